@@ -1,0 +1,127 @@
+#include "kernels/call.h"
+
+#include <Random123/philox.h>
+#include <math.h>
+#include <string.h>
+
+void call_reset(struct call *call) {
+    call->base.scratch_bytes = 0;
+    call->base.extent = 1;
+    call->base.cost_ns = 0;
+    call->base.patch_count = 0;
+    call->draws = 0;
+    call->result = CALL_RUNS;
+    call->has_window = false;
+    call->takes_epilogue = false;
+    call->epilogue.count = 0;
+}
+
+corelane_status corelane_fail(corelane_error *err, corelane_status status, const char *message) {
+    return fail(err, status, "%s", message);
+}
+
+corelane_status corelane_call_output(corelane_call *call, int index, corelane_dtype dtype, int ndim,
+                                     const int64_t *shape, corelane_error *err) {
+    CHECK(index >= 0 && index < CORELANE_MAX_PORTS);
+    corelane_view *out = call->outputs[index];
+    if (!out)
+        return CORELANE_OK;
+    TRY(corelane_view_init(out, NULL, dtype, ndim, shape, err));
+    const corelane_view *in = call->inputs[0];
+    if (in) {
+        out->is_label = in->is_label;
+        out->has_affine = in->has_affine;
+        out->space = in->space;
+        memcpy(out->affine, in->affine, sizeof out->affine);
+    }
+    return CORELANE_OK;
+}
+
+corelane_view *corelane_call_alias(corelane_call *call, int64_t offset_bytes) {
+    call_from(call)->result = CALL_ALIASES;
+    call_from(call)->alias_offset_bytes = offset_bytes;
+    *call->outputs[0] = *call->inputs[0];
+    return call->outputs[0];
+}
+
+static corelane_status broadcast_shapes(const corelane_view *a, const corelane_view *b, int *ndim,
+                                        int64_t *shape, corelane_error *err) {
+    *ndim = a->ndim > b->ndim ? a->ndim : b->ndim;
+    for (int back = 1; back <= *ndim; back++) {
+        int64_t from_a = back <= a->ndim ? a->shape[a->ndim - back] : 1;
+        int64_t from_b = back <= b->ndim ? b->shape[b->ndim - back] : 1;
+        if (from_a != from_b && from_a != 1 && from_b != 1)
+            return fail(err, CORELANE_INVALID, "shapes %s and %s do not broadcast",
+                        shape_text(a->ndim, a->shape).text, shape_text(b->ndim, b->shape).text);
+        shape[*ndim - back] = from_a == 1 ? from_b : from_a;
+    }
+    return CORELANE_OK;
+}
+
+corelane_status call_add_stage(corelane_call *call, int code, corelane_dtype dtype,
+                               bool has_operand, struct stage **stage, corelane_error *err) {
+    int ndim;
+    int64_t shape[CORELANE_MAX_DIMS];
+    TRY(broadcast_shapes(call->inputs[0], call->inputs[has_operand ? 1 : 0], &ndim, shape, err));
+    TRY(corelane_call_output(call, 0, dtype, ndim, shape, err));
+    call_from(call)->result = CALL_ADDS_STAGE;
+    *stage = &call_from(call)->stage;
+    **stage = (struct stage){.code = code, .dtype = dtype, .has_operand = has_operand};
+    return CORELANE_OK;
+}
+
+void call_set_window(corelane_call *call, const struct box *window) {
+    call_from(call)->has_window = true;
+    call_from(call)->window = *window;
+}
+
+void call_take_epilogue(corelane_call *call) {
+    call_from(call)->takes_epilogue = true;
+}
+
+const struct pass *call_epilogue(corelane_call *call) {
+    return &call_from(call)->epilogue;
+}
+
+void call_draw_key(corelane_call *base, uint64_t key[2]) {
+    struct call *call = call_from(base);
+    const struct draw_source *source = &call->source;
+    uint64_t place = (uint64_t)source->step << 32 | source->patch;
+    philox4x64_ctr_t counter = {{call->draws++, place, source->sample, source->epoch}};
+    philox4x64_key_t seed = {{source->seed, 0}};
+    philox4x64_ctr_t bits = philox4x64(counter, seed);
+    key[0] = bits.v[0];
+    key[1] = bits.v[1];
+}
+
+double corelane_call_uniform(corelane_call *call) {
+    uint64_t bits[2];
+    call_draw_key(call, bits);
+    return (double)(bits[0] >> 11) * 0x1p-53;
+}
+
+double call_draw_between(corelane_call *call, double low, double high) {
+    return low + (high - low) * corelane_call_uniform(call);
+}
+
+int64_t call_draw_below(corelane_call *call, int64_t count) {
+    CHECK(count > 0);
+    uint64_t bits[2];
+    call_draw_key(call, bits);
+    return (int64_t)((unsigned __int128)bits[0] * (uint64_t)count >> 64);
+}
+
+double call_draw_normal(corelane_call *call) {
+    double radius = sqrt(-2 * log(1 - corelane_call_uniform(call)));
+    return radius * cos(2 * M_PI * corelane_call_uniform(call));
+}
+
+corelane_status arg_per_axis(const corelane_arg *arg, const char *name, int count, double *out,
+                             corelane_error *err) {
+    if (arg->count != 1 && arg->count != (size_t)count)
+        return fail(err, CORELANE_INVALID, "%s has %zu values but the input has %d spatial %s",
+                    name, arg->count, count, count == 1 ? "axis" : "axes");
+    for (int i = 0; i < count; i++)
+        out[i] = arg->numbers[arg->count == 1 ? 0 : i];
+    return CORELANE_OK;
+}

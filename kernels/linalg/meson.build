@@ -1,0 +1,1 @@
+family_ops = []

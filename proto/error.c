@@ -1,0 +1,74 @@
+#include "proto/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void check_failed(const char *file, int line, const char *condition) {
+    fprintf(stderr, "corelane: internal error at %s:%d: %s\n", file, line, condition);
+    abort();
+}
+
+/* Writes "<format>: <tail>". Both may point into the message that they replace. */
+__attribute__((format(printf, 3, 0))) static void
+write_message(corelane_error *err, const char *tail, const char *format, va_list args) {
+    char text[CORELANE_MESSAGE_BYTES];
+    int length = vsnprintf(text, sizeof text, format, args);
+    if (tail && length >= 0 && (size_t)length < sizeof text)
+        length += snprintf(text + length, sizeof text - (size_t)length, ": %s", tail);
+    if (length >= (int)sizeof text) {
+        size_t cut = sizeof text - sizeof "...";
+        while (cut > 0 && (text[cut] & 0xc0) == 0x80)
+            cut--; /* keep UTF-8 whole */
+        memcpy(text + cut, "...", sizeof "...");
+    }
+    memcpy(err->message, text, strlen(text) + 1);
+}
+
+void error_set(corelane_error *err, corelane_status status, const char *format, ...) {
+    if (!err)
+        return;
+    va_list args;
+    va_start(args, format);
+    write_message(err, NULL, format, args);
+    va_end(args);
+    err->status = status;
+}
+
+void error_set_errno(corelane_error *err, corelane_status status, const char *format, ...) {
+    if (!err)
+        return;
+    char buffer[128];
+    const char *reason = strerror_r(errno, buffer, sizeof buffer);
+    va_list args;
+    va_start(args, format);
+    write_message(err, reason, format, args);
+    va_end(args);
+    err->status = status;
+}
+
+void error_prefix(corelane_error *err, const char *format, ...) {
+    if (!err)
+        return;
+    va_list args;
+    va_start(args, format);
+    write_message(err, err->message, format, args);
+    va_end(args);
+}
+
+struct bytes_text bytes_text(uint64_t bytes) {
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct bytes_text out;
+    if (bytes < 1024) {
+        snprintf(out.text, sizeof out.text, "%d bytes", (int)bytes);
+        return out;
+    }
+    double amount = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; amount >= 1024; unit++)
+        amount /= 1024;
+    snprintf(out.text, sizeof out.text, "%.4g %s", amount, units[unit]);
+    return out;
+}

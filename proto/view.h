@@ -1,0 +1,61 @@
+/* Element types and strided views: sizes, layouts and names. Nothing here touches the data. */
+#pragma once
+
+#include "proto/error.h"
+
+/* No tensor is larger, so a few sizes can be added without overflow. */
+#define VIEW_MAX_BYTES ((int64_t)1 << 46)
+
+/* Returns 0 for an unknown name. */
+corelane_dtype dtype_from_name(const char *name);
+
+static inline bool dtype_is_float(corelane_dtype dtype) {
+    return dtype >= CORELANE_FLOAT16;
+}
+
+static inline int64_t min_i64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t multiple) {
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+/* Where piece `index` of `pieces` near-equal pieces of `total` starts. */
+static inline int64_t piece_start(int64_t total, int64_t pieces, int64_t index) {
+    return total / pieces * index + min_i64(index, total % pieces);
+}
+
+/* Rejects a bad type, rank or length, and a size or stride beyond VIEW_MAX_BYTES or not a multiple
+ * of the element's size. The other functions take views that passed. */
+corelane_status view_check(const corelane_view *view, corelane_error *err);
+
+/* The size of the elements laid side by side. */
+int64_t view_bytes(const corelane_view *view);
+
+/* The bytes that the view reaches are [data + *low, data + *high). Both are 0 if it is empty. */
+void view_span(const corelane_view *view, int64_t *low, int64_t *high);
+
+bool view_is_contiguous(const corelane_view *view);
+bool view_same_shape(const corelane_view *a, const corelane_view *b);
+
+/* The axes from the slowest in memory to the fastest. An axis that has no say (one element, or
+ * stride 0) keeps its place. */
+void view_axis_order(const corelane_view *view, int order[CORELANE_MAX_DIMS]);
+
+/* Sets gapless positive strides: in C order, or with the axes in the order that `model` has. */
+void view_set_contiguous(corelane_view *view);
+void view_set_strides_like(corelane_view *view, const corelane_view *model);
+
+/* Repeats the view to `shape` by NumPy's rule. Returns false, unchanged, if it does not fit. */
+bool view_broadcast(corelane_view *view, int ndim, const int64_t *shape);
+
+/* "(1, 200, 200)". Use as shape_text(...).text within one expression. */
+struct shape_text {
+    char text[CORELANE_MAX_DIMS * 22 + 4];
+};
+struct shape_text shape_text(int ndim, const int64_t *shape);

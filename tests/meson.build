@@ -1,0 +1,22 @@
+cmocka = dependency('cmocka')
+support = declare_dependency(
+  link_with: static_library(
+    'support',
+    'support/check.c',
+    include_directories: root_include,
+    dependencies: cmocka,
+  ),
+  include_directories: root_include,
+  dependencies: [cmocka, libm],
+)
+
+test_env = environment({'CORELANE_TEST_DATA': meson.project_source_root() / '../shared/data'})
+
+foreach folder : [
+  'proto', 'harness', 'spatial', 'layout', 'linalg', 'pointwise', 'intensity', 'io', 'machine',
+  'sim', 'client', 'loader', 'cli', 'fuzz', 'bench',
+]
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
