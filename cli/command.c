@@ -1,0 +1,95 @@
+#include "command.h"
+
+#include <string.h>
+
+#include "output.h"
+
+const struct command *const commands[] = {
+    NULL,
+};
+
+const struct flag reserved_flags[] = {
+    {"workers", "N", "Use N worker processes.", .group = TAKES_CORES},
+    {"threads", "N", "Give each worker N threads.", .group = TAKES_CORES},
+    {"cores", "N", "Use at most N cores.", .group = TAKES_CORES},
+    {"cpus", "LIST", "Use these CPUs, such as 0-3,8.", .group = TAKES_CORES},
+    {"share", "I/N", "Take part I (from 0) of N equal parts of the cores.", .group = TAKES_CORES},
+    {"oversubscribe", NULL, "Allow more threads than cores.", .group = TAKES_CORES},
+    {"memory", "SIZE", "The memory budget, such as 512M or 8G. Default: half of what is allowed.",
+     .group = TAKES_MEMORY},
+    {"plugin", "FILE", "Load operations from a shared object. May be repeated.",
+     .group = TAKES_PLUGINS},
+    {"trace", "FILE", "Write a Chrome trace, which Perfetto opens.", .group = TAKES_TRACE},
+    {"seed", "N", "The seed for random steps. Default: 0.", .group = TAKES_SEED},
+    {"label", NULL, "Inputs without a key hold categories, so they are never blended.",
+     .group = TAKES_LABEL},
+    {"json", NULL, "Print the result as JSON.", .group = TAKES_JSON},
+    {"quiet", NULL, "Print only results and errors.", 'q', .group = TAKES_ALWAYS},
+    {"help", NULL, "Print this help.", 'h', .group = TAKES_ALWAYS},
+    {NULL},
+};
+
+const struct command *command_find(const char *name) {
+    for (size_t i = 0; commands[i]; i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+const struct flag *command_flag_at(const struct command *command, size_t index) {
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++)
+        if (index-- == 0)
+            return flag;
+    for (const struct flag *flag = reserved_flags; flag->name; flag++)
+        if ((flag->group & (command->takes | TAKES_ALWAYS)) && index-- == 0)
+            return flag;
+    return NULL;
+}
+
+static void print_flag(const struct flag *flag, FILE *stream) {
+    enum { HELP_COLUMN = 26 };
+    int width = flag->letter ? fprintf(stream, "  -%c, --%s", flag->letter, flag->name)
+                             : fprintf(stream, "  --%s", flag->name);
+    if (flag->value)
+        width += fprintf(stream, " %s", flag->value);
+    if (width > HELP_COLUMN - 2) {
+        fputc('\n', stream);
+        width = 0;
+    }
+    fprintf(stream, "%*s", HELP_COLUMN - width, "");
+    print_wrapped(stream, HELP_COLUMN, flag->help);
+}
+
+void command_print_help(const struct command *command, FILE *stream) {
+    const char *form = command->synopsis, *lead = "Usage:";
+    do {
+        int length = (int)strcspn(form, "\n");
+        fprintf(stream, "%6s corelane %s %.*s\n", lead, command->name, length, form);
+        form += length + (form[length] == '\n');
+        lead = "";
+    } while (*form);
+    if (command->summary)
+        fprintf(stream, "\n%s.\n", command->summary);
+    if (command->details) {
+        fputc('\n', stream);
+        print_wrapped(stream, 0, command->details);
+    }
+    fputs("\nOptions:\n", stream);
+    const struct flag *flag;
+    for (size_t i = 0; (flag = command_flag_at(command, i)); i++)
+        print_flag(flag, stream);
+}
+
+void command_print_overview(FILE *stream) {
+    fputs("Usage: corelane COMMAND [ARGUMENT...]\n"
+          "       corelane OP INPUT... -o OUTPUT [--PARAMETER VALUE]...\n\n"
+          "Runs tensor jobs on this machine's cores. OP is any operation that `corelane ops` "
+          "lists.\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; commands[i]; i++)
+        if (commands[i]->summary)
+            fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n`corelane COMMAND --help` and `corelane OP --help` say more; --version prints the "
+          "version.\n",
+          stream);
+}

@@ -1,0 +1,75 @@
+#include "pool.h"
+
+#include <signal.h>
+
+#include "command.h"
+#include "output.h"
+#include "text.h"
+
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int number) {
+    (void)number;
+    interrupted = 1;
+}
+
+void interrupt_watch(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, before;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        /* nohup, and a shell's background jobs, ignore a signal on purpose. */
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
+bool is_interrupted(void) {
+    return interrupted;
+}
+
+int pool_open(const corelane_pool_options *options, corelane_pool **pool) {
+    corelane_error err;
+    interrupt_watch();
+    if (corelane_pool_open(options, pool, &err) != CORELANE_OK)
+        return is_interrupted() ? EXIT_INTERRUPTED : print_failure(&err);
+    pool_print_warnings(*pool);
+    return EXIT_DONE;
+}
+
+void pool_close(corelane_pool *pool) {
+    if (pool)
+        pool_print_warnings(pool);
+    corelane_pool_close(pool);
+}
+
+void pool_print_warnings(corelane_pool *pool) {
+    char text[CORELANE_MESSAGE_BYTES];
+    while (corelane_pool_warning(pool, text, sizeof text))
+        print_warning("%s", text);
+}
+
+json_t *pool_report(corelane_pool *pool, corelane_report report) {
+    corelane_error err;
+    char *text;
+    if (corelane_pool_report(pool, report, &text, &err) != CORELANE_OK) {
+        print_failure(&err);
+        return NULL;
+    }
+    json_error_t problem;
+    json_t *value = json_loads(text, 0, &problem);
+    if (!value)
+        print_error("cannot read the pool's report: %s", problem.text);
+    corelane_free(text);
+    return value;
+}
+
+int pool_wait(corelane_pool *pool, corelane_job *job) {
+    while (!is_interrupted()) {
+        corelane_error err;
+        corelane_status status = corelane_job_wait(job, WAIT_SLICE_MS, &err);
+        pool_print_warnings(pool);
+        if (status != CORELANE_AGAIN)
+            return status == CORELANE_OK ? EXIT_DONE : print_failure(&err);
+    }
+    return EXIT_INTERRUPTED;
+}

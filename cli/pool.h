@@ -1,0 +1,27 @@
+/* Using a pool from a command: its warnings are printed, and Ctrl-C ends every wait. */
+#pragma once
+
+#include <corelane.h>
+#include <jansson.h>
+
+/* The longest that a command waits before it looks at is_interrupted again. */
+#define WAIT_SLICE_MS 50
+
+/* From now on SIGINT, SIGTERM and SIGHUP only make is_interrupted true. A command that sees it
+ * returns EXIT_INTERRUPTED, and main prints the one message. pool_open calls this. */
+void interrupt_watch(void);
+bool is_interrupted(void);
+
+/* Returns an exit status, having printed any failure. */
+int pool_open(const corelane_pool_options *options, corelane_pool **pool);
+
+/* Prints the last warnings and closes. Accepts NULL. */
+void pool_close(corelane_pool *pool);
+
+void pool_print_warnings(corelane_pool *pool);
+
+/* A parsed report for the caller to release, or NULL after printing why not. */
+json_t *pool_report(corelane_pool *pool, corelane_report report);
+
+/* Returns EXIT_DONE, EXIT_INTERRUPTED, or what print_failure gives for the job's error. */
+int pool_wait(corelane_pool *pool, corelane_job *job);

@@ -1,0 +1,38 @@
+/* Memory and strings for the command, which simply ends with a message when memory runs out. */
+#pragma once
+
+#include <corelane.h>
+#include <stdarg.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Zeroed memory, never NULL. */
+__attribute__((returns_nonnull)) void *allocate(size_t count, size_t item_bytes);
+
+/* Makes room for one more item in an array that only this has allocated (NULL at first). */
+__attribute__((returns_nonnull)) void *grow(void *array, size_t count, size_t item_bytes);
+
+/* The caller frees these. */
+__attribute__((returns_nonnull)) char *text_copy(const char *text);
+__attribute__((returns_nonnull, format(printf, 1, 2))) char *text_format(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *text_vformat(const char *format,
+                                                                          va_list values);
+
+/* Adds to `*text`, which may be NULL. */
+__attribute__((format(printf, 2, 3))) void text_append(char **text, const char *format, ...);
+
+/* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
+size_t utf8_length(const char *text, size_t bytes);
+
+/* Fills `err`, and is false, so that a function which returns bool can return it. */
+#define refuse(err, ...) (error_format(err, __VA_ARGS__), false)
+__attribute__((format(printf, 2, 3))) void error_format(corelane_error *err, const char *format,
+                                                        ...);
+
+/* Finds the name that `word` was probably meant to be. `best` stays NULL if none is close. */
+struct nearest {
+    const char *word;
+    const char *best;
+    size_t distance;
+};
+void nearest_offer(struct nearest *nearest, const char *name);
