@@ -1,0 +1,59 @@
+"""Tensor jobs on a pool of pinned worker processes.
+
+with corelane.Pool() as pool:
+    scan = pool.load("ct.nii.gz")
+    big = pool.submit("zoom", scan, zoom=1.5, mode="linear", keep_size=False)
+    pool.save(big, "big.nii.gz")
+"""
+
+from . import _native
+from ._array import Array
+from ._errors import (
+    BusyError,
+    CancelledError,
+    ClosedError,
+    CrashedError,
+    DataError,
+    Error,
+    FileError,
+    FormatError,
+    InvalidError,
+    JobTimeoutError,
+    NoMemoryError,
+    PoolWarning,
+    ResourceError,
+    WaitTimeoutError,
+)
+from ._future import Future, JobStats
+from ._inputs import File
+from ._pipeline import Pipeline
+from ._pool import Pool
+
+__version__ = _native.version
+
+__all__ = [
+    "Array",
+    "BusyError",
+    "CancelledError",
+    "ClosedError",
+    "CrashedError",
+    "DataError",
+    "Error",
+    "File",
+    "FileError",
+    "FormatError",
+    "Future",
+    "InvalidError",
+    "JobStats",
+    "JobTimeoutError",
+    "NoMemoryError",
+    "Pipeline",
+    "Pool",
+    "PoolWarning",
+    "ResourceError",
+    "WaitTimeoutError",
+]
+
+# Tracebacks and pickles use the public names.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

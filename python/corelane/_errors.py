@@ -1,0 +1,81 @@
+"""One exception for each way in which a call or a job can fail."""
+
+import os
+
+
+class Error(Exception):
+    """The base of everything that corelane raises."""
+
+
+class InvalidError(Error, ValueError):
+    """A wrong argument, parameter, shape, type or pipeline."""
+
+
+class FileError(Error, OSError):
+    """A file could not be opened, read or written."""
+
+
+class FormatError(Error, ValueError):
+    """A file is damaged, or in a format that is not supported."""
+
+
+class DataError(Error, ValueError):
+    """The values have no result: a singular matrix, a volume with no foreground."""
+
+
+class NoMemoryError(Error, MemoryError):
+    """The memory budget or the system has no room."""
+
+
+class WaitTimeoutError(Error, TimeoutError):
+    """A wait ran out of time. The work goes on."""
+
+
+class BusyError(Error):
+    """The queue is full, and the caller asked not to block."""
+
+
+class CancelledError(Error):
+    """The job was cancelled, or its pool closed first."""
+
+
+class JobTimeoutError(Error):
+    """The job ran past its time limit on every attempt."""
+
+
+class CrashedError(Error):
+    """The job's worker died on every attempt."""
+
+
+class ClosedError(Error):
+    """The pool is closed, has lost its coordinator, or belongs to a parent process."""
+
+
+class ResourceError(Error, OSError):
+    """The system refused a process, a thread or a descriptor."""
+
+
+class PoolWarning(RuntimeWarning):
+    """A pool carried on in a way that you may not expect: a layout cut back, a worker replaced."""
+
+
+# By corelane_status.
+_CLASSES: dict[int, type[Error]] = {
+    1: InvalidError,
+    2: FileError,
+    3: FormatError,
+    4: DataError,
+    5: NoMemoryError,
+    6: WaitTimeoutError,
+    7: BusyError,
+    9: CancelledError,
+    10: JobTimeoutError,
+    11: CrashedError,
+    12: ClosedError,
+    13: ResourceError,
+}
+
+
+def from_status(status: int, message: bytes) -> Error:
+    """The exception for one of libcorelane's failures."""
+    return _CLASSES.get(status, Error)(os.fsdecode(message))

@@ -1,0 +1,140 @@
+"""A submitted job and its results."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import _native
+from ._array import Array, array_over
+from ._errors import CancelledError, Error, InvalidError, WaitTimeoutError, from_status
+from ._values import wait_seconds
+
+if TYPE_CHECKING:
+    from ._pool import Pool
+
+
+class JobStats(NamedTuple):
+    """How a job ran."""
+
+    queue_seconds: float
+    """From the coordinator's receipt to the start on a worker."""
+    run_seconds: float
+    """From the first part's start to the last part's end."""
+    output_bytes: int
+    scratch_bytes: int
+    attempts: int
+    parts: int
+    """More than 1 if the job was split over workers."""
+    worker: int
+    """Where the first part ran; -1 if nowhere."""
+
+
+class Form(enum.Enum):
+    """What a job was given, which decides the form of its result."""
+
+    OPERANDS = enum.auto()
+    LONE_VALUE = enum.auto()
+    SAMPLE = enum.auto()
+
+
+@functools.lru_cache(maxsize=64)
+def _outputs_type(names: tuple[str, ...]) -> Any:
+    return collections.namedtuple("Outputs", names, rename=True)
+
+
+class Future:
+    """A job's result to come. It can be another job's input at once.
+
+    Dropping it does not cancel the job. It holds the result's memory while it is referenced.
+    """
+
+    __slots__ = ("__weakref__", "_form", "_job", "_key", "_patches", "_pool")
+
+    def __init__(self, pool: Pool, job: _native.Job, form: Form, key: str | None = None) -> None:
+        self._pool = pool
+        self._job = job
+        self._form = form
+        self._key = key
+        self._patches: dict[int, dict[str, Array | None]] | None = None
+
+    def result(self, timeout: float | None = None) -> Any:
+        """Waits for the job, and returns its outputs as arrays over shared memory, or raises.
+
+        An operation gives an array, or a named tuple if it has several outputs. A sample gives a
+        dict. Where a step cuts patches, the result is a list with one of those for each patch.
+        """
+        error = self.exception(timeout)
+        if error is not None:
+            try:
+                raise error
+            finally:
+                del error  # or this frame and the traceback would keep each other alive
+        if self._patches is None:
+            patches: dict[int, dict[str, Array | None]] = {}
+            for key, patch, tensor in self._job.outputs():
+                patches.setdefault(patch, {})[key] = array_over(tensor)
+            self._patches = patches or {-1: {}}
+        if -1 in self._patches:
+            return self._shaped(self._patches[-1])
+        return [self._shaped(outputs) for outputs in self._patches.values()]
+
+    def _shaped(self, outputs: dict[str, Array | None]) -> Any:
+        if self._key is not None:
+            if self._key not in outputs:
+                raise InvalidError(f"the job has no output {self._key!r}, only {list(outputs)}")
+            return outputs[self._key]
+        if len(outputs) == 1 and self._form is not Form.SAMPLE:
+            return next(iter(outputs.values()))
+        if self._form is Form.OPERANDS:
+            return _outputs_type(tuple(outputs))(*outputs.values())
+        return dict(outputs)
+
+    def exception(self, timeout: float | None = None) -> Error | None:
+        """Waits for the job, and returns why it failed, or None."""
+        ending = self._job.wait(wait_seconds(timeout))
+        self._pool._warn()
+        if ending is False:
+            raise WaitTimeoutError(f"the job has not ended after {timeout} s")
+        return None if ending is None else from_status(*ending)
+
+    def done(self) -> bool:
+        """Has the job ended, well or not?"""
+        return self._job.wait(0.0) is not False
+
+    def cancel(self) -> bool:
+        """Ends the job and its dependants, unless it ends first. Returns whether it was stopped."""
+        self._job.cancel()
+        return isinstance(self.exception(), CancelledError)
+
+    def cancelled(self) -> bool:
+        return self.done() and isinstance(self.exception(), CancelledError)
+
+    def stats(self, timeout: float | None = None) -> JobStats:
+        """Waits for the job, and says how it ran."""
+        error = self.exception(timeout)
+        stats = self._job.stats()
+        if stats is None:
+            raise error or Error("the job has no statistics")
+        return JobStats(*stats)
+
+    def __getitem__(self, key: str) -> Future:
+        """The future of one output: `solved["lu"]`, `sample["label"]`."""
+        if not isinstance(key, str):
+            raise InvalidError(f"outputs go by name, not by {key!r}; for arrays, call result()")
+        return Future(self._pool, self._job, self._form, key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise InvalidError("a Future cannot be copied or pickled; its result() can")
+
+    def __repr__(self) -> str:
+        ending = self._job.wait(0.0)
+        state = "pending" if ending is False else "failed" if ending else "finished"
+        return f"<corelane.Future {state}>"
+
+    def _tensor(self, pool: _native.Pool | None) -> _native.Tensor:
+        if pool is not self._pool._handle:
+            raise InvalidError("this Future belongs to another pool; pass its result() instead")
+        return self._job.output(self._key)

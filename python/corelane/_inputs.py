@@ -1,0 +1,116 @@
+"""Turns whatever a job takes as an input or a destination into a tensor."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._array import DTYPE_CODES, Affine, Array, checked_affine
+from ._errors import InvalidError
+from ._future import Future
+from ._values import PATH_TYPES, Path, path_bytes, plain_params
+
+
+class File:
+    """A file for a worker to read or write, where a bare path does not say enough.
+
+    Several paths stack as channels. `params` are those of the operations `load` and `save`, such as
+    `channel_dim`. Relative paths are resolved now.
+    """
+
+    def __init__(self, path: Path | Sequence[Path], *, label: bool = False, **params: Any) -> None:
+        paths: Sequence[Any] = path if isinstance(path, list | tuple) else [path]
+        self.paths = [os.fsdecode(_absolute(path_bytes(item))) for item in paths]
+        self.label = label
+        self.params = plain_params(params)
+
+    def __repr__(self) -> str:
+        return f"File({self.paths!r}, label={self.label}, **{self.params!r})"
+
+    def _tensor(self) -> _native.Tensor:
+        return _native.file([os.fsencode(path) for path in self.paths], self.params, self.label)
+
+
+def _absolute(path: bytes) -> bytes:
+    # Not abspath, which would take the wrong way back from a symbolic link.
+    return path if os.path.isabs(path) or not path else os.path.join(os.getcwdb(), path)
+
+
+def names_files(value: Any) -> bool:
+    """Is it a path, or a list of them?"""
+    if isinstance(value, list | tuple) and value:
+        value = value[0]
+    return isinstance(value, PATH_TYPES)
+
+
+def dtype_code(dtype: np.dtype[Any]) -> int:
+    code = DTYPE_CODES.get(dtype)
+    if code is None:
+        raise InvalidError(
+            f"arrays of {dtype} are not supported; "
+            "the types are bool, integers of 8 to 64 bits, float16, float32 and float64"
+        )
+    return code
+
+
+def as_numpy(value: Any) -> npt.NDArray[Any]:
+    """`value` as an array over the same memory, wherever it has any."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise InvalidError("a masked array would lose its mask; pass its filled()")
+    if isinstance(value, np.ndarray):
+        return value
+    torch = sys.modules.get("torch")
+    try:
+        if torch is not None and isinstance(value, torch.Tensor):
+            # DLPack refuses a tensor that requires a gradient, and bool before NumPy 1.25.
+            return np.asarray(value.detach().resolve_neg().numpy())
+        if hasattr(value, "__dlpack__"):
+            return np.from_dlpack(value)
+        array = np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InvalidError(f"cannot use this {type(value).__name__} as an array: {error}") from None
+    if array.dtype == object:
+        raise InvalidError(f"cannot use this {type(value).__name__} as an array")
+    return array
+
+
+def marks_of(value: Any) -> tuple[Affine | None, int, bool]:
+    """The affine, its NIfTI code and the label mark. MONAI's MetaTensor has an affine too."""
+    if isinstance(value, Array):
+        return value.affine, value._space, value.label
+    affine = getattr(value, "affine", None)
+    if affine is None or np.ndim(affine) != 2:  # a batch has one for each item
+        return None, 0, False
+    return checked_affine(as_numpy(affine)), 0, False
+
+
+def as_tensor(pool: _native.Pool | None, value: Any) -> _native.Tensor:
+    """A tensor that stands for `value`. Nothing is copied here but bytes in a foreign order."""
+    if isinstance(value, Future):
+        return value._tensor(pool)
+    array = value
+    if type(value) is not Array and type(value) is not np.ndarray:
+        if isinstance(value, File):
+            return value._tensor()
+        if names_files(value):
+            return File(value)._tensor()
+        array = as_numpy(value)
+    code = DTYPE_CODES.get(array.dtype)
+    if code is None or not array.flags.aligned:
+        array = array.astype(array.dtype.newbyteorder("="))
+        code = dtype_code(array.dtype)
+    affine, space, is_label = marks_of(value)
+    packed = None if affine is None else affine.tobytes()
+    return _native.borrow(pool, array, code, packed, space, is_label)
+
+
+def as_destination(pool: _native.Pool, value: Any) -> _native.Tensor:
+    if not isinstance(value, (File, *PATH_TYPES)):
+        array = as_numpy(value)
+        if not array.flags.writeable:
+            raise InvalidError("out is read-only")
+    return as_tensor(pool, value)

@@ -1,0 +1,98 @@
+"""A list of steps that runs as one job."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._errors import InvalidError
+from ._values import MAX_NESTING, Path, path_bytes, plain
+
+if TYPE_CHECKING:
+    from ._pool import Pool
+
+# What JSON leaves as it is in a string, but YAML refuses or takes for a line break.
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+
+
+def _yaml(name: str, value: Any, depth: int = 0) -> str:
+    """`value` in YAML's flow style, which is JSON but for the numbers that JSON lacks."""
+    if depth > MAX_NESTING:
+        raise InvalidError(f"{name} is nested more than {MAX_NESTING} deep")
+    if isinstance(value, Mapping):
+        pairs = (f"{_yaml(name, key)}: {_yaml(key, v, depth + 1)}" for key, v in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if not isinstance(value, list | tuple):
+        value = plain(name, value)
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(_yaml(name, item, depth + 1) for item in value) + "]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value).replace("inf", ".inf").replace("nan", ".nan")
+    text = json.dumps(value, ensure_ascii=False)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+class Pipeline:
+    """Steps as in a pipeline file: `Pipeline([{"orientation": "RAS"}, "normalize_intensity"])`.
+
+    `labels` are the keys that hold categories; by default label, seg and mask. A pipeline never
+    changes, and it pickles. Its steps are checked by `check`, or else when a job runs them.
+    """
+
+    __slots__ = ("_handle",)
+
+    def __init__(
+        self, steps: Iterable[str | Mapping[str, Any]] = (), labels: Iterable[str] | None = None
+    ) -> None:
+        if isinstance(steps, str | Mapping) or not isinstance(steps, Iterable):
+            raise InvalidError(
+                "Pipeline takes a list of steps; see Pipeline.load, .parse and .from_monai for more"
+            )
+        # One step a line, so that the line in a message is the step's number.
+        lines = ",\n".join(_yaml(f"step {i}", step) for i, step in enumerate(steps, start=1))
+        text = f'"steps": [{lines}]'
+        if labels is not None:
+            keys = [labels] if isinstance(labels, str) else list(labels)
+            text += f',\n"labels": {_yaml("labels", keys)}'
+        self._handle = _native.Pipeline("{" + text + "}", b"<steps>")
+
+    @classmethod
+    def load(cls, path: Path) -> Pipeline:
+        """Reads a YAML or JSON file."""
+        return cls._holding(_native.Pipeline(None, path_bytes(path)))
+
+    @classmethod
+    def parse(cls, text: str) -> Pipeline:
+        """Reads YAML or JSON text."""
+        return cls._holding(_native.Pipeline(text, b"<text>"))
+
+    @classmethod
+    def _holding(cls, handle: _native.Pipeline) -> Pipeline:
+        pipeline = cls.__new__(cls)
+        pipeline._handle = handle
+        return pipeline
+
+    @property
+    def text(self) -> str:
+        """The pipeline as one line, which `parse` and the corelane command read."""
+        return self._handle.text()
+
+    def check(self, pool: Pool) -> None:
+        """Raises InvalidError for the first step, parameter or value that the pool would refuse."""
+        self._handle.check(pool._handle)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).parse, (self.text,)
+
+    def __eq__(self, other: object) -> bool:
+        return self.text == other.text if isinstance(other, Pipeline) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return f"Pipeline.parse({self.text!r})"

@@ -1,0 +1,99 @@
+"""Checks users' numbers, paths and parameters, and brings them to the forms that C takes."""
+
+import enum
+import math
+import operator
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._errors import InvalidError
+
+Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+PATH_TYPES = (str, bytes, os.PathLike)
+SCALAR_TYPES = frozenset({type(None), bool, int, float, str})
+INT32_MAX = 2**31 - 1
+UINT64_MAX = 2**64 - 1
+MAX_NESTING = 16
+
+
+def whole(name: str, value: Any, low: int = 0, high: int = INT32_MAX) -> int:
+    """`value` as an int, if it is one from `low` to `high`."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InvalidError(f"{name} must be an integer, not {value!r}") from None
+    if not low <= number <= high:
+        raise InvalidError(f"{name} must be from {low} to {high}, not {number}")
+    return number
+
+
+def count_or_default(name: str, value: int | None) -> int:
+    """A count of at least 1, or 0, the library's word for the default."""
+    return 0 if value is None else whole(name, value, 1)
+
+
+def byte_count(name: str, size: int | float | str | None) -> int:
+    """Bytes from a number or from text such as "512M" or "1.5 GiB"; 0 for None."""
+    if size is None:
+        return 0
+    if isinstance(size, str):
+        match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])i?)?B?", size.strip(), re.IGNORECASE)
+        if not match:
+            raise InvalidError(f'{name} must be a size such as "512M" or "4G", not {size!r}')
+        size = float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper())
+    if isinstance(size, float) and math.isfinite(size):
+        size = int(size)
+    return whole(name, size, 1, UINT64_MAX)
+
+
+def wait_seconds(timeout: float | None) -> float:
+    """How long to wait, with -1 for ever."""
+    if timeout is None:
+        return -1.0
+    if math.isnan(timeout):
+        raise InvalidError("timeout must be a number of seconds or None, not NaN")
+    return max(timeout, 0.0)
+
+
+def path_bytes(path: Path) -> bytes:
+    if not isinstance(path, PATH_TYPES):
+        raise InvalidError(f"expected a path, not {type(path).__name__}")
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise InvalidError(f"the path {path!r} holds a NUL")
+    return encoded
+
+
+def plain(name: str, value: Any, depth: int = 0) -> Any:
+    """A parameter's value in JSON's types: tuples and arrays become lists, dtypes names."""
+    if type(value) in SCALAR_TYPES:
+        return value
+    if depth > MAX_NESTING:
+        raise InvalidError(f"{name} is nested more than {MAX_NESTING} deep")
+    if isinstance(value, list | tuple | range):
+        return [plain(name, item, depth + 1) for item in value]
+    if isinstance(value, enum.Enum):
+        return plain(name, value.value, depth + 1)
+    if isinstance(value, np.dtype) or (
+        isinstance(value, type) and issubclass(value, np.generic | int | float)
+    ):
+        return np.dtype(value).name
+    if type(value).__module__ == "torch" and type(value).__name__ == "dtype":
+        return str(value).removeprefix("torch.")
+    if isinstance(value, PATH_TYPES) and not isinstance(value, np.generic):
+        return str(os.fsdecode(value))
+    if hasattr(value, "tolist") and not isinstance(value, type):
+        return plain(name, value.tolist(), depth + 1)
+    raise InvalidError(f"{name} cannot be a {type(value).__name__}")
+
+
+def plain_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value if type(value) in SCALAR_TYPES else plain(name, value)
+        for name, value in params.items()
+    }

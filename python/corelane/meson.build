@@ -1,0 +1,30 @@
+package_files = [
+  '__init__.py',
+  '_array.py',
+  '_errors.py',
+  '_future.py',
+  '_inputs.py',
+  '_native.pyi',
+  '_pipeline.py',
+  '_pool.py',
+  '_values.py',
+  'py.typed',
+]
+
+# The copies make the build folder importable: PYTHONPATH=build/python.
+foreach name : package_files
+  fs.copyfile(name, install: true, install_dir: python_dir, install_tag: 'python-runtime')
+endforeach
+
+shared_module(
+  '_native',
+  native_sources,
+  name_prefix: '',
+  name_suffix: 'abi3.so',
+  c_args: python_flags,
+  dependencies: [corelane, libm],
+  install: true,
+  install_dir: python_dir,
+  install_rpath: '$ORIGIN' / python_to_libdir,
+  install_tag: 'python-runtime',
+)

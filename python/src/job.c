@@ -1,0 +1,189 @@
+/* _native.Job, and Pool.submit, which makes one. */
+#include "native.h"
+
+#include <unistd.h>
+
+/* How often a submit tries a full queue again. */
+#define RETRY_US 500
+
+struct submission {
+    const char *operation; /* NULL for a pipeline */
+    corelane_tensor **inputs;
+    corelane_param *params;
+    const corelane_pipeline *pipeline;
+    corelane_named *sample;
+    size_t input_count, param_count;
+    corelane_job_options options;
+};
+
+static bool submission_set_work(struct submission *work, struct arena *arena,
+                                struct module_state *state, PyObject *what, PyObject *inputs,
+                                PyObject *params) {
+    if (Py_TYPE(what) == state->pipeline_type)
+        work->pipeline = ((struct pipeline_object *)what)->pipeline;
+    if (work->pipeline || what == Py_None)
+        return named_from(arena, state, inputs, &work->sample, &work->input_count);
+    return PyArg_Parse(what, "s", &work->operation) &&
+           tensors_from(arena, state, inputs, &work->inputs, &work->input_count) &&
+           params_from(arena, params, &work->params, &work->param_count);
+}
+
+static corelane_status submission_send(const struct submission *work, corelane_pool *pool,
+                                       corelane_job **job, corelane_error *err) {
+    if (work->operation)
+        return corelane_submit(pool, work->operation, work->inputs, work->input_count, work->params,
+                               work->param_count, &work->options, job, err);
+    return corelane_submit_pipeline(pool, work->pipeline, work->sample, work->input_count,
+                                    &work->options, job, err);
+}
+
+/* The library's own wait for room would not end on Ctrl-C, so a full queue is tried again. */
+static bool submission_queue(const struct submission *work, struct pool_object *self, bool block,
+                             corelane_job **job) {
+    for (;;) {
+        corelane_pool *pool = pool_enter(self);
+        if (!pool)
+            return false;
+        corelane_error err;
+        PyThreadState *thread = PyEval_SaveThread();
+        corelane_status status = submission_send(work, pool, job, &err);
+        bool is_waiting = status == CORELANE_BUSY && block;
+        if (is_waiting)
+            usleep(RETRY_US);
+        PyEval_RestoreThread(thread);
+        pool_leave(self);
+        if (!is_waiting)
+            return status == CORELANE_OK || raise_error(&err);
+        if (PyErr_CheckSignals() < 0)
+            return false;
+    }
+}
+
+/* Pool.submit(operation, [Tensor], parameters, ...) or (Pipeline or None, {key: Tensor}, {}, ...),
+ * where ... is: destinations, priority, timeout in ms, seed, epoch, sample, block. */
+PyObject *pool_submit(PyObject *self, PyObject *args) {
+    struct module_state *state = state_of(self);
+    struct submission work = {.options = {.size = sizeof work.options, .no_block = true}};
+    PyObject *what, *inputs, *params, *destinations;
+    unsigned long long seed, epoch, sample;
+    int block;
+    if (!PyArg_ParseTuple(args, "OOOOiIKKKp", &what, &inputs, &params, &destinations,
+                          &work.options.priority, &work.options.timeout_ms, &seed, &epoch, &sample,
+                          &block))
+        return NULL;
+    work.options.seed = seed;
+    work.options.epoch = epoch;
+    work.options.sample = sample;
+
+    struct job_object *job = (struct job_object *)PyType_GenericAlloc(state->job_type, 0);
+    if (!job)
+        return NULL;
+    job->pool_id = ((struct pool_object *)self)->id;
+    struct arena arena = {0};
+    corelane_named *named = NULL;
+    bool is_ready = submission_set_work(&work, &arena, state, what, inputs, params) &&
+                    (destinations == Py_None || named_from(&arena, state, destinations, &named,
+                                                           &work.options.destination_count));
+    work.options.destinations = named;
+    if (!is_ready || !submission_queue(&work, (struct pool_object *)self, block, &job->job))
+        Py_CLEAR(job);
+    arena_free(&arena);
+    return (PyObject *)job;
+}
+
+static void job_dealloc(PyObject *self) {
+    corelane_job_release(((struct job_object *)self)->job);
+    object_free(self);
+}
+
+static corelane_status job_wait_slice(void *job, int timeout_ms, corelane_error *err) {
+    return corelane_job_wait(job, timeout_ms, err);
+}
+
+/* None if the job ended well, (status, message) if it failed, and False if the time ran out. */
+static PyObject *job_wait(struct job_object *self, PyObject *timeout) {
+    double seconds = PyFloat_AsDouble(timeout);
+    corelane_status status;
+    corelane_error err;
+    if (PyErr_Occurred() || !wait_interruptibly(job_wait_slice, self->job, seconds, &status, &err))
+        return NULL;
+    if (status == CORELANE_OK || status == CORELANE_AGAIN)
+        return Py_NewRef(status == CORELANE_OK ? Py_None : Py_False);
+    return Py_BuildValue("iy", (int)status, err.message);
+}
+
+static PyObject *job_output(struct job_object *self, PyObject *args) {
+    const char *key;
+    if (!PyArg_ParseTuple(args, "z", &key))
+        return NULL;
+    corelane_tensor *tensor;
+    corelane_error err;
+    if (corelane_job_output(self->job, key, &tensor, &err) != CORELANE_OK)
+        return raise_error(&err);
+    return tensor_object_new(state_of((PyObject *)self), tensor, self->pool_id);
+}
+
+static PyObject *job_output_entry(struct job_object *self, size_t index) {
+    const char *key;
+    int patch;
+    corelane_tensor *tensor;
+    corelane_error err;
+    if (corelane_job_output_at(self->job, index, &key, &patch, &tensor, &err) != CORELANE_OK)
+        return raise_error(&err);
+    return Py_BuildValue("siN", key, patch,
+                         tensor_object_new(state_of((PyObject *)self), tensor, self->pool_id));
+}
+
+/* [(key, patch, Tensor)] */
+static PyObject *job_outputs(struct job_object *self, PyObject *Py_UNUSED(args)) {
+    size_t count = corelane_job_output_count(self->job);
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *entry = job_output_entry(self, i);
+        if (!entry || PyList_SetItem(list, (Py_ssize_t)i, entry) < 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *job_stats(struct job_object *self, PyObject *Py_UNUSED(args)) {
+    corelane_job_stats stats = {.size = sizeof stats};
+    if (!corelane_job_get_stats(self->job, &stats))
+        return Py_NewRef(Py_None);
+    return Py_BuildValue("ddKKIIi", (double)stats.queue_ns / 1e9, (double)stats.run_ns / 1e9,
+                         (unsigned long long)stats.output_bytes,
+                         (unsigned long long)stats.scratch_bytes, stats.attempts, stats.parts,
+                         stats.worker);
+}
+
+static PyObject *job_cancel(struct job_object *self, PyObject *Py_UNUSED(args)) {
+    corelane_job_cancel(self->job);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *job_id(struct job_object *self, PyObject *Py_UNUSED(args)) {
+    return PyLong_FromVoidPtr(self->job);
+}
+
+static PyMethodDef job_methods[] = {
+    {"cancel", (PyCFunction)job_cancel, METH_NOARGS, NULL},
+    {"id", (PyCFunction)job_id, METH_NOARGS, NULL},
+    {"output", (PyCFunction)job_output, METH_VARARGS, NULL},
+    {"outputs", (PyCFunction)job_outputs, METH_NOARGS, NULL},
+    {"stats", (PyCFunction)job_stats, METH_NOARGS, NULL},
+    {"wait", (PyCFunction)job_wait, METH_O, NULL},
+    {NULL},
+};
+
+static PyType_Slot job_slots[] = {
+    {Py_tp_dealloc, job_dealloc},
+    {Py_tp_methods, job_methods},
+    {0},
+};
+
+PyType_Spec job_spec = {
+    .name = "corelane._native.Job",
+    .basicsize = sizeof(struct job_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = job_slots,
+};

@@ -1,0 +1,162 @@
+/* _native.Pool: opening, closing and asking. Its tensors and jobs are made in their own files. */
+#include "native.h"
+
+#include <unistd.h>
+
+corelane_pool *pool_enter(struct pool_object *self) {
+    if (!self->pool) {
+        raise_status(CORELANE_CLOSED, "the pool is closed");
+        return NULL;
+    }
+    self->calls++;
+    return self->pool;
+}
+
+void pool_leave(struct pool_object *self) {
+    self->calls--;
+}
+
+static PyObject *pool_open(PyTypeObject *type, const corelane_pool_options *options) {
+    struct pool_object *self = (struct pool_object *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    self->id = ++state_of((PyObject *)self)->pools_opened;
+    self->process = getpid();
+    corelane_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_pool_open(options, &self->pool, &err);
+    PyEval_RestoreThread(thread);
+    if (status == CORELANE_OK)
+        return (PyObject *)self;
+    Py_DECREF(self);
+    return raise_error(&err);
+}
+
+/* A converter for PyArg_Parse: bytes, or None for NULL. */
+static int optional_bytes(PyObject *object, void *text) {
+    return object == Py_None || PyArg_Parse(object, "y", text);
+}
+
+static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"workers",     "threads_per_worker", "cores",       "spare_cores",
+                            "cpus",        "share_index",        "share_count", "memory",
+                            "queue_limit", "max_attempts",       "plugins",     "trace",
+                            "socket",      "oversubscribe",      NULL};
+    corelane_pool_options options = {.size = sizeof options};
+    unsigned long long memory_bytes;
+    int oversubscribe;
+    PyObject *plugin_list;
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "iiiiziiKIIOO&O&p", names, &options.workers,
+            &options.threads_per_worker, &options.cores, &options.spare_cores, &options.cpus,
+            &options.share_index, &options.share_count, &memory_bytes, &options.queue_limit,
+            &options.max_attempts, &plugin_list, optional_bytes, &options.trace_path,
+            optional_bytes, &options.socket_path, &oversubscribe))
+        return NULL;
+    options.memory_bytes = memory_bytes;
+    options.oversubscribe = oversubscribe;
+
+    struct arena arena = {0};
+    const char **plugins;
+    PyObject *self = NULL;
+    if (paths_from(&arena, plugin_list, &plugins, &options.plugin_count)) {
+        options.plugins = plugins;
+        self = pool_open(type, &options);
+    }
+    arena_free(&arena);
+    return self;
+}
+
+static void pool_end(struct pool_object *self) {
+    corelane_pool *pool = self->pool;
+    if (!pool)
+        return;
+    self->pool = NULL;
+    /* The library allows no call to start while it closes. A fork's child has no other threads. */
+    while (self->calls > 0 && self->process == getpid()) {
+        PyThreadState *thread = PyEval_SaveThread();
+        usleep(1000);
+        PyEval_RestoreThread(thread);
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_pool_close(pool);
+    PyEval_RestoreThread(thread);
+}
+
+static void pool_dealloc(PyObject *self) {
+    pool_end((struct pool_object *)self);
+    object_free(self);
+}
+
+static PyObject *pool_close(PyObject *self, PyObject *Py_UNUSED(args)) {
+    pool_end((struct pool_object *)self);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *pool_report(struct pool_object *self, PyObject *args) {
+    int report;
+    corelane_pool *pool;
+    if (!PyArg_ParseTuple(args, "i", &report) || !(pool = pool_enter(self)))
+        return NULL;
+    char *json;
+    corelane_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_pool_report(pool, (corelane_report)report, &json, &err);
+    PyEval_RestoreThread(thread);
+    pool_leave(self);
+    return status == CORELANE_OK ? text_take(json) : raise_error(&err);
+}
+
+static PyObject *pool_size(struct pool_object *self, PyObject *Py_UNUSED(args)) {
+    corelane_pool *pool = pool_enter(self);
+    if (!pool)
+        return NULL;
+    pool_leave(self);
+    return Py_BuildValue("ii", corelane_pool_workers(pool), corelane_pool_threads(pool));
+}
+
+static PyObject *pool_warning(struct pool_object *self, PyObject *Py_UNUSED(args)) {
+    char text[CORELANE_MESSAGE_BYTES];
+    if (!self->pool || !corelane_pool_warning(self->pool, text, sizeof text))
+        return Py_NewRef(Py_None);
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+/* The id of a job that has ended, or None. It waits once, so the caller keeps the time short. */
+static PyObject *pool_next(struct pool_object *self, PyObject *args) {
+    int timeout_ms;
+    corelane_pool *pool;
+    if (!PyArg_ParseTuple(args, "i", &timeout_ms) || !(pool = pool_enter(self)))
+        return NULL;
+    corelane_job *job;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_pool_next(pool, timeout_ms, &job, NULL);
+    PyEval_RestoreThread(thread);
+    pool_leave(self);
+    return status == CORELANE_OK ? PyLong_FromVoidPtr(job) : Py_NewRef(Py_None);
+}
+
+static PyMethodDef pool_methods[] = {
+    {"allocate", pool_allocate, METH_VARARGS, NULL},
+    {"close", pool_close, METH_NOARGS, NULL},
+    {"next", (PyCFunction)pool_next, METH_VARARGS, NULL},
+    {"report", (PyCFunction)pool_report, METH_VARARGS, NULL},
+    {"size", (PyCFunction)pool_size, METH_NOARGS, NULL},
+    {"submit", pool_submit, METH_VARARGS, NULL},
+    {"warning", (PyCFunction)pool_warning, METH_NOARGS, NULL},
+    {NULL},
+};
+
+static PyType_Slot pool_slots[] = {
+    {Py_tp_new, pool_new},
+    {Py_tp_dealloc, pool_dealloc},
+    {Py_tp_methods, pool_methods},
+    {0},
+};
+
+PyType_Spec pool_spec = {
+    .name = "corelane._native.Pool",
+    .basicsize = sizeof(struct pool_object),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots = pool_slots,
+};
