@@ -1,0 +1,19 @@
+if not is_variable('corelane')
+  subdir_done()
+endif
+
+# Each program, with the arguments that make it a quick test. It checks its own results.
+example_arguments = {
+  'bmm': ['0', '0', '6', '150'],
+  'phantoms': [meson.current_build_dir() / 'scans', '2', '32'],
+  'solve': ['1', '1', '100'],
+  'zoom': ['0', '0', '20', '40'],
+}
+
+examples = {}
+foreach name, arguments : example_arguments
+  examples += {name: executable(name, name + '.c', dependencies: [corelane, libm])}
+  if get_option('tests')
+    test('example_' + name, examples[name], args: arguments, suite: 'examples')
+  endif
+endforeach
