@@ -1,0 +1,39 @@
+harness_sources = files(
+  'arrays.c',
+  'main.c',
+  # One file for each family.
+  'simd.c',
+)
+harness_vector_sources = files('simd_probe.c')
+
+# The AVX-512 sources once more, on portable stand-ins, so that any x86 machine checks them.
+has_emulated = 'avx512' in vector_flags and cc.has_header('simde/x86/avx512.h')
+harness_libraries = []
+if has_emulated
+  harness_libraries += static_library(
+    'vector_emulated',
+    vector_sources + harness_vector_sources,
+    c_args: ['-DSIMD_AVX512', '-DSIMD_EMULATED', '-DSIMD_SUFFIX=emulated'],
+    override_options: ['optimization=1'],
+    include_directories: [kernel_include, include_directories('emulated')],
+    dependencies: kernel_dependencies,
+  )
+endif
+foreach isa, flags : vector_flags
+  harness_libraries += static_library(
+    'probe_' + isa,
+    harness_vector_sources,
+    c_args: flags + ['-DSIMD_' + isa.to_upper(), '-DSIMD_SUFFIX=' + isa],
+    dependencies: proto,
+  )
+endforeach
+
+harness = executable(
+  'harness',
+  harness_sources,
+  c_args: '-DHARNESS_HAS_EMULATED=@0@'.format(has_emulated.to_int()),
+  link_whole: harness_libraries,
+  dependencies: [kernels, support],
+)
+test('harness', harness, suite: 'harness', timeout: 300)
+benchmark('harness', harness, args: '--bench', timeout: 300)
