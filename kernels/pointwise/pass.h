@@ -8,11 +8,12 @@
 #define STAGE_MAX_CONSTANTS 32
 
 struct stage {
-    int code;             /* what it computes; the pointwise kernels define the codes */
+    int code;             /* what it computes: an enum stage_code */
     corelane_dtype dtype; /* of its result */
     bool has_operand;     /* also reads `operand`: the call's input 1, which the worker fills in */
     bool needs_position;  /* depends on the element's index, as noise and per-channel scales do */
     int constant_count;
+    int constants_per_channel; /* above 0: each index of axis 0 has its own run of this many */
     double constants[STAGE_MAX_CONSTANTS];
     uint64_t random_key[2];
     corelane_view operand; /* broadcast to the result's shape */

@@ -1,0 +1,55 @@
+#include <Random123/threefry.h>
+#include <tgmath.h>
+
+#include "kernels/pointwise/rows.h"
+
+#define CLAMPED(value, low, high)                                                                  \
+    ((value) < (low) || (low) > (high) ? (isnan(value) ? (value) : fmin(low, high))                \
+     : (value) > (high)                ? (high)                                                    \
+                                       : (value))
+
+#define DEFINE_FOR(type, name, formula)                                                            \
+    static void name(const double *constants, const void *xs, const void *ys, void *out,           \
+                     int64_t count) {                                                              \
+        typedef type real;                                                                         \
+        (void)constants;                                                                           \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            real x = ((const real *)xs)[i], y = ((const real *)ys)[i];                             \
+            (void)y;                                                                               \
+            ((real *)out)[i] = (real)(formula);                                                    \
+        }                                                                                          \
+    }
+#define DEFINE(name, formula)                                                                      \
+    DEFINE_FOR(float, name##_f32, formula) DEFINE_FOR(double, name##_f64, formula)
+#define C(i) ((real)constants[i])
+
+DEFINE(add, x + y)
+DEFINE(subtract, x - y)
+DEFINE(multiply, (x) * (y))
+DEFINE(divide, x / y)
+DEFINE(sigmoid, 1 / (1 + exp(-(long double)x)))
+DEFINE(sigmoid_backward, (x) * (1 - y) * y)
+DEFINE(clamp, CLAMPED(x, C(0), C(1)))
+DEFINE(scale, C(0) * x)
+DEFINE(shift, x + C(0))
+DEFINE(normalize, (x - C(0)) / C(1))
+DEFINE(normalize_nonzero, x == 0 ? x : (x - C(0)) / C(1))
+DEFINE(range, CLAMPED((x - C(0)) / C(1) * C(2) + C(3), C(4), C(5)))
+DEFINE(threshold, x >= C(0))
+DEFINE(round, rint(x))
+DEFINE_FOR(float, gamma_f32, pow((x - C(0)) / C(1), C(2)) * C(3) + C(4))
+
+/* Box and Muller's transform of the two words that Threefry gives for each draw's number. */
+static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_t count) {
+    threefry2x32_key_t words = {{(uint32_t)key, (uint32_t)(key >> 32)}};
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t number = (uint64_t)(first + i * step);
+        threefry2x32_ctr_t counter = {{(uint32_t)number, (uint32_t)(number >> 32)}};
+        threefry2x32_ctr_t bits = threefry2x32_R(NORMAL_ROUNDS, counter, words);
+        float uniform = (float)(int32_t)(bits.v[0] >> 1 | 1) * 0x1p-31F;
+        float half_turns = (float)(int32_t)bits.v[1] * 0x1p-32F;
+        out[i] = (float)(sqrt(-2 * log((double)uniform)) * sin(M_PI * half_turns));
+    }
+}
+
+const struct math_kernels math_kernels_plain = MATH_KERNELS;

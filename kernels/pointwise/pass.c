@@ -1,0 +1,214 @@
+/* Cuts a pass into two-axis tiles and deals them to threads. */
+#include "kernels/pointwise/pass.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/pointwise/program.h"
+#include "kernels/pointwise/walk.h"
+#include "kernels/threads.h"
+
+#define LINE_BYTES 64
+#define ROW_TILE_BYTES 8192
+#define TASKS_PER_THREAD 4
+
+enum { PORT_OUT, PORT_IN, PORT_CHANNEL, PORT_ELEMENT };
+
+/* The walk's last two axes are each tile's rows and columns. */
+struct tiling {
+    const struct pass *pass;
+    const corelane_view *in, *out;
+    struct program program;
+    struct walk walk;
+    int operand_ports[PASS_MAX_STAGES];
+    struct tile tile;
+    bool streams;
+    int64_t first_tile, tile_count, task_count;
+};
+
+static void add_ports(struct tiling *tiling) {
+    const struct pass *pass = tiling->pass;
+    int64_t channel_steps[CORELANE_MAX_DIMS] = {0};
+    corelane_view elements = *tiling->out;
+    memset(elements.strides, 0, sizeof elements.strides);
+    elements.dtype = CORELANE_UINT8;
+    for (int i = 0; i < pass->count; i++) {
+        if (pass->stages[i]->constants_per_channel)
+            channel_steps[0] = 1;
+        if (pass->stages[i]->code == STAGE_NOISE)
+            view_set_contiguous(&elements);
+    }
+    walk_init(&tiling->walk, tiling->out);
+    walk_add_port(&tiling->walk, tiling->in->strides);
+    walk_add_port(&tiling->walk, channel_steps);
+    walk_add_port(&tiling->walk, elements.strides);
+    for (int i = 0; i < pass->count; i++) {
+        if (!pass->stages[i]->has_operand)
+            continue;
+        corelane_view operand = pass->stages[i]->operand;
+        CHECK(view_broadcast(&operand, tiling->out->ndim, tiling->out->shape));
+        tiling->operand_ports[i] = walk_add_port(&tiling->walk, operand.strides);
+    }
+}
+
+/* An axis that some input crosses within a cache line while its columns leap, or else -1. */
+static int find_transposed_axis(const struct walk *walk) {
+    int last = walk->ndim - 1;
+    for (int port = PORT_IN; port < walk->port_count; port++) {
+        if (port == PORT_CHANNEL || port == PORT_ELEMENT)
+            continue;
+        int64_t least = llabs(walk->axes[last].steps[port]);
+        int found = -1;
+        for (int axis = 0; axis < last && llabs(walk->axes[last].steps[port]) > 8; axis++) {
+            int64_t step = llabs(walk->axes[axis].steps[port]);
+            if (step > 0 && step < least && step < LINE_BYTES) {
+                least = step;
+                found = axis;
+            }
+        }
+        if (found >= 0)
+            return found;
+    }
+    return -1;
+}
+
+static void choose_tile(struct tiling *tiling) {
+    struct walk *walk = &tiling->walk;
+    int last = walk->ndim - 1;
+    const struct walk_axis *rows = &walk->axes[last - 1], *columns = &walk->axes[last];
+    int64_t room = ROW_TILE_BYTES / tiling->program.widest_size, least_rows = 1;
+    int transposed = find_transposed_axis(walk);
+    if (columns->steps[PORT_CHANNEL]) {
+        /* A row has one channel's constants. */
+        walk_move_axis(walk, last, last - 1);
+        least_rows = 16;
+    } else if (transposed >= 0) {
+        walk_move_axis(walk, transposed, last - 1);
+        room = TILE_MAX_BYTES / tiling->program.widest_size;
+        least_rows = max_i64(16, room / 128);
+    }
+    tiling->tile.columns = min_i64(columns->length, room / min_i64(least_rows, rows->length));
+    if (tiling->tile.columns < columns->length)
+        tiling->tile.columns -= tiling->tile.columns % LINE_BYTES;
+    tiling->tile.rows = min_i64(rows->length, room / tiling->tile.columns);
+    if (tiling->tile.rows < rows->length && tiling->tile.rows > 16)
+        tiling->tile.rows -= tiling->tile.rows % 16;
+}
+
+/* How many indices of this axis one tile covers. */
+static int64_t tile_reach(const struct tiling *tiling, int axis) {
+    int back = tiling->walk.ndim - axis;
+    return back == 1 ? tiling->tile.columns : back == 2 ? tiling->tile.rows : 1;
+}
+
+static int64_t tiles_along(const struct tiling *tiling, int axis) {
+    return (tiling->walk.axes[axis].length - 1) / tile_reach(tiling, axis) + 1;
+}
+
+static struct ramp port_ramp(const struct walk *walk, const int64_t *index, int port) {
+    struct ramp ramp = {0, walk->axes[walk->ndim - 2].steps[port],
+                        walk->axes[walk->ndim - 1].steps[port]};
+    for (int axis = 0; axis < walk->ndim; axis++)
+        ramp.first += index[axis] * walk->axes[axis].steps[port];
+    return ramp;
+}
+
+static struct plane port_plane(const struct walk *walk, const int64_t *index, int port,
+                               const corelane_view *view) {
+    struct ramp ramp = port_ramp(walk, index, port);
+    return (struct plane){(char *)view->data + ramp.first, ramp.row_step, ramp.column_step};
+}
+
+static void describe_tile(const struct tiling *tiling, const int64_t *index, struct tile_job *job) {
+    const struct walk *walk = &tiling->walk;
+    int last = walk->ndim - 1;
+    job->tile.rows = min_i64(tiling->tile.rows, walk->axes[last - 1].length - index[last - 1]);
+    job->tile.columns = min_i64(tiling->tile.columns, walk->axes[last].length - index[last]);
+    job->out = port_plane(walk, index, PORT_OUT, tiling->out);
+    job->in = port_plane(walk, index, PORT_IN, tiling->in);
+    job->channel = port_ramp(walk, index, PORT_CHANNEL);
+    job->element = port_ramp(walk, index, PORT_ELEMENT);
+    job->streams = tiling->streams;
+    for (int i = 0; i < tiling->pass->count; i++)
+        if (tiling->pass->stages[i]->has_operand)
+            job->operands[i] = port_plane(walk, index, tiling->operand_ports[i],
+                                          &tiling->pass->stages[i]->operand);
+}
+
+static void advance(const struct tiling *tiling, int64_t *index) {
+    for (int axis = tiling->walk.ndim - 1; axis >= 0; axis--) {
+        index[axis] += tile_reach(tiling, axis);
+        if (index[axis] < tiling->walk.axes[axis].length)
+            return;
+        index[axis] = 0;
+    }
+}
+
+static void run_tiles(void *context, int64_t task, int thread) {
+    (void)thread;
+    const struct tiling *tiling = context;
+    int64_t begin = piece_start(tiling->tile_count, tiling->task_count, task);
+    int64_t end = piece_start(tiling->tile_count, tiling->task_count, task + 1);
+    int64_t index[CORELANE_MAX_DIMS] = {0}, rest = tiling->first_tile + begin;
+    for (int axis = tiling->walk.ndim - 1; axis >= 0; axis--) {
+        index[axis] = rest % tiles_along(tiling, axis) * tile_reach(tiling, axis);
+        rest /= tiles_along(tiling, axis);
+    }
+    for (int64_t i = begin; i < end; i++) {
+        struct tile_job job;
+        describe_tile(tiling, index, &job);
+        advance(tiling, index);
+        program_run(&tiling->program, &job);
+    }
+    if (tiling->streams)
+        tiling->program.copy->fence();
+}
+
+void pass_run(const struct pass *pass, const corelane_view *in, const corelane_view *out, int part,
+              int parts, corelane_threads *threads) {
+    CHECK(view_same_shape(in, out) && part >= 0 && part < parts);
+    CHECK(out->dtype == (pass->count ? pass->stages[pass->count - 1]->dtype : in->dtype));
+    if (corelane_view_count(out) == 0)
+        return;
+    struct tiling tiling = {.pass = pass, .in = in, .out = out};
+    program_init(&tiling.program, pass, in->dtype);
+    add_ports(&tiling);
+    walk_simplify(&tiling.walk);
+    choose_tile(&tiling);
+
+    int64_t total = 1;
+    for (int axis = 0; axis < tiling.walk.ndim; axis++)
+        total *= tiles_along(&tiling, axis);
+    tiling.first_tile = piece_start(total, parts, part);
+    tiling.tile_count = piece_start(total, parts, part + 1) - tiling.first_tile;
+    threads = threads_for_cost(threads, pass_cost_ns(pass, in) / parts);
+    tiling.task_count = min_i64(tiling.tile_count,
+                                threads ? corelane_threads_count(threads) * TASKS_PER_THREAD : 1);
+    corelane_parallel(threads, tiling.task_count, run_tiles, &tiling);
+}
+
+void pass_run_row(const struct pass *pass, corelane_dtype in_dtype, const void *in, void *out,
+                  int64_t count) {
+    struct program program;
+    program_init(&program, pass, in_dtype);
+    if (program.count == 0 && in == out)
+        return;
+    struct tile_job job;
+    job.streams = false;
+    int64_t room = ROW_TILE_BYTES / program.widest_size;
+    for (int64_t done = 0; done < count; done += room) {
+        job.tile = (struct tile){1, min_i64(room, count - done)};
+        job.in = (struct plane){(char *)in + done * program.in_size, 0, program.in_size};
+        job.out = (struct plane){(char *)out + done * program.out_size, 0, program.out_size};
+        program_run(&program, &job);
+    }
+}
+
+double pass_cost_ns(const struct pass *pass, const corelane_view *in) {
+    static const double slow_ns[STAGE_CODE_COUNT] = {
+        [STAGE_SIGMOID] = 0.25, [STAGE_GAMMA] = 0.8, [STAGE_NOISE] = 1.5};
+    double each_ns = 0.04 * (double)corelane_dtype_size(in->dtype);
+    for (int i = 0; i < pass->count; i++)
+        each_ns += 0.1 + slow_ns[pass->stages[i]->code];
+    return each_ns * (double)corelane_view_count(in);
+}

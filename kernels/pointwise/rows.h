@@ -1,0 +1,59 @@
+/* The inner loops of a pass, as tables for each instruction set. */
+#pragma once
+
+#include "kernels/pointwise/stage.h"
+#include "kernels/simd/isa.h"
+
+/* Where the elements of a two-axis tile are. Steps are in bytes. */
+struct plane {
+    char *data;
+    int64_t row_step, column_step;
+};
+
+struct tile {
+    int64_t rows, columns;
+};
+
+struct copy_kernels {
+    /* Copies elements of `size` bytes between planes that do not overlap. */
+    void (*copy)(struct plane from, struct plane to, struct tile tile, int size);
+    /* The same for adjacent columns, with stores that bypass the caches. End with `fence`. */
+    void (*stream)(struct plane from, struct plane to, struct tile tile, int size);
+    void (*fence)(void);
+};
+ISA_DECLARE(copy_kernels)
+
+struct cast_kernels {
+    void (*cast)(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count);
+};
+ISA_DECLARE(cast_kernels)
+
+/* One stage on adjacent elements of one type. `out` may be `x` or `y`; without an operand, `y` is
+ * `x`. */
+typedef void math_fn(const double *constants, const void *x, const void *y, void *out,
+                     int64_t count);
+
+struct math_kernels {
+    /* By code. Casts, noise and bit shifts have no entry, and gamma has none in f64. */
+    math_fn *f32[STAGE_CODE_COUNT], *f64[STAGE_CODE_COUNT];
+    /* Writes the standard normal draws numbered first, first + step, ... of the stream `key`. */
+    void (*normal)(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
+};
+ISA_DECLARE(math_kernels)
+
+#define NORMAL_ROUNDS 13 /* of Threefry-2x32: the fewest that pass BigCrush, by its authors */
+
+/* The table of a source file that names its functions add_f32, add_f64 and so on. */
+#define MATH_ENTRIES(type)                                                                         \
+    [STAGE_ADD] = add_##type, [STAGE_SUBTRACT] = subtract_##type,                                  \
+    [STAGE_MULTIPLY] = multiply_##type, [STAGE_DIVIDE] = divide_##type,                            \
+    [STAGE_SIGMOID] = sigmoid_##type, [STAGE_SIGMOID_BACKWARD] = sigmoid_backward_##type,          \
+    [STAGE_CLAMP] = clamp_##type, [STAGE_SCALE] = scale_##type, [STAGE_SHIFT] = shift_##type,      \
+    [STAGE_NORMALIZE] = normalize_##type, [STAGE_NORMALIZE_NONZERO] = normalize_nonzero_##type,    \
+    [STAGE_RANGE] = range_##type, [STAGE_THRESHOLD] = threshold_##type,                            \
+    [STAGE_ROUND] = round_##type
+#define MATH_KERNELS                                                                               \
+    { {MATH_ENTRIES(f32), [STAGE_GAMMA] = gamma_f32}, {MATH_ENTRIES(f64)}, normal }
+
+/* The stage's function on 64-bit integers of this signedness. */
+math_fn *integer_math(enum stage_code code, corelane_dtype dtype);
