@@ -2,6 +2,7 @@ harness_sources = files(
   'arrays.c',
   'main.c',
   # One file for each family.
+  'layout.c',
   'simd.c',
 )
 harness_vector_sources = files('simd_probe.c')

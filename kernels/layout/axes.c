@@ -1,0 +1,124 @@
+#include "kernels/layout/axes.h"
+
+#define AFFINE_AXES 3
+
+corelane_status axes_require(const corelane_view *view, int count, corelane_error *err) {
+    if (view->ndim <= count)
+        return fail(err, CORELANE_INVALID,
+                    "the input needs a channel axis and at least %d spatial %s, but has shape %s",
+                    count, count == 1 ? "axis" : "axes", shape_text(view->ndim, view->shape).text);
+    return CORELANE_OK;
+}
+
+corelane_status axes_require_same(const corelane_view *a, const char *a_name,
+                                  const corelane_view *b, const char *b_name, corelane_error *err) {
+    bool is_same = a->ndim == b->ndim;
+    for (int axis = 1; is_same && axis < a->ndim; axis++)
+        is_same = a->shape[axis] == b->shape[axis];
+    if (!is_same)
+        return fail(err, CORELANE_INVALID, "%s has shape %s but %s has shape %s", a_name,
+                    shape_text(a->ndim, a->shape).text, b_name, shape_text(b->ndim, b->shape).text);
+    return CORELANE_OK;
+}
+
+corelane_status axes_from_arg(const corelane_view *view, const corelane_arg *arg, const char *name,
+                              int axes[CORELANE_MAX_DIMS], int *count, corelane_error *err) {
+    TRY(axes_require(view, 1, err));
+    int rank = view->ndim - 1;
+    unsigned seen = 0;
+    *count = 0;
+    for (size_t i = 0; i < (arg->is_set ? arg->count : (size_t)rank); i++) {
+        double given = arg->is_set ? arg->numbers[i] : (double)i;
+        if (given < -rank || given >= rank)
+            return fail(err, CORELANE_INVALID, "%s is %.0f, but the spatial axes are 0 to %d", name,
+                        given, rank - 1);
+        int axis = 1 + (int)(given < 0 ? given + rank : given);
+        if (seen >> axis & 1)
+            return fail(err, CORELANE_INVALID, "%s names axis %d twice", name, axis - 1);
+        seen |= 1u << axis;
+        axes[(*count)++] = axis;
+    }
+    return CORELANE_OK;
+}
+
+corelane_status axes_lengths(const corelane_view *view, const corelane_arg *arg, const char *name,
+                             int64_t lengths[CORELANE_MAX_DIMS], corelane_error *err) {
+    TRY(axes_require(view, 1, err));
+    double given[CORELANE_MAX_DIMS] = {0};
+    if (arg->is_set)
+        TRY(arg_per_axis(arg, name, view->ndim - 1, given + 1, err));
+    for (int axis = 0; axis < CORELANE_MAX_DIMS; axis++)
+        lengths[axis] = given[axis] > 0 ? (int64_t)given[axis] : view->shape[axis];
+    return CORELANE_OK;
+}
+
+void axes_move_origin(corelane_view *view, int axis, int64_t start) {
+    if (view->has_affine && axis >= 1 && axis <= AFFINE_AXES)
+        for (int row = 0; row < 3; row++)
+            view->affine[row][3] += view->affine[row][axis - 1] * (double)start;
+}
+
+void alias_narrow(corelane_call *call, int axis, int64_t start, int64_t length) {
+    corelane_view *view = call->outputs[0];
+    CHECK(start >= 0 && length >= 0 && start + length <= view->shape[axis]);
+    call_from(call)->alias_offset_bytes += start * view->strides[axis];
+    view->shape[axis] = length;
+    axes_move_origin(view, axis, start);
+}
+
+void alias_flip(corelane_call *call, int axis) {
+    corelane_view *view = call->outputs[0];
+    int64_t last = max_i64(view->shape[axis] - 1, 0);
+    call_from(call)->alias_offset_bytes += last * view->strides[axis];
+    view->strides[axis] = -view->strides[axis];
+    axes_move_origin(view, axis, last);
+    /* Subtracting from zero, unlike negating, puts no -0 into a file's header. */
+    if (view->has_affine && axis <= AFFINE_AXES)
+        for (int row = 0; row < 3; row++)
+            view->affine[row][axis - 1] = 0 - view->affine[row][axis - 1];
+}
+
+void alias_swap(corelane_call *call, int first, int second) {
+    corelane_view *view = call->outputs[0];
+    const corelane_view old = *view;
+    view->shape[first] = old.shape[second];
+    view->shape[second] = old.shape[first];
+    view->strides[first] = old.strides[second];
+    view->strides[second] = old.strides[first];
+    if (first <= AFFINE_AXES && second <= AFFINE_AXES) {
+        for (int row = 0; row < 3; row++) {
+            view->affine[row][first - 1] = old.affine[row][second - 1];
+            view->affine[row][second - 1] = old.affine[row][first - 1];
+        }
+    } else if (first <= AFFINE_AXES || second <= AFFINE_AXES) {
+        view->has_affine = false;
+    }
+}
+
+corelane_status plan_flip(corelane_call *call, const corelane_arg *arg, bool is_skipped,
+                          corelane_error *err) {
+    int axes[CORELANE_MAX_DIMS], count;
+    TRY(axes_from_arg(call->inputs[0], arg, "spatial_axis", axes, &count, err));
+    corelane_call_alias(call, 0);
+    for (int i = 0; i < count && !is_skipped; i++)
+        alias_flip(call, axes[i]);
+    return CORELANE_OK;
+}
+
+corelane_status plan_turns(corelane_call *call, const corelane_arg *arg, int64_t turns,
+                           corelane_error *err) {
+    int axes[CORELANE_MAX_DIMS], count;
+    TRY(axes_require(call->inputs[0], 2, err));
+    TRY(axes_from_arg(call->inputs[0], arg, "spatial_axes", axes, &count, err));
+    if (count != 2)
+        return fail(err, CORELANE_INVALID, "spatial_axes must name two axes, not %d", count);
+    corelane_call_alias(call, 0);
+    turns &= 3;
+    if (turns == 1 || turns == 2)
+        alias_flip(call, axes[1]);
+    if (turns == 2 || turns == 3)
+        alias_flip(call, axes[0]);
+    if (turns & 1)
+        alias_swap(call, axes[0], axes[1]);
+    return CORELANE_OK;
+}

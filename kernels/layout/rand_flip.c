@@ -1,0 +1,26 @@
+#include "kernels/layout/axes.h"
+
+enum { PROB, SPATIAL_AXIS };
+
+static const corelane_arg_info params[] = {
+    [PROB] = {"prob", CORELANE_ARG_NUMBER, "0.1", "The probability of flipping.", NULL,
+              CORELANE_ARG_BARE | PROBABILITY_RANGE},
+    [SPATIAL_AXIS] = {"spatial_axis", CORELANE_ARG_INTEGERS, "null",
+                      "The spatial axes to reverse together, from 0. Default: all of them."},
+    {NULL},
+};
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    bool is_skipped = corelane_call_uniform(call) >= call->args[PROB]->number;
+    return plan_flip(call, call->args[SPATIAL_AXIS], is_skipped, err);
+}
+
+const corelane_op op_rand_flip = {
+    .name = "rand_flip",
+    .help = "Reverses spatial axes at random. Use one step for each axis that should have its own "
+            "draw.",
+    .kind = CORELANE_OP_SPATIAL,
+    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .params = params,
+    .plan = plan,
+};

@@ -1,0 +1,38 @@
+/* Takes a box out of input 0. A box inside it is an alias; one that reaches beyond it is padded. */
+#pragma once
+
+#include "kernels/layout/axes.h"
+
+enum { PAD_MODE, PAD_VALUE, PAD_CONSTANT_VALUES };
+enum { METHOD_SYMMETRIC, METHOD_END };
+
+// clang-format off
+/* An operation that pads ends its parameters with these three. */
+#define PAD_PARAMS                                                                                 \
+    {"mode", CORELANE_ARG_CHOICE, "\"constant\"",                                                  \
+     "What fills the padding, of labels too. replicate means edge, and circular means wrap.",      \
+     "constant|edge|replicate|reflect|symmetric|wrap|circular", CORELANE_ARG_PER_KEY},             \
+    {"value", CORELANE_ARG_NUMBER, "0", "The value of constant padding.", NULL,                    \
+     CORELANE_ARG_PER_KEY | CORELANE_ARG_ANY_FLOAT},                                               \
+    {"constant_values", CORELANE_ARG_NUMBER, "null", "NumPy's name for value.", NULL,              \
+     CORELANE_ARG_PER_KEY | CORELANE_ARG_ANY_FLOAT}
+
+#define PAD_METHOD_PARAM                                                                           \
+    {"method", CORELANE_ARG_CHOICE, "\"symmetric\"",                                               \
+     "Pad both sides of an axis, with the odd element at the end, or only the end.",               \
+     "symmetric|end"}
+// clang-format on
+
+/* The box that is all of `view`. */
+struct box region_whole(const corelane_view *view);
+
+/* Sets one axis of a box to `length`, over an axis of `available` elements: the middle, as MONAI
+ * takes it, if that is enough, or else all of them and padding as `method` says. */
+void region_centre(struct box *box, int axis, int64_t available, int64_t length, int64_t method);
+
+/* Plans output 0 as `box` of input 0. `pad_args` point at the three parameters above, or are NULL
+ * to pad with zeros. Uses the call's state from REGION_STATE_OFFSET on. */
+#define REGION_STATE_OFFSET (CORELANE_STATE_BYTES - 256)
+corelane_status region_plan(corelane_call *call, const struct box *box,
+                            const corelane_arg *const *pad_args, corelane_error *err);
+corelane_status region_run(corelane_call *call, corelane_error *err);

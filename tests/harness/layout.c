@@ -1,0 +1,52 @@
+#include <string.h>
+
+#include "kernels/layout/marks.h"
+#include "tests/harness/harness.h"
+
+static void check_marks(enum isa isa, corelane_dtype dtype, int64_t count, struct mark_test test) {
+    harness_case("%" PRId64 " of %s above %g", count, corelane_dtype_name(dtype), test.threshold);
+    bool is_unsigned = dtype == CORELANE_BOOL || corelane_dtype_name(dtype)[0] == 'u';
+    void *values = harness_random_array(dtype, count, is_unsigned ? 0 : -3, 2);
+    if (dtype >= CORELANE_FLOAT32)
+        harness_add_specials(values, dtype, count);
+    uint8_t *expected = harness_random_array(CORELANE_UINT8, count, 0, 1.2);
+    uint8_t *actual = memcpy(harness_array(CORELANE_UINT8, count), expected, (size_t)count);
+    marks_kernels_plain.mark(dtype, values, count, test, expected);
+    marks_kernels_for(isa)->mark(dtype, values, count, test, actual);
+    harness_expect_same(actual, expected, CORELANE_UINT8, count);
+}
+
+HARNESS_CHECK(marks_match_their_twin) {
+    static const struct mark_test tests[] = {{true, 0},     {false, 0},     {false, -1.5},
+                                             {false, 0.25}, {false, -1e30}, {false, 1e300}};
+    for (corelane_dtype dtype = CORELANE_BOOL; dtype <= CORELANE_FLOAT64; dtype++)
+        for (size_t i = 0; i < COUNT_OF(tests); i++)
+            for (int64_t count = 1; count <= 140; count += count % 64 < 2 ? 1 : 31)
+                check_marks(isa, dtype, count, tests[i]);
+}
+
+HARNESS_CHECK(mark_counts_match_their_twin) {
+    for (int64_t count = 0; count <= 5000; count += 1 + count / 8) {
+        harness_case("%" PRId64 " marks", count);
+        uint8_t *marks = harness_random_array(CORELANE_UINT8, count, count % 2 ? 0 : 1, 1.9);
+        int64_t *expected = harness_random_array(CORELANE_INT64, count, 0, 99);
+        int64_t *actual = memcpy(harness_array(CORELANE_INT64, count), expected, (size_t)count * 8);
+        marks_kernels_plain.add(marks, count, expected);
+        marks_kernels_for(isa)->add(marks, count, actual);
+        harness_expect_same(actual, expected, CORELANE_INT64, count);
+        assert_int_equal(marks_kernels_for(isa)->sum(marks, count),
+                         marks_kernels_plain.sum(marks, count));
+    }
+}
+
+HARNESS_BENCH(marks) {
+    static const corelane_dtype dtypes[] = {CORELANE_UINT8, CORELANE_INT16, CORELANE_FLOAT32};
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
+        harness_case("512 of %s", corelane_dtype_name(dtypes[i]));
+        void *values = harness_random_array(dtypes[i], 512, 0, 2);
+        uint8_t *marks = harness_array(CORELANE_UINT8, 512);
+        struct mark_test test = {.threshold = 1};
+        HARNESS_TIME(512, "elements",
+                     marks_kernels_for(isa)->mark(dtypes[i], values, 512, test, marks));
+    }
+}

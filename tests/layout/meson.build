@@ -1,0 +1,5 @@
+test(
+  'layout_kernels',
+  executable('test_layout_kernels', 'test_kernels.c', dependencies: [kernels, support]),
+  suite: 'layout',
+)
