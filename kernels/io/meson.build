@@ -1,1 +1,30 @@
-family_ops = []
+kernel_sources += files(
+  'convert.c',
+  'exif.c',
+  'gzip_read.c',
+  'gzip_write.c',
+  'input.c',
+  'jpeg_read.c',
+  'jpeg_write.c',
+  'nifti_affine.c',
+  'nifti_read.c',
+  'nifti_write.c',
+  'npy_read.c',
+  'npy_write.c',
+  'output.c',
+  'payload.c',
+  'picture.c',
+  'png_read.c',
+  'png_write.c',
+  'raw.c',
+  'reader.c',
+  'sink.c',
+  'source.c',
+  'tasks.c',
+)
+kernel_dependencies += [
+  dependency('libisal'),
+  dependency('libjpeg'),
+  dependency('libpng', include_type: 'system'),
+  dependency('zlib'),
+]

@@ -1,0 +1,20 @@
+/* What turns stored elements into usable ones. Every array is aligned to its element's size. */
+#pragma once
+
+#include "proto/view.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the file code assumes little-endian");
+
+/* Reverses the bytes of each element, in place. */
+void convert_swap(void *data, size_t element_bytes, int64_t count);
+
+/* out = in * slope + intercept, computed in float64. `to` is float32 or float64. */
+void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count,
+                   double slope, double intercept);
+
+/* The smallest type that holds the values of both, as in NumPy, though never float16 for a mix. */
+corelane_dtype convert_common_dtype(corelane_dtype a, corelane_dtype b);
+
+/* `to` is a common type of `from` and another, and is not `from`. */
+void convert_widen(corelane_dtype from, const void *in, corelane_dtype to, void *out,
+                   int64_t count);

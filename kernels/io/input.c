@@ -1,0 +1,80 @@
+#include "kernels/io/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "proto/view.h"
+
+static corelane_status open_regular(struct input *input, struct stat *info, corelane_error *err) {
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
+    input->fd = open(input->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (input->fd < 0 || fstat(input->fd, info) != 0)
+        return fail_errno(err, CORELANE_IO, "cannot open");
+    if (S_ISDIR(info->st_mode))
+        return fail(err, CORELANE_IO,
+                    "is a folder, not a file (convert a DICOM series with dcm2niix)");
+    if (!S_ISREG(info->st_mode))
+        return fail(err, CORELANE_IO, "is not a regular file");
+    return CORELANE_OK;
+}
+
+static corelane_status read_exactly(int fd, int64_t offset, uint8_t *to, size_t bytes,
+                                    corelane_error *err) {
+    while (bytes > 0) {
+        ssize_t count = pread(fd, to, bytes, offset);
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
+            return fail_errno(err, CORELANE_IO, "cannot read");
+        if (count == 0)
+            return fail(err, CORELANE_IO, "the file shrank while it was being read");
+        to += count;
+        offset += count;
+        bytes -= (size_t)count;
+    }
+    return CORELANE_OK;
+}
+
+corelane_status input_open(struct input *input, const char *path, corelane_error *err) {
+    input->path = path;
+    TRY(open_regular(input, &input->identity, err));
+    input->size_bytes = input->identity.st_size;
+    size_t bytes = (size_t)min_i64(input->size_bytes, INPUT_HEAD_BYTES);
+    memset(input->head + bytes, 0, INPUT_HEAD_BYTES - bytes);
+    return read_exactly(input->fd, 0, input->head, bytes, err);
+}
+
+void input_close(struct input *input) {
+    if (input->fd >= 0)
+        close(input->fd);
+    input->fd = -1;
+}
+
+corelane_status input_reopen(struct input *input, corelane_error *err) {
+    struct stat now;
+    TRY(open_regular(input, &now, err));
+    const struct stat *then = &input->identity;
+    if (now.st_ino != then->st_ino || now.st_size != then->st_size ||
+        now.st_mtim.tv_sec != then->st_mtim.tv_sec || now.st_mtim.tv_nsec != then->st_mtim.tv_nsec)
+        return fail(err, CORELANE_IO, "the file changed while it was being read");
+    return CORELANE_OK;
+}
+
+corelane_status input_read(const struct input *input, int64_t offset, void *to, size_t bytes,
+                           corelane_error *err) {
+    if (offset > input->size_bytes - (int64_t)bytes)
+        return fail(err, CORELANE_FORMAT, "the file is truncated at byte %" PRId64,
+                    input->size_bytes);
+    if (offset + (int64_t)bytes > INPUT_HEAD_BYTES)
+        return read_exactly(input->fd, offset, to, bytes, err);
+    memcpy(to, input->head + offset, bytes);
+    return CORELANE_OK;
+}
+
+bool path_has_suffix(const char *path, const char *suffix) {
+    size_t path_length = strlen(path), length = strlen(suffix);
+    return path_length >= length && strcasecmp(path + path_length - length, suffix) == 0;
+}

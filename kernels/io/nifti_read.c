@@ -1,0 +1,162 @@
+#include <math.h>
+#include <string.h>
+
+#include "kernels/io/convert.h"
+#include "kernels/io/nifti.h"
+#include "kernels/io/reader.h"
+
+enum { DATATYPE_RGB = 128, DATATYPE_RGBA = 2304 };
+
+/* For a field that is one number, and one that is an array. */
+#define SWAP(field) convert_swap(&(field), sizeof(field), 1)
+#define SWAP_ALL(field) convert_swap(field, sizeof *(field), COUNT_OF(field))
+
+/* Both versions name their fields alike. */
+#define SWAP_HEADER(header)                                                                        \
+    (SWAP((header).sizeof_hdr), SWAP_ALL((header).dim), SWAP((header).datatype),                   \
+     SWAP_ALL((header).pixdim), SWAP((header).vox_offset), SWAP((header).scl_slope),               \
+     SWAP((header).scl_inter), SWAP((header).qform_code), SWAP((header).sform_code),               \
+     SWAP_ALL((header).quatern), SWAP_ALL((header).qoffset), SWAP_ALL((header).srow))
+
+/* 348, 540, or 0 for neither. */
+static size_t header_size(const uint8_t *head, bool *is_swapped) {
+    uint32_t size;
+    memcpy(&size, head, sizeof size);
+    *is_swapped = size > UINT16_MAX;
+    size = *is_swapped ? __builtin_bswap32(size) : size;
+    return size == NIFTI1_SIZE || size == NIFTI2_SIZE ? size : 0;
+}
+
+bool nifti_has_magic(const uint8_t *head) {
+    bool is_swapped;
+    return header_size(head, &is_swapped) != 0;
+}
+
+static void widen_header(const uint8_t *head, bool is_swapped, struct nifti2_header *wide) {
+    struct nifti1_header header;
+    memcpy(&header, head, sizeof header);
+    if (is_swapped) {
+        SWAP_HEADER(header);
+        SWAP(header.glmin);
+    }
+    bool has_offset = header.vox_offset >= 0 && header.vox_offset <= (float)VIEW_MAX_BYTES;
+    *wide = (struct nifti2_header){
+        .sizeof_hdr = header.sizeof_hdr,
+        .datatype = header.datatype,
+        .vox_offset = has_offset ? (int64_t)header.vox_offset : -1,
+        .scl_slope = header.scl_slope,
+        .scl_inter = header.scl_inter,
+        .qform_code = header.qform_code,
+        .sform_code = header.sform_code,
+    };
+    memcpy(wide->magic, header.magic, sizeof header.magic);
+    for (int i = 0; i < 8; i++) {
+        wide->dim[i] = header.dim[i];
+        wide->pixdim[i] = header.pixdim[i];
+    }
+    for (int i = 0; i < 3; i++) {
+        wide->quatern[i] = header.quatern[i];
+        wide->qoffset[i] = header.qoffset[i];
+    }
+    for (int i = 0; i < 12; i++)
+        wide->srow[i] = header.srow[i];
+    /* FreeSurfer, and nibabel after it, keep a vector's length here when 16 bits are too few. */
+    if (header.dim[1] == -1 && header.dim[2] == 1 && header.dim[3] == 1)
+        wide->dim[1] = header.glmin;
+}
+
+static corelane_status read_type(const struct nifti2_header *header, struct raw_layout *raw,
+                                 corelane_error *err) {
+    int code = header->datatype;
+    raw->samples = code == DATATYPE_RGB ? 3 : code == DATATYPE_RGBA ? 4 : 1;
+    for (raw->dtype = CORELANE_INT8; raw->dtype <= CORELANE_FLOAT64; raw->dtype++)
+        if (raw->samples > 1 ? raw->dtype == CORELANE_UINT8
+                             : code != 0 && code == nifti_datatype(raw->dtype))
+            return CORELANE_OK;
+    static const struct {
+        int code;
+        const char *name;
+    } refused[] = {{1, "1-bit"},
+                   {32, "complex64"},
+                   {1536, "float128"},
+                   {1792, "complex128"},
+                   {2048, "complex256"}};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        if (code == refused[i].code)
+            return fail(err, CORELANE_FORMAT, "%s voxels are not supported", refused[i].name);
+    return fail(err, CORELANE_FORMAT, "%d is not a NIfTI data type", code);
+}
+
+static corelane_status read_scaling(const struct nifti2_header *header, struct raw_layout *raw,
+                                    corelane_error *err) {
+    raw->slope = header->scl_slope;
+    raw->intercept = header->scl_inter;
+    raw->is_scaled = raw->samples == 1 && isfinite(raw->slope) && raw->slope != 0 &&
+                     (raw->slope != 1 || raw->intercept != 0);
+    if (raw->is_scaled && !isfinite(raw->intercept))
+        return fail(err, CORELANE_FORMAT, "the header has a slope but its intercept is %g",
+                    raw->intercept);
+    return CORELANE_OK;
+}
+
+static corelane_dtype loaded_dtype(const struct raw_layout *raw, bool is_label) {
+    if (!raw->is_scaled)
+        return raw->dtype;
+    /* Whole numbers are exact in float32 only up to 2^24. */
+    double most = ldexp(fabs(raw->slope), 8 * (int)corelane_dtype_size(raw->dtype));
+    if (is_label && most + fabs(raw->intercept) > 0x1p24)
+        return CORELANE_FLOAT64;
+    return convert_common_dtype(raw->dtype, CORELANE_FLOAT32);
+}
+
+static corelane_status read_shape(const struct nifti2_header *header, struct reader *reader,
+                                  corelane_error *err) {
+    if (header->dim[0] < 1 || header->dim[0] > 7)
+        return fail(err, CORELANE_FORMAT, "the header claims %" PRId64 " axes", header->dim[0]);
+    int rank = (int)header->dim[0], spatial = rank < 3 ? rank : 3;
+    int64_t shape[4] = {reader->raw.samples};
+    for (int i = 1; i <= rank; i++) {
+        if (header->dim[i] < 1)
+            return fail(err, CORELANE_FORMAT, "the header's shape %s has a length below 1",
+                        shape_text(rank, header->dim + 1).text);
+        if (i <= spatial)
+            shape[spatial + 1 - i] = header->dim[i];
+        else if (__builtin_mul_overflow(shape[0], header->dim[i], &shape[0]))
+            shape[0] = INT64_MAX;
+    }
+    corelane_dtype dtype = loaded_dtype(&reader->raw, reader->options.is_label);
+    TRY(reader_set_stored(reader, dtype, spatial + 1, shape, err));
+    for (int i = 1; i <= spatial; i++)
+        reader->axes[i] = spatial + 1 - i;
+    return CORELANE_OK;
+}
+
+corelane_status nifti_open(struct reader *reader, const uint8_t *head, size_t head_bytes,
+                           bool *is_pair, corelane_error *err) {
+    struct raw_layout *raw = &reader->raw;
+    size_t size = header_size(head, &raw->is_swapped);
+    if (head_bytes < size)
+        return fail(err, CORELANE_FORMAT, "the NIfTI header is truncated");
+    struct nifti2_header header;
+    if (size == NIFTI1_SIZE) {
+        widen_header(head, raw->is_swapped, &header);
+    } else {
+        memcpy(&header, head, sizeof header);
+        if (raw->is_swapped)
+            SWAP_HEADER(header);
+    }
+
+    *is_pair = memcmp(header.magic, size == NIFTI1_SIZE ? "ni1" : "ni2", 4) == 0;
+    if (!*is_pair && memcmp(header.magic, size == NIFTI1_SIZE ? "n+1" : "n+2", 4) != 0)
+        return fail(err, CORELANE_FORMAT, "the header has no NIfTI signature%s",
+                    size == NIFTI1_SIZE ? "; Analyze 7.5 is not supported" : "");
+    if (header.vox_offset < 0 || header.vox_offset > VIEW_MAX_BYTES)
+        return fail(err, CORELANE_FORMAT, "the header's vox_offset is not a place in a file");
+    /* The standard reads an offset inside the header as the first place after it. */
+    raw->offset_bytes = max_i64(header.vox_offset, *is_pair ? 0 : (int64_t)size + 4);
+
+    TRY(read_type(&header, raw, err));
+    TRY(read_scaling(&header, raw, err));
+    TRY(read_shape(&header, reader, err));
+    return nifti_get_affine(&header, &reader->stored, err);
+}

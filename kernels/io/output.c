@@ -1,0 +1,155 @@
+#include "kernels/io/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define TEMP_NAME_BYTES sizeof ".corelane-0123456789abcdef.part"
+
+/* Including the last slash; 0 for a bare name. */
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+static void set_temp_path(struct output *output, uint64_t number) {
+    snprintf(output->temp_path, sizeof output->temp_path, "%.*s.corelane-%016" PRIx64 ".part",
+             folder_length(output->path), output->path, number);
+}
+
+/* `folder` ends with a slash. */
+static corelane_status make_folders(char *folder, corelane_error *err) {
+    for (char *slash = folder; (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+            return fail_errno(err, CORELANE_IO, "cannot make the folder %s", folder);
+        *slash = '/';
+    }
+    return CORELANE_OK;
+}
+
+static bool is_same_file(int fd, const char *path) {
+    struct stat opened, named;
+    return fstat(fd, &opened) == 0 && lstat(path, &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+corelane_status output_open_named(struct output *output, const char *path, corelane_error *err) {
+    output->path = path;
+    output->size_bytes = 0;
+    output->has_temp_name = false;
+    const char *name = path + folder_length(path);
+    uint64_t hash = crc32_z(0, (const Bytef *)name, strlen(name));
+    for (uint64_t attempt = 0; attempt < 1024; attempt++) {
+        set_temp_path(output, hash << 32 | attempt);
+        output->fd = open(output->temp_path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (output->fd < 0)
+            return fail_errno(err, CORELANE_IO, "cannot create");
+        /* A live writer holds the lock. With no locks to tell by, only a name of our own is safe.
+         */
+        bool is_locked = flock(output->fd, LOCK_EX | LOCK_NB) == 0;
+        bool lacks_locks = !is_locked && errno != EWOULDBLOCK;
+        if (is_locked && is_same_file(output->fd, output->temp_path)) {
+            output->has_temp_name = true;
+            return ftruncate(output->fd, 0) == 0 ? CORELANE_OK
+                                                 : fail_errno(err, CORELANE_IO, "cannot create");
+        }
+        close(output->fd);
+        if (lacks_locks) {
+            unlink(output->temp_path);
+            break;
+        }
+    }
+    uint64_t unique;
+    output->fd = -1;
+    if (getentropy(&unique, sizeof unique) == 0) {
+        set_temp_path(output, unique);
+        output->fd = open(output->temp_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
+    output->has_temp_name = output->fd >= 0;
+    return output->fd >= 0 ? CORELANE_OK : fail_errno(err, CORELANE_IO, "cannot create");
+}
+
+corelane_status output_open(struct output *output, const char *path, corelane_error *err) {
+    output->path = path;
+    output->fd = -1;
+    output->size_bytes = 0;
+    output->has_temp_name = false;
+    int length = folder_length(path);
+    if (length + TEMP_NAME_BYTES > PATH_MAX)
+        return fail(err, CORELANE_IO, "the path is too long");
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", length ? length : 2, length ? path : "./");
+
+    output->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (output->fd < 0 && errno == ENOENT) {
+        TRY(make_folders(folder, err));
+        output->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    }
+    /* A file with no name gets one by way of /proc. */
+    if (output->fd >= 0 && access("/proc/self/fd", X_OK) == 0)
+        return CORELANE_OK;
+    output_close(output);
+    return output_open_named(output, path, err);
+}
+
+corelane_status output_write_at(const struct output *output, int64_t offset, const void *data,
+                                size_t bytes, corelane_error *err) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count =
+            pwrite(output->fd, (const char *)data + done, bytes - done, offset + (int64_t)done);
+        if (count < 0 && errno != EINTR)
+            return fail_errno(err, CORELANE_IO, "cannot write");
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return CORELANE_OK;
+}
+
+corelane_status output_append(struct output *output, const void *data, size_t bytes,
+                              corelane_error *err) {
+    output->size_bytes += (int64_t)bytes;
+    return output_write_at(output, output->size_bytes - (int64_t)bytes, data, bytes, err);
+}
+
+static bool link_as(int fd, const char *path) {
+    char self[32];
+    snprintf(self, sizeof self, "/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+corelane_status output_commit(struct output *output, corelane_error *err) {
+    if (output->has_temp_name) {
+        /* A network file system reports a full disk only on closing. The copy keeps our lock. */
+        int copy = fcntl(output->fd, F_DUPFD_CLOEXEC, 0);
+        if (copy < 0 || close(copy) != 0)
+            return fail_errno(err, CORELANE_IO, "cannot write");
+    } else {
+        if (link_as(output->fd, output->path))
+            return CORELANE_OK;
+        /* Linking cannot replace a file, and renaming needs a name. */
+        struct stat info;
+        if (errno != EEXIST || fstat(output->fd, &info) != 0)
+            return fail_errno(err, CORELANE_IO, "cannot create");
+        set_temp_path(output, info.st_ino);
+        if (!link_as(output->fd, output->temp_path))
+            return fail_errno(err, CORELANE_IO, "cannot replace");
+        output->has_temp_name = true;
+    }
+    if (rename(output->temp_path, output->path) != 0)
+        return fail_errno(err, CORELANE_IO, "cannot replace");
+    output->has_temp_name = false;
+    return CORELANE_OK;
+}
+
+void output_close(struct output *output) {
+    if (output->has_temp_name)
+        unlink(output->temp_path);
+    if (output->fd >= 0)
+        close(output->fd);
+    output->has_temp_name = false;
+    output->fd = -1;
+}

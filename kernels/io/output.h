@@ -1,0 +1,35 @@
+/* A file that appears whole or not at all. Messages here leave naming it to the caller.
+ *
+ * The bytes go to a file with no name, so a killed process leaves nothing. Where the file system
+ * has no such files (NFS), they go to a hidden one that the next attempt takes over. */
+#pragma once
+
+#include <limits.h>
+
+#include "proto/error.h"
+
+struct output {
+    const char *path; /* borrowed */
+    int fd;
+    int64_t size_bytes; /* where output_append writes next */
+    bool has_temp_name;
+    char temp_path[PATH_MAX];
+};
+
+/* Makes missing folders. Close the output whether or not this succeeds. */
+corelane_status output_open(struct output *output, const char *path, corelane_error *err);
+
+/* The way that output_open falls back on. The folder exists. */
+corelane_status output_open_named(struct output *output, const char *path, corelane_error *err);
+
+/* Safe from several threads at once. */
+corelane_status output_write_at(const struct output *output, int64_t offset, const void *data,
+                                size_t bytes, corelane_error *err);
+corelane_status output_append(struct output *output, const void *data, size_t bytes,
+                              corelane_error *err);
+
+/* Gives the file its name, replacing any file that had it. */
+corelane_status output_commit(struct output *output, corelane_error *err);
+
+/* Discards the file unless it was committed. */
+void output_close(struct output *output);

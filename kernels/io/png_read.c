@@ -1,0 +1,131 @@
+#include <string.h>
+
+#include "kernels/io/gzip_read.h"
+#include "kernels/io/png_trap.h"
+#include "kernels/io/reader.h"
+
+#define FETCH_BYTES (64 << 10)
+
+struct decoder {
+    struct png_trap trap;
+    png_structp png;
+    png_infop info;
+    const struct reader *reader;
+    int64_t offset; /* of the next bytes to fetch */
+    uint8_t *buffer;
+    size_t buffer_bytes, buffer_at, buffer_end;
+
+    int64_t packed_bytes; /* of the pixels as the file has them before compression */
+    int passes;
+};
+
+static void fetch(png_structp png, png_bytep to, size_t bytes) {
+    struct decoder *decoder = png_get_io_ptr(png);
+    const struct input *input = &decoder->reader->input;
+    while (bytes > 0) {
+        if (decoder->buffer_at == decoder->buffer_end) {
+            /* At the end of the file, asking for one more byte gives the right error. */
+            int64_t left = max_i64(input->size_bytes - decoder->offset, 1);
+            decoder->buffer_at = 0;
+            decoder->buffer_end = (size_t)min_i64(left, (int64_t)decoder->buffer_bytes);
+            png_trap_check(png, input_read(input, decoder->offset, decoder->buffer,
+                                           decoder->buffer_end, decoder->trap.err));
+            decoder->offset += (int64_t)decoder->buffer_end;
+        }
+        size_t count = decoder->buffer_end - decoder->buffer_at;
+        count = count < bytes ? count : bytes;
+        memcpy(to, decoder->buffer + decoder->buffer_at, count);
+        decoder->buffer_at += count;
+        to += count;
+        bytes -= count;
+    }
+}
+
+/* Reads up to the pixels, and asks for whole bytes or little-endian pairs of them. */
+static void read_header(struct decoder *decoder) {
+    png_structp png = decoder->png;
+    png_set_read_fn(png, decoder, fetch);
+    png_set_user_limits(png, PNG_MAX_SIDE, PNG_MAX_SIDE);
+    /* Text, profiles and gamma have no say in the values, and some are costly to unpack. */
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, (png_const_bytep) "tRNS", 1);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
+    png_read_info(png, decoder->info);
+    decoder->packed_bytes = (int64_t)png_get_rowbytes(png, decoder->info) *
+                            (int64_t)png_get_image_height(png, decoder->info);
+    if (decoder->reader->options.is_label)
+        png_set_packing(png);
+    else
+        png_set_expand(png);
+    png_set_swap(png);
+    decoder->passes = png_set_interlace_handling(png);
+    png_read_update_info(png, decoder->info);
+}
+
+typedef corelane_status decoder_fn(struct decoder *decoder, void *context);
+
+static corelane_status decoder_try(struct decoder *decoder, decoder_fn *use, void *context) {
+    if (setjmp(png_jmpbuf(decoder->png)))
+        return decoder->trap.status;
+    read_header(decoder);
+    return use(decoder, context);
+}
+
+static corelane_status with_decoder(const struct reader *reader, void *buffer, size_t buffer_bytes,
+                                    decoder_fn *use, void *context, corelane_error *err) {
+    struct decoder decoder = {.trap = {.err = err, .verb = "decode"},
+                              .reader = reader,
+                              .buffer = buffer,
+                              .buffer_bytes = buffer_bytes};
+    decoder.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &decoder.trap, png_trap_error,
+                                         png_trap_warning);
+    decoder.info = png_create_info_struct(decoder.png);
+    corelane_status status = decoder.info ? decoder_try(&decoder, use, context) : fail_memory(err);
+    png_destroy_read_struct(&decoder.png, &decoder.info, NULL);
+    return status;
+}
+
+static corelane_status read_pixels(struct decoder *decoder, void *memory) {
+    const corelane_view *stored = &decoder->reader->stored;
+    if (png_get_image_height(decoder->png, decoder->info) != stored->shape[0] ||
+        (int64_t)png_get_rowbytes(decoder->png, decoder->info) != stored->strides[0])
+        return fail(decoder->trap.err, CORELANE_IO, "the file changed while it was being read");
+    for (int pass = 0; pass < decoder->passes; pass++)
+        for (int64_t row = 0; row < stored->shape[0]; row++)
+            png_read_row(decoder->png, (png_bytep)memory + row * stored->strides[0], NULL);
+    png_read_end(decoder->png, NULL);
+    return CORELANE_OK;
+}
+
+/* Each row depends on the one above and the checksum comes last, so a window saves nothing. */
+static corelane_status decode(const struct reader *reader, const struct box *window, void *memory,
+                              void *scratch, corelane_threads *threads, corelane_error *err) {
+    (void)window, (void)threads;
+    return with_decoder(reader, scratch, reader->scratch_bytes, read_pixels, memory, err);
+}
+
+static corelane_status describe(struct decoder *decoder, void *context) {
+    struct reader *reader = context;
+    png_structp png = decoder->png;
+    png_infop info = decoder->info;
+    uint32_t height = png_get_image_height(png, info), width = png_get_image_width(png, info);
+    if (decoder->packed_bytes / DEFLATE_MAX_RATIO > reader->input.size_bytes)
+        return fail(decoder->trap.err, CORELANE_FORMAT,
+                    "the header claims %u x %u pixels, more than %s of PNG can hold", width, height,
+                    bytes_text((uint64_t)reader->input.size_bytes).text);
+    png_bytep exif;
+    png_uint_32 exif_bytes;
+    int orientation = 1;
+    if (reader->options.applies_exif && png_get_eXIf_1(png, info, &exif_bytes, &exif))
+        orientation = exif_orientation(exif, exif_bytes);
+    reader->decode = decode;
+    reader->scratch_bytes = (size_t)min_i64(reader->input.size_bytes, FETCH_BYTES);
+    corelane_dtype dtype = png_get_bit_depth(png, info) == 16 ? CORELANE_UINT16 : CORELANE_UINT8;
+    return reader_set_picture(reader, dtype, height, width, png_get_channels(png, info),
+                              orientation, decoder->trap.err);
+}
+
+corelane_status png_open(struct reader *reader, corelane_error *err) {
+    uint8_t buffer[INPUT_HEAD_BYTES];
+    return with_decoder(reader, buffer, sizeof buffer, describe, reader, err);
+}
