@@ -1,0 +1,95 @@
+"""Runs each module in a process of its own, and gathers the results."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from typing import Any
+
+import corelane
+
+from . import MODULES, page
+from .native import BUILD
+
+SAVED = BUILD / "bench"
+MIN_PAIRS = 9
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description="With no arguments, measures everything and writes docs/performance.md.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "rows", nargs="*", metavar="TABLE[:ROW]", help="a table, or its rows that start with ROW"
+    )
+    parser.add_argument("--list", action="store_true", help="print the rows' names")
+    parser.add_argument("--cores", choices=["one", "all"], help="only on one core, or only on all")
+    parser.add_argument("--pairs", type=int, default=MIN_PAIRS, help="rounds for each row")
+    parser.add_argument(
+        "--write", action="store_true", help="write the page from every row's latest result"
+    )
+    arguments = parser.parse_args()
+    for row in arguments.rows:
+        if row.partition(":")[0] not in MODULES:
+            parser.error(f"there is no table {row!r}; the tables are {', '.join(MODULES)}")
+    if arguments.pairs < 1:
+        parser.error("--pairs must be at least 1")
+    return arguments
+
+
+def run_table(module: str, prefixes: list[str], cores: str, pairs: int) -> bool:
+    cpus = sorted(os.sched_getaffinity(0))
+    with corelane.Pool() as pool:
+        count = 1 if cores == "one" else pool.threads
+    variables = dict.fromkeys(
+        ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(count)
+    )
+    # Idle OpenMP threads spin for 200 ms. This spans the gaps between a peer's calls just as well.
+    variables["KMP_BLOCKTIME"] = "10"
+    command = [sys.executable, "-m", "bench.table", module, cores, str(count), str(pairs)]
+    return not subprocess.call(
+        [*command, str(SAVED), *prefixes],
+        env=os.environ | variables,
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus[-1:] if cores == "one" else cpus),
+    )
+
+
+def saved_rows() -> list[dict[str, Any]]:
+    rows = [json.loads(path.read_text()) for path in SAVED.glob("*.json")]
+    rows = [row for row in rows if row["module"] in MODULES and row["pairs"] >= MIN_PAIRS]
+    return sorted(rows, key=lambda row: (MODULES.index(row["module"]), row["place"]))
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.list:
+        return subprocess.call([sys.executable, "-m", "bench.table", "--list", *MODULES])
+    is_everything = not (arguments.rows or arguments.cores or arguments.write)
+    SAVED.mkdir(exist_ok=True)
+    if is_everything:
+        for path in SAVED.glob("*.json"):
+            path.unlink()
+    chosen: dict[str, list[str]] = {}
+    for row in arguments.rows or ([] if arguments.write else MODULES):
+        module, _, prefix = row.partition(":")
+        chosen.setdefault(module, []).append(prefix)
+
+    start, is_sound = time.monotonic(), True
+    for module, prefixes in chosen.items():
+        for cores in [arguments.cores] if arguments.cores else ["one", "all"]:
+            is_sound &= run_table(module, prefixes, cores, arguments.pairs)
+    print(f"measured for {time.monotonic() - start:.0f} s")
+    if not is_sound:
+        print("Some rows failed, so the page is left as it is.", file=sys.stderr)
+        return 1
+    if arguments.write or (is_everything and arguments.pairs >= MIN_PAIRS):
+        print(f"wrote {page.write(saved_rows())}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

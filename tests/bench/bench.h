@@ -1,0 +1,39 @@
+/* What the Python benchmarks call through native.py. Times are in seconds. A failure ends the
+ * process with a message. */
+#pragma once
+
+#include <time.h>
+
+#include <corelane.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+static inline double now_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* limits.c: the best of many tries, with a pinned thread on each of `cores` allowed CPUs. */
+EXPORTED double limit_write_seconds(int64_t bytes, int64_t cores);
+EXPORTED double limit_read_seconds(int64_t bytes, int64_t cores);
+EXPORTED double limit_flops(int64_t cores);
+
+/* plain_blas.c: the workers' own BLAS, with its own threads. The solve is by columns, in place. */
+EXPORTED double plain_bmm(const float *a, const float *b, float *c, int64_t batch, int64_t n,
+                          int64_t threads);
+EXPORTED double plain_solve(float *a, float *b, int *pivots, int64_t n, int64_t columns,
+                            int64_t threads);
+
+/* c_api.c: a pool with float32 inputs in its shared memory, used through the public header. */
+struct session;
+EXPORTED struct session *session_open(int64_t workers, int64_t threads);
+EXPORTED void session_add_input(struct session *session, const float *values, int64_t ndim,
+                                const int64_t *shape);
+/* Each times jobs on those inputs from submit to result, and copies the last result to `copy`
+ * afterwards, unless that is NULL. */
+EXPORTED double session_zoom(struct session *session, const char *mode, float *copy);
+EXPORTED double session_bmm(struct session *session, float *copy);
+EXPORTED double session_tiny_jobs(struct session *session, int64_t count, int64_t in_flight,
+                                  int64_t more, float *copy);
+EXPORTED void session_close(struct session *session);

@@ -1,0 +1,62 @@
+"""Measures one module's rows on the CPUs that it was started on. __main__.py starts it."""
+
+import dataclasses
+import importlib
+import json
+import pathlib
+import sys
+import tempfile
+import traceback
+import types
+import warnings
+
+import corelane
+
+from .cells import cells_of
+from .measure import Bench
+
+
+def measure_row(module: types.ModuleType, name: str, cores: int, pairs: int) -> dict[str, object]:
+    with tempfile.TemporaryDirectory(prefix="corelane-bench-") as folder:
+        bench = Bench(cores, pairs, pathlib.Path(folder))
+        module.ROWS[name](bench)
+    for result in bench.results:
+        print(" | ".join(cell for cell in cells_of(result).values() if cell), flush=True)
+    return {
+        "module": module.__name__.removeprefix("bench."),
+        "text": module.__doc__,
+        "place": [list(module.ROWS).index(name), cores],
+        "pairs": pairs,
+        "results": [dataclasses.asdict(result) for result in bench.results],
+    }
+
+
+def main() -> int:
+    if sys.argv[1] == "--list":
+        for table in sys.argv[2:]:
+            for name in importlib.import_module(f"bench.{table}").ROWS:
+                print(f"{table}:{name}")
+        return 0
+    table, which, cores, pairs, saved, *prefixes = sys.argv[1:]
+    module = importlib.import_module(f"bench.{table}")
+    if which not in getattr(module, "CORES", ("one", "all")):
+        return 0
+    if which == "one":  # the pool would point out that it has been confined to one CPU
+        warnings.simplefilter("ignore", corelane.PoolWarning)
+    names = [name for name in module.ROWS if name.startswith(tuple(prefixes))]
+    if not names:
+        sys.exit(f"{table} has no such row; its rows are {', '.join(module.ROWS)}")
+    status = 0
+    for name in names:
+        path = pathlib.Path(saved, f"{table}-{name}-{which}.json")
+        path.unlink(missing_ok=True)
+        try:
+            path.write_text(json.dumps(measure_row(module, name, int(cores), int(pairs))))
+        except Exception:
+            print(f"{table}:{name} failed:\n{traceback.format_exc()}", file=sys.stderr)
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
