@@ -1,6 +1,9 @@
 proto_library = static_library(
   'proto',
-  files('error.c', 'view.c'),
+  files(
+    'channel.c', 'codec.c', 'descriptors.c', 'error.c', 'message.c', 'program.c', 'shared.c',
+    'suggest.c', 'table.c', 'task.c', 'view.c', 'writer.c',
+  ),
   include_directories: root_include,
   dependencies: msgpack,
   pic: true,

@@ -1,0 +1,182 @@
+/* The messages between client, coordinator and worker. docs/protocol.md explains them.
+ * A task and a manifest (task.h) pass through the coordinator as bytes that it never reads. */
+#pragma once
+
+#include "proto/channel.h"
+#include "proto/layout_request.h"
+#include "proto/shared.h"
+
+#define PROTOCOL_VERSION 1
+#define MAX_PLUGINS 64
+#define MAX_DEPENDENCIES 1024      /* jobs that one job reads from or writes into */
+#define MAX_QUEUE_LIMIT (1u << 22) /* unfinished jobs of one client */
+
+/* The descriptors that a helper program starts with. */
+enum { CHANNEL_DESCRIPTOR = 3, PROGRESS_DESCRIPTOR = 4 };
+
+enum message_type {
+    MESSAGE_NONE,
+    /* From client to coordinator */
+    MESSAGE_HELLO,
+    MESSAGE_SUBMIT,
+    MESSAGE_RELEASE,
+    MESSAGE_CANCEL,
+    MESSAGE_STUCK,
+    MESSAGE_ASK_STATUS,
+    /* From coordinator to client */
+    MESSAGE_WELCOME,
+    MESSAGE_DONE,
+    MESSAGE_STALLED,
+    MESSAGE_WARNING,
+    MESSAGE_STATUS,
+    /* From coordinator to both */
+    MESSAGE_SEGMENT,
+    /* From coordinator to worker */
+    MESSAGE_SETUP,
+    MESSAGE_DROP_SEGMENT,
+    MESSAGE_TRIM,
+    MESSAGE_DISPATCH,
+    /* From worker to coordinator */
+    MESSAGE_READY,
+    MESSAGE_RESULT,
+    MESSAGE_LAST = MESSAGE_RESULT
+};
+
+struct outcome {
+    corelane_status status;
+    const char *message;
+};
+
+/* All but `version` counts only from the client that started the coordinator. */
+struct hello {
+    uint32_t version;
+    struct layout_request layout;
+    bool is_plan_only;
+    const char *worker_path, *listen_path;
+    const char **plugins;
+    size_t plugin_count;
+};
+
+struct welcome {
+    uint32_t version;
+    struct outcome outcome;
+    int32_t workers, threads;
+    const char *plan_json, *operations_json, *worker_json;
+};
+
+/* With no task it asks for a block of `block_bytes`. */
+struct submit {
+    uint64_t id; /* counts up from 1 */
+    int32_t priority;
+    uint32_t timeout_ms, max_attempts;
+    uint64_t signature; /* equal for jobs that likely need the same time and memory */
+    uint64_t block_bytes;
+    uint64_t *dependencies;
+    size_t dependency_count;
+    uint32_t kept_count; /* the first dependencies, which hold its outputs and so live as long */
+    struct span task;
+};
+
+struct part_time {
+    uint32_t lane;
+    uint64_t start_ns, end_ns;
+};
+
+struct done {
+    uint64_t id;
+    struct outcome outcome;
+    struct block block;
+    struct span manifest;
+    uint64_t received_ns, needed_block_bytes, scratch_bytes;
+    uint32_t attempts;
+    struct part_time *parts;
+    size_t part_count;
+};
+
+/* STALLED says that only memory keeps the client's jobs back. STUCK answers that the caller waits
+ * for job `id`, or for any if that is 0. */
+struct stall {
+    uint64_t number, id;
+};
+
+struct segment_notice {
+    uint32_t segment;
+    uint64_t bytes;
+};
+
+struct setup {
+    uint32_t version;
+    int32_t threads;
+    int32_t *cpus, *nodes;
+    size_t cpu_count, node_count;
+    const char **plugins;
+    size_t plugin_count;
+    bool wants_reports;
+};
+
+struct ready {
+    uint32_t version;
+    struct outcome outcome;
+    const char *operations_json, *worker_json;
+    const char **warnings;
+    size_t warning_count;
+};
+
+struct dependency {
+    struct block block;
+    struct span manifest;
+};
+
+struct dispatch {
+    uint64_t token;
+    uint32_t part, parts;
+    uint32_t max_parts; /* above 1: ask to be split if that pays */
+    bool is_quick;      /* expected to take microseconds, so earlier replies may wait for it */
+    struct block block; /* the allowance for outputs */
+    uint64_t scratch_bytes;
+    struct dependency *dependencies;
+    size_t dependency_count;
+    struct span task;
+};
+
+struct needs {
+    uint64_t block_bytes, scratch_bytes;
+    uint32_t parts;
+};
+
+/* CORELANE_AGAIN means that the job wants to be dispatched again with its `needs`. */
+struct result {
+    uint64_t token;
+    struct outcome outcome;
+    struct needs needs;
+    uint64_t used_block_bytes, start_ns, end_ns;
+    struct span manifest;
+};
+
+struct message {
+    enum message_type type;
+    union {
+        struct hello hello;
+        struct welcome welcome;
+        struct submit submit;
+        struct done done;
+        struct stall stall;
+        struct segment_notice segment; /* SEGMENT, DROP_SEGMENT */
+        struct setup setup;
+        struct ready ready;
+        struct dispatch dispatch;
+        struct result result;
+        uint64_t id;      /* RELEASE, CANCEL */
+        uint64_t bytes;   /* TRIM: the scratch to keep */
+        const char *text; /* WARNING, STATUS */
+    };
+};
+
+/* Queues the message, with a descriptor unless that is -1. It is sent by channel_flush. */
+corelane_status message_queue(struct channel *channel, const struct message *message,
+                              int descriptor, corelane_error *err);
+
+/* Clears the zone and decodes the next frame that has been read, or gives CORELANE_AGAIN. The
+ * message lives until the next call or channel_fill. */
+corelane_status message_next(struct channel *channel, msgpack_zone *zone, struct message *message,
+                             corelane_error *err);

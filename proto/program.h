@@ -1,0 +1,58 @@
+/* A pipeline as the user wrote it. Only a worker knows what its names mean. */
+#pragma once
+
+#include "proto/codec.h"
+
+#define MAX_STEPS 1024
+#define MAX_KEYS 256    /* tensors in one sample */
+#define MAX_SETTINGS 64 /* of one step */
+#define MAX_LITERAL_ITEMS 65536
+#define MAX_LITERAL_DEPTH 4
+
+enum literal_kind {
+    LITERAL_NULL,
+    LITERAL_BOOL,
+    LITERAL_INTEGER,
+    LITERAL_NUMBER,
+    LITERAL_TEXT,
+    LITERAL_LIST
+};
+
+struct literal {
+    enum literal_kind kind;
+    int64_t integer; /* also a bool */
+    double number;
+    const char *text;
+    struct literal *items;
+    size_t count;
+};
+
+/* From 1. Line 0 means that it came from no file. */
+struct position {
+    uint32_t line, column;
+};
+
+struct setting {
+    const char *name; /* NULL for a step's bare value */
+    struct position position;
+    struct literal value;
+};
+
+struct step_text {
+    const char *operation;
+    struct position position;
+    struct setting *settings;
+    size_t setting_count;
+};
+
+struct program_text {
+    const char *name; /* of its file, or NULL */
+    bool is_single;   /* one operation whose inputs come by position, not by key */
+    const char **labels;
+    size_t label_count;
+    struct step_text load, save; /* for files that have no settings of their own */
+    struct step_text *steps;
+    size_t step_count;
+};
+
+codec_fn step_text_fields, program_text_fields;

@@ -1,0 +1,133 @@
+#include "proto/task.h"
+
+#include <stdio.h>
+
+#include "proto/view.h"
+
+static void view_fields(struct codec *codec, void *record) {
+    corelane_view *view = record;
+    codec_enum(codec, &view->dtype, CORELANE_FLOAT64);
+    codec_i32(codec, &view->ndim);
+    for (int i = 0; i < view->ndim && i < CORELANE_MAX_DIMS; i++) {
+        codec_i64(codec, &view->shape[i]);
+        codec_i64(codec, &view->strides[i]);
+    }
+    codec_bool(codec, &view->is_label);
+    codec_i32(codec, &view->space);
+    struct span affine = {(const char *)view->affine, view->has_affine ? sizeof view->affine : 0};
+    codec_span(codec, &affine);
+    if (!codec_is_reading(codec))
+        return;
+    view->has_affine = affine.size == sizeof view->affine;
+    if (view->has_affine)
+        memcpy(view->affine, affine.data, sizeof view->affine);
+    bool is_valid = view_check(view, NULL) == CORELANE_OK;
+    codec_require(codec, is_valid);
+    if (!is_valid)
+        view->ndim = 0;
+}
+
+static void origin_fields(struct codec *codec, struct origin *origin) {
+    codec_bool(codec, &origin->is_known);
+    if (origin->is_known)
+        codec_record(codec, view_fields, &origin->view);
+}
+
+static bool fills(const corelane_view *view, uint64_t bytes) {
+    return view_is_contiguous(view) && (uint64_t)view_bytes(view) == bytes;
+}
+
+static void ref_fields(struct codec *codec, void *record) {
+    struct ref *ref = record;
+    codec_optional_text(codec, &ref->key);
+    codec_enum(codec, &ref->kind, REF_FILE);
+    codec_enum(codec, &ref->label, LABEL_NO);
+    codec_bool(codec, &ref->is_optional);
+    origin_fields(codec, &ref->origin);
+    switch (ref->kind) {
+    case REF_INLINE:
+        codec_record(codec, view_fields, &ref->view);
+        codec_span(codec, &ref->bytes);
+        codec_require(codec, fills(&ref->view, ref->bytes.size));
+        break;
+    case REF_SHARED:
+        codec_record(codec, view_fields, &ref->view);
+        codec_u32(codec, &ref->dependency);
+        codec_u64(codec, &ref->offset);
+        break;
+    case REF_OUTPUT:
+        codec_u32(codec, &ref->dependency);
+        codec_optional_text(codec, &ref->output);
+        break;
+    case REF_FILE:
+        codec_values(codec, &ref->paths, &ref->path_count, MAX_PATHS, codec_text_item);
+        codec_require(codec, ref->path_count > 0);
+        codec_span(codec, &ref->settings);
+        break;
+    }
+}
+
+void task_fields(struct codec *codec, void *record) {
+    struct task *task = record;
+    codec_enum(codec, &task->mode, TASK_CHECK);
+    codec_bool(codec, &task->only_destinations);
+    codec_bool(codec, &task->wants_origins);
+    codec_bool(codec, &task->has_float32_volumes);
+    codec_u64(codec, &task->seed);
+    codec_u64(codec, &task->epoch);
+    codec_u64(codec, &task->sample);
+    codec_u32(codec, &task->first_step);
+    codec_u32(codec, &task->end_step);
+    codec_span(codec, &task->program);
+    codec_records(codec, &task->inputs, &task->input_count, MAX_KEYS, ref_fields);
+    codec_records(codec, &task->destinations, &task->destination_count, MAX_KEYS, ref_fields);
+}
+
+static void output_fields(struct codec *codec, void *record) {
+    struct output *output = record;
+    codec_text(codec, &output->key);
+    codec_i32(codec, &output->patch);
+    codec_record(codec, view_fields, &output->view);
+    origin_fields(codec, &output->origin);
+    codec_enum(codec, &output->place, PLACE_SHARED);
+    if (output->place == PLACE_INLINE) {
+        codec_span(codec, &output->bytes);
+        codec_require(codec, fills(&output->view, output->bytes.size));
+    } else if (output->place == PLACE_SHARED) {
+        codec_u32(codec, &output->block.segment);
+        codec_u64(codec, &output->block.offset);
+        codec_u64(codec, &output->block.bytes);
+    }
+}
+
+static void step_time_fields(struct codec *codec, void *record) {
+    struct step_time *step = record;
+    codec_text(codec, &step->name);
+    codec_u64(codec, &step->ns);
+    codec_u64(codec, &step->bytes);
+}
+
+void manifest_fields(struct codec *codec, void *record) {
+    struct manifest *manifest = record;
+    codec_records(codec, &manifest->outputs, &manifest->output_count, MAX_OUTPUTS, output_fields);
+    codec_records(codec, &manifest->steps, &manifest->step_count, 2 * MAX_STEPS, step_time_fields);
+    codec_u64(codec, &manifest->block_bytes);
+    codec_u64(codec, &manifest->scratch_bytes);
+}
+
+corelane_status manifest_find(const struct manifest *manifest, const char *key,
+                              const struct output **output, corelane_error *err) {
+    for (size_t i = 0; i < manifest->output_count; i++) {
+        *output = &manifest->outputs[i];
+        if (!key || strcmp(key, (*output)->key) == 0)
+            return CORELANE_OK;
+    }
+    char keys[256] = "none";
+    size_t at = 0;
+    for (size_t i = 0; i < manifest->output_count && at < sizeof keys; i++)
+        if (manifest->outputs[i].patch <= 0)
+            at += (size_t)snprintf(keys + at, sizeof keys - at, "%s%s", at ? ", " : "",
+                                   manifest->outputs[i].key);
+    return fail(err, CORELANE_INVALID, "the job has no output '%s' (it has: %s)", key ? key : "0",
+                keys);
+}

@@ -1,0 +1,90 @@
+/* What a client asks of a worker (a task) and what the worker answers (a manifest). */
+#pragma once
+
+#include "proto/program.h"
+#include "proto/shared.h"
+
+#define INLINE_MAX_BYTES 4096 /* an input, or all outputs together, this small ride in the frame   \
+                               */
+#define MAX_PATHS 4096        /* stacked into one tensor */
+#define MAX_PATCHES 1024
+#define MAX_OUTPUTS 16384 /* keys times patches */
+
+/* A tensor's shape and affine when it entered its first job. */
+struct origin {
+    bool is_known;
+    corelane_view view; /* with no data */
+};
+
+enum ref_kind {
+    REF_INLINE, /* `view` over `bytes` */
+    REF_SHARED, /* `view` at `offset` in the block of a dependency */
+    REF_OUTPUT, /* the output named `output` (NULL for the first) of a dependency */
+    REF_FILE    /* `paths` with `settings` */
+};
+
+/* LABEL_BY_KEY leaves it to the tensor and the pipeline's `labels`. */
+enum label_mark { LABEL_BY_KEY, LABEL_YES, LABEL_NO };
+
+/* An input or a destination. */
+struct ref {
+    const char *key; /* NULL by position, or for the first output */
+    enum ref_kind kind;
+    enum label_mark label;
+    bool is_optional; /* a destination that is passed over if the output does not fit it */
+    corelane_view view;
+    struct origin origin;
+    struct span bytes;
+    uint32_t dependency;
+    uint64_t offset;
+    const char *output;
+    const char **paths;
+    size_t path_count;
+    struct span settings; /* a step_text, or empty */
+};
+
+enum task_mode { TASK_RUN, TASK_PLAN, TASK_CHECK };
+
+struct task {
+    enum task_mode mode;
+    bool only_destinations;
+    bool wants_origins;
+    bool has_float32_volumes; /* outputs of four axes that are not labels become float32 */
+    uint64_t seed, epoch, sample;
+    uint32_t first_step, end_step; /* the range of the program's steps to run */
+    struct span program;           /* a program_text */
+    struct ref *inputs, *destinations;
+    size_t input_count, destination_count;
+};
+
+enum place { PLACE_NONE, PLACE_INLINE, PLACE_SHARED };
+
+struct output {
+    const char *key;
+    int32_t patch; /* -1 unless a step cut patches */
+    corelane_view view;
+    struct origin origin;
+    enum place place;
+    struct span bytes;
+    struct block block; /* exactly the view's span, in the job's block or a destination */
+};
+
+struct step_time {
+    const char *name;
+    uint64_t ns, bytes;
+};
+
+struct manifest {
+    struct output *outputs;
+    size_t output_count;
+    struct step_time *steps;
+    size_t step_count;
+    uint64_t block_bytes, scratch_bytes; /* what the plan called for */
+};
+
+/* Views that were read have passed view_check, and inline bytes are as many as the view needs. */
+codec_fn task_fields, manifest_fields;
+
+/* The output with this key, or the first if it is NULL. Fails with a list of the keys there are. */
+corelane_status manifest_find(const struct manifest *manifest, const char *key,
+                              const struct output **output, corelane_error *err);
