@@ -222,6 +222,7 @@ static int read_words(struct arguments *arguments, struct tables tables, int arg
         if (flag->group && value && !apply_reserved(arguments, flag->name, value))
             return EXIT_USAGE;
     }
+    arguments->trailing_count = (size_t)(argc - optind);
     while (optind < argc)
         arguments->operands[arguments->operand_count++] = argv[optind++];
     return EXIT_DONE;

@@ -18,6 +18,7 @@ struct arguments {
 
     const char **operands; /* ends with NULL */
     size_t operand_count;
+    size_t trailing_count;    /* how many of them follow "--" */
     struct given_flag *given; /* every flag in order, reserved ones too */
     size_t given_count;
     const char *plugins[MAX_PLUGINS];

@@ -1,10 +1,14 @@
 #include "command.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "output.h"
+#include "text.h"
 
 const struct command *const commands[] = {
+    &command_run,  &command_preview, &command_convert,
+    &command_info, &command_ops,     &command_complete,
     NULL,
 };
 
@@ -47,17 +51,12 @@ const struct flag *command_flag_at(const struct command *command, size_t index) 
 }
 
 static void print_flag(const struct flag *flag, FILE *stream) {
-    enum { HELP_COLUMN = 26 };
-    int width = flag->letter ? fprintf(stream, "  -%c, --%s", flag->letter, flag->name)
-                             : fprintf(stream, "  --%s", flag->name);
+    char *head = flag->letter ? text_format("  -%c, --%s", flag->letter, flag->name)
+                              : text_format("  --%s", flag->name);
     if (flag->value)
-        width += fprintf(stream, " %s", flag->value);
-    if (width > HELP_COLUMN - 2) {
-        fputc('\n', stream);
-        width = 0;
-    }
-    fprintf(stream, "%*s", HELP_COLUMN - width, "");
-    print_wrapped(stream, HELP_COLUMN, flag->help);
+        text_append(&head, " %s", flag->value);
+    print_entry(stream, head, 26, flag->help);
+    free(head);
 }
 
 void command_print_help(const struct command *command, FILE *stream) {

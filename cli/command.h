@@ -42,6 +42,9 @@ struct command {
     int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 
+extern const struct command command_run, command_preview, command_convert, command_info,
+    command_ops, command_complete;
+
 /* Both end with NULL. */
 extern const struct command *const commands[];
 extern const struct flag reserved_flags[];
@@ -50,6 +53,9 @@ const struct command *command_find(const char *name);
 
 /* The command's own flags and then the reserved ones that it takes; NULL past the last. */
 const struct flag *command_flag_at(const struct command *command, size_t index);
+
+/* Runs convert, or the operation that argv[0] names. Their flags come from the workers. */
+int operate(int argc, char **argv);
 
 void command_print_help(const struct command *command, FILE *stream);
 void command_print_overview(FILE *stream);

@@ -34,9 +34,12 @@ static int dispatch(int argc, char **argv) {
         argv = help_line;
     }
     const struct command *command = command_find(argv[0]);
-    if (command)
+    if (command && command->run)
         return run_command(command, argc, argv);
-    print_error("unknown command '%s' (see `corelane --help`)", argv[0]);
+    if (argv[0][0] != '-')
+        return operate(argc, argv);
+    print_error("the command comes first, and options such as %s after it (see `corelane --help`)",
+                argv[0]);
     return EXIT_USAGE;
 }
 

@@ -1,15 +1,79 @@
-cli_sources = files('arguments.c', 'command.c', 'output.c', 'pool.c', 'text.c')
-cli_dependencies = [jansson, libm]
+# The manifest reader stands alone, so that a fuzzer can be built from it.
+manifest_sources = files(
+  'dataset/dataset.c',
+  'dataset/list.c',
+  'dataset/manifest.c',
+  'dataset/table.c',
+  'output.c',
+  'path.c',
+  'text.c',
+)
+cli_sources = manifest_sources + files(
+  'arguments.c',
+  'catalogue.c',
+  'command.c',
+  'dataset/folder.c',
+  'dataset/gather.c',
+  'describe.c',
+  'form.c',
+  'info.c',
+  'operate.c',
+  'ops.c',
+  'pool.c',
+  'preview/canvas.c',
+  'preview/preview.c',
+  'preview/slices.c',
+  'run/batch.c',
+  'run/execute.c',
+  'run/outputs.c',
+  'run/progress.c',
+  'run/report.c',
+  'run/resume.c',
+  'run/run.c',
+  'run/shard.c',
+  'run/slurm.c',
+  'shell/complete.c',
+)
+cli_include = include_directories('.')
+cli_dependencies = [cc.find_library('csv', has_headers: 'csv.h'), jansson, libm, xxhash]
 if fs.exists('machine/meson.build')
   subdir('machine')
 endif
 
-if is_variable('corelane')
-  corelane_command = executable(
-    'corelane',
-    cli_sources + files('main.c'),
-    dependencies: [corelane] + cli_dependencies,
+if not is_variable('corelane')
+  subdir_done()
+endif
+
+cli = declare_dependency(
+  link_with: static_library('cli', cli_sources, dependencies: [corelane] + cli_dependencies),
+  include_directories: cli_include,
+  dependencies: [corelane] + cli_dependencies,
+)
+corelane_command = executable(
+  'corelane',
+  'main.c',
+  dependencies: cli,
+  install: true,
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+)
+
+if meson.can_run_host_binaries()
+  custom_target(
+    output: 'corelane.1',
+    command: executable('manual', 'shell/manual.c', dependencies: cli),
+    capture: true,
     install: true,
-    install_rpath: '$ORIGIN/..' / get_option('libdir'),
+    install_dir: get_option('mandir') / 'man1',
   )
 endif
+install_data(
+  'shell/corelane.bash',
+  'shell/corelane.zsh',
+  'shell/corelane.fish',
+  rename: [
+    'bash-completion/completions/corelane',
+    'zsh/site-functions/_corelane',
+    'fish/vendor_completions.d/corelane.fish',
+  ],
+  install_dir: get_option('datadir'),
+)

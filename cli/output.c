@@ -106,6 +106,14 @@ void print_wrapped(FILE *stream, int indent, const char *text) {
     }
 }
 
+void print_entry(FILE *stream, const char *head, int column, const char *text) {
+    if ((int)strlen(head) > column - 2)
+        fprintf(stream, "%s\n%*s", head, column, "");
+    else
+        fprintf(stream, "%-*s", column, head);
+    print_wrapped(stream, column, text);
+}
+
 void print_json(const json_t *value) {
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     putchar('\n');

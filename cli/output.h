@@ -27,6 +27,9 @@ int print_failure(const corelane_error *err);
 /* Prints paragraphs, wrapped. The cursor is already at column `indent`. */
 void print_wrapped(FILE *stream, int indent, const char *text);
 
+/* Prints `head`, and `text` wrapped from `column` on: one entry of a list in two columns. */
+void print_entry(FILE *stream, const char *head, int column, const char *text);
+
 /* Prints an indented document on stdout. */
 void print_json(const json_t *value);
 

@@ -9,8 +9,7 @@
 static volatile sig_atomic_t interrupted;
 
 static void on_signal(int number) {
-    (void)number;
-    interrupted = 1;
+    interrupted = number;
 }
 
 void interrupt_watch(void) {
@@ -24,6 +23,10 @@ void interrupt_watch(void) {
 }
 
 bool is_interrupted(void) {
+    return interrupted != 0;
+}
+
+int interrupt_signal(void) {
     return interrupted;
 }
 
@@ -63,13 +66,20 @@ json_t *pool_report(corelane_pool *pool, corelane_report report) {
     return value;
 }
 
-int pool_wait(corelane_pool *pool, corelane_job *job) {
+corelane_status pool_wait_silently(corelane_pool *pool, corelane_job *job, corelane_error *err) {
     while (!is_interrupted()) {
-        corelane_error err;
-        corelane_status status = corelane_job_wait(job, WAIT_SLICE_MS, &err);
+        corelane_status status = corelane_job_wait(job, WAIT_SLICE_MS, err);
         pool_print_warnings(pool);
         if (status != CORELANE_AGAIN)
-            return status == CORELANE_OK ? EXIT_DONE : print_failure(&err);
+            return status;
     }
-    return EXIT_INTERRUPTED;
+    *err = (corelane_error){CORELANE_CANCELLED, "interrupted"};
+    return err->status;
+}
+
+int pool_wait(corelane_pool *pool, corelane_job *job) {
+    corelane_error err;
+    if (pool_wait_silently(pool, job, &err) == CORELANE_OK)
+        return EXIT_DONE;
+    return is_interrupted() ? EXIT_INTERRUPTED : print_failure(&err);
 }

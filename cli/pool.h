@@ -11,6 +11,7 @@
  * returns EXIT_INTERRUPTED, and main prints the one message. pool_open calls this. */
 void interrupt_watch(void);
 bool is_interrupted(void);
+int interrupt_signal(void); /* the last one seen, or 0 */
 
 /* Returns an exit status, having printed any failure. */
 int pool_open(const corelane_pool_options *options, corelane_pool **pool);
@@ -22,6 +23,9 @@ void pool_print_warnings(corelane_pool *pool);
 
 /* A parsed report for the caller to release, or NULL after printing why not. */
 json_t *pool_report(corelane_pool *pool, corelane_report report);
+
+/* How the job ended, or CORELANE_CANCELLED after an interrupt. Prints only warnings. */
+corelane_status pool_wait_silently(corelane_pool *pool, corelane_job *job, corelane_error *err);
 
 /* Returns EXIT_DONE, EXIT_INTERRUPTED, or what print_failure gives for the job's error. */
 int pool_wait(corelane_pool *pool, corelane_job *job);

@@ -1,0 +1,61 @@
+/* The samples of a run: for each, the files of each key. It holds names only and reads no image. */
+#pragma once
+
+#include <corelane.h>
+
+#define DATASET_MAX_KEYS 64
+#define DATASET_MAX_KEY_BYTES 63
+#define DATASET_MAX_SAMPLE_FILES 1024
+#define DATASET_MAX_FILES 100000000
+
+struct dataset_key {
+    char name[DATASET_MAX_KEY_BYTES + 1];
+    bool is_label;  /* by --label; a pipeline's own `labels` count too */
+    bool is_shared; /* one file that serves every sample, and is not written */
+};
+
+/* Where a file goes in a sample. "image.1" is channel 1 of the key "image". */
+struct slot {
+    int32_t key;
+    int32_t channel; /* -1 for a key with one file */
+};
+
+struct input {
+    char *path;
+    struct slot slot;
+};
+
+/* A run of inputs, in order of key and channel. */
+struct sample {
+    uint32_t first, count;
+};
+
+struct dataset {
+    struct dataset_key keys[DATASET_MAX_KEYS];
+    size_t key_count;
+    struct input *inputs;
+    size_t input_count;
+    struct sample *samples;
+    size_t sample_count;
+    char *root; /* the inputs' common folder, absolute; NULL until one is covered */
+};
+
+/* Building one: find each file's slot, add the files of a sample, and end it. */
+bool dataset_slot(struct dataset *dataset, const char *name, struct slot *slot,
+                  corelane_error *err);
+void dataset_add(struct dataset *dataset, struct slot slot, char *path); /* takes `path` */
+bool dataset_end_sample(struct dataset *dataset, corelane_error *err);
+
+/* Widens the root to hold an absolute, normal folder. */
+void dataset_cover(struct dataset *dataset, const char *folder);
+
+/* -1 if there is no such key. */
+int dataset_find_key(const struct dataset *dataset, const char *name);
+
+/* The sample's first file that is not shared, and of the key "image" if it has that. */
+const struct input *dataset_lead(const struct dataset *dataset, size_t sample);
+
+/* An input's path below the root, for the caller to free. `current` is the working folder. */
+char *dataset_relative(const struct dataset *dataset, const char *current, const char *path);
+
+void dataset_free(struct dataset *dataset);

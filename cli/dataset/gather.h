@@ -1,0 +1,32 @@
+/* From a command line to a checked pipeline and its samples. `run` and `preview` share this. */
+#pragma once
+
+#include "arguments.h"
+#include "dataset.h"
+
+#define GATHER_FLAGS                                                                               \
+    {"input", "KEY=PATH",                                                                          \
+     "A folder or file for one key. Repeat it to pair folders by file name. "                      \
+     "KEY.0, KEY.1 and so on stack as channels."},                                                 \
+    {                                                                                              \
+        "section", "NAME", "Read only this list of a JSON manifest, such as training."             \
+    }
+
+struct work {
+    corelane_pipeline *pipeline;
+    char *pipeline_text;
+    struct dataset dataset;
+    char *current; /* the working folder */
+};
+
+/* The first `operand_count` operands are the pipeline and the inputs. Folders are listed without
+ * `skip`. Returns an exit status; free the work either way. */
+int work_gather(const struct arguments *arguments, size_t operand_count, const char *skip,
+                corelane_pool *pool, struct work *work);
+void work_free(struct work *work);
+
+/* Submits one sample. Its random draws follow from its name, so they stay the same however the
+ * dataset is ordered, sharded or resumed. */
+corelane_status work_submit(const struct work *work, const corelane_pipeline *pipeline,
+                            size_t sample, corelane_pool *pool, corelane_job_options *options,
+                            corelane_job **job, corelane_error *err);

@@ -1,0 +1,80 @@
+#include "manifest.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "path.h"
+#include "text.h"
+
+bool manifest_is_file(const char *value) {
+    enum file_kind kind = path_kind(value);
+    return kind != FILE_OTHER && kind != FILE_MANIFEST;
+}
+
+bool manifest_slot(const struct manifest *manifest, const char *name, struct slot *slot,
+                   corelane_error *err) {
+    char *lower = text_copy(name);
+    for (char *letter = lower; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    bool is_valid = dataset_slot(manifest->dataset, lower, slot, err);
+    free(lower);
+    return is_valid;
+}
+
+/* NULL for UTF-8. Spreadsheets on Windows save UTF-16 or the Western code page. */
+static const char *guess_encoding(const char *bytes, size_t count) {
+    if (count >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1])))
+        return "UTF-16LE";
+    if (count >= 2 && (memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1])))
+        return "UTF-16BE";
+    for (size_t i = 0, length; i < count; i += length)
+        if ((length = utf8_length(bytes + i, count - i)) == 0)
+            return "WINDOWS-1252";
+    return NULL;
+}
+
+/* NULL if the bytes are not text. */
+static char *decode(const char *bytes, size_t count) {
+    const char *encoding = guess_encoding(bytes, count);
+    size_t room = encoding ? 3 * count : count;
+    char *text = allocate(room + 1, 1), *end = text;
+    bool is_text = true;
+    if (encoding) {
+        iconv_t converter = iconv_open("UTF-8", encoding);
+        bool is_open = (intptr_t)converter != -1;
+        is_text = is_open && iconv(converter, (char **)&bytes, &count, &end, &room) != (size_t)-1;
+        if (is_open)
+            iconv_close(converter);
+    } else if (count > 0) {
+        end = mempcpy(text, bytes, count);
+    }
+    if (is_text && strlen(text) == (size_t)(end - text))
+        return text;
+    free(text);
+    return NULL;
+}
+
+bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t count,
+                    corelane_error *err) {
+    if (count > MANIFEST_MAX_BYTES)
+        return refuse(err, "%s: a manifest is at most 1 GiB", manifest->name);
+    char *text = decode(bytes, count);
+    if (!text)
+        return refuse(err, "%s is not text; save the manifest as CSV or JSON", manifest->name);
+    const char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    char first = start[strspn(start, " \t\r\n")];
+    size_t before = manifest->dataset->sample_count;
+    bool is_valid;
+    if (first == '[' || first == '{')
+        is_valid = list_parse(manifest, start, err);
+    else if (manifest->section)
+        is_valid = refuse(err, "%s is a table, and only JSON has sections", manifest->name);
+    else
+        is_valid = table_parse(manifest, start, err);
+    free(text);
+    if (is_valid && manifest->dataset->sample_count == before)
+        return refuse(err, "%s lists no image files", manifest->name);
+    return is_valid;
+}

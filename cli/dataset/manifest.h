@@ -1,0 +1,26 @@
+/* Manifests: CSV or TSV with a column for each key, JSON lists, and the Decathlon's dataset.json.
+ */
+#pragma once
+
+#include "dataset.h"
+
+#define MANIFEST_MAX_BYTES ((size_t)1 << 30)
+
+struct manifest {
+    const char *name;    /* for messages */
+    const char *folder;  /* what relative paths start from */
+    const char *section; /* the one list of a JSON object to read; NULL for all */
+    struct dataset *dataset;
+};
+
+/* Adds the samples in `bytes`, whose content decides the format. Keys are put in lower case.
+ * It touches no file. After a failure the dataset may only be freed. */
+bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t count,
+                    corelane_error *err);
+
+/* The two formats, given UTF-8 text, and what they share. */
+bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err);
+bool list_parse(const struct manifest *manifest, const char *text, corelane_error *err);
+bool manifest_is_file(const char *value);
+bool manifest_slot(const struct manifest *manifest, const char *name, struct slot *slot,
+                   corelane_error *err);

@@ -1,0 +1,60 @@
+#include "describe.h"
+
+#include <math.h>
+
+#include "output.h"
+#include "text.h"
+
+struct geometry describe_geometry(const corelane_view *view) {
+    struct geometry geometry = {.spacing = {1, 1, 1}};
+    if (!view->has_affine || view->ndim < 2)
+        return geometry;
+    geometry.axis_count = view->ndim > 3 ? 3 : view->ndim - 1;
+    bool is_used[3] = {false};
+    for (int axis = 0; axis < geometry.axis_count; axis++) {
+        const double(*affine)[4] = view->affine;
+        geometry.spacing[axis] = hypot(hypot(affine[0][axis], affine[1][axis]), affine[2][axis]);
+        int world = !is_used[0] ? 0 : !is_used[1] ? 1 : 2;
+        for (int row = world + 1; row < 3; row++)
+            if (!is_used[row] && fabs(affine[row][axis]) > fabs(affine[world][axis]))
+                world = row;
+        is_used[world] = true;
+        geometry.orientation[axis] = (affine[world][axis] < 0 ? "LPI" : "RAS")[world];
+    }
+    return geometry;
+}
+
+char *describe_view(const corelane_view *view) {
+    struct geometry geometry = describe_geometry(view);
+    char *text = text_format("%s %s", figure_shape(view).text, corelane_dtype_name(view->dtype));
+    for (int axis = 0; axis < geometry.axis_count; axis++)
+        text_append(&text, "%s%.4g", axis ? " x " : ", ", geometry.spacing[axis]);
+    if (geometry.axis_count)
+        text_append(&text, " mm, %s", geometry.orientation);
+    return text;
+}
+
+static json_t *json_numbers(const double *values, int count) {
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, isfinite(values[i]) ? json_real(values[i]) : json_null());
+    return list;
+}
+
+json_t *describe_file(const char *path, const corelane_view *view) {
+    json_t *shape = json_array();
+    for (int axis = 0; axis < view->ndim; axis++)
+        json_array_append_new(shape, json_integer(view->shape[axis]));
+    json_t *file = json_pack("{so ss so}", "path", json_from_text(path), "dtype",
+                             corelane_dtype_name(view->dtype), "shape", shape);
+    struct geometry geometry = describe_geometry(view);
+    if (geometry.axis_count) {
+        json_t *affine = json_array();
+        for (int row = 0; row < 4; row++)
+            json_array_append_new(affine, json_numbers(view->affine[row], 4));
+        json_object_set_new(file, "spacing", json_numbers(geometry.spacing, geometry.axis_count));
+        json_object_set_new(file, "orientation", json_string(geometry.orientation));
+        json_object_set_new(file, "affine", affine);
+    }
+    return file;
+}

@@ -1,0 +1,82 @@
+/* `corelane info`: what a file's header says. */
+#include <stdlib.h>
+
+#include "catalogue.h"
+#include "describe.h"
+#include "output.h"
+#include "pool.h"
+#include "text.h"
+
+static void print_view(const char *path, const corelane_view *view) {
+    struct geometry geometry = describe_geometry(view);
+    uint64_t bytes = (uint64_t)corelane_view_count(view) * corelane_dtype_size(view->dtype);
+    print_line("%s", path);
+    printf("  shape        %s\n", figure_shape(view).text);
+    printf("  type         %s, %s in memory\n", corelane_dtype_name(view->dtype),
+           figure_bytes(bytes).text);
+    if (!geometry.axis_count)
+        return;
+    printf("  spacing      ");
+    for (int axis = 0; axis < geometry.axis_count; axis++)
+        printf("%s%g", axis ? " x " : "", geometry.spacing[axis]);
+    printf("\n  orientation  %s\n", geometry.orientation);
+    for (int row = 0; row < 3; row++) {
+        const double *values = view->affine[row];
+        printf("  %-12s %9.4f %9.4f %9.4f %10.4f\n", row ? "" : "affine", values[0] + 0.0,
+               values[1] + 0.0, values[2] + 0.0, values[3] + 0.0);
+    }
+}
+
+/* With `files`, the description or the error is added there. */
+static bool report_file(corelane_pool *pool, const char *path, bool is_label, json_t *files) {
+    corelane_job_options options = {.size = sizeof options, .dry_run = true};
+    corelane_named sample = {is_label ? "label" : "image", NULL};
+    corelane_job *job = NULL;
+    corelane_tensor *output = NULL;
+    corelane_error err;
+    bool is_read =
+        corelane_tensor_file(&path, 1, NULL, 0, &sample.tensor, &err) == CORELANE_OK &&
+        corelane_submit_pipeline(pool, NULL, &sample, 1, &options, &job, &err) == CORELANE_OK &&
+        pool_wait_silently(pool, job, &err) == CORELANE_OK &&
+        corelane_job_output_at(job, 0, NULL, NULL, &output, &err) == CORELANE_OK;
+    if (is_read && files)
+        json_array_append_new(files, describe_file(path, corelane_tensor_view(output)));
+    else if (is_read)
+        print_view(path, corelane_tensor_view(output));
+    else if (files)
+        json_array_append_new(files, json_pack("{so so}", "path", json_from_text(path), "error",
+                                               json_from_text(err.message)));
+    if (!is_read && !is_interrupted())
+        print_error("%s", err.message);
+    corelane_tensor_release(output);
+    corelane_job_release(job);
+    corelane_tensor_release(sample.tensor);
+    return is_read;
+}
+
+static int run_info(const struct arguments *arguments) {
+    if (arguments->operand_count == 0)
+        return usage_error(arguments->command, "info needs a file");
+    corelane_pool *pool;
+    int status = catalogue_open_pool(&arguments->pool, &pool);
+    if (status != EXIT_DONE)
+        return status;
+    json_t *files = arguments->json ? json_array() : NULL;
+    for (size_t i = 0; i < arguments->operand_count && !is_interrupted(); i++)
+        if (!report_file(pool, arguments->operands[i], arguments->label, files))
+            status = EXIT_FAILED;
+    if (files)
+        print_json(files);
+    json_decref(files);
+    pool_close(pool);
+    return is_interrupted() ? EXIT_INTERRUPTED : status;
+}
+
+const struct command command_info = {
+    .name = "info",
+    .synopsis = "FILE...",
+    .summary = "Show a file's shape, type and geometry",
+    .details = "Reads only the header, and shows the tensor as steps see it: channels first.",
+    .takes = TAKES_LABEL | TAKES_JSON,
+    .run = run_info,
+};

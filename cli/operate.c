@@ -1,0 +1,202 @@
+/* `corelane OP` and `corelane convert`: one job from files to files. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "catalogue.h"
+#include "describe.h"
+#include "form.h"
+#include "output.h"
+#include "path.h"
+#include "pool.h"
+#include "text.h"
+
+enum { MAX_FILES = 16 }; /* above the most inputs, or outputs, that an operation can have */
+
+const struct command command_convert = {
+    .name = "convert",
+    .synopsis = "INPUT -o OUTPUT [OPTION...]",
+    .summary = "Change a file's format",
+    .details =
+        "Reads NIfTI, npy, PNG and JPEG, and writes the format that OUTPUT's suffix names: "
+        ".nii, .nii.gz, .npy, .npy.gz, .png, .jpg or .jpeg. Values and geometry stay as they are.",
+    .takes = TAKES_POOL | TAKES_LABEL | TAKES_JSON,
+};
+
+struct request {
+    struct parameters parameters[ROLE_SAVE + 1];
+    const char *input_paths[MAX_FILES + 1], *output_paths[MAX_FILES];
+    size_t input_count, output_count;
+    corelane_tensor *inputs[MAX_FILES];
+    corelane_named outputs[MAX_FILES];
+};
+
+static int read_flags(const struct form *form, const struct arguments *arguments,
+                      struct request *request) {
+    for (; request->input_count < arguments->operand_count && request->input_count < MAX_FILES;
+         request->input_count++)
+        request->input_paths[request->input_count] = arguments->operands[request->input_count];
+    for (size_t i = 0; form->flags[i].name; i++) {
+        const struct flag_use *use = &form->uses[i];
+        struct given_flag given = {&form->flags[i],
+                                   arguments_value(arguments, form->flags[i].name)};
+        if (!given.value && (i == 0 || json_is_true(json_object_get(use->entry, "required"))))
+            return usage_error(&form->command, "%s needs --%s", form->command.name,
+                               given.flag->name);
+        if (!given.value)
+            continue;
+        if (use->role == ROLE_LIKE) {
+            request->input_paths[request->input_count++] = given.value;
+        } else if (use->role == ROLE_OUTPUT) {
+            const char *key = use->entry ? json_member_text(use->entry, "name") : NULL;
+            if (json_is_true(json_object_get(use->entry, "optional")))
+                parameters_add(&request->parameters[ROLE_STEP], corelane_bool(key, true));
+            request->outputs[request->output_count].key = key;
+            request->output_paths[request->output_count++] = given.value;
+        } else if (!parameters_parse(&request->parameters[use->role], use->entry, &given)) {
+            return EXIT_USAGE;
+        }
+    }
+    if (request->input_count < form->min_inputs || request->input_count > form->max_inputs)
+        return usage_error(&form->command,
+                           "%s was given %zu input%s, but its form is: corelane %s %s",
+                           form->command.name, request->input_count, plural(request->input_count),
+                           form->command.name, form->command.synopsis);
+    return EXIT_DONE;
+}
+
+static int check_outputs(const struct request *request) {
+    for (size_t i = 0; i < request->output_count; i++) {
+        const char *path = request->output_paths[i];
+        for (size_t j = 0; j < request->input_count; j++) {
+            if (path_is_same(path, request->input_paths[j])) {
+                print_error("%s is an input, and inputs are never overwritten", path);
+                return EXIT_USAGE;
+            }
+        }
+        for (size_t j = 0; j < i; j++) {
+            if (path_is_same(path, request->output_paths[j])) {
+                print_error("two outputs would both be written to %s", path);
+                return EXIT_USAGE;
+            }
+        }
+    }
+    return EXIT_DONE;
+}
+
+static bool submit(corelane_pool *pool, const struct form *form, const struct arguments *arguments,
+                   struct request *request, corelane_job **job, corelane_error *err) {
+    const struct parameters *step = &request->parameters[ROLE_STEP];
+    const struct parameters *load = &request->parameters[ROLE_LOAD];
+    const struct parameters *save = &request->parameters[ROLE_SAVE];
+    for (size_t i = 0; i < request->input_count; i++) {
+        if (corelane_tensor_file(&request->input_paths[i], 1, load->items, load->count,
+                                 &request->inputs[i], err) != CORELANE_OK)
+            return false;
+        corelane_tensor_set_label(request->inputs[i], arguments->label);
+    }
+    for (size_t i = 0; i < request->output_count; i++)
+        if (corelane_tensor_file(&request->output_paths[i], 1, save->items, save->count,
+                                 &request->outputs[i].tensor, err) != CORELANE_OK)
+            return false;
+    corelane_job_options options = {.size = sizeof options,
+                                    .seed = arguments->seed,
+                                    .destinations = request->outputs,
+                                    .destination_count = request->output_count,
+                                    .only_destinations = true};
+    if (form->operation)
+        return corelane_submit(pool, form->command.name, request->inputs, request->input_count,
+                               step->items, step->count, &options, job, err) == CORELANE_OK;
+    corelane_named sample = {"image", request->inputs[0]};
+    return corelane_submit_pipeline(pool, NULL, &sample, 1, &options, job, err) == CORELANE_OK;
+}
+
+static void print_outputs(const struct request *request, corelane_job *job) {
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < corelane_job_output_count(job); i++) {
+        const char *key, *path = request->output_paths[0];
+        int patch;
+        corelane_tensor *tensor;
+        if (corelane_job_output_at(job, i, &key, &patch, &tensor, NULL) != CORELANE_OK)
+            continue;
+        for (size_t j = 1; j < request->output_count; j++)
+            if (strcmp(request->outputs[j].key, key) == 0)
+                path = request->output_paths[j];
+        char *file = path_of_patch(path, patch);
+        json_array_append_new(outputs, describe_file(file, corelane_tensor_view(tensor)));
+        free(file);
+        corelane_tensor_release(tensor);
+    }
+    json_t *result = json_pack("{so}", "outputs", outputs);
+    print_json(result);
+    json_decref(result);
+}
+
+static int run_form(corelane_pool *pool, const struct form *form,
+                    const struct arguments *arguments) {
+    struct request request = {0};
+    corelane_job *job = NULL;
+    corelane_error err;
+    int status = read_flags(form, arguments, &request);
+    if (status == EXIT_DONE)
+        status = check_outputs(&request);
+    if (status == EXIT_DONE)
+        status = submit(pool, form, arguments, &request, &job, &err) ? pool_wait(pool, job)
+                                                                     : print_failure(&err);
+    if (status == EXIT_DONE && arguments->json)
+        print_outputs(&request, job);
+    if (status == EXIT_DONE && strcmp(form->command.name, "zoom") == 0 &&
+        !arguments_has(arguments, "keep-size"))
+        print_note("note: by default zoom crops or pads back to the input's size; "
+                   "--keep-size false gives the zoomed size");
+    corelane_job_release(job);
+    for (size_t i = 0; i < MAX_FILES; i++) {
+        corelane_tensor_release(request.inputs[i]);
+        corelane_tensor_release(request.outputs[i].tensor);
+    }
+    for (size_t i = 0; i < COUNT_OF(request.parameters); i++)
+        parameters_free(&request.parameters[i]);
+    return status;
+}
+
+static int run_named(corelane_pool *pool, const json_t *catalogue, int argc, char **argv) {
+    const json_t *operation = catalogue_find(catalogue, argv[0]);
+    if (!operation && strcmp(argv[0], command_convert.name) != 0)
+        return catalogue_refuse(catalogue, argv[0], true);
+    if (strcmp(json_member_text(operation, "kind"), "file") == 0)
+        return usage_error(&command_convert,
+                           "%s is part of every operation; to do nothing else, use convert",
+                           argv[0]);
+    struct form form;
+    struct arguments arguments;
+    form_make(catalogue, operation, &form);
+    int status = arguments_parse(&form.command, argc, argv, &arguments);
+    if (status == EXIT_DONE && arguments.help)
+        command_print_help(&form.command, stdout);
+    else if (status == EXIT_DONE)
+        status = run_form(pool, &form, &arguments);
+    arguments_free(&arguments);
+    form_free(&form);
+    return status;
+}
+
+/* Only workers know an operation's flags, so the line is read twice: first for the pool's. */
+int operate(int argc, char **argv) {
+    static const struct flag output[] = {{"output", "FILE", .letter = 'o'}, {NULL}};
+    struct command first_look = {argv[0], .takes = TAKES_POOL, .flags = output,
+                                 .skips_unknown = true};
+    struct arguments arguments;
+    corelane_pool *pool = NULL;
+    int status = arguments_parse(&first_look, argc, argv, &arguments);
+    output_set_quiet(arguments.quiet);
+    arguments.pool.expected_jobs = 1;
+    if (status == EXIT_DONE)
+        status = pool_open(&arguments.pool, &pool);
+    if (status == EXIT_DONE) {
+        json_t *catalogue = pool_report(pool, CORELANE_REPORT_OPERATIONS);
+        status = catalogue ? run_named(pool, catalogue, argc, argv) : EXIT_FAILED;
+        json_decref(catalogue);
+    }
+    pool_close(pool);
+    arguments_free(&arguments);
+    return status;
+}

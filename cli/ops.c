@@ -1,0 +1,88 @@
+/* `corelane ops`: the operation reference, from the workers' own descriptions. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "catalogue.h"
+#include "output.h"
+#include "text.h"
+
+static void print_list(const json_t *catalogue) {
+    size_t index;
+    const json_t *operation;
+    json_array_foreach(catalogue, index, operation) {
+        const char *help = json_member_text(operation, "help"), *stop = strstr(help, ". ");
+        char *sentence =
+            text_format("%.*s", stop ? (int)(stop - help + 1) : (int)strlen(help), help);
+        print_entry(stdout, json_member_text(operation, "name"), 36, sentence);
+        free(sentence);
+    }
+}
+
+static void print_section(const json_t *operation, const char *member, const char *title) {
+    size_t index;
+    const json_t *entry;
+    json_array_foreach(json_object_get(operation, member), index, entry) {
+        if (index == 0)
+            printf("\n%s:\n", title);
+        const char *type = json_member_text(entry, "type");
+        char *head =
+            text_format(*type ? "  %s (%s)" : "  %s%s", json_member_text(entry, "name"), type);
+        char *help = parameter_describe(entry);
+        if (json_is_true(json_object_get(entry, "bare")))
+            text_append(&help, " Takes the step's bare value.");
+        if (json_is_true(json_object_get(entry, "optional")))
+            text_append(&help, " Made on request.");
+        print_entry(stdout, head, 30, help);
+        free(help);
+        free(head);
+    }
+}
+
+static void print_operation(const json_t *operation) {
+    static const char *const scopes[][2] = {
+        {"spatial", "It acts on every key that has spatial axes, unless `keys` names some."},
+        {"intensity", "It acts on the keys that are not labels, unless `keys` names others."},
+        {"labels", "It acts on the labels, unless `keys` names others."},
+        {"operands", "In a pipeline, `inputs` and `output` name its keys."},
+    };
+    printf("%s\n\n", json_member_text(operation, "name"));
+    print_wrapped(stdout, 0, json_member_text(operation, "help"));
+    for (size_t i = 0; i < COUNT_OF(scopes); i++)
+        if (strcmp(json_member_text(operation, "kind"), scopes[i][0]) == 0)
+            puts(scopes[i][1]);
+    if (strcmp(json_member_text(operation, "kind"), "operands") == 0) {
+        print_section(operation, "inputs", "Inputs");
+        print_section(operation, "outputs", "Outputs");
+    }
+    print_section(operation, "parameters", "Parameters");
+}
+
+static int run_ops(const struct arguments *arguments) {
+    if (arguments->operand_count > 1)
+        return usage_error(arguments->command, "ops takes at most one name");
+    json_t *catalogue;
+    int status = catalogue_fetch(&arguments->pool, &catalogue);
+    if (status != EXIT_DONE)
+        return status;
+    const char *name = arguments->operands[0];
+    const json_t *chosen = name ? catalogue_find(catalogue, name) : catalogue;
+    if (!chosen)
+        status = catalogue_refuse(catalogue, name, false);
+    else if (arguments->json)
+        print_json(chosen);
+    else if (name)
+        print_operation(chosen);
+    else
+        print_list(catalogue);
+    json_decref(catalogue);
+    return status;
+}
+
+const struct command command_ops = {
+    .name = "ops",
+    .synopsis = "[NAME]",
+    .summary = "List the operations, or describe one",
+    .details = "Parameters are spelt as in a pipeline. `corelane NAME --help` gives them as flags.",
+    .takes = TAKES_PLUGINS | TAKES_JSON,
+    .run = run_ops,
+};

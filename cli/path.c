@@ -1,0 +1,122 @@
+#include "path.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "text.h"
+
+static const struct suffix {
+    const char *text;
+    enum file_kind kind;
+} suffixes[] = {
+    {".nii.gz", FILE_TENSOR}, {".nii", FILE_TENSOR},       {".npy", FILE_TENSOR},
+    {".png", FILE_TENSOR},    {".jpg", FILE_TENSOR},       {".jpeg", FILE_TENSOR},
+    {".hdr", FILE_TENSOR},    {".npy.gz", FILE_TENSOR},    {".hdr.gz", FILE_TENSOR},
+    {".img", FILE_COMPANION}, {".img.gz", FILE_COMPANION}, {".dcm", FILE_FOREIGN},
+    {".ima", FILE_FOREIGN},   {".nrrd", FILE_FOREIGN},     {".mha", FILE_FOREIGN},
+    {".mhd", FILE_FOREIGN},   {".mgz", FILE_FOREIGN},      {".npz", FILE_FOREIGN},
+    {".tif", FILE_FOREIGN},   {".tiff", FILE_FOREIGN},     {".bmp", FILE_FOREIGN},
+    {".gif", FILE_FOREIGN},   {".webp", FILE_FOREIGN},     {".csv", FILE_MANIFEST},
+    {".tsv", FILE_MANIFEST},  {".txt", FILE_MANIFEST},     {".json", FILE_MANIFEST},
+};
+
+static const struct suffix *find_suffix(const char *path) {
+    static const struct suffix none = {"", FILE_OTHER};
+    size_t length = strlen(path);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        size_t tail = strlen(suffixes[i].text);
+        if (length > tail && strcasecmp(path + length - tail, suffixes[i].text) == 0)
+            return &suffixes[i];
+    }
+    return &none;
+}
+
+enum file_kind path_kind(const char *path) {
+    return find_suffix(path)->kind;
+}
+
+const char *path_suffix(const char *path) {
+    return path + strlen(path) - strlen(find_suffix(path)->text);
+}
+
+char *path_join(const char *folder, const char *name) {
+    while (name[0] == '.' && name[1] == '/')
+        name += 1 + strspn(name + 1, "/");
+    if (*name == '/' || !*folder || strcmp(folder, ".") == 0)
+        return text_copy(name);
+    return text_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+}
+
+char *path_folder(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? text_format("%.*s", slash == path ? 1 : (int)(slash - path), path)
+                 : text_copy(".");
+}
+
+char *path_normal(const char *base, const char *path) {
+    char *whole = text_format("%s/%s", *path == '/' ? "" : base, path);
+    size_t used = 0;
+    for (const char *part = whole; *(part += strspn(part, "/"));) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0) {
+            while (used > 0 && whole[--used] != '/') {
+            }
+        } else if (length != 1 || *part != '.') {
+            whole[used++] = '/';
+            memmove(whole + used, part, length);
+            used += length;
+        }
+        part += length;
+    }
+    whole[used ? used : 1] = '\0';
+    return whole;
+}
+
+char *path_partner(const char *path) {
+    const char *suffix = path_suffix(path);
+    bool is_header = strncasecmp(suffix, ".hdr", 4) == 0;
+    if (!is_header && strncasecmp(suffix, ".img", 4) != 0)
+        return NULL;
+    const char *lower = is_header ? "img" : "hdr", *upper = is_header ? "IMG" : "HDR";
+    return text_format("%.*s.%s%s", (int)(suffix - path), path,
+                       isupper((unsigned char)suffix[1]) ? upper : lower, suffix + 4);
+}
+
+char *path_of_patch(const char *path, int patch) {
+    const char *suffix = path_suffix(path);
+    return patch < 0 ? text_copy(path)
+                     : text_format("%.*s_%d%s", (int)(suffix - path), path, patch, suffix);
+}
+
+char *path_current(void) {
+    char *folder = getcwd(NULL, 0);
+    return folder ? folder : text_copy("/");
+}
+
+bool path_make_folders(const char *path) {
+    if (mkdir(path, 0777) == 0 || errno == EEXIST)
+        return true;
+    if (errno != ENOENT)
+        return false;
+    char *parent = path_folder(path);
+    bool has_parent = strcmp(parent, path) != 0 && path_make_folders(parent);
+    free(parent);
+    return has_parent && (mkdir(path, 0777) == 0 || errno == EEXIST);
+}
+
+bool path_is_same(const char *one, const char *other) {
+    struct stat first, second;
+    if (stat(one, &first) == 0 && stat(other, &second) == 0)
+        return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    char *base = path_current();
+    char *left = path_normal(base, one), *right = path_normal(base, other);
+    bool is_same = strcmp(left, right) == 0;
+    free(left);
+    free(right);
+    free(base);
+    return is_same;
+}

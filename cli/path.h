@@ -1,0 +1,39 @@
+/* File names. */
+#pragma once
+
+#include <stdbool.h>
+
+enum file_kind {
+    FILE_OTHER,
+    FILE_TENSOR,    /* a format that workers read */
+    FILE_COMPANION, /* the .img beside a .hdr */
+    FILE_FOREIGN,   /* an image in a format that workers refuse by name */
+    FILE_MANIFEST,
+};
+
+/* By the suffix, in any letter case. */
+enum file_kind path_kind(const char *path);
+
+/* Where a known suffix such as ".nii.gz" starts, or else the path's end. */
+const char *path_suffix(const char *path);
+
+/* The caller frees these. path_normal gives `path` as seen from the absolute folder `base`, with
+ * no ".", ".." or repeated slash. It follows no link. */
+char *path_join(const char *folder, const char *name);
+char *path_folder(const char *path);
+char *path_normal(const char *base, const char *path);
+
+/* The other half of a .hdr and .img pair, for the caller to free; NULL for any other file. */
+char *path_partner(const char *path);
+
+/* NAME_PATCH.EXT, where a worker writes a patch, for the caller to free. `path` itself for -1. */
+char *path_of_patch(const char *path, int patch);
+
+/* The working folder, for the caller to free. "/" if it has been removed. */
+char *path_current(void);
+
+/* Like mkdir -p. Sets errno on failure. */
+bool path_make_folders(const char *path);
+
+/* Whether both name one file, through any links, or would once it exists. */
+bool path_is_same(const char *one, const char *other);

@@ -1,0 +1,210 @@
+/* `corelane preview`: one sample before and after a pipeline, as one picture. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "dataset/gather.h"
+#include "describe.h"
+#include "output.h"
+#include "path.h"
+#include "pool.h"
+#include "slices.h"
+#include "text.h"
+
+enum {
+    CAPTION_PIXELS = 2 * CANVAS_LINE_PIXELS + PANEL_GAP_PIXELS + 6,
+    ROW_PIXELS = CAPTION_PIXELS + PANEL_PIXELS + PANEL_GAP_PIXELS,
+};
+
+struct preview {
+    struct work work;
+    corelane_pool *pool;
+    const char *path;
+    int64_t sample, channel;
+    uint64_t seed;
+};
+
+/* The pipeline's labels and ways of loading, with none of its steps. NULL means the defaults. */
+static corelane_pipeline *without_steps(const char *text) {
+    /* JSON has no words for these, and they stand only in the steps. */
+    static const char *const words[] = {".inf", ".nan"};
+    char *plain = text_copy(text);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        for (char *word = plain; (word = strstr(word, words[i])); word++)
+            if (word > plain && strchr(" ,:[-", word[-1]))
+                memcpy(word, "0.00", strlen(words[i]));
+    json_t *document = json_loads(plain, 0, NULL);
+    corelane_pipeline *pipeline = NULL;
+    if (json_object_set_new(document, "steps", json_array()) == 0) {
+        char *shorter = json_dumps(document, 0);
+        corelane_pipeline_parse(shorter, "preview", &pipeline, NULL);
+        free(shorter);
+    }
+    json_decref(document);
+    free(plain);
+    return pipeline;
+}
+
+static bool is_drawable(const corelane_view *view) {
+    return (view->ndim == 3 || view->ndim == 4) && corelane_view_count(view) > 0;
+}
+
+/* The key "image" or else the first that is not a label, and the first label, of the first patch.
+ */
+static void choose_tensors(corelane_job *job, corelane_tensor *chosen[2]) {
+    for (size_t i = 0; i < corelane_job_output_count(job); i++) {
+        const char *key;
+        int patch;
+        corelane_tensor *tensor;
+        if (corelane_job_output_at(job, i, &key, &patch, &tensor, NULL) != CORELANE_OK)
+            continue;
+        const corelane_view *view = corelane_tensor_view(tensor);
+        corelane_tensor **place = &chosen[view->is_label];
+        if (patch <= 0 && is_drawable(view) && (!*place || strcmp(key, "image") == 0)) {
+            corelane_tensor_release(*place);
+            *place = corelane_tensor_retain(tensor);
+        }
+        corelane_tensor_release(tensor);
+    }
+}
+
+static bool make_scene(corelane_tensor *const chosen[2], int64_t channel, struct scene *scene) {
+    const corelane_view *image = chosen[0] ? corelane_tensor_view(chosen[0]) : NULL;
+    const corelane_view *label = chosen[1] ? corelane_tensor_view(chosen[1]) : NULL;
+    if (image && label &&
+        (image->ndim != label->ndim || memcmp(image->shape + 1, label->shape + 1,
+                                              (size_t)(image->ndim - 1) * sizeof(int64_t)) != 0)) {
+        print_warning("the label has another shape than the image, and is not drawn");
+        label = NULL;
+    }
+    *scene = (struct scene){image, label, channel};
+    if (!image && !label)
+        print_error("nothing to draw: preview needs channels and 2 or 3 spatial axes");
+    else if (image && channel >= image->shape[0])
+        print_error("there is no channel %" PRId64 " in an image of %s", channel,
+                    figure_shape(image).text);
+    else
+        return true;
+    return false;
+}
+
+static void draw_scene(const struct scene *scene, const char *title, struct canvas *canvas,
+                       int top) {
+    double window[2];
+    scene_draw(scene, canvas, PANEL_GAP_PIXELS, top + CAPTION_PIXELS, window);
+    char *facts = describe_view(scene->image ? scene->image : scene->label);
+    char *heading = scene->image
+                        ? text_format("%s: shown from %.4g to %.4g", title, window[0], window[1])
+                        : text_copy(title);
+    canvas_write(canvas, PANEL_GAP_PIXELS, top, heading, (struct colour){{255, 255, 255}});
+    canvas_write(canvas, PANEL_GAP_PIXELS, top + CANVAS_LINE_PIXELS + 6, facts,
+                 (struct colour){{170, 180, 195}});
+    print_note("%-7s %s", title, facts);
+    free(heading);
+    free(facts);
+}
+
+static int draw_row(const struct preview *preview, const corelane_pipeline *pipeline, int row,
+                    struct canvas *canvas) {
+    corelane_job_options options = {.size = sizeof options, .seed = preview->seed};
+    corelane_tensor *chosen[2] = {NULL, NULL};
+    corelane_job *job = NULL;
+    corelane_error err;
+    struct scene scene;
+    int status = work_submit(&preview->work, pipeline, (size_t)preview->sample, preview->pool,
+                             &options, &job, &err) == CORELANE_OK
+                     ? pool_wait(preview->pool, job)
+                     : print_failure(&err);
+    if (status == EXIT_DONE) {
+        choose_tensors(job, chosen);
+        status = make_scene(chosen, preview->channel, &scene) ? EXIT_DONE : EXIT_FAILED;
+    }
+    if (status == EXIT_DONE && !canvas->pixels) {
+        /* A picture has one panel, but its caption needs the room of two. */
+        int panel_count = scene_panel_count(&scene) > 1 ? 3 : 2;
+        *canvas = canvas_make(PANEL_GAP_PIXELS + panel_count * (PANEL_PIXELS + PANEL_GAP_PIXELS),
+                              PANEL_GAP_PIXELS + 2 * ROW_PIXELS, (struct colour){{30, 36, 48}});
+    }
+    if (status == EXIT_DONE)
+        draw_scene(&scene, row ? "after" : "before", canvas, PANEL_GAP_PIXELS + row * ROW_PIXELS);
+    corelane_tensor_release(chosen[0]);
+    corelane_tensor_release(chosen[1]);
+    corelane_job_release(job);
+    return status;
+}
+
+static int save_canvas(const struct preview *preview, const struct canvas *canvas) {
+    corelane_view view;
+    corelane_tensor *tensor = NULL;
+    corelane_error err;
+    int64_t shape[] = {3, canvas->height, canvas->width};
+    bool is_saved =
+        corelane_view_init(&view, canvas->pixels, CORELANE_UINT8, 3, shape, &err) == CORELANE_OK &&
+        corelane_tensor_wrap(&view, &tensor, &err) == CORELANE_OK &&
+        corelane_tensor_save(preview->pool, tensor, preview->path, &err) == CORELANE_OK;
+    corelane_tensor_release(tensor);
+    return is_saved ? EXIT_DONE : print_failure(&err);
+}
+
+static int draw_preview(struct preview *preview, const struct arguments *arguments) {
+    const struct dataset *dataset = &preview->work.dataset;
+    const char *sample = arguments_value(arguments, "sample"),
+               *channel = arguments_value(arguments, "channel");
+    if ((sample && !parse_integer("sample", sample, 0, (int64_t)dataset->sample_count - 1,
+                                  &preview->sample)) ||
+        (channel && !parse_integer("channel", channel, 0, INT32_MAX, &preview->channel)))
+        return EXIT_USAGE;
+    for (size_t i = 0; i < dataset->input_count; i++)
+        if (path_is_same(preview->path, dataset->inputs[i].path))
+            return usage_error(arguments->command,
+                               "%s is an input, and inputs are never overwritten", preview->path);
+    print_note("%s", dataset_lead(dataset, (size_t)preview->sample)->path);
+    struct canvas canvas = {0};
+    corelane_pipeline *plain = without_steps(preview->work.pipeline_text);
+    int status = draw_row(preview, plain, 0, &canvas);
+    if (status == EXIT_DONE)
+        status = draw_row(preview, preview->work.pipeline, 1, &canvas);
+    if (status == EXIT_DONE)
+        status = save_canvas(preview, &canvas);
+    corelane_pipeline_release(plain);
+    free(canvas.pixels);
+    return status;
+}
+
+static int run_preview(const struct arguments *arguments) {
+    struct preview preview = {
+        .path = arguments_value(arguments, "output"), .channel = -1, .seed = arguments->seed};
+    if (!preview.path || strcasecmp(path_suffix(preview.path), ".png") != 0)
+        return usage_error(arguments->command, "preview needs a picture to write: -o FILE.png");
+    corelane_pool_options options = arguments->pool;
+    options.expected_jobs = 1;
+    int status = pool_open(&options, &preview.pool);
+    if (status == EXIT_DONE)
+        status =
+            work_gather(arguments, arguments->operand_count, NULL, preview.pool, &preview.work);
+    if (status == EXIT_DONE)
+        status = draw_preview(&preview, arguments);
+    work_free(&preview.work);
+    pool_close(preview.pool);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"output", "FILE", "The PNG file to write.", 'o'},
+    GATHER_FLAGS,
+    {"sample", "I", "Draw sample I (from 0). Default: the first."},
+    {"channel", "I", "Draw channel I (from 0) of the image. Default: the first, or colour."},
+    {NULL},
+};
+
+const struct command command_preview = {
+    .name = "preview",
+    .synopsis = "PIPELINE INPUT... -o FILE.png\n"
+                "PIPELINE --input KEY=PATH... -o FILE.png",
+    .summary = "Draw one sample before and after a pipeline",
+    .details = "Takes the same inputs as run, and draws the middle slices with the label on top. "
+               "Axes are drawn as they are stored, so a change of orientation shows.",
+    .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL,
+    .flags = flags,
+    .run = run_preview,
+};

@@ -1,0 +1,32 @@
+#include "batch.h"
+
+#include <stdlib.h>
+
+#include "resume.h"
+#include "text.h"
+
+void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, const char *error) {
+    struct item *item = &batch->items[sample];
+    batch->counts[item->outcome]--;
+    batch->counts[outcome]++;
+    item->outcome = (uint8_t)outcome;
+    if (outcome == OUTCOME_FAILED)
+        item->error = text_copy(error);
+}
+
+size_t batch_size(const struct batch *batch) {
+    return batch->work.dataset.sample_count - batch->counts[OUTCOME_ELSEWHERE];
+}
+
+void batch_free(struct batch *batch) {
+    for (size_t i = 0; batch->items && i < batch->work.dataset.sample_count; i++)
+        free(batch->items[i].error);
+    for (size_t i = 0; i < batch->key_count; i++)
+        free(batch->keys[i].name);
+    free(batch->items);
+    free(batch->keys);
+    resume_close(batch->resume);
+    json_decref(batch->layout);
+    json_decref(batch->counters);
+    work_free(&batch->work);
+}

@@ -1,0 +1,61 @@
+/* One `corelane run`: its samples, where their outputs go, and what has become of each. */
+#pragma once
+
+#include <jansson.h>
+
+#include "dataset/gather.h"
+
+enum outcome {
+    OUTCOME_PENDING,
+    OUTCOME_DONE,
+    OUTCOME_UP_TO_DATE,
+    OUTCOME_FAILED,
+    OUTCOME_PLANNED,   /* by a dry run */
+    OUTCOME_ELSEWHERE, /* in another shard */
+    OUTCOME_COUNT,
+};
+
+struct item {
+    union {
+        char *error;          /* if it failed */
+        corelane_view *views; /* if it was planned: one for each output file */
+    };
+    float seconds;
+    uint16_t attempts;
+    uint8_t outcome;
+};
+
+struct batch {
+    const struct arguments *arguments;
+    struct work work;
+    const char *folder; /* for outputs */
+    const char *suffix; /* by --format; NULL keeps each input's */
+    uint32_t timeout_ms;
+    bool is_dry_run, is_forced, fails_fast;
+
+    /* What the pipeline makes of a sample. The first keys are the dataset's. */
+    struct result_key {
+        char *name;
+        bool is_written;
+        bool is_image; /* seen not to be a label */
+    } * keys;
+    size_t key_count;
+    int patch_count; /* 0 unless a step cuts patches */
+
+    struct item *items;
+    size_t counts[OUTCOME_COUNT];
+    struct resume *resume;
+
+    double start_seconds;
+    json_t *layout;       /* the pool's plan */
+    json_t *counters;     /* the pool's counters */
+    uint64_t needs_bytes; /* the most that one planned sample takes */
+};
+
+/* Settles a pending sample. `error` goes with OUTCOME_FAILED and is copied. */
+void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, const char *error);
+
+/* The samples that this run answers for: all but those of other shards. */
+size_t batch_size(const struct batch *batch);
+
+void batch_free(struct batch *batch);

@@ -1,0 +1,222 @@
+#include "execute.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+#include "outputs.h"
+#include "pool.h"
+#include "progress.h"
+#include "resume.h"
+#include "text.h"
+
+/* Enough that no worker waits for us, while memory stays flat whatever the number of samples. */
+enum { FLIGHTS_PER_WORKER = 16 };
+
+struct flight {
+    corelane_job *job;
+    size_t sample;
+    XXH128_hash_t inputs;
+};
+
+struct execution {
+    struct batch *batch;
+    corelane_pool *pool;
+    struct flight *flights, **idle;
+    size_t flight_count, idle_count;
+    size_t next;       /* the sample to look at next */
+    size_t busy_count; /* samples that another run held during this pass */
+    bool is_stopping;
+};
+
+static void fail_sample(struct execution *execution, size_t sample, const corelane_error *err) {
+    batch_settle(execution->batch, sample, OUTCOME_FAILED, err->message);
+    execution->is_stopping |= execution->batch->fails_fast || err->status == CORELANE_CLOSED;
+}
+
+static corelane_status submit(struct execution *execution, struct flight *flight,
+                              corelane_error *err) {
+    const struct batch *batch = execution->batch;
+    struct outputs outputs = outputs_list(batch, flight->sample, false);
+    corelane_named *destinations = allocate(outputs.count, sizeof *destinations);
+    corelane_status status = CORELANE_OK;
+    for (size_t i = 0; status == CORELANE_OK && i < outputs.count; i++) {
+        const char *path = outputs.files[i].path;
+        destinations[i].key = outputs.files[i].key;
+        status = corelane_tensor_file(&path, 1, NULL, 0, &destinations[i].tensor, err);
+    }
+    corelane_job_options options = {
+        .size = sizeof options,
+        .timeout_ms = batch->timeout_ms,
+        .seed = batch->arguments->seed,
+        .destinations = destinations,
+        .destination_count = outputs.count,
+        .context = flight,
+        .only_destinations = true,
+        .more = true,
+        .dry_run = batch->is_dry_run,
+    };
+    if (status == CORELANE_OK)
+        status = work_submit(&batch->work, batch->work.pipeline, flight->sample, execution->pool,
+                             &options, &flight->job, err);
+    for (size_t i = 0; i < outputs.count; i++)
+        corelane_tensor_release(destinations[i].tensor);
+    free(destinations);
+    outputs_free(&outputs);
+    return status;
+}
+
+static void start(struct execution *execution, size_t sample) {
+    struct batch *batch = execution->batch;
+    struct flight *flight = execution->idle[execution->idle_count - 1];
+    corelane_error err;
+    flight->sample = sample;
+    switch (batch->is_dry_run ? CLAIM_TAKEN
+                              : resume_claim(batch->resume, sample, &flight->inputs)) {
+    case CLAIM_BUSY:
+        execution->busy_count++;
+        break;
+    case CLAIM_NEEDLESS:
+        batch_settle(batch, sample, OUTCOME_UP_TO_DATE, NULL);
+        break;
+    case CLAIM_TAKEN:
+        if (submit(execution, flight, &err) == CORELANE_OK) {
+            execution->idle_count--;
+            break;
+        }
+        resume_release(batch->resume, sample, NULL);
+        fail_sample(execution, sample, &err);
+        break;
+    }
+}
+
+static corelane_view *planned_views(const struct batch *batch, const struct flight *flight) {
+    struct outputs outputs = outputs_list(batch, flight->sample, true);
+    corelane_view *views = allocate(outputs.count, sizeof *views);
+    for (size_t i = 0; i < corelane_job_output_count(flight->job); i++) {
+        const char *key;
+        int patch;
+        corelane_tensor *tensor;
+        if (corelane_job_output_at(flight->job, i, &key, &patch, &tensor, NULL) != CORELANE_OK)
+            continue;
+        for (size_t j = 0; j < outputs.count; j++)
+            if (outputs.files[j].patch == patch && strcmp(outputs.files[j].key, key) == 0)
+                views[j] = *corelane_tensor_view(tensor);
+        corelane_tensor_release(tensor);
+    }
+    outputs_free(&outputs);
+    return views;
+}
+
+static void finish(struct execution *execution, struct flight *flight) {
+    struct batch *batch = execution->batch;
+    struct item *item = &batch->items[flight->sample];
+    corelane_error err;
+    corelane_job_stats stats = {.size = sizeof stats};
+    bool is_done = corelane_job_wait(flight->job, 0, &err) == CORELANE_OK;
+    corelane_job_get_stats(flight->job, &stats);
+    item->seconds = (float)((double)stats.run_ns * 1e-9);
+    item->attempts = (uint16_t)stats.attempts;
+    if (!batch->is_dry_run)
+        resume_release(batch->resume, flight->sample, is_done ? &flight->inputs : NULL);
+    if (!is_done) {
+        fail_sample(execution, flight->sample, &err);
+    } else if (batch->is_dry_run) {
+        uint64_t bytes = stats.output_bytes + stats.scratch_bytes;
+        batch->needs_bytes = bytes > batch->needs_bytes ? bytes : batch->needs_bytes;
+        batch_settle(batch, flight->sample, OUTCOME_PLANNED, NULL);
+        item->views = planned_views(batch, flight);
+    } else {
+        batch_settle(batch, flight->sample, OUTCOME_DONE, NULL);
+    }
+    corelane_job_release(flight->job);
+    flight->job = NULL;
+    execution->idle[execution->idle_count++] = flight;
+}
+
+static bool may_go_on(const struct execution *execution) {
+    return !execution->is_stopping && !is_interrupted();
+}
+
+/* Waits a moment for one job, and takes all that have ended. */
+static int collect(struct execution *execution, int timeout_ms) {
+    corelane_job *job;
+    corelane_error err;
+    corelane_status status;
+    while ((status = corelane_pool_next(execution->pool, timeout_ms, &job, &err)) == CORELANE_OK) {
+        finish(execution, corelane_job_context(job));
+        timeout_ms = 0;
+    }
+    pool_print_warnings(execution->pool);
+    if (status == CORELANE_AGAIN || status == CORELANE_EMPTY)
+        return EXIT_DONE;
+    print_error("%s", err.message);
+    return EXIT_FAILED;
+}
+
+static int drive(struct execution *execution) {
+    struct batch *batch = execution->batch;
+    size_t total = batch->counts[OUTCOME_PENDING], sample_count = batch->work.dataset.sample_count;
+    struct progress progress = progress_start(total);
+    bool has_waited = false;
+    int status = EXIT_DONE;
+    while (status == EXIT_DONE && batch->counts[OUTCOME_PENDING] && may_go_on(execution)) {
+        for (; execution->idle_count && execution->next < sample_count && may_go_on(execution);
+             execution->next++)
+            if (batch->items[execution->next].outcome == OUTCOME_PENDING)
+                start(execution, execution->next);
+        if (execution->idle_count < execution->flight_count) {
+            status = collect(execution, WAIT_SLICE_MS);
+        } else if (execution->busy_count) {
+            if (!has_waited)
+                print_note("waiting for %zu sample%s that another run is writing",
+                           execution->busy_count, plural(execution->busy_count));
+            has_waited = true;
+            poll(NULL, 0, WAIT_SLICE_MS);
+            execution->next = execution->busy_count = 0;
+        }
+        progress_update(&progress, total - batch->counts[OUTCOME_PENDING],
+                        batch->counts[OUTCOME_FAILED]);
+    }
+    print_status_line(NULL);
+    return status;
+}
+
+static void announce(const struct batch *batch, const corelane_pool *pool) {
+    size_t pending = batch->counts[OUTCOME_PENDING], workers = (size_t)corelane_pool_workers(pool);
+    size_t threads = (size_t)corelane_pool_threads(pool);
+    char *text = text_format("%zu sample%s to do on %zu worker%s, %zu thread%s in all", pending,
+                             plural(pending), workers, plural(workers), threads, plural(threads));
+    if (batch->counts[OUTCOME_UP_TO_DATE])
+        text_append(&text, "; %zu up to date", batch->counts[OUTCOME_UP_TO_DATE]);
+    print_note("%s", text);
+    free(text);
+}
+
+int batch_execute(struct batch *batch) {
+    struct execution execution = {batch};
+    corelane_pool_options options = batch->arguments->pool;
+    options.expected_jobs = (int64_t)batch->counts[OUTCOME_PENDING];
+    int status = pool_open(&options, &execution.pool);
+    if (status != EXIT_DONE)
+        return status;
+    execution.flight_count = FLIGHTS_PER_WORKER * (size_t)corelane_pool_workers(execution.pool);
+    execution.flights = allocate(execution.flight_count, sizeof *execution.flights);
+    execution.idle = allocate(execution.flight_count, sizeof *execution.idle);
+    for (; execution.idle_count < execution.flight_count; execution.idle_count++)
+        execution.idle[execution.idle_count] = &execution.flights[execution.idle_count];
+    batch->layout = pool_report(execution.pool, CORELANE_REPORT_PLAN);
+    if (!batch->is_dry_run && batch->counts[OUTCOME_PENDING])
+        announce(batch, execution.pool);
+
+    status = drive(&execution);
+    if (status == EXIT_DONE && !batch->is_dry_run && !is_interrupted())
+        batch->counters = pool_report(execution.pool, CORELANE_REPORT_COUNTERS);
+    pool_close(execution.pool);
+    for (size_t i = 0; i < execution.flight_count; i++)
+        corelane_job_release(execution.flights[i].job);
+    free(execution.flights);
+    free(execution.idle);
+    return status;
+}

@@ -1,0 +1,250 @@
+#include "outputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "output.h"
+#include "path.h"
+#include "pool.h"
+#include "text.h"
+
+/* An input's name below the common folder, with `tag` added and the suffix of its output. */
+static char *output_name(const struct batch *batch, const char *input, const char *tag) {
+    char *relative = dataset_relative(&batch->work.dataset, batch->work.current, input);
+    const char *old = path_suffix(relative), *suffix = batch->suffix;
+    if (!suffix && path_kind(input) == FILE_TENSOR && strncasecmp(old, ".hdr", 4) != 0)
+        suffix = old;
+    if (!suffix)
+        suffix = strcasecmp(old, ".hdr") == 0 || strcasecmp(old, ".img") == 0 ? ".nii" : ".nii.gz";
+    char *name = text_format("%.*s%s%s%s", (int)(old - relative), relative, tag ? "_" : "",
+                             tag ? tag : "", suffix);
+    free(relative);
+    return name;
+}
+
+static void add_output(const struct batch *batch, struct outputs *outputs, const char *key,
+                       char *name, int patch_count) {
+    char *path = path_join(batch->folder, name);
+    size_t folder_length = strlen(path) - strlen(name);
+    for (int patch = patch_count ? 0 : -1; patch < patch_count; patch++) {
+        char *file = path_of_patch(path, patch);
+        outputs->files = grow(outputs->files, outputs->count, sizeof *outputs->files);
+        outputs->files[outputs->count++] = (struct output){key, patch, file, file + folder_length};
+    }
+    free(path);
+    free(name);
+}
+
+struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_written) {
+    const struct dataset *dataset = &batch->work.dataset;
+    const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+    int patch_count = as_written ? batch->patch_count : 0;
+    struct outputs outputs = {0};
+    for (size_t i = 0; i < dataset->samples[sample].count; i++) {
+        const struct result_key *key = &batch->keys[inputs[i].slot.key];
+        if (key->is_written && (i == 0 || inputs[i - 1].slot.key != inputs[i].slot.key))
+            add_output(batch, &outputs, key->name, output_name(batch, inputs[i].path, NULL),
+                       patch_count);
+    }
+    for (size_t i = dataset->key_count; i < batch->key_count; i++) {
+        const char *key = batch->keys[i].name, *lead = dataset_lead(dataset, sample)->path;
+        if (batch->keys[i].is_written)
+            add_output(batch, &outputs, key, output_name(batch, lead, key), patch_count);
+    }
+    return outputs;
+}
+
+void outputs_free(struct outputs *outputs) {
+    for (size_t i = 0; i < outputs->count; i++)
+        free(outputs->files[i].path);
+    free(outputs->files);
+}
+
+/* ---- The pipeline's keys ---- */
+
+static struct result_key *find_key(const struct batch *batch, const char *name) {
+    for (size_t i = 0; i < batch->key_count; i++)
+        if (strcmp(batch->keys[i].name, name) == 0)
+            return &batch->keys[i];
+    return NULL;
+}
+
+static struct result_key *add_key(struct batch *batch, const char *name, bool is_written) {
+    batch->keys = grow(batch->keys, batch->key_count, sizeof *batch->keys);
+    batch->keys[batch->key_count] = (struct result_key){text_copy(name), is_written};
+    return &batch->keys[batch->key_count++];
+}
+
+static void learn_keys(struct batch *batch, corelane_job *job) {
+    for (size_t i = 0; i < corelane_job_output_count(job); i++) {
+        const char *name;
+        int patch;
+        corelane_tensor *tensor;
+        if (corelane_job_output_at(job, i, &name, &patch, &tensor, NULL) != CORELANE_OK)
+            continue;
+        struct result_key *key = find_key(batch, name);
+        key = key ? key : add_key(batch, name, name[0] != '.');
+        key->is_image = !corelane_tensor_view(tensor)->is_label;
+        batch->patch_count = patch >= batch->patch_count ? patch + 1 : batch->patch_count;
+        corelane_tensor_release(tensor);
+    }
+}
+
+static bool probe(struct batch *batch, corelane_pool *pool, size_t sample) {
+    corelane_job_options options = {.size = sizeof options, .dry_run = true};
+    corelane_job *job = NULL;
+    corelane_error err;
+    bool is_planned = work_submit(&batch->work, batch->work.pipeline, sample, pool, &options, &job,
+                                  &err) == CORELANE_OK &&
+                      pool_wait_silently(pool, job, &err) == CORELANE_OK;
+    if (is_planned)
+        learn_keys(batch, job);
+    corelane_job_release(job);
+    return is_planned;
+}
+
+static int choose_keys(struct batch *batch, const char *list) {
+    for (size_t i = 0; i < batch->key_count; i++)
+        batch->keys[i].is_written = false;
+    char *copy = text_copy(list), *rest = copy;
+    int status = EXIT_DONE;
+    for (const char *name; status == EXIT_DONE && (name = strsep(&rest, ","));) {
+        struct result_key *key = find_key(batch, name);
+        int input = dataset_find_key(&batch->work.dataset, name);
+        if (!key)
+            status = usage_error(batch->arguments->command,
+                                 "--keys names '%s', which is not an input's key and which the "
+                                 "pipeline does not make",
+                                 name);
+        else if (input >= 0 && batch->work.dataset.keys[input].is_shared)
+            status = usage_error(batch->arguments->command,
+                                 "--keys names '%s', which is one file for all samples", name);
+        else
+            key->is_written = true;
+    }
+    free(copy);
+    return status;
+}
+
+int outputs_discover(struct batch *batch, corelane_pool *pool) {
+    const struct dataset *dataset = &batch->work.dataset;
+    for (size_t i = 0; i < dataset->key_count; i++)
+        add_key(batch, dataset->keys[i].name, !dataset->keys[i].is_shared);
+    /* A sample that cannot be planned fails in its turn, with the same message. */
+    bool is_planned = false;
+    for (size_t sample = 0; sample < dataset->sample_count && !is_planned && !is_interrupted();
+         sample++)
+        is_planned = probe(batch, pool, sample);
+    for (size_t i = 0; is_planned && i < dataset->key_count; i++) {
+        const char *name = batch->keys[i].name;
+        bool sounds_so =
+            strcasestr(name, "label") || strcasestr(name, "seg") || strcasestr(name, "mask");
+        if (sounds_so && batch->keys[i].is_image)
+            print_warning("the key '%s' is treated as an image; if it holds categories, list it "
+                          "under `labels:` in the pipeline",
+                          name);
+    }
+    if (is_interrupted())
+        return EXIT_INTERRUPTED;
+    const char *list = arguments_value(batch->arguments, "keys");
+    return list && is_planned ? choose_keys(batch, list) : EXIT_DONE;
+}
+
+/* ---- Clashes ---- */
+
+/* Sorted hashes find candidates without keeping every name; the names then decide. */
+struct mark {
+    uint64_t hash;
+    uint32_t owner, file;
+};
+
+struct marks {
+    struct mark *items;
+    size_t count;
+};
+
+static void marks_add(struct marks *marks, uint64_t hash, size_t owner, size_t file) {
+    marks->items = grow(marks->items, marks->count, sizeof *marks->items);
+    marks->items[marks->count++] = (struct mark){hash, (uint32_t)owner, (uint32_t)file};
+}
+
+static int compare_marks(const void *one, const void *other) {
+    uint64_t first = ((const struct mark *)one)->hash, second = ((const struct mark *)other)->hash;
+    return (first > second) - (first < second);
+}
+
+static void marks_sort(struct marks *marks) {
+    if (marks->count)
+        qsort(marks->items, marks->count, sizeof *marks->items, compare_marks);
+}
+
+static bool hash_identity(const char *path, uint64_t *hash) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    *hash = XXH3_64bits_withSeed(&status.st_ino, sizeof status.st_ino, status.st_dev);
+    return true;
+}
+
+static bool overwrites_input(const struct dataset *dataset, struct marks *inputs,
+                             const char *path) {
+    struct mark wanted;
+    if (!hash_identity(path, &wanted.hash))
+        return false;
+    /* A first run has no outputs yet, and so need not look at its inputs. */
+    for (size_t i = inputs->items ? dataset->input_count : 0; i < dataset->input_count; i++) {
+        uint64_t hash = 0;
+        hash_identity(dataset->inputs[i].path, &hash);
+        marks_add(inputs, hash, i, 0);
+        if (i + 1 == dataset->input_count)
+            marks_sort(inputs);
+    }
+    const struct mark *found =
+        inputs->count ? bsearch(&wanted, inputs->items, inputs->count, sizeof wanted, compare_marks)
+                      : NULL;
+    if (!found || !path_is_same(path, dataset->inputs[found->owner].path))
+        return false;
+    print_error("an output would overwrite the input %s; choose another folder with -o",
+                dataset->inputs[found->owner].path);
+    return true;
+}
+
+static bool collide(const struct batch *batch, struct mark one, struct mark other) {
+    const struct dataset *dataset = &batch->work.dataset;
+    struct outputs first = outputs_list(batch, one.owner, true),
+                   second = outputs_list(batch, other.owner, true);
+    const struct output *a = &first.files[one.file], *b = &second.files[other.file];
+    bool is_same = strcmp(a->name, b->name) == 0;
+    if (is_same)
+        print_error("two outputs would both be written to %s: the %s of %s and the %s of %s",
+                    a->path, a->key, dataset_lead(dataset, one.owner)->path, b->key,
+                    dataset_lead(dataset, other.owner)->path);
+    outputs_free(&first);
+    outputs_free(&second);
+    return is_same;
+}
+
+int outputs_check(const struct batch *batch) {
+    const struct dataset *dataset = &batch->work.dataset;
+    struct marks names = {0}, inputs = {0};
+    bool is_clear = true;
+    for (size_t sample = 0; is_clear && sample < dataset->sample_count && !is_interrupted();
+         sample++) {
+        struct outputs outputs = outputs_list(batch, sample, true);
+        for (size_t i = 0; is_clear && i < outputs.count; i++) {
+            const struct output *file = &outputs.files[i];
+            marks_add(&names, XXH3_64bits(file->name, strlen(file->name)), sample, i);
+            is_clear = !overwrites_input(dataset, &inputs, file->path);
+        }
+        outputs_free(&outputs);
+    }
+    marks_sort(&names);
+    for (size_t i = 1; is_clear && i < names.count; i++)
+        is_clear = names.items[i - 1].hash != names.items[i].hash ||
+                   !collide(batch, names.items[i - 1], names.items[i]);
+    free(names.items);
+    free(inputs.items);
+    return is_interrupted() ? EXIT_INTERRUPTED : is_clear ? EXIT_DONE : EXIT_USAGE;
+}

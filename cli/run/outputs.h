@@ -1,0 +1,26 @@
+/* Which files a run writes. */
+#pragma once
+
+#include "batch.h"
+
+struct outputs {
+    struct output {
+        const char *key;
+        int patch; /* -1 for none */
+        char *path;
+        const char *name; /* the part of `path` below the output folder */
+    } * files;
+    size_t count;
+};
+
+/* A sample's destinations or, with `as_written`, the files that these become: one for each patch.
+ */
+struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_written);
+void outputs_free(struct outputs *outputs);
+
+/* Plans a sample to learn the pipeline's keys and patches, and applies --keys. This and the next
+ * return an exit status. */
+int outputs_discover(struct batch *batch, corelane_pool *pool);
+
+/* Refuses two outputs with one name, and an output that is an input. */
+int outputs_check(const struct batch *batch);

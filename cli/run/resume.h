@@ -1,0 +1,37 @@
+/* What a folder of outputs remembers, so that a run does only what is missing or outdated.
+ *
+ * A record is one hash of everything that a finished sample depends on and of the files that it
+ * gave, so it is either true or never matched. Each process appends to a file of its own,
+ * DIR/.corelane/resume/RECIPE-RANDOM, since appends from several machines may overlap on NFS:
+ *
+ *     corelane-resume 1
+ *     32 hexadecimal digits for each record
+ *
+ * Runs that share a folder hold a lock on one byte of DIR/.corelane/lock for each file that they
+ * are writing. The system drops those locks when a process dies. */
+#pragma once
+
+#include <xxhash.h>
+
+#include "batch.h"
+
+/* Reads the records. Unless this is a dry run, it makes the folder. Returns an exit status. */
+int resume_open(const struct batch *batch, struct resume **resume);
+void resume_close(struct resume *resume);
+
+/* Reads what other processes have recorded since the last look. Returns the number of records. */
+size_t resume_refresh(struct resume *resume);
+
+bool resume_is_current(struct resume *resume, size_t sample);
+
+enum claim {
+    CLAIM_TAKEN,    /* the sample is ours until resume_release */
+    CLAIM_BUSY,     /* another run is writing it */
+    CLAIM_NEEDLESS, /* another run has written it */
+};
+
+/* `inputs` receives the state of the inputs before the work, for resume_release. */
+enum claim resume_claim(struct resume *resume, size_t sample, XXH128_hash_t *inputs);
+
+/* With `inputs`, it first records the sample as finished. */
+void resume_release(struct resume *resume, size_t sample, const XXH128_hash_t *inputs);

@@ -1,0 +1,153 @@
+/* `corelane run`: a pipeline over a dataset. Everything that can be checked is, before any work. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "catalogue.h"
+#include "execute.h"
+#include "output.h"
+#include "outputs.h"
+#include "path.h"
+#include "pool.h"
+#include "report.h"
+#include "resume.h"
+#include "shard.h"
+#include "slurm.h"
+#include "text.h"
+
+enum { MAX_TASKS = 100000 };
+
+/* How the samples are spread over processes. */
+struct spread {
+    int32_t shard_index, shard_count; /* by --shard */
+    int64_t task_count;               /* by --slurm */
+};
+
+static bool parse_format(const char *format, const char **suffix) {
+    static const char *const suffixes[] = {".nii.gz", ".nii", ".npy", ".npy.gz",
+                                           ".png",    ".jpg", ".jpeg"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (strcasecmp(format + (*format == '.'), suffixes[i] + 1) == 0)
+            *suffix = suffixes[i];
+    if (!*suffix)
+        print_error("--format takes nii.gz, nii, npy, npy.gz, png, jpg or jpeg, not '%s'", format);
+    return *suffix != NULL;
+}
+
+static int read_flags(const struct arguments *arguments, struct batch *batch,
+                      struct spread *spread) {
+    const char *format = arguments_value(arguments, "format"),
+               *timeout = arguments_value(arguments, "timeout");
+    const char *shard = arguments_value(arguments, "shard"),
+               *slurm = arguments_value(arguments, "slurm");
+    double timeout_s = 0;
+    struct stat status;
+    batch->folder = arguments_value(arguments, "output");
+    batch->is_dry_run = arguments_has(arguments, "dry-run");
+    batch->is_forced = arguments_has(arguments, "force");
+    batch->fails_fast = arguments_has(arguments, "fail-fast");
+    if (!batch->folder || !*batch->folder)
+        return usage_error(arguments->command, "run needs a folder for its outputs: -o DIR");
+    bool exists = stat(batch->folder, &status) == 0;
+    if (exists ? !S_ISDIR(status.st_mode) : path_kind(batch->folder) == FILE_TENSOR)
+        return usage_error(arguments->command, "-o takes a folder, and %s names a file",
+                           batch->folder);
+    if (slurm && (shard || arguments->pool.trace_path))
+        return usage_error(arguments->command, "--slurm does not go with --%s",
+                           shard ? "shard" : "trace");
+    if ((format && !parse_format(format, &batch->suffix)) ||
+        (timeout && !parse_number("timeout", timeout, 0.001, 1e6, &timeout_s)) ||
+        (shard && !parse_part("shard", shard, &spread->shard_index, &spread->shard_count)) ||
+        (slurm && !parse_integer("slurm", slurm, 1, MAX_TASKS, &spread->task_count)))
+        return EXIT_USAGE;
+    batch->timeout_ms = (uint32_t)(timeout_s * 1000);
+    return EXIT_DONE;
+}
+
+/* The working pool's layout depends on what is left to do, so the checks have a small one. */
+static int check_work(struct batch *batch, size_t operand_count) {
+    corelane_pool *pool;
+    int status = catalogue_open_pool(&batch->arguments->pool, &pool);
+    if (status == EXIT_DONE)
+        status = work_gather(batch->arguments, operand_count, batch->folder, pool, &batch->work);
+    if (status == EXIT_DONE)
+        status = outputs_discover(batch, pool);
+    corelane_pool_close(pool);
+    return status == EXIT_DONE ? outputs_check(batch) : status;
+}
+
+static void find_pending(struct batch *batch, struct spread spread) {
+    const struct dataset *dataset = &batch->work.dataset;
+    uint32_t *shards =
+        spread.shard_count ? shard_assign(dataset, (uint32_t)spread.shard_count) : NULL;
+    batch->items = allocate(dataset->sample_count, sizeof *batch->items);
+    batch->counts[OUTCOME_PENDING] = dataset->sample_count;
+    for (size_t sample = 0; sample < dataset->sample_count && !is_interrupted(); sample++) {
+        if (shards && shards[sample] != (uint32_t)spread.shard_index)
+            batch_settle(batch, sample, OUTCOME_ELSEWHERE, NULL);
+        else if (!batch->is_forced && resume_is_current(batch->resume, sample))
+            batch_settle(batch, sample, OUTCOME_UP_TO_DATE, NULL);
+    }
+    free(shards);
+}
+
+static int run_batch(struct batch *batch, struct spread spread) {
+    find_pending(batch, spread);
+    int status = spread.task_count && !batch->is_dry_run
+                     ? slurm_execute(batch, (uint32_t)spread.task_count)
+                     : batch_execute(batch);
+    if (status != EXIT_USAGE)
+        report_print(batch);
+    if (is_interrupted())
+        return EXIT_INTERRUPTED;
+    bool is_whole = !batch->counts[OUTCOME_FAILED] && !batch->counts[OUTCOME_PENDING];
+    return status == EXIT_DONE && !is_whole ? EXIT_FAILED : status;
+}
+
+static int run_run(const struct arguments *arguments) {
+    struct batch batch = {arguments, .start_seconds = now_seconds()};
+    struct spread spread = {0};
+    int status = read_flags(arguments, &batch, &spread);
+    if (status == EXIT_DONE)
+        status = check_work(&batch, arguments->operand_count -
+                                        (spread.task_count ? arguments->trailing_count : 0));
+    if (status == EXIT_DONE)
+        status = resume_open(&batch, &batch.resume);
+    if (status == EXIT_DONE)
+        status = run_batch(&batch, spread);
+    batch_free(&batch);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"output", "DIR", "The folder for the outputs.", 'o'},
+    GATHER_FLAGS,
+    {"format", "FORMAT",
+     "Write nii.gz, nii, npy, npy.gz, png or jpg. Default: each input's format."},
+    {"keys", "KEY,...", "Write only these keys. Default: all."},
+    {"dry-run", NULL, "List the outputs, the layout and the memory needed, and write nothing."},
+    {"force", NULL, "Redo outputs that are up to date."},
+    {"fail-fast", NULL, "Stop at the first sample that fails."},
+    {"timeout", "SECONDS", "Stop an attempt at a sample after this long."},
+    {"shard", "I/N", "Do part I (from 0) of N parts of about equal size."},
+    {"slurm", "N", "Run N shards as a Slurm job array, and wait. Words after -- go to sbatch."},
+    {NULL},
+};
+
+const struct command command_run = {
+    .name = "run",
+    .synopsis = "PIPELINE INPUT... -o DIR\n"
+                "PIPELINE --input KEY=PATH... -o DIR\n"
+                "PIPELINE INPUT... -o DIR --slurm N [-- SBATCH_OPTION...]",
+    .summary = "Run a pipeline over files, folders or a manifest",
+    .details = "PIPELINE is a YAML file of steps. An INPUT is an image, a folder of them, or a "
+               "manifest: CSV or TSV with a column for each key, a JSON list, or a Decathlon "
+               "dataset.json. Each output is written under DIR at its input's path below the "
+               "inputs' common folder.\n\n"
+               "A sample that fails does not stop the rest. The same command again does only what "
+               "is missing or outdated.\n\n"
+               "  corelane run ct.yaml --input image=imagesTr --input label=labelsTr -o prepared",
+    .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL | TAKES_JSON,
+    .flags = flags,
+    .run = run_run,
+};

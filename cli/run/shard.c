@@ -1,0 +1,70 @@
+#include "shard.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "path.h"
+#include "text.h"
+
+enum { FILE_COST_BYTES = 4096 }; /* so that tiny and missing files are spread too */
+
+/* A sample with its size, or a shard with the size of its samples. */
+struct load {
+    uint64_t bytes;
+    uint32_t index;
+};
+
+static bool is_lighter(struct load one, struct load other) {
+    return one.bytes != other.bytes ? one.bytes < other.bytes : one.index < other.index;
+}
+
+static int compare_loads(const void *one, const void *other) {
+    return is_lighter(*(const struct load *)one, *(const struct load *)other) ? 1 : -1;
+}
+
+static uint64_t file_bytes(const char *path) {
+    struct stat status;
+    return path && stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+static uint64_t sample_bytes(const struct dataset *dataset, struct sample sample) {
+    uint64_t bytes = 0;
+    for (size_t i = sample.first; i < sample.first + sample.count; i++) {
+        char *partner = path_partner(dataset->inputs[i].path);
+        bytes += FILE_COST_BYTES + file_bytes(dataset->inputs[i].path) + file_bytes(partner);
+        free(partner);
+    }
+    return bytes;
+}
+
+static void sink_top(struct load *heap, size_t count) {
+    struct load top = heap[0];
+    size_t place = 0;
+    for (size_t child; (child = 2 * place + 1) < count; place = child) {
+        child += child + 1 < count && is_lighter(heap[child + 1], heap[child]);
+        if (is_lighter(top, heap[child]))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = top;
+}
+
+/* The largest sample goes to the lightest shard, and so on. */
+uint32_t *shard_assign(const struct dataset *dataset, uint32_t shard_count) {
+    struct load *samples = allocate(dataset->sample_count, sizeof *samples);
+    struct load *heap = allocate(shard_count, sizeof *heap);
+    uint32_t *shards = allocate(dataset->sample_count, sizeof *shards);
+    for (uint32_t i = 0; i < dataset->sample_count; i++)
+        samples[i] = (struct load){sample_bytes(dataset, dataset->samples[i]), i};
+    for (uint32_t i = 0; i < shard_count; i++)
+        heap[i].index = i;
+    qsort(samples, dataset->sample_count, sizeof *samples, compare_loads);
+    for (size_t i = 0; i < dataset->sample_count; i++) {
+        shards[samples[i].index] = heap[0].index;
+        heap[0].bytes += samples[i].bytes;
+        sink_top(heap, shard_count);
+    }
+    free(heap);
+    free(samples);
+    return shards;
+}
