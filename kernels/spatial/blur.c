@@ -1,0 +1,18 @@
+#include "kernels/spatial/blur.h"
+
+corelane_status blur_check_input(const corelane_view *in, corelane_error *err) {
+    if (in->is_label)
+        return fail(err, CORELANE_INVALID, "a blur would blend the categories of a label");
+    return spatial_check_input(in, err);
+}
+
+corelane_status blur_plan(corelane_call *call, const double *sigmas, const corelane_arg *approx,
+                          corelane_error *err) {
+    struct resampling resampling;
+    resampling_init(&resampling, call->inputs[0], CORELANE_FLOAT32);
+    for (int i = 0; i < call->inputs[0]->ndim - 1; i++) {
+        resampling.maps[i].sigma = sigmas[i];
+        resampling.maps[i].approx = (enum approx)approx->integer;
+    }
+    return resample_plan(call, &resampling, NULL, err);
+}

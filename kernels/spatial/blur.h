@@ -1,0 +1,20 @@
+/* The Gaussian blur of gaussian_smooth and rand_gaussian_smooth. */
+#pragma once
+
+#include "kernels/spatial/resample.h"
+
+#define APPROX_PARAM                                                                               \
+    {                                                                                              \
+        "approx", CORELANE_ARG_CHOICE, "\"erf\"",                                                  \
+            "How the curve becomes weights: its integral over each element, its value at each "    \
+            "centre, "                                                                             \
+            "or the discrete Gaussian kernel.",                                                    \
+            APPROX_CHOICES                                                                         \
+    }
+
+/* Fails on a label, and on what spatial_check_input refuses. */
+corelane_status blur_check_input(const corelane_view *in, corelane_error *err);
+
+/* The plan of an operation whose `run` is resample_run, with a deviation for each spatial axis. */
+corelane_status blur_plan(corelane_call *call, const double *sigmas, const corelane_arg *approx,
+                          corelane_error *err);

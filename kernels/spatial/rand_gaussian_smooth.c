@@ -1,0 +1,53 @@
+#include "kernels/pointwise/stage.h"
+#include "kernels/spatial/blur.h"
+#include "kernels/spatial/sampling.h"
+
+enum { SIGMA_X, SIGMA_Y, SIGMA_Z, PROB, APPROX };
+
+#define SIGMA_PARAM(name, which)                                                                   \
+    {                                                                                              \
+        name, CORELANE_ARG_NUMBERS, "[0.25, 1.5]",                                                 \
+            "The bounds of the deviation along the " which " spatial axis.", NULL,                 \
+            CORELANE_ARG_RANGE, 0, SIGMA_MAX                                                       \
+    }
+
+static const corelane_arg_info params[] = {
+    [SIGMA_X] = SIGMA_PARAM("sigma_x", "first"),
+    [SIGMA_Y] = SIGMA_PARAM("sigma_y", "second"),
+    [SIGMA_Z] = SIGMA_PARAM("sigma_z", "third"),
+    [PROB] = PROB_PARAM("The probability of blurring."),
+    [APPROX] = APPROX_PARAM,
+    {NULL},
+};
+
+static corelane_status check(corelane_call *call, corelane_error *err) {
+    for (int i = SIGMA_X; i <= SIGMA_Z; i++)
+        if (call->args[i]->count != 2)
+            return fail(err, CORELANE_INVALID, "%s has %zu values, but needs a low and a high one",
+                        params[i].name, call->args[i]->count);
+    return CORELANE_OK;
+}
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    TRY(blur_check_input(call->inputs[0], err));
+    if (corelane_call_uniform(call) >= call->args[PROB]->number)
+        return stage_add_cast(call, CORELANE_FLOAT32, err);
+    double sigmas[SPATIAL_MAX_AXES];
+    for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
+        const double *bounds = call->args[SIGMA_X + i]->numbers;
+        sigmas[i] = call_draw_between(call, bounds[0], bounds[1]);
+    }
+    return blur_plan(call, sigmas, call->args[APPROX], err);
+}
+
+const corelane_op op_rand_gaussian_smooth = {
+    .name = "rand_gaussian_smooth",
+    .help = "Blurs as gaussian_smooth does, with a random deviation for each axis. The output is "
+            "float32 whether or not it blurs.",
+    .kind = CORELANE_OP_INTENSITY,
+    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .params = params,
+    .check = check,
+    .plan = plan,
+    .run = resample_run,
+};

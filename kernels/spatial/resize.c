@@ -1,0 +1,146 @@
+#include <math.h>
+
+#include "kernels/spatial/stretch.h"
+
+enum {
+    SPATIAL_SIZE,
+    SIZE_MODE,
+    SIZE,
+    MAX_SIZE,
+    MODE,
+    INTERPOLATION,
+    ALIGN_CORNERS,
+    ANTIALIAS,
+    ANTI_ALIASING,
+    ANTI_ALIASING_SIGMA,
+    DTYPE
+};
+enum { SIZE_ALL, SIZE_LONGEST };
+
+static const corelane_arg_info params[] = {
+    [SPATIAL_SIZE] = {"spatial_size", CORELANE_ARG_INTEGERS, "null",
+                      "MONAI's form: the length of each spatial axis, where -1 keeps the input's."},
+    [SIZE_MODE] = {"size_mode", CORELANE_ARG_CHOICE, "\"all\"",
+                   "With longest, spatial_size is the length of the longest axis, and the others "
+                   "keep their proportions.",
+                   "all|longest"},
+    [SIZE] = {"size", CORELANE_ARG_INTEGERS, "null",
+              "torchvision's form, for pictures: the length of the shorter side, or the height and "
+              "width. Integer types are kept.",
+              NULL, CORELANE_ARG_POSITIVE},
+    [MAX_SIZE] = {"max_size", CORELANE_ARG_INTEGER, "null",
+                  "With one size, a limit on the longer side.", NULL, CORELANE_ARG_POSITIVE},
+    [MODE] = {"mode", CORELANE_ARG_CHOICE, "null",
+              "How values are sampled, as in zoom. Default: area with spatial_size, and linear "
+              "with size. Labels use nearest-exact.",
+              MODE_CHOICES, CORELANE_ARG_PER_KEY},
+    [INTERPOLATION] = {"interpolation", CORELANE_ARG_CHOICE, "null", "torchvision's name for mode.",
+                       INTERPOLATION_CHOICES, CORELANE_ARG_PER_KEY},
+    [ALIGN_CORNERS] = ALIGN_CORNERS_PARAM,
+    [ANTIALIAS] = {"antialias", CORELANE_ARG_BOOL, "null",
+                   "Widen a linear or bicubic filter by the shrink factor. Default: on with size, "
+                   "off with spatial_size."},
+    [ANTI_ALIASING] = {"anti_aliasing", CORELANE_ARG_BOOL, "false",
+                       "MONAI's filter, which is not antialias: a Gaussian blur along the axes "
+                       "that shrink. Labels are not blurred.",
+                       NULL, CORELANE_ARG_PER_KEY},
+    [ANTI_ALIASING_SIGMA] = {"anti_aliasing_sigma", CORELANE_ARG_NUMBERS, "null",
+                             "The deviation of that blur. Default: (shrink factor - 1) / 2.", NULL,
+                             CORELANE_ARG_RANGE, 0, SIGMA_MAX},
+    [DTYPE] = DTYPE_PARAM,
+    {NULL},
+};
+
+static corelane_status check(corelane_call *call, corelane_error *err) {
+    const corelane_arg *const *args = call->args;
+    if (args[SPATIAL_SIZE]->is_set == args[SIZE]->is_set)
+        return fail(err, CORELANE_INVALID,
+                    "give exactly one of spatial_size (as in MONAI) and size (as in torchvision)");
+    if (args[MODE]->is_set && args[INTERPOLATION]->is_set)
+        return fail(err, CORELANE_INVALID, "give mode or interpolation, not both");
+    if (args[SIZE_MODE]->integer == SIZE_LONGEST &&
+        (args[SIZE]->is_set || args[SPATIAL_SIZE]->count != 1))
+        return fail(err, CORELANE_INVALID, "size_mode longest needs one number in spatial_size");
+    if (args[SIZE]->is_set && args[SIZE]->count != 1 && args[SIZE]->count != 2)
+        return fail(err, CORELANE_INVALID, "size has %zu values, not 1 or 2", args[SIZE]->count);
+    if (args[MAX_SIZE]->is_set && (!args[SIZE]->is_set || args[SIZE]->count != 1 ||
+                                   (double)args[MAX_SIZE]->integer <= args[SIZE]->number))
+        return fail(err, CORELANE_INVALID, "max_size needs one number in size, and a smaller one");
+    return CORELANE_OK;
+}
+
+static corelane_status picture_lengths(corelane_call *call, int64_t *lengths, corelane_error *err) {
+    const corelane_arg *size = call->args[SIZE], *limit = call->args[MAX_SIZE];
+    const int64_t *shape = call->inputs[0]->shape + 1;
+    double sides[2] = {size->number, size->numbers[size->count - 1]};
+    if (size->count == 1) {
+        int longer = shape[1] > shape[0], shorter = !longer;
+        sides[longer] = floor(size->number * (double)shape[longer] / (double)shape[shorter]);
+        if (limit->is_set && sides[longer] > (double)limit->integer) {
+            sides[shorter] = floor((double)limit->integer * size->number / sides[longer]);
+            sides[longer] = (double)limit->integer;
+        }
+    }
+    TRY(sampling_length(sides[0], 0, &lengths[0], err));
+    return sampling_length(sides[1], 1, &lengths[1], err);
+}
+
+static corelane_status volume_lengths(corelane_call *call, int64_t *lengths, corelane_error *err) {
+    const corelane_view *in = call->inputs[0];
+    if (call->args[SIZE_MODE]->integer == SIZE_ALL)
+        return sampling_shape(call, call->args[SPATIAL_SIZE], lengths, err);
+    int64_t longest = 1;
+    for (int axis = 1; axis < in->ndim; axis++)
+        longest = max_i64(longest, in->shape[axis]);
+    double scale = call->args[SPATIAL_SIZE]->number / (double)longest;
+    for (int i = 0; i < in->ndim - 1; i++)
+        TRY(sampling_length(rint((double)in->shape[i + 1] * scale), i, &lengths[i], err));
+    return CORELANE_OK;
+}
+
+static corelane_status add_blur(corelane_call *call, struct stretch *stretch, corelane_error *err) {
+    const corelane_view *in = call->inputs[0];
+    const corelane_arg *sigma = call->args[ANTI_ALIASING_SIGMA];
+    if (sigma->is_set)
+        TRY(arg_per_axis(sigma, "anti_aliasing_sigma", in->ndim - 1, stretch->sigmas, err));
+    for (int i = 0; i < in->ndim - 1; i++) {
+        float factor = (float)in->shape[i + 1] / (float)stretch->lengths[i];
+        if (factor <= 1 || !sigma->is_set)
+            stretch->sigmas[i] = fmax((factor - 1) / 2, 0);
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    const corelane_arg *const *args = call->args;
+    const corelane_arg *mode = args[args[INTERPOLATION]->is_set ? INTERPOLATION : MODE];
+    TRY(spatial_check_input(call->inputs[0], err));
+    bool is_blurred = args[ANTI_ALIASING]->flag && !call->inputs[0]->is_label;
+    struct stretch stretch = {
+        .align_corners = args[ALIGN_CORNERS]->is_set && args[ALIGN_CORNERS]->flag,
+        .antialias = args[ANTIALIAS]->is_set ? args[ANTIALIAS]->flag : args[SIZE]->is_set};
+    if (args[SIZE]->is_set) {
+        TRY(stretch_like_photo(call, mode, stretch.antialias, &stretch, err));
+        TRY(picture_lengths(call, stretch.lengths, err));
+    } else {
+        TRY(sampling_filter(call, mode, FILTER_AREA, FILTER_NEAREST_EXACT, &stretch.filter, err));
+        TRY(volume_lengths(call, stretch.lengths, err));
+    }
+    if (!args[SIZE]->is_set || args[DTYPE]->is_set)
+        stretch.dtype =
+            sampling_dtype(call, args[DTYPE], is_blurred ? FILTER_LINEAR : stretch.filter);
+    if (is_blurred)
+        TRY(add_blur(call, &stretch, err));
+    return stretch_plan(call, &stretch, err);
+}
+
+const corelane_op op_resize = {
+    .name = "resize",
+    .help = "Resamples to a given size. spatial_size selects MONAI's meaning and defaults, and "
+            "size selects torchvision's.",
+    .kind = CORELANE_OP_SPATIAL,
+    .params = params,
+    .check = check,
+    .plan = plan,
+    .run = resample_run,
+};

@@ -1,0 +1,342 @@
+#include "kernels/simd/quads.h"
+#include "kernels/spatial/rows.h"
+
+enum { L = F32_LANES };
+
+/* A row that is no multiple of the vector ends with a vector that overlaps the one before. */
+SIMD_INLINE int64_t block_start(int64_t at, int64_t lanes, int64_t length) {
+    return min_i64(at, length - lanes);
+}
+
+/* ---- Across rows ---- */
+
+SIMD_INLINE vf32 load_lanes(corelane_dtype dtype, const char *from) {
+    return dtype == CORELANE_UINT8     ? vf32_load_u8(from)
+           : dtype == CORELANE_INT16   ? vf32_load_i16(from)
+           : dtype == CORELANE_UINT16  ? vf32_load_u16(from)
+           : dtype == CORELANE_FLOAT64 ? vf32_load_f64(from)
+                                       : vf32_load(from);
+}
+
+/* Does `vectors` vectors from element `at` on. Rows and weights are copies where `terms` is a
+ * constant, so that they stay in registers. */
+SIMD_INLINE void blend_block(corelane_dtype dtype, int size, const struct row_sum *sum, int terms,
+                             int vectors, int64_t at, float *out) {
+    vf32 totals[4];
+    for (int t = 0; t < terms; t++) {
+        const char *from = (const char *)sum->rows[t] + at * size;
+        vf32 weight = vf32_splat(sum->weights[t]);
+        for (int byte = 0; sum->ahead_bytes && byte < vectors * L * size; byte += LINE_BYTES)
+            __builtin_prefetch(from + sum->ahead_bytes + byte);
+        for (int v = 0; v < vectors; v++) {
+            vf32 value = load_lanes(dtype, from + v * L * size);
+            totals[v] = t ? vf32_fma(value, weight, totals[v]) : value * weight;
+        }
+    }
+    for (int v = 0; v < vectors; v++)
+        vf32_store(out + at + v * L, totals[v]);
+}
+
+SIMD_INLINE void blend_terms(corelane_dtype dtype, int size, const struct row_sum *sum, int terms,
+                             float *restrict out, int64_t count) {
+    int64_t at = 0;
+    for (; at + 4 * L <= count; at += 4 * L)
+        blend_block(dtype, size, sum, terms, 4, at, out);
+    for (; at < count; at += L)
+        blend_block(dtype, size, sum, terms, 1, block_start(at, L, count), out);
+}
+
+SIMD_INLINE void blend_typed(corelane_dtype dtype, int size, const struct row_sum *sum, float *out,
+                             int64_t count) {
+    struct row_sum own = *sum;
+    if (own.count == 2) {
+        const void *rows[] = {own.rows[0], own.rows[1]};
+        float weights[] = {own.weights[0], own.weights[1]};
+        blend_terms(dtype, size, &(struct row_sum){rows, weights, 2, own.ahead_bytes}, 2, out,
+                    count);
+    } else if (own.count > 0) {
+        blend_terms(dtype, size, &own, own.count, out, count);
+    }
+}
+
+static void blend(corelane_dtype dtype, const struct row_sum *sum, float *out, int64_t count) {
+    if (count < L)
+        row_kernels_plain.blend(dtype, sum, out, count);
+    else if (dtype == CORELANE_FLOAT32)
+        blend_typed(CORELANE_FLOAT32, 4, sum, out, count);
+    else if (dtype == CORELANE_INT16)
+        blend_typed(CORELANE_INT16, 2, sum, out, count);
+    else if (dtype == CORELANE_UINT16)
+        blend_typed(CORELANE_UINT16, 2, sum, out, count);
+    else if (dtype == CORELANE_UINT8)
+        blend_typed(CORELANE_UINT8, 1, sum, out, count);
+    else
+        blend_typed(CORELANE_FLOAT64, 8, sum, out, count);
+}
+
+/* ---- Changing the type ---- */
+
+/* One channel of an interleaved picture. Returns how many elements it did. */
+static int64_t load_channel(const uint8_t *in, int stride, float *out, int64_t count) {
+    int64_t at = 0;
+#if SIMD_HAS_BYTE_SHUFFLE
+    bytes16 index = (bytes16){0} + 128;
+    for (int i = 0; i < 4; i++)
+        index[4 * i] = (uint8_t)(i * stride);
+    for (; (at + L - 4) * stride + 15 <= (count - 1) * stride; at += L) {
+        bytes16 quads[L / 4];
+        for (int q = 0; q < L / 4; q++)
+            quads[q] = bytes16_shuffle(bytes16_load(in + (at + 4 * q) * stride), index);
+        vf32_store(out + at, __builtin_convertvector(vi32_from_quads(quads), vf32));
+    }
+#else
+    for (; at < count; at++)
+        out[at] = in[at * stride];
+#endif
+    return at;
+}
+
+static void load(corelane_dtype dtype, const void *in, int64_t stride, float *out, int64_t count) {
+    if (rows_can_blend(dtype) && stride == (int64_t)corelane_dtype_size(dtype)) {
+        blend(dtype, &(struct row_sum){&in, &(float){1}, 1, 0}, out, count);
+        return;
+    }
+    int64_t done = 0;
+    if (dtype == CORELANE_UINT8 && stride >= 2 && stride <= 4)
+        done = load_channel(in, (int)stride, out, count);
+    row_kernels_plain.load(dtype, (const char *)in + done * stride, stride, out + done,
+                           count - done);
+}
+
+static void store(corelane_dtype dtype, const float *in, void *out, int64_t count) {
+    if (dtype != CORELANE_UINT8 || count < L) {
+        row_kernels_plain.store(dtype, in, out, count);
+        return;
+    }
+    for (int64_t at = 0; at < count; at += L) {
+        int64_t j = block_start(at, L, count);
+        vf32 value = vf32_min(vf32_max(vf32_load(in + j), vf32_splat(0)), vf32_splat(255));
+        /* Adding 2^23 rounds to the nearest whole number and leaves it in the low bits. */
+        vi32_store_u8((uint8_t *)out + j, (vi32)(value + 0x1p23F) & 255);
+    }
+}
+
+/* ---- Along a row ----
+ *
+ * A block describes one vector of outputs, all padded with zero weights to the table's width.
+ * FORM_PERMUTE: the outputs start within one vector of inputs, so each tap is a load and a permute.
+ * FORM_SLIDE: they also start at consecutive inputs, except near the ends, so no permute is needed.
+ * FORM_DOT: each output loads its own taps, four at a time, and the groups are summed at the end.
+ */
+enum { FORM_PLAIN, FORM_PERMUTE, FORM_SLIDE, FORM_DOT, FORM_SHUFFLE };
+
+struct block {
+    union {
+        vi32 index;       /* counted from the window's start, or for FORM_DOT from the row's */
+        int32_t first[L]; /* the same, lane by lane */
+    };
+    vf32 weights[];
+};
+
+struct window {
+    int32_t start;
+    int32_t is_consecutive;
+};
+
+SIMD_INLINE struct block *block_at(const struct row_table *table, int width, int64_t number) {
+    return (struct block *)((vf32 *)table->blocks + number * (width + 1));
+}
+
+SIMD_INLINE struct window *table_windows(const struct row_table *table) {
+    return (struct window *)block_at(table, table->width, (table->taps->length + L - 1) / L);
+}
+
+/* Returns false if the outputs start too far apart for the table's form. */
+static bool fill_block(const struct row_table *table, int64_t at) {
+    const struct taps *taps = table->taps;
+    struct block *block = block_at(table, table->width, at / L);
+    int64_t j = block_start(at, L, taps->length);
+    int32_t start = taps->high - table->width - (L - 1);
+    float *weights = memset(block->weights, 0, (size_t)table->width * sizeof(vf32));
+    for (int lane = 0; lane < L; lane++, j++) {
+        int32_t first = (int32_t)min_i64(taps->first[j], taps->high - table->width);
+        block->first[lane] = first;
+        start = (int32_t)min_i64(start, first);
+        for (int32_t i = 0; i < taps->count[j]; i++) {
+            int64_t t = taps->first[j] - first + i;
+            int64_t place = table->form == FORM_DOT
+                                ? (t / 4 * 4 + lane % 4) * L + lane / 4 * 4 + t % 4
+                                : t * L + lane;
+            weights[place] = taps->weights[j * taps->stride + i];
+        }
+    }
+    if (table->form == FORM_DOT)
+        return true;
+    struct window window = {start, true};
+    block->index -= start;
+    for (int lane = 0; lane < L; lane++)
+        window.is_consecutive &= block->first[lane] == lane;
+    table_windows(table)[at / L] = window;
+    return start >= 0 && !vec_any(block->index >= L);
+}
+
+static bool fill_blocks(struct row_table *table, int form, int32_t width) {
+    table->form = form;
+    table->width = width;
+    bool fits = table->taps->length >= L && width > 0 && width <= table->taps->high;
+    for (int64_t at = 0; fits && at < table->taps->length; at += L)
+        fits = fill_block(table, at);
+    return fits;
+}
+
+static void prepare_filter(struct row_table *table) {
+    int32_t most = table->taps->most;
+    if (fill_blocks(table, FORM_PERMUTE, most)) {
+        if (most > 2 && table_windows(table)[table->taps->length / L / 2].is_consecutive)
+            table->form = FORM_SLIDE;
+    } else if (!fill_blocks(table, FORM_DOT, (int32_t)round_up((uint64_t)most, 4))) {
+        table->form = FORM_PLAIN;
+    }
+}
+
+SIMD_INLINE vf32 permute_block(const struct block *block, int width, const float *in) {
+    vf32 sum = vf32_permute(vf32_load(in), block->index) * block->weights[0];
+    for (int t = 1; t < width; t++)
+        sum = vf32_fma(vf32_permute(vf32_load(in + t), block->index), block->weights[t], sum);
+    return sum;
+}
+
+SIMD_INLINE vf32 slide_block(const struct block *block, int width, const float *in) {
+    vf32 even = vf32_load(in) * block->weights[0], odd = {0};
+    int t = 1;
+    for (; t + 1 < width; t += 2) {
+        odd = vf32_fma(vf32_load(in + t), block->weights[t], odd);
+        even = vf32_fma(vf32_load(in + t + 1), block->weights[t + 1], even);
+    }
+    return even + (t < width ? vf32_fma(vf32_load(in + t), block->weights[t], odd) : odd);
+}
+
+SIMD_INLINE vf32 dot_block(const struct block *block, int width, const float *in) {
+    vf32 sums[4];
+    for (int k = 0; k < 4; k++)
+        sums[k] = vf32_load_quads(in, block->first + k) * block->weights[k];
+    for (int t = 4; t < width; t += 4)
+        for (int k = 0; k < 4; k++)
+            sums[k] =
+                vf32_fma(vf32_load_quads(in + t, block->first + k), block->weights[t + k], sums[k]);
+    return vf32_sum_quads(sums[0], sums[1], sums[2], sums[3]);
+}
+
+/* Returns whether the row may hold a NaN. */
+SIMD_INLINE bool filter_blocks(const struct row_table *shared, int form, int width, const float *in,
+                               float *out) {
+    const struct row_table table = *shared;
+    const struct window *windows = table_windows(&table);
+    int64_t length = table.taps->length;
+    vi32 is_nan = {0};
+    for (int64_t number = 0; number * L < length; number++) {
+        const struct block *block = block_at(&table, width, number);
+        vf32 sum;
+        if (form == FORM_DOT)
+            sum = dot_block(block, width, in);
+        else if (form == FORM_SLIDE && windows[number].is_consecutive)
+            sum = slide_block(block, width, in + windows[number].start);
+        else
+            sum = permute_block(block, width, in + windows[number].start);
+        is_nan |= sum != sum; /* NOLINT(misc-redundant-expression) */
+        vf32_store(out + block_start(number * L, L, length), sum);
+    }
+    return vec_any(is_nan);
+}
+
+static void filter(const struct row_table *table, const float *in, float *out) {
+    int width = table->width;
+    bool has_nan = false;
+    if (table->form == FORM_PLAIN)
+        row_kernels_plain.filter(table, in, out);
+    else if (table->form == FORM_SLIDE)
+        has_nan = filter_blocks(table, FORM_SLIDE, width, in, out);
+    else if (table->form == FORM_DOT)
+        has_nan = width == 4   ? filter_blocks(table, FORM_DOT, 4, in, out)
+                  : width == 8 ? filter_blocks(table, FORM_DOT, 8, in, out)
+                               : filter_blocks(table, FORM_DOT, width, in, out);
+    else
+        has_nan = width == 1   ? filter_blocks(table, FORM_PERMUTE, 1, in, out)
+                  : width == 2 ? filter_blocks(table, FORM_PERMUTE, 2, in, out)
+                               : filter_blocks(table, FORM_PERMUTE, width, in, out);
+    /* A padding tap turns a neighbour's NaN or infinity into NaN, so those are done again. */
+    for (int64_t j = 0; has_nan && j < table->taps->length; j++)
+        if (__builtin_isnan(out[j]))
+            out[j] = taps_apply(table->taps, in, j);
+}
+
+#if SIMD_HAS_BYTE_SHUFFLE
+/* Sixteen bytes of output, all found among the sixteen bytes of input from `start` on. */
+struct shuffle {
+    uint8_t index[16];
+    int32_t start;
+};
+
+static void prepare_pick(struct row_table *table, int size, int64_t stride) {
+    const struct taps *taps = table->taps;
+    int64_t lanes = 16 / size, last_start = (taps->high - 1) * stride + size - 16;
+    table->form = FORM_PLAIN;
+    if (size == 8 || taps->length < lanes || last_start < 0 || last_start > INT32_MAX)
+        return;
+    struct shuffle *shuffle = table->blocks;
+    for (int64_t at = 0; at < taps->length; at += lanes, shuffle++) {
+        int64_t j = block_start(at, lanes, taps->length), start = last_start;
+        for (int64_t lane = 0; lane < lanes; lane++)
+            start = min_i64(start, taps->first[j + lane] * stride);
+        shuffle->start = (int32_t)start;
+        for (int byte = 0; byte < 16; byte++) {
+            int64_t index = taps->first[j + byte / size] * stride + byte % size - start;
+            if (index >= 16)
+                return;
+            shuffle->index[byte] = taps->count[j + byte / size] ? (uint8_t)index : 128;
+        }
+    }
+    table->form = FORM_SHUFFLE;
+}
+
+static void pick(const struct row_table *table, int size, const void *in, int64_t stride,
+                 void *out) {
+    if (table->form == FORM_PLAIN) {
+        row_kernels_plain.pick(table, size, in, stride, out);
+        return;
+    }
+    const struct shuffle *shuffle = table->blocks;
+    int64_t bytes = table->taps->length * size;
+    for (int64_t at = 0; at < bytes; at += 16, shuffle++) {
+        bytes16 v = bytes16_shuffle(bytes16_load((const char *)in + shuffle->start),
+                                    bytes16_load(shuffle->index));
+        memcpy((char *)out + block_start(at, 16, bytes), &v, sizeof v);
+    }
+}
+#else
+static void prepare_pick(struct row_table *table, int size, int64_t stride) {
+    row_kernels_plain.prepare_pick(table, size, stride);
+}
+
+static void pick(const struct row_table *table, int size, const void *in, int64_t stride,
+                 void *out) {
+    row_kernels_plain.pick(table, size, in, stride, out);
+}
+#endif
+
+/* ---- Leaving the caches ---- */
+
+static void stream(void *out, const void *in, int64_t lines) {
+    for (int64_t line = 0; line < lines; line++)
+        for (int64_t byte = line * LINE_BYTES, v = 0; v < LINE_BYTES / VEC_BYTES; v++)
+            vec_stream((char *)out + byte + v * VEC_BYTES,
+                       vf32_load((const char *)in + byte + v * VEC_BYTES));
+}
+
+static void fence(void) {
+    vec_stream_fence();
+}
+
+const struct row_kernels SIMD_NAME(row_kernels) = {
+    load, store, blend, prepare_filter, filter, prepare_pick, pick, stream, fence,
+};

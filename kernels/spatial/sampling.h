@@ -1,0 +1,34 @@
+/* The parameters that spatial operations share: how values are sampled, and the output's type. */
+#pragma once
+
+#include "kernels/spatial/sink.h"
+
+#define DTYPE_PARAM                                                                                \
+    {                                                                                              \
+        "dtype", CORELANE_ARG_DTYPE, "null",                                                       \
+            "The output's type. Default: float32, but a label keeps its type, and so do integers " \
+            "under "                                                                               \
+            "a nearest mode. Values are blended in float32, and rounded for an integer type.",     \
+            NULL, CORELANE_ARG_PER_KEY                                                             \
+    }
+
+#define PROB_PARAM(help)                                                                           \
+    { "prob", CORELANE_ARG_NUMBER, "0.1", help, NULL, CORELANE_ARG_RANGE, 0, 1 }
+
+/* The filter for input 0. `mode` is a choice among the names of PyTorch's modes, or unset for
+ * `fallback`. A label gets `for_label` unless the mode is aimed at it, and is never blended. */
+corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, enum filter fallback,
+                                enum filter for_label, enum filter *filter, corelane_error *err);
+
+/* The output's type, given a DTYPE_PARAM. */
+corelane_dtype sampling_dtype(corelane_call *call, const corelane_arg *dtype, enum filter filter);
+
+/* The edge that a choice among NumPy's and PyTorch's names for padding stands for. */
+enum edge sampling_edge(const corelane_arg *padding_mode);
+
+/* Fails unless `length` is a usable length for spatial axis `axis` of the output. */
+corelane_status sampling_length(double length, int axis, int64_t *out, corelane_error *err);
+
+/* The lengths that `spatial_size` asks for. Where it is unset or not above 0, the input's. */
+corelane_status sampling_shape(corelane_call *call, const corelane_arg *spatial_size,
+                               int64_t *shape, corelane_error *err);

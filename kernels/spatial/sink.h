@@ -1,0 +1,69 @@
+/* The output side of every spatial computation: its layout, its division into slabs, and the way
+ * that a finished row reaches memory. Axes are called Z, Y and X from the slowest to the fastest.
+ */
+#pragma once
+
+#include "kernels/call.h"
+#include "kernels/spatial/rows.h"
+
+#define SPATIAL_MAX_AXES 3
+enum { Z, Y, X };
+
+/* The first member of what a spatial plan keeps in the call's state. */
+struct sink_plan {
+    bool is_warp;                    /* what follows it in the state */
+    int axes[SPATIAL_MAX_AXES];      /* which spatial axis Z, Y and X are; -1 for none */
+    int64_t shape[SPATIAL_MAX_AXES]; /* along Z, Y and X */
+    corelane_dtype row_dtype, dtype; /* as computed, and as planned for the output */
+    bool is_exact;                   /* values are moved, not blended */
+};
+
+/* Fails unless `in` has channels and one to three spatial axes of usable lengths. */
+corelane_status spatial_check_input(const corelane_view *in, corelane_error *err);
+
+/* Declares the output, with spatial `shape`, and its extent. Spatial axis i is laid out as axis
+ * sources[i] of the input is, and the channels lie one after another. */
+corelane_status sink_plan(corelane_call *call, struct sink_plan *plan, const int64_t *shape,
+                          const int *sources, corelane_dtype dtype, bool blends,
+                          corelane_error *err);
+
+/* Scratch for one thread's sink, a multiple of LINE_BYTES. */
+size_t sink_bytes(const struct sink_plan *plan);
+
+/* The rows [y_begin, y_end) of the planes [z_begin, z_end) of one channel. */
+struct slab {
+    int64_t channel, z_begin, z_end, y_begin, y_end;
+};
+
+struct sink {
+    const struct row_kernels *kernels;
+    const struct sink_plan *plan;
+    const struct pass *epilogue;
+    char *channel;
+    int64_t z_stride, y_stride, row_bytes;
+    bool is_streamed, is_direct;
+    char *buffers[3];
+    char *row; /* where the current row belongs */
+
+    /* Streaming writes whole lines, so the start of a line waits here for the next row. */
+    char *waiting_at;
+    int64_t waiting_bytes;
+    _Alignas(LINE_BYTES) char waiting[LINE_BYTES];
+};
+
+typedef void slab_fn(const void *context, const struct slab *slab, struct sink *sink,
+                     char *scratch);
+
+/* Calls `function` on the call's threads until the call's units are covered. `scratch` has
+ * `thread_bytes` for each thread: first the sink's, then the part that `function` is given. */
+void sink_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,
+              size_t thread_bytes);
+
+/* Starts a row, and returns the best place to compute it in the plan's `row_dtype`. */
+static inline void *sink_open(struct sink *sink, int64_t z, int64_t y) {
+    sink->row = sink->channel + z * sink->z_stride + y * sink->y_stride;
+    return sink->is_direct ? sink->row : sink->buffers[0];
+}
+
+/* Ends the row, whose values may be there or anywhere else. */
+void sink_put(struct sink *sink, const void *values);

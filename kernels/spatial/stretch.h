@@ -1,0 +1,66 @@
+/* Stretching each axis to a new length, as PyTorch's interpolate does: the work of zoom, resize and
+ * their random forms. */
+#pragma once
+
+#include "kernels/spatial/resample.h"
+#include "kernels/spatial/sampling.h"
+
+#define MODE_CHOICES "nearest|nearest-exact|linear|bilinear|trilinear|bicubic|area"
+#define INTERPOLATION_CHOICES "nearest|nearest-exact|bilinear|bicubic"
+
+#define ALIGN_CORNERS_PARAM                                                                        \
+    {                                                                                              \
+        "align_corners", CORELANE_ARG_BOOL, "null",                                                \
+            "Line up the centres of the corner elements, not their outer edges. For linear and "   \
+            "bicubic "                                                                             \
+            "modes. Unlike MONAI's, the affine follows, and so do labels.",                        \
+            NULL, CORELANE_ARG_PER_KEY                                                             \
+    }
+
+/* The parameters that zoom and rand_zoom both begin with. */
+enum { ZOOM_MODE, ZOOM_PADDING, ZOOM_ALIGN, ZOOM_DTYPE, ZOOM_KEEP, ZOOM_ANTIALIAS, ZOOM_SHARED };
+#define ZOOM_SHARED_PARAMS                                                                         \
+    {"mode",                                                                                       \
+     CORELANE_ARG_CHOICE,                                                                          \
+     "\"area\"",                                                                                   \
+     "How values are sampled. The three linear modes are one, and bicubic works on any number of " \
+     "axes. Labels use nearest-exact.",                                                            \
+     MODE_CHOICES,                                                                                 \
+     CORELANE_ARG_PER_KEY},                                                                        \
+        {"padding_mode",                                                                           \
+         CORELANE_ARG_CHOICE,                                                                      \
+         "\"edge\"",                                                                               \
+         "What keep_size pads a shrunken result with. constant pads with 0.",                      \
+         "edge|replicate|constant|reflect|symmetric|wrap|circular",                                \
+         CORELANE_ARG_PER_KEY},                                                                    \
+        ALIGN_CORNERS_PARAM, DTYPE_PARAM,                                                          \
+        {"keep_size", CORELANE_ARG_BOOL, "true",                                                   \
+         "Crop or pad the result about its centre, back to the input's size."},                    \
+    {                                                                                              \
+        "antialias", CORELANE_ARG_BOOL, "false",                                                   \
+            "Widen a linear or bicubic filter by the shrink factor, as PyTorch and Pillow do."     \
+    }
+
+struct stretch {
+    int64_t lengths[SPATIAL_MAX_AXES];
+    enum filter filter;
+    corelane_dtype dtype;
+    bool align_corners, antialias;
+    bool keeps_size; /* crops or pads by `edge` back to the input's lengths */
+    enum edge edge;
+    double sigmas[SPATIAL_MAX_AXES]; /* of a blur that comes first */
+    const struct box *window;        /* the part of the input to stretch; NULL for all */
+};
+
+/* The plan of an operation whose `run` is resample_run. The input has passed spatial_check_input.
+ */
+corelane_status stretch_plan(corelane_call *call, const struct stretch *stretch,
+                             corelane_error *err);
+
+/* The same for a call with ZOOM_SHARED_PARAMS and a factor for each spatial axis. Without factors
+ * it only converts the type, and the operation has CORELANE_OP_LAZY. */
+corelane_status stretch_plan_zoom(corelane_call *call, const double *factors, corelane_error *err);
+
+/* Sets the filter and type as torchvision does, which keeps integer types. */
+corelane_status stretch_like_photo(corelane_call *call, const corelane_arg *interpolation,
+                                   bool antialias, struct stretch *stretch, corelane_error *err);

@@ -1,0 +1,270 @@
+#include "kernels/spatial/taps.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A position this close to a whole or half index is taken to be on it, so that rounding noise does
+ * not choose a neighbour. Halves round up. */
+#define POSITION_NOISE 1e-9
+
+/* The inputs of one output. */
+struct span {
+    int64_t first, count;
+};
+
+struct axis_map axis_map_identity(int64_t length) {
+    return (struct axis_map){.in_length = length, .out_length = length, .scaled_length = length};
+}
+
+double axis_map_step(const struct axis_map *map) {
+    return map->scaled_length ? (double)map->in_length / map->scaled_length : fabs(map->step);
+}
+
+static int64_t blur_radius(const struct axis_map *map) {
+    return map->sigma > 0 ? (int64_t)(fmax((float)map->sigma * 4.0, 0.5) + 0.5) : 0;
+}
+
+static double filter_radius(const struct axis_map *map) {
+    return (map->filter == FILTER_CUBIC ? 2 : 1) * fmax(axis_map_step(map), 1);
+}
+
+static int64_t unblurred_width(const struct axis_map *map) {
+    int64_t n = map->in_length, m = map->scaled_length;
+    if (!filter_blends(map->filter) || n == m)
+        return 1;
+    if (map->filter == FILTER_AREA)
+        return n % m == 0 ? n / m : n / m + 2;
+    if (map->antialias)
+        return (int64_t)(2 * filter_radius(map)) + 2;
+    return map->filter == FILTER_CUBIC ? 4 : 2;
+}
+
+int32_t axis_map_width(const struct axis_map *map) {
+    return (int32_t)min_i64(unblurred_width(map) + 2 * blur_radius(map), map->in_length);
+}
+
+static int64_t clamp_index(int64_t index, int64_t length) {
+    return max_i64(0, min_i64(index, length - 1));
+}
+
+/* The index in [0, length) that stands for `index`, or -1 for a zero. */
+static int64_t fold_index(int64_t index, int64_t length, enum edge edge) {
+    if (index >= 0 && index < length)
+        return index;
+    if (edge == EDGE_ZEROS)
+        return -1;
+    if (edge == EDGE_REPEAT || length == 1)
+        return clamp_index(index, length);
+    int64_t period = edge == EDGE_WRAP ? length : 2 * length - (edge == EDGE_REFLECT ? 2 : 0);
+    index = (index % period + period) % period;
+    return index < length ? index : period - index - (edge == EDGE_SYMMETRIC);
+}
+
+static struct span single(int64_t index, float *weights) {
+    weights[0] = 1;
+    return (struct span){index, 1};
+}
+
+/* Keys' kernel, with slope `a` at 1. */
+static double cubic(double x, double a) {
+    x = fabs(x);
+    if (x < 1)
+        return ((a + 2) * x - (a + 3)) * x * x + 1;
+    return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+}
+
+/* PyTorch works out positions in float32, and its roundings decide which element is nearest. */
+static float scaled_position(const struct axis_map *map, int64_t k) {
+    int64_t n = map->in_length, m = map->scaled_length;
+    if (map->align_corners)
+        return m > 1 ? (float)(n - 1) / (float)(m - 1) * (float)k : 0;
+    return fmaf((float)n / (float)m, (float)k + 0.5F, -0.5F);
+}
+
+static struct span linear_span(float x, int64_t n, float *weights) {
+    x = fmaxf(x, 0);
+    int64_t first = clamp_index((int64_t)x, n);
+    if (first == n - 1)
+        return single(first, weights);
+    weights[1] = x - (float)first;
+    weights[0] = 1 - weights[1];
+    return (struct span){first, 2};
+}
+
+static struct span cubic_span(float x, int64_t n, float *weights) {
+    int64_t whole = (int64_t)floorf(x), first = clamp_index(whole - 1, n);
+    struct span span = {first, clamp_index(whole + 2, n) - first + 1};
+    memset(weights, 0, (size_t)span.count * sizeof *weights);
+    for (int64_t i = whole - 1; i <= whole + 2; i++)
+        weights[clamp_index(i, n) - first] += (float)cubic((double)i - x, -0.75);
+    return span;
+}
+
+static struct span area_span(int64_t k, int64_t n, int64_t m, float *weights) {
+    int64_t first = k * n / m, count = ((k + 1) * n + m - 1) / m - first;
+    for (int64_t t = 0; t < count; t++)
+        weights[t] = 1 / (float)count;
+    return (struct span){first, count};
+}
+
+/* As in Pillow and PyTorch, the filter is cut at the ends and its cubic has a gentler slope. */
+static struct span antialiased_span(const struct axis_map *map, int64_t k, float *weights) {
+    double step = axis_map_step(map), centre = step * ((double)k + 0.5);
+    double radius = filter_radius(map), shrink = 1 / fmax(step, 1), sum = 0;
+    int64_t first = max_i64((int64_t)(centre - radius + 0.5), 0);
+    int64_t count = min_i64((int64_t)(centre + radius + 0.5), map->in_length) - first;
+    for (int64_t t = 0; t < count; t++) {
+        double x = ((double)(first + t) + 0.5 - centre) * shrink;
+        weights[t] = (float)(map->filter == FILTER_CUBIC ? cubic(x, -0.5) : 1 - fabs(x));
+        sum += weights[t];
+    }
+    for (int64_t t = 0; t < count; t++)
+        weights[t] = (float)(weights[t] / sum);
+    return (struct span){first, count};
+}
+
+static struct span scaled_span(const struct axis_map *map, int64_t j, float *weights) {
+    int64_t n = map->in_length, m = map->scaled_length;
+    int64_t k = fold_index(j + map->shift, m, map->edge);
+    if (k < 0)
+        return (struct span){0, 0};
+    if (n == m)
+        return single(k, weights);
+    if (map->filter == FILTER_NEAREST && !map->align_corners)
+        return single(clamp_index((int64_t)((float)k * ((float)n / (float)m)), n), weights);
+    if (map->filter == FILTER_AREA)
+        return area_span(k, n, m, weights);
+    float x = scaled_position(map, k);
+    if (!filter_blends(map->filter))
+        return single(clamp_index((int64_t)(x + 0.5F), n), weights);
+    if (map->antialias)
+        return antialiased_span(map, k, weights);
+    return map->filter == FILTER_CUBIC ? cubic_span(x, n, weights) : linear_span(x, n, weights);
+}
+
+static struct span positioned_span(const struct axis_map *map, int64_t j, float *weights) {
+    double x = map->offset + (double)j * map->step + POSITION_NOISE, n = (double)map->in_length;
+    if (map->edge == EDGE_SYMMETRIC)
+        x = fabs(remainder(x + 0.5, 2 * n)) - 0.5;
+    x = map->edge == EDGE_ZEROS ? fmin(fmax(x, -1), n) : fmin(fmax(x, 0), n - 1);
+    if (!filter_blends(map->filter))
+        x = floor(x + 0.5);
+    int64_t first = (int64_t)floor(x);
+    double fraction = x - (double)first;
+    struct span span = {max_i64(first, 0), 0};
+    if (first >= 0 && first < map->in_length)
+        weights[span.count++] = (float)(1 - fraction);
+    if (first + 1 < map->in_length && fraction > 2 * POSITION_NOISE)
+        weights[span.count++] = (float)fraction;
+    return span;
+}
+
+/* exp(-t) times the modified Bessel function of t, for each order up to `radius`. The recurrence
+ * is stable downwards, and the values over all orders sum to 1. */
+static void fill_scalespace(double t, int64_t radius, double *half) {
+    double ratio = 0, tail = 0;
+    for (int64_t order = 3 * radius + 16; order > 0; order--) {
+        ratio = t / (2 * (double)order + t * ratio);
+        tail = ratio * (1 + tail);
+        if (order <= radius)
+            half[order] = ratio;
+    }
+    half[0] = 1 / (1 + 2 * tail);
+    for (int64_t order = 1; order <= radius; order++)
+        half[order] *= half[order - 1];
+}
+
+/* The weights at distances 0 to the radius. As in MONAI, they are not scaled to sum to 1. */
+static void fill_gaussian(const struct axis_map *map, double *half) {
+    double sigma = map->sigma, scale = M_SQRT1_2 / sigma;
+    int64_t radius = blur_radius(map);
+    if (map->approx == APPROX_SCALESPACE) {
+        fill_scalespace(sigma * sigma, radius, half);
+        return;
+    }
+    for (int64_t i = 0; i <= radius; i++) {
+        double x = (double)i;
+        half[i] = map->approx == APPROX_ERF
+                      ? (erf(scale * (x + 0.5)) - erf(scale * (x - 0.5))) / 2
+                      : exp(-x * x * scale * scale) / (sqrt(2 * M_PI) * sigma);
+    }
+}
+
+static struct span blur_span(const struct axis_map *map, struct span sharp, const float *from,
+                             const double *half, float *weights) {
+    int64_t radius = blur_radius(map), end = sharp.first + sharp.count;
+    int64_t first = max_i64(sharp.first - radius, 0), last = min_i64(end + radius, map->in_length);
+    for (int64_t i = first; i < last; i++) {
+        double sum = 0;
+        for (int64_t k = max_i64(i - radius, sharp.first); k < min_i64(i + radius + 1, end); k++)
+            sum += from[k - sharp.first] * half[k > i ? k - i : i - k];
+        weights[i - first] = (float)sum;
+    }
+    return (struct span){first, last - first};
+}
+
+size_t taps_bytes(const struct axis_map *map) {
+    size_t length = (size_t)map->out_length, width = (size_t)axis_map_width(map);
+    return (size_t)(blur_radius(map) + 1) * sizeof(double) + 2 * length * sizeof(int32_t) +
+           (length + 1) * width * sizeof(float);
+}
+
+void taps_build(struct taps *taps, const struct axis_map *map, void *memory) {
+    double *half = memory;
+    *taps = (struct taps){.length = map->out_length,
+                          .stride = axis_map_width(map),
+                          .low = INT32_MAX,
+                          .first = (int32_t *)(half + blur_radius(map) + 1)};
+    taps->count = taps->first + taps->length;
+    taps->weights = (float *)(taps->count + taps->length);
+    float *spare = taps->weights + taps->length * taps->stride;
+    bool is_blurred = map->sigma > 0;
+    if (is_blurred)
+        fill_gaussian(map, half);
+    for (int64_t j = 0; j < taps->length; j++) {
+        float *weights = taps->weights + j * taps->stride, *sharp = is_blurred ? spare : weights;
+        struct span span =
+            map->scaled_length ? scaled_span(map, j, sharp) : positioned_span(map, j, sharp);
+        if (is_blurred && span.count)
+            span = blur_span(map, span, sharp, half, weights);
+        CHECK(span.count <= taps->stride);
+        taps->first[j] = (int32_t)span.first;
+        taps->count[j] = (int32_t)span.count;
+        taps->most = (int32_t)max_i64(taps->most, span.count);
+        if (span.count) {
+            taps->low = (int32_t)min_i64(taps->low, span.first);
+            taps->high = (int32_t)max_i64(taps->high, span.first + span.count);
+        }
+    }
+    if (!taps->most) {
+        taps->low = 0;
+        taps->high = 1;
+    }
+}
+
+void taps_rebase(struct taps *taps, bool is_reversed) {
+    int32_t previous = 0;
+    for (int64_t j = 0; j < taps->length; j++) {
+        int32_t count = taps->count[j];
+        /* An empty span stays beside its neighbour, which keeps a vector's inputs together. */
+        if (count)
+            previous =
+                is_reversed ? taps->high - taps->first[j] - count : taps->first[j] - taps->low;
+        taps->first[j] = previous;
+        float *weights = taps->weights + j * taps->stride;
+        for (int32_t t = 0; is_reversed && t < count / 2; t++) {
+            float kept = weights[t];
+            weights[t] = weights[count - 1 - t];
+            weights[count - 1 - t] = kept;
+        }
+    }
+    taps->high -= taps->low;
+    taps->low = 0;
+}
+
+bool taps_are_identity(const struct taps *taps) {
+    for (int64_t j = 0; j < taps->length; j++)
+        if (taps->first[j] != j || taps->count[j] != 1 || taps->weights[j * taps->stride] != 1)
+            return false;
+    return true;
+}
