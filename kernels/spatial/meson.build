@@ -1,18 +1,26 @@
 family_ops = [
+  'affine',
   'gaussian_smooth',
+  'rand_affine',
   'rand_gaussian_smooth',
   'rand_zoom',
   'random_resized_crop',
+  'resample_to_match',
   'resize',
+  'spacing',
   'zoom',
 ]
 kernel_sources += files(
   'blur.c',
+  'matrix.c',
+  'points_plain.c',
+  'regrid.c',
   'resample.c',
   'rows_plain.c',
   'sampling.c',
   'sink.c',
   'stretch.c',
   'taps.c',
+  'warp.c',
 )
-vector_sources += files('rows_vector.c')
+vector_sources += files('points_vector.c', 'rows_vector.c')

@@ -1,0 +1,45 @@
+#include "kernels/spatial/regrid.h"
+
+enum { KEY_DST = REGRID_SHARED };
+
+static const corelane_arg_info params[] = {
+    REGRID_SHARED_PARAMS("border"),
+    [KEY_DST] = {"key_dst", CORELANE_ARG_KEY, NULL,
+                 "The key whose shape and affine the result takes.", NULL, CORELANE_ARG_BARE},
+    {NULL},
+};
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    const corelane_view *in = call->inputs[0], *model = call->args[KEY_DST]->tensor;
+    TRY(regrid_check_input(in, "the input", err));
+    if (model->ndim != in->ndim)
+        return fail(err, CORELANE_INVALID,
+                    "the input has shape %s, but the grid to match has another number of axes: %s",
+                    shape_text(in->ndim, in->shape).text,
+                    shape_text(model->ndim, model->shape).text);
+    TRY(regrid_check_input(model, "the grid to match", err));
+
+    /* Least squares, which is the plain inverse in 3-D and also serves a slice that lies aslant. */
+    int axes = in->ndim - 1;
+    struct matrix from = matrix_of_view(in), to = matrix_of_view(model), inverse;
+    if (!matrix_invert(matrix_project(from, from, axes), &inverse))
+        return fail(err, CORELANE_INVALID, "the input's affine is singular or not finite");
+    struct matrix map = matrix_product(inverse, matrix_project(from, to, axes));
+    if (regrid_is_needless(in, map, model->shape + 1))
+        map = matrix_identity();
+    TRY(regrid_plan(call, map, model->shape + 1, err));
+    matrix_to_view(to, call->outputs[0]);
+    call->outputs[0]->space = model->space;
+    return CORELANE_OK;
+}
+
+const corelane_op op_resample_to_match = {
+    .name = "resample_to_match",
+    .help = "Resamples onto another key's grid, by the two affines. It returns a prediction to the "
+            "scan's own grid exactly, which a second spacing does not.",
+    .kind = CORELANE_OP_SPATIAL,
+    .flags = CORELANE_OP_LAZY | CORELANE_OP_ANY_SHAPES,
+    .params = params,
+    .plan = plan,
+    .run = regrid_run,
+};
