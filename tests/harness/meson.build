@@ -4,6 +4,7 @@ harness_sources = files(
   # One file for each family.
   'layout.c',
   'simd.c',
+  'spatial.c',
 )
 harness_vector_sources = files('simd_probe.c')
 
