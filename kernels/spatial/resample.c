@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ROWS_AHEAD 2
 #define BAND_BYTES ((int64_t)192 << 10) /* within the smallest common L2 cache */
 #define CACHE_MAX_BYTES ((int64_t)16 << 20)
 #define FUSED_MAX_TERMS 16
@@ -34,6 +35,7 @@ struct resample_state {
     int64_t row_bytes;  /* of a row in the cache or the ring */
     int64_t cache_planes, cache_rows, ring_rows; /* powers of two */
     int64_t band_rows;
+    int64_t planes_ahead; /* output planes until the next input plane */
     size_t thread_bytes;
 };
 _Static_assert(sizeof(struct resample_state) <= CORELANE_STATE_BYTES, "the state must fit");
@@ -61,6 +63,7 @@ struct sweep {
     int64_t z_first;
     int z_count;
     const float *z_weights;
+    int64_t ahead_bytes; /* from an input row to one that will be needed soon */
 };
 
 /* Hands out aligned parts of `memory`, or only adds up their sizes if that is NULL. */
@@ -114,6 +117,7 @@ static void plan_cache(struct resample_state *state) {
     while (z_width > 1 && rows > 1 && rows > CACHE_MAX_BYTES / column_bytes)
         rows /= 2;
     state->cache_rows = rows;
+    state->planes_ahead = (int64_t)fmin(ceil(1 / z_step), AXIS_MAX_LENGTH);
     state->band_rows = state->sink.shape[Y];
     if (shares_planes && rows > y_width && rows < state->maps[Y].in_length)
         state->band_rows = (int64_t)fmin((double)(rows - y_width) / y_step + 1, AXIS_MAX_LENGTH);
@@ -180,6 +184,9 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
 static void stage_row(const struct sweep *sweep, const char *from, void *to) {
     const struct resample_job *job = sweep->job;
     corelane_dtype dtype = job->in->dtype;
+    int64_t bytes = job->x_stride <= LINE_BYTES ? job->taps[X].high * job->x_stride : 0;
+    for (int64_t byte = 0; sweep->ahead_bytes && byte < bytes; byte += LINE_BYTES)
+        __builtin_prefetch(from + sweep->ahead_bytes + byte, 0, 2);
     if (job->state->picks) {
         job->kernels->pick(&job->table, (int)corelane_dtype_size(dtype), from, job->x_stride, to);
     } else if (!job->state->filters_first || !job->filters) {
@@ -212,10 +219,11 @@ static int64_t blended_length(const struct resample_job *job) {
     return job->state->filters_first ? job->taps[X].length : job->taps[X].high;
 }
 
-static void blend_sources(const struct resample_job *job, struct row_sum sum, float *out) {
+static void blend_sources(const struct sweep *sweep, struct row_sum sum, float *out) {
+    const struct resample_job *job = sweep->job;
     const struct resample_state *state = job->state;
     if (!state->is_staged)
-        sum.ahead_bytes = 2 * (int64_t)ceil(axis_map_step(&state->maps[Y])) * state->strides[Y];
+        sum.ahead_bytes = sweep->ahead_bytes;
     job->kernels->blend(state->is_staged ? CORELANE_FLOAT32 : job->in->dtype, &sum, out,
                         blended_length(job));
 }
@@ -229,7 +237,7 @@ static inline const void *ring_row(const struct sweep *sweep, int64_t y) {
         sweep->ring_tags[slot] = y;
         for (int t = 0; t < sweep->z_count; t++)
             sweep->z_rows[t] = source_row(sweep, sweep->z_first + t, y);
-        blend_sources(sweep->job, (struct row_sum){sweep->z_rows, sweep->z_weights, sweep->z_count},
+        blend_sources(sweep, (struct row_sum){sweep->z_rows, sweep->z_weights, sweep->z_count},
                       row);
     }
     return row;
@@ -248,7 +256,7 @@ static const void *blend_row(const struct sweep *sweep, int64_t y, float *out) {
             sweep->y_rows[t] = source_row(sweep, sweep->z_first, first + t);
         if (is_single && state->is_staged)
             return sweep->y_rows[0];
-        blend_sources(job, sum, out);
+        blend_sources(sweep, sum, out);
     } else if (state->is_fused) {
         float weights[FUSED_MAX_TERMS];
         int terms = 0;
@@ -258,7 +266,7 @@ static const void *blend_row(const struct sweep *sweep, int64_t y, float *out) {
                 weights[terms] = sweep->z_weights[z] * sum.weights[t];
             }
         }
-        blend_sources(job, (struct row_sum){sweep->y_rows, weights, terms}, out);
+        blend_sources(sweep, (struct row_sum){sweep->y_rows, weights, terms}, out);
     } else {
         for (int t = 0; t < sum.count; t++)
             sweep->y_rows[t] = ring_row(sweep, first + t);
@@ -280,6 +288,17 @@ static const void *make_row(const struct sweep *sweep, int64_t y, void *out) {
     return out;
 }
 
+/* The processor's own prefetcher loses track of short runs. A band is too short to look ahead in,
+ * so it looks into the next plane. */
+static inline int64_t look_ahead(const struct resample_job *job, int64_t z, int64_t y) {
+    const struct resample_state *state = job->state;
+    int place = state->band_rows < state->sink.shape[Y] ? Z : Y;
+    const struct taps *taps = &job->taps[place];
+    int64_t at = place == Z ? z : y;
+    int64_t later = min_i64(at + (place == Z ? state->planes_ahead : ROWS_AHEAD), taps->length - 1);
+    return (taps->first[later] - taps->first[at]) * state->strides[place];
+}
+
 static void resample_slab(const void *context, const struct slab *slab, struct sink *sink,
                           char *scratch) {
     const struct resample_job *job = context;
@@ -296,8 +315,10 @@ static void resample_slab(const void *context, const struct slab *slab, struct s
             sweep.z_weights = planes->weights + z * planes->stride;
             for (int64_t i = 0; i < state->ring_rows; i++)
                 sweep.ring_tags[i] = -1;
-            for (int64_t y = band; y < min_i64(band + state->band_rows, slab->y_end); y++)
+            for (int64_t y = band; y < min_i64(band + state->band_rows, slab->y_end); y++) {
+                sweep.ahead_bytes = look_ahead(job, z, y);
                 sink_put(sink, make_row(&sweep, y, sink_open(sink, z, y)));
+            }
         }
     }
 }

@@ -18,21 +18,25 @@ SIMD_INLINE vf32 load_lanes(corelane_dtype dtype, const char *from) {
                                        : vf32_load(from);
 }
 
-/* Does `vectors` vectors from element `at` on. Rows and weights are copies where `terms` is a
- * constant, so that they stay in registers. */
+SIMD_INLINE void add_term(corelane_dtype dtype, int size, const struct row_sum *sum, int t,
+                          int vectors, int64_t at, vf32 *totals) {
+    const char *from = (const char *)sum->rows[t] + at * size;
+    vf32 weight = vf32_splat(sum->weights[t]);
+    for (int byte = 0; sum->ahead_bytes && byte < vectors * L * size; byte += LINE_BYTES)
+        __builtin_prefetch(from + sum->ahead_bytes + byte, 0, 2);
+    for (int v = 0; v < vectors; v++) {
+        vf32 value = load_lanes(dtype, from + v * L * size);
+        totals[v] = t ? vf32_fma(value, weight, totals[v]) : value * weight;
+    }
+}
+
+/* Does `vectors` vectors from element `at` on. */
 SIMD_INLINE void blend_block(corelane_dtype dtype, int size, const struct row_sum *sum, int terms,
                              int vectors, int64_t at, float *out) {
     vf32 totals[4];
-    for (int t = 0; t < terms; t++) {
-        const char *from = (const char *)sum->rows[t] + at * size;
-        vf32 weight = vf32_splat(sum->weights[t]);
-        for (int byte = 0; sum->ahead_bytes && byte < vectors * L * size; byte += LINE_BYTES)
-            __builtin_prefetch(from + sum->ahead_bytes + byte);
-        for (int v = 0; v < vectors; v++) {
-            vf32 value = load_lanes(dtype, from + v * L * size);
-            totals[v] = t ? vf32_fma(value, weight, totals[v]) : value * weight;
-        }
-    }
+    add_term(dtype, size, sum, 0, vectors, at, totals);
+    for (int t = 1; t < terms; t++)
+        add_term(dtype, size, sum, t, vectors, at, totals);
     for (int v = 0; v < vectors; v++)
         vf32_store(out + at + v * L, totals[v]);
 }
@@ -48,13 +52,14 @@ SIMD_INLINE void blend_terms(corelane_dtype dtype, int size, const struct row_su
 
 SIMD_INLINE void blend_typed(corelane_dtype dtype, int size, const struct row_sum *sum, float *out,
                              int64_t count) {
+    /* Copies cannot be changed by the stores, so they stay in registers. */
     struct row_sum own = *sum;
     if (own.count == 2) {
         const void *rows[] = {own.rows[0], own.rows[1]};
         float weights[] = {own.weights[0], own.weights[1]};
         blend_terms(dtype, size, &(struct row_sum){rows, weights, 2, own.ahead_bytes}, 2, out,
                     count);
-    } else if (own.count > 0) {
+    } else {
         blend_terms(dtype, size, &own, own.count, out, count);
     }
 }

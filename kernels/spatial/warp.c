@@ -3,12 +3,14 @@
  * two adjacent elements at once beats a gather instruction. */
 #include "kernels/spatial/warp.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "kernels/spatial/points.h"
 
 /* Output rows that are swept through all planes together, so that slanted reads share lines. */
 #define BAND_ROWS 32
+#define ROWS_AHEAD 3
 
 struct warp_state {
     struct sink_plan sink;
@@ -16,6 +18,7 @@ struct warp_state {
     struct matrix map;
     struct line lines[SPATIAL_MAX_AXES];
     int64_t strides[SPATIAL_MAX_AXES], offset_bytes;
+    int64_t ahead_bytes; /* from a point's first corner to what a later row will read afresh */
 };
 _Static_assert(sizeof(struct warp_state) <= CORELANE_STATE_BYTES, "the state must fit");
 
@@ -43,6 +46,9 @@ static void place_input_axis(struct warp_state *state, const corelane_view *in,
     row[3] = sign * warp->map.at[axis][3] + (is_turned ? (double)(n - 1) : 0);
     state->strides[place] = is_turned ? -stride : stride;
     state->offset_bytes += is_turned ? (n - 1) * stride : 0;
+    state->ahead_bytes +=
+        (int64_t)fmin(fmax(rint(ROWS_AHEAD * row[Y] + row[Z] / 2 + 0.5), -(double)n), (double)n) *
+        state->strides[place];
     state->lines[place].length = (int32_t)n;
     state->lines[place].step = (float)row[X];
 }
@@ -70,19 +76,22 @@ static inline const char *address(const char *in, const int64_t *strides, const 
            axes[X].index[i] * strides[X];
 }
 
-static inline void fetch_nearest(size_t size, const char *in, const int64_t *shared,
+static inline void fetch_nearest(size_t size, const char *in, const struct warp_state *state,
                                  const struct points *axes, char *out, int count) {
-    const int64_t strides[] = {shared[Z], shared[Y], shared[X]};
+    const int64_t strides[] = {state->strides[Z], state->strides[Y], state->strides[X]};
     for (int i = 0; i < count; i++)
         memcpy(out + i * size, address(in, strides, axes, i), size);
 }
 
 static inline void fetch_rows(size_t size, int rows, bool is_adjacent, const char *in,
-                              const int64_t *shared, const struct points *axes, char *out,
+                              const struct warp_state *state, const struct points *axes, char *out,
                               size_t row_bytes, int count) {
-    const int64_t strides[] = {shared[Z], shared[Y], is_adjacent ? (int64_t)size : shared[X]};
+    const int64_t strides[] = {state->strides[Z], state->strides[Y],
+                               is_adjacent ? (int64_t)size : state->strides[X]};
+    int64_t ahead_bytes = state->ahead_bytes;
     for (int i = 0; i < count; i++) {
         const char *corner = address(in, strides, axes, i);
+        __builtin_prefetch(corner + ahead_bytes);
         for (int row = 0; row < rows; row++) {
             const char *from = corner + row / 2 * strides[Z] + row % 2 * strides[Y];
             char *to = out + row * row_bytes + 2 * size * i;
@@ -94,20 +103,20 @@ static inline void fetch_rows(size_t size, int rows, bool is_adjacent, const cha
 }
 
 static inline __attribute__((always_inline)) void
-fetch_pairs(size_t size, int planes, const char *in, const int64_t *strides,
+fetch_pairs(size_t size, int planes, const char *in, const struct warp_state *state,
             const struct points *axes, char *out, size_t row_bytes, int count) {
-    if (strides[X] != (int64_t)size)
-        fetch_rows(size, 2 * planes, false, in, strides, axes, out, row_bytes, count);
+    if (state->strides[X] != (int64_t)size)
+        fetch_rows(size, 2 * planes, false, in, state, axes, out, row_bytes, count);
     else if (planes == 2)
-        fetch_rows(size, 4, true, in, strides, axes, out, row_bytes, count);
+        fetch_rows(size, 4, true, in, state, axes, out, row_bytes, count);
     else
-        fetch_rows(size, 2, true, in, strides, axes, out, row_bytes, count);
+        fetch_rows(size, 2, true, in, state, axes, out, row_bytes, count);
 }
 
 static void sample_nearest(const struct warp_state *state, const char *in, corelane_dtype dtype,
                            const struct points *axes, char *out, int count) {
     size_t size = corelane_dtype_size(dtype);
-    FOR_SIZE(size, fetch_nearest, in, state->strides, axes, out, count);
+    FOR_SIZE(size, fetch_nearest, in, state, axes, out, count);
     for (int i = 0; state->lines[X].edge == EDGE_ZEROS && i < count; i++)
         if (axes[Z].low[i] * axes[Y].low[i] * axes[X].low[i] == 0)
             memset(out + i * size, 0, size);
@@ -118,7 +127,7 @@ static void sample_linear(const struct warp_state *state, const char *in, corela
     size_t size = corelane_dtype_size(dtype);
     int planes = state->lines[Z].length > 1 ? 2 : 1;
     bool is_float = dtype == CORELANE_FLOAT32;
-    FOR_SIZE(size, fetch_pairs, planes, in, state->strides, space->axes,
+    FOR_SIZE(size, fetch_pairs, planes, in, state, space->axes,
              is_float ? (char *)space->corners.pairs : (char *)space->fetched,
              is_float ? sizeof space->corners.pairs[0] : sizeof space->fetched[0], count);
     for (int row = 0; !is_float && row < 2 * planes; row++)
