@@ -1,6 +1,7 @@
 /* What turns stored elements into usable ones. Every array is aligned to its element's size. */
 #pragma once
 
+#include "corelane_plugin.h"
 #include "proto/view.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the file code assumes little-endian");
@@ -15,6 +16,5 @@ void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void 
 /* The smallest type that holds the values of both, as in NumPy, though never float16 for a mix. */
 corelane_dtype convert_common_dtype(corelane_dtype a, corelane_dtype b);
 
-/* `to` is a common type of `from` and another, and is not `from`. */
-void convert_widen(corelane_dtype from, const void *in, corelane_dtype to, void *out,
-                   int64_t count);
+/* Copies between views of one shape, with any strides and types. */
+void convert_copy(const corelane_view *from, const corelane_view *to, corelane_threads *threads);

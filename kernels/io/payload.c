@@ -34,12 +34,12 @@ void payload_init(struct payload *payload, const corelane_view *view, const int 
 }
 
 size_t payload_scratch_bytes(const struct payload *payload) {
-    size_t band = payload->is_direct ? 0 : round_up((uint64_t)payload->band_bytes, 64);
-    return payload->dtype == payload->view.dtype ? band : 2 * band;
+    return payload->is_direct ? 0 : round_up((uint64_t)payload->band_bytes, 64);
 }
 
-void payload_gather(const corelane_view *view, int64_t first, int64_t count, void *to,
+void payload_gather(const struct payload *payload, int64_t first, int64_t count, void *to,
                     corelane_threads *threads) {
+    const corelane_view *view = &payload->view;
     while (count > 0) {
         /* The largest box that starts at `first`: whole inner axes, and part of one more. */
         corelane_view from = *view;
@@ -55,8 +55,9 @@ void payload_gather(const corelane_view *view, int64_t first, int64_t count, voi
         }
         corelane_view box = from;
         box.data = to;
+        box.dtype = payload->dtype;
         view_set_contiguous(&box);
-        pass_run(&(struct pass){0}, &from, &box, 0, 1, threads);
+        convert_copy(&from, &box, threads);
         to = (char *)to + view_bytes(&box);
         first += size;
         count -= size;
@@ -73,11 +74,7 @@ const uint8_t *payload_fetch(struct payload *payload, int64_t offset, corelane_t
         payload->band_end = min_i64(offset + payload->band_bytes, payload->bytes);
         int64_t size = (int64_t)corelane_dtype_size(payload->dtype);
         int64_t count = (payload->band_end - offset) / size;
-        bool widens = payload->dtype != payload->view.dtype;
-        uint8_t *to = payload->band + (widens ? payload_scratch_bytes(payload) / 2 : 0);
-        payload_gather(&payload->view, offset / size, count, to, threads);
-        if (widens)
-            convert_widen(payload->view.dtype, to, payload->dtype, payload->band, count);
+        payload_gather(payload, offset / size, count, payload->band, threads);
     }
     return payload->band + (offset - payload->band_begin);
 }

@@ -28,6 +28,6 @@ size_t payload_scratch_bytes(const struct payload *payload);
  * front to back. */
 const uint8_t *payload_fetch(struct payload *payload, int64_t offset, corelane_threads *threads);
 
-/* Copies `count` elements of a view, from place `first` of its C order. */
-void payload_gather(const corelane_view *view, int64_t first, int64_t count, void *to,
+/* Copies `count` elements, from place `first` in the file's order. */
+void payload_gather(const struct payload *payload, int64_t first, int64_t count, void *to,
                     corelane_threads *threads);

@@ -26,7 +26,7 @@ uint8_t *picture_row(const struct writer *writer, int64_t row, void *scratch) {
     const corelane_view *view = &writer->payload.view;
     int64_t length = view->shape[1] * view->shape[2];
     if (row % BAND_ROWS == 0)
-        payload_gather(view, row * length, min_i64(BAND_ROWS, view->shape[0] - row) * length,
-                       scratch, NULL);
+        payload_gather(&writer->payload, row * length,
+                       min_i64(BAND_ROWS, view->shape[0] - row) * length, scratch, NULL);
     return (uint8_t *)scratch + row % BAND_ROWS * length * corelane_dtype_size(view->dtype);
 }

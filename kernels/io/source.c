@@ -132,10 +132,6 @@ static bool lies_in_place(const struct member *member, const corelane_view *stac
     return member->view.dtype == stack->dtype;
 }
 
-static size_t array_bytes(const struct member *member, corelane_dtype dtype) {
-    return round_up((uint64_t)corelane_view_count(&member->view) * corelane_dtype_size(dtype), 64);
-}
-
 static corelane_status plan_stack(struct source *source, int thread_count, corelane_error *err) {
     TRY(describe_stack(source, err));
     const corelane_view *stack = &source->layout.view;
@@ -146,10 +142,8 @@ static corelane_status plan_stack(struct source *source, int thread_count, corel
         member->is_in_place = lies_in_place(member, stack);
         if (!member->is_in_place) {
             source->reads_side_by_side = false;
-            bytes += array_bytes(member, member->view.dtype);
+            bytes += (size_t)view_bytes(&member->view);
         }
-        if (member->view.dtype != stack->dtype)
-            bytes += array_bytes(member, stack->dtype);
         if (bytes > source->member_scratch_bytes)
             source->member_scratch_bytes = bytes;
     }
@@ -226,19 +220,10 @@ static corelane_status read_and_move(const struct reading *reading, struct membe
     corelane_view from = member->view, to = reading->source->layout.view;
     uint8_t *array = reading->scratch + round_up(member->reader.scratch_bytes, 64);
     TRY(reader_read(&member->reader, NULL, array, reading->scratch, reading->threads, err));
-    int64_t growth = (int64_t)(corelane_dtype_size(to.dtype) / corelane_dtype_size(from.dtype));
-    if (from.dtype != to.dtype) {
-        uint8_t *wide = array + array_bytes(member, from.dtype);
-        convert_widen(from.dtype, array, to.dtype, wide, corelane_view_count(&from));
-        array = wide;
-        from.dtype = to.dtype;
-        for (int i = 0; i < from.ndim; i++)
-            from.strides[i] *= growth;
-    }
-    from.data = array + member->offset_bytes * growth;
+    from.data = array + member->offset_bytes;
     to.data = place;
     to.shape[0] = from.shape[0];
-    pass_run(&(struct pass){0}, &from, &to, 0, 1, reading->threads);
+    convert_copy(&from, &to, reading->threads);
     return CORELANE_OK;
 }
 

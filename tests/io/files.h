@@ -1,0 +1,70 @@
+/* Making files byte by byte, and reading and writing tensors as a worker does. */
+#pragma once
+
+#include "kernels/io/file.h"
+#include "tests/support/check.h"
+
+/* What memory holds before a read. */
+#define UNTOUCHED 0xa5
+
+/* Zeroed memory, aligned to 64 bytes, that lasts until files_teardown. */
+void *test_memory(size_t bytes);
+int files_teardown(void **state);
+#define FILES_TEST(name) cmocka_unit_test_teardown(name, files_teardown)
+
+struct bytes {
+    uint8_t *data;
+    size_t size;
+};
+
+struct bytes bytes_join(struct bytes first, const void *second, size_t size);
+struct bytes bytes_gzip(struct bytes contents);
+struct bytes bytes_gunzip(struct bytes packed);
+struct bytes file_bytes(const char *path);
+
+/* Returns the path of the new temporary file. */
+const char *file_with(const char *name, struct bytes contents);
+
+struct load_options {
+    const char *channel_dim;
+    bool applies_exif, is_label;
+    const struct box *window;
+    corelane_threads *threads;
+};
+
+corelane_status load_paths(const char *const *paths, size_t count, struct load_options options,
+                           corelane_view *view, corelane_error *err);
+corelane_view load_with(const char *path, struct load_options options);
+corelane_view load(const char *path);
+
+/* The message must name the file and hold `text`. */
+void assert_refused(const char *path, corelane_status status, const char *text);
+
+corelane_status try_save(const char *path, const corelane_view *view, corelane_threads *threads,
+                         corelane_error *err);
+const char *save(const char *name, const corelane_view *view);
+
+#define SHAPE(...)                                                                                 \
+    (int)COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]) {                                       \
+        __VA_ARGS__                                                                                \
+    }
+
+/* C-contiguous, with values from 0 to 99 (bool: 0 and 1). */
+corelane_view random_view(uint64_t *seed, corelane_dtype dtype, int ndim, const int64_t *shape);
+
+/* The same values with the axes in a random order in memory, some reversed and some with gaps. */
+corelane_view scrambled(uint64_t *seed, const corelane_view *view);
+
+struct box random_window(uint64_t *seed, const corelane_view *view);
+corelane_view cropped(corelane_view view, const struct box *window);
+
+/* The element at a place in C order. */
+void *element_at(const corelane_view *view, int64_t place);
+double value_at(const corelane_view *view, int64_t place);
+
+void assert_shape(const corelane_view *view, int ndim, const int64_t *shape);
+void assert_same_values(corelane_view a, corelane_view b);
+
+#define assert_values(view, ...)                                                                   \
+    assert_values_in(view, (double[]){__VA_ARGS__}, COUNT_OF(((double[]){__VA_ARGS__})))
+void assert_values_in(corelane_view view, const double *values, int64_t count);

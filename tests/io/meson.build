@@ -1,0 +1,14 @@
+io_support = static_library('io_support', 'files.c', dependencies: [kernels, support])
+foreach name : ['nifti', 'npy', 'gzip', 'pictures', 'source', 'output']
+  test(
+    'io_' + name,
+    executable(
+      'test_io_' + name,
+      'test_' + name + '.c',
+      link_with: io_support,
+      dependencies: [kernels, support],
+    ),
+    env: test_env,
+    suite: 'io',
+  )
+endforeach
