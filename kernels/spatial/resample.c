@@ -154,7 +154,7 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
     }
     /* A single weight of 1 is exact, and converting before enlarging is less work. */
     state->picks = !blends && resampling->dtype != CORELANE_FLOAT32;
-    TRY(sink_plan(call, &state->sink, shape, resampling->sources, resampling->dtype, !state->picks,
+    TRY(sink_make(call, &state->sink, shape, resampling->sources, resampling->dtype, !state->picks,
                   err));
     double terms = 0, inputs = (double)in->shape[0];
     for (int place = Z; place <= X; place++) {

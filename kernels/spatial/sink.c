@@ -48,7 +48,7 @@ static int64_t channel_units(const struct sink_plan *plan) {
     return plan->shape[plan->shape[Z] > 1 ? Z : Y];
 }
 
-corelane_status sink_plan(corelane_call *call, struct sink_plan *plan, const int64_t *shape,
+corelane_status sink_make(corelane_call *call, struct sink_plan *plan, const int64_t *shape,
                           const int *sources, corelane_dtype dtype, bool blends,
                           corelane_error *err) {
     const corelane_view *in = call->inputs[0];

@@ -23,7 +23,7 @@ corelane_status spatial_check_input(const corelane_view *in, corelane_error *err
 
 /* Declares the output, with spatial `shape`, and its extent. Spatial axis i is laid out as axis
  * sources[i] of the input is, and the channels lie one after another. */
-corelane_status sink_plan(corelane_call *call, struct sink_plan *plan, const int64_t *shape,
+corelane_status sink_make(corelane_call *call, struct sink_plan *plan, const int64_t *shape,
                           const int *sources, corelane_dtype dtype, bool blends,
                           corelane_error *err);
 

@@ -57,7 +57,7 @@ corelane_status warp_plan(corelane_call *call, const struct warp *warp, corelane
     const corelane_view *in = call->inputs[0];
     struct warp_state *state = memset(call->state, 0, sizeof *state);
     bool is_linear = filter_blends(warp->filter);
-    TRY(sink_plan(call, &state->sink, warp->shape, (const int[]){0, 1, 2}, warp->dtype, is_linear,
+    TRY(sink_make(call, &state->sink, warp->shape, (const int[]){0, 1, 2}, warp->dtype, is_linear,
                   err));
     state->sink.is_warp = true;
     for (int place = Z; place <= X; place++) {
