@@ -27,8 +27,8 @@ struct compressor {
 };
 
 struct waves {
-    const struct writer *writer;
-    struct output *output;
+    const struct file_writer *writer;
+    struct output_file *output;
     uint8_t *slots;
     struct compressor *compressors;
     const uint8_t *data; /* of this wave */
@@ -39,16 +39,16 @@ static int64_t chunk_count(int64_t bytes) {
     return (bytes + CHUNK_BYTES - 1) / CHUNK_BYTES;
 }
 
-static int64_t slot_count(const struct writer *writer) {
+static int64_t slot_count(const struct file_writer *writer) {
     int64_t wanted = writer->thread_count == 1 ? 1 : SLOTS_PER_THREAD * writer->thread_count;
     return max_i64(min_i64(wanted, chunk_count(writer->payload.bytes)), 1);
 }
 
-static size_t slot_room(const struct writer *writer) {
+static size_t slot_room(const struct file_writer *writer) {
     return (size_t)min_i64(writer->payload.bytes, CHUNK_BYTES) + SLOT_SLACK_BYTES;
 }
 
-static size_t slot_bytes(const struct writer *writer) {
+static size_t slot_bytes(const struct file_writer *writer) {
     return round_up(sizeof(struct slot) + slot_room(writer), 64);
 }
 
@@ -86,7 +86,7 @@ static corelane_status compress_chunk(void *context, int64_t index, int thread,
                                       corelane_error *err) {
     static const uint8_t member_header[10] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255};
     const struct waves *waves = context;
-    const struct writer *writer = waves->writer;
+    const struct file_writer *writer = waves->writer;
     struct compressor *compressor = &waves->compressors[thread];
     struct slot *slot = slot_at(waves, index);
     TRY(flush_slot(waves, slot, err));
@@ -104,7 +104,7 @@ static corelane_status compress_chunk(void *context, int64_t index, int thread,
     return CORELANE_OK;
 }
 
-static corelane_status encode(struct writer *writer, struct output *output, void *scratch,
+static corelane_status encode(struct file_writer *writer, struct output_file *output, void *scratch,
                               corelane_threads *threads, corelane_error *err) {
     struct payload *payload = &writer->payload;
     int64_t slots = slot_count(writer);
@@ -139,7 +139,7 @@ static corelane_status encode(struct writer *writer, struct output *output, void
     return CORELANE_OK;
 }
 
-void gzip_plan(struct writer *writer) {
+void gzip_plan(struct file_writer *writer) {
     /* A lone chunk always runs on the calling thread. */
     size_t compressors = slot_count(writer) == 1 ? 1 : (size_t)writer->thread_count;
     writer->scratch_bytes = (size_t)slot_count(writer) * slot_bytes(writer) +

@@ -9,7 +9,7 @@ struct encoder {
     struct jpeg_compress_struct codec;
     struct jpeg_trap trap;
     struct jpeg_destination_mgr destination;
-    struct output *output;
+    struct output_file *output;
     uint8_t buffer[BUFFER_BYTES];
 };
 
@@ -36,7 +36,7 @@ static void flush_rest(j_compress_ptr codec) {
     flush(codec, BUFFER_BYTES - codec->dest->free_in_buffer);
 }
 
-static corelane_status encoder_try(struct encoder *encoder, const struct writer *writer,
+static corelane_status encoder_try(struct encoder *encoder, const struct file_writer *writer,
                                    void *scratch) {
     if (setjmp(encoder->trap.escape))
         return encoder->trap.status;
@@ -59,7 +59,7 @@ static corelane_status encoder_try(struct encoder *encoder, const struct writer 
     return CORELANE_OK;
 }
 
-static corelane_status encode(struct writer *writer, struct output *output, void *scratch,
+static corelane_status encode(struct file_writer *writer, struct output_file *output, void *scratch,
                               corelane_threads *threads, corelane_error *err) {
     (void)threads;
     struct encoder encoder = {.output = output,
@@ -72,7 +72,8 @@ static corelane_status encode(struct writer *writer, struct output *output, void
     return status;
 }
 
-corelane_status jpeg_plan(struct writer *writer, const corelane_view *view, corelane_error *err) {
+corelane_status jpeg_plan(struct file_writer *writer, const corelane_view *view,
+                          corelane_error *err) {
     if (view->is_label)
         return fail(err, CORELANE_INVALID, "JPEG would change a label's values; save it as PNG");
     TRY(picture_plan(writer, view, "JPEG", 1 << 1 | 1 << 3, JPEG_MAX_DIMENSION, err));

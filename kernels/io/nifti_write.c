@@ -7,7 +7,7 @@
 
 #define UNITS_MILLIMETRES 2
 
-static void write_narrow_header(struct writer *writer, const struct nifti2_header *wide) {
+static void write_narrow_header(struct file_writer *writer, const struct nifti2_header *wide) {
     struct nifti1_header header = {
         .sizeof_hdr = NIFTI1_SIZE,
         .datatype = wide->datatype,
@@ -34,7 +34,8 @@ static void write_narrow_header(struct writer *writer, const struct nifti2_heade
     writer->header_bytes = NIFTI1_DATA_OFFSET;
 }
 
-static void write_header(struct writer *writer, const corelane_view *view, corelane_dtype dtype) {
+static void write_header(struct file_writer *writer, const corelane_view *view,
+                         corelane_dtype dtype) {
     struct nifti2_header header = {
         .sizeof_hdr = NIFTI2_SIZE,
         .magic = {'n', '+', '2', 0, '\r', '\n', 26, '\n'},
@@ -59,7 +60,8 @@ static void write_header(struct writer *writer, const corelane_view *view, corel
     writer->header_bytes = sizeof header;
 }
 
-corelane_status nifti_plan(struct writer *writer, const corelane_view *view, corelane_error *err) {
+corelane_status nifti_plan(struct file_writer *writer, const corelane_view *view,
+                           corelane_error *err) {
     if (view->ndim < 2 || view->ndim > 4 || corelane_view_count(view) == 0)
         return fail(err, CORELANE_INVALID,
                     "NIfTI holds channels and 1 to 3 spatial axes, none empty, not the shape %s; "

@@ -5,7 +5,8 @@
 
 #define PREFIX_BYTES 10
 
-corelane_status npy_plan(struct writer *writer, const corelane_view *view, corelane_error *err) {
+corelane_status npy_plan(struct file_writer *writer, const corelane_view *view,
+                         corelane_error *err) {
     (void)err;
     char *text = (char *)writer->header + PREFIX_BYTES;
     size_t size = corelane_dtype_size(view->dtype);

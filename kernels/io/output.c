@@ -17,7 +17,7 @@ static int folder_length(const char *path) {
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
-static void set_temp_path(struct output *output, uint64_t number) {
+static void set_temp_path(struct output_file *output, uint64_t number) {
     snprintf(output->temp_path, sizeof output->temp_path, "%.*s.corelane-%016" PRIx64 ".part",
              folder_length(output->path), output->path, number);
 }
@@ -38,7 +38,8 @@ static bool is_same_file(int fd, const char *path) {
     return fstat(fd, &opened) == 0 && lstat(path, &named) == 0 && opened.st_ino == named.st_ino;
 }
 
-corelane_status output_open_named(struct output *output, const char *path, corelane_error *err) {
+corelane_status output_open_named(struct output_file *output, const char *path,
+                                  corelane_error *err) {
     output->path = path;
     output->size_bytes = 0;
     output->has_temp_name = false;
@@ -74,7 +75,7 @@ corelane_status output_open_named(struct output *output, const char *path, corel
     return output->fd >= 0 ? CORELANE_OK : fail_errno(err, CORELANE_IO, "cannot create");
 }
 
-corelane_status output_open(struct output *output, const char *path, corelane_error *err) {
+corelane_status output_open(struct output_file *output, const char *path, corelane_error *err) {
     output->path = path;
     output->fd = -1;
     output->size_bytes = 0;
@@ -97,7 +98,7 @@ corelane_status output_open(struct output *output, const char *path, corelane_er
     return output_open_named(output, path, err);
 }
 
-corelane_status output_write_at(const struct output *output, int64_t offset, const void *data,
+corelane_status output_write_at(const struct output_file *output, int64_t offset, const void *data,
                                 size_t bytes, corelane_error *err) {
     for (size_t done = 0; done < bytes;) {
         ssize_t count =
@@ -109,7 +110,7 @@ corelane_status output_write_at(const struct output *output, int64_t offset, con
     return CORELANE_OK;
 }
 
-corelane_status output_append(struct output *output, const void *data, size_t bytes,
+corelane_status output_append(struct output_file *output, const void *data, size_t bytes,
                               corelane_error *err) {
     output->size_bytes += (int64_t)bytes;
     return output_write_at(output, output->size_bytes - (int64_t)bytes, data, bytes, err);
@@ -121,7 +122,7 @@ static bool link_as(int fd, const char *path) {
     return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 
-corelane_status output_commit(struct output *output, corelane_error *err) {
+corelane_status output_commit(struct output_file *output, corelane_error *err) {
     if (output->has_temp_name) {
         /* A network file system reports a full disk only on closing. The copy keeps our lock. */
         int copy = fcntl(output->fd, F_DUPFD_CLOEXEC, 0);
@@ -145,7 +146,7 @@ corelane_status output_commit(struct output *output, corelane_error *err) {
     return CORELANE_OK;
 }
 
-void output_close(struct output *output) {
+void output_close(struct output_file *output) {
     if (output->has_temp_name)
         unlink(output->temp_path);
     if (output->fd >= 0)

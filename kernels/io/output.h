@@ -8,7 +8,7 @@
 
 #include "proto/error.h"
 
-struct output {
+struct output_file {
     const char *path; /* borrowed */
     int fd;
     int64_t size_bytes; /* where output_append writes next */
@@ -17,19 +17,20 @@ struct output {
 };
 
 /* Makes missing folders. Close the output whether or not this succeeds. */
-corelane_status output_open(struct output *output, const char *path, corelane_error *err);
+corelane_status output_open(struct output_file *output, const char *path, corelane_error *err);
 
 /* The way that output_open falls back on. The folder exists. */
-corelane_status output_open_named(struct output *output, const char *path, corelane_error *err);
+corelane_status output_open_named(struct output_file *output, const char *path,
+                                  corelane_error *err);
 
 /* Safe from several threads at once. */
-corelane_status output_write_at(const struct output *output, int64_t offset, const void *data,
+corelane_status output_write_at(const struct output_file *output, int64_t offset, const void *data,
                                 size_t bytes, corelane_error *err);
-corelane_status output_append(struct output *output, const void *data, size_t bytes,
+corelane_status output_append(struct output_file *output, const void *data, size_t bytes,
                               corelane_error *err);
 
 /* Gives the file its name, replacing any file that had it. */
-corelane_status output_commit(struct output *output, corelane_error *err);
+corelane_status output_commit(struct output_file *output, corelane_error *err);
 
 /* Discards the file unless it was committed. */
-void output_close(struct output *output);
+void output_close(struct output_file *output);

@@ -3,8 +3,9 @@
 
 #define BAND_ROWS 16
 
-corelane_status picture_plan(struct writer *writer, const corelane_view *view, const char *format,
-                             unsigned channel_counts, int64_t max_side, corelane_error *err) {
+corelane_status picture_plan(struct file_writer *writer, const corelane_view *view,
+                             const char *format, unsigned channel_counts, int64_t max_side,
+                             corelane_error *err) {
     corelane_view picture = *view;
     if (view->ndim == 2)
         view_broadcast(&picture, 3, (int64_t[]){1, view->shape[0], view->shape[1]});
@@ -22,7 +23,7 @@ corelane_status picture_plan(struct writer *writer, const corelane_view *view, c
     return CORELANE_OK;
 }
 
-uint8_t *picture_row(const struct writer *writer, int64_t row, void *scratch) {
+uint8_t *picture_row(const struct file_writer *writer, int64_t row, void *scratch) {
     const corelane_view *view = &writer->payload.view;
     int64_t length = view->shape[1] * view->shape[2];
     if (row % BAND_ROWS == 0)

@@ -14,7 +14,7 @@ static void flush(png_structp png) {
     (void)png;
 }
 
-static void write_picture(png_structp png, png_infop info, const struct writer *writer,
+static void write_picture(png_structp png, png_infop info, const struct file_writer *writer,
                           void *scratch) {
     static const int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
                                        PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
@@ -34,13 +34,13 @@ static void write_picture(png_structp png, png_infop info, const struct writer *
     png_write_end(png, NULL);
 }
 
-static void write_or_trap(png_structp png, png_infop info, const struct writer *writer,
+static void write_or_trap(png_structp png, png_infop info, const struct file_writer *writer,
                           void *scratch) {
     if (!setjmp(png_jmpbuf(png)))
         write_picture(png, info, writer, scratch);
 }
 
-static corelane_status encode(struct writer *writer, struct output *output, void *scratch,
+static corelane_status encode(struct file_writer *writer, struct output_file *output, void *scratch,
                               corelane_threads *threads, corelane_error *err) {
     (void)threads;
     struct png_trap trap = {.err = err, .verb = "encode"};
@@ -57,7 +57,8 @@ static corelane_status encode(struct writer *writer, struct output *output, void
     return trap.status;
 }
 
-corelane_status png_plan(struct writer *writer, const corelane_view *view, corelane_error *err) {
+corelane_status png_plan(struct file_writer *writer, const corelane_view *view,
+                         corelane_error *err) {
     TRY(picture_plan(writer, view, "PNG", 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4, PNG_MAX_SIDE, err));
     bool is_mask = view->dtype == CORELANE_BOOL && writer->payload.view.shape[2] == 1;
     if (view->dtype != CORELANE_UINT8 && view->dtype != CORELANE_UINT16 && !is_mask)

@@ -18,8 +18,8 @@ const corelane_op op_save = {
         },
 };
 
-static corelane_status encode_plain(struct writer *writer, struct output *output, void *scratch,
-                                    corelane_threads *threads, corelane_error *err) {
+static corelane_status encode_plain(struct file_writer *writer, struct output_file *output,
+                                    void *scratch, corelane_threads *threads, corelane_error *err) {
     struct payload *payload = &writer->payload;
     payload->band = scratch;
     TRY(output_append(output, writer->header, writer->header_bytes, err));
@@ -30,15 +30,15 @@ static corelane_status encode_plain(struct writer *writer, struct output *output
     return CORELANE_OK;
 }
 
-static void plain_plan(struct writer *writer) {
+static void plain_plan(struct file_writer *writer) {
     writer->scratch_bytes = payload_scratch_bytes(&writer->payload);
     writer->encode = encode_plain;
 }
 
 static const struct {
     const char *suffix;
-    corelane_status (*plan)(struct writer *, const corelane_view *, corelane_error *);
-    void (*plan_packing)(struct writer *);
+    corelane_status (*plan)(struct file_writer *, const corelane_view *, corelane_error *);
+    void (*plan_packing)(struct file_writer *);
 } formats[] = {
     {".nii.gz", nifti_plan, gzip_plan},
     {".nii", nifti_plan, plain_plan},
@@ -49,11 +49,11 @@ static const struct {
     {".jpeg", jpeg_plan},
 };
 
-static corelane_status plan_writer(struct writer *writer, const char *path,
+static corelane_status plan_writer(struct file_writer *writer, const char *path,
                                    const corelane_view *view, const corelane_arg *const *args,
                                    int thread_count, corelane_error *err) {
-    *writer =
-        (struct writer){.thread_count = thread_count, .quality = (int)args[SAVE_QUALITY]->integer};
+    *writer = (struct file_writer){.thread_count = thread_count,
+                                   .quality = (int)args[SAVE_QUALITY]->integer};
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (!path_has_suffix(path, formats[i].suffix))
             continue;
@@ -69,7 +69,7 @@ static corelane_status plan_writer(struct writer *writer, const char *path,
 corelane_status sink_plan(const char *path, const corelane_view *view,
                           const corelane_arg *const *args, int thread_count, size_t *scratch_bytes,
                           corelane_error *err) {
-    struct writer writer;
+    struct file_writer writer;
     corelane_status status = plan_writer(&writer, path, view, args, thread_count, err);
     if (status == CORELANE_OK)
         *scratch_bytes = writer.scratch_bytes;
@@ -78,9 +78,9 @@ corelane_status sink_plan(const char *path, const corelane_view *view,
     return status;
 }
 
-static corelane_status write_file(struct writer *writer, const char *path, void *scratch,
+static corelane_status write_file(struct file_writer *writer, const char *path, void *scratch,
                                   corelane_threads *threads, corelane_error *err) {
-    struct output output;
+    struct output_file output;
     corelane_status status = output_open(&output, path, err);
     if (status == CORELANE_OK)
         status = writer->encode(writer, &output, scratch, threads, err);
@@ -93,7 +93,7 @@ static corelane_status write_file(struct writer *writer, const char *path, void 
 corelane_status sink_write(const char *path, const corelane_view *view,
                            const corelane_arg *const *args, void *scratch,
                            corelane_threads *threads, corelane_error *err) {
-    struct writer writer;
+    struct file_writer writer;
     corelane_status status =
         plan_writer(&writer, path, view, args, corelane_threads_count(threads), err);
     if (status == CORELANE_OK)

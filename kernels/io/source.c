@@ -119,7 +119,8 @@ static corelane_status describe_stack(struct source *source, corelane_error *err
     *stack = placed->view;
     stack->dtype = model.dtype;
     stack->shape[0] = model.shape[0];
-    TRY(view_check(&model, err));
+    memset(stack->strides, 0, sizeof stack->strides);
+    TRY(view_check(stack, err));
     model.strides[0] = INT64_MAX;
     view_set_strides_like(stack, &model);
     return CORELANE_OK;

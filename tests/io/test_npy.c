@@ -92,6 +92,8 @@ static void every_type_and_layout_survives_saving(void **state) {
             int64_t shape[4];
             for (int axis = 0; axis < 4; axis++)
                 shape[axis] = 1 + random_below(&seed, 6);
+            if (i % 4 >= 2 && i < 8)
+                shape[0] = 1; /* NIfTI keeps several channels on its fourth axis */
             corelane_view view = random_view(&seed, dtype, 2 + i / 4, shape);
             corelane_view strided = scrambled(&seed, &view);
             corelane_view back = load(save(names[i % 4], &strided));

@@ -20,7 +20,7 @@ static int entries_in(const char *name) {
 }
 
 static corelane_view picture(uint64_t seed) {
-    return random_view(&seed, CORELANE_UINT8, SHAPE(3, 400, 300));
+    return random_view(&seed, CORELANE_UINT8, SHAPE(1, 900, 400));
 }
 
 static void missing_folders_are_made_and_old_files_replaced(void **state) {
@@ -57,11 +57,11 @@ static void full_disk_keeps_the_old_file_and_leaves_nothing_else(void **state) {
     }
 }
 
-typedef corelane_status open_fn(struct output *output, const char *path, corelane_error *err);
+typedef corelane_status open_fn(struct output_file *output, const char *path, corelane_error *err);
 
 /* Returns whether the half-written file had a name. */
 static bool die_while_writing(open_fn *open_output, const char *path) {
-    struct output output;
+    struct output_file output;
     corelane_error err;
     assert_ok(open_output(&output, path, &err));
     bool has_name = output.has_temp_name;
@@ -86,7 +86,7 @@ static void killed_writer_leaves_no_file(void **state) {
     assert_int_equal(entries_in("killed"), had_name);
 }
 
-static void finish_with(struct output *output, const char *text) {
+static void finish_with(struct output_file *output, const char *text) {
     corelane_error err;
     assert_ok(output_append(output, text, strlen(text) + 1, &err));
     assert_ok(output_commit(output, &err));
@@ -102,7 +102,7 @@ static void named_leftover_is_taken_over_by_the_next_attempt(void **state) {
     const char *path = temp_path("named/x.nii");
     die_while_writing(output_open_named, path);
     require(access(path, F_OK) != 0 && entries_in("named") == 1);
-    struct output output;
+    struct output_file output;
     corelane_error err;
     assert_ok(output_open_named(&output, path, &err));
     finish_with(&output, "whole");
@@ -113,7 +113,7 @@ static void two_writers_of_one_path_do_not_mix(void **state) {
     (void)state;
     open_fn *const ways[] = {output_open, output_open_named};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        struct output first, second;
+        struct output_file first, second;
         corelane_error err;
         assert_ok(ways[i](&first, temp_path("both/x.nii"), &err));
         assert_ok(ways[i](&second, temp_path("both/x.nii"), &err));

@@ -70,11 +70,14 @@ static void files_stack_on_the_channel_axis(void **state) {
     uint64_t seed = 1;
     corelane_view views[4];
     for (int i = 0; i < 4; i++)
-        views[i] = random_view(&seed, CORELANE_UINT8, SHAPE(1 + i % 3, 5, 4));
+        views[i] = random_view(&seed, CORELANE_UINT8, SHAPE(1 + i % 3, 5, 4, 3));
     const char *alike[] = {"a.nii.gz", "b.nii.gz", "c.nii", "d.nii.gz"};
     assert_stacks(views, alike, 4, CORELANE_UINT8);
     assert_stacks(views, alike, 2, CORELANE_UINT8);
-    assert_stacks(views, (const char *[]){"a.npy", "b.nii", "c.png", "d.png"}, 4, CORELANE_UINT8);
+    assert_stacks(views, (const char *[]){"a.npy", "b.nii", "c.npy"}, 3, CORELANE_UINT8);
+    for (int i = 0; i < 4; i++)
+        views[i].ndim = 3;
+    assert_stacks(views, (const char *[]){"a.nii", "b.npy", "c.png", "d.png"}, 4, CORELANE_UINT8);
     assert_stacks(views + 1, (const char *[]){"b.png", "c.png"}, 2, CORELANE_UINT8);
 }
 
