@@ -1,5 +1,8 @@
-family_ops = []
+family_ops = [
+  'add', 'cast', 'clamp', 'divide', 'multiply', 'sigmoid', 'sigmoid_backward', 'subtract',
+]
 kernel_sources += files(
+  'arithmetic.c',
   'cast_plain.c',
   'copy_plain.c',
   'math_integer.c',
@@ -9,3 +12,4 @@ kernel_sources += files(
   'stage.c',
   'walk.c',
 )
+vector_sources += files('cast_vector.c', 'copy_vector.c', 'math_vector.c')

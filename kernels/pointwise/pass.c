@@ -8,7 +8,6 @@
 #include "kernels/pointwise/walk.h"
 #include "kernels/threads.h"
 
-#define LINE_BYTES 64
 #define ROW_TILE_BYTES 8192
 #define TASKS_PER_THREAD 4
 

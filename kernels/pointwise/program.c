@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-static bool needs_double(corelane_dtype dtype) {
-    return dtype != CORELANE_FLOAT32 && corelane_dtype_size(dtype) >= 4;
-}
-
 /* The type that a stage computes in. It depends on nothing but the stage and its input's type. */
 static corelane_dtype working_dtype(const struct stage *stage, corelane_dtype in) {
     bool gives_integers = !dtype_is_float(stage->dtype);
@@ -43,9 +39,9 @@ static void convert(struct program *program, corelane_dtype *dtype, corelane_dty
 }
 
 void program_init(struct program *program, const struct pass *pass, corelane_dtype in_dtype) {
-    program->copy = (&copy_kernels_plain);
-    program->cast = (&cast_kernels_plain);
-    program->math = (&math_kernels_plain);
+    program->copy = copy_kernels_for(isa_current());
+    program->cast = cast_kernels_for(isa_current());
+    program->math = math_kernels_for(isa_current());
     program->in_dtype = in_dtype;
     program->in_size = program->widest_size = (int)corelane_dtype_size(in_dtype);
     program->count = 0;

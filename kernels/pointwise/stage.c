@@ -21,5 +21,5 @@ corelane_status stage_add(corelane_call *call, enum stage_code code, corelane_dt
 }
 
 void cast_row(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count) {
-    (&cast_kernels_plain)->cast(from, in, to, out, count);
+    cast_kernels_for(isa_current())->cast(from, in, to, out, count);
 }

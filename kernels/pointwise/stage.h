@@ -37,3 +37,12 @@ corelane_status stage_add(corelane_call *call, enum stage_code code, corelane_dt
 
 /* Converts `count` adjacent elements as a cast stage does. The two arrays do not overlap. */
 void cast_row(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count);
+
+/* Whether float32 would lose some values of this type. */
+static inline bool needs_double(corelane_dtype dtype) {
+    return dtype != CORELANE_FLOAT32 && corelane_dtype_size(dtype) >= 4;
+}
+
+static inline double arg_number_or(const corelane_arg *arg, double fallback) {
+    return arg->is_set ? arg->number : fallback;
+}

@@ -1,0 +1,187 @@
+/* The stages' arithmetic. A row's last elements go through the same code as the rest, in a padded
+ * vector, so a result does not depend on where a tile ends. */
+#include <float.h>
+#include <math.h>
+
+#include "kernels/pointwise/rows.h"
+#include "kernels/simd/vec.h"
+
+/* Defines `function` from a formula of the vectors x and y, and the constants c[0 .. used). */
+#define DEFINE_FOR(vec, type, function, used, formula)                                             \
+    SIMD_INLINE vec function##_of(vec x, vec y, const vec *c) {                                    \
+        (void)y, (void)c;                                                                          \
+        return formula;                                                                            \
+    }                                                                                              \
+    static void function(const double *constants, const void *xs, const void *ys, void *out,       \
+                         int64_t count) {                                                          \
+        vec c[(used) + 1] = {0};                                                                   \
+        for (int i = 0; i != (used); i++)                                                          \
+            c[i] = vec##_splat((type)constants[i]);                                                \
+        const char *x = xs, *y = ys;                                                               \
+        int64_t at = 0, bytes = count * (int64_t)sizeof(type);                                     \
+        _Pragma("GCC unroll 2") for (; at + VEC_BYTES <= bytes; at += VEC_BYTES) vec##_store(      \
+            (char *)out + at, function##_of(vec##_load(x + at), vec##_load(y + at), c));           \
+        int64_t rest = (bytes - at) / (int64_t)sizeof(type);                                       \
+        if (rest > 0) {                                                                            \
+            vec last =                                                                             \
+                function##_of(vec##_load_first(x + at, rest), vec##_load_first(y + at, rest), c);  \
+            vec##_store_first((char *)out + at, last, rest);                                       \
+        }                                                                                          \
+    }
+#define DEFINE(name, used, formula)                                                                \
+    DEFINE_FOR(vf32, float, name##_f32, used, formula)                                             \
+    DEFINE_FOR(vf64, double, name##_f64, used, formula)
+
+/* The function for x's type. */
+#define TYPED(name) _Generic(x, vf32 : vf32_##name, vf64 : vf64_##name)
+/* Keeps a NaN, since min and max then give their second argument. */
+#define CLAMPED(value, low, high) TYPED(min)(high, TYPED(max)(low, value))
+
+SIMD_INLINE vf32 vf32_polynomial(vf32 x, const float *highest_first, int count) {
+    vf32 sum = vf32_splat(highest_first[0]);
+#pragma GCC unroll 8
+    for (int i = 1; i < count; i++)
+        sum = vf32_fma(sum, x, vf32_splat(highest_first[i]));
+    return sum;
+}
+
+/* e^x is the result times *power, a power of two, which is infinite from x = 88.4 on.
+ * x lies in [-87, 89]. */
+SIMD_INLINE vf32 vf32_exp_parts(vf32 x, vf32 *power) {
+    /* A minimax fit of e^r for |r| <= ln(2) / 2. */
+    static const float terms[] = {0.00829028338F, 0.0418980978F, 0.166676372F,
+                                  0.499991477F,   0.999999702F,  1};
+    /* Adding this leaves round(x / ln 2), with the exponent's bias, in the lowest bits. */
+    const vf32 rounder = vf32_splat(0x1.8p23F + 127);
+    vf32 n = vf32_fma(x, vf32_splat((float)M_LOG2E), rounder);
+    *power = (vf32)((vu32)n << 23);
+    n -= rounder;
+    /* ln 2 in two parts, the first so short that its product with n is exact. */
+    vf32 r = vf32_fma(n, vf32_splat(-0x1.62e4p-1F), x);
+    r = vf32_fma(n, vf32_splat((float)(0x1.62e4p-1 - M_LN2)), r);
+    return vf32_polynomial(r, terms, COUNT_OF(terms));
+}
+
+SIMD_INLINE vf32 vf32_sigmoid(vf32 x) {
+    vf32 power, fraction = vf32_exp_parts(CLAMPED(-x, vf32_splat(-40), vf32_splat(89)), &power);
+    return 1 / vf32_fma(fraction, power, vf32_splat(1));
+}
+
+/* As for float32, with Taylor's series. */
+SIMD_INLINE vf64 vf64_sigmoid(vf64 x) {
+    typedef uint64_t vu64 __attribute__((vector_size(VEC_BYTES)));
+    static const double factorials[] = {
+        6227020800, 479001600, 39916800, 3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1};
+    const vf64 rounder = vf64_splat(0x1.8p52 + 1023);
+    x = CLAMPED(-x, vf64_splat(-80), vf64_splat(710));
+    vf64 n = vf64_fma(x, vf64_splat(M_LOG2E), rounder);
+    vf64 power = (vf64)((vu64)n << 52);
+    n -= rounder;
+    vf64 r = vf64_fma(n, vf64_splat(-0x1.62e42fefa38p-1), x);
+    r = vf64_fma(n, vf64_splat(-0x1.ef35793c7673p-45), r);
+    vf64 fraction = vf64_splat(1 / factorials[0]);
+#pragma GCC unroll 16
+    for (size_t i = 1; i < COUNT_OF(factorials); i++)
+        fraction = vf64_fma(fraction, r, vf64_splat(1 / factorials[i]));
+    return 1 / vf64_fma(fraction, power, vf64_splat(1));
+}
+
+/* For a positive, normal x = m * 2^n with m near 1: n ln 2 + 2 atanh((m - 1) / (m + 1)). */
+SIMD_INLINE vf32 vf32_log(vf32 x) {
+    static const float terms[] = {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
+    vi32 n = (vi32)((vu32)x - (vu32)vf32_splat((float)M_SQRT1_2)) >> 23;
+    vf32 m = (vf32)((vu32)x - ((vu32)n << 23));
+    vf32 s = (m - 1) / (m + 1);
+    return vf32_fma(__builtin_convertvector(n, vf32), vf32_splat((float)M_LN2),
+                    s * vf32_polynomial(s * s, terms, COUNT_OF(terms)));
+}
+
+/* For x in [0, 1] and a positive exponent. */
+SIMD_INLINE vf32 vf32_pow(vf32 x, vf32 exponent) {
+    vf32 logarithm = CLAMPED(exponent * vf32_log(x), vf32_splat(-80), vf32_splat(88));
+    vf32 power, fraction = vf32_exp_parts(logarithm, &power);
+    return vf32_select(x >= FLT_MIN, fraction * power, x);
+}
+
+/* From `big` on every number is whole, so adding it rounds a smaller one. */
+#define DEFINE_ROUND(vec, mask, big)                                                               \
+    SIMD_INLINE vec vec##_round(vec x) {                                                           \
+        mask sign = (mask)x & (mask)vec##_splat(-0.0F);                                            \
+        vec size = (vec)((mask)x ^ sign);                                                          \
+        return (vec)((mask)vec##_select(size < (big), size + (big) - (big), size) | sign);         \
+    }
+DEFINE_ROUND(vf32, vi32, 0x1p23F)
+DEFINE_ROUND(vf64, vi64, 0x1p52)
+
+DEFINE(add, 0, x + y)
+DEFINE(subtract, 0, x - y)
+DEFINE(multiply, 0, (x) * (y))
+DEFINE(divide, 0, x / y)
+DEFINE(sigmoid, 0, TYPED(sigmoid)(x))
+DEFINE(sigmoid_backward, 0, (x) * (1 - y) * y)
+DEFINE(clamp, 2, CLAMPED(x, c[0], c[1]))
+DEFINE(scale, 1, c[0] * x)
+DEFINE(shift, 1, x + c[0])
+DEFINE(normalize, 2, (x - c[0]) / c[1])
+DEFINE(normalize_nonzero, 2, TYPED(select)(x == 0, x, (x - c[0]) / c[1]))
+DEFINE(range, 6, CLAMPED((x - c[0]) / c[1] * c[2] + c[3], c[4], c[5]))
+DEFINE(threshold, 1, TYPED(select)(x >= c[0], TYPED(splat)(1), TYPED(splat)(0)))
+DEFINE(round, 0, TYPED(round)(x))
+DEFINE_FOR(vf32, float, gamma_f32, 5, vf32_pow((x - c[0]) / c[1], c[2]) * c[3] + c[4])
+
+/* Threefry-2x32 with a counter in each lane. The plain twin calls Random123's. */
+SIMD_INLINE void threefry(vu32 *a, vu32 *b, uint64_t key) {
+    static const int turns[] = {13, 15, 26, 6, 17, 29, 16, 24};
+    uint32_t low = (uint32_t)key, high = (uint32_t)(key >> 32);
+    const uint32_t words[] = {low, high, 0x1bd11bda ^ low ^ high};
+#pragma GCC unroll 16
+    for (uint32_t round = 0; round < NORMAL_ROUNDS; round++) {
+        if (round % 4 == 0) {
+            *a += words[round / 4 % 3];
+            *b += words[(round / 4 + 1) % 3] + round / 4;
+        }
+        *a += *b;
+        *b = (*b << turns[round % 8] | *b >> (32 - turns[round % 8])) ^ *a;
+    }
+}
+
+SIMD_INLINE vf32 box_muller(vu32 a, vu32 b) {
+    static const float sine_terms[] = {-1.0F / 39916800, 1.0F / 362880, -1.0F / 5040,
+                                       1.0F / 120,       -1.0F / 6,     1};
+    vf32 uniform = __builtin_convertvector((vi32)(a >> 1 | 1), vf32) * 0x1p-31F;
+    vf32 angle = __builtin_convertvector((vi32)b, vf32) * (float)(M_PI * 0x1p-32);
+    return vf32_sqrt(-2 * vf32_log(uniform)) * angle *
+           vf32_polynomial(angle * angle, sine_terms, COUNT_OF(sine_terms));
+}
+
+static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_t count) {
+    /* Two short loops over a batch overlap far better than one long chain of dependent steps. */
+    enum { BATCH = 16 };
+    vu32 low = {0}, high = {0}, a[BATCH], b[BATCH];
+    for (int i = 0; i < F32_LANES; i++) {
+        low[i] = (uint32_t)(first + i * step);
+        high[i] = (uint32_t)((uint64_t)(first + i * step) >> 32);
+    }
+    uint64_t leap = (uint64_t)(step * F32_LANES);
+    while (count > 0) {
+        int64_t vectors = min_i64(BATCH, (count + F32_LANES - 1) / F32_LANES);
+        for (int64_t i = 0; i < vectors; i++) {
+            a[i] = low;
+            b[i] = high;
+            threefry(&a[i], &b[i], key);
+            low += (uint32_t)leap;
+            high += (uint32_t)(leap >> 32) - (vu32)(low < (uint32_t)leap);
+        }
+        for (int64_t i = 0; i < vectors; i++, count -= F32_LANES) {
+            vf32 draws = box_muller(a[i], b[i]);
+            if (count < F32_LANES) {
+                vf32_store_first(out, draws, count);
+                return;
+            }
+            vf32_store(out, draws);
+            out += F32_LANES;
+        }
+    }
+}
+
+const struct math_kernels SIMD_NAME(math_kernels) = MATH_KERNELS;
