@@ -3,6 +3,7 @@ harness_sources = files(
   'main.c',
   # One file for each family.
   'layout.c',
+  'intensity.c',
   'pointwise.c',
   'simd.c',
   'spatial.c',

@@ -1,0 +1,31 @@
+/* A strided view as one run of elements, read a block at a time. */
+#pragma once
+
+#include "kernels/pointwise/walk.h"
+
+#define BLOCK_LENGTH 2048
+
+/* Room for a block of any type. */
+struct block {
+    _Alignas(64) char bytes[BLOCK_LENGTH * 8];
+};
+
+struct flat {
+    struct walk walk;
+    const char *data;
+    corelane_dtype dtype;
+    int64_t count;
+};
+
+/* Numbers the elements as they would lie after view_set_strides_like(copy, view). */
+void flat_init(struct flat *flat, const corelane_view *view);
+
+int64_t flat_block_count(const struct flat *flat);
+int64_t flat_block_length(const struct flat *flat, int64_t block);
+
+/* The block's elements as `dtype`, side by side: in the view itself, or else in `room`. */
+const void *flat_read(const struct flat *flat, int64_t block, corelane_dtype dtype,
+                      struct block *room);
+
+/* One index of axis 0, which the result keeps with a length of 1. */
+corelane_view channel_view(const corelane_view *view, int64_t channel);

@@ -1,0 +1,73 @@
+#include "kernels/intensity/labels.h"
+
+enum { REGIONS, DTYPE };
+
+static const corelane_arg_info params[] = {
+    [REGIONS] = {"regions", CORELANE_ARG_NESTED, NULL,
+                 "For each channel, its label or list of labels. The three regions of BraTS are "
+                 "[[1, 4], [1, 2, 4], [4]].",
+                 NULL, CORELANE_ARG_BARE | LABEL_RANGE},
+    [DTYPE] = {"dtype", CORELANE_ARG_DTYPE, "null", "The result's type. Default: the input's."},
+    {NULL},
+};
+
+static int64_t region_count(const corelane_arg *regions) {
+    return regions->is_list ? (int64_t)regions->count : 1;
+}
+
+static corelane_status check(corelane_call *call, corelane_error *err) {
+    if (region_count(call->args[REGIONS]) == 0)
+        return fail(err, CORELANE_INVALID, "regions is empty");
+    return CORELANE_OK;
+}
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    const corelane_view *in = call->inputs[0];
+    if (in->ndim == 0 || in->shape[0] != 1)
+        return fail(err, CORELANE_INVALID, "the label must have one channel, but has shape %s",
+                    shape_text(in->ndim, in->shape).text);
+    const corelane_arg *asked = call->args[DTYPE];
+    return labels_plan_channels(call, asked->is_set ? (corelane_dtype)asked->integer : in->dtype,
+                                region_count(call->args[REGIONS]), err);
+}
+
+struct splitting {
+    const corelane_call *call;
+    struct flat flat;
+    size_t label_count;
+};
+
+static void split_block(void *context, int64_t index) {
+    const struct splitting *job = context;
+    const corelane_arg *regions = job->call->args[REGIONS];
+    struct label_block block;
+    label_block_read(&block, &job->flat, index, job->label_count > 8);
+    for (int64_t i = 0; i < region_count(regions); i++) {
+        const corelane_arg *region = regions->is_list ? regions->items[i] : regions;
+        label_block_write_mask(&block, region->is_list ? region->numbers : &region->number,
+                               region->is_list ? region->count : 1, job->call->outputs[0]->dtype,
+                               labels_output(job->call, i, index));
+    }
+}
+
+static corelane_status run(corelane_call *call, corelane_error *err) {
+    (void)err;
+    const corelane_arg *regions = call->args[REGIONS];
+    struct splitting job = {.call = call};
+    for (size_t i = 0; regions->is_list && i < regions->count; i++)
+        job.label_count += regions->items[i]->count;
+    flat_init(&job.flat, call->inputs[0]);
+    labels_run(call, split_block, &job);
+    return CORELANE_OK;
+}
+
+const corelane_op op_label_regions = {
+    .name = "label_regions",
+    .help = "Makes a channel for each set of labels: 1 where the label is in the set, and else 0. "
+            "The sets may overlap.",
+    .kind = CORELANE_OP_LABELS,
+    .params = params,
+    .check = check,
+    .plan = plan,
+    .run = run,
+};

@@ -1,0 +1,50 @@
+/* What the steps that make or change labels share. They work through input 0 a block at a time, and
+ * their outputs' elements lie in the order of its flat. */
+#pragma once
+
+#include "kernels/intensity/flat.h"
+#include "kernels/intensity/scan.h"
+#include "kernels/pointwise/stage.h"
+
+/* Whole numbers up to this size are exact in a parameter, and no other integer rounds to one. */
+#define LABEL_RANGE CORELANE_ARG_RANGE, 1 - 0x1p53, 0x1p53 - 1
+
+/* Whether `dtype` has this very value. */
+bool dtype_holds(corelane_dtype dtype, double value);
+
+/* Plans a label of `channels` channels, each laid out like one of the input's. */
+corelane_status labels_plan_channels(corelane_call *call, corelane_dtype dtype, int64_t channels,
+                                     corelane_error *err);
+
+/* Makes the blocks of `count` elements the units of work. */
+void labels_plan_work(corelane_call *call, int64_t count, double each_ns);
+
+/* Calls `task` for each of this run's blocks, on the call's threads. */
+typedef void block_fn(void *context, int64_t block);
+void labels_run(corelane_call *call, block_fn *task, void *context);
+
+/* Where a block of output 0 goes. */
+void *labels_output(const corelane_call *call, int64_t channel, int64_t block);
+
+struct label_block {
+    corelane_dtype dtype;
+    const void *values;
+    int64_t count;
+    struct bounds bounds; /* no label is outside them */
+    struct block room;
+};
+
+/* Finding the bounds pays where many labels will be sought, since most blocks hold few. */
+void label_block_read(struct label_block *block, const struct flat *flat, int64_t index,
+                      bool finds_bounds);
+
+static inline bool label_block_may_hold(const struct label_block *block, double label) {
+    return !((float)label < block->bounds.low || (float)label > block->bounds.high);
+}
+
+/* Sets the mark of each element that equals `label`. */
+void label_block_mark(const struct label_block *block, double label, uint8_t *marks);
+
+/* Writes a block of one output channel: 1 where the element is one of the labels, and else 0. */
+void label_block_write_mask(const struct label_block *block, const double *labels, size_t count,
+                            corelane_dtype dtype, void *out);
