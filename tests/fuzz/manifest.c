@@ -1,0 +1,18 @@
+/* Dataset manifests: CSV, TSV and JSON. */
+#include "dataset/manifest.h"
+#include "output.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    output_set_quiet(true);
+    struct dataset dataset = {0};
+    struct manifest manifest = {"manifest", "/data", size % 4 == 0 ? "training" : NULL, &dataset};
+    corelane_error err = {0};
+    if (manifest_parse(&manifest, (const char *)data, size, &err))
+        for (size_t i = 0; i < dataset.sample_count; i++)
+            CHECK(dataset_lead(&dataset, i)->path[0]);
+    else
+        CHECK(err.message[0]);
+    dataset_free(&dataset);
+    return 0;
+}

@@ -1,0 +1,40 @@
+# .ci/fuzz builds and runs these, and seeds.py has their seeds. Without the `fuzz` option they are
+# declared but not built, so that editors and linters know their flags.
+fuzz_kernels = kernels
+if get_option('fuzz')
+  assert(cc.get_id() == 'clang', 'libFuzzer comes with clang; set CC=clang')
+  # Parsers need no more than the baseline vectors, which saves much of the build.
+  fuzz_kernels = declare_dependency(
+    link_with: static_library(
+      'fuzz_kernels',
+      kernel_sources + vector_sources,
+      c_args: ['-DSIMD_BASELINE', '-DSIMD_SUFFIX=baseline'],
+      include_directories: kernel_include,
+      dependencies: kernel_dependencies,
+    ),
+    include_directories: kernel_include,
+    dependencies: kernel_dependencies,
+  )
+endif
+fuzz_manifest = declare_dependency(
+  sources: manifest_sources,
+  include_directories: [cli_include, include_directories('../../client/include')],
+  dependencies: [proto] + cli_dependencies,
+)
+
+fuzz_targets = []
+foreach name, dependency : {
+  'exif': fuzz_kernels,
+  'file': fuzz_kernels,
+  'manifest': fuzz_manifest,
+  'message': proto,
+}
+  fuzz_targets += executable(
+    'fuzz_' + name,
+    name + '.c',
+    link_args: '-fsanitize=fuzzer',
+    dependencies: dependency,
+    build_by_default: get_option('fuzz'),
+  )
+endforeach
+alias_target('fuzzers', fuzz_targets)

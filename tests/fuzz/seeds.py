@@ -1,0 +1,122 @@
+"""Writes the fuzzers' first inputs: `seeds.py FOLDER` makes FOLDER/TARGET[-FORMAT]/seed-N."""
+
+import gzip
+import json
+import pathlib
+import struct
+import sys
+import zlib
+from collections.abc import Iterator
+
+EXIF = [
+    b"II*\0" + struct.pack("<IHHHIHHI", 8, 1, 0x112, 3, 1, 6, 0, 0),
+    b"MM\0*" + struct.pack(">IHHHIIHHIII", 8, 2, 0x100, 4, 1, 9, 0x112, 4, 1, 3, 0),
+]
+
+
+def nifti() -> Iterator[bytes]:
+    shape, sizes, turn = (4, 3, 2, 2, 2, 1, 1, 1), [1.5] * 8, [0.5] * 18
+    for order, datatype, codes in [("<", 4, (1, 0)), (">", 16, (0, 2)), ("<", 128, (0, 0))]:
+        one, two = bytearray(352 + 96), bytearray(544 + 96)
+        struct.pack_into(
+            order + "i36x8h14xh4x11f", one, 0, 348, *shape, datatype, *sizes, 352, 2, 1
+        )
+        struct.pack_into(order + "2h18f16x4s", one, 252, *codes, *turn, b"n+1")
+        struct.pack_into(
+            order + "i8sh2x8q24x8dq", two, 0, 540, b"n+2", datatype, *shape, *sizes, 544
+        )
+        struct.pack_into(order + "2i18d", two, 344, *codes, *turn)
+        yield from (bytes(one), bytes(two), gzip.compress(one, 0, mtime=0))
+        yield gzip.compress(two[:99], mtime=0) + gzip.compress(two[99:], mtime=0)
+
+
+def npy() -> Iterator[bytes]:
+    for version, descr, shape in [(1, "<f4", "(2, 3)"), (2, ">i2", "(1L,)"), (3, "|b1", "()")]:
+        text = f"{{'descr': '{descr}', 'fortran_order': {version == 1}, 'shape': {shape}, }}\n"
+        length = struct.pack("<H" if version == 1 else "<I", len(text))
+        yield b"\x93NUMPY" + bytes([version, 0]) + length + text.encode() + bytes(24)
+
+
+def png_chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def jpeg_segment(marker: int, data: bytes) -> bytes:
+    return struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data
+
+
+def pictures() -> Iterator[bytes]:
+    for depth, colour, interlace in [(1, 0, 0), (4, 3, 1), (16, 6, 0)]:
+        header = png_chunk(b"IHDR", struct.pack(">II5B", 3, 2, depth, colour, 0, 0, interlace))
+        extras = png_chunk(b"PLTE", bytes(6)) + png_chunk(b"eXIf", EXIF[0])
+        pixels = png_chunk(b"IDAT", zlib.compress(bytes(50)))
+        yield b"\x89PNG\r\n\x1a\n" + header + extras + pixels + png_chunk(b"IEND", b"")
+    # Each Huffman table has the one code 0, so a run of zero bits is a flat grey picture.
+    tables = jpeg_segment(0xC4, b"\0\1" + bytes(16) + b"\x10\1" + bytes(16))
+    tables += jpeg_segment(0xDB, b"\0" + b"\1" * 64) + jpeg_segment(0xE1, b"Exif\0\0" + EXIF[1])
+    for count, kind, last in [(1, 0xC0, 63), (3, 0xC0, 63), (4, 0xC0, 63), (3, 0xC2, 0)]:
+        parts = b"".join(bytes([i, 0x11 if i else 0x22, 0]) for i in range(count))
+        frame = jpeg_segment(kind, struct.pack(">BHHB", 8, 40, 70, count) + parts)
+        chosen = b"".join(bytes([i, 0]) for i in range(count))
+        scan = jpeg_segment(0xDA, bytes([count]) + chosen + bytes([0, last, 0]))
+        yield b"\xff\xd8" + tables + frame + scan + bytes(40) + b"\xff\xd9"
+
+
+def manifests() -> Iterator[bytes]:
+    yield b'image.0,image.1,label\na.nii,"b ""2"".nii",/c.nii.gz\n'
+    yield b"\xef\xbb\xbfTitle;;\r\nImage;Label;Age\r\n\r\n../a.png;b.png;3\r\n"
+    yield "image\tlabel\na.npy\tb.npy\n".encode("utf-16")
+    yield json.dumps(["a.nii", {"image": ["b.nii", "c.nii"], "label": "d.nii"}]).encode()
+    yield json.dumps({"training": [{"image": "./a.nii.gz"}], "test": ["b.nii.gz"]}).encode()
+
+
+def pack(value: object) -> bytes:
+    """As much of msgpack as these seeds need."""
+    if value is None or isinstance(value, bool):
+        return {None: b"\xc0", False: b"\xc2", True: b"\xc3"}[value]
+    if isinstance(value, int):
+        return struct.pack("b", value)
+    if isinstance(value, float):
+        return struct.pack(">Bd", 0xCB, value)
+    if isinstance(value, str):
+        return bytes([0xD9, len(value)]) + value.encode()
+    if isinstance(value, bytes):
+        return bytes([0xC4, len(value)]) + value
+    assert isinstance(value, list)
+    return struct.pack(">BH", 0xDC, len(value)) + b"".join(map(pack, value))
+
+
+def messages() -> Iterator[bytes]:
+    for kind in range(1, 19):
+        for body in (pack([kind]), pack([kind, 1, 0, "text"]), pack([kind, 1, 0, 0, 0, 0, 0, [1]])):
+            yield (struct.pack("<I", len(body)) + body) * 2
+    view = [3, 2, 1, 2, 2, 1, False, 0, bytes(128)]
+    step = ["zoom", 1, 1, [["zoom", 1, 2, [5, [[3, 1.5], [2, 1], [4, "a"]]]]]]
+    refs = [["a", 0, 0, False, True, view, view, b"ab"], [None, 3, 1, False, False, ["a.nii"], b""]]
+    yield pack(["name", False, ["label"], step, step, [step]])
+    yield pack([0, False, True, False, 1, 2, 3, 0, 1, b"", refs, refs])
+    yield pack([[["a", -1, view, False, 1, b"ab"]], [["zoom", 1, 2]], 3, 4])
+
+
+def with_options(files: Iterator[bytes]) -> list[bytes]:
+    return [bytes([options]) + file for file in files for options in (0, 0x17, 0x2A)]
+
+
+def main() -> None:
+    corpora = {
+        "exif": EXIF,
+        "file-nifti": with_options(nifti()),
+        "file-npy": with_options(npy()),
+        "file-picture": with_options(pictures()),
+        "manifest": list(manifests()),
+        "message": list(messages()),
+    }
+    for name, seeds in corpora.items():
+        folder = pathlib.Path(sys.argv[1], name)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
