@@ -3,6 +3,7 @@
  *   vf32_load_quads(from, offsets)   group q is the four floats at from + offsets[4 * q]
  *   vf32_sum_quads(a, b, c, d)       each group holds the sums of that group of a, b, c and d
  *   vf32_evens(a, b), vf32_odds      every second lane of a and then of b
+ *   vf32_load_permuted(from, index)  vf32_permute of a load
  *   vf32_floor(v)                    for values within the range of int32_t
  *   vf32_load_f64(from)              F32_LANES doubles as floats
  *   vi32_store_u8(to, v)             F32_LANES values from 0 to 255 as bytes
@@ -71,6 +72,15 @@ SIMD_INLINE vf32 vf32_evens(vf32 a, vf32 b) {
 
 SIMD_INLINE vf32 vf32_odds(vf32 a, vf32 b) {
     return __builtin_shufflevector(a, b, EACH_QUAD(ALL_ODDS));
+}
+
+SIMD_INLINE vf32 vf32_load_permuted(const float *from, vi32 index) {
+    vf32 v = vf32_load(from);
+#if defined(SIMD_AVX2)
+    /* Keeps the load apart: on Zen the permute is slower with a memory operand. */
+    __asm__("" : "+x"(v));
+#endif
+    return vf32_permute(v, index);
 }
 
 SIMD_INLINE vf32 vf32_floor(vf32 v) {

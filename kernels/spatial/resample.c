@@ -219,13 +219,12 @@ static int64_t blended_length(const struct resample_job *job) {
     return job->state->filters_first ? job->taps[X].length : job->taps[X].high;
 }
 
-static void blend_sources(const struct sweep *sweep, struct row_sum sum, float *out) {
-    const struct resample_job *job = sweep->job;
-    const struct resample_state *state = job->state;
-    if (!state->is_staged)
-        sum.ahead_bytes = sweep->ahead_bytes;
-    job->kernels->blend(state->is_staged ? CORELANE_FLOAT32 : job->in->dtype, &sum, out,
-                        blended_length(job));
+static inline corelane_dtype source_dtype(const struct resample_job *job) {
+    return job->state->is_staged ? CORELANE_FLOAT32 : job->in->dtype;
+}
+
+static inline int64_t source_ahead_bytes(const struct sweep *sweep) {
+    return sweep->job->state->is_staged ? 0 : sweep->ahead_bytes;
 }
 
 /* Step 2. */
@@ -237,55 +236,71 @@ static inline const void *ring_row(const struct sweep *sweep, int64_t y) {
         sweep->ring_tags[slot] = y;
         for (int t = 0; t < sweep->z_count; t++)
             sweep->z_rows[t] = source_row(sweep, sweep->z_first + t, y);
-        blend_sources(sweep, (struct row_sum){sweep->z_rows, sweep->z_weights, sweep->z_count},
-                      row);
+        struct row_sum sum = {sweep->z_rows, sweep->z_weights, sweep->z_count,
+                              source_ahead_bytes(sweep)};
+        sweep->job->kernels->blend(source_dtype(sweep->job), &sum, row, blended_length(sweep->job));
     }
     return row;
 }
 
-/* Steps 2 and 3. Returns the row, which is either in `out` or was there to be had. */
-static const void *blend_row(const struct sweep *sweep, int64_t y, float *out) {
-    const struct resample_job *job = sweep->job;
-    const struct resample_state *state = job->state;
-    const struct taps *taps = &job->taps[Y];
-    struct row_sum sum = {sweep->y_rows, taps->weights + y * taps->stride, taps->count[y]};
+/* Gathers the terms of step 3, and returns the type of their rows. `weights` has room for
+ * FUSED_MAX_TERMS. */
+static inline corelane_dtype gather_terms(const struct sweep *sweep, int64_t y, struct row_sum *sum,
+                                          float *weights) {
+    const struct resample_state *state = sweep->job->state;
+    const struct taps *taps = &sweep->job->taps[Y];
     int64_t first = taps->first[y];
-    bool is_single = sum.count == 1 && sum.weights[0] == 1;
-    if (sweep->z_count == 1 && sweep->z_weights[0] == 1 && sum.count <= state->cache_rows) {
-        for (int t = 0; t < sum.count; t++)
+    int count = taps->count[y];
+    *sum = (struct row_sum){sweep->y_rows, taps->weights + y * taps->stride, count};
+    if (sweep->z_count == 1 && sweep->z_weights[0] == 1 && count <= state->cache_rows) {
+        for (int t = 0; t < count; t++)
             sweep->y_rows[t] = source_row(sweep, sweep->z_first, first + t);
-        if (is_single && state->is_staged)
-            return sweep->y_rows[0];
-        blend_sources(sweep, sum, out);
     } else if (state->is_fused) {
-        float weights[FUSED_MAX_TERMS];
-        int terms = 0;
         for (int z = 0; z < sweep->z_count; z++) {
-            for (int t = 0; t < sum.count; t++, terms++) {
-                sweep->y_rows[terms] = source_row(sweep, sweep->z_first + z, first + t);
-                weights[terms] = sweep->z_weights[z] * sum.weights[t];
+            for (int t = 0; t < count; t++) {
+                sweep->y_rows[z * count + t] = source_row(sweep, sweep->z_first + z, first + t);
+                weights[z * count + t] = sweep->z_weights[z] * sum->weights[t];
             }
         }
-        blend_sources(sweep, (struct row_sum){sweep->y_rows, weights, terms}, out);
+        *sum = (struct row_sum){sweep->y_rows, weights, sweep->z_count * count};
     } else {
-        for (int t = 0; t < sum.count; t++)
+        for (int t = 0; t < count; t++)
             sweep->y_rows[t] = ring_row(sweep, first + t);
-        if (is_single)
-            return sweep->y_rows[0];
-        job->kernels->blend(CORELANE_FLOAT32, &sum, out, blended_length(job));
+        return CORELANE_FLOAT32;
     }
-    return out;
+    sum->ahead_bytes = source_ahead_bytes(sweep);
+    return source_dtype(sweep->job);
 }
 
-static const void *make_row(const struct sweep *sweep, int64_t y, void *out) {
+/* Steps 3 and 4. */
+static inline void put_row(const struct sweep *sweep, int64_t y, struct sink *sink) {
     const struct resample_job *job = sweep->job;
     const struct sink_plan *plan = &job->state->sink;
-    if (sweep->z_count == 0 || job->taps[Y].count[y] == 0)
-        return memset(out, 0, (size_t)plan->shape[X] * corelane_dtype_size(plan->row_dtype));
-    if (job->state->filters_first || !job->filters)
-        return blend_row(sweep, y, out);
-    job->kernels->filter(&job->table, blend_row(sweep, y, sweep->spare), out);
-    return out;
+    void *out = sink_place(sink);
+    if (sweep->z_count == 0 || job->taps[Y].count[y] == 0) {
+        sink_put(sink,
+                 memset(out, 0, (size_t)plan->shape[X] * corelane_dtype_size(plan->row_dtype)));
+        return;
+    }
+    struct row_sum sum;
+    float weights[FUSED_MAX_TERMS];
+    bool is_float = gather_terms(sweep, y, &sum, weights) == CORELANE_FLOAT32;
+    bool is_ready = is_float && sum.count == 1 && sum.weights[0] == 1 && !sum.ahead_bytes;
+    bool filters = job->filters && !job->state->filters_first;
+    if (!is_ready && is_float && !filters) {
+        sink_put_sum(sink, &sum);
+        return;
+    }
+    const void *row = sum.rows[0];
+    if (!is_ready) {
+        float *to = filters ? sweep->spare : out;
+        job->kernels->blend(is_float ? CORELANE_FLOAT32 : job->in->dtype, &sum, to,
+                            blended_length(job));
+        row = to;
+    }
+    if (filters)
+        job->kernels->filter(&job->table, row, out);
+    sink_put(sink, filters ? out : row);
 }
 
 /* The processor's own prefetcher loses track of short runs. A band is too short to look ahead in,
@@ -317,7 +332,8 @@ static void resample_slab(const void *context, const struct slab *slab, struct s
                 sweep.ring_tags[i] = -1;
             for (int64_t y = band; y < min_i64(band + state->band_rows, slab->y_end); y++) {
                 sweep.ahead_bytes = look_ahead(job, z, y);
-                sink_put(sink, make_row(&sweep, y, sink_open(sink, z, y)));
+                sink_open(sink, z, y);
+                put_row(&sweep, y, sink);
             }
         }
     }

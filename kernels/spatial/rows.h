@@ -53,9 +53,16 @@ struct row_kernels {
 
     /* Copies whole lines to an aligned address, past the caches. `fence` publishes them. */
     void (*stream)(void *out, const void *in, int64_t lines);
+    /* Blends floats and streams the whole lines of the result, which is at least one line long. The
+     * caller completes it from `ends`, which gets its first LINE_BYTES and then its last. */
+    void (*stream_blend)(const struct row_sum *sum, float *out, int64_t count, float *ends);
     void (*fence)(void);
 };
 ISA_DECLARE(row_kernels)
+
+static inline int64_t bytes_to_line(const void *address) {
+    return (int64_t)(-(uintptr_t)address % LINE_BYTES);
+}
 
 static inline bool rows_can_blend(corelane_dtype dtype) {
     return dtype == CORELANE_UINT8 || dtype == CORELANE_INT16 || dtype == CORELANE_UINT16 ||

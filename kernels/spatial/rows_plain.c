@@ -85,10 +85,16 @@ static void stream(void *out, const void *in, int64_t lines) {
     memcpy(out, in, (size_t)lines * LINE_BYTES);
 }
 
+static void stream_blend(const struct row_sum *sum, float *out, int64_t count, float *ends) {
+    blend(CORELANE_FLOAT32, sum, out, count);
+    memcpy(ends, out, LINE_BYTES);
+    memcpy((char *)ends + LINE_BYTES, (char *)(out + count) - LINE_BYTES, LINE_BYTES);
+}
+
 static void fence(void) {
     /* The stores above are ordinary ones. */
 }
 
 const struct row_kernels row_kernels_plain = {
-    load, store, blend, prepare_filter, filter, prepare_pick, pick, stream, fence,
+    load, store, blend, prepare_filter, filter, prepare_pick, pick, stream, stream_blend, fence,
 };

@@ -30,24 +30,26 @@ SIMD_INLINE void add_term(corelane_dtype dtype, int size, const struct row_sum *
     }
 }
 
-/* Does `vectors` vectors from element `at` on. */
+/* Does `vectors` vectors from element `at` on, and puts them at `to`. */
 SIMD_INLINE void blend_block(corelane_dtype dtype, int size, const struct row_sum *sum, int terms,
-                             int vectors, int64_t at, float *out) {
+                             int vectors, int64_t at, float *to, bool streams) {
     vf32 totals[4];
     add_term(dtype, size, sum, 0, vectors, at, totals);
     for (int t = 1; t < terms; t++)
         add_term(dtype, size, sum, t, vectors, at, totals);
     for (int v = 0; v < vectors; v++)
-        vf32_store(out + at + v * L, totals[v]);
+        streams ? vec_stream(to + v * L, totals[v]) : vf32_store(to + v * L, totals[v]);
 }
 
 SIMD_INLINE void blend_terms(corelane_dtype dtype, int size, const struct row_sum *sum, int terms,
                              float *restrict out, int64_t count) {
     int64_t at = 0;
     for (; at + 4 * L <= count; at += 4 * L)
-        blend_block(dtype, size, sum, terms, 4, at, out);
-    for (; at < count; at += L)
-        blend_block(dtype, size, sum, terms, 1, block_start(at, L, count), out);
+        blend_block(dtype, size, sum, terms, 4, at, out + at, false);
+    for (; at < count; at += L) {
+        int64_t start = block_start(at, L, count);
+        blend_block(dtype, size, sum, terms, 1, start, out + start, false);
+    }
 }
 
 SIMD_INLINE void blend_typed(corelane_dtype dtype, int size, const struct row_sum *sum, float *out,
@@ -205,9 +207,9 @@ static void prepare_filter(struct row_table *table) {
 }
 
 SIMD_INLINE vf32 permute_block(const struct block *block, int width, const float *in) {
-    vf32 sum = vf32_permute(vf32_load(in), block->index) * block->weights[0];
+    vf32 sum = vf32_load_permuted(in, block->index) * block->weights[0];
     for (int t = 1; t < width; t++)
-        sum = vf32_fma(vf32_permute(vf32_load(in + t), block->index), block->weights[t], sum);
+        sum = vf32_fma(vf32_load_permuted(in + t, block->index), block->weights[t], sum);
     return sum;
 }
 
@@ -232,26 +234,30 @@ SIMD_INLINE vf32 dot_block(const struct block *block, int width, const float *in
     return vf32_sum_quads(sums[0], sums[1], sums[2], sums[3]);
 }
 
-/* Returns whether the row may hold a NaN. */
-SIMD_INLINE bool filter_blocks(const struct row_table *shared, int form, int width, const float *in,
+SIMD_INLINE vf32 filter_block(int form, const struct block *block, int width,
+                              const struct window *window, const float *in) {
+    if (form == FORM_DOT)
+        return dot_block(block, width, in);
+    if (form == FORM_SLIDE && window->is_consecutive)
+        return slide_block(block, width, in + window->start);
+    return permute_block(block, width, in + window->start);
+}
+
+/* Returns whether the row may hold a NaN, which its total then is too. */
+SIMD_INLINE bool filter_blocks(const struct row_table *table, int form, int width, const float *in,
                                float *out) {
-    const struct row_table table = *shared;
-    const struct window *windows = table_windows(&table);
-    int64_t length = table.taps->length;
-    vi32 is_nan = {0};
-    for (int64_t number = 0; number * L < length; number++) {
-        const struct block *block = block_at(&table, width, number);
-        vf32 sum;
-        if (form == FORM_DOT)
-            sum = dot_block(block, width, in);
-        else if (form == FORM_SLIDE && windows[number].is_consecutive)
-            sum = slide_block(block, width, in + windows[number].start);
-        else
-            sum = permute_block(block, width, in + windows[number].start);
-        is_nan |= sum != sum; /* NOLINT(misc-redundant-expression) */
-        vf32_store(out + block_start(number * L, L, length), sum);
+    const struct window *window = table_windows(table);
+    const vf32 *block = table->blocks;
+    float *last = out + table->taps->length - L;
+    vf32 total = {0};
+    for (; out < last; out += L, block += width + 1, window++) {
+        vf32 sum = filter_block(form, (const struct block *)block, width, window, in);
+        total += sum;
+        vf32_store(out, sum);
     }
-    return vec_any(is_nan);
+    vf32 sum = filter_block(form, (const struct block *)block, width, window, in);
+    vf32_store(last, sum);
+    return vec_any(~(total + sum <= __builtin_inff()));
 }
 
 static void filter(const struct row_table *table, const float *in, float *out) {
@@ -268,6 +274,7 @@ static void filter(const struct row_table *table, const float *in, float *out) {
     else
         has_nan = width == 1   ? filter_blocks(table, FORM_PERMUTE, 1, in, out)
                   : width == 2 ? filter_blocks(table, FORM_PERMUTE, 2, in, out)
+                  : width == 4 ? filter_blocks(table, FORM_PERMUTE, 4, in, out)
                                : filter_blocks(table, FORM_PERMUTE, width, in, out);
     /* A padding tap turns a neighbour's NaN or infinity into NaN, so those are done again. */
     for (int64_t j = 0; has_nan && j < table->taps->length; j++)
@@ -276,47 +283,77 @@ static void filter(const struct row_table *table, const float *in, float *out) {
 }
 
 #if SIMD_HAS_BYTE_SHUFFLE
-/* Sixteen bytes of output, all found among the sixteen bytes of input from `start` on. */
+/* Sixteen bytes of output are gathered by as many of these as the table is wide. Each takes what it
+ * can from the sixteen bytes of input at `start`. */
 struct shuffle {
     uint8_t index[16];
     int32_t start;
 };
+enum { NO_BYTE = 128, MAX_SHUFFLES = 4 };
 
-static void prepare_pick(struct row_table *table, int size, int64_t stride) {
+/* Returns false if the outputs from j on are spread over more input than the shuffles reach. */
+static bool fill_shuffles(const struct row_table *table, int size, int64_t stride, int64_t j,
+                          struct shuffle *shuffles) {
     const struct taps *taps = table->taps;
-    int64_t lanes = 16 / size, last_start = (taps->high - 1) * stride + size - 16;
-    table->form = FORM_PLAIN;
-    if (size == 8 || taps->length < lanes || last_start < 0 || last_start > INT32_MAX)
-        return;
-    struct shuffle *shuffle = table->blocks;
-    for (int64_t at = 0; at < taps->length; at += lanes, shuffle++) {
-        int64_t j = block_start(at, lanes, taps->length), start = last_start;
-        for (int64_t lane = 0; lane < lanes; lane++)
-            start = min_i64(start, taps->first[j + lane] * stride);
+    int lanes = 16 / size;
+    uint32_t waiting = 0;
+    for (int lane = 0; lane < lanes; lane++)
+        waiting |= (uint32_t)taps->count[j + lane] << lane;
+    for (struct shuffle *shuffle = shuffles; shuffle < shuffles + table->width; shuffle++) {
+        int64_t start = (taps->high - 1) * stride + size - 16;
+        for (int lane = 0; lane < lanes; lane++)
+            if (waiting >> lane & 1)
+                start = min_i64(start, taps->first[j + lane] * stride);
         shuffle->start = (int32_t)start;
-        for (int byte = 0; byte < 16; byte++) {
-            int64_t index = taps->first[j + byte / size] * stride + byte % size - start;
-            if (index >= 16)
-                return;
-            shuffle->index[byte] = taps->count[j + byte / size] ? (uint8_t)index : 128;
+        memset(shuffle->index, NO_BYTE, sizeof shuffle->index);
+        for (int lane = 0; lane < lanes; lane++) {
+            int64_t index = taps->first[j + lane] * stride - start;
+            if (!(waiting >> lane & 1) || index + size > 16)
+                continue;
+            waiting &= ~(1U << lane);
+            for (int byte = 0; byte < size; byte++)
+                shuffle->index[lane * size + byte] = (uint8_t)(index + byte);
         }
     }
-    table->form = FORM_SHUFFLE;
+    return !waiting;
+}
+
+static void prepare_pick(struct row_table *table, int size, int64_t stride) {
+    int64_t length = table->taps->length, bytes = (table->taps->high - 1) * stride + size;
+    int64_t lanes = 16 / size, most = min_i64(lanes / 2, MAX_SHUFFLES);
+    table->form = FORM_PLAIN;
+    if (length < lanes || bytes < 16 || bytes > INT32_MAX)
+        return;
+    for (table->width = 1; table->width <= most; table->width++) {
+        struct shuffle *shuffles = table->blocks;
+        bool fits = true;
+        for (int64_t at = 0; fits && at < length; at += lanes, shuffles += table->width)
+            fits = fill_shuffles(table, size, stride, block_start(at, lanes, length), shuffles);
+        if (fits) {
+            table->form = FORM_SHUFFLE;
+            return;
+        }
+    }
+}
+
+SIMD_INLINE void shuffle_row(const struct shuffle *shuffle, int width, const char *in, char *out,
+                             int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += 16) {
+        bytes16 v = {0};
+        for (int i = 0; i < width; i++, shuffle++)
+            v |= bytes16_shuffle(bytes16_load(in + shuffle->start), bytes16_load(shuffle->index));
+        memcpy(out + block_start(at, 16, bytes), &v, sizeof v);
+    }
 }
 
 static void pick(const struct row_table *table, int size, const void *in, int64_t stride,
                  void *out) {
-    if (table->form == FORM_PLAIN) {
+    if (table->form == FORM_PLAIN)
         row_kernels_plain.pick(table, size, in, stride, out);
-        return;
-    }
-    const struct shuffle *shuffle = table->blocks;
-    int64_t bytes = table->taps->length * size;
-    for (int64_t at = 0; at < bytes; at += 16, shuffle++) {
-        bytes16 v = bytes16_shuffle(bytes16_load((const char *)in + shuffle->start),
-                                    bytes16_load(shuffle->index));
-        memcpy((char *)out + block_start(at, 16, bytes), &v, sizeof v);
-    }
+    else if (table->width == 1)
+        shuffle_row(table->blocks, 1, in, out, table->taps->length * size);
+    else
+        shuffle_row(table->blocks, table->width, in, out, table->taps->length * size);
 }
 #else
 static void prepare_pick(struct row_table *table, int size, int64_t stride) {
@@ -338,10 +375,29 @@ static void stream(void *out, const void *in, int64_t lines) {
                        vf32_load((const char *)in + byte + v * VEC_BYTES));
 }
 
+SIMD_INLINE void stream_terms(const struct row_sum *sum, int terms, float *out, int64_t count,
+                              float *ends) {
+    enum { LINE = LINE_BYTES / sizeof(float), VECTORS = LINE / L };
+    blend_block(CORELANE_FLOAT32, 4, sum, terms, VECTORS, 0, ends, false);
+    blend_block(CORELANE_FLOAT32, 4, sum, terms, VECTORS, count - LINE, ends + LINE, false);
+    for (int64_t at = bytes_to_line(out) / 4; at + LINE <= count; at += LINE)
+        blend_block(CORELANE_FLOAT32, 4, sum, terms, VECTORS, at, out + at, true);
+}
+
+static void stream_blend(const struct row_sum *sum, float *out, int64_t count, float *ends) {
+    if (sum->count == 2) {
+        const void *rows[] = {sum->rows[0], sum->rows[1]};
+        float weights[] = {sum->weights[0], sum->weights[1]};
+        stream_terms(&(struct row_sum){rows, weights}, 2, out, count, ends);
+    } else {
+        stream_terms(&(struct row_sum){sum->rows, sum->weights}, sum->count, out, count, ends);
+    }
+}
+
 static void fence(void) {
     vec_stream_fence();
 }
 
 const struct row_kernels SIMD_NAME(row_kernels) = {
-    load, store, blend, prepare_filter, filter, prepare_pick, pick, stream, fence,
+    load, store, blend, prepare_filter, filter, prepare_pick, pick, stream, stream_blend, fence,
 };

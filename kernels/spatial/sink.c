@@ -79,25 +79,31 @@ size_t sink_bytes(const struct sink_plan *plan) {
 
 static void flush_waiting(struct sink *sink) {
     if (sink->waiting_bytes)
-        memcpy(sink->waiting_at, sink->waiting, (size_t)sink->waiting_bytes);
-    sink->waiting_bytes = 0;
+        memcpy(sink->waiting_at, sink->ends + LINE_BYTES - sink->waiting_bytes,
+               (size_t)sink->waiting_bytes);
+}
+
+/* Completes a row whose whole lines have been streamed. */
+static void join_ends(struct sink *sink) {
+    int64_t head = bytes_to_line(sink->row);
+    if (sink->waiting_bytes && sink->waiting_at + sink->waiting_bytes == sink->row) {
+        sink->kernels->stream(sink->waiting_at, sink->ends + head, 1);
+    } else {
+        flush_waiting(sink);
+        if (head)
+            memcpy(sink->row, sink->ends + LINE_BYTES, (size_t)head);
+    }
+    sink->waiting_bytes = (sink->row_bytes - head) % LINE_BYTES;
+    sink->waiting_at = sink->row + sink->row_bytes - sink->waiting_bytes;
+    memcpy(sink->ends, sink->ends + 2 * LINE_BYTES, LINE_BYTES);
 }
 
 static void stream_row(struct sink *sink, const char *from) {
-    char *to = sink->row;
-    int64_t head = (int64_t)(-(uintptr_t)to % LINE_BYTES);
-    if (sink->waiting_bytes && sink->waiting_at + sink->waiting_bytes == to) {
-        memcpy(sink->waiting + sink->waiting_bytes, from, (size_t)head);
-        sink->kernels->stream(sink->waiting_at, sink->waiting, 1);
-    } else {
-        flush_waiting(sink);
-        memcpy(to, from, (size_t)head);
-    }
-    int64_t lines = (sink->row_bytes - head) / LINE_BYTES, done = head + lines * LINE_BYTES;
-    sink->kernels->stream(to + head, from + head, lines);
-    sink->waiting_at = to + done;
-    sink->waiting_bytes = sink->row_bytes - done;
-    memcpy(sink->waiting, from + done, (size_t)sink->waiting_bytes);
+    int64_t head = bytes_to_line(sink->row);
+    memcpy(sink->ends + LINE_BYTES, from, LINE_BYTES);
+    memcpy(sink->ends + 2 * LINE_BYTES, from + sink->row_bytes - LINE_BYTES, LINE_BYTES);
+    sink->kernels->stream(sink->row + head, from + head, (sink->row_bytes - head) / LINE_BYTES);
+    join_ends(sink);
 }
 
 void sink_put(struct sink *sink, const void *values) {
@@ -122,6 +128,19 @@ void sink_put(struct sink *sink, const void *values) {
         memcpy(sink->row, values, (size_t)sink->row_bytes);
 }
 
+void sink_put_sum(struct sink *sink, const struct row_sum *sum) {
+    int64_t count = sink->plan->shape[X];
+    if (sink->is_final && sink->is_streamed) {
+        sink->kernels->stream_blend(sum, (float *)sink->row, count,
+                                    (float *)(sink->ends + LINE_BYTES));
+        join_ends(sink);
+    } else {
+        float *to = sink_place(sink);
+        sink->kernels->blend(CORELANE_FLOAT32, sum, to, count);
+        sink_put(sink, to);
+    }
+}
+
 struct division {
     corelane_call *call;
     slab_fn *function;
@@ -143,8 +162,7 @@ static void sink_init(struct sink *sink, corelane_call *call, char *scratch) {
         .row_bytes = plan->shape[X] * (int64_t)corelane_dtype_size(out->dtype),
     };
     sink->is_streamed = view_bytes(out) >= STREAM_MIN_BYTES && sink->row_bytes >= 2 * LINE_BYTES;
-    sink->is_direct =
-        !sink->is_streamed && !sink->epilogue->count && plan->row_dtype == plan->dtype;
+    sink->is_final = !sink->epilogue->count && plan->row_dtype == plan->dtype;
     for (size_t i = 0; i < COUNT_OF(sink->buffers); i++)
         sink->buffers[i] = scratch + i * buffer_bytes(plan);
 }

@@ -41,14 +41,16 @@ struct sink {
     const struct pass *epilogue;
     char *channel;
     int64_t z_stride, y_stride, row_bytes;
-    bool is_streamed, is_direct;
+    bool is_streamed;
+    bool is_final; /* rows need no conversion and no epilogue */
     char *buffers[3];
     char *row; /* where the current row belongs */
 
-    /* Streaming writes whole lines, so the start of a line waits here for the next row. */
+    /* Streaming writes whole lines, so a row's last bytes wait for the next row's first. */
     char *waiting_at;
     int64_t waiting_bytes;
-    _Alignas(LINE_BYTES) char waiting[LINE_BYTES];
+    /* A line's worth each: the end of the row before, and this row's start and end. */
+    _Alignas(LINE_BYTES) char ends[3 * LINE_BYTES];
 };
 
 typedef void slab_fn(const void *context, const struct slab *slab, struct sink *sink,
@@ -59,11 +61,17 @@ typedef void slab_fn(const void *context, const struct slab *slab, struct sink *
 void sink_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,
               size_t thread_bytes);
 
-/* Starts a row, and returns the best place to compute it in the plan's `row_dtype`. */
-static inline void *sink_open(struct sink *sink, int64_t z, int64_t y) {
+static inline void sink_open(struct sink *sink, int64_t z, int64_t y) {
     sink->row = sink->channel + z * sink->z_stride + y * sink->y_stride;
-    return sink->is_direct ? sink->row : sink->buffers[0];
+}
+
+/* The best place to compute the open row, in the plan's `row_dtype`. */
+static inline void *sink_place(const struct sink *sink) {
+    return sink->is_final && !sink->is_streamed ? sink->row : sink->buffers[0];
 }
 
 /* Ends the row, whose values may be there or anywhere else. */
 void sink_put(struct sink *sink, const void *values);
+
+/* Ends the row with a sum of float rows, which the plan's `row_dtype` is. */
+void sink_put_sum(struct sink *sink, const struct row_sum *sum);

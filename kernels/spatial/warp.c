@@ -171,9 +171,9 @@ static void warp_slab(const void *context, const struct slab *slab, struct sink 
     for (int64_t band = slab->y_begin; band < slab->y_end; band += BAND_ROWS) {
         for (int64_t z = slab->z_begin; z < slab->z_end; z++) {
             for (int64_t y = band; y < min_i64(band + BAND_ROWS, slab->y_end); y++) {
-                char *row = sink_open(sink, z, y);
-                warp_row(call, in, z, y, space, row);
-                sink_put(sink, row);
+                sink_open(sink, z, y);
+                warp_row(call, in, z, y, space, sink_place(sink));
+                sink_put(sink, sink_place(sink));
             }
         }
     }

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "kernels/spatial/points.h"
 #include "kernels/spatial/rows.h"
 #include "tests/harness/harness.h"
@@ -133,6 +135,23 @@ HARNESS_CHECK(spatial_streaming_copies_whole_lines) {
         row_kernels_for(isa)->stream(out, in, lines);
         row_kernels_for(isa)->fence();
         harness_expect_same(out, in, CORELANE_UINT8, lines * LINE_BYTES);
+    }
+}
+
+HARNESS_CHECK(spatial_streamed_blends_give_the_bytes_of_ordinary_ones) {
+    enum { LINE = LINE_BYTES / sizeof(float) };
+    for (int64_t count = LINE; count <= HARNESS_MAX_TAIL; count++) {
+        harness_case("%" PRId64 " elements", count);
+        const void *rows[3];
+        struct row_sum sum = random_sum(F32, rows, 1 + (int)count % 3, count, true);
+        float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
+        float *ends = harness_array(F32, 2 * LINE);
+        row_kernels_for(isa)->blend(F32, &sum, expected, count);
+        row_kernels_for(isa)->stream_blend(&sum, actual, count, ends);
+        row_kernels_for(isa)->fence();
+        memcpy(actual, ends, LINE_BYTES);
+        memcpy(actual + count - LINE, ends + LINE, LINE_BYTES);
+        harness_expect_same(actual, expected, F32, count);
     }
 }
 
