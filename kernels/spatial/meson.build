@@ -13,12 +13,12 @@ family_ops = [
 kernel_sources += files(
   'blur.c',
   'matrix.c',
+  'outlet.c',
   'points_plain.c',
   'regrid.c',
   'resample.c',
   'rows_plain.c',
   'sampling.c',
-  'sink.c',
   'stretch.c',
   'taps.c',
   'warp.c',

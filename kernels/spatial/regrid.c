@@ -95,7 +95,7 @@ corelane_status regrid_plan(corelane_call *call, struct matrix map, const int64_
 }
 
 corelane_status regrid_run(corelane_call *call, corelane_error *err) {
-    const struct sink_plan *plan = call->state;
+    const struct outlet_plan *plan = call->state;
     return plan->is_warp ? warp_run(call, err) : resample_run(call, err);
 }
 

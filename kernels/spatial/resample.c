@@ -23,7 +23,7 @@
 #define FUSED_MAX_TERMS 16
 
 struct resample_state {
-    struct sink_plan sink;
+    struct outlet_plan outlet;
     struct axis_map maps[SPATIAL_MAX_AXES]; /* along Z, Y and X */
     int64_t strides[SPATIAL_MAX_AXES], offset_bytes;
     int32_t widths[SPATIAL_MAX_AXES];
@@ -107,7 +107,7 @@ static int64_t power_of_two(int64_t at_least) {
 static void plan_cache(struct resample_state *state) {
     int64_t z_width = state->widths[Z], y_width = state->widths[Y];
     double z_step = axis_map_step(&state->maps[Z]), y_step = axis_map_step(&state->maps[Y]);
-    bool shares_planes = state->sink.shape[Z] > 1 && (double)z_width > z_step;
+    bool shares_planes = state->outlet.shape[Z] > 1 && (double)z_width > z_step;
     state->cache_planes = power_of_two(z_width);
     int64_t rows = power_of_two(y_width * (shares_planes ? 4 : 1));
     int64_t column_bytes = state->cache_planes * state->row_bytes;
@@ -118,7 +118,7 @@ static void plan_cache(struct resample_state *state) {
         rows /= 2;
     state->cache_rows = rows;
     state->planes_ahead = (int64_t)fmin(ceil(1 / z_step), AXIS_MAX_LENGTH);
-    state->band_rows = state->sink.shape[Y];
+    state->band_rows = state->outlet.shape[Y];
     if (shares_planes && rows > y_width && rows < state->maps[Y].in_length)
         state->band_rows = (int64_t)fmin((double)(rows - y_width) / y_step + 1, AXIS_MAX_LENGTH);
     state->is_fused = !state->is_staged && z_width > 1 && z_width * y_width <= FUSED_MAX_TERMS &&
@@ -154,11 +154,11 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
     }
     /* A single weight of 1 is exact, and converting before enlarging is less work. */
     state->picks = !blends && resampling->dtype != CORELANE_FLOAT32;
-    TRY(sink_make(call, &state->sink, shape, resampling->sources, resampling->dtype, !state->picks,
-                  err));
+    TRY(outlet_plan(call, &state->outlet, shape, resampling->sources, resampling->dtype,
+                    !state->picks, err));
     double terms = 0, inputs = (double)in->shape[0];
     for (int place = Z; place <= X; place++) {
-        int axis = state->sink.axes[place];
+        int axis = state->outlet.axes[place];
         state->maps[place] = axis < 0 ? axis_map_identity(1) : resampling->maps[axis];
         state->strides[place] = axis < 0 ? 0 : in->strides[resampling->sources[axis] + 1];
         state->widths[place] = axis_map_width(&state->maps[place]);
@@ -169,8 +169,9 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
         inputs *= (double)state->maps[place].in_length;
     }
     plan_steps(state, in);
-    state->thread_bytes = sink_bytes(&state->sink) + carve_sweep(state, NULL, &(struct sweep){0});
-    call->scratch_bytes += round_up(row_table_bytes(state->sink.shape[X], state->widths[X]), 64) +
+    state->thread_bytes =
+        outlet_bytes(&state->outlet) + carve_sweep(state, NULL, &(struct sweep){0});
+    call->scratch_bytes += round_up(row_table_bytes(state->outlet.shape[X], state->widths[X]), 64) +
                            state->thread_bytes * (size_t)corelane_threads_count(call->threads);
     call->cost_ns =
         (0.15 + 0.03 * terms) * (double)corelane_view_count(call->outputs[0]) + 0.1 * inputs;
@@ -273,13 +274,13 @@ static inline corelane_dtype gather_terms(const struct sweep *sweep, int64_t y, 
 }
 
 /* Steps 3 and 4. */
-static inline void put_row(const struct sweep *sweep, int64_t y, struct sink *sink) {
+static inline void put_row(const struct sweep *sweep, int64_t y, struct outlet *outlet) {
     const struct resample_job *job = sweep->job;
-    const struct sink_plan *plan = &job->state->sink;
-    void *out = sink_place(sink);
+    const struct outlet_plan *plan = &job->state->outlet;
+    void *out = outlet_place(outlet);
     if (sweep->z_count == 0 || job->taps[Y].count[y] == 0) {
-        sink_put(sink,
-                 memset(out, 0, (size_t)plan->shape[X] * corelane_dtype_size(plan->row_dtype)));
+        outlet_put(outlet,
+                   memset(out, 0, (size_t)plan->shape[X] * corelane_dtype_size(plan->row_dtype)));
         return;
     }
     struct row_sum sum;
@@ -288,7 +289,7 @@ static inline void put_row(const struct sweep *sweep, int64_t y, struct sink *si
     bool is_ready = is_float && sum.count == 1 && sum.weights[0] == 1 && !sum.ahead_bytes;
     bool filters = job->filters && !job->state->filters_first;
     if (!is_ready && is_float && !filters) {
-        sink_put_sum(sink, &sum);
+        outlet_put_sum(outlet, &sum);
         return;
     }
     const void *row = sum.rows[0];
@@ -300,21 +301,21 @@ static inline void put_row(const struct sweep *sweep, int64_t y, struct sink *si
     }
     if (filters)
         job->kernels->filter(&job->table, row, out);
-    sink_put(sink, filters ? out : row);
+    outlet_put(outlet, filters ? out : row);
 }
 
 /* The processor's own prefetcher loses track of short runs. A band is too short to look ahead in,
  * so it looks into the next plane. */
 static inline int64_t look_ahead(const struct resample_job *job, int64_t z, int64_t y) {
     const struct resample_state *state = job->state;
-    int place = state->band_rows < state->sink.shape[Y] ? Z : Y;
+    int place = state->band_rows < state->outlet.shape[Y] ? Z : Y;
     const struct taps *taps = &job->taps[place];
     int64_t at = place == Z ? z : y;
     int64_t later = min_i64(at + (place == Z ? state->planes_ahead : ROWS_AHEAD), taps->length - 1);
     return (taps->first[later] - taps->first[at]) * state->strides[place];
 }
 
-static void resample_slab(const void *context, const struct slab *slab, struct sink *sink,
+static void resample_slab(const void *context, const struct slab *slab, struct outlet *outlet,
                           char *scratch) {
     const struct resample_job *job = context;
     const struct resample_state *state = job->state;
@@ -332,8 +333,8 @@ static void resample_slab(const void *context, const struct slab *slab, struct s
                 sweep.ring_tags[i] = -1;
             for (int64_t y = band; y < min_i64(band + state->band_rows, slab->y_end); y++) {
                 sweep.ahead_bytes = look_ahead(job, z, y);
-                sink_open(sink, z, y);
-                put_row(&sweep, y, sink);
+                outlet_open(outlet, z, y);
+                put_row(&sweep, y, outlet);
             }
         }
     }
@@ -365,8 +366,8 @@ corelane_status resample_run(corelane_call *call, corelane_error *err) {
         taps_build(&job.taps[place], &state->maps[place],
                    carve(call->scratch, &used, table_bytes(state, place)));
     job.table.blocks =
-        carve(call->scratch, &used, row_table_bytes(state->sink.shape[X], state->widths[X]));
+        carve(call->scratch, &used, row_table_bytes(state->outlet.shape[X], state->widths[X]));
     prepare_rows(&job);
-    sink_run(call, resample_slab, &job, (char *)call->scratch + used, state->thread_bytes);
+    outlet_run(call, resample_slab, &job, (char *)call->scratch + used, state->thread_bytes);
     return CORELANE_OK;
 }

@@ -2,7 +2,7 @@
  * Zoom, resize, spacing, crops with padding, and Gaussian blur are all this one computation. */
 #pragma once
 
-#include "kernels/spatial/sink.h"
+#include "kernels/spatial/outlet.h"
 
 struct resampling {
     struct axis_map maps[SPATIAL_MAX_AXES]; /* for each spatial axis of the output */

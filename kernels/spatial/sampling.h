@@ -1,7 +1,7 @@
 /* The parameters that spatial operations share: how values are sampled, and the output's type. */
 #pragma once
 
-#include "kernels/spatial/sink.h"
+#include "kernels/spatial/outlet.h"
 
 #define DTYPE_PARAM                                                                                \
     {                                                                                              \

@@ -13,7 +13,7 @@
 #define ROWS_AHEAD 3
 
 struct warp_state {
-    struct sink_plan sink;
+    struct outlet_plan outlet;
     /* By the input's own Z, Y and X: position = map * (z, y, x, 1) of the output. */
     struct matrix map;
     struct line lines[SPATIAL_MAX_AXES];
@@ -30,7 +30,7 @@ struct workspace {
 };
 
 static size_t thread_bytes(const struct warp_state *state) {
-    return sink_bytes(&state->sink) + round_up(sizeof(struct workspace), LINE_BYTES);
+    return outlet_bytes(&state->outlet) + round_up(sizeof(struct workspace), LINE_BYTES);
 }
 
 /* Makes input axis `axis` the one at `place`, running towards higher addresses. */
@@ -41,8 +41,8 @@ static void place_input_axis(struct warp_state *state, const corelane_view *in,
     bool is_turned = stride < 0 && filter_blends(warp->filter);
     double sign = is_turned ? -1 : 1, *row = state->map.at[place];
     for (int column = Z; column <= X; column++)
-        if (state->sink.axes[column] >= 0)
-            row[column] = sign * warp->map.at[axis][state->sink.axes[column]];
+        if (state->outlet.axes[column] >= 0)
+            row[column] = sign * warp->map.at[axis][state->outlet.axes[column]];
     row[3] = sign * warp->map.at[axis][3] + (is_turned ? (double)(n - 1) : 0);
     state->strides[place] = is_turned ? -stride : stride;
     state->offset_bytes += is_turned ? (n - 1) * stride : 0;
@@ -57,13 +57,13 @@ corelane_status warp_plan(corelane_call *call, const struct warp *warp, corelane
     const corelane_view *in = call->inputs[0];
     struct warp_state *state = memset(call->state, 0, sizeof *state);
     bool is_linear = filter_blends(warp->filter);
-    TRY(sink_make(call, &state->sink, warp->shape, (const int[]){0, 1, 2}, warp->dtype, is_linear,
-                  err));
-    state->sink.is_warp = true;
+    TRY(outlet_plan(call, &state->outlet, warp->shape, (const int[]){0, 1, 2}, warp->dtype,
+                    is_linear, err));
+    state->outlet.is_warp = true;
     for (int place = Z; place <= X; place++) {
         state->lines[place] = (struct line){0, 0, 1, warp->edge, is_linear};
-        if (state->sink.axes[place] >= 0)
-            place_input_axis(state, in, warp, state->sink.axes[place], place);
+        if (state->outlet.axes[place] >= 0)
+            place_input_axis(state, in, warp, state->outlet.axes[place], place);
     }
     call->scratch_bytes = thread_bytes(state) * (size_t)corelane_threads_count(call->threads);
     call->cost_ns = (is_linear ? 3 : 1.5) * (double)corelane_view_count(call->outputs[0]);
@@ -142,9 +142,9 @@ static void warp_row(const corelane_call *call, const char *in, int64_t z, int64
                      struct workspace *space, char *out) {
     const struct warp_state *state = call->state;
     const struct point_kernels *kernels = point_kernels_for(isa_current());
-    int64_t size = (int64_t)corelane_dtype_size(state->sink.row_dtype);
-    for (int64_t x = 0; x < state->sink.shape[X]; x += POINTS_MAX) {
-        int count = (int)min_i64(POINTS_MAX, state->sink.shape[X] - x);
+    int64_t size = (int64_t)corelane_dtype_size(state->outlet.row_dtype);
+    for (int64_t x = 0; x < state->outlet.shape[X]; x += POINTS_MAX) {
+        int count = (int)min_i64(POINTS_MAX, state->outlet.shape[X] - x);
         for (int place = Z; place <= X; place++) {
             const double *row = state->map.at[place];
             struct line line = state->lines[place];
@@ -159,7 +159,7 @@ static void warp_row(const corelane_call *call, const char *in, int64_t z, int64
     }
 }
 
-static void warp_slab(const void *context, const struct slab *slab, struct sink *sink,
+static void warp_slab(const void *context, const struct slab *slab, struct outlet *outlet,
                       char *scratch) {
     const corelane_call *call = context;
     const struct warp_state *state = call->state;
@@ -171,9 +171,9 @@ static void warp_slab(const void *context, const struct slab *slab, struct sink 
     for (int64_t band = slab->y_begin; band < slab->y_end; band += BAND_ROWS) {
         for (int64_t z = slab->z_begin; z < slab->z_end; z++) {
             for (int64_t y = band; y < min_i64(band + BAND_ROWS, slab->y_end); y++) {
-                sink_open(sink, z, y);
-                warp_row(call, in, z, y, space, sink_place(sink));
-                sink_put(sink, sink_place(sink));
+                outlet_open(outlet, z, y);
+                warp_row(call, in, z, y, space, outlet_place(outlet));
+                outlet_put(outlet, outlet_place(outlet));
             }
         }
     }
@@ -181,6 +181,6 @@ static void warp_slab(const void *context, const struct slab *slab, struct sink 
 
 corelane_status warp_run(corelane_call *call, corelane_error *err) {
     (void)err;
-    sink_run(call, warp_slab, call, call->scratch, thread_bytes(call->state));
+    outlet_run(call, warp_slab, call, call->scratch, thread_bytes(call->state));
     return CORELANE_OK;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/spatial/matrix.h"
-#include "kernels/spatial/sink.h"
+#include "kernels/spatial/outlet.h"
 
 struct warp {
     struct matrix map; /* from the output's index to a position in the input */

@@ -10,7 +10,7 @@
 enum { Z, Y, X };
 
 /* The first member of what a spatial plan keeps in the call's state. */
-struct sink_plan {
+struct outlet_plan {
     bool is_warp;                    /* what follows it in the state */
     int axes[SPATIAL_MAX_AXES];      /* which spatial axis Z, Y and X are; -1 for none */
     int64_t shape[SPATIAL_MAX_AXES]; /* along Z, Y and X */
@@ -23,21 +23,21 @@ corelane_status spatial_check_input(const corelane_view *in, corelane_error *err
 
 /* Declares the output, with spatial `shape`, and its extent. Spatial axis i is laid out as axis
  * sources[i] of the input is, and the channels lie one after another. */
-corelane_status sink_make(corelane_call *call, struct sink_plan *plan, const int64_t *shape,
-                          const int *sources, corelane_dtype dtype, bool blends,
-                          corelane_error *err);
+corelane_status outlet_plan(corelane_call *call, struct outlet_plan *plan, const int64_t *shape,
+                            const int *sources, corelane_dtype dtype, bool blends,
+                            corelane_error *err);
 
-/* Scratch for one thread's sink, a multiple of LINE_BYTES. */
-size_t sink_bytes(const struct sink_plan *plan);
+/* Scratch for one thread's outlet, a multiple of LINE_BYTES. */
+size_t outlet_bytes(const struct outlet_plan *plan);
 
 /* The rows [y_begin, y_end) of the planes [z_begin, z_end) of one channel. */
 struct slab {
     int64_t channel, z_begin, z_end, y_begin, y_end;
 };
 
-struct sink {
+struct outlet {
     const struct row_kernels *kernels;
-    const struct sink_plan *plan;
+    const struct outlet_plan *plan;
     const struct pass *epilogue;
     char *channel;
     int64_t z_stride, y_stride, row_bytes;
@@ -53,25 +53,25 @@ struct sink {
     _Alignas(LINE_BYTES) char ends[3 * LINE_BYTES];
 };
 
-typedef void slab_fn(const void *context, const struct slab *slab, struct sink *sink,
+typedef void slab_fn(const void *context, const struct slab *slab, struct outlet *outlet,
                      char *scratch);
 
 /* Calls `function` on the call's threads until the call's units are covered. `scratch` has
- * `thread_bytes` for each thread: first the sink's, then the part that `function` is given. */
-void sink_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,
-              size_t thread_bytes);
+ * `thread_bytes` for each thread: first the outlet's, then the part that `function` is given. */
+void outlet_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,
+                size_t thread_bytes);
 
-static inline void sink_open(struct sink *sink, int64_t z, int64_t y) {
-    sink->row = sink->channel + z * sink->z_stride + y * sink->y_stride;
+static inline void outlet_open(struct outlet *outlet, int64_t z, int64_t y) {
+    outlet->row = outlet->channel + z * outlet->z_stride + y * outlet->y_stride;
 }
 
 /* The best place to compute the open row, in the plan's `row_dtype`. */
-static inline void *sink_place(const struct sink *sink) {
-    return sink->is_final && !sink->is_streamed ? sink->row : sink->buffers[0];
+static inline void *outlet_place(const struct outlet *outlet) {
+    return outlet->is_final && !outlet->is_streamed ? outlet->row : outlet->buffers[0];
 }
 
 /* Ends the row, whose values may be there or anywhere else. */
-void sink_put(struct sink *sink, const void *values);
+void outlet_put(struct outlet *outlet, const void *values);
 
 /* Ends the row with a sum of float rows, which the plan's `row_dtype` is. */
-void sink_put_sum(struct sink *sink, const struct row_sum *sum);
+void outlet_put_sum(struct outlet *outlet, const struct row_sum *sum);

@@ -1,4 +1,4 @@
-#include "kernels/spatial/sink.h"
+#include "kernels/spatial/outlet.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ corelane_status spatial_check_input(const corelane_view *in, corelane_error *err
     return CORELANE_OK;
 }
 
-static void order_axes(struct sink_plan *plan, const corelane_view *in, const int64_t *shape,
+static void order_axes(struct outlet_plan *plan, const corelane_view *in, const int64_t *shape,
                        const int *sources) {
     corelane_view model = {.ndim = in->ndim - 1};
     for (int i = 0; i < model.ndim; i++) {
@@ -44,18 +44,18 @@ static void order_axes(struct sink_plan *plan, const corelane_view *in, const in
 }
 
 /* A unit of work is a plane, or a row if a channel has only one plane. */
-static int64_t channel_units(const struct sink_plan *plan) {
+static int64_t channel_units(const struct outlet_plan *plan) {
     return plan->shape[plan->shape[Z] > 1 ? Z : Y];
 }
 
-corelane_status sink_make(corelane_call *call, struct sink_plan *plan, const int64_t *shape,
-                          const int *sources, corelane_dtype dtype, bool blends,
-                          corelane_error *err) {
+corelane_status outlet_plan(corelane_call *call, struct outlet_plan *plan, const int64_t *shape,
+                            const int *sources, corelane_dtype dtype, bool blends,
+                            corelane_error *err) {
     const corelane_view *in = call->inputs[0];
     int64_t full[SPATIAL_MAX_AXES + 1] = {in->shape[0]};
     memcpy(full + 1, shape, (size_t)(in->ndim - 1) * sizeof *shape);
     TRY(corelane_call_output(call, 0, dtype, in->ndim, full, err));
-    *plan = (struct sink_plan){
+    *plan = (struct outlet_plan){
         .row_dtype = blends ? CORELANE_FLOAT32 : in->dtype, .dtype = dtype, .is_exact = !blends};
     order_axes(plan, in, shape, sources);
     corelane_view *out = call->outputs[0];
@@ -69,75 +69,76 @@ corelane_status sink_make(corelane_call *call, struct sink_plan *plan, const int
     return CORELANE_OK;
 }
 
-static size_t buffer_bytes(const struct sink_plan *plan) {
+static size_t buffer_bytes(const struct outlet_plan *plan) {
     return round_up((size_t)plan->shape[X] * sizeof(double), LINE_BYTES);
 }
 
-size_t sink_bytes(const struct sink_plan *plan) {
+size_t outlet_bytes(const struct outlet_plan *plan) {
     return 3 * buffer_bytes(plan);
 }
 
-static void flush_waiting(struct sink *sink) {
-    if (sink->waiting_bytes)
-        memcpy(sink->waiting_at, sink->ends + LINE_BYTES - sink->waiting_bytes,
-               (size_t)sink->waiting_bytes);
+static void flush_waiting(struct outlet *outlet) {
+    if (outlet->waiting_bytes)
+        memcpy(outlet->waiting_at, outlet->ends + LINE_BYTES - outlet->waiting_bytes,
+               (size_t)outlet->waiting_bytes);
 }
 
 /* Completes a row whose whole lines have been streamed. */
-static void join_ends(struct sink *sink) {
-    int64_t head = bytes_to_line(sink->row);
-    if (sink->waiting_bytes && sink->waiting_at + sink->waiting_bytes == sink->row) {
-        sink->kernels->stream(sink->waiting_at, sink->ends + head, 1);
+static void join_ends(struct outlet *outlet) {
+    int64_t head = bytes_to_line(outlet->row);
+    if (outlet->waiting_bytes && outlet->waiting_at + outlet->waiting_bytes == outlet->row) {
+        outlet->kernels->stream(outlet->waiting_at, outlet->ends + head, 1);
     } else {
-        flush_waiting(sink);
+        flush_waiting(outlet);
         if (head)
-            memcpy(sink->row, sink->ends + LINE_BYTES, (size_t)head);
+            memcpy(outlet->row, outlet->ends + LINE_BYTES, (size_t)head);
     }
-    sink->waiting_bytes = (sink->row_bytes - head) % LINE_BYTES;
-    sink->waiting_at = sink->row + sink->row_bytes - sink->waiting_bytes;
-    memcpy(sink->ends, sink->ends + 2 * LINE_BYTES, LINE_BYTES);
+    outlet->waiting_bytes = (outlet->row_bytes - head) % LINE_BYTES;
+    outlet->waiting_at = outlet->row + outlet->row_bytes - outlet->waiting_bytes;
+    memcpy(outlet->ends, outlet->ends + 2 * LINE_BYTES, LINE_BYTES);
 }
 
-static void stream_row(struct sink *sink, const char *from) {
-    int64_t head = bytes_to_line(sink->row);
-    memcpy(sink->ends + LINE_BYTES, from, LINE_BYTES);
-    memcpy(sink->ends + 2 * LINE_BYTES, from + sink->row_bytes - LINE_BYTES, LINE_BYTES);
-    sink->kernels->stream(sink->row + head, from + head, (sink->row_bytes - head) / LINE_BYTES);
-    join_ends(sink);
+static void stream_row(struct outlet *outlet, const char *from) {
+    int64_t head = bytes_to_line(outlet->row);
+    memcpy(outlet->ends + LINE_BYTES, from, LINE_BYTES);
+    memcpy(outlet->ends + 2 * LINE_BYTES, from + outlet->row_bytes - LINE_BYTES, LINE_BYTES);
+    outlet->kernels->stream(outlet->row + head, from + head,
+                            (outlet->row_bytes - head) / LINE_BYTES);
+    join_ends(outlet);
 }
 
-void sink_put(struct sink *sink, const void *values) {
-    const struct sink_plan *plan = sink->plan;
-    bool has_epilogue = sink->epilogue->count > 0;
+void outlet_put(struct outlet *outlet, const void *values) {
+    const struct outlet_plan *plan = outlet->plan;
+    bool has_epilogue = outlet->epilogue->count > 0;
     if (plan->row_dtype != plan->dtype) {
-        void *to = has_epilogue || sink->is_streamed ? sink->buffers[1] : sink->row;
+        void *to = has_epilogue || outlet->is_streamed ? outlet->buffers[1] : outlet->row;
         if (plan->is_exact)
             cast_row(plan->row_dtype, values, plan->dtype, to, plan->shape[X]);
         else
-            sink->kernels->store(plan->dtype, values, to, plan->shape[X]);
+            outlet->kernels->store(plan->dtype, values, to, plan->shape[X]);
         values = to;
     }
     if (has_epilogue) {
-        void *to = sink->is_streamed ? sink->buffers[2] : sink->row;
-        pass_run_row(sink->epilogue, plan->dtype, values, to, plan->shape[X]);
+        void *to = outlet->is_streamed ? outlet->buffers[2] : outlet->row;
+        pass_run_row(outlet->epilogue, plan->dtype, values, to, plan->shape[X]);
         values = to;
     }
-    if (sink->is_streamed)
-        stream_row(sink, values);
-    else if (values != sink->row)
-        memcpy(sink->row, values, (size_t)sink->row_bytes);
+    if (outlet->is_streamed)
+        stream_row(outlet, values);
+    else if (values != outlet->row)
+        memcpy(outlet->row, values, (size_t)outlet->row_bytes);
 }
 
-void sink_put_sum(struct sink *sink, const struct row_sum *sum) {
-    int64_t count = sink->plan->shape[X];
-    if (sink->is_final && sink->is_streamed) {
-        sink->kernels->stream_blend(sum, (float *)sink->row, count,
-                                    (float *)(sink->ends + LINE_BYTES));
-        join_ends(sink);
+void outlet_put_sum(struct outlet *outlet, const struct row_sum *sum) {
+    int64_t count = outlet->plan->shape[X];
+    if (outlet->is_final && outlet->is_streamed) {
+        outlet->kernels->stream_blend(sum, (float *)outlet->row, count,
+                                      (float *)(outlet->ends + LINE_BYTES));
+        join_ends(outlet);
     } else {
-        float *to = sink_place(sink);
-        sink->kernels->blend(CORELANE_FLOAT32, sum, to, count);
-        sink_put(sink, to);
+        float *to = outlet_place(outlet);
+        outlet->kernels->blend(CORELANE_FLOAT32, sum, to, count);
+        outlet_put(outlet, to);
     }
 }
 
@@ -150,10 +151,10 @@ struct division {
     int64_t pieces;
 };
 
-static void sink_init(struct sink *sink, corelane_call *call, char *scratch) {
-    const struct sink_plan *plan = call->state;
+static void outlet_init(struct outlet *outlet, corelane_call *call, char *scratch) {
+    const struct outlet_plan *plan = call->state;
     const corelane_view *out = call->outputs[0];
-    *sink = (struct sink){
+    *outlet = (struct outlet){
         .kernels = row_kernels_for(isa_current()),
         .plan = plan,
         .epilogue = call_epilogue(call),
@@ -161,19 +162,20 @@ static void sink_init(struct sink *sink, corelane_call *call, char *scratch) {
         .y_stride = out->strides[plan->axes[Y] + 1],
         .row_bytes = plan->shape[X] * (int64_t)corelane_dtype_size(out->dtype),
     };
-    sink->is_streamed = view_bytes(out) >= STREAM_MIN_BYTES && sink->row_bytes >= 2 * LINE_BYTES;
-    sink->is_final = !sink->epilogue->count && plan->row_dtype == plan->dtype;
-    for (size_t i = 0; i < COUNT_OF(sink->buffers); i++)
-        sink->buffers[i] = scratch + i * buffer_bytes(plan);
+    outlet->is_streamed =
+        view_bytes(out) >= STREAM_MIN_BYTES && outlet->row_bytes >= 2 * LINE_BYTES;
+    outlet->is_final = !outlet->epilogue->count && plan->row_dtype == plan->dtype;
+    for (size_t i = 0; i < COUNT_OF(outlet->buffers); i++)
+        outlet->buffers[i] = scratch + i * buffer_bytes(plan);
 }
 
 static void run_piece(void *context, int64_t piece, int thread) {
     const struct division *division = context;
     corelane_call *call = division->call;
-    const struct sink_plan *plan = call->state;
+    const struct outlet_plan *plan = call->state;
     char *scratch = division->scratch + (size_t)thread * division->thread_bytes;
-    struct sink sink;
-    sink_init(&sink, call, scratch);
+    struct outlet outlet;
+    outlet_init(&outlet, call, scratch);
     int64_t total = call->end - call->begin, units = channel_units(plan);
     int64_t end = call->begin + piece_start(total, division->pieces, piece + 1);
     for (int64_t at = call->begin + piece_start(total, division->pieces, piece); at < end;) {
@@ -181,17 +183,18 @@ static void run_piece(void *context, int64_t piece, int thread) {
         struct slab slab = plan->shape[Z] > 1
                                ? (struct slab){at / units, first, last, 0, plan->shape[Y]}
                                : (struct slab){at / units, 0, 1, first, last};
-        sink.channel = (char *)call->outputs[0]->data + slab.channel * call->outputs[0]->strides[0];
-        division->function(division->context, &slab, &sink, scratch + sink_bytes(plan));
+        outlet.channel =
+            (char *)call->outputs[0]->data + slab.channel * call->outputs[0]->strides[0];
+        division->function(division->context, &slab, &outlet, scratch + outlet_bytes(plan));
         at += last - first;
     }
-    flush_waiting(&sink);
-    if (sink.is_streamed)
-        sink.kernels->fence();
+    flush_waiting(&outlet);
+    if (outlet.is_streamed)
+        outlet.kernels->fence();
 }
 
-void sink_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,
-              size_t thread_bytes) {
+void outlet_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,
+                size_t thread_bytes) {
     int64_t total = call->end - call->begin;
     if (call->outputs[0]->shape[0] == 0)
         return;

@@ -1,0 +1,6 @@
+test(
+  'spatial_engines',
+  executable('test_engines', 'test_engines.c', dependencies: [kernels, support]),
+  suite: 'spatial',
+  timeout: 120,
+)
