@@ -18,12 +18,22 @@ SIMD_INLINE int64_t next_block(int64_t at, int64_t block, int64_t length) {
 }
 
 static struct plane swap_axes(struct plane plane) {
-    return (struct plane){plane.data, plane.column_step, plane.row_step};
+    return (struct plane){plane.data, plane.column_step, plane.row_step, plane.ahead};
 }
 
 static struct plane reverse_rows(struct plane plane, int64_t rows) {
     return (struct plane){plane.data + (rows - 1) * plane.row_step, -plane.row_step,
-                          plane.column_step};
+                          plane.column_step, plane.ahead};
+}
+
+/* Asks for the lines that the plane's later tile has in place of [at, at + bytes). The hardware
+ * cannot foresee short rows. That tile may be smaller, so the address need not be valid. */
+SIMD_INLINE void fetch_ahead(struct plane plane, const char *at, int64_t bytes) {
+    if (plane.ahead == 0)
+        return;
+    const char *line = at + plane.ahead, *end = line + bytes;
+    for (line -= (uintptr_t)line % LINE_BYTES; line < end; line += LINE_BYTES)
+        __builtin_prefetch(line);
 }
 
 SIMD_INLINE void copy_elements(struct plane from, struct plane to, struct tile tile, int size) {
@@ -47,8 +57,25 @@ SIMD_INLINE void copy_bytes(const char *in, char *out, int64_t bytes) {
 
 static void copy_rows(struct plane from, struct plane to, struct tile tile, int size) {
     for (int64_t row = 0; row < tile.rows; row++) {
+        fetch_ahead(from, from.data + row * from.row_step, tile.columns * size);
+        fetch_ahead(to, to.data + row * to.row_step, tile.columns * size);
         copy_bytes(from.data + row * from.row_step, to.data + row * to.row_step,
                    tile.columns * size);
+    }
+}
+
+static void flip_word_rows(struct plane from, struct plane to, struct tile tile) {
+    vi32 backwards;
+    for (int i = 0; i < F32_LANES; i++)
+        backwards[i] = F32_LANES - 1 - i;
+    int64_t bytes = tile.columns * 4;
+    for (int64_t row = 0; row < tile.rows; row++) {
+        const char *end = from.data + row * from.row_step + 4;
+        char *out = to.data + row * to.row_step;
+        fetch_ahead(from, end - bytes, bytes);
+        fetch_ahead(to, out, bytes);
+        for (int64_t at = 0; at < bytes; at = next_block(at, VEC_BYTES, bytes))
+            vf32_store(out + at, vf32_permute(vf32_load(end - at - VEC_BYTES), backwards));
     }
 }
 
@@ -87,11 +114,17 @@ SIMD_INLINE void transpose_block(const char *in, int64_t column_step, char *out,
 
 SIMD_INLINE void transpose(struct plane from, struct plane to, struct tile tile, int size) {
     const int side = 16 / size, width = LANES_BYTES / size;
+    int64_t fetched = 0;
     for (int64_t column = 0; column < tile.columns;
-         column = next_block(column, width, tile.columns))
+         column = next_block(column, width, tile.columns)) {
+        for (int i = 0; i < width; i++)
+            fetch_ahead(from, from.data + (column + i) * from.column_step, tile.rows * size);
+        for (; to.ahead && fetched * tile.columns < (column + width) * tile.rows; fetched++)
+            fetch_ahead(to, to.data + fetched * to.row_step, tile.columns * size);
         for (int64_t row = 0; row < tile.rows; row = next_block(row, side, tile.rows))
             transpose_block(from.data + column * from.column_step + row * size, from.column_step,
                             to.data + row * to.row_step + column * size, to.row_step, size);
+    }
 }
 
 #if SIMD_HAS_PICK
@@ -110,6 +143,8 @@ SIMD_INLINE void pick_rows(struct plane from, struct plane to, struct tile tile,
     for (int64_t row = 0; row < tile.rows; row++) {
         const char *in = from.data + row * from.row_step;
         char *out = to.data + row * to.row_step;
+        fetch_ahead(from, in + min_i64(0, (bytes - size) * spread), bytes * llabs(spread));
+        fetch_ahead(to, out, bytes);
         for (int64_t at = 0; at < bytes; at = next_block(at, LANES_BYTES, bytes)) {
             vlanes v = {0};
             for (int i = 0; i < loads; i++)
@@ -150,6 +185,8 @@ static bool copy_to_rows(struct plane from, struct plane to, struct tile tile, i
     int64_t bytes = tile.columns * size;
     if (from.column_step == size && bytes >= 16) {
         copy_rows(from, to, tile, size);
+    } else if (size == 4 && from.column_step == -4 && bytes >= VEC_BYTES) {
+        flip_word_rows(from, to, tile);
     } else if (from.column_step == 0 && bytes >= VEC_BYTES) {
         WITH_SIZE(size, fill_rows, from, to, tile);
     } else if (from.column_step == 0 || bytes < LANES_BYTES) {
@@ -188,12 +225,14 @@ static void copy(struct plane from, struct plane to, struct tile tile, int size)
 static void stream(struct plane from, struct plane to, struct tile tile, int size) {
     int64_t bytes = tile.columns * size;
     if (from.row_step == bytes && to.row_step == bytes) {
+        from.ahead = 0;
         bytes *= tile.rows;
         tile.rows = 1;
     }
     for (int64_t row = 0; row < tile.rows; row++) {
         const char *in = from.data + row * from.row_step;
         char *out = to.data + row * to.row_step;
+        fetch_ahead(from, in, bytes);
         int64_t at = min_i64((int64_t)(-(uintptr_t)out % LINE_BYTES), bytes);
         if (at > 0)
             memcpy(out, in, (size_t)at);

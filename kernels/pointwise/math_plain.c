@@ -52,4 +52,4 @@ static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_
     }
 }
 
-const struct math_kernels math_kernels_plain = MATH_KERNELS;
+const struct math_kernels math_kernels_plain = MATH_KERNELS(f32);

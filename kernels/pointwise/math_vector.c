@@ -6,12 +6,8 @@
 #include "kernels/pointwise/rows.h"
 #include "kernels/simd/vec.h"
 
-/* Defines `function` from a formula of the vectors x and y, and the constants c[0 .. used). */
-#define DEFINE_FOR(vec, type, function, used, formula)                                             \
-    SIMD_INLINE vec function##_of(vec x, vec y, const vec *c) {                                    \
-        (void)y, (void)c;                                                                          \
-        return formula;                                                                            \
-    }                                                                                              \
+/* Defines `function`, which applies `of` to vectors of x and y and the constants c[0 .. used). */
+#define DEFINE_LOOP(vec, type, function, used, of, store)                                          \
     static void function(const double *constants, const void *xs, const void *ys, void *out,       \
                          int64_t count) {                                                          \
         vec c[(used) + 1] = {0};                                                                   \
@@ -19,18 +15,25 @@
             c[i] = vec##_splat((type)constants[i]);                                                \
         const char *x = xs, *y = ys;                                                               \
         int64_t at = 0, bytes = count * (int64_t)sizeof(type);                                     \
-        _Pragma("GCC unroll 2") for (; at + VEC_BYTES <= bytes; at += VEC_BYTES) vec##_store(      \
-            (char *)out + at, function##_of(vec##_load(x + at), vec##_load(y + at), c));           \
+        _Pragma("GCC unroll 2") for (; at + VEC_BYTES <= bytes; at += VEC_BYTES)                   \
+            store((char *)out + at, of(vec##_load(x + at), vec##_load(y + at), c));                \
         int64_t rest = (bytes - at) / (int64_t)sizeof(type);                                       \
         if (rest > 0) {                                                                            \
-            vec last =                                                                             \
-                function##_of(vec##_load_first(x + at, rest), vec##_load_first(y + at, rest), c);  \
+            vec last = of(vec##_load_first(x + at, rest), vec##_load_first(y + at, rest), c);      \
             vec##_store_first((char *)out + at, last, rest);                                       \
         }                                                                                          \
     }
-#define DEFINE(name, used, formula)                                                                \
+#define DEFINE_FOR(vec, type, function, used, formula)                                             \
+    SIMD_INLINE vec function##_of(vec x, vec y, const vec *c) {                                    \
+        (void)y, (void)c;                                                                          \
+        return formula;                                                                            \
+    }                                                                                              \
+    DEFINE_LOOP(vec, type, function, used, function##_of, vec##_store)
+#define DEFINE_F32(name, used, formula)                                                            \
     DEFINE_FOR(vf32, float, name##_f32, used, formula)                                             \
-    DEFINE_FOR(vf64, double, name##_f64, used, formula)
+    DEFINE_LOOP(vf32, float, name##_f32_streamed, used, name##_f32_of, vec_stream)
+#define DEFINE(name, used, formula)                                                                \
+    DEFINE_F32(name, used, formula) DEFINE_FOR(vf64, double, name##_f64, used, formula)
 
 /* The function for x's type. */
 #define TYPED(name) _Generic(x, vf32 : vf32_##name, vf64 : vf64_##name)
@@ -127,7 +130,7 @@ DEFINE(normalize_nonzero, 2, TYPED(select)(x == 0, x, (x - c[0]) / c[1]))
 DEFINE(range, 6, CLAMPED((x - c[0]) / c[1] * c[2] + c[3], c[4], c[5]))
 DEFINE(threshold, 1, TYPED(select)(x >= c[0], TYPED(splat)(1), TYPED(splat)(0)))
 DEFINE(round, 0, TYPED(round)(x))
-DEFINE_FOR(vf32, float, gamma_f32, 5, vf32_pow((x - c[0]) / c[1], c[2]) * c[3] + c[4])
+DEFINE_F32(gamma, 5, vf32_pow((x - c[0]) / c[1], c[2]) * c[3] + c[4])
 
 /* Threefry-2x32 with a counter in each lane. The plain twin calls Random123's. */
 SIMD_INLINE void threefry(vu32 *a, vu32 *b, uint64_t key) {
@@ -184,4 +187,4 @@ static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_
     }
 }
 
-const struct math_kernels SIMD_NAME(math_kernels) = MATH_KERNELS;
+const struct math_kernels SIMD_NAME(math_kernels) = MATH_KERNELS(f32_streamed);

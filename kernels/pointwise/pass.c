@@ -9,6 +9,12 @@
 #include "kernels/threads.h"
 
 #define ROW_TILE_BYTES 8192
+/* Outputs from these sizes up are written past the caches, which saves reading each line first.
+ * One that this core reads next is left in them for as long as it might fit. */
+#define STREAM_DELIVERED_BYTES (512 << 10)
+#define STREAM_KEPT_BYTES (16 << 20)
+/* Shorter rows with gaps between them have too few whole lines to stream. */
+#define STREAM_ROW_BYTES 256
 #define TASKS_PER_THREAD 4
 
 enum { PORT_OUT, PORT_IN, PORT_CHANNEL, PORT_ELEMENT };
@@ -71,6 +77,15 @@ static int find_transposed_axis(const struct walk *walk) {
     return -1;
 }
 
+/* A length of at most `most` that cuts `length` into few, near-equal pieces. Where there is room
+ * it is a multiple of `unit`. */
+static int64_t even_cut(int64_t length, int64_t most, int64_t unit) {
+    if (length <= most || most < unit)
+        return min_i64(length, most);
+    int64_t pieces = (length - 1) / (most - most % unit) + 1;
+    return (int64_t)round_up((uint64_t)((length - 1) / pieces + 1), (uint64_t)unit);
+}
+
 static void choose_tile(struct tiling *tiling) {
     struct walk *walk = &tiling->walk;
     int last = walk->ndim - 1;
@@ -86,12 +101,19 @@ static void choose_tile(struct tiling *tiling) {
         room = TILE_MAX_BYTES / tiling->program.widest_size;
         least_rows = max_i64(16, room / 128);
     }
-    tiling->tile.columns = min_i64(columns->length, room / min_i64(least_rows, rows->length));
-    if (tiling->tile.columns < columns->length)
-        tiling->tile.columns -= tiling->tile.columns % LINE_BYTES;
-    tiling->tile.rows = min_i64(rows->length, room / tiling->tile.columns);
-    if (tiling->tile.rows < rows->length && tiling->tile.rows > 16)
-        tiling->tile.rows -= tiling->tile.rows % 16;
+    tiling->tile.columns =
+        even_cut(columns->length, room / min_i64(least_rows, rows->length), LINE_BYTES);
+    tiling->tile.rows = even_cut(rows->length, room / tiling->tile.columns, 16);
+}
+
+static bool should_stream(const struct tiling *tiling) {
+    const struct walk_axis *columns = &tiling->walk.axes[tiling->walk.ndim - 1],
+                           *rows = columns - 1;
+    int64_t size = tiling->program.out_size, row_bytes = tiling->tile.columns * size;
+    return view_bytes(tiling->out) >=
+               (tiling->pass->is_delivered ? STREAM_DELIVERED_BYTES : STREAM_KEPT_BYTES) &&
+           columns->steps[PORT_OUT] == size &&
+           (row_bytes >= STREAM_ROW_BYTES || rows->steps[PORT_OUT] == row_bytes);
 }
 
 /* How many indices of this axis one tile covers. */
@@ -153,11 +175,15 @@ static void run_tiles(void *context, int64_t task, int thread) {
         index[axis] = rest % tiles_along(tiling, axis) * tile_reach(tiling, axis);
         rest /= tiles_along(tiling, axis);
     }
+    struct tile_job jobs[2];
+    describe_tile(tiling, index, &jobs[begin % 2]);
     for (int64_t i = begin; i < end; i++) {
-        struct tile_job job;
-        describe_tile(tiling, index, &job);
+        struct tile_job *job = &jobs[i % 2], *next = &jobs[(i + 1) % 2];
         advance(tiling, index);
-        program_run(&tiling->program, &job);
+        describe_tile(tiling, index, next);
+        job->in.ahead = next->in.data - job->in.data;
+        job->out.ahead = tiling->streams ? 0 : next->out.data - job->out.data;
+        program_run(&tiling->program, job);
     }
     if (tiling->streams)
         tiling->program.copy->fence();
@@ -174,6 +200,7 @@ void pass_run(const struct pass *pass, const corelane_view *in, const corelane_v
     add_ports(&tiling);
     walk_simplify(&tiling.walk);
     choose_tile(&tiling);
+    tiling.streams = should_stream(&tiling);
 
     int64_t total = 1;
     for (int axis = 0; axis < tiling.walk.ndim; axis++)

@@ -22,6 +22,8 @@ struct stage {
 struct pass {
     int count;
     const struct stage *stages[PASS_MAX_STAGES];
+    bool
+        is_delivered; /* another process reads the output next, so it need not stay in our caches */
 };
 
 /* Writes `out` from `in`, which have one shape and any strides. `out` has the last stage's type,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define LONG_ROW_BYTES 1024
+
 /* The type that a stage computes in. It depends on nothing but the stage and its input's type. */
 static corelane_dtype working_dtype(const struct stage *stage, corelane_dtype in) {
     bool gives_integers = !dtype_is_float(stage->dtype);
@@ -16,9 +18,13 @@ static corelane_dtype working_dtype(const struct stage *stage, corelane_dtype in
     return needs_double(in) || needs_double(stage->dtype) ? CORELANE_FLOAT64 : CORELANE_FLOAT32;
 }
 
+/* Noise is drawn into the operand's buffer, and then added. */
+static int math_code(int code) {
+    return code == STAGE_NOISE ? STAGE_ADD : code;
+}
+
 static math_fn *find_math(const struct program *program, int code, corelane_dtype dtype) {
-    if (code == STAGE_NOISE)
-        code = STAGE_ADD;
+    code = math_code(code);
     math_fn *math = dtype == CORELANE_FLOAT32   ? program->math->f32[code]
                     : dtype == CORELANE_FLOAT64 ? program->math->f64[code]
                                                 : integer_math(code, dtype);
@@ -110,22 +116,22 @@ static const char *load_operand(const struct program *program, const struct inst
     return buffers->operand[1];
 }
 
-static void compute(const struct program *program, const struct instruction *at,
+static void compute(const struct program *program, const struct instruction *at, math_fn *math,
                     const struct tile_job *job, struct buffers *buffers, const char *x, char *out) {
     const struct stage *stage = at->stage;
     bool reads_two = stage->has_operand || stage->code == STAGE_NOISE;
     const char *y = reads_two ? load_operand(program, at, job, buffers) : x;
     int64_t width = stage->constants_per_channel;
     if (width == 0) {
-        at->math(stage->constants, x, y, out, job->tile.rows * job->tile.columns);
+        math(stage->constants, x, y, out, job->tile.rows * job->tile.columns);
         return;
     }
     int64_t runs = job->channel.row_step ? job->tile.rows : 1;
     int64_t length = job->tile.rows * job->tile.columns / runs;
     int64_t bytes = length * (int64_t)corelane_dtype_size(at->dtype);
     for (int64_t run = 0; run < runs; run++)
-        at->math(stage->constants + (job->channel.first + run * job->channel.row_step) * width,
-                 x + run * bytes, y + run * bytes, out + run * bytes, length);
+        math(stage->constants + (job->channel.first + run * job->channel.row_step) * width,
+             x + run * bytes, y + run * bytes, out + run * bytes, length);
 }
 
 static void store(const struct program *program, struct plane from, const struct tile_job *job) {
@@ -133,24 +139,43 @@ static void store(const struct program *program, struct plane from, const struct
                                                                  program->out_size);
 }
 
+/* The last instruction's kernel that streams this tile straight to its place, or else NULL. */
+static math_fn *find_streamed_math(const struct program *program, const struct tile_job *job) {
+    const struct instruction *last = &program->instructions[program->count - 1];
+    if (!last->stage || last->dtype != CORELANE_FLOAT32)
+        return NULL;
+    bool runs_by_row = last->stage->constants_per_channel && job->channel.row_step;
+    int64_t run_bytes = (runs_by_row ? 1 : job->tile.rows) * job->tile.columns * program->out_size;
+    if ((uintptr_t)job->out.data % LINE_BYTES || run_bytes % LINE_BYTES)
+        return NULL;
+    return program->math->f32_streamed[math_code(last->stage->code)];
+}
+
 void program_run(const struct program *program, const struct tile_job *job) {
     struct tile tile = job->tile;
-    if (program->count == 0 && (!job->streams || job->in.column_step == program->in_size)) {
+    /* Streaming needs adjacent columns, and short rows are better joined first. */
+    bool is_streamable = job->in.column_step == program->in_size &&
+                         tile.columns * program->in_size >= LONG_ROW_BYTES;
+    if (program->count == 0 && (!job->streams || is_streamable)) {
         store(program, job->in, job);
         return;
     }
     struct buffers buffers;
-    bool writes_out = !job->streams && is_packed(job->out, tile, program->out_size);
+    bool is_out_packed = is_packed(job->out, tile, program->out_size);
+    math_fn *streamed =
+        job->streams && is_out_packed && program->count ? find_streamed_math(program, job) : NULL;
+    bool writes_out = job->streams ? streamed != NULL : is_out_packed;
     corelane_dtype dtype = program->in_dtype;
     char *x = gather(program, job->in, tile, program->in_size, buffers.values[0]);
     for (int i = 0; i < program->count; i++) {
         const struct instruction *at = &program->instructions[i];
         /* Arithmetic works in place, which keeps one buffer in the cache. A cast cannot. */
         char *out = buffers.values[(x == buffers.values[1]) == (at->stage != NULL)];
-        if (i == program->count - 1 && writes_out && (at->stage || x != job->out.data))
+        bool is_last = i == program->count - 1;
+        if (is_last && writes_out && (at->stage || x != job->out.data))
             out = job->out.data;
         if (at->stage)
-            compute(program, at, job, &buffers, x, out);
+            compute(program, at, is_last && streamed ? streamed : at->math, job, &buffers, x, out);
         else
             program->cast->cast(dtype, x, at->dtype, out, tile.rows * tile.columns);
         x = out;

@@ -10,6 +10,7 @@
 struct plane {
     char *data;
     int64_t row_step, column_step;
+    int64_t ahead; /* from here to a tile that comes later and is worth prefetching, or 0 */
 };
 
 struct tile {
@@ -38,6 +39,8 @@ typedef void math_fn(const double *constants, const void *x, const void *y, void
 struct math_kernels {
     /* By code. Casts, noise and bit shifts have no entry, and gamma has none in f64. */
     math_fn *f32[STAGE_CODE_COUNT], *f64[STAGE_CODE_COUNT];
+    /* The same as f32, with stores that bypass the caches. `out` is a run of whole lines. */
+    math_fn *f32_streamed[STAGE_CODE_COUNT];
     /* Writes the standard normal draws numbered first, first + step, ... of the stream `key`. */
     void (*normal)(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
 };
@@ -54,8 +57,11 @@ ISA_DECLARE(math_kernels)
     [STAGE_NORMALIZE] = normalize_##type, [STAGE_NORMALIZE_NONZERO] = normalize_nonzero_##type,    \
     [STAGE_RANGE] = range_##type, [STAGE_THRESHOLD] = threshold_##type,                            \
     [STAGE_ROUND] = round_##type
-#define MATH_KERNELS                                                                               \
-    { {MATH_ENTRIES(f32), [STAGE_GAMMA] = gamma_f32}, {MATH_ENTRIES(f64)}, normal }
+#define MATH_KERNELS(streamed)                                                                     \
+    {                                                                                              \
+        {MATH_ENTRIES(f32), [STAGE_GAMMA] = gamma_f32}, {MATH_ENTRIES(f64)},                       \
+            {MATH_ENTRIES(streamed), [STAGE_GAMMA] = gamma_##streamed}, normal                     \
+    }
 
 /* The stage's function on 64-bit integers of this signedness. */
 math_fn *integer_math(enum stage_code code, corelane_dtype dtype);

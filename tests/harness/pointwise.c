@@ -136,6 +136,21 @@ HARNESS_CHECK(pointwise_stages_match_their_twins) {
             }
 }
 
+HARNESS_CHECK(pointwise_streamed_stages_give_the_same_bytes) {
+    const struct math_kernels *kernels = math_kernels_for(isa);
+    for (int code = 0; code < STAGE_CODE_COUNT; code++)
+        for (int64_t count = 0; count <= 80 && kernels->f32[code]; count += LINE_BYTES / 4) {
+            harness_case("stage %d on %" PRId64, code, count);
+            void *x = harness_random_array(CORELANE_FLOAT32, count, -20, 20);
+            void *y = harness_random_array(CORELANE_FLOAT32, count, -2, 2);
+            _Alignas(LINE_BYTES) float expected[96] = {0}, actual[96] = {0};
+            kernels->f32[code](constants, x, y, expected, count);
+            kernels->f32_streamed[code](constants, x, y, actual, count);
+            copy_kernels_for(isa)->fence();
+            harness_expect_same(actual, expected, CORELANE_FLOAT32, COUNT_OF(actual));
+        }
+}
+
 HARNESS_CHECK(pointwise_sigmoid_is_exact_at_its_limits_in_every_position) {
     static const double inputs[] = {-INFINITY, -1000, 0, 89, INFINITY, NAN};
     static const double results[] = {0, 0, 0.5, 1, 1, NAN};

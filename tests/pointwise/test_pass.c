@@ -169,6 +169,41 @@ static void bytes_do_not_depend_on_layout_fusion_or_split(void **state) {
     threads_destroy(threads);
 }
 
+/* Large enough to be streamed when it is delivered. */
+static void check_delivered_pass(uint64_t seed) {
+    static const int64_t shapes[][3] = {{3, 224, 224}, {16, 96, 96}, {5, 333, 81}, {2, 65, 1031}};
+    uint64_t random = seed;
+    corelane_view shape;
+    require(corelane_view_init(&shape, NULL, CORELANE_UINT8, 3, shapes[seed % COUNT_OF(shapes)],
+                               NULL) == CORELANE_OK);
+    struct array in = random_layout(&shape, CORELANE_FLOAT32, true, &random), operand = {0};
+    struct stage stage = random_stage(&shape, &operand, &random);
+    stage.dtype = seed % 5 ? CORELANE_FLOAT32 : CORELANE_FLOAT64;
+    struct pass pass = {seed % 3 > 0, {&stage}};
+    corelane_view out = packed_like(&shape, pass.count ? stage.dtype : CORELANE_FLOAT32);
+    pass_run(&pass, &in.view, &out, 0, 1, NULL);
+
+    size_t bytes = (size_t)view_bytes(&out), shift = seed % 7 ? 0 : 8;
+    char *memory = aligned_alloc(LINE_BYTES, round_up(bytes + shift, LINE_BYTES));
+    require(memory);
+    corelane_view delivered = out;
+    delivered.data = memory + shift;
+    pass.is_delivered = true;
+    pass_run(&pass, &in.view, &delivered, 0, 1, NULL);
+    if (memcmp(delivered.data, out.data, bytes) != 0)
+        fail_test("seed %" PRIu64 " gave other bytes", seed);
+    free(memory);
+    free(out.data);
+    free(operand.memory);
+    free(in.memory);
+}
+
+static void bytes_do_not_depend_on_streaming(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 84; seed++)
+        check_delivered_pass(seed);
+}
+
 static void a_row_can_change_type_in_place(void **state) {
     (void)state;
     enum { COUNT = 5001 };
@@ -211,6 +246,7 @@ static void floats_saturate_and_integers_wrap(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_do_not_depend_on_layout_fusion_or_split),
+        cmocka_unit_test(bytes_do_not_depend_on_streaming),
         cmocka_unit_test(a_row_can_change_type_in_place),
         cmocka_unit_test(backward_takes_a_gradient_of_stride_zero),
         cmocka_unit_test(floats_saturate_and_integers_wrap),
