@@ -26,16 +26,6 @@ static struct plane reverse_rows(struct plane plane, int64_t rows) {
                           plane.column_step, plane.ahead};
 }
 
-/* Asks for the lines that the plane's later tile has in place of [at, at + bytes). The hardware
- * cannot foresee short rows. That tile may be smaller, so the address need not be valid. */
-SIMD_INLINE void fetch_ahead(struct plane plane, const char *at, int64_t bytes) {
-    if (plane.ahead == 0)
-        return;
-    const char *line = at + plane.ahead, *end = line + bytes;
-    for (line -= (uintptr_t)line % LINE_BYTES; line < end; line += LINE_BYTES)
-        __builtin_prefetch(line);
-}
-
 SIMD_INLINE void copy_elements(struct plane from, struct plane to, struct tile tile, int size) {
     for (int64_t row = 0; row < tile.rows; row++) {
         const char *in = from.data + row * from.row_step;

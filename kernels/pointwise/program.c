@@ -151,15 +151,43 @@ static math_fn *find_streamed_math(const struct program *program, const struct t
     return program->math->f32_streamed[math_code(last->stage->code)];
 }
 
+/* Whether each of the output's rows is a few whole cache lines. */
+static bool has_whole_lines(const struct tile_job *job, int64_t row_bytes) {
+    uint64_t offsets = (uintptr_t)job->out.data | (uint64_t)(job->out.row_step | row_bytes);
+    return row_bytes / LINE_BYTES >= 4 && offsets % LINE_BYTES == 0;
+}
+
+/* One plain stage on rows that are each whole lines of a streamed output, as in a crop. Going
+ * straight from row to row overlaps the reads with the writes. Returns false if that does not fit.
+ */
+static bool stream_by_rows(const struct program *program, const struct tile_job *job) {
+    const struct stage *stage = program->instructions[0].stage;
+    int64_t row_bytes = job->tile.columns * program->out_size;
+    if (!stage || stage->has_operand || stage->code == STAGE_NOISE ||
+        stage->constants_per_channel || job->in.column_step != program->in_size ||
+        is_packed(job->in, job->tile, program->in_size) || !has_whole_lines(job, row_bytes))
+        return false;
+    math_fn *math = find_streamed_math(program, job);
+    for (int64_t row = 0; math && row < job->tile.rows; row++) {
+        const char *x = job->in.data + row * job->in.row_step;
+        fetch_ahead(job->in, x, row_bytes);
+        math(stage->constants, x, x, job->out.data + row * job->out.row_step, job->tile.columns);
+    }
+    return math != NULL;
+}
+
 void program_run(const struct program *program, const struct tile_job *job) {
     struct tile tile = job->tile;
     /* Streaming needs adjacent columns, and short rows are better joined first. */
+    int64_t row_bytes = tile.columns * program->in_size;
     bool is_streamable = job->in.column_step == program->in_size &&
-                         tile.columns * program->in_size >= LONG_ROW_BYTES;
+                         (row_bytes >= LONG_ROW_BYTES || has_whole_lines(job, row_bytes));
     if (program->count == 0 && (!job->streams || is_streamable)) {
         store(program, job->in, job);
         return;
     }
+    if (job->streams && program->count == 1 && stream_by_rows(program, job))
+        return;
     struct buffers buffers;
     bool is_out_packed = is_packed(job->out, tile, program->out_size);
     math_fn *streamed =

@@ -13,6 +13,17 @@ struct plane {
     int64_t ahead; /* from here to a tile that comes later and is worth prefetching, or 0 */
 };
 
+/* Asks for the lines that the plane's later tile has in place of [at, at + bytes). The hardware
+ * cannot foresee short rows. That tile may be smaller, so the address need not be valid. */
+static inline __attribute__((always_inline)) void fetch_ahead(struct plane plane, const char *at,
+                                                              int64_t bytes) {
+    if (plane.ahead == 0)
+        return;
+    const char *line = at + plane.ahead, *end = line + bytes;
+    for (line -= (uintptr_t)line % LINE_BYTES; line < end; line += LINE_BYTES)
+        __builtin_prefetch(line);
+}
+
 struct tile {
     int64_t rows, columns;
 };
