@@ -15,13 +15,11 @@
 #define BUFFER_BYTES ((size_t)130 << 20)
 
 /* Every library has these symbols, but each gives its header another name. */
-enum { COLUMN_MAJOR = 102, AS_STORED = 111, TRANSPOSED = 112, UPPER = 121, LOWER = 122 };
-enum { STORED_DIAGONAL = 131, UNIT_DIAGONAL = 132, FROM_LEFT = 141 };
+enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
 #define DECLARE_ROUTINES(letter, real)                                                             \
     void cblas_##letter##gemm(int, int, int, int, int, int, real, const real *, int, const real *, \
                               int, real, real *, int);                                             \
-    void cblas_##letter##trsm(int, int, int, int, int, int, int, real, const real *, int, real *,  \
-                              int);                                                                \
+    void cblas_##letter##gemv(int, int, int, int, real, const real *, int, const real *, int, real, real *, int); \
     void letter##getrf_(const int *, const int *, real *, const int *, int *, int *)
 DECLARE_ROUTINES(s, float);  /* NOLINT(bugprone-macro-parentheses) */
 DECLARE_ROUTINES(d, double); /* NOLINT(bugprone-macro-parentheses) */
@@ -42,42 +40,80 @@ static void leave(void) {
         pthread_mutex_unlock(&library.lock);
 }
 
-void blas_multiply(corelane_dtype dtype, int64_t m, int64_t n, int64_t k, double alpha,
-                   struct blas_matrix a, struct blas_matrix b, double beta, struct blas_matrix c) {
-    int a_form = a.is_transposed ? TRANSPOSED : AS_STORED;
-    int b_form = b.is_transposed ? TRANSPOSED : AS_STORED;
-    enter();
-    if (dtype == CORELANE_FLOAT32)
-        cblas_sgemm(COLUMN_MAJOR, a_form, b_form, m, n, k, alpha, a.data, a.lead, b.data, b.lead,
-                    beta, c.data, c.lead);
+/* A matrix in the library's terms. `lead` is 0 if there are none for it. */
+struct operand {
+    void *data;
+    int form, lead;
+};
+
+static struct operand describe(corelane_dtype dtype, struct matrices x, int64_t rows,
+                               int64_t columns) {
+    int64_t size = real_bytes(dtype);
+    int64_t row_lead = rows == 1 ? columns : x.row / size;
+    int64_t column_lead = columns == 1 ? rows : x.column / size;
+    if ((x.column == size || columns == 1) && row_lead >= columns && row_lead <= BLAS_MAX_LENGTH)
+        return (struct operand){x.data, AS_STORED, row_lead};
+    if ((x.row == size || rows == 1) && column_lead >= rows && column_lead <= BLAS_MAX_LENGTH)
+        return (struct operand){x.data, TRANSPOSED, column_lead};
+    return (struct operand){0};
+}
+
+static int alpha_of(const struct product *p) {
+    return p->mode == PRODUCT_SUBTRACTS ? -1 : 1;
+}
+
+static int beta_of(const struct product *p) {
+    return p->mode != PRODUCT_SETS;
+}
+
+bool blas_takes(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t columns) {
+    return describe(dtype, x, rows, columns).lead != 0;
+}
+
+/* y = alpha * a (m, k) * x + beta * y, for which gemm would first copy the whole of a. */
+static void multiply_vector(const struct product *p, struct operand a, int64_t m, const void *x,
+                            int x_step, int y_step) {
+    bool as_stored = a.form == AS_STORED;
+    int rows = as_stored ? m : p->k, columns = as_stored ? p->k : m;
+    if (p->dtype == CORELANE_FLOAT32)
+        cblas_sgemv(ROW_MAJOR, a.form, rows, columns, alpha_of(p), a.data, a.lead, x, x_step,
+                    beta_of(p), (void *)p->c.data, y_step);
     else
-        cblas_dgemm(COLUMN_MAJOR, a_form, b_form, m, n, k, alpha, a.data, a.lead, b.data, b.lead,
-                    beta, c.data, c.lead);
+        cblas_dgemv(ROW_MAJOR, a.form, rows, columns, alpha_of(p), a.data, a.lead, x, x_step,
+                    beta_of(p), (void *)p->c.data, y_step);
+}
+
+void blas_multiply(const struct product *p) {
+    struct operand a = describe(p->dtype, p->a, p->m, p->k);
+    struct operand b = describe(p->dtype, p->b, p->k, p->n);
+    struct operand c = describe(p->dtype, p->c, p->m, p->n);
+    CHECK(p->count == 1 && a.lead && b.lead && c.lead && c.form == AS_STORED);
+    /* Some releases scale by a beta of 0 in gemv, which would keep a NaN that c held before. */
+    if (p->mode == PRODUCT_SETS && (p->m == 1 || p->n == 1))
+        matrix_fill(p->dtype, p->c, p->m, p->n, 0);
+    enter();
+    if (p->n == 1) {
+        multiply_vector(p, a, p->m, b.data, b.form == AS_STORED ? b.lead : 1, c.lead);
+    } else if (p->m == 1) {
+        b.form = b.form == AS_STORED ? TRANSPOSED : AS_STORED;
+        multiply_vector(p, b, p->n, a.data, a.form == AS_STORED ? 1 : a.lead, 1);
+    } else if (p->dtype == CORELANE_FLOAT32) {
+        cblas_sgemm(ROW_MAJOR, a.form, b.form, p->m, p->n, p->k, alpha_of(p), a.data, a.lead,
+                    b.data, b.lead, beta_of(p), c.data, c.lead);
+    } else {
+        cblas_dgemm(ROW_MAJOR, a.form, b.form, p->m, p->n, p->k, alpha_of(p), a.data, a.lead,
+                    b.data, b.lead, beta_of(p), c.data, c.lead);
+    }
     leave();
 }
 
-void blas_solve_triangle(corelane_dtype dtype, bool is_upper, int64_t m, int64_t n,
-                         struct blas_matrix lu, struct blas_matrix b) {
-    int half = is_upper ? UPPER : LOWER;
-    int diagonal = is_upper ? STORED_DIAGONAL : UNIT_DIAGONAL;
+void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead, int32_t *pivots) {
+    int rows = m, columns = n, step = lead, info = 0;
     enter();
     if (dtype == CORELANE_FLOAT32)
-        cblas_strsm(COLUMN_MAJOR, FROM_LEFT, half, AS_STORED, diagonal, m, n, 1, lu.data, lu.lead,
-                    b.data, b.lead);
+        sgetrf_(&rows, &columns, a, &step, pivots, &info);
     else
-        cblas_dtrsm(COLUMN_MAJOR, FROM_LEFT, half, AS_STORED, diagonal, m, n, 1, lu.data, lu.lead,
-                    b.data, b.lead);
-    leave();
-}
-
-void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, struct blas_matrix a,
-                 int32_t *pivots) {
-    int rows = m, columns = n, lead = a.lead, info = 0;
-    enter();
-    if (dtype == CORELANE_FLOAT32)
-        sgetrf_(&rows, &columns, a.data, &lead, pivots, &info);
-    else
-        dgetrf_(&rows, &columns, a.data, &lead, pivots, &info);
+        dgetrf_(&rows, &columns, a, &step, pivots, &info);
     leave();
     CHECK(info >= 0);
 }
@@ -96,17 +132,14 @@ corelane_status blas_check_room(int thread_count, corelane_error *err) {
     return CORELANE_OK;
 }
 
-/* The system needs a row exchange, and its solution (1, 2) is exact in floating point. */
+/* The matrix needs a row exchange, and its factors are exact in floating point. */
 static bool lapack_works(void) {
     if (blas_check_room(1, NULL) != CORELANE_OK)
         return false;
-    double a[] = {1, 2, 3, 4}, b_exchanged[] = {10, 7};
+    double a[] = {1, 2, 3, 4};
     int32_t pivots[2] = {0};
-    struct blas_matrix lu = {a, 2}, x = {b_exchanged, 2};
-    blas_factor(CORELANE_FLOAT64, 2, 2, lu, pivots);
-    blas_solve_triangle(CORELANE_FLOAT64, false, 2, 1, lu, x);
-    blas_solve_triangle(CORELANE_FLOAT64, true, 2, 1, lu, x);
-    return pivots[0] == 2 && pivots[1] == 2 && b_exchanged[0] == 1 && b_exchanged[1] == 2;
+    blas_factor(CORELANE_FLOAT64, 2, 2, a, 2, pivots);
+    return pivots[0] == 2 && pivots[1] == 2 && a[0] == 2 && a[1] == 0.5 && a[2] == 4 && a[3] == 1;
 }
 
 /* A path need not be UTF-8, which a JSON string must be. */

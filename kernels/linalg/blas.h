@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <limits.h>
 
-#include "proto/error.h"
+#include "kernels/linalg/matrices.h"
 
 /* Lengths and leading dimensions are 32-bit in the library. */
 #define BLAS_MAX_LENGTH INT_MAX
@@ -18,7 +18,7 @@
  *   lapack_path      the file that provides sgetrf_
  *   version, kernel, config    as the library states them, or "unknown"
  *   threading        "pthread", "openmp", "serial" or "unknown"
- *   lapack           whether a small system was solved correctly
+ *   lapack           whether a small matrix was factored correctly
  *   openmp_runtimes  the paths of the OpenMP runtimes in this process
  */
 json_t *blas_start(int thread_count, json_t *warnings);
@@ -30,23 +30,13 @@ void blas_add_warnings(const json_t *report, int thread_count, bool has_avx2, js
  * for which OpenBLAS would wait for ever. Call it before the functions below. */
 corelane_status blas_check_room(int thread_count, corelane_error *err);
 
-/* A column-major matrix, or with `is_transposed` the transpose of one. */
-struct blas_matrix {
-    void *data;
-    int64_t lead; /* elements from one stored column to the next */
-    bool is_transposed;
-};
+/* Whether the library can read the matrix where it lies. */
+bool blas_takes(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t columns);
 
-/* These take float32 or float64, and are safe from any thread with any build of the library. */
+/* These two are safe from any thread with any build of the library. No length is 0. */
 
-/* c (m, n) = alpha * a (m, k) * b (k, n) + beta * c, where c is not transposed. */
-void blas_multiply(corelane_dtype dtype, int64_t m, int64_t n, int64_t k, double alpha,
-                   struct blas_matrix a, struct blas_matrix b, double beta, struct blas_matrix c);
+/* One product of matrices that the library takes. */
+void blas_multiply(const struct product *product);
 
-/* Replaces b (m, n) with the solution of t * x = b, where t is the upper triangle of `lu`, or its
- * lower triangle with ones on the diagonal. Neither matrix is transposed. */
-void blas_solve_triangle(corelane_dtype dtype, bool is_upper, int64_t m, int64_t n,
-                         struct blas_matrix lu, struct blas_matrix b);
-
-/* LAPACK's getrf on a (m, n), which is not transposed. The pivots count from 1. */
-void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, struct blas_matrix a, int32_t *pivots);
+/* LAPACK's getrf on the column-major a (m, n). The pivots count from 1. */
+void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead, int32_t *pivots);

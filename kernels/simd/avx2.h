@@ -53,6 +53,20 @@ SIMD_INLINE vf32 vf32_load_u16(const void *from) {
     return _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(_mm_loadu_si128(from)));
 }
 
+SIMD_INLINE vf32 vec_load_words(const void *from, int64_t count) {
+    return _mm256_maskload_ps(from, (__m256i)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
+}
+
+/* AMD's processors run the masked store as microcode, several times slower than these pieces. */
+SIMD_INLINE void vec_store_words(void *to, vf32 v, int64_t count) {
+    if (count > 4) {
+        _mm_storeu_ps(to, _mm256_castps256_ps128(v));
+        vquad_store_words((char *)to + 16, _mm256_extractf128_ps(v, 1), count - 4);
+    } else {
+        vquad_store_words(to, _mm256_castps256_ps128(v), count);
+    }
+}
+
 SIMD_INLINE bool vec_any(vi32 mask) {
     return _mm256_movemask_ps((__m256)mask) != 0;
 }

@@ -53,6 +53,14 @@ SIMD_INLINE vf32 vf32_load_u16(const void *from) {
     return _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from)));
 }
 
+SIMD_INLINE vf32 vec_load_words(const void *from, int64_t count) {
+    return _mm512_maskz_loadu_ps((uint16_t)((1U << count) - 1), from);
+}
+
+SIMD_INLINE void vec_store_words(void *to, vf32 v, int64_t count) {
+    _mm512_mask_storeu_ps(to, (uint16_t)((1U << count) - 1), v);
+}
+
 SIMD_INLINE bool vec_any(vi32 mask) {
     return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
 }

@@ -66,6 +66,14 @@ SIMD_INLINE vf32 vf32_load_u16(const void *from) {
     return __builtin_convertvector((vi32){in[0], in[1], in[2], in[3]}, vf32);
 }
 
+SIMD_INLINE vf32 vec_load_words(const void *from, int64_t count) {
+    return vquad_load_words(from, count);
+}
+
+SIMD_INLINE void vec_store_words(void *to, vf32 v, int64_t count) {
+    vquad_store_words(to, v, count);
+}
+
 SIMD_INLINE bool vec_any(vi32 mask) {
     return (((vi64)mask)[0] | ((vi64)mask)[1]) != 0;
 }

@@ -55,6 +55,14 @@ SIMD_INLINE vf32 vf32_load_u16(const void *from) {
     return vcvtq_f32_u32(vmovl_u16(vreinterpret_u16_u8(vld1_u8(from))));
 }
 
+SIMD_INLINE vf32 vec_load_words(const void *from, int64_t count) {
+    return vquad_load_words(from, count);
+}
+
+SIMD_INLINE void vec_store_words(void *to, vf32 v, int64_t count) {
+    vquad_store_words(to, v, count);
+}
+
 SIMD_INLINE bool vec_any(vi32 mask) {
     return vmaxvq_u32((uint32x4_t)mask) != 0;
 }

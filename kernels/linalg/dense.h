@@ -1,0 +1,46 @@
+/* Our own dense kernels, for each instruction set and type. An element's value depends neither on
+ * the other matrices of a call nor on how a product is cut into calls. */
+#pragma once
+
+#include "kernels/linalg/matrices.h"
+#include "kernels/simd/isa.h"
+
+/* The most systems that `solve` handles side by side. */
+#define DENSE_MAX_LANES 16
+
+struct dense_kernels {
+    int lanes;
+    /* Packs nothing, so it is fast while b stays in the cache. The rows of b are contiguous. */
+    void (*multiply)(const struct product *product);
+    void (*substitute)(const struct triangle *triangle);
+    /* One system in each lane, by LU with partial pivoting. n is at least 1. */
+    void (*solve)(const struct systems *systems, void *scratch);
+    /* The rows of `to` and `x` are contiguous. */
+    void (*copy)(corelane_dtype dtype, struct matrices to, struct matrices from, int64_t rows,
+                 int64_t columns);
+    bool (*is_finite)(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t columns);
+    void (*exchange)(char *a, char *b, int64_t bytes);
+};
+
+struct dense_f32 {
+    struct dense_kernels kernels;
+};
+struct dense_f64 {
+    struct dense_kernels kernels;
+};
+ISA_DECLARE(dense_f32)
+ISA_DECLARE(dense_f64)
+
+static inline const struct dense_kernels *dense_for(enum isa isa, corelane_dtype dtype) {
+    return dtype == CORELANE_FLOAT32 ? &dense_f32_for(isa)->kernels : &dense_f64_for(isa)->kernels;
+}
+
+/* Vectors from one row of a system to the next. Rows a multiple of 8 apart share few cache sets. */
+static inline int64_t dense_solve_lead(int64_t columns) {
+    return columns > 16 && columns % 8 == 0 ? columns + 2 : columns;
+}
+
+/* Enough for the widest set: a, b and the pivots, 64 bytes for each element. */
+static inline size_t dense_solve_scratch_bytes(int64_t n, int64_t k) {
+    return (size_t)(n * (dense_solve_lead(n) + dense_solve_lead(k) + 1)) * 64;
+}

@@ -1,0 +1,102 @@
+/* The table of vector kernels for one type. The including file defines `real`, `vec`, the integers
+ * of their size `lane_int` and `vec_int`, VEC(function) and DENSE_TABLE. */
+#pragma once
+
+#include "kernels/linalg/dense.h"
+#include "kernels/simd/transpose.h"
+
+#define REAL_BYTES ((int64_t)sizeof(real))
+#define LANES (VEC_BYTES / REAL_BYTES)
+#define QUAD (16 / REAL_BYTES) /* the elements that one transposed access takes from a line */
+#define LINE_BYTES 64
+#define UNROLLED _Pragma("GCC unroll 16")
+
+SIMD_INLINE real *real_at(char *data) {
+    return (real *)data;
+}
+
+/* NaN in each lane where `mark` is NaN or `v` is not finite; otherwise 0. */
+SIMD_INLINE vec mark_non_finite(vec mark, vec v) {
+    return (vec)((vec_int)mark | (vec_int)(v * 0));
+}
+
+SIMD_INLINE vec_int is_marked(vec mark) {
+    return ~(vec_int)(mark == 0);
+}
+
+#include "kernels/linalg/lanes_tmpl.h"
+#include "kernels/linalg/tiles_tmpl.h"
+
+/* Copies LANES columns of `from`, which are contiguous, and returns how many rows that covered. */
+static int64_t copy_transposed_strip(struct matrices to, struct matrices from, int64_t rows) {
+    char *lines[LANES];
+    for (int l = 0; l < LANES; l++)
+        lines[l] = from.data + l * from.column;
+    int64_t i = 0;
+    for (; i + QUAD <= rows; i += QUAD) {
+        vec v[QUAD];
+        VEC(load_transposed)(v, lines, i * REAL_BYTES);
+        for (int e = 0; e < QUAD; e++)
+            VEC(store)(to.data + (i + e) * to.row, v[e]);
+    }
+    return i;
+}
+
+static void copy_elements(struct matrices to, struct matrices from, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            real_at(to.data + i * to.row)[j] = *real_at(matrices_from(from, 0, i, j).data);
+}
+
+static void copy(corelane_dtype dtype, struct matrices to, struct matrices from, int64_t rows,
+                 int64_t columns) {
+    enum { BAND_ROWS = 128 }; /* whose half-written cache lines wait in L1 for the next strip */
+    (void)dtype;
+    if (from.column == REAL_BYTES) {
+        for (int64_t i = 0; i < rows; i++)
+            memcpy(to.data + i * to.row, from.data + i * from.row, columns * REAL_BYTES);
+        return;
+    }
+    for (int64_t i = 0; i < rows; i += BAND_ROWS) {
+        int64_t height = min_i64(rows - i, BAND_ROWS), j = 0;
+        for (; from.row == REAL_BYTES && j + LANES <= columns; j += LANES) {
+            int64_t done = copy_transposed_strip(matrices_from(to, 0, i, j),
+                                                 matrices_from(from, 0, i, j), height);
+            copy_elements(matrices_from(to, 0, i + done, j), matrices_from(from, 0, i + done, j),
+                          height - done, LANES);
+        }
+        copy_elements(matrices_from(to, 0, i, j), matrices_from(from, 0, i, j), height,
+                      columns - j);
+    }
+}
+
+static bool is_finite(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t columns) {
+    (void)dtype;
+    vec mark = {0};
+    for (int64_t i = 0; i < rows; i++) {
+        const real *row = real_at(x.data + i * x.row);
+        int64_t j = 0;
+        for (; j + LANES <= columns; j += LANES)
+            mark = mark_non_finite(mark, VEC(load)(row + j));
+        if (j < columns)
+            mark = mark_non_finite(mark, VEC(load_first)(row + j, columns - j));
+    }
+    return !vec_any((vi32)is_marked(mark));
+}
+
+static void exchange(char *a, char *b, int64_t bytes) {
+    int64_t at = 0;
+    for (; at + VEC_BYTES <= bytes; at += VEC_BYTES) {
+        vec from_a = VEC(load)(a + at);
+        VEC(store)(a + at, VEC(load)(b + at));
+        VEC(store)(b + at, from_a);
+    }
+    for (; at < bytes; at += REAL_BYTES) {
+        real from_a = *real_at(a + at);
+        *real_at(a + at) = *real_at(b + at);
+        *real_at(b + at) = from_a;
+    }
+}
+
+const struct DENSE_TABLE SIMD_NAME(DENSE_TABLE) = {
+    {LANES, multiply, substitute, solve, copy, is_finite, exchange}};

@@ -1,0 +1,93 @@
+/* Strided float32 and float64 matrices, and the work that the kernels take. */
+#pragma once
+
+#include "proto/view.h"
+
+/* Evenly spaced matrices. The strides are in bytes, and may be negative or zero. */
+struct matrices {
+    char *data;
+    int64_t item, row, column;
+};
+
+static inline int64_t real_bytes(corelane_dtype dtype) {
+    return dtype == CORELANE_FLOAT32 ? 4 : 8;
+}
+
+static inline struct matrices matrices_from(struct matrices x, int64_t item, int64_t row,
+                                            int64_t column) {
+    x.data += item * x.item + row * x.row + column * x.column;
+    return x;
+}
+
+static inline struct matrices matrices_transposed(struct matrices x) {
+    return (struct matrices){x.data, x.item, x.column, x.row};
+}
+
+/* Row-major matrices with no gaps. */
+static inline struct matrices matrices_dense(corelane_dtype dtype, void *data, int64_t rows,
+                                             int64_t columns) {
+    int64_t size = real_bytes(dtype);
+    return (struct matrices){data, rows * columns * size, columns * size, size};
+}
+
+static inline double matrix_get(corelane_dtype dtype, struct matrices x, int64_t i, int64_t j) {
+    const void *at = matrices_from(x, 0, i, j).data;
+    return dtype == CORELANE_FLOAT32 ? *(const float *)at : *(const double *)at;
+}
+
+static inline void matrix_set(corelane_dtype dtype, struct matrices x, int64_t i, int64_t j,
+                              double value) {
+    void *at = matrices_from(x, 0, i, j).data;
+    if (dtype == CORELANE_FLOAT32)
+        *(float *)at = (float)value;
+    else
+        *(double *)at = value;
+}
+
+static inline void matrix_fill(corelane_dtype dtype, struct matrices x, int64_t rows,
+                               int64_t columns, double value) {
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            matrix_set(dtype, x, i, j, value);
+}
+
+enum product_mode { PRODUCT_SETS, PRODUCT_ADDS, PRODUCT_SUBTRACTS };
+
+/* c (m, n) and a (m, k) * b (k, n), `count` times. The rows of c are contiguous. */
+struct product {
+    corelane_dtype dtype;
+    enum product_mode mode;
+    int64_t count, m, n, k;
+    struct matrices a, b, c;
+};
+
+/* Replaces x (n, columns) with the solution of t * solution = x, reading only the lower triangle
+ * of t. The rows of x are contiguous. */
+struct triangle {
+    corelane_dtype dtype;
+    bool has_unit_diagonal;
+    int64_t n, columns;
+    struct matrices t, x;
+};
+
+/* An upper triangle is a lower one whose unknowns are taken in reverse order. */
+static inline struct triangle triangle_upper(corelane_dtype dtype, int64_t n, int64_t columns,
+                                             struct matrices t, struct matrices x) {
+    struct matrices reversed_t = {matrices_from(t, 0, n - 1, n - 1).data, 0, -t.row, -t.column};
+    struct matrices reversed_x = {matrices_from(x, 0, n - 1, 0).data, 0, -x.row, x.column};
+    return (struct triangle){dtype, false, n, columns, reversed_t, reversed_x};
+}
+
+/* The values of solve's `status`. */
+enum solve_status { SOLVE_DONE = 0, SOLVE_SINGULAR = 1, SOLVE_NOT_FINITE = 2 };
+
+/* a (n, n) * x = b (n, k), `count` times. Each matrix of x and lu has no gaps. The x of a system
+ * that fails is NaN. */
+struct systems {
+    corelane_dtype dtype;
+    int64_t count, n, k;
+    struct matrices a, b, x;
+    int32_t *status;        /* `count` of enum solve_status */
+    int64_t factored_count; /* so many systems, from the first, fill whichever of these has data */
+    struct matrices lu, pivots;
+};
