@@ -29,7 +29,7 @@ vector_libraries = []
 foreach isa, flags : vector_flags
   vector_libraries += static_library(
     'vector_' + isa,
-    vector_sources + files('simd/placeholder.c'),
+    vector_sources,
     c_args: flags + ['-DSIMD_' + isa.to_upper(), '-DSIMD_SUFFIX=' + isa],
     include_directories: kernel_include,
     dependencies: kernel_dependencies,

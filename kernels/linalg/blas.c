@@ -19,7 +19,8 @@ enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
 #define DECLARE_ROUTINES(letter, real)                                                             \
     void cblas_##letter##gemm(int, int, int, int, int, int, real, const real *, int, const real *, \
                               int, real, real *, int);                                             \
-    void cblas_##letter##gemv(int, int, int, int, real, const real *, int, const real *, int, real, real *, int); \
+    void cblas_##letter##gemv(int, int, int, int, real, const real *, int, const real *, int,      \
+                              real, real *, int);                                                  \
     void letter##getrf_(const int *, const int *, real *, const int *, int *, int *)
 DECLARE_ROUTINES(s, float);  /* NOLINT(bugprone-macro-parentheses) */
 DECLARE_ROUTINES(d, double); /* NOLINT(bugprone-macro-parentheses) */
@@ -107,7 +108,8 @@ void blas_multiply(const struct product *p) {
     leave();
 }
 
-void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead, int32_t *pivots) {
+void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead,
+                 int32_t *pivots) {
     int rows = m, columns = n, step = lead, info = 0;
     enter();
     if (dtype == CORELANE_FLOAT32)

@@ -39,4 +39,5 @@ bool blas_takes(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t c
 void blas_multiply(const struct product *product);
 
 /* LAPACK's getrf on the column-major a (m, n). The pivots count from 1. */
-void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead, int32_t *pivots);
+void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead,
+                 int32_t *pivots);

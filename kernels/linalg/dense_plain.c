@@ -58,7 +58,8 @@ static void exchange(char *a, char *b, int64_t bytes) {
 }
 
 /* Factors lu in place, exchanging the rows of x with it. Returns false if a pivot is zero. */
-static bool factor(const struct systems *s, struct matrices lu, int32_t *pivots, struct matrices x) {
+static bool factor(const struct systems *s, struct matrices lu, int32_t *pivots,
+                   struct matrices x) {
     corelane_dtype dtype = s->dtype;
     bool is_regular = true;
     for (int64_t j = 0; j < s->n; j++) {

@@ -35,8 +35,7 @@ struct group {
 
 /* Lanes past `count` repeat the last matrix, so they need no care of their own. */
 SIMD_INLINE void find_lines(char *lines[LANES], struct matrices x, int64_t count) {
-    UNROLLED for (int l = 0; l < LANES; l++)
-        lines[l] = x.data + min_i64(l, count - 1) * x.item;
+    UNROLLED for (int l = 0; l < LANES; l++) lines[l] = x.data + min_i64(l, count - 1) * x.item;
 }
 
 /* Moves `length` contiguous elements of each line, at least a QUAD, to vectors `step` apart. */
@@ -46,8 +45,7 @@ SIMD_INLINE void load_run(vec *to, int64_t step, char *const lines[LANES], int64
         int64_t first = min_i64(next, length - QUAD);
         vec v[QUAD];
         VEC(load_transposed)(v, lines, at + first * REAL_BYTES);
-        UNROLLED for (int e = 0; e < QUAD; e++)
-            to[(first + e) * step] = v[e];
+        UNROLLED for (int e = 0; e < QUAD; e++) to[(first + e) * step] = v[e];
     }
 }
 
@@ -71,8 +69,8 @@ static void grid_load(struct grid to, const struct matrices *from, int64_t count
         for (int64_t i = 0; i < rows; i++)
             for (int64_t j = 0; j < columns; j++) {
                 vec v = {0};
-                UNROLLED for (int l = 0; l < LANES; l++)
-                    v[l] = *real_at(lines[l] + i * from->row + j * step);
+                UNROLLED for (int l = 0; l < LANES; l++) v[l] =
+                    *real_at(lines[l] + i * from->row + j * step);
                 *grid_at(to, i, j) = v;
             }
     }
@@ -102,16 +100,13 @@ static void grid_store(struct matrices to, struct grid from, int64_t count, int6
 SIMD_INLINE void grid_update_tile(struct grid c, struct grid a, struct grid b, int rows,
                                   int columns, int64_t depth) {
     vec sums[PANEL][PANEL];
-    UNROLLED for (int i = 0; i < rows; i++)
-        UNROLLED for (int j = 0; j < columns; j++)
-            sums[i][j] = *grid_at(c, i, j);
+    UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < columns; j++) sums[i][j] =
+        *grid_at(c, i, j);
     for (int64_t p = 0; p < depth; p++)
-        UNROLLED for (int i = 0; i < rows; i++)
-            UNROLLED for (int j = 0; j < columns; j++)
-                sums[i][j] = VEC(fma)(-*grid_at(a, i, p), *grid_at(b, p, j), sums[i][j]);
-    UNROLLED for (int i = 0; i < rows; i++)
-        UNROLLED for (int j = 0; j < columns; j++)
-            *grid_at(c, i, j) = sums[i][j];
+        UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < columns; j++)
+            sums[i][j] = VEC(fma)(-*grid_at(a, i, p), *grid_at(b, p, j), sums[i][j]);
+    UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < columns; j++) *
+        grid_at(c, i, j) = sums[i][j];
 }
 
 SIMD_INLINE void grid_update_band(struct grid c, struct grid a, struct grid b, int rows,
@@ -131,7 +126,8 @@ static void grid_update(struct grid c, struct grid a, struct grid b, int64_t row
     if ((rows - i) & 2)
         grid_update_band(grid_from(c, i, 0), grid_from(a, i, 0), b, 2, columns, depth);
     if (rows & 1)
-        grid_update_band(grid_from(c, rows - 1, 0), grid_from(a, rows - 1, 0), b, 1, columns, depth);
+        grid_update_band(grid_from(c, rows - 1, 0), grid_from(a, rows - 1, 0), b, 1, columns,
+                         depth);
 }
 
 /* The rows that some lane exchanges with the current one, and in which lanes. */
@@ -143,8 +139,7 @@ struct partners {
 SIMD_INLINE void exchange_columns(struct grid grid, int64_t row, const struct partners *partners,
                                   int columns) {
     vec old[PANEL], new[PANEL];
-    UNROLLED for (int j = 0; j < columns; j++)
-        old[j] = new[j] = *grid_at(grid, row, j);
+    UNROLLED for (int j = 0; j < columns; j++) old[j] = new[j] = *grid_at(grid, row, j);
     for (int64_t p = 0; p < partners->count; p++) {
         vec *other = grid_at(grid, partners->rows[p], 0);
         vec_int lanes = partners->lanes[p];
@@ -154,8 +149,7 @@ SIMD_INLINE void exchange_columns(struct grid grid, int64_t row, const struct pa
             other[j] = (vec)((vec_int)other[j] ^ change);
         }
     }
-    UNROLLED for (int j = 0; j < columns; j++)
-        *grid_at(grid, row, j) = new[j];
+    UNROLLED for (int j = 0; j < columns; j++) * grid_at(grid, row, j) = new[j];
 }
 
 SIMD_INLINE void exchange_rows(struct grid grid, int64_t row, const struct partners *partners,
@@ -189,8 +183,7 @@ SIMD_INLINE void pivot(struct group *g, int64_t n, int64_t j) {
     struct partners partners;
     partners.count = min_i64(n - j - 1, LANES);
     vec_int lane_numbers = {0};
-    UNROLLED for (int l = 0; l < LANES; l++)
-        lane_numbers[l] = l;
+    UNROLLED for (int l = 0; l < LANES; l++) lane_numbers[l] = l;
     for (int64_t p = 0; p < partners.count; p++) {
         bool by_row = n - j - 1 <= LANES;
         partners.rows[p] = by_row ? j + 1 + p : g->pivots[j][p];
@@ -219,8 +212,8 @@ SIMD_INLINE void substitute_forward(struct grid corner, struct grid x, int width
         vec v[PANEL];
         UNROLLED for (int i = 0; i < width; i++) {
             v[i] = *grid_at(x, i, j);
-            UNROLLED for (int p = 0; p < i; p++)
-                v[i] = VEC(fma)(-*grid_at(corner, i, p), v[p], v[i]);
+            UNROLLED for (int p = 0; p < i; p++) v[i] =
+                VEC(fma)(-*grid_at(corner, i, p), v[p], v[i]);
             *grid_at(x, i, j) = v[i];
         }
     }
@@ -236,16 +229,14 @@ SIMD_INLINE void factor_panel(struct group *g, int64_t n, int64_t j, int width) 
         fetch_slice(g);
         pivot(g, n, j + c);
         vec top[PANEL];
-        UNROLLED for (int p = c; p < width; p++)
-            top[p] = *grid_at(corner, c, p);
+        UNROLLED for (int p = c; p < width; p++) top[p] = *grid_at(corner, c, p);
         g->is_singular |= top[c] == 0;
         g->mark = mark_non_finite(g->mark, top[c]);
         vec divisor = divisor_for(top[c]);
         for (int64_t i = c + 1; i < n - j; i++) {
             vec *row = grid_at(corner, i, 0);
             row[c] /= divisor;
-            UNROLLED for (int p = c + 1; p < width; p++)
-                row[p] = VEC(fma)(-row[c], top[p], row[p]);
+            UNROLLED for (int p = c + 1; p < width; p++) row[p] = VEC(fma)(-row[c], top[p], row[p]);
         }
     }
     if (j > 0) {
@@ -264,14 +255,13 @@ SIMD_INLINE void substitute_back(struct group *g, int64_t n, int64_t i, int widt
         grid_update(x, grid_from(corner, 0, width), grid_from(x, width, 0), width, g->k,
                     n - i - width);
     vec divisors[PANEL], mark = g->mark;
-    UNROLLED for (int r = 0; r < width; r++)
-        divisors[r] = divisor_for(*grid_at(corner, r, r));
+    UNROLLED for (int r = 0; r < width; r++) divisors[r] = divisor_for(*grid_at(corner, r, r));
     for (int64_t j = 0; j < g->k; j++) {
         vec v[PANEL];
         UNROLLED for (int r = width - 1; r >= 0; r--) {
             v[r] = *grid_at(x, r, j);
-            UNROLLED for (int p = width - 1; p > r; p--)
-                v[r] = VEC(fma)(-*grid_at(corner, r, p), v[p], v[r]);
+            UNROLLED for (int p = width - 1; p > r; p--) v[r] =
+                VEC(fma)(-*grid_at(corner, r, p), v[p], v[r]);
             v[r] /= divisors[r];
             *grid_at(x, r, j) = v[r];
             mark = mark_non_finite(mark, v[r]);

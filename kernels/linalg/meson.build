@@ -1,5 +1,6 @@
-family_ops = []
-kernel_sources += files('blas.c')
+family_ops = ['bmm', 'solve']
+kernel_sources += files('batch.c', 'blas.c', 'dense_plain.c', 'lu.c', 'product.c')
+vector_sources += files('dense_f32.c', 'dense_f64.c')
 
 blas = []
 foreach name : get_option('blas')

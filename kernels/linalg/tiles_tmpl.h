@@ -36,16 +36,15 @@ SIMD_INLINE void tile_store(char *row, enum tile_width width, int v, int64_t tai
 /* sums = a (rows, depth) * b (depth, width) */
 SIMD_INLINE void tile_sum(vec sums[TILE_ROWS][2], int rows, enum tile_width width, int64_t tail,
                           struct matrices a, struct matrices b, int64_t depth) {
-    UNROLLED for (int r = 0; r < rows; r++)
-        sums[r][0] = sums[r][1] = (vec){0};
+    UNROLLED for (int r = 0; r < rows; r++) sums[r][0] = sums[r][1] = (vec){0};
     for (; depth > 0; depth--, a.data += a.column, b.data += b.row) {
         vec from_b[2];
-        UNROLLED for (int v = 0; v < tile_vectors(width); v++)
-            from_b[v] = tile_load(b.data, width, v, tail);
+        UNROLLED for (int v = 0; v < tile_vectors(width); v++) from_b[v] =
+            tile_load(b.data, width, v, tail);
         UNROLLED for (int r = 0; r < rows; r++) {
             vec from_a = VEC(splat)(*real_at(a.data + r * a.row));
-            UNROLLED for (int v = 0; v < tile_vectors(width); v++)
-                sums[r][v] = VEC(fma)(from_a, from_b[v], sums[r][v]);
+            UNROLLED for (int v = 0; v < tile_vectors(width); v++) sums[r][v] =
+                VEC(fma)(from_a, from_b[v], sums[r][v]);
         }
     }
 }
@@ -74,9 +73,8 @@ SIMD_INLINE void tile_multiply(const struct product *p, const struct tile *tile,
         if (p->mode != PRODUCT_SETS) {
             vec sign = VEC(splat)(p->mode == PRODUCT_ADDS ? 1 : -1);
             UNROLLED for (int r = 0; r < rows; r++)
-                UNROLLED for (int v = 0; v < tile_vectors(width); v++)
-                    sums[r][v] =
-                        VEC(fma)(sign, sums[r][v], tile_load(c.data + r * c.row, width, v, tail));
+                UNROLLED for (int v = 0; v < tile_vectors(width); v++) sums[r][v] =
+                    VEC(fma)(sign, sums[r][v], tile_load(c.data + r * c.row, width, v, tail));
         }
         UNROLLED for (int r = 0; r < rows; r++)
             UNROLLED for (int v = 0; v < tile_vectors(width); v++)
@@ -94,7 +92,8 @@ typedef void tile_fn(const struct product *p, const struct tile *tile);
         tile_multiply(p, tile, rows, TILE_##width);                                                \
     }
 #define NAME_TILE(rows, width) [(rows)-1][TILE_##width] = multiply_##rows##_##width,
-#define EACH_HEIGHT(X, width) X(1, width) X(2, width) X(3, width) X(4, width) X(5, width) X(6, width)
+#define EACH_HEIGHT(X, width)                                                                      \
+    X(1, width) X(2, width) X(3, width) X(4, width) X(5, width) X(6, width)
 #define EACH_TILE(X) EACH_HEIGHT(X, NARROW) EACH_HEIGHT(X, WIDE) EACH_HEIGHT(X, WHOLE)
 EACH_TILE(DEFINE_TILE)
 static tile_fn *const tile_functions[TILE_ROWS][TILE_WIDTH_COUNT] = {EACH_TILE(NAME_TILE)};

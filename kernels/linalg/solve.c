@@ -1,0 +1,359 @@
+/* Batched linear systems. A unit of work is one system. Many small ones go side by side through
+ * the lanes of vectors; the others go one at a time through lu.h. */
+#include <math.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "kernels/linalg/batch.h"
+#include "kernels/linalg/blas.h"
+#include "kernels/linalg/dense.h"
+#include "kernels/linalg/lu.h"
+#include "kernels/threads.h"
+
+#define TASK_NS 50e3
+#define STATUS_ITEMS 256 /* whose statuses are held at once */
+/* Right-hand sides that share a matrix are solved together, up to so many columns a thread. */
+#define GATHERED_COLUMNS 256
+#define NO_FAILURE INT64_MAX
+
+enum { VECTOR, ON_SINGULAR };
+enum { ON_SINGULAR_ERROR, ON_SINGULAR_NAN };
+enum { OUT_X, OUT_LU, OUT_PIVOTS, OUT_STATUS };
+/* STATUS has strides even when it has no data, since they give a system's place in C order. */
+enum { A, B, X, LU, PIVOTS, STATUS };
+
+struct solve {
+    struct batch batch;
+    corelane_dtype dtype;
+    int64_t n, k;
+    bool uses_lanes;
+    bool shares_threads;  /* all work on one system, rather than each on its own */
+    int64_t gathered;     /* how many systems that share their a are solved together */
+    size_t scratch_bytes; /* for one thread, or for all if they share */
+    double item_ns;
+
+    corelane_threads *threads;
+    int64_t begin, end, chunk;
+    char *scratch;
+    atomic_llong failure; /* the least of place * 4 + status */
+};
+
+static int rank_of_b(const corelane_call *call) {
+    return call->args[VECTOR]->flag || call->inputs[B]->ndim == 1 ? 1 : 2;
+}
+
+static corelane_status check_inputs(const corelane_view *a, const corelane_view *b, int b_rank,
+                                    corelane_error *err) {
+    TRY(batch_check_types(a, b, err));
+    if (a->ndim < 2 || a->shape[a->ndim - 1] != a->shape[a->ndim - 2])
+        return fail(err, CORELANE_INVALID, "a is %s, but its last two axes must be square",
+                    shape_text(a->ndim, a->shape).text);
+    if (b->ndim == 0)
+        return fail(err, CORELANE_INVALID, "b is a single number, but it needs at least one axis");
+    int64_t n = a->shape[a->ndim - 1];
+    if (b->shape[b->ndim - b_rank] == n)
+        return CORELANE_OK;
+    return fail(err, CORELANE_INVALID, "a has %" PRId64 " rows but b has %" PRId64 "%s", n,
+                b->shape[b->ndim - b_rank],
+                b->shape[b->ndim - 1] == n ? "; set vector to true if b holds vectors" : "");
+}
+
+static corelane_status gather_operands(struct solve *work, const corelane_call *call,
+                                       corelane_error *err) {
+    const corelane_view *a = call->inputs[A], *b = call->inputs[B], *x = call->outputs[OUT_X];
+    const corelane_view *status = call->outputs[OUT_STATUS];
+    struct batch *batch = &work->batch;
+    int b_rank = rank_of_b(call);
+    work->dtype = a->dtype;
+    work->n = a->shape[a->ndim - 1];
+    TRY(batch_init(batch, a, b, b_rank, err));
+    /* With no b to solve for, the factors of a may still be wanted. */
+    corelane_view nothing, places;
+    if (batch->count == 0 && (call->outputs[OUT_LU] || call->outputs[OUT_PIVOTS])) {
+        TRY(corelane_view_init(&nothing, a->data, a->dtype, 2, (int64_t[]){work->n, 0}, err));
+        b = x = &nothing;
+        b_rank = 2;
+        status = NULL;
+        TRY(batch_init(batch, a, b, b_rank, err));
+    }
+    work->k = b_rank == 1 ? 1 : b->shape[b->ndim - 1];
+    TRY(corelane_view_init(&places, NULL, CORELANE_INT32, batch->ndim, batch->shape, err));
+    batch_add(batch, x, b_rank);
+    batch_add(batch, call->outputs[OUT_LU], 2);
+    batch_add(batch, call->outputs[OUT_PIVOTS], 1);
+    batch_add(batch, status ? status : &places, 0);
+    batch_simplify(batch);
+    return CORELANE_OK;
+}
+
+static bool is_for_lanes(const struct solve *work, int64_t repeats) {
+    if (repeats >= 8 && work->n >= 12)
+        return false;
+    return work->n <= min_i64(80, 8 * batch_run_length(&work->batch)) && work->k <= 32;
+}
+
+/* Only `shares_threads` and the sizes of the scratch depend on the threads. */
+static void choose_method(struct solve *work, int threads) {
+    struct batch repeating = work->batch;
+    int64_t repeats = batch_prefer_repeats(&repeating, A) ? batch_run_length(&repeating) : 1;
+    double n = (double)work->n, k = (double)work->k, size = (double)real_bytes(work->dtype);
+    work->uses_lanes = is_for_lanes(work, repeats);
+    if (work->uses_lanes) {
+        work->item_ns = 5 + (n * (n + k) / 8 + n * n * (n / 3 + k) / 100) * size;
+        work->scratch_bytes = dense_solve_scratch_bytes(work->n, work->k);
+        return;
+    }
+    work->batch = repeating;
+    double factor_ns = 200 + (n * n / 2 + n * n * n / 500) * size;
+    work->item_ns = factor_ns / (double)repeats + (n * k / 8 + n * n * k / 150) * size;
+    work->shares_threads = work->batch.count / repeats < 2 * threads &&
+                           (work->n >= 256 || work->batch.count < threads);
+    int64_t columns = GATHERED_COLUMNS * (work->shares_threads ? threads : 1);
+    work->gathered = work->k > 0 && work->k < 64 ? min_i64(repeats, columns / work->k) : 1;
+    work->scratch_bytes = lu_scratch_bytes(work->dtype, work->n);
+    if (work->gathered > 1)
+        work->scratch_bytes += work->n * lu_line_bytes(work->dtype, work->gathered * work->k);
+}
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    const corelane_view *a = call->inputs[A], *b = call->inputs[B];
+    int b_rank = rank_of_b(call), threads = corelane_threads_count(call->threads);
+    struct solve work = {0};
+    struct batch *batch = &work.batch;
+    TRY(check_inputs(a, b, b_rank, err));
+    TRY(batch_init(batch, a, b, b_rank, err));
+    const int64_t *square = a->shape + a->ndim - 2, *sides = b->shape + b->ndim - b_rank;
+    TRY(batch_output(call, OUT_X, a->dtype, batch->ndim, batch->shape, b_rank, sides, err));
+    TRY(batch_output(call, OUT_LU, a->dtype, a->ndim - 2, a->shape, 2, square, err));
+    TRY(batch_output(call, OUT_PIVOTS, CORELANE_INT32, a->ndim - 2, a->shape, 1, square, err));
+    TRY(batch_output(call, OUT_STATUS, CORELANE_INT32, batch->ndim, batch->shape, 0, NULL, err));
+    TRY(gather_operands(&work, call, err));
+    if (batch->count == 0 || work.n == 0)
+        return CORELANE_OK;
+    if ((double)work.n * (double)work.n > (double)VIEW_MAX_BYTES)
+        return fail(err, CORELANE_NO_MEMORY, "a is %s, too large to factor",
+                    shape_text(a->ndim, a->shape).text);
+    choose_method(&work, threads);
+    call->extent = batch->count;
+    call->cost_ns = (double)batch->count * work.item_ns;
+    call->scratch_bytes = work.scratch_bytes * (work.shares_threads ? 1 : threads);
+    return CORELANE_OK;
+}
+
+/* Passes on the statuses of `count` systems of a run, from `item`. */
+static void report(struct solve *work, int64_t item, int64_t count, struct matrices to,
+                   const int32_t *statuses) {
+    int32_t any = 0;
+    for (int64_t i = 0; i < count; i++)
+        any |= statuses[i];
+    for (int64_t i = 0; to.data && i < count; i++)
+        *(int32_t *)matrices_from(to, i, 0, 0).data = statuses[i];
+    if (any == SOLVE_DONE)
+        return;
+    int64_t first = 0;
+    while (statuses[first] == SOLVE_DONE)
+        first++;
+    long long failure = batch_offset(&work->batch, STATUS, item + first) + statuses[first];
+    long long known = work->failure;
+    while (failure < known && !atomic_compare_exchange_weak(&work->failure, &known, failure))
+        continue;
+}
+
+/* How many of the `count` systems from `item` write their factors: one for each matrix of a. */
+static int64_t factored_count(const struct solve *work, int64_t item, int64_t count,
+                              const struct matrices *runs) {
+    int operand = runs[LU].data ? LU : PIVOTS;
+    if (!runs[operand].data || !batch_is_first_use(&work->batch, operand, item))
+        return 0;
+    return runs[operand].item == 0 ? 1 : count;
+}
+
+static void run_in_lanes(struct solve *work, int64_t item, int64_t end, void *scratch) {
+    int32_t statuses[STATUS_ITEMS];
+    for (int64_t count; item < end; item += count) {
+        struct matrices runs[BATCH_MAX_OPERANDS];
+        count = batch_run(&work->batch, item, min_i64(end, item + STATUS_ITEMS), runs);
+        struct systems systems = {.dtype = work->dtype,
+                                  .count = count,
+                                  .n = work->n,
+                                  .k = work->k,
+                                  .a = runs[A],
+                                  .b = runs[B],
+                                  .x = runs[X],
+                                  .status = statuses,
+                                  .factored_count = factored_count(work, item, count, runs),
+                                  .lu = runs[LU],
+                                  .pivots = runs[PIVOTS]};
+        dense_for(isa_current(), work->dtype)->solve(&systems, scratch);
+        report(work, item, count, runs[STATUS], statuses);
+    }
+}
+
+/* Moves the right-hand sides of `count` systems to or from one matrix that has them side by side.
+ * The `item` of that matrix steps from the columns of one system to the next. */
+static void move_sides(const struct solve *work, struct matrices to, struct matrices from,
+                       int64_t count) {
+    const struct dense_kernels *kernels = dense_for(isa_current(), work->dtype);
+    int64_t size = real_bytes(work->dtype);
+    if (work->k != 1) {
+        for (int64_t i = 0; i < count; i++)
+            kernels->copy(work->dtype, matrices_from(to, i, 0, 0), matrices_from(from, i, 0, 0),
+                          work->n, work->k);
+        return;
+    }
+    to.column = to.item;
+    from.column = from.item;
+    if (to.column == size || count == 1)
+        kernels->copy(work->dtype, to, from, work->n, count);
+    else
+        kernels->copy(work->dtype, matrices_transposed(to), matrices_transposed(from), count,
+                      work->n);
+}
+
+/* Solves `count` systems that share the factors. Several are gathered in `spare`. */
+static void solve_sides(const struct solve *work, const struct lu *lu, const struct matrices *runs,
+                        int64_t count, void *spare) {
+    int64_t size = real_bytes(work->dtype), columns = count * work->k;
+    struct matrices sides = {spare, work->k * size, lu_line_bytes(work->dtype, columns), size};
+    move_sides(work, count > 1 ? sides : runs[X], runs[B], count);
+    lu_solve(lu, count > 1 ? sides : runs[X], columns, work->threads);
+    if (count > 1)
+        move_sides(work, runs[X], sides, count);
+}
+
+static bool is_finite(const struct solve *work, struct matrices x) {
+    return dense_for(isa_current(), work->dtype)->is_finite(work->dtype, x, 1, work->n * work->k);
+}
+
+static enum solve_status finish_system(const struct solve *work, enum solve_status of_factors,
+                                       struct matrices b, struct matrices x) {
+    if (of_factors == SOLVE_SINGULAR)
+        move_sides(work, x, b, 1);
+    enum solve_status status =
+        of_factors == SOLVE_NOT_FINITE || !is_finite(work, x) ? SOLVE_NOT_FINITE : of_factors;
+    if (status != SOLVE_DONE)
+        matrix_fill(work->dtype, x, work->n, work->k, NAN);
+    return status;
+}
+
+static void run_by_lu(struct solve *work, int64_t item, int64_t end, char *scratch) {
+    struct lu lu = lu_over(work->dtype, work->n, scratch);
+    const char *factored = NULL;
+    enum solve_status of_factors = SOLVE_DONE;
+    int32_t statuses[STATUS_ITEMS];
+    for (int64_t count; item < end; item += count) {
+        struct matrices runs[BATCH_MAX_OPERANDS];
+        count = batch_run(&work->batch, item, min_i64(end, item + work->gathered), runs);
+        if (runs[A].data != factored)
+            of_factors = lu_factor(&lu, runs[A], work->threads);
+        factored = runs[A].data;
+        for (int64_t i = factored_count(work, item, count, runs) - 1; i >= 0; i--)
+            lu_export(&lu, runs[LU], runs[PIVOTS], i);
+        if (of_factors == SOLVE_DONE)
+            solve_sides(work, &lu, runs, count, scratch + lu_scratch_bytes(work->dtype, work->n));
+        for (int64_t first = 0; first < count; first += STATUS_ITEMS) {
+            int64_t part = min_i64(count - first, STATUS_ITEMS);
+            for (int64_t i = 0; i < part; i++)
+                statuses[i] =
+                    finish_system(work, of_factors, matrices_from(runs[B], first + i, 0, 0),
+                                  matrices_from(runs[X], first + i, 0, 0));
+            struct matrices to = runs[STATUS];
+            report(work, item + first, part, to.data ? matrices_from(to, first, 0, 0) : to,
+                   statuses);
+        }
+    }
+}
+
+static void run_task(void *context, int64_t index, int thread) {
+    struct solve *work = context;
+    int64_t item = work->begin + index * work->chunk, end = min_i64(item + work->chunk, work->end);
+    char *scratch = work->scratch + thread * work->scratch_bytes;
+    if (work->uses_lanes)
+        run_in_lanes(work, item, end, scratch);
+    else
+        run_by_lu(work, item, end, scratch);
+}
+
+/* A task refactors a matrix that it shares with another, so those tasks are few. */
+static int64_t chunk_for(const struct solve *work, int threads) {
+    int64_t items = work->end - work->begin;
+    if (threads == 1 || work->batch.operands[A].strides[work->batch.ndim - 1] == 0)
+        return (items + threads - 1) / threads;
+    int64_t chunk = max_i64((int64_t)(TASK_NS / work->item_ns), items / threads / 16) + 1;
+    return work->uses_lanes ? (int64_t)round_up(chunk, DENSE_MAX_LANES) : chunk;
+}
+
+static corelane_status name_failure(const corelane_call *call, long long failure,
+                                    corelane_error *err) {
+    const corelane_view *x = call->outputs[OUT_X];
+    int ndim = x->ndim - rank_of_b(call);
+    int64_t index[CORELANE_MAX_DIMS], place = failure / 4;
+    for (int axis = ndim - 1; axis >= 0; place /= x->shape[axis--])
+        index[axis] = place % x->shape[axis];
+    char where[sizeof(struct shape_text) + 32] = "";
+    if (ndim == 1)
+        snprintf(where, sizeof where, " at batch index %" PRId64, index[0]);
+    else if (ndim > 1)
+        snprintf(where, sizeof where, " at batch index %s", shape_text(ndim, index).text);
+    return fail(err, CORELANE_DATA, "the system%s is %s%s", where,
+                failure % 4 == SOLVE_SINGULAR
+                    ? "singular"
+                    : "non-finite: a or b holds NaN or infinity, or the solution overflows",
+                ndim > 0 ? "; set on_singular to nan to solve the others" : "");
+}
+
+static corelane_status run(corelane_call *call, corelane_error *err) {
+    struct solve work = {
+        .begin = call->begin, .end = call->end, .scratch = call->scratch, .failure = NO_FAILURE};
+    TRY(gather_operands(&work, call, err));
+    if (work.batch.count == 0 || work.n == 0) {
+        const corelane_view *status = call->outputs[OUT_STATUS];
+        if (status && view_bytes(status) > 0)
+            memset(status->data, 0, view_bytes(status));
+        return CORELANE_OK;
+    }
+    choose_method(&work, corelane_threads_count(call->threads));
+    corelane_threads *threads =
+        threads_for_cost(call->threads, (double)(work.end - work.begin) * work.item_ns);
+    if (!work.uses_lanes)
+        TRY(blas_check_room(corelane_threads_count(threads), err));
+    if (work.shares_threads) {
+        work.threads = threads_for_cost(threads, work.item_ns * (double)work.gathered);
+        threads = NULL;
+    }
+    work.chunk = chunk_for(&work, corelane_threads_count(threads));
+    corelane_parallel(threads, (work.end - work.begin + work.chunk - 1) / work.chunk, run_task,
+                      &work);
+    if (work.failure == NO_FAILURE || call->args[ON_SINGULAR]->integer == ON_SINGULAR_NAN ||
+        corelane_view_count(call->outputs[OUT_X]) == 0)
+        return CORELANE_OK;
+    return name_failure(call, work.failure, err);
+}
+
+const corelane_op op_solve = {
+    .name = "solve",
+    .help = "Solves a x = b in float32 or float64, by LU with partial pivoting. Leading axes "
+            "broadcast as in NumPy.",
+    .kind = CORELANE_OP_OPERANDS,
+    .inputs = (const corelane_port[]){{"a", "Square matrices (..., n, n)."},
+                                      {"b", "Right-hand sides (..., n, k), or vectors (..., n)."},
+                                      {0}},
+    .outputs =
+        (const corelane_port[]){
+            {"x", "The solutions, each shaped like its b."},
+            {"lu", "The factors in the shape of a: L below the diagonal, U on and above it.", true},
+            {"pivots", "int32 (..., n): the row, from 1, that each row was exchanged with.", true},
+            {"status", "int32 for each system: 0 solved, 1 singular, 2 non-finite.", true},
+            {0}},
+    .params =
+        (const corelane_arg_info[]){
+            {"vector", CORELANE_ARG_BOOL, "false",
+             "Whether b is (..., n). A b with one axis is always a vector."},
+            {"on_singular", CORELANE_ARG_CHOICE, "\"error\"",
+             "Whether a singular or non-finite system fails the job, or gets a solution of NaN.",
+             "error|nan"},
+            {0}},
+    .plan = plan,
+    .run = run,
+};

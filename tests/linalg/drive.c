@@ -1,0 +1,136 @@
+#include "tests/linalg/drive.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/threads.h"
+
+#define MAX_BLOCKS 256
+#define MAX_THREADS 6
+
+static void *blocks[MAX_BLOCKS];
+static int block_count;
+static corelane_threads *pools[MAX_THREADS + 1];
+static uint64_t value_seed = 1;
+
+/* Exactly `bytes`, so that a sanitizer sees any access beyond. Every float in it starts as NaN. */
+static void *allocate(size_t bytes) {
+    require(block_count < MAX_BLOCKS && posix_memalign(&blocks[block_count], 64, bytes) == 0);
+    return memset(blocks[block_count++], 0xff, bytes);
+}
+
+int release_all(void **state) {
+    (void)state;
+    while (block_count > 0)
+        free(blocks[--block_count]);
+    for (int i = 0; i <= MAX_THREADS; i++) {
+        threads_destroy(pools[i]);
+        pools[i] = NULL;
+    }
+    return 0;
+}
+
+static struct matrices element(const corelane_view *view, int64_t place) {
+    return matrix_at(view, 0, view, 0, place);
+}
+
+corelane_view array_of(corelane_dtype dtype, int ndim, const int64_t *shape, const double *values) {
+    corelane_view view;
+    corelane_error err;
+    assert_ok(corelane_view_init(&view, NULL, dtype, ndim, shape, &err));
+    view.data = allocate(view_bytes(&view));
+    int64_t count = dtype >= CORELANE_FLOAT32 ? corelane_view_count(&view) : 0;
+    for (int64_t i = 0; i < count; i++)
+        matrix_set(dtype, matrices_dense(dtype, view.data, 1, count), 0, i,
+                   values ? values[i] : random_between(&value_seed, -1, 1));
+    return view;
+}
+
+corelane_view array_scattered(const corelane_view *view, uint64_t *seed) {
+    int64_t count = corelane_view_count(view);
+    if (count == 0 || random_below(seed, 3) == 0)
+        return *view;
+    corelane_view out = *view;
+    int order[CORELANE_MAX_DIMS] = {0}, ndim = view->ndim;
+    for (int i = 0; i < ndim; i++)
+        order[i] = i;
+    for (int i = ndim - 1; i > 0; i--) {
+        int other = random_below(seed, 2) ? i : i - 1, moved = order[other];
+        order[other] = order[i];
+        order[i] = moved;
+    }
+    int64_t stride = real_bytes(view->dtype) << (random_below(seed, 6) == 0), offset = 0;
+    for (int i = ndim - 1; i >= 0; i--) {
+        int axis = order[i];
+        bool is_reversed = random_below(seed, 6) == 0;
+        out.strides[axis] = is_reversed ? -stride : stride;
+        offset += is_reversed ? stride * (view->shape[axis] - 1) : 0;
+        stride *= view->shape[axis] + (random_below(seed, 4) == 0);
+    }
+    out.data = (char *)allocate(stride) + offset;
+    for (int64_t i = 0; i < count; i++)
+        memcpy(element(&out, i).data, element(view, i).data, real_bytes(view->dtype));
+    return out;
+}
+
+struct matrices matrix_at(const corelane_view *view, int view_rank, const corelane_view *whole,
+                          int rank, int64_t item) {
+    int leading = view->ndim - view_rank;
+    struct matrices x = {view->data, 0, view_rank > 0 ? view->strides[leading] : 0,
+                         view_rank > 1 ? view->strides[leading + 1] : 0};
+    for (int back = 1; back <= leading; back++) {
+        int64_t length = whole->shape[whole->ndim - rank - back];
+        if (view->shape[leading - back] > 1)
+            x.data += item % length * view->strides[leading - back];
+        item /= length;
+    }
+    return x;
+}
+
+int64_t item_count(const corelane_view *view, int rank) {
+    int64_t count = 1;
+    for (int axis = 0; axis < view->ndim - rank; axis++)
+        count *= view->shape[axis];
+    return count;
+}
+
+void assert_values(const corelane_view *view, const double *expected) {
+    for (int64_t i = 0; i < corelane_view_count(view); i++)
+        assert_near(view->dtype == CORELANE_INT32 ? ((const int32_t *)view->data)[i]
+                                                  : matrix_get(view->dtype, element(view, i), 0, 0),
+                    expected[i], 0);
+}
+
+corelane_status job_run(struct job *job, const corelane_op *op, const corelane_view *a,
+                        const corelane_view *b, corelane_error *err) {
+    if (job->threads > 1 && !pools[job->threads])
+        TRY(threads_create(job->threads, NULL, &pools[job->threads], err));
+    corelane_view inputs[] = {*a, *b}, *outputs[CORELANE_MAX_PORTS] = {0};
+    inputs[0].data = inputs[1].data = NULL;
+    int output_count = job->wants_all ? 4 : 1;
+    for (int i = 0; i < output_count; i++)
+        outputs[i] = &job->outputs[i];
+    corelane_arg vector = {.flag = job->is_vector}, on_singular = {.integer = job->gives_nan};
+    struct call whole = {.base = {.args = (const corelane_arg *[]){&vector, &on_singular},
+                                  .inputs = (const corelane_view *[]){&inputs[0], &inputs[1]},
+                                  .outputs = outputs,
+                                  .threads = pools[job->threads]}};
+    corelane_call *call = &whole.base;
+    call_reset(&whole);
+    TRY(op->plan(call, err));
+    job->extent = call->extent;
+    job->scratch_bytes = call->scratch_bytes;
+
+    inputs[0] = *a;
+    inputs[1] = *b;
+    for (int i = 0; i < output_count; i++)
+        outputs[i]->data = allocate(view_bytes(outputs[i]));
+    call->scratch = allocate(call->scratch_bytes);
+    int64_t pieces = min_i64(max_i64(job->pieces, 1), call->extent);
+    for (int64_t piece = pieces - 1; piece >= 0; piece--) {
+        call->begin = piece_start(call->extent, pieces, piece);
+        call->end = piece_start(call->extent, pieces, piece + 1);
+        TRY(op->run(call, err));
+    }
+    return CORELANE_OK;
+}
