@@ -60,6 +60,8 @@ static struct slot *slot_at(const struct waves *waves, int64_t index) {
 static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
                           bool is_last, struct slot *slot, size_t room) {
     struct isal_zstream *stream = &compressor->stream;
+    /* ISA-L 2.30 leaves its window's size as it finds it, and scratch is recycled. */
+    memset(stream, 0, offsetof(struct isal_zstream, internal_state));
     isal_deflate_stateless_init(stream);
     stream->level = 2; /* as fast as level 1 on scans, and up to a tenth smaller */
     stream->level_buf = compressor->tokens;

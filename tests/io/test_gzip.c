@@ -90,6 +90,26 @@ static void bytes_depend_on_neither_threads_nor_strides(void **state) {
     }
 }
 
+static void bytes_do_not_depend_on_what_scratch_held(void **state) {
+    (void)state;
+    uint64_t seed = 3;
+    corelane_view view = random_view(&seed, CORELANE_FLOAT32, SHAPE(1, 40, 50, 60));
+    struct bytes first = file_bytes(save("first.nii.gz", &view));
+    const corelane_arg *args[] = {&(corelane_arg){0}};
+    const char *path = temp_path("again.nii.gz");
+    corelane_error err;
+    size_t bytes;
+    assert_ok(sink_plan(path, &view, args, 1, &bytes, &err));
+    uint16_t *scratch = test_memory(bytes);
+    for (uint16_t label = 0; label < 16; label += 3) {
+        for (size_t i = 0; i < bytes / sizeof *scratch; i++)
+            scratch[i] = label;
+        assert_ok(sink_write(path, &view, args, scratch, NULL, &err));
+        struct bytes other = file_bytes(path);
+        require(other.size == first.size && !memcmp(other.data, first.data, first.size));
+    }
+}
+
 static void scratch_does_not_grow_with_the_volume(void **state) {
     (void)state;
     corelane_view view = {NULL, CORELANE_FLOAT32, 4, {1, 512, 512, 6000}, {0, 4, 2048, 1 << 20}};
@@ -111,6 +131,7 @@ int main(void) {
         FILES_TEST(bad_checksum_is_an_error_whatever_the_window),
         FILES_TEST(content_decides_the_format),
         FILES_TEST(bytes_depend_on_neither_threads_nor_strides),
+        FILES_TEST(bytes_do_not_depend_on_what_scratch_held),
         FILES_TEST(scratch_does_not_grow_with_the_volume),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
