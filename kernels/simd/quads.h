@@ -3,12 +3,15 @@
  *   vf32_load_quads(from, offsets)   group q is the four floats at from + offsets[4 * q]
  *   vf32_sum_quads(a, b, c, d)       each group holds the sums of that group of a, b, c and d
  *   vf32_evens(a, b), vf32_odds      every second lane of a and then of b
- *   vf32_load_permuted(from, index)  vf32_permute of a load
+ *   vf32_load_once(from)             a load that stays apart from the instructions that use it
+ *   vf32_permute_two(a, b, index)    vf32_permute of a's lanes followed by b's
+ *   vi32_lane_numbers()              0, 1, 2, ...
  *   vf32_floor(v)                    for values within the range of int32_t
  *   vf32_load_f64(from)              F32_LANES doubles as floats
  *   vi32_store_u8(to, v)             F32_LANES values from 0 to 255 as bytes
  *   bytes16_shuffle(v, index)        byte i is v[index[i]], or 0 for an index of 128;
  *                                    only where SIMD_HAS_BYTE_SHUFFLE
+ *   vu8_shuffle(v, index)            the same for each group of a whole vector
  *   vi32_from_quads(quads)           joins F32_LANES / 4 groups
  */
 #pragma once
@@ -28,6 +31,7 @@ typedef float quad __attribute__((vector_size(16)));
 #endif
 #define QUAD_EVENS(q) (q), (q) + 2, F32_LANES + (q), F32_LANES + (q) + 2
 #define QUAD_ODDS(q) (q) + 1, (q) + 3, F32_LANES + (q) + 1, F32_LANES + (q) + 3
+#define QUAD_LANES(q) (q), (q) + 1, (q) + 2, (q) + 3
 #define ALL_EVENS(q) 2 * (q), 2 * (q) + 2, 2 * (q) + 4, 2 * (q) + 6
 #define ALL_ODDS(q) 2 * (q) + 1, 2 * (q) + 3, 2 * (q) + 5, 2 * (q) + 7
 
@@ -74,13 +78,29 @@ SIMD_INLINE vf32 vf32_odds(vf32 a, vf32 b) {
     return __builtin_shufflevector(a, b, EACH_QUAD(ALL_ODDS));
 }
 
-SIMD_INLINE vf32 vf32_load_permuted(const float *from, vi32 index) {
+/* Compilers would repeat the load in each permute, and on Zen a permute from memory is slow. */
+SIMD_INLINE vf32 vf32_load_once(const void *from) {
     vf32 v = vf32_load(from);
-#if defined(SIMD_AVX2)
-    /* Keeps the load apart: on Zen the permute is slower with a memory operand. */
-    __asm__("" : "+x"(v));
+#if defined(__AVX2__)
+    __asm__("" : "+v"(v));
 #endif
-    return vf32_permute(v, index);
+    return v;
+}
+
+SIMD_INLINE vf32 vf32_permute_two(vf32 a, vf32 b, vi32 index) {
+#if defined(SIMD_AVX512)
+    return _mm512_permutex2var_ps(a, (__m512i)index, b);
+#elif defined(SIMD_AVX2)
+    return _mm256_blendv_ps(vf32_permute(a, index), vf32_permute(b, index),
+                            (vf32)((vu32)index << 28));
+#else
+    vi32 lane = index & (F32_LANES - 1);
+    return vf32_select(index == lane, vf32_permute(a, lane), vf32_permute(b, lane));
+#endif
+}
+
+SIMD_INLINE vi32 vi32_lane_numbers(void) {
+    return (vi32){EACH_QUAD(QUAD_LANES)};
 }
 
 SIMD_INLINE vf32 vf32_floor(vf32 v) {
@@ -123,9 +143,21 @@ SIMD_INLINE void vi32_store_u8(void *to, vi32 v) {
 SIMD_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 index) {
     return (bytes16)_mm_shuffle_epi8((__m128i)v, (__m128i)index);
 }
+
+SIMD_INLINE vu8 vu8_shuffle(vu8 v, vu8 index) {
+#if defined(SIMD_AVX512)
+    return (vu8)_mm512_shuffle_epi8((__m512i)v, (__m512i)index);
+#else
+    return (vu8)_mm256_shuffle_epi8((__m256i)v, (__m256i)index);
+#endif
+}
 #elif defined(SIMD_NEON)
 #define SIMD_HAS_BYTE_SHUFFLE 1
 SIMD_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 index) {
+    return vqtbl1q_u8(v, index);
+}
+
+SIMD_INLINE vu8 vu8_shuffle(vu8 v, vu8 index) {
     return vqtbl1q_u8(v, index);
 }
 #else

@@ -19,8 +19,9 @@ kernel_sources += files(
   'resample.c',
   'rows_plain.c',
   'sampling.c',
+  'stream.c',
   'stretch.c',
   'taps.c',
   'warp.c',
 )
-vector_sources += files('points_vector.c', 'rows_vector.c')
+vector_sources += files('filter_vector.c', 'mix_vector.c', 'points_vector.c')

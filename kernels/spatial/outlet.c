@@ -7,8 +7,12 @@
 
 /* An output this large has left the caches before it is read, so it may as well bypass them and
  * save the reads that ordinary stores make. */
-#define STREAM_MIN_BYTES ((int64_t)16 << 20)
+#define STREAM_MIN_BYTES ((int64_t)4 << 20)
 #define PIECES_PER_THREAD 4
+
+/* Rows are made a few at a time: enough to share each step's set-up, but so few that they stay in
+ * the first cache, and that arithmetic goes on while the last ones drain to memory. */
+#define CHUNK_ELEMENTS 2304
 
 corelane_status spatial_check_input(const corelane_view *in, corelane_error *err) {
     if (in->ndim < 2 || in->ndim > SPATIAL_MAX_AXES + 1)
@@ -58,6 +62,7 @@ corelane_status outlet_plan(corelane_call *call, struct outlet_plan *plan, const
     *plan = (struct outlet_plan){
         .row_dtype = blends ? CORELANE_FLOAT32 : in->dtype, .dtype = dtype, .is_exact = !blends};
     order_axes(plan, in, shape, sources);
+    plan->chunk_rows = max_i64(min_i64(CHUNK_ELEMENTS / plan->shape[X], plan->shape[Y]), 1);
     corelane_view *out = call->outputs[0];
     int64_t stride = (int64_t)corelane_dtype_size(dtype);
     for (int place = X; place >= Z && plan->axes[place] >= 0; place--) {
@@ -70,75 +75,65 @@ corelane_status outlet_plan(corelane_call *call, struct outlet_plan *plan, const
 }
 
 static size_t buffer_bytes(const struct outlet_plan *plan) {
-    return round_up((size_t)plan->shape[X] * sizeof(double), LINE_BYTES);
+    return round_up((size_t)(plan->chunk_rows * plan->shape[X]) * sizeof(double), LINE_BYTES);
 }
 
 size_t outlet_bytes(const struct outlet_plan *plan) {
     return 3 * buffer_bytes(plan);
 }
 
-static void flush_waiting(struct outlet *outlet) {
-    if (outlet->waiting_bytes)
-        memcpy(outlet->waiting_at, outlet->ends + LINE_BYTES - outlet->waiting_bytes,
-               (size_t)outlet->waiting_bytes);
+static void finish_streams(const struct outlet *outlet) {
+    for (int i = 0; outlet->is_streamed && i < outlet->copies; i++)
+        stream_finish(&outlet->streams[i]);
 }
 
-/* Completes a row whose whole lines have been streamed. */
-static void join_ends(struct outlet *outlet) {
-    int64_t head = bytes_to_line(outlet->row);
-    if (outlet->waiting_bytes && outlet->waiting_at + outlet->waiting_bytes == outlet->row) {
-        outlet->kernels->stream(outlet->waiting_at, outlet->ends + head, 1);
-    } else {
-        flush_waiting(outlet);
-        if (head)
-            memcpy(outlet->row, outlet->ends + LINE_BYTES, (size_t)head);
-    }
-    outlet->waiting_bytes = (outlet->row_bytes - head) % LINE_BYTES;
-    outlet->waiting_at = outlet->row + outlet->row_bytes - outlet->waiting_bytes;
-    memcpy(outlet->ends, outlet->ends + 2 * LINE_BYTES, LINE_BYTES);
+void outlet_open(struct outlet *outlet, int64_t z, int copies, int64_t y) {
+    char *row = outlet->channel + z * outlet->z_stride + y * outlet->row_bytes;
+    if (copies == 1 && outlet->copies == 1 && outlet->streams[0].at == row)
+        return;
+    finish_streams(outlet);
+    outlet->copies = copies;
+    for (int i = 0; i < copies; i++)
+        outlet->streams[i].start = outlet->streams[i].at = row + i * outlet->z_stride;
 }
 
-static void stream_row(struct outlet *outlet, const char *from) {
-    int64_t head = bytes_to_line(outlet->row);
-    memcpy(outlet->ends + LINE_BYTES, from, LINE_BYTES);
-    memcpy(outlet->ends + 2 * LINE_BYTES, from + outlet->row_bytes - LINE_BYTES, LINE_BYTES);
-    outlet->kernels->stream(outlet->row + head, from + head,
-                            (outlet->row_bytes - head) / LINE_BYTES);
-    join_ends(outlet);
-}
-
-void outlet_put(struct outlet *outlet, const void *values) {
+void outlet_put(struct outlet *outlet, int64_t rows) {
     const struct outlet_plan *plan = outlet->plan;
-    bool has_epilogue = outlet->epilogue->count > 0;
+    int64_t count = rows * plan->shape[X], bytes = rows * outlet->row_bytes;
+    char *values = outlet_place(outlet);
+    char *last = outlet->is_streamed ? outlet->buffers[2] : outlet->streams[0].at;
     if (plan->row_dtype != plan->dtype) {
-        void *to = has_epilogue || outlet->is_streamed ? outlet->buffers[1] : outlet->row;
+        char *to = outlet->epilogue->count ? outlet->buffers[1] : last;
         if (plan->is_exact)
-            cast_row(plan->row_dtype, values, plan->dtype, to, plan->shape[X]);
+            cast_row(plan->row_dtype, values, plan->dtype, to, count);
         else
-            outlet->kernels->store(plan->dtype, values, to, plan->shape[X]);
+            outlet->kernels->store(plan->dtype, (const float *)values, to, count);
         values = to;
     }
-    if (has_epilogue) {
-        void *to = outlet->is_streamed ? outlet->buffers[2] : outlet->row;
-        pass_run_row(outlet->epilogue, plan->dtype, values, to, plan->shape[X]);
-        values = to;
+    if (outlet->epilogue->count) {
+        pass_run_row(outlet->epilogue, plan->dtype, values, last, count);
+        values = last;
     }
-    if (outlet->is_streamed)
-        stream_row(outlet, values);
-    else if (values != outlet->row)
-        memcpy(outlet->row, values, (size_t)outlet->row_bytes);
+    for (struct stream *copy = outlet->streams; copy < outlet->streams + outlet->copies; copy++) {
+        if (outlet->is_streamed) {
+            stream_append(outlet->kernels, copy, values, bytes);
+            continue;
+        }
+        if (copy->at != values)
+            memcpy(copy->at, values, (size_t)bytes);
+        copy->at += bytes;
+    }
 }
 
-void outlet_put_sum(struct outlet *outlet, const struct row_sum *sum) {
-    int64_t count = outlet->plan->shape[X];
-    if (outlet->is_final && outlet->is_streamed) {
-        outlet->kernels->stream_blend(sum, (float *)outlet->row, count,
-                                      (float *)(outlet->ends + LINE_BYTES));
-        join_ends(outlet);
+void outlet_put_mix(struct outlet *outlet, const struct mix *mix, struct fetch fetch) {
+    if (outlet->is_final && outlet->is_streamed && mix->length >= LINE_FLOATS) {
+        for (int i = 0; i < outlet->copies; i++) {
+            outlet->kernels->stream_mix(mix, &outlet->streams[i], fetch);
+            fetch.at += (mix->end - mix->begin) * fetch.lines * LINE_BYTES;
+        }
     } else {
-        float *to = outlet_place(outlet);
-        outlet->kernels->blend(CORELANE_FLOAT32, sum, to, count);
-        outlet_put(outlet, to);
+        outlet->kernels->mix(mix, outlet_place(outlet), mix->length * (int64_t)sizeof(float));
+        outlet_put(outlet, mix->end - mix->begin);
     }
 }
 
@@ -155,15 +150,14 @@ static void outlet_init(struct outlet *outlet, corelane_call *call, char *scratc
     const struct outlet_plan *plan = call->state;
     const corelane_view *out = call->outputs[0];
     *outlet = (struct outlet){
-        .kernels = row_kernels_for(isa_current()),
+        .kernels = mix_kernels_for(isa_current()),
         .plan = plan,
         .epilogue = call_epilogue(call),
         .z_stride = out->strides[plan->axes[Z] + 1],
-        .y_stride = out->strides[plan->axes[Y] + 1],
         .row_bytes = plan->shape[X] * (int64_t)corelane_dtype_size(out->dtype),
     };
-    outlet->is_streamed =
-        view_bytes(out) >= STREAM_MIN_BYTES && outlet->row_bytes >= 2 * LINE_BYTES;
+    CHECK(plan->shape[Y] == 1 || out->strides[plan->axes[Y] + 1] == outlet->row_bytes);
+    outlet->is_streamed = view_bytes(out) >= STREAM_MIN_BYTES;
     outlet->is_final = !outlet->epilogue->count && plan->row_dtype == plan->dtype;
     for (size_t i = 0; i < COUNT_OF(outlet->buffers); i++)
         outlet->buffers[i] = scratch + i * buffer_bytes(plan);
@@ -188,7 +182,7 @@ static void run_piece(void *context, int64_t piece, int thread) {
         division->function(division->context, &slab, &outlet, scratch + outlet_bytes(plan));
         at += last - first;
     }
-    flush_waiting(&outlet);
+    finish_streams(&outlet);
     if (outlet.is_streamed)
         outlet.kernels->fence();
 }

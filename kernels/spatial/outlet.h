@@ -1,5 +1,5 @@
 /* The output side of every spatial computation: its layout, its division into slabs, and the way
- * that a finished row reaches memory. Axes are called Z, Y and X from the slowest to the fastest.
+ * that finished rows reach memory. Axes are called Z, Y and X from the slowest to the fastest.
  */
 #pragma once
 
@@ -7,6 +7,7 @@
 #include "kernels/spatial/rows.h"
 
 #define SPATIAL_MAX_AXES 3
+#define OUTLET_MAX_COPIES 4
 enum { Z, Y, X };
 
 /* The first member of what a spatial plan keeps in the call's state. */
@@ -14,6 +15,7 @@ struct outlet_plan {
     bool is_warp;                    /* what follows it in the state */
     int axes[SPATIAL_MAX_AXES];      /* which spatial axis Z, Y and X are; -1 for none */
     int64_t shape[SPATIAL_MAX_AXES]; /* along Z, Y and X */
+    int64_t chunk_rows;              /* the most rows to put at once */
     corelane_dtype row_dtype, dtype; /* as computed, and as planned for the output */
     bool is_exact;                   /* values are moved, not blended */
 };
@@ -36,21 +38,16 @@ struct slab {
 };
 
 struct outlet {
-    const struct row_kernels *kernels;
+    struct stream streams[OUTLET_MAX_COPIES]; /* where each copy's next row belongs */
+    int copies;
+    const struct mix_kernels *kernels;
     const struct outlet_plan *plan;
     const struct pass *epilogue;
     char *channel;
-    int64_t z_stride, y_stride, row_bytes;
+    int64_t z_stride, row_bytes;
     bool is_streamed;
     bool is_final; /* rows need no conversion and no epilogue */
     char *buffers[3];
-    char *row; /* where the current row belongs */
-
-    /* Streaming writes whole lines, so a row's last bytes wait for the next row's first. */
-    char *waiting_at;
-    int64_t waiting_bytes;
-    /* A line's worth each: the end of the row before, and this row's start and end. */
-    _Alignas(LINE_BYTES) char ends[3 * LINE_BYTES];
 };
 
 typedef void slab_fn(const void *context, const struct slab *slab, struct outlet *outlet,
@@ -61,17 +58,16 @@ typedef void slab_fn(const void *context, const struct slab *slab, struct outlet
 void outlet_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,
                 size_t thread_bytes);
 
-static inline void outlet_open(struct outlet *outlet, int64_t z, int64_t y) {
-    outlet->row = outlet->channel + z * outlet->z_stride + y * outlet->y_stride;
+/* Starts at row y of plane z. The same rows go to `copies` planes from that one on. */
+void outlet_open(struct outlet *outlet, int64_t z, int copies, int64_t y);
+
+/* The best place to compute the next rows, without gaps and in the plan's `row_dtype`. */
+static inline char *outlet_place(const struct outlet *outlet) {
+    return outlet->is_final && !outlet->is_streamed ? outlet->streams[0].at : outlet->buffers[0];
 }
 
-/* The best place to compute the open row, in the plan's `row_dtype`. */
-static inline void *outlet_place(const struct outlet *outlet) {
-    return outlet->is_final && !outlet->is_streamed ? outlet->row : outlet->buffers[0];
-}
+/* Puts the rows that have been computed there. */
+void outlet_put(struct outlet *outlet, int64_t rows);
 
-/* Ends the row, whose values may be there or anywhere else. */
-void outlet_put(struct outlet *outlet, const void *values);
-
-/* Ends the row with a sum of float rows, which the plan's `row_dtype` is. */
-void outlet_put_sum(struct outlet *outlet, const struct row_sum *sum);
+/* Puts a mix of float rows, each of which has STREAM_MARGIN_BYTES that may be read around it. */
+void outlet_put_mix(struct outlet *outlet, const struct mix *mix, struct fetch fetch);

@@ -1,15 +1,14 @@
-/* An output row is made in up to four steps, each of which is left out when it would change
- * nothing:
+/* An output plane is made a chunk of rows at a time, in up to four steps:
  *
- *   1. Input rows are staged in a cache: converted, and filtered along X if the output has more
- * rows.
- *   2. Rows of neighbouring planes are blended along Z, into a ring.
- *   3. Rows of the ring are blended along Y.
- *   4. The result is filtered along X, unless step 1 did that.
+ *   1. Input rows are converted to floats and mixed along Z.
+ *   2. They are filtered along X, if the output has more rows than the input. They wait in a ring.
+ *   3. Rows of the ring are mixed along Y.
+ *   4. The result is filtered along X, unless step 2 did that.
  *
- * Filtering along X costs the most, so it happens on the side that has fewer rows. When output
- * planes share input planes, a slab is swept in bands of rows so that the shared rows stay in
- * cache.
+ * Filtering along X costs the most, so it happens on the side that has fewer rows. Where output
+ * rows share few input rows, steps 1 and 3 are one sum and there is no ring. Everything between the
+ * input and the output stays in the first cache: traffic with the second one competes with the
+ * output's for the same few buffers, and costs more than the arithmetic that it would save.
  */
 #include "kernels/spatial/resample.h"
 
@@ -17,10 +16,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ROWS_AHEAD 2
-#define BAND_BYTES ((int64_t)192 << 10) /* within the smallest common L2 cache */
-#define CACHE_MAX_BYTES ((int64_t)16 << 20)
-#define FUSED_MAX_TERMS 16
+/* When output planes share input planes, a slab is swept in bands of rows whose input is about this
+ * large, so that it stays in the second cache. */
+#define BAND_BYTES (384 << 10)
+
+/* The next chunk's input is fetched to the first cache, beside this one's. */
+#define CHUNK_INPUT_BYTES (10 << 10)
+#define CHUNK_MIN_ROWS 2
 
 struct resample_state {
     struct outlet_plan outlet;
@@ -28,14 +30,13 @@ struct resample_state {
     int64_t strides[SPATIAL_MAX_AXES], offset_bytes;
     int32_t widths[SPATIAL_MAX_AXES];
 
-    bool picks;         /* moves elements of the input's type instead of floats */
-    bool filters_first; /* along X in step 1 */
-    bool is_staged;     /* has step 1 */
-    bool is_fused;      /* steps 2 and 3 are one sum, since output rows share no input row */
-    int64_t row_bytes;  /* of a row in the cache or the ring */
-    int64_t cache_planes, cache_rows, ring_rows; /* powers of two */
+    bool is_mixable;    /* the input's rows need no conversion before they are mixed */
+    bool filters_first; /* in step 2 */
+    int64_t ring_rows;  /* a power of two, or 0 for no ring */
+    int64_t ring_stride, spare_stride, spare_rows;
+    int64_t chunk_rows, chunk_inputs; /* rows of output, and about how many new ones they read */
     int64_t band_rows;
-    int64_t planes_ahead; /* output planes until the next input plane */
+    int64_t fetch_bytes; /* of input, for each row of a plane; 0 if there are gaps */
     size_t thread_bytes;
 };
 _Static_assert(sizeof(struct resample_state) <= CORELANE_STATE_BYTES, "the state must fit");
@@ -43,47 +44,42 @@ _Static_assert(sizeof(struct resample_state) <= CORELANE_STATE_BYTES, "the state
 /* What the threads of one run share. */
 struct resample_job {
     const struct resample_state *state;
-    const struct row_kernels *kernels;
+    const struct mix_kernels *across;
+    const struct filter_kernels *along;
     const corelane_view *in;
     struct taps taps[SPATIAL_MAX_AXES];
     struct row_table table;
     const char *origin; /* element 0 of the rebased X table, in channel 0 */
-    int64_t x_stride;
+    int64_t x_step;
     bool filters;
 };
 
-/* One thread's rows. A tag says which row a slot holds. */
+/* One thread's way through a slab. */
 struct sweep {
     const struct resample_job *job;
-    const char *channel;
-    char *cache, *ring;
-    float *spare;
-    int64_t *cache_tags, *ring_tags;
-    const void **z_rows, **y_rows;
-    int64_t z_first;
-    int z_count;
-    const float *z_weights;
-    int64_t ahead_bytes; /* from an input row to one that will be needed soon */
+    struct outlet *outlet;
+    struct mix input; /* the rows of the current plane's inputs */
+    char *spare;      /* rows on their way to the X filter */
+    char *converted;  /* a row of each plane, if the input is not mixable */
+    char *ring;       /* holds the input rows [ring_low, ring_high) */
+    int64_t ring_low, ring_high;
+    int64_t fetch_lines; /* of input, for each row of output */
 };
 
 /* Hands out aligned parts of `memory`, or only adds up their sizes if that is NULL. */
-static void *carve(char *memory, size_t *used, size_t bytes) {
+static void *carve(char *memory, size_t *used, int64_t bytes) {
     size_t start = *used;
-    *used += round_up(bytes, LINE_BYTES);
+    *used += round_up((uint64_t)bytes, LINE_BYTES);
     return memory ? memory + start : NULL;
 }
 
 static size_t carve_sweep(const struct resample_state *state, char *memory, struct sweep *sweep) {
-    size_t used = 0, slots = state->is_staged ? state->cache_planes * state->cache_rows : 0;
-    size_t ring_rows = (size_t)state->ring_rows;
-    sweep->cache = carve(memory, &used, slots * (size_t)state->row_bytes);
-    sweep->ring = carve(memory, &used, ring_rows * (size_t)state->row_bytes);
-    sweep->spare = carve(memory, &used, (size_t)state->maps[X].in_length * sizeof(float));
-    sweep->cache_tags = carve(memory, &used, slots * sizeof(int64_t));
-    sweep->ring_tags = carve(memory, &used, ring_rows * sizeof(int64_t));
-    sweep->z_rows = carve(memory, &used, (size_t)state->widths[Z] * sizeof(void *));
-    sweep->y_rows =
-        carve(memory, &used, (size_t)(state->widths[Y] + FUSED_MAX_TERMS) * sizeof(void *));
+    size_t used = 0;
+    sweep->converted =
+        carve(memory, &used, state->is_mixable ? 0 : state->widths[Z] * state->spare_stride);
+    sweep->spare = carve(memory, &used, state->spare_rows * state->spare_stride);
+    carve(memory, &used, STREAM_MARGIN_BYTES);
+    sweep->ring = carve(memory, &used, state->ring_rows * state->ring_stride + STREAM_MARGIN_BYTES);
     return used;
 }
 
@@ -104,37 +100,56 @@ static int64_t power_of_two(int64_t at_least) {
     return power;
 }
 
-static void plan_cache(struct resample_state *state) {
-    int64_t z_width = state->widths[Z], y_width = state->widths[Y];
-    double z_step = axis_map_step(&state->maps[Z]), y_step = axis_map_step(&state->maps[Y]);
-    bool shares_planes = state->outlet.shape[Z] > 1 && (double)z_width > z_step;
-    state->cache_planes = power_of_two(z_width);
-    int64_t rows = power_of_two(y_width * (shares_planes ? 4 : 1));
-    int64_t column_bytes = state->cache_planes * state->row_bytes;
-    while (shares_planes && 2 * rows * column_bytes <= BAND_BYTES)
-        rows *= 2;
-    rows = min_i64(rows, power_of_two(state->maps[Y].in_length));
-    while (z_width > 1 && rows > 1 && rows > CACHE_MAX_BYTES / column_bytes)
-        rows /= 2;
-    state->cache_rows = rows;
-    state->planes_ahead = (int64_t)fmin(ceil(1 / z_step), AXIS_MAX_LENGTH);
-    state->band_rows = state->outlet.shape[Y];
-    if (shares_planes && rows > y_width && rows < state->maps[Y].in_length)
-        state->band_rows = (int64_t)fmin((double)(rows - y_width) / y_step + 1, AXIS_MAX_LENGTH);
-    state->is_fused = !state->is_staged && z_width > 1 && z_width * y_width <= FUSED_MAX_TERMS &&
-                      (double)y_width <= y_step + 1;
-    state->ring_rows = state->is_fused ? 0 : power_of_two(y_width);
+static int64_t float_row_bytes(int64_t length) {
+    return (int64_t)round_up((uint64_t)length * sizeof(float), LINE_BYTES);
+}
+
+/* What reading one row brings to the cache. */
+static double input_row_bytes(const struct resample_state *state) {
+    return fmax((double)(state->maps[X].in_length * min_i64(llabs(state->strides[X]), LINE_BYTES)),
+                1);
+}
+
+static void plan_chunks(struct resample_state *state) {
+    double y_step = axis_map_step(&state->maps[Y]), fresh_rows = fmin(y_step, state->widths[Y]);
+    double bytes = input_row_bytes(state);
+    double rows = fmax(CHUNK_INPUT_BYTES / (bytes * fresh_rows * state->widths[Z]), CHUNK_MIN_ROWS);
+    state->chunk_rows = (int64_t)fmin(rows, (double)state->outlet.chunk_rows);
+    state->chunk_inputs = (int64_t)ceil((double)state->chunk_rows * fresh_rows);
+    if (y_step < 1 && (double)llabs(state->strides[Y]) < 1.5 * bytes)
+        state->fetch_bytes = (int64_t)(y_step * (double)llabs(state->strides[Y]));
 }
 
 static void plan_steps(struct resample_state *state, const corelane_view *in) {
-    int64_t size = (int64_t)corelane_dtype_size(in->dtype);
-    double row_step = axis_map_step(&state->maps[Z]) * axis_map_step(&state->maps[Y]);
-    state->filters_first = state->picks || row_step < 1;
-    state->is_staged =
-        state->filters_first || !rows_can_blend(in->dtype) || llabs(state->strides[X]) != size;
-    int64_t length = state->filters_first ? state->maps[X].out_length : state->maps[X].in_length;
-    state->row_bytes = (int64_t)round_up((uint64_t)length * (state->picks ? size : 4), LINE_BYTES);
-    plan_cache(state);
+    if (state->outlet.is_exact)
+        return;
+    const struct axis_map *x_map = &state->maps[X];
+    double planes = state->widths[Z], rows = state->widths[Y];
+    double y_step = axis_map_step(&state->maps[Y]), fresh_rows = fmin(y_step, rows);
+    state->is_mixable = rows_can_mix(in->dtype) &&
+                        llabs(state->strides[X]) == (int64_t)corelane_dtype_size(in->dtype);
+    state->filters_first = y_step < 1;
+    /* Accesses to cache lines for a vector of output. One from the input is seldom aligned. */
+    double one_sum = 2 * planes * rows, two_sums = fresh_rows * (2 * planes + 1) + rows + 1;
+    int64_t needed = state->filters_first ? state->chunk_inputs + state->widths[Y]
+                                          : 2 * (int64_t)state->widths[Y];
+    if (state->filters_first || !state->is_mixable || two_sums < one_sum)
+        state->ring_rows = power_of_two(min_i64(needed, state->maps[Y].in_length));
+    state->ring_stride =
+        float_row_bytes(state->filters_first ? x_map->out_length : x_map->in_length);
+    state->spare_stride = float_row_bytes(x_map->in_length);
+    state->spare_rows = state->filters_first ? state->ring_rows : state->chunk_rows;
+}
+
+static void plan_bands(struct resample_state *state) {
+    int64_t rows = state->outlet.shape[Y];
+    state->band_rows = rows;
+    if (state->outlet.shape[Z] == 1 || state->widths[Z] <= axis_map_step(&state->maps[Z]))
+        return;
+    double inputs =
+        fmax(BAND_BYTES / (input_row_bytes(state) * state->widths[Z]), 8.0 * state->widths[Y]);
+    double bands = ceil((double)rows * axis_map_step(&state->maps[Y]) / inputs);
+    state->band_rows = (int64_t)ceil((double)rows / fmax(bands, 1));
 }
 
 static size_t table_bytes(const struct resample_state *state, int place) {
@@ -153,9 +168,9 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
         state->offset_bytes += window ? window->begin[i + 1] * in->strides[i + 1] : 0;
     }
     /* A single weight of 1 is exact, and converting before enlarging is less work. */
-    state->picks = !blends && resampling->dtype != CORELANE_FLOAT32;
-    TRY(outlet_plan(call, &state->outlet, shape, resampling->sources, resampling->dtype,
-                    !state->picks, err));
+    bool picks = !blends && resampling->dtype != CORELANE_FLOAT32;
+    TRY(outlet_plan(call, &state->outlet, shape, resampling->sources, resampling->dtype, !picks,
+                    err));
     double terms = 0, inputs = (double)in->shape[0];
     for (int place = Z; place <= X; place++) {
         int axis = state->outlet.axes[place];
@@ -168,7 +183,9 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
         terms += state->widths[place];
         inputs *= (double)state->maps[place].in_length;
     }
+    plan_chunks(state);
     plan_steps(state, in);
+    plan_bands(state);
     state->thread_bytes =
         outlet_bytes(&state->outlet) + carve_sweep(state, NULL, &(struct sweep){0});
     call->scratch_bytes += round_up(row_table_bytes(state->outlet.shape[X], state->widths[X]), 64) +
@@ -182,137 +199,179 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
 
 /* ---- Running ---- */
 
-static void stage_row(const struct sweep *sweep, const char *from, void *to) {
+static const char *input_row(const struct sweep *sweep, int plane, int64_t y) {
+    return mix_row(&sweep->input, plane, y);
+}
+
+/* Step 1 for the input rows [begin, end). */
+static void mix_planes(struct sweep *sweep, int64_t begin, int64_t end, char *out, int64_t stride) {
     const struct resample_job *job = sweep->job;
-    corelane_dtype dtype = job->in->dtype;
-    int64_t bytes = job->x_stride <= LINE_BYTES ? job->taps[X].high * job->x_stride : 0;
-    for (int64_t byte = 0; sweep->ahead_bytes && byte < bytes; byte += LINE_BYTES)
-        __builtin_prefetch(from + sweep->ahead_bytes + byte, 0, 2);
-    if (job->state->picks) {
-        job->kernels->pick(&job->table, (int)corelane_dtype_size(dtype), from, job->x_stride, to);
-    } else if (!job->state->filters_first || !job->filters) {
-        job->kernels->load(dtype, from, job->x_stride, to, job->taps[X].high);
-    } else if (dtype == CORELANE_FLOAT32 && job->x_stride == sizeof(float)) {
-        job->kernels->filter(&job->table, (const float *)from, to);
+    struct mix mix = sweep->input;
+    mix.begin = begin;
+    mix.end = end;
+    if (job->state->is_mixable) {
+        job->across->mix(&mix, out, stride);
+    } else if (mix.planes == 1 && mix.plane_weights[0] == 1) {
+        struct rows rows = {input_row(sweep, 0, begin), out, mix.row_stride, stride, end - begin};
+        job->across->load(mix.dtype, &rows, job->x_step, mix.length);
     } else {
-        job->kernels->load(dtype, from, job->x_stride, sweep->spare, job->taps[X].high);
-        job->kernels->filter(&job->table, sweep->spare, to);
+        struct rows planes = {NULL, sweep->converted, mix.plane_stride, job->state->spare_stride,
+                              mix.planes};
+        struct mix floats = {CORELANE_FLOAT32,
+                             mix.length,
+                             sweep->converted,
+                             planes.out_stride,
+                             .plane_weights = mix.plane_weights,
+                             .planes = mix.planes,
+                             .end = 1};
+        for (int64_t y = begin; y < end; y++, out += stride) {
+            planes.in = input_row(sweep, 0, y);
+            job->across->load(mix.dtype, &planes, job->x_step, mix.length);
+            job->across->mix(&floats, out, 0);
+        }
     }
 }
 
-/* Step 1. */
-static inline const void *source_row(const struct sweep *sweep, int64_t z, int64_t y) {
-    const struct resample_state *state = sweep->job->state;
-    const char *from = sweep->channel + z * state->strides[Z] + y * state->strides[Y];
-    if (!state->is_staged)
-        return from;
-    int64_t slot =
-        (z & (state->cache_planes - 1)) * state->cache_rows + (y & (state->cache_rows - 1));
-    char *row = sweep->cache + slot * state->row_bytes;
-    if (sweep->cache_tags[slot] != (z << 32 | y)) {
-        sweep->cache_tags[slot] = z << 32 | y;
-        stage_row(sweep, from, row);
+/* Steps 1 and 2 for the input rows [begin, end), which lie one after another in the ring. */
+static void fill_ring(struct sweep *sweep, int64_t begin, int64_t end) {
+    const struct resample_job *job = sweep->job;
+    const struct resample_state *state = job->state;
+    const struct mix *input = &sweep->input;
+    char *out = sweep->ring + (begin & (state->ring_rows - 1)) * state->ring_stride;
+    struct rows rows = {sweep->spare, out, state->spare_stride, state->ring_stride, end - begin};
+    if (!state->filters_first) {
+        mix_planes(sweep, begin, end, out, state->ring_stride);
+        return;
     }
-    return row;
-}
-
-static int64_t blended_length(const struct resample_job *job) {
-    return job->state->filters_first ? job->taps[X].length : job->taps[X].high;
-}
-
-static inline corelane_dtype source_dtype(const struct resample_job *job) {
-    return job->state->is_staged ? CORELANE_FLOAT32 : job->in->dtype;
-}
-
-static inline int64_t source_ahead_bytes(const struct sweep *sweep) {
-    return sweep->job->state->is_staged ? 0 : sweep->ahead_bytes;
-}
-
-/* Step 2. */
-static inline const void *ring_row(const struct sweep *sweep, int64_t y) {
-    const struct resample_state *state = sweep->job->state;
-    int64_t slot = y & (state->ring_rows - 1);
-    float *row = (float *)(sweep->ring + slot * state->row_bytes);
-    if (sweep->ring_tags[slot] != y) {
-        sweep->ring_tags[slot] = y;
-        for (int t = 0; t < sweep->z_count; t++)
-            sweep->z_rows[t] = source_row(sweep, sweep->z_first + t, y);
-        struct row_sum sum = {sweep->z_rows, sweep->z_weights, sweep->z_count,
-                              source_ahead_bytes(sweep)};
-        sweep->job->kernels->blend(source_dtype(sweep->job), &sum, row, blended_length(sweep->job));
+    if (state->is_mixable && input->dtype == CORELANE_FLOAT32 && input->planes == 1 &&
+        input->plane_weights[0] == 1) {
+        rows.in = input_row(sweep, 0, begin);
+        rows.in_stride = input->row_stride;
+        rows.ahead_bytes = input->ahead_bytes;
+    } else {
+        mix_planes(sweep, begin, end, sweep->spare, state->spare_stride);
     }
-    return row;
+    job->along->filter(&job->table, &rows);
 }
 
-/* Gathers the terms of step 3, and returns the type of their rows. `weights` has room for
- * FUSED_MAX_TERMS. */
-static inline corelane_dtype gather_terms(const struct sweep *sweep, int64_t y, struct row_sum *sum,
-                                          float *weights) {
+/* Brings to the ring the inputs of as many output rows from `begin` on as it has room for, and
+ * returns their mix. */
+static struct mix mix_from_ring(struct sweep *sweep, int64_t begin, int64_t end) {
     const struct resample_state *state = sweep->job->state;
     const struct taps *taps = &sweep->job->taps[Y];
-    int64_t first = taps->first[y];
-    int count = taps->count[y];
-    *sum = (struct row_sum){sweep->y_rows, taps->weights + y * taps->stride, count};
-    if (sweep->z_count == 1 && sweep->z_weights[0] == 1 && count <= state->cache_rows) {
-        for (int t = 0; t < count; t++)
-            sweep->y_rows[t] = source_row(sweep, sweep->z_first, first + t);
-    } else if (state->is_fused) {
-        for (int z = 0; z < sweep->z_count; z++) {
-            for (int t = 0; t < count; t++) {
-                sweep->y_rows[z * count + t] = source_row(sweep, sweep->z_first + z, first + t);
-                weights[z * count + t] = sweep->z_weights[z] * sum->weights[t];
-            }
-        }
-        *sum = (struct row_sum){sweep->y_rows, weights, sweep->z_count * count};
-    } else {
-        for (int t = 0; t < count; t++)
-            sweep->y_rows[t] = ring_row(sweep, first + t);
-        return CORELANE_FLOAT32;
+    int64_t low = taps->first[begin], high = low + taps->count[begin], y = begin + 1;
+    for (; y < end && taps->first[y] <= high; y++) {
+        int64_t lower = min_i64(low, taps->first[y]);
+        int64_t higher = max_i64(high, taps->first[y] + taps->count[y]);
+        if (higher - lower > state->ring_rows)
+            break;
+        low = lower;
+        high = higher;
     }
-    sum->ahead_bytes = source_ahead_bytes(sweep);
-    return source_dtype(sweep->job);
+    if (low < sweep->ring_low || low > sweep->ring_high)
+        sweep->ring_high = low;
+    sweep->ring_low = low;
+    while (sweep->ring_high < high) {
+        int64_t stop = min_i64(high, (sweep->ring_high | (state->ring_rows - 1)) + 1);
+        fill_ring(sweep, sweep->ring_high, stop);
+        sweep->ring_high = stop;
+    }
+    struct rows ring = {sweep->ring, .in_stride = state->ring_stride, .count = y};
+    struct mix mix =
+        mix_of_rows(CORELANE_FLOAT32, &ring,
+                    state->filters_first ? state->outlet.shape[X] : sweep->input.length);
+    mix.row_mask = state->ring_rows - 1;
+    mix.taps = taps;
+    mix.begin = begin;
+    return mix;
 }
 
-/* Steps 3 and 4. */
-static inline void put_row(const struct sweep *sweep, int64_t y, struct outlet *outlet) {
+/* The input of the chunk after the next, in the plane that is new. */
+static struct fetch fetch_ahead(const struct sweep *sweep) {
+    const struct mix *input = &sweep->input;
+    int64_t rows =
+        sweep->ring_high + (input->row_stride < 0 ? 2 : 1) * sweep->job->state->chunk_inputs;
+    return (struct fetch){input_row(sweep, input->planes - 1, rows), sweep->fetch_lines};
+}
+
+static void put_blended(struct sweep *sweep, int64_t begin, int64_t end) {
     const struct resample_job *job = sweep->job;
-    const struct outlet_plan *plan = &job->state->outlet;
-    void *out = outlet_place(outlet);
-    if (sweep->z_count == 0 || job->taps[Y].count[y] == 0) {
-        outlet_put(outlet,
-                   memset(out, 0, (size_t)plan->shape[X] * corelane_dtype_size(plan->row_dtype)));
+    const struct resample_state *state = job->state;
+    if (state->filters_first) {
+        while (begin < end) {
+            struct mix mix = mix_from_ring(sweep, begin, end);
+            outlet_put_mix(sweep->outlet, &mix, fetch_ahead(sweep));
+            begin = mix.end;
+        }
         return;
     }
-    struct row_sum sum;
-    float weights[FUSED_MAX_TERMS];
-    bool is_float = gather_terms(sweep, y, &sum, weights) == CORELANE_FLOAT32;
-    bool is_ready = is_float && sum.count == 1 && sum.weights[0] == 1 && !sum.ahead_bytes;
-    bool filters = job->filters && !job->state->filters_first;
-    if (!is_ready && is_float && !filters) {
-        outlet_put_sum(outlet, &sum);
-        return;
+    struct rows rows = {sweep->spare, outlet_place(sweep->outlet), state->spare_stride,
+                        state->outlet.shape[X] * (int64_t)sizeof(float), end - begin};
+    char *to = job->filters ? sweep->spare : rows.out;
+    int64_t stride = job->filters ? rows.in_stride : rows.out_stride;
+    for (int64_t y = begin; y < end;) {
+        struct mix mix = state->ring_rows ? mix_from_ring(sweep, y, end) : sweep->input;
+        mix.taps = &job->taps[Y];
+        mix.begin = y;
+        mix.end = state->ring_rows ? mix.end : end;
+        job->across->mix(&mix, to + (y - begin) * stride, stride);
+        y = mix.end;
     }
-    const void *row = sum.rows[0];
-    if (!is_ready) {
-        float *to = filters ? sweep->spare : out;
-        job->kernels->blend(is_float ? CORELANE_FLOAT32 : job->in->dtype, &sum, to,
-                            blended_length(job));
-        row = to;
-    }
-    if (filters)
-        job->kernels->filter(&job->table, row, out);
-    outlet_put(outlet, filters ? out : row);
+    if (job->filters)
+        job->along->filter(&job->table, &rows);
+    outlet_put(sweep->outlet, rows.count);
 }
 
-/* The processor's own prefetcher loses track of short runs. A band is too short to look ahead in,
- * so it looks into the next plane. */
-static inline int64_t look_ahead(const struct resample_job *job, int64_t z, int64_t y) {
-    const struct resample_state *state = job->state;
-    int place = state->band_rows < state->outlet.shape[Y] ? Z : Y;
-    const struct taps *taps = &job->taps[place];
-    int64_t at = place == Z ? z : y;
-    int64_t later = min_i64(at + (place == Z ? state->planes_ahead : ROWS_AHEAD), taps->length - 1);
-    return (taps->first[later] - taps->first[at]) * state->strides[place];
+static void put_picked(const struct sweep *sweep, int64_t begin, int64_t end) {
+    const struct resample_job *job = sweep->job;
+    const struct taps *taps = &job->taps[Y];
+    int size = (int)corelane_dtype_size(sweep->input.dtype);
+    size_t row_bytes = (size_t)(job->taps[X].length * size);
+    int64_t read_bytes = job->x_step <= LINE_BYTES ? sweep->input.length * job->x_step : 0;
+    char *out = outlet_place(sweep->outlet);
+    for (int64_t y = begin; y < end; y++, out += row_bytes) {
+        if (!sweep->input.planes || !taps->count[y]) {
+            memset(out, 0, row_bytes);
+        } else if (y > begin && taps->count[y - 1] && taps->first[y] == taps->first[y - 1]) {
+            memcpy(out, out - row_bytes, row_bytes);
+        } else {
+            const char *in = input_row(sweep, 0, taps->first[y]);
+            for (int64_t byte = 0; byte < read_bytes; byte += LINE_BYTES)
+                __builtin_prefetch(in + sweep->input.ahead_bytes + byte);
+            job->along->pick(&job->table, size, in, job->x_step, out);
+        }
+    }
+    outlet_put(sweep->outlet, end - begin);
+}
+
+/* How many planes from z on are the same, as under a nearest mode. */
+static int count_copies(const struct taps *planes, int64_t z, int64_t end) {
+    int copies = 1;
+    for (int64_t next = z + 1; next < end && copies < OUTLET_MAX_COPIES; next++, copies++)
+        if (planes->count[z] != 1 || planes->count[next] != 1 ||
+            planes->first[next] != planes->first[z] ||
+            planes->weights[next * planes->stride] != planes->weights[z * planes->stride])
+            break;
+    return copies;
+}
+
+/* Makes the rows [y_begin, y_end) of plane z, while fetching the input of each next chunk. */
+static void sweep_plane(struct sweep *sweep, int64_t z, int64_t next_z, int64_t y_begin,
+                        int64_t y_end) {
+    const struct resample_state *state = sweep->job->state;
+    const int32_t *planes = sweep->job->taps[Z].first, *rows = sweep->job->taps[Y].first;
+    int64_t chunk = state->chunk_rows;
+    sweep->ring_low = sweep->ring_high = 0;
+    for (int64_t y = y_begin; y < y_end; y += chunk) {
+        sweep->input.ahead_bytes = y + chunk < y_end
+                                       ? (rows[y + chunk] - rows[y]) * state->strides[Y]
+                                       : (rows[y_begin] - rows[y]) * state->strides[Y] +
+                                             (planes[next_z] - planes[z]) * state->strides[Z];
+        if (state->outlet.is_exact)
+            put_picked(sweep, y, min_i64(y + chunk, y_end));
+        else
+            put_blended(sweep, y, min_i64(y + chunk, y_end));
+    }
 }
 
 static void resample_slab(const void *context, const struct slab *slab, struct outlet *outlet,
@@ -320,22 +379,25 @@ static void resample_slab(const void *context, const struct slab *slab, struct o
     const struct resample_job *job = context;
     const struct resample_state *state = job->state;
     const struct taps *planes = &job->taps[Z];
-    struct sweep sweep = {job, job->origin + slab->channel * job->in->strides[0]};
-    carve_sweep(state, scratch, &sweep);
-    for (int64_t i = 0; state->is_staged && i < state->cache_planes * state->cache_rows; i++)
-        sweep.cache_tags[i] = -1;
+    const char *channel = job->origin + slab->channel * job->in->strides[0];
+    struct sweep sweep = {job,
+                          outlet,
+                          {job->in->dtype, job->taps[X].high, .plane_stride = state->strides[Z],
+                           .row_stride = state->strides[Y], .row_mask = -1}};
+    size_t bytes = carve_sweep(state, scratch, &sweep);
+    /* A streamed mix computes lanes beside the ring's rows, and subnormals there would slow it. */
+    if (state->filters_first && outlet->is_streamed)
+        memset(scratch, 0, bytes);
     for (int64_t band = slab->y_begin; band < slab->y_end; band += state->band_rows) {
-        for (int64_t z = slab->z_begin; z < slab->z_end; z++) {
-            sweep.z_first = planes->first[z];
-            sweep.z_count = planes->count[z];
-            sweep.z_weights = planes->weights + z * planes->stride;
-            for (int64_t i = 0; i < state->ring_rows; i++)
-                sweep.ring_tags[i] = -1;
-            for (int64_t y = band; y < min_i64(band + state->band_rows, slab->y_end); y++) {
-                sweep.ahead_bytes = look_ahead(job, z, y);
-                outlet_open(outlet, z, y);
-                put_row(&sweep, y, outlet);
-            }
+        for (int64_t z = slab->z_begin; z < slab->z_end; z += outlet->copies) {
+            outlet_open(outlet, z, count_copies(planes, z, slab->z_end), band);
+            sweep.input.origin = channel + planes->first[z] * state->strides[Z];
+            sweep.fetch_lines =
+                state->fetch_bytes / outlet->copies / LINE_BYTES + (state->fetch_bytes > 0);
+            sweep.input.planes = planes->count[z];
+            sweep.input.plane_weights = planes->weights + z * planes->stride;
+            sweep_plane(&sweep, z, min_i64(z + outlet->copies, planes->length - 1), band,
+                        min_i64(band + state->band_rows, slab->y_end));
         }
     }
 }
@@ -346,27 +408,28 @@ static void prepare_rows(struct resample_job *job) {
     int64_t stride = job->state->strides[X];
     job->origin = (const char *)job->in->data + job->state->offset_bytes +
                   (stride < 0 ? taps->high - 1 : taps->low) * stride;
-    job->x_stride = llabs(stride);
+    job->x_step = llabs(stride);
     taps_rebase(taps, stride < 0);
     job->filters = !taps_are_identity(taps);
     job->table.taps = taps;
-    if (job->state->picks)
-        job->kernels->prepare_pick(&job->table, (int)corelane_dtype_size(job->in->dtype),
-                                   job->x_stride);
-    else if (job->filters)
-        job->kernels->prepare_filter(&job->table);
+    if (job->state->outlet.is_exact)
+        job->along->prepare_pick(&job->table, (int)corelane_dtype_size(job->in->dtype),
+                                 job->x_step);
+    else
+        job->along->prepare_filter(&job->table);
 }
 
 corelane_status resample_run(corelane_call *call, corelane_error *err) {
     (void)err;
     const struct resample_state *state = call->state;
-    struct resample_job job = {state, row_kernels_for(isa_current()), call->inputs[0]};
+    struct resample_job job = {state, mix_kernels_for(isa_current()),
+                               filter_kernels_for(isa_current()), call->inputs[0]};
     size_t used = 0;
     for (int place = Z; place <= X; place++)
         taps_build(&job.taps[place], &state->maps[place],
-                   carve(call->scratch, &used, table_bytes(state, place)));
-    job.table.blocks =
-        carve(call->scratch, &used, row_table_bytes(state->outlet.shape[X], state->widths[X]));
+                   carve(call->scratch, &used, (int64_t)table_bytes(state, place)));
+    job.table.blocks = carve(call->scratch, &used,
+                             (int64_t)row_table_bytes(state->outlet.shape[X], state->widths[X]));
     prepare_rows(&job);
     outlet_run(call, resample_slab, &job, (char *)call->scratch + used, state->thread_bytes);
     return CORELANE_OK;

@@ -1,11 +1,12 @@
-/* The inner loops of separable resampling, each over one row. They touch no byte beyond a row, and
- * an output never overlaps an input. */
+/* The inner loops of separable resampling, each over a few rows. They touch no byte beyond a row
+ * unless they say so, and an output never overlaps an input. */
 #pragma once
 
 #include "kernels/simd/isa.h"
 #include "kernels/spatial/taps.h"
 
 #define LINE_BYTES 64
+#define LINE_FLOATS (LINE_BYTES / 4)
 
 /* Calls an inline function with an element's size as a constant. */
 #define FOR_SIZE(size, function, ...)                                                              \
@@ -13,6 +14,112 @@
      : (size) == 2 ? function(2, __VA_ARGS__)                                                      \
      : (size) == 4 ? function(4, __VA_ARGS__)                                                      \
                    : function(8, __VA_ARGS__))
+
+/* Rows that each give one row of output. Strides are in bytes. */
+struct rows {
+    const char *in;
+    char *out;
+    int64_t in_stride, out_stride, count;
+    int64_t ahead_bytes; /* from each input to one that is needed soon, or 0 */
+};
+
+/* ---- Across rows ---- */
+
+/* Row j of a mix is the sum, over the planes and over the input rows that `taps` gives output j,
+ * of that row times both weights. */
+struct mix {
+    corelane_dtype dtype; /* one for which rows_can_mix holds */
+    int64_t length;       /* of every row, whose elements are adjacent */
+    const char *origin;   /* row 0 of the first plane */
+    int64_t plane_stride, row_stride;
+    int64_t row_mask; /* input row y is stored as row y & row_mask */
+    const float *plane_weights;
+    int planes;
+    const struct taps *taps; /* NULL: output j has input row j alone */
+    int64_t begin, end;      /* the outputs to make */
+    int64_t ahead_bytes;
+};
+
+/* Output that bypasses the caches, and so is written in whole lines. */
+struct stream {
+    /* The bytes of the line that `at` is in, up to `at`. They are not in memory yet. */
+    _Alignas(LINE_BYTES) char waiting[LINE_BYTES];
+    char *start, *at;
+};
+
+/* Input to bring to the second cache, `lines` for each row that is streamed. Memory serves reads
+ * and writes together faster than in turns. */
+struct fetch {
+    const char *at;
+    int64_t lines;
+};
+
+/* What stream_mix may read before and after each row. */
+#define STREAM_MARGIN_BYTES ((int64_t)2 * LINE_BYTES)
+
+struct mix_kernels {
+    /* Converts elements of any type, `step` bytes apart, to floats. */
+    void (*load)(corelane_dtype dtype, const struct rows *rows, int64_t step, int64_t length);
+    /* Converts to any type. Integers are rounded to nearest and saturated, and NaN becomes 0. */
+    void (*store)(corelane_dtype dtype, const float *in, void *out, int64_t count);
+    void (*mix)(const struct mix *mix, char *out, int64_t out_stride);
+
+    /* Copies whole lines to an aligned address, past the caches. `fence` publishes them. */
+    void (*stream)(void *out, const void *in, int64_t lines);
+    /* Appends a mix of float rows, which are at least a line long. */
+    void (*stream_mix)(const struct mix *mix, struct stream *stream, struct fetch fetch);
+    void (*fence)(void);
+};
+ISA_DECLARE(mix_kernels)
+
+static inline bool rows_can_mix(corelane_dtype dtype) {
+    return dtype == CORELANE_UINT8 || dtype == CORELANE_INT16 || dtype == CORELANE_UINT16 ||
+           dtype == CORELANE_INT32 || dtype == CORELANE_FLOAT32 || dtype == CORELANE_FLOAT64;
+}
+
+/* A mix that only converts the rows. */
+static inline struct mix mix_of_rows(corelane_dtype dtype, const struct rows *rows,
+                                     int64_t length) {
+    static const float one = 1;
+    return (struct mix){.dtype = dtype,
+                        .length = length,
+                        .origin = rows->in,
+                        .row_stride = rows->in_stride,
+                        .row_mask = -1,
+                        .plane_weights = &one,
+                        .planes = 1,
+                        .end = rows->count,
+                        .ahead_bytes = rows->ahead_bytes};
+}
+
+/* The input rows of one output of a mix. */
+struct reach {
+    int64_t first;
+    int count;
+    const float *weights;
+};
+
+static inline struct reach mix_reach(const struct mix *mix, int64_t j) {
+    static const float one = 1;
+    const struct taps *taps = mix->taps;
+    return taps ? (struct reach){taps->first[j], taps->count[j], taps->weights + j * taps->stride}
+                : (struct reach){j, 1, &one};
+}
+
+static inline const char *mix_row(const struct mix *mix, int plane, int64_t y) {
+    return mix->origin + plane * mix->plane_stride + (y & mix->row_mask) * mix->row_stride;
+}
+
+static inline int64_t bytes_into_line(const void *address) {
+    return (int64_t)((uintptr_t)address % LINE_BYTES);
+}
+
+/* Appends bytes to a stream, and writes out what still waits at its end. */
+void stream_append(const struct mix_kernels *kernels, struct stream *stream, const char *from,
+                   int64_t bytes);
+void stream_finish(const struct stream *stream);
+
+/* ---- Along a row ---- */
 
 /* A row's table, rearranged for the vectors of one instruction set. */
 struct row_table {
@@ -27,47 +134,16 @@ static inline size_t row_table_bytes(int64_t length, int32_t width) {
     return (size_t)(length + 64) * (size_t)(width + 6) * sizeof(float);
 }
 
-/* The terms of a weighted sum of rows. */
-struct row_sum {
-    const void *const *rows;
-    const float *weights;
-    int count;           /* at least 1 */
-    int64_t ahead_bytes; /* how far past each element the next call's data is likely to be */
-};
-
-struct row_kernels {
-    /* Converts elements of any type, `stride` bytes apart. */
-    void (*load)(corelane_dtype dtype, const void *in, int64_t stride, float *out, int64_t count);
-    /* Converts to any type. Integers are rounded to nearest and saturated, and NaN becomes 0. */
-    void (*store)(corelane_dtype dtype, const float *in, void *out, int64_t count);
-    /* Sums rows of a type for which rows_can_blend holds. */
-    void (*blend)(corelane_dtype dtype, const struct row_sum *sum, float *out, int64_t count);
-
-    /* Applies a table along the row. */
+struct filter_kernels {
+    /* Applies a table along rows of floats. */
     void (*prepare_filter)(struct row_table *table);
-    void (*filter)(const struct row_table *table, const float *in, float *out);
-    /* The same for a table with no count above 1, moving elements of `size` bytes unchanged. */
-    void (*prepare_pick)(struct row_table *table, int size, int64_t stride);
-    void (*pick)(const struct row_table *table, int size, const void *in, int64_t stride,
-                 void *out);
-
-    /* Copies whole lines to an aligned address, past the caches. `fence` publishes them. */
-    void (*stream)(void *out, const void *in, int64_t lines);
-    /* Blends floats and streams the whole lines of the result, which is at least one line long. The
-     * caller completes it from `ends`, which gets its first LINE_BYTES and then its last. */
-    void (*stream_blend)(const struct row_sum *sum, float *out, int64_t count, float *ends);
-    void (*fence)(void);
+    void (*filter)(const struct row_table *table, const struct rows *rows);
+    /* The same for one row and a table with no count above 1, moving elements of `size` bytes,
+     * `step` bytes apart, unchanged. */
+    void (*prepare_pick)(struct row_table *table, int size, int64_t step);
+    void (*pick)(const struct row_table *table, int size, const void *in, int64_t step, void *out);
 };
-ISA_DECLARE(row_kernels)
-
-static inline int64_t bytes_to_line(const void *address) {
-    return (int64_t)(-(uintptr_t)address % LINE_BYTES);
-}
-
-static inline bool rows_can_blend(corelane_dtype dtype) {
-    return dtype == CORELANE_UINT8 || dtype == CORELANE_INT16 || dtype == CORELANE_UINT16 ||
-           dtype == CORELANE_FLOAT32 || dtype == CORELANE_FLOAT64;
-}
+ISA_DECLARE(filter_kernels)
 
 /* One output of a table, from its own inputs alone. */
 static inline float taps_apply(const struct taps *taps, const float *in, int64_t j) {
@@ -76,4 +152,9 @@ static inline float taps_apply(const struct taps *taps, const float *in, int64_t
     for (int32_t t = 1; t < taps->count[j]; t++)
         sum += weights[t] * in[taps->first[j] + t];
     return sum;
+}
+
+/* A row that is no multiple of the vector ends with a vector that overlaps the one before. */
+static inline int64_t block_start(int64_t at, int64_t lanes, int64_t length) {
+    return min_i64(at, length - lanes);
 }

@@ -6,23 +6,30 @@
 
 enum { CHUNK = 128 };
 
-static inline void gather(size_t size, const char *in, int64_t stride, char *out, int64_t count) {
+static inline void gather(size_t size, const char *in, int64_t step, char *out, int64_t count) {
     for (int64_t i = 0; i < count; i++)
-        memcpy(out + i * (int64_t)size, in + i * stride, size);
+        memcpy(out + i * (int64_t)size, in + i * step, size);
 }
 
-static void load(corelane_dtype dtype, const void *in, int64_t stride, float *out, int64_t count) {
+static void load_row(corelane_dtype dtype, const char *in, int64_t step, float *out,
+                     int64_t count) {
     int64_t size = (int64_t)corelane_dtype_size(dtype);
-    if (stride == size) {
+    if (step == size) {
         cast_row(dtype, in, CORELANE_FLOAT32, out, count);
         return;
     }
     for (int64_t at = 0; at < count; at += CHUNK) {
         uint64_t adjacent[CHUNK];
         int64_t part = min_i64(CHUNK, count - at);
-        FOR_SIZE(size, gather, (const char *)in + at * stride, stride, (char *)adjacent, part);
+        FOR_SIZE(size, gather, in + at * step, step, (char *)adjacent, part);
         cast_row(dtype, adjacent, CORELANE_FLOAT32, out + at, part);
     }
+}
+
+static void load(corelane_dtype dtype, const struct rows *rows, int64_t step, int64_t length) {
+    for (int64_t row = 0; row < rows->count; row++)
+        load_row(dtype, rows->in + row * rows->in_stride, step,
+                 (float *)(rows->out + row * rows->out_stride), length);
 }
 
 static void store(corelane_dtype dtype, const float *in, void *out, int64_t count) {
@@ -40,61 +47,77 @@ static float element(corelane_dtype dtype, const void *row, int64_t i) {
     return dtype == CORELANE_UINT8     ? (float)((const uint8_t *)row)[i]
            : dtype == CORELANE_INT16   ? (float)((const int16_t *)row)[i]
            : dtype == CORELANE_UINT16  ? (float)((const uint16_t *)row)[i]
+           : dtype == CORELANE_INT32   ? (float)((const int32_t *)row)[i]
            : dtype == CORELANE_FLOAT64 ? (float)((const double *)row)[i]
                                        : ((const float *)row)[i];
 }
 
-static void blend(corelane_dtype dtype, const struct row_sum *sum, float *out, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        float total = element(dtype, sum->rows[0], i) * sum->weights[0];
-        for (int t = 1; t < sum->count; t++)
-            total += element(dtype, sum->rows[t], i) * sum->weights[t];
-        out[i] = total;
-    }
+static float mix_element(const struct mix *mix, struct reach reach, int64_t i) {
+    float total = mix->planes && reach.count ? -0.0F : 0;
+    for (int plane = 0; plane < mix->planes; plane++)
+        for (int t = 0; t < reach.count; t++)
+            total += element(mix->dtype, mix_row(mix, plane, reach.first + t), i) *
+                     (mix->plane_weights[plane] * reach.weights[t]);
+    return total;
 }
 
-static void prepare_filter(struct row_table *table) {
-    table->form = 0;
+static void mix_rows(const struct mix *mix, char *out, int64_t out_stride) {
+    for (int64_t j = mix->begin; j < mix->end; j++, out += out_stride)
+        for (int64_t i = 0; i < mix->length; i++)
+            ((float *)out)[i] = mix_element(mix, mix_reach(mix, j), i);
 }
 
-static void filter(const struct row_table *table, const float *in, float *out) {
-    for (int64_t j = 0; j < table->taps->length; j++)
-        out[j] = taps_apply(table->taps, in, j);
-}
-
-static void prepare_pick(struct row_table *table, int size, int64_t stride) {
-    (void)size;
-    (void)stride;
-    table->form = 0;
-}
-
-static inline void pick_sized(size_t size, const struct taps *taps, const char *in, int64_t stride,
-                              char *restrict out) {
-    static const uint64_t zero;
-    for (int64_t j = 0; j < taps->length; j++)
-        memcpy(out + j * (int64_t)size,
-               taps->count[j] ? in + taps->first[j] * stride : (const char *)&zero, size);
-}
-
-static void pick(const struct row_table *table, int size, const void *in, int64_t stride,
-                 void *out) {
-    FOR_SIZE(size, pick_sized, table->taps, in, stride, out);
-}
-
-static void stream(void *out, const void *in, int64_t lines) {
+static void stream_lines(void *out, const void *in, int64_t lines) {
     memcpy(out, in, (size_t)lines * LINE_BYTES);
 }
 
-static void stream_blend(const struct row_sum *sum, float *out, int64_t count, float *ends) {
-    blend(CORELANE_FLOAT32, sum, out, count);
-    memcpy(ends, out, LINE_BYTES);
-    memcpy((char *)ends + LINE_BYTES, (char *)(out + count) - LINE_BYTES, LINE_BYTES);
+static void stream_mix(const struct mix *mix, struct stream *stream, struct fetch fetch) {
+    (void)fetch;
+    for (int64_t j = mix->begin; j < mix->end; j++) {
+        for (int64_t i = 0; i < mix->length; i++) {
+            float value = mix_element(mix, mix_reach(mix, j), i);
+            stream_append(&mix_kernels_plain, stream, (const char *)&value, sizeof value);
+        }
+    }
 }
 
 static void fence(void) {
     /* The stores above are ordinary ones. */
 }
 
-const struct row_kernels row_kernels_plain = {
-    load, store, blend, prepare_filter, filter, prepare_pick, pick, stream, stream_blend, fence,
+const struct mix_kernels mix_kernels_plain = {
+    load, store, mix_rows, stream_lines, stream_mix, fence,
 };
+
+static void prepare_filter(struct row_table *table) {
+    table->form = 0;
+}
+
+static void filter(const struct row_table *table, const struct rows *rows) {
+    for (int64_t row = 0; row < rows->count; row++) {
+        const float *in = (const float *)(rows->in + row * rows->in_stride);
+        float *out = (float *)(rows->out + row * rows->out_stride);
+        for (int64_t j = 0; j < table->taps->length; j++)
+            out[j] = taps_apply(table->taps, in, j);
+    }
+}
+
+static void prepare_pick(struct row_table *table, int size, int64_t step) {
+    (void)size;
+    (void)step;
+    table->form = 0;
+}
+
+static inline void pick_sized(size_t size, const struct taps *taps, const char *in, int64_t step,
+                              char *restrict out) {
+    static const uint64_t zero;
+    for (int64_t j = 0; j < taps->length; j++)
+        memcpy(out + j * (int64_t)size,
+               taps->count[j] ? in + taps->first[j] * step : (const char *)&zero, size);
+}
+
+static void pick(const struct row_table *table, int size, const void *in, int64_t step, void *out) {
+    FOR_SIZE(size, pick_sized, table->taps, in, step, out);
+}
+
+const struct filter_kernels filter_kernels_plain = {prepare_filter, filter, prepare_pick, pick};

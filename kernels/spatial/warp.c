@@ -131,8 +131,11 @@ static void sample_linear(const struct warp_state *state, const char *in, corela
              is_float ? (char *)space->corners.pairs : (char *)space->fetched,
              is_float ? sizeof space->corners.pairs[0] : sizeof space->fetched[0], count);
     for (int row = 0; !is_float && row < 2 * planes; row++)
-        row_kernels_for(isa_current())
-            ->load(dtype, space->fetched[row], (int64_t)size, space->corners.pairs[row], 2 * count);
+        mix_kernels_for(isa_current())
+            ->load(dtype,
+                   &(struct rows){(char *)space->fetched[row], (char *)space->corners.pairs[row], 0,
+                                  0, 1},
+                   (int64_t)size, 2 * count);
     point_kernels_for(isa_current())
         ->combine(space->axes, &space->corners, planes, space->values, count);
     memcpy(out, space->values, (size_t)count * sizeof(float));
@@ -171,9 +174,9 @@ static void warp_slab(const void *context, const struct slab *slab, struct outle
     for (int64_t band = slab->y_begin; band < slab->y_end; band += BAND_ROWS) {
         for (int64_t z = slab->z_begin; z < slab->z_end; z++) {
             for (int64_t y = band; y < min_i64(band + BAND_ROWS, slab->y_end); y++) {
-                outlet_open(outlet, z, y);
+                outlet_open(outlet, z, 1, y);
                 warp_row(call, in, z, y, space, outlet_place(outlet));
-                outlet_put(outlet, outlet_place(outlet));
+                outlet_put(outlet, 1);
             }
         }
     }

@@ -13,18 +13,31 @@ static void *random_row(corelane_dtype dtype, int64_t count, bool has_specials) 
     return row;
 }
 
+/* Two rows without a gap, the second first if `is_reversed`. The output is floats. */
+static struct rows two_rows(const void *in, int64_t in_bytes, int64_t length, bool is_reversed) {
+    return (struct rows){.in = (const char *)in + (is_reversed ? in_bytes : 0),
+                         .out = harness_array(F32, 2 * length),
+                         .in_stride = is_reversed ? -in_bytes : in_bytes,
+                         .out_stride = length * (int64_t)sizeof(float),
+                         .count = 2,
+                         .ahead_bytes = length % 2 * 512};
+}
+
 HARNESS_CHECK(spatial_loads_match_their_twin) {
     for (corelane_dtype dtype = CORELANE_BOOL; dtype <= CORELANE_FLOAT64; dtype++) {
+        int64_t size = (int64_t)corelane_dtype_size(dtype);
         for (int64_t step = 1; step <= (dtype == CORELANE_UINT8 ? 5 : 2); step++) {
-            for (int64_t count = 1; count <= HARNESS_MAX_TAIL; count += 1 + (step == 2) * 6) {
+            int64_t gap = step > 1 && dtype != CORELANE_UINT8 ? 7 : 1;
+            for (int64_t count = 1; count <= HARNESS_MAX_TAIL; count += gap) {
                 harness_case("%" PRId64 " of %s, %" PRId64 " apart", count,
                              corelane_dtype_name(dtype), step);
-                void *in = random_row(dtype, (count - 1) * step + 1, true);
-                float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
-                int64_t stride = step * (int64_t)corelane_dtype_size(dtype);
-                row_kernels_plain.load(dtype, in, stride, expected, count);
-                row_kernels_for(isa)->load(dtype, in, stride, actual, count);
-                harness_expect_same(actual, expected, F32, count);
+                int64_t span = (count - 1) * step + 1;
+                void *in = random_row(dtype, 2 * span, true);
+                struct rows expected = two_rows(in, span * size, count, count % 3 == 0);
+                struct rows actual = two_rows(in, span * size, count, count % 3 == 0);
+                mix_kernels_plain.load(dtype, &expected, step * size, count);
+                mix_kernels_for(isa)->load(dtype, &actual, step * size, count);
+                harness_expect_same(actual.out, expected.out, F32, 2 * count);
             }
         }
     }
@@ -38,29 +51,50 @@ HARNESS_CHECK(spatial_byte_stores_round_and_saturate_as_their_twin_does) {
         in[count / 2] = (float)count + 0.5F;
         void *expected = harness_array(CORELANE_UINT8, count);
         void *actual = harness_array(CORELANE_UINT8, count);
-        row_kernels_plain.store(CORELANE_UINT8, in, expected, count);
-        row_kernels_for(isa)->store(CORELANE_UINT8, in, actual, count);
+        mix_kernels_plain.store(CORELANE_UINT8, in, expected, count);
+        mix_kernels_for(isa)->store(CORELANE_UINT8, in, actual, count);
         harness_expect_same(actual, expected, CORELANE_UINT8, count);
     }
 }
 
-static struct row_sum random_sum(corelane_dtype dtype, const void **rows, int terms, int64_t count,
-                                 bool has_specials) {
-    for (int t = 0; t < terms; t++)
-        rows[t] = random_row(dtype, count, has_specials);
-    return (struct row_sum){rows, harness_random_array(F32, terms, 0.1, 1), terms, count % 2 * 512};
+enum { MIX_INPUTS = 8, MIX_OUTPUTS = 3, MIX_MOST = 5 };
+
+/* Outputs of up to MIX_MOST rows, or none, which wrap round in each plane's MIX_INPUTS. */
+static struct mix random_mix(corelane_dtype dtype, int64_t length, int planes,
+                             int64_t margin_bytes) {
+    uint64_t *random = harness_random();
+    struct taps *taps = harness_scratch(sizeof *taps);
+    *taps = (struct taps){.length = MIX_OUTPUTS,
+                          .stride = MIX_MOST,
+                          .first = harness_random_array(CORELANE_INT32, MIX_OUTPUTS, 0, 20),
+                          .count = harness_array(CORELANE_INT32, MIX_OUTPUTS),
+                          .weights = harness_random_array(F32, 16, 0.1, 1)};
+    for (int j = 0; j < MIX_OUTPUTS; j++)
+        taps->count[j] = (int32_t)random_below(random, MIX_MOST + 1);
+    int64_t size = (int64_t)corelane_dtype_size(dtype), plane = MIX_INPUTS * length;
+    char *rows = random_row(dtype, planes * plane + 2 * margin_bytes / size, true);
+    return (struct mix){.dtype = dtype,
+                        .length = length,
+                        .origin = rows + margin_bytes,
+                        .plane_stride = plane * size,
+                        .row_stride = length * size,
+                        .row_mask = MIX_INPUTS - 1,
+                        .plane_weights = harness_random_array(F32, planes, 0.1, 1),
+                        .planes = planes,
+                        .taps = random_below(random, 5) ? taps : NULL,
+                        .end = MIX_OUTPUTS,
+                        .ahead_bytes = length % 2 * 512};
 }
 
-HARNESS_CHECK(spatial_blends_match_their_twin) {
+HARNESS_CHECK(spatial_mixes_match_their_twin) {
     for (corelane_dtype dtype = CORELANE_BOOL; dtype <= CORELANE_FLOAT64; dtype++) {
-        for (int64_t count = 1; rows_can_blend(dtype) && count <= 2 * HARNESS_MAX_TAIL; count++) {
-            const void *rows[5];
-            int terms = 1 + (int)random_below(harness_random(), COUNT_OF(rows));
-            harness_case("%d rows of %" PRId64 " %s", terms, count, corelane_dtype_name(dtype));
-            struct row_sum sum = random_sum(dtype, rows, terms, count, true);
-            float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
-            row_kernels_plain.blend(dtype, &sum, expected, count);
-            row_kernels_for(isa)->blend(dtype, &sum, actual, count);
+        for (int64_t length = 1; rows_can_mix(dtype) && length <= 2 * HARNESS_MAX_TAIL; length++) {
+            harness_case("rows of %" PRId64 " %s", length, corelane_dtype_name(dtype));
+            struct mix mix = random_mix(dtype, length, 1 + (int)length % 3, 0);
+            int64_t count = MIX_OUTPUTS * length, stride = length * (int64_t)sizeof(float);
+            char *expected = harness_array(F32, count), *actual = harness_array(F32, count);
+            mix_kernels_plain.mix(&mix, expected, stride);
+            mix_kernels_for(isa)->mix(&mix, actual, stride);
             harness_expect_near(actual, expected, F32, count, 1e-4, 1e-6);
         }
     }
@@ -100,12 +134,14 @@ HARNESS_CHECK(spatial_filters_match_their_twin) {
         harness_case("%" PRId64 " to %" PRId64 ", round %" PRId64, map.in_length, length, round);
         struct taps taps;
         struct row_table table = make_table(&map, &taps, round % 3 == 0);
-        float *in = random_row(F32, taps.high, round % 7 < 2);
-        float *expected = harness_array(F32, length), *actual = harness_array(F32, length);
-        row_kernels_plain.filter(&table, in, expected);
-        row_kernels_for(isa)->prepare_filter(&table);
-        row_kernels_for(isa)->filter(&table, in, actual);
-        harness_expect_near(actual, expected, F32, length, 1e-4, 1e-6);
+        float *in = random_row(F32, 2 * (int64_t)taps.high, round % 7 < 2);
+        int64_t in_bytes = taps.high * (int64_t)sizeof(float);
+        struct rows expected = two_rows(in, in_bytes, length, round % 2);
+        struct rows actual = two_rows(in, in_bytes, length, round % 2);
+        filter_kernels_plain.filter(&table, &expected);
+        filter_kernels_for(isa)->prepare_filter(&table);
+        filter_kernels_for(isa)->filter(&table, &actual);
+        harness_expect_near(actual.out, expected.out, F32, 2 * length, 1e-4, 1e-6);
     }
 }
 
@@ -120,37 +156,37 @@ HARNESS_CHECK(spatial_picks_match_their_twin) {
         void *in = random_row(CORELANE_UINT8, (taps.high - 1) * stride + size, false);
         void *expected = harness_array(CORELANE_UINT8, length * size);
         void *actual = harness_array(CORELANE_UINT8, length * size);
-        row_kernels_plain.pick(&table, size, in, stride, expected);
-        row_kernels_for(isa)->prepare_pick(&table, size, stride);
-        row_kernels_for(isa)->pick(&table, size, in, stride, actual);
+        filter_kernels_plain.pick(&table, size, in, stride, expected);
+        filter_kernels_for(isa)->prepare_pick(&table, size, stride);
+        filter_kernels_for(isa)->pick(&table, size, in, stride, actual);
         harness_expect_same(actual, expected, CORELANE_UINT8, length * size);
     }
 }
 
-HARNESS_CHECK(spatial_streaming_copies_whole_lines) {
-    for (int64_t lines = 1; lines <= 5; lines++) {
-        harness_case("%" PRId64 " lines", lines);
-        void *in = random_row(CORELANE_UINT8, lines * LINE_BYTES, false);
-        void *out = harness_scratch((size_t)lines * LINE_BYTES);
-        row_kernels_for(isa)->stream(out, in, lines);
-        row_kernels_for(isa)->fence();
-        harness_expect_same(out, in, CORELANE_UINT8, lines * LINE_BYTES);
-    }
-}
+/* Bytes are streamed before and after the mix, so that it starts at every place in a line. */
+HARNESS_CHECK(spatial_streams_give_the_bytes_of_ordinary_stores) {
+    const struct mix_kernels *kernels = mix_kernels_for(isa);
+    for (int64_t round = 0; round < 4 * HARNESS_MAX_TAIL; round++) {
+        int64_t length = LINE_FLOATS + round / 4, mixed = MIX_OUTPUTS * length;
+        int64_t skipped = random_below(harness_random(), LINE_FLOATS);
+        int64_t before = round % 2 * random_below(harness_random(), 40);
+        int64_t after = round / 2 % 2 * random_below(harness_random(), 40);
+        int64_t count = skipped + before + mixed + after + LINE_FLOATS;
+        harness_case("round %" PRId64, round);
+        struct mix mix = random_mix(F32, length, 1, STREAM_MARGIN_BYTES);
+        float *expected = random_row(F32, count, false), *middle = expected + skipped + before;
+        float *actual = harness_scratch((size_t)count * sizeof(float));
+        memcpy(actual, expected, (size_t)count * sizeof(float));
+        memset(actual + skipped, 0, (size_t)(before + mixed + after) * sizeof(float));
+        kernels->mix(&mix, (char *)middle, mix.row_stride);
 
-HARNESS_CHECK(spatial_streamed_blends_give_the_bytes_of_ordinary_ones) {
-    enum { LINE = LINE_BYTES / sizeof(float) };
-    for (int64_t count = LINE; count <= HARNESS_MAX_TAIL; count++) {
-        harness_case("%" PRId64 " elements", count);
-        const void *rows[3];
-        struct row_sum sum = random_sum(F32, rows, 1 + (int)count % 3, count, true);
-        float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
-        float *ends = harness_array(F32, 2 * LINE);
-        row_kernels_for(isa)->blend(F32, &sum, expected, count);
-        row_kernels_for(isa)->stream_blend(&sum, actual, count, ends);
-        row_kernels_for(isa)->fence();
-        memcpy(actual, ends, LINE_BYTES);
-        memcpy(actual + count - LINE, ends + LINE, LINE_BYTES);
+        char *start = (char *)(actual + skipped);
+        struct stream stream = {.start = start, .at = start};
+        stream_append(kernels, &stream, (char *)(middle - before), 4 * before);
+        kernels->stream_mix(&mix, &stream, (struct fetch){mix.origin, round % 3});
+        stream_append(kernels, &stream, (char *)(middle + mixed), 4 * after);
+        stream_finish(&stream);
+        kernels->fence();
         harness_expect_same(actual, expected, F32, count);
     }
 }
@@ -194,26 +230,35 @@ HARNESS_CHECK(spatial_corners_are_combined_as_by_their_twin) {
     }
 }
 
-HARNESS_BENCH(spatial_blend) {
+enum { BENCH_ROWS = 4 };
+
+HARNESS_BENCH(spatial_mix) {
     static const corelane_dtype dtypes[] = {CORELANE_UINT8, CORELANE_INT16, F32};
     for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
-        harness_case("2 rows of 512 %s", corelane_dtype_name(dtypes[i]));
-        const void *rows[2];
-        struct row_sum sum = random_sum(dtypes[i], rows, 2, 512, false);
-        float *out = harness_array(F32, 512);
-        HARNESS_TIME(512, "elements", row_kernels_for(isa)->blend(dtypes[i], &sum, out, 512));
+        harness_case("2 planes, rows of 512 %s", corelane_dtype_name(dtypes[i]));
+        int64_t count = (int64_t)BENCH_ROWS * 512;
+        struct rows rows = {random_row(dtypes[i], 2 * count, false), .count = BENCH_ROWS,
+                            .in_stride = 512 * (int64_t)corelane_dtype_size(dtypes[i])};
+        struct mix mix = mix_of_rows(dtypes[i], &rows, 512);
+        mix.planes = 2;
+        mix.plane_stride = BENCH_ROWS * rows.in_stride;
+        mix.plane_weights = (const float[]){0.25F, 0.75F};
+        char *out = harness_array(F32, count);
+        HARNESS_TIME(count, "outputs", mix_kernels_for(isa)->mix(&mix, out, 2048));
     }
 }
 
 HARNESS_BENCH(spatial_filter) {
-    static const int64_t lengths[] = {200, 600};
+    static const int64_t lengths[] = {200, 600, 1500};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         harness_case("linear, %" PRId64 " to 300", lengths[i]);
         struct axis_map map = {lengths[i], 300, FILTER_LINEAR, .scaled_length = 300};
         struct taps taps;
         struct row_table table = make_table(&map, &taps, false);
-        float *in = random_row(F32, taps.high, false), *out = harness_array(F32, 300);
-        row_kernels_for(isa)->prepare_filter(&table);
-        HARNESS_TIME(300, "outputs", row_kernels_for(isa)->filter(&table, in, out));
+        int64_t count = BENCH_ROWS * taps.length;
+        struct rows rows = {random_row(F32, BENCH_ROWS * lengths[i], false),
+                            harness_array(F32, count), 4 * lengths[i], 4 * taps.length, BENCH_ROWS};
+        filter_kernels_for(isa)->prepare_filter(&table);
+        HARNESS_TIME(count, "outputs", filter_kernels_for(isa)->filter(&table, &rows));
     }
 }
