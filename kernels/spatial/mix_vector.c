@@ -128,24 +128,29 @@ static void mix_rows(const struct mix *mix, char *out, int64_t out_stride) {
 /* ---- Changing the type ---- */
 
 #if SIMD_HAS_BYTE_SHUFFLE
-/* One channel of an interleaved picture. A permute brings each group of four pixels to its own
- * quad, where a byte shuffle widens them. */
-static void load_channel(struct rows rows, int32_t step, int64_t length) {
-    vi32 lane = vi32_lane_numbers();
-    for (int64_t at = 0; at < length; at += L) {
-        int64_t j = block_start(at, L, length);
-        int64_t start = block_start(j * step, VEC_BYTES, (length - 1) * step + 1);
-        vi32 byte = lane * step + (int32_t)(j * step - start);
-        vi32 word = (byte - (lane & 3) * step) >> 2;
-        vi32 words = (word + (lane & 3)) & (L - 1), bytes = (byte - word * 4) | (int32_t)0x80808000;
-        const char *in = rows.in + start;
-        char *out = rows.out + j * (int64_t)sizeof(float);
-        for (int64_t row = rows.count; row > 0;
-             row--, in += rows.in_stride, out += rows.out_stride) {
+/* Widens `vectors` vectors of one channel of an interleaved picture, from pixel j on. The loads
+ * start at byte `start`. A permute brings each four pixels to their own quad, for a byte shuffle.
+ */
+SIMD_INLINE void widen_pixels(struct rows rows, int32_t step, int64_t j, int64_t start,
+                              int64_t vectors) {
+    vi32 lane = vi32_lane_numbers(), byte = lane * step + (int32_t)(j * step - start);
+    vi32 word = (byte - (lane & 3) * step) >> 2, words = (word + (lane & 3)) & (L - 1);
+    vi32 bytes = (byte - word * 4) | (int32_t)0x80808000;
+    for (; rows.count > 0; rows.count--, rows.in += rows.in_stride, rows.out += rows.out_stride) {
+        for (int64_t at = 0; at < vectors * L; at += L) {
+            const char *in = rows.in + start + at * step;
             vu8 pixels = vu8_shuffle((vu8)vf32_permute(vf32_load_once(in), words), (vu8)bytes);
-            vf32_store(out, __builtin_convertvector((vi32)pixels, vf32));
+            vf32_store((float *)rows.out + j + at, __builtin_convertvector((vi32)pixels, vf32));
         }
     }
+}
+
+static void load_channel(const struct rows *rows, int32_t step, int64_t length) {
+    int64_t last_start = (length - 1) * step + 1 - VEC_BYTES;
+    int64_t vectors = last_start / ((int64_t)L * step) + 1;
+    widen_pixels(*rows, step, 0, 0, vectors);
+    for (int64_t at = vectors * L; at < length; at += L)
+        widen_pixels(*rows, step, block_start(at, L, length), last_start, 1);
 }
 #endif
 
@@ -155,7 +160,7 @@ static void load(corelane_dtype dtype, const struct rows *rows, int64_t step, in
         mix_rows(&mix, rows->out, rows->out_stride);
 #if SIMD_HAS_BYTE_SHUFFLE
     } else if (dtype == CORELANE_UINT8 && step <= 4 && (length - 1) * step >= VEC_BYTES) {
-        load_channel(*rows, (int32_t)step, length);
+        load_channel(rows, (int32_t)step, length);
 #endif
     } else {
         mix_kernels_plain.load(dtype, rows, step, length);

@@ -13,15 +13,24 @@
 struct line {
     float start, step;
     int32_t length;
-    enum edge edge; /* zeros, repeat or symmetric */
-    bool is_linear;
+    uint32_t stride; /* the low bits of the axis's, in bytes */
 };
 
-/* Where points fall along one axis: `low` weighs element `index`, and `high` the next, which exists
- * unless the axis has only one. A nearest point has a `low` of 1, or of 0 if it is outside. */
+/* A run of points, by the input's Z, Y and X. */
+struct run {
+    struct line lines[3];
+    enum edge edge; /* zeros, repeat or symmetric */
+    bool is_linear;
+    int count;
+};
+
+/* Where the points fall. Along each axis, `low` weighs the element that the offset leads to and
+ * `high` the next, which exists unless the axis has only one. Nearest points have only low[0],
+ * which is 1, or 0 outside the input. */
 struct points {
-    int32_t index[POINTS_MAX];
-    float low[POINTS_MAX], high[POINTS_MAX];
+    uint32_t offsets[POINTS_MAX]; /* the low bits, in bytes */
+    float low[3][POINTS_MAX], high[3][POINTS_MAX];
+    int32_t first[3]; /* the index of point 0, which gives the offsets' other bits */
 };
 
 /* For each of the four rows around a point, with Y changing fastest, its two neighbours along X. */
@@ -30,10 +39,10 @@ struct corners {
 };
 
 struct point_kernels {
-    void (*locate)(const struct line *line, struct points *points, int count);
-    /* Weighs the corners of one plane or two by `axes`, which are Z, Y and X. A corner of weight
-     * zero has no effect, whatever it holds. */
-    void (*combine)(const struct points *axes, const struct corners *corners, int planes,
+    void (*locate)(const struct run *run, struct points *points);
+    /* Weighs the corners of one plane or two. A corner of weight zero has no effect, whatever it
+     * holds. */
+    void (*combine)(const struct points *points, const struct corners *corners, int planes,
                     float *out, int count);
 };
 ISA_DECLARE(point_kernels)

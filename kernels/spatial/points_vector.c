@@ -20,58 +20,90 @@ SIMD_INLINE vf32 fold(vf32 x, float n, enum edge edge) {
     return edge == EDGE_ZEROS ? x : clamp(x, 0, n - 1);
 }
 
-SIMD_INLINE void locate_points(struct line line, bool is_inside, struct points *points, int count) {
-    vi32 last = vi32_splat((int32_t)max_i64(line.length - 1 - line.is_linear, 0));
-    vf32 zero = {0}, number = zero, has_next = vf32_splat(line.length > 1);
-    for (int lane = 0; lane < L; lane++)
-        number[lane] = (float)lane;
-    for (int i = 0; i < count; i += L, number += (float)L) {
-        vf32 x = line.start + number * line.step;
-        if (!is_inside)
-            x = fold(x, (float)line.length, line.edge);
-        if (!line.is_linear)
-            x = vf32_floor(x + 0.5F);
-        vi32 index = __builtin_convertvector(is_inside ? x : vf32_max(x, zero), vi32);
-        if (!is_inside)
-            index = vi32_select(index < last, index, last);
-        vf32 distance = x - __builtin_convertvector(index, vf32), low = 1 - magnitude(distance);
-        vi32_store(points->index + i, index);
-        vf32_store(points->low + i, is_inside ? low : vf32_max(low, zero));
-        vf32_store(points->high + i,
-                   is_inside ? 1 - low : vf32_max(1 - magnitude(distance - 1), zero) * has_next);
+/* Where a vector of points falls along one axis. */
+struct place {
+    vi32 index;
+    vf32 low, high;
+};
+
+SIMD_INLINE struct place place_inside(vf32 x, bool is_linear) {
+    vi32 index = __builtin_convertvector(is_linear ? x : x + 0.5F, vi32);
+    vf32 distance = x - __builtin_convertvector(index, vf32);
+    return (struct place){index, is_linear ? 1 - distance : vf32_splat(1), distance};
+}
+
+SIMD_INLINE struct place place_anywhere(vf32 x, int32_t length, enum edge edge, bool is_linear) {
+    vi32 last = vi32_splat((int32_t)max_i64(length - 1 - is_linear, 0));
+    vf32 zero = {0};
+    x = fold(x, (float)length, edge);
+    if (!is_linear)
+        x = vf32_floor(x + 0.5F);
+    vi32 index = __builtin_convertvector(vf32_max(x, zero), vi32);
+    index = vi32_select(index < last, index, last);
+    vf32 distance = x - __builtin_convertvector(index, vf32);
+    return (struct place){index, vf32_max(1 - magnitude(distance), zero),
+                          length > 1 ? vf32_max(1 - magnitude(distance - 1), zero) : zero};
+}
+
+SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear,
+                               struct points *restrict points) {
+    vf32 number = __builtin_convertvector(vi32_lane_numbers(), vf32);
+    for (int i = 0; i < run->count; i += L, number += (float)L) {
+        vu32 offsets = {0};
+        vf32 presence = vf32_splat(1);
+#pragma GCC unroll 3
+        for (int axis = 0; axis < 3; axis++) {
+            const struct line *line = &run->lines[axis];
+            vf32 x = line->start + number * line->step;
+            /* As unsigned bits, negative floats are above all others. */
+            struct place place = vec_any((vu32)x >= (vu32)vf32_splat((float)(line->length - 1)))
+                                     ? place_anywhere(x, line->length, run->edge, is_linear)
+                                     : place_inside(x, is_linear);
+            offsets += (vu32)place.index * line->stride;
+            presence *= place.low;
+            if (i == 0)
+                points->first[axis] = place.index[0];
+            if (is_linear) {
+                vf32_store(points->low[axis] + i, place.low);
+                vf32_store(points->high[axis] + i, place.high);
+            }
+        }
+        vi32_store(points->offsets + i, (vi32)offsets);
+        if (!is_linear)
+            vf32_store(points->low[0] + i, presence);
     }
 }
 
-static void locate(const struct line *line, struct points *points, int count) {
-    float end = line->start + (float)(count - 1) * line->step, limit = (float)line->length - 1;
-    if (line->start >= 0 && line->start < limit && end >= 0 && end < limit)
-        locate_points(*line, true, points, count);
+static void locate(const struct run *run, struct points *points) {
+    if (run->is_linear)
+        locate_points(run, true, points);
     else
-        locate_points(*line, false, points, count);
+        locate_points(run, false, points);
 }
 
-SIMD_INLINE vf32 weigh(const struct points *axis, int i, vf32 low, vf32 high) {
-    vf32 low_weight = vf32_load(axis->low + i), high_weight = vf32_load(axis->high + i);
+SIMD_INLINE vf32 weigh(const struct points *points, int axis, int64_t i, vf32 low, vf32 high) {
+    vf32 low_weight = vf32_load(points->low[axis] + i);
+    vf32 high_weight = vf32_load(points->high[axis] + i);
     return vf32_fma((vf32)((vi32)high & (high_weight != 0)), high_weight,
                     (vf32)((vi32)low & (low_weight != 0)) * low_weight);
 }
 
-SIMD_INLINE vf32 weigh_plane(const struct points *axes, const struct corners *corners, int plane,
-                             int i) {
+SIMD_INLINE vf32 weigh_plane(const struct points *points, const struct corners *corners, int plane,
+                             int64_t i) {
     vf32 rows[2];
     for (int row = 0; row < 2; row++) {
         const float *pairs = corners->pairs[2 * plane + row] + 2 * i;
         vf32 a = vf32_load(pairs), b = vf32_load(pairs + L);
-        rows[row] = weigh(&axes[2], i, vf32_evens(a, b), vf32_odds(a, b));
+        rows[row] = weigh(points, 2, i, vf32_evens(a, b), vf32_odds(a, b));
     }
-    return weigh(&axes[1], i, rows[0], rows[1]);
+    return weigh(points, 1, i, rows[0], rows[1]);
 }
 
-static void combine(const struct points *axes, const struct corners *corners, int planes,
+static void combine(const struct points *points, const struct corners *corners, int planes,
                     float *out, int count) {
-    for (int i = 0; i < count; i += L) {
-        vf32 second = planes == 2 ? weigh_plane(axes, corners, 1, i) : (vf32){0};
-        vf32_store(out + i, weigh(&axes[0], i, weigh_plane(axes, corners, 0, i), second));
+    for (int64_t i = 0; i < count; i += L) {
+        vf32 second = planes == 2 ? weigh_plane(points, corners, 1, i) : (vf32){0};
+        vf32_store(out + i, weigh(points, 0, i, weigh_plane(points, corners, 0, i), second));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "kernels/spatial/regrid.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "kernels/pointwise/stage.h"
 #include "kernels/spatial/resample.h"
@@ -35,20 +36,44 @@ bool regrid_is_needless(const corelane_view *in, struct matrix map, const int64_
     return is_own_grid(in, map, shape, GRID_TOLERANCE);
 }
 
-/* Succeeds if each axis of the input follows just one axis of the output. */
+/* The spatial axis whose planes lie one after another in memory, or -1 if that is not clear. */
+static int plane_axis(const corelane_view *in) {
+    if (in->ndim != SPATIAL_MAX_AXES + 1 || in->shape[1] < 2 || in->shape[2] < 2 ||
+        in->shape[3] < 2)
+        return -1;
+    for (int i = 0; i < SPATIAL_MAX_AXES; i++)
+        if (llabs(in->strides[i + 1]) >
+            max_i64(llabs(in->strides[(i + 1) % 3 + 1]), llabs(in->strides[(i + 2) % 3 + 1])))
+            return i;
+    return -1;
+}
+
+/* The output axis, other than `skipped`, that moves a position the most. */
+static int steepest_axis(const double *row, int axes, int skipped) {
+    int axis = skipped == 0;
+    for (int j = axis + 1; j < axes; j++)
+        axis = j != skipped && fabs(row[j]) > fabs(row[axis]) ? j : axis;
+    return axis;
+}
+
+/* Succeeds if each axis of the input follows just one axis of the output, apart from a shift that
+ * is the same throughout each plane. */
 static bool separate(const corelane_view *in, const struct warp *warp,
                      struct resampling *resampling) {
-    int axes = in->ndim - 1;
+    int axes = in->ndim - 1, across = plane_axis(in);
+    int planes = across < 0 ? -1 : steepest_axis(warp->map.at[across], axes, -1);
     bool is_taken[SPATIAL_MAX_AXES] = {false};
     resampling_init(resampling, in, warp->dtype);
     for (int source = 0; source < axes; source++) {
         const double *row = warp->map.at[source];
-        int axis = 0;
-        for (int j = 1; j < axes; j++)
-            axis = fabs(row[j]) > fabs(row[axis]) ? j : axis;
+        int axis = source == across ? planes : steepest_axis(row, axes, planes);
         double offset = row[3], shift = 0;
         for (int j = 0; j < axes; j++) {
             double middle = j == axis ? 0 : row[j] * (double)(warp->shape[j] - 1) / 2;
+            if (j == planes && fabs(middle) > NEGLIGIBLE_SHIFT / 2) {
+                resampling->leans[axis] = row[j];
+                continue;
+            }
             offset += middle;
             shift += fabs(middle);
         }

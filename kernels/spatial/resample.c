@@ -29,6 +29,8 @@ struct resample_state {
     struct axis_map maps[SPATIAL_MAX_AXES]; /* along Z, Y and X */
     int64_t strides[SPATIAL_MAX_AXES], offset_bytes;
     int32_t widths[SPATIAL_MAX_AXES];
+    double leans[SPATIAL_MAX_AXES];
+    bool is_leaning; /* so each plane has its own tables */
 
     bool is_mixable;    /* the input's rows need no conversion before they are mixed */
     bool filters_first; /* in step 2 */
@@ -41,7 +43,7 @@ struct resample_state {
 };
 _Static_assert(sizeof(struct resample_state) <= CORELANE_STATE_BYTES, "the state must fit");
 
-/* What the threads of one run share. */
+/* The tables of a run, which its threads share, or of one leaning plane. */
 struct resample_job {
     const struct resample_state *state;
     const struct mix_kernels *across;
@@ -49,7 +51,8 @@ struct resample_job {
     const corelane_view *in;
     struct taps taps[SPATIAL_MAX_AXES];
     struct row_table table;
-    const char *origin; /* element 0 of the rebased X table, in channel 0 */
+    void *memory[SPATIAL_MAX_AXES]; /* of each table */
+    const char *origin;             /* element 0 of the rebased X table, in channel 0 */
     int64_t x_step;
     bool filters;
 };
@@ -73,6 +76,16 @@ static void *carve(char *memory, size_t *used, int64_t bytes) {
     return memory ? memory + start : NULL;
 }
 
+static size_t carve_tables(const struct resample_state *state, char *memory,
+                           struct resample_job *job) {
+    size_t used = 0;
+    for (int place = Z; place <= X; place++)
+        job->memory[place] = carve(memory, &used, (int64_t)taps_bytes(&state->maps[place]));
+    job->table.blocks =
+        carve(memory, &used, (int64_t)row_table_bytes(state->outlet.shape[X], state->widths[X]));
+    return used;
+}
+
 static size_t carve_sweep(const struct resample_state *state, char *memory, struct sweep *sweep) {
     size_t used = 0;
     sweep->converted =
@@ -90,6 +103,7 @@ void resampling_init(struct resampling *resampling, const corelane_view *in, cor
     for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
         resampling->maps[i] = axis_map_identity(i + 1 < in->ndim ? in->shape[i + 1] : 1);
         resampling->sources[i] = i;
+        resampling->leans[i] = 0;
     }
 }
 
@@ -131,8 +145,7 @@ static void plan_steps(struct resample_state *state, const corelane_view *in) {
     state->filters_first = y_step < 1;
     /* Accesses to cache lines for a vector of output. One from the input is seldom aligned. */
     double one_sum = 2 * planes * rows, two_sums = fresh_rows * (2 * planes + 1) + rows + 1;
-    int64_t needed = state->filters_first ? state->chunk_inputs + state->widths[Y]
-                                          : 2 * (int64_t)state->widths[Y];
+    int64_t needed = state->chunk_inputs + state->widths[Y];
     if (state->filters_first || !state->is_mixable || two_sums < one_sum)
         state->ring_rows = power_of_two(min_i64(needed, state->maps[Y].in_length));
     state->ring_stride =
@@ -144,16 +157,13 @@ static void plan_steps(struct resample_state *state, const corelane_view *in) {
 static void plan_bands(struct resample_state *state) {
     int64_t rows = state->outlet.shape[Y];
     state->band_rows = rows;
-    if (state->outlet.shape[Z] == 1 || state->widths[Z] <= axis_map_step(&state->maps[Z]))
+    if (state->outlet.shape[Z] == 1 || state->is_leaning ||
+        state->widths[Z] <= axis_map_step(&state->maps[Z]))
         return;
     double inputs =
         fmax(BAND_BYTES / (input_row_bytes(state) * state->widths[Z]), 8.0 * state->widths[Y]);
     double bands = ceil((double)rows * axis_map_step(&state->maps[Y]) / inputs);
     state->band_rows = (int64_t)ceil((double)rows / fmax(bands, 1));
-}
-
-static size_t table_bytes(const struct resample_state *state, int place) {
-    return round_up(taps_bytes(&state->maps[place]), LINE_BYTES);
 }
 
 corelane_status resample_plan(corelane_call *call, const struct resampling *resampling,
@@ -177,19 +187,21 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
         state->maps[place] = axis < 0 ? axis_map_identity(1) : resampling->maps[axis];
         state->strides[place] = axis < 0 ? 0 : in->strides[resampling->sources[axis] + 1];
         state->widths[place] = axis_map_width(&state->maps[place]);
+        state->leans[place] = axis < 0 ? 0 : resampling->leans[axis];
+        state->is_leaning |= state->leans[place] != 0;
         if (state->maps[place].out_length > VIEW_MAX_BYTES / 8 / state->widths[place])
             return fail(err, CORELANE_INVALID, "the filter is too wide for an axis of this length");
-        call->scratch_bytes += table_bytes(state, place);
         terms += state->widths[place];
         inputs *= (double)state->maps[place].in_length;
     }
     plan_chunks(state);
     plan_steps(state, in);
     plan_bands(state);
-    state->thread_bytes =
-        outlet_bytes(&state->outlet) + carve_sweep(state, NULL, &(struct sweep){0});
-    call->scratch_bytes += round_up(row_table_bytes(state->outlet.shape[X], state->widths[X]), 64) +
-                           state->thread_bytes * (size_t)corelane_threads_count(call->threads);
+    size_t table_bytes = carve_tables(state, NULL, &(struct resample_job){0});
+    state->thread_bytes = outlet_bytes(&state->outlet) + (state->is_leaning ? table_bytes : 0) +
+                          carve_sweep(state, NULL, &(struct sweep){0});
+    call->scratch_bytes =
+        table_bytes + state->thread_bytes * (size_t)corelane_threads_count(call->threads);
     call->cost_ns =
         (0.15 + 0.03 * terms) * (double)corelane_view_count(call->outputs[0]) + 0.1 * inputs;
     if (window)
@@ -355,12 +367,28 @@ static int count_copies(const struct taps *planes, int64_t z, int64_t end) {
     return copies;
 }
 
+static struct mix plane_inputs(const struct resample_job *job, int64_t channel, int64_t z) {
+    const struct taps *planes = &job->taps[Z];
+    const int64_t *strides = job->state->strides;
+    return (struct mix){
+        .dtype = job->in->dtype,
+        .length = job->taps[X].high,
+        .origin = job->origin + channel * job->in->strides[0] + planes->first[z] * strides[Z],
+        .plane_stride = strides[Z],
+        .row_stride = strides[Y],
+        .row_mask = -1,
+        .plane_weights = planes->weights + z * planes->stride,
+        .planes = planes->count[z],
+    };
+}
+
 /* Makes the rows [y_begin, y_end) of plane z, while fetching the input of each next chunk. */
-static void sweep_plane(struct sweep *sweep, int64_t z, int64_t next_z, int64_t y_begin,
-                        int64_t y_end) {
+static void sweep_plane(struct sweep *sweep, int64_t z, int64_t y_begin, int64_t y_end) {
     const struct resample_state *state = sweep->job->state;
     const int32_t *planes = sweep->job->taps[Z].first, *rows = sweep->job->taps[Y].first;
-    int64_t chunk = state->chunk_rows;
+    int64_t chunk = state->chunk_rows, copies = sweep->outlet->copies;
+    int64_t next_z = min_i64(z + copies, state->outlet.shape[Z] - 1);
+    sweep->fetch_lines = state->fetch_bytes ? state->fetch_bytes / copies / LINE_BYTES + 1 : 0;
     sweep->ring_low = sweep->ring_high = 0;
     for (int64_t y = y_begin; y < y_end; y += chunk) {
         sweep->input.ahead_bytes = y + chunk < y_end
@@ -371,34 +399,6 @@ static void sweep_plane(struct sweep *sweep, int64_t z, int64_t next_z, int64_t 
             put_picked(sweep, y, min_i64(y + chunk, y_end));
         else
             put_blended(sweep, y, min_i64(y + chunk, y_end));
-    }
-}
-
-static void resample_slab(const void *context, const struct slab *slab, struct outlet *outlet,
-                          char *scratch) {
-    const struct resample_job *job = context;
-    const struct resample_state *state = job->state;
-    const struct taps *planes = &job->taps[Z];
-    const char *channel = job->origin + slab->channel * job->in->strides[0];
-    struct sweep sweep = {job,
-                          outlet,
-                          {job->in->dtype, job->taps[X].high, .plane_stride = state->strides[Z],
-                           .row_stride = state->strides[Y], .row_mask = -1}};
-    size_t bytes = carve_sweep(state, scratch, &sweep);
-    /* A streamed mix computes lanes beside the ring's rows, and subnormals there would slow it. */
-    if (state->filters_first && outlet->is_streamed)
-        memset(scratch, 0, bytes);
-    for (int64_t band = slab->y_begin; band < slab->y_end; band += state->band_rows) {
-        for (int64_t z = slab->z_begin; z < slab->z_end; z += outlet->copies) {
-            outlet_open(outlet, z, count_copies(planes, z, slab->z_end), band);
-            sweep.input.origin = channel + planes->first[z] * state->strides[Z];
-            sweep.fetch_lines =
-                state->fetch_bytes / outlet->copies / LINE_BYTES + (state->fetch_bytes > 0);
-            sweep.input.planes = planes->count[z];
-            sweep.input.plane_weights = planes->weights + z * planes->stride;
-            sweep_plane(&sweep, z, min_i64(z + outlet->copies, planes->length - 1), band,
-                        min_i64(band + state->band_rows, slab->y_end));
-        }
     }
 }
 
@@ -419,18 +419,50 @@ static void prepare_rows(struct resample_job *job) {
         job->along->prepare_filter(&job->table);
 }
 
+static void build_table(struct resample_job *job, int place, int64_t z) {
+    struct axis_map map = job->state->maps[place];
+    map.offset += (double)z * job->state->leans[place];
+    taps_build(&job->taps[place], &map, job->memory[place]);
+    if (place == X)
+        prepare_rows(job);
+}
+
+static void resample_slab(const void *context, const struct slab *slab, struct outlet *outlet,
+                          char *scratch) {
+    struct resample_job job = *(const struct resample_job *)context;
+    const struct resample_state *state = job.state;
+    const struct taps *planes = &job.taps[Z];
+    struct sweep sweep = {&job, outlet};
+    size_t bytes = carve_sweep(state, scratch, &sweep);
+    /* A streamed mix computes lanes beside the ring's rows, and subnormals there would slow it. */
+    if (state->filters_first && outlet->is_streamed)
+        memset(scratch, 0, bytes);
+    void *shared_blocks = job.table.blocks;
+    if (state->is_leaning)
+        carve_tables(state, scratch + bytes, &job);
+    if (state->leans[X] == 0)
+        job.table.blocks = shared_blocks;
+    for (int64_t band = slab->y_begin; band < slab->y_end; band += state->band_rows) {
+        for (int64_t z = slab->z_begin; z < slab->z_end; z += outlet->copies) {
+            for (int place = Y; place <= X; place++)
+                if (state->leans[place] != 0)
+                    build_table(&job, place, z);
+            outlet_open(outlet, z, state->is_leaning ? 1 : count_copies(planes, z, slab->z_end),
+                        band);
+            sweep.input = plane_inputs(&job, slab->channel, z);
+            sweep_plane(&sweep, z, band, min_i64(band + state->band_rows, slab->y_end));
+        }
+    }
+}
+
 corelane_status resample_run(corelane_call *call, corelane_error *err) {
     (void)err;
     const struct resample_state *state = call->state;
     struct resample_job job = {state, mix_kernels_for(isa_current()),
                                filter_kernels_for(isa_current()), call->inputs[0]};
-    size_t used = 0;
+    size_t used = carve_tables(state, call->scratch, &job);
     for (int place = Z; place <= X; place++)
-        taps_build(&job.taps[place], &state->maps[place],
-                   carve(call->scratch, &used, (int64_t)table_bytes(state, place)));
-    job.table.blocks = carve(call->scratch, &used,
-                             (int64_t)row_table_bytes(state->outlet.shape[X], state->widths[X]));
-    prepare_rows(&job);
+        build_table(&job, place, 0);
     outlet_run(call, resample_slab, &job, (char *)call->scratch + used, state->thread_bytes);
     return CORELANE_OK;
 }

@@ -7,7 +7,11 @@
 struct resampling {
     struct axis_map maps[SPATIAL_MAX_AXES]; /* for each spatial axis of the output */
     int sources[SPATIAL_MAX_AXES];          /* the spatial axis of the input that each one reads */
-    corelane_dtype dtype;                   /* of the output */
+    /* What a map's offset gains with each plane, as in a scan with a tilted gantry. It is 0 unless
+     * there are three axes, all longer than 1, and one has the largest stride, which gives planes.
+     */
+    double leans[SPATIAL_MAX_AXES];
+    corelane_dtype dtype; /* of the output */
 };
 
 /* Starts with every axis of `in` left as it is. */

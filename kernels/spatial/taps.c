@@ -12,6 +12,15 @@ struct span {
     int64_t first, count;
 };
 
+/* One instruction each, where fmax and fmin are calls. */
+static double at_least(double x, double low) {
+    return x > low ? x : low;
+}
+
+static double clamp(double x, double low, double high) {
+    return x < high ? at_least(x, low) : high;
+}
+
 struct axis_map axis_map_identity(int64_t length) {
     return (struct axis_map){.in_length = length, .out_length = length, .scaled_length = length};
 }
@@ -25,7 +34,7 @@ static int64_t blur_radius(const struct axis_map *map) {
 }
 
 static double filter_radius(const struct axis_map *map) {
-    return (map->filter == FILTER_CUBIC ? 2 : 1) * fmax(axis_map_step(map), 1);
+    return (map->filter == FILTER_CUBIC ? 2 : 1) * at_least(axis_map_step(map), 1);
 }
 
 static int64_t unblurred_width(const struct axis_map *map) {
@@ -82,7 +91,7 @@ static float scaled_position(const struct axis_map *map, int64_t k) {
 }
 
 static struct span linear_span(float x, int64_t n, float *weights) {
-    x = fmaxf(x, 0);
+    x = (float)at_least(x, 0);
     int64_t first = clamp_index((int64_t)x, n);
     if (first == n - 1)
         return single(first, weights);
@@ -110,7 +119,7 @@ static struct span area_span(int64_t k, int64_t n, int64_t m, float *weights) {
 /* As in Pillow and PyTorch, the filter is cut at the ends and its cubic has a gentler slope. */
 static struct span antialiased_span(const struct axis_map *map, int64_t k, float *weights) {
     double step = axis_map_step(map), centre = step * ((double)k + 0.5);
-    double radius = filter_radius(map), shrink = 1 / fmax(step, 1), sum = 0;
+    double radius = filter_radius(map), shrink = 1 / at_least(step, 1), sum = 0;
     int64_t first = max_i64((int64_t)(centre - radius + 0.5), 0);
     int64_t count = min_i64((int64_t)(centre + radius + 0.5), map->in_length) - first;
     for (int64_t t = 0; t < count; t++) {
@@ -118,8 +127,9 @@ static struct span antialiased_span(const struct axis_map *map, int64_t k, float
         weights[t] = (float)(map->filter == FILTER_CUBIC ? cubic(x, -0.5) : 1 - fabs(x));
         sum += weights[t];
     }
+    double scale = 1 / sum;
     for (int64_t t = 0; t < count; t++)
-        weights[t] = (float)(weights[t] / sum);
+        weights[t] = (float)(weights[t] * scale);
     return (struct span){first, count};
 }
 
@@ -146,7 +156,7 @@ static struct span positioned_span(const struct axis_map *map, int64_t j, float 
     double x = map->offset + (double)j * map->step + POSITION_NOISE, n = (double)map->in_length;
     if (map->edge == EDGE_SYMMETRIC)
         x = fabs(remainder(x + 0.5, 2 * n)) - 0.5;
-    x = map->edge == EDGE_ZEROS ? fmin(fmax(x, -1), n) : fmin(fmax(x, 0), n - 1);
+    x = map->edge == EDGE_ZEROS ? clamp(x, -1, n) : clamp(x, 0, n - 1);
     if (!filter_blends(map->filter))
         x = floor(x + 0.5);
     int64_t first = (int64_t)floor(x);

@@ -191,41 +191,45 @@ HARNESS_CHECK(spatial_streams_give_the_bytes_of_ordinary_stores) {
     }
 }
 
-static struct line random_line(int round) {
+static struct run random_run(int round, int count, bool is_linear) {
     uint64_t *random = harness_random();
-    int32_t length = 1 + (int32_t)random_below(random, round % 4 ? 400 : 3);
-    double step = round % 11 ? random_between(random, -2, 2) : 1e11;
-    return (struct line){(float)random_between(random, -20, length + 20), (float)step, length,
-                         (enum edge)(round % 3), round % 5 != 0};
+    struct run run = {.edge = (enum edge)(round % 3), .is_linear = is_linear, .count = count};
+    for (int axis = 0; axis < 3; axis++) {
+        int32_t length = 1 + (int32_t)random_below(random, random_below(random, 4) ? 400 : 3);
+        double step = random_below(random, 11) ? random_between(random, -2, 2) : 1e11;
+        run.lines[axis] = (struct line){(float)random_between(random, -20, length + 20),
+                                        (float)step, length, (uint32_t)random_bits(random)};
+    }
+    return run;
 }
 
 HARNESS_CHECK(spatial_points_are_located_as_by_their_twin) {
     for (int round = 0; round < 4 * POINTS_MAX; round++) {
         harness_case("round %d", round);
-        int count = 1 + round % POINTS_MAX;
-        struct line line = random_line(round);
+        struct run run = random_run(round, 1 + round % POINTS_MAX, round % 5 != 0);
         struct points *expected = harness_scratch(sizeof *expected);
         struct points *actual = harness_scratch(sizeof *actual);
-        point_kernels_plain.locate(&line, expected, count);
-        point_kernels_for(isa)->locate(&line, actual, count);
-        harness_expect_same(actual->index, expected->index, CORELANE_INT32, count);
-        harness_expect_near(actual->low, expected->low, F32, count, 1e-6, 0);
-        harness_expect_near(actual->high, expected->high, F32, count, 1e-6, 0);
+        point_kernels_plain.locate(&run, expected);
+        point_kernels_for(isa)->locate(&run, actual);
+        harness_expect_same(actual->offsets, expected->offsets, CORELANE_UINT32, run.count);
+        harness_expect_same(actual->first, expected->first, CORELANE_INT32, 3);
+        for (int axis = 0; axis < (run.is_linear ? 3 : 1); axis++)
+            harness_expect_near(actual->low[axis], expected->low[axis], F32, run.count, 1e-6, 0);
+        for (int axis = 0; run.is_linear && axis < 3; axis++)
+            harness_expect_near(actual->high[axis], expected->high[axis], F32, run.count, 1e-6, 0);
     }
 }
 
 HARNESS_CHECK(spatial_corners_are_combined_as_by_their_twin) {
     for (int count = 1; count <= POINTS_MAX; count++) {
         harness_case("%d points", count);
-        struct points *axes = harness_scratch(3 * sizeof *axes);
-        for (int axis = 0; axis < 3; axis++) {
-            struct line line = random_line(count + axis);
-            point_kernels_plain.locate(&line, &axes[axis], POINTS_MAX);
-        }
-        struct corners *corners = random_row(F32, 8 * POINTS_MAX, count % 4 < 2);
+        struct points *points = harness_scratch(sizeof *points);
+        struct run run = random_run(count, POINTS_MAX, true);
+        point_kernels_plain.locate(&run, points);
+        struct corners *corners = random_row(F32, (int64_t)8 * POINTS_MAX, count % 4 < 2);
         float *expected = harness_array(F32, POINTS_MAX), *actual = harness_array(F32, POINTS_MAX);
-        point_kernels_plain.combine(axes, corners, 1 + count % 2, expected, count);
-        point_kernels_for(isa)->combine(axes, corners, 1 + count % 2, actual, count);
+        point_kernels_plain.combine(points, corners, 1 + count % 2, expected, count);
+        point_kernels_for(isa)->combine(points, corners, 1 + count % 2, actual, count);
         harness_expect_near(actual, expected, F32, count, 1e-4, 1e-6);
     }
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "kernels/pointwise/stage.h"
 #include "kernels/spatial/regrid.h"
@@ -193,15 +194,17 @@ static void outputs_that_bypass_the_caches_are_whole(void **state) {
         corelane_dtype dtype;
     } kinds[] = {{FILTER_LINEAR, CORELANE_FLOAT32},
                  {FILTER_AREA, CORELANE_FLOAT64},
+                 {FILTER_NEAREST, CORELANE_FLOAT32},
                  {FILTER_NEAREST, CORELANE_INT32}};
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         struct resampling resampling;
         struct work work = {.resampling = &resampling};
-        make_input(&work, CORELANE_INT32, 4, (int64_t[]){1, 20, 150, 31}, &seed);
+        make_input(&work, CORELANE_INT32, 4,
+                   (int64_t[]){1, 20, 50 + 100 * (int64_t)(kind == 1), 31}, &seed);
         resampling_init(&resampling, &work.in, kinds[kind].dtype);
         for (int i = 0; i < 3; i++) {
             resampling.maps[i].filter = kinds[kind].filter;
-            resampling.maps[i].out_length = resampling.maps[i].scaled_length = 161 + 2 * i;
+            resampling.maps[i].out_length = resampling.maps[i].scaled_length = 101 + 2 * i;
         }
         run_work(&work);
         check_resampling(&work, 211);
@@ -246,26 +249,34 @@ static void constant_stays_constant_for_all_lengths_and_modes(void **state) {
     }
 }
 
-static double sample_linear(const struct work *work, const int64_t *index) {
+static double sample_linear(const struct work *work, const struct warp *warp,
+                            const int64_t *index) {
     int axes = work->in.ndim - 1;
     double sum = 0;
     for (int corner = 0; corner < 1 << axes; corner++) {
         int64_t from[4] = {index[0]};
         double weight = 1;
         for (int i = 0; i < axes; i++) {
-            double x = work->warp->map.at[i][3];
+            double x = warp->map.at[i][3];
             for (int j = 0; j < axes; j++)
-                x += work->warp->map.at[i][j] * (double)index[j + 1];
+                x += warp->map.at[i][j] * (double)index[j + 1];
             int64_t n = work->in.shape[i + 1], k = (int64_t)floor(x) + (corner >> i & 1);
-            weight *=
-                (k >= 0 && k < n) || work->warp->edge != EDGE_ZEROS ? 1 - fabs(x - (double)k) : 0;
-            while (work->warp->edge == EDGE_SYMMETRIC && (k < 0 || k >= n))
+            weight *= (k >= 0 && k < n) || warp->edge != EDGE_ZEROS ? 1 - fabs(x - (double)k) : 0;
+            while (warp->edge == EDGE_SYMMETRIC && (k < 0 || k >= n))
                 k = k < 0 ? -1 - k : 2 * n - 1 - k;
             from[i + 1] = max_i64(min_i64(k, n - 1), 0);
         }
         sum += weight * value_at(&work->in, from);
     }
     return sum;
+}
+
+static void check_warp(const struct work *work, const struct warp *warp) {
+    int64_t count = corelane_view_count(&work->out), index[CORELANE_MAX_DIMS];
+    for (int64_t i = 0; i < count; i += 1 + count / 300) {
+        index_of(&work->out, i, index);
+        assert_near(value_at(&work->out, index), sample_linear(work, warp, index), 1e-2);
+    }
 }
 
 /* On a grid of whole positions, nearest is linear. */
@@ -286,13 +297,64 @@ static void warp_is_the_weighted_mean_of_the_corners_at_any_layout_and_split(voi
             }
         }
         run_work(&work);
-        int64_t count = corelane_view_count(&work.out), index[CORELANE_MAX_DIMS];
-        for (int64_t i = 0; i < count; i += 1 + count / 300) {
-            index_of(&work.out, i, index);
-            assert_near(value_at(&work.out, index), sample_linear(&work, index), 1e-2);
-        }
+        check_warp(&work, &warp);
         check_division_and_free(&work, *state);
     }
+}
+
+static void leaning_planes_are_resampled_as_a_warp_would(void **state) {
+    uint64_t seed = 4;
+    for (int round = 0; round < 120; round++) {
+        bool is_linear = round % 4;
+        struct warp warp = {.edge = (enum edge)(round % 3)};
+        struct resampling resampling;
+        struct work work = {.resampling = &resampling};
+        int64_t shape[] = {2, 2 + random_below(&seed, 40), 2 + random_below(&seed, 40), 23};
+        make_input(&work, round % 5 ? CORELANE_INT16 : CORELANE_INT64, 4, shape, &seed);
+        resampling_init(&resampling, &work.in, is_linear ? CORELANE_FLOAT32 : work.in.dtype);
+        int across = 0;
+        for (int i = 1; i < 3; i++)
+            across =
+                llabs(work.in.strides[i + 1]) > llabs(work.in.strides[across + 1]) ? i : across;
+        for (int i = 0; i < 3; i++) {
+            double *row = warp.map.at[i];
+            row[across] = (double)(random_below(&seed, 3) - 1) * (is_linear ? 0.37 : 1);
+            resampling.leans[i] = i == across ? 0 : row[across];
+            row[i] = is_linear ? random_between(&seed, 0.4, 2) : 1;
+            resampling.maps[i] = (struct axis_map){shape[i + 1], 1 + random_below(&seed, 40),
+                                                   is_linear ? FILTER_LINEAR : FILTER_NEAREST,
+                                                   warp.edge, .step = row[i]};
+        }
+        run_work(&work);
+        check_warp(&work, &warp);
+        check_division_and_free(&work, *state);
+    }
+}
+
+/* Only the pages that hold the 24 elements are ever touched. */
+static void warp_reaches_planes_that_are_gigabytes_apart(void **state) {
+    (void)state;
+    const int64_t gap_bytes = (int64_t)3 << 30;
+    char *memory = mmap(NULL, (size_t)(3 * gap_bytes), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        skip();
+    struct warp warp = {{{{0.3, 0, 0.4, 0}, {0, 0.7, 0, 0}, {0.2, 0, 0.5, 0}}},
+                        {3, 2, 6},
+                        FILTER_LINEAR,
+                        EDGE_REPEAT,
+                        CORELANE_FLOAT32};
+    struct work work = {.warp = &warp};
+    corelane_error err;
+    assert_ok(
+        corelane_view_init(&work.in, memory, CORELANE_UINT8, 4, (int64_t[]){1, 3, 2, 4}, &err));
+    work.in.strides[1] = gap_bytes;
+    for (int i = 0; i < 24; i++)
+        memory[i / 8 * gap_bytes + i % 8] = (char)(i * 5);
+    run_work(&work);
+    check_warp(&work, &warp);
+    free(work.out.data);
+    munmap(memory, (size_t)(3 * gap_bytes));
 }
 
 static int start_threads(void **state) {
@@ -314,6 +376,8 @@ int main(void) {
         cmocka_unit_test(outputs_that_bypass_the_caches_are_whole),
         cmocka_unit_test(constant_stays_constant_for_all_lengths_and_modes),
         cmocka_unit_test(warp_is_the_weighted_mean_of_the_corners_at_any_layout_and_split),
+        cmocka_unit_test(leaning_planes_are_resampled_as_a_warp_would),
+        cmocka_unit_test(warp_reaches_planes_that_are_gigabytes_apart),
     };
     return cmocka_run_group_tests(tests, start_threads, stop_threads);
 }
