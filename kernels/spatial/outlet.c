@@ -150,7 +150,7 @@ static void outlet_init(struct outlet *outlet, corelane_call *call, char *scratc
     const struct outlet_plan *plan = call->state;
     const corelane_view *out = call->outputs[0];
     *outlet = (struct outlet){
-        .kernels = mix_kernels_for(isa_current()),
+        .kernels = mix_kernels_for(isa_for_rows(plan->shape[X])),
         .plan = plan,
         .epilogue = call_epilogue(call),
         .z_stride = out->strides[plan->axes[Z] + 1],

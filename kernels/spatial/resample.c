@@ -458,8 +458,10 @@ static void resample_slab(const void *context, const struct slab *slab, struct o
 corelane_status resample_run(corelane_call *call, corelane_error *err) {
     (void)err;
     const struct resample_state *state = call->state;
-    struct resample_job job = {state, mix_kernels_for(isa_current()),
-                               filter_kernels_for(isa_current()), call->inputs[0]};
+    const struct axis_map *x_map = &state->maps[X];
+    enum isa isa = isa_for_rows(min_i64(x_map->in_length, x_map->out_length));
+    struct resample_job job = {state, mix_kernels_for(isa), filter_kernels_for(isa),
+                               call->inputs[0]};
     size_t used = carve_tables(state, call->scratch, &job);
     for (int place = Z; place <= X; place++)
         build_table(&job, place, 0);

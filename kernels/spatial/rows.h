@@ -23,6 +23,14 @@ struct rows {
     int64_t ahead_bytes; /* from each input to one that is needed soon, or 0 */
 };
 
+/* Rows shorter than a vector are done one element at a time, so short rows get narrow vectors. */
+static inline enum isa isa_for_rows(int64_t length) {
+    enum isa isa = isa_current();
+    if (isa == ISA_AVX512 && length < 32)
+        isa = ISA_AVX2;
+    return isa == ISA_AVX2 && length < 8 ? ISA_BASELINE : isa;
+}
+
 /* ---- Across rows ---- */
 
 /* Row j of a mix is the sum, over the planes and over the input rows that `taps` gives output j,

@@ -1,10 +1,9 @@
-#include <math.h>
 #include <string.h>
 
-#include "kernels/pointwise/stage.h"
+#include "kernels/pointwise/rows.h"
 #include "kernels/spatial/rows.h"
 
-enum { CHUNK = 128 };
+enum { CHUNK = 512 };
 
 static inline void gather(size_t size, const char *in, int64_t step, char *out, int64_t count) {
     for (int64_t i = 0; i < count; i++)
@@ -33,12 +32,16 @@ static void load(corelane_dtype dtype, const struct rows *rows, int64_t step, in
 }
 
 static void store(corelane_dtype dtype, const float *in, void *out, int64_t count) {
+    if (dtype_is_float(dtype)) {
+        cast_row(CORELANE_FLOAT32, in, dtype, out, count);
+        return;
+    }
+    math_fn *round_row = math_kernels_for(isa_current())->f32[STAGE_ROUND];
     int64_t size = (int64_t)corelane_dtype_size(dtype);
     for (int64_t at = 0; at < count; at += CHUNK) {
         float rounded[CHUNK];
         int64_t part = min_i64(CHUNK, count - at);
-        for (int64_t i = 0; i < part; i++)
-            rounded[i] = dtype_is_float(dtype) ? in[at + i] : rintf(in[at + i]);
+        round_row(NULL, in + at, in + at, rounded, part);
         cast_row(CORELANE_FLOAT32, rounded, dtype, (char *)out + at * size, part);
     }
 }
