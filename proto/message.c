@@ -83,8 +83,6 @@ static void done_fields(struct codec *codec, struct done *done) {
     block_fields(codec, &done->block);
     codec_span(codec, &done->manifest);
     codec_u64(codec, &done->received_ns);
-    codec_u64(codec, &done->needed_block_bytes);
-    codec_u64(codec, &done->scratch_bytes);
     codec_u32(codec, &done->attempts);
     codec_records(codec, &done->parts, &done->part_count, MAX_WORKERS, part_time_fields);
 }

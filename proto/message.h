@@ -87,7 +87,7 @@ struct done {
     struct outcome outcome;
     struct block block;
     struct span manifest;
-    uint64_t received_ns, needed_block_bytes, scratch_bytes;
+    uint64_t received_ns;
     uint32_t attempts;
     struct part_time *parts;
     size_t part_count;

@@ -4,9 +4,10 @@
 #include "proto/program.h"
 #include "proto/shared.h"
 
-#define INLINE_MAX_BYTES 4096 /* an input, or all outputs together, this small ride in the frame   \
-                               */
-#define MAX_PATHS 4096        /* stacked into one tensor */
+#define INLINE_MAX_BYTES                                                                           \
+    4096               /* an input, or all outputs together, this small ride in the frame          \
+                        */
+#define MAX_PATHS 4096 /* stacked into one tensor */
 #define MAX_PATCHES 1024
 #define MAX_OUTPUTS 16384 /* keys times patches */
 

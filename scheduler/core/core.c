@@ -1,0 +1,196 @@
+/* Turns events into calls on the core's parts, and keeps track of clients. */
+#include <stdlib.h>
+
+#include "scheduler/core/state.h"
+
+struct core *core_create(const struct core_config *config) {
+    struct core *core = must_alloc(1, sizeof *core);
+    core->config = *config;
+    core->deadline_ns = CORE_NEVER;
+    must_have(msgpack_zone_init(&core->zone, ZONE_CHUNK_BYTES) ? core : NULL);
+    TAILQ_INIT(&core->clients);
+    TAILQ_INIT(&core->ending);
+    TAILQ_INIT(&core->garbage);
+    TAILQ_INIT(&core->idle);
+    TAILQ_INIT(&core->open);
+    core->lanes = must_alloc(config->lane_count, sizeof *core->lanes);
+    for (uint32_t i = 0; i < config->lane_count; i++)
+        core->lanes[i].number = i;
+    return core;
+}
+
+struct action *core_emit(struct core *core, enum action_kind kind) {
+    struct actions *out = core->out;
+    out->items = must_grow(out->items, out->count, &out->capacity, sizeof *out->items);
+    out->items[out->count] = (struct action){.kind = kind};
+    return &out->items[out->count++];
+}
+
+void core_wake_at(struct core *core, uint64_t when_ns) {
+    core->deadline_ns = min_u64(core->deadline_ns, when_ns);
+}
+
+uint64_t core_deadline_ns(const struct core *core) {
+    return core->deadline_ns;
+}
+
+void core_evict(struct core *core, struct client *client, const char *reason) {
+    struct action *action = core_emit(core, ACTION_EVICT_CLIENT);
+    action->client = client->number;
+    action->message.text = reason;
+}
+
+static void client_join(struct core *core, const struct event *event) {
+    CHECK(!core->numbered[event->client]);
+    struct client *client = must_alloc(1, sizeof *client);
+    client->number = event->client;
+    client->is_guest = event->is_guest;
+    queue_init(&client->ready);
+    queue_init(&client->starved);
+    TAILQ_INIT(&client->dealing);
+    TAILQ_INSERT_TAIL(&core->clients, client, link);
+    core->numbered[event->client] = client;
+}
+
+static void cancel(struct core *core, struct job *job) {
+    job_fail(core, job, CORELANE_CANCELLED, "the job was cancelled");
+}
+
+static void release_entry(struct table_entry *entry, void *core) {
+    job_release(core, (struct job *)entry);
+}
+
+static void client_leave(struct core *core, struct client *client) {
+    client->has_left = true;
+    core->numbered[client->number] = NULL;
+    /* Every other unfinished job of the client waits for one of these, and fails with it. */
+    for (struct job *job; (job = queue_first(&client->ready)) ||
+                          (job = queue_first(&client->starved)) ||
+                          (job = TAILQ_FIRST(&client->dealing));)
+        cancel(core, job);
+    for (uint32_t i = 0; i < core->config.lane_count; i++) {
+        struct lane *lane = &core->lanes[i];
+        for (uint32_t k = 0; k < lane->slot_count; k++)
+            if (lane_slot(lane, k)->job->client == client)
+                cancel(core, lane_slot(lane, k)->job);
+    }
+    table_each(&client->jobs, release_entry, core);
+}
+
+static void forget_departed_clients(struct core *core) {
+    for (struct client *client = TAILQ_FIRST(&core->clients), *next; client; client = next) {
+        next = TAILQ_NEXT(client, link);
+        if (!client->has_left || client->live_jobs > 0)
+            continue;
+        budget_drop_client(core, client);
+        TAILQ_REMOVE(&core->clients, client, link);
+        table_free(&client->jobs);
+        queue_free(&client->ready);
+        queue_free(&client->starved);
+        free(client);
+    }
+}
+
+static void release_or_cancel(struct core *core, struct client *client, const struct event *event) {
+    struct job *job = (struct job *)table_find(&client->jobs, event->id);
+    if (!job)
+        core_evict(core, client, "it named a job that it does not hold");
+    else if (event->kind == EVENT_CANCEL)
+        cancel(core, job);
+    else
+        job_release(core, job);
+}
+
+static void handle(struct core *core, const struct event *event) {
+    CHECK(event->client < CORE_MAX_CLIENTS && event->lane < core->config.lane_count);
+    struct client *client = core->numbered[event->client];
+    struct lane *lane = &core->lanes[event->lane];
+    switch (event->kind) {
+    case EVENT_TICK:
+        core->deadline_ns = CORE_NEVER;
+        lanes_check_deadlines(core);
+        break;
+    case EVENT_CLIENT_JOINED:
+        client_join(core, event);
+        break;
+    case EVENT_CLIENT_LEFT:
+        client_leave(core, client);
+        break;
+    case EVENT_SUBMIT:
+        job_submit(core, client, event->submit);
+        break;
+    case EVENT_RELEASE:
+    case EVENT_CANCEL:
+        release_or_cancel(core, client, event);
+        break;
+    case EVENT_STUCK:
+        stall_answer(core, client, event->stall);
+        break;
+    case EVENT_SEGMENT_MADE:
+        budget_segment_made(core, client, event->text);
+        break;
+    case EVENT_LANE_READY:
+        if (lane->state == LANE_STARTING) {
+            lane->failed_starts = 0;
+            lane_set_state(core, lane, LANE_IDLE);
+        }
+        break;
+    case EVENT_RESULT:
+        lane_result(core, lane, event->result);
+        break;
+    case EVENT_LANE_DIED:
+        lane_died(core, lane, event);
+        break;
+    }
+}
+
+void core_step(struct core *core, const struct event *event, uint64_t now_ns, struct actions *out) {
+    jobs_collect_garbage(core);
+    msgpack_zone_clear(&core->zone);
+    core->now_ns = now_ns;
+    core->out = out;
+    out->count = 0;
+    handle(core, event);
+    forget_departed_clients(core);
+    schedule(core);
+    core->out = NULL;
+}
+
+void core_destroy(struct core *core) {
+    if (!core)
+        return;
+    struct actions ignored = {0};
+    for (uint32_t i = 0; i < CORE_MAX_CLIENTS; i++)
+        if (core->numbered[i])
+            core_step(core, &(struct event){EVENT_CLIENT_LEFT, .client = i}, 0, &ignored);
+    for (uint32_t i = 0; i < core->config.lane_count; i++)
+        if (core->lanes[i].slot_count > 0)
+            core_step(core, &(struct event){EVENT_LANE_DIED, .lane = i, .text = ""}, 0, &ignored);
+    CHECK(TAILQ_EMPTY(&core->clients));
+    jobs_collect_garbage(core);
+    free(ignored.items);
+    msgpack_zone_destroy(&core->zone);
+    free(core->lanes);
+    free(core);
+}
+
+struct memory_status core_memory_status(const struct core *core) {
+    return (struct memory_status){core->config.budget_bytes, core->block_bytes, core->warm_bytes,
+                                  core->scratch_bytes + core->promised_bytes, core->peak_bytes};
+}
+
+struct lane_status core_lane_status(const struct core *core, uint32_t lane) {
+    static const char *const names[] = {"starting", "idle", "busy", "stopping", "retired"};
+    struct lane *it = &core->lanes[lane];
+    const struct client *client = it->slot_count ? lane_slot(it, 0)->job->client : NULL;
+    int number = client && !client->has_left ? (int)client->number : -1;
+    return (struct lane_status){
+        names[it->state], it->state == LANE_IDLE, number, it->jobs, it->busy_ns, it->restarts};
+}
+
+struct client_status core_client_status(const struct core *core, uint32_t client) {
+    const struct client *it = core->numbered[client];
+    return (struct client_status){
+        it->running,  it->ready.count, it->starved.count,           it->unfinished,
+        it->finished, it->busy_ns,     it->arena.bytes[EXTENT_USED]};
+}

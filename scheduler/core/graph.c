@@ -1,0 +1,249 @@
+/* A job's life: it waits for its inputs, ends exactly once, and is freed at its last use. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/view.h"
+#include "scheduler/core/state.h"
+
+void job_set_state(struct job *job, enum job_state state) {
+    struct client *client = job->client;
+    if (job->state == JOB_READY || job->state == JOB_STARVED)
+        queue_remove(job->state == JOB_READY ? &client->ready : &client->starved, job);
+    client->running += (uint64_t)(state == JOB_RUNNING) - (job->state == JOB_RUNNING);
+    job->state = state;
+    if (state == JOB_READY || state == JOB_STARVED)
+        queue_add(state == JOB_READY ? &client->ready : &client->starved, job);
+}
+
+void job_keep_text(struct job *job, const char *text, size_t bytes) {
+    free(job->text);
+    job->text = must_have(malloc(bytes + 1));
+    if (bytes > 0)
+        memcpy(job->text, text, bytes);
+    job->text[bytes] = '\0';
+    job->text_bytes = bytes;
+}
+
+/* Actions still point into a job that nothing refers to, so it is freed at the next step. */
+static void drop_reference(struct core *core, struct job *job) {
+    CHECK(job->references > 0);
+    if (--job->references > 0)
+        return;
+    /* The list doubles as the work list, so a long chain of kept jobs needs no recursion. */
+    TAILQ_INSERT_TAIL(&core->garbage, job, link);
+    for (; job; job = TAILQ_NEXT(job, link)) {
+        budget_shrink_block(core, job, 0);
+        job->client->live_jobs--;
+        for (uint32_t i = 0; i < job->kept_count; i++) {
+            struct job *kept = job->edges[i].to;
+            if (kept && --kept->references == 0)
+                TAILQ_INSERT_TAIL(&core->garbage, kept, link);
+        }
+    }
+}
+
+void jobs_collect_garbage(struct core *core) {
+    for (struct job *job = TAILQ_FIRST(&core->garbage), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (job->times != &job->only_time)
+            free(job->times);
+        free(job->text);
+        free(job);
+    }
+    TAILQ_INIT(&core->garbage);
+}
+
+void job_release(struct core *core, struct job *job) {
+    table_remove(&job->client->jobs, &job->entry);
+    drop_reference(core, job);
+}
+
+static void make_ready(struct job *job) {
+    job_set_state(job, job->is_planned ? JOB_STARVED : JOB_READY);
+}
+
+static void inherit_failure(struct job *job, const struct job *input) {
+    corelane_error cause;
+    /* Waiting for a bare block is no step of the user's, so its failure is told as it is. */
+    bool is_plain = input->is_inherited || input->task.size == 0;
+    error_set(&cause, input->status, "%s%s", is_plain ? "" : "an input failed: ", input->text);
+    job->status = input->status;
+    job->is_inherited = true;
+    job_keep_text(job, cause.message, strlen(cause.message));
+}
+
+static void announce_end(struct core *core, struct job *job) {
+    if (job->client->has_left)
+        return;
+    bool is_ok = job->status == CORELANE_OK;
+    struct action *action = core_emit(core, ACTION_TELL_CLIENT);
+    action->client = job->client->number;
+    action->message.type = MESSAGE_DONE;
+    action->message.done = (struct done){
+        .id = job->entry.id,
+        .outcome = {job->status, is_ok ? NULL : job->text},
+        .block = job->extent ? job->extent->block : (struct block){0},
+        .manifest = {job->text, is_ok ? job->text_bytes : 0},
+        .received_ns = job->received_ns,
+        .attempts = job->attempts + (job->parts_dealt > 0 && !job->is_blamed),
+        .parts = job->times,
+        .part_count = job->must_repeat ? 0 : job->parts_dealt,
+    };
+}
+
+static void mark_ended(struct core *core, struct job *job) {
+    CHECK(job->state != JOB_ENDED && job->parts_out == 0);
+    if (job->status != CORELANE_OK)
+        budget_shrink_block(core, job, 0);
+    job_set_state(job, JOB_ENDED);
+    TAILQ_INSERT_TAIL(&core->ending, job, link);
+}
+
+static void pass_on(struct core *core, struct job *job, struct job *dependant) {
+    if (dependant->state == JOB_ENDED)
+        return;
+    if (job->status != CORELANE_OK) {
+        inherit_failure(dependant, job);
+        mark_ended(core, dependant);
+        return;
+    }
+    if (job->task.size > 0) {
+        dependant->depth = (uint32_t)max_u64(dependant->depth, job->depth + 1);
+        dependant->warm_lane = (int32_t)job->times[0].lane;
+    }
+    if (--dependant->inputs_pending == 0)
+        make_ready(dependant);
+}
+
+static void unlink_edge(struct edge *edge) {
+    if (edge->is_linked)
+        LIST_REMOVE(edge, link);
+    edge->is_linked = false;
+}
+
+static void finish(struct core *core, struct job *job) {
+    struct client *client = job->client;
+    client->unfinished--;
+    client->finished += job->task.size > 0;
+    if (client->segment_job == job)
+        client->segment_job = NULL;
+    uint64_t bytes = job->extent ? job->extent->block.bytes : 0;
+    client->settled_bytes += bytes;
+    core->settled_bytes += bytes;
+    announce_end(core, job);
+    for (struct edge *edge; (edge = LIST_FIRST(&job->dependants));) {
+        unlink_edge(edge);
+        pass_on(core, job, edge->from);
+    }
+    for (uint32_t i = 0; i < job->edge_count; i++) {
+        struct edge *edge = &job->edges[i];
+        unlink_edge(edge);
+        if (i >= job->kept_count || job->status != CORELANE_OK) {
+            drop_reference(core, edge->to);
+            edge->to = NULL;
+        }
+    }
+    drop_reference(core, job);
+}
+
+void job_end(struct core *core, struct job *job) {
+    mark_ended(core, job);
+    while ((job = TAILQ_FIRST(&core->ending))) {
+        TAILQ_REMOVE(&core->ending, job, link);
+        finish(core, job);
+    }
+}
+
+void job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...) {
+    if (job->state == JOB_ENDED || job->is_doomed)
+        return;
+    char text[CORELANE_MESSAGE_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    job->status = status;
+    job->is_doomed = true;
+    job_keep_text(job, text, strlen(text));
+    if (job->state != JOB_RUNNING) {
+        job_end(core, job);
+        return;
+    }
+    /* Its memory and its inputs' must not be reused while a worker may still touch them. */
+    attempt_stop_dealing(core, job);
+    lanes_recall(core, job);
+    attempt_settle(core, job);
+}
+
+static const char *check_submit(struct client *client, const struct submit *submit) {
+    if (submit->id <= client->last_id)
+        return "it used a job's number twice";
+    if (client->unfinished >= 2 * (uint64_t)MAX_QUEUE_LIMIT)
+        return "it has too many unfinished jobs";
+    for (size_t i = 0; i < submit->dependency_count; i++)
+        if (!table_find(&client->jobs, submit->dependencies[i]))
+            return "it named an input that it does not hold";
+    return NULL;
+}
+
+static struct job *job_create(struct client *client, const struct submit *submit) {
+    size_t edge_bytes = submit->dependency_count * sizeof(struct edge);
+    struct job *job = must_have(malloc(sizeof *job + edge_bytes + submit->task.size));
+    char *task = (char *)(job + 1) + edge_bytes;
+    *job = (struct job){
+        .entry.id = submit->id,
+        .client = client,
+        .references = 2,
+        .priority = submit->priority,
+        .edge_count = (uint32_t)submit->dependency_count,
+        .kept_count = submit->kept_count,
+        .edges = (struct edge *)(job + 1),
+        .warm_lane = -1,
+        .task = {task, submit->task.size},
+        .signature = submit->signature,
+        .timeout_ms = submit->timeout_ms,
+        .max_attempts = submit->max_attempts,
+        .is_planned = submit->task.size == 0,
+        .needs.parts = 1,
+        .asked.parts = 1,
+        .times = &job->only_time,
+    };
+    if (job->is_planned)
+        job->needs.block_bytes = round_up(submit->block_bytes, ARENA_PAGE_BYTES);
+    else
+        memcpy(task, submit->task.data, submit->task.size);
+    return job;
+}
+
+void job_submit(struct core *core, struct client *client, const struct submit *submit) {
+    const char *fault = check_submit(client, submit);
+    if (fault) {
+        core_evict(core, client, fault);
+        return;
+    }
+    struct job *job = job_create(client, submit);
+    job->received_ns = core->now_ns;
+    table_add(&client->jobs, &job->entry);
+    client->last_id = submit->id;
+    client->live_jobs++;
+    client->unfinished++;
+    for (uint32_t i = 0; i < job->edge_count; i++) {
+        struct job *input = (struct job *)table_find(&client->jobs, submit->dependencies[i]);
+        struct edge *edge = &job->edges[i];
+        *edge = (struct edge){.from = job, .to = input, .is_linked = input->state != JOB_ENDED};
+        input->references++;
+        if (edge->is_linked) {
+            LIST_INSERT_HEAD(&input->dependants, edge, link);
+            job->inputs_pending++;
+        } else if (input->status != CORELANE_OK && job->status == CORELANE_OK) {
+            inherit_failure(job, input);
+        } else if (input->task.size > 0) {
+            job->warm_lane = (int32_t)input->times[0].lane;
+        }
+    }
+    if (job->status != CORELANE_OK)
+        job_end(core, job);
+    else if (job->inputs_pending == 0)
+        make_ready(job);
+}

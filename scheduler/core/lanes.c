@@ -1,0 +1,191 @@
+/* Lanes: the dispatches that each has in hand, and its worker's answers, deadlines and deaths. */
+#include <stdio.h>
+
+#include "scheduler/core/state.h"
+
+/* A lane with less than this queued may be given more, so short jobs share writes and wake-ups. */
+#define OPEN_LANE_NS (2500 * NS_PER_US)
+#define QUICK_JOB_NS (30 * NS_PER_US)
+/* Stands in for the time of a job that has no history. */
+#define UNKNOWN_JOB_NS (2 * OPEN_LANE_NS)
+/* A cancelled job that is about to end anyway is not worth a new worker. */
+#define RECALL_GRACE_NS (10 * NS_PER_MS)
+#define MAX_FAILED_STARTS 16
+
+void lane_set_state(struct core *core, struct lane *lane, enum lane_state state) {
+    if (lane->list)
+        TAILQ_REMOVE(lane->list, lane, link);
+    if (lane->state == LANE_IDLE)
+        core->idle_scratch_bytes -= lane->scratch_bytes;
+    lane->state = state;
+    lane->list = NULL;
+    if (state == LANE_IDLE) {
+        /* The lane that worked last has the warmest caches and page tables. */
+        core->idle_scratch_bytes += lane->scratch_bytes;
+        lane->list = &core->idle;
+        TAILQ_INSERT_HEAD(lane->list, lane, link);
+    } else if (state == LANE_BUSY && lane->queued_ns < OPEN_LANE_NS &&
+               lane->slot_count < LANE_MAX_SLOTS) {
+        lane->list = &core->open;
+        TAILQ_INSERT_TAIL(lane->list, lane, link);
+    }
+}
+
+static void emit_dispatch(struct core *core, const struct lane *lane, const struct slot *slot) {
+    const struct job *job = slot->job;
+    struct dependency *dependencies =
+        must_have(zone_alloc(&core->zone, job->edge_count, sizeof *dependencies));
+    for (uint32_t i = 0; i < job->edge_count; i++) {
+        const struct job *input = job->edges[i].to;
+        dependencies[i].manifest = (struct span){input->text, input->text_bytes};
+        if (input->extent)
+            dependencies[i].block = input->extent->block;
+    }
+    struct action *action = core_emit(core, ACTION_TELL_LANE);
+    action->lane = lane->number;
+    action->message.type = MESSAGE_DISPATCH;
+    action->message.dispatch = (struct dispatch){
+        .token = slot->token,
+        .part = slot->part,
+        .parts = job->needs.parts,
+        .max_parts = job->is_planned || job->needs.parts > 1 ? 1 : core->config.lane_count,
+        .is_quick = slot->expected_ns < QUICK_JOB_NS,
+        .block = job->extent ? job->extent->block : (struct block){0},
+        .scratch_bytes = lane->scratch_bytes,
+        .dependencies = dependencies,
+        .dependency_count = job->edge_count,
+        .task = job->task,
+    };
+}
+
+/* `expected_ns` is 0 if unknown. */
+void lane_deal_part(struct core *core, struct lane *lane, struct job *job, uint64_t expected_ns) {
+    uint64_t scratch_bytes = job->needs.scratch_bytes;
+    core->promised_bytes -= scratch_bytes;
+    budget_set_scratch(core, lane, max_u64(lane->scratch_bytes, scratch_bytes));
+    budget_reclaim(core, lane, scratch_bytes);
+
+    struct slot *slot = lane_slot(lane, lane->slot_count++);
+    *slot = (struct slot){
+        .job = job,
+        .token = ++core->last_token,
+        .deadline_ns = job->timeout_ms ? core->now_ns + job->timeout_ms * NS_PER_MS : CORE_NEVER,
+        .expected_ns = expected_ns ? expected_ns : UNKNOWN_JOB_NS,
+        .part = job->parts_dealt,
+    };
+    job->times[job->parts_dealt++] = (struct part_time){lane->number, core->now_ns, core->now_ns};
+    job->parts_out++;
+    if (job->parts_dealt == job->needs.parts)
+        TAILQ_REMOVE(&job->client->dealing, job, link);
+    job->client->share_ns += slot->expected_ns;
+    lane->queued_ns += slot->expected_ns;
+    core->running++;
+    core_wake_at(core, slot->deadline_ns);
+    lane_set_state(core, lane, LANE_BUSY);
+    emit_dispatch(core, lane, slot);
+}
+
+static struct slot take_first_slot(struct core *core, struct lane *lane, uint64_t took_ns) {
+    struct slot slot = *lane_slot(lane, 0);
+    lane->slot_count--;
+    lane->first_slot = lane->slot_count ? (lane->first_slot + 1) % LANE_MAX_SLOTS : 0;
+    lane->queued_ns -= slot.expected_ns;
+    lane->busy_ns += took_ns;
+    core->running--;
+    slot.job->parts_out--;
+    slot.job->client->busy_ns += took_ns;
+    slot.job->client->share_ns += took_ns - slot.expected_ns;
+    return slot;
+}
+
+static void lane_kill(struct core *core, struct lane *lane) {
+    lane_set_state(core, lane, LANE_KILLED);
+    lane->killed_ns = core->now_ns;
+    core_emit(core, ACTION_KILL)->lane = lane->number;
+}
+
+void lane_result(struct core *core, struct lane *lane, const struct result *result) {
+    /* Once a worker is being killed, its death settles everything that it had in hand. */
+    if (lane->state != LANE_BUSY || lane_slot(lane, 0)->token > result->token)
+        return;
+    if (lane_slot(lane, 0)->token != result->token || result->end_ns < result->start_ns) {
+        lane_kill(core, lane);
+        return;
+    }
+    struct slot slot = take_first_slot(core, lane, result->end_ns - result->start_ns);
+    lane->jobs += result->outcome.status != CORELANE_AGAIN;
+    lane_set_state(core, lane, lane->slot_count > 0 ? LANE_BUSY : LANE_IDLE);
+    attempt_part_answered(core, slot.job, slot.part, result);
+    attempt_settle(core, slot.job);
+}
+
+static bool is_overdue(struct lane *lane, uint64_t now_ns) {
+    for (uint32_t i = 0; i < lane->slot_count; i++)
+        if (lane_slot(lane, i)->deadline_ns <= now_ns)
+            return true;
+    return false;
+}
+
+/* The dispatch that the worker had in hand, or else the first: some job must answer for each death,
+ * or one that kills its worker on arrival would be tried for ever. */
+static uint64_t find_culprit(struct lane *lane, uint64_t token_in_hand) {
+    for (uint32_t i = 0; i < lane->slot_count; i++)
+        if (lane_slot(lane, i)->token == token_in_hand)
+            return token_in_hand;
+    return lane->slot_count > 0 ? lane_slot(lane, 0)->token : 0;
+}
+
+static void replace_worker(struct core *core, struct lane *lane, const struct event *event) {
+    if (event->cannot_start || lane->failed_starts == MAX_FAILED_STARTS) {
+        lane_set_state(core, lane, LANE_RETIRED);
+        core->retired_count++;
+        snprintf(core->retired_reason, sizeof core->retired_reason, "%s", event->text);
+        core_emit(core, ACTION_RETIRE)->message.text = core->retired_reason;
+        return;
+    }
+    lane->restarts++;
+    core_emit(core, ACTION_SPAWN)->lane = lane->number;
+}
+
+void lane_died(struct core *core, struct lane *lane, const struct event *event) {
+    CHECK(lane->state != LANE_RETIRED);
+    bool was_stopped = lane->state == LANE_KILLED && is_overdue(lane, lane->killed_ns);
+    uint64_t culprit = was_stopped ? 0 : find_culprit(lane, event->id);
+    lane->failed_starts += lane->state == LANE_STARTING;
+    lane_set_state(core, lane, LANE_STARTING);
+    budget_set_scratch(core, lane, 0);
+    while (lane->slot_count > 0) {
+        struct slot slot = take_first_slot(core, lane, lane_slot(lane, 0)->expected_ns);
+        corelane_status blame = CORELANE_OK;
+        if (slot.token == culprit)
+            blame = CORELANE_CRASHED;
+        else if (was_stopped && slot.deadline_ns <= lane->killed_ns)
+            blame = CORELANE_TIMEOUT;
+        attempt_part_lost(core, slot.job, blame, event);
+        attempt_settle(core, slot.job);
+    }
+    replace_worker(core, lane, event);
+}
+
+void lanes_recall(struct core *core, struct job *job) {
+    uint64_t deadline_ns = core->now_ns + RECALL_GRACE_NS;
+    for (uint32_t part = 0; part < job->parts_dealt; part++) {
+        struct lane *lane = &core->lanes[job->times[part].lane];
+        for (uint32_t i = 0; i < lane->slot_count; i++) {
+            struct slot *slot = lane_slot(lane, i);
+            if (slot->job == job)
+                slot->deadline_ns = min_u64(slot->deadline_ns, deadline_ns);
+        }
+    }
+    core_wake_at(core, deadline_ns);
+}
+
+void lanes_check_deadlines(struct core *core) {
+    for (uint32_t number = 0; number < core->config.lane_count; number++) {
+        struct lane *lane = &core->lanes[number];
+        if (lane->state == LANE_BUSY && is_overdue(lane, core->now_ns))
+            lane_kill(core, lane);
+        for (uint32_t i = 0; lane->state == LANE_BUSY && i < lane->slot_count; i++)
+            core_wake_at(core, lane_slot(lane, i)->deadline_ns);
+    }
+}

@@ -1,0 +1,177 @@
+/* Starts whatever can start. Among clients, the one that has had the least lane time goes first.
+ * Within a client, memory is granted strictly in queue order, so a large job is never starved. */
+#include <stdlib.h>
+
+#include "scheduler/core/state.h"
+
+/* Longer jobs wait for an idle lane rather than behind another job. */
+#define MAX_STACKED_JOB_NS (2500 * NS_PER_US)
+/* The most lane time that a client can save up by being idle. */
+#define MAX_CREDIT_NS (200 * NS_PER_MS)
+
+struct round {
+    bool is_memory_held;  /* for a starved job that will fit once running jobs end */
+    bool needs_idle_lane; /* a job whose turn it is waits for one, so busy lanes must drain */
+};
+
+static const struct history *history_of(const struct core *core, const struct job *job) {
+    const struct history *history = &core->history[job->signature % HISTORY_SIZE];
+    return history->signature == job->signature && history->run_ns > 0 ? history : NULL;
+}
+
+/* Part i prefers lane i, which has the pages of that range mapped from the last time. */
+static struct lane *idle_lane_for(struct core *core, const struct job *job, uint32_t parts) {
+    int64_t warm = parts > 1 ? (int64_t)job->parts_dealt : job->warm_lane;
+    if (warm >= 0 && core->lanes[warm].state == LANE_IDLE)
+        return &core->lanes[warm];
+    return TAILQ_FIRST(&core->idle);
+}
+
+/* Gives the job all of its memory and, unless it only wanted that, its first lane. */
+static void admit(struct core *core, struct job *job, struct needs needs, struct lane *lane,
+                  uint64_t run_ns) {
+    struct client *client = job->client;
+    if (!budget_take_block(core, job, needs.block_bytes))
+        return;
+    if (job->state == JOB_STARVED) {
+        client->lets_one_pass = false;
+        client->stall_since_ns = 0;
+    }
+    job->needs = needs;
+    if (!lane) {
+        budget_reclaim(core, NULL, 0);
+        job_end(core, job);
+        return;
+    }
+    if (job->times != &job->only_time)
+        free(job->times);
+    job->times = needs.parts > 1 ? must_alloc(needs.parts, sizeof *job->times) : &job->only_time;
+    job_set_state(job, JOB_RUNNING);
+    TAILQ_INSERT_TAIL(&client->dealing, job, link);
+    core->promised_bytes += needs.scratch_bytes * needs.parts;
+    lane_deal_part(core, lane, job, run_ns);
+}
+
+static struct job *first_starved(const struct core *core, struct client *client) {
+    if (client->lets_one_pass) {
+        uint64_t room = budget_room(core, client);
+        struct job *job = (struct job *)table_find(&client->jobs, client->awaited_id);
+        if (!job || job->state != JOB_STARVED || needs_bytes(&job->needs) > room)
+            job = queue_first_within(&client->starved, room);
+        if (job)
+            return job;
+        client->lets_one_pass = false;
+    }
+    return queue_first(&client->starved);
+}
+
+/* These return whether they changed anything. */
+
+static bool advance_starved(struct core *core, struct round *round, struct job *job) {
+    struct client *client = job->client;
+    struct needs *needs = &job->needs;
+    uint64_t limit = budget_limit(core, client), at_rest = budget_room_at_rest(core, client);
+    if (needs->block_bytes + needs->scratch_bytes > limit) {
+        job_fail(core, job, CORELANE_NO_MEMORY, "the job needs %s of memory but the budget is %s",
+                 bytes_text(needs->block_bytes + needs->scratch_bytes).text,
+                 bytes_text(limit).text);
+        return true;
+    }
+    /* Whole, it needs one lane's scratch instead of many. */
+    if (needs->block_bytes + needs->scratch_bytes <= at_rest && needs_bytes(needs) > at_rest)
+        needs->parts = job->asked.parts = 1;
+    if (needs_bytes(needs) > 0 && round->is_memory_held)
+        return false;
+    if (needs_bytes(needs) > budget_room(core, client)) {
+        round->is_memory_held = needs_bytes(needs) <= at_rest;
+        return false;
+    }
+    struct lane *lane = job->task.size > 0 ? idle_lane_for(core, job, needs->parts) : NULL;
+    if (job->task.size > 0 && !lane) {
+        round->needs_idle_lane = true;
+        return false;
+    }
+    admit(core, job, *needs, lane, 0);
+    return true;
+}
+
+static bool advance_ready(struct core *core, struct round *round, struct job *job) {
+    /* History saves the round trip in which a worker would state the job's needs. */
+    const struct history *history = history_of(core, job);
+    const struct job *starved = queue_first(&job->client->starved);
+    bool is_tight = round->is_memory_held || (starved && job_precedes(starved, job));
+    if (history && (is_tight || needs_bytes(&history->needs) > budget_room(core, job->client)))
+        history = NULL;
+    struct needs needs = history ? history->needs : (struct needs){.parts = 1};
+    struct lane *lane = idle_lane_for(core, job, needs.parts);
+    bool can_stack = history && history->run_ns < MAX_STACKED_JOB_NS && needs.parts == 1 &&
+                     job->timeout_ms == 0 && job->attempts == 0;
+    if (!lane && can_stack && !round->needs_idle_lane)
+        lane = TAILQ_FIRST(&core->open);
+    if (!lane) {
+        round->needs_idle_lane = true;
+        return false;
+    }
+    if (is_tight) /* or the job would slip past the starved one in scratch that the lane kept */
+        budget_set_scratch(core, lane, 0);
+    admit(core, job, needs, lane, history ? history->run_ns : 0);
+    return true;
+}
+
+static bool advance(struct core *core, struct round *round, struct client *client) {
+    if (client->wanted_segment.bytes > 0)
+        return false;
+    struct job *dealing = TAILQ_FIRST(&client->dealing);
+    struct job *starved = first_starved(core, client), *ready = queue_first(&client->ready);
+    if (core->retired_count == core->config.lane_count && (dealing || starved || ready)) {
+        job_fail(core,
+                 dealing   ? dealing
+                 : starved ? starved
+                           : ready,
+                 CORELANE_SYSTEM, "no worker can start: %s", core->retired_reason);
+        return true;
+    }
+    if (dealing && !TAILQ_EMPTY(&core->idle)) {
+        const struct history *history = history_of(core, dealing);
+        lane_deal_part(core, idle_lane_for(core, dealing, dealing->needs.parts), dealing,
+                       history ? history->run_ns : 0);
+        return true;
+    }
+    round->needs_idle_lane |= dealing != NULL;
+    if (ready && (!starved || job_precedes(ready, starved)) && advance_ready(core, round, ready))
+        return true;
+    if (starved && advance_starved(core, round, starved))
+        return true;
+    /* Jobs behind a starved one may still be small enough to need no memory. */
+    return starved && ready && advance_ready(core, round, ready);
+}
+
+static struct client *next_client(struct core *core) {
+    struct client *client, *next = NULL;
+    TAILQ_FOREACH(client, &core->clients, link) {
+        if (!client->is_passed && (!next || client->share_ns < next->share_ns))
+            next = client;
+    }
+    return next;
+}
+
+void schedule(struct core *core) {
+    struct client *client;
+    uint64_t least_share_ns = CORE_NEVER;
+    TAILQ_FOREACH(client, &core->clients, link) {
+        client->is_passed = client->unfinished == 0 || client->has_left;
+        if (client->running == 0 && client->share_ns + MAX_CREDIT_NS < core->share_floor_ns)
+            client->share_ns = core->share_floor_ns - MAX_CREDIT_NS;
+        if (client->running + client->ready.count > 0)
+            least_share_ns = min_u64(least_share_ns, client->share_ns);
+    }
+    if (least_share_ns != CORE_NEVER)
+        core->share_floor_ns = max_u64(core->share_floor_ns, least_share_ns);
+
+    struct round round = {0};
+    while ((client = next_client(core)))
+        client->is_passed = !advance(core, &round, client);
+    TAILQ_FOREACH(client, &core->clients, link) {
+        stall_review(core, client);
+    }
+}

@@ -1,0 +1,102 @@
+/* Waiting for memory cannot deadlock.
+ *
+ * When none of a client's jobs runs and its next does not fit, only the caller can help, by
+ * releasing something. The client is told, and answers if the caller is waiting instead. Then a
+ * later job that fits goes ahead. If none does, the awaited job fails. */
+#include <stdio.h>
+
+#include "scheduler/core/state.h"
+
+/* Time for another of the caller's threads to release something. */
+#define STALL_GRACE_NS (200 * NS_PER_MS)
+
+static void announce(struct core *core, struct client *client) {
+    client->remind_ns = 0;
+    struct action *action = core_emit(core, ACTION_TELL_CLIENT);
+    action->client = client->number;
+    action->message = (struct message){MESSAGE_STALLED, .stall.number = ++client->stall_number};
+}
+
+void stall_review(struct core *core, struct client *client) {
+    const struct job *first = queue_first(&client->starved);
+    if (!first || client->running > 0 || client->ready.count > 0 ||
+        client->wanted_segment.bytes > 0 ||
+        needs_bytes(&first->needs) <= budget_room_at_rest(core, client)) {
+        client->stall_since_ns = 0;
+    } else if (client->stall_since_ns == 0) {
+        client->stall_since_ns = max_u64(core->now_ns, 1);
+        announce(core, client);
+    } else if (client->remind_ns > core->now_ns) {
+        core_wake_at(core, client->remind_ns);
+    } else if (client->remind_ns > 0) {
+        announce(core, client);
+    }
+}
+
+struct holders {
+    uint64_t count, largest_bytes, largest_id;
+};
+
+static void count_holder(struct table_entry *entry, void *context) {
+    const struct job *job = (const struct job *)entry;
+    struct holders *holders = context;
+    if (!job->extent)
+        return;
+    holders->count++;
+    if (job->extent->block.bytes > holders->largest_bytes) {
+        holders->largest_bytes = job->extent->block.bytes;
+        holders->largest_id = entry->id;
+    }
+}
+
+static void fail_for_memory(struct core *core, struct job *job) {
+    struct client *client = job->client;
+    struct holders holders = {0};
+    table_each(&client->jobs, count_holder, &holders);
+    char largest[96] = "", others[96] = "";
+    if (holders.count > 0)
+        snprintf(largest, sizeof largest, " (the largest is %s, from job %" PRIu64 ")",
+                 bytes_text(holders.largest_bytes).text, holders.largest_id);
+    if (core->settled_bytes > client->settled_bytes)
+        snprintf(others, sizeof others, ", and other programs hold %s",
+                 bytes_text(core->settled_bytes - client->settled_bytes).text);
+    job_fail(core, job, CORELANE_NO_MEMORY,
+             "the job needs %s, but %s of the %s budget is held by the inputs of waiting jobs and "
+             "by %" PRIu64 " tensors and results that were not released%s%s; release some or "
+             "raise the budget",
+             bytes_text(needs_bytes(&job->needs)).text, bytes_text(client->settled_bytes).text,
+             bytes_text(budget_limit(core, client)).text, holders.count, largest, others);
+}
+
+/* The starved job that keeps `job` from running: itself, or one that it waits for. */
+static struct job *find_blocker(struct job *job) {
+    while (job && job->state == JOB_BLOCKED) {
+        const struct edge *edge = job->edges;
+        while (!edge->is_linked)
+            edge++;
+        job = edge->to;
+    }
+    return job && job->state == JOB_STARVED ? job : NULL;
+}
+
+void stall_answer(struct core *core, struct client *client, const struct stall *stall) {
+    if (client->stall_since_ns == 0 || stall->number != client->stall_number)
+        return;
+    struct job *job = stall->id ? find_blocker((struct job *)table_find(&client->jobs, stall->id))
+                                : queue_first(&client->starved);
+    client->remind_ns = core->now_ns + STALL_GRACE_NS;
+    if (!job)
+        return;
+    if (queue_first_within(&client->starved, budget_room(core, client))) {
+        client->lets_one_pass = true;
+        client->awaited_id = job->entry.id;
+        return;
+    }
+    /* Other clients that are at work may yet release enough. */
+    bool others_can_help = core->running > 0 && needs_bytes(&job->needs) + client->settled_bytes <=
+                                                    budget_limit(core, client);
+    if (!others_can_help && core->now_ns >= client->stall_since_ns + STALL_GRACE_NS) {
+        fail_for_memory(core, job);
+        client->remind_ns = core->now_ns;
+    }
+}

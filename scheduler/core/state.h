@@ -1,0 +1,206 @@
+/* What the core remembers, and how its parts call each other. */
+#pragma once
+
+#include "proto/clock.h"
+#include "proto/table.h"
+#include "scheduler/core/alloc.h"
+#include "scheduler/core/arena.h"
+#include "scheduler/core/core.h"
+#include "scheduler/core/queue.h"
+
+#define LANE_MAX_SLOTS 128 /* dispatches that one worker has not answered */
+#define HISTORY_SIZE 1024
+
+enum job_state {
+    JOB_BLOCKED, /* until its inputs exist */
+    JOB_READY,   /* until a lane is free */
+    JOB_STARVED, /* until the memory that it asked for, and a lane, are free */
+    JOB_RUNNING, /* it has its memory, and its parts are on lanes or next in line for them */
+    JOB_ENDED
+};
+
+/* `from` reads or writes into `to`. */
+struct edge {
+    struct job *from, *to; /* `to` is NULL once it has been let go */
+    LIST_ENTRY(edge) link; /* among to's dependants, until one of the two ends */
+    bool is_linked;
+};
+
+struct job {
+    struct table_entry entry; /* the client's id for it, until the client releases it */
+    struct client *client;
+    enum job_state state;
+    uint32_t references; /* the client, each edge to it, and itself until it ends */
+    int32_t priority;
+    uint32_t depth; /* the longest run of jobs that it had to wait for */
+    size_t heap_index;
+    TAILQ_ENTRY(job) link; /* in a queue, `dealing`, `ending` or `garbage` */
+
+    uint32_t inputs_pending, edge_count, kept_count;
+    int32_t warm_lane; /* that wrote its latest input, or -1 */
+    struct edge *edges;
+    LIST_HEAD(, edge) dependants;
+
+    struct span task; /* empty for a bare request for memory */
+    uint64_t signature, received_ns;
+    uint32_t timeout_ms, attempts, max_attempts, replans;
+
+    struct needs needs; /* of the attempt in hand, or of the next if `is_planned` */
+    struct needs asked; /* the most that any of its workers asked for */
+    struct extent *extent;
+    uint32_t parts_dealt, parts_out;
+    bool is_planned;             /* `needs` came from a worker or the client, not from history */
+    bool must_repeat, is_blamed; /* of the attempt in hand */
+    bool is_doomed;              /* its failure is decided, whatever its workers say */
+    bool is_inherited;           /* it failed because an input did */
+    struct part_time *times, only_time;
+    uint64_t used_block_bytes;
+
+    corelane_status status;
+    uint32_t failed_part;
+    char *text; /* the manifest, or the message if it failed */
+    size_t text_bytes;
+};
+
+struct client {
+    uint32_t number;
+    bool is_guest, has_left;
+    bool is_passed; /* has nothing more to start in this round */
+    TAILQ_ENTRY(client) link;
+    struct table jobs;
+    struct queue ready, starved;
+    struct job_list dealing;
+    struct arena arena;
+    uint64_t last_id, live_jobs, unfinished, running, finished;
+    uint64_t settled_bytes; /* blocks of jobs that have ended */
+    uint64_t busy_ns, share_ns;
+
+    struct block wanted_segment; /* being made, for `segment_job` */
+    struct job *segment_job;
+
+    uint64_t stall_number, stall_since_ns; /* the time is 0 unless it is stalled */
+    uint64_t remind_ns;                    /* when to ask again whether the caller still waits */
+    bool lets_one_pass;                    /* the next starved job to start may be out of order */
+    uint64_t awaited_id;
+};
+
+enum lane_state { LANE_STARTING, LANE_IDLE, LANE_BUSY, LANE_KILLED, LANE_RETIRED };
+
+struct slot {
+    struct job *job;
+    uint64_t token, deadline_ns, expected_ns;
+    uint32_t part;
+};
+
+struct lane {
+    uint32_t number;
+    enum lane_state state;
+    struct lane_list *list; /* `idle`, `open` or NULL */
+    TAILQ_ENTRY(lane) link;
+    uint32_t first_slot, slot_count;
+    uint64_t queued_ns, scratch_bytes, killed_ns;
+    uint32_t failed_starts;
+    uint64_t jobs, busy_ns, restarts;
+    struct slot slots[LANE_MAX_SLOTS];
+};
+
+/* What the last job with this signature took. */
+struct history {
+    uint64_t signature, run_ns;
+    struct needs needs;
+};
+
+struct core {
+    struct core_config config;
+    uint64_t now_ns, deadline_ns, last_token;
+    struct actions *out;
+    msgpack_zone zone; /* for the actions of one step */
+
+    struct client *numbered[CORE_MAX_CLIENTS];
+    TAILQ_HEAD(, client) clients; /* also those that left while a job of theirs was on a lane */
+    uint64_t share_floor_ns, running;
+    struct job_list ending, garbage;
+
+    struct lane *lanes;
+    TAILQ_HEAD(lane_list, lane) idle, open; /* `open` lanes are busy, but not for long */
+    uint32_t retired_count;
+    char retired_reason[CORELANE_MESSAGE_BYTES];
+
+    uint64_t block_bytes, warm_bytes, settled_bytes, peak_bytes;
+    uint64_t scratch_bytes, idle_scratch_bytes; /* kept by all lanes, and by the idle ones */
+    uint64_t promised_bytes;                    /* scratch for parts that are not dealt yet */
+    bool segment_is_taken[MAX_SEGMENTS];
+
+    struct history history[HISTORY_SIZE];
+};
+
+static inline bool job_precedes(const struct job *a, const struct job *b) {
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    return a->depth != b->depth ? a->depth > b->depth : a->entry.id < b->entry.id;
+}
+
+static inline uint64_t needs_bytes(const struct needs *needs) {
+    return needs->block_bytes + needs->scratch_bytes * needs->parts;
+}
+
+static inline struct slot *lane_slot(struct lane *lane, uint32_t index) {
+    return &lane->slots[(lane->first_slot + index) % LANE_MAX_SLOTS];
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+/* core.c */
+struct action *core_emit(struct core *core, enum action_kind kind);
+void core_wake_at(struct core *core, uint64_t when_ns);
+void core_evict(struct core *core, struct client *client, const char *reason);
+
+/* graph.c: a job's life from submit to its last reference. */
+void job_submit(struct core *core, struct client *client, const struct submit *submit);
+void job_release(struct core *core, struct job *job);
+void job_set_state(struct job *job, enum job_state state);
+void job_keep_text(struct job *job, const char *text, size_t bytes);
+void job_end(struct core *core, struct job *job);
+__attribute__((format(printf, 4, 5))) void
+job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...);
+void jobs_collect_garbage(struct core *core);
+
+/* budget.c: memory. */
+uint64_t budget_limit(const struct core *core, const struct client *client);
+uint64_t budget_room(const struct core *core, const struct client *client);
+uint64_t budget_room_at_rest(const struct core *core, const struct client *client);
+bool budget_take_block(struct core *core, struct job *job, uint64_t bytes);
+void budget_shrink_block(struct core *core, struct job *job, uint64_t bytes);
+void budget_set_scratch(struct core *core, struct lane *lane, uint64_t bytes);
+void budget_reclaim(struct core *core, struct lane *spared, uint64_t spared_bytes);
+void budget_segment_made(struct core *core, struct client *client, const char *failure);
+void budget_drop_client(struct core *core, struct client *client);
+
+/* lanes.c: workers, and what their answers and deaths mean for jobs. */
+void lane_set_state(struct core *core, struct lane *lane, enum lane_state state);
+void lane_deal_part(struct core *core, struct lane *lane, struct job *job, uint64_t expected_ns);
+void lane_result(struct core *core, struct lane *lane, const struct result *result);
+void lane_died(struct core *core, struct lane *lane, const struct event *event);
+void lanes_recall(struct core *core, struct job *job);
+void lanes_check_deadlines(struct core *core);
+
+/* attempt.c: one try at a job, over one or more lanes. */
+void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
+                           const struct result *result);
+void attempt_part_lost(struct core *core, struct job *job, corelane_status blame,
+                       const struct event *death);
+void attempt_stop_dealing(struct core *core, struct job *job);
+void attempt_settle(struct core *core, struct job *job);
+
+/* schedule.c: what starts next. */
+void schedule(struct core *core);
+
+/* stall.c: waiting for memory cannot deadlock. */
+void stall_review(struct core *core, struct client *client);
+void stall_answer(struct core *core, struct client *client, const struct stall *stall);

@@ -1,0 +1,23 @@
+core = declare_dependency(
+  link_with: static_library(
+    'core',
+    files(
+      'core/alloc.c', 'core/arena.c', 'core/attempt.c', 'core/budget.c', 'core/core.c',
+      'core/graph.c', 'core/lanes.c', 'core/queue.c', 'core/schedule.c', 'core/stall.c',
+    ),
+    dependencies: proto,
+  ),
+  dependencies: proto,
+)
+subdir('machine')
+
+coordinator_program = executable(
+  'corelane-coordinator',
+  files(
+    'coordinator.c', 'link.c', 'listener.c', 'main.c', 'peers.c', 'process.c', 'status.c',
+    'watch.c',
+  ),
+  dependencies: [core, machine, jansson, dependency('libuv')],
+  install: true,
+  install_dir: helper_dir,
+)

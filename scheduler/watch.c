@@ -1,0 +1,72 @@
+#include "scheduler/watch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "scheduler/core/alloc.h"
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
+/* Where the kernel has no pidfd. */
+#define POLL_INTERVAL_MS 500
+
+struct watch {
+    union {
+        uv_handle_t handle;
+        uv_poll_t poll;
+        uv_timer_t timer;
+    };
+    int descriptor;
+    pid_t pid;
+    bool is_parent;
+    void (*on_exit)(void *owner);
+    void *owner;
+};
+
+static void on_readable(uv_poll_t *poll, int error, int events) {
+    (void)error, (void)events;
+    struct watch *watch = poll->data;
+    uv_poll_stop(poll);
+    watch->on_exit(watch->owner);
+}
+
+static void on_interval(uv_timer_t *timer) {
+    struct watch *watch = timer->data;
+    if (watch->is_parent ? getppid() == watch->pid : kill(watch->pid, 0) == 0 || errno != ESRCH)
+        return;
+    uv_timer_stop(timer);
+    watch->on_exit(watch->owner);
+}
+
+struct watch *watch_start(uv_loop_t *loop, pid_t pid, void (*on_exit)(void *owner), void *owner) {
+    if (pid <= 0)
+        return NULL; /* it is in another process namespace */
+    struct watch *watch = must_alloc(1, sizeof *watch);
+    *watch = (struct watch){
+        .pid = pid, .is_parent = getppid() == pid, .on_exit = on_exit, .owner = owner};
+    watch->descriptor = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (watch->descriptor >= 0 && uv_poll_init(loop, &watch->poll, watch->descriptor) == 0) {
+        uv_poll_start(&watch->poll, UV_READABLE, on_readable);
+    } else {
+        uv_timer_init(loop, &watch->timer);
+        uv_timer_start(&watch->timer, on_interval, POLL_INTERVAL_MS, POLL_INTERVAL_MS);
+    }
+    watch->handle.data = watch;
+    return watch;
+}
+
+static void on_closed(uv_handle_t *handle) {
+    struct watch *watch = handle->data;
+    if (watch->descriptor >= 0)
+        close(watch->descriptor);
+    free(watch);
+}
+
+void watch_stop(struct watch *watch) {
+    if (watch)
+        uv_close(&watch->handle, on_closed);
+}
