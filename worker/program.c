@@ -1,0 +1,295 @@
+#include "worker/program.h"
+
+#include "kernels/io/file.h"
+#include "proto/suggest.h"
+#include "worker/arguments.h"
+
+struct binder {
+    msgpack_zone *zone;
+    bool is_single;
+    struct position position; /* of what is being read */
+};
+
+static bool is_file_op(const corelane_op *op) {
+    return op == &op_load || op == &op_save;
+}
+
+/* ---- Settings that choose keys ---- */
+
+static corelane_status read_names(struct binder *binder, const struct setting *setting,
+                                  struct names *names, corelane_error *err) {
+    const corelane_arg_info param = {setting->name, CORELANE_ARG_KEY};
+    bool is_list = setting->value.kind == LITERAL_LIST;
+    *names = (struct names){.count = is_list ? setting->value.count : 1, .is_given = true};
+    if (names->count > MAX_KEYS)
+        return fail(err, CORELANE_INVALID, "%s lists more than %d keys", param.name, MAX_KEYS);
+    if (!(names->items = zone_alloc(binder->zone, names->count, sizeof *names->items)))
+        return fail_memory(err);
+    for (size_t i = 0; i < names->count; i++) {
+        corelane_arg arg;
+        TRY(argument_from_literal(&param, is_list ? &setting->value.items[i] : &setting->value,
+                                  binder->zone, &arg, err));
+        names->items[i] = arg.text;
+    }
+    return CORELANE_OK;
+}
+
+/* An output's name takes the key to write, or for an optional one true or false. */
+static corelane_status read_output(struct binder *binder, const struct setting *setting,
+                                   struct step *step, int port, corelane_error *err) {
+    bool is_flag = port > 0 && setting->value.kind != LITERAL_TEXT;
+    const corelane_arg_info param = {setting->name, is_flag ? CORELANE_ARG_BOOL : CORELANE_ARG_KEY};
+    corelane_arg arg;
+    TRY(argument_from_literal(&param, &setting->value, binder->zone, &arg, err));
+    step->output_keys[port] = !is_flag ? arg.text : arg.flag ? setting->name : NULL;
+    return CORELANE_OK;
+}
+
+enum { ROUTE_KEYS, ROUTE_ALLOW_MISSING_KEYS, ROUTE_INPUTS, ROUTE_OUTPUT, ROUTE_COUNT };
+
+/* The name of one of those settings, or NULL if this step does not take it. */
+static const char *route_name(const struct binder *binder, const struct step *step, int route) {
+    static const char *const names[] = {"keys", "allow_missing_keys", "inputs", "output"};
+    bool is_taken = route >= ROUTE_INPUTS ? step->op->kind == CORELANE_OP_OPERANDS
+                                          : step->input_count == 1 && step->output_count == 1;
+    return is_taken && !binder->is_single && !is_file_op(step->op) ? names[route] : NULL;
+}
+
+static corelane_status read_route(struct binder *binder, const struct setting *setting,
+                                  struct step *step, int route, corelane_error *err) {
+    if (route == ROUTE_OUTPUT)
+        return read_output(binder, setting, step, 0, err);
+    if (route != ROUTE_ALLOW_MISSING_KEYS)
+        return read_names(binder, setting, route == ROUTE_KEYS ? &step->keys : &step->inputs, err);
+    corelane_arg arg;
+    TRY(argument_from_literal(&(corelane_arg_info){setting->name, CORELANE_ARG_BOOL},
+                              &setting->value, binder->zone, &arg, err));
+    step->allows_missing_keys = arg.flag;
+    return CORELANE_OK;
+}
+
+static corelane_status settle_routes(const struct binder *binder, struct step *step,
+                                     corelane_error *err) {
+    for (size_t i = 0; i < step->keys.count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(step->keys.items[i], step->keys.items[j]) == 0)
+                return fail(err, CORELANE_INVALID, "keys has '%s' twice", step->keys.items[i]);
+    if (step->kind != CORELANE_OP_OPERANDS || is_file_op(step->op))
+        return CORELANE_OK;
+    bool is_routed = step->inputs.is_given || step->output_keys[0];
+    if (is_routed && step->keys.is_given)
+        return fail(err, CORELANE_INVALID, "give either keys, or inputs and output");
+    if (step->inputs.is_given && step->inputs.count != (size_t)step->input_count)
+        return fail(err, CORELANE_INVALID, "inputs must name %d keys, not %zu", step->input_count,
+                    step->inputs.count);
+    bool is_in_place = route_name(binder, step, ROUTE_KEYS) != NULL;
+    if (is_in_place && !is_routed)
+        step->kind = CORELANE_OP_INTENSITY;
+    else if (is_in_place && !step->output_keys[0])
+        step->output_keys[0] = step->inputs.items[0];
+    for (int port = 0; port < step->output_count; port++) {
+        if (!step->output_keys[port] && !step->op->outputs[port].is_optional)
+            step->output_keys[port] = step->op->outputs[port].name;
+        for (int other = 0; other < port && step->output_keys[port]; other++)
+            if (step->output_keys[other] &&
+                strcmp(step->output_keys[other], step->output_keys[port]) == 0)
+                return fail(err, CORELANE_INVALID, "two outputs have the key '%s'",
+                            step->output_keys[port]);
+    }
+    return CORELANE_OK;
+}
+
+/* ---- Parameters ---- */
+
+static corelane_status sort_setting(struct binder *binder, const struct setting *setting,
+                                    struct step *step, const struct setting **given,
+                                    corelane_error *err) {
+    const corelane_op *op = step->op;
+    struct suggestion suggestion = {.wrong = setting->name};
+    for (int i = 0; i < step->param_count; i++) {
+        const corelane_arg_info *param = &op->params[i];
+        if (setting->name ? strcmp(setting->name, param->name) != 0
+                          : !(param->flags & CORELANE_ARG_BARE))
+            continue;
+        if (given[i])
+            return fail(err, CORELANE_INVALID, "%s is given twice", param->name);
+        given[i] = setting;
+        return CORELANE_OK;
+    }
+    if (!setting->name)
+        return fail(err, CORELANE_INVALID, "name its parameters, as in `%s: {name: value}`",
+                    op->name);
+    for (int route = 0; route < ROUTE_COUNT; route++) {
+        const char *name = route_name(binder, step, route);
+        if (name && strcmp(setting->name, name) == 0)
+            return read_route(binder, setting, step, route, err);
+        if (name)
+            suggestion_offer(&suggestion, name, strlen(name));
+    }
+    for (int port = 1; port < step->output_count; port++) {
+        if (strcmp(setting->name, op->outputs[port].name) == 0)
+            return read_output(binder, setting, step, port, err);
+        suggestion_offer(&suggestion, op->outputs[port].name, strlen(op->outputs[port].name));
+    }
+    for (int i = 0; i < step->param_count; i++)
+        suggestion_offer(&suggestion, op->params[i].name, strlen(op->params[i].name));
+    if (suggestion.hint[0])
+        return fail(err, CORELANE_INVALID, "unknown parameter '%s'%s", setting->name,
+                    suggestion.hint);
+    return fail(err, CORELANE_INVALID, "unknown parameter '%s' (see `corelane ops %s`)",
+                setting->name, op->name);
+}
+
+static corelane_status pair_with_keys(struct binder *binder, const struct literal *list,
+                                      struct step *step, int index, corelane_error *err) {
+    const corelane_arg_info *param = &step->op->params[index];
+    size_t count = binder->is_single ? 1 : step->keys.count;
+    if (list->count != count || count == 0)
+        return fail(err, CORELANE_INVALID,
+                    "a list for %s pairs with `keys`, but it has %zu values for %zu keys",
+                    param->name, list->count, count);
+    corelane_arg *args = zone_alloc(binder->zone, count, sizeof *args);
+    if (!args)
+        return fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        TRY(argument_from_literal(param, &list->items[i], binder->zone, &args[i], err));
+    step->paired_args[index] = args;
+    step->args[index] = args[0];
+    return CORELANE_OK;
+}
+
+static corelane_status bind_param(struct binder *binder, const struct setting *setting,
+                                  struct step *step, int index, corelane_error *err) {
+    const corelane_arg_info *param = &step->op->params[index];
+    corelane_arg *arg = &step->args[index];
+    if (setting && setting->value.kind == LITERAL_LIST && (param->flags & CORELANE_ARG_PER_KEY))
+        return pair_with_keys(binder, &setting->value, step, index, err);
+    if (setting)
+        return argument_from_literal(param, &setting->value, binder->zone, arg, err);
+    if (param->fallback)
+        return argument_from_default(param, binder->zone, arg, err);
+    if (binder->is_single && param->type == CORELANE_ARG_KEY)
+        return CORELANE_OK; /* one of the job's inputs stands for it */
+    return fail(err, CORELANE_INVALID, "the parameter %s is required", param->name);
+}
+
+static corelane_status check_step(const struct step *step, corelane_error *err) {
+    const corelane_arg *args[CORELANE_MAX_ARGS];
+    for (size_t key = 0; step->op->check && (key == 0 || key < step->keys.count); key++) {
+        for (int i = 0; i < step->param_count; i++)
+            args[i] = step->paired_args[i] ? &step->paired_args[i][key] : &step->args[i];
+        TRY(step->op->check(&(corelane_call){.args = args}, err));
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status bind_settings(struct binder *binder, const struct step_text *text,
+                                     struct step *step, corelane_error *err) {
+    const struct setting *given[CORELANE_MAX_ARGS] = {0};
+    for (size_t i = 0; i < text->setting_count; i++) {
+        binder->position = text->settings[i].position;
+        TRY(sort_setting(binder, &text->settings[i], step, given, err));
+    }
+    for (int i = 0; i < step->param_count; i++) {
+        binder->position = given[i] ? given[i]->position : text->position;
+        TRY(bind_param(binder, given[i], step, i, err));
+        step->arg_list[i] = &step->args[i];
+        step->reads_other_keys |= step->op->params[i].type == CORELANE_ARG_KEY;
+    }
+    binder->position = text->position;
+    TRY(settle_routes(binder, step, err));
+    return check_step(step, err);
+}
+
+static corelane_status bind_step(struct binder *binder, const corelane_op *op,
+                                 const struct step_text *text, struct step *step,
+                                 corelane_error *err) {
+    bool has_ports = op->kind == CORELANE_OP_OPERANDS;
+    *step = (struct step){
+        .op = op,
+        .kind = op->kind,
+        .param_count = op_param_count(op),
+        .input_count = has_ports ? op_port_count(op->inputs) : 1,
+        .output_count = has_ports ? op_port_count(op->outputs) : 1,
+    };
+    step->args = zone_alloc(binder->zone, (size_t)step->param_count, sizeof *step->args);
+    step->arg_list = zone_alloc(binder->zone, (size_t)step->param_count, sizeof(corelane_arg *));
+    if (!step->args || !step->arg_list)
+        return fail_memory(err);
+    corelane_status status = bind_settings(binder, text, step, err);
+    if (status != CORELANE_OK)
+        error_prefix(err, "%s", op->name);
+    return status;
+}
+
+corelane_status step_bind_file(const corelane_op *op, struct span settings, msgpack_zone *zone,
+                               struct step *step, corelane_error *err) {
+    struct step_text text = {0};
+    TRY(codec_read(settings, zone, step_text_fields, &text, err));
+    return bind_step(&(struct binder){zone}, op, &text, step, err);
+}
+
+/* ---- Programs ---- */
+
+static corelane_status bind_program(struct binder *binder, const struct catalogue *catalogue,
+                                    struct program *program, size_t *reached, corelane_error *err) {
+    const struct program_text *text = &program->text;
+    TRY(bind_step(binder, &op_load, &text->load, &program->load, err));
+    TRY(bind_step(binder, &op_save, &text->save, &program->save, err));
+    if (!(program->steps = zone_alloc(binder->zone, text->step_count, sizeof *program->steps)))
+        return fail_memory(err);
+    program->keeps_one_grid = !text->is_single;
+    for (size_t i = 0; i < text->step_count; i++) {
+        struct step *step = &program->steps[i];
+        const corelane_op *op;
+        *reached = i + 1;
+        binder->position = text->steps[i].position;
+        TRY(catalogue_find(catalogue, text->steps[i].operation, &op, err));
+        TRY(bind_step(binder, op, &text->steps[i], step, err));
+        if (step->kind == CORELANE_OP_OPERANDS)
+            program->added_key_count += (size_t)step->output_count;
+        if (step->kind == CORELANE_OP_OPERANDS ||
+            (step->kind == CORELANE_OP_SPATIAL && step->keys.is_given))
+            program->keeps_one_grid = false;
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status fill_entry(struct cached_program *entry, const struct catalogue *catalogue,
+                                  struct span bytes, corelane_error *err) {
+    if (!entry->zone && !(entry->zone = msgpack_zone_new(ZONE_CHUNK_BYTES)))
+        return fail_memory(err);
+    msgpack_zone_clear(entry->zone);
+    *entry = (struct cached_program){entry->zone};
+    struct span copy = {zone_text(entry->zone, bytes.data, bytes.size), bytes.size};
+    if (!copy.data)
+        return fail_memory(err);
+    struct program_text *text = &entry->program.text;
+    TRY(codec_read(copy, entry->zone, program_text_fields, text, err));
+    struct binder binder = {entry->zone, text->is_single};
+    size_t reached = 0;
+    corelane_status status = bind_program(&binder, catalogue, &entry->program, &reached, err);
+    if (status == CORELANE_OK)
+        entry->bytes = copy;
+    else if (binder.position.line > 0)
+        error_prefix(err, "%s:%" PRIu32 ":%" PRIu32, text->name ? text->name : "pipeline",
+                     binder.position.line, binder.position.column);
+    else if (reached > 0 && !text->is_single)
+        error_prefix(err, "step %zu", reached);
+    return status;
+}
+
+corelane_status programs_get(struct programs *programs, const struct catalogue *catalogue,
+                             struct span bytes, const struct program **program,
+                             corelane_error *err) {
+    for (size_t i = 0; i < PROGRAM_CACHE_SIZE && bytes.size > 0; i++) {
+        const struct cached_program *entry = &programs->entries[i];
+        *program = &entry->program;
+        if (entry->bytes.size == bytes.size &&
+            memcmp(entry->bytes.data, bytes.data, bytes.size) == 0)
+            return CORELANE_OK;
+    }
+    struct cached_program *entry = &programs->entries[programs->next++ % PROGRAM_CACHE_SIZE];
+    *program = &entry->program;
+    return fill_entry(entry, catalogue, bytes, err);
+}
