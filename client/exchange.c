@@ -1,0 +1,208 @@
+/* Messages to and from the coordinator. The library has no thread of its own, so whichever caller
+ * is waiting reads for all of them. */
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "client/job.h"
+#include "proto/clock.h"
+
+/* Lingering messages are sent once they come to this, so that workers start while more are made. */
+#define LINGER_MAX_BYTES 16384
+#define NEVER UINT64_MAX
+
+corelane_status pool_check_open(const corelane_pool *pool, corelane_error *err) {
+    if (pool->end.status != CORELANE_OK && err)
+        *err = pool->end;
+    return pool->end.status;
+}
+
+void pool_update_signal(corelane_pool *pool) {
+    bool has_news = !TAILQ_EMPTY(&pool->ended);
+    if (pool->signal < 0 || has_news == pool->is_signalled)
+        return;
+    eventfd_t count;
+    if (has_news)
+        eventfd_write(pool->signal, 1);
+    else
+        eventfd_read(pool->signal, &count);
+    pool->is_signalled = has_news;
+}
+
+void pool_add_warning(corelane_pool *pool, const char *text) {
+    char **slot = &pool->warnings[pool->warnings_added % POOL_MAX_WARNINGS];
+    char *copy = strdup(text);
+    if (!copy)
+        return;
+    free(*slot);
+    *slot = copy;
+    if (++pool->warnings_added - pool->warnings_taken > POOL_MAX_WARNINGS)
+        pool->warnings_taken++;
+}
+
+void pool_end(corelane_pool *pool, corelane_status job_status, const corelane_error *why) {
+    if (pool->end.status != CORELANE_OK)
+        return;
+    pool->end = *why;
+    /* This reaches the coordinator, and our reader, even if a forked child has the socket too. */
+    shutdown(pool->channel.socket, SHUT_RDWR);
+    launch_reap(&pool->child, why->status == CORELANE_CLOSED && job_status != CORELANE_CANCELLED
+                                  ? &pool->end
+                                  : NULL);
+    jobs_end_all(pool, job_status);
+    pthread_cond_broadcast(&pool->news);
+}
+
+static void lose_coordinator(corelane_pool *pool, corelane_error *why) {
+    if (why->status == CORELANE_CLOSED)
+        error_set(why, CORELANE_CLOSED, "the pool's server ended, or dropped this program");
+    pool_end(pool, why->status, why);
+}
+
+/* The coordinator always reads, so this never blocks for long. If it has gone, its last messages
+ * are still to be read, and reading then finds the end. */
+static void flush(corelane_pool *pool) {
+    corelane_error why;
+    if (pool->end.status != CORELANE_OK || channel_flush(&pool->channel, true, &why) == CORELANE_OK)
+        return;
+    if (errno != EPIPE && errno != ECONNRESET) {
+        why.status = CORELANE_SYSTEM;
+        lose_coordinator(pool, &why);
+    }
+}
+
+corelane_status pool_send(corelane_pool *pool, const struct message *message, bool may_linger,
+                          corelane_error *err) {
+    TRY(pool_check_open(pool, err));
+    TRY(message_queue(&pool->channel, message, -1, err));
+    if (!may_linger || channel_unsent_bytes(&pool->channel) >= LINGER_MAX_BYTES)
+        flush(pool);
+    return CORELANE_OK;
+}
+
+static bool replace_text(char **text, const char *with) {
+    free(*text);
+    return (*text = strdup(with)) != NULL;
+}
+
+static corelane_status take_welcome(corelane_pool *pool, const struct welcome *welcome,
+                                    corelane_error *err) {
+    if (welcome->outcome.status != CORELANE_OK)
+        return fail(err, welcome->outcome.status, "%s", welcome->outcome.message);
+    pool->workers = welcome->workers;
+    pool->threads = welcome->threads;
+    pool->is_welcomed = replace_text(&pool->plan_json, welcome->plan_json) &&
+                        replace_text(&pool->operations_json, welcome->operations_json) &&
+                        replace_text(&pool->worker_json, welcome->worker_json);
+    return pool->is_welcomed ? CORELANE_OK : fail_memory(err);
+}
+
+static corelane_status take_message(corelane_pool *pool, const struct message *message,
+                                    corelane_error *err) {
+    if (message->type == MESSAGE_DONE)
+        return job_take_done(pool, &message->done, err);
+    if (message->type == MESSAGE_WELCOME)
+        return take_welcome(pool, &message->welcome, err);
+    if (message->type == MESSAGE_SEGMENT)
+        return mappings_add(&pool->mappings, message->segment.segment, message->segment.bytes,
+                            channel_take_descriptor(&pool->channel), err);
+    if (message->type == MESSAGE_STALLED) {
+        pool->stall_number = message->stall.number;
+    } else if (message->type == MESSAGE_WARNING) {
+        pool_add_warning(pool, message->text);
+    } else if (message->type == MESSAGE_STATUS) {
+        replace_text(&pool->status_json, message->text);
+        pool->statuses_heard++;
+    }
+    return CORELANE_OK; /* a later coordinator may say more than we know of */
+}
+
+static corelane_status receive(struct channel *channel, int timeout_ms, corelane_error *err) {
+    struct pollfd readable = {channel->socket, POLLIN, 0};
+    if (timeout_ms > 0 && poll(&readable, 1, timeout_ms) <= 0)
+        return CORELANE_AGAIN;
+    return channel_fill(channel, timeout_ms < 0, err);
+}
+
+/* Returns whether anything was read. */
+static bool read_for_all(corelane_pool *pool, int timeout_ms) {
+    corelane_error why;
+    pool->has_reader = true;
+    pthread_mutex_unlock(&pool->mutex);
+    corelane_status status = receive(&pool->channel, timeout_ms, &why);
+    pthread_mutex_lock(&pool->mutex);
+    pool->has_reader = false;
+    bool has_read = status == CORELANE_OK;
+    struct message message;
+    while (status == CORELANE_OK && pool->end.status == CORELANE_OK)
+        if ((status = message_next(&pool->channel, &pool->zone, &message, &why)) == CORELANE_OK)
+            status = take_message(pool, &message, &why);
+    if (status != CORELANE_OK && status != CORELANE_AGAIN)
+        lose_coordinator(pool, &why);
+    pthread_cond_broadcast(&pool->news);
+    return has_read;
+}
+
+static void follow(corelane_pool *pool, uint64_t deadline_ns) {
+    struct timespec deadline = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
+    if (deadline_ns == NEVER)
+        pthread_cond_wait(&pool->news, &pool->mutex);
+    else
+        pthread_cond_timedwait(&pool->news, &pool->mutex, &deadline);
+}
+
+static void answer_stall(corelane_pool *pool, const struct wait *wait) {
+    struct message stuck = {MESSAGE_STUCK, .stall = {pool->stall_number, wait->job_id}};
+    if (pool->stall_number && pool_send(pool, &stuck, false, NULL) == CORELANE_OK)
+        pool->stall_number = 0;
+}
+
+static int ms_until(uint64_t deadline_ns) {
+    if (deadline_ns == NEVER)
+        return -1;
+    uint64_t now_ns = clock_now_ns();
+    return deadline_ns > now_ns ? (int)((deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS) : 0;
+}
+
+static corelane_status wait_until(corelane_pool *pool, const struct wait *wait, bool is_waiting,
+                                  uint64_t deadline_ns, corelane_error *err) {
+    for (bool may_have_more = true; !wait->is_over(pool, wait->context);) {
+        if (is_waiting)
+            answer_stall(pool, wait);
+        flush(pool);
+        if (pool->end.status != CORELANE_OK)
+            return wait->is_over(pool, wait->context) ? CORELANE_OK : pool_check_open(pool, err);
+        int left_ms = ms_until(deadline_ns);
+        if (left_ms == 0 && (pool->has_reader || !may_have_more))
+            return fail(err, CORELANE_AGAIN, "the wait ran out of time");
+        if (pool->has_reader)
+            follow(pool, deadline_ns);
+        else
+            may_have_more = read_for_all(pool, left_ms);
+    }
+    return CORELANE_OK;
+}
+
+corelane_status pool_wait(corelane_pool *pool, const struct wait *wait, int timeout_ms,
+                          corelane_error *err) {
+    if (wait->is_over(pool, wait->context))
+        return CORELANE_OK;
+    uint64_t deadline_ns =
+        timeout_ms < 0 ? NEVER : clock_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+    pool->references++; /* another thread may close it meanwhile */
+    corelane_status status =
+        wait_until(pool, wait, timeout_ms != 0 || wait->is_idle, deadline_ns, err);
+    pool->references--;
+    return status;
+}
+
+static bool is_never_over(const corelane_pool *pool, const void *unused) {
+    (void)pool, (void)unused;
+    return false;
+}
+
+void pool_take_news(corelane_pool *pool) {
+    pool_wait(pool, &(struct wait){is_never_over}, 0, NULL);
+}

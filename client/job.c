@@ -1,0 +1,289 @@
+/* A job's life in the client: how it ends, who waits for it, and when it is let go. */
+#include "client/job.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "client/options.h"
+#include "proto/view.h"
+
+static void unlist(corelane_job *job) {
+    if (!job->is_listed)
+        return;
+    job->is_listed = false;
+    job->pool->listed_count--;
+    if (job->has_ended)
+        TAILQ_REMOVE(&job->pool->ended, job, link);
+    pool_update_signal(job->pool);
+}
+
+static void free_if_over(corelane_job *job) {
+    if (job->references > 0 || !job->has_ended)
+        return;
+    table_remove(&job->pool->jobs, &job->entry);
+    job->pool->references--;
+    free(job->title);
+    free(job->storage);
+    free(job);
+}
+
+static void drop_reference(corelane_job *job) {
+    if (--job->references > 0)
+        return;
+    /* Nobody gains from hearing at once of a job that holds no memory. */
+    bool may_linger = job->has_ended && job->block.bytes == 0 && job->kept_count == 0;
+    corelane_pool *pool = job->pool;
+    corelane_error why;
+    job->references++; /* sending may end every job, which must not free this one */
+    if (pool_send(pool, &(struct message){MESSAGE_RELEASE, .id = job->entry.id}, may_linger, &why))
+        pool_end(pool, why.status, &why);
+    for (uint32_t i = 0; i < job->kept_count; i++)
+        drop_reference(job->kept[i]);
+    job->references--;
+    free_if_over(job);
+}
+
+static void mark_ended(corelane_job *job, corelane_status status) {
+    corelane_pool *pool = job->pool;
+    job->has_ended = true;
+    job->status = status;
+    pool->unfinished--;
+    if (job->is_listed)
+        TAILQ_INSERT_TAIL(&pool->ended, job, link);
+    pool_update_signal(pool);
+    free_if_over(job);
+}
+
+static void keep_stats(corelane_job *job, const struct done *done) {
+    corelane_job_stats *stats = &job->stats;
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    for (size_t i = 0; i < done->part_count; i++) {
+        first_ns = done->parts[i].start_ns < first_ns ? done->parts[i].start_ns : first_ns;
+        last_ns = done->parts[i].end_ns > last_ns ? done->parts[i].end_ns : last_ns;
+    }
+    stats->attempts = done->attempts;
+    stats->parts = (uint32_t)done->part_count;
+    stats->output_bytes = job->results.block_bytes;
+    stats->scratch_bytes = job->results.scratch_bytes;
+    if (done->part_count == 0)
+        return;
+    stats->worker = (int32_t)done->parts[0].lane;
+    stats->queue_ns = first_ns > done->received_ns ? first_ns - done->received_ns : 0;
+    stats->run_ns = last_ns - first_ns;
+}
+
+corelane_status job_take_done(corelane_pool *pool, const struct done *done, corelane_error *err) {
+    corelane_job *job = (corelane_job *)table_find(&pool->jobs, done->id);
+    if (!job || job->has_ended)
+        return fail(err, CORELANE_INVALID, "the coordinator ended a job that was not running");
+    struct outcome outcome = done->outcome;
+    corelane_error failure;
+    if (outcome.status == CORELANE_OK && job_keep_results(job, done, &failure) != CORELANE_OK)
+        outcome = (struct outcome){failure.status, failure.message};
+    if (outcome.status != CORELANE_OK)
+        job->storage = strdup(outcome.message);
+    keep_stats(job, done);
+    if (!job->is_block) {
+        counters_add(&pool->counters, outcome.status, done, &job->results, &job->stats);
+        trace_add(&pool->trace, job->title, outcome.status, done, &job->results);
+    }
+    mark_ended(job, outcome.status);
+    return CORELANE_OK;
+}
+
+static void end_unfinished(struct table_entry *entry, void *status) {
+    corelane_job *job = (corelane_job *)entry;
+    if (job->has_ended)
+        return;
+    job->storage = strdup(job->pool->end.message);
+    mark_ended(job, *(const corelane_status *)status);
+}
+
+void jobs_end_all(corelane_pool *pool, corelane_status status) {
+    table_each(&pool->jobs, end_unfinished, &status);
+}
+
+static void list_block(struct table_entry *entry, void *blocks) {
+    const corelane_job *job = (const corelane_job *)entry;
+    if (job->block_data)
+        writer_add(blocks, &job->block, sizeof job->block);
+}
+
+static int compare_blocks(const void *left, const void *right) {
+    const struct block *a = left, *b = right;
+    if (a->segment != b->segment)
+        return a->segment < b->segment ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static void discard_between(const struct mapping *mapping, uint64_t begin, uint64_t end) {
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    begin = round_up(begin, page);
+    if (begin < end - end % page)
+        madvise(mapping->base + begin, end - end % page - begin, MADV_REMOVE);
+}
+
+void jobs_keep_only_their_pages(corelane_pool *pool) {
+    struct writer list = {0};
+    table_each(&pool->jobs, list_block, &list);
+    struct block *blocks = (struct block *)list.data;
+    size_t count = list.size / sizeof *blocks, next = 0;
+    if (count > 0)
+        qsort(blocks, count, sizeof *blocks, compare_blocks);
+    for (uint32_t segment = 0; segment < pool->mappings.count && !list.failed; segment++) {
+        const struct mapping *mapping = &pool->mappings.segments[segment];
+        uint64_t kept_end = 0;
+        for (; next < count && blocks[next].segment == segment; next++) {
+            discard_between(mapping, kept_end, blocks[next].offset);
+            kept_end = blocks[next].offset + blocks[next].bytes;
+        }
+        discard_between(mapping, kept_end, mapping->bytes);
+    }
+    writer_free(&list);
+}
+
+/* ---- Waiting ---- */
+
+static corelane_status read_outcome(const corelane_job *job, corelane_error *err) {
+    if (!job->has_ended)
+        return fail(err, CORELANE_AGAIN, "the job has not ended yet");
+    if (job->status == CORELANE_OK)
+        return CORELANE_OK;
+    return fail(err, job->status, "%s",
+                job->storage ? (const char *)job->storage : corelane_status_name(job->status));
+}
+
+corelane_status job_outcome(corelane_job *job, corelane_error *err) {
+    TRY(pool_lock(job->pool, err));
+    corelane_status status = read_outcome(job, err);
+    pool_unlock(job->pool);
+    return status;
+}
+
+struct job_set {
+    corelane_job *const *jobs;
+    size_t count;
+};
+
+static bool has_one_ended(const corelane_pool *pool, const void *context) {
+    (void)pool;
+    const struct job_set *set = context;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->jobs[i]->has_ended)
+            return true;
+    return false;
+}
+
+corelane_status jobs_wait(corelane_pool *pool, corelane_job *const *jobs, size_t count,
+                          int timeout_ms, corelane_error *err) {
+    TRY(pool_lock(pool, err));
+    struct job_set set = {jobs, count};
+    struct wait wait = {has_one_ended, &set, count > 0 ? jobs[0]->entry.id : WAIT_FOR_NO_JOB};
+    corelane_status status = pool_wait(pool, &wait, count > 0 ? timeout_ms : 0, err);
+    pool_unlock(pool);
+    return count == 0 && status == CORELANE_AGAIN ? CORELANE_OK : status;
+}
+
+static corelane_status wait_for_end(corelane_job *job, int timeout_ms, bool marks_seen,
+                                    corelane_error *err) {
+    corelane_pool *pool = job->pool;
+    TRY(pool_lock(pool, err));
+    struct job_set set = {&job, 1};
+    pool_wait(pool, &(struct wait){has_one_ended, &set, job->entry.id}, timeout_ms, NULL);
+    if (job->has_ended && marks_seen)
+        unlist(job);
+    corelane_status status = read_outcome(job, err);
+    pool_unlock(pool);
+    return status;
+}
+
+corelane_status job_wait(corelane_job *job, int timeout_ms, corelane_error *err) {
+    return wait_for_end(job, timeout_ms, false, err);
+}
+
+corelane_status corelane_job_wait(corelane_job *job, int timeout_ms, corelane_error *err) {
+    REQUIRE(job);
+    return wait_for_end(job, timeout_ms, true, err);
+}
+
+static bool has_next(const corelane_pool *pool, const void *unused) {
+    (void)unused;
+    return !TAILQ_EMPTY(&pool->ended) || pool->listed_count == 0;
+}
+
+corelane_status corelane_pool_next(corelane_pool *pool, int timeout_ms, corelane_job **job,
+                                   corelane_error *err) {
+    REQUIRE(job);
+    *job = NULL;
+    REQUIRE(pool);
+    TRY(pool_lock(pool, err));
+    /* Unread news of other jobs would keep the caller's descriptor readable for ever. */
+    if (pool->listed_count == 0)
+        pool_take_news(pool);
+    struct wait wait = {has_next, .is_idle = pool->descriptor >= 0};
+    corelane_status status = pool_wait(pool, &wait, timeout_ms, err);
+    if ((*job = TAILQ_FIRST(&pool->ended)))
+        unlist(*job);
+    else if (status == CORELANE_OK)
+        status = pool_check_open(pool, err) ?: fail(err, CORELANE_EMPTY, "no job is left");
+    pool_unlock(pool);
+    return status;
+}
+
+/* ---- Handles ---- */
+
+bool corelane_job_get_stats(const corelane_job *job, corelane_job_stats *stats) {
+    if (!job || !stats || stats->size < sizeof stats->size || pool_lock(job->pool, NULL))
+        return false;
+    size_t size = stats->size;
+    bool has_ended = job->has_ended;
+    if (has_ended)
+        memcpy(stats, &job->stats, size < sizeof *stats ? size : sizeof *stats);
+    stats->size = size;
+    pool_unlock(job->pool);
+    return has_ended;
+}
+
+void *corelane_job_context(const corelane_job *job) {
+    return job ? job->context : NULL;
+}
+
+void corelane_job_cancel(corelane_job *job) {
+    if (!job || pool_lock(job->pool, NULL) != CORELANE_OK)
+        return;
+    if (!job->has_ended)
+        pool_send(job->pool, &(struct message){MESSAGE_CANCEL, .id = job->entry.id}, false, NULL);
+    pool_unlock(job->pool);
+}
+
+corelane_job *job_hold(corelane_job *job) {
+    if (pool_lock(job->pool, NULL) == CORELANE_OK) {
+        job->references++;
+        pool_unlock(job->pool);
+    }
+    return job;
+}
+
+static void release(corelane_job *job, bool unlists) {
+    if (!job || pool_lock(job->pool, NULL) != CORELANE_OK)
+        return;
+    corelane_pool *pool = job->pool;
+    if (unlists)
+        unlist(job);
+    drop_reference(job);
+    pool_unlock(pool);
+}
+
+void job_let_go(corelane_job *job) {
+    release(job, false);
+}
+
+void corelane_job_release(corelane_job *job) {
+    release(job, true);
+}
+
+void job_abandon(corelane_job *job) {
+    corelane_job_cancel(job);
+    job_let_go(job);
+}

@@ -1,0 +1,68 @@
+/* The inside of a job, and how the library's own parts follow theirs. */
+#pragma once
+
+#include "client/pool.h"
+#include "proto/task.h"
+
+struct corelane_job {
+    struct table_entry entry;
+    corelane_pool *pool;
+    uint32_t references; /* at 0 it is released, and it is freed once it has also ended */
+    bool has_ended;
+    bool is_listed; /* for corelane_pool_next */
+    bool is_block;  /* a bare request for memory */
+    TAILQ_ENTRY(corelane_job) link;
+    void *context;
+    uint64_t signature;
+    char *title; /* only while the pool is traced */
+
+    corelane_status status;
+    void *storage; /* the message, or all that `results` points to */
+    struct manifest results;
+    char *block_data;
+    struct block block;
+    corelane_job_stats stats;
+
+    uint32_t kept_count;
+    corelane_job *kept[]; /* whose blocks hold its destinations */
+};
+
+/* ---- The caller holds the pool's mutex. ---- */
+
+corelane_status job_take_done(corelane_pool *pool, const struct done *done, corelane_error *err);
+void jobs_end_all(corelane_pool *pool, corelane_status status);
+/* For a closed pool: gives back all shared memory but the blocks that are still held. */
+void jobs_keep_only_their_pages(corelane_pool *pool);
+
+/* ---- These take the mutex. ---- */
+
+corelane_job *job_hold(corelane_job *job);
+/* Both take NULL. Abandoning cancels first. */
+void job_let_go(corelane_job *job);
+void job_abandon(corelane_job *job);
+
+/* Like corelane_job_wait, but the job stays listed. */
+corelane_status job_wait(corelane_job *job, int timeout_ms, corelane_error *err);
+
+/* How the job ended, or CORELANE_AGAIN, as of the last wait on its pool. */
+corelane_status job_outcome(corelane_job *job, corelane_error *err);
+
+/* Takes in what the coordinator has said, and waits until one of the jobs, if any, has ended. */
+corelane_status jobs_wait(corelane_pool *pool, corelane_job *const *jobs, size_t count,
+                          int timeout_ms, corelane_error *err);
+
+/* ---- Of a job that is known to have ended well, and so no longer changes. ---- */
+
+static inline const struct manifest *job_results(const corelane_job *job) {
+    return &job->results;
+}
+
+static inline void *job_block_data(const corelane_job *job) {
+    return job->block_data;
+}
+
+/* The job itself or one that it keeps, whichever has `address` in its block; else NULL. */
+corelane_job *job_find_holder(corelane_job *job, const void *address);
+
+/* results.c: keeps a copy of the manifest, with each output's view pointing at its data. */
+corelane_status job_keep_results(corelane_job *job, const struct done *done, corelane_error *err);

@@ -1,0 +1,115 @@
+/* A finished job's outputs. */
+#include <stdlib.h>
+
+#include "client/options.h"
+#include "client/tensor.h"
+#include "proto/view.h"
+
+#define DATA_ALIGNMENT _Alignof(max_align_t)
+
+/* Lays things side by side. With no memory yet, it only adds up their size. */
+struct shelf {
+    char *memory;
+    size_t bytes;
+};
+
+static void *shelve(struct shelf *shelf, const void *data, size_t bytes) {
+    char *copy = shelf->memory ? shelf->memory + shelf->bytes : NULL;
+    if (copy && bytes > 0)
+        memcpy(copy, data, bytes);
+    shelf->bytes += round_up(bytes + (bytes == 0), DATA_ALIGNMENT);
+    return copy;
+}
+
+static void shelve_manifest(struct shelf *shelf, const struct manifest *from, struct manifest *to) {
+    *to = *from;
+    to->outputs = shelve(shelf, from->outputs, from->output_count * sizeof *to->outputs);
+    to->steps = shelve(shelf, from->steps, from->step_count * sizeof *to->steps);
+    for (size_t i = 0; i < from->output_count; i++) {
+        const struct output *output = &from->outputs[i];
+        const char *key = shelve(shelf, output->key, strlen(output->key) + 1);
+        char *data = shelve(shelf, output->bytes.data, output->bytes.size);
+        if (!shelf->memory)
+            continue;
+        to->outputs[i].key = key;
+        to->outputs[i].bytes.data = data;
+        if (output->place == PLACE_INLINE)
+            to->outputs[i].view.data = data;
+    }
+    for (size_t i = 0; i < from->step_count; i++) {
+        const char *name = shelve(shelf, from->steps[i].name, strlen(from->steps[i].name) + 1);
+        if (shelf->memory)
+            to->steps[i].name = name;
+    }
+}
+
+corelane_status job_keep_results(corelane_job *job, const struct done *done, corelane_error *err) {
+    corelane_pool *pool = job->pool;
+    job->block = done->block;
+    job->block_data = done->block.bytes ? mappings_find(&pool->mappings, done->block) : NULL;
+    if (job->is_block)
+        return CORELANE_OK;
+    struct manifest manifest = {0}, sized;
+    TRY(codec_read(done->manifest, &pool->zone, manifest_fields, &manifest, err));
+    for (size_t i = 0; i < manifest.output_count; i++) {
+        struct output *output = &manifest.outputs[i];
+        if (output->place != PLACE_SHARED)
+            continue;
+        int64_t low, high;
+        view_span(&output->view, &low, &high);
+        char *start = mappings_find(&pool->mappings, output->block);
+        if (!start || (uint64_t)(high - low) > output->block.bytes)
+            return fail(err, CORELANE_INVALID, "a worker put an output outside shared memory");
+        output->view.data = start - low;
+    }
+    struct shelf shelf = {0};
+    shelve_manifest(&shelf, &manifest, &sized);
+    if (!(job->storage = malloc(shelf.bytes)))
+        return fail_memory(err);
+    shelve_manifest(&(struct shelf){job->storage}, &manifest, &job->results);
+    return CORELANE_OK;
+}
+
+corelane_job *job_find_holder(corelane_job *job, const void *address) {
+    for (uint32_t i = 0; i <= job->kept_count; i++) {
+        corelane_job *holder = i < job->kept_count ? job->kept[i] : job;
+        if (holder->block_data &&
+            (uintptr_t)address - (uintptr_t)holder->block_data < holder->block.bytes)
+            return holder;
+    }
+    return NULL;
+}
+
+size_t corelane_job_output_count(const corelane_job *job) {
+    bool is_ok = job && job_outcome((corelane_job *)job, NULL) == CORELANE_OK;
+    return is_ok ? job->results.output_count : 0;
+}
+
+corelane_status corelane_job_output_at(corelane_job *job, size_t index, const char **key,
+                                       int *patch, corelane_tensor **tensor, corelane_error *err) {
+    if (tensor)
+        *tensor = NULL;
+    REQUIRE(job);
+    TRY(job_outcome(job, err));
+    if (index >= job->results.output_count)
+        return fail(err, CORELANE_INVALID, "the job has %zu outputs, so there is no number %zu",
+                    job->results.output_count, index);
+    const struct output *output = &job->results.outputs[index];
+    if (key)
+        *key = output->key;
+    if (patch)
+        *patch = output->patch;
+    return tensor ? tensor_over(job, &output->view, tensor, err) : CORELANE_OK;
+}
+
+corelane_status corelane_job_output(corelane_job *job, const char *key, corelane_tensor **tensor,
+                                    corelane_error *err) {
+    REQUIRE(tensor);
+    *tensor = NULL;
+    REQUIRE(job);
+    if (job_outcome(job, NULL) != CORELANE_OK)
+        return tensor_promise(job, key, tensor, err);
+    const struct output *output;
+    TRY(manifest_find(&job->results, key, &output, err));
+    return tensor_over(job, &output->view, tensor, err);
+}

@@ -1,0 +1,24 @@
+/* Chrome trace JSON, with one track for each lane. It is written as jobs end. */
+#pragma once
+
+#include <jansson.h>
+
+#include "proto/message.h"
+#include "proto/task.h"
+
+/* Starts as zero, which traces nothing. */
+struct trace {
+    bool is_open;
+    int file;
+    uint64_t opened_ns;
+    struct writer unwritten;
+};
+
+corelane_status trace_open(struct trace *trace, const char *path, int lane_count,
+                           corelane_error *err);
+void trace_add(struct trace *trace, const char *title, corelane_status status,
+               const struct done *done, const struct manifest *results);
+void trace_close(struct trace *trace);
+
+/* A JSON string, even of text with a path that is not Unicode. */
+json_t *json_message(const char *message);
