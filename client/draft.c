@@ -1,0 +1,228 @@
+#include "client/draft.h"
+
+#include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "proto/view.h"
+
+static corelane_status make_refs(struct job_draft *draft, size_t count, struct ref **refs,
+                                 size_t *ref_count, corelane_error *err) {
+    if (count > MAX_KEYS)
+        return fail(err, CORELANE_INVALID,
+                    "a job has at most %d inputs and as many destinations, not %zu", MAX_KEYS, count);
+    *ref_count = count;
+    *refs = zone_alloc(draft->zone, count, sizeof **refs);
+    return *refs ? CORELANE_OK : fail_memory(err);
+}
+
+corelane_status draft_make_inputs(struct job_draft *draft, size_t count, corelane_error *err) {
+    return make_refs(draft, count, &draft->task.inputs, &draft->task.input_count, err);
+}
+
+corelane_status draft_make_destinations(struct job_draft *draft, size_t count,
+                                        corelane_error *err) {
+    return make_refs(draft, count, &draft->task.destinations, &draft->task.destination_count, err);
+}
+
+uint32_t draft_depend(struct job_draft *draft, corelane_job *job) {
+    for (uint32_t i = 0; i < draft->dependency_count; i++)
+        if (draft->dependencies[i] == job)
+            return i;
+    CHECK(draft->dependency_count < COUNT_OF(draft->dependencies));
+    draft->dependencies[draft->dependency_count] = job;
+    return draft->dependency_count++;
+}
+
+/* ---- References ---- */
+
+static corelane_status refer_to_file(const corelane_tensor *tensor, msgpack_zone *zone,
+                                     struct ref *ref, corelane_error *err) {
+    ref->kind = REF_FILE;
+    ref->path_count = tensor->path_count;
+    ref->paths = zone_alloc(zone, ref->path_count, sizeof *ref->paths);
+    ref->settings = (struct span){zone_text(zone, tensor->settings.data, tensor->settings.size),
+                                  tensor->settings.size};
+    bool is_whole = ref->paths && ref->settings.data;
+    for (size_t i = 0; is_whole && i < ref->path_count; i++)
+        is_whole = (ref->paths[i] = zone_text(zone, tensor->paths[i], strlen(tensor->paths[i])));
+    return is_whole ? CORELANE_OK : fail_memory(err);
+}
+
+static corelane_status refer_inline(const corelane_view *view, msgpack_zone *zone, struct ref *ref,
+                                    corelane_error *err) {
+    char *data = zone_alloc(zone, (size_t)view_bytes(view), 1);
+    if (!data)
+        return fail_memory(err);
+    view_gather(view, data);
+    ref->kind = REF_INLINE;
+    ref->view = *view;
+    ref->view.data = data;
+    view_set_contiguous(&ref->view);
+    ref->bytes = (struct span){data, (size_t)view_bytes(view)};
+    return CORELANE_OK;
+}
+
+corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgpack_zone *zone,
+                              struct ref *ref, corelane_tensor **shared, corelane_job **holder,
+                              corelane_error *err) {
+    *shared = NULL;
+    *holder = NULL;
+    if (!tensor)
+        return fail(err, CORELANE_INVALID, "a tensor is NULL");
+    *ref = (struct ref){.label = tensor->label};
+    if (tensor->paths)
+        return refer_to_file(tensor, zone, ref, err);
+    const corelane_view *view = corelane_tensor_view(tensor);
+    if (!view && tensor->job->pool != pool)
+        return fail(err, CORELANE_INVALID, "wait for another pool's output before using it here");
+    if (!view) {
+        ref->kind = REF_OUTPUT;
+        if (tensor->key && !(ref->output = zone_text(zone, tensor->key, strlen(tensor->key))))
+            return fail_memory(err);
+        *shared = corelane_tensor_retain(tensor);
+        *holder = tensor->job;
+        return CORELANE_OK;
+    }
+    if (!view->data && view_bytes(view) > 0)
+        return fail(err, CORELANE_INVALID,
+                    "an input is not in memory: its job wrote it to a file, or was a dry run");
+    if (view_bytes(view) > 0 && tensor_find_holder(tensor, pool))
+        *shared = corelane_tensor_retain(tensor);
+    else if (view_bytes(view) <= INLINE_MAX_BYTES)
+        return refer_inline(view, zone, ref, err);
+    else
+        TRY(tensor_share(pool, view, shared, err));
+    *holder = tensor_find_holder(*shared, pool);
+    CHECK(*holder);
+    ref->kind = REF_SHARED;
+    ref->view = (*shared)->view;
+    ref->offset = (uint64_t)((char *)ref->view.data - (*holder)->block_data);
+    return CORELANE_OK;
+}
+
+/* ---- Submitting ---- */
+
+static uint64_t sign_refs(const struct job_draft *draft, const struct ref *refs, size_t count,
+                          uint64_t signature) {
+    for (const struct ref *ref = refs; ref < refs + count; ref++) {
+        signature += (uint64_t)ref->kind << 8 | ref->view.dtype;
+        if (ref->kind == REF_OUTPUT)
+            signature += draft->dependencies[ref->dependency]->signature;
+        signature = XXH3_64bits_withSeed(
+            ref->view.shape, (size_t)ref->view.ndim * sizeof *ref->view.shape, signature);
+    }
+    return signature;
+}
+
+static uint64_t sign(const struct job_draft *draft) {
+    const struct task *task = &draft->task;
+    uint64_t range = (uint64_t)task->first_step << 32 | task->end_step << 2 | task->mode;
+    uint64_t signature = XXH3_64bits_withSeed(task->program.data, task->program.size, range);
+    signature = sign_refs(draft, task->inputs, task->input_count, signature);
+    return sign_refs(draft, task->destinations, task->destination_count, signature);
+}
+
+static char *make_title(const struct job_draft *draft) {
+    const struct task *task = &draft->task;
+    bool has_path = task->input_count > 0 && task->inputs[0].kind == REF_FILE;
+    return strdup(draft->title ?: has_path ? task->inputs[0].paths[0] : "pipeline");
+}
+
+static bool has_room(const corelane_pool *pool, const void *unused) {
+    (void)unused;
+    return pool->unfinished < pool->queue_limit;
+}
+
+static corelane_status wait_for_room(corelane_pool *pool, bool may_fail_busy, corelane_error *err) {
+    corelane_status status = pool_wait(pool, &(struct wait){has_room}, may_fail_busy ? 0 : -1, err);
+    if (status == CORELANE_AGAIN)
+        return fail(err, CORELANE_BUSY, "the queue is full, with %" PRIu32 " unfinished jobs",
+                    pool->queue_limit);
+    return status;
+}
+
+/* The job is entered first, because sending may find the coordinator gone and end all jobs. */
+static corelane_status send_job(corelane_pool *pool, struct message *message, corelane_job *job,
+                                bool may_linger, corelane_error *err) {
+    TRY(pool_check_open(pool, err));
+    job->entry.id = message->submit.id = ++pool->last_id;
+    table_add(&pool->jobs, &job->entry);
+    pool->unfinished++;
+    corelane_status status = pool_send(pool, message, may_linger, err);
+    if (status != CORELANE_OK) {
+        table_remove(&pool->jobs, &job->entry);
+        pool->unfinished--;
+        return status;
+    }
+    pool->references++;
+    pool->listed_count += job->is_listed;
+    for (uint32_t i = 0; i < job->kept_count; i++)
+        job->kept[i]->references++;
+    return CORELANE_OK;
+}
+
+static corelane_job *job_create(corelane_pool *pool, uint32_t kept_count) {
+    corelane_job *job = malloc(sizeof *job + kept_count * sizeof(corelane_job *));
+    if (job)
+        *job = (corelane_job){
+            .pool = pool, .references = 1, .stats.worker = -1, .kept_count = kept_count};
+    return job;
+}
+
+static corelane_status send_draft(const struct job_draft *draft, corelane_pool *pool,
+                                  corelane_job *job, corelane_error *err) {
+    TRY(wait_for_room(pool, draft->may_fail_busy, err));
+    uint64_t ids[COUNT_OF(draft->dependencies)];
+    for (uint32_t i = 0; i < draft->dependency_count; i++)
+        ids[i] = draft->dependencies[i]->entry.id;
+    for (uint32_t i = 0; i < job->kept_count; i++)
+        job->kept[i] = draft->dependencies[i];
+    job->context = draft->context;
+    job->is_listed = draft->is_listed;
+    job->signature = sign(draft);
+    job->title = pool->trace.is_open ? make_title(draft) : NULL;
+    writer_clear(&pool->task);
+    codec_write(&pool->task, task_fields, &draft->task);
+    if (pool->task.failed)
+        return fail_memory(err);
+    struct message message = {MESSAGE_SUBMIT, .submit = {.priority = draft->priority,
+                                                         .timeout_ms = draft->timeout_ms,
+                                                         .max_attempts = pool->max_attempts,
+                                                         .signature = job->signature,
+                                                         .dependencies = ids,
+                                                         .dependency_count = draft->dependency_count,
+                                                         .kept_count = job->kept_count,
+                                                         .task = writer_span(&pool->task)}};
+    return send_job(pool, &message, job, !draft->is_urgent, err);
+}
+
+static corelane_status finish_submit(corelane_status status, corelane_pool *pool,
+                                     corelane_job **job) {
+    pool_unlock(pool);
+    if (status != CORELANE_OK && *job) {
+        free((*job)->title);
+        free(*job);
+        *job = NULL;
+    }
+    return status;
+}
+
+corelane_status draft_submit(const struct job_draft *draft, corelane_pool *pool, corelane_job **job,
+                             corelane_error *err) {
+    *job = NULL;
+    TRY(pool_lock(pool, err));
+    *job = job_create(pool, draft->destination_holder_count);
+    return finish_submit(*job ? send_draft(draft, pool, *job, err) : fail_memory(err), pool, job);
+}
+
+corelane_status block_submit(corelane_pool *pool, uint64_t bytes, corelane_job **job,
+                             corelane_error *err) {
+    *job = NULL;
+    TRY(pool_lock(pool, err));
+    if (!(*job = job_create(pool, 0)))
+        return finish_submit(fail_memory(err), pool, job);
+    (*job)->is_block = true;
+    struct message message = {MESSAGE_SUBMIT, .submit = {.max_attempts = 1, .block_bytes = bytes}};
+    return finish_submit(send_job(pool, &message, *job, true, err), pool, job);
+}

@@ -1,0 +1,39 @@
+/* A job being put together, and its way to the coordinator. */
+#pragma once
+
+#include "client/tensor.h"
+
+/* Starts as zero, but for the zone. */
+struct job_draft {
+    msgpack_zone *zone; /* holds the task's arrays */
+    struct task task;
+    uint32_t dependency_count, destination_holder_count;
+    int32_t priority;
+    uint32_t timeout_ms;
+    const char *title; /* for the trace; default: the first input's path */
+    void *context;
+    bool is_listed;                           /* for corelane_pool_next */
+    bool may_fail_busy, is_urgent;            /* by default it blocks, and may linger */
+    corelane_job *dependencies[2 * MAX_KEYS]; /* those that hold destinations come first */
+};
+
+/* Gives the task this many zeroed inputs, or destinations. */
+corelane_status draft_make_inputs(struct job_draft *draft, size_t count, corelane_error *err);
+corelane_status draft_make_destinations(struct job_draft *draft, size_t count, corelane_error *err);
+
+/* Returns the number by which the task's references name `job`, which is held until the submit. */
+uint32_t draft_depend(struct job_draft *draft, corelane_job *job);
+
+corelane_status draft_submit(const struct job_draft *draft, corelane_pool *pool, corelane_job **job,
+                             corelane_error *err);
+
+/* Asks for a block of shared memory, which jobs can name before it exists. The request may linger. */
+corelane_status block_submit(corelane_pool *pool, uint64_t bytes, corelane_job **job,
+                             corelane_error *err);
+
+/* Describes a tensor for as long as `zone` lives. One that is, will be, or has now been copied in
+ * shared memory gives a reference in `shared`, which keeps its `holder` alive; else both are NULL.
+ * The caller sets the ref's `dependency` for that holder. */
+corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgpack_zone *zone,
+                              struct ref *ref, corelane_tensor **shared, corelane_job **holder,
+                              corelane_error *err);

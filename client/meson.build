@@ -1,0 +1,29 @@
+client_sources = files(
+  'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'exchange.c', 'file.c', 'gather.c', 'job.c',
+  'launch.c', 'library.c', 'params.c', 'pipeline.c', 'pool.c', 'results.c', 'submit.c', 'tensor.c',
+  'trace.c', 'yaml.c',
+)
+client_include = include_directories('include', '../proto/include')
+client_dependencies = [
+  proto, jansson, libdl, libm, threads, xxhash.partial_dependency(compile_args: true),
+  dependency('yaml-0.1'),
+]
+
+version_script = meson.current_source_dir() / 'corelane.map'
+libcorelane = shared_library(
+  'corelane',
+  client_sources,
+  include_directories: client_include,
+  implicit_include_directories: false,
+  dependencies: client_dependencies,
+  link_args: '-Wl,--version-script=' + version_script,
+  link_depends: version_script,
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+corelane = declare_dependency(link_with: libcorelane, include_directories: client_include)
+helper_programs = [coordinator_program, worker_program]
+
+install_headers('include/corelane.h')
+import('pkgconfig').generate(libcorelane, description: 'Tensor jobs on pinned worker processes')

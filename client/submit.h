@@ -1,0 +1,10 @@
+/* The public ways to submit, for the library's own use. */
+#pragma once
+
+#include "corelane.h"
+
+/* corelane_submit_pipeline, but only a listed job shows in corelane_pool_next. */
+corelane_status submit_pipeline(corelane_pool *pool, const corelane_pipeline *pipeline,
+                                const corelane_named *sample, size_t key_count,
+                                const corelane_job_options *options, bool is_listed,
+                                corelane_job **job, corelane_error *err);

@@ -1,0 +1,225 @@
+/* Tensors in memory: shared, the caller's, or promised by a job. */
+#include "client/tensor.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "client/draft.h"
+#include "client/options.h"
+#include "proto/view.h"
+
+corelane_status tensor_make(const corelane_view *view, corelane_tensor **tensor,
+                            corelane_error *err) {
+    if (!(*tensor = malloc(sizeof **tensor)))
+        return fail_memory(err);
+    **tensor = (corelane_tensor){.references = 1, .has_view = view != NULL};
+    if (view)
+        (*tensor)->view = *view;
+    return CORELANE_OK;
+}
+
+corelane_tensor *corelane_tensor_retain(corelane_tensor *tensor) {
+    if (tensor)
+        tensor->references++;
+    return tensor;
+}
+
+void corelane_tensor_release(corelane_tensor *tensor) {
+    if (!tensor || --tensor->references > 0)
+        return;
+    job_let_go(tensor->job);
+    corelane_tensor_release(tensor->base);
+    if (tensor->dispose)
+        tensor->dispose(tensor->owned);
+    free(tensor->key);
+    free(tensor);
+}
+
+corelane_status tensor_over(corelane_job *job, const corelane_view *view, corelane_tensor **tensor,
+                            corelane_error *err) {
+    TRY(tensor_make(view, tensor, err));
+    (*tensor)->job = job_hold(job);
+    return CORELANE_OK;
+}
+
+corelane_status tensor_promise(corelane_job *job, const char *key, corelane_tensor **tensor,
+                               corelane_error *err) {
+    char *copy = key ? strdup(key) : NULL;
+    if ((key && !copy) || tensor_over(job, NULL, tensor, err) != CORELANE_OK) {
+        free(copy);
+        return fail_memory(err);
+    }
+    (*tensor)->key = copy;
+    return CORELANE_OK;
+}
+
+corelane_status tensor_private(const corelane_view *view, corelane_tensor **tensor,
+                               corelane_error *err) {
+    void *data = aligned_alloc(64, round_up((uint64_t)view_bytes(view) + 1, 64));
+    if (!data || tensor_make(view, tensor, err) != CORELANE_OK) {
+        free(data);
+        return fail_memory(err);
+    }
+    (*tensor)->view.data = (*tensor)->owned = data;
+    (*tensor)->dispose = free;
+    return CORELANE_OK;
+}
+
+corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_pool *pool) {
+    corelane_job *job = tensor->base ? tensor->base->job : tensor->job;
+    return job && job->pool == pool ? job_find_holder(job, tensor->view.data) : NULL;
+}
+
+/* ---- Making ---- */
+
+/* A block of `bytes`, in which the view's first element lies at `offset`. */
+static corelane_status allocate(corelane_pool *pool, corelane_view view, int64_t bytes,
+                                int64_t offset, corelane_tensor **tensor, corelane_error *err) {
+    corelane_job *job;
+    TRY(block_submit(pool, (uint64_t)max_i64(bytes, 1), &job, err));
+    corelane_status status = job_wait(job, -1, err);
+    if (status == CORELANE_OK) {
+        view.data = job->block_data + offset;
+        status = tensor_over(job, &view, tensor, err);
+    } else if (status == CORELANE_NO_MEMORY) {
+        error_prefix(err, "no room for a %s tensor of shape %s", corelane_dtype_name(view.dtype),
+                     shape_text(view.ndim, view.shape).text);
+    }
+    job_let_go(job);
+    return status;
+}
+
+corelane_status corelane_tensor_create(corelane_pool *pool, corelane_dtype dtype, int ndim,
+                                       const int64_t *shape, corelane_tensor **tensor,
+                                       corelane_error *err) {
+    REQUIRE(tensor);
+    *tensor = NULL;
+    REQUIRE(pool);
+    corelane_view view;
+    TRY(corelane_view_init(&view, NULL, dtype, ndim, shape, err));
+    return allocate(pool, view, view_bytes(&view), 0, tensor, err);
+}
+
+static corelane_status check_data(const corelane_view *view, corelane_error *err) {
+    REQUIRE(view);
+    TRY(view_check(view, err));
+    if (!view->data && view_bytes(view) > 0)
+        return fail(err, CORELANE_INVALID, "the view has no data");
+    return CORELANE_OK;
+}
+
+corelane_status corelane_tensor_copy(corelane_pool *pool, const corelane_view *view,
+                                     corelane_tensor **tensor, corelane_error *err) {
+    REQUIRE(tensor);
+    *tensor = NULL;
+    REQUIRE(pool);
+    TRY(check_data(view, err));
+    corelane_view copy = *view;
+    view_set_contiguous(&copy);
+    TRY(allocate(pool, copy, view_bytes(&copy), 0, tensor, err));
+    view_gather(view, (*tensor)->view.data);
+    return CORELANE_OK;
+}
+
+corelane_status tensor_share(corelane_pool *pool, const corelane_view *view,
+                             corelane_tensor **tensor, corelane_error *err) {
+    int64_t low, high;
+    view_span(view, &low, &high);
+    if (high - low > view_bytes(view))
+        return corelane_tensor_copy(pool, view, tensor, err);
+    TRY(allocate(pool, *view, high - low, -low, tensor, err));
+    memcpy((char *)(*tensor)->view.data + low, (const char *)view->data + low,
+           (size_t)(high - low));
+    return CORELANE_OK;
+}
+
+corelane_status corelane_tensor_wrap(const corelane_view *view, corelane_tensor **tensor,
+                                     corelane_error *err) {
+    REQUIRE(tensor);
+    *tensor = NULL;
+    TRY(check_data(view, err));
+    return tensor_make(view, tensor, err);
+}
+
+static bool lies_inside(const corelane_view *view, const corelane_view *whole) {
+    int64_t low, high, whole_low, whole_high;
+    view_span(view, &low, &high);
+    view_span(whole, &whole_low, &whole_high);
+    uintptr_t start = (uintptr_t)view->data + (uintptr_t)low;
+    uintptr_t offset = start - ((uintptr_t)whole->data + (uintptr_t)whole_low);
+    uintptr_t room = (uintptr_t)(whole_high - whole_low);
+    return high == low || (offset <= room && (uintptr_t)(high - low) <= room - offset);
+}
+
+corelane_status corelane_tensor_alias(corelane_tensor *base, const corelane_view *view,
+                                      corelane_tensor **tensor, corelane_error *err) {
+    REQUIRE(tensor);
+    *tensor = NULL;
+    REQUIRE(base);
+    TRY(check_data(view, err));
+    const corelane_view *whole = corelane_tensor_view(base);
+    if (!whole || !lies_inside(view, whole))
+        return fail(err, CORELANE_INVALID, "the view does not lie inside its base tensor");
+    if ((uintptr_t)view->data % corelane_dtype_size(view->dtype) != 0)
+        return fail(err, CORELANE_INVALID, "the view's data is not aligned to its elements");
+    TRY(tensor_make(view, tensor, err));
+    (*tensor)->base = corelane_tensor_retain(base->base ?: base);
+    return CORELANE_OK;
+}
+
+/* ---- Reading and marking ---- */
+
+/* Gives a promised tensor its view, if its job has ended well. */
+static corelane_status resolve(corelane_tensor *tensor, corelane_error *err) {
+    const struct output *output;
+    TRY(job_outcome(tensor->job, err));
+    TRY(manifest_find(job_results(tensor->job), tensor->key, &output, err));
+    TRY(pool_lock(tensor->job->pool, err));
+    if (!tensor->has_view) {
+        tensor->view = output->view;
+        if (tensor->label != LABEL_BY_KEY)
+            tensor->view.is_label = tensor->label == LABEL_YES;
+        tensor->has_view = true;
+    }
+    pool_unlock(tensor->job->pool);
+    return CORELANE_OK;
+}
+
+corelane_status corelane_tensor_wait(corelane_tensor *tensor, int timeout_ms, corelane_error *err) {
+    REQUIRE(tensor);
+    if (tensor->has_view || !tensor->job)
+        return CORELANE_OK;
+    TRY(job_wait(tensor->job, timeout_ms, err));
+    return resolve(tensor, err);
+}
+
+const corelane_view *corelane_tensor_view(const corelane_tensor *tensor) {
+    if (tensor && !tensor->has_view && tensor->job)
+        resolve((corelane_tensor *)tensor, NULL);
+    return tensor && tensor->has_view ? &tensor->view : NULL;
+}
+
+void *corelane_tensor_data(const corelane_tensor *tensor) {
+    const corelane_view *view = corelane_tensor_view(tensor);
+    return view ? view->data : NULL;
+}
+
+corelane_status corelane_tensor_set_affine(corelane_tensor *tensor, const double *affine,
+                                           corelane_error *err) {
+    if (!corelane_tensor_view(tensor))
+        return fail(err, CORELANE_INVALID, "only a tensor that is in memory takes an affine");
+    for (int i = 0; affine && i < 16; i++)
+        if (!isfinite(affine[i]))
+            return fail(err, CORELANE_INVALID, "the affine has %g in row %d", affine[i], i / 4);
+    tensor->view.has_affine = affine != NULL;
+    if (affine)
+        memmove(tensor->view.affine, affine, sizeof tensor->view.affine);
+    return CORELANE_OK;
+}
+
+void corelane_tensor_set_label(corelane_tensor *tensor, bool is_label) {
+    if (!tensor)
+        return;
+    tensor->label = is_label ? LABEL_YES : LABEL_NO;
+    tensor->view.is_label = is_label;
+}

@@ -1,0 +1,48 @@
+/* The inside of a tensor. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "client/job.h"
+
+struct corelane_tensor {
+    atomic_uint references;
+    atomic_bool has_view;
+    corelane_view view;
+    enum label_mark label;
+
+    /* What keeps the data alive. All are NULL for the caller's own memory. */
+    corelane_job *job;
+    corelane_tensor *base;
+    void (*dispose)(void *owned);
+    void *owned;
+
+    char *key; /* of an output that may not exist yet; NULL for the first */
+
+    const char **paths; /* of a file; `owned` holds these and the settings */
+    size_t path_count;
+    struct span settings;
+};
+
+/* A tensor with one reference, and with this view unless it is NULL. */
+corelane_status tensor_make(const corelane_view *view, corelane_tensor **tensor,
+                            corelane_error *err);
+
+/* A tensor over memory that `job` holds, one for an output of a job that may still be running, and
+ * a new one in the process's own memory. */
+corelane_status tensor_over(corelane_job *job, const corelane_view *view, corelane_tensor **tensor,
+                            corelane_error *err);
+corelane_status tensor_promise(corelane_job *job, const char *key, corelane_tensor **tensor,
+                               corelane_error *err);
+corelane_status tensor_private(const corelane_view *view, corelane_tensor **tensor,
+                               corelane_error *err);
+
+/* The job in whose block of `pool` the tensor's data lies, or NULL. */
+corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_pool *pool);
+
+/* A copy in shared memory, which keeps the view's strides where that is less work. */
+corelane_status tensor_share(corelane_pool *pool, const corelane_view *view,
+                             corelane_tensor **tensor, corelane_error *err);
+
+/* gather.c: copies the elements to `to` in C order. */
+void view_gather(const corelane_view *view, void *to);
