@@ -86,11 +86,11 @@ char *counters_json(const struct counters *counters) {
     json_t *steps = json_array(), *workers = json_array();
     for (size_t i = 0; i < counters->steps.size / sizeof(struct step_count); i++) {
         const struct step_count *step = (const struct step_count *)counters->steps.data + i;
-        steps = append(steps, json_pack("{ss sI sf sf sI sI}", "name", step->name, "calls",
-                                        (json_int_t)step->calls, "seconds", seconds(step->ns),
-                                        "queue_seconds", seconds(step->queue_ns), "bytes",
-                                        (json_int_t)step->bytes, "retries",
-                                        (json_int_t)step->retries));
+        steps =
+            append(steps, json_pack("{ss sI sf sf sI sI}", "name", step->name, "calls",
+                                    (json_int_t)step->calls, "seconds", seconds(step->ns),
+                                    "queue_seconds", seconds(step->queue_ns), "bytes",
+                                    (json_int_t)step->bytes, "retries", (json_int_t)step->retries));
     }
     for (int i = 0; i < counters->worker_count; i++) {
         const struct worker_count *worker = &counters->workers[i];

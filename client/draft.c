@@ -10,7 +10,8 @@ static corelane_status make_refs(struct job_draft *draft, size_t count, struct r
                                  size_t *ref_count, corelane_error *err) {
     if (count > MAX_KEYS)
         return fail(err, CORELANE_INVALID,
-                    "a job has at most %d inputs and as many destinations, not %zu", MAX_KEYS, count);
+                    "a job has at most %d inputs and as many destinations, not %zu", MAX_KEYS,
+                    count);
     *ref_count = count;
     *refs = zone_alloc(draft->zone, count, sizeof **refs);
     return *refs ? CORELANE_OK : fail_memory(err);
@@ -186,14 +187,15 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
     codec_write(&pool->task, task_fields, &draft->task);
     if (pool->task.failed)
         return fail_memory(err);
-    struct message message = {MESSAGE_SUBMIT, .submit = {.priority = draft->priority,
-                                                         .timeout_ms = draft->timeout_ms,
-                                                         .max_attempts = pool->max_attempts,
-                                                         .signature = job->signature,
-                                                         .dependencies = ids,
-                                                         .dependency_count = draft->dependency_count,
-                                                         .kept_count = job->kept_count,
-                                                         .task = writer_span(&pool->task)}};
+    struct message message = {MESSAGE_SUBMIT,
+                              .submit = {.priority = draft->priority,
+                                         .timeout_ms = draft->timeout_ms,
+                                         .max_attempts = pool->max_attempts,
+                                         .signature = job->signature,
+                                         .dependencies = ids,
+                                         .dependency_count = draft->dependency_count,
+                                         .kept_count = job->kept_count,
+                                         .task = writer_span(&pool->task)}};
     return send_job(pool, &message, job, !draft->is_urgent, err);
 }
 

@@ -27,7 +27,8 @@ uint32_t draft_depend(struct job_draft *draft, corelane_job *job);
 corelane_status draft_submit(const struct job_draft *draft, corelane_pool *pool, corelane_job **job,
                              corelane_error *err);
 
-/* Asks for a block of shared memory, which jobs can name before it exists. The request may linger. */
+/* Asks for a block of shared memory, which jobs can name before it exists. The request may linger.
+ */
 corelane_status block_submit(corelane_pool *pool, uint64_t bytes, corelane_job **job,
                              corelane_error *err);
 

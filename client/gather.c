@@ -1,4 +1,5 @@
-/* The client's one strided copy. The tuned ones are the workers', which this library cannot link. */
+/* The client's one strided copy. The tuned ones are the workers', which this library cannot link.
+ */
 #include "client/tensor.h"
 #include "proto/view.h"
 
@@ -31,6 +32,7 @@ struct gather {
 
 static void copy_axes(const struct gather *gather, int depth, const char *from, char *to) {
     int last = gather->to.ndim - 1;
+    CHECK(last >= 0);
     if (depth > last) {
         copy_run(to, from, gather->from->strides[last], gather->run_length,
                  gather->to.strides[last]);

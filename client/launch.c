@@ -84,7 +84,8 @@ static int spawn(char *path, int socket, int printed, pid_t *pid) {
     snprintf(host, sizeof host, "%d", (int)getpid());
     int error = set_descriptors(&actions, socket, printed);
     if (!error)
-        error = posix_spawn(pid, path, &actions, &attributes, (char *[]){path, host, NULL}, environ);
+        error =
+            posix_spawn(pid, path, &actions, &attributes, (char *[]){path, host, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return error;

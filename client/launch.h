@@ -12,7 +12,8 @@ struct child {
     int printed; /* its standard error */
 };
 
-/* Finds a helper program beside the library, or where CORELANE_COORDINATOR or CORELANE_WORKER say. */
+/* Finds a helper program beside the library, or where CORELANE_COORDINATOR or CORELANE_WORKER say.
+ */
 enum helper { HELPER_COORDINATOR, HELPER_WORKER };
 corelane_status launch_find_helper(enum helper helper, char path[PATH_MAX], corelane_error *err);
 

@@ -9,9 +9,9 @@ const char *corelane_version(void) {
 }
 
 const char *corelane_status_name(corelane_status status) {
-    static const char *const names[] = {"ok",      "invalid", "io",     "format", "data",
+    static const char *const names[] = {"ok",        "invalid", "io",     "format", "data",
                                         "no_memory", "again",   "busy",   "empty",  "cancelled",
-                                        "timeout", "crashed", "closed", "system"};
+                                        "timeout",   "crashed", "closed", "system"};
     return (size_t)status < COUNT_OF(names) ? names[status] : "unknown";
 }
 

@@ -16,7 +16,8 @@ static inline corelane_status options_read(const void *given, void *options, siz
         return fail(err, CORELANE_INVALID, "set the options' `size` to sizeof the struct");
     for (size_t i = bytes; i < size; i++)
         if (((const char *)given)[i])
-            return fail(err, CORELANE_INVALID, "an option is newer than corelane " CORELANE_VERSION);
+            return fail(err, CORELANE_INVALID,
+                        "an option is newer than corelane " CORELANE_VERSION);
     memcpy(options, given, size < bytes ? size : bytes);
     return CORELANE_OK;
 }

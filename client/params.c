@@ -61,8 +61,8 @@ corelane_status params_to_step(const char *operation, const corelane_param *para
     if (!operation)
         return fail(err, CORELANE_INVALID, "the operation's name is NULL");
     if (count > MAX_SETTINGS || (count > 0 && !params))
-        return fail(err, CORELANE_INVALID, "%s: the parameters are NULL, or more than %d", operation,
-                    MAX_SETTINGS);
+        return fail(err, CORELANE_INVALID, "%s: the parameters are NULL, or more than %d",
+                    operation, MAX_SETTINGS);
     *step = (struct step_text){.setting_count = count};
     TRY(copy_text(operation, zone, &step->operation, err));
     if (!(step->settings = zone_alloc(zone, count, sizeof *step->settings)))

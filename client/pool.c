@@ -128,11 +128,17 @@ static bool is_welcomed(const corelane_pool *pool, const void *unused) {
 }
 
 static struct layout_request layout_of(const corelane_pool_options *options, const char *topology) {
-    return (struct layout_request){
-        options->workers,     options->threads_per_worker, options->cores,
-        options->spare_cores, options->share_index,        options->share_count,
-        options->expected_jobs, options->memory_bytes,     options->oversubscribe,
-        options->cpus,        topology};
+    return (struct layout_request){options->workers,
+                                   options->threads_per_worker,
+                                   options->cores,
+                                   options->spare_cores,
+                                   options->share_index,
+                                   options->share_count,
+                                   options->expected_jobs,
+                                   options->memory_bytes,
+                                   options->oversubscribe,
+                                   options->cpus,
+                                   topology};
 }
 
 static corelane_status greet(corelane_pool *pool, const corelane_pool_options *options,
@@ -159,7 +165,8 @@ static corelane_status learn_budget(corelane_pool *pool, bool is_guest, corelane
     json_t *plan = json_loads(pool->plan_json, 0, NULL);
     if (!plan)
         return fail_memory(err);
-    pool->budget_bytes = (uint64_t)json_integer_value(json_object_get(plan, "memory_bytes"));
+    json_t *bytes = json_object_get(json_object_get(plan, "memory"), "bytes");
+    pool->budget_bytes = (uint64_t)json_integer_value(bytes);
     pool->budget_bytes -= is_guest ? pool->budget_bytes / 4 : 0;
     json_decref(plan);
     return CORELANE_OK;
@@ -284,7 +291,8 @@ bool corelane_pool_warning(corelane_pool *pool, char *text, size_t text_bytes) {
         pool_take_news(pool);
     bool has_one = pool->warnings_taken < pool->warnings_added;
     if (has_one)
-        snprintf(text, text_bytes, "%s", pool->warnings[pool->warnings_taken++ % POOL_MAX_WARNINGS]);
+        snprintf(text, text_bytes, "%s",
+                 pool->warnings[pool->warnings_taken++ % POOL_MAX_WARNINGS]);
     pool_unlock(pool);
     return has_one;
 }

@@ -125,9 +125,8 @@ static corelane_status add_operation(struct request *request, const char *operat
     struct step_text step;
     struct task *task = &request->draft.task;
     TRY(params_to_step(operation, params, param_count, &request->zone, &step, err));
-    TRY(use_program(request,
-                    &(struct program_text){.is_single = true, .steps = &step, .step_count = 1},
-                    err));
+    TRY(use_program(
+        request, &(struct program_text){.is_single = true, .steps = &step, .step_count = 1}, err));
     request->draft.title = operation;
     for (size_t i = 0; i < task->input_count; i++)
         TRY(add_ref(request, NULL, inputs ? inputs[i] : NULL, &task->inputs[i], err));

@@ -103,7 +103,8 @@ static corelane_status read_literal(struct reader *reader, const yaml_node_t *no
     if (node->type == YAML_SCALAR_NODE) {
         const char *text;
         TRY(read_name(reader, node, &text, err));
-        if (node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || !read_plain(reader, text, literal))
+        if (node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE ||
+            !read_plain(reader, text, literal))
             *literal = (struct literal){LITERAL_TEXT, .text = text};
         return CORELANE_OK;
     }

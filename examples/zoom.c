@@ -28,8 +28,9 @@ int main(int argc, char **argv) {
             check(corelane_submit(pool, "zoom", &volume, 1, params, 3, NULL, &job, &err), &err);
         check(corelane_pool_next(pool, -1, &job, &err), &err);
         corelane_tensor *zoomed = take_result(job);
-        const double *values = corelane_tensor_data(zoomed);
-        wrong += values[corelane_view_count(corelane_tensor_view(zoomed)) - 1] != voxels[count - 1];
+        const float *values = corelane_tensor_data(zoomed); /* zoom gives float32, as in MONAI */
+        wrong += values[corelane_view_count(corelane_tensor_view(zoomed)) - 1] !=
+                 (float)voxels[count - 1];
         corelane_tensor_release(zoomed);
     }
     printf("%d zooms, %.1f a second, %d wrong\n", times, times / (now_seconds() - start), wrong);

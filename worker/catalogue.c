@@ -140,13 +140,12 @@ static json_t *report_params(const corelane_op *op) {
         const corelane_arg_info *param = &op->params[i];
         json_t *fallback =
             param->fallback ? json_loads(param->fallback, JSON_DECODE_ANY, NULL) : json_null();
-        json_array_append_new(params, json_pack("{ss ss sb so ss so sb sb}", "name", param->name,
-                                                "type", types[param->type], "required",
-                                                !param->fallback, "default", fallback, "help",
-                                                or_empty(param->help), "choices",
-                                                report_choices(param), "bare",
-                                                (param->flags & CORELANE_ARG_BARE) != 0, "per_key",
-                                                (param->flags & CORELANE_ARG_PER_KEY) != 0));
+        json_array_append_new(
+            params, json_pack("{ss ss sb so ss so sb sb}", "name", param->name, "type",
+                              types[param->type], "required", !param->fallback, "default", fallback,
+                              "help", or_empty(param->help), "choices", report_choices(param),
+                              "bare", (param->flags & CORELANE_ARG_BARE) != 0, "per_key",
+                              (param->flags & CORELANE_ARG_PER_KEY) != 0));
     }
     return params;
 }

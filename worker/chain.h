@@ -86,7 +86,8 @@ struct workshop {
     struct invocation invocation, look_ahead;
 };
 
-/* Time is charged to loading, to saving, or to a step: ACCOUNT_STEPS plus its place in the range. */
+/* Time is charged to loading, to saving, or to a step: ACCOUNT_STEPS plus its place in the range.
+ */
 enum { ACCOUNT_LOAD, ACCOUNT_SAVE, ACCOUNT_STEPS };
 
 /* What one pass finds out. */

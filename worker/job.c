@@ -155,8 +155,12 @@ static corelane_status run_chain(struct chain *chain, struct writer *manifest, s
 
 void job_run(struct workshop *shop, const struct dispatch *dispatch, msgpack_zone *zone,
              struct writer *manifest, struct result *result, corelane_error *err) {
-    struct chain chain = {shop, zone, dispatch, .part = (int)dispatch->part,
-                          .parts = (int)dispatch->parts, .tour.outputs = shop->outputs};
+    struct chain chain = {shop,
+                          zone,
+                          dispatch,
+                          .part = (int)dispatch->part,
+                          .parts = (int)dispatch->parts,
+                          .tour.outputs = shop->outputs};
     *result = (struct result){dispatch->token, .needs.parts = 1, .start_ns = clock_now_ns()};
     shop->progress->token = dispatch->token;
     copy_text(shop->progress->step, sizeof shop->progress->step, "a job");

@@ -59,8 +59,11 @@ static corelane_status announce(struct worker *worker, const struct setup *setup
     if (reports && (!operations || !facts))
         status = fail_memory(&failure);
     const char *texts[MAX_WARNINGS];
-    struct ready ready = {PROTOCOL_VERSION, {status, status == CORELANE_OK ? NULL : failure.message},
-                          operations, facts, texts};
+    struct ready ready = {PROTOCOL_VERSION,
+                          {status, status == CORELANE_OK ? NULL : failure.message},
+                          operations,
+                          facts,
+                          texts};
     for (; ready.warning_count < json_array_size(warnings) && ready.warning_count < MAX_WARNINGS;
          ready.warning_count++)
         texts[ready.warning_count] =
@@ -106,7 +109,8 @@ static corelane_status obey(struct worker *worker, const struct message *message
         return mappings_add(&shop->mappings, message->segment.segment, message->segment.bytes,
                             channel_take_descriptor(&worker->channel), err);
     if (message->type != MESSAGE_DROP_SEGMENT)
-        return fail(err, CORELANE_INVALID, "the coordinator sent a message that is not for workers");
+        return fail(err, CORELANE_INVALID,
+                    "the coordinator sent a message that is not for workers");
     mappings_drop(&shop->mappings, message->segment.segment);
     return CORELANE_OK;
 }
@@ -115,7 +119,8 @@ static corelane_status serve(struct worker *worker, corelane_error *err) {
     worker->shop.progress = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE, MAP_SHARED,
                                  PROGRESS_DESCRIPTOR, 0);
     if (worker->shop.progress == MAP_FAILED)
-        return fail_errno(err, CORELANE_SYSTEM, "this program is started by corelane's coordinator");
+        return fail_errno(err, CORELANE_SYSTEM,
+                          "this program is started by corelane's coordinator");
     descriptors_close_from(PROGRESS_DESCRIPTOR);
     fcntl(CHANNEL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
     for (;;) {

@@ -87,8 +87,9 @@ static corelane_status cut_patches(struct chain *chain, struct turn *turn, corel
         return blame(chain, turn->index, NULL, err);
     }
     patch.patch_count = (int32_t)total;
-    patch.values = zone_alloc(chain->zone, chain->task.input_count + chain->program->added_key_count,
-                              sizeof *patch.values);
+    patch.values =
+        zone_alloc(chain->zone, chain->task.input_count + chain->program->added_key_count,
+                   sizeof *patch.values);
     if (!patch.values)
         return fail_memory(err);
     turn->sample = &patch;

@@ -114,11 +114,11 @@ static char *make_script(const struct array *array, const char *program) {
 }
 
 static char *make_task_list(const struct array *array) {
-    char *list = NULL;
+    char *list = text_copy("--array=");
     for (uint32_t task = 0; task < array->task_count; task++) {
         if (!array->is_wanted[task])
             continue;
-        text_append(&list, "%s%u", list ? "," : "--array=", task);
+        text_append(&list, "%s%u", strchr(list, '=')[1] ? "," : "", task);
         uint32_t first = task;
         while (task + 1 < array->task_count && array->is_wanted[task + 1])
             task++;
@@ -151,7 +151,7 @@ static bool submit(struct array *array, const char *script) {
         array->cluster = text_format("--clusters=%.*s", (int)strcspn(end + 1, "\n"), end + 1);
     if (array->job)
         print_note("submitted Slurm job %llu with tasks %s; logs are in %s", array->job,
-                   strchr(tasks, '=') + 1, array->folder);
+                   tasks + strlen("--array="), array->folder);
     else
         print_error("sbatch did not submit the job");
     free(cores);
