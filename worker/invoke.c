@@ -117,7 +117,11 @@ static corelane_status check_planned(const struct invocation *it, const corelane
                                      corelane_error *err) {
     if (!out->dtype)
         return fail(err, CORELANE_INVALID, "its plan left an output undeclared");
-    TRY(view_check(out, err));
+    /* An alias of a value with pending stages has the strides of the type that is stored. */
+    corelane_view stored = *out;
+    if (it->call.result == CALL_ALIASES && it->operands[0])
+        stored.dtype = it->operands[0]->stored_dtype;
+    TRY(view_check(&stored, err));
     int64_t low, high, in_low = 0, in_high = view_bytes(out), offset = 0;
     view_span(out, &low, &high);
     if (it->call.result == CALL_ALIASES) {
