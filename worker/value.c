@@ -144,7 +144,9 @@ corelane_status value_write(struct chain *chain, struct value *value, const core
     uint64_t start_ns = clock_now_ns();
     job_note_progress(chain, value->account, value);
     from.data = value_data(chain, value);
-    pass_run(&value->pending, &from, to, chain->part, chain->parts,
+    struct pass pass = value->pending;
+    pass.is_delivered = value->placement && to == &value->placement->output.view;
+    pass_run(&pass, &from, to, chain->part, chain->parts,
              threads_for_cost(chain->shop->threads, cost_ns / chain->parts));
     job_charge(chain, value->account, start_ns, view_bytes(to));
     return CORELANE_OK;
