@@ -4,3 +4,10 @@ test(
   suite: 'spatial',
   timeout: 120,
 )
+test(
+  'spatial_zoom',
+  executable('test_zoom', 'test_zoom.c', dependencies: [corelane, support]),
+  depends: helper_programs,
+  suite: 'spatial',
+  timeout: 120,
+)
