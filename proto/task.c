@@ -40,7 +40,7 @@ static bool fills(const corelane_view *view, uint64_t bytes) {
 static void ref_fields(struct codec *codec, void *record) {
     struct ref *ref = record;
     codec_optional_text(codec, &ref->key);
-    codec_enum(codec, &ref->kind, REF_FILE);
+    codec_enum(codec, &ref->kind, REF_MAPPED);
     codec_enum(codec, &ref->label, LABEL_NO);
     codec_bool(codec, &ref->is_optional);
     origin_fields(codec, &ref->origin);
@@ -63,6 +63,11 @@ static void ref_fields(struct codec *codec, void *record) {
         codec_values(codec, &ref->paths, &ref->path_count, MAX_PATHS, codec_text_item);
         codec_require(codec, ref->path_count > 0);
         codec_span(codec, &ref->settings);
+        break;
+    case REF_MAPPED:
+        codec_record(codec, view_fields, &ref->view);
+        codec_values(codec, &ref->paths, &ref->path_count, 1, codec_text_item);
+        codec_require(codec, ref->path_count == 1 && view_is_contiguous(&ref->view));
         break;
     }
 }

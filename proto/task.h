@@ -21,7 +21,8 @@ enum ref_kind {
     REF_INLINE, /* `view` over `bytes` */
     REF_SHARED, /* `view` at `offset` in the block of a dependency */
     REF_OUTPUT, /* the output named `output` (NULL for the first) of a dependency */
-    REF_FILE    /* `paths` with `settings` */
+    REF_FILE,   /* `paths` with `settings` */
+    REF_MAPPED  /* `view` over the elements of the npy file at `paths[0]` */
 };
 
 /* LABEL_BY_KEY leaves it to the tensor and the pipeline's `labels`. */

@@ -26,6 +26,7 @@ struct endpoint {
     corelane_view view;
     struct block block; /* that the view spans, if it is shared */
     const struct origin *origin;
+    struct span mapping;
     struct source *source;
     const corelane_arg *const *file_args;
 };
@@ -138,6 +139,10 @@ void endpoints_close(struct chain *chain);
 corelane_status endpoints_to_sample(struct chain *chain, struct sample *sample,
                                     corelane_error *err);
 const struct endpoint *destination_find(const struct chain *chain, const char *key, bool is_first);
+
+/* mapped.c: gives the view of a REF_MAPPED its data. Closing is needed even after a failure. */
+corelane_status mapped_open(struct endpoint *endpoint, corelane_error *err);
+void mapped_close(struct endpoint *endpoint);
 
 /* value.c: memory, and the passes that turn pending stages into data. */
 void *chain_take_scratch(struct chain *chain, struct piece *piece, size_t bytes);

@@ -62,6 +62,8 @@ static corelane_status open_memory(struct chain *chain, struct endpoint *endpoin
     endpoint->view = ref->view;
     if (ref->kind == REF_INLINE)
         return copy_inline(chain, ref->bytes, endpoint, err);
+    if (ref->kind == REF_MAPPED)
+        return mapped_open(endpoint, err);
     if (ref->dependency >= chain->dispatch->dependency_count)
         return fail_reference(err);
     const struct dependency *dependency = &chain->dispatch->dependencies[ref->dependency];
@@ -141,9 +143,10 @@ corelane_status endpoints_open(struct chain *chain, corelane_error *err) {
 }
 
 void endpoints_close(struct chain *chain) {
-    for (size_t i = 0; chain->inputs && i < chain->task.input_count; i++)
-        if (chain->inputs[i].source)
-            source_close(chain->inputs[i].source);
+    for (size_t i = 0; chain->inputs && i < chain->task.input_count; i++) {
+        source_close(chain->inputs[i].source);
+        mapped_close(&chain->inputs[i]);
+    }
 }
 
 const struct endpoint *destination_find(const struct chain *chain, const char *key, bool is_first) {
