@@ -2,6 +2,8 @@ client_sources = files(
   'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'exchange.c', 'file.c', 'gather.c', 'job.c',
   'launch.c', 'library.c', 'params.c', 'pipeline.c', 'pool.c', 'results.c', 'submit.c', 'tensor.c',
   'trace.c', 'yaml.c',
+  'loader/batch.c', 'loader/cache.c', 'loader/folder.c', 'loader/items.c', 'loader/loader.c',
+  'loader/order.c', 'loader/prefetch.c', 'loader/programs.c', 'loader/state.c', 'loader/tally.c',
 )
 client_include = include_directories('include', '../proto/include')
 client_dependencies = [
@@ -25,5 +27,5 @@ libcorelane = shared_library(
 corelane = declare_dependency(link_with: libcorelane, include_directories: client_include)
 helper_programs = [coordinator_program, worker_program]
 
-install_headers('include/corelane.h')
+install_headers('include/corelane.h', 'include/corelane_loader.h')
 import('pkgconfig').generate(libcorelane, description: 'Tensor jobs on pinned worker processes')

@@ -17,3 +17,6 @@ foreach name, arguments : example_arguments
     test('example_' + name, examples[name], args: arguments, suite: 'examples')
   endif
 endforeach
+
+# tests/python runs this one, on phantoms.
+executable('loader', 'loader.c', dependencies: corelane)

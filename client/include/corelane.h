@@ -320,4 +320,6 @@ CORELANE_API void corelane_job_release(corelane_job *job);
 #ifdef __cplusplus
 }
 #endif
+
+#include "corelane_loader.h"
 #endif

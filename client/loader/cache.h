@@ -1,0 +1,66 @@
+/* Keeps the results of the fixed steps, in the pool's memory or in a folder.
+ *
+ * An item's first use submits two jobs: the fixed steps, and the random steps on their outputs. In
+ * memory the first job is the entry. For a folder, a third job then writes its outputs to files.
+ */
+#pragma once
+
+#include "client/loader/folder.h"
+#include "client/loader/items.h"
+#include "client/loader/programs.h"
+#include "client/loader/tally.h"
+
+/* Starts as zero, which is no cache. */
+struct cache {
+    enum { CACHE_NONE, CACHE_MEMORY, CACHE_FOLDER } kind;
+    corelane_pool *pool;
+    const struct items *items;
+    const struct programs *programs;
+    struct tally *tally;
+    struct folder folder;
+
+    /* Of the fixed steps' outputs. Until they are known, nothing is cached. */
+    corelane_job *model;
+    struct stored *tensors;
+    size_t tensor_count;
+    uint64_t expected_bytes;
+
+    struct table entries;
+    struct cache_entry *unfinished;
+    uint64_t bytes, limit_bytes; /* in memory; a limit of 0 is the default one */
+    uint64_t hits, misses;
+    bool is_full;
+    corelane_error failure; /* the last, of writing to the folder */
+};
+
+/* Where a job's inputs came from. */
+struct cache_use {
+    enum { FROM_ITEM, FROM_MEMORY, FROM_FOLDER, FROM_NEW_ENTRY } source;
+    XXH128_hash_t hash;
+};
+
+corelane_status cache_open(struct cache *cache, const corelane_loader_options *options,
+                           corelane_error *err);
+
+/* Finishes the entries whose files are being written. */
+void cache_close(struct cache *cache);
+
+/* Takes over a plan of the fixed steps on some item, which ended well. */
+corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_error *err);
+
+/* Gives `job` its inputs and steps: the cached sample and the random steps, if need be after
+ * starting to make that, or else the item and all steps. `stamp` is the item's. */
+corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_t stamp,
+                           struct job_draft *job, struct cache_use *use, corelane_error *err);
+
+/* Moves unfinished entries on, without waiting. */
+void cache_advance(struct cache *cache);
+
+/* Counts a use when its sample is delivered. */
+void cache_count(struct cache *cache, const struct cache_use *use);
+
+/* For the stats. */
+json_t *cache_report(const struct cache *cache);
+
+/* Gives about half of a cache in memory back for good. False if there was nothing. */
+bool cache_shrink(struct cache *cache);

@@ -1,0 +1,325 @@
+#include "client/loader/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "proto/view.h"
+
+#define VERSION_FOLDER "v1"
+#define RECORD "entry.json"
+#define HASH_DIGITS 32
+#define NAME_BYTES 128      /* what an entry's files add to the folder's path, at most */
+#define OVERHEAD_BYTES 2048 /* for each tensor: its npy header and its part of the record */
+#define EVICTED_SHARE 16    /* an eviction frees this part of the limit more, so that it is rare */
+
+static struct entry_path entry_file(const struct folder *folder, XXH128_hash_t hash,
+                                    const char *name) {
+    struct entry_path path;
+    snprintf(path.text, sizeof path.text, "%s/%016" PRIx64 "%016" PRIx64 "/%s", folder->path,
+             hash.high64, hash.low64, name);
+    return path;
+}
+
+struct entry_path folder_tensor_path(const struct folder *folder, XXH128_hash_t hash,
+                                     size_t index) {
+    char name[32];
+    snprintf(name, sizeof name, "%zu.npy", index);
+    return entry_file(folder, hash, name);
+}
+
+/* ---- Size and eviction ---- */
+
+struct entry {
+    char name[HASH_DIGITS + 1];
+    struct timespec used;
+    uint64_t bytes;
+};
+
+static DIR *open_below(int parent, const char *name) {
+    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!listing && descriptor >= 0)
+        close(descriptor);
+    return listing;
+}
+
+static void remove_entry(int parent, const char *name) {
+    DIR *files = open_below(parent, name);
+    if (!files)
+        return;
+    unlinkat(dirfd(files), RECORD, 0);
+    for (const struct dirent *file; (file = readdir(files));)
+        unlinkat(dirfd(files), file->d_name, 0);
+    closedir(files);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+void folder_remove(struct folder *folder, XXH128_hash_t hash) {
+    remove_entry(AT_FDCWD, entry_file(folder, hash, "").text);
+}
+
+/* An entry that is being written has a claim in place of its files: an empty file named as the size
+ * that it will have. */
+static bool measure_entry(int parent, const char *name, struct entry *entry) {
+    if (strlen(name) != HASH_DIGITS || strspn(name, "0123456789abcdef") != HASH_DIGITS)
+        return false;
+    DIR *files = open_below(parent, name);
+    if (!files)
+        return false;
+    struct stat info;
+    *entry = (struct entry){0};
+    memcpy(entry->name, name, HASH_DIGITS);
+    if (fstat(dirfd(files), &info) == 0)
+        entry->used = info.st_mtim;
+    uint64_t claimed = 0;
+    for (const struct dirent *file; (file = readdir(files));) {
+        if (strncmp(file->d_name, "claim-", strlen("claim-")) == 0)
+            claimed = strtoull(file->d_name + strlen("claim-"), NULL, 10);
+        else if (fstatat(dirfd(files), file->d_name, &info, 0) == 0 && S_ISREG(info.st_mode))
+            entry->bytes += (uint64_t)info.st_size;
+    }
+    entry->bytes = claimed > entry->bytes ? claimed : entry->bytes;
+    closedir(files);
+    return true;
+}
+
+static int compare_times(struct timespec a, struct timespec b) {
+    return a.tv_sec != b.tv_sec ? (a.tv_sec > b.tv_sec) - (a.tv_sec < b.tv_sec)
+                                : (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
+}
+
+static int compare_use(const void *a, const void *b) {
+    return compare_times(((const struct entry *)a)->used, ((const struct entry *)b)->used);
+}
+
+/* Measures the folder, and if it holds more than `most_bytes` evicts the least recently used. */
+static void measure_and_evict(struct folder *folder, uint64_t most_bytes) {
+    DIR *listing = opendir(folder->path);
+    if (!listing)
+        return;
+    struct writer list = {0};
+    struct entry entry;
+    folder->used_bytes = 0;
+    for (const struct dirent *found; (found = readdir(listing));) {
+        if (!measure_entry(dirfd(listing), found->d_name, &entry))
+            continue;
+        folder->used_bytes += entry.bytes;
+        if (compare_times(entry.used, folder->opened) < 0)
+            writer_add(&list, &entry, sizeof entry);
+    }
+    struct entry *entries = (struct entry *)list.data;
+    size_t count = folder->used_bytes > most_bytes ? list.size / sizeof entry : 0;
+    if (count > 0)
+        qsort(entries, count, sizeof entry, compare_use);
+    for (size_t i = 0; i < count && folder->used_bytes > most_bytes - most_bytes / EVICTED_SHARE;
+         i++) {
+        remove_entry(dirfd(listing), entries[i].name);
+        folder->used_bytes -= entries[i].bytes;
+    }
+    writer_free(&list);
+    closedir(listing);
+}
+
+/* Opens and locks the record of the total size, and reads that. A file system without locks can
+ * only make the total inexact until it is next measured. */
+static int usage_begin(struct folder *folder) {
+    char path[PATH_MAX], text[32] = {0}, *end;
+    snprintf(path, sizeof path, "%s/usage", folder->path);
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return -1;
+    while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR)
+        continue;
+    bool is_read = pread(descriptor, text, sizeof text - 1, 0) > 0;
+    folder->used_bytes = strtoull(text, &end, 10);
+    if (!is_read || *end != '\n')
+        measure_and_evict(folder, UINT64_MAX);
+    return descriptor;
+}
+
+static bool usage_end(const struct folder *folder, int descriptor) {
+    char text[32];
+    int length = snprintf(text, sizeof text, "%020" PRIu64 "\n", folder->used_bytes);
+    bool is_written = pwrite(descriptor, text, (size_t)length, 0) == length;
+    /* A child that the host forks meanwhile would keep the lock that closing alone gives up. */
+    flock(descriptor, LOCK_UN);
+    close(descriptor);
+    return is_written;
+}
+
+static corelane_status make_folders(char *path, corelane_error *err) {
+    for (char *slash = path; slash;) {
+        if ((slash = strchr(slash + 1, '/')))
+            *slash = '\0';
+        if (mkdir(path, 0777) != 0 && errno != EEXIST && access(path, F_OK) != 0)
+            return fail_errno(err, CORELANE_IO, "cannot make the cache folder %s", path);
+        if (slash)
+            *slash = '/';
+    }
+    return CORELANE_OK;
+}
+
+corelane_status folder_open(struct folder *folder, const char *path, uint64_t limit_bytes,
+                            corelane_error *err) {
+    char versioned[PATH_MAX];
+    if (!path[0])
+        return fail(err, CORELANE_INVALID, "the cache folder's path is empty");
+    snprintf(versioned, sizeof versioned, "%s/" VERSION_FOLDER, path);
+    TRY(make_folders(versioned, err));
+    struct statvfs space;
+    if (!(folder->path = realpath(versioned, NULL)) || statvfs(folder->path, &space) != 0)
+        return fail_errno(err, CORELANE_IO, "cannot use the cache folder %s", path);
+    if (strlen(folder->path) + NAME_BYTES > PATH_MAX)
+        return fail(err, CORELANE_INVALID, "the cache folder's path is too long: %s", path);
+
+    /* A folder that cannot be written is still read. */
+    int usage = usage_begin(folder);
+    struct stat info;
+    /* The time comes from the file system, whose clock may not be this machine's. */
+    if (usage >= 0 && futimens(usage, NULL) == 0 && fstat(usage, &info) == 0)
+        folder->opened = info.st_mtim;
+    folder->limit_bytes =
+        limit_bytes ? limit_bytes : (space.f_bavail * space.f_frsize + folder->used_bytes) / 2;
+    if (usage >= 0 && limit_bytes && folder->used_bytes > limit_bytes)
+        measure_and_evict(folder, limit_bytes);
+    if (usage >= 0)
+        usage_end(folder, usage);
+    return CORELANE_OK;
+}
+
+void folder_close(struct folder *folder) {
+    free(folder->path);
+}
+
+static uint64_t entry_bytes(const struct stored *tensors, size_t count) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += (uint64_t)view_bytes(&tensors[i].view) + strlen(tensors[i].key) + OVERHEAD_BYTES;
+    return bytes;
+}
+
+static struct entry_path claim_path(const struct folder *folder, XXH128_hash_t hash,
+                                    uint64_t bytes) {
+    char name[32];
+    snprintf(name, sizeof name, "claim-%" PRIu64, bytes);
+    return entry_file(folder, hash, name);
+}
+
+bool folder_reserve(struct folder *folder, XXH128_hash_t hash, const struct stored *tensors,
+                    size_t count) {
+    uint64_t bytes = entry_bytes(tensors, count);
+    if (bytes > folder->limit_bytes || (folder->refused_bytes && bytes >= folder->refused_bytes))
+        return false;
+    int usage = usage_begin(folder);
+    if (usage < 0)
+        return false;
+    if (folder->used_bytes > folder->limit_bytes - bytes)
+        measure_and_evict(folder, folder->limit_bytes - bytes);
+    int claim = -1;
+    if (folder->used_bytes > folder->limit_bytes - bytes)
+        folder->refused_bytes = bytes;
+    else if (mkdir(entry_file(folder, hash, "").text, 0777) == 0 || errno == EEXIST)
+        claim = open(claim_path(folder, hash, bytes).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (claim >= 0) {
+        close(claim);
+        folder->used_bytes += bytes;
+    }
+    return usage_end(folder, usage) && claim >= 0;
+}
+
+/* ---- Records ---- */
+
+static json_t *view_to_json(const corelane_view *view) {
+    json_t *shape = json_array(), *affine = view->has_affine ? json_array() : json_null();
+    for (int axis = 0; axis < view->ndim; axis++)
+        json_array_append_new(shape, json_integer(view->shape[axis]));
+    for (int i = 0; view->has_affine && i < 16; i++)
+        json_array_append_new(affine, json_real(view->affine[i / 4][i % 4]));
+    return json_pack("{s:s, s:o, s:b, s:o, s:i}", "dtype", corelane_dtype_name(view->dtype),
+                     "shape", shape, "label", view->is_label, "affine", affine, "space",
+                     view->space);
+}
+
+static bool view_from_json(json_t *json, corelane_view *view) {
+    const char *dtype;
+    json_t *shape, *affine;
+    int is_label, space;
+    int64_t lengths[CORELANE_MAX_DIMS];
+    if (json_unpack(json, "{s:s, s:o, s:b, s:o, s:i}", "dtype", &dtype, "shape", &shape, "label",
+                    &is_label, "affine", &affine, "space", &space) != 0 ||
+        json_array_size(shape) > CORELANE_MAX_DIMS)
+        return false;
+    for (size_t axis = 0; axis < json_array_size(shape); axis++)
+        lengths[axis] = json_integer_value(json_array_get(shape, axis));
+    if (corelane_view_init(view, NULL, dtype_from_name(dtype), (int)json_array_size(shape), lengths,
+                           NULL) != CORELANE_OK)
+        return false;
+    view->is_label = is_label;
+    view->space = space;
+    view->has_affine = json_array_size(affine) == 16;
+    for (size_t i = 0; view->has_affine && i < 16; i++)
+        view->affine[i / 4][i % 4] = json_number_value(json_array_get(affine, i));
+    return view->has_affine || json_is_null(affine);
+}
+
+static json_int_t file_bytes(const struct folder *folder, XXH128_hash_t hash, size_t index) {
+    struct stat info;
+    return stat(folder_tensor_path(folder, hash, index).text, &info) == 0 ? info.st_size : -1;
+}
+
+static json_t *read_json(const char *path) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    json_t *json = json_loadf(file, 0, NULL);
+    fclose(file);
+    return json;
+}
+
+bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count) {
+    json_t *record = read_json(entry_file(folder, hash, RECORD).text);
+    bool is_whole = json_is_array(record) && json_array_size(record) == count;
+    for (size_t i = 0; is_whole && i < count; i++) {
+        const char *key;
+        json_int_t bytes;
+        json_t *view, *origin;
+        is_whole = json_unpack(json_array_get(record, i), "{s:s, s:I, s:o, s:o}", "key", &key,
+                               "bytes", &bytes, "view", &view, "origin", &origin) == 0 &&
+                   strcmp(key, tensors[i].key) == 0 && bytes >= 0 &&
+                   bytes == file_bytes(folder, hash, i) && view_from_json(view, &tensors[i].view);
+        tensors[i].origin.is_known = is_whole && view_from_json(origin, &tensors[i].origin.view);
+    }
+    json_decref(record);
+    if (is_whole)
+        utimensat(AT_FDCWD, entry_file(folder, hash, "").text, NULL, 0);
+    return is_whole;
+}
+
+bool folder_commit(struct folder *folder, XXH128_hash_t hash, const struct stored *tensors,
+                   size_t count) {
+    json_t *record = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const struct origin *origin = &tensors[i].origin;
+        json_array_append_new(
+            record,
+            json_pack("{s:s, s:I, s:o, s:o}", "key", tensors[i].key, "bytes",
+                      file_bytes(folder, hash, i), "view", view_to_json(&tensors[i].view), "origin",
+                      origin->is_known ? view_to_json(&origin->view) : json_null()));
+    }
+    /* Whoever else writes this record writes the same bytes, and a part of it does not parse. */
+    FILE *file = fopen(entry_file(folder, hash, RECORD).text, "we");
+    bool is_written = file && json_array_size(record) == count &&
+                      json_dumpf(record, file, JSON_COMPACT | JSON_REAL_PRECISION(17)) == 0;
+    is_written = file && fclose(file) == 0 && is_written;
+    json_decref(record);
+    unlink(claim_path(folder, hash, entry_bytes(tensors, count)).text);
+    return is_written;
+}

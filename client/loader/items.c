@@ -1,0 +1,266 @@
+#include "client/loader/items.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "proto/view.h"
+
+/* In a record, a shared value's `dependency` is its place in `arrays`. */
+struct array {
+    struct table_entry entry; /* by the tensor's address */
+    uint32_t place;
+    corelane_tensor *tensor;
+    corelane_job *holder;
+    bool has_digest;
+    XXH128_hash_t digest;
+};
+
+static struct array *array_at(const struct items *items, size_t place) {
+    return ((struct array **)items->arrays.data)[place];
+}
+
+static struct span record_at(const struct items *items, int64_t index) {
+    const size_t *ends = (const size_t *)items->ends.data;
+    size_t begin = index > 0 ? ends[index - 1] : 0;
+    return (struct span){items->records.data + begin, ends[index] - begin};
+}
+
+static corelane_status keep_array(struct items *items, corelane_tensor *tensor,
+                                  corelane_job *holder, uint32_t *place, corelane_error *err) {
+    uint64_t id = (uintptr_t)tensor / sizeof(max_align_t);
+    struct array *array = (struct array *)table_find(&items->arrays_by_address, id);
+    if (!array) {
+        if (!writer_reserve(&items->arrays, sizeof array) || !(array = malloc(sizeof *array)))
+            return fail_memory(err);
+        *array = (struct array){.entry.id = id,
+                                .place = (uint32_t)(items->arrays.size / sizeof array),
+                                .tensor = corelane_tensor_retain(tensor),
+                                .holder = holder};
+        writer_add(&items->arrays, &array, sizeof array);
+        table_add(&items->arrays_by_address, &array->entry);
+        items->array_bytes += (uint64_t)view_bytes(corelane_tensor_view(tensor));
+    }
+    *place = array->place;
+    return CORELANE_OK;
+}
+
+static corelane_status describe_value(struct items *items, corelane_pool *pool,
+                                      const corelane_named *value, msgpack_zone *zone,
+                                      struct ref *ref, corelane_error *err) {
+    corelane_tensor *shared;
+    corelane_job *holder;
+    TRY(tensor_to_ref(pool, value->tensor, zone, ref, &shared, &holder, err));
+    ref->key = value->key;
+    corelane_status status =
+        shared ? keep_array(items, shared, holder, &ref->dependency, err) : CORELANE_OK;
+    corelane_tensor_release(shared);
+    return status;
+}
+
+static const corelane_named *find_key(const corelane_named *item, size_t count, const char *key) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(item[i].key, key) == 0)
+            return &item[i];
+    return NULL;
+}
+
+static corelane_status check_keys(const struct items *items, const corelane_named *item,
+                                  size_t count, corelane_error *err) {
+    if (!item || count < 1 || count >= MAX_KEYS)
+        return fail(err, CORELANE_INVALID, "it must have from 1 to %d keys", MAX_KEYS - 1);
+    for (size_t i = 0; i < count; i++) {
+        if (!item[i].key || !item[i].tensor)
+            return fail(err, CORELANE_INVALID, "value %zu has no key or no tensor", i);
+        if (find_key(item, i, item[i].key))
+            return fail(err, CORELANE_INVALID, "it has the key '%s' twice", item[i].key);
+    }
+    for (size_t i = 0; i < items->key_count; i++)
+        if (!find_key(item, count, items->keys[i]))
+            return fail(err, CORELANE_INVALID, "it lacks the key '%s' of item 0", items->keys[i]);
+    if (items->count > 0 && count != items->key_count)
+        return fail(err, CORELANE_INVALID, "it has %zu keys but item 0 has %zu", count,
+                    items->key_count);
+    return CORELANE_OK;
+}
+
+static void forget_keys(struct items *items) {
+    while (items->key_count > 0)
+        free(items->keys[--items->key_count]);
+    free(items->keys);
+    items->keys = NULL;
+}
+
+static corelane_status learn_keys(struct items *items, const corelane_named *item, size_t count,
+                                  corelane_error *err) {
+    if (!(items->keys = calloc(count, sizeof *items->keys)))
+        return fail_memory(err);
+    for (; items->key_count < count; items->key_count++)
+        if (!(items->keys[items->key_count] = strdup(item[items->key_count].key)))
+            return fail_memory(err);
+    return CORELANE_OK;
+}
+
+static corelane_status encode_item(struct items *items, corelane_pool *pool,
+                                   const corelane_named *item, size_t count, msgpack_zone *zone,
+                                   corelane_error *err) {
+    TRY(check_keys(items, item, count, err));
+    if (items->count == 0)
+        TRY(learn_keys(items, item, count, err));
+    struct task task = {.inputs = zone_alloc(zone, count, sizeof(struct ref)),
+                        .input_count = count};
+    if (!task.inputs)
+        return fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        TRY(describe_value(items, pool, find_key(item, count, items->keys[i]), zone,
+                           &task.inputs[i], err));
+    codec_write(&items->records, task_fields, &task);
+    writer_add(&items->ends, &items->records.size, sizeof items->records.size);
+    if (items->records.failed || items->ends.failed)
+        return fail_memory(err);
+    items->count++;
+    return CORELANE_OK;
+}
+
+corelane_status items_append(struct items *items, corelane_pool *pool, const corelane_named *item,
+                             size_t key_count, corelane_error *err) {
+    msgpack_zone zone;
+    if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
+        return fail_memory(err);
+    corelane_status status = encode_item(items, pool, item, key_count, &zone, err);
+    msgpack_zone_destroy(&zone);
+    if (status != CORELANE_OK)
+        error_prefix(err, "item %" PRId64, items->count);
+    if (items->count == 0)
+        forget_keys(items);
+    return status;
+}
+
+void items_free(struct items *items) {
+    table_free(&items->arrays_by_address);
+    for (size_t place = 0; place < items->arrays.size / sizeof(struct array *); place++) {
+        corelane_tensor_release(array_at(items, place)->tensor);
+        free(array_at(items, place));
+    }
+    forget_keys(items);
+    writer_free(&items->arrays);
+    writer_free(&items->ends);
+    writer_free(&items->records);
+}
+
+corelane_status items_get(const struct items *items, int64_t index, msgpack_zone *zone,
+                          struct item *item, corelane_error *err) {
+    struct span record = record_at(items, index);
+    struct task task = {0};
+    if (!(record.data = zone_text(zone, record.data, record.size)))
+        return fail_memory(err);
+    TRY(codec_read(record, zone, task_fields, &task, err));
+    *item = (struct item){index, task.inputs, task.input_count};
+    return CORELANE_OK;
+}
+
+corelane_status items_feed(const struct items *items, const struct item *item,
+                           struct job_draft *job, corelane_error *err) {
+    TRY(draft_make_inputs(job, item->count, err));
+    for (size_t i = 0; i < item->count; i++) {
+        struct ref *input = &job->task.inputs[i];
+        *input = item->values[i];
+        if (input->kind == REF_SHARED)
+            input->dependency = draft_depend(job, array_at(items, input->dependency)->holder);
+    }
+    return CORELANE_OK;
+}
+
+XXH128_hash_t items_identity(const struct items *items, int64_t index) {
+    struct span record = record_at(items, index);
+    return XXH3_128bits(record.data, record.size);
+}
+
+static void mix_text(XXH128_hash_t *hash, const char *text) {
+    hash_mix(hash, text, strlen(text));
+}
+
+static void mix_elements(XXH128_hash_t *hash, corelane_view view) {
+    if (view_is_contiguous(&view)) {
+        hash_mix(hash, view.data, (size_t)view_bytes(&view));
+        return;
+    }
+    int axis = 0;
+    while (view.shape[axis] == 1)
+        axis++;
+    int64_t length = view.shape[axis];
+    view.shape[axis] = 1;
+    for (int64_t i = 0; i < length; i++, view.data = (char *)view.data + view.strides[axis])
+        mix_elements(hash, view);
+}
+
+static void mix_value(XXH128_hash_t *hash, const struct items *items, const struct ref *value) {
+    const corelane_view *view = &value->view;
+    int64_t facts[] = {value->kind, value->label, view->dtype, view->is_label, view->space};
+    mix_text(hash, value->key);
+    hash_mix(hash, facts, sizeof facts);
+    hash_mix(hash, view->shape, (size_t)view->ndim * sizeof *view->shape);
+    hash_mix(hash, view->affine, view->has_affine ? sizeof view->affine : 0);
+    hash_mix(hash, value->bytes.data, value->bytes.size);
+    hash_mix(hash, value->settings.data, value->settings.size);
+    for (size_t i = 0; i < value->path_count; i++)
+        mix_text(hash, value->paths[i]);
+    if (value->kind != REF_SHARED)
+        return;
+    struct array *array = array_at(items, value->dependency);
+    if (!array->has_digest)
+        mix_elements(&array->digest, *corelane_tensor_view(array->tensor));
+    array->has_digest = true;
+    hash_mix(hash, &array->digest, sizeof array->digest);
+}
+
+XXH128_hash_t items_digest(const struct items *items, const struct item *item) {
+    XXH128_hash_t hash = {0};
+    for (size_t i = 0; i < item->count; i++)
+        mix_value(&hash, items, &item->values[i]);
+    return hash;
+}
+
+static void mix_file(XXH128_hash_t *hash, const char *path) {
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return;
+    int64_t facts[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
+                       info.st_ctim.tv_nsec};
+    hash_mix(hash, facts, sizeof facts);
+}
+
+/* Either file of a NIfTI pair names both. */
+static void mix_partner(XXH128_hash_t *hash, const char *path) {
+    static const char *const suffixes[] = {".hdr", ".img", ".hdr.gz", ".img.gz",
+                                           ".HDR", ".IMG", ".HDR.GZ", ".IMG.GZ"};
+    size_t length = strlen(path), stem = 0;
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (length > strlen(suffixes[i]) &&
+            strcasecmp(path + length - strlen(suffixes[i]), suffixes[i]) == 0)
+            stem = length - strlen(suffixes[i]);
+    for (size_t i = 0; stem > 0 && i < COUNT_OF(suffixes); i++) {
+        char partner[PATH_MAX];
+        snprintf(partner, sizeof partner, "%.*s%s", (int)stem, path, suffixes[i]);
+        mix_file(hash, partner);
+    }
+}
+
+uint64_t item_stamp(const struct item *item) {
+    XXH128_hash_t hash = {0};
+    for (size_t i = 0; i < item->count; i++)
+        for (size_t j = 0; j < item->values[i].path_count; j++) {
+            mix_file(&hash, item->values[i].paths[j]);
+            mix_partner(&hash, item->values[i].paths[j]);
+        }
+    return hash.low64;
+}
+
+const char *item_path(const struct item *item, const char *key) {
+    for (size_t i = 0; i < item->count; i++)
+        if (item->values[i].path_count > 0 && (!key || strcmp(key, item->values[i].key) == 0))
+            return item->values[i].paths[0];
+    return NULL;
+}

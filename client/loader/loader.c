@@ -1,0 +1,301 @@
+#include "client/loader/loader.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/options.h"
+#include "proto/clock.h"
+#include "proto/view.h"
+
+#define JOBS_AHEAD_PER_WORKER 2
+#define MAX_AWAITED 64 /* the batches that an unordered loader chooses among */
+
+corelane_status loader_lock(corelane_loader *loader, corelane_error *err) {
+    if (!loader)
+        return fail(err, CORELANE_INVALID, "the loader is NULL");
+    if (loader->process != getpid())
+        return fail(err, CORELANE_CLOSED,
+                    "the loader belongs to the process that this one forked from");
+    pthread_mutex_lock(&loader->lock);
+    return CORELANE_OK;
+}
+
+static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *pipeline,
+                              const corelane_loader_options *options, corelane_error *err) {
+    loader->timeout_ms = options->timeout_ms;
+    loader->is_unordered = options->unordered;
+    loader->skips_errors = options->skip_errors;
+    TRY(order_init(&loader->order, options, err));
+    if (options->prefetch_batches < 0 || options->prefetch_batches > MAX_PREFETCH_BATCHES)
+        return fail(err, CORELANE_INVALID, "prefetch_batches must be from 1 to %d, not %d",
+                    MAX_PREFETCH_BATCHES, options->prefetch_batches);
+    /* While the first batch waits for its last sample, the others keep the workers busy. */
+    int jobs = JOBS_AHEAD_PER_WORKER * corelane_pool_workers(loader->pool);
+    int32_t enough = 1 + (jobs + loader->order.batch_size - 1) / loader->order.batch_size;
+    loader->prefetch.max_count = options->prefetch_batches ? options->prefetch_batches : enough;
+    loader->prefetch.max_bytes =
+        options->prefetch_bytes ? options->prefetch_bytes : pool_budget_bytes(loader->pool) / 4;
+    if (pipeline)
+        TRY(corelane_pipeline_check(pipeline, loader->pool, err));
+    TRY(programs_init(&loader->programs, pipeline, loader->pool, err));
+    return cache_open(&loader->cache, options, err);
+}
+
+corelane_status corelane_loader_open(corelane_pool *pool, const corelane_pipeline *pipeline,
+                                     const corelane_loader_options *given, corelane_loader **loader,
+                                     corelane_error *err) {
+    if (loader)
+        *loader = NULL;
+    if (!pool || !loader)
+        return fail(err, CORELANE_INVALID, "the pool or the place for the loader is NULL");
+    corelane_loader_options options;
+    TRY(options_read(given, &options, sizeof options, err));
+    corelane_loader *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_memory(err);
+    pthread_mutex_init(&made->lock, NULL);
+    made->process = getpid();
+    pool_hold(made->pool = pool);
+    made->cache = (struct cache){
+        .pool = pool, .items = &made->items, .programs = &made->programs, .tally = &made->tally};
+    corelane_status status = set_up(made, pipeline, &options, err);
+    if (status == CORELANE_OK)
+        *loader = made;
+    else
+        corelane_loader_close(made);
+    return status;
+}
+
+void corelane_loader_close(corelane_loader *loader) {
+    /* In a fork's child, another thread may have been changing the loader. */
+    if (!loader || loader->process != getpid())
+        return;
+    prefetch_free(loader);
+    cache_close(&loader->cache);
+    pool_add_kept_bytes(loader->pool, -(int64_t)loader->items.array_bytes);
+    items_free(&loader->items);
+    programs_free(&loader->programs);
+    order_free(&loader->order);
+    tally_free(&loader->tally);
+    jobs_wait(loader->pool, NULL, 0, 0, NULL);
+    pool_let_go(loader->pool);
+    pthread_mutex_destroy(&loader->lock);
+    free(loader);
+}
+
+corelane_status corelane_loader_append(corelane_loader *loader, const corelane_named *item,
+                                       size_t key_count, corelane_error *err) {
+    TRY(loader_lock(loader, err));
+    uint64_t before = loader->items.array_bytes;
+    corelane_status status =
+        loader->is_sealed
+            ? fail(err, CORELANE_INVALID, "items cannot be added once a loader is in use")
+            : items_append(&loader->items, loader->pool, item, key_count, err);
+    loader->order.item_count = loader->items.count;
+    pool_add_kept_bytes(loader->pool, (int64_t)(loader->items.array_bytes - before));
+    pthread_mutex_unlock(&loader->lock);
+    return status;
+}
+
+int64_t corelane_loader_length(corelane_loader *loader) {
+    return loader ? order_batch_count(&loader->order) : 0;
+}
+
+/* ---- The place ---- */
+
+bool loader_was_early(const corelane_loader *loader, int64_t batch) {
+    for (size_t i = 0; i < loader->early_count; i++)
+        if (loader->early[i] == batch)
+            return true;
+    return false;
+}
+
+static void mark_delivered(corelane_loader *loader, int64_t batch) {
+    if (batch != loader->place.batch) {
+        loader->early[loader->early_count++] = batch;
+        return;
+    }
+    while (loader_was_early(loader, ++loader->place.batch))
+        continue;
+    size_t kept = 0;
+    for (size_t i = 0; i < loader->early_count; i++)
+        if (loader->early[i] > loader->place.batch)
+            loader->early[kept++] = loader->early[i];
+    loader->early_count = kept;
+}
+
+void loader_move(corelane_loader *loader, struct cursor place) {
+    bool keeps_work = place.epoch != loader->place.epoch;
+    loader->place = place;
+    loader->early_count = 0;
+    loader->is_started = false;
+    tally_pause(&loader->tally);
+    if (keeps_work)
+        prefetch_follow(loader);
+    else
+        prefetch_restart(loader);
+}
+
+uint64_t corelane_loader_epoch(corelane_loader *loader) {
+    if (loader_lock(loader, NULL) != CORELANE_OK)
+        return 0;
+    uint64_t epoch = loader->place.epoch;
+    pthread_mutex_unlock(&loader->lock);
+    return epoch;
+}
+
+void corelane_loader_set_epoch(corelane_loader *loader, uint64_t epoch) {
+    if (loader_lock(loader, NULL) != CORELANE_OK)
+        return;
+    if (epoch != loader->place.epoch || loader->is_started)
+        loader_move(loader, (struct cursor){epoch, 0});
+    pthread_mutex_unlock(&loader->lock);
+}
+
+/* ---- Delivery ---- */
+
+struct awaited {
+    corelane_job *jobs[MAX_AWAITED + 2];
+    size_t count;
+};
+
+static void count_batch(corelane_loader *loader, const corelane_batch *batch) {
+    for (size_t i = 0; i < batch->sample_count; i++) {
+        if (batch->samples[i].state != SAMPLE_READY)
+            continue;
+        loader->tally.items++;
+        tally_add_job(&loader->tally, batch->samples[i].job);
+        cache_count(&loader->cache, &batch->samples[i].cached);
+    }
+    for (const struct failure *failure = batch->failures; failure; failure = failure->next)
+        tally_skip(&loader->tally, failure->item, failure->message);
+}
+
+/* The pool has no room for the next batch, so the loader gives back what it can: first the later
+ * batches, then its cache. False if it has nothing more. */
+static bool make_room(corelane_loader *loader) {
+    struct prefetch *prefetch = &loader->prefetch;
+    bool has_given = prefetch->count > 1 || cache_shrink(&loader->cache);
+    if (prefetch->count > 1)
+        prefetch->max_count = prefetch->count / 2;
+    prefetch_restart(loader);
+    return has_given;
+}
+
+/* Gives CORELANE_AGAIN with the jobs whose end could change that, or with none to be called again.
+ */
+static corelane_status try_batches(corelane_loader *loader, corelane_batch **ready,
+                                   struct awaited *awaited, corelane_error *err) {
+    bool has_choice = loader->is_unordered && loader->early_count < MAX_EARLY_BATCHES;
+    for (corelane_batch *batch = loader->prefetch.first;
+         batch && batch->epoch == loader->place.epoch &&
+         awaited->count < (has_choice ? MAX_AWAITED : 1);
+         batch = batch->next) {
+        bool is_items_fault = false;
+        corelane_status status =
+            prefetch_settle(loader, batch, &awaited->jobs[awaited->count], &is_items_fault, err);
+        if (status == CORELANE_AGAIN) {
+            awaited->count++;
+            continue;
+        }
+        if (status != CORELANE_OK && !is_items_fault) {
+            awaited->count = 0;
+            if (status == CORELANE_NO_MEMORY && make_room(loader))
+                return CORELANE_AGAIN;
+            prefetch_restart(loader);
+            return status;
+        }
+        mark_delivered(loader, batch->number);
+        prefetch_take(loader, batch);
+        if (status == CORELANE_OK)
+            count_batch(loader, *ready = batch);
+        else
+            batch_abandon(batch);
+        /* Whatever goes wrong with later batches comes up again when they are next. */
+        prefetch_fill(loader, NULL);
+        return status;
+    }
+    for (size_t i = 0; i < COUNT_OF(loader->prefetch.probes); i++)
+        if (loader->prefetch.probes[i] &&
+            job_outcome(loader->prefetch.probes[i], NULL) == CORELANE_AGAIN)
+            awaited->jobs[awaited->count++] = loader->prefetch.probes[i];
+    return CORELANE_AGAIN;
+}
+
+static corelane_status step(corelane_loader *loader, corelane_batch **ready,
+                            struct awaited *awaited, corelane_error *err) {
+    loader->is_sealed = true;
+    tally_ask(&loader->tally);
+    cache_advance(&loader->cache);
+    if (loader->place.batch >= order_batch_count(&loader->order)) {
+        loader_move(loader, (struct cursor){loader->place.epoch + 1, 0});
+        return fail(err, CORELANE_EMPTY, "the epoch has ended");
+    }
+    if (!loader->is_started && prefetch_is_stale(loader))
+        prefetch_restart(loader);
+    loader->is_started = true;
+    TRY(prefetch_fill(loader, err));
+    corelane_status status = try_batches(loader, ready, awaited, err);
+    if (status != CORELANE_AGAIN)
+        tally_deliver(&loader->tally, status == CORELANE_OK);
+    return status;
+}
+
+static corelane_status next(corelane_loader *loader, int timeout_ms, corelane_batch **batch,
+                            corelane_error *err) {
+    uint64_t deadline_ns = clock_now_ns() + (uint64_t)max_i64(timeout_ms, 0) * NS_PER_MS;
+    struct awaited awaited = {0};
+    TRY(loader_lock(loader, err));
+    corelane_status status = CORELANE_AGAIN;
+    while (status == CORELANE_AGAIN) {
+        int64_t left_ms =
+            ((int64_t)(deadline_ns - clock_now_ns()) + (int64_t)NS_PER_MS - 1) / (int64_t)NS_PER_MS;
+        for (size_t i = 0; i < awaited.count; i++)
+            job_hold(awaited.jobs[i]);
+        pthread_mutex_unlock(&loader->lock);
+        status = jobs_wait(loader->pool, awaited.jobs, awaited.count,
+                           timeout_ms < 0 ? -1 : (int)max_i64(left_ms, 0), err);
+        for (; awaited.count > 0; awaited.count--)
+            corelane_job_release(awaited.jobs[awaited.count - 1]);
+        TRY(status);
+        pthread_mutex_lock(&loader->lock);
+        status = step(loader, batch, &awaited, err);
+    }
+    pthread_mutex_unlock(&loader->lock);
+    jobs_wait(loader->pool, NULL, 0, 0, NULL); /* sends what was just submitted */
+    return status;
+}
+
+corelane_status corelane_loader_next(corelane_loader *loader, int timeout_ms,
+                                     corelane_batch **batch, corelane_error *err) {
+    if (!batch)
+        return fail(err, CORELANE_INVALID, "the place for the batch is NULL");
+    *batch = NULL;
+    /* Failures that the loader deals with must not reach the caller's error. */
+    corelane_error cause;
+    corelane_status status = next(loader, timeout_ms, batch, &cause);
+    if (status != CORELANE_OK && err)
+        *err = cause;
+    return status;
+}
+
+/* ---- Stats ---- */
+
+corelane_status json_hand_over(json_t *json, char **text, corelane_error *err) {
+    if (text)
+        *text = json ? json_dumps(json, JSON_REAL_PRECISION(6)) : NULL;
+    json_decref(json);
+    if (!text)
+        return fail(err, CORELANE_INVALID, "the place for the text is NULL");
+    return *text ? CORELANE_OK : fail_memory(err);
+}
+
+corelane_status corelane_loader_stats(corelane_loader *loader, char **json, corelane_error *err) {
+    if (json)
+        *json = NULL;
+    TRY(loader_lock(loader, err));
+    json_t *report = tally_report(&loader->tally);
+    json_object_set_new(report, "cache", cache_report(&loader->cache));
+    pthread_mutex_unlock(&loader->lock);
+    return json_hand_over(report, json, err);
+}

@@ -1,0 +1,93 @@
+/* A loader's insides. loader.c delivers, prefetch.c works ahead, and state.c saves and restores. */
+#pragma once
+
+#include <pthread.h>
+
+#include "client/loader/batch.h"
+
+#define MAX_PREFETCH_BATCHES 4096
+#define MAX_EARLY_BATCHES 4096 /* delivered ahead of an earlier one */
+
+struct cursor {
+    uint64_t epoch;
+    int64_t batch;
+};
+
+/* What the last sample's outputs were like, and so the next ones' are expected to be. */
+struct forecast {
+    struct expected {
+        char *key;
+        corelane_view row;
+        bool varies; /* differed within a batch, so it gets no column */
+    } * keys;
+    size_t key_count;
+    int32_t patches; /* 0 unless a step cuts them */
+    uint64_t sample_bytes;
+};
+
+struct prefetch {
+    corelane_batch *first, *last; /* in the order of delivery */
+    int32_t count, max_count;
+    uint64_t bytes, max_bytes;
+    struct cursor next;
+    struct forecast forecast;
+    /* Plans of all steps and of the fixed ones, which give the forecast and the cache's keys. */
+    corelane_job *probes[2];
+    int probes_failed;
+};
+
+struct corelane_loader {
+    pthread_mutex_t lock; /* not held while waiting */
+    pid_t process;
+    corelane_pool *pool;
+    uint32_t timeout_ms;
+    bool is_unordered, skips_errors;
+
+    struct items items;
+    struct programs programs;
+    struct order order;
+    struct cache cache;
+    struct tally tally;
+    struct prefetch prefetch;
+
+    struct cursor place; /* of the first batch that has not been delivered */
+    int64_t early[MAX_EARLY_BATCHES];
+    size_t early_count;
+    bool is_sealed;  /* no more items */
+    bool is_started; /* a batch has been asked for since the place was last set */
+    bool has_fingerprint;
+    XXH128_hash_t fingerprint;
+};
+
+/* Takes the lock, or fails on NULL and in a fork's child. */
+corelane_status loader_lock(corelane_loader *loader, corelane_error *err);
+
+/* The next batch is then the one at `place`, with none delivered early. */
+void loader_move(corelane_loader *loader, struct cursor place);
+
+bool loader_was_early(const corelane_loader *loader, int64_t batch);
+
+/* Gives `json` as text, and releases it. NULL means that memory ran out. */
+corelane_status json_hand_over(json_t *json, char **text, corelane_error *err);
+
+/* Submits batches, in the order of delivery, until a limit is reached. */
+corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err);
+
+/* Looks at the batch's jobs, and replaces those that call for it. Returns CORELANE_AGAIN with a job
+ * to wait for, CORELANE_OK when it is ready, or its first failure. `is_items_fault` then says that
+ * the batch counts as delivered. */
+corelane_status prefetch_settle(corelane_loader *loader, corelane_batch *batch,
+                                corelane_job **awaited, bool *is_items_fault, corelane_error *err);
+
+/* Takes a batch off the list. One that is ready improves the forecast. */
+void prefetch_take(corelane_loader *loader, corelane_batch *batch);
+
+/* Abandons the batches of epochs before the loader's, or all if the rest do not start at its place.
+ */
+void prefetch_follow(corelane_loader *loader);
+void prefetch_restart(corelane_loader *loader);
+
+/* Whether a file of this epoch has changed since its batch was submitted in an earlier one. */
+bool prefetch_is_stale(const corelane_loader *loader);
+
+void prefetch_free(corelane_loader *loader);

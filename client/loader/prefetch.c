@@ -1,0 +1,386 @@
+#include <stdlib.h>
+
+#include "client/loader/loader.h"
+#include "proto/view.h"
+
+#define MAX_FAILED_PROBES 8
+#define MAX_STAND_INS 32
+#define COLUMN_MIN_ROW_BYTES 256 /* smaller rows come back in the workers' replies */
+
+enum { PROBE_WHOLE, PROBE_FIXED };
+
+/* ---- The forecast ---- */
+
+static void forecast_free(struct forecast *forecast) {
+    while (forecast->key_count > 0)
+        free(forecast->keys[--forecast->key_count].key);
+    free(forecast->keys);
+    forecast->keys = NULL;
+}
+
+/* If memory runs out there is no forecast, which only costs time. */
+static void forecast_learn(struct forecast *forecast, const struct manifest *results) {
+    size_t count = results_key_count(results);
+    if (count > 0 && !forecast->keys && (forecast->keys = calloc(count, sizeof *forecast->keys)))
+        for (size_t i = 0; i < count && (forecast->keys[i].key = strdup(results->outputs[i].key));
+             i++)
+            forecast->key_count++;
+    if (count == 0 || forecast->key_count != count) {
+        forecast_free(forecast);
+        return;
+    }
+    forecast->patches = results->outputs[results->output_count - 1].patch + 1;
+    forecast->sample_bytes = 0;
+    for (size_t i = 0; i < results->output_count; i++)
+        forecast->sample_bytes += (uint64_t)view_bytes(&results->outputs[i].view);
+    for (size_t i = 0; i < count; i++)
+        forecast->keys[i].row = results->outputs[i].view;
+}
+
+static void forecast_learn_batch(struct forecast *forecast, const corelane_batch *batch) {
+    forecast_learn(forecast, job_results(batch->rows[batch->row_count - 1].sample->job));
+    for (size_t i = 0; i < forecast->key_count; i++) {
+        struct expected *expected = &forecast->keys[i];
+        expected->varies = false;
+        for (size_t row = 0; row < batch->row_count; row++)
+            expected->varies |= !rows_agree(&expected->row, &batch->rows[row].outputs[i].view);
+    }
+}
+
+/* ---- Probes ---- */
+
+static void probes_abandon(struct prefetch *prefetch) {
+    for (size_t i = 0; i < COUNT_OF(prefetch->probes); i++) {
+        job_abandon(prefetch->probes[i]);
+        prefetch->probes[i] = NULL;
+    }
+}
+
+static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone,
+                                     corelane_error *err) {
+    struct prefetch *prefetch = &loader->prefetch;
+    int64_t position = prefetch->next.batch * loader->order.batch_size + prefetch->probes_failed;
+    struct pick pick;
+    struct item item;
+    TRY(order_pick(&loader->order, prefetch->next.epoch, position % order_length(&loader->order),
+                   &pick, err));
+    TRY(items_get(&loader->items, pick.item, zone, &item, err));
+    struct job_draft draft = {
+        .zone = zone,
+        .task = {.mode = TASK_PLAN, .has_float32_volumes = true},
+        .priority = 1,
+        .timeout_ms = loader->timeout_ms,
+    };
+    TRY(items_feed(&loader->items, &item, &draft, err));
+    draft_set_steps(&draft, &loader->programs.whole);
+    if (!prefetch->forecast.keys)
+        TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_WHOLE], err));
+    draft.task.has_float32_volumes = false;
+    draft_set_steps(&draft, &loader->programs.fixed);
+    if (loader->cache.kind != CACHE_NONE && !loader->cache.model)
+        TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_FIXED], err));
+    return CORELANE_OK;
+}
+
+/* Learns the outputs from one item's headers, so that even the first batch is written in place and
+ * cached. Returns CORELANE_AGAIN until they are known, or several items have failed to tell. */
+static corelane_status probe(corelane_loader *loader, corelane_error *err) {
+    struct prefetch *prefetch = &loader->prefetch;
+    corelane_job **whole = &prefetch->probes[PROBE_WHOLE], **fixed = &prefetch->probes[PROBE_FIXED];
+    if (*whole || *fixed) {
+        corelane_status whole_status = *whole ? job_outcome(*whole, NULL) : CORELANE_EMPTY;
+        corelane_status fixed_status = *fixed ? job_outcome(*fixed, NULL) : CORELANE_EMPTY;
+        if (whole_status == CORELANE_AGAIN || fixed_status == CORELANE_AGAIN)
+            return CORELANE_AGAIN;
+        if (whole_status == CORELANE_OK)
+            forecast_learn(&prefetch->forecast, job_results(*whole));
+        if (fixed_status == CORELANE_OK)
+            TRY(cache_learn(&loader->cache, job_hold(*fixed), err));
+        probes_abandon(prefetch);
+        prefetch->probes_failed++;
+    }
+    bool is_known =
+        prefetch->forecast.keys && (loader->cache.kind == CACHE_NONE || loader->cache.model);
+    if (is_known || prefetch->probes_failed >= MAX_FAILED_PROBES)
+        return CORELANE_OK;
+    msgpack_zone zone;
+    if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
+        return fail_memory(err);
+    corelane_status status = probes_submit(loader, &zone, err);
+    msgpack_zone_destroy(&zone);
+    return status == CORELANE_OK ? CORELANE_AGAIN : status;
+}
+
+/* ---- Submitting ---- */
+
+static corelane_status add_columns(corelane_loader *loader, corelane_batch *batch,
+                                   corelane_error *err) {
+    const struct forecast *forecast = &loader->prefetch.forecast;
+    /* A lone row is a batch as it is. One that cannot fit must fail as its item, not as a column.
+     */
+    if (!forecast->keys || (batch->sample_count == 1 && forecast->patches <= 1) ||
+        batch->bytes > pool_budget_bytes(loader->pool))
+        return CORELANE_OK;
+    if (!(batch->columns = zone_alloc(&batch->zone, forecast->key_count, sizeof *batch->columns)))
+        return fail_memory(err);
+    for (size_t i = 0; i < forecast->key_count; i++) {
+        const struct expected *expected = &forecast->keys[i];
+        struct column *column = &batch->columns[batch->column_count];
+        column->rows = expected->row;
+        if (expected->varies || view_bytes(&column->rows) < COLUMN_MIN_ROW_BYTES ||
+            (forecast->patches &&
+             rows_stack(&column->rows, forecast->patches, NULL) != CORELANE_OK))
+            continue;
+        if (!(column->key = zone_text(&batch->zone, expected->key, strlen(expected->key))))
+            return fail_memory(err);
+        uint64_t bytes = batch->sample_count * (uint64_t)view_bytes(&column->rows);
+        TRY(block_submit(loader->pool, bytes, &column->block, err));
+        batch->column_count++;
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status submit_sample(corelane_loader *loader, corelane_batch *batch,
+                                     struct sample *sample, struct pick pick, corelane_error *err) {
+    TRY(items_get(&loader->items, pick.item, &batch->zone, &sample->item, err));
+    sample->draw = pick.draw;
+    sample->has_stamp = loader->cache.kind != CACHE_NONE || batch->epoch != loader->place.epoch;
+    sample->stamp = sample->has_stamp ? item_stamp(&sample->item) : 0;
+    struct job_draft draft = {
+        .zone = &batch->zone,
+        .task = {.wants_origins = true,
+                 .has_float32_volumes = true,
+                 .seed = loader->order.seed,
+                 .epoch = batch->epoch,
+                 .sample = pick.draw},
+        .priority = sample->job != NULL, /* a replacement is late already */
+        .timeout_ms = loader->timeout_ms,
+    };
+    TRY(draft_make_destinations(&draft, batch->column_count, err));
+    for (size_t i = 0; i < batch->column_count; i++) {
+        const struct column *column = &batch->columns[i];
+        draft.task.destinations[i] = (struct ref){
+            .key = column->key,
+            .kind = REF_SHARED,
+            .is_optional = true,
+            .view = column->rows,
+            .dependency = draft_depend(&draft, column->block),
+            .offset = (uint64_t)((sample - batch->samples) * view_bytes(&column->rows)),
+        };
+    }
+    draft.destination_holder_count = draft.dependency_count;
+    TRY(cache_feed(&loader->cache, &sample->item, sample->stamp, &draft, &sample->cached, err));
+    corelane_job *job;
+    TRY(draft_submit(&draft, loader->pool, &job, err));
+    corelane_job_release(sample->job);
+    sample->job = job;
+    sample->state = SAMPLE_PENDING;
+    return CORELANE_OK;
+}
+
+static corelane_status submit_batch(corelane_loader *loader, corelane_batch *batch,
+                                    corelane_error *err) {
+    TRY(add_columns(loader, batch, err));
+    for (size_t i = 0; i < batch->sample_count; i++) {
+        struct pick pick;
+        int64_t position = batch->number * loader->order.batch_size + (int64_t)i;
+        TRY(order_pick(&loader->order, batch->epoch, position, &pick, err));
+        TRY(submit_sample(loader, batch, &batch->samples[i], pick, err));
+        if (loader->cache.kind == CACHE_FOLDER && batch->samples[i].cached.source == FROM_NEW_ENTRY)
+            batch->bytes += loader->cache.expected_bytes;
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status admit(corelane_loader *loader, size_t sample_count, uint64_t bytes,
+                             corelane_error *err) {
+    struct prefetch *prefetch = &loader->prefetch;
+    corelane_batch *batch;
+    TRY(batch_create(sample_count, &batch, err));
+    batch->epoch = prefetch->next.epoch;
+    batch->number = prefetch->next.batch;
+    batch->bytes = bytes;
+    corelane_status status = submit_batch(loader, batch, err);
+    if (status != CORELANE_OK) {
+        batch_abandon(batch);
+        return status;
+    }
+    *(prefetch->last ? &prefetch->last->next : &prefetch->first) = batch;
+    prefetch->last = batch;
+    prefetch->count++;
+    prefetch->bytes += batch->bytes;
+    prefetch->next.batch++;
+    prefetch->probes_failed = 0;
+    return CORELANE_OK;
+}
+
+corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err) {
+    struct prefetch *prefetch = &loader->prefetch;
+    struct cursor *next = &prefetch->next;
+    const struct order *order = &loader->order;
+    while (prefetch->count < prefetch->max_count && order_batch_count(order) > 0) {
+        while (next->epoch == loader->place.epoch && loader_was_early(loader, next->batch))
+            next->batch++;
+        if (next->batch >= order_batch_count(order))
+            *next = (struct cursor){next->epoch + 1, 0};
+        corelane_status status = probe(loader, err);
+        if (status != CORELANE_OK)
+            return status == CORELANE_AGAIN ? CORELANE_OK : status;
+        int64_t left = order_length(order) - next->batch * order->batch_size;
+        size_t sample_count = (size_t)min_i64(left, order->batch_size);
+        uint64_t bytes = sample_count * prefetch->forecast.sample_bytes;
+        if (prefetch->first &&
+            (!prefetch->forecast.keys || prefetch->bytes + bytes > prefetch->max_bytes))
+            break;
+        TRY(admit(loader, sample_count, bytes, err));
+    }
+    return CORELANE_OK;
+}
+
+/* ---- Settling ---- */
+
+/* As opposed to the pool's, which would fail any item in its place. */
+static bool is_fault_of_item(corelane_loader *loader, const struct sample *sample,
+                             corelane_status status) {
+    corelane_job_stats stats = {.size = sizeof stats};
+    if (status == CORELANE_NO_MEMORY && corelane_job_get_stats(sample->job, &stats))
+        return stats.output_bytes + stats.scratch_bytes > pool_budget_bytes(loader->pool);
+    return status == CORELANE_INVALID || status == CORELANE_IO || status == CORELANE_FORMAT ||
+           status == CORELANE_DATA || status == CORELANE_TIMEOUT || status == CORELANE_CRASHED;
+}
+
+static void name_item(const struct item *item, corelane_error *err) {
+    const char *path = item_path(item, NULL);
+    for (size_t i = 0; path && i < item->count; i++)
+        if (item->values[i].path_count > 0 && strstr(err->message, item->values[i].paths[0]))
+            path = NULL;
+    if (path)
+        error_prefix(err, "item %" PRId64 " (%s)", item->index, path);
+    else
+        error_prefix(err, "item %" PRId64, item->index);
+}
+
+static corelane_status skip(corelane_batch *batch, struct sample *sample, corelane_error *err) {
+    struct failure *failure = zone_alloc(&batch->zone, 1, sizeof *failure),
+                   **end = &batch->failures;
+    if (!failure ||
+        !(failure->message = zone_text(&batch->zone, err->message, strlen(err->message))))
+        return fail_memory(err);
+    failure->item = sample->item.index;
+    while (*end)
+        end = &(*end)->next;
+    *end = failure;
+    sample->state = SAMPLE_SKIPPED;
+    return CORELANE_OK;
+}
+
+static bool needs_stand_in(const corelane_loader *loader, const corelane_batch *batch,
+                           const struct sample *sample) {
+    if (loader->order.drop_last)
+        return true;
+    for (size_t i = 0; i < batch->sample_count; i++)
+        if (&batch->samples[i] != sample && batch->samples[i].state != SAMPLE_SKIPPED)
+            return false;
+    return true;
+}
+
+/* `err` holds the job's failure. Gives CORELANE_OK if the sample has been replaced or left out. */
+static corelane_status handle_failure(corelane_loader *loader, corelane_batch *batch,
+                                      struct sample *sample, bool *is_items_fault,
+                                      corelane_error *err) {
+    corelane_status status = err->status;
+    if (!is_fault_of_item(loader, sample, status))
+        return status;
+    if (sample->cached.source == FROM_FOLDER && !sample->was_rebuilt &&
+        (status == CORELANE_IO || status == CORELANE_FORMAT || status == CORELANE_CRASHED)) {
+        sample->was_rebuilt = true;
+        folder_remove(&loader->cache.folder, sample->cached.hash);
+        return submit_sample(loader, batch, sample, (struct pick){sample->item.index, sample->draw},
+                             err);
+    }
+    name_item(&sample->item, err);
+    bool is_needed = needs_stand_in(loader, batch, sample);
+    if (!loader->skips_errors ||
+        (is_needed && sample->stand_ins == min_i64(MAX_STAND_INS, loader->items.count))) {
+        *is_items_fault = true;
+        return status;
+    }
+    if (sample->stand_ins == 0)
+        TRY(skip(batch, sample, err));
+    if (!is_needed)
+        return CORELANE_OK;
+    int64_t position = batch->number * loader->order.batch_size + (sample - batch->samples);
+    struct pick pick = order_stand_in(&loader->order, batch->epoch, position, sample->stand_ins++);
+    return submit_sample(loader, batch, sample, pick, err);
+}
+
+/* Samples are settled in order, so what happens does not depend on which job ends first. */
+corelane_status prefetch_settle(corelane_loader *loader, corelane_batch *batch,
+                                corelane_job **awaited, bool *is_items_fault, corelane_error *err) {
+    for (size_t i = 0; i < batch->sample_count; i++) {
+        struct sample *sample = &batch->samples[i];
+        while (sample->state == SAMPLE_PENDING) {
+            corelane_status status = job_outcome(*awaited = sample->job, err);
+            if (status == CORELANE_AGAIN)
+                return status;
+            if (status == CORELANE_OK)
+                sample->state = SAMPLE_READY;
+            else
+                TRY(handle_failure(loader, batch, sample, is_items_fault, err));
+        }
+    }
+    return batch_list_rows(batch, err);
+}
+
+/* ---- The list ---- */
+
+void prefetch_take(corelane_loader *loader, corelane_batch *batch) {
+    struct prefetch *prefetch = &loader->prefetch;
+    corelane_batch *before = NULL, **link = &prefetch->first;
+    for (; *link != batch; link = &before->next)
+        before = *link;
+    *link = batch->next;
+    if (prefetch->last == batch)
+        prefetch->last = before;
+    prefetch->count--;
+    prefetch->bytes -= batch->bytes;
+    if (batch->row_count > 0)
+        forecast_learn_batch(&prefetch->forecast, batch);
+}
+
+static void abandon_first(corelane_loader *loader) {
+    corelane_batch *batch = loader->prefetch.first;
+    prefetch_take(loader, batch);
+    batch_abandon(batch);
+}
+
+void prefetch_restart(corelane_loader *loader) {
+    while (loader->prefetch.first)
+        abandon_first(loader);
+    loader->prefetch.next = loader->place;
+}
+
+void prefetch_follow(corelane_loader *loader) {
+    corelane_batch **first = &loader->prefetch.first;
+    while (*first && (*first)->epoch < loader->place.epoch)
+        abandon_first(loader);
+    if (!*first || (*first)->epoch != loader->place.epoch ||
+        (*first)->number != loader->place.batch)
+        prefetch_restart(loader);
+}
+
+bool prefetch_is_stale(const corelane_loader *loader) {
+    for (const corelane_batch *batch = loader->prefetch.first;
+         batch && batch->epoch == loader->place.epoch; batch = batch->next)
+        for (size_t i = 0; i < batch->sample_count; i++)
+            if (batch->samples[i].has_stamp &&
+                batch->samples[i].stamp != item_stamp(&batch->samples[i].item))
+                return true;
+    return false;
+}
+
+void prefetch_free(corelane_loader *loader) {
+    prefetch_restart(loader);
+    probes_abandon(&loader->prefetch);
+    forecast_free(&loader->prefetch.forecast);
+}

@@ -1,0 +1,104 @@
+#include "client/loader/tally.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/clock.h"
+
+#define WAITING_SHARE 0.1
+
+void tally_free(struct tally *tally) {
+    json_decref(tally->errors);
+}
+
+void tally_ask(struct tally *tally) {
+    if (!tally->asked_ns)
+        tally->asked_ns = clock_now_ns();
+}
+
+/* The loop's time leaves out what passes between epochs, such as validation. */
+void tally_deliver(struct tally *tally, bool is_batch) {
+    uint64_t now_ns = clock_now_ns();
+    if (tally->batches == 0) {
+        tally->first_batch_ns = now_ns - tally->asked_ns;
+    } else {
+        tally->wait_ns += now_ns - tally->asked_ns;
+        tally->loop_ns += now_ns - (tally->delivered_ns ? tally->delivered_ns : tally->asked_ns);
+    }
+    tally->batches += is_batch;
+    tally->asked_ns = 0;
+    tally->delivered_ns = now_ns;
+}
+
+void tally_pause(struct tally *tally) {
+    if (tally->asked_ns && tally->delivered_ns)
+        tally->loop_ns += tally->asked_ns - tally->delivered_ns;
+    tally->asked_ns = tally->delivered_ns = 0;
+}
+
+void tally_add_job(struct tally *tally, const corelane_job *job) {
+    const struct manifest *results = job_results(job);
+    for (size_t i = 0; i < results->step_count; i++) {
+        const struct step_time *step = &results->steps[i];
+        struct step_total *total = tally->steps, *end = total + tally->step_count;
+        while (total < end && strncmp(total->name, step->name, sizeof total->name - 1) != 0)
+            total++;
+        if (total == tally->steps + TALLY_MAX_STEPS)
+            continue;
+        if (total == end)
+            snprintf(tally->steps[tally->step_count++].name, sizeof total->name, "%s", step->name);
+        total->ns += step->ns;
+    }
+    corelane_job_stats stats = {.size = sizeof stats};
+    if (corelane_job_get_stats(job, &stats) && stats.attempts > 1)
+        tally->retries += stats.attempts - 1;
+}
+
+void tally_skip(struct tally *tally, int64_t item, const char *message) {
+    tally->skipped++;
+    if (!tally->errors)
+        tally->errors = json_array();
+    for (size_t i = 0; i < json_array_size(tally->errors); i++)
+        if (json_integer_value(json_object_get(json_array_get(tally->errors, i), "index")) == item)
+            return;
+    if (json_array_size(tally->errors) < TALLY_MAX_ERRORS)
+        json_array_append_new(tally->errors, json_pack("{s:I, s:o}", "index", (json_int_t)item,
+                                                       "message", json_message(message)));
+}
+
+static int compare_slowest_first(const void *a, const void *b) {
+    uint64_t a_ns = ((const struct step_total *)a)->ns, b_ns = ((const struct step_total *)b)->ns;
+    return (a_ns < b_ns) - (a_ns > b_ns);
+}
+
+static double seconds(uint64_t ns) {
+    return (double)ns / (double)NS_PER_S;
+}
+
+json_t *tally_report(const struct tally *tally) {
+    struct step_total totals[TALLY_MAX_STEPS];
+    memcpy(totals, tally->steps, sizeof totals);
+    qsort(totals, tally->step_count, sizeof *totals, compare_slowest_first);
+    json_t *steps = json_array();
+    uint64_t work_ns = 0;
+    for (size_t i = 0; i < tally->step_count; i++) {
+        work_ns += totals[i].ns;
+        json_array_append_new(steps, json_pack("{s:o, s:f}", "name", json_message(totals[i].name),
+                                               "seconds", seconds(totals[i].ns)));
+    }
+    double share = tally->loop_ns ? seconds(tally->wait_ns) / seconds(tally->loop_ns) : 0;
+    char summary[256] = "No batch has been delivered yet.";
+    if (work_ns > 0)
+        snprintf(
+            summary, sizeof summary,
+            "The loop waits for data %.0f%% of the time; %s takes %.0f%% of the workers' time.",
+            100 * share, totals[0].name, 100 * seconds(totals[0].ns) / seconds(work_ns));
+    return json_pack("{s:o, s:b, s:f, s:f, s:f, s:o, s:o, s:I, s:I, s:I, s:I, s:o}", "summary",
+                     json_message(summary), "is_waiting", share > WAITING_SHARE, "wait_seconds",
+                     seconds(tally->wait_ns), "loop_seconds", seconds(tally->loop_ns),
+                     "first_batch_seconds", seconds(tally->first_batch_ns), "slowest_step",
+                     work_ns > 0 ? json_message(totals[0].name) : json_null(), "steps", steps,
+                     "batches", (json_int_t)tally->batches, "items", (json_int_t)tally->items,
+                     "retries", (json_int_t)tally->retries, "skipped", (json_int_t)tally->skipped,
+                     "errors", tally->errors ? json_deep_copy(tally->errors) : json_array());
+}

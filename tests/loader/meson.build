@@ -1,0 +1,17 @@
+if not is_variable('corelane')
+  subdir_done()
+endif
+
+foreach name : ['delivery', 'cache']
+  test(
+    'loader_' + name,
+    executable(
+      'test_loader_' + name,
+      ['test_' + name + '.c', 'feed.c'],
+      dependencies: [corelane, support, jansson],
+    ),
+    env: test_env,
+    suite: 'loader',
+    timeout: 120,
+  )
+endforeach
