@@ -8,6 +8,7 @@ with corelane.Pool() as pool:
 
 from . import _native
 from ._array import Array
+from ._batch import Batch
 from ._errors import (
     BusyError,
     CancelledError,
@@ -26,6 +27,7 @@ from ._errors import (
 )
 from ._future import Future, JobStats
 from ._inputs import File
+from ._loader import DataLoader
 from ._pipeline import Pipeline
 from ._pool import Pool
 
@@ -33,11 +35,13 @@ __version__ = _native.version
 
 __all__ = [
     "Array",
+    "Batch",
     "BusyError",
     "CancelledError",
     "ClosedError",
     "CrashedError",
     "DataError",
+    "DataLoader",
     "Error",
     "File",
     "FileError",

@@ -1,9 +1,11 @@
 package_files = [
   '__init__.py',
   '_array.py',
+  '_batch.py',
   '_errors.py',
   '_future.py',
   '_inputs.py',
+  '_loader.py',
   '_native.pyi',
   '_pipeline.py',
   '_pool.py',

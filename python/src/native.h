@@ -16,7 +16,7 @@
 #include <corelane.h>
 
 struct module_state {
-    PyTypeObject *pool_type, *tensor_type, *job_type, *pipeline_type;
+    PyTypeObject *pool_type, *tensor_type, *job_type, *pipeline_type, *loader_type, *batch_type;
     void *regions; /* a search tree of the tensors whose memory Python can see, by address */
     uint64_t pools_opened;
 };
@@ -49,7 +49,7 @@ struct pipeline_object {
     corelane_pipeline *pipeline;
 };
 
-extern PyType_Spec pool_spec, tensor_spec, job_spec, pipeline_spec;
+extern PyType_Spec pool_spec, tensor_spec, job_spec, pipeline_spec, loader_spec, batch_spec;
 
 /* ---- module.c ---- */
 

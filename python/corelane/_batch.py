@@ -1,0 +1,93 @@
+"""What a DataLoader yields."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._array import DTYPES
+from ._errors import InvalidError
+
+
+class Rows(list[dict[str, Any]]):
+    """A dict for each row of a batch. `rows["affine"]` lists that member of them all."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            return [row[index] for row in self]
+        return super().__getitem__(index)
+
+
+class Batch(dict[str, Any]):
+    """Each key's rows, stacked, or in a list if their shapes differ and the loader allows that."""
+
+    _handle: _native.Batch | None = None
+    _meta: dict[str, Rows] | None = None
+
+    @property
+    def meta(self) -> dict[str, Rows]:
+        """For each key and row: affine, original_affine, original_shape, path, index and patch."""
+        if self._meta is None:
+            handle, self._handle = self._handle, None
+            self._meta = {} if handle is None else _describe(handle)
+        return self._meta
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_meta": self.meta}
+
+
+def _keys(handle: _native.Batch) -> list[Any]:
+    return list(
+        itertools.takewhile(lambda key: key is not None, map(handle.key, itertools.count()))
+    )
+
+
+def _affine(packed: bytes | None) -> npt.NDArray[np.float64] | None:
+    return None if packed is None else np.frombuffer(packed).reshape(4, 4).copy()
+
+
+def _describe_row(handle: _native.Batch, key: str, row: int) -> dict[str, Any]:
+    index, patch, path, affine, original_affine, shape = handle.describe(key, row)
+    return {
+        "affine": _affine(affine),
+        "original_affine": _affine(original_affine),
+        "original_shape": None if shape is None else tuple(memoryview(shape).cast("q")),
+        "path": None if path is None else os.fsdecode(path),
+        "index": index,
+        "patch": None if patch < 0 else patch,
+    }
+
+
+def _describe(handle: _native.Batch) -> dict[str, Rows]:
+    rows = range(handle.row_count())
+    return {key: Rows(_describe_row(handle, key, row) for row in rows) for key in _keys(handle)}
+
+
+def _array(tensor: _native.Tensor) -> npt.NDArray[Any]:
+    description = tensor.describe()
+    assert description is not None
+    code, shape, has_data = description[:3]
+    return np.ndarray(shape, DTYPES[code], tensor if has_data else None)
+
+
+def collate(
+    handle: _native.Batch, convert: Callable[[npt.NDArray[Any]], Any], allows_lists: bool
+) -> Batch:
+    """The batch's memory, with no copy, as what `convert` makes of arrays."""
+    batch = Batch()
+    batch._handle = handle
+    for key in _keys(handle):
+        try:
+            batch[key] = convert(_array(handle.tensor(key)))
+        except InvalidError as error:
+            if not allows_lists:
+                raise InvalidError(f'{error}, or pass unequal="list"') from None
+            rows = range(handle.row_count())
+            batch[key] = [convert(_array(handle.tensor(key, row))) for row in rows]
+    return batch

@@ -1,0 +1,255 @@
+"""The data loader, which a training loop takes in place of PyTorch's."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._batch import Batch, collate
+from ._errors import Error, InvalidError
+from ._inputs import File, as_numpy, as_tensor, marks_of, names_files
+from ._pipeline import Pipeline
+from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
+from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, whole
+
+# By corelane_sharding.
+_SHARDINGS = ("pad", "drop", "exact")
+# The library keeps values up to this size itself, so they are not worth sharing.
+_SMALL_BYTES = 4096
+
+
+class DataLoader:
+    """Batches of `items`, each put through `pipeline`. Use it in a `with` block, or `close` it.
+
+    An item is a dict of paths, arrays and numbers, or one such value, which gets the key "image".
+    Each pass over the loader is the next epoch. docs/loader.md explains the options.
+    """
+
+    def __init__(
+        self,
+        items: Iterable[Any],
+        pipeline: Pipeline | None = None,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        *,
+        seed: int = 0,
+        drop_last: bool = False,
+        num_workers: int | None = None,
+        threads_per_worker: int | None = None,
+        pool: Pool | None = None,
+        cache: Path | None = None,
+        cache_limit: int | float | str | None = None,
+        prefetch_batches: int | None = None,
+        prefetch_limit: int | float | str | None = None,
+        in_order: bool = True,
+        rank: int | None = None,
+        world_size: int | None = None,
+        sharding: Literal["pad", "drop", "exact"] = "pad",
+        on_error: Literal["raise", "skip"] = "raise",
+        timeout: float | None = None,
+        unequal: Literal["error", "list"] = "error",
+        output: Literal["torch", "numpy"] = "torch",
+        pin_memory: bool = False,
+    ) -> None:
+        if not isinstance(pipeline, Pipeline | None):
+            raise InvalidError(
+                f"pipeline must be a corelane.Pipeline, not {type(pipeline).__name__}; "
+                "Pipeline.from_monai converts a Compose"
+            )
+        if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+            raise InvalidError(f"items must be a list of items, not {type(items).__name__}")
+        self.items: Sequence[Any] = items if isinstance(items, Sequence) else list(items)
+        self.batch_size = whole("batch_size", batch_size, 1)
+        self._allows_lists = _choice("unequal", unequal, ("error", "list")) == 1
+        self._convert = _converter(output, pin_memory)
+        self._pass: object = None  # the iterator that may go on
+        self._is_mid_epoch = False
+        options = {
+            "seed": whole("seed", seed, 0, UINT64_MAX),
+            "batch_size": self.batch_size,
+            "shuffle": shuffle,
+            "drop_last": drop_last,
+            "sharding": _choice("sharding", sharding, _SHARDINGS),
+            "prefetch_batches": count_or_default("prefetch_batches", prefetch_batches),
+            "prefetch_bytes": byte_count("prefetch_limit", prefetch_limit),
+            "timeout_ms": _limit_ms(timeout) if timeout else 0,
+            "unordered": not in_order,
+            "skip_errors": _choice("on_error", on_error, ("raise", "skip")),
+            **_cache_options(cache, cache_limit),
+            **_rank_options(rank, world_size),
+        }
+
+        self._owns_pool = pool is None
+        if pool is None:
+            workers = None if num_workers is None else max(whole("num_workers", num_workers), 1)
+            pool = Pool(workers, threads_per_worker, spare_cores=1)
+        elif num_workers is not None or threads_per_worker is not None:
+            raise InvalidError("a pool has its workers already; leave out num_workers and threads")
+        self.pool = pool
+        try:
+            self._handle = _native.Loader(pool._handle, (pipeline or Pipeline())._handle, **options)
+            self._append_items()
+        except BaseException:
+            if self._owns_pool:
+                pool.close()
+            raise
+
+    def _append_items(self) -> None:
+        # Each source stays here too, so that no other array takes its address meanwhile.
+        copies: dict[object, tuple[object, _native.Tensor]] = {}
+        for index, item in enumerate(self.items):
+            values = item if isinstance(item, Mapping) else {"image": item}
+            try:
+                tensors = {key: self._tensor(value, copies) for key, value in values.items()}
+            except Error as error:
+                raise type(error)(f"item {index}: {error}") from None
+            self._handle.append(tensors)
+
+    def _tensor(
+        self, value: Any, copies: dict[object, tuple[object, _native.Tensor]]
+    ) -> _native.Tensor:
+        if isinstance(value, tuple) and names_files(value) and not names_files(value[-1]):
+            raise InvalidError('a path and a class go in a dict: {"image": path, "label": 3}')
+        if isinstance(value, File | int | float) or names_files(value):
+            return as_tensor(None, value)
+        array = as_numpy(value)
+        if array.nbytes <= _SMALL_BYTES:
+            return as_tensor(None, value)
+        affine, _, is_label = marks_of(value)
+        memory = array.__array_interface__["data"][0], array.shape, array.strides, array.dtype
+        identity = memory, is_label, None if affine is None else affine.tobytes()
+        if identity not in copies:
+            copies[identity] = array, as_tensor(self.pool._handle, self.pool.array(value))
+        return copies[identity][1]
+
+    def close(self) -> None:
+        """Stops the work done ahead, and closes the pool unless it was given. Batches stay valid."""
+        self._handle.close()
+        if self._owns_pool:
+            self.pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise InvalidError("a DataLoader cannot be copied or pickled; save its state_dict()")
+
+    def __len__(self) -> int:
+        return self._handle.length()
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._is_mid_epoch:
+            self.set_epoch((self.epoch + 1) & UINT64_MAX)
+        return _Pass(self)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the pass under way, or else of the next one."""
+        return self._handle.epoch()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass this epoch. A position just restored in the same epoch is kept."""
+        self._handle.set_epoch(whole("epoch", epoch, 0, UINT64_MAX))
+        self._pass, self._is_mid_epoch = None, False
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the batches yielded so far, in plain numbers and strings."""
+        state: dict[str, Any] = json.loads(self._handle.state())
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass yield the rest of the saved epoch, with any number of workers."""
+        try:
+            text = json.dumps(dict(state))
+        except (TypeError, ValueError):
+            raise InvalidError(
+                "load_state_dict takes what a DataLoader's state_dict gave"
+            ) from None
+        self._handle.restore(text)
+        self._pass, self._is_mid_epoch = None, False
+
+    def stats(self) -> dict[str, Any]:
+        """Whether the loop waits for data and on which step, the cache's use, and skipped items."""
+        stats: dict[str, Any] = json.loads(self._handle.stats())
+        return stats
+
+
+class _Pass:
+    """One epoch. Unlike a generator, it goes on after an error or a KeyboardInterrupt."""
+
+    def __init__(self, loader: DataLoader) -> None:
+        self._loader: DataLoader | None = loader
+        self._token = loader._pass = object()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Batch:
+        loader = self._loader
+        if loader is None:
+            raise StopIteration
+        if loader._pass is not self._token:
+            raise InvalidError("this pass is over: the loader has begun another, or was moved")
+        loader._is_mid_epoch = True
+        while (handle := loader._handle.next(int(_WAIT_SLICE_SECONDS * 1000))) is False:
+            pass
+        loader.pool._warn(stacklevel=3)
+        if handle is None:
+            self._loader, loader._is_mid_epoch = None, False
+            raise StopIteration
+        return collate(handle, loader._convert, loader._allows_lists)
+
+
+def _choice(name: str, value: str, choices: tuple[str, ...]) -> int:
+    if value not in choices:
+        raise InvalidError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return choices.index(value)
+
+
+def _cache_options(cache: Path | None, limit: int | float | str | None) -> dict[str, Any]:
+    in_memory = cache == "memory"
+    if cache == "" or not isinstance(cache, str | bytes | os.PathLike | None):
+        raise InvalidError(f'cache must be "memory", a folder or None, not {cache!r}')
+    return {
+        "cache_in_memory": in_memory,
+        "cache_folder": b"" if cache is None or in_memory else path_bytes(cache),
+        "cache_bytes": byte_count("cache_limit", limit),
+    }
+
+
+def _rank_options(rank: int | None, world_size: int | None) -> dict[str, int]:
+    distributed = sys.modules.get("torch.distributed")
+    if rank is None and world_size is None:
+        if distributed and distributed.is_available() and distributed.is_initialized():
+            return {"rank": distributed.get_rank(), "world_size": distributed.get_world_size()}
+        return {"rank": 0, "world_size": 0}  # the library asks the launcher
+    if world_size is None or (rank is None and world_size != 1):
+        raise InvalidError("give rank and world_size together, or world_size=1 for no sharding")
+    return {"rank": whole("rank", rank or 0), "world_size": whole("world_size", world_size, 1)}
+
+
+def _converter(output: str, pin_memory: bool) -> Callable[[npt.NDArray[Any]], Any]:
+    if _choice("output", output, ("torch", "numpy")) == 1:
+        if pin_memory:
+            raise InvalidError('pin_memory needs output="torch"')
+        return np.asarray
+    try:
+        import torch
+    except ImportError:
+        raise InvalidError('PyTorch is not installed; pass output="numpy" to do without') from None
+    if pin_memory and not getattr(torch, "accelerator", torch.cuda).is_available():
+        warnings.warn("pin_memory is set, but there is no accelerator to pin for", stacklevel=3)
+    elif pin_memory:
+        return lambda array: torch.from_numpy(array).pin_memory()
+    return torch.from_numpy

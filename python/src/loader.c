@@ -1,0 +1,288 @@
+/* _native.Loader and _native.Batch. */
+#include "native.h"
+
+#include <unistd.h>
+
+struct loader_object {
+    PyObject ob_base;
+    corelane_loader *loader; /* NULL once closing starts */
+    PyObject *pool;
+    int calls; /* in progress without the GIL; closing waits for them */
+};
+
+struct batch_object {
+    PyObject ob_base;
+    corelane_batch *batch;
+    uint64_t pool_id;
+};
+
+static bool parse_options(PyObject *keywords, corelane_loader_options *options) {
+    static char *names[] = {"seed",        "batch_size",      "rank",
+                            "world_size",  "sharding",        "prefetch_batches",
+                            "timeout_ms",  "prefetch_bytes",  "cache_folder",
+                            "cache_bytes", "cache_in_memory", "shuffle",
+                            "drop_last",   "unordered",       "skip_errors",
+                            NULL};
+    unsigned long long seed, prefetch_bytes, cache_bytes;
+    int sharding, cache_in_memory, shuffle, drop_last, unordered, skip_errors;
+    const char *folder;
+    PyObject *no_args = PyTuple_New(0);
+    bool is_parsed =
+        no_args && PyArg_ParseTupleAndKeywords(
+                       no_args, keywords, "KiiiiiIKyKppppp", names, &seed, &options->batch_size,
+                       &options->rank, &options->world_size, &sharding, &options->prefetch_batches,
+                       &options->timeout_ms, &prefetch_bytes, &folder, &cache_bytes,
+                       &cache_in_memory, &shuffle, &drop_last, &unordered, &skip_errors);
+    Py_XDECREF(no_args);
+    if (!is_parsed)
+        return false;
+    options->seed = seed;
+    options->sharding = (corelane_sharding)sharding;
+    options->prefetch_bytes = prefetch_bytes;
+    options->cache_folder = folder[0] ? folder : NULL;
+    options->cache_bytes = cache_bytes;
+    options->cache_in_memory = cache_in_memory;
+    options->shuffle = shuffle;
+    options->drop_last = drop_last;
+    options->unordered = unordered;
+    options->skip_errors = skip_errors;
+    return true;
+}
+
+/* Loader(pool, pipeline, **options) */
+static PyObject *loader_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    struct module_state *state = PyType_GetModuleState(type);
+    struct pool_object *pool_object;
+    struct pipeline_object *pipeline;
+    corelane_loader_options options = {.size = sizeof options};
+    corelane_pool *pool;
+    if (!PyArg_ParseTuple(args, "O!O!", state->pool_type, &pool_object, state->pipeline_type,
+                          &pipeline) ||
+        !parse_options(keywords, &options) || !(pool = pool_enter(pool_object)))
+        return NULL;
+    corelane_loader *loader;
+    corelane_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status =
+        corelane_loader_open(pool, pipeline->pipeline, &options, &loader, &err);
+    PyEval_RestoreThread(thread);
+    pool_leave(pool_object);
+    if (status != CORELANE_OK)
+        return raise_error(&err);
+    struct loader_object *self = (struct loader_object *)PyType_GenericAlloc(type, 0);
+    if (!self) {
+        corelane_loader_close(loader);
+        return NULL;
+    }
+    self->loader = loader;
+    self->pool = Py_NewRef((PyObject *)pool_object);
+    return (PyObject *)self;
+}
+
+static PyObject *loader_close(struct loader_object *self, PyObject *Py_UNUSED(args)) {
+    corelane_loader *loader = self->loader;
+    self->loader = NULL;
+    bool is_forked = ((struct pool_object *)self->pool)->process != getpid();
+    for (bool is_closed = !loader; !is_closed;) {
+        is_closed = self->calls == 0 || is_forked;
+        PyThreadState *thread = PyEval_SaveThread();
+        if (is_closed)
+            corelane_loader_close(loader);
+        else
+            usleep(1000);
+        PyEval_RestoreThread(thread);
+    }
+    return Py_NewRef(Py_None);
+}
+
+static void loader_dealloc(PyObject *object) {
+    struct loader_object *self = (struct loader_object *)object;
+    Py_DECREF(loader_close(self, NULL));
+    Py_DECREF(self->pool);
+    object_free(object);
+}
+
+static bool loader_is_open(const struct loader_object *self) {
+    return self->loader || raise_status(CORELANE_CLOSED, "the loader is closed");
+}
+
+/* append(dict of Tensors) */
+static PyObject *loader_append(struct loader_object *self, PyObject *item) {
+    struct arena arena = {0};
+    corelane_named *named;
+    size_t count;
+    corelane_error err;
+    bool is_added = loader_is_open(self) &&
+                    named_from(&arena, state_of((PyObject *)self), item, &named, &count) &&
+                    (corelane_loader_append(self->loader, named, count, &err) == CORELANE_OK ||
+                     raise_error(&err));
+    arena_free(&arena);
+    return is_added ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *batch_object_new(struct loader_object *loader, corelane_batch *batch) {
+    PyTypeObject *type = state_of((PyObject *)loader)->batch_type;
+    struct batch_object *self = (struct batch_object *)PyType_GenericAlloc(type, 0);
+    if (!self) {
+        corelane_batch_release(batch);
+        return NULL;
+    }
+    self->batch = batch;
+    self->pool_id = ((struct pool_object *)loader->pool)->id;
+    return (PyObject *)self;
+}
+
+/* A Batch; None at the epoch's end; False if the time ran out. The caller keeps that short. */
+static PyObject *loader_next(struct loader_object *self, PyObject *args) {
+    int timeout_ms;
+    if (!PyArg_ParseTuple(args, "i", &timeout_ms) || !loader_is_open(self))
+        return NULL;
+    corelane_loader *loader = self->loader;
+    corelane_batch *batch;
+    corelane_error err;
+    self->calls++;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_loader_next(loader, timeout_ms, &batch, &err);
+    PyEval_RestoreThread(thread);
+    self->calls--;
+    if (status == CORELANE_EMPTY || status == CORELANE_AGAIN)
+        return Py_NewRef(status == CORELANE_EMPTY ? Py_None : Py_False);
+    return status == CORELANE_OK ? batch_object_new(self, batch) : raise_error(&err);
+}
+
+static PyObject *loader_length(struct loader_object *self, PyObject *Py_UNUSED(args)) {
+    return loader_is_open(self) ? PyLong_FromLongLong(corelane_loader_length(self->loader)) : NULL;
+}
+
+static PyObject *loader_epoch(struct loader_object *self, PyObject *Py_UNUSED(args)) {
+    if (!loader_is_open(self))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(corelane_loader_epoch(self->loader));
+}
+
+static PyObject *loader_set_epoch(struct loader_object *self, PyObject *args) {
+    unsigned long long epoch;
+    if (!PyArg_ParseTuple(args, "K", &epoch) || !loader_is_open(self))
+        return NULL;
+    corelane_loader_set_epoch(self->loader, epoch);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *loader_json(struct loader_object *self,
+                             corelane_status (*get)(corelane_loader *, char **, corelane_error *)) {
+    char *json;
+    corelane_error err;
+    if (!loader_is_open(self))
+        return NULL;
+    return get(self->loader, &json, &err) == CORELANE_OK ? text_take(json) : raise_error(&err);
+}
+
+static PyObject *loader_state(struct loader_object *self, PyObject *Py_UNUSED(args)) {
+    return loader_json(self, corelane_loader_state);
+}
+
+static PyObject *loader_stats(struct loader_object *self, PyObject *Py_UNUSED(args)) {
+    return loader_json(self, corelane_loader_stats);
+}
+
+static PyObject *loader_restore(struct loader_object *self, PyObject *args) {
+    const char *json;
+    corelane_error err;
+    if (!PyArg_ParseTuple(args, "s", &json) || !loader_is_open(self))
+        return NULL;
+    return corelane_loader_restore(self->loader, json, &err) ? raise_error(&err)
+                                                             : Py_NewRef(Py_None);
+}
+
+static PyMethodDef loader_methods[] = {
+    {"append", (PyCFunction)loader_append, METH_O, NULL},
+    {"close", (PyCFunction)loader_close, METH_NOARGS, NULL},
+    {"epoch", (PyCFunction)loader_epoch, METH_NOARGS, NULL},
+    {"length", (PyCFunction)loader_length, METH_NOARGS, NULL},
+    {"next", (PyCFunction)loader_next, METH_VARARGS, NULL},
+    {"restore", (PyCFunction)loader_restore, METH_VARARGS, NULL},
+    {"set_epoch", (PyCFunction)loader_set_epoch, METH_VARARGS, NULL},
+    {"state", (PyCFunction)loader_state, METH_NOARGS, NULL},
+    {"stats", (PyCFunction)loader_stats, METH_NOARGS, NULL},
+    {NULL},
+};
+
+PyType_Spec loader_spec = {
+    .name = "corelane._native.Loader",
+    .basicsize = sizeof(struct loader_object),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots = (PyType_Slot[]){{Py_tp_new, loader_new},
+                             {Py_tp_dealloc, loader_dealloc},
+                             {Py_tp_methods, loader_methods},
+                             {0}},
+};
+
+static void batch_dealloc(PyObject *self) {
+    corelane_batch_release(((struct batch_object *)self)->batch);
+    object_free(self);
+}
+
+static PyObject *batch_row_count(struct batch_object *self, PyObject *Py_UNUSED(args)) {
+    return PyLong_FromSize_t(corelane_batch_row_count(self->batch));
+}
+
+static PyObject *batch_key(struct batch_object *self, PyObject *args) {
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(args, "n", &index))
+        return NULL;
+    return Py_BuildValue("z", corelane_batch_key(self->batch, (size_t)index));
+}
+
+/* tensor(key) for all rows, or tensor(key, row) */
+static PyObject *batch_tensor(struct batch_object *self, PyObject *args) {
+    const char *key;
+    Py_ssize_t row = -1;
+    if (!PyArg_ParseTuple(args, "s|n", &key, &row))
+        return NULL;
+    corelane_tensor *tensor;
+    corelane_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status =
+        row < 0 ? corelane_batch_tensor(self->batch, key, &tensor, &err)
+                : corelane_batch_row(self->batch, key, (size_t)row, NULL, &tensor, &err);
+    PyEval_RestoreThread(thread);
+    if (status != CORELANE_OK)
+        return raise_error(&err);
+    return tensor_object_new(state_of((PyObject *)self), tensor, self->pool_id);
+}
+
+static const char *affine_of(const corelane_view *view) {
+    return view->has_affine ? (const char *)view->affine : NULL;
+}
+
+/* (item, patch, path, affine, original affine, original shape): the last four as bytes or None. */
+static PyObject *batch_describe(struct batch_object *self, PyObject *args) {
+    const char *key;
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(args, "sn", &key, &index))
+        return NULL;
+    corelane_row row = {.size = sizeof row};
+    corelane_error err;
+    if (corelane_batch_row(self->batch, key, (size_t)index, &row, NULL, &err))
+        return raise_error(&err);
+    Py_ssize_t affine_bytes = sizeof row.view.affine;
+    return Py_BuildValue("Liyy#y#y#", (long long)row.item, (int)row.patch, row.path,
+                         affine_of(&row.view), affine_bytes, affine_of(&row.original), affine_bytes,
+                         row.original.dtype ? (const char *)row.original.shape : NULL,
+                         (Py_ssize_t)(row.original.ndim * sizeof *row.original.shape));
+}
+
+static PyMethodDef batch_methods[] = {
+    {"describe", (PyCFunction)batch_describe, METH_VARARGS, NULL},
+    {"key", (PyCFunction)batch_key, METH_VARARGS, NULL},
+    {"row_count", (PyCFunction)batch_row_count, METH_NOARGS, NULL},
+    {"tensor", (PyCFunction)batch_tensor, METH_VARARGS, NULL},
+    {NULL},
+};
+
+PyType_Spec batch_spec = {
+    .name = "corelane._native.Batch",
+    .basicsize = sizeof(struct batch_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = (PyType_Slot[]){{Py_tp_dealloc, batch_dealloc}, {Py_tp_methods, batch_methods}, {0}},
+};

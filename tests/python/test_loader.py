@@ -1,0 +1,250 @@
+"""corelane.DataLoader with NumPy alone. tests/loader covers the library beneath it."""
+
+import copy
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import corelane
+
+NOISE = corelane.Pipeline([{"rand_gaussian_noise": {"prob": 1.0}}])
+
+
+def volumes(count, shape=(1, 12, 10, 11)):
+    return [{"image": np.full(shape, i, np.int16), "number": i} for i in range(count)]
+
+
+@pytest.fixture
+def load(pool):
+    loaders = []
+
+    def make(*args, **options):
+        loaders.append(corelane.DataLoader(*args, pool=pool, output="numpy", **options))
+        return loaders[-1]
+
+    yield make
+    for loader in loaders:
+        loader.close()
+
+
+def numbers(batches):
+    return [batch["number"].tolist() for batch in batches]
+
+
+def test_volumes_become_float32_and_labels_and_numbers_keep_their_kind(load):
+    items = [
+        {**item, "label": np.full((1, 12, 10, 11), 576073732, np.int32), "weight": 0.5, "ok": True}
+        for item in volumes(5)
+    ]
+    loader = load(items, batch_size=2)
+    batches = list(loader)
+    assert len(loader) == 3
+    assert numbers(batches) == [[0, 1], [2, 3], [4]]
+    assert {key: (str(rows.dtype), rows.shape) for key, rows in batches[1].items()} == {
+        "image": ("float32", (2, 1, 12, 10, 11)),
+        "number": ("int64", (2,)),
+        "label": ("int32", (2, 1, 12, 10, 11)),
+        "weight": ("float64", (2,)),
+        "ok": ("bool", (2,)),
+    }
+    assert (batches[1]["image"][1] == 3).all()
+    assert (batches[1]["label"] == 576073732).all()
+
+
+def test_each_pass_is_the_next_epoch_even_after_a_break(load):
+    loader = load(volumes(12), batch_size=4, shuffle=True)
+    first, second = numbers(loader), numbers(loader)
+    assert first != second
+    assert sorted(np.ravel(first)) == sorted(np.ravel(second)) == list(range(12))
+    loader.set_epoch(0)
+    abandoned = iter(loader)
+    assert numbers([next(abandoned)]) == first[:1]
+    assert numbers(loader) == second
+    with pytest.raises(corelane.InvalidError, match="pass is over"):
+        next(abandoned)
+
+
+def test_meta_describes_each_patch_with_or_without_a_cache(load, pool, tmp_path):
+    affine = np.array([[2, 0, 0, 5], [0, 3, 0, 6], [0, 0, 4, 7], [0, 0, 0, 1.0]])
+    values = np.arange(8000, dtype=np.float32).reshape(1, 20, 20, 20)
+    pool.save(values, tmp_path / "a.nii.gz", affine=affine)
+    items = [{"image": tmp_path / "a.nii.gz", "label": values % 7 == 0}] * 2
+    crop = {"spatial_size": 12, "num_samples": 3}
+    pipeline = corelane.Pipeline([{"flip": 1}, {"rand_crop_by_pos_neg_label": crop}])
+    for cache in [None, "memory", tmp_path / "cache", tmp_path / "cache"]:
+        with load(items, pipeline, 2, cache=cache) as loader:
+            (batch,) = loader
+        rows = batch.meta["image"]
+        assert list(batch) == ["image", "label"]
+        assert rows["index"] == [0, 0, 0, 1, 1, 1]
+        assert rows["patch"] == [0, 1, 2, 0, 1, 2]
+        for patch, row in zip(batch["image"], rows, strict=True):
+            assert row["path"] == str(tmp_path / "a.nii.gz")
+            assert row["original_shape"] == (1, 20, 20, 20)
+            np.testing.assert_array_equal(row["original_affine"], affine)
+            source = np.linalg.solve(affine, row["affine"] @ [1, 2, 3, 1]).round().astype(int)
+            assert patch[0, 1, 2, 3] == values[(0, *source[:3])]
+    assert pickle.loads(pickle.dumps(batch)).meta["image"]["index"] == rows["index"]
+    assert copy.copy(batch).meta["label"]["path"] == [None] * 6
+
+
+def test_unequal_shapes_are_named_or_listed(load):
+    items = volumes(3) + volumes(1, (1, 12, 10, 13)) + volumes(2)
+    batches = iter(load(items, batch_size=2))
+    next(batches)
+    with pytest.raises(corelane.InvalidError, match=r"item 2 .*11\).*item 3 .*13\).*unequal"):
+        next(batches)
+    assert numbers(batches) == [[0, 1]]
+    _, ragged, even = load(items, batch_size=2, unequal="list")
+    assert [row.shape[-1] for row in ragged["image"]] == [11, 13]
+    assert ragged["number"].tolist() == [2, 0]
+    assert even["image"].shape == (2, 1, 12, 10, 11)
+
+
+def test_an_array_that_many_items_share_is_copied_once():
+    volume = np.ones((1, 100, 100, 100), np.float32)
+    crop = corelane.Pipeline([{"center_spatial_crop": 2}])
+    with corelane.Pool(1, memory="64M") as pool:
+        items = [volume[:] for _ in range(100)]
+        loader = corelane.DataLoader(items, crop, 100, pool=pool, output="numpy")
+        volume[:] = 2
+        assert next(iter(loader))["image"].sum() == 800
+
+
+def test_a_new_process_with_other_workers_yields_exactly_the_rest(load):
+    loader = load(volumes(10), NOISE, 2, True, seed=5)
+    loader.set_epoch(2)
+    states, sums = [loader.state_dict()], []
+    for batch in loader:
+        states.append(loader.state_dict())
+        sums.append(batch["image"].sum().item())
+    script = """
+import json, sys, corelane, test_loader as t
+for state in json.load(sys.stdin):
+    with corelane.DataLoader(t.volumes(10), t.NOISE, 2, True, num_workers=0, output="numpy") as loader:
+        loader.load_state_dict(state)
+        loader.set_epoch(2)
+        print([batch["image"].sum().item() for batch in loader])
+"""
+    lines = subprocess.check_output(
+        [sys.executable, "-c", script],
+        input=json.dumps([states[0], states[3], states[5]]),
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([os.path.dirname(__file__), *sys.path])},
+        text=True,
+    )
+    assert [json.loads(line) for line in lines.splitlines()] == [sums, sums[3:], []]
+    changed = volumes(10)
+    changed[7]["image"][0, 1, 2, 3] = -1
+    with pytest.raises(corelane.InvalidError, match="other items"):
+        load(changed, NOISE, 2, True).load_state_dict(states[3])
+
+
+def test_a_bad_file_raises_with_its_path_or_is_skipped_and_counted(load, tmp_path):
+    paths = [tmp_path / f"{i}.npy" for i in range(4)]
+    for path in paths:
+        np.save(path, np.zeros((1, 40, 40), np.float32))
+    paths[2].write_bytes(paths[2].read_bytes()[:500])
+    with pytest.raises(corelane.FormatError, match=r"item 2.*2\.npy"):
+        list(load(paths, batch_size=2))
+    loader = load(paths, batch_size=2, on_error="skip")
+    assert [batch.meta["image"]["index"] for batch in loader] == [[0, 1], [3]]
+    assert loader.stats()["skipped"] == 1
+    assert "2.npy" in loader.stats()["errors"][0]["message"]
+
+
+def test_stats_say_whether_the_loop_waits_and_on_which_step(load):
+    blur = corelane.Pipeline([{"flip": 0}, {"gaussian_smooth": 6}, {"center_spatial_crop": 2}])
+    hungry = load([np.ones((1, 96, 96, 96), np.float32)] * 12, blur)
+    assert len(list(hungry)) == 12
+    assert hungry.stats()["is_waiting"]
+    assert hungry.stats()["slowest_step"] == "gaussian_smooth"
+    fed = load(volumes(4))
+    for _ in fed:
+        time.sleep(0.1)
+    assert not fed.stats()["is_waiting"]
+
+
+def test_ctrl_c_interrupts_a_wait_and_the_pass_goes_on():
+    with corelane.DataLoader(volumes(4), num_workers=1, output="numpy") as loader:
+        worker, batches = loader.pool.status()["workers"][0]["pid"], iter(loader)
+        sent = []
+
+        def interrupt():
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(0.1, interrupt).start()
+                next(batches)
+            assert time.monotonic() - sent[0] < 0.2
+        finally:
+            os.kill(worker, signal.SIGCONT)
+        assert numbers(batches) == [[0], [1], [2], [3]]
+
+
+def test_the_host_keeps_its_handlers_cpus_threads_and_environment():
+    script = """
+import os, re, signal, numpy, corelane
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+os.close(0)
+def host():
+    status = open("/proc/self/status").read()
+    return re.findall("(?:Sig(?:Blk|Ign|Cgt)|Threads|Cpus_allowed):.*", status), dict(os.environ)
+before = host()
+with corelane.DataLoader([numpy.ones((1, 40, 40))] * 6, cache="memory", output="numpy") as loader:
+    assert sum(batch["image"].sum() for batch in loader) == 9600
+    assert host() == before
+assert host() == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_batches_outlive_the_loader_which_then_refuses():
+    with corelane.DataLoader(volumes(4), batch_size=2, output="numpy") as loader:
+        batches = list(loader)
+    assert (batches[1]["image"][1] == 3).all()
+    assert batches[1].meta["number"]["index"] == [2, 3]
+    with pytest.raises(corelane.ClosedError):
+        next(iter(loader))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"items": [{"a": 1}, {"b": 2}]}, "item 1: .* 'a'"),
+        ({"items": [("cat.jpg", 3)]}, "item 0: a path and a class"),
+        ({"items": [1, None]}, "item 1: cannot use this NoneType"),
+        ({"items": "folder"}, "list of items"),
+        ({"pipeline": corelane.Pipeline(["rand_flop"])}, "rand_flip"),
+        ({"pipeline": abs}, "from_monai"),
+        ({"batch_size": 0}, "batch_size"),
+        ({"cache": True}, "cache must be"),
+        ({"rank": 2, "world_size": 2}, "no rank 2"),
+        ({"rank": 1}, "together"),
+        ({"sharding": "even"}, "'pad', 'drop', 'exact'"),
+        ({"num_workers": 2}, "has its workers"),
+    ],
+)
+def test_a_wrong_argument_is_named(load, arguments, words):
+    with pytest.raises(corelane.InvalidError, match=words):
+        load(**{"items": volumes(2), **arguments})
+
+
+def test_the_c_example_feeds_three_epochs_from_its_cache(build, tmp_path):
+    subprocess.run([build / "examples/phantoms", tmp_path, "3", "32"], check=True)
+    files = [
+        tmp_path / f"{key}/phantom_{i}.nii.gz" for i in range(3) for key in ("images", "labels")
+    ]
+    *epochs, stats = subprocess.check_output([build / "examples/loader", *files]).splitlines()
+    assert [b"12 patches" in line for line in epochs] == [True] * 3
+    assert json.loads(stats)["cache"]["hits"] == 6
