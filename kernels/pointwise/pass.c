@@ -90,7 +90,9 @@ static void choose_tile(struct tiling *tiling) {
     struct walk *walk = &tiling->walk;
     int last = walk->ndim - 1;
     const struct walk_axis *rows = &walk->axes[last - 1], *columns = &walk->axes[last];
-    int64_t room = ROW_TILE_BYTES / tiling->program.widest_size, least_rows = 1;
+    /* A lone instruction has no later one for which to keep its tile in the first cache. */
+    int64_t bytes = tiling->program.count == 1 ? TILE_MAX_BYTES : ROW_TILE_BYTES;
+    int64_t room = bytes / tiling->program.widest_size, least_rows = 1;
     int transposed = find_transposed_axis(walk);
     if (columns->steps[PORT_CHANNEL]) {
         /* A row has one channel's constants. */
@@ -126,18 +128,26 @@ static int64_t tiles_along(const struct tiling *tiling, int axis) {
     return (tiling->walk.axes[axis].length - 1) / tile_reach(tiling, axis) + 1;
 }
 
-static struct ramp port_ramp(const struct walk *walk, const int64_t *index, int port) {
-    struct ramp ramp = {0, walk->axes[walk->ndim - 2].steps[port],
-                        walk->axes[walk->ndim - 1].steps[port]};
+static int64_t port_offset(const struct walk *walk, const int64_t *index, int port) {
+    int64_t offset = 0;
     for (int axis = 0; axis < walk->ndim; axis++)
-        ramp.first += index[axis] * walk->axes[axis].steps[port];
-    return ramp;
+        offset += index[axis] * walk->axes[axis].steps[port];
+    return offset;
 }
 
-static struct plane port_plane(const struct walk *walk, const int64_t *index, int port,
-                               const corelane_view *view) {
-    struct ramp ramp = port_ramp(walk, index, port);
-    return (struct plane){(char *)view->data + ramp.first, ramp.row_step, ramp.column_step};
+/* Sets what is the same for every tile. */
+static void describe_steps(const struct tiling *tiling, struct tile_job *job) {
+    const int64_t *down = tiling->walk.axes[tiling->walk.ndim - 2].steps;
+    const int64_t *across = tiling->walk.axes[tiling->walk.ndim - 1].steps;
+    job->out = (struct plane){NULL, down[PORT_OUT], across[PORT_OUT]};
+    job->in = (struct plane){NULL, down[PORT_IN], across[PORT_IN]};
+    job->channel = (struct ramp){0, down[PORT_CHANNEL], across[PORT_CHANNEL]};
+    job->element = (struct ramp){0, down[PORT_ELEMENT], across[PORT_ELEMENT]};
+    job->streams = tiling->streams;
+    for (int i = 0; i < tiling->pass->count; i++) {
+        int port = tiling->operand_ports[i];
+        job->operands[i] = (struct plane){NULL, down[port], across[port]};
+    }
 }
 
 static void describe_tile(const struct tiling *tiling, const int64_t *index, struct tile_job *job) {
@@ -145,15 +155,18 @@ static void describe_tile(const struct tiling *tiling, const int64_t *index, str
     int last = walk->ndim - 1;
     job->tile.rows = min_i64(tiling->tile.rows, walk->axes[last - 1].length - index[last - 1]);
     job->tile.columns = min_i64(tiling->tile.columns, walk->axes[last].length - index[last]);
-    job->out = port_plane(walk, index, PORT_OUT, tiling->out);
-    job->in = port_plane(walk, index, PORT_IN, tiling->in);
-    job->channel = port_ramp(walk, index, PORT_CHANNEL);
-    job->element = port_ramp(walk, index, PORT_ELEMENT);
-    job->streams = tiling->streams;
-    for (int i = 0; i < tiling->pass->count; i++)
-        if (tiling->pass->stages[i]->has_operand)
-            job->operands[i] = port_plane(walk, index, tiling->operand_ports[i],
-                                          &tiling->pass->stages[i]->operand);
+    job->out.data = (char *)tiling->out->data + port_offset(walk, index, PORT_OUT);
+    job->in.data = (char *)tiling->in->data + port_offset(walk, index, PORT_IN);
+    for (int i = 0; i < tiling->pass->count; i++) {
+        const struct stage *stage = tiling->pass->stages[i];
+        if (stage->constants_per_channel)
+            job->channel.first = port_offset(walk, index, PORT_CHANNEL);
+        if (stage->code == STAGE_NOISE)
+            job->element.first = port_offset(walk, index, PORT_ELEMENT);
+        if (stage->has_operand)
+            job->operands[i].data =
+                (char *)stage->operand.data + port_offset(walk, index, tiling->operand_ports[i]);
+    }
 }
 
 static void advance(const struct tiling *tiling, int64_t *index) {
@@ -176,6 +189,8 @@ static void run_tiles(void *context, int64_t task, int thread) {
         rest /= tiles_along(tiling, axis);
     }
     struct tile_job jobs[2];
+    describe_steps(tiling, &jobs[0]);
+    describe_steps(tiling, &jobs[1]);
     describe_tile(tiling, index, &jobs[begin % 2]);
     for (int64_t i = begin; i < end; i++) {
         struct tile_job *job = &jobs[i % 2], *next = &jobs[(i + 1) % 2];
