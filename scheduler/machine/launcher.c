@@ -26,8 +26,10 @@ static int slurm_local_tasks(void) {
     while (at && node >= 0) {
         long tasks = strtol(at, &at, 10);
         long repeats = strncmp(at, "(x", 2) == 0 ? strtol(at + 2, &at, 10) : 1;
-        if (node < repeats || repeats < 1)
-            return tasks <= MAX_SHARES ? (int)tasks : -1;
+        if (tasks < 1 || tasks > MAX_SHARES || repeats < 1)
+            return -1;
+        if (node < repeats)
+            return (int)tasks;
         node -= repeats;
         at = strchr(at, ',');
         at = at ? at + 1 : NULL;

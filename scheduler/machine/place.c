@@ -37,9 +37,13 @@ struct cut {
  * of its own. */
 static struct cut find_cut(struct span span, int count, enum level level) {
     struct cut best = {.width = INFINITY};
-    int groups = span_count_groups(span, level);
+    bool covers_nodes = level == LEVEL_KIND && count >= span_count_groups(span, LEVEL_NODE);
+    enum level unit = covers_nodes ? LEVEL_NODE : level;
+    int groups = span_count_groups(span, unit);
     for (int at = 0, before = 1; before < groups; before++) {
-        at += span_group(span, at, level).count;
+        at += span_group(span, at, unit).count;
+        if (have_in_common(span.slots[at - 1].cpu, span.slots[at].cpu, level))
+            continue;
         int after = span.count - at;
         int least = max_int(count >= groups ? before : 1, count - after);
         int most = min_int(count - (count >= groups ? groups - before : 1), at);
