@@ -27,6 +27,7 @@ struct item {
 
 struct batch {
     const struct arguments *arguments;
+    corelane_pool_options pool_options; /* with --profile applied */
     struct work work;
     const char *folder; /* for outputs */
     const char *suffix; /* by --format; NULL keeps each input's */

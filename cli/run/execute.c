@@ -196,7 +196,7 @@ static void announce(const struct batch *batch, const corelane_pool *pool) {
 
 int batch_execute(struct batch *batch) {
     struct execution execution = {batch};
-    corelane_pool_options options = batch->arguments->pool;
+    corelane_pool_options options = batch->pool_options;
     options.expected_jobs = (int64_t)batch->counts[OUTCOME_PENDING];
     int status = pool_open(&options, &execution.pool);
     if (status != EXIT_DONE)

@@ -61,6 +61,13 @@ static int read_flags(const struct arguments *arguments, struct batch *batch,
         (slurm && !parse_integer("slurm", slurm, 1, MAX_TASKS, &spread->task_count)))
         return EXIT_USAGE;
     batch->timeout_ms = (uint32_t)(timeout_s * 1000);
+    const char *profile = arguments_value(arguments, "profile");
+    corelane_error err;
+    batch->pool_options = arguments->pool;
+    if (profile && corelane_profile_apply(profile, &batch->pool_options, &err) != CORELANE_OK) {
+        print_error("%s", err.message);
+        return EXIT_USAGE;
+    }
     return EXIT_DONE;
 }
 
@@ -129,6 +136,7 @@ static const struct flag flags[] = {
     {"force", NULL, "Redo outputs that are up to date."},
     {"fail-fast", NULL, "Stop at the first sample that fails."},
     {"timeout", "SECONDS", "Stop an attempt at a sample after this long."},
+    {"profile", "FILE", "Use the layout that `corelane tune --save` chose."},
     {"shard", "I/N", "Do part I (from 0) of N parts of about equal size."},
     {"slurm", "N", "Run N shards as a Slurm job array, and wait. Words after -- go to sbatch."},
     {NULL},

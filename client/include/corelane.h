@@ -58,6 +58,12 @@ typedef struct corelane_pool_options {
     bool oversubscribe;      /* allow more threads than cores instead of cutting back */
 } corelane_pool_options;
 
+/* Takes the layout from a profile that `corelane tune --save` wrote, unless `options` already has
+ * workers or threads. Its own `cores` also comes before the profile's. */
+CORELANE_API corelane_status corelane_profile_apply(const char *path,
+                                                    corelane_pool_options *options,
+                                                    corelane_error *err);
+
 /* Starts a coordinator and its workers, or joins a server, whose layout then holds. */
 CORELANE_API corelane_status corelane_pool_open(const corelane_pool_options *options,
                                                 corelane_pool **pool, corelane_error *err);

@@ -44,6 +44,7 @@ class DataLoader:
         drop_last: bool = False,
         num_workers: int | None = None,
         threads_per_worker: int | None = None,
+        profile: Path | None = None,
         pool: Pool | None = None,
         cache: Path | None = None,
         cache_limit: int | float | str | None = None,
@@ -90,9 +91,11 @@ class DataLoader:
         self._owns_pool = pool is None
         if pool is None:
             workers = None if num_workers is None else max(whole("num_workers", num_workers), 1)
-            pool = Pool(workers, threads_per_worker, spare_cores=1)
-        elif num_workers is not None or threads_per_worker is not None:
-            raise InvalidError("a pool has its workers already; leave out num_workers and threads")
+            pool = Pool(workers, threads_per_worker, spare_cores=1, profile=profile)
+        elif (num_workers, threads_per_worker, profile) != (None, None, None):
+            raise InvalidError(
+                "a pool has its workers already; leave out num_workers, threads and profile"
+            )
         self.pool = pool
         try:
             self._handle = _native.Loader(pool._handle, (pipeline or Pipeline())._handle, **options)

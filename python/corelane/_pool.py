@@ -61,6 +61,7 @@ class Pool:
         trace: Path | None = None,
         socket: Path | None = None,
         oversubscribe: bool = False,
+        profile: Path | None = None,
     ) -> None:
         if cpus is not None and not isinstance(cpus, str):
             cpus = ",".join(str(whole("each of cpus", cpu)) for cpu in cpus)
@@ -83,6 +84,7 @@ class Pool:
             trace=None if trace is None else path_bytes(trace),
             socket=None if socket is None else path_bytes(socket),
             oversubscribe=oversubscribe,
+            profile=None if profile is None else path_bytes(profile),
         )
         self._warn(stacklevel=3)
 

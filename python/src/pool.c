@@ -41,20 +41,24 @@ static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *keywords
     static char *names[] = {"workers",     "threads_per_worker", "cores",       "spare_cores",
                             "cpus",        "share_index",        "share_count", "memory",
                             "queue_limit", "max_attempts",       "plugins",     "trace",
-                            "socket",      "oversubscribe",      NULL};
+                            "socket",      "oversubscribe",      "profile",     NULL};
     corelane_pool_options options = {.size = sizeof options};
     unsigned long long memory_bytes;
     int oversubscribe;
+    const char *profile = NULL;
     PyObject *plugin_list;
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "iiiiziiKIIOO&O&p", names, &options.workers,
+            args, keywords, "iiiiziiKIIOO&O&pO&", names, &options.workers,
             &options.threads_per_worker, &options.cores, &options.spare_cores, &options.cpus,
             &options.share_index, &options.share_count, &memory_bytes, &options.queue_limit,
             &options.max_attempts, &plugin_list, optional_bytes, &options.trace_path,
-            optional_bytes, &options.socket_path, &oversubscribe))
+            optional_bytes, &options.socket_path, &oversubscribe, optional_bytes, &profile))
         return NULL;
     options.memory_bytes = memory_bytes;
     options.oversubscribe = oversubscribe;
+    corelane_error err;
+    if (profile && corelane_profile_apply(profile, &options, &err) != CORELANE_OK)
+        return raise_error(&err);
 
     struct arena arena = {0};
     const char **plugins;
