@@ -44,6 +44,8 @@ struct command {
 
 extern const struct command command_run, command_preview, command_convert, command_info,
     command_ops, command_complete;
+extern const struct command command_plan, command_doctor, command_tune, command_exec, command_serve,
+    command_status;
 
 /* Both end with NULL. */
 extern const struct command *const commands[];

@@ -1,0 +1,202 @@
+/* Gathers what the machine, the environment and real workers show. */
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+#include "doctor.h"
+#include "machine/files.h"
+#include "machine/samples.h"
+#include "machine/variables.h"
+#include "output.h"
+#include "pool.h"
+#include "text.h"
+#include "trial.h"
+
+enum { GEMM_ROUNDS = 9, TIMING_ROUNDS = 15, LOADER_ROUNDS = 9 };
+
+static void record_variables(json_t *environment, const char *const *names) {
+    for (; *names; names++)
+        if (getenv(*names))
+            json_object_set_new(environment, *names, json_from_text(getenv(*names)));
+}
+
+static json_t *describe_throttling(const json_t *quota) {
+    if (!json_member_text(quota, "cgroup")[0])
+        return json_null();
+    char *path = text_format("%s/cpu.stat", json_member_text(quota, "cgroup"));
+    json_t *throttling =
+        json_pack("{sI sI}", "periods", (json_int_t)file_number(path, "nr_periods"),
+                  "throttled_periods", (json_int_t)file_number(path, "nr_throttled"));
+    free(path);
+    return throttling;
+}
+
+/* How many physical cores the lanes can have: SMT siblings add nothing to a matrix product. */
+static int64_t count_physical_cores(const json_t *plan) {
+    bool is_pinned = json_is_true(json_object_get(plan, "pinned"));
+    int64_t count = 0, last_core = -1;
+    foreach (cpu, json_object_get(plan, "topology"), "cpus") {
+        bool is_used = !is_pinned && json_is_true(json_object_get(cpu, "allowed"));
+        foreach (worker, plan, "workers")
+            foreach (id, worker, "cpus")
+                is_used |= json_integer_value(id) == member_integer(cpu, "cpu");
+        count += is_used && member_integer(cpu, "core") != last_core;
+        last_core = is_used ? member_integer(cpu, "core") : last_core;
+    }
+    return count < member_integer(plan, "cores") ? count : member_integer(plan, "cores");
+}
+
+int record_machine(const corelane_pool_options *options, json_t *record) {
+    json_t *plan;
+    int status = plan_fetch(options, NULL, &plan);
+    if (status != EXIT_DONE)
+        return status;
+    json_object_set_new(record, "plan", plan);
+    char *model = file_field("/proc/cpuinfo", "model name");
+    json_object_set_new(record, "processor",
+                        json_pack("{so ss sI}", "model", json_from_text(model ? model : "unknown"),
+                                  "isa", processor_isa(), "physical_cores",
+                                  (json_int_t)count_physical_cores(plan)));
+    free(model);
+    json_t *environment = json_object();
+    record_variables(environment, thread_count_variables);
+    record_variables(environment, thread_binding_variables);
+    record_variables(environment, (const char *const[]){"OPENBLAS_CORETYPE", "CORELANE_ISA", NULL});
+    json_object_set_new(record, "environment", environment);
+    json_object_set_new(record, "throttling", describe_throttling(json_object_get(plan, "quota")));
+    return EXIT_DONE;
+}
+
+/* A pool of our own, with the trials that are to run in it. */
+struct rig {
+    corelane_pool *pool;
+    struct trial trials[TRIAL_KINDS];
+};
+
+static int rig_open(corelane_pool_options options, int trial_count, struct rig *rig) {
+    options.socket_path = "";
+    int status = pool_open(&options, &rig->pool);
+    for (int kind = 0; status == EXIT_DONE && kind < trial_count; kind++)
+        status = trial_make(rig->pool, kind, &rig->trials[kind]);
+    return status;
+}
+
+static void rig_close(struct rig *rig) {
+    for (int kind = 0; kind < TRIAL_KINDS; kind++)
+        trial_free(&rig->trials[kind]);
+    pool_close(rig->pool);
+}
+
+static corelane_pool_options widened(corelane_pool_options options) {
+    options.expected_jobs = 1;
+    return options;
+}
+
+/* The first lane has the fastest kind of core, which both the peak and one thread should see. */
+static int first_cpu(const json_t *plan) {
+    const json_t *lane = json_array_get(json_object_get(plan, "workers"), 0);
+    const json_t *cpu = json_array_get(json_object_get(lane, "cpus"), 0);
+    return cpu ? (int)json_integer_value(cpu) : -1;
+}
+
+static double peak_on(int cpu) {
+    cpu_set_t before, only = {0};
+    bool moves = cpu >= 0 && sched_getaffinity(0, sizeof before, &before) == 0;
+    if (moves) {
+        CPU_SET(cpu, &only);
+        sched_setaffinity(0, sizeof only, &only);
+    }
+    double peak = processor_peak_gflops();
+    if (moves)
+        sched_setaffinity(0, sizeof before, &before);
+    return peak;
+}
+
+static void keep_best(json_t *object, const char *name, double value) {
+    json_object_set_new(object, name, json_real(fmax(value, member_number(object, name))));
+}
+
+/* Other programs can only take speed away, so each figure is the best of its rounds. */
+static int measure_gemm(const corelane_pool_options *options, struct rig *wide, json_t *record) {
+    int cpu = first_cpu(json_object_get(record, "plan"));
+    char *cpus = text_format("%d", cpu);
+    corelane_pool_options single = *options, narrow = *options;
+    single.workers = single.threads_per_worker = narrow.threads_per_worker = 1;
+    narrow.workers = 0;
+    if (cpu >= 0) {
+        single.cpus = cpus;
+        single.cores = single.share_index = 0;
+        single.share_count = 1;
+    }
+    struct rig one = {0}, many = {0};
+    int status = rig_open(single, 1, &one);
+    if (status == EXIT_DONE)
+        status = rig_open(narrow, 1, &many);
+    const struct trial *trials[] = {one.trials, wide->trials, many.trials};
+    static const char *const names[] = {"one_core_gflops", "wide_gflops", "narrow_gflops"};
+    json_t *gemm = json_object();
+    for (int round = 0; status == EXIT_DONE && round < GEMM_ROUNDS; round++) {
+        keep_best(gemm, "peak_gflops", peak_on(cpu));
+        for (size_t i = 0; status == EXIT_DONE && i < COUNT_OF(trials); i++) {
+            double seconds;
+            status = trial_time(trials[i], &seconds);
+            keep_best(gemm, names[i], trials[i]->flop / seconds / 1e9);
+        }
+    }
+    json_object_set_new(record, "gemm", gemm);
+    rig_close(&one);
+    rig_close(&many);
+    free(cpus);
+    return status;
+}
+
+int record_workers(const corelane_pool_options *options, json_t *record) {
+    struct rig wide = {0};
+    int status = rig_open(widened(*options), TRIAL_KINDS, &wide);
+    if (status == EXIT_DONE &&
+        json_object_set_new(record, "worker", pool_report(wide.pool, CORELANE_REPORT_WORKER)) != 0)
+        status = EXIT_FAILED;
+    json_t *results = json_object();
+    json_object_set_new(record, "results", results);
+    for (int kind = 0; status == EXIT_DONE && kind < TRIAL_KINDS; kind++) {
+        bool is_right;
+        status = trial_check(&wide.trials[kind], &is_right);
+        json_object_set_new(results, trial_name(kind), json_boolean(is_right));
+    }
+    if (status == EXIT_DONE && json_is_true(json_object_get(results, "bmm")))
+        status = measure_gemm(options, &wide, record);
+    rig_close(&wide);
+    return status;
+}
+
+/* The trials take turns, so that a busy moment spreads over all of them. Round 0 warms up. */
+static int time_trials(const struct rig *rig, json_t *timings) {
+    int status = EXIT_DONE;
+    for (int round = 0; round <= TIMING_ROUNDS; round++)
+        for (int kind = 0; status == EXIT_DONE && kind < TRIAL_KINDS; kind++) {
+            double seconds;
+            status = trial_time(&rig->trials[kind], &seconds);
+            if (round > 0)
+                samples_add(timings, trial_name(kind), seconds);
+        }
+    return status;
+}
+
+int record_timings(const corelane_pool_options *options, json_t *record) {
+    json_t *timings = json_object();
+    json_object_set_new(record, "timings", timings);
+    char *folder = scratch_make();
+    struct rig wide = {0};
+    int status = folder ? rig_open(widened(*options), TRIAL_KINDS, &wide) : EXIT_FAILED;
+    if (status == EXIT_DONE)
+        status = time_trials(&wide, timings);
+    if (status == EXIT_DONE)
+        status = loader_write_scans(wide.pool, folder);
+    rig_close(&wide);
+    for (int round = 0; status == EXIT_DONE && round < LOADER_ROUNDS; round++)
+        status = loader_time_run(options, folder, timings);
+    scratch_remove(folder);
+    return status;
+}

@@ -1,0 +1,184 @@
+/* Findings about the machine and the workers, each with its remedy. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "doctor.h"
+#include "machine/variables.h"
+#include "output.h"
+#include "text.h"
+
+#define LEAST_SHARE_OF_PEAK 0.4
+#define LEAST_SCALING 0.6
+#define MOST_THROTTLED 0.05
+
+static const char *const severity_names[] = {"fault", "warning", "note"};
+
+void finding_add(json_t *findings, enum severity severity, const char *name, const char *remedy,
+                 const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    char *message = text_vformat(format, values);
+    va_end(values);
+    size_t place = 0;
+    for (enum severity worse = FAULT; worse <= severity; worse++)
+        place += findings_count(findings, worse);
+    json_array_insert_new(findings, place,
+                          json_pack("{ss ss so ss}", "severity", severity_names[severity], "name",
+                                    name, "message", json_from_text(message), "remedy", remedy));
+    free(message);
+}
+
+size_t findings_count(const json_t *findings, enum severity severity) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        count += member_is(json_array_get(findings, i), "severity", severity_names[severity]);
+    return count;
+}
+
+static void judge_cores(const json_t *record, json_t *findings) {
+    const json_t *plan = json_object_get(record, "plan");
+    const char *reason = json_member_text(plan, "reason");
+    if (member_is(plan, "limited_by", "affinity") && member_integer(plan, "cores") == 1)
+        finding_add(findings, FAULT, "one_cpu_mask",
+                    "Start from a shell with a wider mask (`taskset -p $$` shows it), unset "
+                    "OMP_PROC_BIND, or tell the launcher not to bind (mpirun --bind-to none, srun "
+                    "--cpus-per-task N).",
+                    "Everything runs on one core: %s.", reason);
+    if (member_is(plan, "limited_by", "quota") || member_is(plan, "limited_by", "slurm"))
+        finding_add(findings, NOTE, "hidden_limit",
+                    "Start other programs with `corelane exec -- PROGRAM`, which sets their "
+                    "thread counts to match.",
+                    "Most libraries count the machine's CPUs and do not see that %s.", reason);
+    const json_t *throttling = json_object_get(record, "throttling");
+    double periods = member_number(throttling, "periods");
+    double throttled = member_number(throttling, "throttled_periods");
+    if (periods > 0 && throttled > MOST_THROTTLED * periods)
+        finding_add(findings, WARNING, "throttled",
+                    "Raise the quota, or keep the cgroup's programs together to that many threads.",
+                    "The cgroup used up its quota of %g cores, and was stopped, in %.0f%% of "
+                    "its periods so far.",
+                    member_number(json_object_get(plan, "quota"), "cores"),
+                    100 * throttled / periods);
+}
+
+static void judge_variables(const json_t *record, json_t *findings) {
+    const json_t *environment = json_object_get(record, "environment");
+    int64_t cores = member_integer(json_object_get(record, "plan"), "cores");
+    for (const char *const *name = thread_count_variables; *name; name++)
+        if (strtoll(json_member_text(environment, *name), NULL, 10) > cores)
+            finding_add(findings, WARNING, "thread_count",
+                        "Unset it, or start programs with `corelane exec -- PROGRAM`.",
+                        "%s=%s asks for more threads than the %" PRId64 " usable core%s. Workers "
+                        "ignore it, but your own program's threads will fight them and each other.",
+                        *name, json_member_text(environment, *name), cores, plural(cores));
+    for (const char *const *name = thread_binding_variables; *name; name++) {
+        const char *value = json_member_text(environment, *name);
+        if (value[0] && strcasecmp(value, "false") != 0 && !strstr(value, "disabled") &&
+            !strstr(value, "none"))
+            finding_add(findings, WARNING, "thread_binding",
+                        "Unset it, and place programs with `corelane exec --cpus LIST`.",
+                        "%s=%s makes OpenMP bind a program's main thread to one CPU, and a pool "
+                        "opened from there inherits that mask.",
+                        *name, value);
+    }
+    if (json_member_text(environment, "OPENBLAS_CORETYPE")[0])
+        finding_add(findings, NOTE, "forced_kernel", "Unset it to let OpenBLAS choose.",
+                    "OPENBLAS_CORETYPE=%s chooses the BLAS kernel.",
+                    json_member_text(environment, "OPENBLAS_CORETYPE"));
+    if (json_member_text(environment, "CORELANE_ISA")[0])
+        finding_add(findings, NOTE, "capped_isa", "Unset it for full speed.",
+                    "CORELANE_ISA=%s caps the instruction set.",
+                    json_member_text(environment, "CORELANE_ISA"));
+}
+
+void judge_kernel(const json_t *record, const json_t *blas, const char *owner, json_t *findings) {
+    const json_t *processor = json_object_get(record, "processor");
+    bool is_modern = member_is(processor, "isa", "avx2") || member_is(processor, "isa", "avx512");
+    bool is_chosen =
+        member_is(json_object_get(record, "environment"), "OPENBLAS_CORETYPE", "Prescott");
+    if (is_modern && member_is(blas, "kernel", "Prescott") && !is_chosen)
+        finding_add(findings, FAULT, "fallback_kernel",
+                    "Upgrade OpenBLAS to 0.3.25 or later, or set OPENBLAS_CORETYPE=Haswell "
+                    "(SkylakeX with AVX-512).",
+                    "The OpenBLAS of %s does not know this processor and runs its SSE3 kernel "
+                    "(Prescott), with a quarter or less of the %s units' peak.",
+                    owner, json_member_text(processor, "isa"));
+}
+
+void judge_runtimes(const json_t *runtimes, const char *owner, json_t *findings) {
+    if (json_array_size(runtimes) < 2)
+        return;
+    char *paths = NULL;
+    for (size_t i = 0; i < json_array_size(runtimes); i++) {
+        const char *path = json_string_value(json_array_get(runtimes, i));
+        text_append(&paths, "%s%s", i ? ", " : "", path ? path : "unknown");
+    }
+    finding_add(
+        findings, FAULT, "duplicate_openmp",
+        "Install the libraries from one source, so that they share a runtime, and check "
+        "LD_PRELOAD.",
+        "%zu OpenMP runtimes are loaded in %s, and each starts a thread for every core: %s.",
+        json_array_size(runtimes), owner, paths);
+    free(paths);
+}
+
+static void judge_blas(const json_t *record, json_t *findings) {
+    const json_t *blas = json_object_get(json_object_get(record, "worker"), "blas");
+    const json_t *gemm = json_object_get(record, "gemm");
+    if (member_is(blas, "threading", "serial"))
+        finding_add(findings, FAULT, "serial_blas",
+                    "Install OpenBLAS's pthread build (libopenblas0-pthread on Debian), and check "
+                    "LD_LIBRARY_PATH and update-alternatives.",
+                    "OpenBLAS is the serial build, so a worker's threads must take turns in it: a "
+                    "wide worker reaches %.0f GFLOP/s, and one-thread workers together %.0f.",
+                    member_number(gemm, "wide_gflops"), member_number(gemm, "narrow_gflops"));
+    if (member_is(blas, "threading", "openmp"))
+        finding_add(
+            findings, NOTE, "openmp_blas",
+            "None is needed unless a plug-in brings another runtime; the pthread build "
+            "needs none.",
+            "OpenBLAS is the OpenMP build, which loads an OpenMP runtime into each worker.");
+    if (json_is_false(json_object_get(blas, "lapack")))
+        finding_add(findings, FAULT, "no_lapack",
+                    "Install an OpenBLAS with LAPACK, and leave it 130 MiB of address space for "
+                    "each thread (`ulimit -v`).",
+                    "LAPACK did not solve a 2 x 2 system in a worker.");
+    judge_kernel(record, blas, "the workers", findings);
+    judge_runtimes(json_object_get(blas, "openmp_runtimes"), "a worker", findings);
+    const char *name;
+    const json_t *is_right;
+    json_object_foreach(json_object_get(record, "results"), name, is_right) {
+        if (!json_is_true(is_right))
+            finding_add(findings, FAULT, "wrong_result",
+                        "Do not trust this installation. Try another BLAS build and "
+                        "CORELANE_ISA=baseline to see which part is at fault, and report it.",
+                        "%s failed or gave a wrong result.", name);
+    }
+}
+
+static void judge_speed(const json_t *record, json_t *findings) {
+    const json_t *gemm = json_object_get(record, "gemm");
+    double peak = member_number(gemm, "peak_gflops"), one = member_number(gemm, "one_core_gflops");
+    double all = member_number(gemm, "narrow_gflops");
+    int64_t cores = member_integer(json_object_get(record, "processor"), "physical_cores");
+    if (one < LEAST_SHARE_OF_PEAK * peak)
+        finding_add(findings, WARNING, "slow_gemm",
+                    "Run again when the machine is idle. If it stays low, install a BLAS that is "
+                    "tuned for this processor.",
+                    "A matrix product reaches only %.0f%% of a core's peak.", 100 * one / peak);
+    if (all < LEAST_SCALING * (double)cores * one)
+        finding_add(findings, WARNING, "poor_scaling",
+                    "Look for other programs on these cores, and give each a part with --share or "
+                    "let them join `corelane serve`. Slow cores, a power limit or a virtual "
+                    "machine's hidden SMT have the same effect.",
+                    "%" PRId64 " cores are only %.1f times as fast as one.", cores, all / one);
+}
+
+void judge_record(const json_t *record, json_t *findings) {
+    judge_cores(record, findings);
+    judge_variables(record, findings);
+    judge_blas(record, findings);
+    judge_speed(record, findings);
+    judge_python(record, findings);
+}

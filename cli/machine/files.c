@@ -1,0 +1,99 @@
+#include "files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "output.h"
+#include "path.h"
+#include "text.h"
+
+char *file_field(const char *path, const char *name) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char line[512], *value = NULL;
+    size_t length = strlen(name);
+    while (!value && fgets(line, sizeof line, file)) {
+        size_t gap = strncmp(line, name, length) == 0 ? strspn(line + length, " \t:") : 0;
+        if (gap)
+            value =
+                text_format("%.*s", (int)strcspn(line + length + gap, "\n"), line + length + gap);
+    }
+    fclose(file);
+    return value;
+}
+
+int64_t file_number(const char *path, const char *name) {
+    char *value = file_field(path, name);
+    int64_t number = value ? strtoll(value, NULL, 10) : 0;
+    free(value);
+    return number;
+}
+
+bool file_can_save(const char *path) {
+    struct stat info;
+    if (!path[0] || (stat(path, &info) == 0 && !S_ISREG(info.st_mode))) {
+        print_error("cannot write '%s': it is not a regular file", path);
+        return false;
+    }
+    char *folder = path_folder(path);
+    bool can = access(folder, W_OK | X_OK) == 0;
+    if (!can)
+        print_error("cannot write %s: %s", path, strerror(errno));
+    free(folder);
+    return can;
+}
+
+bool file_save(const char *path, const char *text) {
+    char *part = text_format("%s.%d.part", path, (int)getpid());
+    FILE *file = fopen(part, "wxe");
+    bool is_saved = file && fputs(text, file) >= 0 && fflush(file) == 0 && fsync(fileno(file)) == 0;
+    is_saved = file && fclose(file) == 0 && is_saved && rename(part, path) == 0;
+    if (!is_saved)
+        print_error("cannot write %s: %s", path, strerror(errno));
+    if (!is_saved && file)
+        unlink(part);
+    free(part);
+    return is_saved;
+}
+
+bool file_save_json(const char *path, const json_t *value) {
+    char *text = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    if (!text) {
+        print_error("cannot write %s: out of memory", path);
+        return false;
+    }
+    text_append(&text, "\n");
+    bool is_saved = file_save(path, text);
+    free(text);
+    return is_saved;
+}
+
+const char *temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && folder[0] ? folder : "/tmp";
+}
+
+char *scratch_make(void) {
+    char *folder = path_join(temporary_folder(), "corelane-XXXXXX");
+    if (mkdtemp(folder))
+        return folder;
+    print_error("cannot make a folder in %s: %s", temporary_folder(), strerror(errno));
+    free(folder);
+    return NULL;
+}
+
+void scratch_remove(char *folder) {
+    DIR *listing = folder ? opendir(folder) : NULL;
+    if (listing) {
+        for (const struct dirent *entry; (entry = readdir(listing));)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        closedir(listing);
+        rmdir(folder);
+    }
+    free(folder);
+}

@@ -1,0 +1,26 @@
+/* Small files that the machine commands read and write. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The value on the first line of the form "NAME value" or "NAME : value", as in /proc and cgroup
+ * files, for the caller to free. NULL, or 0, if there is none. */
+char *file_field(const char *path, const char *name);
+int64_t file_number(const char *path, const char *name);
+
+/* These return false after printing why. The first tells, before long work, whether the others are
+ * likely to succeed. A saved file is whole or unchanged. */
+bool file_can_save(const char *path);
+bool file_save(const char *path, const char *text);
+bool file_save_json(const char *path, const json_t *value);
+
+/* TMPDIR, or /tmp. */
+const char *temporary_folder(void);
+
+/* A new private folder there, or NULL after printing why not. */
+char *scratch_make(void);
+
+/* Removes the folder with the files in it, and frees its name. Accepts NULL. */
+void scratch_remove(char *folder);

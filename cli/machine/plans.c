@@ -1,0 +1,74 @@
+#include "plans.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "command.h"
+#include "output.h"
+#include "text.h"
+
+int plan_fetch(const corelane_pool_options *options, const char *topology, json_t **plan) {
+    corelane_error err;
+    char *text;
+    *plan = NULL;
+    if (corelane_plan(options, topology, &text, &err) != CORELANE_OK)
+        return print_failure(&err);
+    json_error_t problem;
+    *plan = json_loads(text, 0, &problem);
+    corelane_free(text);
+    if (*plan)
+        return EXIT_DONE;
+    print_error("cannot read the plan: %s", problem.text);
+    return EXIT_FAILED;
+}
+
+void plan_print_warnings(const json_t *plan) {
+    foreach (warning, plan, "warnings")
+        print_warning("%s", json_string_value(warning));
+}
+
+char *plan_shape_text(const json_t *plan) {
+    int64_t fewest = INT64_MAX, most = 0;
+    size_t count = 0;
+    foreach (worker, plan, "workers") {
+        int64_t threads = member_integer(worker, "threads");
+        fewest = threads < fewest ? threads : fewest;
+        most = threads > most ? threads : most;
+        count++;
+    }
+    char *text = text_format("%zu worker%s x ", count, plural(count));
+    if (fewest < most)
+        text_append(&text, "%" PRId64 "-", fewest);
+    text_append(&text, "%" PRId64 " thread%s", most, plural(most));
+    return text;
+}
+
+char *ranges_text(const json_t *numbers, const char *none) {
+    char *text = NULL;
+    for (size_t i = 0; i < json_array_size(numbers); i++) {
+        int64_t first = json_integer_value(json_array_get(numbers, i)), last = first;
+        for (; json_integer_value(json_array_get(numbers, i + 1)) == last + 1; i++)
+            last++;
+        text_append(&text, "%s%" PRId64, text ? "," : "", first);
+        if (last > first)
+            text_append(&text, "-%" PRId64, last);
+    }
+    return text ? text : text_copy(none);
+}
+
+int64_t member_integer(const json_t *object, const char *name) {
+    return json_integer_value(json_object_get(object, name));
+}
+
+double member_number(const json_t *object, const char *name) {
+    return json_number_value(json_object_get(object, name));
+}
+
+bool member_is(const json_t *object, const char *name, const char *text) {
+    return strcasecmp(json_member_text(object, name), text) == 0;
+}
+
+void print_json_line(const json_t *value) {
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    putchar('\n');
+}
