@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "client/job.h"
@@ -33,11 +34,22 @@ static void pool_free(corelane_pool *pool) {
     free(pool->operations_json);
     free(pool->worker_json);
     free(pool->status_json);
+    if (pool->is_unforked)
+        munmap(pool->is_unforked, 1);
     free(pool);
 }
 
+/* A page that reads as zero in a child of fork(), and so saves every call a getpid(). */
+static bool *map_fork_witness(void) {
+    bool *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return NULL;
+    *page = madvise(page, 1, MADV_WIPEONFORK) == 0;
+    return page;
+}
+
 corelane_status pool_lock(corelane_pool *pool, corelane_error *err) {
-    if (pool->pid != getpid())
+    if (!(pool->is_unforked && *pool->is_unforked) && pool->pid != getpid())
         return fail(err, CORELANE_CLOSED,
                     "the pool belongs to process %d, from which this one was forked; open a new "
                     "pool here",
@@ -98,6 +110,7 @@ static corelane_status pool_create(corelane_pool **made, corelane_error *err) {
     pthread_cond_init(&pool->news, &monotonic);
     pthread_condattr_destroy(&monotonic);
     TAILQ_INIT(&pool->ended);
+    pool->is_unforked = map_fork_witness();
     *made = pool;
     return CORELANE_OK;
 }

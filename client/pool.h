@@ -14,7 +14,8 @@
 #define POOL_MAX_WARNINGS 64
 
 struct corelane_pool {
-    pid_t pid; /* of the process that opened it */
+    pid_t pid;         /* of the process that opened it */
+    bool *is_unforked; /* may be NULL, or false without a fork */
     pthread_mutex_t mutex;
     pthread_cond_t news;
     uint64_t references; /* the caller until it closes the pool, each job, waiter and loader */

@@ -150,6 +150,7 @@ static corelane_status finish_value(struct chain *chain, const struct sample *sa
             TRY(value_add_stage(chain, value, &(struct stage){STAGE_CAST, CORELANE_FLOAT32}, NULL,
                                 err));
         TRY(outputs_place(chain, sample, value, is_first, err));
+        value->pending.is_delivered = !value->placement->file;
         if (value->placement->file)
             TRY(save(chain, value, err));
         else if (!value->placement->is_dropped)
