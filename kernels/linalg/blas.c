@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "kernels/linalg/product.h"
 #include "kernels/simd/isa.h"
 
 /* OpenBLAS maps a little over 128 MiB for each thread that is inside it. */
@@ -16,14 +17,15 @@
 
 /* Every library has these symbols, but each gives its header another name. */
 enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
-#define DECLARE_ROUTINES(letter, real)                                                             \
-    void cblas_##letter##gemm(int, int, int, int, int, int, real, const real *, int, const real *, \
-                              int, real, real *, int);                                             \
-    void cblas_##letter##gemv(int, int, int, int, real, const real *, int, const real *, int,      \
-                              real, real *, int);                                                  \
-    void letter##getrf_(const int *, const int *, real *, const int *, int *, int *)
-DECLARE_ROUTINES(s, float);  /* NOLINT(bugprone-macro-parentheses) */
-DECLARE_ROUTINES(d, double); /* NOLINT(bugprone-macro-parentheses) */
+void cblas_sgemm(int, int, int, int, int, int, float, const float *, int, const float *, int, float,
+                 float *, int);
+void cblas_dgemm(int, int, int, int, int, int, double, const double *, int, const double *, int,
+                 double, double *, int);
+void cblas_sgemv(int, int, int, int, float, const float *, int, const float *, int, float, float *,
+                 int);
+void cblas_dgemv(int, int, int, int, double, const double *, int, const double *, int, double,
+                 double *, int);
+void dgetrf_(const int *, const int *, double *, const int *, int *, int *);
 
 /* The library is one for the whole process, so what we know of it is too. */
 static struct {
@@ -108,18 +110,6 @@ void blas_multiply(const struct product *p) {
     leave();
 }
 
-void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead,
-                 int32_t *pivots) {
-    int rows = m, columns = n, step = lead, info = 0;
-    enter();
-    if (dtype == CORELANE_FLOAT32)
-        sgetrf_(&rows, &columns, a, &step, pivots, &info);
-    else
-        dgetrf_(&rows, &columns, a, &step, pivots, &info);
-    leave();
-    CHECK(info >= 0);
-}
-
 corelane_status blas_check_room(int thread_count, corelane_error *err) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
@@ -139,8 +129,8 @@ static bool lapack_works(void) {
     if (blas_check_room(1, NULL) != CORELANE_OK)
         return false;
     double a[] = {1, 2, 3, 4};
-    int32_t pivots[2] = {0};
-    blas_factor(CORELANE_FLOAT64, 2, 2, a, 2, pivots);
+    int n = 2, pivots[2] = {0}, info = 0;
+    dgetrf_(&n, &n, a, &n, pivots, &info);
     return pivots[0] == 2 && pivots[1] == 2 && a[0] == 2 && a[1] == 0.5 && a[2] == 4 && a[3] == 1;
 }
 
@@ -192,14 +182,16 @@ void blas_add_warnings(const json_t *report, int thread_count, bool has_avx2, js
     if (thread_count > 1 && member_is(report, "threading", "serial"))
         json_array_append_new(
             warnings,
-            json_string("OpenBLAS is the serial build, which is not safe to call from several "
-                        "threads, so large products and solves use one thread of each worker; "
-                        "install its pthread build (libopenblas0-pthread on Debian)"));
+            json_string(
+                "OpenBLAS is the serial build, which is not safe to call from several "
+                "threads, so the products that go through it use one thread of each worker; "
+                "install its pthread build (libopenblas0-pthread on Debian)"));
     if (has_avx2 && member_is(report, "kernel", "Prescott"))
         json_array_append_new(
-            warnings, json_string("OpenBLAS runs its SSE3 kernel (Prescott) on a processor with "
-                                  "AVX2, so large products and solves are slow; upgrade it to "
-                                  "0.3.25 or later, or set OPENBLAS_CORETYPE=Haswell"));
+            warnings,
+            json_string("OpenBLAS runs its SSE3 kernel (Prescott) on a processor with "
+                        "AVX2, so the products that go through it are slow; upgrade it to "
+                        "0.3.25 or later, or set OPENBLAS_CORETYPE=Haswell"));
 }
 
 json_t *blas_start(int thread_count, json_t *warnings) {
@@ -218,7 +210,7 @@ json_t *blas_start(int thread_count, json_t *warnings) {
 
     /* clang-format off */
     json_t *report = json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:b, s:o}",
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:b, s:s, s:o}",
         "name", text_or_unknown(name),
         "path", resolved_path(path),
         "lapack_path", resolved_path(file_providing("sgetrf_")),
@@ -227,6 +219,7 @@ json_t *blas_start(int thread_count, json_t *warnings) {
         "config", text_or_unknown(config),
         "threading", threading,
         "lapack", lapack_works(),
+        "large_products", product_has_large_kernel() ? "corelane" : "blas",
         "openmp_runtimes", runtimes);
     /* clang-format on */
     blas_add_warnings(report, thread_count, isa_is_supported(ISA_AVX2), warnings);

@@ -19,6 +19,7 @@
  *   version, kernel, config    as the library states them, or "unknown"
  *   threading        "pthread", "openmp", "serial" or "unknown"
  *   lapack           whether a small matrix was factored correctly
+ *   large_products   "blas", or "corelane" where our own kernel takes most of them
  *   openmp_runtimes  the paths of the OpenMP runtimes in this process
  */
 json_t *blas_start(int thread_count, json_t *warnings);
@@ -27,17 +28,12 @@ json_t *blas_start(int thread_count, json_t *warnings);
 void blas_add_warnings(const json_t *report, int thread_count, bool has_avx2, json_t *warnings);
 
 /* Fails if the limit on address space leaves no room for the buffers of `thread_count` callers,
- * for which OpenBLAS would wait for ever. Call it before the functions below. */
+ * for which OpenBLAS would wait for ever. Call it before blas_multiply. */
 corelane_status blas_check_room(int thread_count, corelane_error *err);
 
 /* Whether the library can read the matrix where it lies. */
 bool blas_takes(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t columns);
 
-/* These two are safe from any thread with any build of the library. No length is 0. */
-
-/* One product of matrices that the library takes. */
+/* One product of matrices that the library takes. No length is 0. Safe from any thread with any
+ * build of the library. */
 void blas_multiply(const struct product *product);
-
-/* LAPACK's getrf on the column-major a (m, n). The pivots count from 1. */
-void blas_factor(corelane_dtype dtype, int64_t m, int64_t n, void *a, int64_t lead,
-                 int32_t *pivots);

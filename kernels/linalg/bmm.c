@@ -8,6 +8,8 @@
 #define SLAB 48
 /* A product that takes less is never cut, and a task holds about this much work. */
 #define TASK_NS 50e3
+/* A result this large has left L2 before anything reads it. */
+#define MIN_STREAMED_BYTES (4 << 20)
 
 enum { A, B, C };
 
@@ -82,7 +84,8 @@ static void arrange(struct bmm *work, const corelane_view *c, int64_t k) {
                           .count = 1,
                           .m = c->shape[c->ndim - 2],
                           .n = c->shape[c->ndim - 1],
-                          .k = k};
+                          .k = k,
+                          .streams = view_bytes(c) >= MIN_STREAMED_BYTES};
     batch_add(batch, c, 2);
     batch_simplify(batch);
     bool has_columns = batch->operands[A].first.row == real_bytes(p->dtype);
@@ -191,7 +194,7 @@ static corelane_status run(corelane_call *call, corelane_error *err) {
     double items = (double)(work.end - work.begin) / (double)work.slabs;
     corelane_threads *threads =
         threads_for_cost(call->threads, items * product_cost_ns(&work.product));
-    if (work.method.uses_blas)
+    if (work.method.engine == ENGINE_BLAS)
         TRY(blas_check_room(corelane_threads_count(threads), err));
     share_out(&work, corelane_threads_count(threads));
     corelane_parallel(threads, work.chunk_count + work.blocks, run_task, &work);

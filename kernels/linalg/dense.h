@@ -8,18 +8,44 @@
 /* The most systems that `solve` handles side by side. */
 #define DENSE_MAX_LANES 16
 
+/* The packed block of `multiply_large`, which must stay in L2. */
+#define DENSE_BLOCK_BYTES (768 << 10)
+
+#define DENSE_LEAF_BYTES 64
+
+/* LU of a panel no wider than DENSE_LEAF_BYTES, whose rows are contiguous and padded to 16 bytes.
+ * It overwrites that padding. The rows stay where they are, for `exchange` to move. The pivots
+ * count from 0. */
+struct leaf {
+    corelane_dtype dtype;
+    int64_t rows, columns;
+    struct matrices a;
+    int32_t *pivots;
+    const char *upcoming; /* each column fetches the next `upcoming_bytes` from here */
+    int64_t upcoming_bytes;
+};
+
 struct dense_kernels {
     int lanes;
     /* Packs nothing, so it is fast while b stays in the cache. The rows of b are contiguous. */
     void (*multiply)(const struct product *product);
+    /* For any b. Returns false, having done nothing, unless it has a kernel that holds b in
+     * registers. */
+    bool (*multiply_tiny)(const struct product *product);
+    /* One product of any b, through DENSE_BLOCK_BYTES of scratch. No length is 0, and the rows of a
+     * are contiguous. */
+    void (*multiply_large)(const struct product *product, void *scratch);
     void (*substitute)(const struct triangle *triangle);
     /* One system in each lane, by LU with partial pivoting. n is at least 1. */
     void (*solve)(const struct systems *systems, void *scratch);
+    void (*factor_leaf)(const struct leaf *leaf, void *scratch);
     /* The rows of `to` and `x` are contiguous. */
     void (*copy)(corelane_dtype dtype, struct matrices to, struct matrices from, int64_t rows,
                  int64_t columns);
     bool (*is_finite)(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t columns);
-    void (*exchange)(char *a, char *b, int64_t bytes);
+    /* Exchanges each row of x from `first` to `end`, in turn, with the row that `pivots` names. */
+    void (*exchange)(struct matrices x, int64_t columns, const int32_t *pivots, int64_t first,
+                     int64_t end);
 };
 
 struct dense_f32 {
@@ -38,6 +64,10 @@ static inline const struct dense_kernels *dense_for(enum isa isa, corelane_dtype
 /* Vectors from one row of a system to the next. Rows a multiple of 8 apart share few cache sets. */
 static inline int64_t dense_solve_lead(int64_t columns) {
     return columns > 16 && columns % 8 == 0 ? columns + 2 : columns;
+}
+
+static inline size_t dense_leaf_scratch_bytes(int64_t rows) {
+    return round_up(rows, DENSE_MAX_LANES) * (DENSE_LEAF_BYTES + sizeof(double) + sizeof(int32_t));
 }
 
 /* Enough for the widest set: a, b and the pivots, 64 bytes for each element. */

@@ -1,6 +1,5 @@
 /* The plain twins of the dense kernels: textbook loops that round to the type at each store. */
 #include <math.h>
-#include <string.h>
 
 #include "kernels/linalg/dense.h"
 
@@ -23,6 +22,16 @@ static void multiply(const struct product *p) {
                 matrix_set(p->dtype, c, i, j, p->mode == PRODUCT_SUBTRACTS ? old - sum : old + sum);
             }
     }
+}
+
+static bool multiply_tiny(const struct product *p) {
+    multiply(p);
+    return true;
+}
+
+static void multiply_large(const struct product *p, void *scratch) {
+    (void)scratch;
+    multiply(p);
 }
 
 static void substitute(const struct triangle *s) {
@@ -49,7 +58,7 @@ static bool is_finite(corelane_dtype dtype, struct matrices x, int64_t rows, int
     return true;
 }
 
-static void exchange(char *a, char *b, int64_t bytes) {
+static void exchange_bytes(char *a, char *b, int64_t bytes) {
     for (int64_t at = 0; at < bytes; at++) {
         char from_a = a[at];
         a[at] = b[at];
@@ -57,33 +66,45 @@ static void exchange(char *a, char *b, int64_t bytes) {
     }
 }
 
-/* Factors lu in place, exchanging the rows of x with it. Returns false if a pivot is zero. */
-static bool factor(const struct systems *s, struct matrices lu, int32_t *pivots,
-                   struct matrices x) {
-    corelane_dtype dtype = s->dtype;
+static void exchange(struct matrices x, int64_t columns, const int32_t *pivots, int64_t first,
+                     int64_t end) {
+    for (int64_t i = first; i < end; i++)
+        exchange_bytes(x.data + i * x.row, x.data + pivots[i] * x.row, columns * x.column);
+}
+
+/* Factors lu in place. Returns false if a pivot is zero. */
+static bool factor(corelane_dtype dtype, struct matrices lu, int64_t rows, int64_t columns,
+                   int32_t *pivots) {
     bool is_regular = true;
-    for (int64_t j = 0; j < s->n; j++) {
+    for (int64_t j = 0; j < columns; j++) {
         int64_t best = j;
-        for (int64_t i = 0; i < s->n; i++) {
+        for (int64_t i = 0; i < rows; i++) {
             double sum = dot(dtype, lu, i, lu, j, 0, min_i64(i, j));
             matrix_set(dtype, lu, i, j, matrix_get(dtype, lu, i, j) - sum);
             if (i > j && fabs(matrix_get(dtype, lu, i, j)) > fabs(matrix_get(dtype, lu, best, j)))
                 best = i;
         }
-        pivots[j] = (int32_t)best + 1;
-        exchange(lu.data + j * lu.row, lu.data + best * lu.row, lu.row);
-        exchange(x.data + j * x.row, x.data + best * x.row, s->k * x.column);
+        pivots[j] = (int32_t)best;
+        exchange(lu, columns, pivots, j, j + 1);
         double pivot = matrix_get(dtype, lu, j, j);
         is_regular &= pivot != 0;
-        for (int64_t i = j + 1; i < s->n && pivot != 0; i++)
+        for (int64_t i = j + 1; i < rows && pivot != 0; i++)
             matrix_set(dtype, lu, i, j, matrix_get(dtype, lu, i, j) / pivot);
     }
     return is_regular;
 }
 
+static void factor_leaf(const struct leaf *leaf, void *scratch) {
+    (void)scratch;
+    factor(leaf->dtype, leaf->a, leaf->rows, leaf->columns, leaf->pivots);
+    for (int64_t j = leaf->columns - 1; j >= 0; j--)
+        exchange(leaf->a, leaf->columns, leaf->pivots, j, j + 1);
+}
+
 static enum solve_status solve_one(const struct systems *s, struct matrices lu, int32_t *pivots,
                                    struct matrices x) {
-    bool is_regular = factor(s, lu, pivots, x);
+    bool is_regular = factor(s->dtype, lu, s->n, s->n, pivots);
+    exchange(x, s->k, pivots, 0, s->n);
     if (!is_finite(s->dtype, lu, s->n, s->n) || !is_finite(s->dtype, x, s->n, s->k))
         return SOLVE_NOT_FINITE;
     if (!is_regular)
@@ -107,11 +128,13 @@ static void solve(const struct systems *s, void *scratch) {
             matrix_fill(s->dtype, x, s->n, s->k, NAN);
         if (item < s->factored_count && s->lu.data)
             copy(s->dtype, matrices_from(s->lu, item, 0, 0), lu, s->n, s->n);
-        if (item < s->factored_count && s->pivots.data)
-            memcpy(matrices_from(s->pivots, item, 0, 0).data, pivots, s->n * sizeof *pivots);
+        for (int64_t i = 0; item < s->factored_count && s->pivots.data && i < s->n; i++)
+            ((int32_t *)matrices_from(s->pivots, item, 0, 0).data)[i] = pivots[i] + 1;
     }
 }
 
-#define PLAIN_KERNELS 1, multiply, substitute, solve, copy, is_finite, exchange
+#define PLAIN_KERNELS                                                                              \
+    1, multiply, multiply_tiny, multiply_large, substitute, solve, factor_leaf, copy, is_finite,   \
+        exchange
 const struct dense_f32 dense_f32_plain = {{PLAIN_KERNELS}};
 const struct dense_f64 dense_f64_plain = {{PLAIN_KERNELS}};

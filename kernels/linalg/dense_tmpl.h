@@ -9,10 +9,23 @@
 #define LANES (VEC_BYTES / REAL_BYTES)
 #define QUAD (16 / REAL_BYTES) /* the elements that one transposed access takes from a line */
 #define LINE_BYTES 64
-#define UNROLLED _Pragma("GCC unroll 16")
+
+/* Unrolling keeps arrays of vectors in registers. Builds that only check spare themselves it. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(SIMD_EMULATED)
+#define UNROLLED(...) for (__VA_ARGS__)
+#else
+#define UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+#endif
 
 SIMD_INLINE real *real_at(char *data) {
     return (real *)data;
+}
+
+SIMD_INLINE vec_int lane_numbers(void) {
+    vec_int numbers = {0};
+    UNROLLED (int l = 0; l < LANES; l++)
+        numbers[l] = l;
+    return numbers;
 }
 
 /* NaN in each lane where `mark` is NaN or `v` is not finite; otherwise 0. */
@@ -24,8 +37,22 @@ SIMD_INLINE vec_int is_marked(vec mark) {
     return ~(vec_int)(mark == 0);
 }
 
+/* These may point past an array, so they add as integers. */
+SIMD_INLINE void fetch_to_l1(const char *base, int64_t offset) {
+    __builtin_prefetch((const void *)((intptr_t)base + offset), 0, 3); /* NOLINT(*-int-to-ptr) */
+}
+
+SIMD_INLINE void fetch_to_l2(const char *base, int64_t offset) {
+    __builtin_prefetch((const void *)((intptr_t)base + offset), 0, 2); /* NOLINT(*-int-to-ptr) */
+}
+
+/* Later parts use earlier ones. */
 #include "kernels/linalg/lanes_tmpl.h"
 #include "kernels/linalg/tiles_tmpl.h"
+
+#include "kernels/linalg/blocks_tmpl.h"
+#include "kernels/linalg/panel_tmpl.h"
+#include "kernels/linalg/tiny_tmpl.h"
 
 /* Copies LANES columns of `from`, which are contiguous, and returns how many rows that covered. */
 static int64_t copy_transposed_strip(struct matrices to, struct matrices from, int64_t rows) {
@@ -53,8 +80,15 @@ static void copy(corelane_dtype dtype, struct matrices to, struct matrices from,
     enum { BAND_ROWS = 128 }; /* whose half-written cache lines wait in L1 for the next strip */
     (void)dtype;
     if (from.column == REAL_BYTES) {
-        for (int64_t i = 0; i < rows; i++)
-            memcpy(to.data + i * to.row, from.data + i * from.row, columns * REAL_BYTES);
+        for (int64_t i = 0; i < rows; i++, to.data += to.row, from.data += from.row) {
+            int64_t j = 0;
+            for (; j + LANES <= columns; j += LANES)
+                VEC(store)(real_at(to.data) + j, VEC(load)(real_at(from.data) + j));
+            if (j < columns)
+                VEC(store_first)
+            (real_at(to.data) + j, VEC(load_first)(real_at(from.data) + j, columns - j),
+             columns - j);
+        }
         return;
     }
     for (int64_t i = 0; i < rows; i += BAND_ROWS) {
@@ -84,19 +118,24 @@ static bool is_finite(corelane_dtype dtype, struct matrices x, int64_t rows, int
     return !vec_any((vi32)is_marked(mark));
 }
 
-static void exchange(char *a, char *b, int64_t bytes) {
-    int64_t at = 0;
-    for (; at + VEC_BYTES <= bytes; at += VEC_BYTES) {
-        vec from_a = VEC(load)(a + at);
-        VEC(store)(a + at, VEC(load)(b + at));
-        VEC(store)(b + at, from_a);
-    }
-    for (; at < bytes; at += REAL_BYTES) {
-        real from_a = *real_at(a + at);
-        *real_at(a + at) = *real_at(b + at);
-        *real_at(b + at) = from_a;
+static void exchange(struct matrices x, int64_t columns, const int32_t *pivots, int64_t first,
+                     int64_t end) {
+    for (int64_t i = first; i < end; i++) {
+        real *a = real_at(x.data + i * x.row), *b = real_at(x.data + pivots[i] * x.row);
+        int64_t j = 0;
+        for (; j + LANES <= columns; j += LANES) {
+            vec from_a = VEC(load)(a + j);
+            VEC(store)(a + j, VEC(load)(b + j));
+            VEC(store)(b + j, from_a);
+        }
+        if (j < columns) {
+            vec from_a = VEC(load_first)(a + j, columns - j);
+            VEC(store_first)(a + j, VEC(load_first)(b + j, columns - j), columns - j);
+            VEC(store_first)(b + j, from_a, columns - j);
+        }
     }
 }
 
-const struct DENSE_TABLE SIMD_NAME(DENSE_TABLE) = {
-    {LANES, multiply, substitute, solve, copy, is_finite, exchange}};
+const struct DENSE_TABLE SIMD_NAME(DENSE_TABLE) = {{LANES, multiply, multiply_tiny, multiply_large,
+                                                    substitute, solve, factor_leaf, copy, is_finite,
+                                                    exchange}};

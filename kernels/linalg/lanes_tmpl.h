@@ -1,7 +1,7 @@
 /* Small systems side by side, one in each lane. Part of dense_tmpl.h.
  *
  * A group of systems is transposed into matrices whose elements are vectors, so the arithmetic is
- * that of one scalar LU (Crout's order, four columns at a time) and no lane is wasted on a short
+ * that of one scalar LU (right-looking, four columns at a time) and no lane is wasted on a short
  * row. Lanes choose their own pivots, and exchange rows by blending. */
 #pragma once
 
@@ -29,13 +29,14 @@ struct group {
     vec_int *pivots;
     vec_int is_singular;
     vec mark;
-    const char *upcoming[2]; /* the next group's a and b, fetched a slice with each column */
-    int64_t slice_bytes[2];
+    const char *upcoming[3]; /* the next group's a, b and x, fetched a slice with each column */
+    int64_t slice_bytes[3];
 };
 
 /* Lanes past `count` repeat the last matrix, so they need no care of their own. */
 SIMD_INLINE void find_lines(char *lines[LANES], struct matrices x, int64_t count) {
-    UNROLLED for (int l = 0; l < LANES; l++) lines[l] = x.data + min_i64(l, count - 1) * x.item;
+    UNROLLED (int l = 0; l < LANES; l++)
+        lines[l] = x.data + min_i64(l, count - 1) * x.item;
 }
 
 /* Moves `length` contiguous elements of each line, at least a QUAD, to vectors `step` apart. */
@@ -45,7 +46,8 @@ SIMD_INLINE void load_run(vec *to, int64_t step, char *const lines[LANES], int64
         int64_t first = min_i64(next, length - QUAD);
         vec v[QUAD];
         VEC(load_transposed)(v, lines, at + first * REAL_BYTES);
-        UNROLLED for (int e = 0; e < QUAD; e++) to[(first + e) * step] = v[e];
+        UNROLLED (int e = 0; e < QUAD; e++)
+            to[(first + e) * step] = v[e];
     }
 }
 
@@ -69,8 +71,8 @@ static void grid_load(struct grid to, const struct matrices *from, int64_t count
         for (int64_t i = 0; i < rows; i++)
             for (int64_t j = 0; j < columns; j++) {
                 vec v = {0};
-                UNROLLED for (int l = 0; l < LANES; l++) v[l] =
-                    *real_at(lines[l] + i * from->row + j * step);
+                UNROLLED (int l = 0; l < LANES; l++)
+                    v[l] = *real_at(lines[l] + i * from->row + j * step);
                 *grid_at(to, i, j) = v;
             }
     }
@@ -96,40 +98,6 @@ static void grid_store(struct matrices to, struct grid from, int64_t count, int6
     }
 }
 
-/* c (rows, columns) -= a (rows, depth) * b (depth, columns), in registers. */
-SIMD_INLINE void grid_update_tile(struct grid c, struct grid a, struct grid b, int rows,
-                                  int columns, int64_t depth) {
-    vec sums[PANEL][PANEL];
-    UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < columns; j++) sums[i][j] =
-        *grid_at(c, i, j);
-    for (int64_t p = 0; p < depth; p++)
-        UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < columns; j++)
-            sums[i][j] = VEC(fma)(-*grid_at(a, i, p), *grid_at(b, p, j), sums[i][j]);
-    UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int j = 0; j < columns; j++) *
-        grid_at(c, i, j) = sums[i][j];
-}
-
-SIMD_INLINE void grid_update_band(struct grid c, struct grid a, struct grid b, int rows,
-                                  int64_t columns, int64_t depth) {
-    int64_t j = 0;
-    for (; j + 2 <= columns; j += 2)
-        grid_update_tile(grid_from(c, 0, j), a, grid_from(b, 0, j), rows, 2, depth);
-    if (j < columns)
-        grid_update_tile(grid_from(c, 0, j), a, grid_from(b, 0, j), rows, 1, depth);
-}
-
-static void grid_update(struct grid c, struct grid a, struct grid b, int64_t rows, int64_t columns,
-                        int64_t depth) {
-    int64_t i = 0;
-    for (; i + PANEL <= rows; i += PANEL)
-        grid_update_band(grid_from(c, i, 0), grid_from(a, i, 0), b, PANEL, columns, depth);
-    if ((rows - i) & 2)
-        grid_update_band(grid_from(c, i, 0), grid_from(a, i, 0), b, 2, columns, depth);
-    if (rows & 1)
-        grid_update_band(grid_from(c, rows - 1, 0), grid_from(a, rows - 1, 0), b, 1, columns,
-                         depth);
-}
-
 /* The rows that some lane exchanges with the current one, and in which lanes. */
 struct partners {
     int64_t count, rows[LANES];
@@ -138,59 +106,55 @@ struct partners {
 
 SIMD_INLINE void exchange_columns(struct grid grid, int64_t row, const struct partners *partners,
                                   int columns) {
-    vec old[PANEL], new[PANEL];
-    UNROLLED for (int j = 0; j < columns; j++) old[j] = new[j] = *grid_at(grid, row, j);
-    for (int64_t p = 0; p < partners->count; p++) {
+    vec own[PANEL], taken[PANEL];
+    UNROLLED (int j = 0; j < columns; j++)
+        own[j] = taken[j] = *grid_at(grid, row, j);
+    for (int64_t p = 0, count = partners->count; p < count; p++) {
         vec *other = grid_at(grid, partners->rows[p], 0);
         vec_int lanes = partners->lanes[p];
-        UNROLLED for (int j = 0; j < columns; j++) {
-            vec_int change = ((vec_int)other[j] ^ (vec_int)old[j]) & lanes;
-            new[j] = (vec)((vec_int) new[j] ^ change);
-            other[j] = (vec)((vec_int)other[j] ^ change);
+        UNROLLED (int j = 0; j < columns; j++) {
+            vec theirs = other[j];
+            taken[j] = VEC(select)(lanes, theirs, taken[j]);
+            other[j] = VEC(select)(lanes, own[j], theirs);
         }
     }
-    UNROLLED for (int j = 0; j < columns; j++) * grid_at(grid, row, j) = new[j];
-}
-
-SIMD_INLINE void exchange_rows(struct grid grid, int64_t row, const struct partners *partners,
-                               int64_t columns) {
-    int64_t j = 0;
-    for (; j + PANEL <= columns; j += PANEL)
-        exchange_columns(grid_from(grid, 0, j), row, partners, PANEL);
-    for (; j < columns; j++)
-        exchange_columns(grid_from(grid, 0, j), row, partners, 1);
+    UNROLLED (int j = 0; j < columns; j++)
+        *grid_at(grid, row, j) = taken[j];
 }
 
 SIMD_INLINE vec magnitude(vec v) {
     return (vec)((vec_int)v & ~(vec_int)VEC(splat)(-0.0F));
 }
 
-/* Brings each lane's largest element of column j, the first among equals, to the diagonal. */
-SIMD_INLINE void pivot(struct group *g, int64_t n, int64_t j) {
+/* Chooses each lane's largest element of column j, the first among equals. */
+SIMD_INLINE void choose_pivots(struct group *g, int64_t j) {
     vec largest = magnitude(*grid_at(g->a, j, j));
-    vec_int here = (lane_int)j + (vec_int){0}, chosen = here, row = here;
-    for (int64_t i = j + 1; i < n; i++) {
+    vec_int chosen = (lane_int)j + (vec_int){0}, row = chosen;
+    for (int64_t i = j + 1; i < g->n; i++) {
         vec size = magnitude(*grid_at(g->a, i, j));
         row += 1;
         chosen = (vec_int)VEC(select)(size > largest, (vec)row, (vec)chosen);
         largest = VEC(max)(size, largest);
     }
     g->pivots[j] = chosen;
-    if (!vec_any((vi32)(chosen != here)))
-        return;
+}
 
-    /* Whichever list is shorter: every row below, or one row for each lane. */
-    struct partners partners;
-    partners.count = min_i64(n - j - 1, LANES);
-    vec_int lane_numbers = {0};
-    UNROLLED for (int l = 0; l < LANES; l++) lane_numbers[l] = l;
-    for (int64_t p = 0; p < partners.count; p++) {
-        bool by_row = n - j - 1 <= LANES;
-        partners.rows[p] = by_row ? j + 1 + p : g->pivots[j][p];
-        partners.lanes[p] = by_row ? chosen == (lane_int)(j + 1 + p) : lane_numbers == (lane_int)p;
+/* Lists whichever is shorter: every row below row j, or one row for each lane. */
+SIMD_INLINE void find_partners(const struct group *g, int64_t j, struct partners *partners) {
+    int64_t below = g->n - j - 1;
+    vec_int chosen = g->pivots[j];
+    partners->count = vec_any((vi32)(chosen != (lane_int)j)) ? min_i64(below, LANES) : 0;
+    if (below > LANES) {
+        UNROLLED (int l = 0; l < LANES; l++) {
+            partners->rows[l] = g->pivots[j][l];
+            partners->lanes[l] = lane_numbers() == l;
+        }
+        return;
     }
-    exchange_rows(g->a, j, &partners, n);
-    exchange_rows(g->b, j, &partners, g->k);
+    for (int64_t p = 0; p < below; p++) {
+        partners->rows[p] = j + 1 + p;
+        partners->lanes[p] = chosen == (lane_int)(j + 1 + p);
+    }
 }
 
 /* A zero pivot divides as 1, so that only bad input or overflow makes a NaN. */
@@ -199,94 +163,208 @@ SIMD_INLINE vec divisor_for(vec diagonal) {
 }
 
 SIMD_INLINE void fetch_slice(struct group *g) {
-    UNROLLED for (int m = 0; m < 2; m++) {
+    UNROLLED (int m = 0; m < 3; m++) {
         for (int64_t at = 0; at < g->slice_bytes[m]; at += LINE_BYTES)
-            __builtin_prefetch(g->upcoming[m] + at, 0, 2);
+            fetch_to_l2(g->upcoming[m], at);
         g->upcoming[m] += g->slice_bytes[m];
     }
 }
 
-/* Applies the inverse of the unit lower triangle of `corner` to `width` rows of x. */
-SIMD_INLINE void substitute_forward(struct grid corner, struct grid x, int width, int64_t columns) {
-    for (int64_t j = 0; j < columns; j++) {
-        vec v[PANEL];
-        UNROLLED for (int i = 0; i < width; i++) {
-            v[i] = *grid_at(x, i, j);
-            UNROLLED for (int p = 0; p < i; p++) v[i] =
-                VEC(fma)(-*grid_at(corner, i, p), v[p], v[i]);
-            *grid_at(x, i, j) = v[i];
+/* `width` columns of L from column `first`, and the exchanges that made them. */
+struct panel {
+    int64_t first, n;
+    struct grid l;
+    struct partners partners[PANEL];
+};
+
+/* Applies the panel to a few columns of x, which stay in L1 from the exchanges to the update. */
+SIMD_INLINE void apply_to_columns(const struct panel *panel, int width, struct grid x,
+                                  int columns) {
+    int64_t first = panel->first, n = panel->n;
+    struct grid l = panel->l;
+    for (int r = 0; r < width; r++)
+        exchange_columns(x, first + r, &panel->partners[r], columns);
+    vec u[PANEL][PANEL];
+    UNROLLED (int r = 0; r < width; r++)
+        UNROLLED (int c = 0; c < columns; c++) {
+            u[r][c] = *grid_at(x, first + r, c);
+            UNROLLED (int p = 0; p < r; p++)
+                u[r][c] = VEC(fma)(-*grid_at(l, first + r, p), u[p][c], u[r][c]);
+            *grid_at(x, first + r, c) = u[r][c];
         }
+    for (int64_t i = first + width; i < n; i++) {
+        vec *row = grid_at(x, i, 0), sums[PANEL];
+        UNROLLED (int c = 0; c < columns; c++)
+            sums[c] = row[c];
+        UNROLLED (int p = 0; p < width; p++)
+            UNROLLED (int c = 0; c < columns; c++)
+                sums[c] = VEC(fma)(-*grid_at(l, i, p), u[p][c], sums[c]);
+        UNROLLED (int c = 0; c < columns; c++)
+            row[c] = sums[c];
     }
 }
 
-/* Finishes `width` columns of L from column j, and as many rows of U and of the forward solution.
- * A value that is not finite anywhere in a spreads to a pivot, so only those are tested. */
-SIMD_INLINE void factor_panel(struct group *g, int64_t n, int64_t j, int width) {
-    struct grid a = g->a, corner = grid_from(a, j, j), left = grid_from(a, j, 0);
-    if (j > 0)
-        grid_update(corner, left, grid_from(a, 0, j), n - j, width, j);
-    UNROLLED for (int c = 0; c < width; c++) {
+SIMD_INLINE void apply_panel(const struct panel *panel, int width, struct grid x, int64_t columns) {
+    enum { AT_ONCE = VEC_REGISTERS / 8 };
+    int64_t j = 0;
+    for (; j + AT_ONCE <= columns; j += AT_ONCE)
+        apply_to_columns(panel, width, grid_from(x, 0, j), AT_ONCE);
+    for (; j < columns; j++)
+        apply_to_columns(panel, width, grid_from(x, 0, j), 1);
+}
+
+/* Factors `width` columns from column j, and applies them to the rest of a and to b. A value that
+ * is not finite anywhere in a spreads to a pivot, so only those are tested. */
+SIMD_INLINE void factor_panel(struct group *g, int64_t j, int width) {
+    struct panel panel;
+    panel.first = j;
+    int64_t n = panel.n = g->n;
+    struct grid l = panel.l = grid_from(g->a, 0, j);
+    UNROLLED (int c = 0; c < width; c++) {
         fetch_slice(g);
-        pivot(g, n, j + c);
+        choose_pivots(g, j + c);
+        find_partners(g, j + c, &panel.partners[c]);
+        exchange_columns(l, j + c, &panel.partners[c], width);
         vec top[PANEL];
-        UNROLLED for (int p = c; p < width; p++) top[p] = *grid_at(corner, c, p);
+        UNROLLED (int p = c; p < width; p++)
+            top[p] = *grid_at(l, j + c, p);
         g->is_singular |= top[c] == 0;
         g->mark = mark_non_finite(g->mark, top[c]);
         vec divisor = divisor_for(top[c]);
-        for (int64_t i = c + 1; i < n - j; i++) {
-            vec *row = grid_at(corner, i, 0);
+        for (int64_t i = j + c + 1; i < n; i++) {
+            vec *row = grid_at(l, i, 0);
             row[c] /= divisor;
-            UNROLLED for (int p = c + 1; p < width; p++) row[p] = VEC(fma)(-row[c], top[p], row[p]);
+            UNROLLED (int p = c + 1; p < width; p++)
+                row[p] = VEC(fma)(-row[c], top[p], row[p]);
         }
     }
-    if (j > 0) {
-        grid_update(grid_from(corner, 0, width), left, grid_from(a, 0, j + width), width,
-                    n - j - width, j);
-        grid_update(grid_from(g->b, j, 0), left, g->b, width, g->k, j);
-    }
-    substitute_forward(corner, grid_from(corner, 0, width), width, n - j - width);
-    substitute_forward(corner, grid_from(g->b, j, 0), width, g->k);
+    for (int is_b = 0; is_b < 2; is_b++)
+        apply_panel(&panel, width, is_b ? g->b : grid_from(l, 0, width),
+                    is_b ? g->k : n - j - width);
 }
 
-/* Solves `width` rows from row i, given all those below. */
-SIMD_INLINE void substitute_back(struct group *g, int64_t n, int64_t i, int width) {
-    struct grid corner = grid_from(g->a, i, i), x = grid_from(g->b, i, 0);
-    if (i + width < n)
-        grid_update(x, grid_from(corner, 0, width), grid_from(x, width, 0), width, g->k,
-                    n - i - width);
-    vec divisors[PANEL], mark = g->mark;
-    UNROLLED for (int r = 0; r < width; r++) divisors[r] = divisor_for(*grid_at(corner, r, r));
-    for (int64_t j = 0; j < g->k; j++) {
-        vec v[PANEL];
-        UNROLLED for (int r = width - 1; r >= 0; r--) {
-            v[r] = *grid_at(x, r, j);
-            UNROLLED for (int p = width - 1; p > r; p--) v[r] =
-                VEC(fma)(-*grid_at(corner, r, p), v[p], v[r]);
-            v[r] /= divisors[r];
-            *grid_at(x, r, j) = v[r];
-            mark = mark_non_finite(mark, v[r]);
+/* Solves `width` rows from row i in a few columns of x, given all the rows below. */
+SIMD_INLINE void solve_columns(struct group *g, int64_t i, int width, struct grid x, int columns) {
+    struct grid u = grid_from(g->a, i, 0);
+    vec sums[PANEL][2];
+    UNROLLED (int r = 0; r < width; r++)
+        UNROLLED (int c = 0; c < columns; c++)
+            sums[r][c] = *grid_at(x, i + r, c);
+    for (int64_t p = g->n - 1; p >= i + width; p--)
+        UNROLLED (int r = 0; r < width; r++)
+            UNROLLED (int c = 0; c < columns; c++)
+                sums[r][c] = VEC(fma)(-*grid_at(u, r, p), *grid_at(x, p, c), sums[r][c]);
+    UNROLLED (int r = width - 1; r >= 0; r--)
+        UNROLLED (int c = 0; c < columns; c++) {
+            UNROLLED (int p = width - 1; p > r; p--)
+                sums[r][c] = VEC(fma)(-*grid_at(u, r, i + p), sums[p][c], sums[r][c]);
+            *grid_at(x, i + r, c) = sums[r][c] /= divisor_for(*grid_at(u, r, i + r));
+        }
+}
+
+SIMD_INLINE void substitute_back(struct group *g, int64_t i, int width) {
+    int64_t j = 0;
+    for (; j + 2 <= g->k; j += 2)
+        solve_columns(g, i, width, grid_from(g->b, 0, j), 2);
+    if (j < g->k)
+        solve_columns(g, i, width, grid_from(g->b, 0, j), 1);
+}
+
+SIMD_INLINE void exchange_where(vec_int lanes, vec *a, vec *b) {
+    vec from_a = *a;
+    *a = VEC(select)(lanes, *b, from_a);
+    *b = VEC(select)(lanes, from_a, *b);
+}
+
+/* Factors systems of up to PANEL rows, held in registers. */
+SIMD_INLINE void factor_held(struct group *g, vec a[PANEL][PANEL], vec_int chosen[PANEL], int n) {
+    UNROLLED (int j = 0; j < n; j++) {
+        vec largest = magnitude(a[j][j]);
+        chosen[j] = j + (vec_int){0};
+        UNROLLED (int i = j + 1; i < n; i++) {
+            chosen[j] = (vec_int)VEC(select)(magnitude(a[i][j]) > largest, (vec)(i + (vec_int){0}),
+                                             (vec)chosen[j]);
+            largest = VEC(max)(magnitude(a[i][j]), largest);
+        }
+        g->pivots[j] = chosen[j];
+        UNROLLED (int i = j + 1; i < n; i++)
+            UNROLLED (int c = 0; c < n; c++)
+                exchange_where(chosen[j] == i, &a[j][c], &a[i][c]);
+        g->is_singular |= a[j][j] == 0;
+        g->mark = mark_non_finite(g->mark, a[j][j]);
+        UNROLLED (int i = j + 1; i < n; i++) {
+            a[i][j] /= divisor_for(a[j][j]);
+            UNROLLED (int c = j + 1; c < n; c++)
+                a[i][c] = VEC(fma)(-a[i][j], a[j][c], a[i][c]);
+        }
+        fetch_slice(g);
+    }
+}
+
+SIMD_INLINE void solve_held(struct group *group, int n) {
+    struct group g = *group;
+    vec a[PANEL][PANEL], x[PANEL];
+    vec_int chosen[PANEL];
+    UNROLLED (int at = 0; at < n * n; at++)
+        a[at / n][at % n] = g.a.data[at];
+    factor_held(&g, a, chosen, n);
+    UNROLLED (int at = 0; at < n * n; at++)
+        g.a.data[at] = a[at / n][at % n];
+    for (int64_t c = 0; c < g.k; c++) {
+        UNROLLED (int i = 0; i < n; i++)
+            x[i] = *grid_at(g.b, i, c);
+        UNROLLED (int i = 0; i < n; i++) {
+            UNROLLED (int below = i + 1; below < n; below++)
+                exchange_where(chosen[i] == below, &x[i], &x[below]);
+            UNROLLED (int p = 0; p < i; p++)
+                x[i] = VEC(fma)(-a[i][p], x[p], x[i]);
+        }
+        UNROLLED (int i = n - 1; i >= 0; i--) {
+            UNROLLED (int p = n - 1; p > i; p--)
+                x[i] = VEC(fma)(-a[i][p], x[p], x[i]);
+            *grid_at(g.b, i, c) = x[i] /= divisor_for(a[i][i]);
         }
     }
-    g->mark = mark;
+    group->mark = g.mark;
+    group->is_singular = g.is_singular;
 }
 
-/* The odd columns come first and singly, where they have the least to sum. */
+/* The odd columns come last and singly, where the least is left. */
 static void solve_group(struct group *g) {
+    UNROLLED (int held = 2; held <= PANEL; held++)
+        if (g->n == held) {
+            solve_held(g, held);
+            return;
+        }
     int64_t n = g->n, j = 0;
-    for (; j < n % PANEL; j++)
-        factor_panel(g, n, j, 1);
-    for (; j < n; j += PANEL)
-        factor_panel(g, n, j, PANEL);
+    for (; j + PANEL <= n; j += PANEL)
+        factor_panel(g, j, PANEL);
+    for (; j < n; j++)
+        factor_panel(g, j, 1);
     for (; n - j < n % PANEL; j--)
-        substitute_back(g, n, j - 1, 1);
+        substitute_back(g, j - 1, 1);
     for (; j > 0; j -= PANEL)
-        substitute_back(g, n, j - PANEL, PANEL);
+        substitute_back(g, j - PANEL, PANEL);
+}
+
+/* Solving has no need of a row's exchange in the panels to its left, but LAPACK's form has. */
+static void exchange_left_of_panels(const struct group *g) {
+    for (int64_t j = PANEL; j < g->n; j++) {
+        struct partners partners;
+        find_partners(g, j, &partners);
+        for (int64_t c = 0; c + PANEL <= j; c += PANEL)
+            exchange_columns(grid_from(g->a, 0, c), j, &partners, PANEL);
+        for (int64_t c = g->n - g->n % PANEL; c < j; c++)
+            exchange_columns(grid_from(g->a, 0, c), j, &partners, 1);
+    }
 }
 
 static void store_factors(const struct systems *s, const struct group *g, int64_t first) {
     int64_t count = min_i64(s->factored_count - first, LANES);
-    if (s->lu.data)
+    if (s->lu.data) {
+        exchange_left_of_panels(g);
         grid_store(matrices_from(s->lu, first, 0, 0), g->a, count, g->n, g->n);
+    }
     for (int64_t l = 0; s->pivots.data && l < count; l++) {
         int32_t *pivots = (int32_t *)matrices_from(s->pivots, first + l, 0, 0).data;
         for (int64_t j = 0; j < g->n; j++)
@@ -296,13 +374,21 @@ static void store_factors(const struct systems *s, const struct group *g, int64_
 
 static void store_solutions(const struct systems *s, const struct group *g, int64_t first,
                             int64_t count) {
-    vec_int is_bad = is_marked(g->mark), has_failed = is_bad | g->is_singular;
+    /* A value that is not finite anywhere in a column of b or x spreads to its first row. */
+    vec mark = g->mark;
+    for (int64_t j = 0; j < g->k; j++)
+        mark = mark_non_finite(mark, g->b.data[j]);
+    vec_int is_bad = is_marked(mark), has_failed = is_bad | g->is_singular;
     if (vec_any((vi32)has_failed))
         for (int64_t at = 0; at < g->n * g->b.lead; at++)
             g->b.data[at] = VEC(select)(has_failed, VEC(splat)(NAN), g->b.data[at]);
     vec_int status = (is_bad & SOLVE_NOT_FINITE) | (~is_bad & g->is_singular & SOLVE_SINGULAR);
-    for (int64_t l = 0; l < count; l++)
-        s->status[first + l] = (int32_t)status[l];
+    typedef int32_t narrow __attribute__((vector_size(LANES * sizeof(int32_t))));
+    narrow statuses = __builtin_convertvector(status, narrow);
+    if (count == LANES)
+        memcpy(s->status + first, &statuses, sizeof statuses);
+    for (int64_t l = 0; count < LANES && l < count; l++)
+        s->status[first + l] = statuses[l];
     grid_store(matrices_from(s->x, first, 0, 0), g->b, count, g->n, g->k);
 }
 
@@ -317,6 +403,7 @@ static void solve(const struct systems *s, void *scratch) {
     g.pivots = (vec_int *)grid_at(g.b, g.n, 0);
     g.slice_bytes[0] = slice_bytes(s->a, g.n, g.n);
     g.slice_bytes[1] = slice_bytes(s->b, g.n, g.k);
+    g.slice_bytes[2] = slice_bytes(s->x, g.n, g.k);
     for (int64_t first = 0; first < s->count; first += LANES) {
         int64_t count = min_i64(s->count - first, LANES);
         struct matrices a = matrices_from(s->a, first, 0, 0), b = matrices_from(s->b, first, 0, 0);
@@ -324,6 +411,7 @@ static void solve(const struct systems *s, void *scratch) {
         grid_load(g.b, &b, count, g.n, g.k);
         g.upcoming[0] = a.data + count * a.item;
         g.upcoming[1] = b.data + count * b.item;
+        g.upcoming[2] = s->x.data + (first + count) * s->x.item;
         g.is_singular = (vec_int){0};
         g.mark = (vec){0};
         solve_group(&g);

@@ -3,10 +3,8 @@
 #include <math.h>
 #include <stdatomic.h>
 
-#include "kernels/linalg/blas.h"
 #include "kernels/linalg/dense.h"
 #include "kernels/linalg/product.h"
-#include "kernels/threads.h"
 
 #define LOAD_ROWS 32
 /* Columns are dealt to threads in multiples of this. */
@@ -21,18 +19,28 @@ int64_t lu_line_bytes(corelane_dtype dtype, int64_t n) {
 }
 
 static int64_t panel_columns(int64_t n) {
-    return min_i64(n, n < 512 ? 32 : n < 1024 ? 64 : 128);
+    return n <= 256 ? n : n < 1500 ? 128 : 192;
 }
 
-size_t lu_scratch_bytes(corelane_dtype dtype, int64_t n) {
-    return (n + panel_columns(n)) * lu_line_bytes(dtype, n) + round_up(n * sizeof(int32_t), 64);
+static size_t block_bytes(void) {
+    return product_has_large_kernel() ? DENSE_BLOCK_BYTES : 0;
+}
+
+static size_t pivot_bytes(int64_t n) {
+    return round_up(n * sizeof(int32_t), 64);
+}
+
+size_t lu_scratch_bytes(corelane_dtype dtype, int64_t n, int threads) {
+    return n * lu_line_bytes(dtype, n) + pivot_bytes(n) + dense_leaf_scratch_bytes(n) +
+           threads * block_bytes();
 }
 
 struct lu lu_over(corelane_dtype dtype, int64_t n, void *scratch) {
     int64_t line = lu_line_bytes(dtype, n);
     struct lu lu = {dtype, n, panel_columns(n), {scratch, 0, line, real_bytes(dtype)}};
-    lu.panel = lu.factors.data + n * line;
-    lu.pivots = (int32_t *)(lu.panel + lu.panel_columns * line);
+    lu.pivots = (int32_t *)(lu.factors.data + n * line);
+    lu.leaf = (char *)lu.pivots + pivot_bytes(n);
+    lu.blocks = lu.leaf + dense_leaf_scratch_bytes(n);
     return lu;
 }
 
@@ -40,72 +48,105 @@ static int64_t panel_width(const struct lu *lu, int64_t first) {
     return min_i64(lu->panel_columns, lu->n - first);
 }
 
-static void subtract_product(corelane_dtype dtype, struct matrices c, struct matrices a,
-                             struct matrices b, int64_t m, int64_t n, int64_t k) {
-    struct product p = {dtype, PRODUCT_SUBTRACTS, 1, m, n, k, a, b, c};
-    if (m == 0 || n == 0)
+static struct matrices factors_at(const struct lu *lu, int64_t row, int64_t column) {
+    return matrices_from(lu->factors, 0, row, column);
+}
+
+/* Takes from the rows [row, end) of x what its `width` solved rows from `first` add to them. */
+static void subtract_solved(const struct lu *lu, struct matrices x, int64_t columns, int64_t first,
+                            int64_t width, int64_t row, int64_t end, int thread) {
+    if (row == end)
         return;
+    struct product p = {.dtype = lu->dtype,
+                        .mode = PRODUCT_SUBTRACTS,
+                        .count = 1,
+                        .m = end - row,
+                        .n = columns,
+                        .k = width,
+                        .a = factors_at(lu, row, first),
+                        .b = matrices_from(x, 0, first, 0),
+                        .c = matrices_from(x, 0, row, 0)};
     struct product_method method = product_choose(&p);
-    CHECK(method.scratch_bytes == 0);
-    product_run(&p, &method, NULL);
+    /* Our two engines give the same sums, so the bytes do not depend on how x was cut. */
+    if (method.engine == ENGINE_BLAS && product_has_large_kernel())
+        method.engine = ENGINE_TILES;
+    CHECK(method.scratch_bytes <= block_bytes());
+    product_run(&p, &method, lu->blocks + thread * block_bytes());
 }
 
-static void exchange_rows(const struct lu *lu, int64_t first, struct matrices x, int64_t columns) {
-    for (int64_t i = first; i < first + panel_width(lu, first); i++)
-        if (lu->pivots[i] != i)
-            kernels_of(lu)->exchange(x.data + i * x.row, x.data + lu->pivots[i] * x.row,
-                                     columns * x.column);
+/* Applies `width` columns of L, from `first`, to x (n, columns), whose rows are in their order. */
+static void eliminate(const struct lu *lu, int64_t first, int64_t width, struct matrices x,
+                      int64_t columns, int thread) {
+    kernels_of(lu)->substitute(&(struct triangle){lu->dtype, true, width, columns,
+                                                  factors_at(lu, first, first),
+                                                  matrices_from(x, 0, first, 0)});
+    subtract_solved(lu, x, columns, first, width, first + width, lu->n, thread);
 }
 
-/* Applies the panel at `first` to x (n, columns): its exchanges, its triangle, the rows below. */
-static void eliminate(const struct lu *lu, int64_t first, struct matrices x, int64_t columns) {
-    int64_t width = panel_width(lu, first), below = first + width;
-    struct matrices top = matrices_from(x, 0, first, 0);
-    exchange_rows(lu, first, x, columns);
-    kernels_of(lu)->substitute(&(struct triangle){
-        lu->dtype, true, width, columns, matrices_from(lu->factors, 0, first, first), top});
-    subtract_product(lu->dtype, matrices_from(x, 0, below, 0),
-                     matrices_from(lu->factors, 0, below, first), top, lu->n - below, columns,
-                     width);
+static void apply_panel(const struct lu *lu, int64_t first, struct matrices x, int64_t columns,
+                        int thread) {
+    int64_t width = panel_width(lu, first);
+    kernels_of(lu)->exchange(x, columns, lu->pivots, first, first + width);
+    eliminate(lu, first, width, x, columns, thread);
 }
 
-static void factor_panel(const struct lu *lu, int64_t first) {
-    int64_t rows = lu->n - first, width = panel_width(lu, first), size = real_bytes(lu->dtype);
-    struct matrices place = matrices_from(lu->factors, 0, first, first);
-    struct matrices columns = {lu->panel, 0, lu_line_bytes(lu->dtype, rows), size};
-    kernels_of(lu)->copy(lu->dtype, columns, matrices_transposed(place), width, rows);
-    blas_factor(lu->dtype, rows, width, lu->panel, columns.row / size, lu->pivots + first);
-    kernels_of(lu)->copy(lu->dtype, place, matrices_transposed(columns), rows, width);
-    for (int64_t i = first; i < first + width; i++)
-        lu->pivots[i] += (int32_t)first - 1;
+/* Factors a leaf at a time. After leaf i, counted from 1, the last i & -i leaves are applied to as
+ * many on their right: the order of a recursion by halves, in which most work is wide products. */
+static void factor_panel(const struct lu *lu, int64_t first, int thread) {
+    int64_t leaf = DENSE_LEAF_BYTES / real_bytes(lu->dtype), end = first + panel_width(lu, first);
+    for (int64_t i = 1, left = first; left < end; i++, left += leaf) {
+        int64_t right = min_i64(left + leaf, end), span = (i & -i) * leaf;
+        struct leaf part = {lu->dtype, lu->n - left, right - left, factors_at(lu, left, left),
+                            lu->pivots + left};
+        if (lu->upcoming) {
+            part.upcoming_bytes = lu->n * real_bytes(lu->dtype);
+            part.upcoming = lu->upcoming + left * part.upcoming_bytes;
+        }
+        kernels_of(lu)->factor_leaf(&part, lu->leaf);
+        for (int64_t row = left; row < right; row++)
+            lu->pivots[row] += (int32_t)left;
+        kernels_of(lu)->exchange(factors_at(lu, 0, first), end - first, lu->pivots, left, right);
+        if (right < end)
+            eliminate(lu, right - span, span, factors_at(lu, 0, right), min_i64(span, end - right),
+                      thread);
+    }
 }
 
 /* Applies one panel to the columns on its right. Task 0 takes the next panel's and goes on to
- * factor them, so that the other threads do not wait for that. */
+ * factor them, so that the other threads do not wait for that. The other tasks take ever fewer
+ * columns, so that the threads end together. */
 struct step {
     const struct lu *lu;
-    int64_t first, block_columns;
+    int64_t first;
+    int threads;
 };
+
+static int64_t task_columns(const struct step *step, int64_t column) {
+    int64_t left = step->lu->n - column;
+    if (column == step->first + step->lu->panel_columns)
+        return panel_width(step->lu, column);
+    return step->threads == 1
+               ? left
+               : min_i64(left, (int64_t)round_up(left / (step->threads + 1) + 1, STRIP));
+}
 
 static void step_task(void *context, int64_t index, int thread) {
     const struct step *step = context;
     const struct lu *lu = step->lu;
-    (void)thread;
-    int64_t next = step->first + lu->panel_columns, width = panel_width(lu, next);
-    int64_t column = index == 0 ? next : next + width + (index - 1) * step->block_columns;
-    eliminate(lu, step->first, matrices_from(lu->factors, 0, 0, column),
-              index == 0 ? width : min_i64(step->block_columns, lu->n - column));
+    int64_t column = step->first + lu->panel_columns;
+    for (int64_t i = 0; i < index; i++)
+        column += task_columns(step, column);
+    apply_panel(lu, step->first, factors_at(lu, 0, column), task_columns(step, column), thread);
     if (index == 0)
-        factor_panel(lu, next);
+        factor_panel(lu, column, thread);
 }
 
 static void run_step(const struct lu *lu, int64_t first, corelane_threads *threads) {
-    int64_t next = first + lu->panel_columns, rest = lu->n - next - panel_width(lu, next);
-    int count = corelane_threads_count(threads);
-    int64_t blocks = count == 1 ? 1 : 3 * count;
-    struct step step = {lu, first, (int64_t)round_up(rest / blocks + 1, STRIP)};
-    corelane_parallel(threads, 1 + (rest + step.block_columns - 1) / step.block_columns, step_task,
-                      &step);
+    struct step step = {lu, first, corelane_threads_count(threads)};
+    int64_t tasks = 0;
+    for (int64_t column = first + lu->panel_columns; column < lu->n; tasks++)
+        column += task_columns(&step, column);
+    corelane_parallel(threads, tasks, step_task, &step);
 }
 
 struct load {
@@ -128,7 +169,7 @@ static void load_task(void *context, int64_t index, int thread) {
 enum solve_status lu_factor(const struct lu *lu, struct matrices a, corelane_threads *threads) {
     struct load load = {lu, a};
     corelane_parallel(threads, (lu->n - 1) / LOAD_ROWS + 1, load_task, &load);
-    factor_panel(lu, 0);
+    factor_panel(lu, 0, 0);
     for (int64_t first = 0; first + lu->panel_columns < lu->n; first += lu->panel_columns)
         run_step(lu, first, threads);
     bool is_singular = false, is_finite = !load.has_non_finite;
@@ -140,18 +181,16 @@ enum solve_status lu_factor(const struct lu *lu, struct matrices a, corelane_thr
     return !is_finite ? SOLVE_NOT_FINITE : is_singular ? SOLVE_SINGULAR : SOLVE_DONE;
 }
 
-static void solve_columns(const struct lu *lu, struct matrices x, int64_t columns) {
+static void solve_columns(const struct lu *lu, struct matrices x, int64_t columns, int thread) {
     int64_t first = 0;
     for (; first < lu->n; first += lu->panel_columns)
-        eliminate(lu, first, x, columns);
+        apply_panel(lu, first, x, columns, thread);
     while ((first -= lu->panel_columns) >= 0) {
-        int64_t width = panel_width(lu, first), below = first + width;
-        struct matrices part = matrices_from(x, 0, first, 0);
-        subtract_product(lu->dtype, part, matrices_from(lu->factors, 0, first, below),
-                         matrices_from(x, 0, below, 0), width, columns, lu->n - below);
-        struct triangle upper = triangle_upper(lu->dtype, width, columns,
-                                               matrices_from(lu->factors, 0, first, first), part);
+        int64_t width = panel_width(lu, first);
+        struct triangle upper = triangle_upper(
+            lu->dtype, width, columns, factors_at(lu, first, first), matrices_from(x, 0, first, 0));
         kernels_of(lu)->substitute(&upper);
+        subtract_solved(lu, x, columns, first, width, 0, first, thread);
     }
 }
 
@@ -163,10 +202,9 @@ struct sides {
 
 static void sides_task(void *context, int64_t index, int thread) {
     const struct sides *sides = context;
-    (void)thread;
     int64_t first = index * sides->block_columns;
     solve_columns(sides->lu, matrices_from(sides->x, 0, 0, first),
-                  min_i64(sides->block_columns, sides->columns - first));
+                  min_i64(sides->block_columns, sides->columns - first), thread);
 }
 
 void lu_solve(const struct lu *lu, struct matrices x, int64_t columns, corelane_threads *threads) {
@@ -182,7 +220,8 @@ void lu_export(const struct lu *lu, struct matrices factors, struct matrices piv
         factors = matrices_from(factors, item, 0, 0);
         kernels_of(lu)->copy(lu->dtype, factors, lu->factors, lu->n, lu->n);
         for (int64_t first = lu->panel_columns; first < lu->n; first += lu->panel_columns)
-            exchange_rows(lu, first, factors, first);
+            kernels_of(lu)->exchange(factors, first, lu->pivots, first,
+                                     first + panel_width(lu, first));
     }
     for (int64_t i = 0; pivots.data && i < lu->n; i++)
         ((int32_t *)matrices_from(pivots, item, 0, 0).data)[i] = lu->pivots[i] + 1;

@@ -13,14 +13,15 @@ struct lu {
     int64_t n, panel_columns;
     struct matrices factors;
     int32_t *pivots; /* from 0 */
-    char *panel;
+    char *leaf, *blocks;
+    const char *upcoming; /* the matrix to fetch while this one is factored, or NULL */
 };
 
 /* Room for a row of n: an odd number of cache lines, so that a column spreads over all sets. */
 int64_t lu_line_bytes(corelane_dtype dtype, int64_t n);
 
 /* The scratch is aligned to 64 bytes, and its size is a multiple of that. n is at least 1. */
-size_t lu_scratch_bytes(corelane_dtype dtype, int64_t n);
+size_t lu_scratch_bytes(corelane_dtype dtype, int64_t n, int threads);
 struct lu lu_over(corelane_dtype dtype, int64_t n, void *scratch);
 
 /* The factors of a singular matrix are complete too. */

@@ -59,7 +59,29 @@ struct product {
     enum product_mode mode;
     int64_t count, m, n, k;
     struct matrices a, b, c;
+    bool streams; /* c is part of a result too large to stay in the cache */
 };
+
+/* The rows [row, row + m) and columns [column, column + n) of the result. */
+static inline struct product product_part(struct product p, int64_t row, int64_t m, int64_t column,
+                                          int64_t n) {
+    p.a = matrices_from(p.a, 0, row, 0);
+    p.b = matrices_from(p.b, 0, 0, column);
+    p.c = matrices_from(p.c, 0, row, column);
+    p.m = m;
+    p.n = n;
+    return p;
+}
+
+/* The terms [first, first + k) of each sum, to be taken after those before them. */
+static inline struct product product_terms(struct product p, int64_t first, int64_t k) {
+    p.a = matrices_from(p.a, 0, 0, first);
+    p.b = matrices_from(p.b, 0, first, 0);
+    p.k = k;
+    if (first > 0 && p.mode == PRODUCT_SETS)
+        p.mode = PRODUCT_ADDS;
+    return p;
+}
 
 /* Replaces x (n, columns) with the solution of t * solution = x, reading only the lower triangle
  * of t. The rows of x are contiguous. */
@@ -87,7 +109,8 @@ struct systems {
     corelane_dtype dtype;
     int64_t count, n, k;
     struct matrices a, b, x;
-    int32_t *status;        /* `count` of enum solve_status */
-    int64_t factored_count; /* so many systems, from the first, fill whichever of these has data */
+    int32_t *status; /* `count` of enum solve_status */
+    int64_t
+        factored_count; /* how many fill these two, if they have data: 0, all, or 1 if a repeats */
     struct matrices lu, pivots;
 };

@@ -9,12 +9,15 @@
 #include "kernels/linalg/blas.h"
 #include "kernels/linalg/dense.h"
 #include "kernels/linalg/lu.h"
+#include "kernels/linalg/product.h"
 #include "kernels/threads.h"
 
 #define TASK_NS 50e3
 #define STATUS_ITEMS 256 /* whose statuses are held at once */
 /* Right-hand sides that share a matrix are solved together, up to so many columns a thread. */
 #define GATHERED_COLUMNS 256
+/* With this many columns, a system is solved where its x lies. */
+#define WIDE_SIDES 64
 #define NO_FAILURE INT64_MAX
 
 enum { VECTOR, ON_SINGULAR };
@@ -31,6 +34,7 @@ struct solve {
     bool shares_threads;  /* all work on one system, rather than each on its own */
     int64_t gathered;     /* how many systems that share their a are solved together */
     size_t scratch_bytes; /* for one thread, or for all if they share */
+    size_t lu_bytes;      /* the part of it before the gathered sides */
     double item_ns;
 
     corelane_threads *threads;
@@ -87,10 +91,12 @@ static corelane_status gather_operands(struct solve *work, const corelane_call *
     return CORELANE_OK;
 }
 
+/* The bounds are where the two methods' times crossed on an Ice Lake. Lanes would factor a
+ * repeated matrix anew each time, and take as long for one system as for a full vector. */
 static bool is_for_lanes(const struct solve *work, int64_t repeats) {
-    if (repeats >= 8 && work->n >= 12)
+    if (repeats >= 8 && work->n >= 8)
         return false;
-    return work->n <= min_i64(80, 8 * batch_run_length(&work->batch)) && work->k <= 32;
+    return work->n + work->k <= 88 && work->n <= 4 + 5 * batch_run_length(&work->batch);
 }
 
 /* Only `shares_threads` and the sizes of the scratch depend on the threads. */
@@ -105,14 +111,15 @@ static void choose_method(struct solve *work, int threads) {
         return;
     }
     work->batch = repeating;
-    double factor_ns = 200 + (n * n / 2 + n * n * n / 500) * size;
+    double factor_ns = 800 + (n * n / 3 + n * n * n / 750) * size;
     work->item_ns = factor_ns / (double)repeats + (n * k / 8 + n * n * k / 150) * size;
     work->shares_threads = work->batch.count / repeats < 2 * threads &&
                            (work->n >= 256 || work->batch.count < threads);
     int64_t columns = GATHERED_COLUMNS * (work->shares_threads ? threads : 1);
-    work->gathered = work->k > 0 && work->k < 64 ? min_i64(repeats, columns / work->k) : 1;
-    work->scratch_bytes = lu_scratch_bytes(work->dtype, work->n);
-    if (work->gathered > 1)
+    work->gathered = work->k > 0 && work->k < WIDE_SIDES ? min_i64(repeats, columns / work->k) : 1;
+    work->lu_bytes = lu_scratch_bytes(work->dtype, work->n, work->shares_threads ? threads : 1);
+    work->scratch_bytes = work->lu_bytes;
+    if (work->k < WIDE_SIDES)
         work->scratch_bytes += work->n * lu_line_bytes(work->dtype, work->gathered * work->k);
 }
 
@@ -211,15 +218,23 @@ static void move_sides(const struct solve *work, struct matrices to, struct matr
                       work->n);
 }
 
-/* Solves `count` systems that share the factors. Several are gathered in `spare`. */
+/* Solves `count` systems that share the factors. Narrow sides are gathered in `spare` and padded
+ * to whole vectors, since a load must wait long for a partial store. */
 static void solve_sides(const struct solve *work, const struct lu *lu, const struct matrices *runs,
                         int64_t count, void *spare) {
-    int64_t size = real_bytes(work->dtype), columns = count * work->k;
+    if (work->k >= WIDE_SIDES) {
+        move_sides(work, runs[X], runs[B], 1);
+        lu_solve(lu, runs[X], work->k, work->threads);
+        return;
+    }
+    int64_t size = real_bytes(work->dtype);
+    int64_t columns =
+        (int64_t)round_up(count * work->k, dense_for(isa_current(), work->dtype)->lanes);
     struct matrices sides = {spare, work->k * size, lu_line_bytes(work->dtype, columns), size};
-    move_sides(work, count > 1 ? sides : runs[X], runs[B], count);
-    lu_solve(lu, count > 1 ? sides : runs[X], columns, work->threads);
-    if (count > 1)
-        move_sides(work, runs[X], sides, count);
+    memset(spare, 0, work->n * sides.row);
+    move_sides(work, sides, runs[B], count);
+    lu_solve(lu, sides, columns, work->threads);
+    move_sides(work, runs[X], sides, count);
 }
 
 static bool is_finite(const struct solve *work, struct matrices x) {
@@ -245,13 +260,17 @@ static void run_by_lu(struct solve *work, int64_t item, int64_t end, char *scrat
     for (int64_t count; item < end; item += count) {
         struct matrices runs[BATCH_MAX_OPERANDS];
         count = batch_run(&work->batch, item, min_i64(end, item + work->gathered), runs);
+        /* A small matrix would otherwise spend longer arriving than being factored. */
+        lu.upcoming = work->n <= 256 && item + count < end && runs[A].item > 0
+                          ? runs[A].data + runs[A].item
+                          : NULL;
         if (runs[A].data != factored)
             of_factors = lu_factor(&lu, runs[A], work->threads);
         factored = runs[A].data;
         for (int64_t i = factored_count(work, item, count, runs) - 1; i >= 0; i--)
             lu_export(&lu, runs[LU], runs[PIVOTS], i);
         if (of_factors == SOLVE_DONE)
-            solve_sides(work, &lu, runs, count, scratch + lu_scratch_bytes(work->dtype, work->n));
+            solve_sides(work, &lu, runs, count, scratch + work->lu_bytes);
         for (int64_t first = 0; first < count; first += STATUS_ITEMS) {
             int64_t part = min_i64(count - first, STATUS_ITEMS);
             for (int64_t i = 0; i < part; i++)
@@ -316,7 +335,7 @@ static corelane_status run(corelane_call *call, corelane_error *err) {
     choose_method(&work, corelane_threads_count(call->threads));
     corelane_threads *threads =
         threads_for_cost(call->threads, (double)(work.end - work.begin) * work.item_ns);
-    if (!work.uses_lanes)
+    if (!work.uses_lanes && !product_has_large_kernel())
         TRY(blas_check_room(corelane_threads_count(threads), err));
     if (work.shares_threads) {
         work.threads = threads_for_cost(threads, work.item_ns * (double)work.gathered);

@@ -1,84 +1,121 @@
 /* Products and substitution in register tiles, with vectors along the rows. Part of dense_tmpl.h.
- * A tile is up to six rows of two vectors: twelve sums keep two FMA units busy, and fit in sixteen
- * registers beside their operands. */
+ * A tile is up to six rows of two vectors, or of four where there are 32 registers: enough sums to
+ * keep two FMA units busy, with room left for their operands. */
 #pragma once
 
 #define TILE_ROWS 6
-#define TILE_COLUMNS (2 * LANES)
+#if VEC_REGISTERS >= 32
+#define TILE_VECTORS 4
+#define EACH_WIDTH(X) X(1, 0) X(2, 0) X(3, 0) X(4, 0) X(4, 1)
+#else
+#define TILE_VECTORS 2
+#define EACH_WIDTH(X) X(1, 0) X(2, 0) X(2, 1)
+#endif
+#define TILE_COLUMNS (TILE_VECTORS * LANES)
 
-/* The last vector of a tile that is not whole holds `tail` columns. */
-enum tile_width { TILE_NARROW, TILE_WIDE, TILE_WHOLE, TILE_WIDTH_COUNT };
+/* All but `tail`, the columns in the last vector, are known when a tile is compiled. */
+struct tile_shape {
+    int rows, vectors;
+    bool is_whole;
+    int64_t tail;
+};
 
-SIMD_INLINE enum tile_width tile_width_for(int64_t columns) {
-    return columns >= TILE_COLUMNS ? TILE_WHOLE : columns > LANES ? TILE_WIDE : TILE_NARROW;
-}
+/* Substitution takes two vectors at most, and a height that divides the widths of panels. */
+#define SUBSTITUTED_ROWS (2 * TILE_VECTORS)
 
-SIMD_INLINE int tile_vectors(enum tile_width width) {
-    return width == TILE_NARROW ? 1 : 2;
-}
+typedef vec tile_sums[8][TILE_VECTORS];
 
-SIMD_INLINE bool tile_is_partial(enum tile_width width, int v) {
-    return width != TILE_WHOLE && v == tile_vectors(width) - 1;
-}
-
-SIMD_INLINE vec tile_load(const char *row, enum tile_width width, int v, int64_t tail) {
+SIMD_INLINE vec tile_load(const char *row, struct tile_shape shape, int v) {
     row += v * VEC_BYTES;
-    return tile_is_partial(width, v) ? VEC(load_first)(row, tail) : VEC(load)(row);
+    return shape.is_whole || v < shape.vectors - 1 ? VEC(load)(row)
+                                                   : VEC(load_first)(row, shape.tail);
 }
 
-SIMD_INLINE void tile_store(char *row, enum tile_width width, int v, int64_t tail, vec value) {
-    if (tile_is_partial(width, v))
-        VEC(store_first)(row + v * VEC_BYTES, value, tail);
-    else
+SIMD_INLINE void tile_store(char *row, struct tile_shape shape, int v, vec value) {
+    if (shape.is_whole || v < shape.vectors - 1)
         VEC(store)(row + v * VEC_BYTES, value);
+    else
+        VEC(store_first)(row + v * VEC_BYTES, value, shape.tail);
 }
 
-/* sums = a (rows, depth) * b (depth, width) */
-SIMD_INLINE void tile_sum(vec sums[TILE_ROWS][2], int rows, enum tile_width width, int64_t tail,
-                          struct matrices a, struct matrices b, int64_t depth) {
-    UNROLLED for (int r = 0; r < rows; r++) sums[r][0] = sums[r][1] = (vec){0};
-    for (; depth > 0; depth--, a.data += a.column, b.data += b.row) {
-        vec from_b[2];
-        UNROLLED for (int v = 0; v < tile_vectors(width); v++) from_b[v] =
-            tile_load(b.data, width, v, tail);
-        UNROLLED for (int r = 0; r < rows; r++) {
-            vec from_a = VEC(splat)(*real_at(a.data + r * a.row));
-            UNROLLED for (int v = 0; v < tile_vectors(width); v++) sums[r][v] =
-                VEC(fma)(from_a, from_b[v], sums[r][v]);
-        }
+SIMD_INLINE void tile_clear(tile_sums sums, struct tile_shape shape) {
+    UNROLLED (int r = 0; r < shape.rows; r++)
+        UNROLLED (int v = 0; v < shape.vectors; v++)
+            sums[r][v] = (vec){0};
+}
+
+/* sums += one column of a * one row of b */
+SIMD_INLINE void tile_add_term(tile_sums sums, struct tile_shape shape, char *a, int64_t a_row,
+                               const char *b) {
+    vec from_b[TILE_VECTORS];
+    UNROLLED (int v = 0; v < shape.vectors; v++)
+        from_b[v] = tile_load(b, shape, v);
+    UNROLLED (int r = 0; r < shape.rows; r++) {
+        vec from_a = VEC(splat)(*real_at(a + r * a_row));
+        UNROLLED (int v = 0; v < shape.vectors; v++)
+            sums[r][v] = VEC(fma)(from_a, from_b[v], sums[r][v]);
     }
 }
 
+/* sums = a (rows, depth) * b (depth, columns) */
+SIMD_INLINE void tile_sum(tile_sums sums, struct tile_shape shape, struct matrices a,
+                          struct matrices b, int64_t depth) {
+    tile_clear(sums, shape);
+    for (; depth > 0; depth--, a.data += a.column, b.data += b.row)
+        tile_add_term(sums, shape, a.data, a.row, b.data);
+}
+
+SIMD_INLINE void tile_write(struct matrices c, tile_sums sums, struct tile_shape shape,
+                            enum product_mode mode) {
+    if (mode != PRODUCT_SETS) {
+        vec sign = VEC(splat)(mode == PRODUCT_ADDS ? 1 : -1);
+        UNROLLED (int r = 0; r < shape.rows; r++)
+            UNROLLED (int v = 0; v < shape.vectors; v++)
+                sums[r][v] = VEC(fma)(sign, sums[r][v], tile_load(c.data + r * c.row, shape, v));
+    }
+    UNROLLED (int r = 0; r < shape.rows; r++)
+        UNROLLED (int v = 0; v < shape.vectors; v++)
+            tile_store(c.data + r * c.row, shape, v, sums[r][v]);
+}
+
 /* The same tile of `count` products. Each also fetches its share of a later product's matrices,
- * since the processor's own prefetcher does not run ahead while the loads hit the cache. */
+ * since the processor's own prefetcher does not run ahead while the loads hit the cache. It takes
+ * a step with each term, because a burst of fetches would stall the sums. */
 struct tile {
     int64_t item, count, row, column, tail;
-    int64_t items_ahead, fetch_begin, fetch_end; /* the share is in bytes */
+    int64_t number; /* among the tiles of a product */
+    int64_t items_ahead, a_step, b_step;
+    bool streams; /* its rows are whole, aligned lines */
 };
 
-SIMD_INLINE void tile_multiply(const struct product *p, const struct tile *tile, int rows,
-                               enum tile_width width) {
+SIMD_INLINE void tile_multiply(const struct product *p, const struct tile *tile,
+                               struct tile_shape shape) {
     struct matrices a = matrices_from(p->a, tile->item, tile->row, 0);
     struct matrices b = matrices_from(p->b, tile->item, 0, tile->column);
     struct matrices c = matrices_from(p->c, tile->item, tile->row, tile->column);
-    int64_t tail = tile->tail, end = tile->item + tile->count;
+    int64_t end = tile->item + tile->count, a_step = tile->a_step, b_step = tile->b_step;
     for (int64_t item = tile->item; item < end; item++) {
-        for (int64_t at = tile->fetch_begin; at < tile->fetch_end; at += LINE_BYTES) {
-            __builtin_prefetch(p->a.data + (item + tile->items_ahead) * a.item + at, 0, 2);
-            __builtin_prefetch(p->b.data + (item + tile->items_ahead) * b.item + at, 0, 2);
-            __builtin_prefetch(p->c.data + (item + tile->items_ahead) * c.item + at, 0, 2);
+        int64_t later = item + tile->items_ahead, steps = tile->number * p->k;
+        intptr_t later_a = (intptr_t)p->a.data + later * a.item + steps * a_step;
+        intptr_t later_b = (intptr_t)p->b.data + later * b.item + steps * b_step;
+        tile_sums sums;
+        tile_clear(sums, shape);
+        char *from_a = a.data, *from_b = b.data;
+        for (int64_t left = p->k; left > 0; left--, from_a += a.column, from_b += b.row) {
+            fetch_to_l2(NULL, later_a += a_step);
+            fetch_to_l2(NULL, later_b += b_step);
+            tile_add_term(sums, shape, from_a, a.row, from_b);
         }
-        vec sums[TILE_ROWS][2];
-        tile_sum(sums, rows, width, tail, a, b, p->k);
-        if (p->mode != PRODUCT_SETS) {
-            vec sign = VEC(splat)(p->mode == PRODUCT_ADDS ? 1 : -1);
-            UNROLLED for (int r = 0; r < rows; r++)
-                UNROLLED for (int v = 0; v < tile_vectors(width); v++) sums[r][v] =
-                    VEC(fma)(sign, sums[r][v], tile_load(c.data + r * c.row, width, v, tail));
+        if (tile->streams) {
+            UNROLLED (int r = 0; r < shape.rows; r++)
+                UNROLLED (int v = 0; v < shape.vectors; v++)
+                    vec_stream(c.data + r * c.row + v * VEC_BYTES, (vf32)sums[r][v]);
+        } else {
+            UNROLLED (int r = 0; r < shape.rows; r++)
+                for (int at = 0; at < shape.vectors * VEC_BYTES; at += LINE_BYTES)
+                    fetch_to_l2(c.data, tile->items_ahead * c.item + r * c.row + at);
+            tile_write(c, sums, shape, p->mode);
         }
-        UNROLLED for (int r = 0; r < rows; r++)
-            UNROLLED for (int v = 0; v < tile_vectors(width); v++)
-                tile_store(c.data + r * c.row, width, v, tail, sums[r][v]);
         a.data += a.item;
         b.data += b.item;
         c.data += c.item;
@@ -87,19 +124,35 @@ SIMD_INLINE void tile_multiply(const struct product *p, const struct tile *tile,
 
 typedef void tile_fn(const struct product *p, const struct tile *tile);
 
-#define DEFINE_TILE(rows, width)                                                                   \
-    static void multiply_##rows##_##width(const struct product *p, const struct tile *tile) {      \
-        tile_multiply(p, tile, rows, TILE_##width);                                                \
+#define DEFINE_TILE(rows, vectors, is_whole)                                                       \
+    static void multiply_##rows##_##vectors##_##is_whole(const struct product *p,                  \
+                                                         const struct tile *tile) {                \
+        tile_multiply(p, tile, (struct tile_shape){rows, vectors, is_whole, tile->tail});          \
     }
-#define NAME_TILE(rows, width) [(rows)-1][TILE_##width] = multiply_##rows##_##width,
-#define EACH_HEIGHT(X, width)                                                                      \
-    X(1, width) X(2, width) X(3, width) X(4, width) X(5, width) X(6, width)
-#define EACH_TILE(X) EACH_HEIGHT(X, NARROW) EACH_HEIGHT(X, WIDE) EACH_HEIGHT(X, WHOLE)
-EACH_TILE(DEFINE_TILE)
-static tile_fn *const tile_functions[TILE_ROWS][TILE_WIDTH_COUNT] = {EACH_TILE(NAME_TILE)};
+#define NAME_TILE(rows, vectors, is_whole)                                                         \
+    [(rows)-1][(vectors)-1 + (is_whole)] = multiply_##rows##_##vectors##_##is_whole,
+#define EACH_HEIGHT(X, ...)                                                                        \
+    X(1, __VA_ARGS__)                                                                              \
+    X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__) X(6, __VA_ARGS__)
+#define DEFINE_TILES(...) EACH_HEIGHT(DEFINE_TILE, __VA_ARGS__)
+#define NAME_TILES(...) EACH_HEIGHT(NAME_TILE, __VA_ARGS__)
+EACH_WIDTH(DEFINE_TILES)
+static tile_fn *const tile_functions[TILE_ROWS][TILE_VECTORS + 1] = {EACH_WIDTH(NAME_TILES)};
 
-SIMD_INLINE int64_t tile_tail(int64_t columns) {
-    return columns > LANES ? columns - LANES : columns;
+SIMD_INLINE void tile_run(const struct product *p, struct tile *tile, int64_t rows) {
+    int64_t columns = p->n - tile->column;
+    tile->tail = (columns - 1) % LANES + 1;
+    tile_functions[rows - 1][columns >= TILE_COLUMNS ? TILE_VECTORS : (columns - 1) / LANES](p,
+                                                                                             tile);
+}
+
+SIMD_INLINE bool is_on_lines(int64_t bytes) {
+    return bytes % LINE_BYTES == 0;
+}
+
+SIMD_INLINE bool streams_rows(const struct product *p) {
+    return p->streams && p->mode == PRODUCT_SETS &&
+           is_on_lines((intptr_t)p->c.data | p->c.item | p->c.row | p->n * REAL_BYTES);
 }
 
 /* Small products go through each tile a group at a time, which spreads the cost of choosing it. */
@@ -111,40 +164,43 @@ static void multiply(const struct product *p) {
     int64_t short_rows = p->m / bands, tall_bands = p->m % bands;
     int64_t bytes = max_i64(p->m * p->n, max_i64(p->m, p->n) * p->k) * REAL_BYTES;
     int64_t group = max_i64(GROUP_BYTES / bytes, 1);
-    int64_t share = bytes > MAX_FETCH_BYTES || p->count <= group
-                        ? 0
-                        : round_up((bytes - 1) / (bands * strips) + 1, LINE_BYTES);
-    struct tile tile = {.items_ahead = group};
+    struct tile tile = {0};
+    if (bytes <= MAX_FETCH_BYTES && p->count > group && p->k > 0) {
+        tile.items_ahead = group;
+        tile.a_step = (p->m * REAL_BYTES - 1) / (bands * strips) + 1;
+        tile.b_step = (p->n * REAL_BYTES - 1) / (bands * strips) + 1;
+    }
+    tile.streams = streams_rows(p);
     for (; tile.item < p->count; tile.item += group) {
         tile.count = min_i64(group, p->count - tile.item);
-        tile.row = tile.fetch_end = 0;
+        tile.row = tile.number = 0;
         for (int64_t band = 0; band < bands; band++) {
             int64_t rows = short_rows + (band < tall_bands);
             for (tile.column = 0; tile.column < p->n; tile.column += TILE_COLUMNS) {
-                tile.tail = tile_tail(p->n - tile.column);
-                tile.fetch_begin = tile.fetch_end;
-                tile.fetch_end = min_i64(tile.fetch_begin + share, bytes);
-                tile_functions[rows - 1][tile_width_for(p->n - tile.column)](p, &tile);
+                tile_run(p, &tile, rows);
+                tile.number++;
             }
             tile.row += rows;
         }
     }
+    if (tile.streams)
+        vec_stream_fence();
 }
 
-/* Solves `rows` rows of x from row `first`, given all those before. */
+/* Solves a tile of x from row `first`, given all the rows before. */
 SIMD_INLINE void tile_substitute(const struct triangle *s, struct matrices x, int64_t first,
-                                 int rows, enum tile_width width, int64_t tail) {
-    vec sums[TILE_ROWS][2];
-    tile_sum(sums, rows, width, tail, matrices_from(s->t, 0, first, 0), x, first);
+                                 struct tile_shape shape) {
+    tile_sums sums;
+    tile_sum(sums, shape, matrices_from(s->t, 0, first, 0), x, first);
     struct matrices corner = matrices_from(s->t, 0, first, first);
-    UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLLED (int r = 0; r < shape.rows; r++) {
         char *row = x.data + (first + r) * x.row;
-        UNROLLED for (int v = 0; v < tile_vectors(width); v++) {
-            vec solved = tile_load(row, width, v, tail) - sums[r][v];
+        UNROLLED (int v = 0; v < shape.vectors; v++) {
+            vec solved = tile_load(row, shape, v) - sums[r][v];
             if (!s->has_unit_diagonal)
                 solved /= *real_at(matrices_from(corner, 0, r, r).data);
-            tile_store(row, width, v, tail, solved);
-            UNROLLED for (int later = r + 1; later < rows; later++) {
+            tile_store(row, shape, v, solved);
+            UNROLLED (int later = r + 1; later < shape.rows; later++) {
                 vec factor = VEC(splat)(*real_at(matrices_from(corner, 0, later, r).data));
                 sums[later][v] = VEC(fma)(factor, solved, sums[later][v]);
             }
@@ -153,22 +209,23 @@ SIMD_INLINE void tile_substitute(const struct triangle *s, struct matrices x, in
 }
 
 /* The odd rows come first, where they have the least to sum. */
-SIMD_INLINE void substitute_strip(const struct triangle *s, int64_t column, enum tile_width width) {
+SIMD_INLINE void substitute_strip(const struct triangle *s, int64_t column, int vectors,
+                                  bool is_whole) {
     struct matrices x = matrices_from(s->x, 0, 0, column);
-    int64_t tail = tile_tail(s->columns - column), row = 0;
-    for (; row < s->n % TILE_ROWS; row++)
-        tile_substitute(s, x, row, 1, width, tail);
-    for (; row < s->n; row += TILE_ROWS)
-        tile_substitute(s, x, row, TILE_ROWS, width, tail);
+    int64_t tail = min_i64(s->columns - column, LANES), row = 0;
+    for (; row < s->n % SUBSTITUTED_ROWS; row++)
+        tile_substitute(s, x, row, (struct tile_shape){1, vectors, is_whole, tail});
+    for (; row < s->n; row += SUBSTITUTED_ROWS)
+        tile_substitute(s, x, row, (struct tile_shape){SUBSTITUTED_ROWS, vectors, is_whole, tail});
 }
 
 static void substitute(const struct triangle *triangle) {
     struct triangle s = *triangle;
     int64_t column = 0;
-    for (; column + TILE_COLUMNS <= s.columns; column += TILE_COLUMNS)
-        substitute_strip(&s, column, TILE_WHOLE);
-    if (s.columns - column > LANES)
-        substitute_strip(&s, column, TILE_WIDE);
-    else if (s.columns > column)
-        substitute_strip(&s, column, TILE_NARROW);
+    for (; column + 2 * LANES <= s.columns; column += 2 * LANES)
+        substitute_strip(&s, column, 2, true);
+    for (; column + LANES <= s.columns; column += LANES)
+        substitute_strip(&s, column, 1, true);
+    if (column < s.columns)
+        substitute_strip(&s, column, 1, false);
 }

@@ -59,7 +59,9 @@ SIMD_INLINE vf32 vec_load_words(const void *from, int64_t count) {
 
 /* AMD's processors run the masked store as microcode, several times slower than these pieces. */
 SIMD_INLINE void vec_store_words(void *to, vf32 v, int64_t count) {
-    if (count > 4) {
+    if (count == 8) {
+        vf32_store(to, v);
+    } else if (count > 4) {
         _mm_storeu_ps(to, _mm256_castps256_ps128(v));
         vquad_store_words((char *)to + 16, _mm256_extractf128_ps(v, 1), count - 4);
     } else {

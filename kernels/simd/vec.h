@@ -28,6 +28,11 @@
 #else
 #define VEC_BYTES 16
 #endif
+#if defined(SIMD_AVX512) || defined(SIMD_NEON)
+#define VEC_REGISTERS 32
+#else
+#define VEC_REGISTERS 16
+#endif
 #define F32_LANES (VEC_BYTES / 4)
 #define F64_LANES (VEC_BYTES / 8)
 
@@ -108,7 +113,7 @@ SIMD_INLINE void vquad_store_words(void *to, vquad v, int64_t count) {
         return (vec)vec_load_words(from, count * (words));                                         \
     }                                                                                              \
     SIMD_INLINE void vec##_store_first(void *to, vec v, int64_t count) {                           \
-        vec_store_words(to, (vf32)v, count * (words));                                             \
+        vec_store_words(to, (vf32)v, count *(words));                                              \
     }
 VEC_DEFINE_FIRST(vf32, 1)
 VEC_DEFINE_FIRST(vf64, 2)

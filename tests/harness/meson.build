@@ -3,6 +3,7 @@ harness_sources = files(
   'main.c',
   # One file for each family.
   'layout.c',
+  'linalg.c',
   'intensity.c',
   'pointwise.c',
   'simd.c',
@@ -11,14 +12,19 @@ harness_sources = files(
 harness_vector_sources = files('simd_probe.c')
 
 # The AVX-512 sources once more, on portable stand-ins, so that any x86 machine checks them.
-has_emulated = 'avx512' in vector_flags and cc.has_header('simde/x86/avx512.h')
+# Sanitized builds leave them out, since they would take longer to compile than all the rest.
+has_emulated = (
+  'avx512' in vector_flags
+  and get_option('b_sanitize') == 'none'
+  and cc.has_header('simde/x86/avx512.h')
+)
 harness_libraries = []
 if has_emulated
   harness_libraries += static_library(
     'vector_emulated',
     vector_sources + harness_vector_sources,
     c_args: ['-DSIMD_AVX512', '-DSIMD_EMULATED', '-DSIMD_SUFFIX=emulated'],
-    override_options: ['optimization=1'],
+    override_options: ['optimization=g'],
     include_directories: [kernel_include, include_directories('emulated')],
     dependencies: kernel_dependencies,
   )

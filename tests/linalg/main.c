@@ -1,4 +1,5 @@
-/* The linear algebra suites, on the instruction set that a worker would choose. */
+/* The linear algebra suites, on the instruction set that a worker would choose. Below AVX-512,
+ * which CORELANE_ISA can ask for, large products go through the BLAS. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -3,10 +3,12 @@ linalg_tests = executable(
   files('drive.c', 'main.c', 'test_blas.c', 'test_bmm.c', 'test_solve.c'),
   dependencies: [kernels, support],
 )
+one_thread = {'OPENBLAS_NUM_THREADS': '1', 'OMP_NUM_THREADS': '1'}
+test('linalg', linalg_tests, env: one_thread, suite: ['linalg', 'threads'], timeout: 120)
 test(
-  'linalg',
+  'linalg_through_blas',
   linalg_tests,
-  env: {'OPENBLAS_NUM_THREADS': '1', 'OMP_NUM_THREADS': '1'},
+  env: one_thread + {'CORELANE_ISA': 'baseline'},
   suite: 'linalg',
-  timeout: 300,
+  timeout: 120,
 )
