@@ -13,6 +13,7 @@ enum { CHANNEL_DIM_UNSET = 100, CHANNEL_DIM_NONE };
 struct read_options {
     bool is_label;
     bool applies_exif;
+    bool transposes_pictures;
     int channel_dim;
     int thread_count;
 };

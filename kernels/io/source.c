@@ -13,7 +13,7 @@
 /* In world units; the same as MONAI's tolerance for affines. */
 #define GRID_TOLERANCE 1e-3
 
-enum { LOAD_CHANNEL_DIM, LOAD_APPLY_EXIF_ORIENTATION };
+enum { LOAD_CHANNEL_DIM, LOAD_APPLY_EXIF_ORIENTATION, LOAD_TRANSPOSE_PICTURES };
 
 struct member {
     const char *path;
@@ -65,6 +65,8 @@ const corelane_op op_load = {
              "none to add one. By default the array loads as it is."},
             {"apply_exif_orientation", CORELANE_ARG_BOOL, "false",
              "Turns a picture upright, as its EXIF orientation says."},
+            {"transpose_pictures", CORELANE_ARG_BOOL, "false",
+             "Loads a picture as (C, W, H), as MONAI does."},
             {0},
         },
     .check = load_check,
@@ -190,6 +192,7 @@ corelane_status source_open(const char *const *paths, size_t path_count,
     struct read_options options = {
         .is_label = is_label,
         .applies_exif = args[LOAD_APPLY_EXIF_ORIENTATION]->flag,
+        .transposes_pictures = args[LOAD_TRANSPOSE_PICTURES]->flag,
         .thread_count = thread_count,
     };
     TRY(parse_channel_dim(args[LOAD_CHANNEL_DIM], &options.channel_dim, err));

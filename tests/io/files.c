@@ -78,7 +78,7 @@ corelane_status load_paths(const char *const *paths, size_t count, struct load_o
                            corelane_view *view, corelane_error *err) {
     const corelane_arg *args[] = {
         &(corelane_arg){.is_set = options.channel_dim, .text = options.channel_dim},
-        &(corelane_arg){.is_set = true, .flag = options.applies_exif}};
+        &(corelane_arg){.is_set = true, .flag = options.applies_exif}, &(corelane_arg){0}};
     struct source *source;
     TRY(source_open(paths, count, args, options.is_label, corelane_threads_count(options.threads),
                     &source, err));
