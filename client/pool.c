@@ -192,6 +192,8 @@ static corelane_status pool_start(corelane_pool *pool, const corelane_pool_optio
                     options->queue_limit, MAX_QUEUE_LIMIT);
     pool->queue_limit = options->queue_limit ?: DEFAULT_QUEUE_LIMIT;
     pool->max_attempts = options->max_attempts ?: DEFAULT_MAX_ATTEMPTS;
+    pool->interrupt = options->interrupt;
+    pool->interrupt_context = options->interrupt_context;
     const char *server = options->socket_path ?: secure_getenv("CORELANE_SOCKET");
     if (options->listen_path || (server && !server[0]))
         server = NULL;

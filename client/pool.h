@@ -38,6 +38,8 @@ struct corelane_pool {
     struct table jobs;
     uint64_t last_id, unfinished;
     uint32_t queue_limit, max_attempts;
+    bool (*interrupt)(void *context); /* these two never change */
+    void *interrupt_context;
     uint64_t listed_count;            /* jobs that corelane_pool_next has yet to give */
     TAILQ_HEAD(, corelane_job) ended; /* those of them that have ended */
     int descriptor, signal;           /* an epoll and an eventfd, once the caller asks; else -1 */

@@ -72,12 +72,27 @@ corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_p
 
 /* ---- Making ---- */
 
+#define INTERRUPT_INTERVAL_MS 50
+
+static corelane_status wait_for_room(corelane_job *job, corelane_error *err) {
+    const corelane_pool *pool = job->pool;
+    for (;;) {
+        corelane_status status = job_wait(job, pool->interrupt ? INTERRUPT_INTERVAL_MS : -1, NULL);
+        if (status != CORELANE_AGAIN)
+            return status == CORELANE_OK ? status : job_wait(job, -1, err);
+        if (pool->interrupt && pool->interrupt(pool->interrupt_context)) {
+            corelane_job_cancel(job);
+            return fail(err, CORELANE_CANCELLED, "the wait for memory was interrupted");
+        }
+    }
+}
+
 /* A block of `bytes`, in which the view's first element lies at `offset`. */
 static corelane_status allocate(corelane_pool *pool, corelane_view view, int64_t bytes,
                                 int64_t offset, corelane_tensor **tensor, corelane_error *err) {
     corelane_job *job;
     TRY(block_submit(pool, (uint64_t)max_i64(bytes, 1), &job, err));
-    corelane_status status = job_wait(job, -1, err);
+    corelane_status status = wait_for_room(job, err);
     if (status == CORELANE_OK) {
         view.data = job->block_data + offset;
         status = tensor_over(job, &view, tensor, err);

@@ -56,6 +56,10 @@ typedef struct corelane_pool_options {
     const char *socket_path; /* join this server; default CORELANE_SOCKET; "" for none */
     const char *listen_path; /* be a server: let this user's other programs join here */
     bool oversubscribe;      /* allow more threads than cores instead of cutting back */
+    /* Asked every 50 ms, on the waiting thread, while a call waits for room in the memory budget.
+     * If it returns true, that call gives up with CORELANE_CANCELLED. */
+    bool (*interrupt)(void *context);
+    void *interrupt_context;
 } corelane_pool_options;
 
 /* Takes the layout from a profile that `corelane tune --save` wrote, unless `options` already has
