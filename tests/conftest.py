@@ -38,7 +38,7 @@ def data():
 @pytest.fixture(scope="session")
 def build():
     """The build folder that the package was imported from."""
-    return pathlib.Path(corelane.__file__).parents[2]
+    return pathlib.Path(corelane.__file__).resolve().parents[2]
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ from ._inputs import File
 from ._loader import DataLoader
 from ._pipeline import Pipeline
 from ._pool import Pool
+from ._worker_init import worker_init
 
 __version__ = _native.version
 
@@ -56,6 +57,7 @@ __all__ = [
     "PoolWarning",
     "ResourceError",
     "WaitTimeoutError",
+    "worker_init",
 ]
 
 # Tracebacks and pickles use the public names.

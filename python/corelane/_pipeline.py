@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _native
+from . import _monai, _native
 from ._errors import InvalidError
 from ._values import MAX_NESTING, Path, path_bytes, plain
 
@@ -39,14 +39,20 @@ def _yaml(name: str, value: Any, depth: int = 0) -> str:
 class Pipeline:
     """Steps as in a pipeline file: `Pipeline([{"orientation": "RAS"}, "normalize_intensity"])`.
 
-    `labels` are the keys that hold categories; by default label, seg and mask. A pipeline never
-    changes, and it pickles. Its steps are checked by `check`, or else when a job runs them.
+    `labels` are the keys that hold categories; by default label, seg and mask. `load` and `save`
+    are the parameters for reading and writing its files. A pipeline never changes, and it pickles.
+    Its steps are checked by `check`, or else when a job runs them.
     """
 
     __slots__ = ("_handle",)
 
     def __init__(
-        self, steps: Iterable[str | Mapping[str, Any]] = (), labels: Iterable[str] | None = None
+        self,
+        steps: Iterable[str | Mapping[str, Any]] = (),
+        labels: Iterable[str] | None = None,
+        *,
+        load: Mapping[str, Any] | None = None,
+        save: Mapping[str, Any] | None = None,
     ) -> None:
         if isinstance(steps, str | Mapping) or not isinstance(steps, Iterable):
             raise InvalidError(
@@ -58,6 +64,9 @@ class Pipeline:
         if labels is not None:
             keys = [labels] if isinstance(labels, str) else list(labels)
             text += f',\n"labels": {_yaml("labels", keys)}'
+        for section, params in ("load", load), ("save", save):
+            if params:
+                text += f',\n"{section}": {_yaml(section, params)}'
         self._handle = _native.Pipeline("{" + text + "}", b"<steps>")
 
     @classmethod
@@ -69,6 +78,17 @@ class Pipeline:
     def parse(cls, text: str) -> Pipeline:
         """Reads YAML or JSON text."""
         return cls._holding(_native.Pipeline(text, b"<text>"))
+
+    @classmethod
+    def from_monai(cls, compose: Any, labels: Iterable[str] | None = None) -> Pipeline:
+        """Converts a Compose, or a list of MONAI's transforms.
+
+        Raises InvalidError, naming them all, if any transform or setting has no match. By default
+        the labels are label, seg, mask, and each key that a transform samples by nearest while it
+        blends another.
+        """
+        steps, found_labels, load = _monai.convert(compose)
+        return cls(steps, found_labels if labels is None else labels, load=load)
 
     @classmethod
     def _holding(cls, handle: _native.Pipeline) -> Pipeline:

@@ -6,10 +6,14 @@ package_files = [
   '_future.py',
   '_inputs.py',
   '_loader.py',
+  '_monai.py',
+  '_monai_settings.py',
+  '_monai_steps.py',
   '_native.pyi',
   '_pipeline.py',
   '_pool.py',
   '_values.py',
+  '_worker_init.py',
   'py.typed',
 ]
 

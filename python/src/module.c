@@ -16,6 +16,8 @@ void object_free(PyObject *object) {
 }
 
 PyObject *raise_status(corelane_status status, const char *message) {
+    if (PyErr_Occurred()) /* a signal's handler raised, which is why the call failed */
+        return NULL;
     PyObject *errors = PyImport_ImportModule("corelane._errors");
     if (!errors)
         return NULL;
@@ -94,6 +96,7 @@ static int module_exec(PyObject *module) {
 static PyMethodDef module_functions[] = {
     {"borrow", tensor_borrow, METH_VARARGS, NULL},
     {"file", tensor_file, METH_VARARGS, NULL},
+    {"plan", pool_plan, METH_VARARGS, NULL},
     {NULL},
 };
 

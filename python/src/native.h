@@ -27,6 +27,8 @@ struct pool_object {
     uint64_t id;         /* never 0, and never used again */
     int calls;           /* in progress without the GIL; closing waits for them */
     pid_t process;
+    int handling_calls;       /* those of them that are running signal handlers */
+    corelane_pool *abandoned; /* closed by such a handler, so the last call must end it */
 };
 
 struct tensor_object {
@@ -103,5 +105,6 @@ PyObject *tensor_object_new(struct module_state *state, corelane_tensor *tensor,
 
 PyObject *tensor_borrow(PyObject *module, PyObject *args);
 PyObject *tensor_file(PyObject *module, PyObject *args);
+PyObject *pool_plan(PyObject *module, PyObject *args);
 PyObject *pool_allocate(PyObject *self, PyObject *args);
 PyObject *pool_submit(PyObject *self, PyObject *args);

@@ -12,16 +12,39 @@ corelane_pool *pool_enter(struct pool_object *self) {
     return self->pool;
 }
 
-void pool_leave(struct pool_object *self) {
-    self->calls--;
+static void close_without_gil(corelane_pool *pool) {
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_pool_close(pool);
+    PyEval_RestoreThread(thread);
 }
 
-static PyObject *pool_open(PyTypeObject *type, const corelane_pool_options *options) {
+void pool_leave(struct pool_object *self) {
+    corelane_pool *abandoned = self->abandoned;
+    if (--self->calls > 0 || !abandoned)
+        return;
+    self->abandoned = NULL;
+    close_without_gil(abandoned);
+}
+
+/* Ends a wait for memory when a signal's handler raises, or when the pool is being closed. */
+static bool pool_interrupt(void *context) {
+    struct pool_object *self = context;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    self->handling_calls++;
+    bool is_over = PyErr_Occurred() || PyErr_CheckSignals() < 0 || !self->pool;
+    self->handling_calls--;
+    PyGILState_Release(gil);
+    return is_over;
+}
+
+static PyObject *pool_open(PyTypeObject *type, corelane_pool_options *options) {
     struct pool_object *self = (struct pool_object *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
     self->id = ++state_of((PyObject *)self)->pools_opened;
     self->process = getpid();
+    options->interrupt = pool_interrupt;
+    options->interrupt_context = self;
     corelane_error err;
     PyThreadState *thread = PyEval_SaveThread();
     corelane_status status = corelane_pool_open(options, &self->pool, &err);
@@ -76,15 +99,17 @@ static void pool_end(struct pool_object *self) {
     if (!pool)
         return;
     self->pool = NULL;
+    if (self->handling_calls > 0 && self->calls > 0) {
+        self->abandoned = pool;
+        return;
+    }
     /* The library allows no call to start while it closes. A fork's child has no other threads. */
     while (self->calls > 0 && self->process == getpid()) {
         PyThreadState *thread = PyEval_SaveThread();
         usleep(1000);
         PyEval_RestoreThread(thread);
     }
-    PyThreadState *thread = PyEval_SaveThread();
-    corelane_pool_close(pool);
-    PyEval_RestoreThread(thread);
+    close_without_gil(pool);
 }
 
 static void pool_dealloc(PyObject *self) {
@@ -138,6 +163,19 @@ static PyObject *pool_next(struct pool_object *self, PyObject *args) {
     PyEval_RestoreThread(thread);
     pool_leave(self);
     return status == CORELANE_OK ? PyLong_FromVoidPtr(job) : Py_NewRef(Py_None);
+}
+
+/* plan(threads per worker) */
+PyObject *pool_plan(PyObject *Py_UNUSED(module), PyObject *args) {
+    corelane_pool_options options = {.size = sizeof options};
+    if (!PyArg_ParseTuple(args, "i", &options.threads_per_worker))
+        return NULL;
+    char *json;
+    corelane_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_plan(&options, NULL, &json, &err);
+    PyEval_RestoreThread(thread);
+    return status == CORELANE_OK ? text_take(json) : raise_error(&err);
 }
 
 static PyMethodDef pool_methods[] = {
