@@ -48,7 +48,7 @@ def machine_section() -> str:
         "Processor": f"{model[1] if model else platform.machine()}, {cores} cores",
         "corelane": corelane.__version__,
         "Instruction set": worker["isa"],
-        "BLAS": worker["blas"],
+        "BLAS": "{name} {version}, {kernel} kernel".format(**worker["blas"]),
         "Peers": f"{peers}, Python {platform.python_version()}",
     }
     facts |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}

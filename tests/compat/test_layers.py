@@ -1,0 +1,62 @@
+"""Each folder uses only those below it, and a host program gets none of the helpers' libraries."""
+
+import pathlib
+import re
+import subprocess
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+PUBLIC_HEADERS = {path.name: path for path in ROOT.glob("*/include/*.h")}
+
+USES = {
+    "proto": [],
+    "kernels": ["proto"],
+    "scheduler": ["proto"],
+    "client": ["proto"],
+    "worker": ["kernels", "proto"],
+    "cli": ["client/include", "proto/include"],
+    "python": ["client/include", "proto/include"],
+    "examples": ["client/include", "kernels/include", "proto/include"],
+}
+
+
+def includes(folder):
+    """Each source in the folder, with each name that it includes."""
+    pattern = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
+    sources = sorted((ROOT / folder).rglob("*.[ch]"))
+    assert sources
+    return [(source, name) for source in sources for name in pattern.findall(source.read_text())]
+
+
+def our_file(source, name):
+    places = [source.parent / name, ROOT / name, PUBLIC_HEADERS.get(name)]
+    return next((place.resolve() for place in places if place and place.is_file()), None)
+
+
+@pytest.mark.parametrize("folder", USES)
+def test_includes_run_one_way(folder):
+    allowed = [ROOT / place for place in [folder, *USES[folder]]]
+    wrong = [
+        f"{source.relative_to(ROOT)} includes {name}"
+        for source, name in includes(folder)
+        if (file := our_file(source, name)) and not any(map(file.is_relative_to, allowed))
+    ]
+    assert wrong == []
+
+
+def test_the_schedulers_core_includes_no_io_clock_or_thread():
+    impure = re.compile(r"(uv|hwloc|pthread|threads|time|unistd|fcntl|poll|.*/clock)\.h")
+    assert [pair for pair in includes("scheduler/core") if impure.fullmatch(pair[1])] == []
+
+
+def helper_libraries(path):
+    listing = subprocess.run(["ldd", path], check=True, capture_output=True, text=True).stdout
+    return set(re.findall(r"^\s*lib\w*?(blas|lapack|uv|hwloc|gomp)", listing, re.MULTILINE))
+
+
+def test_only_the_helper_programs_load_openblas_libuv_and_hwloc(build):
+    for host in "client/libcorelane.so", "cli/corelane", "python/corelane/_native.abi3.so":
+        assert helper_libraries(build / host) == set()
+    assert helper_libraries(build / "scheduler/corelane-coordinator") == {"uv", "hwloc"}
+    assert "blas" in helper_libraries(build / "worker/corelane-worker")
