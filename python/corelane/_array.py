@@ -118,8 +118,10 @@ class Array(np.ndarray[Any, np.dtype[Any]]):
                 self._grid, self._space = parent._grid, parent._space
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        if isinstance(array, Array):  # given as out=, so it has its own marks
+        is_out = context is None or len(context[1]) > context[0].nin
+        if is_out and isinstance(array, Array):  # which has its own marks
             return array
+        array = np.asarray(array)  # NumPy 1 has already made it an Array
         if array.ndim == 0:
             return array[()]
         is_elementwise = context is not None and context[0].signature is None

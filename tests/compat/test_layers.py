@@ -45,9 +45,12 @@ def test_includes_run_one_way(folder):
     assert wrong == []
 
 
-def test_the_schedulers_core_includes_no_io_clock_or_thread():
-    impure = re.compile(r"(uv|hwloc|pthread|threads|time|unistd|fcntl|poll|.*/clock)\.h")
-    assert [pair for pair in includes("scheduler/core") if impure.fullmatch(pair[1])] == []
+def test_the_schedulers_core_calls_no_io_clock_or_thread(build):
+    command = ["nm", "--undefined-only", "--just-symbols", build / "scheduler/libcore.a"]
+    called = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+    impure = re.compile(r"(uv|hwloc|pthread|clock)_\w+|time|read|write|poll|(open|mmap)(64)?|kill")
+    assert "free" in called
+    assert list(filter(impure.fullmatch, called)) == []
 
 
 def helper_libraries(path):

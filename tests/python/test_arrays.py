@@ -91,6 +91,11 @@ def test_copies_and_arithmetic_keep_the_affine(volume):
     for array in [*kept, pickle.loads(pickle.dumps(volume))]:
         assert np.array_equal(array.affine, AFFINE)
     assert np.isscalar(volume.sum())
+    volume.label, out = True, volume.copy()
+    out.affine = np.eye(4)
+    assert np.add(volume, 1, out=out) is out
+    assert np.array_equal(out.affine, np.eye(4))
+    assert not (volume / 2).label
 
 
 def test_an_affine_that_would_be_wrong_is_dropped(volume):
@@ -171,10 +176,13 @@ def test_a_label_is_never_blended(pool):
 
 def test_anything_with_dlpack_is_an_input_and_results_export_it(pool):
     class Foreign:
-        def __init__(self, values):
-            self.__dlpack__, self.__dlpack_device__ = values.__dlpack__, values.__dlpack_device__
+        def __dlpack__(self, **options):
+            return np.arange(6.0)[::2].__dlpack__(**options)
 
-    result = echo(pool, Foreign(np.arange(6.0)[::2]))
+        def __dlpack_device__(self):
+            return 1, 0
+
+    result = echo(pool, Foreign())
     assert result.tolist() == [0, 2, 4]
     assert np.shares_memory(np.from_dlpack(result), result)
 
