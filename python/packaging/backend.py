@@ -52,6 +52,18 @@ def _metadata() -> bytes:
     return "\n".join(fields).encode() + b"\n\n" + (ROOT / project["readme"]).read_bytes()
 
 
+def _works(tool: str, environment: dict[str, str]) -> bool:
+    return bool(shutil.which(tool)) and not (
+        subprocess.run([tool, "--version"], env=environment, capture_output=True).returncode
+    )
+
+
+def _tool_environment() -> dict[str, str]:
+    """pip isolates a build through PYTHONPATH, which also hides the system's Meson from itself."""
+    plain = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return plain if _works("meson", plain) and _works("ninja", plain) else dict(os.environ)
+
+
 def _install(site: pathlib.Path, settings: Settings) -> None:
     extra = (settings or {}).get("setup-args", [])
     # Beside the sources, the compiler's commands are those of build/, and ccache can serve them.
@@ -62,8 +74,9 @@ def _install(site: pathlib.Path, settings: Settings) -> None:
         setup = ["meson", "setup", build, ROOT, "--native-file", machine]
         setup += ["--prefix=/corelane/prefix", "--libdir=lib"]
         setup += ["-Dpython_dir=/", "-Dpython=enabled", "-Dtests=false"]
-        subprocess.run(setup + ([extra] if isinstance(extra, str) else extra), check=True)
-        subprocess.run(["meson", "install", "-C", build, "--quiet", "--destdir", site], check=True)
+        setup += [extra] if isinstance(extra, str) else extra
+        for command in setup, ["meson", "install", "-C", build, "--quiet", "--destdir", site]:
+            subprocess.run(command, env=_tool_environment(), check=True)
 
 
 def _remove_links(site: pathlib.Path) -> None:
@@ -96,14 +109,9 @@ def _add(archive: zipfile.ZipFile, path: str, content: bytes, is_program: bool) 
 
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
     """Only what the system lacks, so a machine with Meson needs no package index."""
-
-    def works(tool: str) -> bool:
-        command = [tool, "--version"]
-        return (
-            bool(shutil.which(tool)) and not subprocess.run(command, capture_output=True).returncode
-        )
-
-    return [need for need in ["meson>=1.0", "ninja"] if not works(need.partition(">")[0])]
+    environment = _tool_environment()
+    needs = {"meson": "meson>=1.0", "ninja": "ninja"}
+    return [need for tool, need in needs.items() if not _works(tool, environment)]
 
 
 def build_wheel(
