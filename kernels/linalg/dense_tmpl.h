@@ -10,8 +10,8 @@
 #define QUAD (16 / REAL_BYTES) /* the elements that one transposed access takes from a line */
 #define LINE_BYTES 64
 
-/* Unrolling keeps arrays of vectors in registers. Builds that only check spare themselves it. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(SIMD_EMULATED)
+/* Unrolling keeps arrays of vectors in registers. */
+#if SIMD_IS_CHECKING
 #define UNROLLED(...) for (__VA_ARGS__)
 #else
 #define UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)

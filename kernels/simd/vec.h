@@ -19,7 +19,15 @@
 #define SIMD_JOIN_(name, suffix) name##_##suffix
 #define SIMD_JOIN(name, suffix) SIMD_JOIN_(name, suffix)
 #define SIMD_NAME(name) SIMD_JOIN(name, SIMD_SUFFIX)
+
+/* Builds that only check the code would take many times longer to compile with it all inlined. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(SIMD_EMULATED)
+#define SIMD_IS_CHECKING 1
+#define SIMD_INLINE static inline
+#else
+#define SIMD_IS_CHECKING 0
 #define SIMD_INLINE static inline __attribute__((always_inline))
+#endif
 
 #if defined(SIMD_AVX512)
 #define VEC_BYTES 64
