@@ -100,6 +100,7 @@ void attempt_settle(struct core *core, struct job *job) {
         job->parts_dealt = 0;
         job->must_repeat = job->is_blamed = false;
         job_set_state(job, job->is_planned ? JOB_STARVED : JOB_READY);
+        budget_refuse_if_hopeless(core, job);
     } else {
         remember(core, job);
         budget_shrink_block(core, job, job->used_block_bytes);

@@ -19,6 +19,14 @@ uint64_t budget_limit(const struct core *core, const struct client *client) {
     return room_beside(core, client, 0, 0);
 }
 
+bool budget_refuse_if_hopeless(struct core *core, struct job *job) {
+    uint64_t bytes = needs_least_bytes(&job->needs), limit = budget_limit(core, job->client);
+    if (bytes > limit)
+        job_fail(core, job, CORELANE_NO_MEMORY, "the job needs %s of memory but the budget is %s",
+                 bytes_text(bytes).text, bytes_text(limit).text);
+    return bytes > limit;
+}
+
 uint64_t budget_room(const struct core *core, const struct client *client) {
     uint64_t own = client->arena.bytes[EXTENT_USED];
     uint64_t scratch = core->scratch_bytes - core->idle_scratch_bytes + core->promised_bytes;

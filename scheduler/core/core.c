@@ -74,14 +74,16 @@ static void client_leave(struct core *core, struct client *client) {
             if (lane_slot(lane, k)->job->client == client)
                 cancel(core, lane_slot(lane, k)->job);
     }
-    table_each(&client->jobs, release_entry, core);
 }
 
+/* A program keeps its finished tensors after it has left, so their pages must never be discarded.
+ * They stay in use until no worker runs for it, and its segments can be dropped whole. */
 static void forget_departed_clients(struct core *core) {
     for (struct client *client = TAILQ_FIRST(&core->clients), *next; client; client = next) {
         next = TAILQ_NEXT(client, link);
-        if (!client->has_left || client->live_jobs > 0)
+        if (!client->has_left || client->unfinished > 0)
             continue;
+        table_each(&client->jobs, release_entry, core);
         budget_drop_client(core, client);
         TAILQ_REMOVE(&core->clients, client, link);
         table_free(&client->jobs);

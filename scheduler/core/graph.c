@@ -34,7 +34,6 @@ static void drop_reference(struct core *core, struct job *job) {
     TAILQ_INSERT_TAIL(&core->garbage, job, link);
     for (; job; job = TAILQ_NEXT(job, link)) {
         budget_shrink_block(core, job, 0);
-        job->client->live_jobs--;
         for (uint32_t i = 0; i < job->kept_count; i++) {
             struct job *kept = job->edges[i].to;
             if (kept && --kept->references == 0)
@@ -226,7 +225,6 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
     job->received_ns = core->now_ns;
     table_add(&client->jobs, &job->entry);
     client->last_id = submit->id;
-    client->live_jobs++;
     client->unfinished++;
     for (uint32_t i = 0; i < job->edge_count; i++) {
         struct job *input = (struct job *)table_find(&client->jobs, submit->dependencies[i]);
@@ -244,6 +242,6 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
     }
     if (job->status != CORELANE_OK)
         job_end(core, job);
-    else if (job->inputs_pending == 0)
+    else if (!budget_refuse_if_hopeless(core, job) && job->inputs_pending == 0)
         make_ready(job);
 }

@@ -31,7 +31,12 @@ void lane_set_state(struct core *core, struct lane *lane, enum lane_state state)
     }
 }
 
-static void emit_dispatch(struct core *core, const struct lane *lane, const struct slot *slot) {
+/* A reply that is held back for the next job's sake could come after its own job's deadline. */
+static bool may_hold_replies(struct lane *lane, const struct slot *slot) {
+    return slot->expected_ns < QUICK_JOB_NS && lane_slot(lane, 0)->deadline_ns == CORE_NEVER;
+}
+
+static void emit_dispatch(struct core *core, struct lane *lane, const struct slot *slot) {
     const struct job *job = slot->job;
     struct dependency *dependencies =
         must_have(zone_alloc(&core->zone, job->edge_count, sizeof *dependencies));
@@ -49,7 +54,7 @@ static void emit_dispatch(struct core *core, const struct lane *lane, const stru
         .part = slot->part,
         .parts = job->needs.parts,
         .max_parts = job->is_planned || job->needs.parts > 1 ? 1 : core->config.lane_count,
-        .is_quick = slot->expected_ns < QUICK_JOB_NS,
+        .is_quick = may_hold_replies(lane, slot),
         .block = job->extent ? job->extent->block : (struct block){0},
         .scratch_bytes = lane->scratch_bytes,
         .dependencies = dependencies,
@@ -140,7 +145,9 @@ static void replace_worker(struct core *core, struct lane *lane, const struct ev
         lane_set_state(core, lane, LANE_RETIRED);
         core->retired_count++;
         snprintf(core->retired_reason, sizeof core->retired_reason, "%s", event->text);
-        core_emit(core, ACTION_RETIRE)->message.text = core->retired_reason;
+        struct action *action = core_emit(core, ACTION_RETIRE);
+        action->lane = lane->number;
+        action->message.text = core->retired_reason;
         return;
     }
     lane->restarts++;

@@ -70,11 +70,11 @@ struct job *queue_first(const struct queue *queue) {
 struct job *queue_first_within(const struct queue *queue, uint64_t bytes) {
     struct job *first;
     TAILQ_FOREACH(first, &queue->ordered, link) {
-        if (needs_bytes(&first->needs) <= bytes)
+        if (needs_least_bytes(&first->needs) <= bytes)
             break;
     }
     for (size_t i = 0; i < queue->heap_count; i++)
-        if (needs_bytes(&queue->heap[i]->needs) <= bytes)
+        if (needs_least_bytes(&queue->heap[i]->needs) <= bytes)
             first = earlier(first, queue->heap[i]);
     return first;
 }

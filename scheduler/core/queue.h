@@ -24,5 +24,5 @@ void queue_remove(struct queue *queue, struct job *job);
 /* NULL if there is none. */
 struct job *queue_first(const struct queue *queue);
 
-/* The first job that needs at most `bytes`. It may look at every job. */
+/* The first job that can do with `bytes`. It may look at every job. */
 struct job *queue_first_within(const struct queue *queue, uint64_t bytes);

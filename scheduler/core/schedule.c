@@ -56,7 +56,7 @@ static struct job *first_starved(const struct core *core, struct client *client)
     if (client->lets_one_pass) {
         uint64_t room = budget_room(core, client);
         struct job *job = (struct job *)table_find(&client->jobs, client->awaited_id);
-        if (!job || job->state != JOB_STARVED || needs_bytes(&job->needs) > room)
+        if (!job || job->state != JOB_STARVED || needs_least_bytes(&job->needs) > room)
             job = queue_first_within(&client->starved, room);
         if (job)
             return job;
@@ -70,16 +70,11 @@ static struct job *first_starved(const struct core *core, struct client *client)
 static bool advance_starved(struct core *core, struct round *round, struct job *job) {
     struct client *client = job->client;
     struct needs *needs = &job->needs;
-    uint64_t limit = budget_limit(core, client), at_rest = budget_room_at_rest(core, client);
-    if (needs->block_bytes + needs->scratch_bytes > limit) {
-        job_fail(core, job, CORELANE_NO_MEMORY, "the job needs %s of memory but the budget is %s",
-                 bytes_text(needs->block_bytes + needs->scratch_bytes).text,
-                 bytes_text(limit).text);
-        return true;
-    }
-    /* Whole, it needs one lane's scratch instead of many. */
-    if (needs->block_bytes + needs->scratch_bytes <= at_rest && needs_bytes(needs) > at_rest)
-        needs->parts = job->asked.parts = 1;
+    uint64_t at_rest = budget_room_at_rest(core, client);
+    /* Each part has scratch of its own, so fewer parts may fit where all do not. */
+    if (needs_least_bytes(needs) <= at_rest && needs_bytes(needs) > at_rest)
+        needs->parts = job->asked.parts =
+            (uint32_t)((at_rest - needs->block_bytes) / needs->scratch_bytes);
     if (needs_bytes(needs) > 0 && round->is_memory_held)
         return false;
     if (needs_bytes(needs) > budget_room(core, client)) {

@@ -21,7 +21,7 @@ void stall_review(struct core *core, struct client *client) {
     const struct job *first = queue_first(&client->starved);
     if (!first || client->running > 0 || client->ready.count > 0 ||
         client->wanted_segment.bytes > 0 ||
-        needs_bytes(&first->needs) <= budget_room_at_rest(core, client)) {
+        needs_least_bytes(&first->needs) <= budget_room_at_rest(core, client)) {
         client->stall_since_ns = 0;
     } else if (client->stall_since_ns == 0) {
         client->stall_since_ns = max_u64(core->now_ns, 1);
@@ -64,8 +64,9 @@ static void fail_for_memory(struct core *core, struct job *job) {
              "the job needs %s, but %s of the %s budget is held by the inputs of waiting jobs and "
              "by %" PRIu64 " tensors and results that were not released%s%s; release some or "
              "raise the budget",
-             bytes_text(needs_bytes(&job->needs)).text, bytes_text(client->settled_bytes).text,
-             bytes_text(budget_limit(core, client)).text, holders.count, largest, others);
+             bytes_text(needs_least_bytes(&job->needs)).text,
+             bytes_text(client->settled_bytes).text, bytes_text(budget_limit(core, client)).text,
+             holders.count, largest, others);
 }
 
 /* The starved job that keeps `job` from running: itself, or one that it waits for. */
@@ -93,8 +94,9 @@ void stall_answer(struct core *core, struct client *client, const struct stall *
         return;
     }
     /* Other clients that are at work may yet release enough. */
-    bool others_can_help = core->running > 0 && needs_bytes(&job->needs) + client->settled_bytes <=
-                                                    budget_limit(core, client);
+    bool others_can_help =
+        core->running > 0 &&
+        needs_least_bytes(&job->needs) + client->settled_bytes <= budget_limit(core, client);
     if (!others_can_help && core->now_ns >= client->stall_since_ns + STALL_GRACE_NS) {
         fail_for_memory(core, job);
         client->remind_ns = core->now_ns;

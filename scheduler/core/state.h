@@ -71,7 +71,7 @@ struct client {
     struct queue ready, starved;
     struct job_list dealing;
     struct arena arena;
-    uint64_t last_id, live_jobs, unfinished, running, finished;
+    uint64_t last_id, unfinished, running, finished;
     uint64_t settled_bytes; /* blocks of jobs that have ended */
     uint64_t busy_ns, share_ns;
 
@@ -144,6 +144,11 @@ static inline uint64_t needs_bytes(const struct needs *needs) {
     return needs->block_bytes + needs->scratch_bytes * needs->parts;
 }
 
+/* Unsplit, a job needs one lane's scratch instead of many. */
+static inline uint64_t needs_least_bytes(const struct needs *needs) {
+    return needs->block_bytes + needs->scratch_bytes;
+}
+
 static inline struct slot *lane_slot(struct lane *lane, uint32_t index) {
     return &lane->slots[(lane->first_slot + index) % LANE_MAX_SLOTS];
 }
@@ -173,6 +178,7 @@ void jobs_collect_garbage(struct core *core);
 
 /* budget.c: memory. */
 uint64_t budget_limit(const struct core *core, const struct client *client);
+bool budget_refuse_if_hopeless(struct core *core, struct job *job);
 uint64_t budget_room(const struct core *core, const struct client *client);
 uint64_t budget_room_at_rest(const struct core *core, const struct client *client);
 bool budget_take_block(struct core *core, struct job *job, uint64_t bytes);
