@@ -1,0 +1,190 @@
+/* What simulated clients say, and whether what they hear is justified. */
+#include <stdlib.h>
+
+#include "scheduler/core/alloc.h"
+#include "tests/sim/world.h"
+
+struct sim_client *client_join(bool is_guest) {
+    struct sim_client *client = must_alloc(1, sizeof *client);
+    *client = (struct sim_client){world.clients, .is_guest = is_guest};
+    while (world.numbered[client->number])
+        client->number++;
+    world.clients = world.numbered[client->number] = client;
+    world_step(
+        &(struct event){EVENT_CLIENT_JOINED, .client = client->number, .is_guest = is_guest});
+    return client;
+}
+
+static void drop_hold(struct sim_job *job) {
+    if (--job->holds > 0 || job->status != CORELANE_OK)
+        return;
+    pages_hold(job, false);
+    for (uint32_t i = 0; i < job->kept_count; i++)
+        drop_hold(job->inputs[i]);
+}
+
+/* Its unfinished jobs are void, but it still reads the results that it holds. */
+void client_leave(struct sim_client *client) {
+    for (struct sim_job *job = world.jobs; job; job = job->older)
+        for (uint32_t i = 0; job->client == client && !job->has_ended && i < job->input_count; i++)
+            drop_hold(job->inputs[i]);
+    client->has_left = true;
+    world.numbered[client->number] = NULL;
+    world_step(&(struct event){EVENT_CLIENT_LEFT, .client = client->number});
+}
+
+struct sim_job *client_submit(struct sim_client *client, struct sim_job spec) {
+    struct sim_job *job = must_alloc(1, sizeof *job);
+    *job = spec;
+    job->client = client;
+    job->id = ++client->last_id;
+    job->holds = 2;
+    job->max_attempts = spec.max_attempts ?: 3;
+    job->older = world.jobs;
+    world.jobs = job;
+    client->unfinished++;
+    uint64_t inputs[MAX_INPUTS];
+    for (uint32_t i = 0; i < job->input_count; i++) {
+        inputs[i] = job->inputs[i]->id;
+        job->inputs[i]->holds++;
+    }
+    struct submit submit = {
+        .id = job->id,
+        .priority = job->priority,
+        .timeout_ms = job->timeout_ms,
+        .max_attempts = job->max_attempts,
+        .signature = job->signature,
+        .block_bytes = job->is_bare ? job->block_bytes : 0,
+        .dependencies = inputs,
+        .dependency_count = job->input_count,
+        .kept_count = job->kept_count,
+        .task = {(const char *)&job, job->is_bare ? 0 : sizeof job},
+    };
+    world_step(&(struct event){EVENT_SUBMIT, .client = client->number, .submit = &submit});
+    return job;
+}
+
+void client_release(struct sim_job *job) {
+    job->is_released = true;
+    drop_hold(job);
+    world_step(&(struct event){EVENT_RELEASE, .client = job->client->number, .id = job->id});
+}
+
+void client_cancel(struct sim_job *job) {
+    job->is_cancelled = !job->has_ended;
+    world_step(&(struct event){EVENT_CANCEL, .client = job->client->number, .id = job->id});
+}
+
+void client_answer_stall(struct sim_client *client, const struct sim_job *awaited_or_null) {
+    struct stall stall = {client->stall_number, awaited_or_null ? awaited_or_null->id : 0};
+    client->stall_number = 0;
+    world_step(&(struct event){EVENT_STUCK, .client = client->number, .stall = &stall});
+}
+
+static uint64_t whole_pages(uint64_t bytes) {
+    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
+/* Whether the job, unsplit, fits beside its client's `own_bytes` and other clients' bytes. */
+static bool fits_beside(const struct sim_job *job, uint64_t own_bytes, uint64_t other_bytes) {
+    uint64_t left = world.config.budget_bytes - other_bytes;
+    return whole_pages(job->block_bytes) + job->scratch_bytes + own_bytes <=
+           (job->client->is_guest ? left / 4 * 3 : left);
+}
+
+static bool may_lack_memory(const struct sim_job *job) {
+    const struct event *event = world.event;
+    if (job->fate == FATE_INSATIABLE || !fits_beside(job, 0, 0))
+        return true;
+    if (event->client != job->client->number)
+        return false;
+    uint64_t other_bytes = 0;
+    for (const struct sim_client *other = world.clients; other; other = other->older)
+        other_bytes += other != job->client && !other->has_left ? other->held_bytes : 0;
+    return (event->kind == EVENT_SEGMENT_MADE && event->text) ||
+           (event->kind == EVENT_STUCK && !fits_beside(job, job->client->held_bytes, other_bytes));
+}
+
+static bool is_justified(const struct sim_job *job, corelane_status status) {
+    for (uint32_t i = 0; i < job->input_count; i++)
+        if (status != CORELANE_OK && job->inputs[i]->status == status)
+            return job->dispatches == 0;
+    if (job->is_cancelled)
+        return status == CORELANE_CANCELLED;
+    switch (status) {
+    case CORELANE_OK:
+        return job->is_bare || (job->dispatches > 0 && job->parts_written == job->attempt_parts);
+    case CORELANE_DATA:
+        return job->fate == FATE_FAILS;
+    case CORELANE_CRASHED:
+        return job->deaths >= job->max_attempts &&
+               (job->fate == FATE_CRASHES || world.faults.death > 0);
+    case CORELANE_TIMEOUT:
+        return job->deaths >= job->max_attempts && job->timeout_ms > 0 &&
+               (job->run_ns + 2 * MAX_LATENCY_NS >= job->timeout_ms * NS_PER_MS ||
+                job->fate == FATE_CRASHES || world.faults.death > 0);
+    case CORELANE_NO_MEMORY:
+        return may_lack_memory(job);
+    case CORELANE_SYSTEM:
+        return world.retired_count == world.config.lane_count;
+    default:
+        return false;
+    }
+}
+
+static void take_result(struct sim_job *job, const struct done *done) {
+    expect(done->block.bytes == whole_pages(job->block_bytes - job->spare_bytes),
+           "job %" PRIu64 " keeps %" PRIu64 " bytes", job->id, done->block.bytes);
+    if (job->is_bare)
+        pages_grant(done->block, job);
+    else
+        expect(done->part_count == job->attempt_parts && done->manifest.size == sizeof job &&
+                   memcmp(done->manifest.data, &job, sizeof job) == 0,
+               "job %" PRIu64 " has another's manifest or parts", job->id);
+    job->block = done->block;
+    pages_hold(job, true);
+}
+
+static void hear_done(struct sim_client *client, const struct done *done) {
+    struct sim_job *job = world.jobs;
+    while (job && (job->client != client || job->id != done->id))
+        job = job->older;
+    expect(job && !job->has_ended, "job %" PRIu64 " ended twice, or never began", done->id);
+    expect(job->orders_out == 0, "job %" PRIu64 " ended while a worker may still run it", job->id);
+    corelane_status status = done->outcome.status;
+    expect(is_justified(job, status), "job %" PRIu64 " should not have ended with status %d (%s)",
+           job->id, status, done->outcome.message ?: "ok");
+    expect(done->attempts <= job->max_attempts, "job %" PRIu64 " had too many attempts", job->id);
+    job->has_ended = true;
+    job->ended_ns = world.now_ns;
+    job->status = status;
+    client->unfinished--;
+    tally.ends[status]++;
+    if (status == CORELANE_OK)
+        take_result(job, done);
+    else
+        job->message = must_have(strdup(done->outcome.message));
+    for (uint32_t i = status == CORELANE_OK ? job->kept_count : 0; i < job->input_count; i++)
+        drop_hold(job->inputs[i]);
+    drop_hold(job);
+}
+
+static void pass_news(void *subject, uint64_t unused) {
+    (void)unused;
+    struct sim_client *client = subject;
+    if (!client->has_left)
+        client->on_news(client);
+}
+
+void client_hear(struct sim_client *client, const struct message *message) {
+    if (message->type == MESSAGE_DONE) {
+        hear_done(client, &message->done);
+    } else {
+        require(message->type == MESSAGE_STALLED);
+        client->stall_number = message->stall.number;
+        client->stalls++;
+        tally.stalls++;
+    }
+    if (client->on_news)
+        world_after(world_delay_ns(MAX_LATENCY_NS), pass_news, client, 0);
+}

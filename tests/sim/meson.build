@@ -1,0 +1,19 @@
+world = static_library(
+  'world',
+  files('clients.c', 'pages.c', 'programs.c', 'workers.c', 'world.c'),
+  dependencies: [core, support],
+)
+foreach name : ['seeds', 'policy']
+  test(
+    'sim_' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      link_with: world,
+      dependencies: [core, support],
+    ),
+    env: test_env,
+    suite: 'sim',
+    timeout: 120,
+  )
+endforeach

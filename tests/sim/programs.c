@@ -1,0 +1,180 @@
+/* Clients that behave as programs do: they submit random graphs, release, cancel and wait. One that
+ * waits does nothing else, and so relies on the core to end its wait. */
+#include "scheduler/core/alloc.h"
+#include "tests/sim/world.h"
+
+#define MAX_HELD 96
+#define KIND_COUNT 5
+
+struct program {
+    uint32_t jobs_left;
+    /* Its habits, as chances. */
+    double waits, releases, cancels, quits, has_inputs, is_odd;
+    uint64_t think_ns;
+    struct sim_job kinds[KIND_COUNT]; /* jobs of a kind share a signature, so history applies */
+
+    struct sim_job *held[MAX_HELD];
+    uint32_t held_count;
+    bool is_waiting;
+    const struct sim_job *awaited; /* NULL for any job */
+    uint64_t unfinished_at_wait;
+};
+
+/* Up to `most`, with every order of magnitude as likely as the next. */
+static uint64_t any_scale(uint64_t most, uint64_t octaves) {
+    return world_below((most >> world_below(octaves)) + 1);
+}
+
+static double any_habit(double most) {
+    return world_chance(0.3) ? 0 : random_between(&world.random, 0, most);
+}
+
+static struct sim_job invent_kind(uint64_t most_bytes) {
+    return (struct sim_job){
+        /* Few enough that clients share them, and some collide in the core's history. */
+        .signature = world_below(24) + 1024 * world_below(2),
+        .run_ns = 1 + any_scale(world_chance(0.5) ? 40 * NS_PER_US : 50 * NS_PER_MS, 8),
+        .block_bytes = world_chance(0.25) ? 0 : any_scale(most_bytes, 5),
+        .scratch_bytes = world_chance(0.5) ? 0 : any_scale(most_bytes / 2, 6),
+        .parts = world_chance(0.2) ? 2 + (uint32_t)any_scale(world.config.lane_count, 4) : 1,
+    };
+}
+
+static void make_odd(struct sim_job *job) {
+    switch (world_below(10)) {
+    case 0:
+        job->fate = FATE_FAILS;
+        break;
+    case 1:
+        job->fate = FATE_CRASHES;
+        break;
+    case 2:
+        job->fate = world_chance(0.1) ? FATE_INSATIABLE : FATE_SUCCEEDS;
+        job->replans = 1 + (uint32_t)world_below(3);
+        break;
+    case 3: /* hangs */
+        job->timeout_ms = 1 + (uint32_t)world_below(100);
+        job->run_ns = 1000 * NS_PER_S;
+        break;
+    case 4: /* has time enough */
+    case 5:
+        job->timeout_ms = (uint32_t)((job->run_ns + 2 * MAX_LATENCY_NS) / NS_PER_MS + 1);
+        break;
+    case 6: /* is far slower than its history says */
+        job->run_ns = any_scale(NS_PER_S, 6);
+        break;
+    case 7: /* may never fit */
+        job->block_bytes = world_below(world.config.budget_bytes * 5 / 4);
+        break;
+    case 8:
+        job->spare_bytes = world_below(job->block_bytes + 1);
+        break;
+    default:
+        job->priority = (int32_t)world_below(5) - 2;
+    }
+}
+
+static void submit_one(struct sim_client *client, struct program *program) {
+    struct sim_job job = program->kinds[any_scale(KIND_COUNT - 1, 3)];
+    job.max_attempts = 1 + (uint32_t)world_below(3);
+    while (world_chance(program->is_odd) && job.timeout_ms == 0 && job.spare_bytes == 0)
+        make_odd(&job);
+    if (world_chance(0.1))
+        job = (struct sim_job){.is_bare = true, .block_bytes = job.block_bytes};
+    while (!job.is_bare && program->held_count > 0 && job.input_count < MAX_INPUTS &&
+           world_chance(program->has_inputs)) {
+        uint64_t age = any_scale(program->held_count - 1, 4);
+        struct sim_job *input = program->held[program->held_count - 1 - age];
+        if (input->status == CORELANE_OK || world_chance(0.1))
+            job.inputs[job.input_count++] = input;
+    }
+    if (world_chance(0.2))
+        job.kept_count = (uint32_t)world_below(job.input_count + 1);
+    program->jobs_left--;
+    program->held[program->held_count++] = client_submit(client, job);
+}
+
+static void release_one(struct program *program) {
+    uint64_t index = any_scale(program->held_count - 1, 3);
+    struct sim_job *job = program->held[index];
+    program->held_count--;
+    memmove(&program->held[index], &program->held[index + 1],
+            (program->held_count - index) * sizeof job);
+    client_release(job);
+}
+
+static happening act;
+
+static void on_news(struct sim_client *client) {
+    struct program *program = client->context;
+    if (!program->is_waiting)
+        return;
+    if (program->awaited ? program->awaited->has_ended
+                         : client->unfinished < program->unfinished_at_wait) {
+        program->is_waiting = false;
+        world_after(0, act, client, 0);
+    } else if (client->stall_number) {
+        client_answer_stall(client, program->awaited);
+    }
+}
+
+static void start_waiting(struct sim_client *client, struct program *program) {
+    program->is_waiting = true;
+    program->unfinished_at_wait = client->unfinished;
+    program->awaited = program->held_count > 0 && world_chance(0.6)
+                           ? program->held[world_below(program->held_count)]
+                           : NULL;
+    on_news(client);
+}
+
+static void act(void *subject, uint64_t unused) {
+    (void)unused;
+    struct sim_client *client = subject;
+    struct program *program = client->context;
+    if (program->jobs_left == 0 && client->unfinished == 0 && program->held_count == 0) {
+        if (world_chance(0.5))
+            client_leave(client);
+        return;
+    }
+    if (world_chance(program->quits)) {
+        client_leave(client);
+        return;
+    }
+    bool is_spent = program->jobs_left == 0 || program->held_count == MAX_HELD;
+    if (client->unfinished > 0 && world_chance(is_spent ? 0.7 : program->waits)) {
+        start_waiting(client, program);
+        return;
+    }
+    if (program->held_count > 0 && world_chance(program->cancels))
+        client_cancel(
+            program->held[program->held_count - 1 - any_scale(program->held_count - 1, 4)]);
+    else if (program->held_count > 0 && (is_spent || world_chance(program->releases)))
+        release_one(program);
+    else if (!is_spent)
+        submit_one(client, program);
+    world_after(any_scale(program->think_ns, 8), act, client, 0);
+}
+
+static void join(void *unused, uint64_t tag) {
+    (void)unused;
+    struct program *program = must_alloc(1, sizeof *program);
+    program->jobs_left = (uint32_t)(tag / 2);
+    program->waits = any_habit(0.2);
+    program->releases = any_habit(0.6);
+    program->cancels = any_habit(0.08);
+    program->quits = world_chance(0.2) ? 0.5 / program->jobs_left : 0;
+    program->has_inputs = any_habit(0.75);
+    program->is_odd = any_habit(0.4);
+    program->think_ns = any_scale(20 * NS_PER_MS, 16);
+    uint64_t most_bytes = world.config.budget_bytes >> world_below(9);
+    for (int i = 0; i < KIND_COUNT; i++)
+        program->kinds[i] = invent_kind(most_bytes);
+    struct sim_client *client = client_join(tag % 2);
+    client->context = program;
+    client->on_news = on_news;
+    act(client, 0);
+}
+
+void program_start(bool is_guest, uint32_t job_count, uint64_t delay_ns) {
+    world_after(delay_ns, join, NULL, 2 * (uint64_t)job_count + is_guest);
+}
