@@ -13,6 +13,7 @@ void call_reset(struct call *call) {
     call->result = CALL_RUNS;
     call->has_window = false;
     call->takes_epilogue = false;
+    call->takes_c_order = false;
     call->epilogue.count = 0;
 }
 
@@ -77,6 +78,10 @@ void call_set_window(corelane_call *call, const struct box *window) {
 
 void call_take_epilogue(corelane_call *call) {
     call_from(call)->takes_epilogue = true;
+}
+
+void call_take_c_order(corelane_call *call) {
+    call_from(call)->takes_c_order = true;
 }
 
 const struct pass *call_epilogue(corelane_call *call) {

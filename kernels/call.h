@@ -30,6 +30,7 @@ struct call {
     bool has_window;
     struct box window;
     bool takes_epilogue;
+    bool takes_c_order;
 
     struct pass epilogue;
 };
@@ -55,6 +56,10 @@ void call_set_window(corelane_call *call, const struct box *window);
  * stages. Output 0 then has the last stage's type, with its axes in the planned order. */
 void call_take_epilogue(corelane_call *call);
 const struct pass *call_epilogue(corelane_call *call);
+
+/* Offers to write output 0 C-contiguous, though it was planned in another order. Run finds out from
+ * the output's strides whether the offer was taken. */
+void call_take_c_order(corelane_call *call);
 
 /* Further draws: uniform in [low, high), whole below `count`, standard normal, and a key for a
  * counter-based generator that gives each element its own draw. */

@@ -339,14 +339,17 @@ static corelane_status give_memory(struct chain *chain, const struct sample *sam
     bool is_first = chain->program->text.is_single || sample->count == 0
                         ? port == 0
                         : strcmp(result->key, sample->values[0].key) == 0;
-    if (result->next_step == chain->task.end_step && view_is_contiguous(&result->view) &&
+    bool fits = view_is_contiguous(&result->view) || chain->shop->invocation.call.takes_c_order;
+    if (result->next_step == chain->task.end_step && fits &&
         !outputs_want_float32(chain, result->key, &result->view))
         TRY(outputs_place(chain, sample, result, is_first, err));
     const struct placement *placement = result->placement;
     result->stored_dtype = result->view.dtype;
     if (placement && !placement->file && !placement->is_dropped &&
-        view_is_contiguous(&placement->output.view))
+        view_is_contiguous(&placement->output.view)) {
+        view_set_contiguous(&result->view);
         return buffer_create(chain, placement->output.view.data, &result->buffer, err);
+    }
     result->placement = NULL;
     return buffer_create_scratch(chain, (size_t)view_bytes(&result->view), &result->buffer, err);
 }

@@ -17,6 +17,7 @@ kernel_sources += files(
   'points_plain.c',
   'regrid.c',
   'resample.c',
+  'reversal.c',
   'rows_plain.c',
   'sampling.c',
   'stream.c',

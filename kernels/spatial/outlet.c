@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernels/pointwise/stage.h"
+#include "kernels/spatial/reversal.h"
 #include "kernels/threads.h"
 
 /* An output this large has left the caches before it is read, so it may as well bypass them and
@@ -74,12 +75,29 @@ corelane_status outlet_plan(corelane_call *call, struct outlet_plan *plan, const
     return CORELANE_OK;
 }
 
+void outlet_offer_c_order(corelane_call *call, struct outlet_plan *plan, int64_t least_rows) {
+    if (plan->axes[Z] != 2 || plan->axes[X] != 0 || view_bytes(call->outputs[0]) < STREAM_MIN_BYTES)
+        return;
+    plan->tile_rows = reversal_tile_rows(plan->shape[Z], plan->shape[X],
+                                         (int)corelane_dtype_size(plan->dtype), least_rows);
+    if (plan->tile_rows)
+        call_take_c_order(call);
+}
+
+static size_t lay_out_reversal(const struct outlet_plan *plan, corelane_dtype dtype,
+                               struct reversal *reversal, char *scratch) {
+    return reversal_init(reversal, plan->shape, plan->tile_rows,
+                         (int)corelane_dtype_size(plan->dtype), (int)corelane_dtype_size(dtype),
+                         scratch);
+}
+
 static size_t buffer_bytes(const struct outlet_plan *plan) {
     return round_up((size_t)(plan->chunk_rows * plan->shape[X]) * sizeof(double), LINE_BYTES);
 }
 
 size_t outlet_bytes(const struct outlet_plan *plan) {
-    return 3 * buffer_bytes(plan);
+    return 3 * buffer_bytes(plan) +
+           (plan->tile_rows ? lay_out_reversal(plan, plan->dtype, NULL, NULL) : 0);
 }
 
 static void finish_streams(const struct outlet *outlet) {
@@ -88,7 +106,7 @@ static void finish_streams(const struct outlet *outlet) {
 }
 
 void outlet_open(struct outlet *outlet, int64_t z, int copies, int64_t y) {
-    char *row = outlet->channel + z * outlet->z_stride + y * outlet->row_bytes;
+    char *row = outlet->origin + z * outlet->z_stride + (y - outlet->first_row) * outlet->row_bytes;
     if (copies == 1 && outlet->copies == 1 && outlet->streams[0].at == row)
         return;
     finish_streams(outlet);
@@ -156,11 +174,42 @@ static void outlet_init(struct outlet *outlet, corelane_call *call, char *scratc
         .z_stride = out->strides[plan->axes[Z] + 1],
         .row_bytes = plan->shape[X] * (int64_t)corelane_dtype_size(out->dtype),
     };
-    CHECK(plan->shape[Y] == 1 || out->strides[plan->axes[Y] + 1] == outlet->row_bytes);
     outlet->is_streamed = view_bytes(out) >= STREAM_MIN_BYTES;
     outlet->is_final = !outlet->epilogue->count && plan->row_dtype == plan->dtype;
     for (size_t i = 0; i < COUNT_OF(outlet->buffers); i++)
         outlet->buffers[i] = scratch + i * buffer_bytes(plan);
+}
+
+static void run_slab(const struct division *division, const struct slab *slab,
+                     struct outlet *outlet, char *scratch) {
+    const corelane_view *out = division->call->outputs[0];
+    outlet->origin = (char *)out->data + slab->channel * out->strides[0];
+    division->function(division->context, slab, outlet, scratch + outlet_bytes(outlet->plan));
+}
+
+/* Does the share of a channel's rows that `share` has of its planes, in tiles of every plane. */
+static void run_reversed(const struct division *division, const struct slab *share,
+                         struct outlet *outlet, char *scratch) {
+    const struct outlet_plan *plan = outlet->plan;
+    const corelane_view *out = division->call->outputs[0];
+    int64_t y = piece_start(plan->shape[Y], plan->shape[Z], share->z_begin);
+    int64_t end = piece_start(plan->shape[Y], plan->shape[Z], share->z_end);
+    struct reversal reversal;
+    lay_out_reversal(plan, out->dtype, &reversal, scratch + 3 * buffer_bytes(plan));
+    reversal_open(&reversal,
+                  (char *)out->data + share->channel * out->strides[0] + y * out->strides[2],
+                  out->strides[1]);
+    outlet->origin = reversal.tile;
+    outlet->z_stride = reversal.plane_stride;
+    outlet->is_streamed = false;
+    for (; y < end; y += reversal.tile_rows) {
+        struct slab tile = {share->channel, 0, plan->shape[Z], y,
+                            min_i64(y + reversal.tile_rows, end)};
+        outlet->first_row = y;
+        division->function(division->context, &tile, outlet, scratch + outlet_bytes(plan));
+        reversal_put(&reversal, tile.y_end - y);
+    }
+    reversal_close(&reversal);
 }
 
 static void run_piece(void *context, int64_t piece, int thread) {
@@ -168,6 +217,7 @@ static void run_piece(void *context, int64_t piece, int thread) {
     corelane_call *call = division->call;
     const struct outlet_plan *plan = call->state;
     char *scratch = division->scratch + (size_t)thread * division->thread_bytes;
+    bool is_reversed = plan->tile_rows && view_is_contiguous(call->outputs[0]);
     struct outlet outlet;
     outlet_init(&outlet, call, scratch);
     int64_t total = call->end - call->begin, units = channel_units(plan);
@@ -177,14 +227,11 @@ static void run_piece(void *context, int64_t piece, int thread) {
         struct slab slab = plan->shape[Z] > 1
                                ? (struct slab){at / units, first, last, 0, plan->shape[Y]}
                                : (struct slab){at / units, 0, 1, first, last};
-        outlet.channel =
-            (char *)call->outputs[0]->data + slab.channel * call->outputs[0]->strides[0];
-        division->function(division->context, &slab, &outlet, scratch + outlet_bytes(plan));
+        (is_reversed ? run_reversed : run_slab)(division, &slab, &outlet, scratch);
         at += last - first;
     }
     finish_streams(&outlet);
-    if (outlet.is_streamed)
-        outlet.kernels->fence();
+    outlet.kernels->fence();
 }
 
 void outlet_run(corelane_call *call, slab_fn *function, const void *context, char *scratch,

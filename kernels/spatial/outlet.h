@@ -16,6 +16,7 @@ struct outlet_plan {
     int axes[SPATIAL_MAX_AXES];      /* which spatial axis Z, Y and X are; -1 for none */
     int64_t shape[SPATIAL_MAX_AXES]; /* along Z, Y and X */
     int64_t chunk_rows;              /* the most rows to put at once */
+    int64_t tile_rows;               /* of a reversal; 0 if none is offered */
     corelane_dtype row_dtype, dtype; /* as computed, and as planned for the output */
     bool is_exact;                   /* values are moved, not blended */
 };
@@ -28,6 +29,10 @@ corelane_status spatial_check_input(const corelane_view *in, corelane_error *err
 corelane_status outlet_plan(corelane_call *call, struct outlet_plan *plan, const int64_t *shape,
                             const int *sources, corelane_dtype dtype, bool blends,
                             corelane_error *err);
+
+/* Offers to write a large volume in C order if it was planned in the reverse one. Its slabs then
+ * span all planes, and may have as few as `least_rows` rows. */
+void outlet_offer_c_order(corelane_call *call, struct outlet_plan *plan, int64_t least_rows);
 
 /* Scratch for one thread's outlet, a multiple of LINE_BYTES. */
 size_t outlet_bytes(const struct outlet_plan *plan);
@@ -43,7 +48,8 @@ struct outlet {
     const struct mix_kernels *kernels;
     const struct outlet_plan *plan;
     const struct pass *epilogue;
-    char *channel;
+    char *origin; /* row `first_row` of plane 0 */
+    int64_t first_row;
     int64_t z_stride, row_bytes;
     bool is_streamed;
     bool is_final; /* rows need no conversion and no epilogue */

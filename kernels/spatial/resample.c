@@ -197,6 +197,12 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
     plan_chunks(state);
     plan_steps(state, in);
     plan_bands(state);
+    /* A tile starts afresh in each plane, which must not mean more than twice the work. */
+    double y_step = axis_map_step(&state->maps[Y]);
+    if (!state->is_leaning)
+        outlet_offer_c_order(
+            call, &state->outlet,
+            (int64_t)fmin(fmax(rint(state->widths[Y] / y_step) - 1, 1), AXIS_MAX_LENGTH));
     size_t table_bytes = carve_tables(state, NULL, &(struct resample_job){0});
     state->thread_bytes = outlet_bytes(&state->outlet) + (state->is_leaning ? table_bytes : 0) +
                           carve_sweep(state, NULL, &(struct sweep){0});

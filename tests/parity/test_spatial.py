@@ -325,3 +325,14 @@ def test_threads_and_fused_steps_change_no_byte(pool, wide_pool, rng, step):
     alone = pool.submit(corelane.Pipeline([step]), {"image": x}).result()["image"]
     fused = wide_pool.submit(corelane.Pipeline([step, after]), {"image": x}).result()["image"]
     assert_same(fused, np.clip(alone, -100, 250))
+
+
+@pytest.mark.parametrize("after", [[], [{"cast": "float64"}], [{"cast": "uint8"}]])
+def test_a_scan_zoomed_to_memory_equals_the_one_zoomed_to_a_file(pool, rng, tmp_path, after):
+    scan, zoomed = tmp_path / "scan.nii", tmp_path / "zoomed.nii"
+    nibabel.save(nibabel.Nifti1Image(random_array(rng, (90, 61, 70), "uint8"), np.eye(4)), scan)
+    step = {"zoom": {"zoom": 1.5, "mode": "linear", "keep_size": False}}
+    pipeline = corelane.Pipeline([step, *after])
+    in_memory = pool.submit(pipeline, {"image": scan}).result()["image"]
+    pool.submit(pipeline, {"image": scan}, out={"image": zoomed}).result()
+    assert_same(in_memory[0], np.asarray(nibabel.load(zoomed).dataobj))

@@ -19,6 +19,7 @@ struct work {
     const struct warp *warp;
     corelane_threads *threads;
     int parts;
+    bool wants_c_order;
 };
 
 static void run_work(struct work *work) {
@@ -31,6 +32,10 @@ static void run_work(struct work *work) {
     call_reset(&call);
     assert_ok(work->warp ? warp_plan(&call.base, work->warp, &err)
                          : resample_plan(&call.base, work->resampling, NULL, &err));
+    if (work->wants_c_order) {
+        require(call.takes_c_order);
+        view_set_contiguous(&work->out);
+    }
     work->out.data = malloc((size_t)view_bytes(&work->out));
     call.base.scratch = aligned_alloc(64, round_up(call.base.scratch_bytes, 64));
     require(work->out.data && call.base.scratch);
@@ -212,6 +217,30 @@ static void outputs_that_bypass_the_caches_are_whole(void **state) {
     }
 }
 
+static void nifti_order_is_reversed_on_the_way_out(void **state) {
+    static const corelane_dtype dtypes[] = {CORELANE_UINT8, CORELANE_INT16, CORELANE_FLOAT32,
+                                            CORELANE_FLOAT64};
+    static const int64_t lengths[][3] = {
+        {177, 101, 131}, {67, 229, 70}, {83, 75, 91}, {9, 777, 41}};
+    for (size_t kind = 0; kind < COUNT_OF(dtypes); kind++) {
+        uint64_t seed = kind;
+        struct resampling resampling;
+        struct work work = {.resampling = &resampling, .wants_c_order = true};
+        make_input(&work, dtypes[kind], 4, (int64_t[]){2, 20, 20, 20}, &seed);
+        int64_t size = (int64_t)corelane_dtype_size(dtypes[kind]);
+        work.in.data = work.memory;
+        memcpy(work.in.strides, (int64_t[]){8000 * size, size, 20 * size, 400 * size}, 32);
+        resampling_init(&resampling, &work.in, dtypes[kind]);
+        for (int i = 0; i < 3; i++) {
+            resampling.maps[i].filter = kind == 2 ? FILTER_LINEAR : FILTER_NEAREST;
+            resampling.maps[i].out_length = resampling.maps[i].scaled_length = lengths[kind][i];
+        }
+        run_work(&work);
+        check_resampling(&work, 211);
+        check_division_and_free(&work, *state);
+    }
+}
+
 static void constant_stays_constant_for_all_lengths_and_modes(void **state) {
     (void)state;
     static float sevens[64 * 64];
@@ -374,6 +403,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(resampling_is_the_sum_over_its_tables_at_any_layout_and_split),
         cmocka_unit_test(outputs_that_bypass_the_caches_are_whole),
+        cmocka_unit_test(nifti_order_is_reversed_on_the_way_out),
         cmocka_unit_test(constant_stays_constant_for_all_lengths_and_modes),
         cmocka_unit_test(warp_is_the_weighted_mean_of_the_corners_at_any_layout_and_split),
         cmocka_unit_test(leaning_planes_are_resampled_as_a_warp_would),
