@@ -225,6 +225,20 @@ def test_map_label_value(pool, rng, dtype):
         assert ours.label
 
 
+@pytest.mark.parametrize("dtype", INTEGER_TYPES[:4])
+@pytest.mark.parametrize("target", ["int8", "int16", "float32", "int64"])
+def test_many_labels_map_over_a_types_whole_range(pool, rng, dtype, target):
+    limits = np.iinfo(dtype)
+    values = rng.integers(limits.min, limits.max, (1, 260, 270), dtype, endpoint=True)
+    labels = sorted({limits.min, limits.max, limits.max + 1, -1, 0.5, *values[0, 0, :40].tolist()})
+    targets, expected = rng.integers(-100, 100, len(labels)).tolist(), values.astype(target)
+    for label, becomes in zip(labels, targets, strict=True):
+        expected[values == np.float64(label)] = becomes
+    params = {"orig_labels": labels, "target_labels": targets, "dtype": target}
+    ours = pool.submit("map_label_value", strided(pool, rng, values), **params).result()
+    assert_same(ours, expected)
+
+
 def test_labels_beyond_float32_stay_exact(pool):
     values = np.array([[576073728, 576073732, 16777216, 16777217]], "int32")
     params = {"orig_labels": [576073732, 16777216], "target_labels": [1, 576073733]}
