@@ -50,11 +50,22 @@ DEFINE(f64_to_bool, double, uint8_t, x != 0)
 DEFINE(f64_to_f32, double, float, x)
 DEFINE(f64_to_u32, double, uint32_t, x >= 0x1p32 ? UINT32_MAX : x > 0 ? (uint32_t)x : 0)
 DEFINE(f64_to_u64, double, uint64_t, x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0)
-DEFINE(f64_to_i64, double, int64_t,
-       fabs(x) < 0x1p63 ? (int64_t)x
-       : x > 0          ? INT64_MAX
-       : x < 0          ? INT64_MIN
-                        : 0)
+
+SIMD_INLINE vi64 saturate_to_i64(vf64 x) {
+    /* The greatest double below 2^63 is 1023 short of INT64_MAX. */
+    vf64 held = vf64_select(x >= 0, vf64_min(x, vf64_splat(0x1p63 - 1024)),
+                            vf64_min(vf64_max(vf64_splat(-0x1p63), x), (vf64){0}));
+    return __builtin_convertvector(held, vi64) | ((vi64)(x >= 0x1p63) & 1023);
+}
+
+static void f64_to_i64(const void *restrict in, void *restrict out, int64_t count) {
+    const double *from = in;
+    int64_t *to = out;
+    for (; count >= F64_LANES; count -= F64_LANES, from += F64_LANES, to += F64_LANES)
+        vf64_store(to, (vf64)saturate_to_i64(vf64_load(from)));
+    if (count > 0)
+        vf64_store_first(to, (vf64)saturate_to_i64(vf64_load_first(from, count)), count);
+}
 
 /* The functions below work in place on whole vectors of a chunk. */
 #define FOR_VECTORS(i, lanes) for (int64_t i = 0; (i) < count; (i) += (lanes))
