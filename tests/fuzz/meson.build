@@ -21,6 +21,15 @@ fuzz_manifest = declare_dependency(
   include_directories: [cli_include, include_directories('../../client/include')],
   dependencies: [proto] + cli_dependencies,
 )
+fuzz_pipeline = declare_dependency(
+  sources: client_sources + files(
+    '../../worker/arguments.c',
+    '../../worker/catalogue.c',
+    '../../worker/program.c',
+  ),
+  include_directories: [client_include, include_directories('../../worker')],
+  dependencies: [fuzz_kernels] + client_dependencies,
+)
 
 fuzz_targets = []
 foreach name, dependency : {
@@ -28,6 +37,7 @@ foreach name, dependency : {
   'file': fuzz_kernels,
   'manifest': fuzz_manifest,
   'message': proto,
+  'pipeline': fuzz_pipeline,
 }
   fuzz_targets += executable(
     'fuzz_' + name,

@@ -70,6 +70,17 @@ def manifests() -> Iterator[bytes]:
     yield json.dumps({"training": [{"image": "./a.nii.gz"}], "test": ["b.nii.gz"]}).encode()
 
 
+def pipelines() -> Iterator[bytes]:
+    examples = pathlib.Path(__file__).parents[2] / "examples" / "pipelines"
+    yield from (path.read_bytes() for path in sorted(examples.glob("*.yaml")))
+    yield b'{"steps": ["rgb", {"normalize": {"mean": [0.5, -1e3], "std": 2}}], "labels": ["\\u00e9"]}'
+    yield b"\xef\xbb\xbfsteps:\r\n- zoom: &z {zoom: 1.5, keys: [a, b], mode: [area, nearest]}\r\n"
+    yield b"steps:\n- clamp: &c {min: -.inf, max: 0x10}\n- clamp: *c\n- cast: 'uint8'\n"
+    yield b"steps:\n- solve: {inputs: [a, b], output: x, lu: f, vector: true}\n"
+    yield b"load: {channel_dim: -1}\nsave: {quality: 80}\nsteps: [label_regions: [[1, 4], 2]]\n"
+    yield b"steps:\n- rand_affine: {prob: 1, rotate_range: [[0, 1], 2], spatial_size: ~}\n"
+
+
 def pack(value: object) -> bytes:
     """As much of msgpack as these seeds need."""
     if value is None or isinstance(value, bool):
@@ -110,6 +121,7 @@ def main() -> None:
         "file-picture": with_options(pictures()),
         "manifest": list(manifests()),
         "message": list(messages()),
+        "pipeline": list(pipelines()),
     }
     for name, seeds in corpora.items():
         folder = pathlib.Path(sys.argv[1], name)
