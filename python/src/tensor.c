@@ -146,7 +146,8 @@ PyObject *tensor_file(PyObject *module, PyObject *args) {
         if (corelane_tensor_file(paths, path_count, params, param_count, &tensor, &err)) {
             raise_error(&err);
         } else {
-            corelane_tensor_set_label(tensor, is_label);
+            if (is_label) /* otherwise its key decides */
+                corelane_tensor_set_label(tensor, true);
             result = tensor_object_new(PyModule_GetState(module), tensor, 0);
         }
     }

@@ -59,6 +59,15 @@ def test_volumes_become_float32_and_labels_and_numbers_keep_their_kind(load):
     assert (batches[1]["label"] == 576073732).all()
 
 
+def test_a_file_under_a_label_key_is_never_blended(load, pool, tmp_path):
+    stripes = np.tile(np.array([0, 10], np.uint8), (1, 4, 4, 2))
+    pool.save(stripes, tmp_path / "stripes.nii")
+    item = dict.fromkeys(["image", "label"], tmp_path / "stripes.nii")
+    (batch,) = load([item], corelane.Pipeline([{"zoom": {"zoom": 1.5, "mode": "linear"}}]))
+    assert batch["label"].dtype == np.uint8
+    assert set(batch["label"].flat) == {0, 10} != set(batch["image"].flat)
+
+
 def test_each_pass_is_the_next_epoch_even_after_a_break(load):
     loader = load(volumes(12), batch_size=4, shuffle=True)
     first, second = numbers(loader), numbers(loader)
