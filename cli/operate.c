@@ -66,16 +66,9 @@ static int read_flags(const struct form *form, const struct arguments *arguments
 
 static int check_outputs(const struct request *request) {
     for (size_t i = 0; i < request->output_count; i++) {
-        const char *path = request->output_paths[i];
-        for (size_t j = 0; j < request->input_count; j++) {
-            if (path_is_same(path, request->input_paths[j])) {
-                print_error("%s is an input, and inputs are never overwritten", path);
-                return EXIT_USAGE;
-            }
-        }
         for (size_t j = 0; j < i; j++) {
-            if (path_is_same(path, request->output_paths[j])) {
-                print_error("two outputs would both be written to %s", path);
+            if (path_is_same(request->output_paths[i], request->output_paths[j])) {
+                print_error("two outputs would both be written to %s", request->output_paths[i]);
                 return EXIT_USAGE;
             }
         }
@@ -83,45 +76,73 @@ static int check_outputs(const struct request *request) {
     return EXIT_DONE;
 }
 
-static bool submit(corelane_pool *pool, const struct form *form, const struct arguments *arguments,
-                   struct request *request, corelane_job **job, corelane_error *err) {
-    const struct parameters *step = &request->parameters[ROLE_STEP];
+static bool open_files(struct request *request, bool is_label, corelane_error *err) {
     const struct parameters *load = &request->parameters[ROLE_LOAD];
     const struct parameters *save = &request->parameters[ROLE_SAVE];
     for (size_t i = 0; i < request->input_count; i++) {
         if (corelane_tensor_file(&request->input_paths[i], 1, load->items, load->count,
                                  &request->inputs[i], err) != CORELANE_OK)
             return false;
-        corelane_tensor_set_label(request->inputs[i], arguments->label);
+        corelane_tensor_set_label(request->inputs[i], is_label);
     }
     for (size_t i = 0; i < request->output_count; i++)
         if (corelane_tensor_file(&request->output_paths[i], 1, save->items, save->count,
                                  &request->outputs[i].tensor, err) != CORELANE_OK)
             return false;
-    corelane_job_options options = {.size = sizeof options,
-                                    .seed = arguments->seed,
-                                    .destinations = request->outputs,
-                                    .destination_count = request->output_count,
-                                    .only_destinations = true};
-    if (form->operation)
-        return corelane_submit(pool, form->command.name, request->inputs, request->input_count,
-                               step->items, step->count, &options, job, err) == CORELANE_OK;
+    return true;
+}
+
+static int run_job(corelane_pool *pool, const struct form *form, const struct request *request,
+                   corelane_job_options options, corelane_job **job) {
+    const struct parameters *step = &request->parameters[ROLE_STEP];
     corelane_named sample = {"image", request->inputs[0]};
-    return corelane_submit_pipeline(pool, NULL, &sample, 1, &options, job, err) == CORELANE_OK;
+    corelane_error err;
+    options.size = sizeof options;
+    options.destinations = request->outputs;
+    options.destination_count = request->output_count;
+    options.only_destinations = true;
+    corelane_status status =
+        form->operation
+            ? corelane_submit(pool, form->command.name, request->inputs, request->input_count,
+                              step->items, step->count, &options, job, &err)
+            : corelane_submit_pipeline(pool, NULL, &sample, 1, &options, job, &err);
+    return status == CORELANE_OK ? pool_wait(pool, *job) : print_failure(&err);
+}
+
+/* The file that one of a job's outputs goes to, for the caller to free. */
+static char *output_file(const struct request *request, corelane_job *job, size_t index) {
+    const char *key = "", *path = request->output_paths[0];
+    int patch = -1;
+    corelane_job_output_at(job, index, &key, &patch, NULL, NULL);
+    for (size_t i = 1; i < request->output_count; i++)
+        if (strcmp(request->outputs[i].key, key) == 0)
+            path = request->output_paths[i];
+    return path_of_patch(path, patch);
+}
+
+/* Only a plan tells whether the files will be numbered patches. */
+static int protect_inputs(const struct request *request, corelane_job *plan) {
+    int status = EXIT_DONE;
+    for (size_t i = 0; i < corelane_job_output_count(plan); i++) {
+        char *file = output_file(request, plan, i);
+        for (size_t j = 0; status == EXIT_DONE && j < request->input_count; j++) {
+            if (path_is_same(file, request->input_paths[j])) {
+                print_error("%s is an input, and inputs are never overwritten", file);
+                status = EXIT_USAGE;
+            }
+        }
+        free(file);
+    }
+    return status;
 }
 
 static void print_outputs(const struct request *request, corelane_job *job) {
     json_t *outputs = json_array();
     for (size_t i = 0; i < corelane_job_output_count(job); i++) {
-        const char *key, *path = request->output_paths[0];
-        int patch;
         corelane_tensor *tensor;
-        if (corelane_job_output_at(job, i, &key, &patch, &tensor, NULL) != CORELANE_OK)
+        if (corelane_job_output_at(job, i, NULL, NULL, &tensor, NULL) != CORELANE_OK)
             continue;
-        for (size_t j = 1; j < request->output_count; j++)
-            if (strcmp(request->outputs[j].key, key) == 0)
-                path = request->output_paths[j];
-        char *file = path_of_patch(path, patch);
+        char *file = output_file(request, job, i);
         json_array_append_new(outputs, describe_file(file, corelane_tensor_view(tensor)));
         free(file);
         corelane_tensor_release(tensor);
@@ -134,20 +155,28 @@ static void print_outputs(const struct request *request, corelane_job *job) {
 static int run_form(corelane_pool *pool, const struct form *form,
                     const struct arguments *arguments) {
     struct request request = {0};
-    corelane_job *job = NULL;
+    corelane_job *plan = NULL, *job = NULL;
     corelane_error err;
     int status = read_flags(form, arguments, &request);
     if (status == EXIT_DONE)
         status = check_outputs(&request);
+    if (status == EXIT_DONE && !open_files(&request, arguments->label, &err))
+        status = print_failure(&err);
     if (status == EXIT_DONE)
-        status = submit(pool, form, arguments, &request, &job, &err) ? pool_wait(pool, job)
-                                                                     : print_failure(&err);
+        status = run_job(pool, form, &request,
+                         (corelane_job_options){.seed = arguments->seed, .dry_run = true}, &plan);
+    if (status == EXIT_DONE)
+        status = protect_inputs(&request, plan);
+    if (status == EXIT_DONE)
+        status =
+            run_job(pool, form, &request, (corelane_job_options){.seed = arguments->seed}, &job);
     if (status == EXIT_DONE && arguments->json)
         print_outputs(&request, job);
     if (status == EXIT_DONE && strcmp(form->command.name, "zoom") == 0 &&
         !arguments_has(arguments, "keep-size"))
         print_note("note: by default zoom crops or pads back to the input's size; "
                    "--keep-size false gives the zoomed size");
+    corelane_job_release(plan);
     corelane_job_release(job);
     for (size_t i = 0; i < MAX_FILES; i++) {
         corelane_tensor_release(request.inputs[i]);

@@ -99,8 +99,8 @@ static void on_cell(void *data, size_t bytes, void *context) {
 static void on_row(int terminator, void *context) {
     (void)terminator;
     struct table *table = context;
-    bool is_comment =
-        cell(&table->row, 0)[0] == '#' && (table->header.count || count_cells(&table->row, true));
+    const char *first = cell(&table->row, 0);
+    bool is_comment = first[0] == '#' && (first[1] == ' ' || manifest_is_file(first));
     if (!table->is_stopped && count_cells(&table->row, false) && !is_comment)
         table->is_stopped = !table->visit(table);
     row_clear(&table->row);
@@ -169,7 +169,7 @@ static bool read_header(struct table *table, unsigned char delimiter) {
 static unsigned char choose_delimiter(struct table *table) {
     unsigned char best = ',';
     size_t best_score = 0;
-    for (const char *delimiter = "\t;,|"; *delimiter; delimiter++) {
+    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
         if (!read_header(table, (unsigned char)*delimiter) || !table->first_file_count)
             continue;
         size_t score = header_rank(&table->header) * MAX_COLUMNS + table->first_file_count;

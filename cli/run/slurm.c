@@ -52,7 +52,7 @@ static bool call(const char *const *words, const char *input, bool shows_errors,
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 
-    pid_t child;
+    pid_t child = 0;
     int problem =
         out < 0 || pwrite(in, input, strlen(input), 0) < 0
             ? errno
@@ -72,7 +72,7 @@ static bool call(const char *const *words, const char *input, bool shows_errors,
 
 /* A word for the shell. Inside single quotes only the quote itself means anything. */
 static void put_word(FILE *script, const char *word) {
-    fputs(" '", script);
+    fputc('\'', script);
     for (; *word; word++) {
         if (*word == '\'')
             fputs("'\\''", script);
@@ -90,25 +90,28 @@ static char *make_script(const struct array *array, const char *program) {
     FILE *script = open_memstream(&text, &bytes);
     if (!script)
         return NULL;
-    fputs("#!/bin/sh\ncd", script);
+    fputs("#!/bin/sh\nstem=", script);
+    put_word(script, array->folder);
+    fputs("/${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID\nexec >\"$stem.json\" 2>>\"$stem.log\"\ncd ",
+          script);
     put_word(script, array->batch->work.current);
-    fputs(" || exit\nexec", script);
+    fputs(" || exit\nexec ", script);
     put_word(script, program);
     fprintf(script, " run --json --shard \"$SLURM_ARRAY_TASK_ID/%u\"", array->task_count);
     for (const struct given_flag *given = arguments->given;
          given < arguments->given + arguments->given_count; given++) {
         if (strcmp(given->flag->name, "slurm") == 0)
             continue;
-        fprintf(script, " --%s", given->flag->name);
+        fprintf(script, " --%s ", given->flag->name);
         if (given->value)
             put_word(script, given->value);
     }
     fputs(" --", script);
-    for (size_t i = 0; i < arguments->operand_count - arguments->trailing_count; i++)
+    for (size_t i = 0; i < arguments->operand_count - arguments->trailing_count; i++) {
+        fputc(' ', script);
         put_word(script, arguments->operands[i]);
-    fputs(" >", script);
-    put_word(script, array->folder);
-    fputs("/\"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID.json\"\n", script);
+    }
+    fputc('\n', script);
     fclose(script);
     return text;
 }
@@ -128,16 +131,28 @@ static char *make_task_list(const struct array *array) {
     return list;
 }
 
+/* Slurm's own remarks, such as a time limit, go to the task's log too. Its pattern for the name
+ * has an escape for a percent sign, but none for a backslash. */
+static char *make_log_option(const char *folder) {
+    if (strchr(folder, '\\'))
+        return text_copy("--output=/dev/null");
+    char *option = text_copy("--output=");
+    for (; *folder; folder++)
+        text_append(&option, "%c%s", *folder, *folder == '%' ? "%" : "");
+    text_append(&option, "/%%A_%%a.log");
+    return option;
+}
+
 static bool submit(struct array *array, const char *script) {
     const struct arguments *arguments = array->batch->arguments;
     const char **words = allocate(arguments->trailing_count + 8, sizeof *words), **next = words;
-    char *tasks = make_task_list(array), *folder = text_format("--chdir=%s", array->folder);
+    char *tasks = make_task_list(array), *log = make_log_option(array->folder);
     char *cores = text_format("--cpus-per-task=%d", arguments->pool.cores), reply[MAX_REPLY_BYTES],
          *end;
     *next++ = "sbatch";
     *next++ = "--job-name=corelane";
-    *next++ = "--output=%A_%a.log";
-    *next++ = folder;
+    *next++ = "--open-mode=append";
+    *next++ = log;
     if (arguments->pool.cores)
         *next++ = cores;
     for (size_t i = arguments->operand_count - arguments->trailing_count;
@@ -155,7 +170,7 @@ static bool submit(struct array *array, const char *script) {
     else
         print_error("sbatch did not submit the job");
     free(cores);
-    free(folder);
+    free(log);
     free(tasks);
     free(words);
     return array->job != 0;
