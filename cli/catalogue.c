@@ -47,7 +47,9 @@ int catalogue_refuse(const json_t *catalogue, const char *name, bool may_be_comm
     for (size_t i = 0; i < json_array_size(catalogue); i++)
         nearest_offer(&nearest, json_member_text(json_array_get(catalogue, i), "name"));
     const char *what = may_be_command ? "command or operation" : "operation";
-    if (nearest.best)
+    if (may_be_command && (strstr(name, ".yaml") || strstr(name, ".yml")))
+        print_error("to run a pipeline, use: corelane run %s INPUT... -o DIR", name);
+    else if (nearest.best)
         print_error("unknown %s '%s'; did you mean %s?", what, name, nearest.best);
     else
         print_error("unknown %s '%s' (see `corelane ops`)", what, name);

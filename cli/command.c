@@ -74,10 +74,12 @@ void command_print_help(const struct command *command, FILE *stream) {
         fputc('\n', stream);
         print_wrapped(stream, 0, command->details);
     }
-    fputs("\nOptions:\n", stream);
-    const struct flag *flag;
-    for (size_t i = 0; (flag = command_flag_at(command, i)); i++)
+    const struct flag *flag, *before = NULL;
+    for (size_t i = 0; (flag = command_flag_at(command, i)); i++, before = flag) {
+        if (!before || (flag->group && !before->group))
+            fputs(before ? "\nCommon options:\n" : "\nOptions:\n", stream);
         print_flag(flag, stream);
+    }
 }
 
 void command_print_overview(FILE *stream) {

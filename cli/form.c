@@ -32,16 +32,15 @@ static void add_flag(struct form *form, struct flag flag, struct flag_use use) {
     form->uses[form->flag_count++] = use;
 }
 
-/* A name that is already in use gets its owner in front: --save-dtype. */
-static const char *flag_name(struct form *form, const json_t *owner, const json_t *entry,
-                             bool is_shared) {
+/* A name that is already in use gets its owner in front: --save-quality. */
+static const char *flag_name(struct form *form, const json_t *owner, const json_t *entry) {
     char *name =
         text_format("%s-%s", json_member_text(owner, "name"), json_member_text(entry, "name"));
     for (char *letter = name; *letter; letter++)
         *letter = *letter == '_' ? '-' : *letter;
     const char *full = keep(form, name),
                *plain = full + strlen(json_member_text(owner, "name")) + 1;
-    return is_shared || is_taken(form, plain) ? full : plain;
+    return is_taken(form, plain) ? full : plain;
 }
 
 static const char *value_name(const char *type) {
@@ -57,16 +56,15 @@ static const char *value_name(const char *type) {
 }
 
 static void add_parameters(struct form *form, const json_t *owner, enum flag_role role,
-                           const json_t *rival) {
+                           bool are_required) {
     size_t index;
     const json_t *parameter;
     json_array_foreach(json_object_get(owner, "parameters"), index, parameter) {
         const char *type = json_member_text(parameter, "type");
-        if (strcmp(type, "key") == 0)
+        if (strcmp(type, "key") == 0 ||
+            json_is_true(json_object_get(parameter, "required")) != are_required)
             continue;
-        bool is_shared = catalogue_find(json_object_get(rival, "parameters"),
-                                        json_member_text(parameter, "name"));
-        struct flag flag = {flag_name(form, owner, parameter, is_shared), value_name(type),
+        struct flag flag = {flag_name(form, owner, parameter), value_name(type),
                             keep(form, parameter_describe(parameter)),
                             .is_boolean = strcmp(type, "bool") == 0};
         add_flag(form, flag, (struct flag_use){role, parameter});
@@ -80,7 +78,7 @@ static void add_outputs(struct form *form) {
     add_flag(form, first, (struct flag_use){ROLE_OUTPUT, NULL});
     for (size_t i = 1; i < json_array_size(outputs); i++) {
         const json_t *output = json_array_get(outputs, i);
-        struct flag flag = {flag_name(form, form->operation, output, false), "FILE",
+        struct flag flag = {flag_name(form, form->operation, output), "FILE",
                             json_member_text(output, "help")};
         add_flag(form, flag, (struct flag_use){ROLE_OUTPUT, output});
     }
@@ -122,19 +120,22 @@ void form_make(const json_t *catalogue, const json_t *operation, struct form *fo
     char *synopsis, *details = text_copy(json_member_text(operation, "help"));
     add_outputs(form);
     add_inputs(form, &synopsis, &details);
-    text_append(&synopsis, "-o OUTPUT [OPTION...]");
+    text_append(&synopsis, "-o OUTPUT ");
+    size_t first_required = form->flag_count;
+    add_parameters(form, operation, ROLE_STEP, true);
+    for (size_t i = first_required; i < form->flag_count; i++)
+        text_append(&synopsis, "--%s %s ", form->flags[i].name, form->flags[i].value);
+    text_append(&synopsis, "[OPTION...]");
+    add_parameters(form, operation, ROLE_STEP, false);
+    add_parameters(form, catalogue_find(catalogue, "load"), ROLE_LOAD, false);
+    add_parameters(form, catalogue_find(catalogue, "save"), ROLE_SAVE, false);
+    add_flag(form, (struct flag){NULL}, (struct flag_use){ROLE_STEP, NULL});
+
     struct command command = {json_member_text(operation, "name"), keep(form, synopsis),
                               .details = keep(form, details),
                               .takes = command_convert.takes | TAKES_SEED};
     if (operation)
         form->command = command;
-
-    const json_t *load = catalogue_find(catalogue, "load"),
-                 *save = catalogue_find(catalogue, "save");
-    add_parameters(form, operation, ROLE_STEP, NULL);
-    add_parameters(form, load, ROLE_LOAD, save);
-    add_parameters(form, save, ROLE_SAVE, load);
-    add_flag(form, (struct flag){NULL}, (struct flag_use){ROLE_STEP, NULL});
     form->command.flags = form->flags;
 }
 

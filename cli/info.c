@@ -4,6 +4,7 @@
 #include "catalogue.h"
 #include "describe.h"
 #include "output.h"
+#include "path.h"
 #include "pool.h"
 #include "text.h"
 
@@ -29,28 +30,25 @@ static void print_view(const char *path, const corelane_view *view) {
 
 /* With `files`, the description or the error is added there. */
 static bool report_file(corelane_pool *pool, const char *path, bool is_label, json_t *files) {
-    corelane_job_options options = {.size = sizeof options, .dry_run = true};
-    corelane_named sample = {is_label ? "label" : "image", NULL};
-    corelane_job *job = NULL;
-    corelane_tensor *output = NULL;
+    corelane_tensor *file = NULL;
+    corelane_view view;
     corelane_error err;
-    bool is_read =
-        corelane_tensor_file(&path, 1, NULL, 0, &sample.tensor, &err) == CORELANE_OK &&
-        corelane_submit_pipeline(pool, NULL, &sample, 1, &options, &job, &err) == CORELANE_OK &&
-        pool_wait_silently(pool, job, &err) == CORELANE_OK &&
-        corelane_job_output_at(job, 0, NULL, NULL, &output, &err) == CORELANE_OK;
+    bool is_read = corelane_tensor_file(&path, 1, NULL, 0, &file, &err) == CORELANE_OK;
+    if (is_read)
+        corelane_tensor_set_label(file, is_label);
+    is_read = is_read && pool_describe(pool, file, &view, &err);
+    if (!is_read)
+        path_respell(err.message, path);
     if (is_read && files)
-        json_array_append_new(files, describe_file(path, corelane_tensor_view(output)));
+        json_array_append_new(files, describe_file(path, &view));
     else if (is_read)
-        print_view(path, corelane_tensor_view(output));
+        print_view(path, &view);
     else if (files)
         json_array_append_new(files, json_pack("{so so}", "path", json_from_text(path), "error",
                                                json_from_text(err.message)));
     if (!is_read && !is_interrupted())
         print_error("%s", err.message);
-    corelane_tensor_release(output);
-    corelane_job_release(job);
-    corelane_tensor_release(sample.tensor);
+    corelane_tensor_release(file);
     return is_read;
 }
 

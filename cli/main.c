@@ -24,7 +24,7 @@ static int dispatch(int argc, char **argv) {
         command_print_overview(stdout);
         return EXIT_DONE;
     }
-    if (strcmp(name, "--version") == 0) {
+    if (!strcmp(name, "--version") || !strcmp(name, "version")) {
         printf("corelane %s\n", corelane_version());
         return EXIT_DONE;
     }

@@ -24,6 +24,7 @@ cli_sources = manifest_sources + files(
   'preview/preview.c',
   'preview/slices.c',
   'run/batch.c',
+  'run/discover.c',
   'run/execute.c',
   'run/outputs.c',
   'run/progress.c',

@@ -40,8 +40,9 @@ static int read_flags(const struct form *form, const struct arguments *arguments
         struct given_flag given = {&form->flags[i],
                                    arguments_value(arguments, form->flags[i].name)};
         if (!given.value && (i == 0 || json_is_true(json_object_get(use->entry, "required"))))
-            return usage_error(&form->command, "%s needs --%s", form->command.name,
-                               given.flag->name);
+            return usage_error(&form->command, "%s needs --%s; its form is: corelane %s %s",
+                               form->command.name, given.flag->name, form->command.name,
+                               form->command.synopsis);
         if (!given.value)
             continue;
         if (use->role == ROLE_LIKE) {
@@ -106,7 +107,29 @@ static int run_job(corelane_pool *pool, const struct form *form, const struct re
             ? corelane_submit(pool, form->command.name, request->inputs, request->input_count,
                               step->items, step->count, &options, job, &err)
             : corelane_submit_pipeline(pool, NULL, &sample, 1, &options, job, &err);
-    return status == CORELANE_OK ? pool_wait(pool, *job) : print_failure(&err);
+    if (status == CORELANE_OK && pool_wait_silently(pool, *job, &err) == CORELANE_OK)
+        return EXIT_DONE;
+    for (size_t i = 0; i < request->input_count; i++)
+        path_respell(err.message, request->input_paths[i]);
+    for (size_t i = 0; i < request->output_count; i++)
+        path_respell(err.message, request->output_paths[i]);
+    return pool_failure(&err);
+}
+
+/* Resampling gives float32 by default, which no picture format holds. From one picture to another
+ * it keeps the input's type instead. */
+static void keep_picture_type(corelane_pool *pool, const struct form *form,
+                              const struct arguments *arguments, struct request *request) {
+    if (strcmp(json_member_text(form->operation, "kind"), "spatial") != 0 ||
+        !catalogue_find(json_object_get(form->operation, "parameters"), "dtype") ||
+        arguments_has(arguments, "dtype") || !path_is_picture(request->input_paths[0]) ||
+        !path_is_picture(request->output_paths[0]))
+        return;
+    corelane_view view;
+    corelane_error err;
+    if (pool_describe(pool, request->inputs[0], &view, &err))
+        parameters_add(&request->parameters[ROLE_STEP],
+                       corelane_text("dtype", corelane_dtype_name(view.dtype)));
 }
 
 /* The file that one of a job's outputs goes to, for the caller to free. */
@@ -162,6 +185,8 @@ static int run_form(corelane_pool *pool, const struct form *form,
         status = check_outputs(&request);
     if (status == EXIT_DONE && !open_files(&request, arguments->label, &err))
         status = print_failure(&err);
+    if (status == EXIT_DONE)
+        keep_picture_type(pool, form, arguments, &request);
     if (status == EXIT_DONE)
         status = run_job(pool, form, &request,
                          (corelane_job_options){.seed = arguments->seed, .dry_run = true}, &plan);

@@ -39,6 +39,11 @@ enum file_kind path_kind(const char *path) {
     return find_suffix(path)->kind;
 }
 
+bool path_is_picture(const char *path) {
+    const char *suffix = find_suffix(path)->text;
+    return strcmp(suffix, ".png") == 0 || strncmp(suffix, ".jp", 3) == 0;
+}
+
 const char *path_suffix(const char *path) {
     return path + strlen(path) - strlen(find_suffix(path)->text);
 }
@@ -74,6 +79,35 @@ char *path_normal(const char *base, const char *path) {
     }
     whole[used ? used : 1] = '\0';
     return whole;
+}
+
+char *path_between(const char *folder, const char *path) {
+    size_t common = 0;
+    for (size_t i = 0; path[i] && (path[i] == folder[i] || (path[i] == '/' && !folder[i])); i++) {
+        common = path[i] == '/' ? i : common;
+        if (!folder[i])
+            break;
+    }
+    char *way = text_copy("");
+    for (const char *rest = folder + common; *rest; rest++)
+        if (rest[0] == '/' && rest[1])
+            text_append(&way, "../");
+    text_append(&way, "%s", path + common + 1);
+    return way;
+}
+
+void path_respell(char *message, const char *given) {
+    if (*given == '/')
+        return;
+    char *current = path_current();
+    size_t added = strlen(current) + (current[1] != '\0');
+    char *stem = text_format("%s%s%.*s", current, current[1] ? "/" : "",
+                             (int)(path_suffix(given) - given), given);
+    for (char *found = message; (found = strstr(found, stem)); found++)
+        if (found == message || strchr(" '(", found[-1]))
+            memmove(found, found + added, strlen(found + added) + 1);
+    free(stem);
+    free(current);
 }
 
 char *path_partner(const char *path) {

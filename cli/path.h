@@ -14,6 +14,9 @@ enum file_kind {
 /* By the suffix, in any letter case. */
 enum file_kind path_kind(const char *path);
 
+/* Whether the suffix is that of a PNG or JPEG file. */
+bool path_is_picture(const char *path);
+
 /* Where a known suffix such as ".nii.gz" starts, or else the path's end. */
 const char *path_suffix(const char *path);
 
@@ -22,6 +25,13 @@ const char *path_suffix(const char *path);
 char *path_join(const char *folder, const char *name);
 char *path_folder(const char *path);
 char *path_normal(const char *base, const char *path);
+
+/* The way from one absolute, normal path to another, for the caller to free. */
+char *path_between(const char *folder, const char *path);
+
+/* Workers know files by absolute paths. Where a message names `given`, its partner or one of its
+ * patches in that way, this puts back the user's spelling. */
+void path_respell(char *message, const char *given);
 
 /* The other half of a .hdr and .img pair, for the caller to free; NULL for any other file. */
 char *path_partner(const char *path);

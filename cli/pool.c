@@ -34,7 +34,7 @@ int pool_open(const corelane_pool_options *options, corelane_pool **pool) {
     corelane_error err;
     interrupt_watch();
     if (corelane_pool_open(options, pool, &err) != CORELANE_OK)
-        return is_interrupted() ? EXIT_INTERRUPTED : print_failure(&err);
+        return pool_failure(&err);
     pool_print_warnings(*pool);
     return EXIT_DONE;
 }
@@ -77,9 +77,28 @@ corelane_status pool_wait_silently(corelane_pool *pool, corelane_job *job, corel
     return err->status;
 }
 
+bool pool_describe(corelane_pool *pool, corelane_tensor *file, corelane_view *view,
+                   corelane_error *err) {
+    corelane_job_options options = {.size = sizeof options, .dry_run = true};
+    corelane_named sample = {"image", file};
+    corelane_job *job = NULL;
+    corelane_tensor *output = NULL;
+    bool is_read =
+        corelane_submit_pipeline(pool, NULL, &sample, 1, &options, &job, err) == CORELANE_OK &&
+        pool_wait_silently(pool, job, err) == CORELANE_OK &&
+        corelane_job_output_at(job, 0, NULL, NULL, &output, err) == CORELANE_OK;
+    if (is_read)
+        *view = *corelane_tensor_view(output);
+    corelane_tensor_release(output);
+    corelane_job_release(job);
+    return is_read;
+}
+
+int pool_failure(const corelane_error *err) {
+    return is_interrupted() ? EXIT_INTERRUPTED : print_failure(err);
+}
+
 int pool_wait(corelane_pool *pool, corelane_job *job) {
     corelane_error err;
-    if (pool_wait_silently(pool, job, &err) == CORELANE_OK)
-        return EXIT_DONE;
-    return is_interrupted() ? EXIT_INTERRUPTED : print_failure(&err);
+    return pool_wait_silently(pool, job, &err) == CORELANE_OK ? EXIT_DONE : pool_failure(&err);
 }

@@ -27,5 +27,12 @@ json_t *pool_report(corelane_pool *pool, corelane_report report);
 /* How the job ended, or CORELANE_CANCELLED after an interrupt. Prints only warnings. */
 corelane_status pool_wait_silently(corelane_pool *pool, corelane_job *job, corelane_error *err);
 
-/* Returns EXIT_DONE, EXIT_INTERRUPTED, or what print_failure gives for the job's error. */
+/* The type, shape and affine that a file tensor would load with, from its header alone. */
+bool pool_describe(corelane_pool *pool, corelane_tensor *file, corelane_view *view,
+                   corelane_error *err);
+
+/* EXIT_INTERRUPTED after an interrupt, which is then the cause. Otherwise as print_failure. */
+int pool_failure(const corelane_error *err);
+
+/* Returns EXIT_DONE, or what pool_failure gives for the job's error. */
 int pool_wait(corelane_pool *pool, corelane_job *job);

@@ -80,21 +80,30 @@ void error_format(corelane_error *err, const char *format, ...) {
 
 enum { LONGEST_NAME = 64 };
 
+static size_t least(size_t one, size_t other) {
+    return one < other ? one : other;
+}
+
+static bool is_alike(char one, char other) {
+    return tolower((unsigned char)one) == tolower((unsigned char)other);
+}
+
+/* Two swapped letters count as one slip. */
 static size_t edit_distance(const char *word, const char *name) {
-    size_t row[LONGEST_NAME + 1], length = strnlen(name, LONGEST_NAME);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (size_t i = 0; word[i]; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 0; j < length; j++) {
-            size_t change =
-                diagonal + (tolower((unsigned char)word[i]) != tolower((unsigned char)name[j]));
-            size_t gap = (row[j] < row[j + 1] ? row[j] : row[j + 1]) + 1;
-            diagonal = row[j + 1];
-            row[j + 1] = change < gap ? change : gap;
+    size_t rows = strnlen(word, LONGEST_NAME), columns = strnlen(name, LONGEST_NAME);
+    size_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1];
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            cost[i][j] = i + j;
+            if (i > 0 && j > 0)
+                cost[i][j] = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
+                                   cost[i - 1][j - 1] + !is_alike(word[i - 1], name[j - 1]));
+            if (i > 1 && j > 1 && is_alike(word[i - 1], name[j - 2]) &&
+                is_alike(word[i - 2], name[j - 1]))
+                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
-    return row[length];
+    return cost[rows][columns];
 }
 
 void nearest_offer(struct nearest *nearest, const char *name) {

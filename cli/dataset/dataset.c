@@ -6,6 +6,10 @@
 #include "path.h"
 #include "text.h"
 
+bool dataset_sounds_like_label(const char *name) {
+    return strcasestr(name, "label") || strcasestr(name, "seg") || strcasestr(name, "mask");
+}
+
 int dataset_find_key(const struct dataset *dataset, const char *name) {
     for (size_t key = 0; key < dataset->key_count; key++)
         if (strcmp(dataset->keys[key].name, name) == 0)

@@ -49,6 +49,9 @@ bool dataset_end_sample(struct dataset *dataset, corelane_error *err);
 /* Widens the root to hold an absolute, normal folder. */
 void dataset_cover(struct dataset *dataset, const char *folder);
 
+/* Whether a key's name suggests categories. */
+bool dataset_sounds_like_label(const char *name);
+
 /* -1 if there is no such key. */
 int dataset_find_key(const struct dataset *dataset, const char *name);
 

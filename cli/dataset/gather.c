@@ -88,10 +88,9 @@ static void respell_keys(struct dataset *dataset, const char *pipeline_text) {
         char *name = dataset->keys[i].name, *quoted = text_format("\"%s\"", name);
         const char *found = strstr(pipeline_text, quoted);
         found = found ? found : strcasestr(pipeline_text, quoted);
-        bool is_label = strstr(name, "label") || strstr(name, "seg") || strstr(name, "mask");
         if (found)
             memcpy(name, found + 1, strlen(name));
-        else if (dataset->key_count == 1 && !is_label)
+        else if (dataset->key_count == 1 && !dataset_sounds_like_label(name))
             memcpy(name, "image", sizeof "image");
         free(quoted);
     }
@@ -304,4 +303,10 @@ corelane_status work_submit(const struct work *work, const corelane_pipeline *pi
     while (key_count > 0)
         corelane_tensor_release(keys[--key_count].tensor);
     return status;
+}
+
+void work_respell(const struct work *work, size_t sample, char *message) {
+    struct sample files = work->dataset.samples[sample];
+    for (size_t i = files.first; i < files.first + files.count; i++)
+        path_respell(message, work->dataset.inputs[i].path);
 }

@@ -30,3 +30,6 @@ void work_free(struct work *work);
 corelane_status work_submit(const struct work *work, const corelane_pipeline *pipeline,
                             size_t sample, corelane_pool *pool, corelane_job_options *options,
                             corelane_job **job, corelane_error *err);
+
+/* Spells the sample's files in a message as the user did. */
+void work_respell(const struct work *work, size_t sample, char *message);

@@ -110,14 +110,17 @@ static int draw_row(const struct preview *preview, const corelane_pipeline *pipe
     corelane_tensor *chosen[2] = {NULL, NULL};
     corelane_job *job = NULL;
     corelane_error err;
-    struct scene scene;
-    int status = work_submit(&preview->work, pipeline, (size_t)preview->sample, preview->pool,
-                             &options, &job, &err) == CORELANE_OK
-                     ? pool_wait(preview->pool, job)
-                     : print_failure(&err);
-    if (status == EXIT_DONE) {
+    struct scene scene = {0};
+    size_t sample = (size_t)preview->sample;
+    int status;
+    if (work_submit(&preview->work, pipeline, sample, preview->pool, &options, &job, &err) ==
+            CORELANE_OK &&
+        pool_wait_silently(preview->pool, job, &err) == CORELANE_OK) {
         choose_tensors(job, chosen);
         status = make_scene(chosen, preview->channel, &scene) ? EXIT_DONE : EXIT_FAILED;
+    } else {
+        work_respell(&preview->work, sample, err.message);
+        status = pool_failure(&err);
     }
     if (status == EXIT_DONE && !canvas->pixels) {
         /* A picture has one panel, but its caption needs the room of two. */

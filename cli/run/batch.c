@@ -18,6 +18,11 @@ size_t batch_size(const struct batch *batch) {
     return batch->work.dataset.sample_count - batch->counts[OUTCOME_ELSEWHERE];
 }
 
+uint64_t batch_budget_bytes(const struct batch *batch) {
+    const json_t *memory = json_object_get(batch->layout, "memory");
+    return (uint64_t)json_integer_value(json_object_get(memory, "bytes"));
+}
+
 void batch_free(struct batch *batch) {
     for (size_t i = 0; batch->items && i < batch->work.dataset.sample_count; i++)
         free(batch->items[i].error);

@@ -38,7 +38,10 @@ struct batch {
     struct result_key {
         char *name;
         bool is_written;
-        bool is_image; /* seen not to be a label */
+        /* The rest is as the first plan had it. */
+        corelane_dtype dtype;
+        bool is_image;   /* not a label */
+        bool is_spatial; /* a scan or a picture, not a plain array */
     } * keys;
     size_t key_count;
     int patch_count; /* 0 unless a step cuts patches */
@@ -58,5 +61,8 @@ void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, cons
 
 /* The samples that this run answers for: all but those of other shards. */
 size_t batch_size(const struct batch *batch);
+
+/* The memory budget of the layout. */
+uint64_t batch_budget_bytes(const struct batch *batch);
 
 void batch_free(struct batch *batch);

@@ -6,6 +6,7 @@
 
 #include "output.h"
 #include "outputs.h"
+#include "path.h"
 #include "pool.h"
 #include "progress.h"
 #include "resume.h"
@@ -13,6 +14,9 @@
 
 /* Enough that no worker waits for us, while memory stays flat whatever the number of samples. */
 enum { FLIGHTS_PER_WORKER = 16 };
+
+/* A run that lasts this long shows its first failure without waiting for the summary. */
+enum { LONG_RUN_S = 10 };
 
 struct flight {
     corelane_job *job;
@@ -25,14 +29,29 @@ struct execution {
     corelane_pool *pool;
     struct flight *flights, **idle;
     size_t flight_count, idle_count;
-    size_t next;       /* the sample to look at next */
-    size_t busy_count; /* samples that another run held during this pass */
+    size_t next;               /* the sample to look at next */
+    size_t busy_count;         /* samples that another run held during this pass */
+    const char *first_failure; /* until it has been shown */
+    corelane_error lost_pool;
     bool is_stopping;
 };
 
-static void fail_sample(struct execution *execution, size_t sample, const corelane_error *err) {
-    batch_settle(execution->batch, sample, OUTCOME_FAILED, err->message);
-    execution->is_stopping |= execution->batch->fails_fast || err->status == CORELANE_CLOSED;
+static void fail_sample(struct execution *execution, size_t sample, corelane_error *err) {
+    struct batch *batch = execution->batch;
+    if (err->status == CORELANE_CLOSED) { /* no fault of the sample's, which stays to be done */
+        execution->lost_pool = *err;
+        execution->is_stopping = true;
+        return;
+    }
+    struct outputs outputs = outputs_list(batch, sample, false);
+    for (size_t i = 0; i < outputs.count; i++)
+        path_respell(err->message, outputs.files[i].path);
+    outputs_free(&outputs);
+    work_respell(&batch->work, sample, err->message);
+    batch_settle(batch, sample, OUTCOME_FAILED, err->message);
+    if (batch->counts[OUTCOME_FAILED] == 1)
+        execution->first_failure = batch->items[sample].error;
+    execution->is_stopping |= batch->fails_fast;
 }
 
 static corelane_status submit(struct execution *execution, struct flight *flight,
@@ -109,6 +128,13 @@ static corelane_view *planned_views(const struct batch *batch, const struct flig
     return views;
 }
 
+static bool fits_budget(struct batch *batch, uint64_t bytes, corelane_error *err) {
+    uint64_t budget = batch_budget_bytes(batch);
+    batch->needs_bytes = bytes > batch->needs_bytes ? bytes : batch->needs_bytes;
+    return bytes <= budget || refuse(err, "it needs %s, but the memory budget is %s",
+                                     figure_bytes(bytes).text, figure_bytes(budget).text);
+}
+
 static void finish(struct execution *execution, struct flight *flight) {
     struct batch *batch = execution->batch;
     struct item *item = &batch->items[flight->sample];
@@ -120,11 +146,11 @@ static void finish(struct execution *execution, struct flight *flight) {
     item->attempts = (uint16_t)stats.attempts;
     if (!batch->is_dry_run)
         resume_release(batch->resume, flight->sample, is_done ? &flight->inputs : NULL);
+    else if (is_done)
+        is_done = fits_budget(batch, stats.output_bytes + stats.scratch_bytes, &err);
     if (!is_done) {
         fail_sample(execution, flight->sample, &err);
     } else if (batch->is_dry_run) {
-        uint64_t bytes = stats.output_bytes + stats.scratch_bytes;
-        batch->needs_bytes = bytes > batch->needs_bytes ? bytes : batch->needs_bytes;
         batch_settle(batch, flight->sample, OUTCOME_PLANNED, NULL);
         item->views = planned_views(batch, flight);
     } else {
@@ -140,7 +166,8 @@ static bool may_go_on(const struct execution *execution) {
 }
 
 /* Waits a moment for one job, and takes all that have ended. */
-static int collect(struct execution *execution, int timeout_ms) {
+static void collect(struct execution *execution) {
+    int timeout_ms = WAIT_SLICE_MS;
     corelane_job *job;
     corelane_error err;
     corelane_status status;
@@ -149,10 +176,10 @@ static int collect(struct execution *execution, int timeout_ms) {
         timeout_ms = 0;
     }
     pool_print_warnings(execution->pool);
-    if (status == CORELANE_AGAIN || status == CORELANE_EMPTY)
-        return EXIT_DONE;
-    print_error("%s", err.message);
-    return EXIT_FAILED;
+    if (status != CORELANE_AGAIN && status != CORELANE_EMPTY) {
+        execution->lost_pool = err;
+        execution->is_stopping = true;
+    }
 }
 
 static int drive(struct execution *execution) {
@@ -160,14 +187,13 @@ static int drive(struct execution *execution) {
     size_t total = batch->counts[OUTCOME_PENDING], sample_count = batch->work.dataset.sample_count;
     struct progress progress = progress_start(total);
     bool has_waited = false;
-    int status = EXIT_DONE;
-    while (status == EXIT_DONE && batch->counts[OUTCOME_PENDING] && may_go_on(execution)) {
+    while (batch->counts[OUTCOME_PENDING] && may_go_on(execution)) {
         for (; execution->idle_count && execution->next < sample_count && may_go_on(execution);
              execution->next++)
             if (batch->items[execution->next].outcome == OUTCOME_PENDING)
                 start(execution, execution->next);
         if (execution->idle_count < execution->flight_count) {
-            status = collect(execution, WAIT_SLICE_MS);
+            collect(execution);
         } else if (execution->busy_count) {
             if (!has_waited)
                 print_note("waiting for %zu sample%s that another run is writing",
@@ -176,11 +202,16 @@ static int drive(struct execution *execution) {
             poll(NULL, 0, WAIT_SLICE_MS);
             execution->next = execution->busy_count = 0;
         }
+        if (execution->first_failure && now_seconds() > progress.start_seconds + LONG_RUN_S) {
+            print_note("first failure: %s", execution->first_failure);
+            execution->first_failure = NULL;
+        }
         progress_update(&progress, total - batch->counts[OUTCOME_PENDING],
                         batch->counts[OUTCOME_FAILED]);
     }
     print_status_line(NULL);
-    return status;
+    return execution->lost_pool.status == CORELANE_OK ? EXIT_DONE
+                                                      : pool_failure(&execution->lost_pool);
 }
 
 static void announce(const struct batch *batch, const corelane_pool *pool) {
@@ -197,6 +228,8 @@ static void announce(const struct batch *batch, const corelane_pool *pool) {
 int batch_execute(struct batch *batch) {
     struct execution execution = {batch};
     corelane_pool_options options = batch->pool_options;
+    if (!batch->counts[OUTCOME_PENDING] && !batch->is_dry_run && !options.trace_path)
+        return EXIT_DONE;
     options.expected_jobs = (int64_t)batch->counts[OUTCOME_PENDING];
     int status = pool_open(&options, &execution.pool);
     if (status != EXIT_DONE)

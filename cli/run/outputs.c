@@ -10,16 +10,20 @@
 #include "pool.h"
 #include "text.h"
 
-/* An input's name below the common folder, with `tag` added and the suffix of its output. */
-static char *output_name(const struct batch *batch, const char *input, const char *tag) {
+/* An input's name below the common folder, with the suffix of its output. `made` is NULL, or a key
+ * that a step makes, whose name is added. */
+static char *output_name(const struct batch *batch, const char *input,
+                         const struct result_key *made) {
     char *relative = dataset_relative(&batch->work.dataset, batch->work.current, input);
     const char *old = path_suffix(relative), *suffix = batch->suffix;
+    if (!suffix && made && !made->is_spatial && strncasecmp(old, ".npy", 4) != 0)
+        suffix = ".npy";
     if (!suffix && path_kind(input) == FILE_TENSOR && strncasecmp(old, ".hdr", 4) != 0)
         suffix = old;
     if (!suffix)
         suffix = strcasecmp(old, ".hdr") == 0 || strcasecmp(old, ".img") == 0 ? ".nii" : ".nii.gz";
-    char *name = text_format("%.*s%s%s%s", (int)(old - relative), relative, tag ? "_" : "",
-                             tag ? tag : "", suffix);
+    char *name = text_format("%.*s%s%s%s", (int)(old - relative), relative, made ? "_" : "",
+                             made ? made->name : "", suffix);
     free(relative);
     return name;
 }
@@ -49,9 +53,10 @@ struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_wr
                        patch_count);
     }
     for (size_t i = dataset->key_count; i < batch->key_count; i++) {
-        const char *key = batch->keys[i].name, *lead = dataset_lead(dataset, sample)->path;
-        if (batch->keys[i].is_written)
-            add_output(batch, &outputs, key, output_name(batch, lead, key), patch_count);
+        const struct result_key *key = &batch->keys[i];
+        const char *lead = dataset_lead(dataset, sample)->path;
+        if (key->is_written)
+            add_output(batch, &outputs, key->name, output_name(batch, lead, key), patch_count);
     }
     return outputs;
 }
@@ -60,96 +65,6 @@ void outputs_free(struct outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++)
         free(outputs->files[i].path);
     free(outputs->files);
-}
-
-/* ---- The pipeline's keys ---- */
-
-static struct result_key *find_key(const struct batch *batch, const char *name) {
-    for (size_t i = 0; i < batch->key_count; i++)
-        if (strcmp(batch->keys[i].name, name) == 0)
-            return &batch->keys[i];
-    return NULL;
-}
-
-static struct result_key *add_key(struct batch *batch, const char *name, bool is_written) {
-    batch->keys = grow(batch->keys, batch->key_count, sizeof *batch->keys);
-    batch->keys[batch->key_count] = (struct result_key){text_copy(name), is_written};
-    return &batch->keys[batch->key_count++];
-}
-
-static void learn_keys(struct batch *batch, corelane_job *job) {
-    for (size_t i = 0; i < corelane_job_output_count(job); i++) {
-        const char *name;
-        int patch;
-        corelane_tensor *tensor;
-        if (corelane_job_output_at(job, i, &name, &patch, &tensor, NULL) != CORELANE_OK)
-            continue;
-        struct result_key *key = find_key(batch, name);
-        key = key ? key : add_key(batch, name, name[0] != '.');
-        key->is_image = !corelane_tensor_view(tensor)->is_label;
-        batch->patch_count = patch >= batch->patch_count ? patch + 1 : batch->patch_count;
-        corelane_tensor_release(tensor);
-    }
-}
-
-static bool probe(struct batch *batch, corelane_pool *pool, size_t sample) {
-    corelane_job_options options = {.size = sizeof options, .dry_run = true};
-    corelane_job *job = NULL;
-    corelane_error err;
-    bool is_planned = work_submit(&batch->work, batch->work.pipeline, sample, pool, &options, &job,
-                                  &err) == CORELANE_OK &&
-                      pool_wait_silently(pool, job, &err) == CORELANE_OK;
-    if (is_planned)
-        learn_keys(batch, job);
-    corelane_job_release(job);
-    return is_planned;
-}
-
-static int choose_keys(struct batch *batch, const char *list) {
-    for (size_t i = 0; i < batch->key_count; i++)
-        batch->keys[i].is_written = false;
-    char *copy = text_copy(list), *rest = copy;
-    int status = EXIT_DONE;
-    for (const char *name; status == EXIT_DONE && (name = strsep(&rest, ","));) {
-        struct result_key *key = find_key(batch, name);
-        int input = dataset_find_key(&batch->work.dataset, name);
-        if (!key)
-            status = usage_error(batch->arguments->command,
-                                 "--keys names '%s', which is not an input's key and which the "
-                                 "pipeline does not make",
-                                 name);
-        else if (input >= 0 && batch->work.dataset.keys[input].is_shared)
-            status = usage_error(batch->arguments->command,
-                                 "--keys names '%s', which is one file for all samples", name);
-        else
-            key->is_written = true;
-    }
-    free(copy);
-    return status;
-}
-
-int outputs_discover(struct batch *batch, corelane_pool *pool) {
-    const struct dataset *dataset = &batch->work.dataset;
-    for (size_t i = 0; i < dataset->key_count; i++)
-        add_key(batch, dataset->keys[i].name, !dataset->keys[i].is_shared);
-    /* A sample that cannot be planned fails in its turn, with the same message. */
-    bool is_planned = false;
-    for (size_t sample = 0; sample < dataset->sample_count && !is_planned && !is_interrupted();
-         sample++)
-        is_planned = probe(batch, pool, sample);
-    for (size_t i = 0; is_planned && i < dataset->key_count; i++) {
-        const char *name = batch->keys[i].name;
-        bool sounds_so =
-            strcasestr(name, "label") || strcasestr(name, "seg") || strcasestr(name, "mask");
-        if (sounds_so && batch->keys[i].is_image)
-            print_warning("the key '%s' is treated as an image; if it holds categories, list it "
-                          "under `labels:` in the pipeline",
-                          name);
-    }
-    if (is_interrupted())
-        return EXIT_INTERRUPTED;
-    const char *list = arguments_value(batch->arguments, "keys");
-    return list && is_planned ? choose_keys(batch, list) : EXIT_DONE;
 }
 
 /* ---- Clashes ---- */

@@ -18,9 +18,5 @@ struct outputs {
 struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_written);
 void outputs_free(struct outputs *outputs);
 
-/* Plans a sample to learn the pipeline's keys and patches, and applies --keys. This and the next
- * return an exit status. */
-int outputs_discover(struct batch *batch, corelane_pool *pool);
-
-/* Refuses two outputs with one name, and an output that is an input. */
+/* Refuses two outputs with one name, and an output that is an input. Returns an exit status. */
 int outputs_check(const struct batch *batch);

@@ -167,10 +167,12 @@ static void print_plan(const struct batch *batch) {
         threads += (size_t)member_number(json_array_get(workers, i), "threads");
     printf("Layout: %zu worker%s, %zu thread%s in all\n", count, plural(count), threads,
            plural(threads));
-    printf("Memory: up to %s for a sample and %s at once; the budget is %s\n",
-           figure_bytes(batch->needs_bytes).text,
-           figure_bytes(batch->needs_bytes * (planned < count ? planned : count)).text,
-           figure_bytes((uint64_t)member_number(batch->layout, "memory_bytes")).text);
+    /* A tiny sample runs in memory that each worker has anyway, and asks for none. */
+    fputs("Memory: ", stdout);
+    if (batch->needs_bytes)
+        printf("up to %s for a sample and %s at once, of ", figure_bytes(batch->needs_bytes).text,
+               figure_bytes(batch->needs_bytes * (planned < count ? planned : count)).text);
+    printf("a budget of %s\n", figure_bytes(batch_budget_bytes(batch)).text);
     fflush(stdout);
 }
 
@@ -199,6 +201,10 @@ static void print_times(const json_t *counters) {
 static void print_counts(const struct batch *batch) {
     const size_t *counts = batch->counts;
     double seconds = now_seconds() - batch->start_seconds;
+    if (counts[OUTCOME_UP_TO_DATE] == batch_size(batch)) {
+        print_note("nothing to do: %zu up to date", batch_size(batch));
+        return;
+    }
     char *text = batch->is_dry_run ? text_format("%zu to do", counts[OUTCOME_PLANNED])
                                    : text_format("%zu done in %s", counts[OUTCOME_DONE],
                                                  figure_seconds(seconds).text);
@@ -216,7 +222,7 @@ static void print_counts(const struct batch *batch) {
 void report_print(const struct batch *batch) {
     if (batch->arguments->json)
         print_document(batch);
-    else if (batch->is_dry_run && !is_interrupted())
+    else if (batch->is_dry_run && batch->layout && !is_interrupted())
         print_plan(batch);
     print_failures(batch);
     if (!is_interrupted()) {

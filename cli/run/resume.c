@@ -27,7 +27,8 @@ enum {
 struct resume {
     const struct batch *batch;
     XXH128_hash_t recipe;
-    char *folder;
+    char *outputs;        /* the output folder, absolute */
+    char *folder;         /* of the logs */
     char prefix[18];      /* of the logs for this recipe */
     json_t *offsets;      /* how far each log has been read */
     XXH128_hash_t *slots; /* an open-addressed set; zero is empty */
@@ -82,14 +83,15 @@ static XXH128_hash_t hash_inputs(const struct resume *resume, size_t sample) {
     const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
     XXH128_hash_t hash = resume->recipe;
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
-        char *normal = path_normal(resume->batch->work.current, inputs[i].path),
-             *partner = path_partner(inputs[i].path);
+        char *normal = path_normal(resume->batch->work.current, inputs[i].path);
+        char *way = path_between(resume->outputs, normal), *partner = path_partner(inputs[i].path);
         mix_text(&hash, dataset->keys[inputs[i].slot.key].name);
-        mix_text(&hash, normal);
+        mix_text(&hash, way);
         mix_file(&hash, inputs[i].path);
         if (partner)
             mix_file(&hash, partner);
         free(partner);
+        free(way);
         free(normal);
     }
     return hash;
@@ -259,6 +261,7 @@ int resume_open(const struct batch *batch, struct resume **opened) {
     *resume = (struct resume){
         .batch = batch,
         .recipe = hash_recipe(batch),
+        .outputs = path_normal(batch->work.current, batch->folder),
         .folder = path_join(batch->folder, ".corelane/resume"),
         .offsets = json_object(),
         .slots = allocate(FIRST_SLOTS, sizeof *resume->slots),
@@ -290,5 +293,6 @@ void resume_close(struct resume *resume) {
     json_decref(resume->offsets);
     free(resume->slots);
     free(resume->folder);
+    free(resume->outputs);
     free(resume);
 }

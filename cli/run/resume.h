@@ -1,7 +1,8 @@
 /* What a folder of outputs remembers, so that a run does only what is missing or outdated.
  *
  * A record is one hash of everything that a finished sample depends on and of the files that it
- * gave, so it is either true or never matched. Each process appends to a file of its own,
+ * gave, so it is either true or never matched. Inputs are named from DIR, so that a project can
+ * move as a whole. Each process appends to a file of its own,
  * DIR/.corelane/resume/RECIPE-RANDOM, since appends from several machines may overlap on NFS:
  *
  *     corelane-resume 1

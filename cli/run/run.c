@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "catalogue.h"
+#include "discover.h"
 #include "execute.h"
 #include "output.h"
 #include "outputs.h"
@@ -78,7 +79,7 @@ static int check_work(struct batch *batch, size_t operand_count) {
     if (status == EXIT_DONE)
         status = work_gather(batch->arguments, operand_count, batch->folder, pool, &batch->work);
     if (status == EXIT_DONE)
-        status = outputs_discover(batch, pool);
+        status = batch_discover(batch, pool);
     corelane_pool_close(pool);
     return status == EXIT_DONE ? outputs_check(batch) : status;
 }

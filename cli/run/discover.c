@@ -1,0 +1,162 @@
+#include "discover.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+#include "outputs.h"
+#include "path.h"
+#include "pool.h"
+#include "text.h"
+
+static struct result_key *find_key(const struct batch *batch, const char *name) {
+    for (size_t i = 0; i < batch->key_count; i++)
+        if (strcmp(batch->keys[i].name, name) == 0)
+            return &batch->keys[i];
+    return NULL;
+}
+
+static struct result_key *add_key(struct batch *batch, const char *name, bool is_written) {
+    batch->keys = grow(batch->keys, batch->key_count, sizeof *batch->keys);
+    batch->keys[batch->key_count] = (struct result_key){text_copy(name), is_written};
+    return &batch->keys[batch->key_count++];
+}
+
+static void learn_keys(struct batch *batch, corelane_job *job) {
+    for (size_t i = 0; i < corelane_job_output_count(job); i++) {
+        const char *name;
+        int patch;
+        corelane_tensor *tensor;
+        if (corelane_job_output_at(job, i, &name, &patch, &tensor, NULL) != CORELANE_OK)
+            continue;
+        struct result_key *key = find_key(batch, name);
+        key = key ? key : add_key(batch, name, name[0] != '.');
+        const corelane_view *view = corelane_tensor_view(tensor);
+        key->dtype = view->dtype;
+        key->is_image = !view->is_label;
+        key->is_spatial = view->has_affine ? view->ndim >= 2 && view->ndim <= 4
+                                           : view->ndim == 3 && view->dtype == CORELANE_UINT8;
+        batch->patch_count = patch >= batch->patch_count ? patch + 1 : batch->patch_count;
+        corelane_tensor_release(tensor);
+    }
+}
+
+static bool probe(struct batch *batch, corelane_pool *pool, size_t sample, corelane_error *err) {
+    corelane_job_options options = {.size = sizeof options, .dry_run = true};
+    corelane_job *job = NULL;
+    bool is_planned = work_submit(&batch->work, batch->work.pipeline, sample, pool, &options, &job,
+                                  err) == CORELANE_OK &&
+                      pool_wait_silently(pool, job, err) == CORELANE_OK;
+    if (is_planned)
+        learn_keys(batch, job);
+    else
+        work_respell(&batch->work, sample, err->message);
+    corelane_job_release(job);
+    return is_planned;
+}
+
+/* The part of a message that speaks of the pipeline alone. NULL if a file is at fault. */
+static const char *pipeline_fault(const struct dataset *dataset, size_t sample,
+                                  const corelane_error *err) {
+    const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+    const char *cause = err->message;
+    for (size_t i = 0; i < dataset->samples[sample].count; i++) {
+        size_t length = strlen(inputs[i].path);
+        if (strncmp(err->message, inputs[i].path, length) == 0 && err->message[length] == ':')
+            cause = err->message + length + strspn(err->message + length, ": ");
+    }
+    for (size_t i = 0; i < dataset->samples[sample].count; i++)
+        if (strstr(cause, inputs[i].path))
+            return NULL;
+    return err->status == CORELANE_INVALID ? cause : NULL;
+}
+
+/* Finds the first sample that can be planned, or else the number of samples. One that cannot fails
+ * in its turn, unless all of them meet one fault of the pipeline, such as a misspelt key. */
+static int find_plan(struct batch *batch, corelane_pool *pool, size_t *sample) {
+    const struct dataset *dataset = &batch->work.dataset;
+    char *common = NULL;
+    bool is_common = true;
+    corelane_error err;
+    for (*sample = 0; *sample < dataset->sample_count && !is_interrupted(); ++*sample) {
+        if (probe(batch, pool, *sample, &err)) {
+            is_common = false;
+            break;
+        }
+        const char *fault = pipeline_fault(dataset, *sample, &err);
+        common = fault && !common ? text_copy(fault) : common;
+        is_common &= fault && strcmp(fault, common) == 0;
+    }
+    int status = is_interrupted() ? EXIT_INTERRUPTED : is_common ? EXIT_USAGE : EXIT_DONE;
+    if (status == EXIT_USAGE)
+        print_error("%s does not suit %s%s: %s", batch->arguments->operands[0],
+                    dataset_lead(dataset, 0)->path,
+                    dataset->sample_count > 1 ? " or any other sample" : "", common);
+    free(common);
+    return status;
+}
+
+static int choose_keys(struct batch *batch, const char *list) {
+    for (size_t i = 0; i < batch->key_count; i++)
+        batch->keys[i].is_written = false;
+    char *copy = text_copy(list), *rest = copy;
+    int status = EXIT_DONE;
+    for (const char *name; status == EXIT_DONE && (name = strsep(&rest, ","));) {
+        struct result_key *key = find_key(batch, name);
+        int input = dataset_find_key(&batch->work.dataset, name);
+        if (!key)
+            status = usage_error(batch->arguments->command,
+                                 "--keys names '%s', which is not an input's key and which the "
+                                 "pipeline does not make",
+                                 name);
+        else if (input >= 0 && batch->work.dataset.keys[input].is_shared)
+            status = usage_error(batch->arguments->command,
+                                 "--keys names '%s', which is one file for all samples", name);
+        else
+            key->is_written = true;
+    }
+    free(copy);
+    return status;
+}
+
+static void warn_of_blended_labels(const struct batch *batch) {
+    for (size_t i = 0; i < batch->work.dataset.key_count; i++) {
+        const char *name = batch->keys[i].name;
+        if (dataset_sounds_like_label(name) && batch->keys[i].is_image)
+            print_warning("the key '%s' is treated as an image; if it holds categories, list it "
+                          "under `labels:` in the pipeline",
+                          name);
+    }
+}
+
+static int check_pictures(const struct batch *batch, size_t sample) {
+    struct outputs outputs = outputs_list(batch, sample, false);
+    int status = EXIT_DONE;
+    for (size_t i = 0; status == EXIT_DONE && i < outputs.count; i++) {
+        const struct output *file = &outputs.files[i];
+        corelane_dtype dtype = find_key(batch, file->key)->dtype;
+        if (path_is_picture(file->path) &&
+            (dtype == CORELANE_FLOAT16 || dtype == CORELANE_FLOAT32 || dtype == CORELANE_FLOAT64)) {
+            print_error("the pipeline gives '%s' as %s, which %s cannot hold; add --format npy, "
+                        "or end the pipeline with `- cast: uint8`",
+                        file->key, corelane_dtype_name(dtype), file->path);
+            status = EXIT_USAGE;
+        }
+    }
+    outputs_free(&outputs);
+    return status;
+}
+
+int batch_discover(struct batch *batch, corelane_pool *pool) {
+    const struct dataset *dataset = &batch->work.dataset;
+    for (size_t i = 0; i < dataset->key_count; i++)
+        add_key(batch, dataset->keys[i].name, !dataset->keys[i].is_shared);
+    size_t sample;
+    int status = find_plan(batch, pool, &sample);
+    if (status != EXIT_DONE || sample == dataset->sample_count)
+        return status;
+    warn_of_blended_labels(batch);
+    const char *list = arguments_value(batch->arguments, "keys");
+    status = list ? choose_keys(batch, list) : EXIT_DONE;
+    return status == EXIT_DONE ? check_pictures(batch, sample) : status;
+}
