@@ -17,6 +17,7 @@ struct reader {
     yaml_document_t document;
     msgpack_zone *zone;
     const char *name;
+    struct span text;
     locale_t locale;
     size_t value_count, text_bytes;
 };
@@ -103,8 +104,11 @@ static corelane_status read_literal(struct reader *reader, const yaml_node_t *no
     if (node->type == YAML_SCALAR_NODE) {
         const char *text;
         TRY(read_name(reader, node, &text, err));
-        if (node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE ||
-            !read_plain(reader, text, literal))
+        bool is_plain = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+        if (is_plain && text[0] == '(')
+            return fail_at(reader, node, err,
+                           "write a list in square brackets, such as [1, 2], or quote this text");
+        if (!is_plain || !read_plain(reader, text, literal))
             *literal = (struct literal){LITERAL_TEXT, .text = text};
         return CORELANE_OK;
     }
@@ -249,6 +253,29 @@ static corelane_status read_root(struct reader *reader, struct program_text *pro
                                   : fail_at(reader, root, err, "the pipeline has no `steps:`");
 }
 
+static bool line_holds(struct span text, size_t line, const char *part) {
+    const char *start = (const char *)text.data, *end = start + text.size, *stop;
+    for (; (stop = memchr(start, '\n', (size_t)(end - start))) && line > 0; line--)
+        start = stop + 1;
+    return memmem(start, (size_t)((stop ?: end) - start), part, strlen(part)) != NULL;
+}
+
+/* libyaml words a fault by its grammar. These are the usual causes, most of them hard to see. */
+static const char *syntax_hint(const struct reader *reader, const yaml_parser_t *parser) {
+    static const char *const hints[][2] = {
+        {"```", "; remove the lines with ```"},
+        {"\xc2\xa0", "; replace the no-break space with a plain one"},
+        {"\t", "; indent with spaces, not tabs"},
+        {":[", "; put a space after the colon"},
+        {":{", "; put a space after the colon"},
+    };
+    for (size_t i = 0; i < sizeof hints / sizeof hints[0]; i++)
+        if (line_holds(reader->text, parser->problem_mark.line, hints[i][0]) ||
+            (parser->context && line_holds(reader->text, parser->context_mark.line, hints[i][0])))
+            return hints[i][1];
+    return "";
+}
+
 static corelane_status fail_syntax(const struct reader *reader, const yaml_parser_t *parser,
                                    corelane_error *err) {
     if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
@@ -256,8 +283,8 @@ static corelane_status fail_syntax(const struct reader *reader, const yaml_parse
     if (parser->error == YAML_READER_ERROR)
         return fail(err, CORELANE_INVALID, "%s is not a pipeline: %s at byte %zu", reader->name,
                     parser->problem, parser->problem_offset);
-    error_set(err, CORELANE_INVALID, "this is not valid YAML: %s%s%s", parser->problem,
-              parser->context ? " " : "", parser->context ?: "");
+    error_set(err, CORELANE_INVALID, "this is not valid YAML: %s%s%s%s", parser->problem,
+              parser->context ? " " : "", parser->context ?: "", syntax_hint(reader, parser));
     return locate(reader, parser->problem_mark, err);
 }
 
@@ -284,12 +311,12 @@ static corelane_status check_outline(const struct reader *reader, yaml_parser_t 
     }
 }
 
-static corelane_status run_parser(struct reader *reader, struct span text, bool loads,
-                                  corelane_error *err) {
+static corelane_status run_parser(struct reader *reader, bool loads, corelane_error *err) {
     yaml_parser_t parser;
     if (!yaml_parser_initialize(&parser))
         return fail_memory(err);
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.size);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)reader->text.data,
+                                 reader->text.size);
     corelane_status status = CORELANE_OK;
     if (!loads)
         status = check_outline(reader, &parser, err);
@@ -301,9 +328,9 @@ static corelane_status run_parser(struct reader *reader, struct span text, bool 
 
 corelane_status program_read_yaml(struct span text, msgpack_zone *zone,
                                   struct program_text *program, corelane_error *err) {
-    struct reader reader = {.zone = zone, .name = program->name};
-    TRY(run_parser(&reader, text, false, err));
-    TRY(run_parser(&reader, text, true, err));
+    struct reader reader = {.zone = zone, .name = program->name, .text = text};
+    TRY(run_parser(&reader, false, err));
+    TRY(run_parser(&reader, true, err));
     reader.locale = newlocale(LC_ALL_MASK, "C", NULL);
     corelane_status status = reader.locale ? read_root(&reader, program, err) : fail_memory(err);
     if (reader.locale)

@@ -67,7 +67,7 @@ bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t c
     char first = start[strspn(start, " \t\r\n")];
     size_t before = manifest->dataset->sample_count;
     bool is_valid;
-    if (first == '[' || first == '{')
+    if (first == '[' || first == '{' || strcasecmp(path_suffix(manifest->name), ".json") == 0)
         is_valid = list_parse(manifest, start, err);
     else if (manifest->section)
         is_valid = refuse(err, "%s is a table, and only JSON has sections", manifest->name);

@@ -138,7 +138,7 @@ static int check_pictures(const struct batch *batch, size_t sample) {
         if (path_is_picture(file->path) &&
             (dtype == CORELANE_FLOAT16 || dtype == CORELANE_FLOAT32 || dtype == CORELANE_FLOAT64)) {
             print_error("the pipeline gives '%s' as %s, which %s cannot hold; add --format npy, "
-                        "or end the pipeline with `- cast: uint8`",
+                        "or end the pipeline with the step `cast: uint8`",
                         file->key, corelane_dtype_name(dtype), file->path);
             status = EXIT_USAGE;
         }

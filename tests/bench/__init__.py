@@ -16,4 +16,5 @@ MODULES = [
     "sizes",
     "c_api",
     "scheduling",
+    "preprocessing",
 ]

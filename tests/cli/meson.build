@@ -16,7 +16,7 @@ foreach name : ['manifest', 'operate', 'resume', 'run']
     'cli_' + name,
     executable('test_' + name, 'test_' + name + '.c', link_with: drive, dependencies: dependencies),
     env: cli_test_env,
-    depends: [corelane_command, gate_plugin],
+    depends: [corelane_command, gate_plugin] + helper_programs,
     suite: 'cli',
     timeout: 120,
   )

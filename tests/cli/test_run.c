@@ -125,6 +125,38 @@ static void a_wrong_pipeline_stops_the_run_before_any_work(void **state) {
     assert_false(exists("out"));
 }
 
+static void a_slip_in_yaml_is_named_with_its_place(void **state) {
+    (void)state;
+    const char *const slips[][3] = {
+        {"steps:\n\t- flip\n", "p.yaml:2:1", "not tabs"},
+        {"```yaml\n- flip\n```\n", "p.yaml:1:1", "remove the lines"},
+        {"- zoom:\n    zoom: 2\n    mode:\u00a0area\n- flip\n", "p.yaml:4:1", "no-break space"},
+        {"- spacing: {pixdim:[1, 1, 2]}\n", "p.yaml:1:19", "space after the colon"},
+        {"- spacing: {pixdim: (1, 1, 2)}\n", "p.yaml:1:21", "square brackets"},
+    };
+    write_scans("in", 1);
+    for (size_t i = 0; i < sizeof slips / sizeof slips[0]; i++) {
+        write_text("p.yaml", slips[i][0]);
+        require(strstr(expect(cli("run", "p.yaml", "in", "-o", "out"), 2, slips[i][1]).err,
+                       slips[i][2]));
+    }
+    write_text("p.yaml",
+               "\ufeffsteps:\r\n\r\n  - zoom:\r\n      zoom: 0.5\r\n      keep_size: False\r\n");
+    expect(cli("run", "p.yaml", "in", "-o", "out"), 0, "1 done");
+    write_text("p.yaml", HALVE);
+    expect(cli("run", "p.yaml", "in", "-o", "out"), 0, "1 up to date");
+}
+
+static void a_layout_that_is_cut_back_warns_once(void **state) {
+    (void)state;
+    write_text("p.yaml", HALVE);
+    write_scans("in", 1);
+    struct outcome outcome =
+        expect(cli("run", "p.yaml", "in", "-o", "out", "--cores", "100000", "--workers", "1"), 0,
+               "1 done");
+    assert_int_equal(count_in(outcome.err, "100000"), 1);
+}
+
 static void clashing_outputs_are_refused_before_any_work(void **state) {
     (void)state;
     write_text("p.yaml", HALVE);
@@ -272,6 +304,8 @@ int main(void) {
         cli_test(one_file_can_serve_every_sample),
         cli_test(keys_that_a_pipeline_makes_are_written_beside_the_first),
         cli_test(a_wrong_pipeline_stops_the_run_before_any_work),
+        cli_test(a_slip_in_yaml_is_named_with_its_place),
+        cli_test(a_layout_that_is_cut_back_warns_once),
         cli_test(clashing_outputs_are_refused_before_any_work),
         cli_test(a_dry_run_lists_outputs_and_writes_nothing),
         cli_test(a_sample_over_the_budget_fails_alone_as_the_dry_run_says),
