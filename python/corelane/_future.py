@@ -134,6 +134,9 @@ class Future:
         state = "pending" if ending is False else "failed" if ending else "finished"
         return f"<corelane.Future {state}>"
 
+    def _is_whole_sample(self) -> bool:
+        return self._form is Form.SAMPLE and self._key is None
+
     def _tensor(self, pool: _native.Pool | None) -> _native.Tensor:
         if pool is not self._pool._handle:
             raise InvalidError("this Future belongs to another pool; pass its result() instead")

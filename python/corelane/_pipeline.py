@@ -77,6 +77,8 @@ class Pipeline:
     @classmethod
     def parse(cls, text: str) -> Pipeline:
         """Reads YAML or JSON text."""
+        if not isinstance(text, str) or "\0" in text:
+            raise InvalidError("Pipeline.parse takes a str with no NUL")
         return cls._holding(_native.Pipeline(text, b"<text>"))
 
     @classmethod

@@ -16,12 +16,13 @@ import numpy.typing as npt
 
 from . import _native
 from ._array import Array, array_over, marked
-from ._errors import InvalidError, PoolWarning, WaitTimeoutError
+from ._errors import ClosedError, InvalidError, PoolWarning, WaitTimeoutError
 from ._future import Form, Future
 from ._inputs import File, as_destination, as_numpy, as_tensor, dtype_code, marks_of
 from ._pipeline import Pipeline
 from ._values import (
     INT32_MAX,
+    PATH_TYPES,
     UINT64_MAX,
     Path,
     byte_count,
@@ -57,17 +58,23 @@ class Pool:
         memory: int | float | str | None = None,
         queue_limit: int | None = None,
         max_attempts: int | None = None,
-        plugins: Iterable[Path] = (),
+        plugins: Path | Iterable[Path] = (),
         trace: Path | None = None,
         socket: Path | None = None,
         oversubscribe: bool = False,
         profile: Path | None = None,
     ) -> None:
         if cpus is not None and not isinstance(cpus, str):
+            if not isinstance(cpus, Iterable):
+                raise InvalidError(
+                    f'cpus must be a list or text such as "0-3"; is it cores={cpus}?'
+                )
             cpus = ",".join(str(whole("each of cpus", cpu)) for cpu in cpus)
         if cpus == "":
             raise InvalidError("cpus is empty")
-        if isinstance(plugins, str):
+        if share is not None and not (isinstance(share, tuple | list) and len(share) == 2):
+            raise InvalidError(f"share must be a pair (index, count), not {share!r}")
+        if isinstance(plugins, PATH_TYPES):
             plugins = [plugins]
         self._handle = _native.Pool(
             workers=count_or_default("workers", workers),
@@ -103,6 +110,12 @@ class Pool:
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise InvalidError("a Pool cannot be copied or pickled; open one in each process")
+
+    def __repr__(self) -> str:
+        try:
+            return f"<corelane.Pool workers={self.workers} threads={self.threads}>"
+        except ClosedError:
+            return "<corelane.Pool closed>"
 
     def _warn(self, stacklevel: int = 4) -> None:
         while (text := self._handle.warning()) is not None:
@@ -302,10 +315,14 @@ def _sample_for(
         raise InvalidError(f"a pipeline takes one sample, not {len(inputs)} inputs; use a dict")
     if isinstance(inputs[0], Mapping):
         return inputs[0], Form.SAMPLE
+    if isinstance(inputs[0], Future) and inputs[0]._is_whole_sample():
+        raise InvalidError(
+            'this Future is a whole sample; pass {"image": future["image"], ...} or its result()'
+        )
     return {"image": inputs[0]}, Form.LONE_VALUE
 
 
 def _limit_ms(timeout: float) -> int:
-    if not 0 < timeout * 1000 < 2**32 - 1:
+    if not 0 < wait_seconds(timeout) * 1000 < 2**32 - 1:
         raise InvalidError(f"timeout must be above 0 seconds and under 49 days, not {timeout}")
     return math.ceil(timeout * 1000)

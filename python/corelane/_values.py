@@ -55,8 +55,8 @@ def wait_seconds(timeout: float | None) -> float:
     """How long to wait, with -1 for ever."""
     if timeout is None:
         return -1.0
-    if math.isnan(timeout):
-        raise InvalidError("timeout must be a number of seconds or None, not NaN")
+    if not hasattr(timeout, "__float__") or math.isnan(timeout):
+        raise InvalidError(f"timeout must be a number of seconds or None, not {timeout!r}")
     return max(timeout, 0.0)
 
 

@@ -84,6 +84,7 @@ def test_common_slips_are_explained(pool):
         ("Pipeline.load", lambda: Pipeline("train.yaml")),
         ("nested", lambda: Pipeline([{"zoom": endless}])),
         ("one sample", lambda: pool.submit(Pipeline(), [1], [2])),
+        ("whole sample", lambda: pool.submit(Pipeline(), pool.submit(Pipeline(), {"a": 1}))),
         ("zoom is not an option", lambda: pool.submit(Pipeline(), [1], zoom=2)),
     ]:
         with pytest.raises(corelane.InvalidError, match=words):

@@ -103,7 +103,15 @@ def test_a_failure_reaches_the_jobs_that_depend_on_it(pool):
 
 @pytest.mark.parametrize(
     "options",
-    [{"workers": 0}, {"workers": 1.5}, {"memory": "lots"}, {"cpus": []}, {"share": (2, 2)}],
+    [
+        {"workers": 0},
+        {"workers": 1.5},
+        {"memory": "lots"},
+        {"cpus": []},
+        {"share": (2, 2)},
+        {"cpus": 3},
+        {"share": 1},
+    ],
     ids=str,
 )
 def test_a_wrong_option_is_refused_by_name(options):
