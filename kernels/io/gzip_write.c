@@ -13,6 +13,7 @@
 #define SLOTS_PER_THREAD 4
 /* For the header, the trailer, and chunks that grow because they do not compress. */
 #define SLOT_SLACK_BYTES 2048
+#define HISTORY_BYTES 8
 
 struct slot {
     int64_t offset; /* in the file */
@@ -56,23 +57,43 @@ static struct slot *slot_at(const struct waves *waves, int64_t index) {
     return (struct slot *)(waves->slots + index * slot_bytes(waves->writer));
 }
 
-/* Appends blocks that end on a whole byte and refer to nothing before them. */
-static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                          bool is_last, struct slot *slot, size_t room) {
+static void append_stored(struct slot *slot, const uint8_t *data, size_t bytes, bool is_last) {
+    const uint8_t header[] = {is_last, (uint8_t)bytes, 0, (uint8_t)~bytes, 0xff};
+    memcpy(slot->data + slot->bytes, header, sizeof header);
+    memcpy(slot->data + slot->bytes + sizeof header, data, bytes);
+    slot->bytes += sizeof header + bytes;
+}
+
+/* With no history, ISA-L 2.30 hashes its stream's address in place of the third byte, so its output
+ * differs now and then between processes. A few stored bytes give it a history. */
+static void append_deflated(struct compressor *compressor, const uint8_t *data, size_t bytes,
+                            bool is_last, struct slot *slot, size_t room) {
+    size_t stored = bytes < HISTORY_BYTES ? bytes : HISTORY_BYTES;
+    append_stored(slot, data, stored, is_last && stored == bytes);
+    if (stored == bytes)
+        return;
     struct isal_zstream *stream = &compressor->stream;
-    /* ISA-L 2.30 leaves its window's size as it finds it, and scratch is recycled. */
+    /* Its initialiser leaves the window's size as it finds it, and scratch is recycled. */
     memset(stream, 0, offsetof(struct isal_zstream, internal_state));
-    isal_deflate_stateless_init(stream);
+    isal_deflate_init(stream);
     stream->level = 2; /* as fast as level 1 on scans, and up to a tenth smaller */
     stream->level_buf = compressor->tokens;
     stream->level_buf_size = sizeof compressor->tokens;
     stream->flush = is_last ? NO_FLUSH : FULL_FLUSH;
-    stream->next_in = (uint8_t *)data;
-    stream->avail_in = (uint32_t)bytes;
+    stream->end_of_stream = is_last;
+    CHECK(isal_deflate_set_dict(stream, (uint8_t *)data, HISTORY_BYTES) == COMP_OK);
+    stream->next_in = (uint8_t *)data + stored;
+    stream->avail_in = (uint32_t)(bytes - stored);
     stream->next_out = slot->data + slot->bytes;
     stream->avail_out = (uint32_t)(room - slot->bytes);
-    CHECK(isal_deflate_stateless(stream) == COMP_OK);
+    CHECK(isal_deflate(stream) == COMP_OK && stream->avail_in == 0 && stream->avail_out >= 16);
     slot->bytes += stream->total_out;
+}
+
+/* Appends blocks that end on a whole byte and refer to nothing before them. */
+static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
+                          bool is_last, struct slot *slot, size_t room) {
+    append_deflated(compressor, data, bytes, is_last, slot, room);
     slot->chunk_bytes += bytes;
     slot->crc = crc32_gzip_refl(slot->crc, data, bytes);
 }

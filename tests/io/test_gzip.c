@@ -1,4 +1,6 @@
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "kernels/threads.h"
 #include "tests/io/files.h"
@@ -110,6 +112,30 @@ static void bytes_do_not_depend_on_what_scratch_held(void **state) {
     }
 }
 
+static void bytes_do_not_depend_on_where_scratch_lies(void **state) {
+    (void)state;
+    enum { PLACES = 1500, STEP_BYTES = 1 << 16 };
+    uint8_t values[200];
+    for (size_t i = 0; i < sizeof values; i++)
+        values[i] = (uint8_t)(1 + i % 13);
+    corelane_view view = {values, CORELANE_UINT8, 1, {sizeof values}, {1}};
+    struct bytes first = file_bytes(save("first.npy.gz", &view));
+    const corelane_arg *args[] = {&(corelane_arg){0}};
+    const char *path = temp_path("again.npy.gz");
+    corelane_error err;
+    size_t bytes;
+    assert_ok(sink_plan(path, &view, args, 1, &bytes, &err));
+    char *memory = aligned_alloc(64, round_up((size_t)PLACES * STEP_BYTES + bytes, 64));
+    require(memory);
+    for (size_t place = 0; place < PLACES; place++) {
+        assert_ok(sink_write(path, &view, args, memory + place * STEP_BYTES, NULL, &err));
+        struct bytes other = file_bytes(path);
+        require(other.size == first.size && !memcmp(other.data, first.data, first.size));
+        assert_int_equal(unlink(path), 0);
+    }
+    free(memory);
+}
+
 static void scratch_does_not_grow_with_the_volume(void **state) {
     (void)state;
     corelane_view view = {NULL, CORELANE_FLOAT32, 4, {1, 512, 512, 6000}, {0, 4, 2048, 1 << 20}};
@@ -132,6 +158,7 @@ int main(void) {
         FILES_TEST(content_decides_the_format),
         FILES_TEST(bytes_depend_on_neither_threads_nor_strides),
         FILES_TEST(bytes_do_not_depend_on_what_scratch_held),
+        FILES_TEST(bytes_do_not_depend_on_where_scratch_lies),
         FILES_TEST(scratch_does_not_grow_with_the_volume),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
