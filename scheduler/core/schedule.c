@@ -6,8 +6,8 @@
 
 /* Longer jobs wait for an idle lane rather than behind another job. */
 #define MAX_STACKED_JOB_NS (2500 * NS_PER_US)
-/* The most lane time that a client can save up by being idle. */
-#define MAX_CREDIT_NS (200 * NS_PER_MS)
+/* The most lane time that a client can save up by being idle. The others wait while it is spent. */
+#define MAX_CREDIT_NS (10 * NS_PER_MS)
 
 struct round {
     bool is_memory_held;  /* for a starved job that will fit once running jobs end */
