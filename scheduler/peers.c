@@ -64,6 +64,15 @@ void peer_welcome(struct peer *peer, const corelane_error *failure) {
     }
 }
 
+/* A guest that means to keep within some cores or memory must hear that it does not. */
+static void warn_of_unused_limits(struct peer *peer, const struct layout_request *layout) {
+    static const char text[] = "this program has joined a server, whose cores and memory hold in "
+                               "place of those that it asked for; unset CORELANE_SOCKET to have a "
+                               "pool of its own";
+    if (layout->cores || layout->cpus || layout->share_count > 1 || layout->memory_bytes)
+        link_send(peer->link, &(struct message){MESSAGE_WARNING, .text = text}, -1);
+}
+
 static void on_hello(struct peer *peer, const struct hello *hello) {
     struct coordinator *coordinator = peer->coordinator;
     corelane_error err = {0};
@@ -76,6 +85,8 @@ static void on_hello(struct peer *peer, const struct hello *hello) {
     else if (peer->number == OWNER && coordinator_start(coordinator, hello, &err) == CORELANE_OK &&
              !hello->is_plan_only)
         return; /* the welcome waits for the workers */
+    if (peer->number != OWNER)
+        warn_of_unused_limits(peer, &hello->layout);
     peer_welcome(peer, err.status == CORELANE_OK ? NULL : &err);
 }
 
@@ -130,15 +141,27 @@ static void on_exit_of_program(void *owner) {
     link_break(peer->link, CORELANE_CLOSED, "the program ended");
 }
 
+/* The socket is new, so the one small message fits in its buffer. */
+static void turn_away(struct coordinator *coordinator, int socket, pid_t pid) {
+    corelane_error why;
+    error_set(&why, CORELANE_BUSY, "the server has %d clients, which is its limit",
+              CORE_MAX_CLIENTS - 1);
+    peers_warn(coordinator, "turned process %d away: %s", (int)pid, why.message);
+    struct message refusal = {MESSAGE_WELCOME, .welcome.version = PROTOCOL_VERSION,
+                              .welcome.outcome = {why.status, why.message}};
+    struct channel channel = {.socket = socket};
+    if (message_queue(&channel, &refusal, -1, NULL) == CORELANE_OK)
+        channel_flush(&channel, false, NULL);
+    channel_close(&channel);
+}
+
 void peer_open(struct coordinator *coordinator, int socket, pid_t pid) {
     static const struct link_handlers handlers = {on_message, on_broken};
     uint32_t number = 0;
     while (number < CORE_MAX_CLIENTS && coordinator->peers[number])
         number++;
     if (number == CORE_MAX_CLIENTS) {
-        peers_warn(coordinator, "turned process %d away: the limit is %d clients", (int)pid,
-                   CORE_MAX_CLIENTS - 1);
-        close(socket);
+        turn_away(coordinator, socket, pid);
         return;
     }
     struct peer *peer = must_alloc(1, sizeof *peer);

@@ -8,6 +8,12 @@ static double seconds(uint64_t ns) {
     return (double)ns / (double)NS_PER_S;
 }
 
+/* A long job counts while it runs, not only once it has ended. */
+static uint64_t in_hand_ns(struct lane_status lane) {
+    uint64_t now_ns = clock_now_ns();
+    return lane.dealt_ns < now_ns ? now_ns - lane.dealt_ns : 0;
+}
+
 static json_t *lane_json(const struct coordinator *coordinator, int number) {
     const struct lane_place *place = &coordinator->layout.lanes[number];
     struct lane_status lane = core_lane_status(coordinator->core, (uint32_t)number);
@@ -18,11 +24,17 @@ static json_t *lane_json(const struct coordinator *coordinator, int number) {
         "{si si so ss so sI sf sI}", "pid", (int)process_pid(coordinator->processes[number]),
         "threads", place->threads, "cpus", cpus, "state", lane.state, "client",
         lane.client < 0 ? json_null() : json_integer(lane.client), "jobs", (json_int_t)lane.jobs,
-        "busy_seconds", seconds(lane.busy_ns), "restarts", (json_int_t)lane.restarts));
+        "busy_seconds", seconds(lane.busy_ns + in_hand_ns(lane)), "restarts",
+        (json_int_t)lane.restarts));
 }
 
 static json_t *client_json(const struct peer *peer) {
     struct client_status client = core_client_status(peer->coordinator->core, peer->number);
+    for (int number = 0; client.running && number < peer->coordinator->layout.lane_count;
+         number++) {
+        struct lane_status lane = core_lane_status(peer->coordinator->core, (uint32_t)number);
+        client.busy_ns += lane.client == (int)peer->number ? in_hand_ns(lane) : 0;
+    }
     uint64_t blocked =
         client.unfinished - client.running - client.ready - client.waiting_for_memory;
     return must_have(json_pack(

@@ -97,6 +97,8 @@ static int run_serve(const struct arguments *arguments) {
     char *path = server_socket_path(arguments, true);
     if (!path)
         return EXIT_FAILED;
+    /* A reader that only wanted the first line must not take the server with it. */
+    signal(SIGPIPE, SIG_IGN);
     corelane_pool_options options = arguments->pool;
     options.socket_path = "";
     options.listen_path = path;

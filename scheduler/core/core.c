@@ -184,10 +184,11 @@ struct memory_status core_memory_status(const struct core *core) {
 struct lane_status core_lane_status(const struct core *core, uint32_t lane) {
     static const char *const names[] = {"starting", "idle", "busy", "stopping", "retired"};
     struct lane *it = &core->lanes[lane];
-    const struct client *client = it->slot_count ? lane_slot(it, 0)->job->client : NULL;
-    int number = client && !client->has_left ? (int)client->number : -1;
-    return (struct lane_status){
-        names[it->state], it->state == LANE_IDLE, number, it->jobs, it->busy_ns, it->restarts};
+    const struct job *job = it->slot_count ? lane_slot(it, 0)->job : NULL;
+    int number = job && !job->client->has_left ? (int)job->client->number : -1;
+    uint64_t dealt_ns = job ? job->times[lane_slot(it, 0)->part].start_ns : CORE_NEVER;
+    return (struct lane_status){names[it->state], it->state == LANE_IDLE, number,  it->jobs,
+                                it->busy_ns,      it->restarts,           dealt_ns};
 }
 
 struct client_status core_client_status(const struct core *core, uint32_t client) {

@@ -87,6 +87,7 @@ struct lane_status {
     bool is_idle;
     int client; /* whose job it runs, or -1 */
     uint64_t jobs, busy_ns, restarts;
+    uint64_t dealt_ns; /* of the job in hand, whose time `busy_ns` lacks; else CORE_NEVER */
 };
 
 struct client_status {

@@ -32,7 +32,7 @@ time.sleep(600)
 class Server:
     def __init__(self, command):
         self.command = command
-        self.process = command.start("serve", "--json", "--memory", "256M")
+        self.process = command.start("serve", "--json", "--memory", "256M", "--cores", 2)
         self.path = json.loads(self.process.stdout.readline())["socket"]
 
     def status(self):
@@ -68,6 +68,18 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def workers_stopped(pool):
+    pids = [lane["pid"] for lane in pool.status()["workers"]]
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
 
 
 def shared_files(pid):
@@ -170,3 +182,68 @@ def test_garbage_and_half_frames_harm_no_other_client(server, client, rng):
         with corelane.Pool(socket=server.path) as newcomer:
             server.assert_serves(newcomer)
     assert all(lane["restarts"] == 0 for lane in server.status()["workers"])
+
+
+def test_busy_clients_get_equal_time_whatever_their_jobs_and_priorities(server, client):
+    """Each has seconds of work queued before any starts. Time on lanes counts, not the clock's."""
+    with contextlib.ExitStack() as stack:
+        with workers_stopped(client):
+            for side, count, priority in (250, 8000, 0), (400, 2000, 0), (600, 600, 1000):
+                pool = stack.enter_context(corelane.Pool(socket=server.path))
+                a = pool.array(np.ones((1, side, side)))
+                for _ in range(count):
+                    pool.submit("bmm", a, a, priority=priority)
+
+        def busy_seconds():
+            return [entry["busy_seconds"] for entry in client.status()["clients"][-3:]]
+
+        wait_until(lambda: min(busy_seconds()) > 0.3)
+        spent = busy_seconds()
+    assert max(spent) < 1.5 * min(spent)
+
+
+def test_a_client_that_hoards_memory_leaves_some_for_the_next(server, client):
+    held = []
+    with corelane.Pool(socket=server.path) as hoarder:
+        with pytest.raises(corelane.Error, match="192 MiB"):
+            for _ in range(17):
+                held.append(hoarder.empty((16 << 20,), np.uint8))
+        assert len(held) == 12
+        server.assert_serves(client)
+
+
+def test_one_client_too_many_is_told_the_limit(server):
+    with contextlib.ExitStack() as stack:
+        pools = [stack.enter_context(corelane.Pool(socket=server.path)) for _ in range(255)]
+        with pytest.raises(corelane.Error, match="255 clients"):
+            corelane.Pool(socket=server.path)
+        server.assert_serves(pools[-1])
+
+
+def test_a_client_hears_that_its_own_limits_do_not_hold(server):
+    with pytest.warns(corelane.PoolWarning, match="joined a server"):
+        corelane.Pool(socket=server.path, memory="1M").close()
+
+
+def test_a_relative_path_is_the_clients_own(server, client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("in.npy", np.arange(6.0))
+    client.save(client.load("in.npy"), "out.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), np.arange(6.0))
+
+
+def test_a_job_counts_in_the_status_while_it_runs(server, client):
+    with workers_stopped(client):
+        client.submit("sigmoid", np.zeros((1, 8)))
+        wait_until(lambda: client.status()["clients"][-1]["busy_seconds"] > 0.05)
+
+
+def test_the_server_outlives_the_reader_of_its_messages(server, client):
+    server.process.stderr.close()
+    with socket.socket(socket.AF_UNIX) as peer:
+        peer.connect(server.path)
+        peer.sendall(b"\xff" * 8)
+        assert peer.recv(1) == b""
+    with pytest.raises(subprocess.TimeoutExpired):
+        server.process.wait(0.7)  # it looks for warnings twice a second
+    server.assert_serves(client)
