@@ -7,6 +7,7 @@
 #include "machine/samples.h"
 #include "output.h"
 
+#define LEAST_SHARE_OF_OLD_PEAK 0.9
 #define IF_INTENDED "If that is intended, save a new record."
 
 /* The path is left out: a release is installed somewhere new each time. */
@@ -41,6 +42,16 @@ void judge_changes(const json_t *before, const json_t *record, json_t *findings)
                     "The earlier record is from %" PRId64
                     " core%s of %s, and this one from %" PRId64 " of %s.",
                     old_cores, plural(old_cores), old_model, new_cores, new_model);
+
+    /* No library has a part in the peak, so a lower one is the machine's own doing. */
+    double old_peak = member_number(json_object_get(before, "gemm"), "peak_gflops");
+    double new_peak = member_number(json_object_get(record, "gemm"), "peak_gflops");
+    if (new_peak > 0 && new_peak < LEAST_SHARE_OF_OLD_PEAK * old_peak)
+        finding_add(findings, WARNING, "machine_slower",
+                    "Save the earlier release's record again, just before the comparison.",
+                    "A core's peak was %.0f GFLOP/s and is now %.0f, so the machine itself is "
+                    "slower: busy, hot, or shared with others.",
+                    old_peak, new_peak);
 }
 
 /* Beyond the noise: even the faster quarter of the new samples is behind the slower quarter of the

@@ -12,7 +12,7 @@
 /* "plan", "processor", "environment" and "throttling". */
 int record_machine(const corelane_pool_options *options, json_t *record);
 
-/* "worker", "results" and "gemm". */
+/* "worker", "results" and "gemm"; "blas_gemm" too if workers use their own kernel for the last. */
 int record_workers(const corelane_pool_options *options, json_t *record);
 
 /* "timings", in seconds. A second call replaces them. */

@@ -14,7 +14,7 @@
 #include "text.h"
 #include "trial.h"
 
-enum { GEMM_ROUNDS = 9, TIMING_ROUNDS = 15, LOADER_ROUNDS = 9 };
+enum { GEMM_ROUNDS = 9, TIMING_ROUNDS = 15 };
 
 static void record_variables(json_t *environment, const char *const *names) {
     for (; *names; names++)
@@ -37,11 +37,10 @@ static json_t *describe_throttling(const json_t *quota) {
 static int64_t count_physical_cores(const json_t *plan) {
     bool is_pinned = json_is_true(json_object_get(plan, "pinned"));
     int64_t count = 0, last_core = -1;
-    foreach (cpu, json_object_get(plan, "topology"), "cpus") {
+    foreach(cpu, json_object_get(plan, "topology"), "cpus") {
         bool is_used = !is_pinned && json_is_true(json_object_get(cpu, "allowed"));
-        foreach (worker, plan, "workers")
-            foreach (id, worker, "cpus")
-                is_used |= json_integer_value(id) == member_integer(cpu, "cpu");
+        foreach(worker, plan, "workers") foreach(id, worker, "cpus") is_used |=
+            json_integer_value(id) == member_integer(cpu, "cpu");
         count += is_used && member_integer(cpu, "core") != last_core;
         last_core = is_used ? member_integer(cpu, "core") : last_core;
     }
@@ -119,7 +118,7 @@ static void keep_best(json_t *object, const char *name, double value) {
 }
 
 /* Other programs can only take speed away, so each figure is the best of its rounds. */
-static int measure_gemm(const corelane_pool_options *options, struct rig *wide, json_t *record) {
+static int measure_gemm(const corelane_pool_options *options, const char *name, json_t *record) {
     int cpu = first_cpu(json_object_get(record, "plan"));
     char *cpus = text_format("%d", cpu);
     corelane_pool_options single = *options, narrow = *options;
@@ -130,60 +129,81 @@ static int measure_gemm(const corelane_pool_options *options, struct rig *wide, 
         single.cores = single.share_index = 0;
         single.share_count = 1;
     }
-    struct rig one = {0}, many = {0};
-    int status = rig_open(single, 1, &one);
-    if (status == EXIT_DONE)
-        status = rig_open(narrow, 1, &many);
-    const struct trial *trials[] = {one.trials, wide->trials, many.trials};
+    const corelane_pool_options layouts[] = {single, widened(*options), narrow};
     static const char *const names[] = {"one_core_gflops", "wide_gflops", "narrow_gflops"};
+    struct rig rigs[COUNT_OF(layouts)] = {0};
+    int status = EXIT_DONE;
+    for (size_t i = 0; status == EXIT_DONE && i < COUNT_OF(rigs); i++)
+        status = rig_open(layouts[i], 1, &rigs[i]);
     json_t *gemm = json_object();
     for (int round = 0; status == EXIT_DONE && round < GEMM_ROUNDS; round++) {
         keep_best(gemm, "peak_gflops", peak_on(cpu));
-        for (size_t i = 0; status == EXIT_DONE && i < COUNT_OF(trials); i++) {
+        for (size_t i = 0; status == EXIT_DONE && i < COUNT_OF(rigs); i++) {
             double seconds;
-            status = trial_time(trials[i], &seconds);
-            keep_best(gemm, names[i], trials[i]->flop / seconds / 1e9);
+            status = trial_time(&rigs[i].trials[TRIAL_BMM], &seconds);
+            keep_best(gemm, names[i], rigs[i].trials[TRIAL_BMM].flop / seconds / 1e9);
         }
     }
-    json_object_set_new(record, "gemm", gemm);
-    rig_close(&one);
-    rig_close(&many);
+    json_object_set_new(record, name, gemm);
+    for (size_t i = 0; i < COUNT_OF(rigs); i++)
+        rig_close(&rigs[i]);
     free(cpus);
     return status;
 }
 
-int record_workers(const corelane_pool_options *options, json_t *record) {
+/* A result is right only if it is so in every pool that was asked. */
+static int check_results(const corelane_pool_options *options, json_t *record) {
     struct rig wide = {0};
     int status = rig_open(widened(*options), TRIAL_KINDS, &wide);
-    if (status == EXIT_DONE &&
+    if (status == EXIT_DONE && !json_object_get(record, "worker") &&
         json_object_set_new(record, "worker", pool_report(wide.pool, CORELANE_REPORT_WORKER)) != 0)
         status = EXIT_FAILED;
-    json_t *results = json_object();
-    json_object_set_new(record, "results", results);
+    json_t *results = json_object_get(record, "results");
     for (int kind = 0; status == EXIT_DONE && kind < TRIAL_KINDS; kind++) {
         bool is_right;
         status = trial_check(&wide.trials[kind], &is_right);
-        json_object_set_new(results, trial_name(kind), json_boolean(is_right));
+        if (!json_is_false(json_object_get(results, trial_name(kind))))
+            json_object_set_new(results, trial_name(kind), json_boolean(is_right));
     }
-    if (status == EXIT_DONE && json_is_true(json_object_get(results, "bmm")))
-        status = measure_gemm(options, &wide, record);
     rig_close(&wide);
     return status;
 }
 
-/* The trials take turns, so that a busy moment spreads over all of them. Round 0 warms up. */
-static int time_trials(const struct rig *rig, json_t *timings) {
-    int status = EXIT_DONE;
-    for (int round = 0; round <= TIMING_ROUNDS; round++)
-        for (int kind = 0; status == EXIT_DONE && kind < TRIAL_KINDS; kind++) {
-            double seconds;
-            status = trial_time(&rig->trials[kind], &seconds);
-            if (round > 0)
-                samples_add(timings, trial_name(kind), seconds);
-        }
+static int try_workers(const corelane_pool_options *options, const char *name, json_t *record) {
+    int status = check_results(options, record);
+    bool multiplies = json_is_true(json_object_get(json_object_get(record, "results"), "bmm"));
+    return status == EXIT_DONE && multiplies ? measure_gemm(options, name, record) : status;
+}
+
+int record_workers(const corelane_pool_options *options, json_t *record) {
+    json_object_set_new(record, "results", json_object());
+    int status = try_workers(options, "gemm", record);
+    const json_t *blas = json_object_get(json_object_get(record, "worker"), "blas");
+    if (status != EXIT_DONE || !member_is(blas, "large_products", "corelane"))
+        return status;
+    /* The library has not been tried yet. Below AVX-512, workers leave these products to it. */
+    const json_t *isa = json_object_get(json_object_get(record, "environment"), "CORELANE_ISA");
+    setenv("CORELANE_ISA", "avx2", true);
+    status = try_workers(options, "blas_gemm", record);
+    if (isa)
+        setenv("CORELANE_ISA", json_string_value(isa), true);
+    else
+        unsetenv("CORELANE_ISA");
     return status;
 }
 
+static int time_trials(const struct rig *rig, json_t *timings) {
+    int status = EXIT_DONE;
+    for (int kind = 0; status == EXIT_DONE && kind < TRIAL_KINDS; kind++) {
+        double seconds;
+        status = trial_time(&rig->trials[kind], &seconds);
+        samples_add(timings, trial_name(kind), seconds);
+    }
+    return status;
+}
+
+/* The work takes turns, so that each timing's samples span the whole time and show how the machine
+ * drifts. The first round only warms up. */
 int record_timings(const corelane_pool_options *options, json_t *record) {
     json_t *timings = json_object();
     json_object_set_new(record, "timings", timings);
@@ -191,12 +211,16 @@ int record_timings(const corelane_pool_options *options, json_t *record) {
     struct rig wide = {0};
     int status = folder ? rig_open(widened(*options), TRIAL_KINDS, &wide) : EXIT_FAILED;
     if (status == EXIT_DONE)
-        status = time_trials(&wide, timings);
-    if (status == EXIT_DONE)
         status = loader_write_scans(wide.pool, folder);
+    if (status == EXIT_DONE)
+        status = time_trials(&wide, timings);
+    json_object_clear(timings);
+    for (int round = 0; status == EXIT_DONE && round < TIMING_ROUNDS; round++) {
+        status = time_trials(&wide, timings);
+        if (status == EXIT_DONE)
+            status = loader_time_run(options, folder, timings);
+    }
     rig_close(&wide);
-    for (int round = 0; status == EXIT_DONE && round < LOADER_ROUNDS; round++)
-        status = loader_time_run(options, folder, timings);
     scratch_remove(folder);
     return status;
 }

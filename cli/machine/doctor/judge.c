@@ -1,5 +1,6 @@
 /* Findings about the machine and the workers, each with its remedy. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,6 +35,12 @@ size_t findings_count(const json_t *findings, enum severity severity) {
     for (size_t i = 0; i < json_array_size(findings); i++)
         count += member_is(json_array_get(findings, i), "severity", severity_names[severity]);
     return count;
+}
+
+/* The BLAS library's own speed. */
+static const json_t *blas_gemm_of(const json_t *record) {
+    const json_t *own = json_object_get(record, "blas_gemm");
+    return own ? own : json_object_get(record, "gemm");
 }
 
 static void judge_cores(const json_t *record, json_t *findings) {
@@ -125,13 +132,13 @@ void judge_runtimes(const json_t *runtimes, const char *owner, json_t *findings)
 
 static void judge_blas(const json_t *record, json_t *findings) {
     const json_t *blas = json_object_get(json_object_get(record, "worker"), "blas");
-    const json_t *gemm = json_object_get(record, "gemm");
+    const json_t *gemm = blas_gemm_of(record);
     if (member_is(blas, "threading", "serial"))
         finding_add(findings, FAULT, "serial_blas",
                     "Install OpenBLAS's pthread build (libopenblas0-pthread on Debian), and check "
                     "LD_LIBRARY_PATH and update-alternatives.",
-                    "OpenBLAS is the serial build, so a worker's threads must take turns in it: a "
-                    "wide worker reaches %.0f GFLOP/s, and one-thread workers together %.0f.",
+                    "OpenBLAS is the serial build, so a worker's threads must take turns in it: it "
+                    "reaches %.0f GFLOP/s in a wide worker, and %.0f in one-thread workers.",
                     member_number(gemm, "wide_gflops"), member_number(gemm, "narrow_gflops"));
     if (member_is(blas, "threading", "openmp"))
         finding_add(
@@ -160,13 +167,14 @@ static void judge_blas(const json_t *record, json_t *findings) {
 static void judge_speed(const json_t *record, json_t *findings) {
     const json_t *gemm = json_object_get(record, "gemm");
     double peak = member_number(gemm, "peak_gflops"), one = member_number(gemm, "one_core_gflops");
+    double least = fmin(one, member_number(blas_gemm_of(record), "one_core_gflops"));
     double all = member_number(gemm, "narrow_gflops");
     int64_t cores = member_integer(json_object_get(record, "processor"), "physical_cores");
-    if (one < LEAST_SHARE_OF_PEAK * peak)
+    if (least < LEAST_SHARE_OF_PEAK * peak)
         finding_add(findings, WARNING, "slow_gemm",
                     "Run again when the machine is idle. If it stays low, install a BLAS that is "
                     "tuned for this processor.",
-                    "A matrix product reaches only %.0f%% of a core's peak.", 100 * one / peak);
+                    "A matrix product reaches only %.0f%% of a core's peak.", 100 * least / peak);
     if (all < LEAST_SCALING * (double)cores * one)
         finding_add(findings, WARNING, "poor_scaling",
                     "Look for other programs on these cores, and give each a part with --share or "

@@ -40,7 +40,7 @@ static void print_blas(const char *label, const json_t *blas, bool lapack_works)
 static void print_runtimes(const char *label, const json_t *owner) {
     if (json_array_size(json_object_get(owner, "openmp_runtimes")) == 0)
         print_line(LABEL "no runtime is loaded", label);
-    foreach (path, owner, "openmp_runtimes")
+    foreach(path, owner, "openmp_runtimes")
         print_line(LABEL "%s", path_index ? "" : label,
                    json_is_string(path) ? json_string_value(path) : "unknown");
 }
@@ -65,27 +65,32 @@ static void print_machine(const json_t *record) {
                json_member_text(json_object_get(record, "worker"), "isa"));
 }
 
+static void print_gemm(const char *label, const json_t *gemm) {
+    if (!gemm)
+        return;
+    double one = member_number(gemm, "one_core_gflops"), peak = member_number(gemm, "peak_gflops");
+    double wide = member_number(gemm, "wide_gflops"), narrow = member_number(gemm, "narrow_gflops");
+    print_line(LABEL "%.0f GFLOP/s in float32 on one core, %.0f%% of its peak of %.0f", label, one,
+               100 * one / peak, peak);
+    print_line(LABEL "on all cores, %.0f in a wide worker (%.2fx), %.0f in narrow ones (%.2fx)", "",
+               wide, wide / one, narrow, narrow / one);
+}
+
 static void print_workers(const json_t *record) {
     const json_t *blas = json_object_get(json_object_get(record, "worker"), "blas");
     print_blas("BLAS", blas, json_is_true(json_object_get(blas, "lapack")));
     print_runtimes("OpenMP", blas);
     char *results = NULL;
     const char *name;
-    const json_t *is_right, *gemm = json_object_get(record, "gemm");
+    const json_t *is_right;
     json_object_foreach(json_object_get(record, "results"), name, is_right) {
         text_append(&results, "%s%s %s", results ? ", " : "", name,
                     json_is_true(is_right) ? "right" : "WRONG");
     }
     print_line(LABEL "%s", "Results", results ? results : "not checked");
     free(results);
-    if (!gemm)
-        return;
-    double one = member_number(gemm, "one_core_gflops"), peak = member_number(gemm, "peak_gflops");
-    double wide = member_number(gemm, "wide_gflops"), narrow = member_number(gemm, "narrow_gflops");
-    print_line(LABEL "%.0f GFLOP/s in float32 on one core, %.0f%% of its peak of %.0f", "GEMM", one,
-               100 * one / peak, peak);
-    print_line(LABEL "on all cores, %.0f in a wide worker (%.2fx), %.0f in narrow ones (%.2fx)", "",
-               wide, wide / one, narrow, narrow / one);
+    print_gemm("GEMM", json_object_get(record, "gemm"));
+    print_gemm("BLAS GEMM", json_object_get(record, "blas_gemm"));
 }
 
 static void print_python(const json_t *python) {

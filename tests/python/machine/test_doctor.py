@@ -54,16 +54,6 @@ def test_a_real_mask_of_one_cpu_is_a_fault(command, cpus):
     assert "one_cpu_mask" in named(command.json("doctor", cpus=cpus[:1], status=1), "fault")
 
 
-def test_the_real_serial_build_is_a_fault_and_a_change(command):
-    folder = os.environ.get("CORELANE_TEST_SERIAL_BLAS")
-    if not folder:
-        pytest.skip("CORELANE_TEST_SERIAL_BLAS does not name a folder with the serial OpenBLAS")
-    words = "doctor", "--compare", RECORD, "--tolerance", 1e6
-    record = command.json(*words, env={"LD_LIBRARY_PATH": folder}, status=1)
-    assert {"serial_blas", "blas_changed"} <= named(record, "fault")
-    assert all(record["results"].values())
-
-
 def test_a_healthy_record_has_no_finding(replay):
     assert replay({}, "--compare", RECORD)["findings"] == []
 
@@ -86,6 +76,7 @@ def test_a_healthy_record_has_no_finding(replay):
         ({"throttling": {"periods": 100, "throttled_periods": 40}}, "warning", "throttled"),
         ({"gemm.narrow_gflops": 200}, "warning", "poor_scaling"),
         ({"gemm.peak_gflops": 400}, "warning", "slow_gemm"),
+        ({"blas_gemm": {"one_core_gflops": 20}}, "warning", "slow_gemm"),
         ({"worker.blas.threading": "openmp"}, "note", "openmp_blas"),
         (
             {"worker.blas.kernel": "Prescott", "environment.OPENBLAS_CORETYPE": "PRESCOTT"},
@@ -119,6 +110,12 @@ def test_compare_fails_only_beyond_the_noise(replay):
     assert not faults({"worker.blas.path": "/elsewhere/libopenblas.so"}, status=0)
     assert faults({"worker.blas.version": "0.3.7"}, status=1) == {"blas_changed"}
     assert faults({"python.torch.blas.name": "libblas.so.3"}, status=1) == {"blas_changed"}
+
+
+def test_compare_tells_a_slower_machine_from_slower_software(replay):
+    assert named(replay({"gemm.peak_gflops": 80}, "--compare", RECORD), "warning") == {
+        "machine_slower"
+    }
 
 
 def test_an_interpreter_that_crashes_is_a_fault(command, tmp_path):

@@ -45,7 +45,7 @@ def test_drawing_puts_each_lane_under_its_cpus(command):
 def test_drawing_shows_kinds_and_offline_cpus(command):
     assert "Offline CPUs: 1-2" in command("plan", "--topology", TOPOLOGIES / "jetson.xml")
     laptop = command("plan", "--topology", TOPOLOGIES / "laptop_8_2.xml", "--workers", 1)
-    assert laptop.split("slow cores\n")[1].split()[:7] == "cache cpu [0][1] lane . . [".split()
+    assert "slow cores\n  cache  cpu  [0][1]\n         lane  .  .\n" in laptop
 
 
 @pytest.mark.parametrize(
