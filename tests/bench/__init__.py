@@ -17,4 +17,5 @@ MODULES = [
     "c_api",
     "scheduling",
     "preprocessing",
+    "sharing",
 ]
