@@ -5,6 +5,7 @@ endif
 # Each program, with the arguments that make it a quick test. It checks its own results.
 example_arguments = {
   'bmm': ['0', '0', '6', '150'],
+  'diamond': [],
   'phantoms': [meson.current_build_dir() / 'scans', '2', '32'],
   'solve': ['1', '1', '100'],
   'zoom': ['0', '0', '20', '40'],
@@ -20,3 +21,12 @@ endforeach
 
 # tests/python runs this one, on phantoms.
 executable('loader', 'loader.c', dependencies: corelane)
+
+# docs/plugins.md builds and runs this one.
+shared_module(
+  'gamma',
+  'plugin/gamma.c',
+  name_prefix: '',
+  include_directories: [kernel_include, root_include],
+  dependencies: libm,
+)

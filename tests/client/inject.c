@@ -34,7 +34,8 @@ __attribute__((constructor)) static void arm(void) {
 static bool is_ours(const void *caller) {
     Dl_info object;
     const char *slash = dladdr(caller, &object) ? strrchr(object.dli_fname, '/') : NULL;
-    return slash && (strstr(slash, "corelane") || strstr(slash, "msgpack") || strstr(slash, "yaml"));
+    return slash &&
+           (strstr(slash, "corelane") || strstr(slash, "msgpack") || strstr(slash, "yaml"));
 }
 
 static bool fails(const char *kind, const void *caller, int error) {
@@ -73,7 +74,8 @@ char *strdup(const char *text) {
 }
 
 void *mmap(void *at, size_t bytes, int protection, int flags, int file, off_t offset) {
-    return FAILS_TO_ALLOCATE() ? MAP_FAILED : REAL(mmap64)(at, bytes, protection, flags, file, offset);
+    return FAILS_TO_ALLOCATE() ? MAP_FAILED
+                               : REAL(mmap64)(at, bytes, protection, flags, file, offset);
 }
 
 int memfd_create(const char *name, unsigned flags) {
@@ -82,8 +84,9 @@ int memfd_create(const char *name, unsigned flags) {
 
 int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                 const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {
-    return fails("spawn", NULL, EAGAIN) ? EAGAIN
-                                        : REAL(posix_spawn)(pid, path, actions, attributes, argv, envp);
+    return fails("spawn", NULL, EAGAIN)
+               ? EAGAIN
+               : REAL(posix_spawn)(pid, path, actions, attributes, argv, envp);
 }
 
 pid_t fork(void) {
@@ -105,7 +108,8 @@ ssize_t sendmsg(int socket, const struct msghdr *message, int flags) {
 }
 
 ssize_t write(int file, const void *data, size_t bytes) {
-    return fails("write", __builtin_return_address(0), ENOSPC) ? -1 : REAL(write)(file, data, bytes);
+    return fails("write", __builtin_return_address(0), ENOSPC) ? -1
+                                                               : REAL(write)(file, data, bytes);
 }
 
 ssize_t pwrite(int file, const void *data, size_t bytes, off_t offset) {

@@ -63,7 +63,8 @@ corelane_job *submit_next(corelane_pool *pool, corelane_job *after,
         assert_ok(corelane_job_output(after, NULL, &input, &err));
     else
         assert_ok(corelane_tensor_wrap(&view, &input, &err));
-    assert_ok(corelane_submit(pool, "test.next", &input, 1, params, param_count, options, &job, &err));
+    assert_ok(
+        corelane_submit(pool, "test.next", &input, 1, params, param_count, options, &job, &err));
     corelane_tensor_release(input);
     return job;
 }

@@ -1,4 +1,5 @@
-/* Pools, jobs and processes for the tests of the public API. Each call fails the test on an error. */
+/* Pools, jobs and processes for the tests of the public API. Each call fails the test on an error.
+ */
 #pragma once
 
 #include <corelane.h>

@@ -16,7 +16,8 @@ struct handles {
     corelane_job *add, *chain;
 };
 
-static corelane_status play(struct handles *it, const char *path, int workers, corelane_error *err) {
+static corelane_status play(struct handles *it, const char *path, int workers,
+                            corelane_error *err) {
     static float values[SIDE * SIDE];
     for (int i = 0; i < SIDE * SIDE; i++)
         values[i] = (float)i;
@@ -31,8 +32,8 @@ static corelane_status play(struct handles *it, const char *path, int workers, c
     TRY(corelane_job_output(it->add, "result", &it->sum, err));
     TRY(corelane_pipeline_parse("[flip]", NULL, &it->pipeline, err));
     TRY(corelane_tensor_file(&path, 1, NULL, 0, &it->file, err));
-    corelane_job_options to_file = {sizeof to_file, .destinations = &(corelane_named){NULL, it->file},
-                                    .destination_count = 1};
+    corelane_job_options to_file = {
+        sizeof to_file, .destinations = &(corelane_named){NULL, it->file}, .destination_count = 1};
     TRY(corelane_submit_pipeline(it->pool, it->pipeline, &(corelane_named){"image", it->sum}, 1,
                                  &to_file, &it->chain, err));
     TRY(corelane_job_wait(it->chain, -1, err));

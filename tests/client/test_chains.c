@@ -45,7 +45,8 @@ static void make_sample(corelane_pool *pool, uint64_t seed, corelane_named sampl
     int64_t x = 12 + random_below(&seed, 30), y = 12 + random_below(&seed, 30);
     sample[0] = (corelane_named){"image", random_tensor(pool, seed, SHAPE(2, x, y, 21))};
     sample[1].key = "label";
-    assert_ok(corelane_tensor_create(pool, CORELANE_UINT8, SHAPE(1, x, y, 21), &sample[1].tensor, &err));
+    assert_ok(
+        corelane_tensor_create(pool, CORELANE_UINT8, SHAPE(1, x, y, 21), &sample[1].tensor, &err));
     const float *values = corelane_tensor_data(sample[0].tensor);
     for (int64_t i = 0; i < x * y * 21; i++)
         ((uint8_t *)corelane_tensor_data(sample[1].tensor))[i] = values[i] > 0;
@@ -74,7 +75,8 @@ static const char *const STEPS[] = {
 };
 
 /* Runs each step as a job of its own, which leaves nothing to fuse or put off. */
-static void run_one_by_one(corelane_pool *pool, const int *picks, int count, corelane_named *sample) {
+static void run_one_by_one(corelane_pool *pool, const int *picks, int count,
+                           corelane_named *sample) {
     for (int i = 0; i < count; i++) {
         char yaml[128];
         snprintf(yaml, sizeof yaml, "- %s", STEPS[picks[i]]);
@@ -130,7 +132,8 @@ static void steps_choose_their_keys_by_kind(void **state) {
     corelane_pool *pool = open_pool();
     float pair[] = {1, 3}, number = 5;
     corelane_tensor *row, *scalar;
-    assert_ok(corelane_tensor_wrap(&(corelane_view){pair, CORELANE_FLOAT32, 2, {1, 2}, {8, 4}}, &row, &err));
+    assert_ok(corelane_tensor_wrap(&(corelane_view){pair, CORELANE_FLOAT32, 2, {1, 2}, {8, 4}},
+                                   &row, &err));
     assert_ok(corelane_tensor_wrap(&(corelane_view){&number, CORELANE_FLOAT32}, &scalar, &err));
     corelane_named sample[] = {{"image", row}, {"truth", row}, {"other", row}, {"age", scalar}};
     corelane_job *job = run(pool,
@@ -152,7 +155,8 @@ static void steps_choose_their_keys_by_kind(void **state) {
     corelane_job_release(job);
     expect_failure(run(pool, "- flip: {keys: [imgae]}", sample, 4, NULL), CORELANE_INVALID,
                    "step 1 (flip): the sample has no key 'imgae'");
-    expect_failure(run(pool, "- flip", sample + 3, 1, NULL), CORELANE_INVALID, "no key has spatial");
+    expect_failure(run(pool, "- flip", sample + 3, 1, NULL), CORELANE_INVALID,
+                   "no key has spatial");
     corelane_tensor_release(row);
     corelane_tensor_release(scalar);
     corelane_pool_close(pool);
@@ -195,7 +199,8 @@ static void patches_share_draws_between_keys_and_go_to_rows_or_files(void **stat
     corelane_pool *pool = open_pool();
     corelane_named sample[2], places[] = {{"image"}, {"label", file_at(temp_path("cut.nii.gz"))}};
     make_sample(pool, 2, sample);
-    assert_ok(corelane_tensor_create(pool, CORELANE_FLOAT32, SHAPE(6, 2, 8, 8, 8), &places[0].tensor, &err));
+    assert_ok(corelane_tensor_create(pool, CORELANE_FLOAT32, SHAPE(6, 2, 8, 8, 8),
+                                     &places[0].tensor, &err));
     const char *yaml = "- rand_crop_by_pos_neg_label: {spatial_size: 8, num_samples: 6}\n"
                        "- rand_flip: {prob: 0.5}\n- rand_rotate90: {prob: 0.5}";
     corelane_job *job = run(pool, yaml, sample, 2,

@@ -37,8 +37,9 @@ static void a_job_that_always_kills_its_worker_fails_alone(void **state) {
     for (int i = 0; i < 20; i++) {
         jobs[i] = submit_next(pool, NULL, NULL, NO_PARAMS);
         if (i == 5)
-            on_file = submit(pool, "test.next", file, NULL,
-                             PARAMS(corelane_integer("signal", SIGTERM), corelane_text("says", "bye")));
+            on_file =
+                submit(pool, "test.next", file, NULL,
+                       PARAMS(corelane_integer("signal", SIGTERM), corelane_text("says", "bye")));
         if (i == 9)
             on_memory = submit(pool, "test.next", x, NULL, PARAMS(corelane_integer("signal", 9)));
     }
@@ -60,8 +61,9 @@ static void a_job_that_always_kills_its_worker_fails_alone(void **state) {
 static corelane_job *submit_graph(corelane_pool *pool, corelane_tensor *volume) {
     corelane_error err;
     corelane_tensor *zoomed, *squashed;
-    corelane_job *zoom = submit(pool, "zoom", volume, NULL,
-                                PARAMS(corelane_number("zoom", 1.5), corelane_bool("keep_size", false)));
+    corelane_job *zoom =
+        submit(pool, "zoom", volume, NULL,
+               PARAMS(corelane_number("zoom", 1.5), corelane_bool("keep_size", false)));
     assert_ok(corelane_job_output(zoom, NULL, &zoomed, &err));
     corelane_job *sigmoid = submit(pool, "sigmoid", zoomed, NULL, NO_PARAMS);
     assert_ok(corelane_job_output(sigmoid, NULL, &squashed, &err));
@@ -108,7 +110,8 @@ static void two_hundred_random_kills_change_no_byte_and_leave_nothing(void **sta
         }
     }
     await_status(pool, "memory.tensor_bytes", held_bytes);
-    assert_near(status_at(pool, "workers.0.restarts") + status_at(pool, "workers.1.restarts"), KILLS, 0);
+    assert_near(status_at(pool, "workers.0.restarts") + status_at(pool, "workers.1.restarts"),
+                KILLS, 0);
     json_t *counters = report_of(pool, CORELANE_REPORT_COUNTERS);
     require(json_at(counters, "jobs.retries") > 0);
     json_decref(counters);
@@ -141,7 +144,8 @@ static void a_dead_coordinator_is_an_error_and_results_stay_readable(void **stat
     corelane_tensor_release(done);
 }
 
-static void expect_no_pool(corelane_pool_options options, corelane_status status, const char *text) {
+static void expect_no_pool(corelane_pool_options options, corelane_status status,
+                           const char *text) {
     corelane_error err;
     corelane_pool *pool;
     options = pool_options(options);
@@ -151,8 +155,9 @@ static void expect_no_pool(corelane_pool_options options, corelane_status status
 
 static void a_worker_that_cannot_start_says_why(void **state) {
     (void)state;
-    expect_no_pool((corelane_pool_options){.plugins = (const char *[]){"gone.so"}, .plugin_count = 1},
-                   CORELANE_INVALID, "cannot load the plug-in ./gone.so");
+    expect_no_pool(
+        (corelane_pool_options){.plugins = (const char *[]){"gone.so"}, .plugin_count = 1},
+        CORELANE_INVALID, "cannot load the plug-in ./gone.so");
     const char *settings[][3] = {
         {"CORELANE_WORKER", "/gone", "cannot run /gone"},
         {"CORELANE_WORKER", "/bin/false", "a worker cannot start: exited with status 1"},

@@ -33,7 +33,8 @@ static bool has_descriptor_of(pid_t pid, const char *path) {
     return false;
 }
 
-/* One worker is idle, one computes and one is blocked. A child of the host keeps its socket open. */
+/* One worker is idle, one computes and one is blocked. A child of the host keeps its socket open.
+ */
 static void host_three_workers(int report, const char *private_path) {
     int private = open(private_path, O_CREAT | O_RDWR, 0600);
     require(private >= 0 && dup2(private, 0) == 0 && dup2(private, 100) == 100);
@@ -98,9 +99,9 @@ static void host_with_odd_settings(void) {
     close(1);
 
     corelane_pool *pool = open_pool();
-    corelane_job *job = submit_next(pool, NULL, NULL,
-                                    PARAMS(corelane_integer("signal", SIGTERM),
-                                           corelane_text("once", temp_path("odd"))));
+    corelane_job *job = submit_next(
+        pool, NULL, NULL,
+        PARAMS(corelane_integer("signal", SIGTERM), corelane_text("once", temp_path("odd"))));
     assert_int_equal(stats_of(job).attempts, 2);
     assert_int_equal(take_byte(job), 1);
     require(fcntl(0, F_GETFD) < 0 && fcntl(1, F_GETFD) < 0);

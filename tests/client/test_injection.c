@@ -1,4 +1,5 @@
-/* Fails the Nth allocation, spawn or write of each process, for every N that the scenario reaches. */
+/* Fails the Nth allocation, spawn or write of each process, for every N that the scenario reaches.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,9 +23,12 @@ struct outcome {
 static void start_scenario(const char *program, const char *kind, int at, const char *layout) {
     char number[16];
     snprintf(number, sizeof number, "%d", at);
-    const char *variables[][2] = {{"LD_PRELOAD", INJECT_LIBRARY}, {"FAIL_PROGRAM", program},
-                                  {"FAIL_KIND", kind},            {"FAIL_AT", number},
-                                  {"FAIL_MARKER", marker},        {"MALLOC_PERTURB_", "165"}};
+    const char *variables[][2] = {{"LD_PRELOAD", INJECT_LIBRARY},
+                                  {"FAIL_PROGRAM", program},
+                                  {"FAIL_KIND", kind},
+                                  {"FAIL_AT", number},
+                                  {"FAIL_MARKER", marker},
+                                  {"MALLOC_PERTURB_", "165"}};
     for (size_t i = 0; i < 6; i++)
         setenv(variables[i][0], variables[i][1], true);
     alarm(PATIENCE_MS / 1000);
@@ -50,7 +54,8 @@ static struct outcome play(const char *program, const char *kind, int at, const 
     /* A helper that is killed by a fault of its own is reported, but that is no clean error. */
     if (!WIFEXITED(outcome.status) || WEXITSTATUS(outcome.status) > 1 ||
         strstr(outcome.printed, "signal 11") || strstr(outcome.printed, "signal 6"))
-        fail_test("%s %d of %s: status %#x, %s", kind, at, program, outcome.status, outcome.printed);
+        fail_test("%s %d of %s: status %#x, %s", kind, at, program, outcome.status,
+                  outcome.printed);
     struct stat file;
     if (stat(output, &file) == 0)
         assert_int_equal(file.st_size, WHOLE_FILE_BYTES);

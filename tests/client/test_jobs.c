@@ -22,9 +22,9 @@ static void a_diamond_runs_from_outputs_that_do_not_exist_yet(void **state) {
     (void)state;
     corelane_pool *pool = open_pool();
     for (int64_t bytes = 8; bytes <= MIB; bytes *= 256) { /* in the frame, and shared */
-        corelane_job *top = submit_next(
-            pool, NULL, NULL,
-            PARAMS(corelane_integer("bytes", bytes), corelane_integer("sleep_ms", 20)));
+        corelane_job *top =
+            submit_next(pool, NULL, NULL,
+                        PARAMS(corelane_integer("bytes", bytes), corelane_integer("sleep_ms", 20)));
         corelane_job *left = submit_next(pool, top, NULL, PARAMS(corelane_integer("bytes", bytes)));
         corelane_tensor *a = output_of(top, NULL), *b = output_of(left, "output");
         corelane_job *right = submit(pool, "add", a, b, NO_PARAMS);
@@ -121,10 +121,9 @@ static void a_job_past_its_time_limit_is_tried_again_and_then_fails(void **state
     corelane_pool *pool = open_pool(.max_attempts = 2);
     corelane_job *stuck = submit_next(pool, NULL, JOB_OPTIONS(.timeout_ms = 30),
                                       PARAMS(corelane_text("gate", "/never")));
-    corelane_job *slow_once =
-        submit_next(pool, NULL, JOB_OPTIONS(.timeout_ms = 1000),
-                    PARAMS(corelane_integer("sleep_ms", PATIENCE_MS),
-                           corelane_text("once", temp_path("slept"))));
+    corelane_job *slow_once = submit_next(pool, NULL, JOB_OPTIONS(.timeout_ms = 1000),
+                                          PARAMS(corelane_integer("sleep_ms", PATIENCE_MS),
+                                                 corelane_text("once", temp_path("slept"))));
     expect_failure(stuck, CORELANE_TIMEOUT, "limit of 30 ms (attempts: 2)");
     assert_int_equal(stats_of(slow_once).attempts, 2);
     assert_int_equal(take_byte(slow_once), 1);
@@ -210,9 +209,9 @@ static void counters_and_the_trace_tell_what_ran_where(void **state) {
     const char *path = temp_path("trace.json");
     corelane_pool *pool = open_pool(.trace_path = path);
     for (int i = 0; i < 3; i++)
-        take_byte(submit_next(
-            pool, NULL, NULL,
-            PARAMS(corelane_integer("bytes", 5000), corelane_integer("sleep_ms", 10))));
+        take_byte(
+            submit_next(pool, NULL, NULL,
+                        PARAMS(corelane_integer("bytes", 5000), corelane_integer("sleep_ms", 10))));
     take_byte(submit_next(
         pool, NULL, NULL,
         PARAMS(corelane_integer("signal", 9), corelane_text("once", temp_path("counted")))));

@@ -127,7 +127,8 @@ static void a_job_writes_into_a_strided_slot_of_a_shared_tensor(void **state) {
     corelane_view upwards = {cells + 5, CORELANE_FLOAT32, 1, {3}, {-8}};
     assert_ok(corelane_tensor_alias(table, &upwards, &column, &err));
     corelane_named place = {NULL, column};
-    const corelane_job_options *options = JOB_OPTIONS(.destinations = &place, .destination_count = 1);
+    const corelane_job_options *options =
+        JOB_OPTIONS(.destinations = &place, .destination_count = 1);
     corelane_job *job;
     assert_ok(corelane_submit(pool, "add", (corelane_tensor *[]){x, x}, 2, NO_PARAMS, options, &job,
                               &err));
@@ -173,8 +174,8 @@ static void the_callers_memory_is_copied_at_any_strides(void **state) {
         const int16_t *next = corelane_tensor_data(copied);
         for (int64_t i = 0; i < view->shape[0]; i++)
             for (int64_t j = 0; j < view->shape[1]; j++)
-                require(*next++ == ((const int16_t *)view->data)[(i * view->strides[0] +
-                                                                  j * view->strides[1]) / 2]);
+                require(*next++ == ((const int16_t *)view
+                                        ->data)[(i * view->strides[0] + j * view->strides[1]) / 2]);
         corelane_tensor *same = take_result(
             submit(pool, "cast", wrapped, NULL, PARAMS(corelane_text("dtype", "int16"))));
         assert_same_tensor(same, copied);

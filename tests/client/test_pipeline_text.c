@@ -35,11 +35,12 @@ static void spelling_and_layout_do_not_change_a_pipeline(void **state) {
 
 static void values_keep_their_kind_and_every_digit(void **state) {
     (void)state;
-    assert_reads_as("labels: a\nsave: {quality: 80}\nsteps: [x: [&s '1', *s, no, ~, -.inf, .nan, "
-                    "1.3636363636363635, -0.0, 9007199254740993, 1-2, \"\\\"\\n\\u2028\xc3\xa9\"]]",
-                    "{\"labels\": [\"a\"], \"save\": {\"quality\": 80}, \"steps\": [{\"x\": [\"1\", "
-                    "\"1\", \"no\", null, -.inf, .nan, 1.3636363636363635, -0.0, 9007199254740993, "
-                    "\"1-2\", \"\\\"\\u000a\\u2028\xc3\xa9\"]}]}");
+    assert_reads_as(
+        "labels: a\nsave: {quality: 80}\nsteps: [x: [&s '1', *s, no, ~, -.inf, .nan, "
+        "1.3636363636363635, -0.0, 9007199254740993, 1-2, \"\\\"\\n\\u2028\xc3\xa9\"]]",
+        "{\"labels\": [\"a\"], \"save\": {\"quality\": 80}, \"steps\": [{\"x\": [\"1\", "
+        "\"1\", \"no\", null, -.inf, .nan, 1.3636363636363635, -0.0, 9007199254740993, "
+        "\"1-2\", \"\\\"\\u000a\\u2028\xc3\xa9\"]}]}");
 }
 
 static void a_mistake_gives_its_place_and_the_nearest_name(void **state) {
@@ -100,14 +101,15 @@ static void appended_steps_read_like_written_ones(void **state) {
     corelane_pipeline *pipeline;
     char *text;
     assert_ok(corelane_pipeline_parse("[sigmoid]", NULL, &pipeline, &err));
-    assert_ok(corelane_pipeline_append(
-        pipeline, "zoom",
-        PARAMS(corelane_numbers("zoom", (double[]){1, 0.5}, 2),
-               corelane_list("keys", PARAMS(corelane_text(NULL, "a")))),
-        &err));
+    assert_ok(
+        corelane_pipeline_append(pipeline, "zoom",
+                                 PARAMS(corelane_numbers("zoom", (double[]){1, 0.5}, 2),
+                                        corelane_list("keys", PARAMS(corelane_text(NULL, "a")))),
+                                 &err));
     assert_ok(corelane_pipeline_text(pipeline, &text, &err));
-    assert_string_equal(text, LABELS "\"steps\": [{\"sigmoid\": {}}, {\"zoom\": {\"keys\": [\"a\"], "
-                                     "\"zoom\": [1, 0.5]}}]}");
+    assert_string_equal(text,
+                        LABELS "\"steps\": [{\"sigmoid\": {}}, {\"zoom\": {\"keys\": [\"a\"], "
+                               "\"zoom\": [1, 0.5]}}]}");
     corelane_free(text);
     corelane_pipeline_release(pipeline);
 }

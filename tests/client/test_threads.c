@@ -60,7 +60,8 @@ static void a_pool_outlives_the_thread_that_opened_it(void **state) {
     require(pool);
     sleep_ms(50);
     assert_int_equal(take_byte(submit_next(pool, NULL, NULL, NO_PARAMS)), 1);
-    assert_near(status_at(pool, "workers.0.restarts") + status_at(pool, "workers.1.restarts"), 0, 0);
+    assert_near(status_at(pool, "workers.0.restarts") + status_at(pool, "workers.1.restarts"), 0,
+                0);
     corelane_pool_close(pool);
 }
 
@@ -126,7 +127,8 @@ static void a_wide_worker_gives_the_bytes_of_a_narrow_one(void **state) {
         corelane_pool *pool =
             open_pool(.workers = 1, .threads_per_worker = 1 + 2 * i, .oversubscribe = true);
         corelane_tensor *volume = random_tensor(pool, 1, SHAPE(2, 70, 60, 50));
-        results[i] = take_result(submit(pool, "zoom", volume, NULL, PARAMS(corelane_number("zoom", 1.4))));
+        results[i] =
+            take_result(submit(pool, "zoom", volume, NULL, PARAMS(corelane_number("zoom", 1.4))));
         corelane_tensor_release(volume);
         require(!has_warning(pool, "Sanitizer"));
         corelane_pool_close(pool);

@@ -1,0 +1,191 @@
+"""Mixed jobs, loaders and kills on one pool, for a long time. Run it with `./dev soak [MINUTES]`.
+
+Every result is checked, against NumPy or against the same work on a pool that nobody harms. It
+fails on a wrong result, or if memory or descriptors are higher at the end than after the warm-up.
+"""
+
+import argparse
+import collections
+import contextlib
+import hashlib
+import os
+import pathlib
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+import corelane
+
+BUDGET = 512 << 20
+KILL_EVERY_SECONDS = 0.5
+EPOCHS = 4
+WINDOWS = 5
+ALLOWED_GROWTH_KIB = 2048
+
+TRAINING = [
+    {"spacing": {"pixdim": [1.5, 1.5, 2.0]}},
+    {"scale_intensity_range": {"a_min": -175, "a_max": 250, "b_min": 0, "b_max": 1}},
+    {"rand_crop_by_pos_neg_label": {"spatial_size": 24, "num_samples": 3}},
+    {"rand_flip": {"prob": 0.5}},
+    {"rand_zoom": {"prob": 0.5, "mode": "linear"}},
+    {"rand_gaussian_noise": {"prob": 0.5}},
+]
+
+
+def make_scans(pool: corelane.Pool, folder: pathlib.Path) -> list[dict[str, str]]:
+    rng = np.random.default_rng(0)
+    items = []
+    for i in range(10):
+        image = rng.integers(-300, 400, (1, 80 + i, 70, 60), dtype=np.int16)
+        items.append({key: str(folder / f"{key}_{i}.nii.gz") for key in ("image", "label")})
+        pool.save(image, items[-1]["image"], affine=np.eye(4))
+        pool.save((image > 300).astype(np.uint8), items[-1]["label"], affine=np.eye(4))
+    return items
+
+
+def open_loader(pool: corelane.Pool, items: list[dict[str, str]], cache: str | None):
+    pipeline = corelane.Pipeline(TRAINING)
+    return corelane.DataLoader(
+        items, pipeline, batch_size=2, shuffle=True, seed=1, cache=cache, pool=pool, output="numpy"
+    )
+
+
+def digests(loader: corelane.DataLoader, epoch: int) -> Iterator[bytes]:
+    loader.set_epoch(epoch)
+    for batch in loader:
+        yield hashlib.sha256(batch["image"].tobytes() + batch["label"].tobytes()).digest()
+
+
+class Work:
+    """Each method does one kind of work and returns whether its results were right."""
+
+    def __init__(self, pool: corelane.Pool, folder: pathlib.Path) -> None:
+        self.pool, self.folder, self.rng = pool, folder, np.random.default_rng(1)
+        with corelane.Pool(1) as clean:
+            self.items = make_scans(clean, folder)
+            with open_loader(clean, self.items, None) as loader:
+                self.epochs = [list(digests(loader, epoch)) for epoch in range(EPOCHS)]
+        self.lasting_loader = open_loader(pool, self.items, "memory")
+
+    def floats(self, *shape: int) -> np.ndarray:
+        return self.rng.random(shape, np.float32) - np.float32(0.5)
+
+    def graph(self) -> bool:
+        x = self.floats(1, *self.rng.integers(8, 100, 3))
+        zoomed = self.pool.submit("zoom", x, zoom=2, mode="nearest", keep_size=False)
+        total = self.pool.submit("add", self.pool.submit("clamp", zoomed, min=0), zoomed)
+        expected = (np.maximum(x, 0) + x).repeat(2, 1).repeat(2, 2).repeat(2, 3)
+        return np.array_equal(total.result(), expected)
+
+    def linear_algebra(self) -> bool:
+        n = int(self.rng.integers(2, 200))
+        a = self.floats(1 + 200_000 // n**2, n, n) + n * np.eye(n, dtype=np.float32)
+        x = self.floats(len(a), n, 3)
+        solved = self.pool.submit("solve", a, self.pool.submit("bmm", a, x))
+        return np.allclose(solved.result(), x, atol=1e-4)
+
+    def tiny_jobs(self) -> bool:
+        futures = [self.pool.submit("multiply", np.int64([i]), 3) for i in range(200)]
+        return [future.result()[0] for future in futures] == list(range(0, 600, 3))
+
+    def cancelled_jobs(self) -> bool:
+        x = self.floats(1, 60, 60, 60)
+        futures = [self.pool.submit("flip", x, spatial_axis=0) for _ in range(6)]
+        for future in futures[:-1]:
+            future.cancel()
+        return np.array_equal(futures[-1].result(), x[:, ::-1])
+
+    def files(self) -> bool:
+        x, path = self.floats(1, 50, 40, 30), self.folder / "saved.nii.gz"
+        self.pool.save(x, path)
+        return np.array_equal(self.pool.load(path), x)
+
+    def lasting_epoch(self) -> bool:
+        epoch = int(self.rng.integers(EPOCHS))
+        return list(digests(self.lasting_loader, epoch)) == self.epochs[epoch]
+
+    def abandoned_epoch(self) -> bool:
+        epoch, steps = int(self.rng.integers(EPOCHS)), int(self.rng.integers(1, 6))
+        cache = [None, "memory", str(self.folder / "cache")][self.rng.integers(3)]
+        with open_loader(self.pool, self.items, cache) as loader:
+            pairs = zip(self.epochs[epoch][:steps], digests(loader, epoch), strict=False)
+            return all(expected == actual for expected, actual in pairs)
+
+    def kinds(self) -> list[Callable[[], bool]]:
+        jobs = [self.graph, self.linear_algebra, self.tiny_jobs, self.cancelled_jobs, self.files]
+        return [*jobs, self.lasting_epoch, self.abandoned_epoch]
+
+
+def kill_workers(pool: corelane.Pool, stop: threading.Event, counts: collections.Counter) -> None:
+    """Spares the last worker, whose memory would otherwise never have time to grow."""
+    while not stop.wait(random.expovariate(1 / KILL_EVERY_SECONDS)):
+        pid = random.choice(pool.status()["workers"][:-1])["pid"]
+        with contextlib.suppress(ProcessLookupError):
+            if pid:
+                os.kill(pid, signal.SIGKILL)
+                counts["kills"] += 1
+
+
+def measure(pool: corelane.Pool) -> dict[str, int]:
+    status = pool.status()
+    pids = {"host": os.getpid(), "coordinator": status["pid"]}
+    pids["worker"] = status["workers"][-1]["pid"]
+    sizes = {"tensors KiB": status["memory"]["tensor_bytes"] >> 10}
+    for name, pid in pids.items():
+        with contextlib.suppress(OSError, IndexError):
+            text = pathlib.Path(f"/proc/{pid}/status").read_text()
+            sizes[f"{name} KiB"] = int(text.split("RssAnon:")[1].split()[0])
+            sizes[f"{name} descriptors"] = len(os.listdir(f"/proc/{pid}/fd"))
+    return sizes
+
+
+def has_grown(samples: list[dict[str, int]]) -> bool:
+    """Prints the median of each fifth of the run. The first fifth is the warm-up."""
+    grown = False
+    for name in samples[0]:
+        values = [sample[name] for sample in samples if name in sample]
+        medians = [int(np.median(window)) for window in np.array_split(values, WINDOWS)]
+        print(f"{name:24}", *(f"{median:8}" for median in medians))
+        grown |= medians[-1] - max(medians[1:3]) > (ALLOWED_GROWTH_KIB if "KiB" in name else 0)
+    return grown
+
+
+def soak(pool: corelane.Pool, work: Work, seconds: float) -> bool:
+    counts: collections.Counter = collections.Counter()
+    stop, samples = threading.Event(), []
+    killer = threading.Thread(target=kill_workers, args=(pool, stop, counts), daemon=True)
+    killer.start()
+    start = time.monotonic()
+    while (elapsed := time.monotonic() - start) < seconds:
+        for kind in work.kinds():
+            counts["right" if kind() else f"wrong in {kind.__name__}"] += 1
+        if elapsed >= len(samples) * seconds / 200:
+            samples.append(measure(pool))
+    stop.set()
+    killer.join()
+    peak = pool.status()["memory"]["peak_bytes"]
+    print(dict(counts), pool.counters()["jobs"], f"peak of the budget: {peak >> 20} MiB", sep="\n")
+    return not has_grown(samples) and set(counts) == {"right", "kills"} and peak <= BUDGET
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("minutes", nargs="?", type=float, default=20)
+    seconds = 60 * parser.parse_args().minutes
+    options = {"memory": BUDGET, "max_attempts": 100, "oversubscribe": True}
+    with tempfile.TemporaryDirectory() as folder, corelane.Pool(3, 1, **options) as pool:
+        work = Work(pool, pathlib.Path(folder))
+        with work.lasting_loader:
+            passed = soak(pool, work, seconds)
+    print("passed" if passed else "FAILED")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
