@@ -16,6 +16,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -69,8 +70,10 @@ class Work:
         self.pool, self.folder, self.rng = pool, folder, np.random.default_rng(1)
         with corelane.Pool(1) as clean:
             self.items = make_scans(clean, folder)
-            with open_loader(clean, self.items, None) as loader:
-                self.epochs = [list(digests(loader, epoch)) for epoch in range(EPOCHS)]
+            self.epochs = {}
+            for cache in None, "memory":
+                with open_loader(clean, self.items, cache) as loader:
+                    self.epochs[bool(cache)] = [list(digests(loader, i)) for i in range(EPOCHS)]
         self.lasting_loader = open_loader(pool, self.items, "memory")
 
     def floats(self, *shape: int) -> np.ndarray:
@@ -108,13 +111,15 @@ class Work:
 
     def lasting_epoch(self) -> bool:
         epoch = int(self.rng.integers(EPOCHS))
-        return list(digests(self.lasting_loader, epoch)) == self.epochs[epoch]
+        return list(digests(self.lasting_loader, epoch)) == self.epochs[True][epoch]
 
     def abandoned_epoch(self) -> bool:
         epoch, steps = int(self.rng.integers(EPOCHS)), int(self.rng.integers(1, 6))
         cache = [None, "memory", str(self.folder / "cache")][self.rng.integers(3)]
         with open_loader(self.pool, self.items, cache) as loader:
-            pairs = zip(self.epochs[epoch][:steps], digests(loader, epoch), strict=False)
+            pairs = zip(
+                self.epochs[bool(cache)][epoch][:steps], digests(loader, epoch), strict=False
+            )
             return all(expected == actual for expected, actual in pairs)
 
     def kinds(self) -> list[Callable[[], bool]]:
@@ -178,6 +183,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("minutes", nargs="?", type=float, default=20)
     seconds = 60 * parser.parse_args().minutes
+    warnings.filterwarnings("ignore", "worker .* died of signal 9")
     options = {"memory": BUDGET, "max_attempts": 100, "oversubscribe": True}
     with tempfile.TemporaryDirectory() as folder, corelane.Pool(3, 1, **options) as pool:
         work = Work(pool, pathlib.Path(folder))
