@@ -18,4 +18,5 @@ MODULES = [
     "scheduling",
     "preprocessing",
     "sharing",
+    "loader",
 ]

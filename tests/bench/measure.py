@@ -205,14 +205,19 @@ def _stat(path: pathlib.Path) -> list[str]:
         return []
 
 
+def family() -> list[str]:
+    """The ids of this process and all below it."""
+    parents = {path.name: _stat(path)[1:2] for path in pathlib.Path("/proc").glob("[0-9]*")}
+    members = [str(os.getpid())]
+    for member in members:
+        members += [pid for pid, parent in parents.items() if parent == [member]]
+    return members
+
+
 def _running_threads() -> int:
     """In this process and all below it, the caller included."""
-    parents = {path.name: _stat(path)[1:2] for path in pathlib.Path("/proc").glob("[0-9]*")}
-    family = [str(os.getpid())]
-    for member in family:
-        family += [pid for pid, parent in parents.items() if parent == [member]]
-    tasks = []
-    for pid in family:
+    tasks: list[pathlib.Path] = []
+    for pid in family():
         with contextlib.suppress(OSError):
             tasks += pathlib.Path("/proc", pid, "task").iterdir()
     return sum(_stat(task)[:1] == ["R"] for task in tasks)
