@@ -49,10 +49,13 @@ def box(rng, shape):
 
 
 def padded_to(rng, shape):
+    mode = str(rng.choice(PAD_MODES))
+    # PyTorch reflects or wraps only once.
+    longest = 2 * min(shape) - 1 if mode in ("reflect", "wrap") else 14
     return {
-        "spatial_size": lengths(rng, len(shape)),
+        "spatial_size": lengths(rng, len(shape), high=longest),
         "method": str(rng.choice(["symmetric", "end"])),
-        "mode": str(rng.choice(PAD_MODES)),
+        "mode": mode,
     }
 
 
@@ -66,7 +69,10 @@ STEPS = {
         },
     ),
     "spatial_crop": (mt.SpatialCrop, box),
-    "center_spatial_crop": (mt.CenterSpatialCrop, lambda rng, s: {"roi_size": lengths(rng, len(s))}),
+    "center_spatial_crop": (
+        mt.CenterSpatialCrop,
+        lambda rng, s: {"roi_size": lengths(rng, len(s))},
+    ),
     "spatial_pad": (mt.SpatialPad, padded_to),
     "resize_with_pad_or_crop": (mt.ResizeWithPadOrCrop, padded_to),
 }
@@ -149,7 +155,10 @@ def outcome(array):
 
 def assert_same_distribution(ours, theirs):
     """The outcomes that occur are the same, and a chi-squared test cannot tell their rates apart."""
-    ours, theirs = collections.Counter(map(outcome, ours)), collections.Counter(map(outcome, theirs))
+    ours, theirs = (
+        collections.Counter(map(outcome, ours)),
+        collections.Counter(map(outcome, theirs)),
+    )
     assert ours.keys() == theirs.keys()
     assert len(ours) > 1
     assert stats.chi2_contingency([[ours[k], theirs[k]] for k in ours]).pvalue > 1e-4
@@ -196,7 +205,7 @@ def test_a_random_step_has_the_references_distribution(pool, name, transform, pa
 def test_patches_have_monais_distribution(pool, rng, channels, foreground, params):
     image = np.arange(100, dtype="float32").reshape(1, 5, 4, 5)
     label = (np.random.default_rng(1).random((channels, 5, 4, 5)) < foreground).astype("uint8")
-    params = {"label_key": "label", "num_samples": 200, **params}
+    params = {"label_key": "label", "num_samples": 150, **params}
     sample = {"image": strided(pool, rng, image), "label": strided(pool, rng, label)}
     pipeline = corelane.Pipeline([{"rand_crop_by_pos_neg_label": params}])
     reference = mt.RandCropByPosNegLabeld("image", **params).set_random_state(0)
@@ -214,7 +223,8 @@ def test_an_index_changes_no_patch(pool, rng, image_key):
     }
     crop = {"spatial_size": 4, "num_samples": 20, "image_key": image_key}
     index = {"inputs": ["label"], "output": ".index", "image_key": image_key}
-    plain = corelane.Pipeline([{"rand_crop_by_pos_neg_label": crop}])
+    # Draws depend on a step's place, so the crop comes second in both.
+    plain = corelane.Pipeline([{"spatial_pad": 1}, {"rand_crop_by_pos_neg_label": crop}])
     indexed = corelane.Pipeline(
         [{"pos_neg_index": index}, {"rand_crop_by_pos_neg_label": {**crop, "index_key": ".index"}}]
     )

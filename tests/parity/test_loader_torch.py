@@ -1,0 +1,99 @@
+"""corelane.DataLoader in a PyTorch program: beside its loader, under torchrun, and training."""
+
+import json
+import os
+import pathlib
+import re
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from compare import assert_same
+
+import corelane
+
+ITEMS = [
+    {"image": np.full((1, 12, 10, 11), i, np.float32), "class": i, "w": i / 2} for i in range(7)
+]
+
+
+def test_batches_are_those_of_a_stock_loader_that_runs_beside_ours():
+    threads = torch.get_num_threads()
+    stock = torch.utils.data.DataLoader(ITEMS, batch_size=3, num_workers=1)
+    with corelane.DataLoader(ITEMS, batch_size=3, cache="memory") as loader:
+        assert len(loader) == len(stock)
+        for _ in range(2):  # the second pass forks while our batches are under way
+            for ours, theirs in zip(loader, stock, strict=True):
+                assert list(ours) == list(theirs)
+                for key in theirs:
+                    assert isinstance(ours[key], torch.Tensor)
+                    assert_same(ours[key], theirs[key])
+    assert torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+@pytest.mark.parametrize("count", [2, 10, 12])
+def test_shards_are_distributed_samplers(pool, count, drop_last):
+    for rank in range(5):
+        sharding = "drop" if drop_last else "pad"
+        loader = corelane.DataLoader(
+            range(count), pool=pool, rank=rank, world_size=5, sharding=sharding
+        )
+        sampler = torch.utils.data.DistributedSampler(range(count), 5, rank, False, 0, drop_last)
+        assert [batch["image"].item() for batch in loader] == list(sampler)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_pinned_batches_reach_the_gpu(pool):
+    with corelane.DataLoader(ITEMS, batch_size=7, pool=pool, pin_memory=True) as loader:
+        (batch,) = loader
+    assert all(rows.is_pinned() for rows in batch.values())
+    assert batch["image"].to("cuda", non_blocking=True).mean().item() == pytest.approx(3)
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="needs a machine with no GPU")
+def test_pinning_without_a_gpu_is_a_warning_as_in_pytorch(pool):
+    with pytest.warns(UserWarning, match="no accelerator"):
+        loader = corelane.DataLoader(ITEMS, batch_size=7, pool=pool, pin_memory=True)
+    assert next(iter(loader))["class"].tolist() == list(range(7))
+
+
+RANK_SCRIPT = """
+import json, torch.distributed as dist, corelane
+dist.init_process_group("gloo")
+with corelane.DataLoader(range(22), batch_size=4, shuffle=True, seed=3) as loader:
+    epochs = [[i for batch in loader for i in batch["image"].tolist()] for _ in range(2)]
+    cpus = [cpu for worker in loader.pool.plan()["workers"] for cpu in worker["cpus"]]
+everyone = [None, None]
+dist.all_gather_object(everyone, [*epochs, cpus])
+if dist.get_rank() == 0:
+    print(json.dumps(everyone))
+dist.destroy_process_group()
+"""
+
+
+def test_two_ranks_see_each_sample_once_an_epoch_on_their_own_cores(tmp_path):
+    (tmp_path / "rank.py").write_text(RANK_SCRIPT)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    output = subprocess.check_output(
+        [*torchrun, "--master-addr=127.0.0.1", f"--master-port={port}", tmp_path / "rank.py"],
+        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"},
+        timeout=120,
+    )
+    first, second, cpus = zip(*json.loads(output.splitlines()[-1]), strict=True)
+    assert sorted(first[0] + first[1]) == sorted(second[0] + second[1]) == list(range(22))
+    assert set(first[0]) != set(second[0])
+    if len(os.sched_getaffinity(0)) > 1:
+        assert not set(cpus[0]) & set(cpus[1])
+
+
+def test_the_unet_example_learns(build, tmp_path):
+    subprocess.run([build / "examples/phantoms", tmp_path, "5", "64"], check=True)
+    example = pathlib.Path(__file__).parents[2] / "examples/train_unet.py"
+    output = subprocess.check_output([sys.executable, example, tmp_path, "--epochs=30"], text=True)
+    assert float(re.findall(r"Dice ([\d.]+)", output)[-1]) > 0.8
