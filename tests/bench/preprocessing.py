@@ -61,15 +61,25 @@ def make_pairs(bench: Bench) -> tuple[str, list[Pair]]:
     return kind, pairs
 
 
+def check_labels(ours: np.ndarray, theirs: np.ndarray) -> None:
+    """Midway between two of the source's voxels either is right, so a neighbour's value may show."""
+    assert ours.shape == theirs.shape, f"shapes {ours.shape} and {theirs.shape}"
+    where = np.argwhere(ours != theirs)
+    values, padded = ours[tuple(where.T)], np.pad(theirs, 1, "edge")
+    near = [padded[tuple((where + step).T)] == values for step in np.ndindex(3, 3, 3)]
+    stray = np.count_nonzero(~np.any(near, axis=0))
+    assert stray <= 1e-4 * ours.size, f"{stray} voxels of a label differ"
+
+
 def check_folders(ours: pathlib.Path, theirs: pathlib.Path) -> None:
-    """Labels may differ where a voxel lies midway between two of the source's."""
+    assert sorted(p.name for p in ours.glob("*.gz")) == sorted(p.name for p in theirs.glob("*.gz"))
     for path in sorted(theirs.glob("*.nii.gz")):
         one, other = nibabel.load(ours / path.name), nibabel.load(path)
         agree(1e-5)(one.affine, other.affine)
         if path.name.startswith("image"):
             agree(1e-2)(one.dataobj, other.dataobj)
         else:
-            assert np.mean(np.asarray(one.dataobj) != np.asarray(other.dataobj)) < 0.02
+            check_labels(np.asarray(one.dataobj), np.asarray(other.dataobj))
 
 
 def folder_bytes(folder: pathlib.Path) -> int:

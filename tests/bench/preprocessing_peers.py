@@ -54,7 +54,7 @@ def with_simpleitk(image: str, label: str, folder: str) -> None:
     def resampled(path: str, interpolator: int, pixel_type: int) -> Any:
         scan = sitk.DICOMOrient(sitk.ReadImage(path), "RAS")
         extents = (np.array(scan.GetSize()) - 1) * scan.GetSpacing()
-        size = [round(length) + 1 for length in extents / SPACING]
+        size = [round(length + 1) for length in extents / SPACING]
         grid = (scan.GetOrigin(), SPACING, scan.GetDirection())
         return sitk.Resample(scan, size, sitk.Transform(), interpolator, *grid, 0, pixel_type, True)
 
