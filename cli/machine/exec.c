@@ -19,9 +19,8 @@ enum { MAX_CPUS = 16384, MAX_NODES = 1024, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND
 
 static void bind_cpus(const json_t *plan) {
     cpu_set_t sets[MAX_CPUS / CPU_SETSIZE] = {0};
-    foreach (worker, plan, "workers")
-        foreach (cpu, worker, "cpus")
-            CPU_SET_S(json_integer_value(cpu), sizeof sets, sets);
+    foreach(worker, plan, "workers") foreach(cpu, worker, "cpus")
+        CPU_SET_S(json_integer_value(cpu), sizeof sets, sets);
     if (CPU_COUNT_S(sizeof sets, sets) && sched_setaffinity(0, sizeof sets, sets) != 0)
         print_warning("cannot bind to the CPUs, so the program runs unbound: %s", strerror(errno));
 }
@@ -29,22 +28,22 @@ static void bind_cpus(const json_t *plan) {
 static void bind_memory(const json_t *plan) {
     unsigned long nodes[MAX_NODES / LONG_BIT] = {0};
     bool has_nodes = false;
-    foreach (worker, plan, "workers")
-        foreach (node, worker, "nodes") {
-            json_int_t number = json_integer_value(node);
-            if (number < MAX_NODES)
-                nodes[number / LONG_BIT] |= 1UL << number % LONG_BIT;
-            has_nodes = true;
-        }
+    foreach(worker, plan, "workers") foreach(node, worker, "nodes") {
+        json_int_t number = json_integer_value(node);
+        if (number < MAX_NODES)
+            nodes[number / LONG_BIT] |= 1UL << number % LONG_BIT;
+        has_nodes = true;
+    }
     if (has_nodes && syscall(SYS_set_mempolicy, MPOL_BIND, nodes, MAX_NODES + 1) != 0)
         print_warning("cannot bind memory to the CPUs' nodes: %s", strerror(errno));
 }
 
 static void set_thread_variables(const json_t *plan, bool is_per_worker) {
     int64_t threads = member_integer(plan, "cores");
-    foreach (worker, plan, "workers")
-        if (is_per_worker && (worker_index == 0 || member_integer(worker, "threads") < threads))
-            threads = member_integer(worker, "threads");
+    foreach(worker, plan,
+            "workers") if (is_per_worker &&
+                           (worker_index == 0 || member_integer(worker, "threads") < threads))
+        threads = member_integer(worker, "threads");
     char *value = text_format("%" PRId64, threads);
     for (const char *const *name = thread_count_variables; *name; name++)
         setenv(*name, value, 1);

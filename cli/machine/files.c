@@ -11,6 +11,8 @@
 #include "path.h"
 #include "text.h"
 
+enum { MARK_WITHIN_BYTES = 256 };
+
 char *file_field(const char *path, const char *name) {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -34,10 +36,24 @@ int64_t file_number(const char *path, const char *name) {
     return number;
 }
 
-bool file_can_save(const char *path) {
-    struct stat info;
+static bool starts_with_mark(const char *path, const char *mark) {
+    char head[MARK_WITHIN_BYTES];
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    size_t bytes = fread(head, 1, sizeof head, file);
+    fclose(file);
+    return memmem(head, bytes, mark, strlen(mark)) != NULL;
+}
+
+bool file_can_save(const char *path, const char *mark) {
+    struct stat info = {0};
     if (!path[0] || (stat(path, &info) == 0 && !S_ISREG(info.st_mode))) {
         print_error("cannot write '%s': it is not a regular file", path);
+        return false;
+    }
+    if (info.st_size > 0 && !starts_with_mark(path, mark)) {
+        print_error("%s holds something else, so it is not replaced; choose another name", path);
         return false;
     }
     char *folder = path_folder(path);

@@ -11,8 +11,9 @@ char *file_field(const char *path, const char *name);
 int64_t file_number(const char *path, const char *name);
 
 /* These return false after printing why. The first tells, before long work, whether the others are
- * likely to succeed. A saved file is whole or unchanged. */
-bool file_can_save(const char *path);
+ * likely to succeed, and refuses to replace a file that does not have `mark` near its start. A
+ * saved file is whole or unchanged. */
+bool file_can_save(const char *path, const char *mark);
 bool file_save(const char *path, const char *text);
 bool file_save_json(const char *path, const json_t *value);
 

@@ -20,6 +20,7 @@ cli_sources += files(
   'serve.c',
   'status.c',
   'tune/plot.c',
+  'tune/spare.c',
   'tune/sweep.c',
   'tune/tune.c',
   'tune/workload.c',

@@ -21,7 +21,7 @@ static struct drawing drawing_make(const json_t *plan) {
     const json_t *topology = json_object_get(plan, "topology");
     struct drawing drawing = {json_object_get(topology, "cpus")};
     int64_t highest = 0;
-    foreach (cpu, topology, "cpus") {
+    foreach(cpu, topology, "cpus") {
         highest = member_integer(cpu, "cpu") > highest ? member_integer(cpu, "cpu") : highest;
         drawing.last_kind = member_integer(cpu, "kind");
     }
@@ -29,11 +29,10 @@ static struct drawing drawing_make(const json_t *plan) {
     drawing.lanes = allocate(highest + 1, sizeof *drawing.lanes);
     for (int64_t id = 0; id <= highest; id++)
         drawing.lanes[id] = UNUSED;
-    foreach (worker, plan, "workers")
-        foreach (id, worker, "cpus") {
-            int *lane = &drawing.lanes[json_integer_value(id)];
-            *lane = *lane == UNUSED ? (int)worker_index : SHARED;
-        }
+    foreach(worker, plan, "workers") foreach(id, worker, "cpus") {
+        int *lane = &drawing.lanes[json_integer_value(id)];
+        *lane = *lane == UNUSED ? (int)worker_index : SHARED;
+    }
     return drawing;
 }
 
@@ -110,7 +109,7 @@ static void print_topology(const json_t *plan) {
 
 static void print_lanes(const json_t *plan) {
     puts("\nlane  threads  memory    cpus");
-    foreach (worker, plan, "workers") {
+    foreach(worker, plan, "workers") {
         char *cpus = ranges_text(json_object_get(worker, "cpus"), "any");
         char *nodes = ranges_text(json_object_get(worker, "nodes"), "");
         printf("%4zu  %7" PRId64 "  %s %-4s %s\n", worker_index, member_integer(worker, "threads"),

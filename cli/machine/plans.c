@@ -23,14 +23,26 @@ int plan_fetch(const corelane_pool_options *options, const char *topology, json_
 }
 
 void plan_print_warnings(const json_t *plan) {
-    foreach (warning, plan, "warnings")
-        print_warning("%s", json_string_value(warning));
+    foreach(warning, plan, "warnings") print_warning("%s", json_string_value(warning));
+}
+
+bool plan_may_use(const json_t *plan, int64_t cpu) {
+    bool is_bound = false;
+    foreach(worker, plan, "workers") foreach(id, worker, "cpus") {
+        is_bound = true;
+        if (json_integer_value(id) == cpu)
+            return true;
+    }
+    foreach(entry, json_object_get(plan, "topology"),
+            "cpus") if (member_integer(entry, "cpu") == cpu) return !is_bound &&
+        json_is_true(json_object_get(entry, "allowed"));
+    return false;
 }
 
 char *plan_shape_text(const json_t *plan) {
     int64_t fewest = INT64_MAX, most = 0;
     size_t count = 0;
-    foreach (worker, plan, "workers") {
+    foreach(worker, plan, "workers") {
         int64_t threads = member_integer(worker, "threads");
         fewest = threads < fewest ? threads : fewest;
         most = threads > most ? threads : most;

@@ -8,6 +8,9 @@
 int plan_fetch(const corelane_pool_options *options, const char *topology, json_t **plan);
 void plan_print_warnings(const json_t *plan);
 
+/* Whether a lane is bound to the CPU or, where none is bound, whether the CPU is allowed. */
+bool plan_may_use(const json_t *plan, int64_t cpu);
+
 /* "4 workers x 2 threads", or "3 workers x 2-4 threads". The caller frees it. */
 char *plan_shape_text(const json_t *plan);
 

@@ -27,7 +27,7 @@ static double busy_share(struct interval interval, const json_t *before, const j
 static void print_lanes(struct interval interval) {
     printf("\n%4s %8s %7s %-10s %6s %5s %10s %8s  %s\n", "lane", "pid", "threads", "state",
            "client", "use", "jobs", "restarts", "cpus");
-    foreach (lane, interval.now, "workers") {
+    foreach(lane, interval.now, "workers") {
         const json_t *before =
             json_array_get(json_object_get(interval.before, "workers"), lane_index);
         char *cpus = ranges_text(json_object_get(lane, "cpus"), "any");
@@ -46,10 +46,10 @@ static void print_lanes(struct interval interval) {
 }
 
 static const json_t *find_client(const json_t *status, const json_t *wanted) {
-    foreach (client, status, "clients")
-        if (member_integer(client, "id") == member_integer(wanted, "id") &&
-            member_integer(client, "pid") == member_integer(wanted, "pid"))
-            return client;
+    foreach(client, status,
+            "clients") if (member_integer(client, "id") == member_integer(wanted, "id") &&
+                           member_integer(client, "pid") ==
+                               member_integer(wanted, "pid")) return client;
     return NULL;
 }
 
@@ -61,7 +61,7 @@ static void print_clients(struct interval interval) {
     }
     printf("\n%6s %8s %5s %7s %7s %10s %10s %9s %10s  %s\n", "client", "pid", "share", "running",
            "ready", "for inputs", "for memory", "finished", "memory", "program");
-    foreach (client, interval.now, "clients") {
+    foreach(client, interval.now, "clients") {
         char *path = text_format("/proc/%" PRId64 "/status", member_integer(client, "pid"));
         char *program = file_field(path, "Name");
         double share = busy_share(interval, find_client(interval.before, client), client);

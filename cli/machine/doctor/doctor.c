@@ -6,6 +6,7 @@
 #include "arguments.h"
 #include "machine/files.h"
 #include "output.h"
+#include "path.h"
 #include "pool.h"
 
 #define DEFAULT_TOLERANCE_PERCENT 15
@@ -77,9 +78,13 @@ static int conclude(const struct arguments *arguments, const json_t *before, dou
     else
         print_record(record, before, findings);
     const char *path = arguments_value(arguments, "save");
-    if (path && !file_save_json(path, record))
+    bool has_fault = findings_count(findings, FAULT) > 0;
+    /* Or the gate that has just failed would pass when it is run again. */
+    if (path && before && has_fault && path_is_same(path, arguments_value(arguments, "compare")))
+        print_warning("%s keeps the earlier record, since this one has a fault", path);
+    else if (path && !file_save_json(path, record))
         return EXIT_FAILED;
-    return findings_count(findings, FAULT) ? EXIT_FAILED : EXIT_DONE;
+    return has_fault ? EXIT_FAILED : EXIT_DONE;
 }
 
 static int run_doctor(const struct arguments *arguments) {
@@ -94,7 +99,8 @@ static int run_doctor(const struct arguments *arguments) {
                            "--replay measures nothing, so it takes no --python");
     if (tolerance && !parse_number("tolerance", tolerance, 0, 1e6, &percent))
         return EXIT_USAGE;
-    if (arguments_has(arguments, "save") && !file_can_save(arguments_value(arguments, "save")))
+    if (arguments_has(arguments, "save") &&
+        !file_can_save(arguments_value(arguments, "save"), RECORD_FORMAT))
         return EXIT_USAGE;
     json_t *before = NULL, *record = NULL;
     int status = compare ? load_record(compare, true, &before) : EXIT_DONE;

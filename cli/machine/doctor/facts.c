@@ -35,12 +35,9 @@ static json_t *describe_throttling(const json_t *quota) {
 
 /* How many physical cores the lanes can have: SMT siblings add nothing to a matrix product. */
 static int64_t count_physical_cores(const json_t *plan) {
-    bool is_pinned = json_is_true(json_object_get(plan, "pinned"));
     int64_t count = 0, last_core = -1;
     foreach(cpu, json_object_get(plan, "topology"), "cpus") {
-        bool is_used = !is_pinned && json_is_true(json_object_get(cpu, "allowed"));
-        foreach(worker, plan, "workers") foreach(id, worker, "cpus") is_used |=
-            json_integer_value(id) == member_integer(cpu, "cpu");
+        bool is_used = plan_may_use(plan, member_integer(cpu, "cpu"));
         count += is_used && member_integer(cpu, "core") != last_core;
         last_core = is_used ? member_integer(cpu, "core") : last_core;
     }

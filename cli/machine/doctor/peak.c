@@ -17,11 +17,17 @@ enum { STEPS = 500000 };
         typedef float vector __attribute__((vector_size((lanes) * sizeof(float))));                \
         volatile vector opaque = (vector){0} + 0.5F;                                               \
         vector sums[chains], factor = opaque;                                                      \
-        UNROLLED for (int i = 0; i < (chains); i++) sums[i] = opaque;                              \
+        UNROLLED                                                                                   \
+            for (int i = 0; i < (chains); i++)                                                     \
+                sums[i] = opaque;                                                                  \
         for (int step = 0; step < STEPS; step++) {                                                 \
-            UNROLLED for (int i = 0; i < (chains); i++) sums[i] = multiply_add(sums[i], factor);   \
+            UNROLLED                                                                               \
+                for (int i = 0; i < (chains); i++)                                                 \
+                    sums[i] = multiply_add(sums[i], factor);                                       \
         }                                                                                          \
-        UNROLLED for (int i = 0; i < (chains); i++) opaque = sums[i];                              \
+        UNROLLED                                                                                   \
+            for (int i = 0; i < (chains); i++)                                                     \
+                opaque = sums[i];                                                                  \
         return 2.0 * STEPS * (chains) * (lanes);                                                   \
     }
 #define UNROLLED _Pragma("GCC unroll 32")

@@ -50,8 +50,7 @@ static const json_t *layout_named(const json_t *result, const char *index) {
 /* A layout's value as a part of the largest. */
 static double part_of_most(const json_t *result, const json_t *own, const char *member) {
     double most = 0;
-    foreach (layout, result, "layouts")
-        most = fmax(most, member_number(layout, member));
+    foreach(layout, result, "layouts") most = fmax(most, member_number(layout, member));
     return most > 0 ? member_number(own, member) / most : 0;
 }
 
@@ -61,10 +60,9 @@ static void print_verdict(const json_t *result) {
     int64_t cores = member_integer(chosen, "cores");
     if (cores < member_integer(result, "cores"))
         printf(" Beyond %" PRId64 " core%s, more do not help.", cores, plural(cores));
-    foreach (layout, result, "layouts")
-        if (json_is_true(json_object_get(layout, "default")))
-            printf(" The default reaches %.0f%% of the fastest.",
-                   100 * part_of_most(result, layout, "jobs_per_second"));
+    foreach(layout, result, "layouts") if (json_is_true(json_object_get(layout, "default")))
+        printf(" The default reaches %.0f%% of the fastest.",
+               100 * part_of_most(result, layout, "jobs_per_second"));
     putchar('\n');
 }
 
@@ -76,7 +74,7 @@ void sweep_print(const json_t *result) {
     for (size_t i = 0; i < COUNT_OF(measures); i++)
         printf(" %9s", measures[i].heading);
     puts("  throughput");
-    foreach (layout, result, "layouts") {
+    foreach(layout, result, "layouts") {
         printf("%5" PRId64 "  %-26s", member_integer(layout, "cores"),
                json_member_text(layout, "name"));
         for (size_t i = 0; i < COUNT_OF(measures); i++)
@@ -116,7 +114,7 @@ char *sweep_plot(const json_t *result) {
     for (size_t i = 0; i < COUNT_OF(measures); i++)
         text_append(&svg, "<text x='%zu' y='%d' font-weight='bold'>%s</text>\n",
                     NAME_WIDTH + i * PANEL_WIDTH, ROW_HEIGHT, measures[i].heading);
-    foreach (layout, result, "layouts")
+    foreach(layout, result, "layouts")
         draw_row(result, layout, ROW_HEIGHT * (layout_index + 2), &svg);
     text_append(
         &svg,

@@ -1,6 +1,7 @@
 #include "sweep.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -11,12 +12,17 @@
 #include "machine/samples.h"
 #include "output.h"
 #include "pool.h"
+#include "spare.h"
 #include "text.h"
 
 enum { JOBS_PER_CORE = 16, FLIGHTS_PER_WORKER = 4, MOST_LATENCIES = 10000 };
 
 /* A layout this close to the fastest is as good, and the one with the fewest cores is chosen. */
 #define AS_GOOD 0.97
+
+/* A sweep that had less of its cores than this, for long enough to tell, is not to be trusted. */
+#define LEAST_FREE_SHARE 0.85
+#define LEAST_TELLING_SECONDS 0.5
 
 static const char *const shape_options[] = {"cores", "workers", "threads_per_worker"};
 
@@ -46,9 +52,9 @@ static int add_layout(const struct workload *workload, json_t *result, int64_t c
     int status = plan_fetch(&options, NULL, &plan);
     char *name = status == EXIT_DONE ? plan_shape_text(plan) : NULL;
     bool is_new = name != NULL;
-    foreach (layout, result, "layouts")
-        is_new = is_new && !(member_is(layout, "name", name) &&
-                             member_integer(layout, "cores") == member_integer(plan, "cores"));
+    foreach(layout, result, "layouts") is_new =
+        is_new && !(member_is(layout, "name", name) &&
+                    member_integer(layout, "cores") == member_integer(plan, "cores"));
     if (is_new)
         json_array_append_new(
             layouts, json_pack("{ss sI sI sO sb}", "name", name, "cores",
@@ -107,8 +113,7 @@ static int read_usage(corelane_pool *pool, struct usage *usage) {
     if (!status)
         return EXIT_FAILED;
     add_usage(usage, status);
-    foreach (worker, status, "workers")
-        add_usage(usage, worker);
+    foreach(worker, status, "workers") add_usage(usage, worker);
     json_decref(status);
     return EXIT_DONE;
 }
@@ -200,13 +205,13 @@ static void summarise(json_t *layout, const json_t *samples) {
 
 static void choose(json_t *result) {
     const json_t *fastest = NULL, *chosen = NULL;
-    foreach (layout, result, "layouts")
-        if (member_number(layout, "jobs_per_second") > member_number(fastest, "jobs_per_second")) {
-            fastest = layout;
-            json_object_set_new(result, "fastest", json_integer((json_int_t)layout_index));
-        }
+    foreach(layout, result, "layouts") if (member_number(layout, "jobs_per_second") >
+                                           member_number(fastest, "jobs_per_second")) {
+        fastest = layout;
+        json_object_set_new(result, "fastest", json_integer((json_int_t)layout_index));
+    }
     /* Layouts are in order of their cores. */
-    foreach (layout, result, "layouts") {
+    foreach(layout, result, "layouts") {
         double rate = member_number(layout, "jobs_per_second");
         if (rate < AS_GOOD * member_number(fastest, "jobs_per_second"))
             continue;
@@ -241,6 +246,15 @@ static int run_rounds(struct workload *workload, struct sweep_options options, j
     return status;
 }
 
+/* On a busy machine more cores seem not to help, and a profile would keep that mistake. */
+static void warn_if_busy(const json_t *plan, double spare, double seconds) {
+    double cores = fmin(member_number(plan, "cores"), (double)sysconf(_SC_NPROCESSORS_ONLN));
+    if (seconds > LEAST_TELLING_SECONDS && spare < LEAST_FREE_SHARE * cores * seconds)
+        print_warning("other programs left only %.1f of the %.0f cores free; tune again when the "
+                      "machine is idle",
+                      spare / seconds, cores);
+}
+
 int sweep_run(struct workload *workload, struct sweep_options options, json_t **result) {
     json_t *plan;
     *result = NULL;
@@ -249,16 +263,19 @@ int sweep_run(struct workload *workload, struct sweep_options options, json_t **
         return status;
     int64_t cores = member_integer(plan, "cores");
     int64_t samples = workload->form ? INT64_MAX : (int64_t)workload->work.dataset.sample_count;
-    json_decref(plan);
     if (!options.jobs)
         options.jobs = samples < JOBS_PER_CORE * cores ? samples : JOBS_PER_CORE * cores;
     *result =
         json_pack("{so sI sI s[]}", "workload", json_from_text(workload->arguments->operands[0]),
                   "jobs", (json_int_t)options.jobs, "cores", (json_int_t)cores, "layouts");
     status = list_layouts(workload, cores, *result);
+    double start = now_seconds(), spare_before = spare_seconds(plan);
     if (status == EXIT_DONE)
         status = run_rounds(workload, options, *result);
-    if (status == EXIT_DONE)
+    if (status == EXIT_DONE) {
+        warn_if_busy(plan, spare_seconds(plan) - spare_before, now_seconds() - start);
         choose(*result);
+    }
+    json_decref(plan);
     return status;
 }

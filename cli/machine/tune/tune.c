@@ -6,17 +6,20 @@
 #include "machine/files.h"
 #include "machine/plans.h"
 #include "output.h"
+#include "path.h"
 #include "pool.h"
 #include "sweep.h"
 #include "text.h"
+
+#define PROFILE_FORMAT "corelane-profile"
 
 enum { MAX_JOBS = 1 << 24, MAX_ROUNDS = 1000 };
 
 static bool save_profile(const char *path, const json_t *result) {
     const json_t *chosen =
         json_array_get(json_object_get(result, "layouts"), member_integer(result, "chosen"));
-    json_t *profile = json_pack("{ss si sO}", "format", "corelane-profile", "version", 1,
-                                "workload", json_object_get(result, "workload"));
+    json_t *profile = json_pack("{ss si sO}", "format", PROFILE_FORMAT, "version", 1, "workload",
+                                json_object_get(result, "workload"));
     json_object_update(profile, json_object_get(chosen, "options"));
     /* The default depends on the number of jobs, so the profile must say what it was. */
     if (!json_object_get(profile, "workers") && !json_object_get(profile, "threads_per_worker")) {
@@ -48,11 +51,16 @@ static bool read_options(const struct arguments *arguments, struct sweep_options
     const char *seconds = arguments_value(arguments, "seconds");
     const char *profile = arguments_value(arguments, "save");
     const char *plot = arguments_value(arguments, "plot");
+    if (profile && plot && path_is_same(profile, plot)) {
+        print_error("--save and --plot both name %s", plot);
+        return false;
+    }
     *options = (struct sweep_options){.rounds = 3, .seconds = 1};
     return (!jobs || parse_integer("jobs", jobs, 1, MAX_JOBS, &options->jobs)) &&
            (!rounds || parse_integer("rounds", rounds, 1, MAX_ROUNDS, &options->rounds)) &&
            (!seconds || parse_number("seconds", seconds, 0.001, 3600, &options->seconds)) &&
-           (!profile || file_can_save(profile)) && (!plot || file_can_save(plot));
+           (!profile || file_can_save(profile, PROFILE_FORMAT)) &&
+           (!plot || file_can_save(plot, "<svg"));
 }
 
 /* Closes `pool`, which has served for the checks, before it measures. */

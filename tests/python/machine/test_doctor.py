@@ -118,6 +118,16 @@ def test_compare_tells_a_slower_machine_from_slower_software(replay):
     }
 
 
+def test_a_failed_gate_keeps_its_baseline(replay, tmp_path):
+    baseline = tmp_path / "baseline.json"
+    baseline.write_text(RECORD.read_text())
+    words = "--compare", baseline, "--save", baseline
+    replay({"worker.blas.version": "0.3.7"}, *words, status=1)
+    assert baseline.read_text() == RECORD.read_text()
+    replay({"gemm.wide_gflops": 690}, *words)
+    assert json.loads(baseline.read_text())["gemm"]["wide_gflops"] == 690
+
+
 def test_an_interpreter_that_crashes_is_a_fault(command, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import os; os.kill(os.getpid(), 9)")
     words = "doctor", "--cores", 1, "--python", sys.executable

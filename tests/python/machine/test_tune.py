@@ -63,6 +63,25 @@ def test_an_operation_takes_its_own_parameters(command, work):
     assert "bmm takes 2 inputs" in command("tune", "bmm", volume, status=2)
 
 
+def test_only_an_earlier_profile_or_plot_is_replaced(command, work, tmp_path):
+    pipeline, volume = work[0], work[1] / "0.npy"
+    before = pipeline.read_bytes(), volume.read_bytes()
+    assert "not replaced" in command("tune", *work, "--save", pipeline, status=2)
+    assert "not replaced" in command("tune", *work, "--plot", volume, status=2)
+    assert (pipeline.read_bytes(), volume.read_bytes()) == before
+    one, other = tmp_path / "one", tmp_path / "other"
+    assert "both name" in command("tune", *work, "--save", one, "--plot", one, status=2)
+    for _ in range(2):
+        command("tune", *work, *QUICK, "--cores", 1, "--save", one, "--plot", other)
+
+
+def test_a_busy_machine_gets_a_warning(command, work):
+    cpu = min(os.sched_getaffinity(0))
+    command.start("exec", "--cpus", cpu, "sh", "-c", "while :; do :; done")
+    command("tune", *work, "--cpus", cpu, "--seconds", 0.6, "--rounds", 1, cpus=[cpu])
+    assert "other programs left only 0." in command.messages
+
+
 def test_an_interrupt_leaves_no_files(command, work, tmp_path):
     process = command.start("tune", *work, "--format", "npy", "--seconds", 600)
     deadline = time.monotonic() + 30
