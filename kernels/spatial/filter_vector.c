@@ -162,7 +162,7 @@ SIMD_INLINE vf32 dot_sum(const int32_t *first, const vf32 *weights, int width, c
     return vf32_sum_quads(sums[0], sums[1], sums[2], sums[3]);
 }
 
-/* Makes one vector of each row. The result has a bit set if any output is not finite. */
+/* Makes one vector of each row. The result is a zero, of either sign, where all are finite. */
 SIMD_INLINE vi32 filter_block(int form, int width, bool is_few, const struct block *block,
                               struct window window, struct rows rows) {
     vf32 held[FEW];
@@ -179,7 +179,7 @@ SIMD_INLINE vi32 filter_block(int form, int width, bool is_few, const struct blo
                    : form != FORM_SLIDE    ? window_sum(form, index, weights, width, in)
                    : window.is_consecutive ? consecutive_sum(weights, width, in)
                                            : permuted_sum(index, weights, width, in);
-        marks |= (vi32)(sum - sum);
+        marks |= (vi32)(sum * 0);
         vf32_store(rows.out, sum);
     }
     return marks;
@@ -197,7 +197,7 @@ SIMD_INLINE bool filter_blocks(const struct row_table *table, int form, int few,
         rows.out = out + block_start(at, L, length) * (int64_t)sizeof(float);
         marks |= filter_block(form, width, few, (const struct block *)block, *window, rows);
     }
-    return !vec_any(marks != 0);
+    return !vec_any((marks & INT32_MAX) != 0);
 }
 
 SIMD_INLINE bool filter_windows(const struct row_table *table, int form, const struct rows *rows) {

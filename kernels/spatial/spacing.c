@@ -94,7 +94,8 @@ static corelane_status plan_grid(corelane_call *call, const corelane_view *in, s
     int axes = in->ndim - 1;
     struct matrix forward = to_new_grid(call, in);
     if (!matrix_invert(forward, map))
-        return fail(err, CORELANE_INVALID, "the input's affine is singular or not finite");
+        return fail(err, CORELANE_INVALID,
+                    "the input's affine is singular, not finite, or out of all scale with pixdim");
     for (int i = 0; i < axes; i++) {
         double length = 1;
         for (int j = 0; j < axes; j++)
