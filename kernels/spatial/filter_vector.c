@@ -240,6 +240,81 @@ static void filter(const struct row_table *table, const struct rows *rows) {
     }
 }
 
+/* ---- Nearest samples, straight to memory ---- */
+
+enum { ROWS_AHEAD = 5 };
+
+SIMD_INLINE vf32 nearest_block(int64_t size, const struct row_table *table, int64_t number,
+                               const struct window *windows, const char *in, int64_t ahead_bytes) {
+    const char *from = in + windows[number].start * size;
+    for (int64_t byte = 0; byte < L * size; byte += LINE_BYTES)
+        __builtin_prefetch(from + ahead_bytes + byte);
+    return vf32_permute(size == sizeof(double) ? vf32_load_f64(from) : vf32_load_once(from),
+                        ((const vi32 *)table->blocks)[2 * number]);
+}
+
+/* A vector is a line here. Each stream's next line joins the vector `before` to the new one. */
+SIMD_INLINE void stream_rows(int64_t size, struct row_table table, struct mix mix,
+                             struct stream *streams, int copies) {
+    const struct window *windows = table_windows(&table);
+    int64_t length = table.taps->length, last = (length - 1) / L, rest = length - last * L;
+    int64_t ahead_bytes = ROWS_AHEAD * mix.row_stride;
+    vf32 before =
+        nearest_block(size, &table, 0, windows, mix_row(&mix, 0, mix.taps->first[mix.begin]), 0);
+    float *at[2];
+    for (int c = 0; c < copies; c++) {
+        vf32 head = before;
+        at[c] = (float *)streams[c].at;
+        stream_append(&SIMD_NAME(mix_kernels), &streams[c], (const char *)&head, sizeof head);
+    }
+    for (int64_t j = mix.begin; j < mix.end; j++) {
+        const char *in = mix_row(&mix, 0, mix.taps->first[j]);
+        int64_t lead[2];
+        vi32 join[2];
+        for (int c = 0; c < copies; c++) {
+            lead[c] = bytes_into_line(at[c]) / 4;
+            join[c] = vi32_lane_numbers() + (int32_t)(L - lead[c]);
+        }
+        for (int64_t number = j == mix.begin; number < last; number++) {
+            vf32 v = nearest_block(size, &table, number, windows, in, ahead_bytes);
+            for (int c = 0; c < copies; c++)
+                vec_stream(at[c] - lead[c] + number * L, vf32_permute_two(before, v, join[c]));
+            before = v;
+        }
+        /* The last block overlaps the one before it. */
+        vf32 end = nearest_block(size, &table, last, windows, in, ahead_bytes);
+        vf32 v = vf32_permute(end, (vi32_lane_numbers() - (int32_t)rest) & (L - 1));
+        for (int c = 0; c < copies; at[c++] += length)
+            if (lead[c] + rest >= L)
+                vec_stream(at[c] - lead[c] + last * L, vf32_permute_two(before, v, join[c]));
+        before = end;
+    }
+    for (int c = 0; c < copies; c++) {
+        int32_t lead = (int32_t)(bytes_into_line(at[c]) / 4);
+        vf32_store(streams[c].waiting,
+                   vf32_permute(before, (vi32_lane_numbers() - lead) & (L - 1)));
+        streams[c].at = (char *)at[c];
+    }
+}
+
+/* Narrower vectors need three instructions to join two, and are faster through the ring. */
+static bool stream_nearest(const struct row_table *table, const struct mix *mix,
+                           struct stream *streams, int copies) {
+    if (L != LINE_FLOATS || table->form != FORM_WINDOW_1 || table->taps->length <= L)
+        return false;
+    for (; copies > 0; copies -= 2, streams += 2) {
+        if (mix->dtype == CORELANE_FLOAT64)
+            copies > 1 ? stream_rows(8, *table, *mix, streams, 2)
+                       : stream_rows(8, *table, *mix, streams, 1);
+        else
+            copies > 1 ? stream_rows(4, *table, *mix, streams, 2)
+                       : stream_rows(4, *table, *mix, streams, 1);
+    }
+    return true;
+}
+
+/* ---- Moving elements unchanged ---- */
+
 #if SIMD_HAS_BYTE_SHUFFLE
 /* Sixteen bytes of output are gathered by as many of these as the table is wide. Each takes what it
  * can from the sixteen bytes of input at `start`. */
@@ -322,5 +397,5 @@ static void pick(const struct row_table *table, int size, const void *in, int64_
 }
 #endif
 
-const struct filter_kernels SIMD_NAME(filter_kernels) = {prepare_filter, filter, prepare_pick,
-                                                         pick};
+const struct filter_kernels SIMD_NAME(filter_kernels) = {prepare_filter, filter, stream_nearest,
+                                                         prepare_pick, pick};

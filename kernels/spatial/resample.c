@@ -32,6 +32,7 @@ struct resample_state {
     double leans[SPATIAL_MAX_AXES];
     bool is_leaning; /* so each plane has its own tables */
 
+    bool blends;
     bool is_mixable;    /* the input's rows need no conversion before they are mixed */
     bool filters_first; /* in step 2 */
     int64_t ring_rows;  /* a power of two, or 0 for no ring */
@@ -171,14 +172,13 @@ corelane_status resample_plan(corelane_call *call, const struct resampling *resa
     const corelane_view *in = call->inputs[0];
     struct resample_state *state = memset(call->state, 0, sizeof *state);
     int64_t shape[SPATIAL_MAX_AXES];
-    bool blends = false;
     for (int i = 0; i < in->ndim - 1; i++) {
         shape[i] = resampling->maps[i].out_length;
-        blends |= filter_blends(resampling->maps[i].filter) || resampling->maps[i].sigma > 0;
+        state->blends |= filter_blends(resampling->maps[i].filter) || resampling->maps[i].sigma > 0;
         state->offset_bytes += window ? window->begin[i + 1] * in->strides[i + 1] : 0;
     }
     /* A single weight of 1 is exact, and converting before enlarging is less work. */
-    bool picks = !blends && resampling->dtype != CORELANE_FLOAT32;
+    bool picks = !state->blends && resampling->dtype != CORELANE_FLOAT32;
     TRY(outlet_plan(call, &state->outlet, shape, resampling->sources, resampling->dtype, !picks,
                     err));
     double terms = 0, inputs = (double)in->shape[0];
@@ -388,6 +388,20 @@ static struct mix plane_inputs(const struct resample_job *job, int64_t channel, 
     };
 }
 
+/* Tries the loop that needs no step between a float input and the output. */
+static bool stream_plane(const struct sweep *sweep, int64_t y_begin, int64_t y_end) {
+    const struct resample_job *job = sweep->job;
+    struct outlet *outlet = sweep->outlet;
+    struct mix mix = sweep->input;
+    mix.taps = &job->taps[Y];
+    mix.begin = y_begin;
+    mix.end = y_end;
+    return !job->state->blends && job->state->is_mixable && dtype_is_float(mix.dtype) &&
+           outlet->is_final && outlet->is_streamed && mix.planes && mix.taps->fewest &&
+           job->taps[X].fewest &&
+           job->along->stream_nearest(&job->table, &mix, outlet->streams, outlet->copies);
+}
+
 /* Makes the rows [y_begin, y_end) of plane z, while fetching the input of each next chunk. */
 static void sweep_plane(struct sweep *sweep, int64_t z, int64_t y_begin, int64_t y_end) {
     const struct resample_state *state = sweep->job->state;
@@ -456,7 +470,9 @@ static void resample_slab(const void *context, const struct slab *slab, struct o
             outlet_open(outlet, z, state->is_leaning ? 1 : count_copies(planes, z, slab->z_end),
                         band);
             sweep.input = plane_inputs(&job, slab->channel, z);
-            sweep_plane(&sweep, z, band, min_i64(band + state->band_rows, slab->y_end));
+            int64_t end = min_i64(band + state->band_rows, slab->y_end);
+            if (!stream_plane(&sweep, band, end))
+                sweep_plane(&sweep, z, band, end);
         }
     }
 }

@@ -146,7 +146,11 @@ struct filter_kernels {
     /* Applies a table along rows of floats. */
     void (*prepare_filter)(struct row_table *table);
     void (*filter)(const struct row_table *table, const struct rows *rows);
-    /* The same for one row and a table with no count above 1, moving elements of `size` bytes,
+    /* Filters the rows of a mix of float32 or float64, and appends them to each of the streams.
+     * Every output of both tables is one input, unchanged. It may decline by returning false. */
+    bool (*stream_nearest)(const struct row_table *table, const struct mix *mix,
+                           struct stream *streams, int copies);
+    /* A filter for one row and a table with no count above 1, moving elements of `size` bytes,
      * `step` bytes apart, unchanged. */
     void (*prepare_pick)(struct row_table *table, int size, int64_t step);
     void (*pick)(const struct row_table *table, int size, const void *in, int64_t step, void *out);

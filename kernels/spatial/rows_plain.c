@@ -105,6 +105,19 @@ static void filter(const struct row_table *table, const struct rows *rows) {
     }
 }
 
+static bool stream_nearest(const struct row_table *table, const struct mix *mix,
+                           struct stream *streams, int copies) {
+    for (int64_t j = mix->begin; j < mix->end; j++) {
+        for (int64_t i = 0; i < table->taps->length; i++) {
+            float value =
+                element(mix->dtype, mix_row(mix, 0, mix->taps->first[j]), table->taps->first[i]);
+            for (int c = 0; c < copies; c++)
+                stream_append(&mix_kernels_plain, &streams[c], (const char *)&value, sizeof value);
+        }
+    }
+    return true;
+}
+
 static void prepare_pick(struct row_table *table, int size, int64_t step) {
     (void)size;
     (void)step;
@@ -123,4 +136,5 @@ static void pick(const struct row_table *table, int size, const void *in, int64_
     FOR_SIZE(size, pick_sized, table->taps, in, step, out);
 }
 
-const struct filter_kernels filter_kernels_plain = {prepare_filter, filter, prepare_pick, pick};
+const struct filter_kernels filter_kernels_plain = {prepare_filter, filter, stream_nearest,
+                                                    prepare_pick, pick};

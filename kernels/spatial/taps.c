@@ -223,6 +223,7 @@ void taps_build(struct taps *taps, const struct axis_map *map, void *memory) {
     double *half = memory;
     *taps = (struct taps){.length = map->out_length,
                           .stride = axis_map_width(map),
+                          .fewest = INT32_MAX,
                           .low = INT32_MAX,
                           .first = (int32_t *)(half + blur_radius(map) + 1)};
     taps->count = taps->first + taps->length;
@@ -240,6 +241,7 @@ void taps_build(struct taps *taps, const struct axis_map *map, void *memory) {
         CHECK(span.count <= taps->stride);
         taps->first[j] = (int32_t)span.first;
         taps->count[j] = (int32_t)span.count;
+        taps->fewest = (int32_t)min_i64(taps->fewest, span.count);
         taps->most = (int32_t)max_i64(taps->most, span.count);
         if (span.count) {
             taps->low = (int32_t)min_i64(taps->low, span.first);

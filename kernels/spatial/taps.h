@@ -44,8 +44,8 @@ struct axis_map {
 struct taps {
     int64_t length;
     int32_t stride;
-    int32_t most;      /* the largest count */
-    int32_t low, high; /* only the inputs in [low, high) are used */
+    int32_t fewest, most; /* the smallest and largest count */
+    int32_t low, high;    /* only the inputs in [low, high) are used */
     int32_t *first, *count;
     float *weights;
 };

@@ -191,6 +191,37 @@ HARNESS_CHECK(spatial_streams_give_the_bytes_of_ordinary_stores) {
     }
 }
 
+HARNESS_CHECK(spatial_streamed_nearest_samples_match_their_twin) {
+    enum { COPIES = 3 };
+    for (int64_t length = 40; length <= 40 + HARNESS_MAX_TAIL; length++) {
+        harness_case("rows of %" PRId64, length);
+        corelane_dtype dtype = length % 2 ? F32 : CORELANE_FLOAT64;
+        struct axis_map map = {20 + random_below(harness_random(), length - 19), length,
+                               FILTER_NEAREST, .scaled_length = length};
+        struct taps taps;
+        struct row_table table = make_table(&map, &taps, length % 3 == 0);
+        struct mix mix = random_mix(dtype, taps.high, 1, 0);
+        mix.taps = &(struct taps){.first = (int32_t[MIX_OUTPUTS]){7, 7, 0}};
+        int64_t gap = MIX_OUTPUTS * length + 7, count = COPIES * gap;
+        float *outs[2] = {harness_array(F32, count), harness_array(F32, count)};
+        bool is_done = true;
+        for (int side = 0; side < 2; side++) {
+            const struct filter_kernels *kernels = filter_kernels_for(side ? isa : ISA_PLAIN);
+            memset(outs[side], 0, (size_t)count * sizeof(float));
+            struct stream streams[COPIES];
+            for (int c = 0; c < COPIES; c++)
+                streams[c].start = streams[c].at = (char *)(outs[side] + c * gap);
+            kernels->prepare_filter(&table);
+            is_done = kernels->stream_nearest(&table, &mix, streams, COPIES);
+            for (int c = 0; c < COPIES; c++)
+                stream_finish(&streams[c]);
+        }
+        mix_kernels_for(isa)->fence();
+        require(is_done == (isa == ISA_AVX512 || isa == ISA_EMULATED));
+        harness_expect_same(outs[1], outs[0], F32, is_done ? count : 0);
+    }
+}
+
 static struct run random_run(int round, int count, bool is_linear) {
     uint64_t *random = harness_random();
     struct run run = {.edge = (enum edge)(round % 3), .is_linear = is_linear, .count = count};

@@ -200,12 +200,18 @@ static void outputs_that_bypass_the_caches_are_whole(void **state) {
     } kinds[] = {{FILTER_LINEAR, CORELANE_FLOAT32},
                  {FILTER_AREA, CORELANE_FLOAT64},
                  {FILTER_NEAREST, CORELANE_FLOAT32},
+                 {FILTER_NEAREST_EXACT, CORELANE_FLOAT32},
                  {FILTER_NEAREST, CORELANE_INT32}};
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         struct resampling resampling;
         struct work work = {.resampling = &resampling};
-        make_input(&work, CORELANE_INT32, 4,
-                   (int64_t[]){1, 20, 50 + 100 * (int64_t)(kind == 1), 31}, &seed);
+        int64_t shape[] = {1, 33, kind == 1 ? 150 : 50, 41};
+        corelane_dtype dtype = kind == 3 ? CORELANE_FLOAT64 : CORELANE_INT32;
+        make_input(&work, dtype, 4, shape, &seed);
+        if (kind == 3) {
+            work.in.data = work.memory;
+            view_set_contiguous(&work.in);
+        }
         resampling_init(&resampling, &work.in, kinds[kind].dtype);
         for (int i = 0; i < 3; i++) {
             resampling.maps[i].filter = kinds[kind].filter;
