@@ -23,6 +23,7 @@ struct loops {
     int lanes;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 /* Twelve chains keep two multipliers with a latency of up to six cycles busy. */
 #define DEFINE_LOOPS(name, width, target)                                                          \
     typedef float name##_vector __attribute__((vector_size(width)));                               \
@@ -50,7 +51,6 @@ struct loops {
     }                                                                                              \
     static const struct loops name = {name##_store, name##_load, name##_multiply_add, (width) / 4}
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 DEFINE_LOOPS(baseline, 16, );
 #ifdef __x86_64__
 DEFINE_LOOPS(avx2, 32, __attribute__((target("avx2,fma"))));
