@@ -6,7 +6,14 @@
 #define HELD_MIN_TERMS 8 /* with fewer, the tiles are as fast */
 #define HELD_MAX_TERMS (VEC_REGISTERS >= 32 ? 16 : 12)
 #define WORDS (REAL_BYTES / 4)
-#define TINY_FETCH_BYTES 2048
+#define TINY_FETCH_BYTES 1024
+
+/* These kernels wait on memory, which gives one core a quarter more when it reads several places at
+ * once. So they take items from four parts of a run in turn. */
+SIMD_INLINE int64_t interleaved(int64_t turn, int64_t count) {
+    uint64_t at = turn, part = count < 4 ? 0 : (count / 4 - 1) | 1; /* odd, to spread over sets */
+    return (int64_t)(at < 4 * part ? at % 4 * part + at / 4 : at);
+}
 
 /* Each lane of c takes term t from the lanes of a and b that these name. */
 struct tiny {
@@ -54,8 +61,9 @@ SIMD_INLINE vec tiny_sum(const struct tiny *tiny, vec a, vec b, int terms) {
 }
 
 SIMD_INLINE void tiny_run(struct product p, struct tiny tiny, int terms, bool streams) {
-    for (int64_t item = 0, items = tiny.items; item < p.count; item += items) {
-        items = min_i64(items, p.count - item);
+    for (int64_t turn = 0, turns = (p.count - 1) / tiny.items + 1; turn < turns; turn++) {
+        int64_t item = interleaved(turn, turns) * tiny.items;
+        int64_t items = min_i64(tiny.items, p.count - item);
         char *c = p.c.data + item * p.c.item;
         fetch_to_l1(p.a.data, item * p.a.item + TINY_FETCH_BYTES);
         fetch_to_l1(p.b.data, item * p.b.item + TINY_FETCH_BYTES);
@@ -73,7 +81,8 @@ SIMD_INLINE void tiny_run(struct product p, struct tiny tiny, int terms, bool st
 
 /* A float32 4x4 has one row in each quad, so it needs only shuffles within quads. */
 SIMD_INLINE void multiply_4x4(struct product p, bool streams) {
-    for (int64_t item = 0; item < p.count; item++) {
+    for (int64_t turn = 0; turn < p.count; turn++) {
+        int64_t item = interleaved(turn, p.count);
         char *a = p.a.data + item * p.a.item, *b = p.b.data + item * p.b.item;
         char *c = p.c.data + item * p.c.item;
         fetch_to_l1(a, TINY_FETCH_BYTES);
@@ -96,11 +105,12 @@ SIMD_INLINE void multiply_4x4(struct product p, bool streams) {
 
 /* b stays in registers, one for each row, while the rows of a pass by. */
 SIMD_INLINE void multiply_held(struct product p, bool streams, int terms) {
-    int64_t items_ahead = TINY_FETCH_BYTES / (p.m * terms * REAL_BYTES) + 1;
+    int64_t items_ahead = (TINY_FETCH_BYTES - 1) / (p.m * terms * REAL_BYTES) + 1;
     int64_t a_ahead = p.count == 1 ? TINY_FETCH_BYTES : items_ahead * p.a.item;
     int64_t c_ahead = p.count == 1 ? TINY_FETCH_BYTES : items_ahead * p.c.item;
     int64_t b_step = p.b.item / p.m;
-    for (int64_t item = 0; item < p.count; item++) {
+    for (int64_t turn = 0; turn < p.count; turn++) {
+        int64_t item = interleaved(turn, p.count);
         char *a = p.a.data + item * p.a.item, *b = p.b.data + item * p.b.item;
         char *c = p.c.data + item * p.c.item;
         vec b_rows[HELD_MAX_TERMS];
