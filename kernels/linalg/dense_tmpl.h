@@ -84,10 +84,10 @@ static void copy(corelane_dtype dtype, struct matrices to, struct matrices from,
             int64_t j = 0;
             for (; j + LANES <= columns; j += LANES)
                 VEC(store)(real_at(to.data) + j, VEC(load)(real_at(from.data) + j));
-            if (j < columns)
-                VEC(store_first)
-            (real_at(to.data) + j, VEC(load_first)(real_at(from.data) + j, columns - j),
-             columns - j);
+            if (j < columns) {
+                vec tail = VEC(load_first)(real_at(from.data) + j, columns - j);
+                VEC(store_first)(real_at(to.data) + j, tail, columns - j);
+            }
         }
         return;
     }
@@ -136,6 +136,15 @@ static void exchange(struct matrices x, int64_t columns, const int32_t *pivots, 
     }
 }
 
-const struct DENSE_TABLE SIMD_NAME(DENSE_TABLE) = {{LANES, multiply, multiply_tiny, multiply_large,
-                                                    substitute, solve, factor_leaf, copy, is_finite,
-                                                    exchange}};
+const struct DENSE_TABLE SIMD_NAME(DENSE_TABLE) = {{
+    .lanes = LANES,
+    .multiply = multiply,
+    .multiply_tiny = multiply_tiny,
+    .multiply_large = multiply_large,
+    .substitute = substitute,
+    .solve = solve,
+    .factor_leaf = factor_leaf,
+    .copy = copy,
+    .is_finite = is_finite,
+    .exchange = exchange,
+}};

@@ -1,5 +1,5 @@
-/* Batched linear systems. A unit of work is one system. Many small ones go side by side through
- * the lanes of vectors; the others go one at a time through lu.h. */
+/* Batched linear systems. Many small ones go side by side through the lanes of vectors; the others
+ * go one at a time through lu.h. */
 #include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -36,6 +36,7 @@ struct solve {
     size_t scratch_bytes; /* for one thread, or for all if they share */
     size_t lu_bytes;      /* the part of it before the gathered sides */
     double item_ns;
+    int64_t unit; /* the systems in one unit of work */
 
     corelane_threads *threads;
     int64_t begin, end, chunk;
@@ -105,6 +106,7 @@ static void choose_method(struct solve *work, int threads) {
     int64_t repeats = batch_prefer_repeats(&repeating, A) ? batch_run_length(&repeating) : 1;
     double n = (double)work->n, k = (double)work->k, size = (double)real_bytes(work->dtype);
     work->uses_lanes = is_for_lanes(work, repeats);
+    work->unit = 1;
     if (work->uses_lanes) {
         work->item_ns = 5 + (n * (n + k) / 8 + n * n * (n / 3 + k) / 100) * size;
         work->scratch_bytes = dense_solve_scratch_bytes(work->n, work->k);
@@ -112,7 +114,10 @@ static void choose_method(struct solve *work, int threads) {
     }
     work->batch = repeating;
     double factor_ns = 800 + (n * n / 3 + n * n * n / 750) * size;
-    work->item_ns = factor_ns / (double)repeats + (n * k / 8 + n * n * k / 150) * size;
+    double sides_ns = 20 + (n * k / 8 + n * n * k / 150) * size;
+    work->item_ns = factor_ns / (double)repeats + sides_ns;
+    /* Each range that is dealt out factors a repeated matrix again, so it must be worth that. */
+    work->unit = (int64_t)fmin((double)repeats, 1 + 4 * factor_ns / sides_ns);
     work->shares_threads = work->batch.count / repeats < 2 * threads &&
                            (work->n >= 256 || work->batch.count < threads);
     int64_t columns = GATHERED_COLUMNS * (work->shares_threads ? threads : 1);
@@ -142,7 +147,7 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
         return fail(err, CORELANE_NO_MEMORY, "a is %s, too large to factor",
                     shape_text(a->ndim, a->shape).text);
     choose_method(&work, threads);
-    call->extent = batch->count;
+    call->extent = (batch->count + work.unit - 1) / work.unit;
     call->cost_ns = (double)batch->count * work.item_ns;
     call->scratch_bytes = work.scratch_bytes * (work.shares_threads ? 1 : threads);
     return CORELANE_OK;
@@ -323,8 +328,7 @@ static corelane_status name_failure(const corelane_call *call, long long failure
 }
 
 static corelane_status run(corelane_call *call, corelane_error *err) {
-    struct solve work = {
-        .begin = call->begin, .end = call->end, .scratch = call->scratch, .failure = NO_FAILURE};
+    struct solve work = {.scratch = call->scratch, .failure = NO_FAILURE};
     TRY(gather_operands(&work, call, err));
     if (work.batch.count == 0 || work.n == 0) {
         const corelane_view *status = call->outputs[OUT_STATUS];
@@ -333,6 +337,8 @@ static corelane_status run(corelane_call *call, corelane_error *err) {
         return CORELANE_OK;
     }
     choose_method(&work, corelane_threads_count(call->threads));
+    work.begin = call->begin * work.unit;
+    work.end = min_i64(call->end * work.unit, work.batch.count);
     corelane_threads *threads =
         threads_for_cost(call->threads, (double)(work.end - work.begin) * work.item_ns);
     if (!work.uses_lanes && !product_has_large_kernel())

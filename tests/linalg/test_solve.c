@@ -127,6 +127,18 @@ static void small_systems_give_the_same_bytes_at_any_layout(void **state) {
     assert_memory_equal(alone.outputs[X].data, shared.outputs[X].data, view_bytes(&b));
 }
 
+static void shared_matrix_is_dealt_out_only_if_the_sides_outweigh_it(void **state) {
+    (void)state;
+    corelane_view a = array_of(F32, SHAPE(40, 40), NULL);
+    for (int64_t count = 20; count <= 2000; count *= 100) {
+        corelane_view b = array_of(F32, SHAPE(count, 40), NULL);
+        struct job job = {.is_vector = true, .threads = 2, .pieces = 3};
+        assert_ok(job_run(&job, &op_solve, &a, &b, &err));
+        assert_int_equal(job.extent > 1, count == 2000);
+        assert_solves(&a, &job.outputs[X], &b, 1);
+    }
+}
+
 static void bad_systems_are_named_or_left_as_nan(void **state) {
     (void)state;
     for (corelane_dtype dtype = F32; dtype <= F64; dtype++) {
@@ -236,6 +248,8 @@ int run_solve_tests(void) {
         cmocka_unit_test_teardown(small_systems_are_solved_in_any_layout, release_all),
         cmocka_unit_test_teardown(large_systems_are_solved_in_any_layout, release_all),
         cmocka_unit_test_teardown(small_systems_give_the_same_bytes_at_any_layout, release_all),
+        cmocka_unit_test_teardown(shared_matrix_is_dealt_out_only_if_the_sides_outweigh_it,
+                                  release_all),
         cmocka_unit_test_teardown(bad_systems_are_named_or_left_as_nan, release_all),
         cmocka_unit_test_teardown(one_bad_system_harms_no_other_at_any_size, release_all),
         cmocka_unit_test_teardown(overflowing_solution_is_not_passed_as_solved, release_all),
