@@ -70,10 +70,16 @@ def zoom_up(mode: str, at_least: float, bench: Bench) -> None:
 
 def large_bmm(batch: int, n: int, bench: Bench) -> None:
     workload = workloads.bmm(batch, n)
+    peers = {OPENBLAS: workloads.plain_bmm(workload, bench.cores)}
+    if batch > 1:
+        peers["PyTorch"] = workload.peers["PyTorch"]
     with corelane.Pool(1, bench.cores) as pool:
-        peers = {OPENBLAS: workloads.plain_bmm(workload, bench.cores)}
-        ours = workload.on(pool)
-        bench.compare(workload.name, ours, peers, workload.check, at_least=0.95, work=workload.work)
+        times = bench.race({OURS: workload.on(pool), **peers}, workload.check)
+    ours = times.pop(OURS)
+    blas = {OPENBLAS: times.pop(OPENBLAS)}
+    bench.record(workload.name, ours, blas, at_least=0.95, work=workload.work)
+    if times:
+        bench.record(f"{workload.name}, beside PyTorch", ours, times)
 
 
 def large_solve(bench: Bench) -> None:
@@ -111,6 +117,7 @@ ROWS = {
     "bmm_5000x5000": partial(large_bmm, 1, 5000),
     "solve_4x4": lambda bench: beside_peers(bench, workloads.solve(100_000, 4, 6), 4),
     "solve_16x16": lambda bench: beside_peers(bench, workloads.solve(10_000, 16, 4), 4),
+    "solve_23x23": lambda bench: beside_peers(bench, workloads.solve(10_000, 23, 1), None),
     "solve_64x64": lambda bench: beside_peers(bench, workloads.solve(1000, 64, 8), 2),
     "solve_2000x2000": large_solve,
     "sigmoid_large": lambda bench: beside_peers(

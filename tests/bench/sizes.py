@@ -21,8 +21,11 @@ AVX2_WORKLOADS = {
     "zoom": partial(workloads.zoom_up, "linear"),
     "bmm_4x4": partial(workloads.bmm, 100_000, 4),
     "bmm_16x16": partial(workloads.bmm, 10_000, 16),
+    "bmm_64x64": partial(workloads.bmm, 1000, 64),
     "solve_4x4": partial(workloads.solve, 100_000, 4, 6),
     "solve_16x16": partial(workloads.solve, 10_000, 16, 4),
+    "solve_64x64": partial(workloads.solve, 1000, 64, 8),
+    "solve_2000x2000": partial(workloads.solve, 1, 2000, 16),
 }
 
 

@@ -124,7 +124,7 @@ def solve(batch: int, n: int, columns: int) -> Workload:
             assert (residual / scale).max() < 2e-5, f"backward error {(residual / scale).max()}"
 
     return Workload(
-        f"solve {_count(batch)} {n}×{n}, {columns} columns",
+        f"solve {_count(batch)} {n}×{n}, {columns} column{'s' * (columns > 1)}",
         "solve",
         [a, b],
         {
