@@ -6,6 +6,9 @@
 
 /* Longer jobs wait for an idle lane rather than behind another job. */
 #define MAX_STACKED_JOB_NS (2500 * NS_PER_US)
+/* About what one coordinator can deal in that time. More in hand would speed nothing up, and would
+ * only hold more memory and leave every job's records cold by the time that it is answered. */
+#define MAX_STACKED_JOBS 2048
 /* The most lane time that a client can save up by being idle. The others wait while it is spent. */
 #define MAX_CREDIT_NS (10 * NS_PER_MS)
 
@@ -100,7 +103,8 @@ static bool advance_ready(struct core *core, struct round *round, struct job *jo
     struct needs needs = history ? history->needs : (struct needs){.parts = 1};
     struct lane *lane = idle_lane_for(core, job, needs.parts);
     bool can_stack = history && history->run_ns < MAX_STACKED_JOB_NS && needs.parts == 1 &&
-                     job->timeout_ms == 0 && job->attempts == 0;
+                     job->timeout_ms == 0 && job->attempts == 0 &&
+                     core->running < core->config.lane_count + MAX_STACKED_JOBS;
     if (!lane && can_stack && !round->needs_idle_lane)
         lane = TAILQ_FIRST(&core->open);
     if (!lane) {
