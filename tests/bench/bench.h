@@ -25,6 +25,9 @@ EXPORTED double plain_bmm(const float *a, const float *b, float *c, int64_t batc
 EXPORTED double plain_solve(float *a, float *b, int *pivots, int64_t n, int64_t columns,
                             int64_t threads);
 
+/* core_cost.c: the scheduler's core takes `jobs`, a multiple of 4, and then sees them through. */
+EXPORTED double core_cost_seconds(int64_t jobs, int64_t lanes);
+
 /* c_api.c: a pool with float32 inputs in its shared memory, used through the public header. */
 struct session;
 EXPORTED struct session *session_open(int64_t workers, int64_t threads);

@@ -2,14 +2,14 @@ if not is_variable('corelane')
   subdir_done()
 endif
 
-bench_dependencies = [corelane, libm, threads]
+bench_dependencies = [corelane, core, libm, threads]
 foreach name : get_option('blas')
   bench_dependencies += dependency(name)
 endforeach
 
 shared_module(
   'bench',
-  files('c_api.c', 'limits.c', 'plain_blas.c'),
+  files('c_api.c', 'core_cost.c', 'limits.c', 'plain_blas.c'),
   # The peak rate is that of fused multiplies and adds.
   c_args: '-ffp-contract=fast',
   dependencies: bench_dependencies,

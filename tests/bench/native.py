@@ -1,4 +1,4 @@
-"""The benchmarks' C parts: limits.c, plain_blas.c and c_api.c."""
+"""The benchmarks' C parts: see bench.h."""
 
 import contextlib
 import ctypes

@@ -2,9 +2,14 @@
 
 A tiny job adds two numbers. corelane's are submitted from C, and the peer is Python's
 `ProcessPoolExecutor` with as many workers. With the option `more`, submits share their writes.
+
+The core's cost is that of the scheduler's policy alone, with simulated workers that answer at once.
+The jobs form diamonds, each writes a block, and all are submitted before the first ends. Each size
+is set beside the cheapest of the four, so a ratio of 0.5 would be twice the cost.
 """
 
 import operator
+import statistics
 import subprocess
 import sys
 import time
@@ -14,7 +19,7 @@ from functools import partial
 import numpy as np
 
 from .measure import Bench, Timed, agree
-from .native import Session
+from .native import Session, call
 
 CORES = ("all",)
 
@@ -77,4 +82,25 @@ def pool_open(bench: Bench) -> None:
     )
 
 
-ROWS = {"tiny_jobs": tiny_jobs, "round_trip": round_trip, "pool_open": pool_open}
+def core_cost(bench: Bench) -> None:
+    def per_job(jobs: int, workers: int) -> Timed:
+        return Timed(call("core_cost_seconds", jobs, workers) / jobs)
+
+    contenders = {
+        f"{jobs:,} jobs on {workers} workers": partial(per_job, jobs, workers)
+        for jobs in (10**4, 10**6)
+        for workers in (2, 256)
+    }
+    times = bench.race(contenders, None)
+    cheapest = min(times, key=lambda name: statistics.median(times[name]))
+    peer = {cheapest: times.pop(cheapest)}
+    for name, ours in times.items():
+        bench.record(f"the core's cost per job, {name}", ours, peer, at_least=0.5, cores=1)
+
+
+ROWS = {
+    "tiny_jobs": tiny_jobs,
+    "round_trip": round_trip,
+    "pool_open": pool_open,
+    "core_cost": core_cost,
+}
