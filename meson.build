@@ -42,9 +42,7 @@ xxhash = dependency('libxxhash')
 
 fs = import('fs')
 foreach folder : ['proto', 'kernels', 'worker', 'scheduler', 'client', 'cli', 'python', 'examples']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+  subdir(folder)
 endforeach
 if get_option('tests')
   subdir('tests')

@@ -37,13 +37,7 @@ cli_sources = manifest_sources + files(
 )
 cli_include = include_directories('.')
 cli_dependencies = [cc.find_library('csv', has_headers: 'csv.h'), jansson, libm, xxhash]
-if fs.exists('machine/meson.build')
-  subdir('machine')
-endif
-
-if not is_variable('corelane')
-  subdir_done()
-endif
+subdir('machine')
 
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, dependencies: [corelane] + cli_dependencies),

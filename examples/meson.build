@@ -1,7 +1,3 @@
-if not is_variable('corelane')
-  subdir_done()
-endif
-
 # Each program, with the arguments that make it a quick test. It checks its own results.
 example_arguments = {
   'bmm': ['0', '0', '6', '150'],

@@ -2,7 +2,7 @@
 # Meson's python module is not used: before 1.2.3 it cannot inspect Python 3.12.
 python = find_program('python3', required: get_option('python'))
 has_python = false
-if python.found() and is_variable('corelane')
+if python.found()
   python_facts = run_command(
     python,
     'locate.py',

@@ -16,7 +16,5 @@ foreach folder : [
   'proto', 'harness', 'spatial', 'layout', 'linalg', 'pointwise', 'intensity', 'io', 'machine',
   'sim', 'client', 'loader', 'cli', 'fuzz', 'bench',
 ]
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+  subdir(folder)
 endforeach

@@ -1,7 +1,3 @@
-if not is_variable('corelane')
-  subdir_done()
-endif
-
 bench_dependencies = [corelane, core, libm, threads]
 foreach name : get_option('blas')
   bench_dependencies += dependency(name)

@@ -1,7 +1,3 @@
-if not is_variable('corelane_command')
-  subdir_done()
-endif
-
 gate_plugin = shared_module('gate', 'gate.c', include_directories: [root_include, kernel_include])
 drive = static_library('drive', 'drive.c', dependencies: [support, jansson])
 

@@ -1,7 +1,3 @@
-if not is_variable('corelane')
-  subdir_done()
-endif
-
 foreach name : ['delivery', 'cache']
   test(
     'loader_' + name,
