@@ -39,6 +39,32 @@ uint64_t budget_room_at_rest(const struct core *core, const struct client *clien
                        client->settled_bytes);
 }
 
+/* Many lanes could fill the budget with intermediates and leave no room for the jobs that would
+ * free them. So a job that may add one must leave as much room as they would then all take, or
+ * else run alone. */
+bool budget_leaves_headroom(const struct core *core, const struct job *job,
+                            const struct needs *needs) {
+    const struct client *client = job->client;
+    bool ends_graph = job->readers == 0 && job->warm_lane >= 0;
+    if (client->feeding_bytes == 0 || client->running == 0 || needs->block_bytes == 0 ||
+        job->task.size == 0 || ends_graph)
+        return true;
+    return needs_bytes(needs) + needs->block_bytes + client->feeding_bytes <=
+           budget_room(core, client);
+}
+
+static void count_feeding(struct job *job) {
+    bool feeds = job->readers > 0 && job->task.size > 0 && job->extent;
+    uint64_t bytes = feeds ? job->extent->block.bytes : 0;
+    job->client->feeding_bytes += bytes - job->feeding_bytes;
+    job->feeding_bytes = bytes;
+}
+
+void budget_count_reader(struct job *job, int change) {
+    job->readers += (uint32_t)change;
+    count_feeding(job);
+}
+
 /* Takes an arena out of the totals before a change (-1), and puts it back afterwards (+1). */
 static void count_arena(struct core *core, const struct arena *arena, uint64_t sign) {
     core->block_bytes += sign * arena->bytes[EXTENT_USED];
@@ -76,6 +102,7 @@ bool budget_take_block(struct core *core, struct job *job, uint64_t bytes) {
     count_arena(core, arena, -1);
     job->extent = arena_take(arena, bytes);
     count_arena(core, arena, 1);
+    count_feeding(job);
     if (job->extent)
         return true;
     ask_for_segment(core, job, bytes);
@@ -105,6 +132,7 @@ void budget_shrink_block(struct core *core, struct job *job, uint64_t bytes) {
     count_arena(core, &client->arena, -1);
     job->extent = arena_shrink(&client->arena, job->extent, round_up(bytes, ARENA_PAGE_BYTES));
     count_arena(core, &client->arena, 1);
+    count_feeding(job);
     if (job->state == JOB_ENDED) {
         client->settled_bytes -= before - core->block_bytes;
         core->settled_bytes -= before - core->block_bytes;

@@ -84,6 +84,7 @@ static void forget_departed_clients(struct core *core) {
         if (!client->has_left || client->unfinished > 0)
             continue;
         table_each(&client->jobs, release_entry, core);
+        CHECK(client->feeding_bytes == 0);
         budget_drop_client(core, client);
         TAILQ_REMOVE(&core->clients, client, link);
         table_free(&client->jobs);

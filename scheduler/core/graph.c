@@ -138,6 +138,7 @@ static void finish(struct core *core, struct job *job) {
     for (uint32_t i = 0; i < job->edge_count; i++) {
         struct edge *edge = &job->edges[i];
         unlink_edge(edge);
+        budget_count_reader(edge->to, -1);
         if (i >= job->kept_count || job->status != CORELANE_OK) {
             drop_reference(core, edge->to);
             edge->to = NULL;
@@ -231,6 +232,7 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
         struct edge *edge = &job->edges[i];
         *edge = (struct edge){.from = job, .to = input, .is_linked = input->state != JOB_ENDED};
         input->references++;
+        budget_count_reader(input, 1);
         if (edge->is_linked) {
             LIST_INSERT_HEAD(&input->dependants, edge, link);
             job->inputs_pending++;

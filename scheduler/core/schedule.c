@@ -84,6 +84,8 @@ static bool advance_starved(struct core *core, struct round *round, struct job *
         round->is_memory_held = needs_bytes(needs) <= at_rest;
         return false;
     }
+    if (!budget_leaves_headroom(core, job, needs))
+        return false;
     struct lane *lane = job->task.size > 0 ? idle_lane_for(core, job, needs->parts) : NULL;
     if (job->task.size > 0 && !lane) {
         round->needs_idle_lane = true;
@@ -98,7 +100,8 @@ static bool advance_ready(struct core *core, struct round *round, struct job *jo
     const struct history *history = history_of(core, job);
     const struct job *starved = queue_first(&job->client->starved);
     bool is_tight = round->is_memory_held || (starved && job_precedes(starved, job));
-    if (history && (is_tight || needs_bytes(&history->needs) > budget_room(core, job->client)))
+    if (history && (is_tight || needs_bytes(&history->needs) > budget_room(core, job->client) ||
+                    !budget_leaves_headroom(core, job, &history->needs)))
         history = NULL;
     struct needs needs = history ? history->needs : (struct needs){.parts = 1};
     struct lane *lane = idle_lane_for(core, job, needs.parts);

@@ -37,7 +37,9 @@ struct job {
     TAILQ_ENTRY(job) link; /* in a queue, `dealing`, `ending` or `garbage` */
 
     uint32_t inputs_pending, edge_count, kept_count;
-    int32_t warm_lane; /* that wrote its latest input, or -1 */
+    uint32_t readers;       /* unfinished jobs that depend on it */
+    uint64_t feeding_bytes; /* its block, while that is an intermediate: computed, and to be read */
+    int32_t warm_lane;      /* that wrote its latest input, or -1 */
     struct edge *edges;
     LIST_HEAD(, edge) dependants;
 
@@ -73,6 +75,7 @@ struct client {
     struct arena arena;
     uint64_t last_id, unfinished, running, finished;
     uint64_t settled_bytes; /* blocks of jobs that have ended */
+    uint64_t feeding_bytes;
     uint64_t busy_ns, share_ns;
 
     struct block wanted_segment; /* being made, for `segment_job` */
@@ -181,6 +184,9 @@ uint64_t budget_limit(const struct core *core, const struct client *client);
 bool budget_refuse_if_hopeless(struct core *core, struct job *job);
 uint64_t budget_room(const struct core *core, const struct client *client);
 uint64_t budget_room_at_rest(const struct core *core, const struct client *client);
+bool budget_leaves_headroom(const struct core *core, const struct job *job,
+                            const struct needs *needs);
+void budget_count_reader(struct job *job, int change);
 bool budget_take_block(struct core *core, struct job *job, uint64_t bytes);
 void budget_shrink_block(struct core *core, struct job *job, uint64_t bytes);
 void budget_set_scratch(struct core *core, struct lane *lane, uint64_t bytes);

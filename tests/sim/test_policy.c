@@ -185,6 +185,44 @@ static void eight_jobs_of_100_mib_run_two_at_a_time_in_256_mib(void **state) {
     assert_int_equal(core_memory_status(world.core).peak_bytes, 200 * MIB);
 }
 
+/* Returns the last job of the last chain. */
+static struct sim_job *submit_chains(struct sim_client *client, int count, const uint64_t *mib) {
+    struct sim_job *last = NULL;
+    for (int chain = 0; chain < count; chain++) {
+        last = NULL;
+        for (uint64_t step = 0; mib[step] > 0; step++) {
+            struct sim_job *input = last;
+            last = JOB(client, .run_ns = 10 * MS, .block_bytes = mib[step] * MIB, .signature = step,
+                       .inputs = {input}, .input_count = input != NULL);
+            if (input)
+                client_release(input);
+        }
+        client_release(last);
+    }
+    return last;
+}
+
+static void many_lanes_do_not_fill_the_budget_with_graphs_that_cannot_go_on(void **state) {
+    (void)state;
+    struct sim_client *client = open_pool(16, 25 * MIB);
+    const uint64_t shapes[][5] = {{10, 10}, {2, 7, 7, 1}, {1, 2, 4, 8}, {3, 3, 3, 3}};
+    for (size_t i = 0; i < 2 * COUNT_OF(shapes); i++) { /* each without a history, then with */
+        struct sim_job *last = submit_chains(client, 20, shapes[i / 2]);
+        world_run();
+        assert_int_equal(client->stalls, 0);
+        assert_ended(last, CORELANE_OK, "");
+    }
+}
+
+static void graphs_run_side_by_side_when_tensors_hold_most_of_the_budget(void **state) {
+    (void)state;
+    struct sim_client *client = open_pool(4, 64 * MIB);
+    JOB(client, .is_bare = true, .block_bytes = 48 * MIB);
+    struct sim_job *last = submit_chains(client, 8, (uint64_t[]){1, 1, 1, 0});
+    world_run();
+    assert_int_equal(ended_ms(last), 8 * 30 / 4);
+}
+
 static void a_job_that_can_never_fit_is_refused_with_both_figures(void **state) {
     (void)state;
     struct sim_client *client = open_pool(2, 256 * MIB);
@@ -392,6 +430,10 @@ int main(void) {
                                   close_pool),
         cmocka_unit_test_teardown(a_client_that_was_idle_cannot_save_up_much_time, close_pool),
         cmocka_unit_test_teardown(eight_jobs_of_100_mib_run_two_at_a_time_in_256_mib, close_pool),
+        cmocka_unit_test_teardown(many_lanes_do_not_fill_the_budget_with_graphs_that_cannot_go_on,
+                                  close_pool),
+        cmocka_unit_test_teardown(graphs_run_side_by_side_when_tensors_hold_most_of_the_budget,
+                                  close_pool),
         cmocka_unit_test_teardown(a_job_that_can_never_fit_is_refused_with_both_figures,
                                   close_pool),
         cmocka_unit_test_teardown(
