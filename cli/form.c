@@ -97,6 +97,9 @@ static void add_inputs(struct form *form, char **synopsis, char **details) {
             continue;
         char *name = text_copy(json_member_text(entry, "name"));
         bool is_like = strcmp(name, "key_dst") == 0;
+        size_t length = strlen(name);
+        if (!has_ports && length > 4 && strcmp(name + length - 4, "_key") == 0)
+            name[length - 4] = '\0';
         for (char *letter = name; *letter; letter++)
             *letter = (char)toupper((unsigned char)*letter);
         if (is_like) {

@@ -52,8 +52,9 @@ corelane_command = executable(
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )
 
+manual_pages = []
 if meson.can_run_host_binaries()
-  custom_target(
+  manual_pages += custom_target(
     output: 'corelane.1',
     command: executable('manual', 'shell/manual.c', dependencies: cli),
     capture: true,

@@ -125,6 +125,21 @@ static bool add_operand(struct gather *gather, const char *path) {
     return add_lone_file(gather, text_copy(path));
 }
 
+/* Labels that come in as images would be blended and windowed without a word. */
+static void warn_of_unmarked_labels(const struct dataset *dataset) {
+    for (size_t i = 0; i < dataset->input_count; i++) {
+        const char *path = dataset->inputs[i].path, *tail = path + strlen(path);
+        for (int slashes = 0; tail > path && (slashes += tail[-1] == '/') < 2;)
+            tail--;
+        if (dataset_sounds_like_label(tail)) {
+            print_warning("%s is treated as an image; if it holds categories, add --label, or pair "
+                          "it with --input image=DIR --input label=DIR",
+                          path);
+            return;
+        }
+    }
+}
+
 /* ---- Paired folders ---- */
 
 struct source {
@@ -233,6 +248,8 @@ static bool add_inputs(struct gather *gather, size_t operand_count) {
         return refuse(&gather->err, "--section needs a JSON manifest");
     if (gather->has_manifest)
         respell_keys(gather->dataset, gather->pipeline_text);
+    else if (operand_count > 1 && !arguments->label)
+        warn_of_unmarked_labels(gather->dataset);
     if (arguments->label && (operand_count == 1 || gather->dataset->key_count > 1))
         return refuse(
             &gather->err,

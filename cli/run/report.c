@@ -162,7 +162,8 @@ static void print_plan(const struct batch *batch) {
         outputs_free(&outputs);
     }
     const json_t *workers = json_object_get(batch->layout, "workers");
-    size_t count = json_array_size(workers), threads = 0, planned = batch->counts[OUTCOME_PLANNED];
+    size_t count = json_array_size(workers), threads = 0;
+    size_t planned = batch->counts[OUTCOME_PLANNED] + batch->counts[OUTCOME_FAILED];
     for (size_t i = 0; i < count; i++)
         threads += (size_t)member_number(json_array_get(workers, i), "threads");
     printf("Layout: %zu worker%s, %zu thread%s in all\n", count, plural(count), threads,

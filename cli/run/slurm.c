@@ -90,7 +90,8 @@ static char *make_script(const struct array *array, const char *program) {
     FILE *script = open_memstream(&text, &bytes);
     if (!script)
         return NULL;
-    fputs("#!/bin/sh\nstem=", script);
+    /* A server on this machine is no part of a task's allocation. */
+    fputs("#!/bin/sh\nunset CORELANE_SOCKET\nstem=", script);
     put_word(script, array->folder);
     fputs("/${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID\nexec >\"$stem.json\" 2>>\"$stem.log\"\ncd ",
           script);

@@ -5,7 +5,7 @@ windows and crops them, and writes `.nii.gz`. Its time is the whole command's, s
 The peers run one process a core with one thread each, already started and warm, in float32, with
 gzip level 1. The pairs are the real scans in `CORELANE_TEST_DATA`, or phantoms where that is
 absent. Peak memory adds up the resident peaks of all of a contender's processes. The large volume
-is run once, for its memory.
+is run once, for its memory. The small files are in `/dev/shm` if it has room.
 """
 
 import contextlib
@@ -17,6 +17,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -172,11 +173,18 @@ def large_volume(bench: Bench) -> None:
 
 
 def many_files(bench: Bench) -> None:
-    pipeline, out = bench.folder / "flip.yaml", bench.folder / "out"
+    memory = pathlib.Path("/dev/shm")
+    has_room = memory.is_dir() and shutil.disk_usage(memory).free > 2**30
+    with tempfile.TemporaryDirectory(dir=memory if has_room else bench.folder) as folder:
+        race_file_counts(bench, pathlib.Path(folder))
+
+
+def race_file_counts(bench: Bench, root: pathlib.Path) -> None:
+    pipeline, out = root / "flip.yaml", root / "out"
     pipeline.write_text("- flip: {spatial_axis: 0}\n")
     values = np.arange(512, dtype=np.int16).reshape(1, 8, 8, 8)
     for folder in range(100):
-        first = bench.folder / "in" / str(folder) / "0.npy"
+        first = root / "in" / str(folder) / "0.npy"
         first.parent.mkdir(parents=True)
         np.save(first, values)
         for index in range(1, 1000):
@@ -184,7 +192,7 @@ def many_files(bench: Bench) -> None:
     peaks = {}
 
     def run(count: int) -> Timed:
-        folders = [bench.folder / "in" / str(folder) for folder in range(count // 1000)]
+        folders = [root / "in" / str(folder) for folder in range(count // 1000)]
         shutil.rmtree(out, ignore_errors=True)
         seconds, peaks[count] = watch(our_command(bench, pipeline, *folders, "-o", out))
         agree(0)(np.load(out / folders[-1].name / "999.npy"), values[:, ::-1])

@@ -5,6 +5,9 @@ cli_test_env = test_env
 cli_test_env.set('CORELANE_COMMAND', corelane_command.full_path())
 cli_test_env.set('CORELANE_TEST_GATE', gate_plugin.full_path())
 cli_test_env.set('CORELANE_TEST_PIPELINES', meson.project_source_root() / 'examples/pipelines')
+foreach page : manual_pages
+  cli_test_env.set('CORELANE_TEST_MANUAL', page.full_path())
+endforeach
 
 foreach name : ['manifest', 'operate', 'resume', 'run']
   dependencies = [support, name == 'manifest' ? cli : jansson]
@@ -12,7 +15,7 @@ foreach name : ['manifest', 'operate', 'resume', 'run']
     'cli_' + name,
     executable('test_' + name, 'test_' + name + '.c', link_with: drive, dependencies: dependencies),
     env: cli_test_env,
-    depends: [corelane_command, gate_plugin] + helper_programs,
+    depends: [corelane_command, gate_plugin] + helper_programs + manual_pages,
     suite: 'cli',
     timeout: 120,
   )

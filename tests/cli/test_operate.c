@@ -196,6 +196,22 @@ static void completion_offers_commands_flags_and_choices(void **state) {
     assert_string_equal(cli("complete", "--", "zoom", "").out, "");
 }
 
+static void the_man_page_has_every_flag_of_run(void **state) {
+    (void)state;
+    const char *path = getenv("CORELANE_TEST_MANUAL");
+    if (!path)
+        skip();
+    char *page = (char *)read_bytes(path, NULL), *end = page;
+    for (const char *letter = page; *letter; letter++) /* drop roff's escapes */
+        if (*letter != '\\' && *letter != '&')
+            *end++ = *letter;
+    *end = '\0';
+    char *flags = (char *)cli("complete", "--", "run", "--").out;
+    require(count_in(flags, "\n") > 20);
+    for (const char *flag; (flag = strsep(&flags, "\n"));)
+        require(strstr(page, flag));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cli_test(nearest_zoom_keeps_int32_values_from_file_to_file),
@@ -212,6 +228,7 @@ int main(void) {
         cli_test(a_plug_in_gets_flags_help_and_a_trace),
         cli_test(every_listed_operation_is_described),
         cli_test(completion_offers_commands_flags_and_choices),
+        cli_test(the_man_page_has_every_flag_of_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

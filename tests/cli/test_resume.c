@@ -47,6 +47,19 @@ static void a_rerun_does_only_what_is_missing_or_outdated(void **state) {
     expect(cli(RUN, "out"), 0, "6 done");
 }
 
+static void a_rebuilt_plug_in_makes_its_outputs_outdated(void **state) {
+    (void)state;
+    size_t bytes;
+    const char *plugin = read_bytes(getenv("CORELANE_TEST_GATE"), &bytes);
+    write_bytes("gate.so", plugin, bytes);
+    write_gated_dataset();
+    write_text("open", "");
+    expect(cli(RUN, "out", "--plugin", "gate.so"), 0, "5 done");
+    expect(cli(RUN, "out", "--plugin", "gate.so"), 0, "5 up to date");
+    require(utimensat(AT_FDCWD, "gate.so", (struct timespec[]){{1}, {1}}, 0) == 0);
+    expect(cli(RUN, "out", "--plugin", "gate.so"), 0, "5 done");
+}
+
 static void a_project_can_move_but_other_inputs_are_never_taken_for_its_own(void **state) {
     (void)state;
     write_text("p.yaml", RANDOM_CROP);
@@ -224,6 +237,7 @@ static void an_output_that_does_not_fit_is_absent(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cli_test(a_rerun_does_only_what_is_missing_or_outdated),
+        cli_test(a_rebuilt_plug_in_makes_its_outputs_outdated),
         cli_test(a_project_can_move_but_other_inputs_are_never_taken_for_its_own),
         cli_test(damaged_or_newer_records_cost_only_repeated_work),
         cli_test(draws_follow_the_seed_and_the_sample_alone),
