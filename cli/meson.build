@@ -36,7 +36,9 @@ cli_sources = manifest_sources + files(
   'shell/complete.c',
 )
 cli_include = include_directories('.')
-cli_dependencies = [cc.find_library('csv', has_headers: 'csv.h'), jansson, libm, xxhash]
+cli_dependencies = [
+  cc.find_library('csv', has_headers: 'csv.h'), dependency('iconv'), jansson, libm, xxhash,
+]
 subdir('machine')
 
 cli = declare_dependency(
