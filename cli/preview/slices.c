@@ -25,7 +25,8 @@ static double read_half(uint16_t bits) {
 
 static double read_value(const corelane_view *view, int64_t channel, const int64_t index[3]) {
     int64_t offset = channel * view->strides[0];
-    for (int axis = 0; axis < 3 && axis + 1 < view->ndim; axis++) offset += index[axis] * view->strides[axis + 1];
+    for (int axis = 0; axis < 3 && axis + 1 < view->ndim; axis++)
+        offset += index[axis] * view->strides[axis + 1];
     const void *at = (const char *)view->data + offset;
     switch (view->dtype) {
     case CORELANE_BOOL:

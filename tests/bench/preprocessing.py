@@ -63,7 +63,7 @@ def make_pairs(bench: Bench) -> tuple[str, list[Pair]]:
 
 
 def check_labels(ours: np.ndarray, theirs: np.ndarray) -> None:
-    """Midway between two of the source's voxels either is right, so a neighbour's value may show."""
+    """Midway between two voxels either is right, so a neighbour's value may show."""
     assert ours.shape == theirs.shape, f"shapes {ours.shape} and {theirs.shape}"
     where = np.argwhere(ours != theirs)
     values, padded = ours[tuple(where.T)], np.pad(theirs, 1, "edge")

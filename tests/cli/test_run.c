@@ -55,8 +55,11 @@ static void paired_folders_and_a_manifest_give_the_same_files(void **state) {
     assert_int_equal(count_files("listed", "paired"), 4);
     assert_int_equal(read_bytes("paired/labels/0.nii", NULL)[NIFTI_TYPE_AT], 8);
     assert_int_equal(read_bytes("paired/images/0.nii", NULL)[NIFTI_TYPE_AT], 16);
-    expect(cli("run", "p.yaml", "set", "-o", "mixed"), 0, "set/labels/0.nii is treated as an image");
-    require(!strstr(expect(cli("run", "p.yaml", "set/labels", "--label", "-o", "alone"), 0, "2 done").err, "warning"));
+    expect(cli("run", "p.yaml", "set", "-o", "mixed"), 0,
+           "set/labels/0.nii is treated as an image");
+    require(!strstr(
+        expect(cli("run", "p.yaml", "set/labels", "--label", "-o", "alone"), 0, "2 done").err,
+        "warning"));
     assert_int_equal(count_files("alone", "paired/labels"), 2);
 
     write_scans("set/images", 3);
