@@ -182,6 +182,7 @@ static void a_tensor_that_its_bytes_do_not_back_is_malformed(void **state) {
         cases[i] = (struct ref){.view = two_by_three(), .bytes = {"twelve bytes", 12}};
     cases[0].bytes.size = 11;
     cases[1].view.strides[0] = 64;
+    cases[2].kind = cases[3].kind = cases[4].kind = REF_SHARED;
     cases[2].view.dtype = 0;
     cases[3].view.ndim = CORELANE_MAX_DIMS + 1;
     cases[4].view.shape[0] = cases[4].view.shape[1] = INT64_C(1) << 32;
