@@ -15,11 +15,14 @@
 #define STREAM_KEPT_BYTES (16 << 20)
 /* Shorter rows with gaps between them have too few whole lines to stream. */
 #define STREAM_ROW_BYTES 256
+/* The hardware prefetches each stream of reads only a little ahead, so a core that takes turns
+ * among several gets more from memory. */
+#define READ_STREAMS 12
 #define TASKS_PER_THREAD 4
 
 enum { PORT_OUT, PORT_IN, PORT_CHANNEL, PORT_ELEMENT };
 
-/* The walk's last two axes are each tile's rows and columns. */
+/* The walk's last axis is each tile's columns. */
 struct tiling {
     const struct pass *pass;
     const corelane_view *in, *out;
@@ -27,6 +30,7 @@ struct tiling {
     struct walk walk;
     int operand_ports[PASS_MAX_STAGES];
     struct tile tile;
+    int row_axis;
     bool streams;
     int64_t first_tile, tile_count, task_count;
 };
@@ -118,10 +122,30 @@ static bool should_stream(const struct tiling *tiling) {
            (row_bytes >= STREAM_ROW_BYTES || rows->steps[PORT_OUT] == row_bytes);
 }
 
+/* A crop's tile takes a row from each of several planes, if that costs its output nothing. */
+static void spread_rows(struct tiling *tiling) {
+    const struct walk *walk = &tiling->walk;
+    if (!tiling->streams || walk->ndim < 3)
+        return;
+    const struct walk_axis *columns = &walk->axes[walk->ndim - 1], *rows = columns - 1,
+                           *planes = columns - 2;
+    int64_t offsets = (int64_t)(uintptr_t)tiling->out->data | rows->steps[PORT_OUT] |
+                      planes->steps[PORT_OUT] | columns->length * columns->steps[PORT_OUT];
+    if (offsets % LINE_BYTES != 0 || tiling->tile.columns < columns->length ||
+        llabs(columns->steps[PORT_IN]) != tiling->program.in_size ||
+        planes->length < READ_STREAMS || tiling->tile.rows < READ_STREAMS)
+        return;
+    if (llabs(planes->steps[PORT_IN]) < llabs(rows->steps[PORT_IN]))
+        walk_move_axis(&tiling->walk, walk->ndim - 2, walk->ndim - 3);
+    tiling->row_axis = walk->ndim - 3;
+    tiling->tile.rows = READ_STREAMS;
+}
+
 /* How many indices of this axis one tile covers. */
 static int64_t tile_reach(const struct tiling *tiling, int axis) {
-    int back = tiling->walk.ndim - axis;
-    return back == 1 ? tiling->tile.columns : back == 2 ? tiling->tile.rows : 1;
+    if (axis == tiling->row_axis)
+        return tiling->tile.rows;
+    return axis == tiling->walk.ndim - 1 ? tiling->tile.columns : 1;
 }
 
 static int64_t tiles_along(const struct tiling *tiling, int axis) {
@@ -137,7 +161,7 @@ static int64_t port_offset(const struct walk *walk, const int64_t *index, int po
 
 /* Sets what is the same for every tile. */
 static void describe_steps(const struct tiling *tiling, struct tile_job *job) {
-    const int64_t *down = tiling->walk.axes[tiling->walk.ndim - 2].steps;
+    const int64_t *down = tiling->walk.axes[tiling->row_axis].steps;
     const int64_t *across = tiling->walk.axes[tiling->walk.ndim - 1].steps;
     job->out = (struct plane){NULL, down[PORT_OUT], across[PORT_OUT]};
     job->in = (struct plane){NULL, down[PORT_IN], across[PORT_IN]};
@@ -152,8 +176,8 @@ static void describe_steps(const struct tiling *tiling, struct tile_job *job) {
 
 static void describe_tile(const struct tiling *tiling, const int64_t *index, struct tile_job *job) {
     const struct walk *walk = &tiling->walk;
-    int last = walk->ndim - 1;
-    job->tile.rows = min_i64(tiling->tile.rows, walk->axes[last - 1].length - index[last - 1]);
+    int last = walk->ndim - 1, down = tiling->row_axis;
+    job->tile.rows = min_i64(tiling->tile.rows, walk->axes[down].length - index[down]);
     job->tile.columns = min_i64(tiling->tile.columns, walk->axes[last].length - index[last]);
     job->out.data = (char *)tiling->out->data + port_offset(walk, index, PORT_OUT);
     job->in.data = (char *)tiling->in->data + port_offset(walk, index, PORT_IN);
@@ -215,7 +239,9 @@ void pass_run(const struct pass *pass, const corelane_view *in, const corelane_v
     add_ports(&tiling);
     walk_simplify(&tiling.walk);
     choose_tile(&tiling);
+    tiling.row_axis = tiling.walk.ndim - 2;
     tiling.streams = should_stream(&tiling);
+    spread_rows(&tiling);
 
     int64_t total = 1;
     for (int axis = 0; axis < tiling.walk.ndim; axis++)

@@ -105,6 +105,21 @@ def test_meta_describes_each_patch_with_or_without_a_cache(load, pool, tmp_path)
     assert copy.copy(batch).meta["label"]["path"] == [None] * 6
 
 
+@pytest.mark.parametrize("size", [[37, 60, 64], [13, 70, 80], [50, 50, 57]])
+def test_large_patches_hold_the_voxels_that_their_affines_name(load, pool, size):
+    values = np.arange(2 * 70 * 75 * 90, dtype=np.float32).reshape(2, 70, 75, 90)
+    steps = [
+        {"rand_spatial_crop": {"roi_size": size}},
+        *({"rand_flip": {"prob": 0.5, "spatial_axis": axis}} for axis in range(3)),
+        {"rand_rotate90": {"prob": 0.5}},
+        {"rand_shift_intensity": {"offsets": [0.25, 0.25], "prob": 0.5}},
+    ]
+    for batch in load([pool.array(values, affine=np.eye(4))] * 24, corelane.Pipeline(steps)):
+        patch, affine = batch["image"][0], batch.meta["image"][0]["affine"].round().astype(int)
+        source = np.tensordot(affine[:3, :3], np.indices(patch.shape[1:]), 1).T + affine[:3, 3]
+        assert np.unique(patch - values[:, *source.T]).tolist() in ([0], [0.25])
+
+
 def test_unequal_shapes_are_named_or_listed(load):
     items = volumes(3) + volumes(1, (1, 12, 10, 13)) + volumes(2)
     batches = iter(load(items, batch_size=2))
