@@ -31,8 +31,9 @@ static void free_if_over(corelane_job *job) {
 static void drop_reference(corelane_job *job) {
     if (--job->references > 0)
         return;
-    /* Nobody gains from hearing at once of a job that holds no memory. */
-    bool may_linger = job->has_ended && job->block.bytes == 0 && job->kept_count == 0;
+    /* Nobody gains from hearing at once of a job that holds no memory. If it was the last to keep
+     * a destination's block, the release of that follows, and sends both. */
+    bool may_linger = job->has_ended && job->block.bytes == 0;
     corelane_pool *pool = job->pool;
     corelane_error why;
     job->references++; /* sending may end every job, which must not free this one */
