@@ -282,6 +282,9 @@ bool classes_find(const struct classes *classes, const int64_t *index, enum clas
                   int64_t rank, void *scratch, int64_t position[CORELANE_MAX_DIMS]) {
     const corelane_view *view = classes->label.view;
     struct box box = region_whole(view);
+    const struct classes label_alone = {.label = classes->label};
+    if (kind == CLASS_FOREGROUND)
+        classes = &label_alone;
     for (int axis = 1; axis < view->ndim; axis++) {
         int64_t length = view->shape[axis], at = 0;
         if (axis > 1) {
