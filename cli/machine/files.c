@@ -103,13 +103,18 @@ char *scratch_make(void) {
     return NULL;
 }
 
-void scratch_remove(char *folder) {
+void scratch_clear(const char *folder) {
     DIR *listing = folder ? opendir(folder) : NULL;
-    if (listing) {
-        for (const struct dirent *entry; (entry = readdir(listing));)
-            unlinkat(dirfd(listing), entry->d_name, 0);
-        closedir(listing);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+}
+
+void scratch_remove(char *folder) {
+    scratch_clear(folder);
+    if (folder)
         rmdir(folder);
-    }
     free(folder);
 }

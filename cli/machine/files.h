@@ -23,5 +23,7 @@ const char *temporary_folder(void);
 /* A new private folder there, or NULL after printing why not. */
 char *scratch_make(void);
 
-/* Removes the folder with the files in it, and frees its name. Accepts NULL. */
+/* The first removes the folder's files. The second also removes the folder, and frees its name.
+ * Both accept NULL. */
+void scratch_clear(const char *folder);
 void scratch_remove(char *folder);

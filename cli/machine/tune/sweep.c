@@ -175,10 +175,13 @@ static int run_turn(struct workload *workload, const json_t *layout, struct swee
         status = run_pass(workload, pool, warm_jobs < sweep.jobs ? warm_jobs : sweep.jobs, NULL);
     if (status == EXIT_DONE)
         status = read_usage(pool, &before);
-    double start = now_seconds(), seconds = 0, jobs = 0;
+    double seconds = 0, jobs = 0;
     while (status == EXIT_DONE && seconds < sweep.seconds / (double)sweep.rounds) {
+        /* Some file systems flush a file that replaces another, which a first `run` never does. */
+        scratch_clear(workload->folder);
+        double start = now_seconds();
         status = run_pass(workload, pool, sweep.jobs, samples);
-        seconds = now_seconds() - start;
+        seconds += now_seconds() - start;
         jobs += (double)sweep.jobs;
     }
     if (status == EXIT_DONE && (status = read_usage(pool, &after)) == EXIT_DONE) {
