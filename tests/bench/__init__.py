@@ -18,5 +18,6 @@ MODULES = [
     "scheduling",
     "preprocessing",
     "sharing",
+    "layouts",
     "loader",
 ]

@@ -3,19 +3,20 @@
 Four Python programs multiply batches of four 384×384 float32 matrices at the same time, and are
 set beside one such program alone. corelane's join one `corelane serve`. PyTorch's are plain
 processes with its default of one thread for each core. A program's share is its part of all the
-products in a round, as a multiple of an equal part; the table gives the median round's least and
-greatest.
+products, as a multiple of an equal part. The table gives the least and greatest over all rounds,
+and in the median round of half a second.
 """
 
 import contextlib
 import json
 import os
 import pathlib
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+
+import numpy as np
 
 from .measure import Bench, Timed
 
@@ -51,18 +52,25 @@ class Team:
 
     def __init__(self, programs: list[Process]) -> None:
         self.programs = programs
-        self.shares: list[list[float]] = []
+        self.counts: list[list[int]] = []
 
     def __call__(self) -> Timed:
         start = time.monotonic() + LEAD_SECONDS
         for program in self.programs:
             print(start, start + ROUND_SECONDS, file=program.stdin, flush=True)
         counts = [int(read_line(program)) for program in self.programs]
-        self.shares.append([count / statistics.mean(counts) for count in counts])
+        self.counts.append(counts)
         return Timed(ROUND_SECONDS / sum(counts))
 
-    def share_range(self) -> tuple[float, float]:
-        return statistics.median(map(min, self.shares)), statistics.median(map(max, self.shares))
+    def shares(self, must_be_fair: bool) -> str:
+        counts = np.array(self.counts)
+        overall = counts.sum(0) / counts.sum(0).mean()
+        by_round = counts / counts.mean(1, keepdims=True)
+        text = f"{overall.min():.2f} to {overall.max():.2f}"
+        if must_be_fair and overall.max() > 1.1 * overall.min():
+            text += ", **over 10% apart**"
+        least, most = np.median([by_round.min(1), by_round.max(1)], 1)
+        return f"{text}; in a round, {least:.2f} to {most:.2f}"
 
 
 def four_programs(bench: Bench) -> None:
@@ -85,9 +93,6 @@ def four_programs(bench: Bench) -> None:
         ("four programs through one server", "corelane", "PyTorch", None),
         ("four plain PyTorch processes", "PyTorch", "PyTorch alone", None),
     ):
-        least, most = teams[name].share_range()
-        is_unfair = at_least is not None and most > 1.1 * least
-        shares = f"{least:.2f} to {most:.2f}" + (", **over 10% apart**" if is_unfair else "")
         label = f"one {name} program" if peer.endswith("alone") else "four PyTorch processes"
         bench.record(
             title,
@@ -95,7 +100,7 @@ def four_programs(bench: Bench) -> None:
             {label: times[peer]},
             at_least=at_least,
             per=(1, "batches"),
-            columns={"Shares": shares},
+            columns={"Shares": teams[name].shares(at_least is not None)},
         )
 
 
