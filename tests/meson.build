@@ -1,4 +1,11 @@
 cmocka = dependency('cmocka')
+if cmocka.version().version_compare('>=2')
+  # What it deprecates has no replacement in cmocka 1.
+  cmocka = declare_dependency(
+    compile_args: '-DCMOCKA_DISABLE_DEPRECATION_WARNINGS',
+    dependencies: cmocka,
+  )
+endif
 support = declare_dependency(
   link_with: static_library(
     'support',

@@ -78,12 +78,9 @@ static int module_exec(PyObject *module) {
         PyTypeObject **type;
         PyType_Spec *spec;
     } types[] = {
-        {&state->pool_type, &pool_spec},
-        {&state->tensor_type, &tensor_spec},
-        {&state->job_type, &job_spec},
-        {&state->pipeline_type, &pipeline_spec},
-        {&state->loader_type, &loader_spec},
-        {&state->batch_type, &batch_spec},
+        {&state->pool_type, &pool_spec},     {&state->tensor_type, &tensor_spec},
+        {&state->job_type, &job_spec},       {&state->pipeline_type, &pipeline_spec},
+        {&state->loader_type, &loader_spec}, {&state->batch_type, &batch_spec},
     };
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
         *types[i].type = type_add(module, types[i].spec);
