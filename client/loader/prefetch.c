@@ -250,6 +250,11 @@ static bool is_fault_of_item(corelane_loader *loader, const struct sample *sampl
 }
 
 static void name_item(const struct item *item, corelane_error *err) {
+    /* That a cache splits an item's work into two jobs is no concern of the caller's. */
+    static const char relayed[] = "an input failed: ";
+    const char *cause = err->message + strlen(relayed);
+    if (strncmp(err->message, relayed, strlen(relayed)) == 0)
+        memmove(err->message, cause, strlen(cause) + 1);
     const char *path = item_path(item, NULL);
     for (size_t i = 0; path && i < item->count; i++)
         if (item->values[i].path_count > 0 && strstr(err->message, item->values[i].paths[0]))

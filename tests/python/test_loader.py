@@ -171,14 +171,15 @@ for state in json.load(sys.stdin):
         load(changed, NOISE, 2, True).load_state_dict(states[3])
 
 
-def test_a_bad_file_raises_with_its_path_or_is_skipped_and_counted(load, tmp_path):
+@pytest.mark.parametrize("cache", [None, "memory"])
+def test_a_bad_file_raises_with_its_path_or_is_skipped_and_counted(load, tmp_path, cache):
     paths = [tmp_path / f"{i}.npy" for i in range(4)]
     for path in paths:
         np.save(path, np.zeros((1, 40, 40), np.float32))
     paths[2].write_bytes(paths[2].read_bytes()[:500])
-    with pytest.raises(corelane.FormatError, match=r"item 2.*2\.npy"):
-        list(load(paths, batch_size=2))
-    loader = load(paths, batch_size=2, on_error="skip")
+    with pytest.raises(corelane.FormatError, match=r"^item 2: /.*2\.npy"):
+        list(load(paths, batch_size=2, cache=cache))
+    loader = load(paths, batch_size=2, cache=cache, on_error="skip")
     assert [batch.meta["image"]["index"] for batch in loader] == [[0, 1], [3]]
     assert loader.stats()["skipped"] == 1
     assert "2.npy" in loader.stats()["errors"][0]["message"]
