@@ -40,6 +40,11 @@ def _absolute(path: bytes) -> bytes:
     return path if os.path.isabs(path) or not path else os.path.join(os.getcwdb(), path)
 
 
+def path_tensor(path: Path) -> _native.Tensor:
+    """The same as File(path) gives, sooner."""
+    return _native.file([_absolute(path_bytes(path))], {}, False)
+
+
 def names_files(value: Any) -> bool:
     """Is it a path, or a list of them?"""
     if isinstance(value, list | tuple) and value:

@@ -15,7 +15,7 @@ import numpy.typing as npt
 from . import _native
 from ._batch import Batch, collate
 from ._errors import Error, InvalidError
-from ._inputs import File, as_numpy, as_tensor, marks_of, names_files
+from ._inputs import File, as_numpy, as_tensor, marks_of, names_files, path_tensor
 from ._pipeline import Pipeline
 from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
 from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, whole
@@ -24,6 +24,7 @@ from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes,
 _SHARDINGS = ("pad", "drop", "exact")
 # The library keeps values up to this size itself, so they are not worth sharing.
 _SMALL_BYTES = 4096
+_MAX_CLASSES = 65536
 
 
 class DataLoader:
@@ -119,6 +120,13 @@ class DataLoader:
     def _tensor(
         self, value: Any, copies: dict[object, tuple[object, _native.Tensor]]
     ) -> _native.Tensor:
+        # A million photos and their classes take these two short ways.
+        if type(value) is str:
+            return path_tensor(value)
+        if type(value) is int and 0 <= value < _MAX_CLASSES:
+            if value not in copies:
+                copies[value] = value, as_tensor(None, value)
+            return copies[value][1]
         if isinstance(value, tuple) and names_files(value) and not names_files(value[-1]):
             raise InvalidError('a path and a class go in a dict: {"image": path, "label": 3}')
         if isinstance(value, File | int | float) or names_files(value):
