@@ -2,7 +2,7 @@ cmocka = dependency('cmocka')
 if cmocka.version().version_compare('>=2')
   # What it deprecates has no replacement in cmocka 1.
   cmocka = declare_dependency(
-    compile_args: '-DCMOCKA_DISABLE_DEPRECATION_WARNINGS',
+    compile_args: '-Wno-deprecated-declarations',
     dependencies: cmocka,
   )
 endif
