@@ -24,8 +24,8 @@ static void spelling_and_layout_do_not_change_a_pipeline(void **state) {
     (void)state;
     const char *spellings[] = {
         "steps:\n  - zoom: {zoom: [2, 1e-3], keep_size: false}\n  - sigmoid\n",
-        "\xef\xbb\xbf---\r\n# a\r\n- zoom:\r\n    keep_size: False\r\n    zoom: [2.0, .001]\r\n"
-        "- sigmoid:\r\n",
+        ("\xef\xbb\xbf---\r\n# a\r\n- zoom:\r\n    keep_size: False\r\n    zoom: [2.0, .001]\r\n"
+         "- sigmoid:\r\n"),
         "{\n\t\"steps\": [{\"zoom\": {\"zoom\": [2, 0.001], \"keep_size\": false}}, \"sigmoid\"]}",
     };
     for (size_t i = 0; i < 3; i++)

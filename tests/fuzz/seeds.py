@@ -73,7 +73,7 @@ def manifests() -> Iterator[bytes]:
 def pipelines() -> Iterator[bytes]:
     examples = pathlib.Path(__file__).parents[2] / "examples" / "pipelines"
     yield from (path.read_bytes() for path in sorted(examples.glob("*.yaml")))
-    yield b'{"steps": ["rgb", {"normalize": {"mean": [0.5, -1e3], "std": 2}}], "labels": ["\\u00e9"]}'
+    yield b'{"steps":["rgb", {"normalize": {"mean": [0.5,-1e3], "std": 2}}], "labels": ["\\u00e9"]}'
     yield b"\xef\xbb\xbfsteps:\r\n- zoom: &z {zoom: 1.5, keys: [a, b], mode: [area, nearest]}\r\n"
     yield b"steps:\n- clamp: &c {min: -.inf, max: 0x10}\n- clamp: *c\n- cast: 'uint8'\n"
     yield b"steps:\n- solve: {inputs: [a, b], output: x, lu: f, vector: true}\n"

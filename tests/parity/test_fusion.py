@@ -1,6 +1,5 @@
 """A pipeline gives the bytes of its steps run as separate jobs, whatever it fuses or skips."""
 
-import numpy as np
 import pytest
 from compare import ALL_TYPES, assert_same, random_array, random_shape, strided
 

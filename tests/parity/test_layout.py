@@ -154,7 +154,7 @@ def outcome(array):
 
 
 def assert_same_distribution(ours, theirs):
-    """The outcomes that occur are the same, and a chi-squared test cannot tell their rates apart."""
+    """The same outcomes occur, and a chi-squared test cannot tell their rates apart."""
     ours, theirs = (
         collections.Counter(map(outcome, ours)),
         collections.Counter(map(outcome, theirs)),
