@@ -7,6 +7,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "kernels/io/deflate_floats.h"
 #include "kernels/io/tasks.h"
 #include "kernels/io/writer.h"
 
@@ -14,6 +15,8 @@
 /* For the header, the trailer, and chunks that grow because they do not compress. */
 #define SLOT_SLACK_BYTES 2048
 #define HISTORY_BYTES 8
+/* The float encoder always spends some hundred bytes on its codes. */
+#define FLOATS_MIN_BYTES 8192
 
 struct slot {
     int64_t offset; /* in the file */
@@ -24,8 +27,12 @@ struct slot {
 
 struct compressor {
     struct isal_zstream stream;
-    _Alignas(64) uint8_t tokens[ISAL_DEF_LVL2_DEFAULT];
+    union {
+        _Alignas(64) uint8_t tokens[ISAL_DEF_LVL2_DEFAULT];
+        struct float_tokens float_tokens;
+    };
 };
+_Static_assert(CHUNK_BYTES / sizeof(float) <= DEFLATE_MAX_FLOATS, "a chunk is one call");
 
 struct waves {
     const struct file_writer *writer;
@@ -90,10 +97,17 @@ static void append_deflated(struct compressor *compressor, const uint8_t *data, 
     slot->bytes += stream->total_out;
 }
 
-/* Appends blocks that end on a whole byte and refer to nothing before them. */
+/* Appends blocks that end on a whole byte and refer to nothing before them. `has_samples` says
+ * that the data are float32 measurements. */
 static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                          bool is_last, struct slot *slot, size_t room) {
-    append_deflated(compressor, data, bytes, is_last, slot, room);
+                          bool has_samples, bool is_last, struct slot *slot, size_t room) {
+    size_t written = 0;
+    if (has_samples && bytes >= FLOATS_MIN_BYTES)
+        written = deflate_floats(&compressor->float_tokens, data, bytes / sizeof(float), is_last,
+                                 slot->data + slot->bytes, room - slot->bytes);
+    slot->bytes += written;
+    if (written == 0)
+        append_deflated(compressor, data, bytes, is_last, slot, room);
     slot->chunk_bytes += bytes;
     slot->crc = crc32_gzip_refl(slot->crc, data, bytes);
 }
@@ -117,11 +131,12 @@ static corelane_status compress_chunk(void *context, int64_t index, int thread,
     if (waves->offset + start == 0) {
         memcpy(slot->data, member_header, sizeof member_header);
         slot->bytes = sizeof member_header;
-        compress_into(compressor, writer->header, writer->header_bytes, bytes == 0, slot,
+        compress_into(compressor, writer->header, writer->header_bytes, false, bytes == 0, slot,
                       slot_room(writer));
     }
+    bool has_samples = writer->payload.dtype == CORELANE_FLOAT32 && !writer->payload.view.is_label;
     if (bytes > 0)
-        compress_into(compressor, waves->data + start, (size_t)bytes,
+        compress_into(compressor, waves->data + start, (size_t)bytes, has_samples,
                       waves->offset + start + bytes == writer->payload.bytes, slot,
                       slot_room(writer));
     return CORELANE_OK;

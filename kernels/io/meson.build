@@ -1,5 +1,6 @@
 kernel_sources += files(
   'convert.c',
+  'deflate_floats.c',
   'exif.c',
   'gzip_read.c',
   'gzip_write.c',

@@ -33,6 +33,7 @@ fuzz_pipeline = declare_dependency(
 
 fuzz_targets = []
 foreach name, dependency : {
+  'deflate': fuzz_kernels,
   'exif': fuzz_kernels,
   'file': fuzz_kernels,
   'manifest': fuzz_manifest,

@@ -115,6 +115,7 @@ def with_options(files: Iterator[bytes]) -> list[bytes]:
 
 def main() -> None:
     corpora = {
+        "deflate": [bytes(range(256)), b"abcd" * 99 + b"efghabcd" * 9],
         "exif": EXIF,
         "file-nifti": with_options(nifti()),
         "file-npy": with_options(npy()),

@@ -95,7 +95,7 @@ static void bytes_depend_on_neither_threads_nor_strides(void **state) {
 static void bytes_do_not_depend_on_what_scratch_held(void **state) {
     (void)state;
     uint64_t seed = 3;
-    corelane_view view = random_view(&seed, CORELANE_FLOAT32, SHAPE(1, 40, 50, 60));
+    corelane_view view = random_view(&seed, CORELANE_INT32, SHAPE(1, 40, 50, 60));
     struct bytes first = file_bytes(save("first.nii.gz", &view));
     const corelane_arg *args[] = {&(corelane_arg){0}};
     const char *path = temp_path("again.nii.gz");
