@@ -4,8 +4,9 @@
 #include <setjmp.h>
 #include <stdio.h>
 
-#include <jerror.h>
 #include <jpeglib.h>
+/* Second, because its codes depend on the library version that jpeglib.h states. */
+#include <jerror.h>
 
 #include "proto/error.h"
 
