@@ -5,7 +5,7 @@
 #pragma once
 
 #define STRIP_BYTES (TILE_VECTORS * VEC_BYTES)
-#define MAX_TERMS 512
+#define MAX_TERMS 320
 
 static void copy(corelane_dtype dtype, struct matrices to, struct matrices from, int64_t rows,
                  int64_t columns);

@@ -8,8 +8,9 @@
 /* The most systems that `solve` handles side by side. */
 #define DENSE_MAX_LANES 16
 
-/* The packed block of `multiply_large`, which must stay in L2. */
-#define DENSE_BLOCK_BYTES (768 << 10)
+/* The packed block of `multiply_large`, which must stay in L2. A larger one gains a few percent
+ * alone, and loses nearly half when two threads of one core share that cache. */
+#define DENSE_BLOCK_BYTES (512 << 10)
 
 #define DENSE_LEAF_BYTES 64
 

@@ -87,8 +87,9 @@ static void factor_leaf(const struct leaf *given, void *scratch) {
         leaf.row_at[i] = i;
     char *lines[LANES];
     real spare[LEAF_COLUMNS] = {0};
-    vec places = __builtin_convertvector(lane_numbers(), vec), largest = {0};
-    for (int64_t i = 0; i < rows; i += LANES, places += LANES) {
+    vec largest = {0};
+    for (int64_t i = 0; i < rows; i += LANES) {
+        vec places = __builtin_convertvector(lane_numbers(), vec) + (real)i;
         struct leaf_block *block = &leaf.blocks[i / LANES];
         leaf_lines(lines, a, i, rows, (char *)spare);
         UNROLLED (int c = 0; c < LEAF_COLUMNS; c += QUAD)

@@ -20,7 +20,7 @@ bool product_has_large_kernel(void) {
     if (l2_bytes == 0)
         l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE) | 1;
 #endif
-    return isa_current() == ISA_AVX512 && l2_bytes > DENSE_BLOCK_BYTES;
+    return isa_current() == ISA_AVX512 && l2_bytes >= 2 * DENSE_BLOCK_BYTES;
 }
 
 /* The bounds are where the engines' times crossed on an Ice Lake, with AVX-512 and with AVX2. */

@@ -85,7 +85,7 @@ HARNESS_CHECK(dense_runs_of_products_match_their_twin) {
 }
 
 HARNESS_CHECK(dense_large_products_match_their_twin) {
-    static const int64_t sizes[][3] = {{13, 35, 131}, {6, 3, 64}, {7, 515, 65}, {1, 500, 390}};
+    static const int64_t sizes[][3] = {{13, 35, 131}, {6, 3, 64}, {7, 515, 65}, {1, 320, 390}};
     EACH_TYPE (dtype)
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {
             struct product p =
