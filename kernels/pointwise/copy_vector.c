@@ -173,22 +173,21 @@ static void pick(struct plane from, struct plane to, struct tile tile, int size)
 /* Returns false if no vector loop fits. The target's columns are adjacent. */
 static bool copy_to_rows(struct plane from, struct plane to, struct tile tile, int size) {
     int64_t bytes = tile.columns * size;
+    bool can_shuffle = from.column_step != 0 && bytes >= LANES_BYTES;
     if (from.column_step == size && bytes >= 16) {
         copy_rows(from, to, tile, size);
     } else if (size == 4 && from.column_step == -4 && bytes >= VEC_BYTES) {
         flip_word_rows(from, to, tile);
     } else if (from.column_step == 0 && bytes >= VEC_BYTES) {
         WITH_SIZE(size, fill_rows, from, to, tile);
-    } else if (from.column_step == 0 || bytes < LANES_BYTES) {
-        return false;
-    } else if (llabs(from.row_step) == size && tile.rows * size >= 16) {
+    } else if (can_shuffle && llabs(from.row_step) == size && tile.rows * size >= 16) {
         if (from.row_step < 0) {
             from = reverse_rows(from, tile.rows);
             to = reverse_rows(to, tile.rows);
         }
         WITH_SIZE(size, transpose, from, to, tile);
 #if SIMD_HAS_PICK
-    } else if (llabs(from.column_step) <= PICK_MAX_LOADS * size) {
+    } else if (can_shuffle && llabs(from.column_step) <= PICK_MAX_LOADS * size) {
         pick(from, to, tile, size);
 #endif
     } else {
