@@ -52,14 +52,20 @@ static inline corelane_pool *open_pool(int argc, char **argv, const char *usage)
     return pool;
 }
 
+/* The CPU time of the child processes that have ended. */
+static inline double children_seconds(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
 /* Closes the pool, and prints the cores that it had and how many it kept busy since `start`. */
 static inline void close_pool(corelane_pool *pool, double start) {
     int workers = corelane_pool_workers(pool), threads = corelane_pool_threads(pool);
+    double earlier_seconds = children_seconds();
     corelane_pool_close(pool);
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    double busy_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-                          (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+    double busy_seconds = children_seconds() - earlier_seconds;
     printf("workers: %d, cores granted: %d, cores busy on average: %.2f\n", workers, threads,
            busy_seconds / (now_seconds() - start));
 }
