@@ -97,7 +97,7 @@ static corelane_status learn_keys(struct items *items, const corelane_named *ite
                                   corelane_error *err) {
     if (!(items->keys = calloc(count, sizeof *items->keys)))
         return fail_memory(err);
-    for (; items->key_count < count; items->key_count++)
+    for (items->key_count = 0; items->key_count < count; items->key_count++)
         if (!(items->keys[items->key_count] = strdup(item[items->key_count].key)))
             return fail_memory(err);
     return CORELANE_OK;

@@ -12,20 +12,30 @@ enum { PROBE_WHOLE, PROBE_FIXED };
 /* ---- The forecast ---- */
 
 static void forecast_free(struct forecast *forecast) {
-    while (forecast->key_count > 0)
-        free(forecast->keys[--forecast->key_count].key);
+    for (size_t i = 0; forecast->keys && i < forecast->key_count; i++)
+        free(forecast->keys[i].key);
     free(forecast->keys);
     forecast->keys = NULL;
+    forecast->key_count = 0;
+}
+
+static void forecast_learn_keys(struct forecast *forecast, const struct manifest *results,
+                                size_t count) {
+    forecast->keys = calloc(count, sizeof *forecast->keys);
+    for (forecast->key_count = 0; forecast->keys && forecast->key_count < count;) {
+        char *key = strdup(results->outputs[forecast->key_count].key);
+        if (!key)
+            return;
+        forecast->keys[forecast->key_count++].key = key;
+    }
 }
 
 /* If memory runs out there is no forecast, which only costs time. */
 static void forecast_learn(struct forecast *forecast, const struct manifest *results) {
     size_t count = results_key_count(results);
-    if (count > 0 && !forecast->keys && (forecast->keys = calloc(count, sizeof *forecast->keys)))
-        for (size_t i = 0; i < count && (forecast->keys[i].key = strdup(results->outputs[i].key));
-             i++)
-            forecast->key_count++;
-    if (count == 0 || forecast->key_count != count) {
+    if (count > 0 && !forecast->keys)
+        forecast_learn_keys(forecast, results, count);
+    if (!forecast->keys || forecast->key_count != count) {
         forecast_free(forecast);
         return;
     }

@@ -142,7 +142,7 @@ class DataLoader:
         return copies[identity][1]
 
     def close(self) -> None:
-        """Stops the work done ahead, and closes the pool unless it was given. Batches stay valid."""
+        """Stops the work ahead, and closes the pool unless it was given. Batches stay valid."""
         self._handle.close()
         if self._owns_pool:
             self.pool.close()

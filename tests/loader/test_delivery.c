@@ -112,8 +112,9 @@ static void every_order_of_three_items_is_equally_likely(void **state) {
     }
     corelane_loader_close(loader);
     double chi_squared = 0;
-    for (int i = 0; i < 9; i++)
-        chi_squared += i % 4 ? pow(counts[i / 3][i % 3] - 100, 2) / 100 : 0;
+    for (int first = 0; first < 3; first++)
+        for (int second = 0; second < 3; second++)
+            chi_squared += first != second ? pow(counts[first][second] - 100, 2) / 100 : 0;
     require(chi_squared < 20.5); /* the 99.9th percentile for 5 degrees of freedom */
 }
 
@@ -194,12 +195,11 @@ static void a_state_is_refused_by_other_items_or_batching(void **state) {
         corelane_loader_close(loaders[i]);
 }
 
-static void an_unordered_loader_passes_a_slow_batch_and_resumes(void **state) {
-    (void)state;
-    corelane_loader_options options = OPTIONS(.unordered = true);
+/* The items that an unordered loader delivers while a worker is stopped, and its state then. */
+static unsigned take_around_stopped_worker(const char *pid_path, char **saved) {
     corelane_pool *own = pool_of(2, 0);
-    corelane_loader *loader = loader_of(own, NULL, ITEMS, options);
-    pid_t worker = (pid_t)pool_number(own, "workers.1.pid");
+    corelane_loader *loader = loader_of(own, NULL, ITEMS, OPTIONS(.unordered = true));
+    pid_t worker = (pid_t)pool_number(own, pid_path);
     unsigned seen = item_bits(take_some(loader, 1));
     kill(worker, SIGSTOP);
     for (corelane_batch *batch; corelane_loader_next(loader, 200, &batch, &err) == CORELANE_OK;) {
@@ -209,13 +209,23 @@ static void an_unordered_loader_passes_a_slow_batch_and_resumes(void **state) {
         corelane_batch_release(batch);
     }
     kill(worker, SIGCONT);
-    require(seen & (seen + 1)); /* there is a gap */
-    char *saved;
-    assert_ok(corelane_loader_state(loader, &saved, &err));
+    assert_ok(corelane_loader_state(loader, saved, &err));
     corelane_loader_close(loader);
     corelane_pool_close(own);
+    return seen;
+}
 
-    loader = loader_of(pool, NULL, ITEMS, options);
+static void an_unordered_loader_passes_a_slow_batch_and_resumes(void **state) {
+    (void)state;
+    /* The stopped worker may get no job, or only the last ones, and then leaves no gap. */
+    unsigned seen = 0;
+    char *saved = NULL;
+    for (int attempt = 0; !(seen & (seen + 1)); attempt++) {
+        require(attempt < 20);
+        corelane_free(saved);
+        seen = take_around_stopped_worker(attempt % 2 ? "workers.0.pid" : "workers.1.pid", &saved);
+    }
+    corelane_loader *loader = loader_of(pool, NULL, ITEMS, OPTIONS(.unordered = true));
     assert_ok(corelane_loader_restore(loader, saved, &err));
     assert_int_equal(item_bits(take_epoch(loader)), ((1u << ITEMS) - 1) & ~seen);
     corelane_loader_close(loader);
