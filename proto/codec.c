@@ -115,9 +115,10 @@ static struct span take_span(struct codec *codec, enum token_kind kind) {
 FLAT void codec_optional_text(struct codec *codec, const char **text) {
     if (!put(codec)) {
         struct span found = take_span(codec, TOKEN_TEXT);
-        codec_require(codec, found.size == 0 || !memchr(found.data, 0, found.size));
-        if (found.data)
-            *text = require_memory(codec, zone_text(codec->zone, found.data, found.size));
+        if (!found.data)
+            return;
+        codec_require(codec, !memchr(found.data, 0, found.size));
+        *text = require_memory(codec, zone_text(codec->zone, found.data, found.size));
     } else if (*text) {
         size_t length = strlen(*text);
         msgpack_pack_str(PACKER(codec), length);

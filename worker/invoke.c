@@ -103,6 +103,8 @@ static void prepare(const struct chain *chain, struct invocation *it, size_t ind
  * cleanly. */
 static corelane_status call_op(corelane_op_fn *function, struct invocation *it,
                                corelane_error *err) {
+    if (!function)
+        return fail(err, CORELANE_INVALID, "its plan gave no alias, and it has no run");
     err->message[0] = '\0';
     it->call.draws = 0;
     corelane_status status = function(&it->call.base, err);
@@ -368,8 +370,6 @@ static corelane_status run(struct chain *chain, const struct turn *turn, struct 
         it->outputs[port] = results[port].view;
         it->outputs[port].data = results[port].buffer->data;
     }
-    if (!it->step->op->run && !chain->tour.is_dry)
-        return fail(err, CORELANE_INVALID, "its plan gave no alias, and it has no run");
     return compute(chain, it, it->step->op->run, true, err);
 }
 

@@ -77,14 +77,14 @@ static corelane_status apply_to_keys(struct chain *chain, struct turn *turn, cor
 }
 
 /* Each patch goes through the rest of the steps before the next is cut, so it stays in cache. */
-static corelane_status cut_patches(struct chain *chain, struct turn *turn, corelane_error *err) {
-    struct sample *whole = turn->sample, patch = *whole;
-    int64_t total = max_i64(whole->patch_count, 1) * turn->patch_count;
+static corelane_status cut_patches(struct chain *chain, struct turn turn, corelane_error *err) {
+    struct sample *whole = turn.sample, patch = *whole;
+    int64_t total = max_i64(whole->patch_count, 1) * turn.patch_count;
     if (total > MAX_PATCHES || total * (int64_t)whole->count > MAX_OUTPUTS) {
         error_set(err, CORELANE_INVALID,
                   "%" PRId64 " patches are over the limit of %d, or of %d for all keys together",
                   total, MAX_PATCHES, MAX_OUTPUTS);
-        return blame(chain, turn->index, NULL, err);
+        return blame(chain, turn.index, NULL, err);
     }
     patch.patch_count = (int32_t)total;
     patch.values =
@@ -92,9 +92,9 @@ static corelane_status cut_patches(struct chain *chain, struct turn *turn, corel
                    sizeof *patch.values);
     if (!patch.values)
         return fail_memory(err);
-    turn->sample = &patch;
-    for (turn->patch = 0; turn->patch < turn->patch_count; turn->patch++) {
-        patch.patch = (int32_t)max_i64(whole->patch, 0) * turn->patch_count + turn->patch;
+    turn.sample = &patch;
+    for (turn.patch = 0; turn.patch < turn.patch_count; turn.patch++) {
+        patch.patch = (int32_t)max_i64(whole->patch, 0) * turn.patch_count + turn.patch;
         patch.count = whole->count;
         for (size_t i = 0; i < whole->count; i++) {
             /* Each patch would otherwise apply these stages to the whole. */
@@ -102,11 +102,11 @@ static corelane_status cut_patches(struct chain *chain, struct turn *turn, corel
                 TRY(value_settle(chain, &whole->values[i], false, err));
             patch.values[i] = whole->values[i];
             value_retain(&patch.values[i]);
-            if (turn->patch == turn->patch_count - 1)
+            if (turn.patch == turn.patch_count - 1)
                 value_release(chain, &whole->values[i]);
         }
-        TRY(apply_to_keys(chain, turn, err));
-        TRY(steps_run(chain, &patch, turn->index + 1, err));
+        TRY(apply_to_keys(chain, &turn, err));
+        TRY(steps_run(chain, &patch, turn.index + 1, err));
     }
     return CORELANE_OK;
 }
@@ -126,7 +126,7 @@ corelane_status steps_run(struct chain *chain, struct sample *sample, size_t fir
             return blame(chain, index, NULL, err);
         TRY(apply_to_keys(chain, &turn, err));
         if (turn.patch_count > 0)
-            return cut_patches(chain, &turn, err);
+            return cut_patches(chain, turn, err);
     }
     if (chain->program->keeps_one_grid)
         TRY(keys_check_labels_fit(sample, err));

@@ -7,6 +7,7 @@ fails on a wrong result, or if memory or descriptors are higher at the end than 
 import argparse
 import collections
 import contextlib
+import ctypes
 import hashlib
 import os
 import pathlib
@@ -138,6 +139,7 @@ def kill_workers(pool: corelane.Pool, stop: threading.Event, counts: collections
 
 
 def measure(pool: corelane.Pool) -> dict[str, int]:
+    ctypes.CDLL(None).malloc_trim(0)  # or the host's figure is mostly this script's freed arrays
     status = pool.status()
     pids = {"host": os.getpid(), "coordinator": status["pid"]}
     pids["worker"] = status["workers"][-1]["pid"]
