@@ -71,7 +71,7 @@ static size_t print_row(const struct drawing *drawing, size_t at) {
         print_domain(drawing, cpu);
     bool starts_cache = starts_domain(before, cpu) || differs(before, cpu, "cache");
     char *ids = NULL, *lanes = NULL;
-    for (int columns = 0; cpu;) {
+    for (int columns = 0;;) {
         const json_t *next = json_array_get(drawing->cpus, ++at);
         const char *open = differs(before, cpu, "core") ? "[" : " ";
         const char *close = differs(cpu, next, "core") ? "]" : "";

@@ -96,7 +96,7 @@ static struct shape choose_shape(struct planner *planner) {
                                 divide_up(planner->cores, MAX_THREADS_PER_WORKER));
     else if (!shape.threads)
         shape.threads = 1;
-    if (!shape.workers && divide_up(planner->cores, shape.threads) > MAX_WORKERS)
+    if (!shape.workers && planner->cores > MAX_WORKERS * shape.threads)
         return (struct shape){MAX_WORKERS, 0, MAX_THREADS_PER_WORKER};
     return shape;
 }
@@ -217,6 +217,7 @@ static corelane_status make_pinned_lanes(struct planner *planner, struct shape s
  * own unless there are more threads than CPUs. */
 static corelane_status make_floating_lanes(struct planner *planner, struct shape shape,
                                            struct layout *layout, corelane_error *err) {
+    CHECK(shape.workers || shape.threads);
     int cores = planner->cores;
     int count = shape.workers ? shape.workers : divide_up(cores, shape.threads), total = 0;
     TRY(add_lanes(layout, count, err));
