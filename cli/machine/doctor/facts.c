@@ -16,6 +16,9 @@
 
 enum { GEMM_ROUNDS = 9, TIMING_ROUNDS = 15 };
 
+/* An untuned BLAS takes a hundred times as long, and then gets fewer rounds. */
+#define GEMM_MOST_SECONDS 2
+
 static void record_variables(json_t *environment, const char *const *names) {
     for (; *names; names++)
         if (getenv(*names))
@@ -133,7 +136,9 @@ static int measure_gemm(const corelane_pool_options *options, const char *name, 
     for (size_t i = 0; status == EXIT_DONE && i < COUNT_OF(rigs); i++)
         status = rig_open(layouts[i], 1, &rigs[i]);
     json_t *gemm = json_object();
-    for (int round = 0; status == EXIT_DONE && round < GEMM_ROUNDS; round++) {
+    double deadline = now_seconds() + GEMM_MOST_SECONDS;
+    for (int round = 0; status == EXIT_DONE && round < GEMM_ROUNDS && now_seconds() < deadline;
+         round++) {
         keep_best(gemm, "peak_gflops", peak_on(cpu));
         for (size_t i = 0; status == EXIT_DONE && i < COUNT_OF(rigs); i++) {
             double seconds;
