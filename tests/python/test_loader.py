@@ -153,7 +153,8 @@ def test_a_new_process_with_other_workers_yields_exactly_the_rest(load):
     script = """
 import json, sys, corelane, test_loader as t
 for state in json.load(sys.stdin):
-    with corelane.DataLoader(t.volumes(10), t.NOISE, 2, True, num_workers=0, output="numpy") as loader:
+    options = {"num_workers": 0, "output": "numpy"}
+    with corelane.DataLoader(t.volumes(10), t.NOISE, 2, True, **options) as loader:
         loader.load_state_dict(state)
         loader.set_epoch(2)
         print([batch["image"].sum().item() for batch in loader])
