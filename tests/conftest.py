@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import signal
 import zlib
 
 import numpy as np
@@ -10,6 +11,9 @@ import pytest
 import corelane
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
+
+# A shell's background jobs start with Ctrl-C ignored, and tests that press it would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
