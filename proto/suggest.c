@@ -1,5 +1,6 @@
 #include "proto/suggest.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,9 +29,10 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 
 void suggestion_offer(struct suggestion *suggestion, const char *name, size_t length) {
     length = smaller(length, MAX_NAME);
-    size_t distance =
-        edit_distance(suggestion->wrong, strnlen(suggestion->wrong, MAX_NAME), name, length);
-    if (suggestion->hint[0] && distance >= suggestion->distance)
+    size_t wrong_length = strnlen(suggestion->wrong, MAX_NAME);
+    size_t distance = edit_distance(suggestion->wrong, wrong_length, name, length);
+    bool is_unrelated = 3 * distance > 2 * (wrong_length > length ? wrong_length : length);
+    if (is_unrelated || (suggestion->hint[0] && distance >= suggestion->distance))
         return;
     suggestion->distance = distance;
     snprintf(suggestion->hint, sizeof suggestion->hint, "; did you mean '%.*s'?", (int)length,

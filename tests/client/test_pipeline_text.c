@@ -65,6 +65,7 @@ static void a_mistake_gives_its_place_and_the_nearest_name(void **state) {
         {"- rand_flip: {prob: 2}", "prob must be from 0 to 1, not 2"},
         {"- cast: flaot32", "did you mean 'float32'?"},
         {"- bmm: {inputs: [a]}", "inputs must name 2 keys, not 1"},
+        {"- LoadImaged", "unknown operation 'LoadImaged' (see `corelane ops`)"},
         {"- load", "load is not a step"},
         {"save: {quality: 0}\nsteps: []", "p.yaml:1:8: save: quality must be from 1 to 100"},
     };
