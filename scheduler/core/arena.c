@@ -32,17 +32,19 @@ static void unlist_extent(struct arena *arena, struct extent *extent) {
 }
 
 /* These two take extents that are not listed. */
-static void absorb_next(struct extent *extent) {
+static void absorb_next(struct arena *arena, struct extent *extent) {
     struct extent *next = extent->after;
     extent->block.bytes += next->block.bytes;
     extent->after = next->after;
     if (extent->after)
         extent->after->before = extent;
-    free(next);
+    next->after = arena->spare;
+    arena->spare = next;
 }
 
-static struct extent *cut_tail(struct extent *extent, uint64_t kept_bytes) {
-    struct extent *tail = must_alloc(1, sizeof *tail);
+static struct extent *cut_tail(struct arena *arena, struct extent *extent, uint64_t kept_bytes) {
+    struct extent *tail = arena->spare ?: must_alloc(1, sizeof *tail);
+    arena->spare = tail->after;
     tail->block = (struct block){extent->block.segment, extent->block.offset + kept_bytes,
                                  extent->block.bytes - kept_bytes};
     tail->before = extent;
@@ -57,12 +59,12 @@ static struct extent *cut_tail(struct extent *extent, uint64_t kept_bytes) {
 static void list_merged(struct arena *arena, struct extent *extent, enum extent_state state) {
     if (extent->after && extent->after->state == state) {
         unlist_extent(arena, extent->after);
-        absorb_next(extent);
+        absorb_next(arena, extent);
     }
     if (extent->before && extent->before->state == state) {
         extent = extent->before;
         unlist_extent(arena, extent);
-        absorb_next(extent);
+        absorb_next(arena, extent);
     }
     list_extent(arena, extent, state);
 }
@@ -74,7 +76,7 @@ static void list_halves(struct arena *arena, struct extent *extent, uint64_t byt
         list_merged(arena, extent, tail_state);
         return;
     }
-    struct extent *tail = bytes < extent->block.bytes ? cut_tail(extent, bytes) : NULL;
+    struct extent *tail = bytes < extent->block.bytes ? cut_tail(arena, extent, bytes) : NULL;
     list_extent(arena, extent, head_state);
     if (tail)
         list_merged(arena, tail, tail_state);
@@ -117,7 +119,7 @@ struct extent *arena_take(struct arena *arena, uint64_t bytes) {
         before->block.bytes <= bytes) {
         /* Warm space that is too small by itself still saves its share of page faults. */
         unlist_extent(arena, before);
-        absorb_next(before);
+        absorb_next(arena, before);
         extent = before;
     }
     list_halves(arena, extent, bytes, EXTENT_USED, rest);
@@ -156,5 +158,7 @@ void arena_free(struct arena *arena) {
             }
         }
     }
+    for (struct extent *extent; (extent = arena->spare); free(extent))
+        arena->spare = extent->after;
     *arena = (struct arena){0};
 }

@@ -23,6 +23,7 @@ struct arena {
     uint64_t bytes[3];               /* by state */
     LIST_HEAD(, extent) bins[2][64]; /* free extents, by state and power of two */
     uint64_t filled_bins[2];
+    struct extent *spare; /* records to use again while they are cached, linked by `after` */
     uint32_t segments[ARENA_MAX_SEGMENTS];
     int segment_count;
 };
