@@ -86,6 +86,7 @@ void task_fields(struct codec *codec, void *record) {
     codec_span(codec, &task->program);
     codec_records(codec, &task->inputs, &task->input_count, MAX_KEYS, ref_fields);
     codec_records(codec, &task->destinations, &task->destination_count, MAX_KEYS, ref_fields);
+    codec_u32(codec, &task->c_order_step);
 }
 
 static void output_fields(struct codec *codec, void *record) {

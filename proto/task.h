@@ -57,6 +57,9 @@ struct task {
     struct span program;           /* a program_text */
     struct ref *inputs, *destinations;
     size_t input_count, destination_count;
+    /* Before this step, counted from 1, the sample is put in C order, as a cache would hold it.
+     * Blends round by that order. 0 for never. */
+    uint32_t c_order_step;
 };
 
 enum place { PLACE_NONE, PLACE_INLINE, PLACE_SHARED };

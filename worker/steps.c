@@ -116,6 +116,8 @@ corelane_status steps_run(struct chain *chain, struct sample *sample, size_t fir
     for (size_t index = first; index < chain->task.end_step; index++) {
         const struct step *step = &chain->program->steps[index];
         struct turn turn = {index, sample};
+        for (size_t i = 0; index + 1 == chain->task.c_order_step && i < sample->count; i++)
+            TRY(value_settle(chain, &sample->values[i], true, err));
         if (step->kind == CORELANE_OP_OPERANDS) {
             TRY(apply_to_operands(chain, &turn, err));
             continue;

@@ -2,8 +2,8 @@
  * header, and its rules hold here too.
  *
  * What a loader delivers depends only on its items, pipeline and options, never on the pool's
- * layout, the cache or a worker's death. It submits work only during corelane_loader_next, and the
- * workers carry on with that between calls.
+ * layout, a worker's death or what the cache holds; having a cache at all changes only rounding. It
+ * submits work only during corelane_loader_next, and the workers carry on with that between calls.
  */
 #ifndef CORELANE_LOADER_H
 #define CORELANE_LOADER_H

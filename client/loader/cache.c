@@ -224,6 +224,7 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
         cache->is_full = true;
     }
     draft_set_steps(job, &cache->programs->whole);
+    job->task.c_order_step = cache->kind == CACHE_NONE ? 0 : cache->programs->random.first + 1;
     return items_feed(cache->items, item, job, err);
 }
 

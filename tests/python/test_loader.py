@@ -172,6 +172,18 @@ for state in json.load(sys.stdin):
         load(changed, NOISE, 2, True).load_state_dict(states[3])
 
 
+def test_blends_round_alike_whether_or_not_an_item_fits_in_the_cache(load, pool, tmp_path):
+    path = tmp_path / "scan.nii"  # whose first axis is the fastest in memory
+    pool.save(np.random.default_rng(0).random((1, 30, 31, 32), np.float32), path)
+    pipeline = corelane.Pipeline(["sigmoid", {"rand_zoom": {"prob": 1, "mode": "linear"}}])
+    (held,) = load([path], pipeline, cache="memory")
+    for cache, limit in [("memory", 1), (tmp_path / "cache", None), (tmp_path / "small", 1)]:
+        (batch,) = load([path], pipeline, cache=cache, cache_limit=limit)
+        np.testing.assert_array_equal(batch["image"], held["image"])
+    (plain,) = load([path], pipeline)
+    np.testing.assert_allclose(plain["image"], held["image"], rtol=1e-6)
+
+
 @pytest.mark.parametrize("cache", [None, "memory"])
 def test_a_bad_file_raises_with_its_path_or_is_skipped_and_counted(load, tmp_path, cache):
     paths = [tmp_path / f"{i}.npy" for i in range(4)]
