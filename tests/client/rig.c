@@ -187,6 +187,13 @@ bool is_running(pid_t pid) {
     return is_read && state != 'Z';
 }
 
+void await_no_children(void) {
+    for (int waited_ms = 0; has_children(); waited_ms++) {
+        require(waited_ms < PATIENCE_MS);
+        sleep_ms(1);
+    }
+}
+
 bool has_children(void) {
     return waitpid(-1, NULL, WNOHANG) != -1 || errno != ECHILD;
 }

@@ -57,3 +57,5 @@ void await_status(corelane_pool *pool, const char *path, double value);
 int count_entries(const char *folder);
 bool is_running(pid_t pid);
 bool has_children(void);
+/* For where orphans may still be on their way out, such as a killed worker's leak checker. */
+void await_no_children(void);

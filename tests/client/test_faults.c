@@ -122,7 +122,7 @@ static void two_hundred_random_kills_change_no_byte_and_leave_nothing(void **sta
     }
     corelane_pool_close(pool);
     assert_int_equal(count_entries("/proc/self/fd"), descriptors);
-    require(!has_children());
+    await_no_children();
 }
 
 static void a_dead_coordinator_is_an_error_and_results_stay_readable(void **state) {
@@ -150,7 +150,8 @@ static void expect_no_pool(corelane_pool_options options, corelane_status status
     corelane_pool *pool;
     options = pool_options(options);
     assert_fails(corelane_pool_open(&options, &pool, &err), status, text);
-    require(!pool && !has_children());
+    require(!pool);
+    await_no_children();
 }
 
 static void a_worker_that_cannot_start_says_why(void **state) {

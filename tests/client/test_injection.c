@@ -43,10 +43,7 @@ static struct outcome play(const char *program, const char *kind, int at, const 
     if (child == 0)
         start_scenario(program, kind, at, layout);
     require(waitpid(child, &outcome.status, 0) == child);
-    for (int waited_ms = 0; has_children(); waited_ms++) {
-        require(waited_ms < PATIENCE_MS);
-        sleep_ms(1);
-    }
+    await_no_children();
     FILE *log = fopen(log_path, "r");
     require(log);
     outcome.printed[fread(outcome.printed, 1, sizeof outcome.printed - 1, log)] = '\0';
