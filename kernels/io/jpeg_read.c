@@ -109,6 +109,7 @@ static void read_rows(j_decompress_ptr codec, const struct decoding *decoding, J
     while (codec->output_scanline < end) {
         JSAMPROW rows[ROWS_PER_CALL] = {0};
         int64_t count = min_i64(end - codec->output_scanline, ROWS_PER_CALL);
+        CHECK(count > 0);
         for (int64_t i = 0; i < count; i++)
             rows[i] =
                 decoding->memory + (codec->output_scanline + i) * strides[0] + left * strides[1];

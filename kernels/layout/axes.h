@@ -7,7 +7,8 @@
 /* No length, position or margin in a parameter is larger, so their sums cannot overflow. */
 #define LAYOUT_MAX_LENGTH 0x1p40
 #define LENGTH_RANGE CORELANE_ARG_RANGE, -LAYOUT_MAX_LENGTH, LAYOUT_MAX_LENGTH
-#define BARE_LENGTH_RANGE CORELANE_ARG_BARE | LENGTH_RANGE
+#define BARE_LENGTH_RANGE                                                                          \
+    (CORELANE_ARG_BARE | CORELANE_ARG_RANGE), -LAYOUT_MAX_LENGTH, LAYOUT_MAX_LENGTH
 #define PROBABILITY_RANGE CORELANE_ARG_RANGE, 0, 1
 
 /* Fails unless the view has channels and at least `count` spatial axes. */

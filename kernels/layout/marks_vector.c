@@ -8,25 +8,26 @@
 #define BLOCK VEC_BYTES
 
 /* Marking twice does no harm, so the last block overlaps the one before it. */
-#define MARK_BLOCKS(type, passes)                                                                  \
+#define MARK_BLOCKS(type, relation, bound)                                                         \
     for (int64_t next = 0; next < count; next += BLOCK) {                                          \
         int64_t start = next + BLOCK <= count ? next : count - BLOCK;                              \
         const type *restrict block = (const type *)values + start;                                 \
         uint8_t found[BLOCK];                                                                      \
-        _Pragma("GCC unroll 1") for (int i = 0; i < BLOCK; i++) found[i] = block[i] passes;        \
+        _Pragma("GCC unroll 1") for (int i = 0; i < BLOCK; i++) found[i] =                         \
+            block[i] relation(bound);                                                              \
         vu8_store(marks + start, vu8_load(marks + start) | vu8_load(found));                       \
     }
 
 #define MARK_FUNCTION(name, type, lowest, highest, whole)                                          \
     static bool name(const void *values, int64_t count, struct mark_test test, uint8_t *marks) {   \
         if (test.is_nonzero) {                                                                     \
-            MARK_BLOCKS(type, != 0)                                                                \
+            MARK_BLOCKS(type, !=, 0)                                                               \
             return true;                                                                           \
         }                                                                                          \
         if (!(test.threshold >= (lowest) && test.threshold < (highest)))                           \
             return false;                                                                          \
         const type threshold = (type)((whole) ? floor(test.threshold) : test.threshold);           \
-        MARK_BLOCKS(type, > threshold)                                                             \
+        MARK_BLOCKS(type, >, threshold)                                                            \
         return true;                                                                               \
     }
 MARK_FUNCTION(mark_i8, int8_t, INT8_MIN, INT8_MAX, true)

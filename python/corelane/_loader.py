@@ -263,4 +263,5 @@ def _converter(output: str, pin_memory: bool) -> Callable[[npt.NDArray[Any]], An
         warnings.warn("pin_memory is set, but there is no accelerator to pin for", stacklevel=3)
     elif pin_memory:
         return lambda array: torch.from_numpy(array).pin_memory()
-    return torch.from_numpy
+    convert: Callable[[npt.NDArray[Any]], Any] = torch.from_numpy
+    return convert

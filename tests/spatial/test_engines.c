@@ -84,7 +84,7 @@ static void make_input(struct work *work, corelane_dtype dtype, int ndim, const 
         work->in.strides[axis] = random_below(seed, 4) ? stride : -stride;
         stride *= shape[axis];
     }
-    int64_t low, high, index[CORELANE_MAX_DIMS];
+    int64_t low, high, index[CORELANE_MAX_DIMS] = {0};
     view_span(&work->in, &low, &high);
     work->memory = calloc(1, (size_t)(high - low));
     require(work->memory);
@@ -134,7 +134,7 @@ static void check_resampling(const struct work *work, int64_t gap) {
         require(tables[i]);
         taps_build(&taps[i], &work->resampling->maps[i], tables[i]);
     }
-    int64_t index[CORELANE_MAX_DIMS];
+    int64_t index[CORELANE_MAX_DIMS] = {0};
     for (int64_t i = 0; i < corelane_view_count(&work->out); i += gap) {
         index_of(&work->out, i, index);
         assert_near(value_at(&work->out, index), sum_taps(work, taps, index), 2e-4);
@@ -307,7 +307,7 @@ static double sample_linear(const struct work *work, const struct warp *warp,
 }
 
 static void check_warp(const struct work *work, const struct warp *warp) {
-    int64_t count = corelane_view_count(&work->out), index[CORELANE_MAX_DIMS];
+    int64_t count = corelane_view_count(&work->out), index[CORELANE_MAX_DIMS] = {0};
     for (int64_t i = 0; i < count; i += 1 + count / 300) {
         index_of(&work->out, i, index);
         assert_near(value_at(&work->out, index), sample_linear(work, warp, index), 1e-2);
