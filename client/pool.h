@@ -37,6 +37,7 @@ struct corelane_pool {
 
     struct table jobs;
     uint64_t last_id, unfinished;
+    uint64_t submits_since_wait;
     uint32_t queue_limit, max_attempts;
     bool (*interrupt)(void *context); /* these two never change */
     void *interrupt_context;

@@ -68,6 +68,7 @@ static void submit_fields(struct codec *codec, struct submit *submit) {
     codec_u32(codec, &submit->kept_count);
     codec_require(codec, submit->kept_count <= submit->dependency_count);
     codec_span(codec, &submit->task);
+    codec_bool(codec, &submit->is_in_burst);
 }
 
 static void part_time_fields(struct codec *codec, void *record) {

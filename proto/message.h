@@ -75,6 +75,7 @@ struct submit {
     size_t dependency_count;
     uint32_t kept_count; /* the first dependencies, which hold its outputs and so live as long */
     struct span task;
+    bool is_in_burst; /* one of many, each in a write of its own, with no wait between them */
 };
 
 struct part_time {
