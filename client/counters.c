@@ -69,10 +69,6 @@ void counters_add(struct counters *counters, corelane_status status, const struc
     }
 }
 
-static double seconds(uint64_t ns) {
-    return (double)ns / (double)NS_PER_S;
-}
-
 /* Gives the list back, or NULL with the list freed if either is missing. */
 static json_t *append(json_t *list, json_t *item) {
     if (json_array_append_new(list, item) == 0)
@@ -82,21 +78,21 @@ static json_t *append(json_t *list, json_t *item) {
 }
 
 char *counters_json(const struct counters *counters) {
-    double open_seconds = seconds(clock_now_ns() - counters->opened_ns + 1);
+    double open_seconds = ns_to_seconds(clock_now_ns() - counters->opened_ns + 1);
     json_t *steps = json_array(), *workers = json_array();
     for (size_t i = 0; i < counters->steps.size / sizeof(struct step_count); i++) {
         const struct step_count *step = (const struct step_count *)counters->steps.data + i;
         steps =
             append(steps, json_pack("{ss sI sf sf sI sI}", "name", step->name, "calls",
-                                    (json_int_t)step->calls, "seconds", seconds(step->ns),
-                                    "queue_seconds", seconds(step->queue_ns), "bytes",
+                                    (json_int_t)step->calls, "seconds", ns_to_seconds(step->ns),
+                                    "queue_seconds", ns_to_seconds(step->queue_ns), "bytes",
                                     (json_int_t)step->bytes, "retries", (json_int_t)step->retries));
     }
     for (int i = 0; i < counters->worker_count; i++) {
         const struct worker_count *worker = &counters->workers[i];
         workers = append(workers, json_pack("{sI sf sf}", "jobs", (json_int_t)worker->jobs,
-                                            "busy_seconds", seconds(worker->busy_ns), "use",
-                                            seconds(worker->busy_ns) / open_seconds));
+                                            "busy_seconds", ns_to_seconds(worker->busy_ns), "use",
+                                            ns_to_seconds(worker->busy_ns) / open_seconds));
     }
     json_t *report = json_pack(
         "{sf s{sI sI sI sI sI} so so}", "seconds", open_seconds, "jobs", "succeeded",

@@ -1,8 +1,6 @@
 #include "kernels/call.h"
 
 #include <Random123/philox.h>
-#include <math.h>
-#include <string.h>
 
 void call_reset(struct call *call) {
     call->base.scratch_bytes = 0;
@@ -28,13 +26,8 @@ corelane_status corelane_call_output(corelane_call *call, int index, corelane_dt
     if (!out)
         return CORELANE_OK;
     TRY(corelane_view_init(out, NULL, dtype, ndim, shape, err));
-    const corelane_view *in = call->inputs[0];
-    if (in) {
-        out->is_label = in->is_label;
-        out->has_affine = in->has_affine;
-        out->space = in->space;
-        memcpy(out->affine, in->affine, sizeof out->affine);
-    }
+    if (call->inputs[0])
+        view_copy_marks(out, call->inputs[0]);
     return CORELANE_OK;
 }
 
@@ -114,11 +107,6 @@ int64_t call_draw_below(corelane_call *call, int64_t count) {
     uint64_t bits[2];
     call_draw_key(call, bits);
     return (int64_t)((unsigned __int128)bits[0] * (uint64_t)count >> 64);
-}
-
-double call_draw_normal(corelane_call *call) {
-    double radius = sqrt(-2 * log(1 - corelane_call_uniform(call)));
-    return radius * cos(2 * M_PI * corelane_call_uniform(call));
 }
 
 corelane_status arg_per_axis(const corelane_arg *arg, const char *name, int count, double *out,

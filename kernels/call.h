@@ -61,11 +61,10 @@ const struct pass *call_epilogue(corelane_call *call);
  * the output's strides whether the offer was taken. */
 void call_take_c_order(corelane_call *call);
 
-/* Further draws: uniform in [low, high), whole below `count`, standard normal, and a key for a
+/* Further draws: uniform in [low, high), whole below `count`, and a key for a
  * counter-based generator that gives each element its own draw. */
 double call_draw_between(corelane_call *call, double low, double high);
 int64_t call_draw_below(corelane_call *call, int64_t count);
-double call_draw_normal(corelane_call *call);
 void call_draw_key(corelane_call *call, uint64_t key[2]);
 
 /* Expands one number, or exactly `count` of them, into `out`; else fails, naming the parameter. */

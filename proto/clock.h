@@ -13,3 +13,7 @@ static inline uint64_t clock_now_ns(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
+
+static inline double ns_to_seconds(uint64_t ns) {
+    return (double)ns / (double)NS_PER_S;
+}

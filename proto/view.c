@@ -147,6 +147,13 @@ void view_set_strides_like(corelane_view *view, const corelane_view *model) {
     set_strides(view, order);
 }
 
+void view_copy_marks(corelane_view *to, const corelane_view *from) {
+    to->is_label = from->is_label;
+    to->has_affine = from->has_affine;
+    to->space = from->space;
+    memcpy(to->affine, from->affine, sizeof to->affine);
+}
+
 bool view_broadcast(corelane_view *view, int ndim, const int64_t *shape) {
     int added = ndim - view->ndim;
     if (added < 0)

@@ -51,6 +51,9 @@ void view_axis_order(const corelane_view *view, int order[CORELANE_MAX_DIMS]);
 void view_set_contiguous(corelane_view *view);
 void view_set_strides_like(corelane_view *view, const corelane_view *model);
 
+/* The label mark, the affine and its space. */
+void view_copy_marks(corelane_view *to, const corelane_view *from);
+
 /* Repeats the view to `shape` by NumPy's rule. Returns false, unchanged, if it does not fit. */
 bool view_broadcast(corelane_view *view, int ndim, const int64_t *shape);
 

@@ -4,10 +4,6 @@
 #include "proto/clock.h"
 #include "scheduler/coordinator.h"
 
-static double seconds(uint64_t ns) {
-    return (double)ns / (double)NS_PER_S;
-}
-
 /* A long job counts while it runs, not only once it has ended. */
 static uint64_t in_hand_ns(struct lane_status lane) {
     uint64_t now_ns = clock_now_ns();
@@ -24,7 +20,7 @@ static json_t *lane_json(const struct coordinator *coordinator, int number) {
         "{si si so ss so sI sf sI}", "pid", (int)process_pid(coordinator->processes[number]),
         "threads", place->threads, "cpus", cpus, "state", lane.state, "client",
         lane.client < 0 ? json_null() : json_integer(lane.client), "jobs", (json_int_t)lane.jobs,
-        "busy_seconds", seconds(lane.busy_ns + in_hand_ns(lane)), "restarts",
+        "busy_seconds", ns_to_seconds(lane.busy_ns + in_hand_ns(lane)), "restarts",
         (json_int_t)lane.restarts));
 }
 
@@ -37,12 +33,13 @@ static json_t *client_json(const struct peer *peer) {
     }
     uint64_t blocked =
         client.unfinished - client.running - client.ready - client.waiting_for_memory;
-    return must_have(json_pack(
-        "{si si sb sI sI sI sI sI sf sI}", "id", (int)peer->number, "pid", (int)peer->pid, "owner",
-        peer->number == OWNER, "running", (json_int_t)client.running, "ready",
-        (json_int_t)client.ready, "waiting_for_memory", (json_int_t)client.waiting_for_memory,
-        "waiting_for_inputs", (json_int_t)blocked, "finished", (json_int_t)client.finished,
-        "busy_seconds", seconds(client.busy_ns), "memory_bytes", (json_int_t)client.block_bytes));
+    return must_have(
+        json_pack("{si si sb sI sI sI sI sI sf sI}", "id", (int)peer->number, "pid", (int)peer->pid,
+                  "owner", peer->number == OWNER, "running", (json_int_t)client.running, "ready",
+                  (json_int_t)client.ready, "waiting_for_memory",
+                  (json_int_t)client.waiting_for_memory, "waiting_for_inputs", (json_int_t)blocked,
+                  "finished", (json_int_t)client.finished, "busy_seconds",
+                  ns_to_seconds(client.busy_ns), "memory_bytes", (json_int_t)client.block_bytes));
 }
 
 char *status_json(const struct coordinator *coordinator) {
@@ -55,8 +52,8 @@ char *status_json(const struct coordinator *coordinator) {
     struct memory_status memory = core_memory_status(coordinator->core);
     json_t *status = must_have(
         json_pack("{si sf so so s{sI sI sI sI sI}}", "pid", (int)getpid(), "seconds",
-                  seconds(clock_now_ns() - coordinator->started_ns), "workers", workers, "clients",
-                  clients, "memory", "budget_bytes", (json_int_t)memory.budget_bytes,
+                  ns_to_seconds(clock_now_ns() - coordinator->started_ns), "workers", workers,
+                  "clients", clients, "memory", "budget_bytes", (json_int_t)memory.budget_bytes,
                   "tensor_bytes", (json_int_t)memory.block_bytes, "idle_bytes",
                   (json_int_t)memory.idle_bytes, "scratch_bytes", (json_int_t)memory.scratch_bytes,
                   "peak_bytes", (json_int_t)memory.peak_bytes));

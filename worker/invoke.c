@@ -277,13 +277,6 @@ corelane_status invoke_plan(struct chain *chain, struct turn *turn, struct value
 
 /* ---- Joining the pointwise steps that follow ---- */
 
-static void copy_marks(corelane_view *to, const corelane_view *from) {
-    to->is_label = from->is_label;
-    to->has_affine = from->has_affine;
-    to->space = from->space;
-    memcpy(to->affine, from->affine, sizeof to->affine);
-}
-
 static bool append_epilogue(struct chain *chain, struct value *result, const struct stage *stage) {
     struct call *call = &chain->shop->invocation.call;
     if (!call->takes_epilogue || call->epilogue.count == PASS_MAX_STAGES)
@@ -315,7 +308,7 @@ static bool join_step(struct chain *chain, const struct sample *sample, size_t i
     if (plan(it, &ignored) != CORELANE_OK || it->call.result != CALL_ADDS_STAGE ||
         it->call.stage.needs_position || !append_epilogue(chain, result, &it->call.stage))
         return false;
-    copy_marks(&result->view, &it->outputs[0]);
+    view_copy_marks(&result->view, &it->outputs[0]);
     return true;
 }
 
@@ -386,7 +379,7 @@ static corelane_status add_stage(struct chain *chain, struct value *result, core
         CHECK(view_broadcast(&stage->operand, out->ndim, out->shape));
     }
     CHECK(view_broadcast(&result->view, out->ndim, out->shape));
-    copy_marks(&result->view, out);
+    view_copy_marks(&result->view, out);
     return value_add_stage(chain, result, stage, operand ? operand->buffer : NULL, err);
 }
 

@@ -71,10 +71,6 @@ static int compare_slowest_first(const void *a, const void *b) {
     return (a_ns < b_ns) - (a_ns > b_ns);
 }
 
-static double seconds(uint64_t ns) {
-    return (double)ns / (double)NS_PER_S;
-}
-
 json_t *tally_report(const struct tally *tally) {
     struct step_total totals[TALLY_MAX_STEPS];
     memcpy(totals, tally->steps, sizeof totals);
@@ -84,19 +80,21 @@ json_t *tally_report(const struct tally *tally) {
     for (size_t i = 0; i < tally->step_count; i++) {
         work_ns += totals[i].ns;
         json_array_append_new(steps, json_pack("{s:o, s:f}", "name", json_message(totals[i].name),
-                                               "seconds", seconds(totals[i].ns)));
+                                               "seconds", ns_to_seconds(totals[i].ns)));
     }
-    double share = tally->loop_ns ? seconds(tally->wait_ns) / seconds(tally->loop_ns) : 0;
+    double share =
+        tally->loop_ns ? ns_to_seconds(tally->wait_ns) / ns_to_seconds(tally->loop_ns) : 0;
     char summary[256] = "No batch has been delivered yet.";
     if (work_ns > 0)
         snprintf(
             summary, sizeof summary,
             "The loop waits for data %.0f%% of the time; %s takes %.0f%% of the workers' time.",
-            100 * share, totals[0].name, 100 * seconds(totals[0].ns) / seconds(work_ns));
+            100 * share, totals[0].name,
+            100 * ns_to_seconds(totals[0].ns) / ns_to_seconds(work_ns));
     return json_pack("{s:o, s:b, s:f, s:f, s:f, s:o, s:o, s:I, s:I, s:I, s:I, s:o}", "summary",
                      json_message(summary), "is_waiting", share > WAITING_SHARE, "wait_seconds",
-                     seconds(tally->wait_ns), "loop_seconds", seconds(tally->loop_ns),
-                     "first_batch_seconds", seconds(tally->first_batch_ns), "slowest_step",
+                     ns_to_seconds(tally->wait_ns), "loop_seconds", ns_to_seconds(tally->loop_ns),
+                     "first_batch_seconds", ns_to_seconds(tally->first_batch_ns), "slowest_step",
                      work_ns > 0 ? json_message(totals[0].name) : json_null(), "steps", steps,
                      "batches", (json_int_t)tally->batches, "items", (json_int_t)tally->items,
                      "retries", (json_int_t)tally->retries, "skipped", (json_int_t)tally->skipped,

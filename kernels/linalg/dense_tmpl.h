@@ -8,7 +8,6 @@
 #define REAL_BYTES ((int64_t)sizeof(real))
 #define LANES (VEC_BYTES / REAL_BYTES)
 #define QUAD (16 / REAL_BYTES) /* the elements that one transposed access takes from a line */
-#define LINE_BYTES 64
 
 /* Unrolling keeps arrays of vectors in registers. */
 #if SIMD_IS_CHECKING

@@ -4,8 +4,6 @@
 #include "kernels/pointwise/stage.h"
 #include "kernels/simd/isa.h"
 
-#define LINE_BYTES 64
-
 /* Where the elements of a two-axis tile are. Steps are in bytes. */
 struct plane {
     char *data;

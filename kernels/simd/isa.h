@@ -8,6 +8,8 @@
 
 #include "proto/error.h"
 
+#define LINE_BYTES 64 /* of the caches */
+
 /* ISA_EMULATED is the AVX-512 source on portable stand-ins for its intrinsics. Only tests link it,
  * so that machines without AVX-512 check that code too. */
 enum isa { ISA_PLAIN, ISA_BASELINE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_EMULATED, ISA_COUNT };

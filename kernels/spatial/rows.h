@@ -5,7 +5,6 @@
 #include "kernels/simd/isa.h"
 #include "kernels/spatial/taps.h"
 
-#define LINE_BYTES 64
 #define LINE_FLOATS (LINE_BYTES / 4)
 
 /* Calls an inline function with an element's size as a constant. */
