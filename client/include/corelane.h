@@ -26,7 +26,7 @@ typedef struct corelane_tensor corelane_tensor;
 typedef struct corelane_job corelane_job;
 typedef struct corelane_pipeline corelane_pipeline;
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 CORELANE_API const char *corelane_version(void);
 
 /* A short lower-case name for a status, such as "no_memory". */

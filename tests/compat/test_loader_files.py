@@ -39,4 +39,4 @@ def test_a_version_1_cache_folder_is_read(pool, tmp_path):
         hits = loader.stats()["cache"]["hits"]
     np.testing.assert_array_equal(batch["image"], np.flip(ITEMS[:2], -1))
     # Another release may compute other values, so it makes its own entries beside these.
-    assert hits == (2 if corelane.__version__ == "0.1.0" else 0)
+    assert hits == 0
