@@ -11,6 +11,13 @@ void check_failed(const char *file, int line, const char *condition) {
     abort();
 }
 
+/* Ends `text` with "..." at or just before `cut`, so that UTF-8 stays whole. */
+static void cut_short(char *text, size_t cut) {
+    while (cut > 0 && (text[cut] & 0xc0) == 0x80)
+        cut--;
+    memcpy(text + cut, "...", sizeof "...");
+}
+
 /* Writes "<format>: <tail>". Both may point into the message that they replace. */
 __attribute__((format(printf, 3, 0))) static void
 write_message(corelane_error *err, const char *tail, const char *format, va_list args) {
@@ -18,12 +25,8 @@ write_message(corelane_error *err, const char *tail, const char *format, va_list
     int length = vsnprintf(text, sizeof text, format, args);
     if (tail && length >= 0 && (size_t)length < sizeof text)
         length += snprintf(text + length, sizeof text - (size_t)length, ": %s", tail);
-    if (length >= (int)sizeof text) {
-        size_t cut = sizeof text - sizeof "...";
-        while (cut > 0 && (text[cut] & 0xc0) == 0x80)
-            cut--; /* keep UTF-8 whole */
-        memcpy(text + cut, "...", sizeof "...");
-    }
+    if (length >= (int)sizeof text)
+        cut_short(text, sizeof text - sizeof "...");
     memcpy(err->message, text, strlen(text) + 1);
 }
 
@@ -56,6 +59,15 @@ void error_prefix(corelane_error *err, const char *format, ...) {
     va_start(args, format);
     write_message(err, err->message, format, args);
     va_end(args);
+}
+
+struct excerpt excerpt(const char *text) {
+    struct excerpt out;
+    snprintf(out.text, sizeof out.text, "%s", text);
+    size_t line = strcspn(out.text, "\r\n"), most = sizeof out.text - sizeof "...";
+    if (line > most || out.text[line])
+        cut_short(out.text, line < most ? line : most);
+    return out;
 }
 
 struct bytes_text bytes_text(uint64_t bytes) {

@@ -34,6 +34,13 @@ error_set_errno(corelane_error *err, corelane_status status, const char *format,
 __attribute__((format(printf, 2, 3))) void error_prefix(corelane_error *err, const char *format,
                                                         ...);
 
+/* What a message may quote of a user's text: the start of its first line, with "..." for the rest.
+ * Use as excerpt(text).text within one expression. */
+struct excerpt {
+    char text[84];
+};
+struct excerpt excerpt(const char *text);
+
 /* A size for people, such as "1.5 GiB". Use as bytes_text(n).text within one expression. */
 struct bytes_text {
     char text[24];

@@ -1,4 +1,5 @@
-/* Finds the valid name that a mistyped one most likely meant. */
+/* Finds the valid name that a mistyped one meant. Only a slip of the fingers counts: a name that
+ * merely looks alike does something else, as `bmm` does for `sum`. */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +7,7 @@
 /* Start it with `wrong` set, offer every valid name, then read `hint`. */
 struct suggestion {
     const char *wrong;
-    size_t distance;
+    int slips;
     char hint[96]; /* "" or "; did you mean 'zoom'?" */
 };
 

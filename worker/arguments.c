@@ -21,7 +21,7 @@ static corelane_status refuse(const corelane_arg_info *param, const char *wanted
     else if (literal->kind == LITERAL_NUMBER)
         snprintf(found, sizeof found, "%g", literal->number);
     else if (literal->kind == LITERAL_TEXT)
-        snprintf(found, sizeof found, "'%.80s'", literal->text);
+        snprintf(found, sizeof found, "'%s'", excerpt(literal->text).text);
     else if (literal->kind == LITERAL_LIST)
         snprintf(found, sizeof found, "a list of %zu", literal->count);
     return fail(err, CORELANE_INVALID, "%s must be %s, not %s", param->name, wanted, found);
@@ -135,8 +135,8 @@ static corelane_status find_choice(const corelane_arg_info *param, corelane_arg 
                                    (int)length, word);
         word += length + (word[length] == '|');
     }
-    return fail(err, CORELANE_INVALID, "%s cannot be '%s' (it takes %s)%s", param->name, arg->text,
-                words, suggestion.hint);
+    return fail(err, CORELANE_INVALID, "%s cannot be '%s' (it takes %s)%s", param->name,
+                excerpt(arg->text).text, words, suggestion.hint);
 }
 
 static corelane_status find_dtype(const corelane_arg_info *param, corelane_arg *arg,
@@ -149,7 +149,7 @@ static corelane_status find_dtype(const corelane_arg_info *param, corelane_arg *
         suggestion_offer(&suggestion, corelane_dtype_name(dtype),
                          strlen(corelane_dtype_name(dtype)));
     return fail(err, CORELANE_INVALID, "%s must be a type such as float32 or uint8, not '%s'%s",
-                param->name, arg->text, suggestion.hint);
+                param->name, excerpt(arg->text).text, suggestion.hint);
 }
 
 corelane_status argument_from_literal(const corelane_arg_info *param, const struct literal *literal,

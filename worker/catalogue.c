@@ -48,7 +48,7 @@ corelane_status catalogue_find(const struct catalogue *catalogue, const char *na
     struct suggestion suggestion = {.wrong = name};
     for (size_t i = 0; i < catalogue->count; i++)
         suggestion_offer(&suggestion, catalogue->ops[i]->name, strlen(catalogue->ops[i]->name));
-    return fail(err, CORELANE_INVALID, "unknown operation '%s'%s", name,
+    return fail(err, CORELANE_INVALID, "unknown operation '%s'%s", excerpt(name).text,
                 suggestion.hint[0] ? suggestion.hint : " (see `corelane ops`)");
 }
 

@@ -28,8 +28,8 @@ corelane_status sample_require(const struct sample *sample, const char *key, str
         suggestion_offer(&suggestion, name, strlen(name));
         at += (size_t)snprintf(keys + at, sizeof keys - at, "%s%s", at ? ", " : "", name);
     }
-    return fail(err, CORELANE_INVALID, "the sample has no key '%s' (it has: %s)%s", key, keys,
-                suggestion.hint);
+    return fail(err, CORELANE_INVALID, "the sample has no key '%s' (it has: %s)%s",
+                excerpt(key).text, keys, suggestion.hint);
 }
 
 static bool is_array(const struct value *value) {

@@ -103,7 +103,8 @@ static corelane_status name_patch(const char *path, int32_t patch, char *name,
                                   corelane_error *err) {
     size_t length = strlen(path), stem = length;
     const char *dot = strrchr(path, '.');
-    if (length > 7 && strcasecmp(path + length - 7, ".nii.gz") == 0)
+    if (length > 7 && (strcasecmp(path + length - 7, ".nii.gz") == 0 ||
+                       strcasecmp(path + length - 7, ".npy.gz") == 0))
         stem = length - 7;
     else if (dot && !strchr(dot, '/'))
         stem = (size_t)(dot - path);

@@ -73,7 +73,8 @@ static corelane_status settle_routes(const struct binder *binder, struct step *s
     for (size_t i = 0; i < step->keys.count; i++)
         for (size_t j = 0; j < i; j++)
             if (strcmp(step->keys.items[i], step->keys.items[j]) == 0)
-                return fail(err, CORELANE_INVALID, "keys has '%s' twice", step->keys.items[i]);
+                return fail(err, CORELANE_INVALID, "keys has '%s' twice",
+                            excerpt(step->keys.items[i]).text);
     if (step->kind != CORELANE_OP_OPERANDS || is_file_op(step->op))
         return CORELANE_OK;
     bool is_routed = step->inputs.is_given || step->output_keys[0];
@@ -116,9 +117,12 @@ static corelane_status sort_setting(struct binder *binder, const struct setting 
         given[i] = setting;
         return CORELANE_OK;
     }
+    if (!setting->name && step->param_count == 0)
+        return fail(err, CORELANE_INVALID, "it takes no value; write just `%s`", op->name);
     if (!setting->name)
-        return fail(err, CORELANE_INVALID, "name its parameters, as in `%s: {name: value}`",
-                    op->name);
+        return fail(err, CORELANE_INVALID,
+                    "name its parameters, as in `%s: {%s: VALUE}` (see `corelane ops %s`)",
+                    op->name, op->params[0].name, op->name);
     for (int route = 0; route < ROUTE_COUNT; route++) {
         const char *name = route_name(binder, step, route);
         if (name && strcmp(setting->name, name) == 0)
@@ -134,10 +138,10 @@ static corelane_status sort_setting(struct binder *binder, const struct setting 
     for (int i = 0; i < step->param_count; i++)
         suggestion_offer(&suggestion, op->params[i].name, strlen(op->params[i].name));
     if (suggestion.hint[0])
-        return fail(err, CORELANE_INVALID, "unknown parameter '%s'%s", setting->name,
+        return fail(err, CORELANE_INVALID, "unknown parameter '%s'%s", excerpt(setting->name).text,
                     suggestion.hint);
     return fail(err, CORELANE_INVALID, "unknown parameter '%s' (see `corelane ops %s`)",
-                setting->name, op->name);
+                excerpt(setting->name).text, op->name);
 }
 
 static corelane_status pair_with_keys(struct binder *binder, const struct literal *list,

@@ -14,8 +14,7 @@ static corelane_status open_regular(struct input *input, struct stat *info, core
     if (input->fd < 0 || fstat(input->fd, info) != 0)
         return fail_errno(err, CORELANE_IO, "cannot open");
     if (S_ISDIR(info->st_mode))
-        return fail(err, CORELANE_IO,
-                    "is a folder, not a file (convert a DICOM series with dcm2niix)");
+        return fail(err, CORELANE_IO, "is a folder, not a file");
     if (!S_ISREG(info->st_mode))
         return fail(err, CORELANE_IO, "is not a regular file");
     return CORELANE_OK;

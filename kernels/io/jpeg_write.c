@@ -78,9 +78,7 @@ corelane_status jpeg_plan(struct file_writer *writer, const corelane_view *view,
         return fail(err, CORELANE_INVALID, "JPEG would change a label's values; save it as PNG");
     TRY(picture_plan(writer, view, "JPEG", 1 << 1 | 1 << 3, JPEG_MAX_DIMENSION, err));
     if (view->dtype != CORELANE_UINT8)
-        return fail(err, CORELANE_INVALID,
-                    "JPEG holds uint8, not %s; convert the values with to_dtype or cast",
-                    corelane_dtype_name(view->dtype));
+        return picture_refuse_type(view, "JPEG", "uint8", err);
     writer->encode = encode;
     return CORELANE_OK;
 }

@@ -99,7 +99,7 @@ static corelane_status parse_type(struct cursor *cursor, struct npy_header *head
                        : code[0] == 'U' || code[0] == 'S' ? "text"
                                                           : "such";
     return fail(err, CORELANE_FORMAT, "the element type is '%s'; %s arrays are not supported",
-                descr, kind);
+                excerpt(descr).text, kind);
 }
 
 static corelane_status parse_header(struct cursor cursor, struct npy_header *header,

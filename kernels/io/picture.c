@@ -23,6 +23,25 @@ corelane_status picture_plan(struct file_writer *writer, const corelane_view *vi
     return CORELANE_OK;
 }
 
+/* A bare cast keeps the numbers, so it turns a picture white or black unless they are in range. */
+static const char *type_advice(const corelane_view *view) {
+    if (view->is_label)
+        return "save it as .npy, or add the step `cast: uint16` if its classes are whole numbers "
+               "from 0 to 65535";
+    if (view->dtype == CORELANE_UINT16)
+        return "save it as PNG, or add the step `to_dtype: {dtype: uint8, scale: true}`";
+    return "save it as .npy, or stretch its values from black to white with the step "
+           "`scale_intensity_range_percentiles: {lower: 0, upper: 100, b_min: 0, b_max: 255, "
+           "dtype: uint8}`. To keep the values of a picture that was only resampled, give "
+           "the resampling step that picture's dtype instead";
+}
+
+corelane_status picture_refuse_type(const corelane_view *view, const char *format, const char *held,
+                                    corelane_error *err) {
+    return fail(err, CORELANE_INVALID, "%s holds %s, not %s; %s", format, held,
+                corelane_dtype_name(view->dtype), type_advice(view));
+}
+
 uint8_t *picture_row(const struct file_writer *writer, int64_t row, void *scratch) {
     const corelane_view *view = &writer->payload.view;
     int64_t length = view->shape[1] * view->shape[2];

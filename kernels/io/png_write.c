@@ -62,10 +62,7 @@ corelane_status png_plan(struct file_writer *writer, const corelane_view *view,
     TRY(picture_plan(writer, view, "PNG", 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4, PNG_MAX_SIDE, err));
     bool is_mask = view->dtype == CORELANE_BOOL && writer->payload.view.shape[2] == 1;
     if (view->dtype != CORELANE_UINT8 && view->dtype != CORELANE_UINT16 && !is_mask)
-        return fail(err, CORELANE_INVALID,
-                    "PNG holds uint8, uint16 or one channel of bool, not %s; convert the values "
-                    "with to_dtype or cast",
-                    corelane_dtype_name(view->dtype));
+        return picture_refuse_type(view, "PNG", "uint8, uint16 or one channel of bool", err);
     writer->encode = encode;
     return CORELANE_OK;
 }

@@ -43,7 +43,7 @@ static corelane_status parse_channel_dim(const corelane_arg *arg, int *channel_d
         long axis = strtol(arg->text, &end, 10);
         if (end == arg->text || *end || axis < -CORELANE_MAX_DIMS || axis >= CORELANE_MAX_DIMS)
             return fail(err, CORELANE_INVALID, "channel_dim must be an axis or none, not '%s'",
-                        arg->text);
+                        excerpt(arg->text).text);
         *channel_dim = (int)axis;
     }
     return CORELANE_OK;
@@ -163,7 +163,10 @@ static corelane_status open_members(struct source *source, const char *const *pa
         member->path = paths[source->count++];
         corelane_status status = reader_open(&member->reader, member->path, options, err);
         if (status != CORELANE_OK) {
-            error_prefix(err, "%s", member->path);
+            /* A "path" of many lines is a file's text, passed in place of its name. */
+            const char *path = member->path, *end = strchr(path, '\n');
+            end = end && end != strrchr(path, '\n') ? end : path + strlen(path);
+            error_prefix(err, "%.*s%s", (int)(end - path), path, *end ? "..." : "");
             return status;
         }
         if (source->count > MAX_HELD_FILES)

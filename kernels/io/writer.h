@@ -42,5 +42,10 @@ corelane_status picture_plan(struct file_writer *writer, const corelane_view *vi
                              const char *format, unsigned channel_counts, int64_t max_side,
                              corelane_error *err);
 
+/* Refuses the view's type, and says how to get one that shows the same picture. `held` lists the
+ * types that the format has. */
+corelane_status picture_refuse_type(const corelane_view *view, const char *format, const char *held,
+                                    corelane_error *err);
+
 /* The interleaved pixels of a row. Calls go from the top down, with the same scratch. */
 uint8_t *picture_row(const struct file_writer *writer, int64_t row, void *scratch);

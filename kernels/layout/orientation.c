@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -26,7 +27,7 @@ static const char *wanted_codes(const corelane_call *call) {
 }
 
 static int letter_place(char letter) {
-    const char *found = strchr(LETTERS, letter);
+    const char *found = strchr(LETTERS, toupper((unsigned char)letter));
     return found ? (int)(found - LETTERS) : -1;
 }
 
@@ -40,7 +41,7 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
         if (place < 0 || seen >> place / 2 & 1)
             return fail(err, CORELANE_INVALID,
                         "axcodes is '%s', but takes one letter each of L or R, P or A, and I or S",
-                        codes);
+                        excerpt(codes).text);
         seen |= 1u << place / 2;
     }
     return CORELANE_OK;

@@ -61,8 +61,8 @@ static corelane_status read_padding(struct region *region, corelane_dtype dtype,
     double value = args[has_other_name ? PAD_CONSTANT_VALUES : PAD_VALUE]->number;
     if (!dtype_holds(dtype, value))
         return fail(err, CORELANE_INVALID,
-                    "%s cannot hold the padding value %g; give a list of values, one for each of "
-                    "`keys`",
+                    "%s cannot hold the padding value %g; cast it to a type that can, or "
+                    "list the step's `keys` and give a value for each",
                     corelane_dtype_name(dtype), value);
     cast_row(CORELANE_FLOAT64, &value, dtype, &region->constant, 1);
     return CORELANE_OK;
