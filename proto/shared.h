@@ -4,6 +4,9 @@
 #include "proto/error.h"
 
 #define MAX_SEGMENTS 16384 /* in one coordinator */
+/* All segments together take at most this many times the budget of a process's address space. A
+ * worker's scratch comes on top, and can be as large as the budget. */
+#define MAPPED_BYTES_PER_BUDGET_BYTE 2
 
 /* No block if `bytes` is 0. */
 struct block {
