@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "client/job.h"
 #include "proto/clock.h"
@@ -99,15 +100,35 @@ static corelane_status take_welcome(corelane_pool *pool, const struct welcome *w
     return pool->is_welcomed ? CORELANE_OK : fail_memory(err);
 }
 
+/* A segment that came while no descriptor was free fails this job. Later jobs may have more luck.
+ */
+static corelane_status take_done(corelane_pool *pool, const struct done *done,
+                                 corelane_error *err) {
+    struct message ask = {MESSAGE_ASK_SEGMENT, .segment.segment = done->block.segment};
+    if (done->block.bytes > 0 && !mappings_has(&pool->mappings, done->block.segment))
+        TRY(message_queue(&pool->channel, &ask, -1, err));
+    return job_take_done(pool, done, err);
+}
+
+static corelane_status take_segment(corelane_pool *pool, struct segment_notice notice,
+                                    corelane_error *err) {
+    int descriptor = channel_take_descriptor(&pool->channel);
+    if (!mappings_has(&pool->mappings, notice.segment))
+        return mappings_add(&pool->mappings, notice.segment, notice.bytes, descriptor, err);
+    /* Several jobs have asked for it. */
+    if (descriptor >= 0)
+        close(descriptor);
+    return CORELANE_OK;
+}
+
 static corelane_status take_message(corelane_pool *pool, const struct message *message,
                                     corelane_error *err) {
     if (message->type == MESSAGE_DONE)
-        return job_take_done(pool, &message->done, err);
+        return take_done(pool, &message->done, err);
     if (message->type == MESSAGE_WELCOME)
         return take_welcome(pool, &message->welcome, err);
     if (message->type == MESSAGE_SEGMENT)
-        return mappings_add(&pool->mappings, message->segment.segment, message->segment.bytes,
-                            channel_take_descriptor(&pool->channel), err);
+        return take_segment(pool, message->segment, err);
     if (message->type == MESSAGE_STALLED) {
         pool->stall_number = message->stall.number;
     } else if (message->type == MESSAGE_WARNING) {

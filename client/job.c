@@ -23,6 +23,8 @@ static void free_if_over(corelane_job *job) {
         return;
     table_remove(&job->pool->jobs, &job->entry);
     job->pool->references--;
+    if (job->block_data)
+        mappings_close_windows(&job->pool->mappings, job->block_data);
     free(job->title);
     free(job->storage);
     free(job);
@@ -121,8 +123,11 @@ static int compare_blocks(const void *left, const void *right) {
 static void discard_between(const struct mapping *mapping, uint64_t begin, uint64_t end) {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     begin = round_up(begin, page);
-    if (begin < end - end % page)
-        madvise(mapping->base + begin, end - end % page - begin, MADV_REMOVE);
+    end -= end % page;
+    if (begin < end && mapping->base)
+        madvise(mapping->base + begin, end - begin, MADV_REMOVE);
+    else if (begin < end && mapping->bytes)
+        segment_discard(mapping->descriptor, (struct block){.offset = begin, .bytes = end - begin});
 }
 
 void jobs_keep_only_their_pages(corelane_pool *pool) {

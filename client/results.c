@@ -46,7 +46,8 @@ static void shelve_manifest(struct shelf *shelf, const struct manifest *from, st
 corelane_status job_keep_results(corelane_job *job, const struct done *done, corelane_error *err) {
     corelane_pool *pool = job->pool;
     job->block = done->block;
-    job->block_data = done->block.bytes ? mappings_find(&pool->mappings, done->block) : NULL;
+    if (done->block.bytes > 0)
+        TRY(mappings_reach(&pool->mappings, done->block, &job->block_data, err));
     if (job->is_block)
         return CORELANE_OK;
     struct manifest manifest = {0}, sized;

@@ -177,6 +177,7 @@ static void message_fields(struct codec *codec, void *record) {
         break;
     case MESSAGE_SEGMENT:
     case MESSAGE_DROP_SEGMENT:
+    case MESSAGE_ASK_SEGMENT:
         codec_u32(codec, &message->segment.segment);
         size_field(codec, &message->segment.bytes);
         break;

@@ -39,7 +39,9 @@ enum message_type {
     /* From worker to coordinator */
     MESSAGE_READY,
     MESSAGE_RESULT,
-    MESSAGE_LAST = MESSAGE_RESULT
+    /* From client to coordinator */
+    MESSAGE_ASK_SEGMENT,
+    MESSAGE_LAST = MESSAGE_ASK_SEGMENT
 };
 
 struct outcome {
@@ -162,7 +164,7 @@ struct message {
         struct submit submit;
         struct done done;
         struct stall stall;
-        struct segment_notice segment; /* SEGMENT, DROP_SEGMENT */
+        struct segment_notice segment; /* SEGMENT, DROP_SEGMENT, ASK_SEGMENT */
         struct setup setup;
         struct ready ready;
         struct dispatch dispatch;

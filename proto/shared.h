@@ -20,23 +20,38 @@ corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *
 /* Gives the block's pages back to the system. They read as zero afterwards. */
 void segment_discard(int descriptor, struct block block);
 
-/* The segments that this process has mapped, by number. Starts as zero. */
+/* The segments that this process has been given, by number. Starts as zero.
+ *
+ * A segment is mapped whole, once. Where that fails, as it may under `ulimit -v`, its descriptor is
+ * kept, and each block that is used gets a mapping of its own: a window. */
 struct mappings {
     struct mapping {
-        char *base;
-        uint64_t bytes;
+        char *base;     /* NULL unless it is mapped whole */
+        uint64_t bytes; /* 0 if there is no such segment */
+        int descriptor; /* only of a segment that has no base */
     } * segments;
     uint32_t count;
+    struct window *windows;
 };
 
-/* Maps a segment and closes its descriptor, whether or not that succeeds. */
+/* Takes a segment and its descriptor, which is closed on failure too. A descriptor of -1 was lost
+ * on its way, and leaves the segment missing. */
 corelane_status mappings_add(struct mappings *mappings, uint32_t segment, uint64_t bytes,
                              int descriptor, corelane_error *err);
+bool mappings_has(const struct mappings *mappings, uint32_t segment);
 void mappings_drop(struct mappings *mappings, uint32_t segment);
 void mappings_free(struct mappings *mappings);
 
-/* The block's address, or NULL unless it lies inside a mapped segment. */
+/* The block's address, or NULL unless it lies inside a mapped segment or a window. */
 char *mappings_find(const struct mappings *mappings, struct block block);
+
+/* The same, but opens a window if need be. Gives CORELANE_NO_MEMORY if that fails, and a NULL
+ * address for a block that is outside its segment. */
+corelane_status mappings_reach(struct mappings *mappings, struct block block, char **address,
+                               corelane_error *err);
+
+/* Closes the window that was opened for this address, if there is one, or all for NULL. */
+void mappings_close_windows(struct mappings *mappings, const char *address);
 
 /* A page that a worker writes and the coordinator reads after its death, to name what killed it. */
 struct progress {

@@ -34,7 +34,8 @@ static void tell_workers(struct coordinator *coordinator, const struct message *
 static void make_segment(struct coordinator *coordinator, const struct action *action) {
     struct deferred *answer =
         defer(coordinator, (struct event){EVENT_SEGMENT_MADE, .client = action->client});
-    struct segment segment = {.bytes = action->block.bytes};
+    struct segment segment = {.bytes = action->block.bytes,
+                              .peer = coordinator->peers[action->client]};
     if (segment_create(segment.bytes, &segment.descriptor, &answer->failure) != CORELANE_OK)
         return;
     while (coordinator->segment_count <= action->block.segment) {

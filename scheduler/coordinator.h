@@ -21,7 +21,8 @@ struct peer {
 
 struct segment {
     int descriptor;
-    uint64_t bytes; /* 0 if the number is free */
+    uint64_t bytes;          /* 0 if the number is free */
+    const struct peer *peer; /* whose it is, until that leaves */
 };
 
 struct coordinator {

@@ -32,6 +32,9 @@ void peer_close(struct peer *peer) {
     if (peer->has_joined)
         coordinator_step(coordinator, &(struct event){EVENT_CLIENT_LEFT, .client = peer->number});
     coordinator->peers[peer->number] = NULL;
+    for (size_t i = 0; i < coordinator->segment_count; i++)
+        if (coordinator->segments[i].peer == peer)
+            coordinator->segments[i].peer = NULL;
     link_close(peer->link);
     watch_stop(peer->watch);
     free(peer);
@@ -90,6 +93,16 @@ static void on_hello(struct peer *peer, const struct hello *hello) {
     peer_welcome(peer, err.status == CORELANE_OK ? NULL : &err);
 }
 
+/* The segment may have been dropped since the client asked. */
+static void send_segment_again(struct peer *peer, uint32_t number) {
+    const struct coordinator *coordinator = peer->coordinator;
+    if (number >= coordinator->segment_count || coordinator->segments[number].peer != peer)
+        return;
+    const struct segment *segment = &coordinator->segments[number];
+    link_send(peer->link, &(struct message){MESSAGE_SEGMENT, .segment = {number, segment->bytes}},
+              segment->descriptor);
+}
+
 static void on_message(void *owner, const struct message *message) {
     struct peer *peer = owner;
     struct coordinator *coordinator = peer->coordinator;
@@ -115,6 +128,9 @@ static void on_message(void *owner, const struct message *message) {
         char *json = status_json(coordinator);
         link_send(peer->link, &(struct message){MESSAGE_STATUS, .text = json}, -1);
         free(json);
+        return;
+    } else if (message->type == MESSAGE_ASK_SEGMENT) {
+        send_segment_again(peer, message->segment.segment);
         return;
     } else {
         link_break(peer->link, CORELANE_INVALID, "it sent a message that clients do not send");

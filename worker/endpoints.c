@@ -17,7 +17,8 @@ static corelane_status map_view(struct chain *chain, struct block block, uint64_
                                 struct endpoint *endpoint, corelane_error *err) {
     int64_t low, high;
     view_span(&endpoint->view, &low, &high);
-    char *base = mappings_find(&chain->shop->mappings, block);
+    char *base;
+    TRY(mappings_reach(&chain->shop->mappings, block, &base, err));
     if (!base || offset > block.bytes || offset < (uint64_t)-low ||
         (uint64_t)high > block.bytes - offset ||
         (block.offset + offset) % corelane_dtype_size(endpoint->view.dtype) != 0)

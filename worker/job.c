@@ -143,7 +143,7 @@ static corelane_status run_chain(struct chain *chain, struct writer *manifest, s
         codec_write(manifest, manifest_fields, &(struct manifest){0});
         return CORELANE_OK;
     }
-    chain->block = mappings_find(&shop->mappings, dispatch->block);
+    TRY(mappings_reach(&shop->mappings, dispatch->block, &chain->block, err));
     if (task->first_step > task->end_step || task->end_step > chain->program->text.step_count ||
         (dispatch->block.bytes > 0 && !chain->block))
         return fail(err, CORELANE_INVALID, "the job names steps or memory that it does not have");

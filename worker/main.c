@@ -88,6 +88,7 @@ static corelane_status answer(struct worker *worker, const struct dispatch *disp
     struct message reply = {MESSAGE_RESULT};
     corelane_error failure;
     job_run(&worker->shop, dispatch, &worker->zone, &worker->manifest, &reply.result, &failure);
+    mappings_close_windows(&worker->shop.mappings, NULL);
     worker->held_replies++;
     if (message_queue(&worker->channel, &reply, -1, &failure) == CORELANE_OK)
         return CORELANE_OK;
@@ -103,8 +104,11 @@ static corelane_status obey(struct worker *worker, const struct message *message
         return answer(worker, &message->dispatch, err);
     if (message->type == MESSAGE_SETUP)
         return announce(worker, &message->setup, err);
-    if (message->type == MESSAGE_TRIM)
-        return scratch_resize(&shop->scratch, message->bytes, err);
+    if (message->type == MESSAGE_TRIM) {
+        /* It grows only if the last job's could not be mapped, and the next job tries again. */
+        scratch_resize(&shop->scratch, message->bytes, NULL);
+        return CORELANE_OK;
+    }
     if (message->type == MESSAGE_SEGMENT)
         return mappings_add(&shop->mappings, message->segment.segment, message->segment.bytes,
                             channel_take_descriptor(&worker->channel), err);

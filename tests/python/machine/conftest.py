@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -49,6 +50,22 @@ def command(build, tmp_path):
     for process in command.started:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def python(command):
+    """Runs a script, under the shell's `ulimit` options if any, and gives what it prints."""
+
+    def run(script, ulimit=None, env=None):
+        shell = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh"] if ulimit else []
+        return subprocess.check_output(
+            [*shell, sys.executable, "-W", "error", "-c", script],
+            env={**command.env, "OPENBLAS_NUM_THREADS": "1", **(env or {})},
+            text=True,
+            timeout=60,
+        )
+
+    return run
 
 
 @pytest.fixture
