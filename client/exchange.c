@@ -33,6 +33,9 @@ void pool_update_signal(corelane_pool *pool) {
 }
 
 void pool_add_warning(corelane_pool *pool, const char *text) {
+    for (uint64_t i = pool->warnings_taken; i < pool->warnings_added; i++)
+        if (strcmp(pool->warnings[i % POOL_MAX_WARNINGS], text) == 0)
+            return;
     char **slot = &pool->warnings[pool->warnings_added % POOL_MAX_WARNINGS];
     char *copy = strdup(text);
     if (!copy)

@@ -41,6 +41,12 @@ static void shelve_manifest(struct shelf *shelf, const struct manifest *from, st
         if (shelf->memory)
             to->steps[i].name = name;
     }
+    to->warnings = shelve(shelf, from->warnings, from->warning_count * sizeof *to->warnings);
+    for (size_t i = 0; i < from->warning_count; i++) {
+        const char *text = shelve(shelf, from->warnings[i], strlen(from->warnings[i]) + 1);
+        if (shelf->memory)
+            to->warnings[i] = text;
+    }
 }
 
 corelane_status job_keep_results(corelane_job *job, const struct done *done, corelane_error *err) {
@@ -68,6 +74,8 @@ corelane_status job_keep_results(corelane_job *job, const struct done *done, cor
     if (!(job->storage = malloc(shelf.bytes)))
         return fail_memory(err);
     shelve_manifest(&(struct shelf){job->storage}, &manifest, &job->results);
+    for (size_t i = 0; i < manifest.warning_count; i++)
+        pool_add_warning(pool, manifest.warnings[i]);
     return CORELANE_OK;
 }
 
@@ -84,6 +92,11 @@ corelane_job *job_find_holder(corelane_job *job, const void *address) {
 size_t corelane_job_output_count(const corelane_job *job) {
     bool is_ok = job && job_outcome((corelane_job *)job, NULL) == CORELANE_OK;
     return is_ok ? job->results.output_count : 0;
+}
+
+const char *corelane_job_warning(const corelane_job *job, size_t index) {
+    bool is_ok = job && job_outcome((corelane_job *)job, NULL) == CORELANE_OK;
+    return is_ok && index < job->results.warning_count ? job->results.warnings[index] : NULL;
 }
 
 corelane_status corelane_job_output_at(corelane_job *job, size_t index, const char **key,

@@ -1,6 +1,8 @@
 #include "kernels/call.h"
 
 #include <Random123/philox.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 void call_reset(struct call *call) {
     call->base.scratch_bytes = 0;
@@ -79,6 +81,13 @@ void call_take_c_order(corelane_call *call) {
 
 const struct pass *call_epilogue(corelane_call *call) {
     return &call_from(call)->epilogue;
+}
+
+void call_warn(corelane_call *call, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    vsnprintf(call_from(call)->warning, sizeof call_from(call)->warning, format, values);
+    va_end(values);
 }
 
 void call_draw_key(corelane_call *base, uint64_t key[2]) {

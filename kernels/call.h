@@ -33,6 +33,7 @@ struct call {
     bool takes_c_order;
 
     struct pass epilogue;
+    char warning[CORELANE_MESSAGE_BYTES / 2];
 };
 
 static inline struct call *call_from(corelane_call *call) {
@@ -60,6 +61,10 @@ const struct pass *call_epilogue(corelane_call *call);
 /* Offers to write output 0 C-contiguous, though it was planned in another order. Run finds out from
  * the output's strides whether the offer was taken. */
 void call_take_c_order(corelane_call *call);
+
+/* Tells the user of something doubtful. The worker adds the file, the step and the key. A call has
+ * one warning, the latest. */
+__attribute__((format(printf, 2, 3))) void call_warn(corelane_call *call, const char *format, ...);
 
 /* Further draws: uniform in [low, high), whole below `count`, and a key for a
  * counter-based generator that gives each element its own draw. */

@@ -70,6 +70,7 @@ static void ref_fields(struct codec *codec, void *record) {
         codec_require(codec, ref->path_count == 1 && view_is_contiguous(&ref->view));
         break;
     }
+    codec_optional_text(codec, &ref->source_path);
 }
 
 void task_fields(struct codec *codec, void *record) {
@@ -119,6 +120,8 @@ void manifest_fields(struct codec *codec, void *record) {
     codec_records(codec, &manifest->steps, &manifest->step_count, 2 * MAX_STEPS, step_time_fields);
     codec_u64(codec, &manifest->block_bytes);
     codec_u64(codec, &manifest->scratch_bytes);
+    codec_values(codec, &manifest->warnings, &manifest->warning_count, MAX_JOB_WARNINGS,
+                 codec_text_item);
 }
 
 corelane_status manifest_find(const struct manifest *manifest, const char *key,

@@ -3,6 +3,7 @@
 
 #include "proto/program.h"
 #include "proto/shared.h"
+#include "proto/warnings.h"
 
 #define INLINE_MAX_BYTES                                                                           \
     4096               /* an input, or all outputs together, this small ride in the frame          \
@@ -42,7 +43,8 @@ struct ref {
     const char *output;
     const char **paths;
     size_t path_count;
-    struct span settings; /* a step_text, or empty */
+    struct span settings;    /* a step_text, or empty */
+    const char *source_path; /* for messages: the file that a tensor in memory came from, or NULL */
 };
 
 enum task_mode { TASK_RUN, TASK_PLAN, TASK_CHECK };
@@ -85,6 +87,8 @@ struct manifest {
     struct step_time *steps;
     size_t step_count;
     uint64_t block_bytes, scratch_bytes; /* what the plan called for */
+    const char **warnings;
+    size_t warning_count;
 };
 
 /* Views that were read have passed view_check, and inline bytes are as many as the view needs. */

@@ -52,6 +52,7 @@ struct value {
     struct placement *placement; /* if a step has written it straight to its place */
     size_t next_step;            /* the steps before this one have been applied */
     size_t account;              /* that is charged for `pending` */
+    bool is_from_file;           /* that this job reads */
     bool is_hidden;              /* it is no output */
 };
 
@@ -115,6 +116,7 @@ struct chain {
     char *block;
     int part, parts;
     struct tour tour;
+    struct warnings warnings;
 };
 
 static inline size_t account_of_step(const struct chain *chain, size_t index) {

@@ -88,7 +88,8 @@ static corelane_status open_input(struct chain *chain, struct endpoint *input,
         TRY(bind_file(chain, &chain->program->load, input, err));
         job_note_progress(chain, ACCOUNT_LOAD, &(struct value){.path = ref->paths[0]});
         TRY(source_open(ref->paths, ref->path_count, input->file_args, is_label,
-                        corelane_threads_count(chain->shop->threads), &input->source, err));
+                        corelane_threads_count(chain->shop->threads), &chain->warnings,
+                        &input->source, err));
         input->view = source_layout(input->source)->view;
     } else {
         TRY(open_memory(chain, input, err));
@@ -186,10 +187,12 @@ corelane_status endpoints_to_sample(struct chain *chain, struct sample *sample,
         name_value(chain, i, value);
         value->origin = chain->task.wants_origins ? input->origin : NULL;
         value->account = ACCOUNT_SAVE;
+        value->path = input->ref->source_path;
         if (input->source) {
             buffer->unread = input->source;
             value->offset_bytes = source_layout(input->source)->offset_bytes;
             value->path = input->ref->paths[0];
+            value->is_from_file = true;
         }
     }
     return CORELANE_OK;

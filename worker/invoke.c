@@ -93,6 +93,7 @@ static void prepare(const struct chain *chain, struct invocation *it, size_t ind
                                     .outputs = it->output_list,
                                     .threads = chain->shop->threads,
                                     .state = it->state};
+    it->call.warning[0] = '\0';
     it->call.source = (struct draw_source){task->seed, task->epoch, task->sample, (uint32_t)index,
                                            patch > 0 ? (uint32_t)patch : 0};
 }
@@ -306,7 +307,8 @@ static bool join_step(struct chain *chain, const struct sample *sample, size_t i
     set_args(chain, it, sample, key_place);
     prepare(chain, it, index, sample->patch);
     if (plan(it, &ignored) != CORELANE_OK || it->call.result != CALL_ADDS_STAGE ||
-        it->call.stage.needs_position || !append_epilogue(chain, result, &it->call.stage))
+        it->call.warning[0] || it->call.stage.needs_position ||
+        !append_epilogue(chain, result, &it->call.stage))
         return false;
     view_copy_marks(&result->view, &it->outputs[0]);
     return true;
@@ -389,16 +391,24 @@ corelane_status invoke_run(struct chain *chain, struct turn *turn, struct value 
     const struct value *first = it->step->input_count > 0 ? it->operands[0] : &(struct value){0};
     bool is_lazy = it->call.result != CALL_RUNS;
     for (int port = 0; port < it->step->output_count; port++) {
-        results[port] = is_lazy && port == 0
-                            ? *first
-                            : (struct value){.path = first->path, .origin = first->origin};
+        results[port] = is_lazy && port == 0 ? *first
+                                             : (struct value){.path = first->path,
+                                                              .origin = first->origin,
+                                                              .is_from_file = first->is_from_file};
         results[port].key = output_key(chain, it, port);
         results[port].is_hidden = first->is_hidden && it->step->kind != CORELANE_OP_OPERANDS;
         results[port].next_step = turn->index + 1;
         results[port].account = ACCOUNT_SAVE;
     }
     if (!is_lazy)
-        return run(chain, turn, results, err);
+        TRY(run(chain, turn, results, err));
+    /* A plan of upper bounds may see a fault that the real one does not have. */
+    if (it->call.warning[0] && !chain->tour.is_bounded)
+        warnings_add(&chain->warnings, first->path, "%s%s%s: %s", it->step->op->name,
+                     chain->program->text.is_single ? "" : " on ",
+                     chain->program->text.is_single ? "" : results[0].key, it->call.warning);
+    if (!is_lazy)
+        return CORELANE_OK;
     value_retain(&results[0]);
     results[0].account = account_of_step(chain, turn->index);
     if (it->call.result == CALL_ADDS_STAGE)

@@ -120,6 +120,8 @@ static corelane_status write_manifest(struct chain *chain, const struct needs *n
         .steps = tour->accounts,
         .block_bytes = tour->block_bytes,
         .scratch_bytes = needs->scratch_bytes,
+        .warnings = chain->warnings.texts,
+        .warning_count = chain->warnings.count,
     };
     if (manifest.output_count > MAX_OUTPUTS)
         return fail(err, CORELANE_INVALID, "a job can have at most %d outputs", MAX_OUTPUTS);
@@ -160,7 +162,8 @@ void job_run(struct workshop *shop, const struct dispatch *dispatch, msgpack_zon
                           dispatch,
                           .part = (int)dispatch->part,
                           .parts = (int)dispatch->parts,
-                          .tour.outputs = shop->outputs};
+                          .tour.outputs = shop->outputs,
+                          .warnings.zone = zone};
     *result = (struct result){dispatch->token, .needs.parts = 1, .start_ns = clock_now_ns()};
     shop->progress->token = dispatch->token;
     copy_text(shop->progress->step, sizeof shop->progress->step, "a job");

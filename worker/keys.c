@@ -133,7 +133,7 @@ corelane_status keys_check(const struct chain *chain, const struct step *step,
 }
 
 static bool is_scan(const struct value *value) {
-    return value->path && value->view.has_affine && !value->is_hidden;
+    return value->is_from_file && value->view.has_affine && !value->is_hidden;
 }
 
 corelane_status keys_check_labels_fit(const struct sample *sample, corelane_error *err) {

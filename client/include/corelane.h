@@ -97,7 +97,8 @@ CORELANE_API int corelane_pool_workers(const corelane_pool *pool);
 CORELANE_API int corelane_pool_threads(const corelane_pool *pool);
 
 /* Takes the oldest unread warning (a layout cut back, a worker replaced, a line that a plug-in
- * printed) into `text`. Returns false if there is none. The newest 64 are kept. */
+ * printed, a job's warning) into `text`. Returns false if there is none. The newest 64 different
+ * ones are kept. */
 CORELANE_API bool corelane_pool_warning(corelane_pool *pool, char *text, size_t text_bytes);
 
 /* A descriptor that is readable when corelane_pool_next may have a job. The pool owns it. */
@@ -304,6 +305,10 @@ CORELANE_API size_t corelane_job_output_count(const corelane_job *job);
 CORELANE_API corelane_status corelane_job_output_at(corelane_job *job, size_t index,
                                                     const char **key, int *patch,
                                                     corelane_tensor **tensor, corelane_error *err);
+
+/* The warnings of a job that ended well, such as a header that contradicts itself; NULL past the
+ * last. Each lives as long as the job. The pool's warnings have them too. */
+CORELANE_API const char *corelane_job_warning(const corelane_job *job, size_t index);
 
 typedef struct corelane_job_stats {
     size_t size;

@@ -180,6 +180,9 @@ static corelane_status submit_sample(corelane_loader *loader, corelane_batch *ba
     }
     draft.destination_holder_count = draft.dependency_count;
     TRY(cache_feed(&loader->cache, &sample->item, sample->stamp, &draft, &sample->cached, err));
+    for (size_t i = 0; i < draft.task.input_count; i++)
+        if (draft.task.inputs[i].kind != REF_FILE)
+            draft.task.inputs[i].source_path = item_path(&sample->item, draft.task.inputs[i].key);
     corelane_job *job;
     TRY(draft_submit(&draft, loader->pool, &job, err));
     corelane_job_release(sample->job);

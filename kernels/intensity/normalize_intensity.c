@@ -40,6 +40,8 @@ static void find(corelane_call *call, const corelane_view *part, int64_t channel
     for (int i = SUBTRAHEND; i <= DIVISOR; i++)
         if (call->args[i]->is_set)
             constants[i] = arg_for_channel(call->args[i], channel);
+    if (reads_data(call))
+        warn_unless_finite(call, constants[0] + constants[1]);
     if ((float)constants[1] == 0)
         constants[1] = 1;
 }

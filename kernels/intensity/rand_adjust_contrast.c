@@ -54,6 +54,7 @@ static void find(corelane_call *call, const corelane_view *image, int64_t channe
                                             : draw_in_interval(call, gamma);
     struct bounds bounds = measure_bounds(image, call->threads);
     double sign = call->args[INVERT_IMAGE]->flag ? -1 : 1, range = (double)bounds.high - bounds.low;
+    warn_unless_finite(call, range);
     constants[ORIGIN] = constants[OFFSET] = sign < 0 ? bounds.high : bounds.low;
     constants[DIVISOR] = sign * (range + 1e-7);
     constants[FACTOR] = sign * range;

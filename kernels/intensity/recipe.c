@@ -58,6 +58,11 @@ corelane_status recipe_run(corelane_call *call, struct recipe recipe) {
     return CORELANE_OK;
 }
 
+void warn_unless_finite(corelane_call *call, double measure) {
+    if (!isfinite(measure) && corelane_view_count(call->inputs[0]) > 0)
+        call_warn(call, "the input holds NaN or infinity, which spoils every value of the result");
+}
+
 corelane_status require_per_channel(const corelane_call *call, const corelane_arg *arg,
                                     const char *name, corelane_error *err) {
     const corelane_view *in = call->inputs[0];

@@ -20,6 +20,9 @@ corelane_status recipe_plan(corelane_call *call, struct recipe recipe, corelane_
 corelane_status recipe_survey(corelane_call *call, struct recipe recipe);
 corelane_status recipe_run(corelane_call *call, struct recipe recipe);
 
+/* Warns if a measure of the input, such as its mean or its range, is not finite. */
+void warn_unless_finite(corelane_call *call, double measure);
+
 /* Fails unless the list, if it is set, has one number or one for each of input 0's channels. */
 corelane_status require_per_channel(const corelane_call *call, const corelane_arg *arg,
                                     const char *name, corelane_error *err);

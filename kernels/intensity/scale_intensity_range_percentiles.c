@@ -29,6 +29,7 @@ static void find(corelane_call *call, const corelane_view *part, int64_t channel
     const double percents[2] = {call->args[LOWER]->number, call->args[UPPER]->number};
     double ends[2];
     measure_percentiles(part, percents, call->threads, call->scratch, ends);
+    warn_unless_finite(call, ends[1] - ends[0]);
     struct target_range to = target_range_from(&call->args[B_MIN]);
     if (call->args[RELATIVE]->flag) {
         double width = to.high - to.low;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/call.h"
+#include "proto/warnings.h"
 
 /* These describe the parameters of reading and writing; only `params` and `check` are used. */
 extern const corelane_op op_load, op_save;
@@ -16,10 +17,11 @@ struct source_layout {
     size_t scratch_bytes;
 };
 
-/* Reads the headers only. `paths` and `args` (op_load's) outlive the source. */
+/* Reads the headers only. `paths` and `args` (op_load's) outlive the source. `warnings` may be
+ * NULL. */
 corelane_status source_open(const char *const *paths, size_t path_count,
                             const corelane_arg *const *args, bool is_label, int thread_count,
-                            struct source **source, corelane_error *err);
+                            struct warnings *warnings, struct source **source, corelane_error *err);
 const struct source_layout *source_layout(const struct source *source);
 
 /* Decodes into `memory`. With a window, in the axes of the layout's view, only the elements inside

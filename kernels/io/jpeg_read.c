@@ -10,6 +10,10 @@
 #define ROWS_PER_CALL 16
 /* Columns either side of a window. Chroma is interpolated, so a cut edge spoils its neighbours. */
 #define CROP_MARGIN 4
+/* An arithmetic coder may drop the zero bytes that end its data, so libjpeg takes any number of
+ * them for granted after a marker, and a cut file decodes without complaint. We supply this many
+ * ourselves, which is far more than an encoder drops. A scan that wants still more was cut. */
+#define MAX_DROPPED_ZEROS 64
 
 struct decoder {
     struct jpeg_decompress_struct codec;
@@ -18,6 +22,8 @@ struct decoder {
     struct jpeg_progress_mgr progress;
     const struct input *input;
     int64_t offset; /* of the next bytes to fetch */
+    int64_t end;    /* of the bytes that are fetched from the file */
+    enum { TAIL_NONE, TAIL_ZEROS, TAIL_MARKER } tail; /* what is supplied after those */
     uint8_t *buffer;
     size_t buffer_bytes;
 };
@@ -26,19 +32,35 @@ static void ignore(j_decompress_ptr codec) {
     (void)codec;
 }
 
+static corelane_status fetch_tail(struct decoder *decoder) {
+    static const uint8_t zeros[MAX_DROPPED_ZEROS], marker[] = {0xff, JPEG_EOI};
+    j_decompress_ptr codec = &decoder->codec;
+    bool is_in_scan = codec->input_iMCU_row < codec->total_iMCU_rows;
+    if (decoder->tail == TAIL_NONE ||
+        (decoder->tail == TAIL_MARKER && codec->arith_code && is_in_scan))
+        return fail(decoder->trap.err, CORELANE_FORMAT, "the JPEG is truncated");
+    bool is_zeros = decoder->tail == TAIL_ZEROS;
+    decoder->source.next_input_byte = is_zeros ? zeros : marker;
+    decoder->source.bytes_in_buffer = is_zeros ? sizeof zeros : sizeof marker;
+    decoder->tail = is_zeros ? TAIL_MARKER : TAIL_NONE;
+    return CORELANE_OK;
+}
+
+static corelane_status fetch_from_file(struct decoder *decoder) {
+    size_t bytes = (size_t)min_i64((int64_t)decoder->buffer_bytes, decoder->end - decoder->offset);
+    TRY(input_read(decoder->input, decoder->offset, decoder->buffer, bytes, decoder->trap.err));
+    decoder->offset += (int64_t)bytes;
+    decoder->source.next_input_byte = decoder->buffer;
+    decoder->source.bytes_in_buffer = bytes;
+    return CORELANE_OK;
+}
+
 static boolean fetch(j_decompress_ptr codec) {
     struct decoder *decoder = (struct decoder *)codec;
-    corelane_error *err = decoder->trap.err;
-    int64_t bytes =
-        min_i64((int64_t)decoder->buffer_bytes, decoder->input->size_bytes - decoder->offset);
-    corelane_status status = bytes <= 0 ? fail(err, CORELANE_FORMAT, "the JPEG is truncated")
-                                        : input_read(decoder->input, decoder->offset,
-                                                     decoder->buffer, (size_t)bytes, err);
+    corelane_status status =
+        decoder->offset < decoder->end ? fetch_from_file(decoder) : fetch_tail(decoder);
     if (status != CORELANE_OK)
         jpeg_trap_escape(codec->err, status);
-    decoder->offset += bytes;
-    decoder->source.next_input_byte = decoder->buffer;
-    decoder->source.bytes_in_buffer = (size_t)bytes;
     return TRUE;
 }
 
@@ -79,7 +101,8 @@ static corelane_status decoder_try(struct decoder *decoder, decoder_fn *use, voi
 
 static corelane_status with_decoder(const struct input *input, void *buffer, size_t buffer_bytes,
                                     decoder_fn *use, void *context, corelane_error *err) {
-    struct decoder decoder = {.input = input, .buffer = buffer, .buffer_bytes = buffer_bytes};
+    struct decoder decoder = {
+        .input = input, .end = input->size_bytes, .buffer = buffer, .buffer_bytes = buffer_bytes};
     decoder.codec.err = jpeg_trap_init(&decoder.trap, err);
     corelane_status status = decoder_try(&decoder, use, context);
     jpeg_destroy_decompress(&decoder.codec);
@@ -122,23 +145,57 @@ static void read_rows(j_decompress_ptr codec, const struct decoding *decoding, J
     }
 }
 
-static bool ends_with_end_marker(const struct input *input) {
-    uint8_t tail[2];
-    return input_read(input, input->size_bytes - 2, tail, sizeof tail, NULL) == CORELANE_OK &&
-           tail[0] == 0xff && tail[1] == JPEG_EOI;
+/* Where the file's closing marker begins, with any fill bytes before it; or -1 if it has none. */
+static int64_t find_end_marker(const struct input *input) {
+    uint8_t tail[16];
+    int64_t start = max_i64(input->size_bytes - (int64_t)sizeof tail, 0);
+    int64_t at = input->size_bytes - start - 1;
+    if (input_read(input, start, tail, (size_t)at + 1, NULL) != CORELANE_OK || at < 1 ||
+        tail[at] != JPEG_EOI || tail[at - 1] != 0xff)
+        return -1;
+    while (at > 0 && tail[at - 1] == 0xff)
+        at--;
+    return start + at;
+}
+
+/* Chooses what follows the file's data, so that just those files fail whose pixels are missing. */
+static void choose_tail(struct decoder *decoder, int64_t end_marker) {
+    j_decompress_ptr codec = &decoder->codec;
+    int64_t next = decoder->offset - (int64_t)decoder->source.bytes_in_buffer;
+    if (codec->arith_code && end_marker >= next) {
+        decoder->offset = next;
+        decoder->source.bytes_in_buffer = 0;
+        decoder->end = end_marker;
+        decoder->tail = TAIL_ZEROS;
+    } else if (!codec->arith_code && !jpeg_has_multiple_scans(codec)) {
+        decoder->tail = TAIL_MARKER; /* the decoder reads ahead, and complains if it needed more */
+    }
+}
+
+/* Where a progressive file lacks its later scans, libjpeg estimates each block's detail from the
+ * blocks around it, and a cut edge would change the estimate. */
+static bool lacks_detail(j_decompress_ptr codec) {
+    for (int c = 0; codec->coef_bits && c < codec->num_components; c++)
+        for (int i = 0; i < DCTSIZE2; i++)
+            if (codec->coef_bits[c][i] != 0)
+                return true;
+    return false;
 }
 
 static corelane_status decode_window(struct decoder *decoder, void *context) {
     const struct decoding *decoding = context;
-    const struct box *window = decoding->window;
     const int64_t *shape = decoding->reader->stored.shape;
     j_decompress_ptr codec = &decoder->codec;
     jpeg_read_header(codec, TRUE);
     if (codec->image_height != shape[0] || codec->image_width != shape[1] ||
         min_i64(codec->num_components, 3) != shape[2])
         return fail(decoder->trap.err, CORELANE_IO, "the file changed while it was being read");
+    int64_t end_marker = find_end_marker(decoder->input);
+    choose_tail(decoder, end_marker);
     jpeg_start_decompress(codec);
 
+    const struct box whole = {.end = {shape[0], shape[1]}};
+    const struct box *window = lacks_detail(codec) ? &whole : decoding->window;
     JDIMENSION left = (JDIMENSION)max_i64(window->begin[1] - CROP_MARGIN, 0);
     JDIMENSION width = (JDIMENSION)min_i64(window->end[1] + CROP_MARGIN, shape[1]) - left;
     if (width < codec->output_width)
@@ -146,7 +203,7 @@ static corelane_status decode_window(struct decoder *decoder, void *context) {
     if (window->begin[0] > 0)
         jpeg_skip_scanlines(codec, (JDIMENSION)window->begin[0]);
     /* A truncated file must fail whatever the window, or failures would depend on the draw. */
-    bool stops_early = window->end[0] < shape[0] && ends_with_end_marker(decoder->input);
+    bool stops_early = end_marker >= 0 && !codec->arith_code;
     read_rows(codec, decoding, left, (JDIMENSION)(stops_early ? window->end[0] : shape[0]));
     return CORELANE_OK;
 }

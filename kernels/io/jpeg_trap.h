@@ -39,8 +39,12 @@ static inline void jpeg_trap_error(j_common_ptr codec) {
  * are common in real collections and harmless. */
 static inline void jpeg_trap_message(j_common_ptr codec, int level) {
     int code = codec->err->msg_code;
+    if (code == JWRN_HIT_MARKER)
+        jpeg_trap_escape(codec->err,
+                         fail(((struct jpeg_trap *)codec->err)->err, CORELANE_FORMAT,
+                              "the JPEG is truncated or damaged: premature end of its data"));
     if (level < 0 &&
-        (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC))
+        (code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC || code == JWRN_ARITH_BAD_CODE))
         jpeg_trap_error(codec);
 }
 

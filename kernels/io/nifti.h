@@ -2,12 +2,14 @@
 #pragma once
 
 #include "proto/view.h"
+#include "proto/warnings.h"
 
 struct nifti1_header {
     int32_t sizeof_hdr;
     char unused_1[36];
     int16_t dim[8];
-    char unused_2[14];
+    char unused_2[12];
+    int16_t intent_code;
     int16_t datatype, bitpix, slice_start;
     float pixdim[8];
     float vox_offset, scl_slope, scl_inter;
@@ -36,8 +38,8 @@ struct nifti2_header {
     char unused_2[152];
     int32_t qform_code, sform_code;
     double quatern[3], qoffset[3], srow[12];
-    int32_t slice_code, xyzt_units;
-    char unused_3[40];
+    int32_t slice_code, xyzt_units, intent_code;
+    char unused_3[36];
 };
 _Static_assert(sizeof(struct nifti2_header) == 544, "the size is part of the format");
 
@@ -59,9 +61,10 @@ static inline int nifti_datatype(corelane_dtype dtype) {
     return codes[dtype];
 }
 
-/* Sets the view's affine and space from the sform, else the qform, else the voxel sizes. */
+/* Sets the view's affine and space from the first that is set and sound of the sform, the qform and
+ * the voxel sizes. Warns, naming `path`, where the header contradicts itself. */
 corelane_status nifti_get_affine(const struct nifti2_header *header, corelane_view *view,
-                                 corelane_error *err);
+                                 const char *path, struct warnings *warnings, corelane_error *err);
 
 /* Sets both forms and the voxel sizes. A sheared affine has no qform. */
 void nifti_set_affine(struct nifti2_header *header, const corelane_view *view);

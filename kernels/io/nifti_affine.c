@@ -6,6 +6,10 @@
 
 /* Cosines between axes below this are the rounding of a scanner's direction vectors. */
 #define MAX_SKEW 1e-4
+/* A header's two sizes for one voxel that differ by a larger share do not differ by rounding. */
+#define MAX_SIZE_GAP 0.01
+/* Unit axes that span less volume than this lie in one plane. */
+#define MIN_VOLUME 1e-6
 #define SPACE_ALIGNED 2
 
 static bool is_space(int code) {
@@ -50,24 +54,91 @@ static void read_voxel_sizes(const struct nifti2_header *header, double affine[4
     }
 }
 
-corelane_status nifti_get_affine(const struct nifti2_header *header, corelane_view *view,
-                                 corelane_error *err) {
-    memset(view->affine, 0, sizeof view->affine);
-    view->affine[3][3] = 1;
-    view->has_affine = true;
-    if (is_space(header->sform_code)) {
-        view->space = header->sform_code;
-        memcpy(view->affine, header->srow, sizeof header->srow);
-    } else if (is_space(header->qform_code)) {
-        view->space = header->qform_code;
-        TRY(read_qform(header, view->affine, err));
-    } else {
-        view->space = 0;
-        read_voxel_sizes(header, view->affine);
-    }
+static int spatial_axes(const struct nifti2_header *header) {
+    return (int)min_i64(header->dim[0], 3);
+}
+
+static double column_length(const double affine[4][4], int axis) {
+    return hypot(hypot(affine[0][axis], affine[1][axis]), affine[2][axis]);
+}
+
+static double determinant(const double m[4][4]) {
+    double sum = 0;
+    for (int i = 0; i < 3; i++)
+        sum += m[0][i] *
+               (m[1][(i + 1) % 3] * m[2][(i + 2) % 3] - m[1][(i + 2) % 3] * m[2][(i + 1) % 3]);
+    return sum;
+}
+
+static bool is_finite(const double affine[4][4]) {
     for (int i = 0; i < 12; i++)
-        if (!isfinite(view->affine[i / 4][i % 4]))
-            return fail(err, CORELANE_FORMAT, "the header's affine is not finite");
+        if (!isfinite(affine[i / 4][i % 4]))
+            return false;
+    return true;
+}
+
+/* Whether the first `axes` columns point in as many directions. */
+static bool has_full_rank(const double affine[4][4], int axes) {
+    double cosines[4][4] = {{1}, {0, 1}, {0, 0, 1}};
+    for (int i = 0; i < axes; i++) {
+        for (int j = 0; j < axes; j++) {
+            double product = 0;
+            for (int k = 0; k < 3; k++)
+                product += affine[k][i] * affine[k][j];
+            cosines[i][j] = product / column_length(affine, i) / column_length(affine, j);
+        }
+    }
+    return determinant(cosines) > MIN_VOLUME * MIN_VOLUME;
+}
+
+/* Programs differ in which of the header's three accounts of the geometry they believe. */
+static void warn_of_contradictions(const struct nifti2_header *header, const double sform[4][4],
+                                   const char *path, struct warnings *warnings) {
+    bool sizes_differ = false;
+    for (int axis = 0; axis < spatial_axes(header); axis++) {
+        double stated = fabs(header->pixdim[axis + 1]);
+        sizes_differ |=
+            stated > 0 && fabs(column_length(sform, axis) - stated) > MAX_SIZE_GAP * stated;
+    }
+    if (sizes_differ)
+        warnings_add(warnings, path,
+                     "the sform has voxels of %g x %g x %g, but the voxel sizes (pixdim) say %g x "
+                     "%g x %g; the sform is used",
+                     column_length(sform, 0), column_length(sform, 1), column_length(sform, 2),
+                     voxel_size(header, 0), voxel_size(header, 1), voxel_size(header, 2));
+    double qform[4][4];
+    if (spatial_axes(header) == 3 && is_space(header->qform_code) &&
+        read_qform(header, qform, NULL) == CORELANE_OK &&
+        determinant(qform) * determinant(sform) < 0)
+        warnings_add(warnings, path,
+                     "the sform and the qform are mirror images, so left and right are in doubt; "
+                     "the sform is used");
+}
+
+corelane_status nifti_get_affine(const struct nifti2_header *header, corelane_view *view,
+                                 const char *path, struct warnings *warnings, corelane_error *err) {
+    memcpy(view->affine, header->srow, sizeof header->srow);
+    memcpy(view->affine[3], (double[]){0, 0, 0, 1}, sizeof view->affine[3]);
+    view->has_affine = true;
+    bool has_qform = is_space(header->qform_code);
+    if (is_space(header->sform_code)) {
+        if (is_finite(view->affine) && has_full_rank(view->affine, spatial_axes(header))) {
+            view->space = header->sform_code;
+            warn_of_contradictions(header, view->affine, path, warnings);
+            return CORELANE_OK;
+        }
+        warnings_add(warnings, path, "the sform is set but %s, so %s",
+                     is_finite(view->affine) ? "singular" : "not finite",
+                     has_qform ? "the qform is used" : "only the voxel sizes are used");
+    }
+    memset(view->affine, 0, sizeof header->srow);
+    view->space = has_qform ? header->qform_code : 0;
+    if (has_qform)
+        TRY(read_qform(header, view->affine, err));
+    else
+        read_voxel_sizes(header, view->affine);
+    if (!is_finite(view->affine))
+        return fail(err, CORELANE_FORMAT, "the header's affine is not finite");
     return CORELANE_OK;
 }
 
@@ -97,16 +168,14 @@ static bool write_qform(struct nifti2_header *header, const double affine[4][4])
     double r[3][3];
     for (int i = 0; i < 9; i++)
         r[i / 3][i % 3] = affine[i / 3][i % 3] / header->pixdim[i % 3 + 1];
-    double determinant = 0;
     for (int i = 0; i < 3; i++) {
-        int j = (i + 1) % 3, k = (i + 2) % 3;
+        int j = (i + 1) % 3;
         if (!(fabs(r[0][i] * r[0][j] + r[1][i] * r[1][j] + r[2][i] * r[2][j]) <= MAX_SKEW))
             return false;
-        determinant += r[0][i] * (r[1][j] * r[2][k] - r[1][k] * r[2][j]);
     }
-    if (determinant == 0)
+    if (determinant(affine) == 0)
         return false;
-    header->pixdim[0] = determinant < 0 ? -1 : 1;
+    header->pixdim[0] = determinant(affine) < 0 ? -1 : 1;
     for (int i = 0; i < 3; i++) {
         r[i][2] *= header->pixdim[0];
         header->qoffset[i] = affine[i][3];
@@ -122,7 +191,7 @@ void nifti_set_affine(struct nifti2_header *header, const corelane_view *view) {
     for (int i = 0; i < 8; i++)
         header->pixdim[i] = 1;
     for (int axis = 0; axis < 3; axis++) {
-        double size = hypot(hypot(affine[0][axis], affine[1][axis]), affine[2][axis]);
+        double size = column_length(affine, axis);
         header->pixdim[axis + 1] = size > 0 ? size : 1;
     }
     header->sform_code = view->has_affine && is_space(view->space) ? view->space : SPACE_ALIGNED;

@@ -6,6 +6,7 @@
 #include "kernels/io/reader.h"
 
 enum { DATATYPE_RGB = 128, DATATYPE_RGBA = 2304 };
+enum { FIRST_CIFTI_INTENT = 3000, LAST_CIFTI_INTENT = 3099 };
 
 /* For a field that is one number, and one that is an array. */
 #define SWAP(field) convert_swap(&(field), sizeof(field), 1)
@@ -14,9 +15,10 @@ enum { DATATYPE_RGB = 128, DATATYPE_RGBA = 2304 };
 /* Both versions name their fields alike. */
 #define SWAP_HEADER(header)                                                                        \
     (SWAP((header).sizeof_hdr), SWAP_ALL((header).dim), SWAP((header).datatype),                   \
-     SWAP_ALL((header).pixdim), SWAP((header).vox_offset), SWAP((header).scl_slope),               \
-     SWAP((header).scl_inter), SWAP((header).qform_code), SWAP((header).sform_code),               \
-     SWAP_ALL((header).quatern), SWAP_ALL((header).qoffset), SWAP_ALL((header).srow))
+     SWAP((header).intent_code), SWAP_ALL((header).pixdim), SWAP((header).vox_offset),             \
+     SWAP((header).scl_slope), SWAP((header).scl_inter), SWAP((header).qform_code),                \
+     SWAP((header).sform_code), SWAP_ALL((header).quatern), SWAP_ALL((header).qoffset),            \
+     SWAP_ALL((header).srow))
 
 /* 348, 540, or 0 for neither. */
 static size_t header_size(const uint8_t *head, bool *is_swapped) {
@@ -43,6 +45,7 @@ static void widen_header(const uint8_t *head, bool is_swapped, struct nifti2_hea
     *wide = (struct nifti2_header){
         .sizeof_hdr = header.sizeof_hdr,
         .datatype = header.datatype,
+        .intent_code = header.intent_code,
         .vox_offset = has_offset ? (int64_t)header.vox_offset : -1,
         .scl_slope = header.scl_slope,
         .scl_inter = header.scl_inter,
@@ -150,6 +153,10 @@ corelane_status nifti_open(struct reader *reader, const uint8_t *head, size_t he
     if (!*is_pair && memcmp(header.magic, size == NIFTI1_SIZE ? "n+1" : "n+2", 4) != 0)
         return fail(err, CORELANE_FORMAT, "the header has no NIfTI signature%s",
                     size == NIFTI1_SIZE ? "; Analyze 7.5 is not supported" : "");
+    if (header.intent_code >= FIRST_CIFTI_INTENT && header.intent_code <= LAST_CIFTI_INTENT)
+        return fail(err, CORELANE_FORMAT,
+                    "the format is CIFTI-2, which is not supported: it holds a table of surface "
+                    "points and voxels, not a volume");
     if (header.vox_offset < 0 || header.vox_offset > VIEW_MAX_BYTES)
         return fail(err, CORELANE_FORMAT, "the header's vox_offset is not a place in a file");
     /* The standard reads an offset inside the header as the first place after it. */
@@ -158,5 +165,6 @@ corelane_status nifti_open(struct reader *reader, const uint8_t *head, size_t he
     TRY(read_type(&header, raw, err));
     TRY(read_scaling(&header, raw, err));
     TRY(read_shape(&header, reader, err));
-    return nifti_get_affine(&header, &reader->stored, err);
+    return nifti_get_affine(&header, &reader->stored, reader->input.path, reader->options.warnings,
+                            err);
 }

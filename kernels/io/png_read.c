@@ -93,7 +93,7 @@ static corelane_status read_pixels(struct decoder *decoder, void *memory) {
     for (int pass = 0; pass < decoder->passes; pass++)
         for (int64_t row = 0; row < stored->shape[0]; row++)
             png_read_row(decoder->png, (png_bytep)memory + row * stored->strides[0], NULL);
-    png_read_end(decoder->png, NULL);
+    /* The last row has checked the pixels' checksums. What follows, even IEND, may be missing. */
     return CORELANE_OK;
 }
 

@@ -6,6 +6,7 @@
 
 #include "kernels/call.h"
 #include "kernels/io/input.h"
+#include "proto/warnings.h"
 
 /* Values of `channel_dim` that are not an axis. */
 enum { CHANNEL_DIM_UNSET = 100, CHANNEL_DIM_NONE };
@@ -16,6 +17,7 @@ struct read_options {
     bool transposes_pictures;
     int channel_dim;
     int thread_count;
+    struct warnings *warnings;
 };
 
 /* Elements that lie side by side, in the file or in its gzip contents. */

@@ -188,7 +188,8 @@ static corelane_status open_members(struct source *source, const char *const *pa
 
 corelane_status source_open(const char *const *paths, size_t path_count,
                             const corelane_arg *const *args, bool is_label, int thread_count,
-                            struct source **source, corelane_error *err) {
+                            struct warnings *warnings, struct source **source,
+                            corelane_error *err) {
     if (path_count == 0 || path_count > SOURCE_MAX_PATHS)
         return fail(err, CORELANE_INVALID, "a tensor is read from 1 to %d files, not %zu",
                     SOURCE_MAX_PATHS, path_count);
@@ -197,6 +198,7 @@ corelane_status source_open(const char *const *paths, size_t path_count,
         .applies_exif = args[LOAD_APPLY_EXIF_ORIENTATION]->flag,
         .transposes_pictures = args[LOAD_TRANSPOSE_PICTURES]->flag,
         .thread_count = thread_count,
+        .warnings = warnings,
     };
     TRY(parse_channel_dim(args[LOAD_CHANNEL_DIM], &options.channel_dim, err));
     struct source *made = calloc(1, sizeof *made + path_count * sizeof *made->members);

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "kernels/spatial/regrid.h"
 
 enum { KEY_DST = REGRID_SHARED };
@@ -8,6 +10,21 @@ static const corelane_arg_info params[] = {
                  "The key whose shape and affine the result takes.", NULL, CORELANE_ARG_BARE},
     {NULL},
 };
+
+/* How far the target's voxel centres lie beyond the input's outer faces, in the input's voxels. */
+static double overhang(const corelane_view *in, struct matrix map, const int64_t *shape) {
+    double furthest = 0;
+    for (int i = 0; i < in->ndim - 1; i++) {
+        double low = map.at[i][3], high = low;
+        for (int j = 0; j < in->ndim - 1; j++) {
+            double reach = map.at[i][j] * (double)(shape[j] - 1);
+            low += fmin(reach, 0);
+            high += fmax(reach, 0);
+        }
+        furthest = fmax(furthest, fmax(-low, high - (double)(in->shape[i + 1] - 1)) - 0.5);
+    }
+    return furthest;
+}
 
 static corelane_status plan(corelane_call *call, corelane_error *err) {
     const corelane_view *in = call->inputs[0], *model = call->args[KEY_DST]->tensor;
@@ -28,6 +45,13 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
     if (regrid_is_needless(in, map, model->shape + 1))
         map = matrix_identity();
     TRY(regrid_plan(call, map, model->shape + 1, err));
+    double beyond = overhang(in, map, model->shape + 1);
+    if (beyond > GRID_TOLERANCE && !call->args[REGRID_PADDING]->is_given)
+        call_warn(call,
+                  "the grid to match reaches %.3g voxels outside the input, and the input's edge "
+                  "is repeated there; set padding_mode to zeros for an empty surround, or to "
+                  "border to keep this",
+                  beyond);
     matrix_to_view(to, call->outputs[0]);
     call->outputs[0]->space = model->space;
     return CORELANE_OK;
@@ -35,8 +59,10 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
 
 const corelane_op op_resample_to_match = {
     .name = "resample_to_match",
-    .help = "Resamples onto another key's grid, by the two affines. It returns a prediction to the "
-            "scan's own grid exactly, which a second spacing does not.",
+    .help =
+        "Resamples onto another key's grid, by the two affines. The result has that grid's shape, "
+        "which a second spacing can miss by a voxel. Outside the input, the default repeats "
+        "its edge, with a warning; a cropped label wants padding_mode zeros.",
     .kind = CORELANE_OP_SPATIAL,
     .flags = CORELANE_OP_LAZY | CORELANE_OP_ANY_SHAPES,
     .params = params,

@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct source *source;
     corelane_error err = {0};
     if (!fuzz_succeeded(source_open((const char *[]){path, path}, data[0] & IS_STACKED ? 2 : 1,
-                                    args, data[0] & IS_LABEL, 1, &source, &err),
+                                    args, data[0] & IS_LABEL, 1, NULL, &source, &err),
                         &err))
         return 0;
     read_all(source, data[0] & HAS_WINDOW);

@@ -81,7 +81,7 @@ corelane_status load_paths(const char *const *paths, size_t count, struct load_o
         &(corelane_arg){.is_set = true, .flag = options.applies_exif}, &(corelane_arg){0}};
     struct source *source;
     TRY(source_open(paths, count, args, options.is_label, corelane_threads_count(options.threads),
-                    &source, err));
+                    NULL, &source, err));
     const struct source_layout *layout = source_layout(source);
     uint8_t *memory = memset(test_memory(layout->bytes), UNTOUCHED, layout->bytes);
     *view = layout->view;

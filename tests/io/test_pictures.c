@@ -8,12 +8,14 @@
 
 #define WIDTH 83
 #define HEIGHT 69
+#define IEND_BYTES 12
 
 struct jpeg_kind {
     J_COLOR_SPACE space;
     int across, down; /* how many luma samples share a chroma sample */
     bool is_progressive;
     int restart_interval;
+    bool is_arithmetic;
 };
 
 /* Noise, or one colour if `pixel` is given. */
@@ -35,6 +37,7 @@ static struct bytes make_jpeg(struct jpeg_kind kind, const uint8_t *pixel) {
     codec.comp_info[0].h_samp_factor = kind.across;
     codec.comp_info[0].v_samp_factor = kind.down;
     codec.restart_interval = (unsigned)kind.restart_interval;
+    codec.arith_code = kind.is_arithmetic;
     if (kind.is_progressive)
         jpeg_simple_progression(&codec);
     jpeg_start_compress(&codec, TRUE);
@@ -188,6 +191,55 @@ static void half_a_jpeg_is_an_error_whatever_the_window(void **state) {
     }
 }
 
+static void half_an_arithmetic_jpeg_with_an_end_marker_is_an_error(void **state) {
+    (void)state;
+    for (int i = 0; i < 4; i++) {
+        struct jpeg_kind kind = {JCS_YCbCr, 2, 2, i & 1, i & 2};
+        corelane_view huffman = load(file_with("huffman.jpg", make_jpeg(kind, NULL)));
+        kind.is_arithmetic = true;
+        struct bytes file = make_jpeg(kind, NULL);
+        assert_same_values(load(file_with("whole.jpg", file)), huffman);
+        file.size /= 2;
+        const char *path = file_with("closed.jpg", bytes_join(file, "\xff\xd9", 2));
+        assert_refused(path, CORELANE_FORMAT, "JPEG");
+        corelane_error err;
+        corelane_view view;
+        struct load_options options = {.window = &(struct box){.end = {3, 1, 1}}};
+        assert_fails(load_paths(&path, 1, options, &view, &err), CORELANE_FORMAT, "JPEG");
+        /* Its encoder drops nearly all of a plain picture's bytes. */
+        corelane_view plain = load(file_with("grey.jpg", make_jpeg(kind, (uint8_t[]){99, 99, 99})));
+        assert_int_equal(*(uint8_t *)element_at(&plain, corelane_view_count(&plain) - 1), 99);
+    }
+}
+
+static void jpeg_that_lacks_only_its_end_marker_loads(void **state) {
+    (void)state;
+    struct bytes file = photo();
+    corelane_view whole = load(file_with("whole.jpg", file));
+    file.size -= 2;
+    assert_same_values(load(file_with("open.jpg", file)), whole);
+}
+
+static void crop_of_a_jpeg_with_only_early_scans_is_part_of_the_whole(void **state) {
+    (void)state;
+    struct bytes file = make_jpeg((struct jpeg_kind){JCS_YCbCr, 2, 2, true}, NULL);
+    uint64_t seed = 1;
+    uint8_t *scan = memmem(file.data, file.size, "\xff\xda", 2);
+    for (int scans = 1; scans <= 4; scans++) {
+        require(scan);
+        scan = memmem(scan + 2, file.size - (size_t)(scan + 2 - file.data), "\xff\xda", 2);
+        require(scan);
+        struct bytes early = {file.data, (size_t)(scan - file.data)};
+        const char *path = file_with("early.jpg", bytes_join(early, "\xff\xd9", 2));
+        corelane_view whole = load(path);
+        for (int i = 0; i < 20; i++) {
+            struct box window = random_window(&seed, &whole);
+            corelane_view part = load_with(path, (struct load_options){.window = &window});
+            assert_same_values(cropped(part, &window), cropped(whole, &window));
+        }
+    }
+}
+
 static void pictures_larger_than_their_files_are_refused(void **state) {
     (void)state;
     struct bytes file = photo();
@@ -224,11 +276,18 @@ static void one_bit_png_nine_pixels_wide_decodes(void **state) {
 static void damaged_png_is_an_error(void **state) {
     (void)state;
     struct bytes file = file_bytes(make_png(2, 1, 8, 0, "ab", 2));
-    for (size_t size = 4; size < file.size; size++)
+    for (size_t size = 4; size < file.size - IEND_BYTES; size++)
         assert_refused(file_with("cut.png", (struct bytes){file.data, size}), CORELANE_FORMAT,
                        "truncated");
     file.data[file.size - 13] ^= 1;
     assert_refused(file_with("bad.png", file), CORELANE_FORMAT, "CRC");
+}
+
+static void png_with_all_its_pixels_needs_no_end_chunk(void **state) {
+    (void)state;
+    struct bytes file = file_bytes(make_png(2, 1, 8, 0, "ab", 2));
+    for (size_t size = file.size - IEND_BYTES; size < file.size; size++)
+        assert_values(load(file_with("open.png", (struct bytes){file.data, size})), 'a', 'b');
 }
 
 static void png_survives_saving_from_any_layout(void **state) {
@@ -280,6 +339,10 @@ int main(void) {
         FILES_TEST(palette_gives_colours_but_indices_for_a_label),
         FILES_TEST(one_bit_png_nine_pixels_wide_decodes),
         FILES_TEST(damaged_png_is_an_error),
+        FILES_TEST(png_with_all_its_pixels_needs_no_end_chunk),
+        FILES_TEST(half_an_arithmetic_jpeg_with_an_end_marker_is_an_error),
+        FILES_TEST(jpeg_that_lacks_only_its_end_marker_loads),
+        FILES_TEST(crop_of_a_jpeg_with_only_early_scans_is_part_of_the_whole),
         FILES_TEST(png_survives_saving_from_any_layout),
         FILES_TEST(saved_jpeg_is_close_to_its_source),
         FILES_TEST(what_a_picture_cannot_hold_is_refused),
