@@ -34,3 +34,7 @@ corelane_status output_commit(struct output_file *output, corelane_error *err);
 
 /* Discards the file unless it was committed. */
 void output_close(struct output_file *output);
+
+/* Opens a file to spill to, for reading and writing. It has no name, so closing `fd` removes it. It
+ * lies in the folder of the file `beside`, or in TMPDIR if that is NULL. Makes missing folders. */
+corelane_status output_open_unnamed(const char *beside, int *fd, corelane_error *err);
