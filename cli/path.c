@@ -81,6 +81,20 @@ char *path_normal(const char *base, const char *path) {
     return whole;
 }
 
+const char *path_below(const char *folder, const char *path) {
+    size_t length = folder[1] ? strlen(folder) : 0;
+    if (strncmp(folder, path, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return path[length] && path[length + 1] ? path + length + 1 : ".";
+}
+
+void path_widen(char *folder, const char *path) {
+    while (!path_below(folder, path)) {
+        char *slash = strrchr(folder, '/');
+        slash[slash == folder] = '\0';
+    }
+}
+
 char *path_between(const char *folder, const char *path) {
     size_t common = 0;
     for (size_t i = 0; path[i] && (path[i] == folder[i] || (path[i] == '/' && !folder[i])); i++) {

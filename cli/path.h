@@ -26,6 +26,12 @@ char *path_join(const char *folder, const char *name);
 char *path_folder(const char *path);
 char *path_normal(const char *base, const char *path);
 
+/* Both paths are absolute and normal. The first gives the part of `path` below `folder`: "." if
+ * they are equal, and NULL if it lies elsewhere. The second shortens `folder` until it holds
+ * `path`. */
+const char *path_below(const char *folder, const char *path);
+void path_widen(char *folder, const char *path);
+
 /* The way from one absolute, normal path to another, for the caller to free. */
 char *path_between(const char *folder, const char *path);
 

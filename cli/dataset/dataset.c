@@ -79,14 +79,7 @@ bool dataset_end_sample(struct dataset *dataset, corelane_error *err) {
 void dataset_cover(struct dataset *dataset, const char *folder) {
     if (!dataset->root)
         dataset->root = text_copy(folder);
-    char *root = dataset->root;
-    size_t length = 0;
-    while (root[length] && root[length] == folder[length])
-        length++;
-    if ((root[length] && root[length] != '/') || (folder[length] && folder[length] != '/'))
-        while (root[--length] != '/') {
-        }
-    root[length ? length : 1] = '\0';
+    path_widen(dataset->root, folder);
 }
 
 const struct input *dataset_lead(const struct dataset *dataset, size_t sample) {

@@ -92,12 +92,15 @@ static void start(struct execution *execution, size_t sample) {
     corelane_error err;
     flight->sample = sample;
     switch (batch->is_dry_run ? CLAIM_TAKEN
-                              : resume_claim(batch->resume, sample, &flight->inputs)) {
+                              : resume_claim(batch->resume, sample, &flight->inputs, &err)) {
     case CLAIM_BUSY:
         execution->busy_count++;
         break;
     case CLAIM_NEEDLESS:
         batch_settle(batch, sample, OUTCOME_UP_TO_DATE, NULL);
+        break;
+    case CLAIM_REFUSED:
+        fail_sample(execution, sample, &err);
         break;
     case CLAIM_TAKEN:
         if (submit(execution, flight, &err) == CORELANE_OK) {

@@ -28,14 +28,17 @@ static char *output_name(const struct batch *batch, const char *input,
     return name;
 }
 
-static void add_output(const struct batch *batch, struct outputs *outputs, const char *key,
-                       char *name, int patch_count) {
+static void add_output(const struct batch *batch, struct outputs *outputs,
+                       const struct result_key *key, const char *input, int patch_count) {
+    bool is_made = key >= batch->keys + batch->work.dataset.key_count;
+    char *name = output_name(batch, input, is_made ? key : NULL);
     char *path = path_join(batch->folder, name);
     size_t folder_length = strlen(path) - strlen(name);
     for (int patch = patch_count ? 0 : -1; patch < patch_count; patch++) {
         char *file = path_of_patch(path, patch);
         outputs->files = grow(outputs->files, outputs->count, sizeof *outputs->files);
-        outputs->files[outputs->count++] = (struct output){key, patch, file, file + folder_length};
+        outputs->files[outputs->count++] =
+            (struct output){key->name, patch, file, file + folder_length, input};
     }
     free(path);
     free(name);
@@ -49,14 +52,13 @@ struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_wr
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         const struct result_key *key = &batch->keys[inputs[i].slot.key];
         if (key->is_written && (i == 0 || inputs[i - 1].slot.key != inputs[i].slot.key))
-            add_output(batch, &outputs, key->name, output_name(batch, inputs[i].path, NULL),
-                       patch_count);
+            add_output(batch, &outputs, key, inputs[i].path, patch_count);
     }
     for (size_t i = dataset->key_count; i < batch->key_count; i++) {
         const struct result_key *key = &batch->keys[i];
         const char *lead = dataset_lead(dataset, sample)->path;
         if (key->is_written)
-            add_output(batch, &outputs, key->name, output_name(batch, lead, key), patch_count);
+            add_output(batch, &outputs, key, lead, patch_count);
     }
     return outputs;
 }

@@ -8,7 +8,8 @@ struct outputs {
         const char *key;
         int patch; /* -1 for none */
         char *path;
-        const char *name; /* the part of `path` below the output folder */
+        const char *name;  /* the part of `path` below the output folder */
+        const char *input; /* the file that it is named after */
     } * files;
     size_t count;
 };

@@ -2,11 +2,7 @@
  *
  * A record is one hash of everything that a finished sample depends on and of the files that it
  * gave, so it is either true or never matched. Inputs are named from DIR, so that a project can
- * move as a whole. Each process appends to a file of its own,
- * DIR/.corelane/resume/RECIPE-RANDOM, since appends from several machines may overlap on NFS:
- *
- *     corelane-resume 1
- *     32 hexadecimal digits for each record
+ * move as a whole. records.h has the format.
  *
  * Runs that share a folder hold a lock on one byte of DIR/.corelane/lock for each file that they
  * are writing. The system drops those locks when a process dies. */
@@ -20,19 +16,25 @@
 int resume_open(const struct batch *batch, struct resume **resume);
 void resume_close(struct resume *resume);
 
-/* Reads what other processes have recorded since the last look. Returns the number of records. */
+/* Reads what other processes have recorded since the last look. Returns the number of finished
+ * samples. */
 size_t resume_refresh(struct resume *resume);
 
 bool resume_is_current(struct resume *resume, size_t sample);
+
+/* Checks what the pending samples would replace; see origins.h. Returns an exit status. */
+int resume_check(struct resume *resume);
 
 enum claim {
     CLAIM_TAKEN,    /* the sample is ours until resume_release */
     CLAIM_BUSY,     /* another run is writing it */
     CLAIM_NEEDLESS, /* another run has written it */
+    CLAIM_REFUSED,  /* another run has put another input's output there; `err` says which */
 };
 
 /* `inputs` receives the state of the inputs before the work, for resume_release. */
-enum claim resume_claim(struct resume *resume, size_t sample, XXH128_hash_t *inputs);
+enum claim resume_claim(struct resume *resume, size_t sample, XXH128_hash_t *inputs,
+                        corelane_error *err);
 
 /* With `inputs`, it first records the sample as finished. */
 void resume_release(struct resume *resume, size_t sample, const XXH128_hash_t *inputs);

@@ -101,7 +101,9 @@ static void find_pending(struct batch *batch, struct spread spread) {
 
 static int run_batch(struct batch *batch, struct spread spread) {
     find_pending(batch, spread);
-    int status = spread.task_count && !batch->is_dry_run
+    int status = resume_check(batch->resume);
+    if (status == EXIT_DONE)
+        status = spread.task_count && !batch->is_dry_run
                      ? slurm_execute(batch, (uint32_t)spread.task_count)
                      : batch_execute(batch);
     if (status != EXIT_USAGE)
@@ -134,7 +136,7 @@ static const struct flag flags[] = {
      "Write nii.gz, nii, npy, npy.gz, png or jpg. Default: each input's format."},
     {"keys", "KEY,...", "Write only these keys. Default: all."},
     {"dry-run", NULL, "List the outputs, the layout and the memory needed, and write nothing."},
-    {"force", NULL, "Redo outputs that are up to date."},
+    {"force", NULL, "Redo outputs that are up to date, and replace those of other inputs."},
     {"fail-fast", NULL, "Stop at the first sample that fails."},
     {"timeout", "SECONDS", "Stop an attempt at a sample after this long."},
     {"profile", "FILE", "Use the layout that `corelane tune --save` chose."},

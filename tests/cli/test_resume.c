@@ -80,8 +80,8 @@ static void damaged_or_newer_records_cost_only_repeated_work(void **state) {
     require(glob("out/.corelane/resume/*", 0, NULL, &logs) == 0);
     const char *log = format("%s", logs.gl_pathv[0]), *records = read_bytes(log, NULL);
     globfree(&logs);
-    assert_memory_equal(records, "corelane-resume 1\n", 18);
-    write_text(log, format("corelane-resume 2\n%s", records + 18));
+    assert_memory_equal(records, "corelane-resume 2\n", 18);
+    write_text(log, format("corelane-resume 3\n%s", records + 18));
     expect(cli(RUN, "out", "--dry-run"), 0, "3 to do");
     write_bytes(log, records, strlen(records) - 5);
     expect(cli(RUN, "out"), 0, "2 up to date");
