@@ -243,7 +243,27 @@ int arguments_parse(const struct command *command, int argc, char **argv,
     return status;
 }
 
+void arguments_copy(const struct arguments *arguments, struct arguments *copy) {
+    *copy = *arguments;
+    copy->operands = allocate(arguments->operand_count + 1, sizeof *copy->operands);
+    copy->given = allocate(arguments->given_count, sizeof *copy->given);
+    copy->kept = NULL;
+    copy->kept_count = 0;
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        copy->operands[i] = arguments->operands[i];
+    for (size_t i = 0; i < arguments->given_count; i++)
+        copy->given[i] = arguments->given[i];
+}
+
+const char *arguments_keep(struct arguments *arguments, char *word) {
+    arguments->kept = grow(arguments->kept, arguments->kept_count, sizeof *arguments->kept);
+    return arguments->kept[arguments->kept_count++] = word;
+}
+
 void arguments_free(struct arguments *arguments) {
+    for (size_t i = 0; i < arguments->kept_count; i++)
+        free(arguments->kept[i]);
+    free(arguments->kept);
     free(arguments->operands);
     free(arguments->given);
 }

@@ -22,13 +22,21 @@ struct arguments {
     struct given_flag *given; /* every flag in order, reserved ones too */
     size_t given_count;
     const char *plugins[MAX_PLUGINS];
+    char **kept; /* words that are not in argv */
+    size_t kept_count;
 };
 
 /* argv[0] is the command's name. Returns EXIT_DONE, or prints why not and returns EXIT_USAGE.
- * Free `arguments` either way, and do not copy it. */
+ * Free `arguments` either way. */
 int arguments_parse(const struct command *command, int argc, char **argv,
                     struct arguments *arguments);
 void arguments_free(struct arguments *arguments);
+
+/* The copy's words may be changed. Free it before the original. */
+void arguments_copy(const struct arguments *arguments, struct arguments *copy);
+
+/* Takes a word, which then lives as long as `arguments`, and returns it. */
+const char *arguments_keep(struct arguments *arguments, char *word);
 
 bool arguments_has(const struct arguments *arguments, const char *name);
 

@@ -70,6 +70,15 @@ size_t utf8_length(const char *text, size_t bytes) {
     return code >= smallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
+struct text_excerpt text_excerpt(const char *text) {
+    struct text_excerpt excerpt;
+    size_t length = strcspn(text, "\r\n"), most = sizeof excerpt.text - sizeof "...";
+    length = length < most ? length : most;
+    snprintf(excerpt.text, sizeof excerpt.text, "%.*s%s", (int)length, text,
+             text[length] ? "..." : "");
+    return excerpt;
+}
+
 void error_format(corelane_error *err, const char *format, ...) {
     va_list values;
     va_start(values, format);

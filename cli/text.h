@@ -24,6 +24,13 @@ __attribute__((format(printf, 2, 3))) void text_append(char **text, const char *
 /* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
 size_t utf8_length(const char *text, size_t bytes);
 
+/* What a message may quote of a file's text: the start of its first line, with "..." for the rest.
+ * Use .text within one expression. */
+struct text_excerpt {
+    char text[256];
+};
+struct text_excerpt text_excerpt(const char *text);
+
 /* Fills `err`, and is false, so that a function which returns bool can return it. */
 #define refuse(err, ...) (error_format(err, __VA_ARGS__), false)
 __attribute__((format(printf, 2, 3))) void error_format(corelane_error *err, const char *format,

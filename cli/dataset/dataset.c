@@ -26,7 +26,7 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct slot *slot,
     if (length == 0 || length > DATASET_MAX_KEY_BYTES || *name == '.')
         return refuse(err,
                       "'%s' cannot be a key: a key has 1 to %d bytes and does not start with a dot",
-                      name, DATASET_MAX_KEY_BYTES);
+                      text_excerpt(name).text, DATASET_MAX_KEY_BYTES);
     struct dataset_key key = {0};
     memcpy(key.name, name, length);
     slot->channel = has_channel ? (int32_t)strtol(dot + 1, NULL, 10) : -1;
@@ -76,10 +76,48 @@ bool dataset_end_sample(struct dataset *dataset, corelane_error *err) {
     return true;
 }
 
-void dataset_cover(struct dataset *dataset, const char *folder) {
+void dataset_cover(struct dataset *dataset, const char *current, const char *path, bool is_folder) {
+    char *normal = path_normal(current, path);
+    char *folder = is_folder ? text_copy(normal) : path_folder(normal);
     if (!dataset->root)
         dataset->root = text_copy(folder);
     path_widen(dataset->root, folder);
+    free(folder);
+    free(normal);
+}
+
+/* The inputs may reach the root through other links than the user did, as with --root "$PWD". */
+static char *spell_like_input(const char *root, const char *input) {
+    char *folder = text_copy(input);
+    while (!path_below(root, input) && folder[1]) {
+        char *slash = strrchr(folder, '/');
+        slash[slash == folder] = '\0';
+        if (path_is_same(folder, root))
+            return folder;
+    }
+    free(folder);
+    return text_copy(root);
+}
+
+bool dataset_set_root(struct dataset *dataset, const char *current, const char *folder,
+                      corelane_error *err) {
+    char *root = path_normal(current, folder);
+    char *first = path_normal(current, dataset_lead(dataset, 0)->path);
+    free(dataset->root);
+    dataset->root = spell_like_input(root, first);
+    free(first);
+    free(root);
+    bool is_valid = true;
+    for (size_t i = 0; is_valid && i < dataset->input_count; i++) {
+        const struct input *input = &dataset->inputs[i];
+        char *normal = path_normal(current, input->path);
+        const char *below = path_below(dataset->root, normal);
+        if (!dataset->keys[input->slot.key].is_shared && (!below || strcmp(below, ".") == 0))
+            is_valid = refuse(err, "%s is not below --root %s; give a folder that holds all inputs",
+                              input->path, folder);
+        free(normal);
+    }
+    return is_valid;
 }
 
 const struct input *dataset_lead(const struct dataset *dataset, size_t sample) {

@@ -8,6 +8,8 @@
 #define DATASET_MAX_SAMPLE_FILES 1024
 #define DATASET_MAX_FILES 100000000
 
+#define DATASET_NAMELESS "%s has no name for its output to take; save it to a file first"
+
 struct dataset_key {
     char name[DATASET_MAX_KEY_BYTES + 1];
     bool is_label;  /* by --label; a pipeline's own `labels` count too */
@@ -37,7 +39,7 @@ struct dataset {
     size_t input_count;
     struct sample *samples;
     size_t sample_count;
-    char *root; /* the inputs' common folder, absolute; NULL until one is covered */
+    char *root; /* by default the inputs' common folder; absolute, and NULL until one is covered */
 };
 
 /* Building one: find each file's slot, add the files of a sample, and end it. */
@@ -46,8 +48,12 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct slot *slot,
 void dataset_add(struct dataset *dataset, struct slot slot, char *path); /* takes `path` */
 bool dataset_end_sample(struct dataset *dataset, corelane_error *err);
 
-/* Widens the root to hold an absolute, normal folder. */
-void dataset_cover(struct dataset *dataset, const char *folder);
+/* Widens the root to hold a file or folder. `current` is the working folder. */
+void dataset_cover(struct dataset *dataset, const char *current, const char *path, bool is_folder);
+
+/* Makes `folder` the root, unless an input that has an output lies outside it. */
+bool dataset_set_root(struct dataset *dataset, const char *current, const char *folder,
+                      corelane_error *err);
 
 /* Whether a key's name suggests categories. */
 bool dataset_sounds_like_label(const char *name);

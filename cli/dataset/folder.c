@@ -11,8 +11,12 @@
 #include "path.h"
 #include "text.h"
 
+enum { MAX_SNIFFED = 32 };
+
 struct walk {
     const char *root;
+    struct filter *filter;
+    bool has_excluded_folder;
     struct listing *listing;
     struct stat closed[FOLDER_MAX_DEPTH + 2]; /* the skipped folder, then those above us */
     size_t foreign_count;
@@ -20,9 +24,19 @@ struct walk {
     corelane_error *err;
 };
 
+static struct filter_marks find_marks(const struct walk *walk, const char *name) {
+    struct filter_marks marks = {0};
+    char *path = path_join(walk->root, name);
+    filter_mark(walk->filter, path, path + strlen(path) - strlen(name), &marks);
+    free(path);
+    return marks;
+}
+
 static void note_file(struct walk *walk, char *name) {
     struct listing *listing = walk->listing;
     enum file_kind kind = path_kind(name);
+    if (kind == FILE_FOREIGN && !filter_keeps(walk->filter, find_marks(walk, name)))
+        kind = FILE_OTHER; /* not wanted, so not worth a warning */
     char **example = kind == FILE_FOREIGN ? &walk->foreign : &walk->other;
     walk->foreign_count += kind == FILE_FOREIGN;
     if (kind == FILE_TENSOR) {
@@ -69,7 +83,9 @@ static bool walk_folder(struct walk *walk, const char *relative, size_t depth) {
             continue;
         char *name = path_join(relative, entry->d_name);
         if (is_folder(folder, entry)) {
-            is_valid = walk_folder(walk, name, depth + 1);
+            bool is_excluded = find_marks(walk, name).is_excluded;
+            walk->has_excluded_folder |= is_excluded;
+            is_valid = is_excluded || walk_folder(walk, name, depth + 1);
             free(name);
         } else {
             note_file(walk, name);
@@ -96,6 +112,17 @@ static bool is_dicom(const char *folder, const char *name) {
     return has_mark || strcasecmp(path_suffix(name), ".dcm") == 0;
 }
 
+bool folder_holds_dicom(const char *folder) {
+    DIR *listing = opendir(folder);
+    bool has_dicom = false;
+    const struct dirent *entry;
+    for (int i = 0; listing && !has_dicom && i < MAX_SNIFFED && (entry = readdir(listing)); i++)
+        has_dicom = is_dicom(folder, entry->d_name);
+    if (listing)
+        closedir(listing);
+    return has_dicom;
+}
+
 int listing_compare(const char *one, const char *other) {
     size_t first = (size_t)(path_suffix(one) - one), second = (size_t)(path_suffix(other) - other);
     int order = memcmp(one, other, first < second ? first : second);
@@ -108,22 +135,22 @@ static int compare_names(const void *one, const void *other) {
     return order ? order : strcmp(first, second);
 }
 
-bool listing_read(const char *folder, const char *skip, struct listing *listing,
+bool listing_read(const char *folder, const struct listing_rules *rules, struct listing *listing,
                   corelane_error *err) {
-    struct walk walk = {.root = folder, .listing = listing, .err = err};
+    struct walk walk = {.root = folder, .filter = rules->filter, .listing = listing, .err = err};
     *listing = (struct listing){0};
-    if (skip && stat(skip, &walk.closed[0]) != 0)
+    if (rules->skip && stat(rules->skip, &walk.closed[0]) != 0)
         walk.closed[0] = (struct stat){0};
     bool is_valid = walk_folder(&walk, "", 0);
     const char *example = walk.foreign ? walk.foreign : walk.other;
     const char *advice =
         example && is_dicom(folder, example) ? "; convert DICOM to NIfTI with dcm2niix" : "";
-    if (is_valid && listing->count == 0)
+    if (is_valid && listing->count == 0 && !walk.has_excluded_folder)
         is_valid = refuse(err, "%s has no NIfTI, npy, PNG or JPEG file%s", folder, advice);
     else if (is_valid && walk.foreign_count)
         print_warning("%s: left out %zu image%s in other formats, such as %s%s", folder,
                       walk.foreign_count, plural(walk.foreign_count), example, advice);
-    if (is_valid)
+    if (is_valid && listing->count > 0)
         qsort(listing->names, listing->count, sizeof *listing->names, compare_names);
     free(walk.foreign);
     free(walk.other);

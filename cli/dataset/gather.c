@@ -7,52 +7,46 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "folder.h"
+#include "descriptor.h"
 #include "manifest.h"
 #include "output.h"
+#include "pairs.h"
 #include "path.h"
+#include "pool.h"
 #include "text.h"
-
-enum { MAX_UNPAIRED_SHOWN = 10 };
 
 struct gather {
     const struct arguments *arguments;
-    const char *skip, *pipeline_text;
+    struct listing_rules rules;
+    const char *pipeline_text;
     const char *current;
     struct dataset *dataset;
     bool has_manifest;
     corelane_error err;
 };
 
-static void cover(struct gather *gather, const char *path, bool is_folder) {
-    char *normal = path_normal(gather->current, path);
-    char *folder = is_folder ? text_copy(normal) : path_folder(normal);
-    dataset_cover(gather->dataset, folder);
-    free(folder);
-    free(normal);
-}
-
 /* ---- Manifests ---- */
 
-static char *read_file(const char *path, size_t *bytes) {
+/* NULL after a failure. A zero byte follows the text. */
+static char *read_file(const char *path, size_t *bytes, corelane_error *err) {
     FILE *file = fopen(path, "rbe");
-    struct stat status;
-    char *text = NULL;
-    if (file && fstat(fileno(file), &status) == 0) {
-        *bytes = (size_t)status.st_size;
-        errno = EFBIG;
-        if (*bytes <= MANIFEST_MAX_BYTES) {
-            text = allocate(*bytes, 1);
-            *bytes = fread(text, 1, *bytes, file);
-        }
-    }
-    if (file && ferror(file)) {
-        free(text);
-        text = NULL;
-    }
+    char *text = NULL, chunk[1 << 16];
+    FILE *copy = file ? open_memstream(&text, bytes) : NULL;
+    size_t total = 0;
+    for (size_t count; copy && total <= MANIFEST_MAX_BYTES && !ferror(copy) &&
+                       (count = fread(chunk, 1, sizeof chunk, file));)
+        total += fwrite(chunk, 1, count, copy);
+    bool is_read = copy && feof(file) && !ferror(copy);
+    if (!is_read)
+        error_format(err, "cannot read %s: %s", path,
+                     total > MANIFEST_MAX_BYTES ? "it is over 1 GiB" : strerror(errno));
+    if (copy)
+        fclose(copy);
     if (file)
         fclose(file);
-    return text;
+    if (!is_read)
+        free(text);
+    return is_read ? text : NULL;
 }
 
 /* A manifest written on Windows separates folders by backslashes. */
@@ -63,18 +57,26 @@ static void turn_backslashes(char *path, size_t folder_length) {
 }
 
 static bool add_manifest(struct gather *gather, const char *path) {
-    size_t bytes, first = gather->dataset->input_count;
-    char *text = read_file(path, &bytes);
+    struct dataset *dataset = gather->dataset;
+    size_t bytes, first_input = dataset->input_count, first_sample = dataset->sample_count;
+    bool has_name = descriptor_of(path) < 0;
+    if (!has_name && arguments_has(gather->arguments, "slurm"))
+        return refuse(&gather->err, "Slurm's tasks cannot read %s; save it to a file first", path);
+    char *text = read_file(path, &bytes, &gather->err);
     if (!text)
-        return refuse(&gather->err, "cannot read %s: %s", path, strerror(errno));
-    char *folder = path_folder(path);
+        return false;
+    char *folder = has_name ? path_folder(path) : text_copy(".");
     struct manifest manifest = {path, folder, arguments_value(gather->arguments, "section"),
-                                gather->dataset};
+                                dataset};
     bool is_valid = manifest_parse(&manifest, text, bytes, &gather->err);
-    for (size_t i = first; is_valid && i < gather->dataset->input_count; i++) {
-        turn_backslashes(gather->dataset->inputs[i].path, strlen(folder));
-        cover(gather, gather->dataset->inputs[i].path, false);
+    if (!is_valid && !has_name && strlen(text) < bytes)
+        error_format(&gather->err, DATASET_NAMELESS, path);
+    for (size_t i = first_input; is_valid && i < dataset->input_count; i++) {
+        turn_backslashes(dataset->inputs[i].path, strlen(folder));
+        dataset_cover(dataset, gather->current, dataset->inputs[i].path, false);
     }
+    if (is_valid)
+        filter_samples(gather->rules.filter, dataset, first_sample, folder);
     gather->has_manifest = true;
     free(folder);
     free(text);
@@ -98,31 +100,74 @@ static void respell_keys(struct dataset *dataset, const char *pipeline_text) {
 
 /* ---- Files and folders ---- */
 
-static bool add_lone_file(struct gather *gather, char *path) {
+/* Takes `path`, which ends with `tail_bytes` that were found in a folder or else given. */
+static bool add_lone_file(struct gather *gather, char *path, size_t tail_bytes) {
     struct slot slot = {0};
+    if (!filter_keeps_file(gather->rules.filter, path, path + strlen(path) - tail_bytes)) {
+        free(path);
+        return true;
+    }
     bool is_valid = dataset_slot(gather->dataset, "image", &slot, &gather->err);
     dataset_add(gather->dataset, slot, path);
     return is_valid && dataset_end_sample(gather->dataset, &gather->err);
 }
 
+static bool add_folder(struct gather *gather, const char *path) {
+    struct listing listing;
+    bool is_valid = listing_read(path, &gather->rules, &listing, &gather->err);
+    for (size_t i = 0; is_valid && i < listing.count; i++)
+        is_valid =
+            add_lone_file(gather, path_join(path, listing.names[i]), strlen(listing.names[i]));
+    listing_free(&listing);
+    return is_valid;
+}
+
 static bool add_operand(struct gather *gather, const char *path) {
     struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode)) {
-        struct listing listing;
-        bool is_valid = listing_read(path, gather->skip, &listing, &gather->err);
-        for (size_t i = 0; is_valid && i < listing.count; i++)
-            is_valid = add_lone_file(gather, path_join(path, listing.names[i]));
-        cover(gather, path, true);
-        listing_free(&listing);
-        return is_valid;
-    }
+    bool exists = stat(path, &status) == 0, is_folder = exists && S_ISDIR(status.st_mode);
     if (!exists && !manifest_is_file(path))
-        return refuse(&gather->err, "cannot read %s: %s", path, strerror(errno));
-    if (path_kind(path) == FILE_MANIFEST)
+        return refuse(&gather->err, "cannot read %s: %s", text_excerpt(path).text, strerror(errno));
+    if (!is_folder && (path_kind(path) == FILE_MANIFEST || descriptor_of(path) >= 0))
         return add_manifest(gather, path);
-    cover(gather, path, false);
-    return add_lone_file(gather, text_copy(path));
+    dataset_cover(gather->dataset, gather->current, path, is_folder);
+    if (!is_folder)
+        return add_lone_file(gather, text_copy(path), strlen(path));
+    /* Among the folders that a shell or `find` listed, an exclusion may name a whole one. */
+    struct filter_marks marks = {0};
+    char *normal = path_normal(gather->current, path);
+    filter_mark(gather->rules.filter, normal, strrchr(normal, '/') + 1, &marks);
+    free(normal);
+    return marks.is_excluded || add_folder(gather, path);
+}
+
+/* Each line is an operand. With zero bytes between them instead, names may hold anything. */
+static bool add_listed(struct gather *gather, const char *list) {
+    size_t bytes, line = 1, count = 0;
+    char *text = read_file(list, &bytes, &gather->err);
+    if (!text)
+        return false;
+    char *decoded = manifest_is_utf16(text, bytes) ? manifest_decode(text, bytes) : NULL;
+    char *next = decoded ? decoded : text, *end = decoded ? strchr(decoded, '\0') : text + bytes;
+    const char *separators = next + strlen(next) < end ? "" : "\r\n";
+    next += strncmp(next, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    bool is_valid = true;
+    for (; is_valid && next < end && !is_interrupted(); line++) {
+        char *path = next;
+        size_t length = strcspn(path, separators);
+        next += length + (strncmp(path + length, "\r\n", 2) == 0 ? 2 : 1);
+        path[length] = '\0';
+        if (!path[strspn(path, " \t")] || (*path == '#' && access(path, F_OK) != 0))
+            continue;
+        count++;
+        turn_backslashes(path, 0);
+        if (!(is_valid = add_operand(gather, path))) {
+            corelane_error cause = gather->err;
+            error_format(&gather->err, "%s:%zu: %s", list, line, cause.message);
+        }
+    }
+    free(decoded);
+    free(text);
+    return is_valid && (count > 0 || refuse(&gather->err, "%s lists no inputs", list));
 }
 
 /* Labels that come in as images would be blended and windowed without a word. */
@@ -140,146 +185,75 @@ static void warn_of_unmarked_labels(const struct dataset *dataset) {
     }
 }
 
-/* ---- Paired folders ---- */
-
-struct source {
-    const char *path;
-    struct slot slot;
-    struct listing listing; /* empty for a file */
-    size_t next;
-};
-
-static bool open_source(struct gather *gather, const char *value, struct source *source) {
-    const char *equals = strchr(value, '=');
-    if (!equals)
-        return refuse(&gather->err, "--input takes KEY=PATH, such as image=imagesTr, not '%s'",
-                      value);
-    char *key = text_format("%.*s", (int)(equals - value), value);
-    bool is_valid = dataset_slot(gather->dataset, key, &source->slot, &gather->err);
-    free(key);
-    source->path = equals + 1;
-    struct stat status;
-    if (is_valid && stat(source->path, &status) != 0)
-        return refuse(&gather->err, "cannot read %s: %s", source->path, strerror(errno));
-    return is_valid && (!S_ISDIR(status.st_mode) ||
-                        listing_read(source->path, gather->skip, &source->listing, &gather->err));
-}
-
-static const char *next_name(const struct source *source) {
-    return source->next < source->listing.count ? source->listing.names[source->next] : NULL;
-}
-
-static bool has_next(const struct source *source, const char *name) {
-    return next_name(source) && listing_compare(next_name(source), name) == 0;
-}
-
-/* The listings are sorted, so one walk through all of them finds the pairs. */
-static bool pair_sources(struct gather *gather, struct source *sources, size_t count) {
-    for (size_t unpaired = 0;;) {
-        const struct source *least = NULL, *lacking = NULL;
-        for (const struct source *source = sources; source < sources + count; source++)
-            if (next_name(source) &&
-                (!least || listing_compare(next_name(source), next_name(least)) < 0))
-                least = source;
-        if (!least)
-            return !unpaired || refuse(&gather->err,
-                                       "%zu unpaired file%s; folders pair by name, and a manifest "
-                                       "can pair any files",
-                                       unpaired, plural(unpaired));
-        const char *name = next_name(least);
-        for (const struct source *source = sources; source < sources + count; source++)
-            if (source->listing.count && !has_next(source, name))
-                lacking = source;
-        if (lacking && unpaired++ < MAX_UNPAIRED_SHOWN)
-            print_error("%s in %s has no partner in %s", name, least->path, lacking->path);
-        for (struct source *source = sources; source < sources + count; source++) {
-            if (!lacking)
-                dataset_add(gather->dataset, source->slot,
-                            source->listing.count ? path_join(source->path, next_name(source))
-                                                  : text_copy(source->path));
-            source->next += has_next(source, name);
-        }
-        if (!lacking && !dataset_end_sample(gather->dataset, &gather->err))
-            return false;
-    }
-}
-
-static bool add_keyed_inputs(struct gather *gather) {
-    const struct arguments *arguments = gather->arguments;
-    struct source *sources = allocate(arguments->given_count, sizeof *sources);
-    size_t count = 0;
-    bool is_valid = true, has_folder = false;
-    for (size_t i = 0; is_valid && i < arguments->given_count; i++) {
-        if (strcmp(arguments->given[i].flag->name, "input") != 0)
-            continue;
-        is_valid = open_source(gather, arguments->given[i].value, &sources[count]);
-        has_folder |= sources[count++].listing.count > 0;
-    }
-    for (const struct source *source = sources; is_valid && source < sources + count; source++) {
-        if (!has_folder)
-            dataset_add(gather->dataset, source->slot, text_copy(source->path));
-        if (!has_folder || source->listing.count)
-            cover(gather, source->path, has_folder);
-        else if (source->slot.channel < 0)
-            gather->dataset->keys[source->slot.key].is_shared = true;
-        else
-            is_valid =
-                refuse(&gather->err, "%s is a file, so it cannot stack with folders", source->path);
-    }
-    if (is_valid)
-        is_valid = has_folder ? pair_sources(gather, sources, count)
-                              : dataset_end_sample(gather->dataset, &gather->err);
-    while (count > 0)
-        listing_free(&sources[--count].listing);
-    free(sources);
-    return is_valid;
-}
-
 /* ---- The whole ---- */
+
+static bool add_samples(struct gather *gather, size_t operand_count) {
+    const struct arguments *arguments = gather->arguments;
+    bool is_valid =
+        !arguments_has(arguments, "input") ||
+        pairs_add(arguments, &gather->rules, gather->current, gather->dataset, &gather->err);
+    for (size_t i = 1; is_valid && i < operand_count; i++)
+        is_valid = add_operand(gather, arguments->operands[i]);
+    for (size_t i = 0; is_valid && i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].flag->name, "files-from") == 0)
+            is_valid = add_listed(gather, arguments->given[i].value);
+    if (!is_valid)
+        return false;
+    filter_warn_of_unused(gather->rules.filter);
+    return gather->dataset->sample_count > 0 ||
+           refuse(&gather->err, "--include and --exclude leave no input");
+}
 
 static bool add_inputs(struct gather *gather, size_t operand_count) {
     const struct arguments *arguments = gather->arguments;
-    if (operand_count == 1 && !add_keyed_inputs(gather))
+    const char *root = arguments_value(arguments, "root");
+    bool has_keyed = arguments_has(arguments, "input");
+    if (!add_samples(gather, operand_count) ||
+        (root && !dataset_set_root(gather->dataset, gather->current, root, &gather->err)))
         return false;
-    for (size_t i = 1; i < operand_count; i++)
-        if (!add_operand(gather, arguments->operands[i]))
-            return false;
     if (arguments_has(arguments, "section") && !gather->has_manifest)
         return refuse(&gather->err, "--section needs a JSON manifest");
     if (gather->has_manifest)
         respell_keys(gather->dataset, gather->pipeline_text);
-    else if (operand_count > 1 && !arguments->label)
+    else if (!has_keyed && !arguments->label)
         warn_of_unmarked_labels(gather->dataset);
-    if (arguments->label && (operand_count == 1 || gather->dataset->key_count > 1))
-        return refuse(
-            &gather->err,
-            "--label is for inputs without keys; name the keys under `labels:` in the pipeline");
+    if (arguments->label && (has_keyed || gather->dataset->key_count > 1))
+        return refuse(&gather->err, "--label is for inputs without keys; leave it out, and name "
+                                    "the keys under `labels:` in the pipeline");
     gather->dataset->keys[0].is_label = arguments->label;
     return true;
 }
 
-int work_gather(const struct arguments *arguments, size_t operand_count, const char *skip,
+int work_gather(const struct arguments *given, size_t operand_count, const char *skip,
                 corelane_pool *pool, struct work *work) {
-    const struct command *command = arguments->command;
-    bool has_keyed = arguments_has(arguments, "input");
-    if (operand_count == 0 || (operand_count == 1 && !has_keyed))
+    const struct command *command = given->command;
+    bool has_keyed = arguments_has(given, "input");
+    bool has_unkeyed = operand_count > 1 || arguments_has(given, "files-from");
+    if (operand_count == 0 || (!has_keyed && !has_unkeyed))
         return usage_error(command, "%s needs a pipeline file and inputs", command->name);
-    if (operand_count > 1 && has_keyed)
+    if (has_keyed && has_unkeyed)
         return usage_error(command,
                            "give the inputs either with --input or without it, not both ways");
-    if (manifest_is_file(arguments->operands[0]))
+    if (manifest_is_file(given->operands[0]))
         return usage_error(command, "the pipeline file comes first, but %s is an image",
-                           arguments->operands[0]);
+                           given->operands[0]);
 
     work->current = path_current();
-    struct gather gather = {arguments, skip, .current = work->current, .dataset = &work->dataset};
+    arguments_copy(given, &work->arguments);
+    struct filter filter = filter_make(given);
+    struct gather gather = {
+        &work->arguments, {skip, &filter}, .current = work->current, .dataset = &work->dataset};
     bool is_valid =
-        corelane_pipeline_load(arguments->operands[0], &work->pipeline, &gather.err) ==
+        descriptors_respell(&work->arguments, NULL, &gather.err) &&
+        corelane_pipeline_load(work->arguments.operands[0], &work->pipeline, &gather.err) ==
             CORELANE_OK &&
         corelane_pipeline_check(work->pipeline, pool, &gather.err) == CORELANE_OK &&
         corelane_pipeline_text(work->pipeline, &work->pipeline_text, &gather.err) == CORELANE_OK;
     gather.pipeline_text = work->pipeline_text;
     is_valid = is_valid && add_inputs(&gather, operand_count);
+    filter_free(&filter);
+    if (is_interrupted())
+        return EXIT_INTERRUPTED;
     if (!is_valid)
         print_error("%s", gather.err.message);
     return is_valid ? EXIT_DONE : EXIT_USAGE;
@@ -289,6 +263,7 @@ void work_free(struct work *work) {
     corelane_pipeline_release(work->pipeline);
     corelane_free(work->pipeline_text);
     dataset_free(&work->dataset);
+    arguments_free(&work->arguments);
     free(work->current);
 }
 

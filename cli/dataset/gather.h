@@ -4,15 +4,28 @@
 #include "arguments.h"
 #include "dataset.h"
 
+/* clang-format off */
 #define GATHER_FLAGS                                                                               \
     {"input", "KEY=PATH",                                                                          \
      "A folder or file for one key. Repeat it to pair folders by file name. "                      \
      "KEY.0, KEY.1 and so on stack as channels."},                                                 \
-    {                                                                                              \
-        "section", "NAME", "Read only this list of a JSON manifest, such as training."             \
-    }
+    {"files-from", "FILE",                                                                         \
+     "Read more INPUTs from FILE, or from standard input for -. They are on one line each, or "    \
+     "between zero bytes as `find -print0` writes them."},                                         \
+    {"section", "NAME", "Read only this list of a JSON manifest, such as training."},              \
+    {"include", "GLOB",                                                                            \
+     "Take only the samples with a file or folder that matches, such as '*_T1w.nii.gz'. "          \
+     "May be repeated."},                                                                          \
+    {"exclude", "GLOB",                                                                            \
+     "Leave out the samples with a file or folder that matches, even if they are included. "       \
+     "May be repeated."},                                                                          \
+    {"root", "DIR",                                                                                \
+     "Name each sample by its path below DIR, so that adding inputs changes no output's place "    \
+     "or draws. Default: the inputs' common folder."}
+/* clang-format on */
 
 struct work {
+    struct arguments arguments; /* as descriptors_respell leaves them */
     corelane_pipeline *pipeline;
     char *pipeline_text;
     struct dataset dataset;
@@ -21,7 +34,7 @@ struct work {
 
 /* The first `operand_count` operands are the pipeline and the inputs. Folders are listed without
  * `skip`. Returns an exit status; free the work either way. */
-int work_gather(const struct arguments *arguments, size_t operand_count, const char *skip,
+int work_gather(const struct arguments *given, size_t operand_count, const char *skip,
                 corelane_pool *pool, struct work *work);
 void work_free(struct work *work);
 

@@ -35,8 +35,11 @@ static const char *guess_encoding(const char *bytes, size_t count) {
     return NULL;
 }
 
-/* NULL if the bytes are not text. */
-static char *decode(const char *bytes, size_t count) {
+bool manifest_is_utf16(const char *bytes, size_t count) {
+    return count >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
+}
+
+char *manifest_decode(const char *bytes, size_t count) {
     const char *encoding = guess_encoding(bytes, count);
     size_t room = encoding ? 3 * count : count;
     char *text = allocate(room + 1, 1), *end = text;
@@ -60,7 +63,7 @@ bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t c
                     corelane_error *err) {
     if (count > MANIFEST_MAX_BYTES)
         return refuse(err, "%s: a manifest is at most 1 GiB", manifest->name);
-    char *text = decode(bytes, count);
+    char *text = manifest_decode(bytes, count);
     if (!text)
         return refuse(err, "%s is not text; save the manifest as CSV or JSON", manifest->name);
     const char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);

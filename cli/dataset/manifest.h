@@ -18,6 +18,12 @@ struct manifest {
 bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t count,
                     corelane_error *err);
 
+/* Whether the bytes start with UTF-16's byte order mark, as what PowerShell redirects does. */
+bool manifest_is_utf16(const char *bytes, size_t count);
+
+/* The text in UTF-8, for the caller to free. NULL if the bytes are not text. */
+char *manifest_decode(const char *bytes, size_t count);
+
 /* The two formats, given UTF-8 text, and what they share. */
 bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err);
 bool list_parse(const struct manifest *manifest, const char *text, corelane_error *err);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "catalogue.h"
+#include "descriptor.h"
 #include "discover.h"
 #include "execute.h"
 #include "output.h"
@@ -99,12 +100,23 @@ static void find_pending(struct batch *batch, struct spread spread) {
     free(shards);
 }
 
+/* The tasks repeat our command line, but have none of our descriptors. */
+static int run_on_slurm(struct batch *batch, uint32_t task_count) {
+    char *folder = path_join(batch->folder, ".corelane/slurm");
+    corelane_error err;
+    bool is_ready = !batch->counts[OUTCOME_PENDING] ||
+                    descriptors_respell(&batch->work.arguments, folder, &err);
+    free(folder);
+    batch->arguments = &batch->work.arguments;
+    return is_ready ? slurm_execute(batch, task_count) : pool_failure(&err);
+}
+
 static int run_batch(struct batch *batch, struct spread spread) {
     find_pending(batch, spread);
     int status = resume_check(batch->resume);
     if (status == EXIT_DONE)
         status = spread.task_count && !batch->is_dry_run
-                     ? slurm_execute(batch, (uint32_t)spread.task_count)
+                     ? run_on_slurm(batch, (uint32_t)spread.task_count)
                      : batch_execute(batch);
     if (status != EXIT_USAGE)
         report_print(batch);
@@ -149,12 +161,14 @@ const struct command command_run = {
     .name = "run",
     .synopsis = "PIPELINE INPUT... -o DIR\n"
                 "PIPELINE --input KEY=PATH... -o DIR\n"
+                "PIPELINE --files-from FILE -o DIR\n"
                 "PIPELINE INPUT... -o DIR --slurm N [-- SBATCH_OPTION...]",
     .summary = "Run a pipeline over files, folders or a manifest",
     .details = "PIPELINE is a YAML file of steps. An INPUT is an image, a folder of them, or a "
                "manifest: CSV or TSV with a column for each key, a JSON list, or a Decathlon "
                "dataset.json. Each output is written under DIR at its input's path below the "
-               "inputs' common folder.\n\n"
+               "inputs' common folder, or below --root. A run that would replace the output of "
+               "another input is refused.\n\n"
                "A sample that fails does not stop the rest. The same command again does only what "
                "is missing or outdated.\n\n"
                "  corelane run ct.yaml --input image=imagesTr --input label=labelsTr -o prepared",
