@@ -131,7 +131,7 @@ static void read_plain_reserved(struct arguments *arguments) {
 static int refuse_flag(const struct command *command, const char *word) {
     char *name = text_format("%.*s", (int)strcspn(word, "="), word);
     const char *bare = name + strspn(name, "-");
-    struct nearest nearest = {.word = bare};
+    struct nearest nearest = {.word = bare, .may_be_short = true};
     const struct flag *flag;
     for (size_t i = 0; (flag = command_flag_at(command, i)); i++)
         nearest_offer(&nearest, flag->name);

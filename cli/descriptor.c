@@ -15,18 +15,6 @@
 #include "pool.h"
 #include "text.h"
 
-int descriptor_of(const char *path) {
-    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
-            continue;
-        const char *digits = path + strlen(folders[i]);
-        size_t count = strspn(digits, "0123456789");
-        return count > 0 && count < 10 && !digits[count] ? (int)strtol(digits, NULL, 10) : -1;
-    }
-    return strcmp(path, "/dev/stdin") == 0 ? STDIN_FILENO : -1;
-}
-
 /* Sets errno on failure. It waits in slices, so that Ctrl-C ends a pipe that stays silent. */
 static bool copy_rest(int from, FILE *to) {
     char bytes[1 << 16];
@@ -83,7 +71,7 @@ static bool is_inherited(int descriptor, const char *given, corelane_error *err)
 }
 
 bool descriptor_settle(const char *path, corelane_error *err) {
-    int descriptor = descriptor_of(path);
+    int descriptor = path_descriptor(path);
     struct stat status;
     if (descriptor < 0)
         return true;
@@ -104,8 +92,8 @@ static char *find_name(const char *path, const char *folder, corelane_error *err
     free(name);
     if (!folder)
         return text_copy(path);
-    if (path_make_folders(folder) && lseek(descriptor_of(path), 0, SEEK_SET) == 0)
-        return save_copy(descriptor_of(path), path, folder, err);
+    if (path_make_folders(folder) && lseek(path_descriptor(path), 0, SEEK_SET) == 0)
+        return save_copy(path_descriptor(path), path, folder, err);
     error_format(err, "cannot copy %s to %s: %s", path, folder, strerror(errno));
     return NULL;
 }
@@ -113,7 +101,7 @@ static char *find_name(const char *path, const char *folder, corelane_error *err
 /* The path starts at `path_at` in the word. */
 static bool respell(struct arguments *arguments, const char **word, size_t path_at,
                     const char *folder, corelane_error *err) {
-    if (descriptor_of(*word + path_at) < 0)
+    if (path_descriptor(*word + path_at) < 0)
         return true;
     char *name = find_name(*word + path_at, folder, err);
     if (name)

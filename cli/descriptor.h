@@ -5,9 +5,6 @@
 
 #define DESCRIPTOR_MAX_PIPED_BYTES ((uint64_t)16 << 30)
 
-/* The descriptor that `path` stands for, or -1. */
-int descriptor_of(const char *path);
-
 /* A job may run twice, so what comes through a pipe is first copied to an unnamed file, which then
  * takes the pipe's descriptor. Any other path is left as it is. */
 bool descriptor_settle(const char *path, corelane_error *err);

@@ -3,6 +3,7 @@
 
 #include "catalogue.h"
 #include "describe.h"
+#include "descriptor.h"
 #include "output.h"
 #include "path.h"
 #include "pool.h"
@@ -33,12 +34,19 @@ static bool report_file(corelane_pool *pool, const char *path, bool is_label, js
     corelane_tensor *file = NULL;
     corelane_view view;
     corelane_error err;
-    bool is_read = corelane_tensor_file(&path, 1, NULL, 0, &file, &err) == CORELANE_OK;
+    corelane_job *job = NULL;
+    bool is_read = descriptor_settle(path, &err) &&
+                   corelane_tensor_file(&path, 1, NULL, 0, &file, &err) == CORELANE_OK;
     if (is_read)
         corelane_tensor_set_label(file, is_label);
-    is_read = is_read && pool_describe(pool, file, &view, &err);
+    is_read = is_read && pool_describe(pool, file, &view, &job, &err);
     if (!is_read)
         path_respell(err.message, path);
+    corelane_error warning;
+    for (size_t i = 0; pool_job_warning(job, i, &warning); i++) {
+        path_respell(warning.message, path);
+        print_warning("%s", warning.message);
+    }
     if (is_read && files)
         json_array_append_new(files, describe_file(path, &view));
     else if (is_read)
@@ -48,6 +56,7 @@ static bool report_file(corelane_pool *pool, const char *path, bool is_label, js
                                                json_from_text(err.message)));
     if (!is_read && !is_interrupted())
         print_error("%s", err.message);
+    corelane_job_release(job);
     corelane_tensor_release(file);
     return is_read;
 }

@@ -31,6 +31,7 @@ cli_sources = manifest_sources + files(
   'run/execute.c',
   'run/origins.c',
   'run/outputs.c',
+  'run/pictures.c',
   'run/progress.c',
   'run/records.c',
   'run/report.c',

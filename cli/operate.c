@@ -1,9 +1,13 @@
 /* `corelane OP` and `corelane convert`: one job from files to files. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "catalogue.h"
+#include "dataset/folder.h"
 #include "describe.h"
+#include "descriptor.h"
 #include "form.h"
 #include "output.h"
 #include "path.h"
@@ -77,6 +81,32 @@ static int check_outputs(const struct request *request) {
     return EXIT_DONE;
 }
 
+static int check_inputs(const struct form *form, const struct request *request) {
+    for (size_t i = 0; i < request->input_count; i++) {
+        const char *path = request->input_paths[i];
+        struct stat status;
+        corelane_error err;
+        if (!descriptor_settle(path, &err)) {
+            pool_failure(&err);
+            return is_interrupted() ? EXIT_INTERRUPTED : EXIT_FAILED;
+        }
+        if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+            continue;
+        if (folder_holds_dicom(path))
+            print_error("%s is a folder of DICOM files; convert it to NIfTI with dcm2niix", path);
+        else if (form->operation)
+            print_error("%s is a folder; for all its files, make %s a step of a pipeline and use "
+                        "`corelane run PIPELINE %s -o DIR`",
+                        path, form->command.name, path);
+        else
+            print_error("%s is a folder; for all its files, write `steps: []` in a pipeline and "
+                        "use `corelane run PIPELINE %s -o DIR --format FORMAT`",
+                        path, path);
+        return EXIT_FAILED;
+    }
+    return EXIT_DONE;
+}
+
 static bool open_files(struct request *request, bool is_label, corelane_error *err) {
     const struct parameters *load = &request->parameters[ROLE_LOAD];
     const struct parameters *save = &request->parameters[ROLE_SAVE];
@@ -93,6 +123,13 @@ static bool open_files(struct request *request, bool is_label, corelane_error *e
     return true;
 }
 
+static void respell(const struct request *request, char *message) {
+    for (size_t i = 0; i < request->input_count; i++)
+        path_respell(message, request->input_paths[i]);
+    for (size_t i = 0; i < request->output_count; i++)
+        path_respell(message, request->output_paths[i]);
+}
+
 static int run_job(corelane_pool *pool, const struct form *form, const struct request *request,
                    corelane_job_options options, corelane_job **job) {
     const struct parameters *step = &request->parameters[ROLE_STEP];
@@ -107,13 +144,15 @@ static int run_job(corelane_pool *pool, const struct form *form, const struct re
             ? corelane_submit(pool, form->command.name, request->inputs, request->input_count,
                               step->items, step->count, &options, job, &err)
             : corelane_submit_pipeline(pool, NULL, &sample, 1, &options, job, &err);
-    if (status == CORELANE_OK && pool_wait_silently(pool, *job, &err) == CORELANE_OK)
-        return EXIT_DONE;
-    for (size_t i = 0; i < request->input_count; i++)
-        path_respell(err.message, request->input_paths[i]);
-    for (size_t i = 0; i < request->output_count; i++)
-        path_respell(err.message, request->output_paths[i]);
-    return pool_failure(&err);
+    if (status != CORELANE_OK || pool_wait_silently(pool, *job, &err) != CORELANE_OK) {
+        respell(request, err.message);
+        return pool_failure(&err);
+    }
+    for (size_t i = 0; !options.dry_run && pool_job_warning(*job, i, &err); i++) {
+        respell(request, err.message);
+        print_warning("%s", err.message);
+    }
+    return EXIT_DONE;
 }
 
 /* Resampling gives float32 by default, which no picture format holds. From one picture to another
@@ -122,14 +161,17 @@ static void keep_picture_type(corelane_pool *pool, const struct form *form,
                               const struct arguments *arguments, struct request *request) {
     if (strcmp(json_member_text(form->operation, "kind"), "spatial") != 0 ||
         !catalogue_find(json_object_get(form->operation, "parameters"), "dtype") ||
-        arguments_has(arguments, "dtype") || !path_is_picture(request->input_paths[0]) ||
-        !path_is_picture(request->output_paths[0]))
+        arguments_has(arguments, "dtype") || !path_is_picture(request->output_paths[0]) ||
+        !(path_is_picture(request->input_paths[0]) ||
+          path_descriptor(request->input_paths[0]) >= 0))
         return;
     corelane_view view;
     corelane_error err;
-    if (pool_describe(pool, request->inputs[0], &view, &err))
+    corelane_job *job = NULL;
+    if (pool_describe(pool, request->inputs[0], &view, &job, &err))
         parameters_add(&request->parameters[ROLE_STEP],
                        corelane_text("dtype", corelane_dtype_name(view.dtype)));
+    corelane_job_release(job);
 }
 
 /* The file that one of a job's outputs goes to, for the caller to free. */
@@ -159,6 +201,16 @@ static int protect_inputs(const struct request *request, corelane_job *plan) {
     return status;
 }
 
+/* The user named these files, so they are replaced, but not without a word. */
+static void note_replaced(const struct request *request, corelane_job *plan) {
+    for (size_t i = 0; i < corelane_job_output_count(plan); i++) {
+        char *file = output_file(request, plan, i);
+        if (access(file, F_OK) == 0)
+            print_note("note: replacing %s", file);
+        free(file);
+    }
+}
+
 static void print_outputs(const struct request *request, corelane_job *job) {
     json_t *outputs = json_array();
     for (size_t i = 0; i < corelane_job_output_count(job); i++) {
@@ -183,6 +235,8 @@ static int run_form(corelane_pool *pool, const struct form *form,
     int status = read_flags(form, arguments, &request);
     if (status == EXIT_DONE)
         status = check_outputs(&request);
+    if (status == EXIT_DONE)
+        status = check_inputs(form, &request);
     if (status == EXIT_DONE && !open_files(&request, arguments->label, &err))
         status = print_failure(&err);
     if (status == EXIT_DONE)
@@ -192,6 +246,8 @@ static int run_form(corelane_pool *pool, const struct form *form,
                          (corelane_job_options){.seed = arguments->seed, .dry_run = true}, &plan);
     if (status == EXIT_DONE)
         status = protect_inputs(&request, plan);
+    if (status == EXIT_DONE)
+        note_replaced(&request, plan);
     if (status == EXIT_DONE)
         status =
             run_job(pool, form, &request, (corelane_job_options){.seed = arguments->seed}, &job);

@@ -110,7 +110,30 @@ char *path_between(const char *folder, const char *path) {
     return way;
 }
 
+int path_descriptor(const char *path) {
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+            continue;
+        const char *digits = path + strlen(folders[i]);
+        size_t count = strspn(digits, "0123456789");
+        return count > 0 && count < 10 && !digits[count] ? (int)strtol(digits, NULL, 10) : -1;
+    }
+    return strcmp(path, "/dev/stdin") == 0 ? STDIN_FILENO : -1;
+}
+
+static void respell_descriptor(char *message, const char *given) {
+    char *link = text_format("/proc/%d/fd/%d", (int)getpid(), path_descriptor(given));
+    size_t length = strlen(link), shorter = strlen(given);
+    for (char *found = message; shorter <= length && (found = strstr(found, link)); found++)
+        if (!isdigit((unsigned char)found[length]))
+            memmove(mempcpy(found, given, shorter), found + length, strlen(found + length) + 1);
+    free(link);
+}
+
 void path_respell(char *message, const char *given) {
+    if (path_descriptor(given) >= 0)
+        respell_descriptor(message, given);
     if (*given == '/')
         return;
     char *current = path_current();

@@ -35,6 +35,9 @@ void path_widen(char *folder, const char *path);
 /* The way from one absolute, normal path to another, for the caller to free. */
 char *path_between(const char *folder, const char *path);
 
+/* The descriptor that a path such as /dev/stdin or /dev/fd/9 stands for, or -1. */
+int path_descriptor(const char *path);
+
 /* Workers know files by absolute paths. Where a message names `given`, its partner or one of its
  * patches in that way, this puts back the user's spelling. */
 void path_respell(char *message, const char *given);

@@ -46,9 +46,27 @@ void pool_close(corelane_pool *pool) {
 }
 
 void pool_print_warnings(corelane_pool *pool) {
+    pool_print_warnings_but(pool, NULL);
+}
+
+void pool_print_warnings_but(corelane_pool *pool, const json_t *skipped) {
     char text[CORELANE_MESSAGE_BYTES];
     while (corelane_pool_warning(pool, text, sizeof text))
-        print_warning("%s", text);
+        if (!json_object_get(skipped, text))
+            print_warning("%s", text);
+}
+
+void pool_skip_warnings_of(const corelane_job *job, json_t *skipped) {
+    const char *text;
+    for (size_t i = 0; (text = corelane_job_warning(job, i)); i++)
+        json_object_set_nocheck(skipped, text, json_true());
+}
+
+bool pool_job_warning(const corelane_job *job, size_t index, corelane_error *warning) {
+    const char *text = corelane_job_warning(job, index);
+    if (text)
+        error_format(warning, "%s", text);
+    return text != NULL;
 }
 
 json_t *pool_report(corelane_pool *pool, corelane_report report) {
@@ -69,7 +87,10 @@ json_t *pool_report(corelane_pool *pool, corelane_report report) {
 corelane_status pool_wait_silently(corelane_pool *pool, corelane_job *job, corelane_error *err) {
     while (!is_interrupted()) {
         corelane_status status = corelane_job_wait(job, WAIT_SLICE_MS, err);
-        pool_print_warnings(pool);
+        json_t *skipped = json_object();
+        pool_skip_warnings_of(job, skipped);
+        pool_print_warnings_but(pool, skipped);
+        json_decref(skipped);
         if (status != CORELANE_AGAIN)
             return status;
     }
@@ -78,19 +99,17 @@ corelane_status pool_wait_silently(corelane_pool *pool, corelane_job *job, corel
 }
 
 bool pool_describe(corelane_pool *pool, corelane_tensor *file, corelane_view *view,
-                   corelane_error *err) {
+                   corelane_job **job, corelane_error *err) {
     corelane_job_options options = {.size = sizeof options, .dry_run = true};
     corelane_named sample = {"image", file};
-    corelane_job *job = NULL;
     corelane_tensor *output = NULL;
     bool is_read =
-        corelane_submit_pipeline(pool, NULL, &sample, 1, &options, &job, err) == CORELANE_OK &&
-        pool_wait_silently(pool, job, err) == CORELANE_OK &&
-        corelane_job_output_at(job, 0, NULL, NULL, &output, err) == CORELANE_OK;
+        corelane_submit_pipeline(pool, NULL, &sample, 1, &options, job, err) == CORELANE_OK &&
+        pool_wait_silently(pool, *job, err) == CORELANE_OK &&
+        corelane_job_output_at(*job, 0, NULL, NULL, &output, err) == CORELANE_OK;
     if (is_read)
         *view = *corelane_tensor_view(output);
     corelane_tensor_release(output);
-    corelane_job_release(job);
     return is_read;
 }
 
@@ -100,5 +119,9 @@ int pool_failure(const corelane_error *err) {
 
 int pool_wait(corelane_pool *pool, corelane_job *job) {
     corelane_error err;
-    return pool_wait_silently(pool, job, &err) == CORELANE_OK ? EXIT_DONE : pool_failure(&err);
+    if (pool_wait_silently(pool, job, &err) != CORELANE_OK)
+        return pool_failure(&err);
+    for (size_t i = 0; pool_job_warning(job, i, &err); i++)
+        print_warning("%s", err.message);
+    return EXIT_DONE;
 }

@@ -21,18 +21,28 @@ void pool_close(corelane_pool *pool);
 
 void pool_print_warnings(corelane_pool *pool);
 
+/* The pool repeats its jobs' warnings. Those that are keys of `skipped`, which may be NULL, are
+ * left to the caller, who knows how the user spelt their files. */
+void pool_print_warnings_but(corelane_pool *pool, const json_t *skipped);
+void pool_skip_warnings_of(const corelane_job *job, json_t *skipped);
+
+/* Copies one of a job's warnings, so that it can be respelt. False past the last. */
+bool pool_job_warning(const corelane_job *job, size_t index, corelane_error *warning);
+
 /* A parsed report for the caller to release, or NULL after printing why not. */
 json_t *pool_report(corelane_pool *pool, corelane_report report);
 
-/* How the job ended, or CORELANE_CANCELLED after an interrupt. Prints only warnings. */
+/* How the job ended, or CORELANE_CANCELLED after an interrupt. Prints only warnings that are not
+ * the job's own. */
 corelane_status pool_wait_silently(corelane_pool *pool, corelane_job *job, corelane_error *err);
 
-/* The type, shape and affine that a file tensor would load with, from its header alone. */
+/* The type, shape and affine that a file tensor would load with, from its header alone. The caller
+ * releases `*job` either way. */
 bool pool_describe(corelane_pool *pool, corelane_tensor *file, corelane_view *view,
-                   corelane_error *err);
+                   corelane_job **job, corelane_error *err);
 
 /* EXIT_INTERRUPTED after an interrupt, which is then the cause. Otherwise as print_failure. */
 int pool_failure(const corelane_error *err);
 
-/* Returns EXIT_DONE, or what pool_failure gives for the job's error. */
+/* Prints all warnings. Returns EXIT_DONE, or what pool_failure gives for the job's error. */
 int pool_wait(corelane_pool *pool, corelane_job *job);

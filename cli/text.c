@@ -118,9 +118,10 @@ static size_t edit_distance(const char *word, const char *name) {
 void nearest_offer(struct nearest *nearest, const char *name) {
     size_t length = strlen(nearest->word), distance = edit_distance(nearest->word, name);
     bool is_prefix = length >= 2 && strncmp(name, nearest->word, length) == 0;
-    if (is_prefix && distance > 1)
+    if (is_prefix && nearest->may_be_short && distance > 1)
         distance = 1;
-    if (distance <= (length + 2) / 3 && (!nearest->best || distance < nearest->distance)) {
+    size_t most = is_prefix ? 1 : length < 3 ? 0 : length < 8 ? 1 : 2;
+    if (distance <= most && (!nearest->best || distance < nearest->distance)) {
         nearest->best = name;
         nearest->distance = distance;
     }

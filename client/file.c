@@ -1,5 +1,10 @@
 /* Tensors that stand for files. */
+#include "client/file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/options.h"
@@ -7,11 +12,70 @@
 #include "client/submit.h"
 #include "client/tensor.h"
 
+/* The descriptor that a path starts from, or -1. `*rest` receives what follows it. */
+static int find_descriptor(const char *path, const char **rest) {
+    static const char *const streams[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/", "/proc/thread-self/fd/"};
+    *rest = "";
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        if (strcmp(path, streams[i]) == 0)
+            return (int)i;
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+            continue;
+        const char *digits = path + strlen(folders[i]);
+        *rest = digits + strspn(digits, "0123456789");
+        if (*rest > digits && *rest - digits < 10 && (!**rest || **rest == '/'))
+            return (int)strtol(digits, NULL, 10);
+    }
+    return -1;
+}
+
+/* A file's own name stays right after the caller has closed or reused the descriptor. One that is
+ * open for writing does not get it: an output replaces a file, which the descriptor would not see.
+ */
+static corelane_status name_descriptor(int descriptor, const char *path, char name[PATH_MAX],
+                                       corelane_error *err) {
+    struct stat opened, named;
+    if (fstat(descriptor, &opened) != 0)
+        return fail(err, CORELANE_IO, "%s: descriptor %d is not open", path, descriptor);
+    if (!S_ISREG(opened.st_mode) && !S_ISDIR(opened.st_mode))
+        return fail(err, CORELANE_IO, "%s is a pipe or a device; use a regular file instead", path);
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", (int)getpid(), descriptor);
+    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || !realpath(link, name) ||
+        stat(name, &named) != 0 || named.st_dev != opened.st_dev || named.st_ino != opened.st_ino)
+        memcpy(name, link, sizeof link);
+    return CORELANE_OK;
+}
+
+corelane_status file_respell_own(const char **path, char buffer[PATH_MAX], corelane_error *err) {
+    static const char self[] = "/proc/self/";
+    char start[PATH_MAX];
+    const char *rest;
+    int descriptor = find_descriptor(*path, &rest);
+    if (descriptor >= 0) {
+        TRY(name_descriptor(descriptor, *path, start, err));
+    } else if (strncmp(*path, self, strlen(self)) == 0) {
+        snprintf(start, sizeof start, "/proc/%d/", (int)getpid());
+        rest = *path + strlen(self);
+    } else {
+        return CORELANE_OK;
+    }
+    if (snprintf(buffer, PATH_MAX, "%s%s", start, rest) >= PATH_MAX)
+        return fail(err, CORELANE_IO, "the path %s is too long", excerpt(*path).text);
+    *path = buffer;
+    return CORELANE_OK;
+}
+
 /* A worker has its own working directory, so a path travels in full. */
 static corelane_status add_path(struct writer *text, const char *path, corelane_error *err) {
     if (!path || !path[0])
         return fail(err, CORELANE_INVALID, "a file's path is empty");
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], respelt[PATH_MAX];
+    if (strlen(path) >= PATH_MAX)
+        return fail(err, CORELANE_IO, "the path %s is too long", excerpt(path).text);
+    TRY(file_respell_own(&path, respelt, err));
     if (path[0] != '/') {
         if (!getcwd(folder, sizeof folder))
             return fail_errno(err, CORELANE_IO, "cannot find %s from the current directory", path);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "client/options.h"
 #include "client/params.h"
@@ -78,6 +79,10 @@ corelane_status corelane_pipeline_load(const char *path, corelane_pipeline **pip
     REQUIRE(pipeline);
     *pipeline = NULL;
     REQUIRE(path);
+    if (strchr(path, '\n') && access(path, F_OK) != 0)
+        return fail(err, CORELANE_IO,
+                    "there is no file '%s'; for a pipeline's text, call parse in place of load",
+                    excerpt(path).text);
     char *text = malloc(PIPELINE_MAX_BYTES + 1);
     if (!text)
         return fail_memory(err);

@@ -21,7 +21,7 @@ struct gather {
     const char *pipeline_text;
     const char *current;
     struct dataset *dataset;
-    bool has_manifest;
+    bool has_several, has_manifest;
     corelane_error err;
 };
 
@@ -59,7 +59,7 @@ static void turn_backslashes(char *path, size_t folder_length) {
 static bool add_manifest(struct gather *gather, const char *path) {
     struct dataset *dataset = gather->dataset;
     size_t bytes, first_input = dataset->input_count, first_sample = dataset->sample_count;
-    bool has_name = descriptor_of(path) < 0;
+    bool has_name = path_descriptor(path) < 0;
     if (!has_name && arguments_has(gather->arguments, "slurm"))
         return refuse(&gather->err, "Slurm's tasks cannot read %s; save it to a file first", path);
     char *text = read_file(path, &bytes, &gather->err);
@@ -100,10 +100,10 @@ static void respell_keys(struct dataset *dataset, const char *pipeline_text) {
 
 /* ---- Files and folders ---- */
 
-/* Takes `path`, which ends with `tail_bytes` that were found in a folder or else given. */
-static bool add_lone_file(struct gather *gather, char *path, size_t tail_bytes) {
+/* Takes `path`. Its tail, for the filter, starts at `tail_at`. */
+static bool add_lone_file(struct gather *gather, char *path, size_t tail_at) {
     struct slot slot = {0};
-    if (!filter_keeps_file(gather->rules.filter, path, path + strlen(path) - tail_bytes)) {
+    if (!filter_keeps_file(gather->rules.filter, path, path + tail_at)) {
         free(path);
         return true;
     }
@@ -112,12 +112,20 @@ static bool add_lone_file(struct gather *gather, char *path, size_t tail_bytes) 
     return is_valid && dataset_end_sample(gather->dataset, &gather->err);
 }
 
+/* Where there are several inputs, patterns see a folder's own name too. */
 static bool add_folder(struct gather *gather, const char *path) {
-    struct listing listing;
-    bool is_valid = listing_read(path, &gather->rules, &listing, &gather->err);
+    char *joined = path_join(path, "");
+    size_t end = strlen(joined), start = end;
+    if (gather->has_several && end > 1)
+        for (start--; start > 0 && joined[start - 1] != '/';)
+            start--;
+    struct filter_marks marks = {0};
+    filter_mark(gather->rules.filter, joined, joined + start, &marks);
+    free(joined);
+    struct listing listing = {0};
+    bool is_valid = marks.is_excluded || listing_read(path, &gather->rules, &listing, &gather->err);
     for (size_t i = 0; is_valid && i < listing.count; i++)
-        is_valid =
-            add_lone_file(gather, path_join(path, listing.names[i]), strlen(listing.names[i]));
+        is_valid = add_lone_file(gather, path_join(path, listing.names[i]), start);
     listing_free(&listing);
     return is_valid;
 }
@@ -127,17 +135,10 @@ static bool add_operand(struct gather *gather, const char *path) {
     bool exists = stat(path, &status) == 0, is_folder = exists && S_ISDIR(status.st_mode);
     if (!exists && !manifest_is_file(path))
         return refuse(&gather->err, "cannot read %s: %s", text_excerpt(path).text, strerror(errno));
-    if (!is_folder && (path_kind(path) == FILE_MANIFEST || descriptor_of(path) >= 0))
+    if (!is_folder && (path_kind(path) == FILE_MANIFEST || path_descriptor(path) >= 0))
         return add_manifest(gather, path);
     dataset_cover(gather->dataset, gather->current, path, is_folder);
-    if (!is_folder)
-        return add_lone_file(gather, text_copy(path), strlen(path));
-    /* Among the folders that a shell or `find` listed, an exclusion may name a whole one. */
-    struct filter_marks marks = {0};
-    char *normal = path_normal(gather->current, path);
-    filter_mark(gather->rules.filter, normal, strrchr(normal, '/') + 1, &marks);
-    free(normal);
-    return marks.is_excluded || add_folder(gather, path);
+    return is_folder ? add_folder(gather, path) : add_lone_file(gather, text_copy(path), 0);
 }
 
 /* Each line is an operand. With zero bytes between them instead, names may hold anything. */
@@ -250,6 +251,7 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
         corelane_pipeline_check(work->pipeline, pool, &gather.err) == CORELANE_OK &&
         corelane_pipeline_text(work->pipeline, &work->pipeline_text, &gather.err) == CORELANE_OK;
     gather.pipeline_text = work->pipeline_text;
+    gather.has_several = operand_count > 2 || arguments_has(given, "files-from");
     is_valid = is_valid && add_inputs(&gather, operand_count);
     filter_free(&filter);
     if (is_interrupted())

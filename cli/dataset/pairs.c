@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "descriptor.h"
 #include "output.h"
 #include "path.h"
 #include "text.h"
@@ -66,7 +65,7 @@ static bool open_input(const struct pairing *pairing, const char *value,
     struct stat status;
     if (!is_valid)
         return false;
-    if (descriptor_of(input->path) >= 0)
+    if (path_descriptor(input->path) >= 0)
         return refuse(pairing->err, DATASET_NAMELESS, input->path);
     if (stat(input->path, &status) != 0)
         return refuse(pairing->err, "cannot read %s: %s", input->path, strerror(errno));

@@ -116,6 +116,12 @@ static int draw_row(const struct preview *preview, const corelane_pipeline *pipe
     if (work_submit(&preview->work, pipeline, sample, preview->pool, &options, &job, &err) ==
             CORELANE_OK &&
         pool_wait_silently(preview->pool, job, &err) == CORELANE_OK) {
+        /* The row with the steps has the other row's warnings too. */
+        for (size_t i = 0; pipeline == preview->work.pipeline && pool_job_warning(job, i, &err);
+             i++) {
+            work_respell(&preview->work, sample, err.message);
+            print_warning("%s", err.message);
+        }
         choose_tensors(job, chosen);
         status = make_scene(chosen, preview->channel, &scene) ? EXIT_DONE : EXIT_FAILED;
     } else {

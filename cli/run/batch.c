@@ -1,6 +1,7 @@
 #include "batch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "resume.h"
 #include "text.h"
@@ -14,6 +15,13 @@ void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, cons
         item->error = text_copy(error);
 }
 
+struct result_key *batch_find_key(const struct batch *batch, const char *name) {
+    for (size_t i = 0; i < batch->key_count; i++)
+        if (strcmp(batch->keys[i].name, name) == 0)
+            return &batch->keys[i];
+    return NULL;
+}
+
 size_t batch_size(const struct batch *batch) {
     return batch->work.dataset.sample_count - batch->counts[OUTCOME_ELSEWHERE];
 }
@@ -24,8 +32,10 @@ uint64_t batch_budget_bytes(const struct batch *batch) {
 }
 
 void batch_free(struct batch *batch) {
-    for (size_t i = 0; batch->items && i < batch->work.dataset.sample_count; i++)
+    for (size_t i = 0; batch->items && i < batch->work.dataset.sample_count; i++) {
         free(batch->items[i].error);
+        json_decref(batch->items[i].warnings);
+    }
     for (size_t i = 0; i < batch->key_count; i++)
         free(batch->keys[i].name);
     free(batch->items);

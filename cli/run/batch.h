@@ -20,6 +20,7 @@ struct item {
         char *error;          /* if it failed */
         corelane_view *views; /* if it was planned: one for each output file */
     };
+    json_t *warnings; /* a list of texts, or NULL */
     float seconds;
     uint16_t attempts;
     uint8_t outcome;
@@ -58,6 +59,9 @@ struct batch {
 
 /* Settles a pending sample. `error` goes with OUTCOME_FAILED and is copied. */
 void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, const char *error);
+
+/* NULL if there is no such key. */
+struct result_key *batch_find_key(const struct batch *batch, const char *name);
 
 /* The samples that this run answers for: all but those of other shards. */
 size_t batch_size(const struct batch *batch);

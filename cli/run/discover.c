@@ -4,17 +4,9 @@
 #include <string.h>
 
 #include "output.h"
-#include "outputs.h"
-#include "path.h"
+#include "pictures.h"
 #include "pool.h"
 #include "text.h"
-
-static struct result_key *find_key(const struct batch *batch, const char *name) {
-    for (size_t i = 0; i < batch->key_count; i++)
-        if (strcmp(batch->keys[i].name, name) == 0)
-            return &batch->keys[i];
-    return NULL;
-}
 
 static struct result_key *add_key(struct batch *batch, const char *name, bool is_written) {
     batch->keys = grow(batch->keys, batch->key_count, sizeof *batch->keys);
@@ -29,7 +21,7 @@ static void learn_keys(struct batch *batch, corelane_job *job) {
         corelane_tensor *tensor;
         if (corelane_job_output_at(job, i, &name, &patch, &tensor, NULL) != CORELANE_OK)
             continue;
-        struct result_key *key = find_key(batch, name);
+        struct result_key *key = batch_find_key(batch, name);
         key = key ? key : add_key(batch, name, name[0] != '.');
         const corelane_view *view = corelane_tensor_view(tensor);
         key->dtype = view->dtype;
@@ -102,7 +94,7 @@ static int choose_keys(struct batch *batch, const char *list) {
     char *copy = text_copy(list), *rest = copy;
     int status = EXIT_DONE;
     for (const char *name; status == EXIT_DONE && (name = strsep(&rest, ","));) {
-        struct result_key *key = find_key(batch, name);
+        struct result_key *key = batch_find_key(batch, name);
         int input = dataset_find_key(&batch->work.dataset, name);
         if (!key)
             status = usage_error(batch->arguments->command,
@@ -119,32 +111,29 @@ static int choose_keys(struct batch *batch, const char *list) {
     return status;
 }
 
+static bool is_misspelt_in(const struct batch *batch, const json_t *labels, const char *key) {
+    struct nearest nearest = {.word = key};
+    for (size_t i = 0; i < json_array_size(labels); i++) {
+        const char *label = json_string_value(json_array_get(labels, i));
+        if (!batch_find_key(batch, label))
+            nearest_offer(&nearest, label);
+    }
+    return nearest.best != NULL;
+}
+
 static void warn_of_blended_labels(const struct batch *batch) {
+    /* A pipeline's text starts with its labels. */
+    json_t *labels =
+        json_loads(strchr(batch->work.pipeline_text, '['), JSON_DISABLE_EOF_CHECK, NULL);
     for (size_t i = 0; i < batch->work.dataset.key_count; i++) {
         const char *name = batch->keys[i].name;
-        if (dataset_sounds_like_label(name) && batch->keys[i].is_image)
+        if (batch->keys[i].is_image &&
+            (dataset_sounds_like_label(name) || is_misspelt_in(batch, labels, name)))
             print_warning("the key '%s' is treated as an image; if it holds categories, list it "
                           "under `labels:` in the pipeline",
                           name);
     }
-}
-
-static int check_pictures(const struct batch *batch, size_t sample) {
-    struct outputs outputs = outputs_list(batch, sample, false);
-    int status = EXIT_DONE;
-    for (size_t i = 0; status == EXIT_DONE && i < outputs.count; i++) {
-        const struct output *file = &outputs.files[i];
-        corelane_dtype dtype = find_key(batch, file->key)->dtype;
-        if (path_is_picture(file->path) &&
-            (dtype == CORELANE_FLOAT16 || dtype == CORELANE_FLOAT32 || dtype == CORELANE_FLOAT64)) {
-            print_error("the pipeline gives '%s' as %s, which %s cannot hold; add --format npy, "
-                        "or end the pipeline with the step `cast: uint8`",
-                        file->key, corelane_dtype_name(dtype), file->path);
-            status = EXIT_USAGE;
-        }
-    }
-    outputs_free(&outputs);
-    return status;
+    json_decref(labels);
 }
 
 int batch_discover(struct batch *batch, corelane_pool *pool) {
@@ -158,5 +147,5 @@ int batch_discover(struct batch *batch, corelane_pool *pool) {
     warn_of_blended_labels(batch);
     const char *list = arguments_value(batch->arguments, "keys");
     status = list ? choose_keys(batch, list) : EXIT_DONE;
-    return status == EXIT_DONE ? check_pictures(batch, sample) : status;
+    return status == EXIT_DONE ? pictures_check(batch, pool, sample) : status;
 }

@@ -138,6 +138,16 @@ static bool fits_budget(struct batch *batch, uint64_t bytes, corelane_error *err
                                      figure_bytes(bytes).text, figure_bytes(budget).text);
 }
 
+static void keep_warnings(struct batch *batch, const struct flight *flight) {
+    struct item *item = &batch->items[flight->sample];
+    corelane_error warning;
+    for (size_t i = 0; pool_job_warning(flight->job, i, &warning); i++) {
+        work_respell(&batch->work, flight->sample, warning.message);
+        item->warnings = item->warnings ?: json_array();
+        json_array_append_new(item->warnings, json_from_text(warning.message));
+    }
+}
+
 static void finish(struct execution *execution, struct flight *flight) {
     struct batch *batch = execution->batch;
     struct item *item = &batch->items[flight->sample];
@@ -145,6 +155,7 @@ static void finish(struct execution *execution, struct flight *flight) {
     corelane_job_stats stats = {.size = sizeof stats};
     bool is_done = corelane_job_wait(flight->job, 0, &err) == CORELANE_OK;
     corelane_job_get_stats(flight->job, &stats);
+    keep_warnings(batch, flight);
     item->seconds = (float)((double)stats.run_ns * 1e-9);
     item->attempts = (uint16_t)stats.attempts;
     if (!batch->is_dry_run)
@@ -174,11 +185,14 @@ static void collect(struct execution *execution) {
     corelane_job *job;
     corelane_error err;
     corelane_status status;
+    json_t *for_summary = json_object();
     while ((status = corelane_pool_next(execution->pool, timeout_ms, &job, &err)) == CORELANE_OK) {
+        pool_skip_warnings_of(job, for_summary);
         finish(execution, corelane_job_context(job));
         timeout_ms = 0;
     }
-    pool_print_warnings(execution->pool);
+    pool_print_warnings_but(execution->pool, for_summary);
+    json_decref(for_summary);
     if (status != CORELANE_AGAIN && status != CORELANE_EMPTY) {
         execution->lost_pool = err;
         execution->is_stopping = true;

@@ -53,6 +53,8 @@ static json_t *json_item(const struct batch *batch, size_t sample) {
                   "outputs", files, "seconds", (double)item->seconds, "attempts", item->attempts);
     if (item->outcome == OUTCOME_FAILED)
         json_object_set_new(value, "error", json_from_text(item->error));
+    if (item->warnings)
+        json_object_set(value, "warnings", item->warnings);
     return value;
 }
 
@@ -120,6 +122,7 @@ void report_merge(struct batch *batch, const json_t *report) {
             if (strcmp(json_member_text(entry, "status"), outcome_names[outcome]) != 0)
                 continue;
             batch_settle(batch, sample, (enum outcome)outcome, json_member_text(entry, "error"));
+            batch->items[sample].warnings = json_incref(json_object_get(entry, "warnings"));
             batch->items[sample].seconds = (float)member_number(entry, "seconds");
             batch->items[sample].attempts =
                 (uint16_t)json_integer_value(json_object_get(entry, "attempts"));
@@ -133,6 +136,18 @@ void report_merge(struct batch *batch, const json_t *report) {
 }
 
 /* ---- For people ---- */
+
+/* Returns the number of samples that have any. */
+static size_t print_warnings(const struct batch *batch) {
+    size_t count = 0;
+    for (size_t sample = 0; sample < batch->work.dataset.sample_count; sample++) {
+        const json_t *warnings = batch->items[sample].warnings;
+        for (size_t i = 0; i < json_array_size(warnings); i++)
+            print_warning("%s", json_string_value(json_array_get(warnings, i)) ?: "");
+        count += warnings != NULL;
+    }
+    return count;
+}
 
 static void print_failures(const struct batch *batch) {
     for (size_t sample = 0; sample < batch->work.dataset.sample_count; sample++) {
@@ -199,7 +214,7 @@ static void print_times(const json_t *counters) {
     free(text);
 }
 
-static void print_counts(const struct batch *batch) {
+static void print_counts(const struct batch *batch, size_t warned) {
     const size_t *counts = batch->counts;
     double seconds = now_seconds() - batch->start_seconds;
     if (counts[OUTCOME_UP_TO_DATE] == batch_size(batch)) {
@@ -209,6 +224,8 @@ static void print_counts(const struct batch *batch) {
     char *text = batch->is_dry_run ? text_format("%zu to do", counts[OUTCOME_PLANNED])
                                    : text_format("%zu done in %s", counts[OUTCOME_DONE],
                                                  figure_seconds(seconds).text);
+    if (warned)
+        text_append(&text, " (%zu with warnings)", warned);
     if (counts[OUTCOME_UP_TO_DATE])
         text_append(&text, ", %zu up to date", counts[OUTCOME_UP_TO_DATE]);
     if (counts[OUTCOME_FAILED])
@@ -225,9 +242,10 @@ void report_print(const struct batch *batch) {
         print_document(batch);
     else if (batch->is_dry_run && batch->layout && !is_interrupted())
         print_plan(batch);
+    size_t warned = print_warnings(batch);
     print_failures(batch);
     if (!is_interrupted()) {
-        print_counts(batch);
+        print_counts(batch, warned);
         print_times(batch->counters);
     }
 }
