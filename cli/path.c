@@ -13,15 +13,16 @@ static const struct suffix {
     const char *text;
     enum file_kind kind;
 } suffixes[] = {
-    {".nii.gz", FILE_TENSOR}, {".nii", FILE_TENSOR},       {".npy", FILE_TENSOR},
-    {".png", FILE_TENSOR},    {".jpg", FILE_TENSOR},       {".jpeg", FILE_TENSOR},
-    {".hdr", FILE_TENSOR},    {".npy.gz", FILE_TENSOR},    {".hdr.gz", FILE_TENSOR},
-    {".img", FILE_COMPANION}, {".img.gz", FILE_COMPANION}, {".dcm", FILE_FOREIGN},
-    {".ima", FILE_FOREIGN},   {".nrrd", FILE_FOREIGN},     {".mha", FILE_FOREIGN},
-    {".mhd", FILE_FOREIGN},   {".mgz", FILE_FOREIGN},      {".npz", FILE_FOREIGN},
-    {".tif", FILE_FOREIGN},   {".tiff", FILE_FOREIGN},     {".bmp", FILE_FOREIGN},
-    {".gif", FILE_FOREIGN},   {".webp", FILE_FOREIGN},     {".csv", FILE_MANIFEST},
-    {".tsv", FILE_MANIFEST},  {".txt", FILE_MANIFEST},     {".json", FILE_MANIFEST},
+    {".nii.gz", FILE_TENSOR},  {".nii", FILE_TENSOR},       {".npy", FILE_TENSOR},
+    {".png", FILE_TENSOR},     {".jpg", FILE_TENSOR},       {".jpeg", FILE_TENSOR},
+    {".hdr", FILE_TENSOR},     {".npy.gz", FILE_TENSOR},    {".hdr.gz", FILE_TENSOR},
+    {".img", FILE_COMPANION},  {".img.gz", FILE_COMPANION}, {".dcm", FILE_FOREIGN},
+    {".ima", FILE_FOREIGN},    {".nrrd", FILE_FOREIGN},     {".mha", FILE_FOREIGN},
+    {".mhd", FILE_FOREIGN},    {".mgz", FILE_FOREIGN},      {".npz", FILE_FOREIGN},
+    {".tif", FILE_FOREIGN},    {".tiff", FILE_FOREIGN},     {".bmp", FILE_FOREIGN},
+    {".gif", FILE_FOREIGN},    {".webp", FILE_FOREIGN},     {".csv", FILE_MANIFEST},
+    {".tsv", FILE_MANIFEST},   {".txt", FILE_MANIFEST},     {".json", FILE_MANIFEST},
+    {".jsonl", FILE_MANIFEST},
 };
 
 static const struct suffix *find_suffix(const char *path) {

@@ -1,5 +1,6 @@
 /* Opening and closing a pool, and what a caller can ask of it. */
 #include "client/pool.h"
+#include "client/file.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -129,7 +130,11 @@ static corelane_status list_plugins(const corelane_pool_options *options, bool w
         bool is_option = i < options->plugin_count;
         if (is_option && (!options->plugins || !options->plugins[i]))
             return fail(err, CORELANE_INVALID, "plug-in %zu is NULL", i);
-        hello->plugins[hello->plugin_count] = is_option ? options->plugins[i++] : path;
+        const char *plugin = is_option ? options->plugins[i++] : path;
+        char respelt[PATH_MAX];
+        TRY(file_respell_own(&plugin, respelt, err));
+        if (!(hello->plugins[hello->plugin_count] = zone_text(zone, plugin, strlen(plugin))))
+            return fail_memory(err);
         path = is_option ? path : strtok_r(NULL, ":", &rest);
     }
     return CORELANE_OK;

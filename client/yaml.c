@@ -7,6 +7,7 @@
 #include <yaml.h>
 
 #include "client/pipeline.h"
+#include "client/typing.h"
 #include "proto/suggest.h"
 
 #define MAX_NESTING 16
@@ -48,6 +49,65 @@ static size_t pair_count(const yaml_node_t *node) {
     return (size_t)(node->data.mapping.pairs.top - node->data.mapping.pairs.start);
 }
 
+/* ---- Mappings ---- */
+
+/* A mapping's own pairs, and then those that its merge keys (`<<: *name`) add. */
+struct pairs {
+    const yaml_node_t *keys[MAX_SETTINGS], *values[MAX_SETTINGS];
+    size_t count;
+};
+
+static bool is_word(const yaml_node_t *node, const char *word) {
+    return node->type == YAML_SCALAR_NODE && !strcmp((const char *)node->data.scalar.value, word);
+}
+
+static bool is_merge_key(const yaml_node_t *key) {
+    return is_word(key, "<<") && key->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+}
+
+/* The first `held` pairs outrank this one. */
+static corelane_status add_pair(struct reader *reader, struct pairs *pairs, size_t held,
+                                const yaml_node_pair_t *pair, corelane_error *err) {
+    const yaml_node_t *key = node_at(reader, pair->key);
+    if (key->type != YAML_SCALAR_NODE)
+        return fail_at(reader, key, err, "a name belongs here");
+    const char *name = (const char *)key->data.scalar.value;
+    for (size_t i = 0; i < pairs->count; i++)
+        if (is_word(pairs->keys[i], name))
+            return i < held ? CORELANE_OK
+                            : fail_at(reader, key, err, "%s is given twice", excerpt(name).text);
+    if (pairs->count == MAX_SETTINGS)
+        return fail_at(reader, key, err, "a mapping has at most %d names", MAX_SETTINGS);
+    pairs->keys[pairs->count] = key;
+    pairs->values[pairs->count++] = node_at(reader, pair->value);
+    return CORELANE_OK;
+}
+
+static corelane_status read_pairs(struct reader *reader, const yaml_node_t *node, int depth,
+                                  struct pairs *pairs, corelane_error *err) {
+    if (node->type != YAML_MAPPING_NODE)
+        return fail_at(reader, node, err, "<< merges a mapping, or a list of them");
+    if (depth == MAX_NESTING ||
+        (reader->value_count += depth ? 1 + pair_count(node) : 0) > MAX_VALUES)
+        return fail_at(reader, node, err, "the merges go too deep, or repeat too much");
+    const yaml_node_pair_t *own = node->data.mapping.pairs.start, *end = own + pair_count(node);
+    size_t held = pairs->count;
+    for (const yaml_node_pair_t *pair = own; pair < end; pair++)
+        if (!is_merge_key(node_at(reader, pair->key)))
+            TRY(add_pair(reader, pairs, held, pair, err));
+    for (const yaml_node_pair_t *pair = own; pair < end; pair++) {
+        if (!is_merge_key(node_at(reader, pair->key)))
+            continue;
+        const yaml_node_t *value = node_at(reader, pair->value);
+        bool is_list = value->type == YAML_SEQUENCE_NODE;
+        for (size_t i = 0; i < (is_list ? item_count(value) : 1); i++)
+            TRY(read_pairs(reader,
+                           is_list ? node_at(reader, value->data.sequence.items.start[i]) : value,
+                           depth + 1, pairs, err));
+    }
+    return CORELANE_OK;
+}
+
 /* ---- Values ---- */
 
 static bool is_null(const yaml_node_t *node) {
@@ -64,13 +124,18 @@ static corelane_status read_name(struct reader *reader, const yaml_node_t *node,
     const char *text = (const char *)node->data.scalar.value;
     if (strlen(text) != node->data.scalar.length)
         return fail_at(reader, node, err, "the text has a NUL character");
+    const char *slip =
+        node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE ? typing_check_word(text) : NULL;
+    if (slip)
+        return fail_at(reader, node, err, "this has %s", slip);
     if ((reader->text_bytes += node->data.scalar.length) > 2 * PIPELINE_MAX_BYTES)
         return fail_at(reader, node, err, "the pipeline's aliases repeat too much text");
     *name = zone_text(reader->zone, text, node->data.scalar.length);
     return *name ? CORELANE_OK : fail_memory(err);
 }
 
-/* YAML 1.2's rules, so 1e-3 is a number and `no` is a word. */
+/* YAML 1.2's rules, so 1e-3 is a number and `no` is a word. Python's json module adds
+ * Infinity and NaN. */
 static bool read_plain(const struct reader *reader, const char *text, struct literal *literal) {
     const char *digits = text + (text[0] == '-' || text[0] == '+');
     char *end;
@@ -78,8 +143,9 @@ static bool read_plain(const struct reader *reader, const char *text, struct lit
         *literal = (struct literal){LITERAL_BOOL, .integer = strcasecmp(text, "true") == 0};
         return true;
     }
-    if (strcasecmp(digits, ".inf") == 0 || strcasecmp(text, ".nan") == 0) {
-        double size = strcasecmp(text, ".nan") == 0 ? NAN : INFINITY;
+    bool is_nan = strcasecmp(text, ".nan") == 0 || strcmp(text, "NaN") == 0;
+    if (is_nan || strcasecmp(digits, ".inf") == 0 || strcmp(digits, "Infinity") == 0) {
+        double size = is_nan ? NAN : INFINITY;
         *literal = (struct literal){LITERAL_NUMBER, .number = text[0] == '-' ? -size : size};
         return true;
     }
@@ -130,9 +196,10 @@ static corelane_status read_settings(struct reader *reader, const yaml_node_t *n
                                      struct step_text *step, corelane_error *err) {
     if (is_null(node))
         return CORELANE_OK;
-    size_t count = node->type == YAML_MAPPING_NODE ? pair_count(node) : 1;
-    if (count > MAX_SETTINGS)
-        return fail_at(reader, node, err, "a step has at most %d parameters", MAX_SETTINGS);
+    struct pairs pairs = {0};
+    if (node->type == YAML_MAPPING_NODE)
+        TRY(read_pairs(reader, node, 0, &pairs, err));
+    size_t count = node->type == YAML_MAPPING_NODE ? pairs.count : 1;
     if (!(step->settings = zone_alloc(reader->zone, count, sizeof *step->settings)))
         return fail_memory(err);
     step->setting_count = count;
@@ -142,14 +209,9 @@ static corelane_status read_settings(struct reader *reader, const yaml_node_t *n
     }
     for (size_t i = 0; i < count; i++) {
         struct setting *setting = &step->settings[i];
-        const yaml_node_pair_t *pair = &node->data.mapping.pairs.start[i];
-        const yaml_node_t *key = node_at(reader, pair->key);
-        setting->position = position_of(key);
-        TRY(read_name(reader, key, &setting->name, err));
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(setting->name, step->settings[j].name) == 0)
-                return fail_at(reader, key, err, "%s is given twice", setting->name);
-        TRY(read_literal(reader, node_at(reader, pair->value), 0, &setting->value, err));
+        setting->position = position_of(pairs.keys[i]);
+        TRY(read_name(reader, pairs.keys[i], &setting->name, err));
+        TRY(read_literal(reader, pairs.values[i], 0, &setting->value, err));
     }
     return CORELANE_OK;
 }
@@ -159,17 +221,22 @@ static corelane_status read_step(struct reader *reader, const yaml_node_t *node,
     step->position = position_of(node);
     if (node->type == YAML_SCALAR_NODE && !is_null(node))
         return read_name(reader, node, &step->operation, err);
-    if (node->type != YAML_MAPPING_NODE || pair_count(node) == 0)
+    struct pairs pairs = {0};
+    if (node->type == YAML_MAPPING_NODE)
+        TRY(read_pairs(reader, node, 0, &pairs, err));
+    if (pairs.count == 0)
         return fail_at(reader, node, err, "a step looks like `- zoom: {zoom: 1.5}`");
-    const yaml_node_pair_t *pairs = node->data.mapping.pairs.start;
-    step->position = position_of(node_at(reader, pairs[0].key));
-    TRY(read_name(reader, node_at(reader, pairs[0].key), &step->operation, err));
-    if (pair_count(node) > 1)
-        return fail_at(reader, node_at(reader, pairs[1].key), err,
+    step->position = position_of(pairs.keys[0]);
+    TRY(read_name(reader, pairs.keys[0], &step->operation, err));
+    if (pairs.count > 1) {
+        const char *second;
+        TRY(read_name(reader, pairs.keys[1], &second, err));
+        return fail_at(reader, pairs.keys[1], err,
                        "a step has one name. If this is a parameter of %s, indent it further; if "
                        "it is another step, start it with '- '",
-                       step->operation);
-    return read_settings(reader, node_at(reader, pairs[0].value), step, err);
+                       excerpt(step->operation).text);
+    }
+    return read_settings(reader, pairs.values[0], step, err);
 }
 
 static corelane_status read_steps(struct reader *reader, const yaml_node_t *node,
@@ -177,7 +244,9 @@ static corelane_status read_steps(struct reader *reader, const yaml_node_t *node
     if (is_null(node))
         return CORELANE_OK;
     if (node->type != YAML_SEQUENCE_NODE)
-        return fail_at(reader, node, err, "steps are a list: start each with '- '");
+        return fail_at(
+            reader, node, err, "steps are a list: start each with '- '%s",
+            typing_explain(reader->text, node->start_mark.line, node->end_mark.line).text);
     size_t count = item_count(node);
     if (count > MAX_STEPS)
         return fail_at(reader, node, err, "a pipeline has at most %d steps", MAX_STEPS);
@@ -201,6 +270,10 @@ static corelane_status read_labels(struct reader *reader, const yaml_node_t *nod
     for (size_t i = 0; i < program->label_count; i++)
         TRY(read_name(reader, is_list ? node_at(reader, node->data.sequence.items.start[i]) : node,
                       &program->labels[i], err));
+    if (!is_list && program->label_count && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        strchr(program->labels[0], ','))
+        return fail_at(reader, node, err,
+                       "write a list in square brackets, such as [label, organ]");
     return CORELANE_OK;
 }
 
@@ -208,8 +281,40 @@ static corelane_status read_labels(struct reader *reader, const yaml_node_t *nod
 
 enum { SECTION_STEPS, SECTION_LABELS, SECTION_LOAD, SECTION_SAVE, SECTION_COUNT };
 
-static corelane_status find_section(struct reader *reader, const yaml_node_t *key, int *section,
-                                    corelane_error *err) {
+/* Whether an alias stands for the node or for one inside it. Without one, the nodes are a tree. */
+static bool is_aliased(struct reader *reader, const uint8_t *uses, const yaml_node_t *node) {
+    bool is_found = uses[node - reader->document.nodes.start] > 1;
+    for (size_t i = 0; !is_found && node->type == YAML_SEQUENCE_NODE && i < item_count(node); i++)
+        is_found = is_aliased(reader, uses, node_at(reader, node->data.sequence.items.start[i]));
+    for (size_t i = 0; !is_found && node->type == YAML_MAPPING_NODE && i < pair_count(node); i++)
+        is_found =
+            is_aliased(reader, uses, node_at(reader, node->data.mapping.pairs.start[i].value));
+    return is_found;
+}
+
+/* How often each node is used, up to twice. NULL without memory. */
+static uint8_t *count_uses(struct reader *reader) {
+    const yaml_node_t *nodes = reader->document.nodes.start, *end = reader->document.nodes.top;
+    uint8_t *uses = calloc((size_t)(end - nodes), 1);
+    for (const yaml_node_t *node = nodes; uses && node < end; node++) {
+        bool is_list = node->type == YAML_SEQUENCE_NODE;
+        size_t count = is_list                           ? item_count(node)
+                       : node->type == YAML_MAPPING_NODE ? pair_count(node)
+                                                         : 0;
+        for (size_t i = 0; i < count; i++) {
+            int child = is_list ? node->data.sequence.items.start[i]
+                                : node->data.mapping.pairs.start[i].value;
+            uses[child - 1] += uses[child - 1] < 2;
+        }
+    }
+    if (uses)
+        uses[0]++; /* the root, by the document */
+    return uses;
+}
+
+/* A section of another name may hold the anchors that later lines use. It gives SECTION_COUNT. */
+static corelane_status find_section(struct reader *reader, const yaml_node_t *key,
+                                    const yaml_node_t *value, int *section, corelane_error *err) {
     static const char *const names[] = {"steps", "labels", "load", "save"};
     const char *name;
     TRY(read_name(reader, key, &name, err));
@@ -219,61 +324,43 @@ static corelane_status find_section(struct reader *reader, const yaml_node_t *ke
             return CORELANE_OK;
         suggestion_offer(&suggestion, names[*section], strlen(names[*section]));
     }
-    return fail_at(reader, key, err,
-                   "unknown section '%s' (a pipeline has steps, labels, load and save)%s", name,
-                   suggestion.hint);
+    uint8_t *uses = count_uses(reader);
+    if (!uses)
+        return fail_memory(err);
+    bool holds_anchors = !suggestion.hint[0] && is_aliased(reader, uses, value);
+    free(uses);
+    return holds_anchors
+               ? CORELANE_OK
+               : fail_at(reader, key, err,
+                         "unknown section '%s' (a pipeline has steps, labels, load and save)%s",
+                         excerpt(name).text, suggestion.hint);
 }
 
 static corelane_status read_root(struct reader *reader, struct program_text *program,
                                  corelane_error *err) {
     const yaml_node_t *root = yaml_document_get_root_node(&reader->document);
     if (!root || root->type == YAML_SCALAR_NODE)
-        return fail(err, CORELANE_INVALID, "%s is not a pipeline: it has no list of steps",
-                    reader->name);
+        return fail(err, CORELANE_INVALID, "%s is not a pipeline: it has no list of steps%s",
+                    reader->name, typing_explain(reader->text, 0, SIZE_MAX).text);
     if (root->type == YAML_SEQUENCE_NODE)
         return read_steps(reader, root, program, err);
-    bool is_seen[SECTION_COUNT] = {0};
-    for (size_t i = 0; i < pair_count(root); i++) {
-        const yaml_node_t *key = node_at(reader, root->data.mapping.pairs.start[i].key);
-        const yaml_node_t *value = node_at(reader, root->data.mapping.pairs.start[i].value);
+    struct pairs pairs = {0};
+    TRY(read_pairs(reader, root, 0, &pairs, err));
+    bool has_steps = false;
+    for (size_t i = 0; i < pairs.count; i++) {
+        const yaml_node_t *value = pairs.values[i];
         int section;
-        TRY(find_section(reader, key, &section, err));
-        if (is_seen[section])
-            return fail_at(reader, key, err, "%s is given twice", key->data.scalar.value);
-        is_seen[section] = true;
+        TRY(find_section(reader, pairs.keys[i], value, &section, err));
+        has_steps |= section == SECTION_STEPS;
         if (section == SECTION_STEPS)
             TRY(read_steps(reader, value, program, err));
         else if (section == SECTION_LABELS)
             TRY(read_labels(reader, value, program, err));
-        else
+        else if (section != SECTION_COUNT)
             TRY(read_settings(reader, value,
                               section == SECTION_LOAD ? &program->load : &program->save, err));
     }
-    return is_seen[SECTION_STEPS] ? CORELANE_OK
-                                  : fail_at(reader, root, err, "the pipeline has no `steps:`");
-}
-
-static bool line_holds(struct span text, size_t line, const char *part) {
-    const char *start = (const char *)text.data, *end = start + text.size, *stop;
-    for (; (stop = memchr(start, '\n', (size_t)(end - start))) && line > 0; line--)
-        start = stop + 1;
-    return memmem(start, (size_t)((stop ?: end) - start), part, strlen(part)) != NULL;
-}
-
-/* libyaml words a fault by its grammar. These are the usual causes, most of them hard to see. */
-static const char *syntax_hint(const struct reader *reader, const yaml_parser_t *parser) {
-    static const char *const hints[][2] = {
-        {"```", "; remove the lines with ```"},
-        {"\xc2\xa0", "; replace the no-break space with a plain one"},
-        {"\t", "; indent with spaces, not tabs"},
-        {":[", "; put a space after the colon"},
-        {":{", "; put a space after the colon"},
-    };
-    for (size_t i = 0; i < sizeof hints / sizeof hints[0]; i++)
-        if (line_holds(reader->text, parser->problem_mark.line, hints[i][0]) ||
-            (parser->context && line_holds(reader->text, parser->context_mark.line, hints[i][0])))
-            return hints[i][1];
-    return "";
+    return has_steps ? CORELANE_OK : fail_at(reader, root, err, "the pipeline has no `steps:`");
 }
 
 static corelane_status fail_syntax(const struct reader *reader, const yaml_parser_t *parser,
@@ -283,8 +370,11 @@ static corelane_status fail_syntax(const struct reader *reader, const yaml_parse
     if (parser->error == YAML_READER_ERROR)
         return fail(err, CORELANE_INVALID, "%s is not a pipeline: %s at byte %zu", reader->name,
                     parser->problem, parser->problem_offset);
+    size_t last = parser->problem_mark.line;
+    size_t first = parser->context ? parser->context_mark.line : last;
     error_set(err, CORELANE_INVALID, "this is not valid YAML: %s%s%s%s", parser->problem,
-              parser->context ? " " : "", parser->context ?: "", syntax_hint(reader, parser));
+              parser->context ? " " : "", parser->context ?: "",
+              typing_explain(reader->text, first, last).text);
     return locate(reader, parser->problem_mark, err);
 }
 

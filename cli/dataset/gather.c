@@ -216,7 +216,8 @@ static bool add_inputs(struct gather *gather, size_t operand_count) {
         return refuse(&gather->err, "--section needs a JSON manifest");
     if (gather->has_manifest)
         respell_keys(gather->dataset, gather->pipeline_text);
-    else if (!has_keyed && !arguments->label)
+    if (!has_keyed && !arguments->label && gather->dataset->key_count == 1 &&
+        dataset_find_key(gather->dataset, "image") == 0)
         warn_of_unmarked_labels(gather->dataset);
     if (arguments->label && (has_keyed || gather->dataset->key_count > 1))
         return refuse(&gather->err, "--label is for inputs without keys; leave it out, and name "

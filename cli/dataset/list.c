@@ -1,9 +1,10 @@
-/* JSON manifests: a list of samples, or an object of such lists. */
+/* JSON manifests: a list of samples, an object of such lists, or a sample on each line. */
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "manifest.h"
+#include "output.h"
 #include "path.h"
 #include "text.h"
 
@@ -26,8 +27,9 @@ static bool add_value(const struct manifest *manifest, const char *key, const js
         return false;
     bool is_stack = json_is_array(value);
     for (size_t i = 0; i < (is_stack ? json_array_size(value) : 1); i++) {
-        const char *path = json_string_value(is_stack ? json_array_get(value, i) : value);
-        if (!path || !*path)
+        const json_t *item = is_stack ? json_array_get(value, i) : value;
+        const char *path = json_string_value(item);
+        if (!path || !*path || strlen(path) < json_string_length(item))
             return refuse(err, "'%s' must be a path or a list of paths", key);
         slot.channel = is_stack ? (int32_t)i : slot.channel;
         dataset_add(manifest->dataset, slot, path_join(manifest->folder, path));
@@ -35,7 +37,8 @@ static bool add_value(const struct manifest *manifest, const char *key, const js
     return true;
 }
 
-static bool add_item(const struct manifest *manifest, json_t *item, corelane_error *err) {
+static bool add_item(const struct manifest *manifest, const char *place, json_t *item,
+                     corelane_error *err) {
     if (!json_is_object(item))
         return add_value(manifest, "image", item, err) &&
                dataset_end_sample(manifest->dataset, err);
@@ -43,10 +46,13 @@ static bool add_item(const struct manifest *manifest, json_t *item, corelane_err
     json_t *value;
     json_object_foreach(item, key, value) {
         const char *text = json_string_value(value);
-        bool is_known =
-            strcasecmp(key, "image") == 0 || dataset_find_key(manifest->dataset, key) >= 0;
-        if ((holds_files(value) || (is_known && text && *text)) &&
-            !add_value(manifest, key, value, err))
+        bool is_image = strcasecmp(key, "image") == 0;
+        bool is_known = is_image || dataset_find_key(manifest->dataset, key) >= 0;
+        bool is_empty = json_is_null(value) || (text && !*text);
+        if (is_known && is_empty && !is_image)
+            print_warning("%s: %s: this sample has no '%s'", manifest->name, place, key);
+        else if ((holds_files(value) || (is_known && (text || is_empty))) &&
+                 !add_value(manifest, key, value, err))
             return false;
     }
     return dataset_end_sample(manifest->dataset, err);
@@ -54,12 +60,15 @@ static bool add_item(const struct manifest *manifest, json_t *item, corelane_err
 
 static bool add_list(const struct manifest *manifest, const char *section, const json_t *list,
                      corelane_error *err) {
-    for (size_t i = 0; i < json_array_size(list); i++) {
+    bool is_valid = true;
+    for (size_t i = 0; is_valid && i < json_array_size(list); i++) {
+        char *place = text_format("%s[%zu]", text_excerpt(section).text, i);
         corelane_error cause;
-        if (!add_item(manifest, json_array_get(list, i), &cause))
-            return refuse(err, "%s: %s[%zu]: %s", manifest->name, section, i, cause.message);
+        is_valid = add_item(manifest, place, json_array_get(list, i), &cause) ||
+                   refuse(err, "%s: %s: %s", manifest->name, place, cause.message);
+        free(place);
     }
-    return true;
+    return is_valid;
 }
 
 static bool is_section(const json_t *list) {
@@ -87,6 +96,11 @@ static bool add_sections(const struct manifest *manifest, json_t *object, corela
         text_append(&names, "%s%s", names ? ", " : "", name);
         if (!manifest->section || strcmp(manifest->section, name) == 0) {
             is_found = true;
+            if (!manifest->section && dataset_sounds_like_label(name) &&
+                (json_object_get(object, "image") || json_object_get(object, "images")))
+                print_warning("%s: the list '%s' is read as more images; to pair files, write a "
+                              "list of {\"image\": PATH, \"label\": PATH}",
+                              manifest->name, text_excerpt(name).text);
             is_valid = add_list(manifest, name, list, err);
         }
     }
@@ -100,13 +114,90 @@ static bool add_sections(const struct manifest *manifest, json_t *object, corela
     return is_valid;
 }
 
-bool list_parse(const struct manifest *manifest, const char *text, corelane_error *err) {
+/* Python writes a missing number as NaN, which JSON lacks. This makes it, and the infinities, an
+ * empty string of the same width, so that columns in messages stay right. */
+static void blank_non_numbers(char *text) {
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    for (bool is_quoted = false; *text; text++) {
+        if (is_quoted && text[0] == '\\' && text[1])
+            text++;
+        else if (*text == '"')
+            is_quoted = !is_quoted;
+        for (size_t i = 0; !is_quoted && i < COUNT_OF(words); i++) {
+            size_t length = strlen(words[i]);
+            if (*text != words[i][0] || strncmp(text, words[i], length) != 0)
+                continue;
+            memset(text, ' ', length);
+            text[0] = text[1] = '"';
+            text += length - 1;
+        }
+    }
+}
+
+/* The parser words a fault by its grammar. These are the usual causes. */
+static const char *explain(const char *text, const json_error_t *problem) {
+    const char *last = text + (problem->position > 0 ? problem->position - 1 : 0), *before = last;
+    while (before > text && strchr(" \t\r\n", *--before)) {
+    }
+    if (*last == '`')
+        return "; this is a Markdown fence, so remove the lines with ```";
+    if (*last == '/' || *last == '#')
+        return "; JSON has no comments, so remove this one";
+    if (*last == '\'')
+        return "; JSON takes only double quotes";
+    if ((*last == ']' || *last == '}') && *before == ',')
+        return "; remove the comma after the last item";
+    if (*last == '\xa0' && *before == '\xc2')
+        return "; replace the no-break space with a plain one";
+    if (strncmp(problem->text, "invalid escape", strlen("invalid escape")) == 0)
+        return "; write / in place of each backslash in a path";
+    return "";
+}
+
+/* Reads the value at `*next`, and moves past it and any blanks. NULL after a failure. */
+static json_t *read_value(const struct manifest *manifest, const char *text, const char **next,
+                          corelane_error *err) {
     json_error_t problem;
-    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &problem);
+    json_t *value = json_loads(*next,
+                               JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL |
+                                   JSON_DISABLE_EOF_CHECK,
+                               &problem);
+    if (value) {
+        *next += problem.position;
+        *next += strspn(*next, " \t\r\n");
+        return value;
+    }
+    for (; text < *next; text++)
+        problem.line += *text == '\n';
+    error_format(err, "%s:%d:%d: %s%s", manifest->name, problem.line, problem.column, problem.text,
+                 explain(*next, &problem));
+    return NULL;
+}
+
+/* Several values in a row, as in JSON Lines, make a list. */
+static json_t *read_values(const struct manifest *manifest, const char *text, corelane_error *err) {
+    const char *next = text;
+    json_t *values = json_array(), *value;
+    do {
+        json_array_append_new(values, value = read_value(manifest, text, &next, err));
+    } while (value && *next);
+    bool is_list =
+        json_array_size(values) > 1 || !strcasecmp(path_suffix(manifest->name), ".jsonl");
+    if (value && is_list && json_is_array(json_array_get(values, 0))) {
+        error_format(err, "%s holds several lists; join them into one", manifest->name);
+        value = NULL;
+    }
+    value = value ? json_incref(is_list ? values : value) : NULL;
+    json_decref(values);
+    return value;
+}
+
+bool list_parse(const struct manifest *manifest, char *text, corelane_error *err) {
+    blank_non_numbers(text);
+    json_t *root = read_values(manifest, text, err);
     bool is_valid;
     if (!root)
-        is_valid =
-            refuse(err, "%s:%d:%d: %s", manifest->name, problem.line, problem.column, problem.text);
+        is_valid = false;
     else if (json_is_object(root))
         is_valid = add_sections(manifest, root, err);
     else if (manifest->section)

@@ -66,7 +66,7 @@ bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t c
     char *text = manifest_decode(bytes, count);
     if (!text)
         return refuse(err, "%s is not text; save the manifest as CSV or JSON", manifest->name);
-    const char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
     char first = start[strspn(start, " \t\r\n")];
     size_t before = manifest->dataset->sample_count;
     bool is_valid;

@@ -26,7 +26,7 @@ char *manifest_decode(const char *bytes, size_t count);
 
 /* The two formats, given UTF-8 text, and what they share. */
 bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err);
-bool list_parse(const struct manifest *manifest, const char *text, corelane_error *err);
+bool list_parse(const struct manifest *manifest, char *text, corelane_error *err);
 bool manifest_is_file(const char *value);
 bool manifest_slot(const struct manifest *manifest, const char *name, struct slot *slot,
                    corelane_error *err);

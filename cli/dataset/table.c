@@ -192,9 +192,9 @@ static bool find_keys(struct table *table) {
             return refuse_row(table, "several columns of files need a header row that names their "
                                      "keys, such as image,label");
         if (!*title)
-            return refuse_row(table,
-                              "'%s' is in column %zu, which has no name in the header (line %zu)",
-                              table->row.cells[column], column + 1, table->header.line);
+            return refuse_row(
+                table, "'%s' is in column %zu, which has no name in the header (line %zu)",
+                text_excerpt(table->row.cells[column]).text, column + 1, table->header.line);
         corelane_error cause;
         if (!manifest_slot(table->manifest, title, &table->slots[column], &cause))
             return refuse_row(table, "%s", cause.message);

@@ -26,8 +26,8 @@ corelane_status picture_plan(struct file_writer *writer, const corelane_view *vi
 /* A bare cast keeps the numbers, so it turns a picture white or black unless they are in range. */
 static const char *type_advice(const corelane_view *view) {
     if (view->is_label)
-        return "save it as .npy, or add the step `cast: uint16` if its classes are whole numbers "
-               "from 0 to 65535";
+        return "save it as .npy, or add the step `cast: {dtype: uint16, keys: [KEY]}` if its "
+               "classes are whole numbers from 0 to 65535";
     if (view->dtype == CORELANE_UINT16)
         return "save it as PNG, or add the step `to_dtype: {dtype: uint8, scale: true}`";
     return "save it as .npy, or stretch its values from black to white with the step "

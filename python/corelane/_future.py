@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import _native
 from ._array import Array, array_over
 from ._errors import CancelledError, Error, InvalidError, WaitTimeoutError, from_status
-from ._values import wait_seconds
+from ._values import quoted, wait_seconds
 
 if TYPE_CHECKING:
     from ._pool import Pool
@@ -84,7 +84,9 @@ class Future:
     def _shaped(self, outputs: dict[str, Array | None]) -> Any:
         if self._key is not None:
             if self._key not in outputs:
-                raise InvalidError(f"the job has no output {self._key!r}, only {list(outputs)}")
+                raise InvalidError(
+                    f"the job has no output {quoted(self._key)}, only {list(outputs)}"
+                )
             return outputs[self._key]
         if len(outputs) == 1 and self._form is not Form.SAMPLE:
             return next(iter(outputs.values()))
@@ -123,7 +125,9 @@ class Future:
     def __getitem__(self, key: str) -> Future:
         """The future of one output: `solved["lu"]`, `sample["label"]`."""
         if not isinstance(key, str):
-            raise InvalidError(f"outputs go by name, not by {key!r}; for arrays, call result()")
+            raise InvalidError(
+                f"outputs go by name, not by {quoted(key)}; for arrays, call result()"
+            )
         return Future(self._pool, self._job, self._form, key)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -18,7 +18,7 @@ from ._errors import Error, InvalidError
 from ._inputs import File, as_numpy, as_tensor, marks_of, names_files, path_tensor
 from ._pipeline import Pipeline
 from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
-from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, whole
+from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, quoted, whole
 
 # By corelane_sharding.
 _SHARDINGS = ("pad", "drop", "exact")
@@ -224,14 +224,16 @@ class _Pass:
 
 def _choice(name: str, value: str, choices: tuple[str, ...]) -> int:
     if value not in choices:
-        raise InvalidError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise InvalidError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, not {quoted(value)}"
+        )
     return choices.index(value)
 
 
 def _cache_options(cache: Path | None, limit: int | float | str | None) -> dict[str, Any]:
     in_memory = cache == "memory"
     if cache == "" or not isinstance(cache, str | bytes | os.PathLike | None):
-        raise InvalidError(f'cache must be "memory", a folder or None, not {cache!r}')
+        raise InvalidError(f'cache must be "memory", a folder or None, not {quoted(cache)}')
     return {
         "cache_in_memory": in_memory,
         "cache_folder": b"" if cache is None or in_memory else path_bytes(cache),

@@ -5,6 +5,7 @@ import math
 import operator
 import os
 import re
+import reprlib
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -19,6 +20,14 @@ SCALAR_TYPES = frozenset({type(None), bool, int, float, str})
 INT32_MAX = 2**31 - 1
 UINT64_MAX = 2**64 - 1
 MAX_NESTING = 16
+MAX_QUOTED = 80
+
+
+def quoted(value: Any) -> str:
+    """What a message may quote of a user's value: the start of the first line of its repr."""
+    text = repr(value[:MAX_QUOTED]) if isinstance(value, str | bytes) else reprlib.repr(value)
+    start = re.split(r"\n|\\n", text[:MAX_QUOTED])[0]
+    return text if start == text else start + "..."
 
 
 def whole(name: str, value: Any, low: int = 0, high: int = INT32_MAX) -> int:
@@ -26,7 +35,7 @@ def whole(name: str, value: Any, low: int = 0, high: int = INT32_MAX) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise InvalidError(f"{name} must be an integer, not {value!r}") from None
+        raise InvalidError(f"{name} must be an integer, not {quoted(value)}") from None
     if not low <= number <= high:
         raise InvalidError(f"{name} must be from {low} to {high}, not {number}")
     return number
@@ -44,7 +53,7 @@ def byte_count(name: str, size: int | float | str | None) -> int:
     if isinstance(size, str):
         match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])i?)?B?", size.strip(), re.IGNORECASE)
         if not match:
-            raise InvalidError(f'{name} must be a size such as "512M" or "4G", not {size!r}')
+            raise InvalidError(f'{name} must be a size such as "512M" or "4G", not {quoted(size)}')
         size = float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper())
     if isinstance(size, float) and math.isfinite(size):
         size = int(size)
@@ -56,7 +65,7 @@ def wait_seconds(timeout: float | None) -> float:
     if timeout is None:
         return -1.0
     if not hasattr(timeout, "__float__") or math.isnan(timeout):
-        raise InvalidError(f"timeout must be a number of seconds or None, not {timeout!r}")
+        raise InvalidError(f"timeout must be a number of seconds or None, not {quoted(timeout)}")
     return max(timeout, 0.0)
 
 
@@ -65,7 +74,10 @@ def path_bytes(path: Path) -> bytes:
         raise InvalidError(f"expected a path, not {type(path).__name__}")
     encoded = os.fsencode(path)
     if b"\0" in encoded:
-        raise InvalidError(f"the path {path!r} holds a NUL")
+        raise InvalidError(
+            f"the path {quoted(path)} holds a NUL; if this is a file's content, "
+            "write it to a file and pass that file's path"
+        )
     return encoded
 
 

@@ -193,6 +193,22 @@ static void two_runs_into_one_folder_share_the_work(void **state) {
     assert_int_equal(count_files("out", "clean"), 10);
 }
 
+/* A kill between two system calls may leave a whole copy under a hidden name, which is no output.
+ */
+static int count_whole_outputs(int count) {
+    int found = 0;
+    for (int i = 0; i < count; i++) {
+        size_t bytes, clean_bytes;
+        if (!exists(format("out/%d.nii.gz", i)))
+            continue;
+        const char *output = read_bytes(format("out/%d.nii.gz", i), &bytes);
+        const char *clean = read_bytes(format("clean/%d.nii.gz", i), &clean_bytes);
+        require(bytes == clean_bytes && memcmp(output, clean, bytes) == 0);
+        found++;
+    }
+    return found;
+}
+
 static void kills_at_random_moments_then_a_rerun_give_the_same_bytes(void **state) {
     (void)state;
     enum { COUNT = 40, KILLS = 12 };
@@ -213,10 +229,10 @@ static void kills_at_random_moments_then_a_rerun_give_the_same_bytes(void **stat
         usleep((useconds_t)random_below(&seed, i % 4 ? 2000 : 20000));
         require(kill(child.pid, SIGKILL) == 0);
         cli_finish(child);
-        require(count_files("out", "clean") <= COUNT);
+        count_whole_outputs(COUNT);
     }
     expect(cli(RUN, "out", "--format", "nii.gz"), 0, "");
-    assert_int_equal(count_files("out", "clean"), COUNT);
+    assert_int_equal(count_whole_outputs(COUNT), COUNT);
 }
 
 static void an_output_that_does_not_fit_is_absent(void **state) {
