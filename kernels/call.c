@@ -14,6 +14,7 @@ void call_reset(struct call *call) {
     call->has_window = false;
     call->takes_epilogue = false;
     call->takes_c_order = false;
+    call->note_count = 0;
     call->epilogue.count = 0;
 }
 
@@ -88,6 +89,27 @@ void call_warn(corelane_call *call, const char *format, ...) {
     va_start(values, format);
     vsnprintf(call_from(call)->warning, sizeof call_from(call)->warning, format, values);
     va_end(values);
+}
+
+void call_add_note(corelane_call *base, const corelane_arg *key, const int64_t *numbers,
+                   int count) {
+    struct call *call = call_from(base);
+    if (!key->is_set)
+        return;
+    CHECK(call->note_count < CALL_MAX_NOTES && count <= CORELANE_MAX_DIMS);
+    struct note *note = &call->notes[call->note_count++];
+    *note = (struct note){key->text, count};
+    for (int i = 0; i < count; i++)
+        note->numbers[i] = numbers[i];
+}
+
+corelane_status call_with_input(corelane_call *call, corelane_view view, corelane_op_fn *function,
+                                corelane_error *err) {
+    const corelane_view *const *inputs = call->inputs;
+    call->inputs = (const corelane_view *const[]){&view, NULL};
+    corelane_status status = function(call, err);
+    call->inputs = inputs;
+    return status;
 }
 
 void call_draw_key(corelane_call *base, uint64_t key[2]) {

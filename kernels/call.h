@@ -16,6 +16,20 @@ struct draw_source {
     uint32_t step, patch;
 };
 
+/* Further flags of a parameter. */
+enum {
+    ARG_MAY_BE_MISSING = 1 << 16,    /* a KEY that counts as unset if the sample lacks it */
+    ARG_MAY_BE_INPUT_TYPE = 1 << 17, /* a DTYPE for which `input` stands for input 0's type */
+    ARG_NAMES_NOTE = 1 << 18         /* a TEXT that is the key of a note; see call_add_note */
+};
+
+#define CALL_MAX_NOTES 2
+
+struct note {
+    const char *key;
+    int64_t count, numbers[CORELANE_MAX_DIMS];
+};
+
 enum call_result { CALL_RUNS, CALL_ALIASES, CALL_ADDS_STAGE };
 
 struct call {
@@ -31,6 +45,8 @@ struct call {
     struct box window;
     bool takes_epilogue;
     bool takes_c_order;
+    int note_count;
+    struct note notes[CALL_MAX_NOTES];
 
     struct pass epilogue;
     char warning[CORELANE_MESSAGE_BYTES / 2];
@@ -65,6 +81,14 @@ void call_take_c_order(corelane_call *call);
 /* Tells the user of something doubtful. The worker adds the file, the step and the key. A call has
  * one warning, the latest. */
 __attribute__((format(printf, 2, 3))) void call_warn(corelane_call *call, const char *format, ...);
+
+/* Has a spatial step add a few numbers to the sample, as an int64 vector, if `key` is set. The plan
+ * for each of the step's keys gives the same notes. */
+void call_add_note(corelane_call *call, const corelane_arg *key, const int64_t *numbers, int count);
+
+/* Calls `function` with `view`, which is input 0 with axes of length 1 added, as the only input. */
+corelane_status call_with_input(corelane_call *call, corelane_view view, corelane_op_fn *function,
+                                corelane_error *err);
 
 /* Further draws: uniform in [low, high), whole below `count`, and a key for a
  * counter-based generator that gives each element its own draw. */

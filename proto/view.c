@@ -28,6 +28,29 @@ corelane_dtype dtype_from_name(const char *name) {
     return 0;
 }
 
+static bool is_signed(corelane_dtype dtype) {
+    return dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32 ||
+           dtype == CORELANE_INT64;
+}
+
+static bool holds(corelane_dtype wide, corelane_dtype narrow) {
+    if (wide == narrow || narrow == CORELANE_BOOL)
+        return true;
+    if (corelane_dtype_size(wide) <= corelane_dtype_size(narrow))
+        return false;
+    return dtype_is_float(wide) ||
+           (!dtype_is_float(narrow) && (is_signed(wide) || !is_signed(narrow)));
+}
+
+corelane_dtype dtype_common(corelane_dtype a, corelane_dtype b) {
+    if (a == b)
+        return a;
+    for (corelane_dtype wide = CORELANE_INT8; wide < CORELANE_FLOAT64; wide++)
+        if (wide != CORELANE_FLOAT16 && holds(wide, a) && holds(wide, b))
+            return wide;
+    return CORELANE_FLOAT64;
+}
+
 static corelane_status check_shape(corelane_dtype dtype, int ndim, const int64_t *shape,
                                    corelane_error *err) {
     int64_t bytes = (int64_t)corelane_dtype_size(dtype);
@@ -152,6 +175,16 @@ void view_copy_marks(corelane_view *to, const corelane_view *from) {
     to->has_affine = from->has_affine;
     to->space = from->space;
     memcpy(to->affine, from->affine, sizeof to->affine);
+}
+
+void view_insert_axis(corelane_view *view, int place) {
+    CHECK(view->ndim < CORELANE_MAX_DIMS && place <= view->ndim);
+    for (int axis = view->ndim++; axis > place; axis--) {
+        view->shape[axis] = view->shape[axis - 1];
+        view->strides[axis] = view->strides[axis - 1];
+    }
+    view->shape[place] = 1;
+    view->strides[place] = 0;
 }
 
 bool view_broadcast(corelane_view *view, int ndim, const int64_t *shape) {

@@ -6,12 +6,19 @@
 /* No tensor is larger, so a few sizes can be added without overflow. */
 #define VIEW_MAX_BYTES ((int64_t)1 << 46)
 
+/* The `space` of an affine whose world points left, to the back and up, as ITK's does. NIfTI's
+ * worlds all point right, to the front and up. */
+#define SPACE_LPS (-1)
+
 /* Returns 0 for an unknown name. */
 corelane_dtype dtype_from_name(const char *name);
 
 static inline bool dtype_is_float(corelane_dtype dtype) {
     return dtype >= CORELANE_FLOAT16;
 }
+
+/* The smallest type that holds the values of both, as in NumPy, though never float16 for a mix. */
+corelane_dtype dtype_common(corelane_dtype a, corelane_dtype b);
 
 static inline int64_t min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
@@ -53,6 +60,9 @@ void view_set_strides_like(corelane_view *view, const corelane_view *model);
 
 /* The label mark, the affine and its space. */
 void view_copy_marks(corelane_view *to, const corelane_view *from);
+
+/* Adds an axis of length 1 at `place`. The view has fewer than CORELANE_MAX_DIMS. */
+void view_insert_axis(corelane_view *view, int place);
 
 /* Repeats the view to `shape` by NumPy's rule. Returns false, unchanged, if it does not fit. */
 bool view_broadcast(corelane_view *view, int ndim, const int64_t *shape);

@@ -48,12 +48,14 @@ static corelane_status open_output(struct chain *chain, const struct dependency 
     return map_view(chain, output->block, (uint64_t)-low, endpoint, err);
 }
 
-static corelane_status bind_file(struct chain *chain, const struct step *usual,
-                                 struct endpoint *endpoint, corelane_error *err) {
+/* A file's own settings take the place of the pipeline's. */
+static corelane_status bind_file(struct chain *chain, const corelane_op *op,
+                                 const corelane_arg *const *usual, struct endpoint *endpoint,
+                                 corelane_error *err) {
     struct step own;
     if (endpoint->ref->settings.size > 0)
-        TRY(step_bind_file(usual->op, endpoint->ref->settings, chain->zone, &own, err));
-    endpoint->file_args = endpoint->ref->settings.size > 0 ? own.arg_list : usual->arg_list;
+        TRY(step_bind_file(op, endpoint->ref->settings, chain->zone, &own, err));
+    endpoint->file_args = endpoint->ref->settings.size > 0 ? own.arg_list : usual;
     return CORELANE_OK;
 }
 
@@ -80,12 +82,17 @@ static bool is_marked_as_label(const struct program_text *program, const struct 
     return is_label;
 }
 
+static const char *input_key(const struct ref *ref) {
+    return ref->key ? ref->key : "image";
+}
+
 static corelane_status open_input(struct chain *chain, struct endpoint *input,
                                   corelane_error *err) {
     const struct ref *ref = input->ref;
     bool is_label = is_marked_as_label(&chain->program->text, ref);
+    TRY(program_load_args(chain->program, input_key(ref), chain->zone, &input->file_args, err));
     if (ref->kind == REF_FILE) {
-        TRY(bind_file(chain, &chain->program->load, input, err));
+        TRY(bind_file(chain, &op_load, input->file_args, input, err));
         job_note_progress(chain, ACCOUNT_LOAD, &(struct value){.path = ref->paths[0]});
         TRY(source_open(ref->paths, ref->path_count, input->file_args, is_label,
                         corelane_threads_count(chain->shop->threads), &chain->warnings,
@@ -94,6 +101,7 @@ static corelane_status open_input(struct chain *chain, struct endpoint *input,
     } else {
         TRY(open_memory(chain, input, err));
     }
+    load_complete_affine(input->file_args, &input->view);
     input->view.is_label = is_label || (ref->label == LABEL_BY_KEY && input->view.is_label);
     if (ref->origin.is_known)
         input->origin = &ref->origin;
@@ -115,7 +123,7 @@ static bool blocks_overlap(struct block a, struct block b) {
 static corelane_status open_destination(struct chain *chain, struct endpoint *destination,
                                         corelane_error *err) {
     if (destination->ref->kind == REF_FILE)
-        return bind_file(chain, &chain->program->save, destination, err);
+        return bind_file(chain, &op_save, chain->program->save.arg_list, destination, err);
     if (destination->ref->kind != REF_SHARED)
         return fail_reference(err);
     TRY(open_memory(chain, destination, err));
@@ -167,7 +175,7 @@ static void name_value(const struct chain *chain, size_t index, struct value *va
         value->key = value->is_hidden ? "" : "output";
         return;
     }
-    value->key = task->inputs[index].key ? task->inputs[index].key : "image";
+    value->key = input_key(&task->inputs[index]);
     value->is_hidden = key_is_private(value->key) && task->first_step < task->end_step;
 }
 

@@ -22,6 +22,8 @@ static void set_args(const struct chain *chain, struct invocation *it, const str
     for (int i = 0; i < step->param_count; i++) {
         it->args[i] = step->paired_args[i] ? step->paired_args[i][key_place] : step->args[i];
         it->args[i].is_aimed = it->args[i].is_given && (is_aimed || step->paired_args[i]);
+        if ((step->op->params[i].flags & ARG_MAY_BE_INPUT_TYPE) && !it->args[i].integer)
+            it->args[i].integer = it->operands[0]->view.dtype;
         it->arg_list[i] = &it->args[i];
         it->keyed[i] = NULL;
     }
@@ -37,6 +39,8 @@ static corelane_status find_keyed(const struct chain *chain, struct invocation *
         const corelane_arg_info *param = &step->op->params[i];
         if (param->type != CORELANE_ARG_KEY)
             continue;
+        if (it->args[i].is_set && (param->flags & ARG_MAY_BE_MISSING))
+            it->args[i].is_set = sample_find(sample, it->args[i].text) != NULL;
         if (is_single && extra < sample->count)
             it->keyed[i] = &sample->values[extra++];
         else if (is_single && !param->fallback)

@@ -50,7 +50,7 @@ int keys_choose(const struct chain *chain, const struct step *step, const struct
     for (size_t i = 0; i < step->keys.count; i++)
         if (strcmp(step->keys.items[i], value->key) == 0)
             return (int)i;
-    if (step->keys.is_given || !is_array(value))
+    if (step->keys.is_given || (!is_array(value) && sample->count > 1))
         return -1;
     if (step->kind == CORELANE_OP_SPATIAL)
         return value->view.ndim > 1 ? 0 : -1;

@@ -52,7 +52,9 @@ static const char *route_name(const struct binder *binder, const struct step *st
     static const char *const names[] = {"keys", "allow_missing_keys", "inputs", "output"};
     bool is_taken = route >= ROUTE_INPUTS ? step->op->kind == CORELANE_OP_OPERANDS
                                           : step->input_count == 1 && step->output_count == 1;
-    return is_taken && !binder->is_single && !is_file_op(step->op) ? names[route] : NULL;
+    if (is_file_op(step->op))
+        is_taken = step->op == &op_load && route == ROUTE_KEYS;
+    return is_taken && !binder->is_single ? names[route] : NULL;
 }
 
 static corelane_status read_route(struct binder *binder, const struct setting *setting,
@@ -230,15 +232,36 @@ corelane_status step_bind_file(const corelane_op *op, struct span settings, msgp
                                struct step *step, corelane_error *err) {
     struct step_text text = {0};
     TRY(codec_read(settings, zone, step_text_fields, &text, err));
-    return bind_step(&(struct binder){zone}, op, &text, step, err);
+    return bind_step(&(struct binder){zone, .is_single = true}, op, &text, step, err);
 }
 
 /* ---- Programs ---- */
+
+corelane_status program_load_args(const struct program *program, const char *key,
+                                  msgpack_zone *zone, const corelane_arg *const **args,
+                                  corelane_error *err) {
+    const struct step *load = &program->load;
+    size_t place = 0;
+    while (place < load->keys.count && strcmp(load->keys.items[place], key) != 0)
+        place++;
+    if (place == load->keys.count) {
+        *args = load->keys.is_given ? program->default_load.arg_list : load->arg_list;
+        return CORELANE_OK;
+    }
+    const corelane_arg **list = zone_alloc(zone, (size_t)load->param_count, sizeof(corelane_arg *));
+    if (!list)
+        return fail_memory(err);
+    for (int i = 0; i < load->param_count; i++)
+        list[i] = load->paired_args[i] ? &load->paired_args[i][place] : &load->args[i];
+    *args = list;
+    return CORELANE_OK;
+}
 
 static corelane_status bind_program(struct binder *binder, const struct catalogue *catalogue,
                                     struct program *program, size_t *reached, corelane_error *err) {
     const struct program_text *text = &program->text;
     TRY(bind_step(binder, &op_load, &text->load, &program->load, err));
+    TRY(bind_step(binder, &op_load, &(struct step_text){0}, &program->default_load, err));
     TRY(bind_step(binder, &op_save, &text->save, &program->save, err));
     if (!(program->steps = zone_alloc(binder->zone, text->step_count, sizeof *program->steps)))
         return fail_memory(err);
@@ -252,6 +275,8 @@ static corelane_status bind_program(struct binder *binder, const struct catalogu
         TRY(bind_step(binder, op, &text->steps[i], step, err));
         if (step->kind == CORELANE_OP_OPERANDS)
             program->added_key_count += (size_t)step->output_count;
+        for (int param = 0; param < step->param_count; param++)
+            program->added_key_count += (op->params[param].flags & ARG_NAMES_NOTE) != 0;
         if (step->kind == CORELANE_OP_OPERANDS ||
             (step->kind == CORELANE_OP_SPATIAL && step->keys.is_given))
             program->keeps_one_grid = false;

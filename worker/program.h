@@ -30,6 +30,7 @@ struct step {
 struct program {
     struct program_text text;
     struct step load, save;
+    struct step default_load; /* for the keys that load's `keys` leaves out */
     struct step *steps;
     size_t added_key_count; /* at most */
     bool keeps_one_grid;    /* no step can move an image without its label */
@@ -54,3 +55,8 @@ corelane_status programs_get(struct programs *programs, const struct catalogue *
 /* Binds the settings, a step_text, of one file that is loaded or saved. */
 corelane_status step_bind_file(const corelane_op *op, struct span settings, msgpack_zone *zone,
                                struct step *step, corelane_error *err);
+
+/* The parameters of `load` for the input under `key`. */
+corelane_status program_load_args(const struct program *program, const char *key,
+                                  msgpack_zone *zone, const corelane_arg *const **args,
+                                  corelane_error *err);

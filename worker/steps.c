@@ -18,6 +18,34 @@ static corelane_status blame(const struct chain *chain, size_t index, const stru
     return err->status;
 }
 
+/* The place for a new value under `key`. A value that had the key is released. */
+static struct value *make_room(struct chain *chain, struct sample *sample, const char *key) {
+    struct value *old = sample_find(sample, key);
+    if (old)
+        value_release(chain, old);
+    return old ? old : &sample->values[sample->count++];
+}
+
+/* Adds the notes of the latest call. As labels, they are left alone by intensity steps. */
+static corelane_status add_notes(struct chain *chain, struct sample *sample, corelane_error *err) {
+    const struct call *call = &chain->shop->invocation.call;
+    for (int i = 0; i < call->note_count; i++) {
+        struct note *note = zone_alloc(chain->zone, 1, sizeof *note);
+        if (!note)
+            return fail_memory(err);
+        *note = call->notes[i];
+        corelane_view view;
+        struct buffer *buffer;
+        TRY(corelane_view_init(&view, NULL, CORELANE_INT64, 1, &note->count, err));
+        TRY(buffer_create(chain, (char *)note->numbers, &buffer, err));
+        view.is_label = true;
+        struct value value = {.key = note->key, .account = ACCOUNT_SAVE};
+        value_replace(chain, &value, &view, buffer);
+        *make_room(chain, sample, note->key) = value;
+    }
+    return CORELANE_OK;
+}
+
 static corelane_status apply_to_operands(struct chain *chain, struct turn *turn,
                                          corelane_error *err) {
     struct sample *sample = turn->sample;
@@ -28,16 +56,9 @@ static corelane_status apply_to_operands(struct chain *chain, struct turn *turn,
         bool is_single = chain->program->text.is_single && sample->count > 0;
         return blame(chain, turn->index, is_single ? sample->values : NULL, err);
     }
-    for (int port = 0; port < step->output_count; port++) {
-        if (!results[port].key)
-            continue;
-        struct value *slot = sample_find(sample, results[port].key);
-        if (slot)
-            value_release(chain, slot);
-        else
-            slot = &sample->values[sample->count++];
-        *slot = results[port];
-    }
+    for (int port = 0; port < step->output_count; port++)
+        if (results[port].key)
+            *make_room(chain, sample, results[port].key) = results[port];
     return CORELANE_OK;
 }
 
@@ -49,6 +70,7 @@ static corelane_status apply_to_keys(struct chain *chain, struct turn *turn, cor
     struct value result, *held = NULL;
     if (step->reads_other_keys && !(held = zone_alloc(chain->zone, sample->count, sizeof *held)))
         return fail_memory(err);
+    chain->shop->invocation.call.note_count = 0;
     for (size_t i = 0; i < sample->count; i++) {
         struct value *value = &sample->values[i];
         if (value->next_step > turn->index || keys_choose(chain, step, sample, value) < 0)
@@ -73,7 +95,7 @@ static corelane_status apply_to_keys(struct chain *chain, struct turn *turn, cor
             sample->values[i] = held[i];
         }
     }
-    return CORELANE_OK;
+    return add_notes(chain, sample, err);
 }
 
 /* Each patch goes through the rest of the steps before the next is cut, so it stays in cache. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/loader/widen.h"
 #include "proto/view.h"
 
 corelane_status batch_create(size_t sample_count, corelane_batch **batch, corelane_error *err) {
@@ -164,6 +165,15 @@ static corelane_job *holder_of(const corelane_batch *batch, const char *key,
     return NULL;
 }
 
+/* Whether a label and another row differ only in their types, and one type holds both exactly. */
+static bool labels_agree(const corelane_view *a, const corelane_view *b) {
+    bool is_exact = dtype_common(a->dtype, b->dtype) != CORELANE_FLOAT64 ||
+                    ((dtype_is_float(a->dtype) || a->dtype < CORELANE_INT64) &&
+                     (dtype_is_float(b->dtype) || b->dtype < CORELANE_INT64));
+    return (a->is_label || b->is_label) && view_same_shape(a, b) && is_exact &&
+           a->dtype != CORELANE_FLOAT16 && b->dtype != CORELANE_FLOAT16;
+}
+
 /* For small rows, and for those that could not be written in place: their shape was a surprise, or
  * an item before them was skipped. */
 static corelane_status gather(const corelane_batch *batch, const char *key,
@@ -173,8 +183,9 @@ static corelane_status gather(const corelane_batch *batch, const char *key,
     for (size_t row = 0; row < batch->row_count && view_bytes(all) > 0; row++) {
         corelane_view view;
         CHECK(row_view(batch, row, key, &view, NULL) == CORELANE_OK);
-        memcpy((char *)corelane_tensor_data(*tensor) + (int64_t)row * all->strides[0], view.data,
-               (size_t)all->strides[0]);
+        widen_copy(view.dtype, view.data, all->dtype,
+                   (char *)corelane_tensor_data(*tensor) + (int64_t)row * all->strides[0],
+                   corelane_view_count(&view));
     }
     return CORELANE_OK;
 }
@@ -187,14 +198,17 @@ corelane_status corelane_batch_tensor(corelane_batch *batch, const char *key,
     corelane_view all, view;
     TRY(row_view(batch, 0, key, &all, err));
     bool is_in_place = true;
+    const corelane_view first = all;
     for (size_t row = 1; row < batch->row_count; row++) {
         TRY(row_view(batch, row, key, &view, err));
-        if (!rows_agree(&all, &view))
+        if (!rows_agree(&all, &view) && !labels_agree(&all, &view))
             return fail(err, CORELANE_INVALID,
                         "cannot stack '%s': %s but %s; crop, pad or cast them to be alike", key,
-                        row_text(&batch->rows[0], key, &all).text,
+                        row_text(&batch->rows[0], key, &first).text,
                         row_text(&batch->rows[row], key, &view).text);
-        is_in_place &= (uintptr_t)view.data == (uintptr_t)all.data + row * (size_t)view_bytes(&all);
+        all.dtype = dtype_common(all.dtype, view.dtype);
+        is_in_place &= view.dtype == first.dtype &&
+                       (uintptr_t)view.data == (uintptr_t)all.data + row * (size_t)view_bytes(&all);
     }
     TRY(rows_stack(&all, (int64_t)batch->row_count, err));
     corelane_job *holder = is_in_place ? holder_of(batch, key, all.data) : NULL;

@@ -39,7 +39,7 @@ static corelane_status plan_pointwise(corelane_call *call, corelane_dtype dtype,
     return CORELANE_OK;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
+static corelane_status plan_discrete(corelane_call *call, corelane_error *err) {
     const corelane_arg *const *args = call->args;
     const corelane_view *in = call->inputs[0];
     corelane_dtype dtype = args[DTYPE]->is_set ? (corelane_dtype)args[DTYPE]->integer
@@ -47,7 +47,7 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
                                                : CORELANE_FLOAT32;
     if (!args[ARGMAX]->flag && !args[TO_ONEHOT]->is_set)
         return plan_pointwise(call, dtype, err);
-    int64_t channels = in->ndim > 0 ? in->shape[0] : 0;
+    int64_t channels = in->shape[0];
     if (args[ARGMAX]->flag && (channels < 1 || channels > MAX_CLASSES))
         return fail(err, CORELANE_INVALID, "argmax needs 1 to %d channels, but the shape is %s",
                     MAX_CLASSES, shape_text(in->ndim, in->shape).text);
@@ -145,7 +145,7 @@ static void write_one_hot(void *context, int64_t index) {
     }
 }
 
-static corelane_status run(corelane_call *call, corelane_error *err) {
+static corelane_status run_discrete(corelane_call *call, corelane_error *err) {
     struct discretion job = {.call = call, .first_bad_block = INT64_MAX};
     corelane_view first = channel_view(call->inputs[0], 0);
     flat_init(&job.flat, &first);
@@ -159,6 +159,25 @@ static corelane_status run(corelane_call *call, corelane_error *err) {
     return fail(err, CORELANE_DATA,
                 "found the class %.7g, but to_onehot: %" PRId64 " takes 0 to %" PRId64,
                 bounds.low > -1 ? bounds.high : bounds.low, classes, classes - 1);
+}
+
+/* For the steps that work on channels, a bare number is one channel. */
+static corelane_view input_with_channels(const corelane_call *call) {
+    corelane_view view = *call->inputs[0];
+    if (view.ndim == 0 && (call->args[ARGMAX]->flag || call->args[TO_ONEHOT]->is_set))
+        view_insert_axis(&view, 0);
+    return view;
+}
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    TRY(call_with_input(call, input_with_channels(call), plan_discrete, err));
+    if (!call->args[TO_ONEHOT]->is_set)
+        call->outputs[0]->ndim = call->inputs[0]->ndim;
+    return CORELANE_OK;
+}
+
+static corelane_status run(corelane_call *call, corelane_error *err) {
+    return call_with_input(call, input_with_channels(call), run_discrete, err);
 }
 
 const corelane_op op_as_discrete = {

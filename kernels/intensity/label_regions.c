@@ -1,6 +1,7 @@
 #include "kernels/intensity/labels.h"
 
-enum { REGIONS, DTYPE };
+enum { REGIONS, DTYPE, CHANNEL_AXIS };
+enum { AXIS_REQUIRED, AXIS_OPTIONAL, AXIS_IN_VOLUMES };
 
 static const corelane_arg_info params[] = {
     [REGIONS] = {"regions", CORELANE_ARG_NESTED, NULL,
@@ -8,6 +9,11 @@ static const corelane_arg_info params[] = {
                  "[[1, 4], [1, 2, 4], [4]].",
                  NULL, CORELANE_ARG_BARE | LABEL_RANGE},
     [DTYPE] = {"dtype", CORELANE_ARG_DTYPE, "null", "The result's type. Default: the input's."},
+    [CHANNEL_AXIS] =
+        {"channel_axis", CORELANE_ARG_CHOICE, "\"required\"",
+         "Which inputs have a channel axis; the others get one. optional means those whose first "
+         "axis has length 1. volumes means those of shape (1, X, Y, Z), as in MONAI.",
+         "required|optional|volumes"},
     {NULL},
 };
 
@@ -21,7 +27,7 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
     return CORELANE_OK;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
+static corelane_status plan_regions(corelane_call *call, corelane_error *err) {
     const corelane_view *in = call->inputs[0];
     if (in->ndim == 0 || in->shape[0] != 1)
         return fail(err, CORELANE_INVALID, "the label must have one channel, but has shape %s",
@@ -59,6 +65,20 @@ static corelane_status run(corelane_call *call, corelane_error *err) {
     flat_init(&job.flat, call->inputs[0]);
     labels_run(call, split_block, &job);
     return CORELANE_OK;
+}
+
+static corelane_view input_with_channel(const corelane_call *call) {
+    corelane_view view = *call->inputs[0];
+    int64_t rule = call->args[CHANNEL_AXIS]->integer;
+    bool has_axis =
+        view.ndim > 0 && view.shape[0] == 1 && (rule != AXIS_IN_VOLUMES || view.ndim == 4);
+    if (rule != AXIS_REQUIRED && !has_axis && view.ndim < CORELANE_MAX_DIMS)
+        view_insert_axis(&view, 0);
+    return view;
+}
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    return call_with_input(call, input_with_channel(call), plan_regions, err);
 }
 
 const corelane_op op_label_regions = {

@@ -12,14 +12,6 @@ union element {
     double real;
 };
 
-bool dtype_holds(corelane_dtype dtype, double value) {
-    union element element;
-    double back;
-    cast_row(CORELANE_FLOAT64, &value, dtype, &element, 1);
-    cast_row(dtype, &element, CORELANE_FLOAT64, &back, 1);
-    return back == value;
-}
-
 corelane_status labels_plan_channels(corelane_call *call, corelane_dtype dtype, int64_t channels,
                                      corelane_error *err) {
     corelane_view one = channel_view(call->inputs[0], 0);

@@ -9,9 +9,6 @@
 /* Whole numbers up to this size are exact in a parameter, and no other integer rounds to one. */
 #define LABEL_RANGE CORELANE_ARG_RANGE, 1 - 0x1p53, 0x1p53 - 1
 
-/* Whether `dtype` has this very value. */
-bool dtype_holds(corelane_dtype dtype, double value);
-
 /* Plans a label of `channels` channels, each laid out like one of the input's. */
 corelane_status labels_plan_channels(corelane_call *call, corelane_dtype dtype, int64_t channels,
                                      corelane_error *err);

@@ -2,7 +2,7 @@
 
 #include "kernels/intensity/labels.h"
 
-enum { ORIG_LABELS, TARGET_LABELS, DTYPE };
+enum { ORIG_LABELS, TARGET_LABELS, DTYPE, WIDEN };
 
 #define MAX_SEARCHED_LABELS 8
 
@@ -12,6 +12,9 @@ static const corelane_arg_info params[] = {
     [TARGET_LABELS] = {"target_labels", CORELANE_ARG_NUMBERS, NULL, "What each of them becomes.",
                        NULL, LABEL_RANGE},
     [DTYPE] = {"dtype", CORELANE_ARG_DTYPE, "null", "The result's type. Default: the input's."},
+    [WIDEN] = {"widen", CORELANE_ARG_BOOL, "false",
+               "If that type cannot hold a target, give the narrowest that holds both, rather than "
+               "fail."},
     {NULL},
 };
 
@@ -38,11 +41,14 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
     const corelane_view *in = call->inputs[0];
     const corelane_arg *targets = call->args[TARGET_LABELS], *asked = call->args[DTYPE];
     corelane_dtype dtype = asked->is_set ? (corelane_dtype)asked->integer : in->dtype;
-    for (size_t i = 0; i < targets->count && !dtype_is_float(dtype); i++)
-        if (!dtype_holds(dtype, targets->numbers[i]))
+    for (size_t i = 0; i < targets->count; i++) {
+        corelane_dtype wide = dtype_widened(dtype, targets->numbers[i]);
+        if (wide != dtype && !call->args[WIDEN]->flag)
             return fail(err, CORELANE_INVALID,
                         "%s cannot hold the target label %.15g; give a dtype that can",
                         corelane_dtype_name(dtype), targets->numbers[i]);
+        dtype = wide;
+    }
     TRY(corelane_call_output(call, 0, dtype, in->ndim, in->shape, err));
     view_set_strides_like(call->outputs[0], in);
     call->scratch_bytes = (size_t)table_length(call) * corelane_dtype_size(dtype);

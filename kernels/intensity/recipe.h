@@ -43,7 +43,9 @@ static inline bool draw_skip(corelane_call *call, const corelane_arg *prob) {
 }
 
 // clang-format off
-#define DTYPE_PARAM {"dtype", CORELANE_ARG_DTYPE, "\"float32\"", "The result's type."}
+#define DTYPE_PARAM                                                                                \
+    {"dtype", CORELANE_ARG_DTYPE, "\"float32\"", "The result's type, or `input` for the input's.", \
+     NULL, ARG_MAY_BE_INPUT_TYPE}
 #define PROB_PARAM                                                                                 \
     {"prob", CORELANE_ARG_NUMBER, "0.1", "The probability of applying the step.", NULL,            \
      CORELANE_ARG_RANGE, 0, 1}

@@ -38,29 +38,6 @@ void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void 
     }
 }
 
-static bool is_signed(corelane_dtype dtype) {
-    return dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32 ||
-           dtype == CORELANE_INT64;
-}
-
-static bool holds(corelane_dtype wide, corelane_dtype narrow) {
-    if (wide == narrow || narrow == CORELANE_BOOL)
-        return true;
-    if (corelane_dtype_size(wide) <= corelane_dtype_size(narrow))
-        return false;
-    return dtype_is_float(wide) ||
-           (!dtype_is_float(narrow) && (is_signed(wide) || !is_signed(narrow)));
-}
-
-corelane_dtype convert_common_dtype(corelane_dtype a, corelane_dtype b) {
-    if (a == b)
-        return a;
-    for (corelane_dtype wide = CORELANE_INT8; wide < CORELANE_FLOAT64; wide++)
-        if (wide != CORELANE_FLOAT16 && holds(wide, a) && holds(wide, b))
-            return wide;
-    return CORELANE_FLOAT64;
-}
-
 void convert_copy(const corelane_view *from, const corelane_view *to, corelane_threads *threads) {
     const struct stage cast = {.code = STAGE_CAST, .dtype = to->dtype};
     pass_run(&(struct pass){from->dtype != to->dtype, {&cast}}, from, to, 0, 1, threads);

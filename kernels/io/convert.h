@@ -13,8 +13,5 @@ void convert_swap(void *data, size_t element_bytes, int64_t count);
 void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count,
                    double slope, double intercept);
 
-/* The smallest type that holds the values of both, as in NumPy, though never float16 for a mix. */
-corelane_dtype convert_common_dtype(corelane_dtype a, corelane_dtype b);
-
 /* Copies between views of one shape, with any strides and types. */
 void convert_copy(const corelane_view *from, const corelane_view *to, corelane_threads *threads);

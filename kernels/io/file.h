@@ -7,6 +7,9 @@
 /* These describe the parameters of reading and writing; only `params` and `check` are used. */
 extern const corelane_op op_load, op_save;
 
+/* Gives a file's or an array's view the identity if it has no affine and op_load's `args` ask. */
+void load_complete_affine(const corelane_arg *const *args, corelane_view *view);
+
 /* One or more open files whose headers have been read. Several stack on the channel axis. */
 struct source;
 

@@ -7,6 +7,7 @@ kernel_sources += files(
   'input.c',
   'jpeg_read.c',
   'jpeg_write.c',
+  'monai_axes.c',
   'nifti_affine.c',
   'nifti_read.c',
   'nifti_write.c',

@@ -186,7 +186,11 @@ static bool write_qform(struct nifti2_header *header, const double affine[4][4])
 
 void nifti_set_affine(struct nifti2_header *header, const corelane_view *view) {
     static const double identity[4][4] = {{1}, {0, 1}, {0, 0, 1}, {0, 0, 0, 1}};
-    const double(*affine)[4] = view->has_affine ? view->affine : identity;
+    double ras[4][4];
+    memcpy(ras, view->has_affine ? view->affine : identity, sizeof ras);
+    for (int i = 0; view->has_affine && view->space == SPACE_LPS && i < 8; i++)
+        ras[i / 4][i % 4] = 0 - ras[i / 4][i % 4];
+    const double(*affine)[4] = (const double(*)[4])ras;
     memcpy(header->srow, affine, sizeof header->srow);
     for (int i = 0; i < 8; i++)
         header->pixdim[i] = 1;

@@ -109,7 +109,7 @@ static corelane_dtype loaded_dtype(const struct raw_layout *raw, bool is_label) 
     double most = ldexp(fabs(raw->slope), 8 * (int)corelane_dtype_size(raw->dtype));
     if (is_label && most + fabs(raw->intercept) > 0x1p24)
         return CORELANE_FLOAT64;
-    return convert_common_dtype(raw->dtype, CORELANE_FLOAT32);
+    return dtype_common(raw->dtype, CORELANE_FLOAT32);
 }
 
 static corelane_status read_shape(const struct nifti2_header *header, struct reader *reader,
@@ -129,6 +129,7 @@ static corelane_status read_shape(const struct nifti2_header *header, struct rea
     }
     corelane_dtype dtype = loaded_dtype(&reader->raw, reader->options.is_label);
     TRY(reader_set_stored(reader, dtype, spatial + 1, shape, err));
+    reader->has_channels = rank > spatial || reader->raw.samples > 1;
     for (int i = 1; i <= spatial; i++)
         reader->axes[i] = spatial + 1 - i;
     return CORELANE_OK;

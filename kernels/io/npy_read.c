@@ -147,7 +147,8 @@ static corelane_status read_header(const struct reader *reader, const uint8_t *h
 static corelane_status lay_out(struct reader *reader, const struct npy_header *header,
                                corelane_error *err) {
     int channel_dim = reader->options.channel_dim, ndim = header->ndim;
-    int added = channel_dim == CHANNEL_DIM_NONE;
+    int added = channel_dim == CHANNEL_DIM_NONE || channel_dim == CHANNEL_DIM_AUTO;
+    reader->is_array = true;
     if (ndim + added > CORELANE_MAX_DIMS)
         return fail(err, CORELANE_INVALID, "an array of %d axes has no room for a channel axis",
                     ndim);

@@ -53,7 +53,10 @@ static void read_header(struct decoder *decoder) {
     png_read_info(png, decoder->info);
     decoder->packed_bytes = (int64_t)png_get_rowbytes(png, decoder->info) *
                             (int64_t)png_get_image_height(png, decoder->info);
-    if (decoder->reader->options.is_label)
+    const struct read_options *options = &decoder->reader->options;
+    bool is_indexed = png_get_color_type(png, decoder->info) == PNG_COLOR_TYPE_PALETTE ||
+                      png_get_bit_depth(png, decoder->info) == 1;
+    if (options->is_label || (options->keeps_palette && is_indexed))
         png_set_packing(png);
     else
         png_set_expand(png);

@@ -173,6 +173,7 @@ corelane_status reader_set_picture(struct reader *reader, corelane_dtype dtype, 
                                    corelane_error *err) {
     TRY(reader_set_stored(reader, dtype, 3, (int64_t[]){height, width, channels}, err));
     bool is_transposed = (orientation >= 5) != reader->options.transposes_pictures;
+    reader->has_channels = channels > 1;
     reader->axes[0] = 2;
     reader->axes[1] = is_transposed;
     reader->axes[2] = !is_transposed;

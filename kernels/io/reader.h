@@ -9,12 +9,13 @@
 #include "proto/warnings.h"
 
 /* Values of `channel_dim` that are not an axis. */
-enum { CHANNEL_DIM_UNSET = 100, CHANNEL_DIM_NONE };
+enum { CHANNEL_DIM_UNSET = 100, CHANNEL_DIM_NONE, CHANNEL_DIM_AUTO, CHANNEL_DIM_USUAL };
 
 struct read_options {
     bool is_label;
     bool applies_exif;
     bool transposes_pictures;
+    bool keeps_palette;
     int channel_dim;
     int thread_count;
     struct warnings *warnings;
@@ -47,6 +48,8 @@ struct reader {
     corelane_view stored;                /* its affine is the tensor's */
     int axes[CORELANE_MAX_DIMS];         /* the stored axis of each of the tensor's */
     bool is_reversed[CORELANE_MAX_DIMS]; /* by stored axis */
+    bool is_array;                       /* npy, which has no channel axis but by `channel_dim` */
+    bool has_channels;                   /* the file has an axis for them, perhaps of length 1 */
     size_t scratch_bytes;
     reader_decode_fn *decode;
     struct raw_layout raw;

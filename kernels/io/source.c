@@ -4,6 +4,7 @@
 
 #include "kernels/io/convert.h"
 #include "kernels/io/file.h"
+#include "kernels/io/monai_axes.h"
 #include "kernels/io/reader.h"
 #include "kernels/io/tasks.h"
 
@@ -13,7 +14,14 @@
 /* In world units; the same as MONAI's tolerance for affines. */
 #define GRID_TOLERANCE 1e-3
 
-enum { LOAD_CHANNEL_DIM, LOAD_APPLY_EXIF_ORIENTATION, LOAD_TRANSPOSE_PICTURES };
+enum {
+    LOAD_CHANNEL_DIM,
+    LOAD_APPLY_EXIF_ORIENTATION,
+    LOAD_TRANSPOSE_PICTURES,
+    LOAD_PALETTE_INDICES,
+    LOAD_MONAI_CHANNEL_DIM,
+    LOAD_IDENTITY_AFFINE
+};
 
 struct member {
     const char *path;
@@ -26,6 +34,8 @@ struct member {
 
 struct source {
     struct source_layout layout;
+    corelane_view stack; /* the layout's view, before monai_channel_dim moved its axes */
+    bool has_moved_axes; /* so a window does not fit the readers' axes */
     size_t member_scratch_bytes;
     bool reads_side_by_side; /* one file to a thread, rather than all threads to each file */
     size_t count;
@@ -49,28 +59,64 @@ static corelane_status parse_channel_dim(const corelane_arg *arg, int *channel_d
     return CORELANE_OK;
 }
 
+static corelane_status parse_monai_channel_dim(const corelane_arg *arg, int *channel_dim,
+                                               corelane_error *err) {
+    if (arg->is_set && strcmp(arg->text, "auto") == 0)
+        *channel_dim = CHANNEL_DIM_AUTO;
+    else if (arg->is_set && strcmp(arg->text, "usual") == 0)
+        *channel_dim = CHANNEL_DIM_USUAL;
+    else if (parse_channel_dim(arg, channel_dim, NULL) != CORELANE_OK)
+        return fail(err, CORELANE_INVALID,
+                    "monai_channel_dim must be an axis, none, auto or usual, not '%s'",
+                    excerpt(arg->text).text);
+    return CORELANE_OK;
+}
+
 static corelane_status load_check(corelane_call *call, corelane_error *err) {
     int channel_dim;
-    return parse_channel_dim(call->args[LOAD_CHANNEL_DIM], &channel_dim, err);
+    TRY(parse_channel_dim(call->args[LOAD_CHANNEL_DIM], &channel_dim, err));
+    return parse_monai_channel_dim(call->args[LOAD_MONAI_CHANNEL_DIM], &channel_dim, err);
 }
 
 const corelane_op op_load = {
     .name = "load",
-    .help = "Reads a NIfTI, npy, JPEG or PNG file. Several files stack on the channel axis.",
+    .help = "Reads a NIfTI, npy, JPEG or PNG file. Several files stack on the channel axis. In a "
+            "pipeline, `keys` narrows these parameters to some keys.",
     .kind = CORELANE_OP_OPERANDS,
     .params =
         (const corelane_arg_info[]){
             {"channel_dim", CORELANE_ARG_TEXT, "null",
              "For npy files: the axis that holds the channels, which is moved to the front, or "
-             "none to add one. By default the array loads as it is."},
+             "none to add one. By default the array loads as it is.",
+             NULL, CORELANE_ARG_PER_KEY},
             {"apply_exif_orientation", CORELANE_ARG_BOOL, "false",
              "Turns a picture upright, as its EXIF orientation says."},
             {"transpose_pictures", CORELANE_ARG_BOOL, "false",
-             "Loads a picture as (C, W, H), as MONAI does."},
+             "Loads a picture as (C, W, H), as MONAI does.", NULL, CORELANE_ARG_PER_KEY},
+            {"palette_indices", CORELANE_ARG_BOOL, "false",
+             "Loads any palette or 1-bit PNG as its indices, as MONAI does. By default only a "
+             "label is loaded so."},
+            {"monai_channel_dim", CORELANE_ARG_TEXT, "null",
+             "For any format: the axis of MONAI's array that comes first, none to add one, or auto "
+             "for the one that its reader names. usual is 0 for npy files and auto for others. "
+             "channel_dim is then the reader's, for any format too.",
+             NULL, CORELANE_ARG_PER_KEY},
+            {"identity_affine", CORELANE_ARG_BOOL, "false",
+             "Gives an input that has no affine the identity, as MONAI does. It holds for arrays "
+             "in memory too.",
+             NULL, CORELANE_ARG_PER_KEY},
             {0},
         },
     .check = load_check,
 };
+
+void load_complete_affine(const corelane_arg *const *args, corelane_view *view) {
+    if (!args[LOAD_IDENTITY_AFFINE]->flag || view->has_affine || view->ndim < 2)
+        return;
+    view->has_affine = true;
+    for (int i = 0; i < 16; i++)
+        view->affine[i / 4][i % 4] = i / 4 == i % 4;
+}
 
 static bool affines_agree(const corelane_view *a, const corelane_view *b) {
     for (int row = 0; row < 3; row++)
@@ -106,7 +152,7 @@ static corelane_status describe_stack(struct source *source, corelane_error *err
         TRY(check_grids(placed, member, err));
         if (!placed->view.has_affine && member->view.has_affine)
             placed = member;
-        corelane_dtype common = convert_common_dtype(model.dtype, member->view.dtype);
+        corelane_dtype common = dtype_common(model.dtype, member->view.dtype);
         if (model.is_label && dtype_is_float(common) &&
             (model.dtype == CORELANE_INT64 || model.dtype == CORELANE_UINT64 ||
              member->view.dtype == CORELANE_INT64 || member->view.dtype == CORELANE_UINT64))
@@ -155,9 +201,28 @@ static corelane_status plan_stack(struct source *source, int thread_count, corel
     return CORELANE_OK;
 }
 
+static bool have_same_axes(const corelane_view *a, const corelane_view *b) {
+    return view_same_shape(a, b) &&
+           memcmp(a->strides, b->strides, (size_t)a->ndim * sizeof *a->strides) == 0;
+}
+
+/* Brings the axis `wanted` of the array that MONAI would make of the files to the front. */
+static corelane_status follow_monai(struct source *source, int place, int wanted,
+                                    corelane_error *err) {
+    if (wanted == CHANNEL_DIM_USUAL)
+        wanted = source->members[0].reader.is_array ? 0 : CHANNEL_DIM_AUTO;
+    if (wanted == CHANNEL_DIM_UNSET || wanted == CHANNEL_DIM_AUTO)
+        return CORELANE_OK;
+    bool is_stacked = place == CHANNEL_DIM_NONE && source->count > 1;
+    TRY(monai_axes_choose(&source->layout.view, is_stacked ? 0 : place, wanted, err));
+    source->has_moved_axes |= !have_same_axes(&source->layout.view, &source->stack);
+    return CORELANE_OK;
+}
+
 static corelane_status open_members(struct source *source, const char *const *paths,
                                     size_t path_count, const struct read_options *options,
-                                    corelane_error *err) {
+                                    int monai_channel_dim, corelane_error *err) {
+    int place = CHANNEL_DIM_NONE;
     while (source->count < path_count) {
         struct member *member = &source->members[source->count];
         member->path = paths[source->count++];
@@ -171,7 +236,13 @@ static corelane_status open_members(struct source *source, const char *const *pa
         }
         if (source->count > MAX_HELD_FILES)
             input_close(&member->reader.input);
-        member->view = reader_view(&member->reader, &member->offset_bytes);
+        corelane_view read = member->view = reader_view(&member->reader, &member->offset_bytes);
+        if (monai_channel_dim != CHANNEL_DIM_UNSET &&
+            monai_axes_of_file(&member->reader, &member->view, &place, err) != CORELANE_OK) {
+            error_prefix(err, "%s", member->path);
+            return err->status;
+        }
+        source->has_moved_axes |= !have_same_axes(&member->view, &read);
     }
     struct member *first = &source->members[0];
     if (path_count > 1) {
@@ -183,7 +254,11 @@ static corelane_status open_members(struct source *source, const char *const *pa
         source->layout.scratch_bytes = first->reader.scratch_bytes;
     }
     source->layout.bytes = (size_t)view_bytes(&source->layout.view);
-    return CORELANE_OK;
+    source->stack = source->layout.view;
+    corelane_status status = follow_monai(source, place, monai_channel_dim, err);
+    if (status != CORELANE_OK)
+        error_prefix(err, "%s", first->path);
+    return status;
 }
 
 corelane_status source_open(const char *const *paths, size_t path_count,
@@ -197,14 +272,20 @@ corelane_status source_open(const char *const *paths, size_t path_count,
         .is_label = is_label,
         .applies_exif = args[LOAD_APPLY_EXIF_ORIENTATION]->flag,
         .transposes_pictures = args[LOAD_TRANSPOSE_PICTURES]->flag,
+        .keeps_palette = args[LOAD_PALETTE_INDICES]->flag,
         .thread_count = thread_count,
         .warnings = warnings,
     };
     TRY(parse_channel_dim(args[LOAD_CHANNEL_DIM], &options.channel_dim, err));
+    int monai_channel_dim;
+    TRY(parse_monai_channel_dim(args[LOAD_MONAI_CHANNEL_DIM], &monai_channel_dim, err));
+    if (monai_channel_dim != CHANNEL_DIM_UNSET && options.channel_dim == CHANNEL_DIM_UNSET)
+        options.channel_dim = CHANNEL_DIM_AUTO;
     struct source *made = calloc(1, sizeof *made + path_count * sizeof *made->members);
     if (!made)
         return fail_memory(err);
-    corelane_status status = open_members(made, paths, path_count, &options, err);
+    corelane_status status =
+        open_members(made, paths, path_count, &options, monai_channel_dim, err);
     if (status == CORELANE_OK)
         *source = made;
     else
@@ -226,7 +307,7 @@ struct reading {
 /* Decodes the whole file into scratch, and copies it to `place` in the stack's type and order. */
 static corelane_status read_and_move(const struct reading *reading, struct member *member,
                                      void *place, corelane_error *err) {
-    corelane_view from = member->view, to = reading->source->layout.view;
+    corelane_view from = member->view, to = reading->source->stack;
     uint8_t *array = reading->scratch + round_up(member->reader.scratch_bytes, 64);
     TRY(reader_read(&member->reader, NULL, array, reading->scratch, reading->threads, err));
     from.data = array + member->offset_bytes;
@@ -240,7 +321,7 @@ static corelane_status read_member(void *context, int64_t index, int thread, cor
     const struct reading *reading = context;
     struct source *source = reading->source;
     struct member *member = &source->members[index];
-    uint8_t *place = reading->memory + member->first_channel * source->layout.view.strides[0];
+    uint8_t *place = reading->memory + member->first_channel * source->stack.strides[0];
     struct box window = {0};
     if (reading->window) {
         window = *reading->window;
@@ -266,7 +347,8 @@ corelane_status source_read(struct source *source, const struct box *window, voi
     if (source->layout.bytes == 0)
         return CORELANE_OK;
     bool is_across = source->reads_side_by_side;
-    struct reading reading = {source, window, memory, scratch, is_across ? NULL : threads};
+    struct reading reading = {source, source->has_moved_axes ? NULL : window, memory, scratch,
+                              is_across ? NULL : threads};
     return tasks_run(is_across ? threads : NULL, (int64_t)source->count, read_member, &reading,
                      err);
 }

@@ -1,6 +1,7 @@
 #include "kernels/layout/axes.h"
 
 #define AFFINE_AXES 3
+#define PICTURE_MAX_CHANNELS 4
 
 corelane_status axes_require(const corelane_view *view, int count, corelane_error *err) {
     if (view->ndim <= count)
@@ -19,6 +20,16 @@ corelane_status axes_require_same(const corelane_view *a, const char *a_name,
         return fail(err, CORELANE_INVALID, "%s has shape %s but %s has shape %s", a_name,
                     shape_text(a->ndim, a->shape).text, b_name, shape_text(b->ndim, b->shape).text);
     return CORELANE_OK;
+}
+
+void axes_warn_of_channels_last(corelane_call *call) {
+    const corelane_view *in = call->inputs[0];
+    if (in->ndim == 3 && in->shape[0] > PICTURE_MAX_CHANNELS &&
+        in->shape[2] <= PICTURE_MAX_CHANNELS)
+        call_warn(call,
+                  "the shape %s looks like (H, W, C), but a picture is (C, H, W); pass an array's "
+                  "transpose(2, 0, 1), or load an npy file with channel_dim -1",
+                  shape_text(in->ndim, in->shape).text);
 }
 
 corelane_status axes_from_arg(const corelane_view *view, const corelane_arg *arg, const char *name,

@@ -18,6 +18,9 @@ corelane_status axes_require(const corelane_view *view, int count, corelane_erro
 corelane_status axes_require_same(const corelane_view *a, const char *a_name,
                                   const corelane_view *b, const char *b_name, corelane_error *err);
 
+/* For a photo step: warns if input 0 looks like (H, W, C). */
+void axes_warn_of_channels_last(corelane_call *call);
+
 /* Reads a list of distinct spatial axes, where -1 is the last, into `axes`. An unset list means all
  * of them. */
 corelane_status axes_from_arg(const corelane_view *view, const corelane_arg *arg, const char *name,

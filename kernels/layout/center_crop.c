@@ -15,6 +15,7 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
     double size[2];
     TRY(axes_require(in, 2, err));
     TRY(arg_per_axis(call->args[SIZE], "size", 2, size, err));
+    axes_warn_of_channels_last(call);
     struct box box = region_whole(in);
     for (int i = 0; i < 2; i++) {
         int axis = in->ndim - 2 + i;

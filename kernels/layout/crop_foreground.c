@@ -1,7 +1,17 @@
 #include "kernels/layout/mask.h"
 #include "kernels/layout/region.h"
 
-enum { SOURCE_KEY, THRESHOLD, CHANNEL_INDICES, MARGIN, ALLOW_SMALLER, K_DIVISIBLE, PADDING };
+enum {
+    SOURCE_KEY,
+    THRESHOLD,
+    CHANNEL_INDICES,
+    MARGIN,
+    ALLOW_SMALLER,
+    K_DIVISIBLE,
+    START_COORD_KEY,
+    END_COORD_KEY,
+    PADDING
+};
 
 static const corelane_arg_info params[] = {
     [SOURCE_KEY] = {"source_key", CORELANE_ARG_KEY, "\"image\"",
@@ -17,6 +27,12 @@ static const corelane_arg_info params[] = {
                        "Cut the margin off at the input's edge, rather than padding."},
     [K_DIVISIBLE] = {"k_divisible", CORELANE_ARG_INTEGERS, "1",
                      "Grow the box until its lengths are multiples of this.", NULL, LENGTH_RANGE},
+    [START_COORD_KEY] = {"start_coord_key", CORELANE_ARG_TEXT, "null",
+                         "A key to add, with the box's first index on each spatial axis as int64. "
+                         "It counts as a label.",
+                         NULL, ARG_NAMES_NOTE},
+    [END_COORD_KEY] = {"end_coord_key", CORELANE_ARG_TEXT, "null",
+                       "The same for the index just past the box.", NULL, ARG_NAMES_NOTE},
     [PADDING] = PAD_PARAMS,
     {NULL},
 };
@@ -60,6 +76,8 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
             box.begin[axis] = min_i64(box.begin[axis], -1);
         box.end[axis] = box.begin[axis] + length;
     }
+    call_add_note(call, call->args[START_COORD_KEY], box.begin + 1, in->ndim - 1);
+    call_add_note(call, call->args[END_COORD_KEY], box.end + 1, in->ndim - 1);
     TRY(region_plan(call, &box, call->args + PADDING, err));
     if (!call->is_surveyed) {
         call_from(call)->has_window = false;

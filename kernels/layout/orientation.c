@@ -4,7 +4,7 @@
 
 #include "kernels/layout/axes.h"
 
-enum { AXCODES, AS_CLOSEST_CANONICAL };
+enum { AXCODES, AS_CLOSEST_CANONICAL, IGNORE_SPACE };
 
 static const corelane_arg_info params[] = {
     [AXCODES] = {"axcodes", CORELANE_ARG_TEXT, "null",
@@ -13,6 +13,8 @@ static const corelane_arg_info params[] = {
                  NULL, CORELANE_ARG_BARE},
     [AS_CLOSEST_CANONICAL] = {"as_closest_canonical", CORELANE_ARG_BOOL, "false",
                               "Orient to RAS, whatever axcodes says."},
+    [IGNORE_SPACE] = {"ignore_space", CORELANE_ARG_BOOL, "false",
+                      "Read the affine as RAS, even that of a MetaTensor whose space is LPS."},
     {NULL},
 };
 
@@ -115,6 +117,9 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
                     codes, rank);
     if (!current_places(in, rank, places))
         return fail(err, CORELANE_DATA, "the affine is singular, so its axes have no directions");
+    bool is_lps = in->space == SPACE_LPS && !call->args[IGNORE_SPACE]->flag;
+    for (int axis = 0; is_lps && axis < rank; axis++)
+        places[axis] ^= places[axis] / 2 < 2; /* only the third world axis is as in RAS */
 
     corelane_call_alias(call, 0);
     for (int to = 0; to < rank; to++) {

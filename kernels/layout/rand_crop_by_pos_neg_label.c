@@ -2,6 +2,7 @@
 
 #include "kernels/layout/mask.h"
 #include "kernels/layout/region.h"
+#include "kernels/pointwise/stage.h"
 
 #define MAX_SAMPLES 512
 
@@ -14,7 +15,9 @@ enum {
     IMAGE_KEY,
     IMAGE_THRESHOLD,
     ALLOW_SMALLER,
-    INDEX_KEY
+    INDEX_KEY,
+    FG_INDICES_KEY,
+    BG_INDICES_KEY
 };
 
 static const corelane_arg_info params[] = {
@@ -41,6 +44,12 @@ static const corelane_arg_info params[] = {
     [INDEX_KEY] =
         {"index_key", CORELANE_ARG_KEY, "null",
          "The output of pos_neg_index for this label. It saves time and changes no patch."},
+    [FG_INDICES_KEY] = {"fg_indices_key", CORELANE_ARG_KEY, "null",
+                        "A key that lists the foreground centres, as places in C order. Unless the "
+                        "sample has both lists, the label decides.",
+                        NULL, ARG_MAY_BE_MISSING},
+    [BG_INDICES_KEY] = {"bg_indices_key", CORELANE_ARG_KEY, "null",
+                        "The same for the background centres.", NULL, ARG_MAY_BE_MISSING},
     {NULL},
 };
 
@@ -116,7 +125,45 @@ static corelane_status obtain_index(corelane_call *call, const struct classes *c
     return CORELANE_OK;
 }
 
-static corelane_status survey(corelane_call *call, corelane_error *err) {
+static enum class_kind draw_class(corelane_call *call, const int64_t totals[CLASS_COUNT]) {
+    double pos = call->args[POS]->number, neg = call->args[NEG]->number;
+    bool wants_foreground = corelane_call_uniform(call) < pos / (pos + neg);
+    bool is_foreground =
+        totals[CLASS_BACKGROUND] == 0 || (wants_foreground && totals[CLASS_FOREGROUND] > 0);
+    return is_foreground ? CLASS_FOREGROUND : CLASS_BACKGROUND;
+}
+
+static corelane_status draw_from_lists(corelane_call *call, corelane_error *err) {
+    const corelane_arg *lists[] = {[CLASS_FOREGROUND] = call->args[FG_INDICES_KEY],
+                                   [CLASS_BACKGROUND] = call->args[BG_INDICES_KEY]};
+    int64_t totals[CLASS_COUNT], *places = call->state;
+    for (int kind = 0; kind < CLASS_COUNT; kind++) {
+        const corelane_view *list = lists[kind]->tensor;
+        if (list->ndim != 1)
+            return fail(err, CORELANE_INVALID, "%s must have one axis, but has shape %s",
+                        lists[kind]->text, shape_text(list->ndim, list->shape).text);
+        totals[kind] = list->shape[0];
+    }
+    if (totals[CLASS_FOREGROUND] + totals[CLASS_BACKGROUND] == 0)
+        return fail(err, CORELANE_DATA, "no patch has a centre: %s and %s are empty",
+                    lists[CLASS_FOREGROUND]->text, lists[CLASS_BACKGROUND]->text);
+    const corelane_view *label = call->args[LABEL_KEY]->tensor;
+    int64_t voxels = corelane_view_count(label) / label->shape[0];
+    for (int64_t patch = 0; patch < call->args[NUM_SAMPLES]->integer; patch++) {
+        enum class_kind kind = draw_class(call, totals);
+        const corelane_view *list = lists[kind]->tensor;
+        const char *entry =
+            (const char *)list->data + call_draw_below(call, totals[kind]) * list->strides[0];
+        cast_row(list->dtype, entry, CORELANE_INT64, &places[patch], 1);
+        if (places[patch] < 0 || places[patch] >= voxels)
+            return fail(err, CORELANE_DATA,
+                        "%s holds %" PRId64 ", but %s has %" PRId64 " positions", lists[kind]->text,
+                        places[patch], call->args[LABEL_KEY]->text, voxels);
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status draw_from_label(corelane_call *call, corelane_error *err) {
     struct classes classes;
     int64_t totals[CLASS_COUNT] = {0};
     TRY(read_classes(call, &classes, err));
@@ -129,12 +176,8 @@ static corelane_status survey(corelane_call *call, corelane_error *err) {
 
     const corelane_view *label = classes.label.view;
     int64_t *index = call->scratch, *places = call->state;
-    double pos = call->args[POS]->number, neg = call->args[NEG]->number;
     for (int64_t patch = 0; patch < call->args[NUM_SAMPLES]->integer; patch++) {
-        bool wants_foreground = corelane_call_uniform(call) < pos / (pos + neg);
-        bool is_foreground =
-            totals[CLASS_BACKGROUND] == 0 || (wants_foreground && totals[CLASS_FOREGROUND] > 0);
-        enum class_kind kind = is_foreground ? CLASS_FOREGROUND : CLASS_BACKGROUND;
+        enum class_kind kind = draw_class(call, totals);
         int64_t centre[CORELANE_MAX_DIMS], rank = call_draw_below(call, totals[kind]);
         if (!classes_find(&classes, index, kind, rank, index + classes_index_length(&classes),
                           centre))
@@ -144,6 +187,11 @@ static corelane_status survey(corelane_call *call, corelane_error *err) {
             places[patch] = places[patch] * label->shape[axis] + centre[axis];
     }
     return CORELANE_OK;
+}
+
+static corelane_status survey(corelane_call *call, corelane_error *err) {
+    bool has_lists = call->args[FG_INDICES_KEY]->is_set && call->args[BG_INDICES_KEY]->is_set;
+    return has_lists ? draw_from_lists(call, err) : draw_from_label(call, err);
 }
 
 const corelane_op op_rand_crop_by_pos_neg_label = {

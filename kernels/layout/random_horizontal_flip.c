@@ -10,6 +10,7 @@ static const corelane_arg_info params[] = {
 
 static corelane_status plan(corelane_call *call, corelane_error *err) {
     TRY(axes_require(call->inputs[0], 1, err));
+    axes_warn_of_channels_last(call);
     const corelane_view *out = corelane_call_alias(call, 0);
     if (corelane_call_uniform(call) < call->args[P]->number)
         alias_flip(call, out->ndim - 1);

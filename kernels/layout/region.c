@@ -40,17 +40,8 @@ void region_centre(struct box *box, int axis, int64_t available, int64_t length,
     box->end[axis] = box->begin[axis] + length;
 }
 
-static bool dtype_holds(corelane_dtype dtype, double value) {
-    if (dtype_is_float(dtype))
-        return true;
-    bool is_signed = dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32 ||
-                     dtype == CORELANE_INT64;
-    int bits = dtype == CORELANE_BOOL ? 1 : 8 * (int)corelane_dtype_size(dtype) - is_signed;
-    return value == floor(value) && value < ldexp(1, bits) &&
-           value >= (is_signed ? -ldexp(1, bits) : 0);
-}
-
-static corelane_status read_padding(struct region *region, corelane_dtype dtype,
+/* `dtype` is the input's type, and becomes the output's. */
+static corelane_status read_padding(struct region *region, corelane_dtype *dtype,
                                     const corelane_arg *const *args, corelane_error *err) {
     region->padding = PADDINGS[args[PAD_MODE]->integer];
     if (region->padding != PADDING_CONSTANT)
@@ -59,12 +50,14 @@ static corelane_status read_padding(struct region *region, corelane_dtype dtype,
     if (has_other_name && args[PAD_VALUE]->is_given)
         return fail(err, CORELANE_INVALID, "give value or constant_values, not both");
     double value = args[has_other_name ? PAD_CONSTANT_VALUES : PAD_VALUE]->number;
-    if (!dtype_holds(dtype, value))
+    corelane_dtype wide = dtype_widened(*dtype, value);
+    if (wide != *dtype && !args[PAD_WIDEN]->flag)
         return fail(err, CORELANE_INVALID,
                     "%s cannot hold the padding value %g; cast it to a type that can, or "
                     "list the step's `keys` and give a value for each",
-                    corelane_dtype_name(dtype), value);
-    cast_row(CORELANE_FLOAT64, &value, dtype, &region->constant, 1);
+                    corelane_dtype_name(*dtype), value);
+    *dtype = wide;
+    cast_row(CORELANE_FLOAT64, &value, wide, &region->constant, 1);
     return CORELANE_OK;
 }
 
@@ -82,9 +75,10 @@ corelane_status region_plan(corelane_call *call, const struct box *box,
         shape[axis] = box->end[axis] - box->begin[axis];
         is_padded |= box->begin[axis] < 0 || box->end[axis] > in->shape[axis];
     }
+    corelane_dtype dtype = in->dtype;
     if (pad_args)
-        TRY(read_padding(region, in->dtype, pad_args, err));
-    if (!is_padded) {
+        TRY(read_padding(region, &dtype, pad_args, err));
+    if (!is_padded && dtype == in->dtype) {
         corelane_call_alias(call, 0);
         for (int axis = 0; axis < in->ndim; axis++)
             alias_narrow(call, axis, box->begin[axis], shape[axis]);
@@ -94,7 +88,7 @@ corelane_status region_plan(corelane_call *call, const struct box *box,
         return fail(err, CORELANE_INVALID, "an empty input of shape %s has no values to repeat",
                     shape_text(in->ndim, in->shape).text);
 
-    TRY(corelane_call_output(call, 0, in->dtype, in->ndim, shape, err));
+    TRY(corelane_call_output(call, 0, dtype, in->ndim, shape, err));
     corelane_view *out = call->outputs[0];
     view_set_strides_like(out, in);
     for (int axis = 1; axis < in->ndim; axis++) {
@@ -128,7 +122,8 @@ static struct stretch stretch_at(enum padding padding, int64_t position, int64_t
 }
 
 static void copy_block(corelane_call *call, const corelane_view *from, const corelane_view *to) {
-    const struct pass copy = {0};
+    const struct stage cast = {.code = STAGE_CAST, .dtype = to->dtype};
+    const struct pass copy = {from->dtype != to->dtype, {&cast}};
     pass_run(&copy, from, to, 0, 1, threads_for_cost(call->threads, pass_cost_ns(&copy, to)));
 }
 

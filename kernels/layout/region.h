@@ -3,11 +3,11 @@
 
 #include "kernels/layout/axes.h"
 
-enum { PAD_MODE, PAD_VALUE, PAD_CONSTANT_VALUES };
+enum { PAD_MODE, PAD_VALUE, PAD_CONSTANT_VALUES, PAD_WIDEN };
 enum { METHOD_SYMMETRIC, METHOD_END };
 
 // clang-format off
-/* An operation that pads ends its parameters with these three. */
+/* An operation that pads ends its parameters with these four. */
 #define PAD_PARAMS                                                                                 \
     {"mode", CORELANE_ARG_CHOICE, "\"constant\"",                                                  \
      "What fills the padding, of labels too. replicate means edge, and circular means wrap.",      \
@@ -15,7 +15,10 @@ enum { METHOD_SYMMETRIC, METHOD_END };
     {"value", CORELANE_ARG_NUMBER, "0", "The value of constant padding.", NULL,                    \
      CORELANE_ARG_PER_KEY | CORELANE_ARG_ANY_FLOAT},                                               \
     {"constant_values", CORELANE_ARG_NUMBER, "null", "NumPy's name for value.", NULL,              \
-     CORELANE_ARG_PER_KEY | CORELANE_ARG_ANY_FLOAT}
+     CORELANE_ARG_PER_KEY | CORELANE_ARG_ANY_FLOAT},                                               \
+    {"widen", CORELANE_ARG_BOOL, "false",                                                          \
+     "If the input's type cannot hold the value, give the narrowest that holds both, rather than " \
+     "fail."}
 
 #define PAD_METHOD_PARAM                                                                           \
     {"method", CORELANE_ARG_CHOICE, "\"symmetric\"",                                               \
@@ -30,7 +33,7 @@ struct box region_whole(const corelane_view *view);
  * takes it, if that is enough, or else all of them and padding as `method` says. */
 void region_centre(struct box *box, int axis, int64_t available, int64_t length, int64_t method);
 
-/* Plans output 0 as `box` of input 0. `pad_args` point at the three parameters above, or are NULL
+/* Plans output 0 as `box` of input 0. `pad_args` point at the four parameters above, or are NULL
  * to pad with zeros. Uses the call's state from REGION_STATE_OFFSET on. */
 #define REGION_STATE_OFFSET (CORELANE_STATE_BYTES - 256)
 corelane_status region_plan(corelane_call *call, const struct box *box,

@@ -1,6 +1,6 @@
 #include "kernels/layout/region.h"
 
-enum { ROI_CENTER, ROI_SIZE, ROI_START, ROI_END };
+enum { ROI_CENTER, ROI_SIZE, ROI_START, ROI_END, IGNORE_EXTRA };
 
 static const corelane_arg_info params[] = {
     [ROI_CENTER] = {"roi_center", CORELANE_ARG_INTEGERS, "null",
@@ -11,6 +11,9 @@ static const corelane_arg_info params[] = {
                    "The first index of the box. Goes with roi_end.", NULL, LENGTH_RANGE},
     [ROI_END] = {"roi_end", CORELANE_ARG_INTEGERS, "null", "The index just past the box.", NULL,
                  LENGTH_RANGE},
+    [IGNORE_EXTRA] = {"ignore_extra", CORELANE_ARG_BOOL, "false",
+                      "Leave out the values for axes that the input lacks, as MONAI does. By "
+                      "default they are an error."},
     {NULL},
 };
 
@@ -41,12 +44,12 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
     int pair = given_pair(call);
     const corelane_arg *first = call->args[pair], *second = call->args[pair + 1];
     int64_t count = max_i64((int64_t)first->count, (int64_t)second->count);
-    if (count >= in->ndim)
+    if (count >= in->ndim && !call->args[IGNORE_EXTRA]->flag)
         return fail(err, CORELANE_INVALID,
                     "the box has %" PRId64 " axes but the input has shape %s, channels first",
                     count, shape_text(in->ndim, in->shape).text);
     struct box box = region_whole(in);
-    for (int axis = 1; axis <= count; axis++) {
+    for (int axis = 1; axis <= count && axis < in->ndim; axis++) {
         int64_t begin = value_for(first, axis), end = value_for(second, axis);
         begin = max_i64(pair == ROI_CENTER ? begin - end / 2 : begin, 0);
         end += pair == ROI_CENTER ? begin : 0;

@@ -1,6 +1,6 @@
 #include "kernels/spatial/regrid.h"
 
-enum { PARTS = REGRID_SHARED, AFFINE = PARTS + PART_COUNT, SPATIAL_SIZE };
+enum { PARTS = REGRID_SHARED, AFFINE = PARTS + PART_COUNT, SPATIAL_SIZE, IGNORE_EXTRA };
 
 static const corelane_arg_info params[] = {
     REGRID_SHARED_PARAMS("reflection"),
@@ -17,6 +17,7 @@ static const corelane_arg_info params[] = {
                 "The whole map in place of the four parts: 3 rows of 3 in 2-D, or 4 of 4 in 3-D."},
     [SPATIAL_SIZE] = {"spatial_size", CORELANE_ARG_INTEGERS, "null",
                       "The output's lengths, where -1 keeps the input's. Default: the input's."},
+    [IGNORE_EXTRA] = IGNORE_EXTRA_PARAM,
     {NULL},
 };
 
@@ -42,7 +43,7 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
         const corelane_arg *arg = call->args[PARTS + part];
         if (arg->is_set)
             TRY(regrid_add_part(&map, axes, part, arg->numbers, arg->count,
-                                params[PARTS + part].name, err));
+                                call->args[IGNORE_EXTRA]->flag, params[PARTS + part].name, err));
     }
     /* As in MONAI, a matrix of another size is cut or padded, keeping its last column. */
     const corelane_arg *rows = call->args[AFFINE];

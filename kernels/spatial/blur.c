@@ -1,7 +1,7 @@
 #include "kernels/spatial/blur.h"
 
-corelane_status blur_check_input(const corelane_view *in, corelane_error *err) {
-    if (in->is_label)
+corelane_status blur_check_input(const corelane_view *in, bool blends_labels, corelane_error *err) {
+    if (in->is_label && !blends_labels)
         return fail(err, CORELANE_INVALID, "a blur would blend the categories of a label");
     return spatial_check_input(in, err);
 }
@@ -14,5 +14,7 @@ corelane_status blur_plan(corelane_call *call, const double *sigmas, const corel
         resampling.maps[i].sigma = sigmas[i];
         resampling.maps[i].approx = (enum approx)approx->integer;
     }
-    return resample_plan(call, &resampling, NULL, err);
+    TRY(resample_plan(call, &resampling, NULL, err));
+    call->outputs[0]->is_label = false;
+    return CORELANE_OK;
 }

@@ -3,6 +3,12 @@
 
 #include "kernels/spatial/resample.h"
 
+#define BLUR_LABELS_PARAM                                                                          \
+    {                                                                                              \
+        "blend_labels", CORELANE_ARG_BOOL, "false",                                                \
+            "Blur a label that is among `keys`, rather than fail. The result is no label."         \
+    }
+
 #define APPROX_PARAM                                                                               \
     {                                                                                              \
         "approx", CORELANE_ARG_CHOICE, "\"erf\"",                                                  \
@@ -13,7 +19,7 @@
     }
 
 /* Fails on a label, and on what spatial_check_input refuses. */
-corelane_status blur_check_input(const corelane_view *in, corelane_error *err);
+corelane_status blur_check_input(const corelane_view *in, bool blends_labels, corelane_error *err);
 
 /* The plan of an operation whose `run` is resample_run, with a deviation for each spatial axis. */
 corelane_status blur_plan(corelane_call *call, const double *sigmas, const corelane_arg *approx,

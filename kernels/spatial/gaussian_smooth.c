@@ -1,6 +1,6 @@
 #include "kernels/spatial/blur.h"
 
-enum { SIGMA, APPROX };
+enum { SIGMA, APPROX, BLEND_LABELS };
 
 static const corelane_arg_info params[] = {
     [SIGMA] = {"sigma", CORELANE_ARG_NUMBERS, "1.0",
@@ -8,12 +8,13 @@ static const corelane_arg_info params[] = {
                "axis as it is.",
                NULL, CORELANE_ARG_BARE | CORELANE_ARG_RANGE, 0, SIGMA_MAX},
     [APPROX] = APPROX_PARAM,
+    [BLEND_LABELS] = BLUR_LABELS_PARAM,
     {NULL},
 };
 
 static corelane_status plan(corelane_call *call, corelane_error *err) {
     double sigmas[SPATIAL_MAX_AXES];
-    TRY(blur_check_input(call->inputs[0], err));
+    TRY(blur_check_input(call->inputs[0], call->args[BLEND_LABELS]->flag, err));
     TRY(arg_per_axis(call->args[SIGMA], "sigma", call->inputs[0]->ndim - 1, sigmas, err));
     return blur_plan(call, sigmas, call->args[APPROX], err);
 }

@@ -1,6 +1,6 @@
 #include "kernels/spatial/regrid.h"
 
-enum { RANGES = REGRID_SHARED, PROB = RANGES + PART_COUNT, SPATIAL_SIZE };
+enum { RANGES = REGRID_SHARED, PROB = RANGES + PART_COUNT, SPATIAL_SIZE, IGNORE_EXTRA };
 
 static const corelane_arg_info params[] = {
     REGRID_SHARED_PARAMS("reflection"),
@@ -17,6 +17,7 @@ static const corelane_arg_info params[] = {
     [SPATIAL_SIZE] = {"spatial_size", CORELANE_ARG_INTEGERS, "null",
                       "The output's lengths whether or not it warps, where -1 keeps the input's. "
                       "Default: the input's."},
+    [IGNORE_EXTRA] = IGNORE_EXTRA_PARAM,
     {NULL},
 };
 
@@ -53,7 +54,8 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
         for (size_t i = 0; i < count; i++)
             values[i] =
                 draw_in(call, ranges->is_list ? ranges->items[i] : ranges) + (part == PART_SCALE);
-        TRY(regrid_add_part(&map, axes, part, values, count, params[RANGES + part].name, err));
+        TRY(regrid_add_part(&map, axes, part, values, count, call->args[IGNORE_EXTRA]->flag,
+                            params[RANGES + part].name, err));
     }
     return regrid_plan_centred(call, is_skipped ? matrix_identity() : map, call->args[SPATIAL_SIZE],
                                err);

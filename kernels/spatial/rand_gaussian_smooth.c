@@ -2,7 +2,7 @@
 #include "kernels/spatial/blur.h"
 #include "kernels/spatial/sampling.h"
 
-enum { SIGMA_X, SIGMA_Y, SIGMA_Z, PROB, APPROX };
+enum { SIGMA_X, SIGMA_Y, SIGMA_Z, PROB, APPROX, BLEND_LABELS };
 
 #define SIGMA_PARAM(name, which)                                                                   \
     {                                                                                              \
@@ -17,6 +17,7 @@ static const corelane_arg_info params[] = {
     [SIGMA_Z] = SIGMA_PARAM("sigma_z", "third"),
     [PROB] = PROB_PARAM("The probability of blurring."),
     [APPROX] = APPROX_PARAM,
+    [BLEND_LABELS] = BLUR_LABELS_PARAM,
     {NULL},
 };
 
@@ -29,9 +30,12 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
 }
 
 static corelane_status plan(corelane_call *call, corelane_error *err) {
-    TRY(blur_check_input(call->inputs[0], err));
-    if (corelane_call_uniform(call) >= call->args[PROB]->number)
-        return stage_add_cast(call, CORELANE_FLOAT32, err);
+    TRY(blur_check_input(call->inputs[0], call->args[BLEND_LABELS]->flag, err));
+    if (corelane_call_uniform(call) >= call->args[PROB]->number) {
+        TRY(stage_add_cast(call, CORELANE_FLOAT32, err));
+        call->outputs[0]->is_label = false;
+        return CORELANE_OK;
+    }
     double sigmas[SPATIAL_MAX_AXES];
     for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
         const double *bounds = call->args[SIGMA_X + i]->numbers;

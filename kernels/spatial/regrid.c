@@ -95,8 +95,8 @@ corelane_status regrid_plan(corelane_call *call, struct matrix map, const int64_
                             corelane_error *err) {
     const corelane_view *in = call->inputs[0];
     struct warp warp = {.map = map, .edge = sampling_edge(call->args[REGRID_PADDING])};
-    TRY(sampling_filter(call, call->args[REGRID_MODE], FILTER_LINEAR, FILTER_NEAREST, &warp.filter,
-                        err));
+    TRY(sampling_filter(call, call->args[REGRID_MODE], call->args[REGRID_BLEND_LABELS]->flag,
+                        FILTER_LINEAR, FILTER_NEAREST, &warp.filter, err));
     warp.dtype = sampling_dtype(call, call->args[REGRID_DTYPE], warp.filter);
     for (int i = 0; i < in->ndim - 1; i++) {
         warp.shape[i] = shape[i];
@@ -109,11 +109,14 @@ corelane_status regrid_plan(corelane_call *call, struct matrix map, const int64_
     /* A cast truncates where a blend rounds, so it cannot stand in for one that gives integers. */
     bool rounds =
         filter_blends(warp.filter) && dtype_is_float(in->dtype) && !dtype_is_float(warp.dtype);
-    if (is_own_grid(in, map, shape, 0) && !rounds)
-        return stage_add_cast(call, warp.dtype, err);
     struct resampling resampling;
-    TRY(separate(in, &warp, &resampling) ? resample_plan(call, &resampling, NULL, err)
-                                         : warp_plan(call, &warp, err));
+    if (is_own_grid(in, map, shape, 0) && !rounds)
+        TRY(stage_add_cast(call, warp.dtype, err));
+    else if (separate(in, &warp, &resampling))
+        TRY(resample_plan(call, &resampling, NULL, err));
+    else
+        TRY(warp_plan(call, &warp, err));
+    call->outputs[0]->is_label = sampling_gives_label(call, warp.filter);
     if (in->has_affine)
         matrix_to_view(matrix_product(matrix_of_view(in), map), call->outputs[0]);
     return CORELANE_OK;
@@ -135,14 +138,15 @@ static struct matrix rotation(int about, double radians) {
 }
 
 corelane_status regrid_add_part(struct matrix *map, int axes, enum part part, const double *values,
-                                size_t count, const char *name, corelane_error *err) {
+                                size_t count, bool ignores_extra, const char *name,
+                                corelane_error *err) {
     int pairs = axes * (axes - 1);
     int most = part == PART_ROTATE ? pairs / 2 : part == PART_SHEAR ? pairs : axes;
-    if (count > (size_t)most)
+    if (count > (size_t)most && !ignores_extra)
         return fail(err, CORELANE_INVALID, "%s has %zu values, but %d spatial %s at most %d", name,
                     count, axes, axes == 1 ? "axis takes" : "axes take", most);
     struct matrix factor = matrix_identity();
-    for (int i = 0; i < (int)count; i++) {
+    for (int i = 0; i < min_i64((int64_t)count, most); i++) {
         if (part == PART_ROTATE) {
             factor = matrix_product(factor, rotation(axes == 2 ? 2 : i, values[i]));
         } else if (part == PART_SHEAR) {

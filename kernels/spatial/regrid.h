@@ -6,7 +6,7 @@
 #include "kernels/spatial/sampling.h"
 
 /* The parameters that those operations all begin with. `padding` is a default. */
-enum { REGRID_MODE, REGRID_PADDING, REGRID_DTYPE, REGRID_SHARED };
+enum { REGRID_MODE, REGRID_PADDING, REGRID_DTYPE, REGRID_BLEND_LABELS, REGRID_SHARED };
 #define REGRID_SHARED_PARAMS(padding)                                                              \
     {"mode",                                                                                       \
      CORELANE_ARG_CHOICE,                                                                          \
@@ -21,7 +21,7 @@ enum { REGRID_MODE, REGRID_PADDING, REGRID_DTYPE, REGRID_SHARED };
          "What lies outside the input.",                                                           \
          "zeros|border|reflection",                                                                \
          CORELANE_ARG_PER_KEY},                                                                    \
-        DTYPE_PARAM
+        DTYPE_PARAM, BLEND_LABELS_PARAM
 
 /* MONAI's limit for two spacings or two grids to count as the same. */
 #define GRID_TOLERANCE 1e-3
@@ -43,9 +43,17 @@ corelane_op_fn regrid_run;
 enum part { PART_ROTATE, PART_SHEAR, PART_TRANSLATE, PART_SCALE, PART_COUNT };
 #define PART_MAX_VALUES 6
 
+#define IGNORE_EXTRA_PARAM                                                                         \
+    {                                                                                              \
+        "ignore_extra", CORELANE_ARG_BOOL, "false",                                                \
+            "Leave out the values for axes that the input lacks, as MONAI does. By default they "  \
+            "are an error."                                                                        \
+    }
+
 /* Multiplies `map` by a part, of which `count` values are given. `name` is the parameter's. */
 corelane_status regrid_add_part(struct matrix *map, int axes, enum part part, const double *values,
-                                size_t count, const char *name, corelane_error *err);
+                                size_t count, bool ignores_extra, const char *name,
+                                corelane_error *err);
 
 /* Like regrid_plan, for a map between positions that are counted from each grid's centre. */
 corelane_status regrid_plan_centred(corelane_call *call, struct matrix map,

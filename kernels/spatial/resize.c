@@ -13,13 +13,16 @@ enum {
     ANTIALIAS,
     ANTI_ALIASING,
     ANTI_ALIASING_SIGMA,
-    DTYPE
+    DTYPE,
+    BLEND_LABELS,
+    NOMINAL_AFFINE
 };
 enum { SIZE_ALL, SIZE_LONGEST };
 
 static const corelane_arg_info params[] = {
     [SPATIAL_SIZE] = {"spatial_size", CORELANE_ARG_INTEGERS, "null",
-                      "MONAI's form: the length of each spatial axis, where -1 keeps the input's."},
+                      "MONAI's form: the length of each spatial axis, where -1 keeps the input's. "
+                      "Further lengths add axes."},
     [SIZE_MODE] = {"size_mode", CORELANE_ARG_CHOICE, "\"all\"",
                    "With longest, spatial_size is the length of the longest axis, and the others "
                    "keep their proportions.",
@@ -48,6 +51,8 @@ static const corelane_arg_info params[] = {
                              "The deviation of that blur. Default: (shrink factor - 1) / 2.", NULL,
                              CORELANE_ARG_RANGE, 0, SIGMA_MAX},
     [DTYPE] = DTYPE_PARAM,
+    [BLEND_LABELS] = BLEND_LABELS_PARAM,
+    [NOMINAL_AFFINE] = NOMINAL_AFFINE_PARAM,
     {NULL},
 };
 
@@ -56,6 +61,8 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
     if (args[SPATIAL_SIZE]->is_set == args[SIZE]->is_set)
         return fail(err, CORELANE_INVALID,
                     "give exactly one of spatial_size (as in MONAI) and size (as in torchvision)");
+    if (args[SIZE]->is_set && args[BLEND_LABELS]->flag)
+        return fail(err, CORELANE_INVALID, "blend_labels goes with spatial_size, not with size");
     if (args[MODE]->is_set && args[INTERPOLATION]->is_set)
         return fail(err, CORELANE_INVALID, "give mode or interpolation, not both");
     if (args[SIZE_MODE]->integer == SIZE_LONGEST &&
@@ -111,27 +118,47 @@ static corelane_status add_blur(corelane_call *call, struct stretch *stretch, co
     return CORELANE_OK;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
+static corelane_status plan_resize(corelane_call *call, corelane_error *err) {
     const corelane_arg *const *args = call->args;
     const corelane_arg *mode = args[args[INTERPOLATION]->is_set ? INTERPOLATION : MODE];
     TRY(spatial_check_input(call->inputs[0], err));
-    bool is_blurred = args[ANTI_ALIASING]->flag && !call->inputs[0]->is_label;
     struct stretch stretch = {
         .align_corners = args[ALIGN_CORNERS]->is_set && args[ALIGN_CORNERS]->flag,
+        .has_nominal_affine = args[NOMINAL_AFFINE]->flag,
         .antialias = args[ANTIALIAS]->is_set ? args[ANTIALIAS]->flag : args[SIZE]->is_set};
     if (args[SIZE]->is_set) {
         TRY(stretch_like_photo(call, mode, stretch.antialias, &stretch, err));
         TRY(picture_lengths(call, stretch.lengths, err));
     } else {
-        TRY(sampling_filter(call, mode, FILTER_AREA, FILTER_NEAREST_EXACT, &stretch.filter, err));
+        TRY(sampling_filter(call, mode, args[BLEND_LABELS]->flag, FILTER_AREA, FILTER_NEAREST_EXACT,
+                            &stretch.filter, err));
         TRY(volume_lengths(call, stretch.lengths, err));
     }
+    bool is_blurred = args[ANTI_ALIASING]->flag && !sampling_gives_label(call, stretch.filter);
     if (!args[SIZE]->is_set || args[DTYPE]->is_set)
         stretch.dtype =
             sampling_dtype(call, args[DTYPE], is_blurred ? FILTER_LINEAR : stretch.filter);
     if (is_blurred)
         TRY(add_blur(call, &stretch, err));
     return stretch_plan(call, &stretch, err);
+}
+
+/* Input 0, with an axis of length 1 for each further length in spatial_size. */
+static corelane_view input_with_all_axes(const corelane_call *call) {
+    corelane_view view = *call->inputs[0];
+    const corelane_arg *lengths = call->args[SPATIAL_SIZE];
+    while (lengths->is_set && view.ndim > 1 &&
+           view.ndim <= min_i64((int64_t)lengths->count, SPATIAL_MAX_AXES))
+        view_insert_axis(&view, view.ndim);
+    return view;
+}
+
+static corelane_status plan(corelane_call *call, corelane_error *err) {
+    return call_with_input(call, input_with_all_axes(call), plan_resize, err);
+}
+
+static corelane_status run(corelane_call *call, corelane_error *err) {
+    return call_with_input(call, input_with_all_axes(call), resample_run, err);
 }
 
 const corelane_op op_resize = {
@@ -142,5 +169,5 @@ const corelane_op op_resize = {
     .params = params,
     .check = check,
     .plan = plan,
-    .run = resample_run,
+    .run = run,
 };

@@ -10,10 +10,13 @@ static enum filter filter_named(const char *name) {
     return strcmp(name, "area") == 0 ? FILTER_AREA : FILTER_CUBIC;
 }
 
-corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, enum filter fallback,
-                                enum filter for_label, enum filter *filter, corelane_error *err) {
+corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, bool blends_labels,
+                                enum filter fallback, enum filter for_label, enum filter *filter,
+                                corelane_error *err) {
     *filter = mode->is_set ? filter_named(mode->text) : fallback;
-    if (!call->inputs[0]->is_label)
+    const corelane_view *in = call->inputs[0];
+    if (!in->is_label ||
+        (blends_labels && filter_blends(*filter) && (mode->is_aimed || dtype_is_float(in->dtype))))
         return CORELANE_OK;
     if (!mode->is_given || !mode->is_aimed || !mode->is_set)
         *filter = for_label;
@@ -26,9 +29,10 @@ corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, e
 
 corelane_dtype sampling_dtype(corelane_call *call, const corelane_arg *dtype, enum filter filter) {
     const corelane_view *in = call->inputs[0];
-    if (dtype->is_set && (!in->is_label || dtype->is_aimed))
+    bool is_label = sampling_gives_label(call, filter);
+    if (dtype->is_set && (!is_label || dtype->is_aimed))
         return (corelane_dtype)dtype->integer;
-    bool is_kept = in->is_label || (!filter_blends(filter) && !dtype_is_float(in->dtype));
+    bool is_kept = is_label || (!filter_blends(filter) && !dtype_is_float(in->dtype));
     return is_kept ? in->dtype : CORELANE_FLOAT32;
 }
 

@@ -12,13 +12,27 @@
             NULL, CORELANE_ARG_PER_KEY                                                             \
     }
 
+#define BLEND_LABELS_PARAM                                                                         \
+    {                                                                                              \
+        "blend_labels", CORELANE_ARG_BOOL, "false",                                                \
+            "Blend a label as MONAI does, if it holds floats or a blending mode is named for it. " \
+            "The result is no label."                                                              \
+    }
+
 #define PROB_PARAM(help)                                                                           \
     { "prob", CORELANE_ARG_NUMBER, "0.1", help, NULL, CORELANE_ARG_RANGE, 0, 1 }
 
 /* The filter for input 0. `mode` is a choice among the names of PyTorch's modes, or unset for
- * `fallback`. A label gets `for_label` unless the mode is aimed at it, and is never blended. */
-corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, enum filter fallback,
-                                enum filter for_label, enum filter *filter, corelane_error *err);
+ * `fallback`. A label gets `for_label` unless the mode is aimed at it. It is blended only as
+ * BLEND_LABELS_PARAM says, whose value is `blends_labels`. */
+corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, bool blends_labels,
+                                enum filter fallback, enum filter for_label, enum filter *filter,
+                                corelane_error *err);
+
+/* Whether the output is a label, given the filter that sampling_filter chose. */
+static inline bool sampling_gives_label(const corelane_call *call, enum filter filter) {
+    return call->inputs[0]->is_label && !filter_blends(filter);
+}
 
 /* The output's type, given a DTYPE_PARAM. */
 corelane_dtype sampling_dtype(corelane_call *call, const corelane_arg *dtype, enum filter filter);

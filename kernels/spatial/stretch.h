@@ -17,8 +17,25 @@
             NULL, CORELANE_ARG_PER_KEY                                                             \
     }
 
+#define NOMINAL_AFFINE_PARAM                                                                       \
+    {                                                                                              \
+        "nominal_affine", CORELANE_ARG_BOOL, "false",                                              \
+            "Give the affine that holds without align_corners, as MONAI does. Keys that differ "   \
+            "in align_corners then stay on one grid."                                              \
+    }
+
 /* The parameters that zoom and rand_zoom both begin with. */
-enum { ZOOM_MODE, ZOOM_PADDING, ZOOM_ALIGN, ZOOM_DTYPE, ZOOM_KEEP, ZOOM_ANTIALIAS, ZOOM_SHARED };
+enum {
+    ZOOM_MODE,
+    ZOOM_PADDING,
+    ZOOM_ALIGN,
+    ZOOM_DTYPE,
+    ZOOM_KEEP,
+    ZOOM_ANTIALIAS,
+    ZOOM_BLEND_LABELS,
+    ZOOM_NOMINAL_AFFINE,
+    ZOOM_SHARED
+};
 #define ZOOM_SHARED_PARAMS                                                                         \
     {"mode",                                                                                       \
      CORELANE_ARG_CHOICE,                                                                          \
@@ -36,17 +53,17 @@ enum { ZOOM_MODE, ZOOM_PADDING, ZOOM_ALIGN, ZOOM_DTYPE, ZOOM_KEEP, ZOOM_ANTIALIA
         ALIGN_CORNERS_PARAM, DTYPE_PARAM,                                                          \
         {"keep_size", CORELANE_ARG_BOOL, "true",                                                   \
          "Crop or pad the result about its centre, back to the input's size."},                    \
-    {                                                                                              \
-        "antialias", CORELANE_ARG_BOOL, "false",                                                   \
-            "Widen a linear or bicubic filter by the shrink factor, as PyTorch and Pillow do."     \
-    }
+        {"antialias", CORELANE_ARG_BOOL, "false",                                                  \
+         "Widen a linear or bicubic filter by the shrink factor, as PyTorch and Pillow do."},      \
+        BLEND_LABELS_PARAM, NOMINAL_AFFINE_PARAM
 
 struct stretch {
     int64_t lengths[SPATIAL_MAX_AXES];
     enum filter filter;
     corelane_dtype dtype;
     bool align_corners, antialias;
-    bool keeps_size; /* crops or pads by `edge` back to the input's lengths */
+    bool has_nominal_affine; /* which ignores align_corners */
+    bool keeps_size;         /* crops or pads by `edge` back to the input's lengths */
     enum edge edge;
     double sigmas[SPATIAL_MAX_AXES]; /* of a blur that comes first */
     const struct box *window;        /* the part of the input to stretch; NULL for all */

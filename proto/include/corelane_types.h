@@ -63,7 +63,7 @@ typedef struct corelane_view {
     int64_t strides[CORELANE_MAX_DIMS]; /* in bytes; may be negative or zero */
     bool is_label;                      /* holds categories, so it is never blended */
     bool has_affine;
-    int32_t space;       /* the NIfTI code of the affine's world (1 scanner, 4 MNI); 0 if unknown */
+    int32_t space;       /* its world: a NIfTI code (1 scanner, 4 MNI), 0 if unknown, -1 for LPS */
     double affine[4][4]; /* index to world; column i belongs to axis i + 1 */
 } corelane_view;
 

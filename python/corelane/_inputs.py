@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from ._array import DTYPE_CODES, Affine, Array, checked_affine
 from ._errors import InvalidError
 from ._future import Future
 from ._values import PATH_TYPES, Path, path_bytes, plain_params
+
+_SPACE_LPS = -1  # SPACE_LPS in proto/view.h
 
 
 class File:
@@ -62,14 +64,28 @@ def dtype_code(dtype: np.dtype[Any]) -> int:
     return code
 
 
+def _picture(image: Any) -> npt.NDArray[Any]:
+    """A PIL image as (C, H, W). CMYK becomes RGB, as it does in a file."""
+    pixels = np.asarray(image.convert("RGB") if image.mode == "CMYK" else image)
+    if pixels.dtype == bool:  # Pillow keeps a set bit as 255, and C expects 1
+        pixels = pixels.view(np.uint8) != 0
+    return np.atleast_3d(pixels).transpose(2, 0, 1)
+
+
 def as_numpy(value: Any) -> npt.NDArray[Any]:
     """`value` as an array over the same memory, wherever it has any."""
     if isinstance(value, np.ma.MaskedArray):
         raise InvalidError("a masked array would lose its mask; pass its filled()")
     if isinstance(value, np.ndarray):
         return value
-    torch = sys.modules.get("torch")
+    torch, pillow = sys.modules.get("torch"), sys.modules.get("PIL.Image")
+    if getattr(value, "pending_operations", None):
+        raise InvalidError(
+            "this MetaTensor has lazy transforms pending; run MONAI's ApplyPending on it first"
+        )
     try:
+        if pillow is not None and isinstance(value, pillow.Image):
+            return _picture(value)
         if torch is not None and isinstance(value, torch.Tensor):
             # DLPack refuses a tensor that requires a gradient, and bool before NumPy 1.25.
             return np.asarray(value.detach().resolve_neg().numpy())
@@ -90,7 +106,9 @@ def marks_of(value: Any) -> tuple[Affine | None, int, bool]:
     affine = getattr(value, "affine", None)
     if affine is None or np.ndim(affine) != 2:  # a batch has one for each item
         return None, 0, False
-    return checked_affine(as_numpy(affine)), 0, False
+    meta = getattr(value, "meta", None)
+    is_lps = isinstance(meta, Mapping) and meta.get("space") == "LPS"
+    return checked_affine(as_numpy(affine)), _SPACE_LPS if is_lps else 0, False
 
 
 def as_tensor(pool: _native.Pool | None, value: Any) -> _native.Tensor:

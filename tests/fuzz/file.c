@@ -49,9 +49,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     const char *path = path_with(data + 1, size - 1);
     const char *channel_dim = ((const char *[]){NULL, "none", "-1", "1"})[data[0] >> 4 & 3];
+    static const corelane_arg unset;
     const corelane_arg *args[] = {&(corelane_arg){.is_set = channel_dim, .text = channel_dim},
                                   &(corelane_arg){.flag = data[0] & APPLIES_EXIF},
-                                  &(corelane_arg){0}};
+                                  &unset,
+                                  &unset,
+                                  &unset,
+                                  &unset};
     struct source *source;
     corelane_error err = {0};
     if (!fuzz_succeeded(source_open((const char *[]){path, path}, data[0] & IS_STACKED ? 2 : 1,

@@ -76,9 +76,14 @@ const char *file_with(const char *name, struct bytes contents) {
 
 corelane_status load_paths(const char *const *paths, size_t count, struct load_options options,
                            corelane_view *view, corelane_error *err) {
+    static const corelane_arg unset;
     const corelane_arg *args[] = {
         &(corelane_arg){.is_set = options.channel_dim, .text = options.channel_dim},
-        &(corelane_arg){.is_set = true, .flag = options.applies_exif}, &(corelane_arg){0}};
+        &(corelane_arg){.is_set = true, .flag = options.applies_exif},
+        &unset,
+        &unset,
+        &unset,
+        &unset};
     struct source *source;
     TRY(source_open(paths, count, args, options.is_label, corelane_threads_count(options.threads),
                     NULL, &source, err));
