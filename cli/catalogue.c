@@ -14,14 +14,11 @@ int catalogue_open_pool(const corelane_pool_options *options, corelane_pool **po
     corelane_pool_options small = *options;
     small.workers = small.threads_per_worker = 1;
     small.trace_path = NULL;
-    corelane_error err;
-    interrupt_watch();
-    if (corelane_pool_open(&small, pool, &err) != CORELANE_OK)
-        return pool_failure(&err);
+    int status = pool_open_silently(&small, pool);
     /* Warnings about the layout are for the pool that does the work. */
-    while (corelane_pool_warning(*pool, err.message, sizeof err.message)) {
+    for (char text[CORELANE_MESSAGE_BYTES]; corelane_pool_warning(*pool, text, sizeof text);) {
     }
-    return EXIT_DONE;
+    return status;
 }
 
 int catalogue_fetch(const corelane_pool_options *options, json_t **catalogue) {

@@ -30,13 +30,30 @@ int interrupt_signal(void) {
     return interrupted;
 }
 
-int pool_open(const corelane_pool_options *options, corelane_pool **pool) {
+static bool ask_interrupted(void *unused) {
+    (void)unused;
+    return is_interrupted();
+}
+
+corelane_pool_options pool_interruptible(corelane_pool_options options) {
+    options.interrupt = ask_interrupted;
+    options.interrupts_any_wait = true;
+    return options;
+}
+
+int pool_open_silently(const corelane_pool_options *options, corelane_pool **pool) {
+    corelane_pool_options interruptible = pool_interruptible(*options);
     corelane_error err;
     interrupt_watch();
-    if (corelane_pool_open(options, pool, &err) != CORELANE_OK)
-        return pool_failure(&err);
-    pool_print_warnings(*pool);
-    return EXIT_DONE;
+    return corelane_pool_open(&interruptible, pool, &err) == CORELANE_OK ? EXIT_DONE
+                                                                         : pool_failure(&err);
+}
+
+int pool_open(const corelane_pool_options *options, corelane_pool **pool) {
+    int status = pool_open_silently(options, pool);
+    if (status == EXIT_DONE)
+        pool_print_warnings(*pool);
+    return status;
 }
 
 void pool_close(corelane_pool *pool) {
@@ -73,7 +90,7 @@ json_t *pool_report(corelane_pool *pool, corelane_report report) {
     corelane_error err;
     char *text;
     if (corelane_pool_report(pool, report, &text, &err) != CORELANE_OK) {
-        print_failure(&err);
+        pool_failure(&err);
         return NULL;
     }
     json_error_t problem;

@@ -13,8 +13,12 @@ void interrupt_watch(void);
 bool is_interrupted(void);
 int interrupt_signal(void); /* the last one seen, or 0 */
 
-/* Returns an exit status, having printed any failure. */
+/* The options, changed so that an interrupt also ends the library's own waits. */
+corelane_pool_options pool_interruptible(corelane_pool_options options);
+
+/* Both return an exit status, having printed any failure. The second prints no warnings. */
 int pool_open(const corelane_pool_options *options, corelane_pool **pool);
+int pool_open_silently(const corelane_pool_options *options, corelane_pool **pool);
 
 /* Prints the last warnings and closes. Accepts NULL. */
 void pool_close(corelane_pool *pool);

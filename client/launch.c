@@ -16,6 +16,8 @@
 
 /* A coordinator that takes longer than this to end, after its workers, is killed. */
 #define EXIT_WAIT_MS 5000
+/* The same for one that never got as far as its welcome, while a user waits after Ctrl-C. */
+#define ABANDON_WAIT_MS 100
 
 int descriptor_lift(int descriptor) {
     if (descriptor < 0 || descriptor > CHANNEL_DESCRIPTOR)
@@ -148,10 +150,25 @@ static bool read_last_words(int printed, char *words, size_t bytes) {
     }
 }
 
+/* Once the host has reaped the child, its id may be another process's. */
+static void signal_child(const struct child *child, int number) {
+    siginfo_t info;
+    if (child->pid && waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
+        kill(child->pid, number);
+}
+
+void launch_abandon(const struct child *child) {
+    struct pollfd ended = {child->printed, 0, 0};
+    signal_child(child, SIGCONT);
+    if (child->pid && poll(&ended, 1, ABANDON_WAIT_MS) <= 0)
+        signal_child(child, SIGKILL);
+}
+
 void launch_reap(struct child *child, corelane_error *how) {
     if (child->pid == 0)
         return;
     char words[512];
+    signal_child(child, SIGCONT); /* one that was stopped could not end */
     bool has_ended = read_last_words(child->printed, words, sizeof words);
     close(child->printed);
     /* A host that ignores SIGCHLD, or reaps every child, leaves no status, and perhaps no child. */

@@ -20,6 +20,9 @@ corelane_status launch_find_helper(enum helper helper, char path[PATH_MAX], core
 corelane_status launch_coordinator(struct child *child, int *socket, corelane_error *err);
 corelane_status launch_join(const char *path, int *socket, corelane_error *err);
 
+/* Gives a coordinator whose socket has closed a moment to end, and then kills it. Reap it next. */
+void launch_abandon(const struct child *child);
+
 /* Waits for a coordinator whose socket has closed, and says how it ended in `how`, if not NULL. */
 void launch_reap(struct child *child, corelane_error *how);
 

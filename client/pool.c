@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "client/job.h"
@@ -73,6 +74,13 @@ static void add_references(corelane_pool *pool, uint64_t count) {
     pool_unlock(pool);
 }
 
+void pool_warn(corelane_pool *pool, const char *text) {
+    if (pool_lock(pool, NULL) != CORELANE_OK)
+        return;
+    pool_add_warning(pool, text);
+    pool_unlock(pool);
+}
+
 void pool_hold(corelane_pool *pool) {
     add_references(pool, 1);
 }
@@ -87,6 +95,23 @@ uint64_t pool_budget_bytes(corelane_pool *pool) {
 
 uint64_t pool_add_kept_bytes(corelane_pool *pool, int64_t bytes) {
     return __atomic_add_fetch(&pool->kept_bytes, (uint64_t)bytes, __ATOMIC_RELAXED);
+}
+
+/* Waits for the coordinator, which may be stalled or stopped. The caller holds the mutex. */
+static corelane_status await_answer(corelane_pool *pool, const struct wait *wait,
+                                    corelane_error *err) {
+    int slice_ms = pool->interrupts_any_wait ? INTERRUPT_INTERVAL_MS : -1;
+    corelane_status status;
+    while ((status = pool_wait(pool, wait, slice_ms, NULL)) == CORELANE_AGAIN) {
+        pool->references++; /* another thread may close it meanwhile */
+        pthread_mutex_unlock(&pool->mutex);
+        bool is_interrupted = pool->interrupt(pool->interrupt_context);
+        pthread_mutex_lock(&pool->mutex);
+        pool->references--;
+        if (is_interrupted)
+            return fail(err, CORELANE_CANCELLED, "the wait for the coordinator was interrupted");
+    }
+    return status == CORELANE_OK ? status : pool_check_open(pool, err);
 }
 
 /* ---- Opening ---- */
@@ -145,6 +170,26 @@ static bool is_welcomed(const corelane_pool *pool, const void *unused) {
     return pool->is_welcomed;
 }
 
+static corelane_status read_rank(const corelane_rank *given, struct rank *known,
+                                 corelane_error *err) {
+    corelane_rank rank;
+    TRY(options_read(given, &rank, sizeof rank, err));
+    *known = (struct rank){{rank.rank, rank.world_size}, {rank.local_rank, rank.local_world_size}};
+    TRY(ordinal_check(known->world, "rank", err));
+    return ordinal_check(known->local, "local rank", err);
+}
+
+corelane_status corelane_rank_find(corelane_rank *rank, corelane_error *err) {
+    REQUIRE(rank);
+    struct rank known;
+    TRY(read_rank(rank, &known, err));
+    struct rank found = rank_find(known).rank;
+    corelane_rank whole = {rank->size, found.world.index, found.world.count, found.local.index,
+                           found.local.count};
+    memcpy(rank, &whole, rank->size < sizeof whole ? rank->size : sizeof whole);
+    return CORELANE_OK;
+}
+
 static struct layout_request layout_of(const corelane_pool_options *options, const char *topology) {
     return (struct layout_request){options->workers,
                                    options->threads_per_worker,
@@ -161,6 +206,10 @@ static struct layout_request layout_of(const corelane_pool_options *options, con
 
 static corelane_status greet(corelane_pool *pool, const corelane_pool_options *options,
                              const char *server, struct hello hello, corelane_error *err) {
+    pool->interrupt = options->interrupt;
+    pool->interrupt_context = options->interrupt_context;
+    pool->interrupts_any_wait = options->interrupt && options->interrupts_any_wait;
+    TRY(read_rank(options->rank, &hello.layout.rank, err));
     char worker_path[PATH_MAX] = "";
     if (!server && !hello.is_plan_only)
         TRY(launch_find_helper(HELPER_WORKER, worker_path, err));
@@ -174,7 +223,11 @@ static corelane_status greet(corelane_pool *pool, const corelane_pool_options *o
     corelane_status status =
         pool_send(pool, &(struct message){MESSAGE_HELLO, .hello = hello}, false, err);
     if (status == CORELANE_OK)
-        status = pool_wait(pool, &(struct wait){is_welcomed}, -1, err);
+        status = await_answer(pool, &(struct wait){is_welcomed}, err);
+    if (status == CORELANE_CANCELLED) {
+        shutdown(pool->channel.socket, SHUT_RDWR);
+        launch_abandon(&pool->child);
+    }
     pthread_mutex_unlock(&pool->mutex);
     return status;
 }
@@ -197,8 +250,6 @@ static corelane_status pool_start(corelane_pool *pool, const corelane_pool_optio
                     options->queue_limit, MAX_QUEUE_LIMIT);
     pool->queue_limit = options->queue_limit ?: DEFAULT_QUEUE_LIMIT;
     pool->max_attempts = options->max_attempts ?: DEFAULT_MAX_ATTEMPTS;
-    pool->interrupt = options->interrupt;
-    pool->interrupt_context = options->interrupt_context;
     const char *server = options->socket_path ?: secure_getenv("CORELANE_SOCKET");
     if (options->listen_path || (server && !server[0]))
         server = NULL;
@@ -285,7 +336,7 @@ static corelane_status make_report(corelane_pool *pool, corelane_report report, 
     } else if (report == CORELANE_REPORT_STATUS) {
         TRY(pool_send(pool, &(struct message){MESSAGE_ASK_STATUS}, false, err));
         uint64_t number = ++pool->statuses_asked;
-        TRY(pool_wait(pool, &(struct wait){has_status, &number, WAIT_FOR_NO_JOB}, -1, err));
+        TRY(await_answer(pool, &(struct wait){has_status, &number, WAIT_FOR_NO_JOB}, err));
         *json = pool->status_json ? strdup(pool->status_json) : NULL;
     } else {
         return fail(err, CORELANE_INVALID, "there is no report %d", (int)report);

@@ -12,6 +12,7 @@
 #include "proto/table.h"
 
 #define POOL_MAX_WARNINGS 64
+#define INTERRUPT_INTERVAL_MS 50
 
 struct corelane_pool {
     pid_t pid;         /* of the process that opened it */
@@ -39,8 +40,9 @@ struct corelane_pool {
     uint64_t last_id, unfinished;
     uint64_t submits_since_wait;
     uint32_t queue_limit, max_attempts;
-    bool (*interrupt)(void *context); /* these two never change */
+    bool (*interrupt)(void *context); /* these three never change */
     void *interrupt_context;
+    bool interrupts_any_wait;
     uint64_t listed_count;            /* jobs that corelane_pool_next has yet to give */
     TAILQ_HEAD(, corelane_job) ended; /* those of them that have ended */
     int descriptor, signal;           /* an epoll and an eventfd, once the caller asks; else -1 */
@@ -60,6 +62,7 @@ void pool_unlock(corelane_pool *pool);
 /* The pool stays addressable while it is held, closed or not. These take the mutex. */
 void pool_hold(corelane_pool *pool);
 void pool_let_go(corelane_pool *pool);
+void pool_warn(corelane_pool *pool, const char *text);
 uint64_t pool_budget_bytes(corelane_pool *pool);
 /* Adds to, and returns, the memory that all of the pool's loaders keep from epoch to epoch. */
 uint64_t pool_add_kept_bytes(corelane_pool *pool, int64_t bytes);

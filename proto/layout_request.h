@@ -1,7 +1,7 @@
 /* What a client asks of the machine. The fields mean what they do in corelane_pool_options. */
 #pragma once
 
-#include "corelane_types.h"
+#include "proto/rank.h"
 
 #define MAX_WORKERS 1024
 #define MAX_THREADS_PER_WORKER 1024
@@ -14,4 +14,5 @@ struct layout_request {
     bool oversubscribe;
     const char *cpus;     /* or NULL */
     const char *topology; /* or NULL for this machine */
+    struct rank rank;     /* as far as the program knows it */
 };

@@ -23,6 +23,11 @@ static void block_fields(struct codec *codec, struct block *block) {
     size_field(codec, &block->bytes);
 }
 
+static void ordinal_fields(struct codec *codec, struct ordinal *ordinal) {
+    codec_i32(codec, &ordinal->index);
+    codec_i32(codec, &ordinal->count);
+}
+
 static void layout_fields(struct codec *codec, void *record) {
     struct layout_request *layout = record;
     int32_t *counts[] = {&layout->workers,     &layout->threads_per_worker, &layout->cores,
@@ -34,6 +39,8 @@ static void layout_fields(struct codec *codec, void *record) {
     codec_bool(codec, &layout->oversubscribe);
     codec_optional_text(codec, &layout->cpus);
     codec_optional_text(codec, &layout->topology);
+    ordinal_fields(codec, &layout->rank.world);
+    ordinal_fields(codec, &layout->rank.local);
 }
 
 static void hello_fields(struct codec *codec, struct hello *hello) {

@@ -5,17 +5,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "proto/process_info.h"
 #include "proto/view.h"
 #include "scheduler/coordinator.h"
 
 /* How long a worker that has lost its socket gets to end by itself, and so to show how it ended. */
 #define EXIT_GRACE_MS 20
+/* Some builds of OpenBLAS map their buffer as they load, and retry for ever if a ulimit refuses it.
+ * A busy machine adds nothing to CPU time, so it cannot make a sound worker look like that. */
+#define MAX_START_CPU_SECONDS 5
+#define START_CHECK_MS 250
 #define MAX_PRINTED_LINES 1000 /* that one worker may pass on as warnings */
 
 struct process {
     uv_process_t handle;
     uv_poll_t printed; /* its standard output and error */
-    uv_timer_t grace;
+    uv_timer_t timer;  /* watches its start, and later ends it once it is dismissed */
     int open_handles;
     struct coordinator *coordinator;
     uint32_t lane;
@@ -56,7 +61,19 @@ void process_dismiss(struct process *process) {
     /* An idle worker leaves at once, and is given time to run its exit handlers. */
     bool is_idle = process->coordinator->is_stopping && process->is_ready &&
                    core_lane_status(process->coordinator->core, process->lane).is_idle;
-    uv_timer_start(&process->grace, on_grace_over, is_idle ? 50 * EXIT_GRACE_MS : EXIT_GRACE_MS, 0);
+    uv_timer_start(&process->timer, on_grace_over, is_idle ? 50 * EXIT_GRACE_MS : EXIT_GRACE_MS, 0);
+}
+
+static void on_start_check(uv_timer_t *timer) {
+    struct process *process = timer->data;
+    struct process_info info;
+    if (!process_info_read(process_pid(process), &info) || info.cpu_seconds < MAX_START_CPU_SECONDS)
+        return;
+    error_set(&process->failure, CORELANE_NO_MEMORY,
+              "it was still starting after %d s of CPU time, as when `ulimit -v` or `ulimit -d` "
+              "leaves its BLAS library no room; raise the limit",
+              MAX_START_CPU_SECONDS);
+    process_dismiss(process);
 }
 
 static void end_line(struct process *process) {
@@ -99,6 +116,8 @@ static void on_ready(struct process *process, const struct ready *ready) {
         return;
     }
     process->is_ready = true;
+    if (process->link)
+        uv_timer_stop(&process->timer);
     for (size_t i = 0; i < ready->warning_count; i++)
         peers_warn_once(coordinator, ready->warnings[i]);
     if (!coordinator->operations_json && process->lane == 0) {
@@ -141,7 +160,7 @@ static void process_close(struct process *process) {
     link_close(process->link);
     uv_close((uv_handle_t *)&process->handle, on_closed);
     uv_close((uv_handle_t *)&process->printed, on_closed);
-    uv_close((uv_handle_t *)&process->grace, on_closed);
+    uv_close((uv_handle_t *)&process->timer, on_closed);
 }
 
 /* Returns the token that the worker had in hand. The page is as untrusted as its writer. */
@@ -250,8 +269,8 @@ static corelane_status launch(struct coordinator *coordinator, uint32_t lane, in
                                     .stdio_count = COUNT_OF(stdio)};
     int error = uv_spawn(&coordinator->loop, &process->handle, &options);
     CHECK(uv_poll_init(&coordinator->loop, &process->printed, made[OUR_PIPE]) == 0);
-    uv_timer_init(&coordinator->loop, &process->grace);
-    process->handle.data = process->printed.data = process->grace.data = process;
+    uv_timer_init(&coordinator->loop, &process->timer);
+    process->handle.data = process->printed.data = process->timer.data = process;
     made[OUR_PIPE] = made[PROGRESS] = -1;
     if (error) {
         process_close(process);
@@ -261,6 +280,8 @@ static corelane_status launch(struct coordinator *coordinator, uint32_t lane, in
     process->link = link_open(&coordinator->links, made[OUR_SOCKET], &handlers, process);
     made[OUR_SOCKET] = -1;
     coordinator->processes[lane] = process;
+    if (coordinator->layout.has_ulimit)
+        uv_timer_start(&process->timer, on_start_check, START_CHECK_MS, START_CHECK_MS);
     send_setup(process);
     return CORELANE_OK;
 }

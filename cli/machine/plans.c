@@ -5,14 +5,16 @@
 
 #include "command.h"
 #include "output.h"
+#include "pool.h"
 #include "text.h"
 
 int plan_fetch(const corelane_pool_options *options, const char *topology, json_t **plan) {
     corelane_error err;
     char *text;
     *plan = NULL;
-    if (corelane_plan(options, topology, &text, &err) != CORELANE_OK)
-        return print_failure(&err);
+    corelane_pool_options interruptible = pool_interruptible(*options);
+    if (corelane_plan(&interruptible, topology, &text, &err) != CORELANE_OK)
+        return pool_failure(&err);
     json_error_t problem;
     *plan = json_loads(text, 0, &problem);
     corelane_free(text);

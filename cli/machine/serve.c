@@ -81,7 +81,7 @@ static int announce(corelane_pool *pool, const char *path, bool as_json) {
 static int serve(corelane_pool *pool) {
     while (!is_interrupted()) {
         json_t *status = pool_report(pool, CORELANE_REPORT_STATUS);
-        if (!status)
+        if (!status && !is_interrupted())
             return EXIT_FAILED;
         json_decref(status);
         pool_print_warnings(pool);

@@ -35,6 +35,31 @@ struct array {
 
 /* ---- Slurm's commands ---- */
 
+/* The starts of the variables that Slurm's commands, and so the tasks, do not get from us. */
+static const char *const withheld[] = {
+    /* Filters would hide the job from squeue and scancel, and a wait would hide its number. */
+    "SQUEUE_", "SCANCEL_", "SBATCH_WAIT=",
+    /* These describe the step or the rank that we run in. sbatch passes them on unchanged. */
+    "SLURM_STEP", "SLURM_PTY_", "SLURM_MEM_PER_", "SLURM_CPUS_PER_TASK=", "SLURM_CPU_BIND",
+    "SLURM_NTASKS", "SLURM_NPROCS=", "PMI_", "PMIX_", "OMPI_COMM_WORLD_", "MPI_LOCAL",
+    "TORCHELASTIC_", "RANK=", "LOCAL_RANK=", "NODE_RANK=", "WORLD_SIZE=", "LOCAL_WORLD_SIZE="};
+
+/* The caller frees the list, whose strings are the environment's. */
+static char **make_environment(void) {
+    size_t count = 0, kept = 0;
+    while (environ[count])
+        count++;
+    char **list = allocate(count + 1, sizeof *list);
+    for (char **variable = environ; *variable; variable++) {
+        bool is_withheld = false;
+        for (size_t i = 0; i < COUNT_OF(withheld); i++)
+            is_withheld |= strncmp(*variable, withheld[i], strlen(withheld[i])) == 0;
+        if (!is_withheld)
+            list[kept++] = *variable;
+    }
+    return list;
+}
+
 /* Runs a program, with no shell, on `input`. Fills `reply` with the start of its output, and of its
  * messages too unless they are to be shown. Returns whether it succeeded. */
 static bool call(const char *const *words, const char *input, bool shows_errors,
@@ -53,10 +78,12 @@ static bool call(const char *const *words, const char *input, bool shows_errors,
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 
     pid_t child = 0;
-    int problem =
-        out < 0 || pwrite(in, input, strlen(input), 0) < 0
-            ? errno
-            : posix_spawnp(&child, words[0], &actions, &attributes, (char *const *)words, environ);
+    char **variables = make_environment();
+    int problem = out < 0 || pwrite(in, input, strlen(input), 0) < 0
+                      ? errno
+                      : posix_spawnp(&child, words[0], &actions, &attributes, (char *const *)words,
+                                     variables);
+    free(variables);
     if (problem)
         print_error("cannot run %s: %s", words[0], strerror(problem));
     else

@@ -35,6 +35,19 @@ CORELANE_API const char *corelane_status_name(corelane_status status);
 /* Frees text that a call returned through a `char **`. */
 CORELANE_API void corelane_free(char *text);
 
+/* ---- Ranks ---- */
+
+/* Where this process stands among those that a launcher started. A size of 0 means "not known". */
+typedef struct corelane_rank {
+    size_t size;
+    int32_t rank, world_size;             /* among all of them; a loader's items follow these */
+    int32_t local_rank, local_world_size; /* on this machine; a pool's cores and memory do */
+} corelane_rank;
+
+/* Fills each pair that is not known from the variables of torchrun, Lightning, MPI or Slurm, as
+ * pools and loaders do. Without a launcher the rank is 0 of 1, and the local one stays unknown. */
+CORELANE_API corelane_status corelane_rank_find(corelane_rank *rank, corelane_error *err);
+
 /* ---- Pools ---- */
 
 typedef struct corelane_pool_options {
@@ -47,7 +60,7 @@ typedef struct corelane_pool_options {
     int32_t share_index;        /* take part `share_index` (from 0) of `share_count` equal parts */
     int32_t share_count;
     int64_t expected_jobs;      /* with fewer jobs than cores, the default workers are wider */
-    uint64_t memory_bytes;      /* default: half of what the machine and its cgroup allow */
+    uint64_t memory_bytes;      /* default: half of what is allowed, and within `ulimit` */
     uint32_t queue_limit;       /* unfinished jobs; default 65,536, at most 4,194,304 */
     uint32_t max_attempts;      /* runs of a job whose worker dies or times out; default 3 */
     const char *const *plugins; /* shared objects, beside those in CORELANE_PLUGINS */
@@ -60,6 +73,8 @@ typedef struct corelane_pool_options {
      * If it returns true, that call gives up with CORELANE_CANCELLED. */
     bool (*interrupt)(void *context);
     void *interrupt_context;
+    bool interrupts_any_wait;  /* ask it too while a pool starts, and while a status is awaited */
+    const corelane_rank *rank; /* for a program that knows more than its launcher's variables say */
 } corelane_pool_options;
 
 /* Takes the layout from a profile that `corelane tune --save` wrote, unless `options` already has

@@ -67,6 +67,16 @@ CORELANE_API corelane_status corelane_loader_append(corelane_loader *loader,
                                                     const corelane_named *item, size_t key_count,
                                                     corelane_error *err);
 
+/* Gives a loader that has no items yet those of another. Arrays are copied if its pool is another
+ * one, which may have been closed. */
+CORELANE_API corelane_status corelane_loader_copy_items(corelane_loader *loader,
+                                                        corelane_loader *from, corelane_error *err);
+
+/* Shards the items anew, for a rank that is known late. The two numbers mean what they do in the
+ * options. If they change anything, the loader goes back to the start of its epoch. */
+CORELANE_API corelane_status corelane_loader_set_rank(corelane_loader *loader, int32_t rank,
+                                                      int32_t world_size, corelane_error *err);
+
 /* The number of batches that this rank gets in each epoch. */
 CORELANE_API int64_t corelane_loader_length(corelane_loader *loader);
 

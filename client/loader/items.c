@@ -8,12 +8,14 @@
 
 #include "proto/view.h"
 
-/* In a record, a shared value's `dependency` is its place in `arrays`. */
+/* In a record, a shared value's `dependency` is its place in `arrays`. Its offset and strides are
+ * that array's, and no longer the record's once the items have been copied to another pool. */
 struct array {
     struct table_entry entry; /* by the tensor's address */
     uint32_t place;
     corelane_tensor *tensor;
     corelane_job *holder;
+    bool is_output; /* its job had not ended when it was added */
     bool has_digest;
     XXH128_hash_t digest;
 };
@@ -56,6 +58,8 @@ static corelane_status describe_value(struct items *items, corelane_pool *pool,
     ref->key = value->key;
     corelane_status status =
         shared ? keep_array(items, shared, holder, &ref->dependency, err) : CORELANE_OK;
+    if (shared && status == CORELANE_OK)
+        array_at(items, ref->dependency)->is_output |= ref->kind == REF_OUTPUT;
     corelane_tensor_release(shared);
     return status;
 }
@@ -138,6 +142,46 @@ corelane_status items_append(struct items *items, corelane_pool *pool, const cor
     return status;
 }
 
+static corelane_status copy_array(struct items *items, corelane_pool *pool,
+                                  const struct array *array, corelane_error *err) {
+    corelane_tensor *copy = NULL;
+    if (array->holder->pool != pool && array->is_output)
+        return fail(err, CORELANE_INVALID, "an item is the output of a job in another pool");
+    if (array->holder->pool != pool)
+        TRY(tensor_share(pool, corelane_tensor_view(array->tensor), &copy, err));
+    uint32_t place;
+    corelane_status status =
+        keep_array(items, copy ?: array->tensor,
+                   copy ? tensor_find_holder(copy, pool) : array->holder, &place, err);
+    if (status == CORELANE_OK)
+        array_at(items, place)->is_output = array->is_output;
+    corelane_tensor_release(copy);
+    return status;
+}
+
+static corelane_status copy_all(struct items *items, corelane_pool *pool, const struct items *from,
+                                corelane_error *err) {
+    for (size_t place = 0; place < from->arrays.size / sizeof(struct array *); place++)
+        TRY(copy_array(items, pool, array_at(from, place), err));
+    if (!(items->keys = calloc(from->key_count, sizeof *items->keys)))
+        return fail_memory(err);
+    for (; items->key_count < from->key_count; items->key_count++)
+        if (!(items->keys[items->key_count] = strdup(from->keys[items->key_count])))
+            return fail_memory(err);
+    writer_add(&items->records, from->records.data, from->records.size);
+    writer_add(&items->ends, from->ends.data, from->ends.size);
+    items->count = from->count;
+    return items->records.failed || items->ends.failed ? fail_memory(err) : CORELANE_OK;
+}
+
+corelane_status items_copy(struct items *items, corelane_pool *pool, const struct items *from,
+                           corelane_error *err) {
+    corelane_status status = from->count > 0 ? copy_all(items, pool, from, err) : CORELANE_OK;
+    if (status != CORELANE_OK)
+        items_free(items);
+    return status;
+}
+
 void items_free(struct items *items) {
     table_free(&items->arrays_by_address);
     for (size_t place = 0; place < items->arrays.size / sizeof(struct array *); place++) {
@@ -148,6 +192,7 @@ void items_free(struct items *items) {
     writer_free(&items->arrays);
     writer_free(&items->ends);
     writer_free(&items->records);
+    *items = (struct items){0};
 }
 
 corelane_status items_get(const struct items *items, int64_t index, msgpack_zone *zone,
@@ -167,8 +212,13 @@ corelane_status items_feed(const struct items *items, const struct item *item,
     for (size_t i = 0; i < item->count; i++) {
         struct ref *input = &job->task.inputs[i];
         *input = item->values[i];
-        if (input->kind == REF_SHARED)
-            input->dependency = draft_depend(job, array_at(items, input->dependency)->holder);
+        if (input->kind != REF_SHARED)
+            continue;
+        const struct array *array = array_at(items, input->dependency);
+        const corelane_view *view = corelane_tensor_view(array->tensor);
+        memcpy(input->view.strides, view->strides, sizeof view->strides);
+        input->offset = (uint64_t)((char *)view->data - (char *)job_block_data(array->holder));
+        input->dependency = draft_depend(job, array->holder);
     }
     return CORELANE_OK;
 }

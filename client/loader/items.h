@@ -34,6 +34,10 @@ struct item {
 
 corelane_status items_append(struct items *items, corelane_pool *pool, const corelane_named *item,
                              size_t key_count, corelane_error *err);
+/* Fills empty items, which a failure leaves empty. Arrays that are not in `pool` are copied. */
+corelane_status items_copy(struct items *items, corelane_pool *pool, const struct items *from,
+                           corelane_error *err);
+/* Leaves them empty. */
 void items_free(struct items *items);
 
 corelane_status items_get(const struct items *items, int64_t index, msgpack_zone *zone,

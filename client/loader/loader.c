@@ -1,5 +1,6 @@
 #include "client/loader/loader.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -97,6 +98,30 @@ corelane_status corelane_loader_append(corelane_loader *loader, const corelane_n
     return status;
 }
 
+static corelane_status copy_items(corelane_loader *loader, const corelane_loader *from,
+                                  corelane_error *err) {
+    if (loader->is_sealed || loader->items.count > 0 || loader->items.arrays.size > 0)
+        return fail(err, CORELANE_INVALID, "only a new loader can take another's items");
+    TRY(items_copy(&loader->items, loader->pool, &from->items, err));
+    loader->order.item_count = loader->items.count;
+    pool_add_kept_bytes(loader->pool, (int64_t)loader->items.array_bytes);
+    return CORELANE_OK;
+}
+
+corelane_status corelane_loader_copy_items(corelane_loader *loader, corelane_loader *from,
+                                           corelane_error *err) {
+    if (loader == from)
+        return fail(err, CORELANE_INVALID, "only a new loader can take another's items");
+    TRY(loader_lock(from, err));
+    corelane_status status = loader_lock(loader, err);
+    if (status == CORELANE_OK) {
+        status = copy_items(loader, from, err);
+        pthread_mutex_unlock(&loader->lock);
+    }
+    pthread_mutex_unlock(&from->lock);
+    return status;
+}
+
 int64_t corelane_loader_length(corelane_loader *loader) {
     return loader ? order_batch_count(&loader->order) : 0;
 }
@@ -150,6 +175,19 @@ void corelane_loader_set_epoch(corelane_loader *loader, uint64_t epoch) {
     if (epoch != loader->place.epoch || loader->is_started)
         loader_move(loader, (struct cursor){epoch, 0});
     pthread_mutex_unlock(&loader->lock);
+}
+
+corelane_status corelane_loader_set_rank(corelane_loader *loader, int32_t rank, int32_t world_size,
+                                         corelane_error *err) {
+    TRY(loader_lock(loader, err));
+    struct order *order = &loader->order, before = *order;
+    corelane_status status = order_set_rank(order, rank, world_size, err);
+    if (order->rank != before.rank || order->world_size != before.world_size) {
+        loader->has_announced_rank = false;
+        loader_move(loader, (struct cursor){loader->place.epoch, 0});
+    }
+    pthread_mutex_unlock(&loader->lock);
+    return status;
 }
 
 /* ---- Delivery ---- */
@@ -222,9 +260,25 @@ static corelane_status try_batches(corelane_loader *loader, corelane_batch **rea
     return CORELANE_AGAIN;
 }
 
+/* It waits for the first batch, since the program may yet confirm the rank. */
+static void announce_doubtful_rank(corelane_loader *loader) {
+    const struct order *order = &loader->order;
+    if (!order->doubt || loader->has_announced_rank)
+        return;
+    char text[CORELANE_MESSAGE_BYTES];
+    snprintf(
+        text, sizeof text,
+        "this loader is rank %d of %d, and gets %" PRId64 " of the %" PRId64
+        " items; %s. Give it rank and world_size to confirm that, or world_size=1 for all items",
+        order->rank, order->world_size, order_length(order), order->item_count, order->doubt);
+    pool_warn(loader->pool, text);
+    loader->has_announced_rank = true;
+}
+
 static corelane_status step(corelane_loader *loader, corelane_batch **ready,
                             struct awaited *awaited, corelane_error *err) {
     loader->is_sealed = true;
+    announce_doubtful_rank(loader);
     tally_ask(&loader->tally);
     cache_advance(&loader->cache);
     if (loader->place.batch >= order_batch_count(&loader->order)) {

@@ -55,7 +55,7 @@ struct corelane_loader {
     size_t early_count;
     bool is_sealed;  /* no more items */
     bool is_started; /* a batch has been asked for since the place was last set */
-    bool has_fingerprint;
+    bool has_announced_rank, has_fingerprint;
     XXH128_hash_t fingerprint;
 };
 

@@ -3,6 +3,7 @@
 #include <Random123/philox.h>
 #include <stdlib.h>
 
+#include "proto/rank.h"
 #include "proto/view.h"
 
 #define MAX_BATCH_SIZE 65536
@@ -10,31 +11,16 @@
 /* The second word of the generator's key. Random steps use 0. */
 enum { STREAM_SHUFFLE = 1, STREAM_STAND_IN = 2 };
 
-/* -1 unless the variable holds a whole number. */
-static int32_t number_from_environment(const char *name) {
-    const char *text = getenv(name);
-    char *end = NULL;
-    long long number = text ? strtoll(text, &end, 10) : -1;
-    return end == text || *end || number < 0 || number > INT32_MAX ? -1 : (int32_t)number;
-}
-
-static void ask_launcher(struct order *order) {
-    /* The innermost launcher comes first. A batch script has SLURM_NTASKS without being one of the
-     * tasks, so only the variable that srun sets counts. */
-    static const char *const variables[][2] = {
-        {"RANK", "WORLD_SIZE"},
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-        {"PMI_RANK", "PMI_SIZE"},
-        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-    };
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        order->rank = number_from_environment(variables[i][0]);
-        order->world_size = number_from_environment(variables[i][1]);
-        if (order->rank >= 0 && order->world_size > 0)
-            return;
-    }
-    order->rank = 0;
-    order->world_size = 1;
+corelane_status order_set_rank(struct order *order, int32_t rank, int32_t world_size,
+                               corelane_error *err) {
+    struct rank known = {.world = {rank, world_size}};
+    TRY(ordinal_check(known.world, "rank", err));
+    struct launcher_report found = rank_find(known);
+    TRY(ordinal_check(found.rank.world, "rank", err));
+    order->rank = found.rank.world.index;
+    order->world_size = found.rank.world.count;
+    order->doubt = found.doubt;
+    return CORELANE_OK;
 }
 
 corelane_status order_init(struct order *order, const corelane_loader_options *options,
@@ -42,8 +28,6 @@ corelane_status order_init(struct order *order, const corelane_loader_options *o
     *order = (struct order){
         .seed = options->seed,
         .batch_size = options->batch_size ? options->batch_size : 1,
-        .rank = options->rank,
-        .world_size = options->world_size,
         .sharding = options->sharding,
         .shuffle = options->shuffle,
         .drop_last = options->drop_last,
@@ -53,12 +37,7 @@ corelane_status order_init(struct order *order, const corelane_loader_options *o
                     MAX_BATCH_SIZE, order->batch_size);
     if ((unsigned)order->sharding > CORELANE_SHARD_EXACT)
         return fail(err, CORELANE_INVALID, "%d is not a way of sharding", (int)order->sharding);
-    if (order->rank == 0 && order->world_size == 0)
-        ask_launcher(order);
-    if (order->rank < 0 || order->rank >= order->world_size)
-        return fail(err, CORELANE_INVALID, "there is no rank %d in a world of size %d", order->rank,
-                    order->world_size);
-    return CORELANE_OK;
+    return order_set_rank(order, options->rank, options->world_size, err);
 }
 
 void order_free(struct order *order) {

@@ -10,6 +10,7 @@ struct order {
     int32_t batch_size, rank, world_size;
     corelane_sharding sharding;
     bool shuffle, drop_last;
+    const char *doubt; /* why the launcher's rank may not be what the user means, or NULL */
 
     /* The last permutation that was asked for. */
     int64_t *shuffled;
@@ -23,10 +24,13 @@ struct pick {
     uint64_t draw;
 };
 
-/* Takes the rank and the world's size from the options, or else from the launcher's variables. */
 corelane_status order_init(struct order *order, const corelane_loader_options *options,
                            corelane_error *err);
 void order_free(struct order *order);
+
+/* With both 0, they come from the launcher's variables. A failure changes nothing. */
+corelane_status order_set_rank(struct order *order, int32_t rank, int32_t world_size,
+                               corelane_error *err);
 
 /* How many items and batches this rank gets. */
 int64_t order_length(const struct order *order);

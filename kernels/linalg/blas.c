@@ -31,6 +31,7 @@ void dgetrf_(const int *, const int *, double *, const int *, int *, int *);
 static struct {
     pthread_mutex_t lock;
     bool needs_lock;
+    int buffer_count; /* that it is known to have mapped */
 } library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void enter(void) {
@@ -110,17 +111,50 @@ void blas_multiply(const struct product *p) {
     leave();
 }
 
-corelane_status blas_check_room(int thread_count, corelane_error *err) {
+/* Has OpenBLAS map this many buffers, which it keeps for later calls. False for another library. */
+static bool map_buffers(int count) {
+    void *(*take)(int) = (void *(*)(int))dlsym(RTLD_DEFAULT, "blas_memory_alloc");
+    void (*give)(void *) = (void (*)(void *))dlsym(RTLD_DEFAULT, "blas_memory_free");
+    void **buffers = take && give ? calloc((size_t)count, sizeof *buffers) : NULL;
+    if (!buffers)
+        return false;
+    for (int i = 0; i < count; i++)
+        buffers[i] = take(0);
+    for (int i = 0; i < count; i++)
+        if (buffers[i])
+            give(buffers[i]);
+    free(buffers);
+    return true;
+}
+
+/* Each limit counts other mappings: `ulimit -d` only those that can be written. */
+static corelane_status try_mapping(size_t bytes, int resource, bool *is_limited,
+                                   corelane_error *err) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
         return CORELANE_OK;
-    size_t bytes = (size_t)thread_count * BUFFER_BYTES;
-    void *trial = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *is_limited = true;
+    void *trial = mmap(NULL, bytes, resource == RLIMIT_AS ? PROT_NONE : PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (trial == MAP_FAILED)
         return fail(err, CORELANE_NO_MEMORY,
-                    "the BLAS library needs %s of address space, more than `ulimit -v` (%s) leaves",
-                    bytes_text(bytes).text, bytes_text(limit.rlim_cur).text);
+                    "the BLAS library needs another %s, more than `ulimit -%c` (%s) leaves",
+                    bytes_text(bytes).text, resource == RLIMIT_AS ? 'v' : 'd',
+                    bytes_text(limit.rlim_cur).text);
     munmap(trial, bytes);
+    return CORELANE_OK;
+}
+
+corelane_status blas_check_room(int thread_count, corelane_error *err) {
+    if (thread_count <= library.buffer_count)
+        return CORELANE_OK;
+    size_t bytes = (size_t)(thread_count - library.buffer_count) * BUFFER_BYTES;
+    bool is_limited = false;
+    TRY(try_mapping(bytes, RLIMIT_AS, &is_limited, err));
+    TRY(try_mapping(bytes, RLIMIT_DATA, &is_limited, err));
+    /* Later the room may be gone, and a trial could not tell that the buffers are there. */
+    if (is_limited && map_buffers(thread_count))
+        library.buffer_count = thread_count;
     return CORELANE_OK;
 }
 

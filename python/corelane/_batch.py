@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import os
-from collections.abc import Callable
+import threading
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,11 +27,41 @@ class Rows(list[dict[str, Any]]):
         return super().__getitem__(index)
 
 
+class _LastRead(threading.local):
+    """The batch whose keys or values this thread went through last."""
+
+    batch: weakref.ref[Batch] | None = None
+
+
+_last_read = _LastRead()
+
+
 class Batch(dict[str, Any]):
     """Each key's rows, stacked, or in a list if their shapes differ and the loader allows that."""
 
     _handle: _native.Batch | None = None
     _meta: dict[str, Rows] | None = None
+
+    def __init__(self, *args: Any, **named: Any) -> None:
+        # Lightning, DistributedDataParallel and Accelerate move or cast a batch by going through
+        # its items, and calling its type on the results. They pass on nothing else, so the batch
+        # that was just read is the only trace of where the values came from.
+        super().__init__(*args, **named)
+        source = _last_read.batch and _last_read.batch()
+        _last_read.batch = None
+        if self and source is not None and _row_counts(self) == _row_counts(source):
+            self._handle, self._meta = source._handle, source._meta
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def keys(self) -> Any:
+        _last_read.batch = weakref.ref(self)
+        return super().keys()
+
+    def items(self) -> Any:
+        _last_read.batch = weakref.ref(self)
+        return super().items()
 
     @property
     def meta(self) -> dict[str, Rows]:
@@ -40,6 +73,10 @@ class Batch(dict[str, Any]):
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_meta": self.meta}
+
+
+def _row_counts(batch: Batch) -> dict[str, int]:
+    return {key: operator.length_hint(rows) for key, rows in dict.items(batch)}
 
 
 def _keys(handle: _native.Batch) -> list[Any]:

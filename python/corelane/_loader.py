@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -12,10 +11,11 @@ from typing import Any, Literal, Self
 import numpy as np
 import numpy.typing as npt
 
-from . import _native
+from . import _native, _ranks
 from ._batch import Batch, collate
-from ._errors import Error, InvalidError
-from ._inputs import File, as_numpy, as_tensor, marks_of, names_files, path_tensor
+from ._errors import Error, InvalidError, PoolWarning
+from ._inputs import File, _absolute, as_numpy, as_tensor, marks_of, names_files, path_tensor
+from ._own_pool import OwnPool, may_suit_this_rank, unsettled
 from ._pipeline import Pipeline
 from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
 from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, quoted, whole
@@ -73,8 +73,10 @@ class DataLoader:
         self._allows_lists = _choice("unequal", unequal, ("error", "list")) == 1
         self._convert = _converter(output, pin_memory)
         self._pass: object = None  # the iterator that may go on
-        self._is_mid_epoch = False
-        options = {
+        self._is_mid_epoch = self._is_used = False
+        self._pipeline = pipeline or Pipeline()
+        self._given_rank = _given_rank(rank, world_size)
+        self._options = {
             "seed": whole("seed", seed, 0, UINT64_MAX),
             "batch_size": self.batch_size,
             "shuffle": shuffle,
@@ -86,25 +88,73 @@ class DataLoader:
             "unordered": not in_order,
             "skip_errors": _choice("on_error", on_error, ("raise", "skip")),
             **_cache_options(cache, cache_limit),
-            **_rank_options(rank, world_size),
         }
 
         self._owns_pool = pool is None
         if pool is None:
             workers = None if num_workers is None else max(whole("num_workers", num_workers), 1)
-            pool = Pool(workers, threads_per_worker, spare_cores=1, profile=profile)
+            profile = None if profile is None else _absolute(path_bytes(profile))
+            pool = OwnPool(workers, threads_per_worker, spare_cores=1, profile=profile)
         elif (num_workers, threads_per_worker, profile) != (None, None, None):
             raise InvalidError(
                 "a pool has its workers already; leave out num_workers, threads and profile"
             )
         self.pool = pool
         try:
-            self._handle = _native.Loader(pool._handle, (pipeline or Pipeline())._handle, **options)
-            self._append_items()
+            with unsettled(pool):
+                self._home = pool._handle
+                self._known_rank, self._shard = self._find_rank()
+                self._handle = self._open(self._home)
+                self._append_items()
         except BaseException:
             if self._owns_pool:
                 pool.close()
             raise
+
+    def _open(self, pool: _native.Pool) -> _native.Loader:
+        rank, world_size = self._known_rank[:2]
+        return _native.Loader(
+            pool, self._pipeline._handle, rank=rank, world_size=world_size, **self._options
+        )
+
+    def _find_rank(self) -> tuple[_ranks.Rank, tuple[int, int]]:
+        """What the library is told, and the rank and world size that come of it."""
+        known = self._given_rank or _ranks.for_items()
+        return known, _ranks.completed(known)[:2]
+
+    def _follow_rank(self, stacklevel: int = 3) -> None:
+        """A launcher such as Lightning gives this process its rank after the loader is made."""
+        before, (known, shard) = self._shard, self._find_rank()
+        if (known, shard) != (self._known_rank, before):
+            self._handle.set_rank(*known[:2])
+        self._known_rank, self._shard = known, shard
+        if shard == before:
+            return
+        self._pass = None
+        message = (
+            f"this process was rank {before[0]} of {before[1]} and is now rank {shard[0]} of "
+            f"{shard[1]}, so the loader shards its items again"
+        )
+        if not may_suit_this_rank(self.pool):
+            message += (
+                ". Its pool is already in use, and keeps the cores and memory that it took; to "
+                "divide those too, make or first use the pool once the ranks have started"
+            )
+        elif not self._is_used:
+            return
+        warnings.warn(message, PoolWarning, stacklevel=stacklevel)
+
+    def _use(self) -> None:
+        """The pool takes its cores now. If that opens it anew, the items follow."""
+        self._follow_rank(stacklevel=4)
+        home, self._is_used = self.pool._handle, True
+        if home is self._home:
+            return
+        handle = self._open(home)
+        handle.copy_items(self._handle)
+        handle.set_epoch(self.epoch)
+        self._handle.close()
+        self._handle, self._home = handle, home
 
     def _append_items(self) -> None:
         # Each source stays here too, so that no other array takes its address meanwhile.
@@ -154,12 +204,17 @@ class DataLoader:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        raise InvalidError("a DataLoader cannot be copied or pickled; save its state_dict()")
+        raise InvalidError(
+            "a DataLoader cannot be copied or pickled; make one in each process, or save its "
+            "state_dict()"
+        )
 
     def __len__(self) -> int:
+        self._follow_rank()
         return self._handle.length()
 
     def __iter__(self) -> Iterator[Batch]:
+        self._use()
         if self._is_mid_epoch:
             self.set_epoch((self.epoch + 1) & UINT64_MAX)
         return _Pass(self)
@@ -176,6 +231,8 @@ class DataLoader:
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches yielded so far, in plain numbers and strings."""
+        if not self._is_used:  # or else the position is that of the rank that got there
+            self._follow_rank()
         state: dict[str, Any] = json.loads(self._handle.state())
         return state
 
@@ -187,6 +244,7 @@ class DataLoader:
             raise InvalidError(
                 "load_state_dict takes what a DataLoader's state_dict gave"
             ) from None
+        self._use()
         self._handle.restore(text)
         self._pass, self._is_mid_epoch = None, False
 
@@ -236,20 +294,17 @@ def _cache_options(cache: Path | None, limit: int | float | str | None) -> dict[
         raise InvalidError(f'cache must be "memory", a folder or None, not {quoted(cache)}')
     return {
         "cache_in_memory": in_memory,
-        "cache_folder": b"" if cache is None or in_memory else path_bytes(cache),
+        "cache_folder": b"" if cache is None or in_memory else _absolute(path_bytes(cache)),
         "cache_bytes": byte_count("cache_limit", limit),
     }
 
 
-def _rank_options(rank: int | None, world_size: int | None) -> dict[str, int]:
-    distributed = sys.modules.get("torch.distributed")
+def _given_rank(rank: int | None, world_size: int | None) -> _ranks.Rank | None:
     if rank is None and world_size is None:
-        if distributed and distributed.is_available() and distributed.is_initialized():
-            return {"rank": distributed.get_rank(), "world_size": distributed.get_world_size()}
-        return {"rank": 0, "world_size": 0}  # the library asks the launcher
+        return None
     if world_size is None or (rank is None and world_size != 1):
         raise InvalidError("give rank and world_size together, or world_size=1 for no sharding")
-    return {"rank": whole("rank", rank or 0), "world_size": whole("world_size", world_size, 1)}
+    return _ranks.Rank(whole("rank", rank or 0), whole("world_size", world_size, 1))
 
 
 def _converter(output: str, pin_memory: bool) -> Callable[[npt.NDArray[Any]], Any]:

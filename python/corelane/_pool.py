@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
-from . import _native
+from . import _native, _ranks
 from ._array import Array, array_over, marked
 from ._errors import ClosedError, InvalidError, PoolWarning, WaitTimeoutError
 from ._future import Form, Future
@@ -92,6 +92,7 @@ class Pool:
             socket=None if socket is None else path_bytes(socket),
             oversubscribe=oversubscribe,
             profile=None if profile is None else path_bytes(profile),
+            rank=_ranks.Rank() if share else _ranks.for_cores(),
         )
         self._warn(stacklevel=3)
 

@@ -12,7 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from . import _native
+from . import _native, _ranks
 from ._errors import PoolWarning
 from ._values import whole
 
@@ -103,7 +103,8 @@ def worker_init(
     The cores are those that a Pool would use, so ranks on one host get different ones. `then` is
     your own `worker_init_fn`, if you have one. This process's cores and settings do not change.
     """
-    plan = json.loads(_native.plan(whole("threads_per_worker", threads_per_worker, 1)))
+    threads = whole("threads_per_worker", threads_per_worker, 1)
+    plan = json.loads(_native.plan(threads, _ranks.for_cores()))
     for text in plan["warnings"]:
         warnings.warn(text, PoolWarning, stacklevel=2)
     if threads_per_worker > 1:

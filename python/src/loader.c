@@ -120,6 +120,32 @@ static PyObject *loader_append(struct loader_object *self, PyObject *item) {
     return is_added ? Py_NewRef(Py_None) : NULL;
 }
 
+/* copy_items(Loader) */
+static PyObject *loader_copy_items(struct loader_object *self, PyObject *args) {
+    struct loader_object *from;
+    if (!PyArg_ParseTuple(args, "O!", Py_TYPE((PyObject *)self), &from) || !loader_is_open(self) ||
+        !loader_is_open(from))
+        return NULL;
+    corelane_loader *loader = self->loader, *source = from->loader;
+    corelane_error err;
+    self->calls++, from->calls++;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_loader_copy_items(loader, source, &err);
+    PyEval_RestoreThread(thread);
+    self->calls--, from->calls--;
+    return status == CORELANE_OK ? Py_NewRef(Py_None) : raise_error(&err);
+}
+
+/* set_rank(rank, world size) */
+static PyObject *loader_set_rank(struct loader_object *self, PyObject *args) {
+    int rank, world_size;
+    corelane_error err;
+    if (!PyArg_ParseTuple(args, "ii", &rank, &world_size) || !loader_is_open(self))
+        return NULL;
+    return corelane_loader_set_rank(self->loader, rank, world_size, &err) ? raise_error(&err)
+                                                                          : Py_NewRef(Py_None);
+}
+
 static PyObject *batch_object_new(struct loader_object *loader, corelane_batch *batch) {
     PyTypeObject *type = state_of((PyObject *)loader)->batch_type;
     struct batch_object *self = (struct batch_object *)PyType_GenericAlloc(type, 0);
@@ -197,11 +223,13 @@ static PyObject *loader_restore(struct loader_object *self, PyObject *args) {
 static PyMethodDef loader_methods[] = {
     {"append", (PyCFunction)loader_append, METH_O, NULL},
     {"close", (PyCFunction)loader_close, METH_NOARGS, NULL},
+    {"copy_items", (PyCFunction)loader_copy_items, METH_VARARGS, NULL},
     {"epoch", (PyCFunction)loader_epoch, METH_NOARGS, NULL},
     {"length", (PyCFunction)loader_length, METH_NOARGS, NULL},
     {"next", (PyCFunction)loader_next, METH_VARARGS, NULL},
     {"restore", (PyCFunction)loader_restore, METH_VARARGS, NULL},
     {"set_epoch", (PyCFunction)loader_set_epoch, METH_VARARGS, NULL},
+    {"set_rank", (PyCFunction)loader_set_rank, METH_VARARGS, NULL},
     {"state", (PyCFunction)loader_state, METH_NOARGS, NULL},
     {"stats", (PyCFunction)loader_stats, METH_NOARGS, NULL},
     {NULL},

@@ -94,6 +94,7 @@ static PyMethodDef module_functions[] = {
     {"borrow", tensor_borrow, METH_VARARGS, NULL},
     {"file", tensor_file, METH_VARARGS, NULL},
     {"plan", pool_plan, METH_VARARGS, NULL},
+    {"rank", pool_rank, METH_O, NULL},
     {NULL},
 };
 

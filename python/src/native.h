@@ -106,5 +106,6 @@ PyObject *tensor_object_new(struct module_state *state, corelane_tensor *tensor,
 PyObject *tensor_borrow(PyObject *module, PyObject *args);
 PyObject *tensor_file(PyObject *module, PyObject *args);
 PyObject *pool_plan(PyObject *module, PyObject *args);
+PyObject *pool_rank(PyObject *module, PyObject *known);
 PyObject *pool_allocate(PyObject *self, PyObject *args);
 PyObject *pool_submit(PyObject *self, PyObject *args);

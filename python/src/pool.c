@@ -26,7 +26,7 @@ void pool_leave(struct pool_object *self) {
     close_without_gil(abandoned);
 }
 
-/* Ends a wait for memory when a signal's handler raises, or when the pool is being closed. */
+/* Ends a wait in the library when a signal's handler raises, or when the pool is being closed. */
 static bool pool_interrupt(void *context) {
     struct pool_object *self = context;
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -45,6 +45,7 @@ static PyObject *pool_open(PyTypeObject *type, corelane_pool_options *options) {
     self->process = getpid();
     options->interrupt = pool_interrupt;
     options->interrupt_context = self;
+    options->interrupts_any_wait = true;
     corelane_error err;
     PyThreadState *thread = PyEval_SaveThread();
     corelane_status status = corelane_pool_open(options, &self->pool, &err);
@@ -60,22 +61,44 @@ static int optional_bytes(PyObject *object, void *text) {
     return object == Py_None || PyArg_Parse(object, "y", text);
 }
 
+/* A converter for PyArg_Parse: a tuple of corelane_rank's four numbers. */
+static int rank_from(PyObject *tuple, void *place) {
+    corelane_rank *rank = place;
+    rank->size = sizeof *rank;
+    return PyArg_ParseTuple(tuple, "iiii", &rank->rank, &rank->world_size, &rank->local_rank,
+                            &rank->local_world_size);
+}
+
+PyObject *pool_rank(PyObject *Py_UNUSED(module), PyObject *known) {
+    corelane_rank rank;
+    corelane_error err;
+    if (!rank_from(known, &rank))
+        return NULL;
+    if (corelane_rank_find(&rank, &err) != CORELANE_OK)
+        return raise_error(&err);
+    return Py_BuildValue("iiii", rank.rank, rank.world_size, rank.local_rank,
+                         rank.local_world_size);
+}
+
 static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     static char *names[] = {"workers",     "threads_per_worker", "cores",       "spare_cores",
                             "cpus",        "share_index",        "share_count", "memory",
                             "queue_limit", "max_attempts",       "plugins",     "trace",
-                            "socket",      "oversubscribe",      "profile",     NULL};
-    corelane_pool_options options = {.size = sizeof options};
+                            "socket",      "oversubscribe",      "profile",     "rank",
+                            NULL};
+    corelane_rank rank;
+    corelane_pool_options options = {.size = sizeof options, .rank = &rank};
     unsigned long long memory_bytes;
     int oversubscribe;
     const char *profile = NULL;
     PyObject *plugin_list;
-    if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "iiiiziiKIIOO&O&pO&", names, &options.workers,
-            &options.threads_per_worker, &options.cores, &options.spare_cores, &options.cpus,
-            &options.share_index, &options.share_count, &memory_bytes, &options.queue_limit,
-            &options.max_attempts, &plugin_list, optional_bytes, &options.trace_path,
-            optional_bytes, &options.socket_path, &oversubscribe, optional_bytes, &profile))
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "iiiiziiKIIOO&O&pO&O&", names,
+                                     &options.workers, &options.threads_per_worker, &options.cores,
+                                     &options.spare_cores, &options.cpus, &options.share_index,
+                                     &options.share_count, &memory_bytes, &options.queue_limit,
+                                     &options.max_attempts, &plugin_list, optional_bytes,
+                                     &options.trace_path, optional_bytes, &options.socket_path,
+                                     &oversubscribe, optional_bytes, &profile, rank_from, &rank))
         return NULL;
     options.memory_bytes = memory_bytes;
     options.oversubscribe = oversubscribe;
@@ -165,10 +188,22 @@ static PyObject *pool_next(struct pool_object *self, PyObject *args) {
     return status == CORELANE_OK ? PyLong_FromVoidPtr(job) : Py_NewRef(Py_None);
 }
 
-/* plan(threads per worker) */
+static bool has_handler_raised(void *unused) {
+    (void)unused;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool has_raised = PyErr_CheckSignals() < 0;
+    PyGILState_Release(gil);
+    return has_raised;
+}
+
+/* plan(threads per worker, rank) */
 PyObject *pool_plan(PyObject *Py_UNUSED(module), PyObject *args) {
-    corelane_pool_options options = {.size = sizeof options};
-    if (!PyArg_ParseTuple(args, "i", &options.threads_per_worker))
+    corelane_rank rank;
+    corelane_pool_options options = {.size = sizeof options,
+                                     .interrupt = has_handler_raised,
+                                     .interrupts_any_wait = true,
+                                     .rank = &rank};
+    if (!PyArg_ParseTuple(args, "iO&", &options.threads_per_worker, rank_from, &rank))
         return NULL;
     char *json;
     corelane_error err;

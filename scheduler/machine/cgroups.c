@@ -115,14 +115,28 @@ static void tighten_quota(struct limits *limits, const struct cgroup *cgroup) {
     }
 }
 
+/* In v1 this has the limits of ancestors too, which a container cannot see. 0 if it is absent. */
+static uint64_t read_hierarchical_limit(const struct cgroup *cgroup) {
+    static const char name[] = "hierarchical_memory_limit ";
+    FILE *file = open_in(cgroup->folder, "memory.stat");
+    if (!file)
+        return 0;
+    uint64_t bytes = 0;
+    for (char line[128]; !bytes && fgets(line, sizeof line, file);)
+        if (strncmp(line, name, strlen(name)) == 0)
+            bytes = strtoull(line + strlen(name), NULL, 10);
+    fclose(file);
+    return bytes;
+}
+
 static void tighten_memory(struct limits *limits, const struct cgroup *cgroup) {
     /* Above memory.high nothing is killed, but every allocation stalls. */
-    static const char *const names[] = {"memory.max", "memory.high", "memory.limit_in_bytes"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        uint64_t bytes = read_number(cgroup, names[i], 0);
-        if (bytes && (limits->cgroup_bytes == 0 || bytes < limits->cgroup_bytes))
-            limits->cgroup_bytes = bytes;
-    }
+    const uint64_t found[] = {
+        read_number(cgroup, "memory.max", 0), read_number(cgroup, "memory.high", 0),
+        read_number(cgroup, "memory.limit_in_bytes", 0), read_hierarchical_limit(cgroup)};
+    for (size_t i = 0; i < sizeof found / sizeof *found; i++)
+        if (found[i] && (limits->cgroup_bytes == 0 || found[i] < limits->cgroup_bytes))
+            limits->cgroup_bytes = found[i];
 }
 
 void limits_read_cgroups(struct limits *limits, const char *root) {

@@ -1,4 +1,4 @@
-/* Decides which CPUs, how many cores and how much memory a pool gets. */
+/* Decides which CPUs and how many cores a pool gets. */
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -167,39 +167,6 @@ static void apply_allowances(struct planner *planner) {
     planner->has_quota = planner->cores < before;
 }
 
-static void grant_memory(struct planner *planner) {
-    const struct limits *limits = &planner->machine->limits;
-    uint64_t bytes = planner->machine->memory_bytes, asked = planner->request->memory_bytes;
-    const char *name = "machine", *owner = "the machine's";
-    if (limits->cgroup_bytes && limits->cgroup_bytes < bytes) {
-        bytes = limits->cgroup_bytes;
-        name = "cgroup";
-        owner = "the cgroup's";
-    }
-    if (limits->slurm_bytes && limits->slurm_bytes < bytes) {
-        bytes = limits->slurm_bytes;
-        name = "slurm";
-        owner = "the Slurm allocation's";
-    }
-    struct cause *why = &planner->memory_why;
-    if (asked) {
-        planner->memory_bytes = asked;
-        *why = (struct cause){"memory", "as asked"};
-        if (asked > bytes)
-            planner_warn(planner, "the memory budget of %s is more than %s %s",
-                         bytes_text(asked).text, owner, bytes_text(bytes).text);
-        return;
-    }
-    /* The other half is for the calling program and the file cache. */
-    planner->memory_bytes = bytes / 2 / planner->share_count;
-    why->name = name;
-    int length =
-        snprintf(why->reason, sizeof why->reason, "half of %s %s", owner, bytes_text(bytes).text);
-    if (planner->share_count > 1)
-        snprintf(why->reason + length, sizeof why->reason - length, ", shared among %d programs",
-                 planner->share_count);
-}
-
 corelane_status planner_grant(struct planner *planner, corelane_error *err) {
     const struct layout_request *request = planner->request;
     planner->set.slots = calloc(planner->machine->cpu_count, sizeof *planner->set.slots);
@@ -221,6 +188,5 @@ corelane_status planner_grant(struct planner *planner, corelane_error *err) {
         keep_rank(planner, cpuset_count);
     }
     apply_allowances(planner);
-    grant_memory(planner);
-    return CORELANE_OK;
+    return planner_grant_memory(planner, err);
 }

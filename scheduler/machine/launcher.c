@@ -1,93 +1,65 @@
-/* What Slurm, torchrun and MPI launchers say through the environment. */
-#include <limits.h>
+/* The limits that come with being started: a rank, a Slurm allocation and `ulimit`. */
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "machine.h"
-#include "proto/error.h"
+#include "proto/process_info.h"
 
-/* -1 unless the variable is a whole number. */
-static int read_variable(const char *name) {
-    const char *text = getenv(name);
-    if (!text || !text[0])
-        return -1;
-    char *end;
-    long value = strtol(text, &end, 10);
-    return *end || value < 0 || value > INT_MAX ? -1 : (int)value;
-}
-
-/* Slurm lists the tasks of every node in one variable: "4(x2),3" stands for 4, 4, 3. */
-static int slurm_local_tasks(void) {
-    char *at = getenv("SLURM_STEP_TASKS_PER_NODE");
-    long node = read_variable("SLURM_NODEID");
-    while (at && node >= 0) {
-        long tasks = strtol(at, &at, 10);
-        long repeats = strncmp(at, "(x", 2) == 0 ? strtol(at + 2, &at, 10) : 1;
-        if (tasks < 1 || tasks > MAX_SHARES || repeats < 1)
-            return -1;
-        if (node < repeats)
-            return (int)tasks;
-        node -= repeats;
-        at = strchr(at, ',');
-        at = at ? at + 1 : NULL;
-    }
-    return -1;
-}
-
-/* torchrun is the parent of the program that started this coordinator. Its mask tells a mask that
- * all ranks inherited from one that was cut for this rank. */
-static int torchrun_cpus(void) {
-    char text[512];
-    snprintf(text, sizeof text, "/proc/%d/stat", (int)getppid());
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    const char *name_end = fgets(text, sizeof text, file) ? strrchr(text, ')') : NULL;
-    fclose(file);
-    const size_t parent_column = strlen(") S ");
-    if (!name_end || strlen(name_end) <= parent_column)
-        return 0;
-    pid_t launcher = (pid_t)strtol(name_end + parent_column, NULL, 10);
+/* 0 if it cannot be seen. */
+static int count_allowed_cpus(pid_t pid) {
     cpu_set_t sets[16];
-    if (launcher <= 0 || sched_getaffinity(launcher, sizeof sets, sets) != 0)
+    if (pid <= 0 || sched_getaffinity(pid, sizeof sets, sets) != 0)
         return 0;
     return CPU_COUNT_S(sizeof sets, sets);
 }
 
-static struct ranks read_ranks(void) {
-    /* The innermost launcher comes first: srun often starts one of the others. */
-    static const struct {
-        const char *index, *count;
-    } launchers[] = {
-        {"LOCAL_RANK", "LOCAL_WORLD_SIZE"},
-        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-        {"SLURM_LOCALID", NULL},
-    };
-    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-        int index = read_variable(launchers[i].index);
-        int count = launchers[i].count ? read_variable(launchers[i].count) : slurm_local_tasks();
-        if (index >= 0 && index < count && count > 1 && count <= MAX_SHARES)
-            return (struct ranks){index, count, launchers[i].index};
+/* The program that started this coordinator is our parent. */
+static int count_common_cpus(const struct machine *machine, enum common_cpus common) {
+    struct process_info program;
+    int count = 0;
+    switch (common) {
+    case COMMON_CPUS_OF_ALLOCATION:
+        return machine->limits.slurm_cores;
+    case COMMON_CPUS_OF_PARENT:
+        return process_info_read(getppid(), &program) ? count_allowed_cpus(program.parent) : 0;
+    case COMMON_CPUS_OF_SELF:
+        for (int i = 0; i < machine->cpu_count; i++)
+            count += machine->cpus[i].is_allowed;
+        break;
     }
-    return (struct ranks){0};
+    return count;
+}
+
+void machine_take_rank(struct machine *machine, struct rank known) {
+    struct launcher_report report = rank_find(known);
+    struct ordinal local = report.rank.local;
+    machine->ranks = (struct ranks){0};
+    if (local.count > 1)
+        machine->ranks = (struct ranks){local.index, local.count, report.local_source,
+                                        count_common_cpus(machine, report.common_cpus)};
 }
 
 void machine_read_launcher(struct machine *machine) {
-    int cores = read_variable("SLURM_CPUS_ON_NODE");
-    int64_t node_mib = read_variable("SLURM_MEM_PER_NODE");
-    int64_t cpu_mib = read_variable("SLURM_MEM_PER_CPU");
+    int cores = environment_number("SLURM_CPUS_ON_NODE");
+    int64_t node_mib = environment_number("SLURM_MEM_PER_NODE");
+    int64_t cpu_mib = environment_number("SLURM_MEM_PER_CPU");
     if (node_mib <= 0 && cpu_mib > 0 && cores > 0)
         node_mib = cpu_mib * cores;
     machine->limits.slurm_cores = cores > 0 ? cores : 0;
     machine->limits.slurm_bytes = node_mib > 0 ? (uint64_t)node_mib << 20 : 0;
+    machine_take_rank(machine, (struct rank){0});
+}
 
-    machine->ranks = read_ranks();
-    if (machine->ranks.count && getenv("TORCHELASTIC_RUN_ID"))
-        machine->ranks.launcher_cpus = torchrun_cpus();
-    else if (machine->ranks.count)
-        machine->ranks.launcher_cpus = machine->limits.slurm_cores;
+static uint64_t read_ulimit(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
+}
+
+void limits_read_ulimits(struct limits *limits) {
+    struct process_info program;
+    limits->address_bytes = read_ulimit(RLIMIT_AS);
+    limits->data_bytes = read_ulimit(RLIMIT_DATA);
+    if (limits->address_bytes && process_info_read(getppid(), &program))
+        limits->program_mapped_bytes = program.mapped_bytes;
 }

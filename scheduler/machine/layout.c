@@ -32,6 +32,9 @@ static corelane_status check_request(const struct layout_request *request, corel
     if (request->share_index < 0 || request->share_index >= max_int(request->share_count, 1))
         return fail(err, CORELANE_INVALID, "there is no share %d/%d: shares count from 0",
                     request->share_index, request->share_count);
+    TRY(check_range("local_world_size", request->rank.local.count, MAX_SHARES, err));
+    TRY(ordinal_check(request->rank.world, "rank", err));
+    TRY(ordinal_check(request->rank.local, "local rank", err));
     if (request->memory_bytes > INT64_MAX)
         return fail(err, CORELANE_INVALID, "a memory budget of %s is too large",
                     bytes_text(request->memory_bytes).text);
@@ -261,6 +264,7 @@ corelane_status layout_plan_for(const struct machine *machine, const struct layo
     if (status == CORELANE_OK)
         status = make_lanes(&planner, layout, err);
     layout->memory_bytes = planner.memory_bytes;
+    layout->has_ulimit = machine->limits.address_bytes || machine->limits.data_bytes;
     if (status == CORELANE_OK && !(layout->report = planner_report(&planner, layout)))
         status = fail_memory(err);
     json_decref(planner.warnings);
@@ -275,7 +279,10 @@ corelane_status layout_plan(const struct layout_request *request, struct layout 
     corelane_status status = machine_read_topology(&machine, request->topology, err);
     if (status == CORELANE_OK && !request->topology) {
         limits_read_cgroups(&machine.limits, "");
+        limits_read_ulimits(&machine.limits);
         machine_read_launcher(&machine);
+        if (request->rank.world.count || request->rank.local.count)
+            machine_take_rank(&machine, request->rank);
     }
     if (status == CORELANE_OK)
         status = layout_plan_for(&machine, request, layout, err);

@@ -17,6 +17,7 @@ struct layout {
     int lane_count;
     struct lane_place *lanes;
     uint64_t memory_bytes; /* the budget */
+    bool has_ulimit;       /* on each process's memory */
     json_t *report;        /* what `corelane plan --json` prints; its "warnings" lists strings */
 };
 

@@ -3,8 +3,6 @@
 
 #include "layout.h"
 
-#define MAX_SHARES 65536
-
 /* One hardware thread: what the system calls a CPU, and what a budget counts as a core. */
 struct cpu {
     int id;   /* the system's number */
@@ -25,12 +23,14 @@ struct limits {
     uint64_t cgroup_bytes;
     int slurm_cores;
     uint64_t slurm_bytes;
+    uint64_t address_bytes, data_bytes; /* `ulimit -v` and `ulimit -d` */
+    uint64_t program_mapped_bytes;      /* what the calling program has used of the first */
 };
 
 /* This program's place among those that one launcher started on this machine. */
 struct ranks {
     int index, count;   /* a count of 0 without a launcher */
-    const char *source; /* the variable that gave the index */
+    const char *source; /* what gave the index */
     int launcher_cpus;  /* how many CPUs the ranks have together, or 0 if that is unknown */
 };
 
@@ -55,6 +55,11 @@ void limits_read_cgroups(struct limits *limits, const char *root);
 
 /* Reads the Slurm allocation and the local rank from the environment. */
 void machine_read_launcher(struct machine *machine);
+/* Finds the local rank again, for a program that knows more than its environment says. */
+void machine_take_rank(struct machine *machine, struct rank known);
+
+/* Reads the ulimits, which the program, this coordinator and its workers each have. */
+void limits_read_ulimits(struct limits *limits);
 
 /* layout_plan for a machine that has been read already. */
 corelane_status layout_plan_for(const struct machine *machine, const struct layout_request *request,

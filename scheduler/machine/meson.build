@@ -2,7 +2,10 @@ hwloc = dependency('hwloc', version: '>=2.5', include_type: 'system')
 machine = declare_dependency(
   link_with: static_library(
     'machine',
-    files('cgroups.c', 'grant.c', 'launcher.c', 'layout.c', 'place.c', 'report.c', 'topology.c'),
+    files(
+      'cgroups.c', 'grant.c', 'launcher.c', 'layout.c', 'memory.c', 'place.c', 'report.c',
+      'topology.c',
+    ),
     dependencies: [proto, hwloc, jansson, libm],
   ),
   dependencies: [proto, hwloc, jansson, libm],

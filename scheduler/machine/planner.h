@@ -45,6 +45,9 @@ __attribute__((format(printf, 4, 5))) void planner_limit(struct planner *planner
 __attribute__((format(printf, 2, 3))) void planner_warn(struct planner *planner, const char *format,
                                                         ...);
 
+/* memory.c: fills the memory budget, once the share is known. */
+corelane_status planner_grant_memory(struct planner *planner, corelane_error *err);
+
 /* report.c: NULL if memory ran out. */
 json_t *planner_report(const struct planner *planner, const struct layout *layout);
 

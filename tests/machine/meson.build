@@ -4,7 +4,7 @@ machine_plans = static_library(
   c_args: '-DTOPOLOGY_FOLDER="@0@"'.format(meson.current_source_dir() / 'topologies'),
   dependencies: [machine, support],
 )
-foreach name : ['layout', 'limits', 'properties']
+foreach name : ['layout', 'limits', 'properties', 'ranks']
   program = executable(
     'test_' + name,
     'test_' + name + '.c',

@@ -7,6 +7,7 @@
 #include "plans.h"
 #include "proto/error.h"
 
+#define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 #define V2_MOUNT "30 25 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 
@@ -120,6 +121,37 @@ static void container_that_sees_only_its_own_subtree_finds_its_limits(void **sta
     machine_free(&machine);
 }
 
+static void v1_limit_of_a_hidden_ancestor_counts(void **state) {
+    (void)state;
+    const char *root = make_root("hidden", "4:memory:/job/step\n",
+                                 "32 25 0:28 /job/step /cg ro - cgroup cgroup rw,memory\n");
+    write_file(root, "cg/memory.limit_in_bytes", "9223372036854771712\n");
+    write_file(root, "cg/memory.stat",
+               "cache 4096\nhierarchical_memory_limit 4294967296\n"
+               "hierarchical_memsw_limit 8589934592\ntotal_cache 4096\n");
+    struct machine machine = machine_in(root);
+    assert_memory(&machine, REQUEST(), 2 * GIB, "cgroup");
+    machine_free(&machine);
+}
+
+static void ulimits_cap_each_ranks_budget_and_are_not_divided(void **state) {
+    (void)state;
+    struct machine machine = describe_machine("core:8 pu:1");
+    machine.memory_bytes = 64 * GIB;
+    /* A worker has 192 MiB of its own, and maps the budget three times over. */
+    machine.limits.address_bytes = 3 * GIB + 192 * MIB;
+    assert_memory(&machine, REQUEST(), GIB, "ulimit");
+    assert_memory(&machine, REQUEST(.share_count = 4), GIB, "ulimit");
+    assert_warns(&machine, REQUEST(.memory_bytes = 4 * GIB), "more than the `ulimit -v`");
+    /* The program maps it twice over. */
+    machine.limits.program_mapped_bytes = 2 * GIB + 192 * MIB;
+    assert_memory(&machine, REQUEST(), GIB / 2, "ulimit");
+    machine.limits = (struct limits){.data_bytes = GIB + 132 * MIB};
+    assert_memory(&machine, REQUEST(), GIB, "ulimit");
+    assert_memory(&machine, REQUEST(.share_count = 64), GIB / 2, "machine");
+    machine_free(&machine);
+}
+
 static void nothing_is_bound_outside_the_mask(void **state) {
     (void)state;
     struct machine machine = describe_machine("package:2 core:20 pu:1");
@@ -150,14 +182,18 @@ static void mask_of_one_cpu_is_kept_with_a_warning(void **state) {
 }
 
 /* Reads the launcher from exactly these NAME=VALUE strings. */
-static struct machine launched(const char *const *variables) {
+static void read_launcher(struct machine *machine, const char *const *variables) {
     extern char **environ;
-    struct machine machine = describe_machine("core:8 pu:1");
-    machine.memory_bytes = 64 * GIB;
     char **inherited = environ;
     environ = (char **)variables;
-    machine_read_launcher(&machine);
+    machine_read_launcher(machine);
     environ = inherited;
+}
+
+static struct machine launched(const char *const *variables) {
+    struct machine machine = describe_machine("core:8 pu:1");
+    machine.memory_bytes = 64 * GIB;
+    read_launcher(&machine, variables);
     return machine;
 }
 #define LAUNCHED(...) launched((const char *const[]){__VA_ARGS__, NULL})
@@ -179,6 +215,18 @@ static void local_ranks_get_disjoint_halves_unless_already_split(void **state) {
     assert_lanes(&second, REQUEST(), "6 7");
     machine_free(&first);
     machine_free(&second);
+}
+
+static void lightnings_ranks_divide_the_mask_that_they_inherit(void **state) {
+    (void)state;
+    struct machine machine = LAUNCHED("LOCAL_RANK=1", "NODE_RANK=0", "WORLD_SIZE=2");
+    assert_lanes(&machine, REQUEST(), "4 5 6 7");
+    assert_memory(&machine, REQUEST(), 16 * GIB, "machine");
+    allow_only(&machine, 0x0f);
+    read_launcher(&machine,
+                  (const char *const[]){"LOCAL_RANK=1", "NODE_RANK=0", "WORLD_SIZE=2", NULL});
+    assert_lanes(&machine, REQUEST(), "2 3");
+    machine_free(&machine);
 }
 
 static void ranks_bound_to_one_socket_together_take_a_count(void **state) {
@@ -221,9 +269,12 @@ int main(void) {
         cmocka_unit_test(quota_is_rounded_down_to_whole_cores_in_both_versions),
         cmocka_unit_test(tighter_ancestor_wins_and_a_quota_pins_nothing),
         cmocka_unit_test(container_that_sees_only_its_own_subtree_finds_its_limits),
+        cmocka_unit_test(v1_limit_of_a_hidden_ancestor_counts),
+        cmocka_unit_test(ulimits_cap_each_ranks_budget_and_are_not_divided),
         cmocka_unit_test(nothing_is_bound_outside_the_mask),
         cmocka_unit_test(mask_of_one_cpu_is_kept_with_a_warning),
         cmocka_unit_test(local_ranks_get_disjoint_halves_unless_already_split),
+        cmocka_unit_test(lightnings_ranks_divide_the_mask_that_they_inherit),
         cmocka_unit_test(ranks_bound_to_one_socket_together_take_a_count),
         cmocka_unit_test(slurm_allocation_limits_cores_and_memory),
         cmocka_unit_test(senseless_launcher_variables_are_ignored),

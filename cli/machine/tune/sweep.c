@@ -111,7 +111,7 @@ static void add_usage(struct usage *usage, const json_t *process) {
 static int read_usage(corelane_pool *pool, struct usage *usage) {
     json_t *status = pool_report(pool, CORELANE_REPORT_STATUS);
     if (!status)
-        return EXIT_FAILED;
+        return is_interrupted() ? EXIT_INTERRUPTED : EXIT_FAILED;
     add_usage(usage, status);
     foreach(worker, status, "workers") add_usage(usage, worker);
     json_decref(status);
@@ -165,9 +165,9 @@ static int run_turn(struct workload *workload, const json_t *layout, struct swee
     corelane_pool_options options =
         options_for(workload, json_object_get(layout, "options"), sweep.jobs);
     corelane_pool *pool = NULL;
-    corelane_error err;
-    if (corelane_pool_open(&options, &pool, &err) != CORELANE_OK)
-        return print_failure(&err);
+    int opened = pool_open_silently(&options, &pool);
+    if (opened != EXIT_DONE)
+        return opened;
     int64_t warm_jobs = FLIGHTS_PER_WORKER * (int64_t)corelane_pool_workers(pool);
     struct usage before = {0}, after = {0};
     int status = workload_attach(workload, pool);

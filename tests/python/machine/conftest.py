@@ -9,8 +9,14 @@ import sys
 import pytest
 
 INHERITED = re.compile(
-    r"(G?OMP|KMP|OMPI|MPI|SLURM|LOCAL|TORCHELASTIC)_|.*_NUM_THREADS$|CORELANE_(SOCKET|ISA)$"
+    r"(G?OMP|KMP|OMPI|MPI|PMI|SLURM|LOCAL|MASTER|TORCHELASTIC)_|.*_NUM_THREADS$"
+    r"|CORELANE_(SOCKET|ISA)$|(NODE_)?RANK$|WORLD_SIZE$"
 )
+
+
+def under(ulimit):
+    """The words before a program that run it under these options of the shell's `ulimit`."""
+    return ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh"] if ulimit else []
 
 
 class Command:
@@ -20,9 +26,9 @@ class Command:
         self.env.update(TMPDIR=str(folder), XDG_RUNTIME_DIR=str(folder))
         self.started = []
 
-    def start(self, *words, env=None, cpus=None):
+    def start(self, *words, env=None, cpus=None, ulimit=None):
         process = subprocess.Popen(
-            [self.path, *map(str, words)],
+            [*under(ulimit), self.path, *map(str, words)],
             env={**self.env, **(env or {})},
             preexec_fn=cpus and (lambda: os.sched_setaffinity(0, cpus)),
             stdout=subprocess.PIPE,
@@ -57,9 +63,8 @@ def python(command):
     """Runs a script, under the shell's `ulimit` options if any, and gives what it prints."""
 
     def run(script, ulimit=None, env=None):
-        shell = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh"] if ulimit else []
         return subprocess.check_output(
-            [*shell, sys.executable, "-W", "error", "-c", script],
+            [*under(ulimit), sys.executable, "-W", "error", "-c", script],
             env={**command.env, "OPENBLAS_NUM_THREADS": "1", **(env or {})},
             text=True,
             timeout=60,

@@ -35,6 +35,11 @@ def test_a_wide_worker_multiplies_and_solves_rightly(threading, monkeypatch, rng
             np.testing.assert_allclose(pool.submit("solve", a, a @ b).result(), b, atol=1e-9)
 
 
+def test_a_build_that_waits_for_memory_as_it_loads_is_stopped_and_named(command):
+    command("ops", env=using("openmp"), ulimit="-v 102400", status=1)
+    assert "leaves its BLAS library no room" in command.messages
+
+
 def test_doctor_notes_the_openmp_build_and_its_runtime(command):
     record = command.json("doctor", env=using("openmp"))
     assert "openmp_blas" in names(record, "note")
