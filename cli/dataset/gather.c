@@ -141,6 +141,19 @@ static bool add_operand(struct gather *gather, const char *path) {
     return is_folder ? add_folder(gather, path) : add_lone_file(gather, text_copy(path), 0);
 }
 
+/* A line that names no file as it stands may be a comment, or have blanks around its path. */
+static char *tidy_line(char *line) {
+    if (access(line, F_OK) == 0)
+        return line;
+    line += strspn(line, " \t");
+    size_t length = *line == '#' ? 0 : strlen(line);
+    while (length > 0 && strchr(" \t", line[length - 1]))
+        length--;
+    line[length] = '\0';
+    turn_backslashes(line, 0);
+    return line;
+}
+
 /* Each line is an operand. With zero bytes between them instead, names may hold anything. */
 static bool add_listed(struct gather *gather, const char *list) {
     size_t bytes, line = 1, count = 0;
@@ -157,10 +170,9 @@ static bool add_listed(struct gather *gather, const char *list) {
         size_t length = strcspn(path, separators);
         next += length + (strncmp(path + length, "\r\n", 2) == 0 ? 2 : 1);
         path[length] = '\0';
-        if (!path[strspn(path, " \t")] || (*path == '#' && access(path, F_OK) != 0))
+        if (!*(path = tidy_line(path)))
             continue;
         count++;
-        turn_backslashes(path, 0);
         if (!(is_valid = add_operand(gather, path))) {
             corelane_error cause = gather->err;
             error_format(&gather->err, "%s:%zu: %s", list, line, cause.message);

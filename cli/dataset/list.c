@@ -181,8 +181,8 @@ static json_t *read_values(const struct manifest *manifest, const char *text, co
     do {
         json_array_append_new(values, value = read_value(manifest, text, &next, err));
     } while (value && *next);
-    bool is_list =
-        json_array_size(values) > 1 || !strcasecmp(path_suffix(manifest->name), ".jsonl");
+    bool is_list = json_array_size(values) > 1 ||
+                   (json_is_object(value) && !strcasecmp(path_suffix(manifest->name), ".jsonl"));
     if (value && is_list && json_is_array(json_array_get(values, 0))) {
         error_format(err, "%s holds several lists; join them into one", manifest->name);
         value = NULL;

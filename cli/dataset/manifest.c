@@ -70,9 +70,10 @@ bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t c
     char first = start[strspn(start, " \t\r\n")];
     size_t before = manifest->dataset->sample_count;
     bool is_valid;
-    if (first == '[' || first == '{' || strcasecmp(path_suffix(manifest->name), ".json") == 0)
+    if (first == '[' || first == '{' ||
+        (first && strncasecmp(path_suffix(manifest->name), ".json", 5) == 0))
         is_valid = list_parse(manifest, start, err);
-    else if (manifest->section)
+    else if (first && manifest->section)
         is_valid = refuse(err, "%s is a table, and only JSON has sections", manifest->name);
     else
         is_valid = table_parse(manifest, start, err);

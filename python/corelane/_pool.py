@@ -29,6 +29,7 @@ from ._values import (
     count_or_default,
     path_bytes,
     plain_params,
+    quoted,
     wait_seconds,
     whole,
 )
@@ -73,7 +74,7 @@ class Pool:
         if cpus == "":
             raise InvalidError("cpus is empty")
         if share is not None and not (isinstance(share, tuple | list) and len(share) == 2):
-            raise InvalidError(f"share must be a pair (index, count), not {share!r}")
+            raise InvalidError(f"share must be a pair (index, count), not {quoted(share)}")
         if isinstance(plugins, PATH_TYPES):
             plugins = [plugins]
         self._handle = _native.Pool(
@@ -309,7 +310,7 @@ def _sample_for(
     work: object, inputs: tuple[Any, ...], params: dict[str, Any]
 ) -> tuple[Mapping[str, Any], Form]:
     if not isinstance(work, Pipeline):
-        raise InvalidError(f"submit takes an operation's name or a Pipeline, not {work!r}")
+        raise InvalidError(f"submit takes an operation's name or a Pipeline, not {quoted(work)}")
     if params:
         raise InvalidError(f"{next(iter(params))} is not an option; a step holds its parameters")
     if len(inputs) != 1:

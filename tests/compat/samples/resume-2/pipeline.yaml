@@ -1,0 +1,1 @@
+- zoom: {zoom: 2, mode: nearest, keep_size: false}
