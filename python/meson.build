@@ -23,7 +23,7 @@ endif
 
 native_sources = files(
   'src/arguments.c',
-  'src/job.c',
+  'src/fork.c', 'src/job.c',
   'src/loader.c',
   'src/module.c',
   'src/pipeline.c',

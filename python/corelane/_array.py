@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,13 @@ DTYPES: dict[int, np.dtype[Any]] = {
 DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 Affine = npt.NDArray[np.float64]
+
+# A forked child shares these arrays' memory, so it is not reused until that child is gone.
+os.register_at_fork(
+    before=_native.fork_before,
+    after_in_parent=_native.fork_after_in_parent,
+    after_in_child=_native.fork_after_in_child,
+)
 
 
 def _address(array: npt.NDArray[Any]) -> int:

@@ -105,7 +105,8 @@ static PyObject *job_wait(struct job_object *self, PyObject *timeout) {
     double seconds = PyFloat_AsDouble(timeout);
     corelane_status status;
     corelane_error err;
-    if (PyErr_Occurred() || !wait_interruptibly(job_wait_slice, self->job, seconds, &status, &err))
+    if (PyErr_Occurred() || !wait_interruptibly(state_of((PyObject *)self), job_wait_slice,
+                                                self->job, seconds, &status, &err))
         return NULL;
     if (status == CORELANE_OK || status == CORELANE_AGAIN)
         return Py_NewRef(status == CORELANE_OK ? Py_None : Py_False);

@@ -166,6 +166,7 @@ static PyObject *loader_next(struct loader_object *self, PyObject *args) {
     corelane_loader *loader = self->loader;
     corelane_batch *batch;
     corelane_error err;
+    children_review(state_of((PyObject *)self));
     self->calls++;
     PyThreadState *thread = PyEval_SaveThread();
     corelane_status status = corelane_loader_next(loader, timeout_ms, &batch, &err);

@@ -45,12 +45,13 @@ static double now_ms(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-bool wait_interruptibly(wait_fn *wait, void *context, double seconds, corelane_status *status,
-                        corelane_error *err) {
+bool wait_interruptibly(struct module_state *state, wait_fn *wait, void *context, double seconds,
+                        corelane_status *status, corelane_error *err) {
     double left_ms = seconds < 0 ? INFINITY : seconds * 1e3;
     double deadline_ms = now_ms() + left_ms;
     for (;;) {
         int slice_ms = left_ms < WAIT_SLICE_MS ? (int)ceil(left_ms) : WAIT_SLICE_MS;
+        children_review(state);
         PyThreadState *thread = PyEval_SaveThread();
         *status = wait(context, slice_ms, err);
         PyEval_RestoreThread(thread);
@@ -93,6 +94,9 @@ static int module_exec(PyObject *module) {
 static PyMethodDef module_functions[] = {
     {"borrow", tensor_borrow, METH_VARARGS, NULL},
     {"file", tensor_file, METH_VARARGS, NULL},
+    {"fork_after_in_child", fork_after_in_child, METH_NOARGS, NULL},
+    {"fork_after_in_parent", fork_after_in_parent, METH_NOARGS, NULL},
+    {"fork_before", fork_before, METH_NOARGS, NULL},
     {"plan", pool_plan, METH_VARARGS, NULL},
     {"rank", pool_rank, METH_O, NULL},
     {NULL},

@@ -18,7 +18,8 @@
 struct module_state {
     PyTypeObject *pool_type, *tensor_type, *job_type, *pipeline_type, *loader_type, *batch_type;
     void *regions; /* a search tree of the tensors whose memory Python can see, by address */
-    uint64_t pools_opened;
+    uint64_t pools_opened, forks;
+    struct child *children; /* forked, and not known to be gone */
 };
 
 struct pool_object {
@@ -37,7 +38,9 @@ struct tensor_object {
     uint64_t pool_id; /* of the pool that holds its memory, or 0 */
     Py_buffer source; /* what it borrows; `obj` is NULL if nothing */
     char *begin, *end;
-    bool is_listed; /* in `regions` */
+    bool is_listed;        /* in `regions` */
+    bool is_lent;          /* Python has seen its memory */
+    uint64_t forks_before; /* that were over when it was made */
 };
 
 struct job_object {
@@ -71,8 +74,8 @@ PyObject *text_take(char *text);
  * when it gave an answer or `seconds` (negative for ever) ran out, which `status` tells apart.
  * False when a handler raised. */
 typedef corelane_status wait_fn(void *context, int timeout_ms, corelane_error *err);
-bool wait_interruptibly(wait_fn *wait, void *context, double seconds, corelane_status *status,
-                        corelane_error *err);
+bool wait_interruptibly(struct module_state *state, wait_fn *wait, void *context, double seconds,
+                        corelane_status *status, corelane_error *err);
 
 /* ---- arguments.c ---- */
 
@@ -93,6 +96,19 @@ bool tensors_from(struct arena *arena, struct module_state *state, PyObject *lis
 /* From a dict of Tensors, whose keys are str or None. */
 bool named_from(struct arena *arena, struct module_state *state, PyObject *dict,
                 corelane_named **named, size_t *count);
+
+/* ---- fork.c ---- */
+
+/* For a tensor that Python drops: keeps its memory for the forked children that can see it. */
+void children_hold(struct module_state *state, const struct tensor_object *tensor);
+/* Releases what was kept for children that are gone. Whatever may wait for memory calls this first,
+ * and again between its waits. */
+void children_review(struct module_state *state);
+
+/* For os.register_at_fork. */
+PyObject *fork_before(PyObject *module, PyObject *args);
+PyObject *fork_after_in_parent(PyObject *module, PyObject *args);
+PyObject *fork_after_in_child(PyObject *module, PyObject *args);
 
 /* ---- pool.c, tensor.c, job.c ---- */
 

@@ -8,6 +8,7 @@ corelane_pool *pool_enter(struct pool_object *self) {
         raise_status(CORELANE_CLOSED, "the pool is closed");
         return NULL;
     }
+    children_review(state_of((PyObject *)self));
     self->calls++;
     return self->pool;
 }
@@ -30,6 +31,7 @@ void pool_leave(struct pool_object *self) {
 static bool pool_interrupt(void *context) {
     struct pool_object *self = context;
     PyGILState_STATE gil = PyGILState_Ensure();
+    children_review(state_of(context));
     self->handling_calls++;
     bool is_over = PyErr_Occurred() || PyErr_CheckSignals() < 0 || !self->pool;
     self->handling_calls--;
@@ -122,6 +124,7 @@ static void pool_end(struct pool_object *self) {
     if (!pool)
         return;
     self->pool = NULL;
+    children_review(state_of((PyObject *)self));
     if (self->handling_calls > 0 && self->calls > 0) {
         self->abandoned = pool;
         return;

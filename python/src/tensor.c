@@ -28,6 +28,7 @@ PyObject *tensor_object_new(struct module_state *state, corelane_tensor *tensor,
     }
     self->tensor = tensor;
     self->pool_id = pool_id;
+    self->forks_before = state->forks;
     return (PyObject *)self;
 }
 
@@ -35,6 +36,8 @@ static void tensor_dealloc(PyObject *object) {
     struct tensor_object *self = (struct tensor_object *)object;
     if (self->is_listed)
         tdelete(self, &state_of(object)->regions, region_compare);
+    if (self->is_lent && self->pool_id)
+        children_hold(state_of(object), self);
     corelane_tensor_release(self->tensor);
     if (self->source.obj)
         PyBuffer_Release(&self->source);
@@ -56,6 +59,7 @@ static int tensor_get_buffer(PyObject *object, Py_buffer *buffer, int flags) {
         struct tensor_object **entry = tsearch(self, &state_of(object)->regions, region_compare);
         self->is_listed = entry && *entry == self;
     }
+    self->is_lent = true;
     return PyBuffer_FillInfo(buffer, object, view->data, bytes, 0, flags);
 }
 

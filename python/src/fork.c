@@ -1,0 +1,119 @@
+/* Keeps shared memory from being reused while a forked child can still see it.
+ *
+ * A child shares the pool's pages instead of getting a copy. So an array that existed at a fork is
+ * not released when the parent drops it, but handed to that child's record, until the child is
+ * gone.
+ *
+ * To know when that is, each child inherits a writable mapping of an empty memfd. The kernel
+ * refuses to seal a memfd against writes while such a mapping exists, and it exists until the child
+ * and its own children have exited or called exec, whatever descriptors they close. */
+#include "native.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define STILL_FORKING UINT64_MAX
+
+struct child {
+    struct child *next;
+    uint64_t number; /* of the fork, from 1. It sees the tensors that were made before that ended */
+    pthread_t forker;
+    int witness;   /* the memfd, or -1 if there is none: then the child is never known to be gone */
+    void *mapping; /* of that, until the fork is over */
+    struct held {
+        struct held *next;
+        corelane_tensor *tensor;
+    } * held;
+};
+
+static bool is_gone(const struct child *child) {
+    return child->number != STILL_FORKING && child->witness >= 0 &&
+           fcntl(child->witness, F_ADD_SEALS, F_SEAL_WRITE) == 0;
+}
+
+static void forget(struct child **link) {
+    struct child *child = *link;
+    *link = child->next;
+    for (struct held *held; (held = child->held); free(held)) {
+        child->held = held->next;
+        corelane_tensor_release(held->tensor);
+    }
+    if (child->witness >= 0)
+        close(child->witness);
+    free(child);
+}
+
+static void forget_gone(struct module_state *state, bool only_if_holding) {
+    for (struct child **link = &state->children; *link;) {
+        if (((*link)->held || !only_if_holding) && is_gone(*link))
+            forget(link);
+        else
+            link = &(*link)->next;
+    }
+}
+
+void children_review(struct module_state *state) {
+    forget_gone(state, true);
+}
+
+void children_hold(struct module_state *state, const struct tensor_object *tensor) {
+    for (struct child **link = &state->children, *child; (child = *link);) {
+        bool can_see = child->number > tensor->forks_before;
+        if (can_see && is_gone(child)) {
+            forget(link);
+            continue;
+        }
+        link = &child->next;
+        if (!can_see)
+            continue;
+        /* Without memory for the record, the tensor stays for good. */
+        corelane_tensor_retain(tensor->tensor);
+        struct held *held = malloc(sizeof *held);
+        if (held) {
+            *held = (struct held){child->held, tensor->tensor};
+            child->held = held;
+        }
+    }
+}
+
+PyObject *fork_before(PyObject *module, PyObject *Py_UNUSED(args)) {
+    struct module_state *state = PyModule_GetState(module);
+    forget_gone(state, false);
+    if (state->pools_opened == 0)
+        return Py_NewRef(Py_None);
+    struct child *child = malloc(sizeof *child);
+    if (!child)
+        return PyErr_NoMemory();
+    *child = (struct child){state->children, STILL_FORKING, pthread_self(),
+                            memfd_create("corelane-fork", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    state->children = child;
+    child->mapping = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, child->witness, 0);
+    if (child->mapping == MAP_FAILED && child->witness >= 0) {
+        close(child->witness);
+        child->witness = -1;
+    }
+    return Py_NewRef(Py_None);
+}
+
+PyObject *fork_after_in_parent(PyObject *module, PyObject *Py_UNUSED(args)) {
+    struct module_state *state = PyModule_GetState(module);
+    for (struct child *child = state->children; child; child = child->next) {
+        if (child->number != STILL_FORKING || !pthread_equal(child->forker, pthread_self()))
+            continue;
+        child->number = ++state->forks;
+        if (child->mapping != MAP_FAILED)
+            munmap(child->mapping, 1);
+    }
+    return Py_NewRef(Py_None);
+}
+
+/* The parent's children are not this process's. The mapping stays, and releases here do nothing. */
+PyObject *fork_after_in_child(PyObject *module, PyObject *Py_UNUSED(args)) {
+    struct module_state *state = PyModule_GetState(module);
+    while (state->children)
+        forget(&state->children);
+    return Py_NewRef(Py_None);
+}
