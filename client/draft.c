@@ -198,7 +198,8 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
                                          .dependencies = ids,
                                          .dependency_count = draft->dependency_count,
                                          .kept_count = job->kept_count,
-                                         .task = writer_span(&pool->task)}};
+                                         .task = writer_span(&pool->task),
+                                         .is_cache_entry = draft->is_cache_entry}};
     return send_job(pool, &message, job, !draft->is_urgent, err);
 }
 

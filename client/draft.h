@@ -13,6 +13,7 @@ struct job_draft {
     const char *title; /* for the trace; default: the first input's path */
     void *context;
     bool is_listed;                           /* for corelane_pool_next */
+    bool is_cache_entry;                      /* the coordinator may take its block back */
     bool may_fail_busy, is_urgent;            /* by default it blocks, and may linger */
     corelane_job *dependencies[2 * MAX_KEYS]; /* those that hold destinations come first */
 };

@@ -110,6 +110,7 @@ static corelane_status take_done(corelane_pool *pool, const struct done *done,
     struct message ask = {MESSAGE_ASK_SEGMENT, .segment.segment = done->block.segment};
     if (done->block.bytes > 0 && !mappings_has(&pool->mappings, done->block.segment))
         TRY(message_queue(&pool->channel, &ask, -1, err));
+    pool->room_bytes = done->room_bytes;
     return job_take_done(pool, done, err);
 }
 
@@ -117,7 +118,8 @@ static corelane_status take_segment(corelane_pool *pool, struct segment_notice n
                                     corelane_error *err) {
     int descriptor = channel_take_descriptor(&pool->channel);
     if (!mappings_has(&pool->mappings, notice.segment))
-        return mappings_add(&pool->mappings, notice.segment, notice.bytes, descriptor, err);
+        return mappings_add(&pool->mappings, notice.segment, notice.bytes, notice.ranges,
+                            descriptor, err);
     /* Several jobs have asked for it. */
     if (descriptor >= 0)
         close(descriptor);
@@ -134,6 +136,13 @@ static corelane_status take_message(corelane_pool *pool, const struct message *m
         return take_segment(pool, message->segment, err);
     if (message->type == MESSAGE_STALLED) {
         pool->stall_number = message->stall.number;
+        leases_revoke(pool, message->stall.wanted_bytes);
+    } else if (message->type == MESSAGE_RECLAIMED) {
+        job_take_reclaimed(pool, message->id);
+    } else if (message->type == MESSAGE_UNMAP) {
+        mappings_cut(&pool->mappings, message->block);
+    } else if (message->type == MESSAGE_DROP_SEGMENT) {
+        mappings_drop(&pool->mappings, message->segment.segment);
     } else if (message->type == MESSAGE_WARNING) {
         pool_add_warning(pool, message->text);
     } else if (message->type == MESSAGE_STATUS) {
@@ -159,12 +168,15 @@ static bool read_for_all(corelane_pool *pool, int timeout_ms) {
     pthread_mutex_lock(&pool->mutex);
     pool->has_reader = false;
     bool has_read = status == CORELANE_OK;
+    uint64_t revocations = pool->revocations;
     struct message message;
     while (status == CORELANE_OK && pool->end.status == CORELANE_OK)
         if ((status = message_next(&pool->channel, &pool->zone, &message, &why)) == CORELANE_OK)
             status = take_message(pool, &message, &why);
     if (status != CORELANE_OK && status != CORELANE_AGAIN)
         lose_coordinator(pool, &why);
+    if (pool->revocations != revocations)
+        flush(pool);
     pthread_cond_broadcast(&pool->news);
     return has_read;
 }
@@ -177,9 +189,15 @@ static void follow(corelane_pool *pool, uint64_t deadline_ns) {
         pthread_cond_timedwait(&pool->news, &pool->mutex, &deadline);
 }
 
-static void answer_stall(corelane_pool *pool, const struct wait *wait) {
-    struct message stuck = {MESSAGE_STUCK, .stall = {pool->stall_number, wait->job_id}};
-    if (pool->stall_number && pool_send(pool, &stuck, false, NULL) == CORELANE_OK)
+/* A caller that only polls must not have its job fail, and that cannot happen while there is work
+ * ahead to give up. So it answers then, or else that work could hold its job up for ever. */
+static void answer_stall(corelane_pool *pool, const struct wait *wait, bool is_waiting) {
+    bool has_work_ahead = pool->leases.offered_count > 0;
+    if (!pool->stall_number || wait->job_id == WAIT_FOR_NO_JOB || !(is_waiting || has_work_ahead))
+        return;
+    struct stall answer = {pool->stall_number, wait->job_id, has_work_ahead};
+    if (pool_send(pool, &(struct message){MESSAGE_STUCK, .stall = answer}, false, NULL) ==
+        CORELANE_OK)
         pool->stall_number = 0;
 }
 
@@ -193,8 +211,7 @@ static int ms_until(uint64_t deadline_ns) {
 static corelane_status wait_until(corelane_pool *pool, const struct wait *wait, bool is_waiting,
                                   uint64_t deadline_ns, corelane_error *err) {
     for (bool may_have_more = true; !wait->is_over(pool, wait->context);) {
-        if (is_waiting)
-            answer_stall(pool, wait);
+        answer_stall(pool, wait, is_waiting);
         flush(pool);
         if (pool->end.status != CORELANE_OK)
             return wait->is_over(pool, wait->context) ? CORELANE_OK : pool_check_open(pool, err);
@@ -229,5 +246,5 @@ static bool is_never_over(const corelane_pool *pool, const void *unused) {
 }
 
 void pool_take_news(corelane_pool *pool) {
-    pool_wait(pool, &(struct wait){is_never_over}, 0, NULL);
+    pool_wait(pool, &(struct wait){is_never_over, .job_id = WAIT_FOR_NO_JOB}, 0, NULL);
 }

@@ -2,8 +2,6 @@
 #include "client/job.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "client/options.h"
 #include "proto/view.h"
@@ -18,16 +16,29 @@ static void unlist(corelane_job *job) {
     pool_update_signal(job->pool);
 }
 
+static void forget_block(corelane_job *job) {
+    if (job->block_data)
+        mappings_close_windows(&job->pool->mappings, job->block_data);
+    job->block_data = NULL;
+}
+
 static void free_if_over(corelane_job *job) {
     if (job->references > 0 || !job->has_ended)
         return;
     table_remove(&job->pool->jobs, &job->entry);
     job->pool->references--;
-    if (job->block_data)
-        mappings_close_windows(&job->pool->mappings, job->block_data);
+    forget_block(job);
     free(job->title);
     free(job->storage);
     free(job);
+}
+
+/* Sends RELEASE or CANCEL. A pool that cannot would keep the job's memory for ever. */
+static void tell(corelane_job *job, enum message_type type, bool may_linger) {
+    corelane_error why;
+    if (!job->is_revoked &&
+        pool_send(job->pool, &(struct message){type, .id = job->entry.id}, may_linger, &why))
+        pool_end(job->pool, why.status, &why);
 }
 
 static void drop_reference(corelane_job *job) {
@@ -36,11 +47,8 @@ static void drop_reference(corelane_job *job) {
     /* Nobody gains from hearing at once of a job that holds no memory. If it was the last to keep
      * a destination's block, the release of that follows, and sends both. */
     bool may_linger = job->has_ended && job->block.bytes == 0;
-    corelane_pool *pool = job->pool;
-    corelane_error why;
     job->references++; /* sending may end every job, which must not free this one */
-    if (pool_send(pool, &(struct message){MESSAGE_RELEASE, .id = job->entry.id}, may_linger, &why))
-        pool_end(pool, why.status, &why);
+    tell(job, MESSAGE_RELEASE, may_linger);
     for (uint32_t i = 0; i < job->kept_count; i++)
         drop_reference(job->kept[i]);
     job->references--;
@@ -67,8 +75,8 @@ static void keep_stats(corelane_job *job, const struct done *done) {
     }
     stats->attempts = done->attempts;
     stats->parts = (uint32_t)done->part_count;
-    stats->output_bytes = job->results.block_bytes;
-    stats->scratch_bytes = job->results.scratch_bytes;
+    stats->output_bytes = job->results.block_bytes ?: done->needs.block_bytes;
+    stats->scratch_bytes = job->results.scratch_bytes ?: done->needs.scratch_bytes;
     if (done->part_count == 0)
         return;
     stats->worker = (int32_t)done->parts[0].lane;
@@ -82,6 +90,8 @@ corelane_status job_take_done(corelane_pool *pool, const struct done *done, core
         return fail(err, CORELANE_INVALID, "the coordinator ended a job that was not running");
     struct outcome outcome = done->outcome;
     corelane_error failure;
+    if (job->is_revoked)
+        outcome = (struct outcome){CORELANE_CANCELLED, "its memory was needed for another job"};
     if (outcome.status == CORELANE_OK && job_keep_results(job, done, &failure) != CORELANE_OK)
         outcome = (struct outcome){failure.status, failure.message};
     if (outcome.status != CORELANE_OK)
@@ -93,6 +103,24 @@ corelane_status job_take_done(corelane_pool *pool, const struct done *done, core
     }
     mark_ended(job, outcome.status);
     return CORELANE_OK;
+}
+
+/* The job may have been released while the message was on its way. */
+void job_take_reclaimed(corelane_pool *pool, uint64_t id) {
+    corelane_job *job = (corelane_job *)table_find(&pool->jobs, id);
+    if (!job)
+        return;
+    forget_block(job);
+    job->is_reclaimed = true;
+    pool->reclaims++;
+}
+
+void job_revoke(corelane_job *job) {
+    if (!job->has_ended)
+        tell(job, MESSAGE_CANCEL, true);
+    tell(job, MESSAGE_RELEASE, true);
+    forget_block(job);
+    job->is_revoked = true;
 }
 
 static void end_unfinished(struct table_entry *entry, void *status) {
@@ -120,14 +148,10 @@ static int compare_blocks(const void *left, const void *right) {
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static void discard_between(const struct mapping *mapping, uint64_t begin, uint64_t end) {
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    begin = round_up(begin, page);
-    end -= end % page;
-    if (begin < end && mapping->base)
-        madvise(mapping->base + begin, end - begin, MADV_REMOVE);
-    else if (begin < end && mapping->bytes)
-        segment_discard(mapping->descriptor, (struct block){.offset = begin, .bytes = end - begin});
+static void discard_between(const corelane_pool *pool, uint32_t segment, uint64_t begin,
+                            uint64_t end) {
+    if (begin < end)
+        mappings_discard(&pool->mappings, (struct block){segment, begin, end - begin});
 }
 
 void jobs_keep_only_their_pages(corelane_pool *pool) {
@@ -138,13 +162,16 @@ void jobs_keep_only_their_pages(corelane_pool *pool) {
     if (count > 0)
         qsort(blocks, count, sizeof *blocks, compare_blocks);
     for (uint32_t segment = 0; segment < pool->mappings.count && !list.failed; segment++) {
-        const struct mapping *mapping = &pool->mappings.segments[segment];
-        uint64_t kept_end = 0;
-        for (; next < count && blocks[next].segment == segment; next++) {
-            discard_between(mapping, kept_end, blocks[next].offset);
-            kept_end = blocks[next].offset + blocks[next].bytes;
+        const struct ranges *ranges = &pool->mappings.segments[segment].ranges;
+        for (size_t i = 0; i < ranges->count; i++) {
+            uint64_t kept_end = ranges->items[i].offset, end = kept_end + ranges->items[i].bytes;
+            for (; next < count && blocks[next].segment == segment && blocks[next].offset < end;
+                 next++) {
+                discard_between(pool, segment, kept_end, blocks[next].offset);
+                kept_end = blocks[next].offset + blocks[next].bytes;
+            }
+            discard_between(pool, segment, kept_end, end);
         }
-        discard_between(mapping, kept_end, mapping->bytes);
     }
     writer_free(&list);
 }
@@ -165,6 +192,14 @@ corelane_status job_outcome(corelane_job *job, corelane_error *err) {
     corelane_status status = read_outcome(job, err);
     pool_unlock(job->pool);
     return status;
+}
+
+bool job_is_reclaimed(corelane_job *job) {
+    if (pool_lock(job->pool, NULL) != CORELANE_OK)
+        return false;
+    bool is_reclaimed = job->is_reclaimed;
+    pool_unlock(job->pool);
+    return is_reclaimed;
 }
 
 struct job_set {
@@ -259,7 +294,7 @@ void corelane_job_cancel(corelane_job *job) {
     if (!job || pool_lock(job->pool, NULL) != CORELANE_OK)
         return;
     if (!job->has_ended)
-        pool_send(job->pool, &(struct message){MESSAGE_CANCEL, .id = job->entry.id}, false, NULL);
+        tell(job, MESSAGE_CANCEL, false);
     pool_unlock(job->pool);
 }
 

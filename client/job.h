@@ -9,8 +9,10 @@ struct corelane_job {
     corelane_pool *pool;
     uint32_t references; /* at 0 it is released, and it is freed once it has also ended */
     bool has_ended;
-    bool is_listed; /* for corelane_pool_next */
-    bool is_block;  /* a bare request for memory */
+    bool is_listed;    /* for corelane_pool_next */
+    bool is_block;     /* a bare request for memory */
+    bool is_revoked;   /* the coordinator has been told to release it, though it has references */
+    bool is_reclaimed; /* a cache entry whose block the coordinator has taken back */
     TAILQ_ENTRY(corelane_job) link;
     void *context;
     uint64_t signature;
@@ -30,6 +32,10 @@ struct corelane_job {
 /* ---- The caller holds the pool's mutex. ---- */
 
 corelane_status job_take_done(corelane_pool *pool, const struct done *done, corelane_error *err);
+void job_take_reclaimed(corelane_pool *pool, uint64_t id);
+/* Cancels the job and releases its memory. After that its handle can only be waited for or let go.
+ */
+void job_revoke(corelane_job *job);
 void jobs_end_all(corelane_pool *pool, corelane_status status);
 /* For a closed pool: gives back all shared memory but the blocks that are still held. */
 void jobs_keep_only_their_pages(corelane_pool *pool);
@@ -47,9 +53,16 @@ corelane_status job_wait(corelane_job *job, int timeout_ms, corelane_error *err)
 /* How the job ended, or CORELANE_AGAIN, as of the last wait on its pool. */
 corelane_status job_outcome(corelane_job *job, corelane_error *err);
 
+bool job_is_reclaimed(corelane_job *job);
+
 /* Takes in what the coordinator has said, and waits until one of the jobs, if any, has ended. */
 corelane_status jobs_wait(corelane_pool *pool, corelane_job *const *jobs, size_t count,
                           int timeout_ms, corelane_error *err);
+
+/* Of a job that is known to have ended: it needs more than the whole budget. */
+static inline bool job_can_never_fit(const corelane_job *job) {
+    return job->stats.output_bytes + job->stats.scratch_bytes > pool_budget_bytes(job->pool);
+}
 
 /* ---- Of a job that is known to have ended well, and so no longer changes. ---- */
 
@@ -60,6 +73,13 @@ static inline const struct manifest *job_results(const corelane_job *job) {
 static inline void *job_block_data(const corelane_job *job) {
     return job->block_data;
 }
+
+/* The outputs' size, which is in whole pages unless they travel in the job's frames. */
+uint64_t results_bytes(const struct manifest *results);
+
+/* About how much memory the library and the coordinator use, outside the budget, to keep track of a
+ * job with these results. */
+uint64_t job_record_bytes(const struct manifest *results);
 
 /* The job itself or one that it keeps, whichever has `address` in its block; else NULL. */
 corelane_job *job_find_holder(corelane_job *job, const void *address);

@@ -1,7 +1,7 @@
 client_sources = files(
   'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'exchange.c', 'file.c', 'gather.c', 'job.c',
-  'launch.c', 'library.c', 'params.c', 'pipeline.c', 'pool.c', 'profile.c', 'results.c', 'submit.c',
-  'tensor.c', 'trace.c', 'typing.c', 'yaml.c',
+  'launch.c', 'lease.c', 'library.c', 'params.c', 'pipeline.c', 'pool.c', 'profile.c', 'results.c',
+  'submit.c', 'tensor.c', 'trace.c', 'typing.c', 'yaml.c',
   'loader/batch.c', 'loader/cache.c', 'loader/folder.c', 'loader/items.c', 'loader/loader.c',
   'loader/order.c', 'loader/prefetch.c', 'loader/programs.c', 'loader/state.c', 'loader/tally.c',
   'loader/widen.c',

@@ -6,6 +6,7 @@
 
 #include "client/counters.h"
 #include "client/launch.h"
+#include "client/lease.h"
 #include "client/trace.h"
 #include "corelane.h"
 #include "proto/message.h"
@@ -35,6 +36,11 @@ struct corelane_pool {
     uint64_t budget_bytes, kept_bytes;
     uint64_t statuses_asked, statuses_heard;
     uint64_t stall_number; /* that has not been answered, or 0 */
+    struct leases leases;
+    /* These three may be read without the mutex. */
+    _Atomic uint64_t room_bytes;  /* free in the budget when a job last ended */
+    _Atomic uint64_t reclaims;    /* cache entries that the coordinator has taken back */
+    _Atomic uint64_t revocations; /* of leases */
 
     struct table jobs;
     uint64_t last_id, unfinished;

@@ -79,6 +79,21 @@ corelane_status job_keep_results(corelane_job *job, const struct done *done, cor
     return CORELANE_OK;
 }
 
+uint64_t results_bytes(const struct manifest *results) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < results->output_count; i++)
+        bytes += (uint64_t)view_bytes(&results->outputs[i].view);
+    return bytes > INLINE_MAX_BYTES ? round_up(bytes, BLOCK_PAGE_BYTES) : bytes;
+}
+
+uint64_t job_record_bytes(const struct manifest *results) {
+    struct shelf shelf = {0};
+    struct manifest sized;
+    shelve_manifest(&shelf, results, &sized);
+    /* The coordinator's record is about as large as ours. */
+    return 2 * (sizeof(corelane_job) + shelf.bytes);
+}
+
 corelane_job *job_find_holder(corelane_job *job, const void *address) {
     for (uint32_t i = 0; i <= job->kept_count; i++) {
         corelane_job *holder = i < job->kept_count ? job->kept[i] : job;

@@ -5,6 +5,7 @@
 
 #define MAX_CPUS 65536
 #define MAX_WARNINGS 64
+#define MAX_RANGES (1 << 20)
 
 static void outcome_fields(struct codec *codec, struct outcome *outcome) {
     codec_enum(codec, &outcome->status, CORELANE_SYSTEM);
@@ -26,6 +27,18 @@ static void block_fields(struct codec *codec, struct block *block) {
 static void ordinal_fields(struct codec *codec, struct ordinal *ordinal) {
     codec_i32(codec, &ordinal->index);
     codec_i32(codec, &ordinal->count);
+}
+
+static void needs_fields(struct codec *codec, struct needs *needs) {
+    codec_u64(codec, &needs->block_bytes);
+    codec_u64(codec, &needs->scratch_bytes);
+    codec_u32(codec, &needs->parts);
+}
+
+static void range_fields(struct codec *codec, void *record) {
+    struct range *range = record;
+    size_field(codec, &range->offset);
+    size_field(codec, &range->bytes);
 }
 
 static void layout_fields(struct codec *codec, void *record) {
@@ -76,6 +89,7 @@ static void submit_fields(struct codec *codec, struct submit *submit) {
     codec_require(codec, submit->kept_count <= submit->dependency_count);
     codec_span(codec, &submit->task);
     codec_bool(codec, &submit->is_in_burst);
+    codec_bool(codec, &submit->is_cache_entry);
 }
 
 static void part_time_fields(struct codec *codec, void *record) {
@@ -93,6 +107,8 @@ static void done_fields(struct codec *codec, struct done *done) {
     codec_u64(codec, &done->received_ns);
     codec_u32(codec, &done->attempts);
     codec_records(codec, &done->parts, &done->part_count, MAX_WORKERS, part_time_fields);
+    size_field(codec, &done->room_bytes);
+    needs_fields(codec, &done->needs);
 }
 
 static void setup_fields(struct codec *codec, struct setup *setup) {
@@ -136,9 +152,7 @@ static void dispatch_fields(struct codec *codec, struct dispatch *dispatch) {
 static void result_fields(struct codec *codec, struct result *result) {
     codec_u64(codec, &result->token);
     outcome_fields(codec, &result->outcome);
-    codec_u64(codec, &result->needs.block_bytes);
-    codec_u64(codec, &result->needs.scratch_bytes);
-    codec_u32(codec, &result->needs.parts);
+    needs_fields(codec, &result->needs);
     size_field(codec, &result->used_block_bytes);
     codec_u64(codec, &result->start_ns);
     codec_u64(codec, &result->end_ns);
@@ -168,6 +182,7 @@ static void message_fields(struct codec *codec, void *record) {
         break;
     case MESSAGE_RELEASE:
     case MESSAGE_CANCEL:
+    case MESSAGE_RECLAIMED:
         codec_u64(codec, &message->id);
         break;
     case MESSAGE_TRIM:
@@ -177,6 +192,8 @@ static void message_fields(struct codec *codec, void *record) {
     case MESSAGE_STUCK:
         codec_u64(codec, &message->stall.number);
         codec_u64(codec, &message->stall.id);
+        codec_bool(codec, &message->stall.has_work_ahead);
+        size_field(codec, &message->stall.wanted_bytes);
         break;
     case MESSAGE_WARNING:
     case MESSAGE_STATUS:
@@ -187,6 +204,11 @@ static void message_fields(struct codec *codec, void *record) {
     case MESSAGE_ASK_SEGMENT:
         codec_u32(codec, &message->segment.segment);
         size_field(codec, &message->segment.bytes);
+        codec_records(codec, &message->segment.ranges.items, &message->segment.ranges.count,
+                      MAX_RANGES, range_fields);
+        break;
+    case MESSAGE_UNMAP:
+        block_fields(codec, &message->block);
         break;
     case MESSAGE_SETUP:
         setup_fields(codec, &message->setup);

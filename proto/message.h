@@ -6,7 +6,7 @@
 #include "proto/layout_request.h"
 #include "proto/shared.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 #define MAX_PLUGINS 64
 #define MAX_DEPENDENCIES 1024      /* jobs that one job reads from or writes into */
 #define MAX_QUEUE_LIMIT (1u << 22) /* unfinished jobs of one client */
@@ -33,7 +33,7 @@ enum message_type {
     MESSAGE_SEGMENT,
     /* From coordinator to worker */
     MESSAGE_SETUP,
-    MESSAGE_DROP_SEGMENT,
+    MESSAGE_DROP_SEGMENT, /* and to the segment's client */
     MESSAGE_TRIM,
     MESSAGE_DISPATCH,
     /* From worker to coordinator */
@@ -41,7 +41,11 @@ enum message_type {
     MESSAGE_RESULT,
     /* From client to coordinator */
     MESSAGE_ASK_SEGMENT,
-    MESSAGE_LAST = MESSAGE_ASK_SEGMENT
+    /* From coordinator to client */
+    MESSAGE_RECLAIMED,
+    /* From coordinator to both */
+    MESSAGE_UNMAP,
+    MESSAGE_LAST = MESSAGE_UNMAP
 };
 
 struct outcome {
@@ -78,11 +82,19 @@ struct submit {
     uint32_t kept_count; /* the first dependencies, which hold its outputs and so live as long */
     struct span task;
     bool is_in_burst; /* one of many, each in a write of its own, with no wait between them */
+    /* Only other jobs read its block, which may be taken back while none does. Jobs that name it
+     * after that end with CORELANE_EMPTY. */
+    bool is_cache_entry;
 };
 
 struct part_time {
     uint32_t lane;
     uint64_t start_ns, end_ns;
+};
+
+struct needs {
+    uint64_t block_bytes, scratch_bytes;
+    uint32_t parts;
 };
 
 struct done {
@@ -94,17 +106,22 @@ struct done {
     uint32_t attempts;
     struct part_time *parts;
     size_t part_count;
+    uint64_t room_bytes; /* what the client could have beside all finished results, caches too */
+    struct needs needs;  /* of a job that failed for want of memory */
 };
 
 /* STALLED says that only memory keeps the client's jobs back. STUCK answers that the caller waits
  * for job `id`, or for any if that is 0. */
 struct stall {
     uint64_t number, id;
+    bool has_work_ahead;   /* STUCK: the client has work that it could give up */
+    uint64_t wanted_bytes; /* STALLED, in answer to that: it should give up this much */
 };
 
 struct segment_notice {
     uint32_t segment;
     uint64_t bytes;
+    struct ranges ranges; /* to map */
 };
 
 struct setup {
@@ -142,11 +159,6 @@ struct dispatch {
     struct span task;
 };
 
-struct needs {
-    uint64_t block_bytes, scratch_bytes;
-    uint32_t parts;
-};
-
 /* CORELANE_AGAIN means that the job wants to be dispatched again with its `needs`. */
 struct result {
     uint64_t token;
@@ -169,9 +181,10 @@ struct message {
         struct ready ready;
         struct dispatch dispatch;
         struct result result;
-        uint64_t id;      /* RELEASE, CANCEL */
-        uint64_t bytes;   /* TRIM: the scratch to keep */
-        const char *text; /* WARNING, STATUS */
+        struct block block; /* UNMAP */
+        uint64_t id;        /* RELEASE, CANCEL, RECLAIMED */
+        uint64_t bytes;     /* TRIM: the scratch to keep */
+        const char *text;   /* WARNING, STATUS */
     };
 };
 

@@ -7,6 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "proto/view.h"
+
 corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *err) {
     *descriptor = memfd_create("corelane", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (*descriptor >= 0 && ftruncate(*descriptor, (off_t)bytes) == 0 &&
@@ -23,6 +25,54 @@ corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *
 void segment_discard(int descriptor, struct block block) {
     fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)block.offset,
               (off_t)block.bytes);
+}
+
+static bool lies_inside(struct block block, uint64_t offset, uint64_t bytes) {
+    return block.offset >= offset && block.offset - offset <= bytes &&
+           block.bytes <= bytes - (block.offset - offset);
+}
+
+/* The system's pages may be larger than those that blocks are made of. */
+static struct block whole_pages_of(struct block block) {
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), end = block.offset + block.bytes;
+    uint64_t begin = round_up(block.offset, page);
+    end -= end % page;
+    return (struct block){block.segment, begin, end > begin ? end - begin : 0};
+}
+
+/* The range that holds all of the block, or NULL. */
+static struct range *ranges_find(const struct ranges *ranges, struct block block) {
+    size_t low = 0;
+    for (size_t high = ranges->count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(ranges->items[middle].offset <= block.offset ? &low : &high) = middle;
+    }
+    struct range *range = ranges->count > 0 ? &ranges->items[low] : NULL;
+    return range && lies_inside(block, range->offset, range->bytes) ? range : NULL;
+}
+
+void ranges_cut(struct ranges *ranges, struct block gap) {
+    gap = whole_pages_of(gap);
+    struct range *items = reallocarray(ranges->items, ranges->count + 1, sizeof *items);
+    if (!items)
+        return;
+    ranges->items = items;
+    struct range *range = gap.bytes > 0 ? ranges_find(ranges, gap) : NULL;
+    if (!range)
+        return;
+    uint64_t head_bytes = gap.offset - range->offset, tail_start = head_bytes + gap.bytes;
+    if (range->base && munmap(range->base + head_bytes, gap.bytes) != 0)
+        return;
+    struct range left[2];
+    size_t count = 0;
+    if (head_bytes > 0)
+        left[count++] = (struct range){range->offset, head_bytes, range->base};
+    if (tail_start < range->bytes)
+        left[count++] = (struct range){range->offset + tail_start, range->bytes - tail_start,
+                                       range->base ? range->base + tail_start : NULL};
+    memmove(range + count, range + 1, (size_t)(items + ranges->count - range - 1) * sizeof *range);
+    memcpy(range, left, count * sizeof *range);
+    ranges->count += count - 1;
 }
 
 struct window {
@@ -45,8 +95,8 @@ bool mappings_has(const struct mappings *mappings, uint32_t segment) {
 }
 
 static corelane_status map_segment(struct mappings *mappings, uint32_t segment, uint64_t bytes,
-                                   int descriptor, corelane_error *err) {
-    if (segment >= MAX_SEGMENTS || mappings_has(mappings, segment))
+                                   struct ranges ranges, int descriptor, corelane_error *err) {
+    if (segment >= MAX_SEGMENTS || mappings_has(mappings, segment) || !bytes || !ranges.count)
         return fail(err, CORELANE_INVALID, "segment %" PRIu32 " was not expected", segment);
     if (segment >= mappings->count) {
         struct mapping *grown = realloc(mappings->segments, (segment + 1) * sizeof *grown);
@@ -56,30 +106,49 @@ static corelane_status map_segment(struct mappings *mappings, uint32_t segment, 
         mappings->segments = grown;
         mappings->count = segment + 1;
     }
-    char *base = map_pages(descriptor, 0, bytes);
-    int kept = base || !bytes ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (base || kept >= 0)
-        mappings->segments[segment] = (struct mapping){base, bytes, kept};
+    struct mapping mapping = {
+        {calloc(ranges.count, sizeof *ranges.items), ranges.count}, bytes, -1};
+    if (!mapping.ranges.items)
+        return fail_memory(err);
+    bool is_mapped = true;
+    for (size_t i = 0; i < ranges.count; i++) {
+        struct range *range = &mapping.ranges.items[i];
+        *range = ranges.items[i];
+        range->base = map_pages(descriptor, range->offset, range->bytes);
+        is_mapped &= range->base != NULL;
+    }
+    if (!is_mapped)
+        mapping.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    mappings->segments[segment] = mapping;
+    if (!is_mapped && mapping.descriptor < 0)
+        mappings_drop(mappings, segment);
     return CORELANE_OK;
 }
 
 corelane_status mappings_add(struct mappings *mappings, uint32_t segment, uint64_t bytes,
-                             int descriptor, corelane_error *err) {
+                             struct ranges ranges, int descriptor, corelane_error *err) {
     if (descriptor < 0)
         return CORELANE_OK;
-    corelane_status status = map_segment(mappings, segment, bytes, descriptor, err);
+    corelane_status status = map_segment(mappings, segment, bytes, ranges, descriptor, err);
     close(descriptor);
     return status;
+}
+
+void mappings_cut(struct mappings *mappings, struct block gap) {
+    if (mappings_has(mappings, gap.segment))
+        ranges_cut(&mappings->segments[gap.segment].ranges, gap);
 }
 
 void mappings_drop(struct mappings *mappings, uint32_t segment) {
     if (!mappings_has(mappings, segment))
         return;
     struct mapping *mapping = &mappings->segments[segment];
-    if (mapping->base)
-        munmap(mapping->base, mapping->bytes);
-    else
+    for (size_t i = 0; i < mapping->ranges.count; i++)
+        if (mapping->ranges.items[i].base)
+            munmap(mapping->ranges.items[i].base, mapping->ranges.items[i].bytes);
+    if (mapping->descriptor >= 0)
         close(mapping->descriptor);
+    free(mapping->ranges.items);
     *mapping = (struct mapping){0};
 }
 
@@ -91,17 +160,24 @@ void mappings_free(struct mappings *mappings) {
     *mappings = (struct mappings){0};
 }
 
-static bool lies_inside(struct block block, uint64_t offset, uint64_t bytes) {
-    return block.offset >= offset && block.offset - offset <= bytes &&
-           block.bytes <= bytes - (block.offset - offset);
+void mappings_discard(const struct mappings *mappings, struct block block) {
+    block = whole_pages_of(block);
+    if (block.bytes == 0 || !mappings_has(mappings, block.segment))
+        return;
+    const struct mapping *mapping = &mappings->segments[block.segment];
+    const struct range *range = ranges_find(&mapping->ranges, block);
+    if (range && range->base)
+        madvise(range->base + (block.offset - range->offset), block.bytes, MADV_REMOVE);
+    else if (range)
+        segment_discard(mapping->descriptor, block);
 }
 
 char *mappings_find(const struct mappings *mappings, struct block block) {
     if (!mappings_has(mappings, block.segment))
         return NULL;
-    const struct mapping *mapping = &mappings->segments[block.segment];
-    if (mapping->base)
-        return lies_inside(block, 0, mapping->bytes) ? mapping->base + block.offset : NULL;
+    const struct range *range = ranges_find(&mappings->segments[block.segment].ranges, block);
+    if (range && range->base)
+        return range->base + (block.offset - range->offset);
     for (const struct window *window = mappings->windows; window; window = window->next)
         if (window->block.segment == block.segment &&
             lies_inside(block, window->block.offset, window->block.bytes))
@@ -134,7 +210,7 @@ corelane_status mappings_reach(struct mappings *mappings, struct block block, ch
                     "no descriptor was free to receive shared memory; close some files, or raise "
                     "`ulimit -n`");
     const struct mapping *mapping = &mappings->segments[block.segment];
-    if (!lies_inside(block, 0, mapping->bytes))
+    if (!ranges_find(&mapping->ranges, block))
         return CORELANE_OK;
     uint64_t lead = lead_bytes(block);
     struct window *window = malloc(sizeof *window);

@@ -8,6 +8,8 @@
  * worker's scratch comes on top, and can be as large as the budget. */
 #define MAPPED_BYTES_PER_BUDGET_BYTE 2
 
+#define BLOCK_PAGE_BYTES 4096 /* the coordinator grants whole pages of this size */
+
 /* No block if `bytes` is 0. */
 struct block {
     uint32_t segment;
@@ -20,15 +22,29 @@ corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *
 /* Gives the block's pages back to the system. They read as zero afterwards. */
 void segment_discard(int descriptor, struct block block);
 
+/* What is left of a segment, in order. It starts as one range, and loses those that are unmapped.
+ */
+struct ranges {
+    struct range {
+        uint64_t offset, bytes;
+        char *base; /* NULL unless this process has mapped it */
+    } * items;
+    size_t count;
+};
+
+/* Takes the whole pages of `gap` out of the range that holds them, and unmaps them. If the system
+ * refuses, they stay, which costs only address space. */
+void ranges_cut(struct ranges *ranges, struct block gap);
+
 /* The segments that this process has been given, by number. Starts as zero.
  *
- * A segment is mapped whole, once. Where that fails, as it may under `ulimit -v`, its descriptor is
- * kept, and each block that is used gets a mapping of its own: a window. */
+ * A segment's ranges are mapped once. Where that fails, as it may under `ulimit -v`, its descriptor
+ * is kept, and each block that is used gets a mapping of its own: a window. */
 struct mappings {
     struct mapping {
-        char *base;     /* NULL unless it is mapped whole */
+        struct ranges ranges;
         uint64_t bytes; /* 0 if there is no such segment */
-        int descriptor; /* only of a segment that has no base */
+        int descriptor; /* -1 unless one of its ranges has no base */
     } * segments;
     uint32_t count;
     struct window *windows;
@@ -37,10 +53,14 @@ struct mappings {
 /* Takes a segment and its descriptor, which is closed on failure too. A descriptor of -1 was lost
  * on its way, and leaves the segment missing. */
 corelane_status mappings_add(struct mappings *mappings, uint32_t segment, uint64_t bytes,
-                             int descriptor, corelane_error *err);
+                             struct ranges ranges, int descriptor, corelane_error *err);
 bool mappings_has(const struct mappings *mappings, uint32_t segment);
+void mappings_cut(struct mappings *mappings, struct block gap);
 void mappings_drop(struct mappings *mappings, uint32_t segment);
 void mappings_free(struct mappings *mappings);
+
+/* Gives the whole pages of the block back to the system, in every process. */
+void mappings_discard(const struct mappings *mappings, struct block block);
 
 /* The block's address, or NULL unless it lies inside a mapped segment or a window. */
 char *mappings_find(const struct mappings *mappings, struct block block);

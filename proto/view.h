@@ -20,6 +20,19 @@ static inline bool dtype_is_float(corelane_dtype dtype) {
 /* The smallest type that holds the values of both, as in NumPy, though never float16 for a mix. */
 corelane_dtype dtype_common(corelane_dtype a, corelane_dtype b);
 
+static inline uint64_t max_u64(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+/* Stops at 0. */
+static inline uint64_t minus_u64(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
+}
+
 static inline int64_t min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

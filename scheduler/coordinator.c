@@ -10,6 +10,8 @@
 
 /* Address space only: pages count once they are touched. */
 #define FIRST_SEGMENT_BYTES ((uint64_t)1 << 30)
+/* A block is small if more than this many of its size fit in the budget. */
+#define SMALL_BLOCK_SHARE 1024
 #define BURST_PAUSE_NS (50 * NS_PER_US)
 
 struct deferred {
@@ -25,10 +27,18 @@ static struct deferred *defer(struct coordinator *coordinator, struct event even
     return deferred;
 }
 
-static void tell_workers(struct coordinator *coordinator, const struct message *message,
-                         int descriptor) {
+/* To every process that maps the segment. */
+static void tell_users(struct coordinator *coordinator, const struct segment *segment,
+                       const struct message *message, int descriptor) {
+    if (segment->peer)
+        link_send(segment->peer->link, message, descriptor);
     for (int lane = 0; lane < coordinator->layout.lane_count; lane++)
         process_send(coordinator->processes[lane], message, descriptor);
+}
+
+struct message coordinator_segment_message(const struct coordinator *coordinator, uint32_t number) {
+    const struct segment *segment = &coordinator->segments[number];
+    return (struct message){MESSAGE_SEGMENT, .segment = {number, segment->bytes, segment->ranges}};
 }
 
 static void make_segment(struct coordinator *coordinator, const struct action *action) {
@@ -43,18 +53,28 @@ static void make_segment(struct coordinator *coordinator, const struct action *a
                                           &coordinator->segment_capacity, sizeof segment);
         coordinator->segments[coordinator->segment_count++] = (struct segment){0};
     }
+    segment.ranges = (struct ranges){must_alloc(1, sizeof(struct range)), 1};
+    segment.ranges.items[0].bytes = segment.bytes;
     coordinator->segments[action->block.segment] = segment;
-    struct message notice = {MESSAGE_SEGMENT, .segment = {action->block.segment, segment.bytes}};
-    link_send(coordinator->peers[action->client]->link, &notice, segment.descriptor);
-    tell_workers(coordinator, &notice, segment.descriptor);
+    struct message notice = coordinator_segment_message(coordinator, action->block.segment);
+    tell_users(coordinator, &segment, &notice, segment.descriptor);
 }
 
-/* The pages stay for as long as the client has them mapped, so its finished tensors stay whole. */
+static void unmap(struct coordinator *coordinator, struct block gap) {
+    struct segment *segment = &coordinator->segments[gap.segment];
+    ranges_cut(&segment->ranges, gap);
+    tell_users(coordinator, segment, &(struct message){MESSAGE_UNMAP, .block = gap}, -1);
+}
+
+/* A client that has left is not told. The pages stay for as long as it has them mapped, so its
+ * finished tensors stay whole. */
 static void drop_segment(struct coordinator *coordinator, uint32_t number) {
-    close(coordinator->segments[number].descriptor);
-    coordinator->segments[number] = (struct segment){0};
-    tell_workers(coordinator, &(struct message){MESSAGE_DROP_SEGMENT, .segment.segment = number},
-                 -1);
+    struct segment *segment = &coordinator->segments[number];
+    tell_users(coordinator, segment,
+               &(struct message){MESSAGE_DROP_SEGMENT, .segment.segment = number}, -1);
+    close(segment->descriptor);
+    free(segment->ranges.items);
+    *segment = (struct segment){0};
 }
 
 static void respawn(struct coordinator *coordinator, uint32_t lane) {
@@ -104,6 +124,9 @@ static void carry_out(struct coordinator *coordinator, const struct action *acti
         break;
     case ACTION_DISCARD_PAGES:
         segment_discard(coordinator->segments[action->block.segment].descriptor, action->block);
+        break;
+    case ACTION_UNMAP:
+        unmap(coordinator, action->block);
         break;
     }
 }
@@ -167,14 +190,15 @@ static uint64_t within_limit(uint64_t bytes, int resource, uint64_t divisor) {
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur / divisor >= bytes)
         return bytes;
-    return limit.rlim_cur / divisor / 4096 * 4096;
+    return limit.rlim_cur / divisor / BLOCK_PAGE_BYTES * BLOCK_PAGE_BYTES;
 }
 
 static struct core_config choose_config(const struct layout *layout) {
     uint64_t budget = (uint64_t)min_i64((int64_t)(layout->memory_bytes / 2), VIEW_MAX_BYTES) * 2;
-    uint64_t largest = round_up(2 * budget, 4096);
+    uint64_t largest = round_up(budget, BLOCK_PAGE_BYTES);
     largest = within_limit(within_limit(largest, RLIMIT_FSIZE, 1), RLIMIT_AS, 16);
-    return (struct core_config){(uint32_t)layout->lane_count, budget, FIRST_SEGMENT_BYTES, largest};
+    return (struct core_config){(uint32_t)layout->lane_count, budget, FIRST_SEGMENT_BYTES, largest,
+                                budget / SMALL_BLOCK_SHARE};
 }
 
 corelane_status coordinator_start(struct coordinator *coordinator, const struct hello *hello,
@@ -222,6 +246,8 @@ void coordinator_free(struct coordinator *coordinator) {
     links_free(&coordinator->links);
     for (size_t i = 0; i < coordinator->plugin_count; i++)
         free(coordinator->plugins[i]);
+    for (size_t i = 0; i < coordinator->segment_count; i++)
+        free(coordinator->segments[i].ranges.items);
     void *owned[] = {coordinator->actions.items, coordinator->deferred,
                      coordinator->worker_path,   coordinator->operations_json,
                      coordinator->worker_json,   coordinator->plan_json,

@@ -22,6 +22,7 @@ struct peer {
 struct segment {
     int descriptor;
     uint64_t bytes;          /* 0 if the number is free */
+    struct ranges ranges;    /* that have not been unmapped */
     const struct peer *peer; /* whose it is, until that leaves */
 };
 
@@ -61,6 +62,8 @@ corelane_status coordinator_start(struct coordinator *coordinator, const struct 
                                   corelane_error *err);
 void coordinator_step(struct coordinator *coordinator, const struct event *event);
 void coordinator_stop(struct coordinator *coordinator);
+/* The SEGMENT that goes with that segment's descriptor. */
+struct message coordinator_segment_message(const struct coordinator *coordinator, uint32_t number);
 
 /* peers.c: clients. */
 void peer_open(struct coordinator *coordinator, int socket, pid_t pid);

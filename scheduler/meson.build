@@ -2,8 +2,9 @@ core = declare_dependency(
   link_with: static_library(
     'core',
     files(
-      'core/alloc.c', 'core/arena.c', 'core/attempt.c', 'core/budget.c', 'core/core.c',
-      'core/graph.c', 'core/lanes.c', 'core/queue.c', 'core/schedule.c', 'core/stall.c',
+      'core/alloc.c', 'core/arena.c', 'core/attempt.c', 'core/budget.c', 'core/caches.c',
+      'core/core.c', 'core/graph.c', 'core/lanes.c', 'core/queue.c', 'core/schedule.c',
+      'core/segments.c', 'core/stall.c',
     ),
     dependencies: proto,
   ),

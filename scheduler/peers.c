@@ -29,12 +29,12 @@ void peer_close(struct peer *peer) {
     if (!peer)
         return;
     struct coordinator *coordinator = peer->coordinator;
-    if (peer->has_joined)
-        coordinator_step(coordinator, &(struct event){EVENT_CLIENT_LEFT, .client = peer->number});
-    coordinator->peers[peer->number] = NULL;
     for (size_t i = 0; i < coordinator->segment_count; i++)
         if (coordinator->segments[i].peer == peer)
             coordinator->segments[i].peer = NULL;
+    if (peer->has_joined)
+        coordinator_step(coordinator, &(struct event){EVENT_CLIENT_LEFT, .client = peer->number});
+    coordinator->peers[peer->number] = NULL;
     link_close(peer->link);
     watch_stop(peer->watch);
     free(peer);
@@ -98,9 +98,8 @@ static void send_segment_again(struct peer *peer, uint32_t number) {
     const struct coordinator *coordinator = peer->coordinator;
     if (number >= coordinator->segment_count || coordinator->segments[number].peer != peer)
         return;
-    const struct segment *segment = &coordinator->segments[number];
-    link_send(peer->link, &(struct message){MESSAGE_SEGMENT, .segment = {number, segment->bytes}},
-              segment->descriptor);
+    struct message notice = coordinator_segment_message(coordinator, number);
+    link_send(peer->link, &notice, coordinator->segments[number].descriptor);
 }
 
 static void on_message(void *owner, const struct message *message) {

@@ -235,11 +235,9 @@ static void send_setup(struct process *process) {
     };
     process_send(process, &(struct message){MESSAGE_SETUP, .setup = setup}, -1);
     for (uint32_t i = 0; i < coordinator->segment_count; i++) {
-        const struct segment *segment = &coordinator->segments[i];
-        if (segment->bytes > 0)
-            process_send(process,
-                         &(struct message){MESSAGE_SEGMENT, .segment = {i, segment->bytes}},
-                         segment->descriptor);
+        struct message notice = coordinator_segment_message(coordinator, i);
+        if (notice.segment.bytes > 0)
+            process_send(process, &notice, coordinator->segments[i].descriptor);
     }
 }
 

@@ -51,12 +51,13 @@ char *status_json(const struct coordinator *coordinator) {
             json_array_append_new(clients, client_json(coordinator->peers[i]));
     struct memory_status memory = core_memory_status(coordinator->core);
     json_t *status = must_have(
-        json_pack("{si sf so so s{sI sI sI sI sI}}", "pid", (int)getpid(), "seconds",
+        json_pack("{si sf so so s{sI sI sI sI sI sI sI}}", "pid", (int)getpid(), "seconds",
                   ns_to_seconds(clock_now_ns() - coordinator->started_ns), "workers", workers,
                   "clients", clients, "memory", "budget_bytes", (json_int_t)memory.budget_bytes,
                   "tensor_bytes", (json_int_t)memory.block_bytes, "idle_bytes",
                   (json_int_t)memory.idle_bytes, "scratch_bytes", (json_int_t)memory.scratch_bytes,
-                  "peak_bytes", (json_int_t)memory.peak_bytes));
+                  "peak_bytes", (json_int_t)memory.peak_bytes, "cache_bytes",
+                  (json_int_t)memory.cache_bytes, "mapped_bytes", (json_int_t)memory.mapped_bytes));
     char *text = must_have(json_dumps(status, JSON_COMPACT));
     json_decref(status);
     return text;

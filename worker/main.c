@@ -111,11 +111,15 @@ static corelane_status obey(struct worker *worker, const struct message *message
     }
     if (message->type == MESSAGE_SEGMENT)
         return mappings_add(&shop->mappings, message->segment.segment, message->segment.bytes,
-                            channel_take_descriptor(&worker->channel), err);
-    if (message->type != MESSAGE_DROP_SEGMENT)
+                            message->segment.ranges, channel_take_descriptor(&worker->channel),
+                            err);
+    if (message->type == MESSAGE_UNMAP)
+        mappings_cut(&shop->mappings, message->block);
+    else if (message->type == MESSAGE_DROP_SEGMENT)
+        mappings_drop(&shop->mappings, message->segment.segment);
+    else
         return fail(err, CORELANE_INVALID,
                     "the coordinator sent a message that is not for workers");
-    mappings_drop(&shop->mappings, message->segment.segment);
     return CORELANE_OK;
 }
 

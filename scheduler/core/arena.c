@@ -31,6 +31,11 @@ static void unlist_extent(struct arena *arena, struct extent *extent) {
         arena->filled_bins[extent->state] &= ~(UINT64_C(1) << bin);
 }
 
+static void keep_spare(struct arena *arena, struct extent *extent) {
+    extent->after = arena->spare;
+    arena->spare = extent;
+}
+
 /* These two take extents that are not listed. */
 static void absorb_next(struct arena *arena, struct extent *extent) {
     struct extent *next = extent->after;
@@ -38,8 +43,7 @@ static void absorb_next(struct arena *arena, struct extent *extent) {
     extent->after = next->after;
     if (extent->after)
         extent->after->before = extent;
-    next->after = arena->spare;
-    arena->spare = next;
+    keep_spare(arena, next);
 }
 
 static struct extent *cut_tail(struct arena *arena, struct extent *extent, uint64_t kept_bytes) {
@@ -97,30 +101,54 @@ static struct extent *find_fit(struct arena *arena, enum extent_state state, uin
     return best;
 }
 
+/* A run is free extents that lie side by side, warm and cold in turn. It is vacant if it is a whole
+ * mapped stretch. Returns the start of one with at least `bytes`. This looks at every free extent.
+ */
+static struct extent *find_run(const struct arena *arena, uint64_t bytes, bool must_be_vacant) {
+    for (int state = EXTENT_WARM; state <= EXTENT_COLD; state++) {
+        for (int bin = 0; bin < 64; bin++) {
+            struct extent *first;
+            LIST_FOREACH(first, &arena->bins[state][bin], bin) {
+                if (first->before && first->before->state != EXTENT_USED)
+                    continue;
+                uint64_t run_bytes = 0;
+                const struct extent *end = first;
+                for (; end && end->state != EXTENT_USED; end = end->after)
+                    run_bytes += end->block.bytes;
+                if (run_bytes >= bytes && !(must_be_vacant && (first->before || end)))
+                    return first;
+            }
+        }
+    }
+    return NULL;
+}
+
 void arena_add_segment(struct arena *arena, uint32_t segment, uint64_t bytes) {
-    CHECK(arena->segment_count < ARENA_MAX_SEGMENTS);
-    arena->segments[arena->segment_count++] = segment;
+    arena->segment_count++;
     struct extent *extent = must_alloc(1, sizeof *extent);
     extent->block = (struct block){segment, 0, bytes};
     list_extent(arena, extent, EXTENT_COLD);
 }
 
 struct extent *arena_take(struct arena *arena, uint64_t bytes) {
-    CHECK(bytes > 0 && bytes % ARENA_PAGE_BYTES == 0);
+    CHECK(bytes > 0 && bytes % BLOCK_PAGE_BYTES == 0);
     struct extent *extent = find_fit(arena, EXTENT_WARM, bytes);
     if (!extent)
         extent = find_fit(arena, EXTENT_COLD, bytes);
     if (!extent)
+        extent = find_run(arena, bytes, false);
+    if (!extent)
         return NULL;
+    /* Warm space that is too small by itself still saves its share of page faults. */
+    if (extent->before && extent->before->state == EXTENT_WARM &&
+        extent->before->block.bytes <= bytes)
+        extent = extent->before;
     enum extent_state rest = extent->state;
     unlist_extent(arena, extent);
-    struct extent *before = extent->before;
-    if (rest == EXTENT_COLD && before && before->state == EXTENT_WARM &&
-        before->block.bytes <= bytes) {
-        /* Warm space that is too small by itself still saves its share of page faults. */
-        unlist_extent(arena, before);
-        absorb_next(arena, before);
-        extent = before;
+    while (extent->block.bytes < bytes) {
+        rest = extent->after->state;
+        unlist_extent(arena, extent->after);
+        absorb_next(arena, extent);
     }
     list_halves(arena, extent, bytes, EXTENT_USED, rest);
     return extent;
@@ -145,6 +173,30 @@ struct block arena_cool(struct arena *arena, uint64_t bytes) {
     unlist_extent(arena, extent);
     list_halves(arena, extent, kept, EXTENT_WARM, EXTENT_COLD);
     return (struct block){whole.segment, whole.offset + kept, whole.bytes - kept};
+}
+
+struct extent *arena_find_vacant(const struct arena *arena) {
+    return find_run(arena, 0, true);
+}
+
+struct extent *arena_find_large_cold(const struct arena *arena) {
+    uint64_t filled = arena->filled_bins[EXTENT_COLD];
+    return filled ? LIST_FIRST(&arena->bins[EXTENT_COLD][bin_of(filled)]) : NULL;
+}
+
+struct block arena_remove(struct arena *arena, struct extent *extent, uint64_t bytes) {
+    unlist_extent(arena, extent);
+    if (bytes < extent->block.bytes) {
+        struct extent *head = extent;
+        extent = cut_tail(arena, head, head->block.bytes - bytes);
+        list_extent(arena, head, head->state);
+    }
+    if (extent->before)
+        extent->before->after = NULL;
+    if (extent->after)
+        extent->after->before = NULL;
+    keep_spare(arena, extent);
+    return extent->block;
 }
 
 void arena_free(struct arena *arena) {

@@ -6,15 +6,12 @@
 
 #include "proto/shared.h"
 
-#define ARENA_PAGE_BYTES 4096
-#define ARENA_MAX_SEGMENTS 48
-
 enum extent_state { EXTENT_WARM, EXTENT_COLD, EXTENT_USED };
 
 struct extent {
     struct block block;
     enum extent_state state;
-    struct extent *before, *after; /* by address, within the segment */
+    struct extent *before, *after; /* by address; NULL at a segment's end, or an unmapped gap */
     LIST_ENTRY(extent) bin;
 };
 
@@ -24,8 +21,7 @@ struct arena {
     LIST_HEAD(, extent) bins[2][64]; /* free extents, by state and power of two */
     uint64_t filled_bins[2];
     struct extent *spare; /* records to use again while they are cached, linked by `after` */
-    uint32_t segments[ARENA_MAX_SEGMENTS];
-    int segment_count;
+    uint32_t segment_count;
 };
 
 void arena_add_segment(struct arena *arena, uint32_t segment, uint64_t bytes);
@@ -38,6 +34,15 @@ struct extent *arena_shrink(struct arena *arena, struct extent *extent, uint64_t
 
 /* Marks up to `bytes` of warm space cold and returns it, for its pages to be given back. */
 struct block arena_cool(struct arena *arena, uint64_t bytes);
+
+/* The first extent of a mapped stretch that has no block in use, or NULL. */
+struct extent *arena_find_vacant(const struct arena *arena);
+
+/* A cold extent of at least half the size of the largest, or NULL. */
+struct extent *arena_find_large_cold(const struct arena *arena);
+
+/* Takes the last `bytes` of a free extent out of the arena for good, and returns them. */
+struct block arena_remove(struct arena *arena, struct extent *extent, uint64_t bytes);
 
 /* No block may be in use. */
 void arena_free(struct arena *arena);

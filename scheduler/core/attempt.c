@@ -16,7 +16,7 @@ void attempt_stop_dealing(struct core *core, struct job *job) {
 }
 
 static void ask_for(const struct core *core, struct needs *asked, const struct needs *needs) {
-    uint64_t block_bytes = round_up(min_u64(needs->block_bytes, MAX_NEED_BYTES), ARENA_PAGE_BYTES);
+    uint64_t block_bytes = round_up(min_u64(needs->block_bytes, MAX_NEED_BYTES), BLOCK_PAGE_BYTES);
     asked->block_bytes = max_u64(asked->block_bytes, block_bytes);
     asked->scratch_bytes =
         max_u64(asked->scratch_bytes, min_u64(needs->scratch_bytes, MAX_NEED_BYTES));
@@ -83,7 +83,7 @@ static void remember(struct core *core, const struct job *job) {
     if (history->signature == job->signature) {
         /* Files differ in size. Too large a guess costs little, so it falls only slowly. */
         uint64_t decayed = history->needs.block_bytes / 8 * 7;
-        needs.block_bytes = max_u64(needs.block_bytes, decayed - decayed % ARENA_PAGE_BYTES);
+        needs.block_bytes = max_u64(needs.block_bytes, decayed - decayed % BLOCK_PAGE_BYTES);
         run_ns = (history->run_ns * 3 + run_ns + 3) / 4;
     }
     *history = (struct history){job->signature, run_ns, needs};

@@ -48,7 +48,9 @@ static void client_join(struct core *core, const struct event *event) {
     queue_init(&client->ready);
     queue_init(&client->starved);
     TAILQ_INIT(&client->dealing);
+    TAILQ_INIT(&client->reclaimable);
     TAILQ_INSERT_TAIL(&core->clients, client, link);
+    core->client_count++;
     core->numbered[event->client] = client;
 }
 
@@ -63,6 +65,10 @@ static void release_entry(struct table_entry *entry, void *core) {
 static void client_leave(struct core *core, struct client *client) {
     client->has_left = true;
     core->numbered[client->number] = NULL;
+    if (core->ordered.client == client)
+        core->ordered = (struct segment_order){0};
+    while (!TAILQ_EMPTY(&client->reclaimable))
+        cache_withdraw(core, TAILQ_FIRST(&client->reclaimable));
     /* Every other unfinished job of the client waits for one of these, and fails with it. */
     for (struct job *job; (job = queue_first(&client->ready)) ||
                           (job = queue_first(&client->starved)) ||
@@ -85,8 +91,10 @@ static void forget_departed_clients(struct core *core) {
             continue;
         table_each(&client->jobs, release_entry, core);
         CHECK(client->feeding_bytes == 0);
-        budget_drop_client(core, client);
+        for (int i = 0; i < ARENA_COUNT; i++)
+            segments_drop_all(core, &client->arenas[i]);
         TAILQ_REMOVE(&core->clients, client, link);
+        core->client_count--;
         table_free(&client->jobs);
         queue_free(&client->ready);
         queue_free(&client->starved);
@@ -130,7 +138,7 @@ static void handle(struct core *core, const struct event *event) {
         stall_answer(core, client, event->stall);
         break;
     case EVENT_SEGMENT_MADE:
-        budget_segment_made(core, client, event->text);
+        segments_made(core, event->text);
         break;
     case EVENT_LANE_READY:
         if (lane->state == LANE_STARTING) {
@@ -178,8 +186,11 @@ void core_destroy(struct core *core) {
 }
 
 struct memory_status core_memory_status(const struct core *core) {
-    return (struct memory_status){core->config.budget_bytes, core->block_bytes, core->warm_bytes,
-                                  core->scratch_bytes + core->promised_bytes, core->peak_bytes};
+    return (struct memory_status){
+        core->config.budget_bytes, core->block_bytes,
+        core->warm_bytes,          core->scratch_bytes + core->promised_bytes,
+        core->peak_bytes,          core->reclaimable_bytes,
+        core->mapped_bytes};
 }
 
 struct lane_status core_lane_status(const struct core *core, uint32_t lane) {
@@ -194,7 +205,7 @@ struct lane_status core_lane_status(const struct core *core, uint32_t lane) {
 
 struct client_status core_client_status(const struct core *core, uint32_t client) {
     const struct client *it = core->numbered[client];
-    return (struct client_status){
-        it->running,  it->ready.count, it->starved.count,           it->unfinished,
-        it->finished, it->busy_ns,     it->arena.bytes[EXTENT_USED]};
+    return (struct client_status){it->running,           it->ready.count, it->starved.count,
+                                  it->unfinished,        it->finished,    it->busy_ns,
+                                  client_block_bytes(it)};
 }

@@ -12,6 +12,7 @@ struct core_config {
     uint64_t budget_bytes;
     uint64_t segment_bytes;     /* of a client's first segment; later ones double */
     uint64_t max_segment_bytes; /* where the doubling stops */
+    uint64_t small_block_bytes; /* blocks below this size have segments of their own */
 };
 
 enum event_kind {
@@ -43,7 +44,7 @@ struct event {
 };
 
 enum action_kind {
-    ACTION_TELL_CLIENT,  /* send `message`: DONE or STALLED */
+    ACTION_TELL_CLIENT,  /* send `message`: DONE, STALLED or RECLAIMED */
     ACTION_TELL_LANE,    /* send `message`: DISPATCH or TRIM */
     ACTION_EVICT_CLIENT, /* it broke the protocol as `message.text` says */
     ACTION_SPAWN,
@@ -51,7 +52,8 @@ enum action_kind {
     ACTION_KILL,
     ACTION_MAKE_SEGMENT, /* `block` gives its number and size; it belongs to `client` */
     ACTION_DROP_SEGMENT,
-    ACTION_DISCARD_PAGES
+    ACTION_DISCARD_PAGES,
+    ACTION_UNMAP /* `block` is never used again, and has no pages */
 };
 
 struct action {
@@ -80,6 +82,8 @@ struct memory_status {
     uint64_t idle_bytes;    /* touched pages kept for reuse */
     uint64_t scratch_bytes; /* kept by workers, or promised to them */
     uint64_t peak_bytes;    /* the most that those three have come to */
+    uint64_t cache_bytes;   /* those of the blocks that could be taken back now */
+    uint64_t mapped_bytes;  /* the address space of all segments */
 };
 
 struct lane_status {

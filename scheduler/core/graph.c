@@ -28,8 +28,10 @@ void job_keep_text(struct job *job, const char *text, size_t bytes) {
 /* Actions still point into a job that nothing refers to, so it is freed at the next step. */
 static void drop_reference(struct core *core, struct job *job) {
     CHECK(job->references > 0);
-    if (--job->references > 0)
+    if (--job->references > 0) {
+        cache_review(core, job);
         return;
+    }
     /* The list doubles as the work list, so a long chain of kept jobs needs no recursion. */
     TAILQ_INSERT_TAIL(&core->garbage, job, link);
     for (; job; job = TAILQ_NEXT(job, link)) {
@@ -38,6 +40,8 @@ static void drop_reference(struct core *core, struct job *job) {
             struct job *kept = job->edges[i].to;
             if (kept && --kept->references == 0)
                 TAILQ_INSERT_TAIL(&core->garbage, kept, link);
+            else if (kept)
+                cache_review(core, kept);
         }
     }
 }
@@ -55,6 +59,7 @@ void jobs_collect_garbage(struct core *core) {
 
 void job_release(struct core *core, struct job *job) {
     table_remove(&job->client->jobs, &job->entry);
+    cache_withdraw(core, job);
     drop_reference(core, job);
 }
 
@@ -66,7 +71,10 @@ static void inherit_failure(struct job *job, const struct job *input) {
     corelane_error cause;
     /* Waiting for a bare block is no step of the user's, so its failure is told as it is. */
     bool is_plain = input->is_inherited || input->task.size == 0;
-    error_set(&cause, input->status, "%s%s", is_plain ? "" : "an input failed: ", input->text);
+    /* A reclaimed entry keeps its manifest, to which a DONE of the same step may still point. */
+    const char *text =
+        input->status == CORELANE_EMPTY ? "the cache had no room for it" : input->text;
+    error_set(&cause, input->status, "%s%s", is_plain ? "" : "an input failed: ", text);
     job->status = input->status;
     job->is_inherited = true;
     job_keep_text(job, cause.message, strlen(cause.message));
@@ -88,7 +96,10 @@ static void announce_end(struct core *core, struct job *job) {
         .attempts = job->attempts + (job->parts_dealt > 0 && !job->is_blamed),
         .parts = job->times,
         .part_count = job->must_repeat ? 0 : job->parts_dealt,
+        .room_bytes = budget_room_at_rest(core, job->client),
     };
+    if (job->status == CORELANE_NO_MEMORY)
+        action->message.done.needs = job->needs;
 }
 
 static void mark_ended(struct core *core, struct job *job) {
@@ -125,8 +136,8 @@ static void finish(struct core *core, struct job *job) {
     struct client *client = job->client;
     client->unfinished--;
     client->finished += job->task.size > 0;
-    if (client->segment_job == job)
-        client->segment_job = NULL;
+    if (core->ordered.job == job)
+        core->ordered.job = NULL;
     uint64_t bytes = job->extent ? job->extent->block.bytes : 0;
     client->settled_bytes += bytes;
     core->settled_bytes += bytes;
@@ -205,12 +216,13 @@ static struct job *job_create(struct client *client, const struct submit *submit
         .timeout_ms = submit->timeout_ms,
         .max_attempts = submit->max_attempts,
         .is_planned = submit->task.size == 0,
+        .is_cache_entry = submit->is_cache_entry,
         .needs.parts = 1,
         .asked.parts = 1,
         .times = &job->only_time,
     };
     if (job->is_planned)
-        job->needs.block_bytes = round_up(submit->block_bytes, ARENA_PAGE_BYTES);
+        job->needs.block_bytes = round_up(submit->block_bytes, BLOCK_PAGE_BYTES);
     else
         memcpy(task, submit->task.data, submit->task.size);
     return job;
@@ -232,6 +244,7 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
         struct edge *edge = &job->edges[i];
         *edge = (struct edge){.from = job, .to = input, .is_linked = input->state != JOB_ENDED};
         input->references++;
+        cache_review(core, input);
         budget_count_reader(input, 1);
         if (edge->is_linked) {
             LIST_INSERT_HEAD(&input->dependants, edge, link);

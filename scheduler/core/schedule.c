@@ -57,7 +57,7 @@ static void admit(struct core *core, struct job *job, struct needs needs, struct
 
 static struct job *first_starved(const struct core *core, struct client *client) {
     if (client->lets_one_pass) {
-        uint64_t room = budget_room(core, client);
+        uint64_t room = budget_room_without_caches(core, client);
         struct job *job = (struct job *)table_find(&client->jobs, client->awaited_id);
         if (!job || job->state != JOB_STARVED || needs_least_bytes(&job->needs) > room)
             job = queue_first_within(&client->starved, room);
@@ -70,18 +70,36 @@ static struct job *first_starved(const struct core *core, struct client *client)
 
 /* These return whether they changed anything. */
 
+/* Caches give way as late and as little as they can: when the client has no running job whose end
+ * could make room, and only for a job that then fits. A cache entry that no job is waiting for
+ * gives way itself, rather than hold up the queue. */
+static bool make_room(struct core *core, struct job *job) {
+    struct client *client = job->client;
+    uint64_t bytes = needs_least_bytes(&job->needs);
+    if (job->is_cache_entry && job->readers == 0) {
+        job_fail(core, job, CORELANE_EMPTY, "there was no room to keep its result");
+        return true;
+    }
+    if (client->running > 0 || bytes > budget_room_without_caches(core, client))
+        return false;
+    caches_give_way(core, client, bytes);
+    return true;
+}
+
 static bool advance_starved(struct core *core, struct round *round, struct job *job) {
     struct client *client = job->client;
     struct needs *needs = &job->needs;
     uint64_t at_rest = budget_room_at_rest(core, client);
+    if (needs_least_bytes(needs) > at_rest)
+        return !round->is_memory_held && make_room(core, job);
     /* Each part has scratch of its own, so fewer parts may fit where all do not. */
-    if (needs_least_bytes(needs) <= at_rest && needs_bytes(needs) > at_rest)
+    if (needs_bytes(needs) > at_rest)
         needs->parts = job->asked.parts =
             (uint32_t)((at_rest - needs->block_bytes) / needs->scratch_bytes);
     if (needs_bytes(needs) > 0 && round->is_memory_held)
         return false;
     if (needs_bytes(needs) > budget_room(core, client)) {
-        round->is_memory_held = needs_bytes(needs) <= at_rest;
+        round->is_memory_held = true;
         return false;
     }
     if (!budget_leaves_headroom(core, job, needs))
@@ -121,7 +139,7 @@ static bool advance_ready(struct core *core, struct round *round, struct job *jo
 }
 
 static bool advance(struct core *core, struct round *round, struct client *client) {
-    if (client->wanted_segment.bytes > 0)
+    if (core->ordered.client)
         return false;
     struct job *dealing = TAILQ_FIRST(&client->dealing);
     struct job *starved = first_starved(core, client), *ready = queue_first(&client->ready);
@@ -174,6 +192,7 @@ void schedule(struct core *core) {
     while ((client = next_client(core)))
         client->is_passed = !advance(core, &round, client);
     TAILQ_FOREACH(client, &core->clients, link) {
-        stall_review(core, client);
+        if (client->starved.count > 0 || client->stall_since_ns > 0)
+            stall_review(core, client);
     }
 }

@@ -1,8 +1,9 @@
 /* Waiting for memory cannot deadlock.
  *
- * When none of a client's jobs runs and its next does not fit, only the caller can help, by
- * releasing something. The client is told, and answers if the caller is waiting instead. Then a
- * later job that fits goes ahead. If none does, the awaited job fails. */
+ * When none of a client's jobs runs and its next does not fit, even without caches, only the caller
+ * can help, by releasing something. The client is told, and answers if the caller is waiting
+ * instead. Then the client gives up work that it did ahead. With none left, a later job that fits
+ * goes first. If none does, the awaited job fails. */
 #include <stdio.h>
 
 #include "scheduler/core/state.h"
@@ -10,26 +11,27 @@
 /* Time for another of the caller's threads to release something. */
 #define STALL_GRACE_NS (200 * NS_PER_MS)
 
-static void announce(struct core *core, struct client *client) {
+static void announce(struct core *core, struct client *client, uint64_t wanted_bytes) {
     client->remind_ns = 0;
     struct action *action = core_emit(core, ACTION_TELL_CLIENT);
     action->client = client->number;
-    action->message = (struct message){MESSAGE_STALLED, .stall.number = ++client->stall_number};
+    action->message = (struct message){MESSAGE_STALLED, .stall.number = ++client->stall_number,
+                                       .stall.wanted_bytes = wanted_bytes};
 }
 
 void stall_review(struct core *core, struct client *client) {
     const struct job *first = queue_first(&client->starved);
     if (!first || client->running > 0 || client->ready.count > 0 ||
-        client->wanted_segment.bytes > 0 ||
-        needs_least_bytes(&first->needs) <= budget_room_at_rest(core, client)) {
+        core->ordered.client == client ||
+        needs_least_bytes(&first->needs) <= budget_room_without_caches(core, client)) {
         client->stall_since_ns = 0;
     } else if (client->stall_since_ns == 0) {
         client->stall_since_ns = max_u64(core->now_ns, 1);
-        announce(core, client);
+        announce(core, client, 0);
     } else if (client->remind_ns > core->now_ns) {
         core_wake_at(core, client->remind_ns);
     } else if (client->remind_ns > 0) {
-        announce(core, client);
+        announce(core, client, 0);
     }
 }
 
@@ -40,7 +42,7 @@ struct holders {
 static void count_holder(struct table_entry *entry, void *context) {
     const struct job *job = (const struct job *)entry;
     struct holders *holders = context;
-    if (!job->extent)
+    if (!job->extent || job->is_reclaimable)
         return;
     holders->count++;
     if (job->extent->block.bytes > holders->largest_bytes) {
@@ -57,16 +59,17 @@ static void fail_for_memory(struct core *core, struct job *job) {
     if (holders.count > 0)
         snprintf(largest, sizeof largest, " (the largest is %s, from job %" PRIu64 ")",
                  bytes_text(holders.largest_bytes).text, holders.largest_id);
-    if (core->settled_bytes > client->settled_bytes)
+    uint64_t own_bytes = client->settled_bytes - client->reclaimable_bytes;
+    uint64_t other_bytes = core->settled_bytes - core->reclaimable_bytes - own_bytes;
+    if (other_bytes > 0)
         snprintf(others, sizeof others, ", and other programs hold %s",
-                 bytes_text(core->settled_bytes - client->settled_bytes).text);
+                 bytes_text(other_bytes).text);
     job_fail(core, job, CORELANE_NO_MEMORY,
              "the job needs %s, but %s of the %s budget is held by the inputs of waiting jobs and "
              "by %" PRIu64 " tensors and results that were not released%s%s; release some or "
              "raise the budget",
-             bytes_text(needs_least_bytes(&job->needs)).text,
-             bytes_text(client->settled_bytes).text, bytes_text(budget_limit(core, client)).text,
-             holders.count, largest, others);
+             bytes_text(needs_least_bytes(&job->needs)).text, bytes_text(own_bytes).text,
+             bytes_text(budget_limit(core, client)).text, holders.count, largest, others);
 }
 
 /* The starved job that keeps `job` from running: itself, or one that it waits for. */
@@ -88,7 +91,13 @@ void stall_answer(struct core *core, struct client *client, const struct stall *
     client->remind_ns = core->now_ns + STALL_GRACE_NS;
     if (!job)
         return;
-    if (queue_first_within(&client->starved, budget_room(core, client))) {
+    uint64_t bytes = needs_least_bytes(&job->needs),
+             room = budget_room_without_caches(core, client);
+    if (bytes > room && stall->has_work_ahead) {
+        announce(core, client, bytes - room);
+        return;
+    }
+    if (queue_first_within(&client->starved, room)) {
         client->lets_one_pass = true;
         client->awaited_id = job->entry.id;
         return;
@@ -96,7 +105,7 @@ void stall_answer(struct core *core, struct client *client, const struct stall *
     /* Other clients that are at work may yet release enough. */
     bool others_can_help =
         core->running > 0 &&
-        needs_least_bytes(&job->needs) + client->settled_bytes <= budget_limit(core, client);
+        bytes + client->settled_bytes - client->reclaimable_bytes <= budget_limit(core, client);
     if (!others_can_help && core->now_ns >= client->stall_since_ns + STALL_GRACE_NS) {
         fail_for_memory(core, job);
         client->remind_ns = core->now_ns;

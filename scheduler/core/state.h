@@ -3,6 +3,7 @@
 
 #include "proto/clock.h"
 #include "proto/table.h"
+#include "proto/view.h"
 #include "scheduler/core/alloc.h"
 #include "scheduler/core/arena.h"
 #include "scheduler/core/core.h"
@@ -34,7 +35,7 @@ struct job {
     int32_t priority;
     uint32_t depth; /* the longest run of jobs that it had to wait for */
     size_t heap_index;
-    TAILQ_ENTRY(job) link; /* in a queue, `dealing`, `ending` or `garbage` */
+    TAILQ_ENTRY(job) link; /* in a queue, `dealing`, `ending`, `reclaimable` or `garbage` */
 
     uint32_t inputs_pending, edge_count, kept_count;
     uint32_t readers;       /* unfinished jobs that depend on it */
@@ -55,6 +56,8 @@ struct job {
     bool must_repeat, is_blamed; /* of the attempt in hand */
     bool is_doomed;              /* its failure is decided, whatever its workers say */
     bool is_inherited;           /* it failed because an input did */
+    bool is_cache_entry;         /* as submitted, until it is released or reclaimed */
+    bool is_reclaimable;         /* it also has a block, which only its client refers to */
     struct part_time *times, only_time;
     uint64_t used_block_bytes;
 
@@ -64,6 +67,8 @@ struct job {
     size_t text_bytes;
 };
 
+enum { ARENA_SMALL, ARENA_LARGE, ARENA_COUNT };
+
 struct client {
     uint32_t number;
     bool is_guest, has_left;
@@ -72,14 +77,12 @@ struct client {
     struct table jobs;
     struct queue ready, starved;
     struct job_list dealing;
-    struct arena arena;
+    struct job_list reclaimable; /* the last to have been used comes first */
+    struct arena arenas[ARENA_COUNT];
     uint64_t last_id, unfinished, running, finished;
     uint64_t settled_bytes; /* blocks of jobs that have ended */
-    uint64_t feeding_bytes;
+    uint64_t feeding_bytes, reclaimable_bytes;
     uint64_t busy_ns, share_ns;
-
-    struct block wanted_segment; /* being made, for `segment_job` */
-    struct job *segment_job;
 
     uint64_t stall_number, stall_since_ns; /* the time is 0 unless it is stalled */
     uint64_t remind_ns;                    /* when to ask again whether the caller still waits */
@@ -113,6 +116,19 @@ struct history {
     struct needs needs;
 };
 
+struct segment_use {
+    struct arena *arena; /* NULL if the number is free */
+    uint64_t mapped_bytes;
+};
+
+/* The segment that is being made. No job starts meanwhile. */
+struct segment_order {
+    struct client *client; /* NULL if there is none */
+    struct arena *arena;
+    struct job *job; /* that needs it, unless that has ended */
+    struct block block;
+};
+
 struct core {
     struct core_config config;
     uint64_t now_ns, deadline_ns, last_token;
@@ -121,6 +137,7 @@ struct core {
 
     struct client *numbered[CORE_MAX_CLIENTS];
     TAILQ_HEAD(, client) clients; /* also those that left while a job of theirs was on a lane */
+    uint32_t client_count;
     uint64_t share_floor_ns, running;
     struct job_list ending, garbage;
 
@@ -129,10 +146,13 @@ struct core {
     uint32_t retired_count;
     char retired_reason[CORELANE_MESSAGE_BYTES];
 
-    uint64_t block_bytes, warm_bytes, settled_bytes, peak_bytes;
+    uint64_t block_bytes, warm_bytes, settled_bytes, reclaimable_bytes, peak_bytes;
     uint64_t scratch_bytes, idle_scratch_bytes; /* kept by all lanes, and by the idle ones */
     uint64_t promised_bytes;                    /* scratch for parts that are not dealt yet */
-    bool segment_is_taken[MAX_SEGMENTS];
+
+    uint64_t mapped_bytes;
+    struct segment_order ordered;
+    struct segment_use segments[MAX_SEGMENTS];
 
     struct history history[HISTORY_SIZE];
 };
@@ -152,16 +172,13 @@ static inline uint64_t needs_least_bytes(const struct needs *needs) {
     return needs->block_bytes + needs->scratch_bytes;
 }
 
+static inline uint64_t client_block_bytes(const struct client *client) {
+    return client->arenas[ARENA_SMALL].bytes[EXTENT_USED] +
+           client->arenas[ARENA_LARGE].bytes[EXTENT_USED];
+}
+
 static inline struct slot *lane_slot(struct lane *lane, uint32_t index) {
     return &lane->slots[(lane->first_slot + index) % LANE_MAX_SLOTS];
-}
-
-static inline uint64_t max_u64(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
-static inline uint64_t min_u64(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
 }
 
 /* core.c */
@@ -184,6 +201,7 @@ uint64_t budget_limit(const struct core *core, const struct client *client);
 bool budget_refuse_if_hopeless(struct core *core, struct job *job);
 uint64_t budget_room(const struct core *core, const struct client *client);
 uint64_t budget_room_at_rest(const struct core *core, const struct client *client);
+uint64_t budget_room_without_caches(const struct core *core, const struct client *client);
 bool budget_leaves_headroom(const struct core *core, const struct job *job,
                             const struct needs *needs);
 void budget_count_reader(struct job *job, int change);
@@ -191,8 +209,18 @@ bool budget_take_block(struct core *core, struct job *job, uint64_t bytes);
 void budget_shrink_block(struct core *core, struct job *job, uint64_t bytes);
 void budget_set_scratch(struct core *core, struct lane *lane, uint64_t bytes);
 void budget_reclaim(struct core *core, struct lane *spared, uint64_t spared_bytes);
-void budget_segment_made(struct core *core, struct client *client, const char *failure);
-void budget_drop_client(struct core *core, struct client *client);
+void budget_cool(struct core *core, uint64_t coming_bytes);
+
+/* segments.c: address space. */
+void segments_ask(struct core *core, struct job *job, struct arena *arena, uint64_t bytes);
+void segments_made(struct core *core, const char *failure);
+void segments_drop_all(struct core *core, struct arena *arena);
+
+/* caches.c: blocks that can be taken back. A job is reviewed whenever its references change. */
+void cache_review(struct core *core, struct job *job);
+void cache_withdraw(struct core *core, struct job *job);
+/* Until `needy` has `bytes` of room at rest, which must be within its room without caches. */
+void caches_give_way(struct core *core, const struct client *needy, uint64_t bytes);
 
 /* lanes.c: workers, and what their answers and deaths mean for jobs. */
 void lane_set_state(struct core *core, struct lane *lane, enum lane_state state);

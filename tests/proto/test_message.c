@@ -42,10 +42,12 @@ static corelane_status pass_record(codec_fn *fields, const void *sent, void *got
 static void messages_have_the_numbers_and_bytes_that_the_protocol_page_gives(void **state) {
     (void)state;
     const enum message_type types[] = {
-        MESSAGE_HELLO,      MESSAGE_SUBMIT,  MESSAGE_RELEASE, MESSAGE_CANCEL,       MESSAGE_STUCK,
-        MESSAGE_ASK_STATUS, MESSAGE_WELCOME, MESSAGE_DONE,    MESSAGE_STALLED,      MESSAGE_WARNING,
-        MESSAGE_STATUS,     MESSAGE_SEGMENT, MESSAGE_SETUP,   MESSAGE_DROP_SEGMENT, MESSAGE_TRIM,
-        MESSAGE_DISPATCH,   MESSAGE_READY,   MESSAGE_RESULT};
+        MESSAGE_HELLO,   MESSAGE_SUBMIT,       MESSAGE_RELEASE,     MESSAGE_CANCEL,
+        MESSAGE_STUCK,   MESSAGE_ASK_STATUS,   MESSAGE_WELCOME,     MESSAGE_DONE,
+        MESSAGE_STALLED, MESSAGE_WARNING,      MESSAGE_STATUS,      MESSAGE_SEGMENT,
+        MESSAGE_SETUP,   MESSAGE_DROP_SEGMENT, MESSAGE_TRIM,        MESSAGE_DISPATCH,
+        MESSAGE_READY,   MESSAGE_RESULT,       MESSAGE_ASK_SEGMENT, MESSAGE_RECLAIMED,
+        MESSAGE_UNMAP};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         assert_int_equal(types[i], i + 1);
     struct channel channel = {.socket = -1};

@@ -29,6 +29,8 @@ void client_leave(struct sim_client *client) {
         for (uint32_t i = 0; job->client == client && !job->has_ended && i < job->input_count; i++)
             drop_hold(job->inputs[i]);
     client->has_left = true;
+    if (world.segment_client == client)
+        world.segment_client = NULL;
     world.numbered[client->number] = NULL;
     world_step(&(struct event){EVENT_CLIENT_LEFT, .client = client->number});
 }
@@ -58,6 +60,7 @@ struct sim_job *client_submit(struct sim_client *client, struct sim_job spec) {
         .dependencies = inputs,
         .dependency_count = job->input_count,
         .kept_count = job->kept_count,
+        .is_cache_entry = job->is_cache_entry,
         .task = {(const char *)&job, job->is_bare ? 0 : sizeof job},
     };
     world_step(&(struct event){EVENT_SUBMIT, .client = client->number, .submit = &submit});
@@ -76,7 +79,8 @@ void client_cancel(struct sim_job *job) {
 }
 
 void client_answer_stall(struct sim_client *client, const struct sim_job *awaited_or_null) {
-    struct stall stall = {client->stall_number, awaited_or_null ? awaited_or_null->id : 0};
+    struct stall stall = {client->stall_number, awaited_or_null ? awaited_or_null->id : 0,
+                          client->has_work_ahead};
     client->stall_number = 0;
     world_step(&(struct event){EVENT_STUCK, .client = client->number, .stall = &stall});
 }
@@ -92,17 +96,47 @@ static bool fits_beside(const struct sim_job *job, uint64_t own_bytes, uint64_t 
            (job->client->is_guest ? left / 4 * 3 : left);
 }
 
+static bool can_be_reclaimed(const struct sim_job *job) {
+    return job->is_cache_entry && job->has_ended && !job->is_released && job->holds == 1 &&
+           job->block.bytes > 0 && !job->client->has_left;
+}
+
+/* Whether the job fits beside what all clients hold, or beside what no cache could give back. */
+static bool fits_now(const struct sim_job *job, bool counts_caches) {
+    uint64_t own_bytes = 0, other_bytes = 0;
+    for (const struct sim_client *client = world.clients; client; client = client->older)
+        *(client == job->client ? &own_bytes : &other_bytes) +=
+            client->has_left ? 0 : client->held_bytes;
+    for (const struct sim_job *entry = world.jobs; entry && !counts_caches; entry = entry->older)
+        if (can_be_reclaimed(entry))
+            *(entry->client == job->client ? &own_bytes : &other_bytes) -= entry->block.bytes;
+    return fits_beside(job, own_bytes, other_bytes);
+}
+
 static bool may_lack_memory(const struct sim_job *job) {
     const struct event *event = world.event;
     if (job->fate == FATE_INSATIABLE || !fits_beside(job, 0, 0))
         return true;
     if (event->client != job->client->number)
         return false;
-    uint64_t other_bytes = 0;
-    for (const struct sim_client *other = world.clients; other; other = other->older)
-        other_bytes += other != job->client && !other->has_left ? other->held_bytes : 0;
     return (event->kind == EVENT_SEGMENT_MADE && event->text) ||
-           (event->kind == EVENT_STUCK && !fits_beside(job, job->client->held_bytes, other_bytes));
+           (event->kind == EVENT_STUCK && !event->stall->has_work_ahead && !fits_now(job, false));
+}
+
+/* What a client holds when it leaves counts until its last worker has stopped. */
+static bool is_client_leaving(void) {
+    for (size_t i = 0; i < MAX_WORLD_SEGMENTS; i++)
+        if (world.segments[i].pages && world.segments[i].client->has_left)
+            return true;
+    return false;
+}
+
+static bool has_reader(const struct sim_job *job) {
+    for (const struct sim_job *reader = world.jobs; reader; reader = reader->older)
+        for (uint32_t i = 0; !reader->has_ended && i < reader->input_count; i++)
+            if (reader->inputs[i] == job)
+                return true;
+    return false;
 }
 
 static bool is_justified(const struct sim_job *job, corelane_status status) {
@@ -125,6 +159,9 @@ static bool is_justified(const struct sim_job *job, corelane_status status) {
                 job->fate == FATE_CRASHES || world.faults.death > 0);
     case CORELANE_NO_MEMORY:
         return may_lack_memory(job);
+    case CORELANE_EMPTY:
+        return job->is_cache_entry && !has_reader(job) &&
+               (!fits_now(job, true) || is_client_leaving());
     case CORELANE_SYSTEM:
         return world.retired_count == world.config.lane_count;
     default:
@@ -145,10 +182,15 @@ static void take_result(struct sim_job *job, const struct done *done) {
     pages_hold(job, true);
 }
 
-static void hear_done(struct sim_client *client, const struct done *done) {
+static struct sim_job *find_job(const struct sim_client *client, uint64_t id) {
     struct sim_job *job = world.jobs;
-    while (job && (job->client != client || job->id != done->id))
+    while (job && (job->client != client || job->id != id))
         job = job->older;
+    return job;
+}
+
+static void hear_done(struct sim_client *client, const struct done *done) {
+    struct sim_job *job = find_job(client, done->id);
     expect(job && !job->has_ended, "job %" PRIu64 " ended twice, or never began", done->id);
     expect(job->orders_out == 0, "job %" PRIu64 " ended while a worker may still run it", job->id);
     corelane_status status = done->outcome.status;
@@ -169,6 +211,20 @@ static void hear_done(struct sim_client *client, const struct done *done) {
     drop_hold(job);
 }
 
+static void hear_reclaimed(struct sim_client *client, uint64_t id) {
+    struct sim_job *job = find_job(client, id);
+    expect(job && can_be_reclaimed(job), "job %" PRIu64 " was reclaimed while it is needed", id);
+    bool is_needed = is_client_leaving();
+    for (const struct sim_job *other = world.jobs; other && !is_needed; other = other->older)
+        is_needed = !other->has_ended && !other->client->has_left && !fits_now(other, true);
+    expect(is_needed, "job %" PRIu64 " was reclaimed although every job fits", id);
+    tally.reclaims++;
+    pages_hold(job, false);
+    job->block = (struct block){0};
+    job->status = CORELANE_EMPTY;
+    job->is_reclaimed = true;
+}
+
 static void pass_news(void *subject, uint64_t unused) {
     (void)unused;
     struct sim_client *client = subject;
@@ -179,8 +235,14 @@ static void pass_news(void *subject, uint64_t unused) {
 void client_hear(struct sim_client *client, const struct message *message) {
     if (message->type == MESSAGE_DONE) {
         hear_done(client, &message->done);
+    } else if (message->type == MESSAGE_RECLAIMED) {
+        hear_reclaimed(client, message->id);
     } else {
         require(message->type == MESSAGE_STALLED);
+        client->wanted_bytes = message->stall.wanted_bytes;
+        tally.requests_to_give_up += client->wanted_bytes > 0;
+        expect(client->wanted_bytes == 0 || world.event->stall->has_work_ahead,
+               "client %u was asked to give up work that it did not offer", client->number);
         client->stall_number = message->stall.number;
         client->stalls++;
         tally.stalls++;

@@ -8,7 +8,7 @@
 struct page {
     const struct sim_job *owner; /* that it was last granted to, or NULL if it is untouched */
     uint32_t pins;               /* dispatches that name it, and whose workers may still run */
-    bool is_written;
+    bool is_written, is_unmapped;
     bool is_held; /* a result or tensor that someone still needs */
 };
 
@@ -22,6 +22,8 @@ static struct page *find_pages(struct block block, const struct sim_client *clie
                block.offset + block.bytes <= segment->page_count * PAGE_BYTES,
            "a block is not whole pages of a segment");
     expect(!client || client == segment->client, "a block lies in another client's segment");
+    for (uint64_t at = block.offset; at < block.offset + block.bytes; at += PAGE_BYTES)
+        expect(!segment->pages[at / PAGE_BYTES].is_unmapped, "a block has a page that is unmapped");
     return segment->pages + block.offset / PAGE_BYTES;
 }
 
@@ -40,22 +42,27 @@ static void finish_segment(void *subject, uint64_t tag) {
     struct sim_client *client = subject;
     if (client->has_left)
         return;
-    client->awaits_segment = false;
+    world.segment_client = NULL;
     struct event event = {EVENT_SEGMENT_MADE, .client = client->number};
     struct segment *segment = &world.segments[tag % MAX_WORLD_SEGMENTS];
     expect(!segment->pages, "a segment's number was given out twice");
     uint64_t count = tag / MAX_WORLD_SEGMENTS;
-    if (world_chance(world.faults.segment))
+    if (world_chance(world.faults.segment)) {
         event.text = "cannot make shared memory";
-    else
-        *segment = (struct segment){client, must_alloc(count, sizeof(struct page)), count};
+    } else {
+        *segment = (struct segment){client, must_alloc(count, sizeof(struct page)), count,
+                                    count * PAGE_BYTES};
+        world.mapped_bytes += segment->mapped_bytes;
+        expect(world.mapped_bytes <= MAPPED_BYTES_PER_BUDGET_BYTE * world.config.budget_bytes,
+               "segments take %" PRIu64 " bytes of address space", world.mapped_bytes);
+    }
     world_step(&event);
 }
 
 void pages_make_segment(struct sim_client *client, struct block wanted) {
     require(wanted.segment < MAX_WORLD_SEGMENTS && wanted.bytes % PAGE_BYTES == 0);
-    expect(!client->awaits_segment, "two segments are being made for one client");
-    client->awaits_segment = true;
+    expect(!world.segment_client, "two segments are being made at once");
+    world.segment_client = client;
     world_after(world_delay_ns(NS_PER_MS), finish_segment, client,
                 wanted.bytes / PAGE_BYTES * MAX_WORLD_SEGMENTS + wanted.segment);
 }
@@ -63,8 +70,12 @@ void pages_make_segment(struct sim_client *client, struct block wanted) {
 void pages_drop_segment(uint32_t number) {
     require(number < MAX_WORLD_SEGMENTS);
     struct segment *segment = &world.segments[number];
-    expect(segment->pages && segment->client->has_left, "a segment in use was dropped");
+    expect(segment->pages, "a segment was dropped twice");
+    tally.segments_returned += !segment->client->has_left;
+    world.mapped_bytes -= segment->mapped_bytes;
     for (uint64_t i = 0; i < segment->page_count; i++) {
+        expect(segment->client->has_left || !segment->pages[i].owner,
+               "a segment in use was dropped");
         expect(segment->pages[i].pins == 0, "a segment was dropped while a worker may touch it");
         world.touched_bytes -= segment->pages[i].owner ? PAGE_BYTES : 0;
     }
@@ -110,4 +121,15 @@ void pages_discard(struct block block) {
         world.touched_bytes -= PAGE_BYTES;
         *page = (struct page){0};
     }
+}
+
+void pages_unmap(struct block block) {
+    tally.unmaps++;
+    EACH_PAGE(page, block, NULL) {
+        expect(!page->owner, "a page of job %" PRIu64 " was unmapped", page->owner->id);
+        page->is_unmapped = true;
+    }
+    world.mapped_bytes -= block.bytes;
+    world.segments[block.segment].mapped_bytes -= block.bytes;
+    expect(world.segments[block.segment].mapped_bytes > 0, "an empty segment was not dropped");
 }

@@ -9,7 +9,8 @@
 struct program {
     uint32_t jobs_left;
     /* Its habits, as chances. */
-    double waits, releases, cancels, quits, has_inputs, is_odd;
+    double waits, releases, cancels, quits, has_inputs, is_odd, caches;
+    bool works_ahead; /* so it can give up any job but the one that it waits for */
     uint64_t think_ns;
     struct sim_job kinds[KIND_COUNT]; /* jobs of a kind share a signature, so history applies */
 
@@ -90,17 +91,28 @@ static void submit_one(struct sim_client *client, struct program *program) {
     }
     if (world_chance(0.2))
         job.kept_count = (uint32_t)world_below(job.input_count + 1);
+    job.is_cache_entry = job.kept_count == 0 && world_chance(program->caches);
     program->jobs_left--;
     program->held[program->held_count++] = client_submit(client, job);
 }
 
-static void release_one(struct program *program) {
-    uint64_t index = any_scale(program->held_count - 1, 3);
+static void release_at(struct program *program, uint64_t index) {
     struct sim_job *job = program->held[index];
     program->held_count--;
     memmove(&program->held[index], &program->held[index + 1],
             (program->held_count - index) * sizeof job);
     client_release(job);
+}
+
+static bool has_work_ahead(const struct program *program) {
+    return program->works_ahead && program->held_count > (program->awaited != NULL);
+}
+
+static void give_up_newest(struct program *program) {
+    uint64_t index = program->held_count - 1;
+    index -= program->held[index] == program->awaited;
+    client_cancel(program->held[index]);
+    release_at(program, index);
 }
 
 static happening act;
@@ -114,6 +126,9 @@ static void on_news(struct sim_client *client) {
         program->is_waiting = false;
         world_after(0, act, client, 0);
     } else if (client->stall_number) {
+        if (client->wanted_bytes > 0 && has_work_ahead(program))
+            give_up_newest(program);
+        client->has_work_ahead = has_work_ahead(program);
         client_answer_stall(client, program->awaited);
     }
 }
@@ -149,7 +164,7 @@ static void act(void *subject, uint64_t unused) {
         client_cancel(
             program->held[program->held_count - 1 - any_scale(program->held_count - 1, 4)]);
     else if (program->held_count > 0 && (is_spent || world_chance(program->releases)))
-        release_one(program);
+        release_at(program, any_scale(program->held_count - 1, 3));
     else if (!is_spent)
         submit_one(client, program);
     world_after(any_scale(program->think_ns, 8), act, client, 0);
@@ -165,6 +180,8 @@ static void join(void *unused, uint64_t tag) {
     program->quits = world_chance(0.2) ? 0.5 / program->jobs_left : 0;
     program->has_inputs = any_habit(0.75);
     program->is_odd = any_habit(0.4);
+    program->caches = any_habit(0.8);
+    program->works_ahead = world_chance(0.3);
     program->think_ns = any_scale(20 * NS_PER_MS, 16);
     uint64_t most_bytes = world.config.budget_bytes >> world_below(9);
     for (int i = 0; i < KIND_COUNT; i++)

@@ -300,6 +300,55 @@ static void an_awaited_job_that_fits_passes_a_stalled_one(void **state) {
     assert_false(stalled->has_ended || other->has_ended);
 }
 
+static void the_largest_cache_gives_up_what_it_used_last_and_no_more_than_is_needed(void **state) {
+    (void)state;
+    struct sim_client *owner = open_pool(1, 16 * MIB), *guest = client_join(true);
+    struct sim_job entry = {.block_bytes = 2 * MIB, .is_cache_entry = true}, *entries[4];
+    struct sim_job *own = client_submit(owner, entry);
+    for (int i = 0; i < 4; i++)
+        entries[i] = client_submit(guest, entry);
+    world_run();
+    JOB(guest, .signature = 1, AFTER(entries[1]));
+    world_run();
+    struct sim_job *job = JOB(owner, .block_bytes = 7 * MIB, .signature = 2);
+    world_run();
+    assert_ended(job, CORELANE_OK, "");
+    assert_int_equal(owner->stalls, 0);
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(entries[i]->is_reclaimed, i == 1);
+    assert_false(own->is_reclaimed);
+    assert_ended(JOB(guest, AFTER(entries[1])), CORELANE_EMPTY, "the cache had no room");
+}
+
+static void a_cache_is_kept_from_a_job_that_would_not_fit_without_it(void **state) {
+    (void)state;
+    struct sim_client *client = open_pool(1, 8 * MIB);
+    struct sim_job *tensor = JOB(client, .is_bare = true, .block_bytes = 4 * MIB);
+    struct sim_job *entry = JOB(client, .block_bytes = 3 * MIB, .is_cache_entry = true);
+    struct sim_job *job = JOB(client, .block_bytes = 6 * MIB, .signature = 1);
+    world_run();
+    assert_false(entry->is_reclaimed || job->has_ended);
+    client_release(tensor);
+    world_run();
+    assert_true(entry->is_reclaimed);
+    assert_ended(job, CORELANE_OK, "");
+}
+
+static void a_client_with_work_ahead_is_told_how_much_to_give_up(void **state) {
+    (void)state;
+    struct sim_client *client = open_pool(1, 8 * MIB);
+    struct sim_job *ahead = JOB(client, .is_bare = true, .block_bytes = 5 * MIB);
+    JOB(client, .is_bare = true, .block_bytes = 2 * MIB, .is_cache_entry = true);
+    struct sim_job *job = JOB(client, .block_bytes = 4 * MIB);
+    world_run_for(NS_PER_S);
+    client->has_work_ahead = true;
+    client_answer_stall(client, job);
+    assert_int_equal(client->wanted_bytes, MIB);
+    client_release(ahead);
+    world_run();
+    assert_ended(job, CORELANE_OK, "");
+}
+
 static void a_stalled_guest_leaves_room_for_the_others(void **state) {
     (void)state;
     struct sim_client *owner = open_pool(2, 16 * MIB), *guest = client_join(true);
@@ -444,6 +493,11 @@ int main(void) {
         cmocka_unit_test_teardown(
             waiting_for_a_job_that_cannot_fit_fails_it_and_names_what_holds_the_memory, close_pool),
         cmocka_unit_test_teardown(an_awaited_job_that_fits_passes_a_stalled_one, close_pool),
+        cmocka_unit_test_teardown(
+            the_largest_cache_gives_up_what_it_used_last_and_no_more_than_is_needed, close_pool),
+        cmocka_unit_test_teardown(a_cache_is_kept_from_a_job_that_would_not_fit_without_it,
+                                  close_pool),
+        cmocka_unit_test_teardown(a_client_with_work_ahead_is_told_how_much_to_give_up, close_pool),
         cmocka_unit_test_teardown(a_stalled_guest_leaves_room_for_the_others, close_pool),
         cmocka_unit_test_teardown(the_results_of_a_guest_that_left_are_not_discarded, close_pool),
         cmocka_unit_test_teardown(a_failure_reaches_every_dependant_with_its_first_cause,

@@ -30,7 +30,8 @@ static uint64_t run_seed(uint64_t seed, bool is_traced) {
     struct core_config config = {lanes};
     config.budget_bytes =
         (4 + (uint64_t)random_below(&random, 8 << random_below(&random, 8))) * PAGE_BYTES;
-    config.max_segment_bytes = 2 * config.budget_bytes;
+    config.max_segment_bytes = config.budget_bytes << random_below(&random, 2);
+    config.small_block_bytes = config.budget_bytes >> (2 + random_below(&random, 8));
     config.segment_bytes = PAGE_BYTES << random_below(&random, 12);
     struct faults faults = {0};
     faults.death = rate(&random, 0.4, 0.15);
@@ -94,6 +95,11 @@ static void the_seeds_reach_every_path(void **state) {
         {"stalls", tally.stalls},
         {"discards", tally.discards},
         {"trims", tally.trims},
+        {"unmapped ranges", tally.unmaps},
+        {"segments returned", tally.segments_returned},
+        {"cache entries reclaimed", tally.reclaims},
+        {"jobs without their cache entry", tally.ends[CORELANE_EMPTY]},
+        {"requests to give up work", tally.requests_to_give_up},
     };
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         print_message("# %9" PRIu64 " %s\n", paths[i].count, paths[i].name);

@@ -72,9 +72,9 @@ static void trace_event(const struct event *event) {
 }
 
 static void trace_action(const struct action *action) {
-    static const char *const names[] = {"tell client",  "tell lane",    "evict",
-                                        "spawn",        "retire",       "kill",
-                                        "make segment", "drop segment", "discard"};
+    static const char *const names[] = {"tell client", "tell lane", "evict",        "spawn",
+                                        "retire",      "kill",      "make segment", "drop segment",
+                                        "discard",     "unmap"};
     const struct message *message = &action->message;
     struct block block = action->block;
     printf("    %s: client %u, lane %u", names[action->kind], action->client, action->lane);
@@ -89,6 +89,8 @@ static void trace_action(const struct action *action) {
         block = dispatch->block;
         printf(", token %" PRIu64 " is job %" PRIu64 " of client %u, part %u of %u",
                dispatch->token, job->id, job->client->number, dispatch->part, dispatch->parts);
+    } else if (message->type == MESSAGE_RECLAIMED) {
+        printf(", job %" PRIu64 " is reclaimed", message->id);
     } else if (message->type != MESSAGE_NONE) {
         printf(", %s", message->type == MESSAGE_TRIM ? "trim" : "stalled");
     }
@@ -131,6 +133,9 @@ static void carry_out(const struct action *action) {
     case ACTION_DISCARD_PAGES:
         pages_discard(action->block);
         break;
+    case ACTION_UNMAP:
+        pages_unmap(action->block);
+        break;
     }
 }
 
@@ -140,7 +145,8 @@ static void check_books(void) {
            world.touched_bytes, world.scratch_bytes, world.config.budget_bytes);
     struct memory_status memory = core_memory_status(world.core);
     expect(memory.block_bytes + memory.idle_bytes == world.touched_bytes &&
-               memory.scratch_bytes >= world.scratch_bytes,
+               memory.scratch_bytes >= world.scratch_bytes &&
+               memory.mapped_bytes == world.mapped_bytes,
            "the core's count of memory is wrong");
     for (const struct sim_client *client = world.clients; client; client = client->older) {
         if (client->has_left)
@@ -150,7 +156,7 @@ static void check_books(void) {
         expect(status.running > 0 || status.block_bytes == client->held_bytes,
                "client %u has %" PRIu64 " bytes of blocks but needs %" PRIu64, client->number,
                status.block_bytes, client->held_bytes);
-        expect(status.ready == 0 || world.idle_count == 0 || client->awaits_segment,
+        expect(status.ready == 0 || world.idle_count == 0 || world.segment_client,
                "a lane is idle while client %u has a job that is ready", client->number);
     }
 }

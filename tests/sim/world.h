@@ -26,6 +26,7 @@ enum fate {
 struct sim_job {
     /* What the test chooses */
     bool is_bare; /* only a request for `block_bytes` */
+    bool is_cache_entry;
     enum fate fate;
     int32_t priority;
     uint32_t timeout_ms, max_attempts;
@@ -40,7 +41,7 @@ struct sim_job {
     struct sim_client *client;
     struct sim_job *older; /* all of the world's jobs */
     uint64_t id;
-    bool is_released, is_cancelled, has_ended;
+    bool is_released, is_cancelled, has_ended, is_reclaimed;
     uint32_t holds; /* by its client, by itself until it ends, and by jobs that need its block */
     uint32_t dispatches, orders_out, parts_dealt, parts_written, attempt_parts, deaths;
     uint32_t lane;               /* of the last dispatch of its first part */
@@ -53,9 +54,11 @@ struct sim_job {
 struct sim_client {
     struct sim_client *older;
     uint32_t number;
-    bool is_guest, has_left, awaits_segment;
+    bool is_guest, has_left;
+    bool has_work_ahead; /* as it says when it answers a stall */
     uint64_t last_id, unfinished, held_bytes;
     uint64_t stall_number, stalls; /* the number is 0 unless a STALLED is unanswered */
+    uint64_t wanted_bytes;         /* of the last STALLED */
     /* Optional. Called after any step that told the client something. */
     void (*on_news)(struct sim_client *client);
     void *context;
@@ -84,7 +87,7 @@ struct worker {
 struct segment {
     struct sim_client *client;
     struct page *pages;
-    uint64_t page_count;
+    uint64_t page_count, mapped_bytes;
 };
 
 /* Chances, from 0 to 1. */
@@ -120,13 +123,15 @@ extern struct world {
     struct sim_job *jobs;
 
     struct segment segments[MAX_WORLD_SEGMENTS];
-    uint64_t touched_bytes, scratch_bytes;
+    struct sim_client *segment_client; /* for which one is being made */
+    uint64_t touched_bytes, scratch_bytes, mapped_bytes;
 } world;
 
 /* What has happened in all worlds so far, to show that the seeds reach every path. */
 extern struct tally {
     uint64_t events, ends[CORELANE_SYSTEM + 1];
     uint64_t splits, replans, stacked, kills, late_replies, retirements, stalls, discards, trims;
+    uint64_t unmaps, segments_returned, reclaims, requests_to_give_up;
 } tally;
 
 /* world.c */
@@ -164,6 +169,7 @@ void pages_pin(struct block block, const struct sim_job *job, int change);
 void pages_write(struct block block, const struct sim_job *job, uint32_t part, uint32_t parts);
 void pages_hold(const struct sim_job *job, bool is_held);
 void pages_discard(struct block block);
+void pages_unmap(struct block block);
 
 /* programs.c: starts a client that does `job_count` random jobs, after `delay_ns`. */
 void program_start(bool is_guest, uint32_t job_count, uint64_t delay_ns);
