@@ -32,7 +32,9 @@ struct corelane_batch {
     msgpack_zone zone; /* holds all that is pointed to here, but the jobs */
     uint64_t epoch;
     int64_t number;
-    uint64_t bytes; /* that it counts for while it is made ahead */
+    uint64_t bytes;     /* that it counts for while it is made ahead */
+    struct lease lease; /* on its jobs, until then */
+    bool is_lean;       /* made in as little memory as can be: no columns, and no cache in memory */
     struct corelane_batch *next;
 
     struct sample *samples;

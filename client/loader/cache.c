@@ -7,14 +7,23 @@
 #include "proto/view.h"
 
 #define CLOSE_WAIT_MS 500
+/* A cache in memory grows only while this part of the budget stays free for the jobs themselves. */
+#define HEADROOM_SHARE 8
+/* With this part of its limit free, a cache tries items whose size it does not know. */
+#define TRIAL_SHARE 32
 
 struct cache_entry {
     struct table_entry link; /* by the hash's low half */
     XXH128_hash_t hash;
+    enum entry_state {
+        ENTRY_ABSENT, /* only its size is known */
+        ENTRY_COMING,
+        ENTRY_TRIAL, /* coming, but it will have room only if it is smaller than expected */
+        ENTRY_HELD   /* in memory */
+    } state;
     uint64_t stamp, bytes;
     corelane_job *job, *store;
-    bool is_finished;
-    struct cache_entry *next_unfinished;
+    LIST_ENTRY(cache_entry) unfinished;
 };
 
 corelane_status cache_open(struct cache *cache, const corelane_loader_options *options,
@@ -30,36 +39,47 @@ corelane_status cache_open(struct cache *cache, const corelane_loader_options *o
     return CORELANE_OK;
 }
 
-static void set_bytes(struct cache *cache, struct cache_entry *entry, uint64_t bytes) {
-    if (cache->kind != CACHE_MEMORY)
-        return;
-    pool_add_kept_bytes(cache->pool, (int64_t)(bytes - entry->bytes));
-    cache->bytes += bytes - entry->bytes;
+static bool is_unfinished(const struct cache_entry *entry) {
+    return entry->state == ENTRY_COMING || entry->state == ENTRY_TRIAL;
+}
+
+/* Takes an entry out of the totals before a change (-1), and puts it back afterwards (+1). */
+static void count_entry(struct cache *cache, const struct cache_entry *entry, uint64_t sign) {
+    if (entry->state == ENTRY_COMING)
+        cache->coming_bytes += sign * entry->bytes;
+    if (entry->state == ENTRY_HELD) {
+        cache->bytes += sign * entry->bytes;
+        pool_add_kept_bytes(cache->pool, (int64_t)(sign * entry->bytes));
+    }
+}
+
+/* The jobs that read an entry keep its memory for as long as they need it. */
+static void set_state(struct cache *cache, struct cache_entry *entry, enum entry_state state,
+                      uint64_t bytes) {
+    count_entry(cache, entry, -1);
+    if (is_unfinished(entry))
+        LIST_REMOVE(entry, unfinished);
+    entry->state = state;
     entry->bytes = bytes;
-}
-
-static void mark_finished(struct cache *cache, struct cache_entry *entry) {
-    struct cache_entry **link = &cache->unfinished;
-    while (*link != entry)
-        link = &(*link)->next_unfinished;
-    *link = entry->next_unfinished;
-    entry->is_finished = true;
-}
-
-/* The jobs that read the entry keep its memory for as long as they need it. */
-static void remove_entry(struct cache *cache, struct cache_entry *entry) {
-    if (!entry->is_finished)
-        mark_finished(cache, entry);
-    set_bytes(cache, entry, 0);
-    table_remove(&cache->entries, &entry->link);
+    if (is_unfinished(entry))
+        LIST_INSERT_HEAD(&cache->unfinished, entry, unfinished);
+    count_entry(cache, entry, 1);
+    if (state != ENTRY_ABSENT)
+        return;
     corelane_job_release(entry->store);
     corelane_job_release(entry->job);
+    entry->job = entry->store = NULL;
+}
+
+static void remove_entry(struct cache *cache, struct cache_entry *entry) {
+    set_state(cache, entry, ENTRY_ABSENT, 0);
+    table_remove(&cache->entries, &entry->link);
     free(entry);
 }
 
 static void abandon_entry(struct table_entry *link, void *cache) {
     struct cache_entry *entry = (struct cache_entry *)link;
-    if (!entry->is_finished)
+    if (is_unfinished(entry))
         corelane_job_cancel(entry->store ? entry->store : entry->job);
     remove_entry(cache, entry);
 }
@@ -68,13 +88,15 @@ static void finish_stores(struct cache *cache) {
     uint64_t deadline_ns = clock_now_ns() + CLOSE_WAIT_MS * NS_PER_MS;
     corelane_status status = jobs_wait(cache->pool, NULL, 0, 0, NULL);
     cache_advance(cache);
-    for (struct cache_entry *entry = cache->unfinished, *next; entry; entry = next) {
-        next = entry->next_unfinished;
+    for (struct cache_entry *entry = LIST_FIRST(&cache->unfinished), *next; entry; entry = next) {
+        next = LIST_NEXT(entry, unfinished);
         if (!entry->store)
             abandon_entry(&entry->link, cache);
     }
-    while (cache->unfinished && status != CORELANE_CLOSED && clock_now_ns() < deadline_ns) {
-        status = jobs_wait(cache->pool, &cache->unfinished->store, 1, CLOSE_WAIT_MS / 10, NULL);
+    while (!LIST_EMPTY(&cache->unfinished) && status != CORELANE_CLOSED &&
+           clock_now_ns() < deadline_ns) {
+        status = jobs_wait(cache->pool, &LIST_FIRST(&cache->unfinished)->store, 1,
+                           CLOSE_WAIT_MS / 10, NULL);
         cache_advance(cache);
     }
 }
@@ -89,13 +111,6 @@ void cache_close(struct cache *cache) {
     folder_close(&cache->folder);
 }
 
-static uint64_t outputs_bytes(const struct manifest *results) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < results->output_count; i++)
-        bytes += (uint64_t)view_bytes(&results->outputs[i].view);
-    return bytes;
-}
-
 corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_error *err) {
     const struct manifest *results = job_results(plan);
     cache->model = plan;
@@ -105,39 +120,62 @@ corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_er
         return fail_memory(err);
     for (; cache->tensor_count < results->output_count; cache->tensor_count++)
         cache->tensors[cache->tensor_count].key = results->outputs[cache->tensor_count].key;
-    cache->expected_bytes = outputs_bytes(results);
+    cache->expected_bytes = cache->smallest_bytes = results_bytes(results);
     return CORELANE_OK;
 }
 
-static bool has_room(struct cache *cache, uint64_t more_bytes) {
+/* ---- Room ---- */
+
+static uint64_t limit_bytes(const struct cache *cache) {
     if (cache->kind == CACHE_FOLDER)
-        return !cache->folder.refused_bytes;
-    if (cache->limit_bytes)
-        return cache->bytes + more_bytes <= cache->limit_bytes;
-    return pool_add_kept_bytes(cache->pool, 0) + more_bytes <= pool_budget_bytes(cache->pool) / 2;
+        return cache->folder.limit_bytes;
+    return cache->limit_bytes ?: pool_budget_bytes(cache->pool) / 2;
 }
 
-static corelane_status start_entry(struct cache *cache, const struct item *item,
-                                   const struct job_draft *user, XXH128_hash_t hash,
-                                   struct cache_entry **made, corelane_error *err) {
-    struct job_draft draft = {.zone = user->zone, .timeout_ms = user->timeout_ms};
+/* The default limit is for all of a pool's loaders together, and their items' arrays count too. */
+static uint64_t bytes_under_limit(const struct cache *cache) {
+    return minus_u64(limit_bytes(cache),
+                     cache->limit_bytes ? cache->bytes : pool_add_kept_bytes(cache->pool, 0));
+}
+
+static uint64_t room_bytes(struct cache *cache) {
+    if (cache->kind == CACHE_FOLDER)
+        return folder_room_bytes(&cache->folder);
+    uint64_t in_pool =
+        minus_u64(cache->pool->room_bytes, pool_budget_bytes(cache->pool) / HEADROOM_SHARE);
+    return min_u64(bytes_under_limit(cache), in_pool);
+}
+
+/* Whether to make an entry. An item's size is known only once it has been made, so one large item
+ * must not stand for all. Each is tried once, unless there is little room for any. */
+static enum entry_state choose_state(struct cache *cache, const struct cache_entry *known) {
+    uint64_t room = room_bytes(cache);
+    if ((known ? known->bytes : cache->expected_bytes) <= minus_u64(room, cache->coming_bytes))
+        return ENTRY_COMING;
+    bool is_worth_trying = room > min_u64(cache->smallest_bytes, limit_bytes(cache) / TRIAL_SHARE);
+    return !known && is_worth_trying ? ENTRY_TRIAL : ENTRY_ABSENT;
+}
+
+/* ---- Feeding jobs ---- */
+
+static corelane_status add_entry(struct cache *cache, XXH128_hash_t hash, uint64_t stamp,
+                                 struct cache_entry **entry, corelane_error *err) {
+    if (!(*entry = malloc(sizeof **entry)))
+        return fail_memory(err);
+    **entry = (struct cache_entry){{hash.low64}, hash, ENTRY_ABSENT, stamp, cache->expected_bytes};
+    table_add(&cache->entries, &(*entry)->link);
+    return CORELANE_OK;
+}
+
+static corelane_status submit_entry(struct cache *cache, struct cache_entry *entry,
+                                    const struct item *item, const struct job_draft *user,
+                                    corelane_error *err) {
+    struct job_draft draft = {
+        .zone = user->zone, .timeout_ms = user->timeout_ms, .is_cache_entry = true};
     draft.task.wants_origins = true;
     draft_set_steps(&draft, &cache->programs->fixed);
     TRY(items_feed(cache->items, item, &draft, err));
-    struct cache_entry *entry = calloc(1, sizeof *entry);
-    corelane_status status =
-        entry ? draft_submit(&draft, cache->pool, &entry->job, err) : fail_memory(err);
-    if (status != CORELANE_OK) {
-        free(entry);
-        return status;
-    }
-    entry->hash = hash;
-    entry->link.id = hash.low64;
-    entry->next_unfinished = cache->unfinished;
-    cache->unfinished = *made = entry;
-    table_add(&cache->entries, &entry->link);
-    set_bytes(cache, entry, cache->expected_bytes);
-    return CORELANE_OK;
+    return draft_submit(&draft, cache->pool, &entry->job, err);
 }
 
 static corelane_status feed_outputs(const struct cache *cache, corelane_job *source,
@@ -201,11 +239,12 @@ static struct cache_entry *find_entry(struct cache *cache, XXH128_hash_t hash, u
 corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_t stamp,
                            struct job_draft *job, struct cache_use *use, corelane_error *err) {
     use->source = FROM_ITEM;
+    use->passing_bytes = 0;
     draft_set_steps(job, &cache->programs->random);
     if (cache->tensor_count > 0) {
         use->hash = entry_hash(cache, item, stamp);
         struct cache_entry *entry = find_entry(cache, use->hash, stamp);
-        if (entry) {
+        if (entry && entry->job && !use->avoids_memory) {
             use->source = FROM_MEMORY;
             return feed_outputs(cache, entry->job, job, err);
         }
@@ -214,19 +253,26 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
             use->source = FROM_FOLDER;
             return feed_files(cache, use->hash, job, err);
         }
-        if (has_room(cache, cache->expected_bytes)) {
-            TRY(start_entry(cache, item, job, use->hash, &entry, err));
-            entry->stamp = stamp;
+        enum entry_state state = use->avoids_memory ? ENTRY_ABSENT : choose_state(cache, entry);
+        if (state != ENTRY_ABSENT) {
+            if (!entry)
+                TRY(add_entry(cache, use->hash, stamp, &entry, err));
+            TRY(submit_entry(cache, entry, item, job, err));
+            set_state(cache, entry, state, entry->bytes);
+            if (state == ENTRY_TRIAL || cache->kind == CACHE_FOLDER)
+                use->passing_bytes = entry->bytes;
             use->source = FROM_NEW_ENTRY;
             job->priority++; /* ahead of the later items' fixed steps, which are queued by then */
             return feed_outputs(cache, entry->job, job, err);
         }
-        cache->is_full = true;
+        cache->is_full |= !use->avoids_memory;
     }
     draft_set_steps(job, &cache->programs->whole);
     job->task.c_order_step = cache->kind == CACHE_NONE ? 0 : cache->programs->random.first + 1;
     return items_feed(cache->items, item, job, err);
 }
+
+/* ---- Finishing entries ---- */
 
 static void describe_outputs(struct cache *cache, const struct cache_entry *entry) {
     for (size_t i = 0; i < cache->tensor_count; i++) {
@@ -254,49 +300,124 @@ static corelane_status draft_store(struct cache *cache, struct cache_entry *entr
     return draft_submit(&draft, cache->pool, &entry->store, NULL);
 }
 
-static bool start_store(struct cache *cache, struct cache_entry *entry) {
-    msgpack_zone zone;
-    describe_outputs(cache, entry);
-    if (!folder_reserve(&cache->folder, entry->hash, cache->tensors, cache->tensor_count) ||
-        !msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
-        return false;
-    corelane_status status = draft_store(cache, entry, &zone);
-    msgpack_zone_destroy(&zone);
-    return status == CORELANE_OK;
+static void note_size(struct cache *cache, uint64_t bytes) {
+    cache->expected_bytes = bytes;
+    cache->smallest_bytes = min_u64(cache->smallest_bytes, bytes);
 }
 
-/* Returns whether the entry is still wanted in memory. */
-static bool advance_entry(struct cache *cache, struct cache_entry *entry) {
-    corelane_job *job = entry->store ? entry->store : entry->job;
-    corelane_status status = job_outcome(job, NULL);
-    if (status != CORELANE_OK) {
-        if (status == CORELANE_IO && entry->store) {
-            folder_remove(&cache->folder, entry->hash);
-            job_outcome(job, &cache->failure);
-        }
-        return status == CORELANE_AGAIN;
+static void leave_out(struct cache *cache, struct cache_entry *entry, uint64_t bytes) {
+    cache->is_full = true;
+    set_state(cache, entry, ENTRY_ABSENT, bytes);
+}
+
+/* The loader goes on without the entry, so the first such failure is also a warning. */
+static void report_failure(struct cache *cache, const corelane_error *failure) {
+    corelane_error warning;
+    error_set(&warning, failure->status, "items are not being cached: %s", failure->message);
+    if (cache->failure.status == CORELANE_OK && pool_lock(cache->pool, NULL) == CORELANE_OK) {
+        pool_add_warning(cache->pool, warning.message);
+        pool_unlock(cache->pool);
     }
-    tally_add_job(cache->tally, job);
-    if (entry->store) {
+    cache->failure = *failure;
+}
+
+static void keep_in_memory(struct cache *cache, struct cache_entry *entry) {
+    uint64_t bytes = max_u64(entry->job->block.bytes, job_record_bytes(job_results(entry->job)));
+    note_size(cache, bytes);
+    if (bytes > bytes_under_limit(cache) || job_is_reclaimed(entry->job)) {
+        leave_out(cache, entry, bytes);
+        return;
+    }
+    cache->is_full = false;
+    set_state(cache, entry, ENTRY_HELD, bytes);
+}
+
+static corelane_status submit_store(struct cache *cache, struct cache_entry *entry) {
+    msgpack_zone zone;
+    if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
+        return CORELANE_NO_MEMORY;
+    corelane_status status = draft_store(cache, entry, &zone);
+    msgpack_zone_destroy(&zone);
+    return status;
+}
+
+static void start_store(struct cache *cache, struct cache_entry *entry) {
+    struct folder *folder = &cache->folder;
+    /* Another rank may have stored it meanwhile. */
+    if (folder_find(folder, entry->hash, cache->tensors, cache->tensor_count)) {
+        remove_entry(cache, entry);
+        return;
+    }
+    describe_outputs(cache, entry);
+    uint64_t bytes = folder_entry_bytes(cache->tensors, cache->tensor_count);
+    note_size(cache, bytes);
+    corelane_error failure;
+    corelane_status status = folder_reserve(folder, entry->hash, bytes, &failure);
+    if (status == CORELANE_BUSY) {
+        leave_out(cache, entry, bytes);
+    } else if (status != CORELANE_OK) {
+        if (status == CORELANE_IO)
+            report_failure(cache, &failure);
+        remove_entry(cache, entry);
+    } else if (submit_store(cache, entry) != CORELANE_OK) {
+        folder_remove(folder, entry->hash);
+        remove_entry(cache, entry);
+    }
+}
+
+/* `failure` is the store job's, if it has one. A folder that was deleted under it is no error. */
+static void end_store(struct cache *cache, struct cache_entry *entry, corelane_status status,
+                      corelane_error *failure) {
+    if (status == CORELANE_OK) {
         describe_outputs(cache, entry);
-        folder_commit(&cache->folder, entry->hash, cache->tensors, cache->tensor_count);
-        return false;
+        status = folder_commit(&cache->folder, entry->hash, cache->tensors, cache->tensor_count,
+                               failure);
     }
-    cache->expected_bytes = outputs_bytes(job_results(job));
-    if (cache->kind == CACHE_FOLDER)
-        return start_store(cache, entry);
-    mark_finished(cache, entry);
-    set_bytes(cache, entry, cache->expected_bytes);
-    return has_room(cache, 0);
+    if (status == CORELANE_OK)
+        cache->is_full = false;
+    else if (folder_remove(&cache->folder, entry->hash) && status == CORELANE_IO)
+        report_failure(cache, failure);
+    remove_entry(cache, entry);
+}
+
+static void advance_entry(struct cache *cache, struct cache_entry *entry) {
+    corelane_job *job = entry->store ? entry->store : entry->job;
+    corelane_error failure;
+    corelane_status status = job_outcome(job, entry->store ? &failure : NULL);
+    if (status == CORELANE_AGAIN)
+        return;
+    if (status == CORELANE_OK)
+        tally_add_job(cache->tally, job);
+    if (entry->store)
+        end_store(cache, entry, status, &failure);
+    else if (status == CORELANE_NO_MEMORY)
+        leave_out(cache, entry, job_can_never_fit(job) ? UINT64_MAX : entry->bytes);
+    else if (status != CORELANE_OK)
+        remove_entry(cache, entry);
+    else if (cache->kind == CACHE_FOLDER)
+        start_store(cache, entry);
+    else
+        keep_in_memory(cache, entry);
+}
+
+static void forget_if_reclaimed(struct table_entry *link, void *cache) {
+    struct cache_entry *entry = (struct cache_entry *)link;
+    if (entry->state == ENTRY_HELD && job_is_reclaimed(entry->job))
+        leave_out(cache, entry, entry->bytes);
 }
 
 void cache_advance(struct cache *cache) {
-    for (struct cache_entry *entry = cache->unfinished, *next; entry; entry = next) {
-        next = entry->next_unfinished;
-        if (!advance_entry(cache, entry))
-            remove_entry(cache, entry);
+    for (struct cache_entry *entry = LIST_FIRST(&cache->unfinished), *next; entry; entry = next) {
+        next = LIST_NEXT(entry, unfinished);
+        advance_entry(cache, entry);
     }
+    uint64_t reclaims = cache->pool->reclaims;
+    if (reclaims != cache->reclaims_seen)
+        table_each(&cache->entries, forget_if_reclaimed, cache);
+    cache->reclaims_seen = reclaims;
 }
+
+/* ---- Stats ---- */
 
 void cache_count(struct cache *cache, const struct cache_use *use) {
     bool is_hit = use->source == FROM_MEMORY || use->source == FROM_FOLDER;
@@ -304,31 +425,17 @@ void cache_count(struct cache *cache, const struct cache_use *use) {
     cache->misses += !is_hit;
 }
 
-json_t *cache_report(const struct cache *cache) {
+json_t *cache_report(struct cache *cache) {
     if (cache->kind == CACHE_NONE)
         return json_null();
-    bool is_folder = cache->kind == CACHE_FOLDER;
-    uint64_t limit_bytes = is_folder ? cache->folder.limit_bytes : cache->limit_bytes;
-    if (!is_folder && !limit_bytes)
-        limit_bytes = pool_budget_bytes(cache->pool) / 2;
+    if (cache->kind == CACHE_MEMORY) {
+        jobs_wait(cache->pool, NULL, 0, 0, NULL);
+        cache_advance(cache);
+    }
+    uint64_t bytes = cache->kind == CACHE_FOLDER ? folder_used_bytes(&cache->folder) : cache->bytes;
     return json_pack("{s:I, s:I, s:I, s:I, s:b, s:o}", "hits", (json_int_t)cache->hits, "misses",
-                     (json_int_t)cache->misses, "bytes",
-                     (json_int_t)(is_folder ? cache->folder.used_bytes : cache->bytes),
-                     "limit_bytes", (json_int_t)(limit_bytes < INT64_MAX ? limit_bytes : INT64_MAX),
-                     "is_full", cache->is_full, "error",
+                     (json_int_t)cache->misses, "bytes", (json_int_t)bytes, "limit_bytes",
+                     (json_int_t)min_u64(limit_bytes(cache), INT64_MAX), "is_full", cache->is_full,
+                     "error",
                      cache->failure.status ? json_message(cache->failure.message) : json_null());
-}
-
-static void remove_if_over_limit(struct table_entry *link, void *context) {
-    struct cache *cache = context;
-    if (cache->bytes > cache->limit_bytes)
-        remove_entry(cache, (struct cache_entry *)link);
-}
-
-bool cache_shrink(struct cache *cache) {
-    if (cache->bytes == 0)
-        return false;
-    cache->limit_bytes = (cache->bytes + 1) / 2;
-    table_each(&cache->entries, remove_if_over_limit, cache);
-    return true;
 }

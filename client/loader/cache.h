@@ -2,6 +2,8 @@
  *
  * An item's first use submits two jobs: the fixed steps, and the random steps on their outputs. In
  * memory the first job is the entry. For a folder, a third job then writes its outputs to files.
+ * The coordinator takes an entry's memory back when another job needs it, and the entry is made
+ * again once there is room.
  */
 #pragma once
 
@@ -23,13 +25,15 @@ struct cache {
     corelane_job *model;
     struct stored *tensors;
     size_t tensor_count;
-    uint64_t expected_bytes;
+    uint64_t expected_bytes, smallest_bytes; /* of the last entry, and of any so far */
 
     struct table entries;
-    struct cache_entry *unfinished;
+    LIST_HEAD(, cache_entry) unfinished;
     uint64_t bytes, limit_bytes; /* in memory; a limit of 0 is the default one */
+    uint64_t coming_bytes;       /* expected of the unfinished entries that had room */
+    uint64_t reclaims_seen;
     uint64_t hits, misses;
-    bool is_full;
+    bool is_full;           /* an item has been left out since the last one was kept */
     corelane_error failure; /* the last, of writing to the folder */
 };
 
@@ -37,6 +41,8 @@ struct cache {
 struct cache_use {
     enum { FROM_ITEM, FROM_MEMORY, FROM_FOLDER, FROM_NEW_ENTRY } source;
     XXH128_hash_t hash;
+    uint64_t passing_bytes; /* of a new entry that is not expected to stay in memory */
+    bool avoids_memory;     /* set by the caller: use no entry in memory, and make none */
 };
 
 corelane_status cache_open(struct cache *cache, const corelane_loader_options *options,
@@ -53,14 +59,11 @@ corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_er
 corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_t stamp,
                            struct job_draft *job, struct cache_use *use, corelane_error *err);
 
-/* Moves unfinished entries on, without waiting. */
+/* Moves unfinished entries on, and forgets those that were taken back, without waiting. */
 void cache_advance(struct cache *cache);
 
 /* Counts a use when its sample is delivered. */
 void cache_count(struct cache *cache, const struct cache_use *use);
 
 /* For the stats. */
-json_t *cache_report(const struct cache *cache);
-
-/* Gives about half of a cache in memory back for good. False if there was nothing. */
-bool cache_shrink(struct cache *cache);
+json_t *cache_report(struct cache *cache);

@@ -11,10 +11,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "proto/clock.h"
 #include "proto/view.h"
 
 #define VERSION_FOLDER "v1"
 #define RECORD "entry.json"
+#define USAGE_BYTES 64
 #define HASH_DIGITS 32
 #define NAME_BYTES 128      /* what an entry's files add to the folder's path, at most */
 #define OVERHEAD_BYTES 2048 /* for each tensor: its npy header and its part of the record */
@@ -41,6 +43,7 @@ struct entry {
     char name[HASH_DIGITS + 1];
     struct timespec used;
     uint64_t bytes;
+    bool is_claimed;
 };
 
 static DIR *open_below(int parent, const char *name) {
@@ -51,32 +54,26 @@ static DIR *open_below(int parent, const char *name) {
     return listing;
 }
 
-static void remove_entry(int parent, const char *name) {
+static bool remove_entry(int parent, const char *name) {
     DIR *files = open_below(parent, name);
     if (!files)
-        return;
+        return false;
     unlinkat(dirfd(files), RECORD, 0);
     for (const struct dirent *file; (file = readdir(files));)
         unlinkat(dirfd(files), file->d_name, 0);
     closedir(files);
     unlinkat(parent, name, AT_REMOVEDIR);
-}
-
-void folder_remove(struct folder *folder, XXH128_hash_t hash) {
-    remove_entry(AT_FDCWD, entry_file(folder, hash, "").text);
+    return true;
 }
 
 /* An entry that is being written has a claim in place of its files: an empty file named as the size
  * that it will have. */
 static bool measure_entry(int parent, const char *name, struct entry *entry) {
-    if (strlen(name) != HASH_DIGITS || strspn(name, "0123456789abcdef") != HASH_DIGITS)
-        return false;
+    *entry = (struct entry){0};
     DIR *files = open_below(parent, name);
     if (!files)
         return false;
     struct stat info;
-    *entry = (struct entry){0};
-    memcpy(entry->name, name, HASH_DIGITS);
     if (fstat(dirfd(files), &info) == 0)
         entry->used = info.st_mtim;
     uint64_t claimed = 0;
@@ -86,9 +83,24 @@ static bool measure_entry(int parent, const char *name, struct entry *entry) {
         else if (fstatat(dirfd(files), file->d_name, &info, 0) == 0 && S_ISREG(info.st_mode))
             entry->bytes += (uint64_t)info.st_size;
     }
-    entry->bytes = claimed > entry->bytes ? claimed : entry->bytes;
+    entry->is_claimed = claimed > 0;
+    entry->bytes = entry->is_claimed ? claimed : entry->bytes;
     closedir(files);
     return true;
+}
+
+static uint64_t measure_bytes(const struct folder *folder, XXH128_hash_t hash) {
+    struct entry entry;
+    measure_entry(AT_FDCWD, entry_file(folder, hash, "").text, &entry);
+    return entry.bytes;
+}
+
+/* When an entry was last added or removed; 0 if the folder is gone. */
+static uint64_t modified_ns(const struct folder *folder) {
+    struct stat info;
+    if (stat(folder->path, &info) != 0)
+        return 0;
+    return (uint64_t)info.st_mtim.tv_sec * NS_PER_S + (uint64_t)info.st_mtim.tv_nsec;
 }
 
 static int compare_times(struct timespec a, struct timespec b) {
@@ -102,15 +114,20 @@ static int compare_use(const void *a, const void *b) {
 
 /* Measures the folder, and if it holds more than `most_bytes` evicts the least recently used. */
 static void measure_and_evict(struct folder *folder, uint64_t most_bytes) {
+    folder->used_bytes = 0;
+    folder->modified_ns = modified_ns(folder);
+    folder->has_found_damage = false;
     DIR *listing = opendir(folder->path);
     if (!listing)
         return;
     struct writer list = {0};
     struct entry entry;
-    folder->used_bytes = 0;
     for (const struct dirent *found; (found = readdir(listing));) {
-        if (!measure_entry(dirfd(listing), found->d_name, &entry))
+        const char *name = found->d_name;
+        if (strlen(name) != HASH_DIGITS || strspn(name, "0123456789abcdef") != HASH_DIGITS ||
+            !measure_entry(dirfd(listing), name, &entry))
             continue;
+        memcpy(entry.name, name, HASH_DIGITS);
         folder->used_bytes += entry.bytes;
         if (compare_times(entry.used, folder->opened) < 0)
             writer_add(&list, &entry, sizeof entry);
@@ -131,7 +148,7 @@ static void measure_and_evict(struct folder *folder, uint64_t most_bytes) {
 /* Opens and locks the record of the total size, and reads that. A file system without locks can
  * only make the total inexact until it is next measured. */
 static int usage_begin(struct folder *folder) {
-    char path[PATH_MAX], text[32] = {0}, *end;
+    char path[PATH_MAX], text[USAGE_BYTES] = {0}, *end;
     snprintf(path, sizeof path, "%s/usage", folder->path);
     int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor < 0)
@@ -140,22 +157,59 @@ static int usage_begin(struct folder *folder) {
         continue;
     bool is_read = pread(descriptor, text, sizeof text - 1, 0) > 0;
     folder->used_bytes = strtoull(text, &end, 10);
-    if (!is_read || *end != '\n')
+    if (!is_read || *end != '\n' || modified_ns(folder) > strtoull(end, NULL, 10))
         measure_and_evict(folder, UINT64_MAX);
     return descriptor;
 }
 
-static bool usage_end(const struct folder *folder, int descriptor) {
-    char text[32];
-    int length = snprintf(text, sizeof text, "%020" PRIu64 "\n", folder->used_bytes);
-    bool is_written = pwrite(descriptor, text, (size_t)length, 0) == length;
+/* Takes -1. */
+static void usage_end(struct folder *folder, int descriptor) {
+    if (descriptor < 0)
+        return;
+    folder->modified_ns = modified_ns(folder);
+    char text[USAGE_BYTES];
+    int length = snprintf(text, sizeof text, "%020" PRIu64 "\n%020" PRIu64 "\n", folder->used_bytes,
+                          folder->modified_ns);
+    if (pwrite(descriptor, text, (size_t)length, 0) != length)
+        folder->has_found_damage = true;
     /* A child that the host forks meanwhile would keep the lock that closing alone gives up. */
     flock(descriptor, LOCK_UN);
     close(descriptor);
-    return is_written;
 }
 
-static corelane_status make_folders(char *path, corelane_error *err) {
+static bool has_changed(const struct folder *folder) {
+    return modified_ns(folder) != folder->modified_ns;
+}
+
+uint64_t folder_used_bytes(struct folder *folder) {
+    int usage = usage_begin(folder);
+    if (folder->has_found_damage || (usage < 0 && has_changed(folder)))
+        measure_and_evict(folder, UINT64_MAX);
+    usage_end(folder, usage);
+    return folder->used_bytes;
+}
+
+uint64_t folder_room_bytes(struct folder *folder) {
+    if (!folder->is_spent)
+        return folder->limit_bytes;
+    return minus_u64(folder->limit_bytes,
+                     has_changed(folder) ? folder_used_bytes(folder) : folder->used_bytes);
+}
+
+bool folder_remove(struct folder *folder, XXH128_hash_t hash) {
+    int usage = usage_begin(folder);
+    struct entry_path path = entry_file(folder, hash, "");
+    struct entry entry;
+    bool is_there = measure_entry(AT_FDCWD, path.text, &entry) && remove_entry(AT_FDCWD, path.text);
+    folder->has_found_damage |= is_there && !entry.is_claimed;
+    folder->used_bytes = minus_u64(folder->used_bytes, entry.bytes);
+    usage_end(folder, usage);
+    return is_there;
+}
+
+static corelane_status make_folders(const char *whole, corelane_error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", whole);
     for (char *slash = path; slash;) {
         if ((slash = strchr(slash + 1, '/')))
             *slash = '\0';
@@ -190,8 +244,7 @@ corelane_status folder_open(struct folder *folder, const char *path, uint64_t li
         limit_bytes ? limit_bytes : (space.f_bavail * space.f_frsize + folder->used_bytes) / 2;
     if (usage >= 0 && limit_bytes && folder->used_bytes > limit_bytes)
         measure_and_evict(folder, limit_bytes);
-    if (usage >= 0)
-        usage_end(folder, usage);
+    usage_end(folder, usage);
     return CORELANE_OK;
 }
 
@@ -199,7 +252,7 @@ void folder_close(struct folder *folder) {
     free(folder->path);
 }
 
-static uint64_t entry_bytes(const struct stored *tensors, size_t count) {
+uint64_t folder_entry_bytes(const struct stored *tensors, size_t count) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += (uint64_t)view_bytes(&tensors[i].view) + strlen(tensors[i].key) + OVERHEAD_BYTES;
@@ -213,26 +266,45 @@ static struct entry_path claim_path(const struct folder *folder, XXH128_hash_t h
     return entry_file(folder, hash, name);
 }
 
-bool folder_reserve(struct folder *folder, XXH128_hash_t hash, const struct stored *tensors,
-                    size_t count) {
-    uint64_t bytes = entry_bytes(tensors, count);
-    if (bytes > folder->limit_bytes || (folder->refused_bytes && bytes >= folder->refused_bytes))
-        return false;
+static corelane_status fail_to_write(const struct folder *folder, corelane_error *err) {
+    return fail_errno(err, errno == ENOENT ? CORELANE_AGAIN : CORELANE_IO,
+                      "cannot write to the cache folder %s", folder->path);
+}
+
+static corelane_status claim(struct folder *folder, XXH128_hash_t hash, uint64_t bytes,
+                             corelane_error *err) {
+    if (!folder->is_spent && folder->used_bytes > folder->limit_bytes - bytes) {
+        measure_and_evict(folder, folder->limit_bytes - bytes);
+        folder->is_spent = folder->used_bytes > folder->limit_bytes - bytes;
+    }
+    struct entry_path path = entry_file(folder, hash, "");
+    struct entry old;
+    folder->has_found_damage |= measure_entry(AT_FDCWD, path.text, &old) && !old.is_claimed;
+    uint64_t other_bytes = minus_u64(folder->used_bytes, old.bytes);
+    if (other_bytes > folder->limit_bytes - bytes)
+        return CORELANE_BUSY;
+    if (mkdir(path.text, 0777) != 0 && errno != EEXIST)
+        return fail_to_write(folder, err);
+    int file = open(claim_path(folder, hash, bytes).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0)
+        return fail_to_write(folder, err);
+    close(file);
+    folder->used_bytes = other_bytes + bytes;
+    return CORELANE_OK;
+}
+
+corelane_status folder_reserve(struct folder *folder, XXH128_hash_t hash, uint64_t bytes,
+                               corelane_error *err) {
+    if (bytes > folder->limit_bytes)
+        return CORELANE_BUSY;
+    if (access(folder->path, F_OK) != 0)
+        TRY(make_folders(folder->path, err));
     int usage = usage_begin(folder);
     if (usage < 0)
-        return false;
-    if (folder->used_bytes > folder->limit_bytes - bytes)
-        measure_and_evict(folder, folder->limit_bytes - bytes);
-    int claim = -1;
-    if (folder->used_bytes > folder->limit_bytes - bytes)
-        folder->refused_bytes = bytes;
-    else if (mkdir(entry_file(folder, hash, "").text, 0777) == 0 || errno == EEXIST)
-        claim = open(claim_path(folder, hash, bytes).text, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (claim >= 0) {
-        close(claim);
-        folder->used_bytes += bytes;
-    }
-    return usage_end(folder, usage) && claim >= 0;
+        return fail_to_write(folder, err);
+    corelane_status status = claim(folder, hash, bytes, err);
+    usage_end(folder, usage);
+    return status;
 }
 
 /* ---- Records ---- */
@@ -303,8 +375,8 @@ bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tenso
     return is_whole;
 }
 
-bool folder_commit(struct folder *folder, XXH128_hash_t hash, const struct stored *tensors,
-                   size_t count) {
+corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash,
+                              const struct stored *tensors, size_t count, corelane_error *err) {
     json_t *record = json_array();
     for (size_t i = 0; i < count; i++) {
         const struct origin *origin = &tensors[i].origin;
@@ -319,7 +391,13 @@ bool folder_commit(struct folder *folder, XXH128_hash_t hash, const struct store
     bool is_written = file && json_array_size(record) == count &&
                       json_dumpf(record, file, JSON_COMPACT | JSON_REAL_PRECISION(17)) == 0;
     is_written = file && fclose(file) == 0 && is_written;
+    corelane_status status = is_written ? CORELANE_OK : fail_to_write(folder, err);
     json_decref(record);
-    unlink(claim_path(folder, hash, entry_bytes(tensors, count)).text);
-    return is_written;
+    TRY(status);
+    int usage = usage_begin(folder);
+    uint64_t other_bytes = minus_u64(folder->used_bytes, measure_bytes(folder, hash));
+    unlink(claim_path(folder, hash, folder_entry_bytes(tensors, count)).text);
+    folder->used_bytes = other_bytes + measure_bytes(folder, hash);
+    usage_end(folder, usage);
+    return CORELANE_OK;
 }

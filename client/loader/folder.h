@@ -2,7 +2,9 @@
  *
  * FOLDER/v1/HASH/ is an entry: 0.npy, 1.npy, ... and entry.json, which describes them. That is
  * written last, so an entry without it does not count. FOLDER/v1/usage holds the total size, and
- * its lock is held to change that or to evict.
+ * its lock is held to change that or to evict. A second line has the time that the folder had then.
+ * If that is missing or the folder is newer, entries may have been deleted, and it is measured
+ * again.
  */
 #pragma once
 
@@ -14,8 +16,10 @@ struct folder {
     char *path; /* absolute, with the version */
     uint64_t limit_bytes;
     uint64_t used_bytes;    /* when last looked at */
+    uint64_t modified_ns;   /* the folder's time then */
     struct timespec opened; /* entries used since then are not evicted */
-    uint64_t refused_bytes; /* the smallest entry that there was no room for, or 0 */
+    bool is_spent;          /* there is nothing left to evict */
+    bool has_found_damage;  /* so the total may count files that are gone */
 };
 
 /* A tensor of an entry. */
@@ -38,11 +42,21 @@ struct entry_path folder_tensor_path(const struct folder *folder, XXH128_hash_t 
 /* Whether there is a whole entry with these keys, in this order. If so, fills in the rest. */
 bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count);
 
-/* Writing an entry: reserve its size, evicting what no loader has used since this one opened; have
- * a worker write the tensors' files; commit. False if there is no room, or the folder refuses. */
-bool folder_reserve(struct folder *folder, XXH128_hash_t hash, const struct stored *tensors,
-                    size_t count);
-bool folder_commit(struct folder *folder, XXH128_hash_t hash, const struct stored *tensors,
-                   size_t count);
+/* What the folder holds now, and the size of the largest entry that it may have room for. */
+uint64_t folder_used_bytes(struct folder *folder);
+uint64_t folder_room_bytes(struct folder *folder);
 
-void folder_remove(struct folder *folder, XXH128_hash_t hash);
+/* An upper bound on the size of an entry's files. */
+uint64_t folder_entry_bytes(const struct stored *tensors, size_t count);
+
+/* Writing an entry: reserve its size, evicting what no loader has used since this one opened; have
+ * a worker write the tensors' files; commit, or else remove it. Reserving makes a deleted folder
+ * again. It gives CORELANE_BUSY if there is no room, CORELANE_AGAIN if the folder is being deleted,
+ * and CORELANE_IO if it cannot be written. */
+corelane_status folder_reserve(struct folder *folder, XXH128_hash_t hash, uint64_t bytes,
+                               corelane_error *err);
+corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash,
+                              const struct stored *tensors, size_t count, corelane_error *err);
+
+/* False if there was no such entry. */
+bool folder_remove(struct folder *folder, XXH128_hash_t hash);

@@ -209,17 +209,6 @@ static void count_batch(corelane_loader *loader, const corelane_batch *batch) {
         tally_skip(&loader->tally, failure->item, failure->message);
 }
 
-/* The pool has no room for the next batch, so the loader gives back what it can: first the later
- * batches, then its cache. False if it has nothing more. */
-static bool make_room(corelane_loader *loader) {
-    struct prefetch *prefetch = &loader->prefetch;
-    bool has_given = prefetch->count > 1 || cache_shrink(&loader->cache);
-    if (prefetch->count > 1)
-        prefetch->max_count = prefetch->count / 2;
-    prefetch_restart(loader);
-    return has_given;
-}
-
 /* Gives CORELANE_AGAIN with the jobs whose end could change that, or with none to be called again.
  */
 static corelane_status try_batches(corelane_loader *loader, corelane_batch **ready,
@@ -229,16 +218,19 @@ static corelane_status try_batches(corelane_loader *loader, corelane_batch **rea
          batch && batch->epoch == loader->place.epoch &&
          awaited->count < (has_choice ? MAX_AWAITED : 1);
          batch = batch->next) {
+        if (!prefetch_claim(loader, batch))
+            break;
         bool is_items_fault = false;
         corelane_status status =
             prefetch_settle(loader, batch, &awaited->jobs[awaited->count], &is_items_fault, err);
         if (status == CORELANE_AGAIN) {
-            awaited->count++;
+            if (awaited->count++ > 0)
+                prefetch_offer(loader, batch);
             continue;
         }
         if (status != CORELANE_OK && !is_items_fault) {
             awaited->count = 0;
-            if (status == CORELANE_NO_MEMORY && make_room(loader))
+            if (status == CORELANE_NO_MEMORY && prefetch_retry_lean(loader, batch))
                 return CORELANE_AGAIN;
             prefetch_restart(loader);
             return status;

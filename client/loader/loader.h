@@ -21,14 +21,18 @@ struct forecast {
         bool varies; /* differed within a batch, so it gets no column */
     } * keys;
     size_t key_count;
-    int32_t patches; /* 0 unless a step cuts them */
-    uint64_t sample_bytes;
+    int32_t patches;                     /* 0 unless a step cuts them */
+    uint64_t sample_bytes, record_bytes; /* in the budget, and beside it */
 };
 
 struct prefetch {
     corelane_batch *first, *last; /* in the order of delivery */
     int32_t count, max_count;
+    int32_t
+        withheld_count; /* of `max_count`, since memory was short; one returns with each batch */
     uint64_t bytes, max_bytes;
+    uint64_t revocations_seen;
+    bool is_next_lean;
     struct cursor next;
     struct forecast forecast;
     /* Plans of all steps and of the fixed ones, which give the forecast and the cache's keys. */
@@ -73,9 +77,18 @@ corelane_status json_hand_over(json_t *json, char **text, corelane_error *err);
 /* Submits batches, in the order of delivery, until a limit is reached. */
 corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err);
 
-/* Looks at the batch's jobs, and replaces those that call for it. Returns CORELANE_AGAIN with a job
- * to wait for, CORELANE_OK when it is ready, or its first failure. `is_items_fault` then says that
- * the batch counts as delivered. */
+/* The pool may take a batch's memory back until it is claimed, and once it is offered again. False
+ * if that has happened: the next fill then submits it anew. */
+bool prefetch_claim(corelane_loader *loader, corelane_batch *batch);
+void prefetch_offer(corelane_loader *loader, corelane_batch *batch);
+
+/* For a batch that found no memory: starts again, with that batch alone and lean. False if that
+ * would be no different. */
+bool prefetch_retry_lean(corelane_loader *loader, const corelane_batch *batch);
+
+/* Looks at a claimed batch's jobs, and replaces those that call for it. Returns CORELANE_AGAIN with
+ * a job to wait for, CORELANE_OK when it is ready, or its first failure. `is_items_fault` then says
+ * that the batch counts as delivered. */
 corelane_status prefetch_settle(corelane_loader *loader, corelane_batch *batch,
                                 corelane_job **awaited, bool *is_items_fault, corelane_error *err);
 

@@ -40,9 +40,8 @@ static void forecast_learn(struct forecast *forecast, const struct manifest *res
         return;
     }
     forecast->patches = results->outputs[results->output_count - 1].patch + 1;
-    forecast->sample_bytes = 0;
-    for (size_t i = 0; i < results->output_count; i++)
-        forecast->sample_bytes += (uint64_t)view_bytes(&results->outputs[i].view);
+    forecast->sample_bytes = results_bytes(results);
+    forecast->record_bytes = job_record_bytes(results);
     for (size_t i = 0; i < count; i++)
         forecast->keys[i].row = results->outputs[i].view;
 }
@@ -128,7 +127,7 @@ static corelane_status add_columns(corelane_loader *loader, corelane_batch *batc
     const struct forecast *forecast = &loader->prefetch.forecast;
     /* A lone row is a batch as it is. One that cannot fit must fail as its item, not as a column.
      */
-    if (!forecast->keys || (batch->sample_count == 1 && forecast->patches <= 1) ||
+    if (!forecast->keys || batch->is_lean || (batch->sample_count == 1 && forecast->patches <= 1) ||
         batch->bytes > pool_budget_bytes(loader->pool))
         return CORELANE_OK;
     if (!(batch->columns = zone_alloc(&batch->zone, forecast->key_count, sizeof *batch->columns)))
@@ -198,11 +197,13 @@ static corelane_status submit_batch(corelane_loader *loader, corelane_batch *bat
         struct pick pick;
         int64_t position = batch->number * loader->order.batch_size + (int64_t)i;
         TRY(order_pick(&loader->order, batch->epoch, position, &pick, err));
+        batch->samples[i].cached.avoids_memory = batch->is_lean;
         TRY(submit_sample(loader, batch, &batch->samples[i], pick, err));
-        if (loader->cache.kind == CACHE_FOLDER && batch->samples[i].cached.source == FROM_NEW_ENTRY)
-            batch->bytes += loader->cache.expected_bytes;
+        batch->bytes += batch->samples[i].cached.passing_bytes;
     }
-    return CORELANE_OK;
+    batch->lease.job_count = batch->column_count + batch->sample_count;
+    batch->lease.jobs = zone_alloc(&batch->zone, batch->lease.job_count, sizeof(corelane_job *));
+    return batch->lease.jobs ? CORELANE_OK : fail_memory(err);
 }
 
 static corelane_status admit(corelane_loader *loader, size_t sample_count, uint64_t bytes,
@@ -213,6 +214,7 @@ static corelane_status admit(corelane_loader *loader, size_t sample_count, uint6
     batch->epoch = prefetch->next.epoch;
     batch->number = prefetch->next.batch;
     batch->bytes = bytes;
+    batch->is_lean = prefetch->is_next_lean;
     corelane_status status = submit_batch(loader, batch, err);
     if (status != CORELANE_OK) {
         batch_abandon(batch);
@@ -224,15 +226,56 @@ static corelane_status admit(corelane_loader *loader, size_t sample_count, uint6
     prefetch->bytes += batch->bytes;
     prefetch->next.batch++;
     prefetch->probes_failed = 0;
+    prefetch->is_next_lean = false;
+    prefetch_offer(loader, batch);
     return CORELANE_OK;
+}
+
+/* What a sample costs while it waits. For small ones, that is mostly the records of their jobs: the
+ * item, its references here and in the task, and the task's copy of the steps. */
+static uint64_t sample_cost_bytes(const corelane_loader *loader) {
+    const struct forecast *forecast = &loader->prefetch.forecast;
+    const struct items *items = &loader->items;
+    size_t ref_count = 2 * items->key_count + forecast->key_count;
+    return forecast->sample_bytes + forecast->record_bytes + sizeof(struct sample) +
+           ref_count * sizeof(struct ref) + 2 * items->records.size / (size_t)items->count +
+           loader->programs.whole.program.size;
+}
+
+static void abandon(corelane_loader *loader, corelane_batch *batch) {
+    prefetch_take(loader, batch);
+    batch_abandon(batch);
+}
+
+/* Goes back to the first batch that the pool has given up, and for now works no further ahead. */
+static void drop_revoked(corelane_loader *loader) {
+    struct prefetch *prefetch = &loader->prefetch;
+    uint64_t revocations = loader->pool->revocations;
+    if (revocations == prefetch->revocations_seen)
+        return;
+    prefetch->revocations_seen = revocations;
+    corelane_batch **link = &prefetch->first;
+    while (*link && !lease_is_revoked(loader->pool, &(*link)->lease))
+        link = &(*link)->next;
+    if (!*link)
+        return;
+    prefetch->next = (struct cursor){(*link)->epoch, (*link)->number};
+    while (*link)
+        abandon(loader, *link);
+    prefetch->withheld_count = prefetch->max_count - (prefetch->count ?: 1);
 }
 
 corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err) {
     struct prefetch *prefetch = &loader->prefetch;
     struct cursor *next = &prefetch->next;
     const struct order *order = &loader->order;
-    while (prefetch->count < prefetch->max_count && order_batch_count(order) > 0) {
-        while (next->epoch == loader->place.epoch && loader_was_early(loader, next->batch))
+    uint64_t max_bytes = min_u64(prefetch->max_bytes, pool_budget_bytes(loader->pool));
+    drop_revoked(loader);
+    while (prefetch->count < prefetch->max_count - prefetch->withheld_count &&
+           order_batch_count(order) > 0) {
+        /* A batch that came early is forgotten once the place has passed it. */
+        while (next->epoch == loader->place.epoch &&
+               (next->batch < loader->place.batch || loader_was_early(loader, next->batch)))
             next->batch++;
         if (next->batch >= order_batch_count(order))
             *next = (struct cursor){next->epoch + 1, 0};
@@ -241,23 +284,47 @@ corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err) {
             return status == CORELANE_AGAIN ? CORELANE_OK : status;
         int64_t left = order_length(order) - next->batch * order->batch_size;
         size_t sample_count = (size_t)min_i64(left, order->batch_size);
-        uint64_t bytes = sample_count * prefetch->forecast.sample_bytes;
-        if (prefetch->first &&
-            (!prefetch->forecast.keys || prefetch->bytes + bytes > prefetch->max_bytes))
+        uint64_t bytes = sample_count * sample_cost_bytes(loader);
+        if (prefetch->first && (!prefetch->forecast.keys || prefetch->bytes + bytes > max_bytes))
             break;
         TRY(admit(loader, sample_count, bytes, err));
     }
     return CORELANE_OK;
 }
 
+/* ---- Giving way ---- */
+
+bool prefetch_claim(corelane_loader *loader, corelane_batch *batch) {
+    return lease_claim(loader->pool, &batch->lease);
+}
+
+void prefetch_offer(corelane_loader *loader, corelane_batch *batch) {
+    for (size_t i = 0; i < batch->column_count; i++)
+        batch->lease.jobs[i] = batch->columns[i].block;
+    for (size_t i = 0; i < batch->sample_count; i++)
+        batch->lease.jobs[batch->column_count + i] = batch->samples[i].job;
+    lease_offer(loader->pool, &batch->lease);
+}
+
+/* Columns may have been forecast too large, and the entries that its samples wait to read cannot be
+ * taken back. */
+bool prefetch_retry_lean(corelane_loader *loader, const corelane_batch *batch) {
+    struct prefetch *prefetch = &loader->prefetch;
+    if (batch->is_lean ||
+        (prefetch->count == 1 && batch->column_count == 0 && loader->cache.kind == CACHE_NONE))
+        return false;
+    prefetch_restart(loader);
+    prefetch->withheld_count = prefetch->max_count - 1;
+    prefetch->is_next_lean = true;
+    return true;
+}
+
 /* ---- Settling ---- */
 
 /* As opposed to the pool's, which would fail any item in its place. */
-static bool is_fault_of_item(corelane_loader *loader, const struct sample *sample,
-                             corelane_status status) {
-    corelane_job_stats stats = {.size = sizeof stats};
-    if (status == CORELANE_NO_MEMORY && corelane_job_get_stats(sample->job, &stats))
-        return stats.output_bytes + stats.scratch_bytes > pool_budget_bytes(loader->pool);
+static bool is_fault_of_item(const struct sample *sample, corelane_status status) {
+    if (status == CORELANE_NO_MEMORY)
+        return job_can_never_fit(sample->job);
     return status == CORELANE_INVALID || status == CORELANE_IO || status == CORELANE_FORMAT ||
            status == CORELANE_DATA || status == CORELANE_TIMEOUT || status == CORELANE_CRASHED;
 }
@@ -307,14 +374,20 @@ static corelane_status handle_failure(corelane_loader *loader, corelane_batch *b
                                       struct sample *sample, bool *is_items_fault,
                                       corelane_error *err) {
     corelane_status status = err->status;
-    if (!is_fault_of_item(loader, sample, status))
+    struct pick same = {sample->item.index, sample->draw};
+    /* Its entry was taken back just before it was named, or there is no room to make one. */
+    if (status == CORELANE_EMPTY ||
+        (status == CORELANE_NO_MEMORY && sample->cached.source == FROM_NEW_ENTRY)) {
+        sample->cached.avoids_memory = true;
+        return submit_sample(loader, batch, sample, same, err);
+    }
+    if (!is_fault_of_item(sample, status))
         return status;
     if (sample->cached.source == FROM_FOLDER && !sample->was_rebuilt &&
         (status == CORELANE_IO || status == CORELANE_FORMAT || status == CORELANE_CRASHED)) {
         sample->was_rebuilt = true;
         folder_remove(&loader->cache.folder, sample->cached.hash);
-        return submit_sample(loader, batch, sample, (struct pick){sample->item.index, sample->draw},
-                             err);
+        return submit_sample(loader, batch, sample, same, err);
     }
     name_item(&sample->item, err);
     bool is_needed = needs_stand_in(loader, batch, sample);
@@ -362,26 +435,23 @@ void prefetch_take(corelane_loader *loader, corelane_batch *batch) {
         prefetch->last = before;
     prefetch->count--;
     prefetch->bytes -= batch->bytes;
-    if (batch->row_count > 0)
-        forecast_learn_batch(&prefetch->forecast, batch);
-}
-
-static void abandon_first(corelane_loader *loader) {
-    corelane_batch *batch = loader->prefetch.first;
-    prefetch_take(loader, batch);
-    batch_abandon(batch);
+    lease_end(loader->pool, &batch->lease);
+    if (batch->row_count == 0)
+        return;
+    forecast_learn_batch(&prefetch->forecast, batch);
+    prefetch->withheld_count -= prefetch->withheld_count > 0;
 }
 
 void prefetch_restart(corelane_loader *loader) {
     while (loader->prefetch.first)
-        abandon_first(loader);
+        abandon(loader, loader->prefetch.first);
     loader->prefetch.next = loader->place;
 }
 
 void prefetch_follow(corelane_loader *loader) {
     corelane_batch **first = &loader->prefetch.first;
     while (*first && (*first)->epoch < loader->place.epoch)
-        abandon_first(loader);
+        abandon(loader, *first);
     if (!*first || (*first)->epoch != loader->place.epoch ||
         (*first)->number != loader->place.batch)
         prefetch_restart(loader);
