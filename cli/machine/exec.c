@@ -58,6 +58,7 @@ static int run_exec(const struct arguments *arguments) {
     corelane_pool_options options = arguments->pool;
     if (options.threads_per_worker && !options.workers)
         options.workers = 1;
+    options.memory_bytes = 1; /* no worker starts, so a ulimit need not leave room for one */
     json_t *plan;
     int status = plan_fetch(&options, NULL, &plan);
     if (status != EXIT_DONE)

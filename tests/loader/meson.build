@@ -1,4 +1,4 @@
-foreach name : ['delivery', 'cache']
+foreach name : ['delivery', 'cache', 'late_rank']
   test(
     'loader_' + name,
     executable(
