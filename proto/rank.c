@@ -71,8 +71,7 @@ static bool slurm_step_is_another_jobs(void) {
            (tasks && !strchr(tasks, ',') && slurm_local_tasks() > 1);
 }
 
-/* A batch script has SLURM_NTASKS without being one of the tasks, so only srun's variables count.
- */
+/* A batch script has SLURM_NTASKS but is no task, so only srun's variables count. */
 static struct rank read_slurm(void) {
     if (slurm_step_is_interactive() || slurm_step_is_another_jobs())
         return (struct rank){0};
@@ -154,31 +153,32 @@ static int choose_world(const struct launcher_report *reports) {
     return chosen;
 }
 
+static bool places_all_ranks(const struct launcher_report *report, int32_t world_size) {
+    return report->rank.world.count == world_size && is_share(report->rank.local);
+}
+
+/* The innermost launcher with several ranks here wins: another's only rank on this machine may
+ * still share it with an outer launcher's tasks. Returns LAUNCHER_COUNT if none says. */
 static int choose_local(const struct launcher_report *reports, int32_t world_size) {
     if (reports[PROGRAM].rank.local.count)
         return PROGRAM;
     /* Lightning's number may be a guess, so a launcher that started the same ranks knows better. */
-    int trusted = LIGHTNING;
-    for (int i = SLURM; i > LIGHTNING; i--)
-        if (reports[i].rank.world.count == world_size && reports[i].rank.local.count)
-            trusted = i;
-    /* A launcher's only rank on this machine may still share it with the outer launcher's others.
-     */
-    int chosen = LAUNCHER_COUNT;
+    bool skips_lightning = false;
+    for (int i = LIGHTNING + 1; i < LAUNCHER_COUNT; i++)
+        skips_lightning |= places_all_ranks(&reports[i], world_size);
+    int alone = LAUNCHER_COUNT;
     for (int i = TORCHRUN; i < LAUNCHER_COUNT; i++) {
-        struct ordinal local = reports[i].rank.local;
-        if (!is_share(local) || (i == LIGHTNING && trusted != LIGHTNING))
+        if (i == LIGHTNING && skips_lightning)
             continue;
-        if (local.count > 1)
+        if (is_share(reports[i].rank.local) && reports[i].rank.local.count > 1)
             return i;
-        if (reports[i].rank.world.count == world_size)
-            chosen = i;
+        if (places_all_ranks(&reports[i], world_size))
+            alone = i;
     }
-    return chosen;
+    return alone;
 }
 
 struct launcher_report rank_find(struct rank known) {
-    struct rank lightning = read_lightning(known.world);
     bool is_lightning = getenv("LOCAL_RANK") && getenv("NODE_RANK");
     bool is_node_guessed = environment_number("NODE_RANK") > 0 && !getenv("LOCAL_WORLD_SIZE");
     enum common_cpus of_torchrun = getenv("TORCHELASTIC_RUN_ID") ? COMMON_CPUS_OF_PARENT
@@ -189,7 +189,7 @@ struct launcher_report rank_find(struct rank known) {
         [PROGRAM] = {known, "the process group",
                      is_lightning ? COMMON_CPUS_OF_SELF : COMMON_CPUS_OF_PARENT},
         [TORCHRUN] = {read_torchrun(), "LOCAL_RANK", of_torchrun},
-        [LIGHTNING] = {lightning, "LOCAL_RANK", COMMON_CPUS_OF_SELF,
+        [LIGHTNING] = {read_lightning(known.world), "LOCAL_RANK", COMMON_CPUS_OF_SELF,
                        is_node_guessed ? "that is a guess, since LOCAL_WORLD_SIZE does not say how "
                                          "many ranks a node has"
                                        : NULL},

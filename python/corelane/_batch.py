@@ -47,7 +47,7 @@ class Batch(dict[str, Any]):
         # its items, and calling its type on the results. They pass on nothing else, so the batch
         # that was just read is the only trace of where the values came from.
         super().__init__(*args, **named)
-        source = _last_read.batch and _last_read.batch()
+        source = None if _last_read.batch is None else _last_read.batch()
         _last_read.batch = None
         if self and source is not None and _row_counts(self) == _row_counts(source):
             self._handle, self._meta = source._handle, source._meta

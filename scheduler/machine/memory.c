@@ -90,7 +90,7 @@ corelane_status planner_grant_memory(struct planner *planner, corelane_error *er
     if (limits->data_bytes && !scratch_bytes)
         return fail(err, CORELANE_NO_MEMORY,
                     "`ulimit -d` allows %s, but a worker with its BLAS library takes %s before any "
-                    "job; raise the limit, or give a memory budget to do without BLAS",
+                    "job; raise the limit, for example with `ulimit -d 1048576` for 1 GiB",
                     bytes_text(limits->data_bytes).text, bytes_text(WORKER_DATA_BYTES).text);
     take_half(planner, bound);
     keep_within_ulimit(planner, fit_in_address_space(limits), 'v', limits->address_bytes);

@@ -1,5 +1,7 @@
 """Under `ulimit -v` and `ulimit -d`, what fits runs, and the rest gets a clear error."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -44,13 +46,14 @@ def product(tmp_path):
 THROUGH_BLAS = {"CORELANE_ISA": "baseline"}
 
 
-def test_a_data_limit_too_low_for_a_worker_is_named_and_its_advice_works(
-    command, product, tmp_path
-):
-    sigmoid = "sigmoid", tmp_path / "a.npy", "-o", tmp_path / "s.npy"
-    command(*sigmoid, ulimit="-d 102400", status=1)
+def test_a_data_limit_too_low_for_a_worker_is_named_and_its_advice_works(command, product):
+    command(*product, ulimit="-d 102400", status=1)
     assert "`ulimit -d` allows 100 MiB" in command.messages
-    command(*sigmoid, "--memory", "32M", ulimit="-d 102400")
+    command(*product, ulimit=re.search(r"`ulimit (-d \d+)`", command.messages)[1])
+
+
+def test_with_a_budget_a_low_data_limit_refuses_only_what_needs_blas(command, product, tmp_path):
+    command("sigmoid", product[1], "-o", tmp_path / "s.npy", "--memory", "32M", ulimit="-d 102400")
     np.testing.assert_allclose(np.load(tmp_path / "s.npy"), 1 / (1 + np.exp(-1)), rtol=1e-6)
     command(*product, "--memory", "32M", ulimit="-d 102400", env=THROUGH_BLAS, status=1)
     assert "more than `ulimit -d` (100 MiB) leaves" in command.messages
