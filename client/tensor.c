@@ -72,8 +72,6 @@ corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_p
 
 /* ---- Making ---- */
 
-#define INTERRUPT_INTERVAL_MS 50
-
 static corelane_status wait_for_room(corelane_job *job, corelane_error *err) {
     const corelane_pool *pool = job->pool;
     for (;;) {
