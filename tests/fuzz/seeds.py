@@ -68,6 +68,7 @@ def manifests() -> Iterator[bytes]:
     yield "image\tlabel\na.npy\tb.npy\n".encode("utf-16")
     yield json.dumps(["a.nii", {"image": ["b.nii", "c.nii"], "label": "d.nii"}]).encode()
     yield json.dumps({"training": [{"image": "./a.nii.gz"}], "test": ["b.nii.gz"]}).encode()
+    yield b'{"image": "a.nii", "label": NaN}\n{"image": "\\"b.nii", "dose": [-Infinity]}\n'
 
 
 def pipelines() -> Iterator[bytes]:
@@ -79,6 +80,7 @@ def pipelines() -> Iterator[bytes]:
     yield b"steps:\n- solve: {inputs: [a, b], output: x, lu: f, vector: true}\n"
     yield b"load: {channel_dim: -1}\nsave: {quality: 80}\nsteps: [label_regions: [[1, 4], 2]]\n"
     yield b"steps:\n- rand_affine: {prob: 1, rotate_range: [[0, 1], 2], spatial_size: ~}\n"
+    yield b"x: &a {mode: area}\nsteps:\n- zoom: &b {<<: *a, zoom: 2}\n- zoom: {<<: [*b, *a]}\n"
 
 
 def pack(value: object) -> bytes:

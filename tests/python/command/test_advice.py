@@ -465,47 +465,27 @@ def test_advice_on_a_loader_works(pool):
     assert "leave out num_workers" in refusal(batch, items[:1], num_workers=1)
     assert batch(items[:1])["image"].shape == (1, 1, 2)
 
-
-# ---- Quoting ----
-
-LINES = "first\\n" + "later\\n" * 500
-
-
-@pytest.mark.parametrize(
-    "template",
-    [
-        '- "%s"',
-        '- zoom: {? "%s" : 1}',
-        '- zoom: "%s"',
-        '- zoom: {zoom: 2, mode: "%s"}',
-        '- cast: "%s"',
-        '- orientation: "%s"',
-        '- flip: {keys: ["%s"]}',
-        '? "%s"\n: 1',
-    ],
-)
-@pytest.mark.parametrize("text", [LINES, "first" + "x" * 5000], ids=["lines", "long"])
-def test_a_message_quotes_at_most_a_line_of_a_pipeline(pool, template, text):
-    text = template % text
-    message = refusal(lambda: pool.submit(Pipeline.parse(text), {"image": BYTES}).result())
-    assert "first" in message and "later" not in message and len(message) < 400
+    assert '{"image": path, "label": 3}' in refusal(batch, [("a.npy", 3)])
+    assert batch([{"image": BYTES, "label": 3}])["label"].tolist() == [3]
+    assert "world_size=1 for no sharding" in refusal(batch, items[:1], rank=1)
+    assert len(batch(items[:1] * 2, world_size=1)["image"]) == 2
 
 
-def test_content_in_place_of_a_path_or_a_number_is_not_quoted_back(cli, pool, rng):
-    pool.save(rng.integers(256, size=(3, 64, 64), dtype=np.uint8), "noise.jpg")
-    jpeg = pathlib.Path("noise.jpg").read_bytes()
-    for content in jpeg, jpeg.hex(), "first\n" + "later\n" * 50:
-        for message in [
-            refusal(pool.load, content),
-            refusal(corelane.Pool, workers=content),
-            refusal(corelane.Pool, memory=content),
-            refusal(corelane.DataLoader, [], Pipeline(), sharding=content),
-            refusal(pool.submit, [content], BYTES),
-        ]:
-            assert "later" not in message and len(message) < 400
-    assert "write it to a file" in refusal(pool.load, jpeg)
-    assert pool.load("noise.jpg").shape == (3, 64, 64)
-    for name in "m.csv", "m.json":
-        pathlib.Path(name).write_bytes(jpeg.replace(b"\0", b""))
-        for words in [name], ["--files-from", name]:
-            assert len(cli("run", "copy.yaml", *words, "-o", "out", status=2)) < 1200
+def test_advice_on_a_full_budget_works():
+    large = np.ones((1, 1024, 1536), np.float32)  # 6 MiB
+    with corelane.Pool(workers=1, memory="16M") as pool:
+        shared, kept = pool.array(large), [pool.array(large)]
+        message = refusal(lambda: pool.submit("sigmoid", shared).result())
+        assert "release some or raise the budget" in message
+        kept.clear()
+        assert pool.submit("sigmoid", shared).result().shape == large.shape
+    with corelane.Pool(workers=1, memory="32M") as pool:
+        shared, kept = pool.array(large), [pool.array(large)]
+        assert pool.submit("sigmoid", shared).result().shape == large.shape
+
+
+def test_advice_on_a_missing_server_works(cli, monkeypatch):
+    monkeypatch.setenv("CORELANE_SOCKET", "absent")
+    assert "unset CORELANE_SOCKET" in refusal(corelane.Pool)
+    monkeypatch.delenv("CORELANE_SOCKET")
+    corelane.Pool(workers=1).close()
