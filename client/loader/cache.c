@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "proto/clock.h"
 #include "proto/view.h"
@@ -11,6 +12,8 @@
 #define HEADROOM_SHARE 8
 /* With this part of its limit free, a cache tries items whose size it does not know. */
 #define TRIAL_SHARE 32
+/* A budget may be set higher than `ulimit -v` allows. A cache takes at most this part of that. */
+#define ADDRESS_SHARE 4
 
 struct cache_entry {
     struct table_entry link; /* by the hash's low half */
@@ -35,7 +38,11 @@ corelane_status cache_open(struct cache *cache, const corelane_loader_options *o
         return folder_open(&cache->folder, options->cache_folder, options->cache_bytes, err);
     }
     cache->kind = options->cache_in_memory ? CACHE_MEMORY : CACHE_NONE;
-    cache->limit_bytes = options->cache_bytes;
+    cache->has_own_limit = options->cache_bytes > 0;
+    cache->limit_bytes = options->cache_bytes ?: pool_budget_bytes(cache->pool) / 2;
+    struct rlimit address;
+    if (getrlimit(RLIMIT_AS, &address) == 0 && address.rlim_cur != RLIM_INFINITY)
+        cache->limit_bytes = min_u64(cache->limit_bytes, address.rlim_cur / ADDRESS_SHARE);
     return CORELANE_OK;
 }
 
@@ -127,15 +134,13 @@ corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_er
 /* ---- Room ---- */
 
 static uint64_t limit_bytes(const struct cache *cache) {
-    if (cache->kind == CACHE_FOLDER)
-        return cache->folder.limit_bytes;
-    return cache->limit_bytes ?: pool_budget_bytes(cache->pool) / 2;
+    return cache->kind == CACHE_FOLDER ? cache->folder.limit_bytes : cache->limit_bytes;
 }
 
 /* The default limit is for all of a pool's loaders together, and their items' arrays count too. */
 static uint64_t bytes_under_limit(const struct cache *cache) {
-    return minus_u64(limit_bytes(cache),
-                     cache->limit_bytes ? cache->bytes : pool_add_kept_bytes(cache->pool, 0));
+    return minus_u64(cache->limit_bytes,
+                     cache->has_own_limit ? cache->bytes : pool_add_kept_bytes(cache->pool, 0));
 }
 
 static uint64_t room_bytes(struct cache *cache) {
@@ -314,10 +319,8 @@ static void leave_out(struct cache *cache, struct cache_entry *entry, uint64_t b
 static void report_failure(struct cache *cache, const corelane_error *failure) {
     corelane_error warning;
     error_set(&warning, failure->status, "items are not being cached: %s", failure->message);
-    if (cache->failure.status == CORELANE_OK && pool_lock(cache->pool, NULL) == CORELANE_OK) {
-        pool_add_warning(cache->pool, warning.message);
-        pool_unlock(cache->pool);
-    }
+    if (cache->failure.status == CORELANE_OK)
+        pool_warn(cache->pool, warning.message);
     cache->failure = *failure;
 }
 

@@ -29,8 +29,9 @@ struct cache {
 
     struct table entries;
     LIST_HEAD(, cache_entry) unfinished;
-    uint64_t bytes, limit_bytes; /* in memory; a limit of 0 is the default one */
-    uint64_t coming_bytes;       /* expected of the unfinished entries that had room */
+    uint64_t bytes, limit_bytes; /* in memory */
+    bool has_own_limit;
+    uint64_t coming_bytes; /* expected of the unfinished entries that had room */
     uint64_t reclaims_seen;
     uint64_t hits, misses;
     bool is_full;           /* an item has been left out since the last one was kept */

@@ -23,6 +23,22 @@ with corelane.Pool(1, memory="1G") as pool:
     assert 410 <= int(python(script, ulimit="-v 4194304")) <= 2048
 
 
+def test_a_cache_leaves_address_space_to_a_program_whose_budget_is_too_large(python):
+    script = """
+import numpy as np, pytest, corelane
+with pytest.warns(corelane.PoolWarning, match="ulimit -v"):
+    pool = corelane.Pool(1, memory="8G")
+items = [np.full((1, 1, 1, 1), i, np.float32) for i in range(130)]
+steps = [{"spatial_pad": {"spatial_size": 128, "mode": "edge"}}, {"rand_spatial_crop": 32}]
+options = {"cache": "memory", "output": "numpy"}
+loader = corelane.DataLoader(items, corelane.Pipeline(steps), pool=pool, **options)
+assert [batch["image"].mean() for batch in loader] == list(range(130))
+np.empty(200 << 20, np.uint8)
+print(loader.stats()["cache"]["bytes"] >> 20)
+"""
+    assert int(python(script, ulimit="-v 1048576")) == 256
+
+
 def test_a_deep_prefetch_of_small_items_stays_near_the_budget(python):
     script = """
 import numpy as np, corelane
