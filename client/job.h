@@ -33,8 +33,7 @@ struct corelane_job {
 
 corelane_status job_take_done(corelane_pool *pool, const struct done *done, corelane_error *err);
 void job_take_reclaimed(corelane_pool *pool, uint64_t id);
-/* Cancels the job and releases its memory. After that its handle can only be waited for or let go.
- */
+/* Cancels the job and releases its memory. Its handle can then only be waited for or let go. */
 void job_revoke(corelane_job *job);
 void jobs_end_all(corelane_pool *pool, corelane_status status);
 /* For a closed pool: gives back all shared memory but the blocks that are still held. */

@@ -22,8 +22,7 @@ corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *
 /* Gives the block's pages back to the system. They read as zero afterwards. */
 void segment_discard(int descriptor, struct block block);
 
-/* What is left of a segment, in order. It starts as one range, and loses those that are unmapped.
- */
+/* What is left of a segment, in order. It starts as one range, and loses what is unmapped. */
 struct ranges {
     struct range {
         uint64_t offset, bytes;

@@ -33,7 +33,7 @@ struct corelane_batch {
     uint64_t epoch;
     int64_t number;
     uint64_t bytes;     /* that it counts for while it is made ahead */
-    struct lease lease; /* on its jobs, until then */
+    struct lease lease; /* on its jobs, while it is made ahead */
     bool is_lean;       /* made in as little memory as can be: no columns, and no cache in memory */
     struct corelane_batch *next;
 

@@ -28,8 +28,7 @@ struct forecast {
 struct prefetch {
     corelane_batch *first, *last; /* in the order of delivery */
     int32_t count, max_count;
-    int32_t
-        withheld_count; /* of `max_count`, since memory was short; one returns with each batch */
+    int32_t withheld_count; /* of `max_count` after a shortage; one returns with each batch */
     uint64_t bytes, max_bytes;
     uint64_t revocations_seen;
     bool is_next_lean;

@@ -6,6 +6,7 @@
 static void set_reclaimable(struct core *core, struct job *job, bool is_reclaimable) {
     if (is_reclaimable == job->is_reclaimable)
         return;
+    CHECK(job->extent);
     struct client *client = job->client;
     job->is_reclaimable = is_reclaimable;
     if (is_reclaimable)

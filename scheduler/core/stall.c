@@ -91,8 +91,8 @@ void stall_answer(struct core *core, struct client *client, const struct stall *
     client->remind_ns = core->now_ns + STALL_GRACE_NS;
     if (!job)
         return;
-    uint64_t bytes = needs_least_bytes(&job->needs),
-             room = budget_room_without_caches(core, client);
+    uint64_t bytes = needs_least_bytes(&job->needs);
+    uint64_t room = budget_room_without_caches(core, client);
     if (bytes > room && stall->has_work_ahead) {
         announce(core, client, bytes - room);
         return;

@@ -93,29 +93,28 @@ static void assert_worker_reads(corelane_pool *pool, corelane_tensor *tensor, in
     corelane_tensor_release(first);
 }
 
-/* Each round fills the budget, and keeps a tensor from the middle of what it took. So no segment is
- * ever free, and none has room for the next round's large tensor. */
+/* Each round nearly fills the budget with small tensors, and keeps one in a hundred. That leaves no
+ * gap for the large tensor that follows, and no segment free. */
 static void free_space_around_kept_tensors_is_unmapped_in_every_process(void **state) {
     (void)state;
-    enum { ROUNDS = 100 };
+    enum { ROUNDS = 20, CROWD = 400, KEPT = ROUNDS * CROWD / 100 };
     corelane_pool *pool = open_pool(.workers = 1, .memory_bytes = BUDGET);
-    corelane_tensor *kept[ROUNDS];
-    for (int round = 0; round < ROUNDS; round++) {
-        corelane_tensor *large = create(pool, (600 + round) * MIB);
-        corelane_tensor *crowd[100];
-        int count = 0;
-        do
-            crowd[count] = create(pool, 2 * MIB);
-        while (bytes_of(crowd[count++]) != bytes_of(large) + (600 + round) * MIB && count < 50);
-        kept[round] = crowd[--count];
-        *bytes_of(kept[round]) = (uint8_t)(round + 1);
-        while (count > 0)
-            corelane_tensor_release(crowd[--count]);
-        corelane_tensor_release(large);
+    corelane_tensor *kept[KEPT], *crowd[CROWD];
+    for (int count = 0; count < KEPT;) {
+        for (int i = 0; i < CROWD; i++)
+            crowd[i] = create(pool, 2 * MIB);
+        for (int i = 0; i < CROWD; i++) {
+            if (i % 100 == 50) {
+                kept[count++] = corelane_tensor_retain(crowd[i]);
+                *bytes_of(crowd[i]) = (uint8_t)count;
+            }
+            corelane_tensor_release(crowd[i]);
+        }
+        corelane_tensor_release(create(pool, 800 * MIB));
     }
     for (int life = 0; life < 2; life++) {
-        for (int round = 0; round < ROUNDS; round++)
-            assert_worker_reads(pool, kept[round], round + 1);
+        for (int i = 0; i < KEPT; i++)
+            assert_worker_reads(pool, kept[i], i + 1);
         pid_t worker = worker_pid(pool, 0);
         int64_t mapped_bytes = segments_of(0).bytes;
         assert_in_range(mapped_bytes, 0, MAPPED_BYTES_PER_BUDGET_BYTE * BUDGET);
@@ -126,9 +125,9 @@ static void free_space_around_kept_tensors_is_unmapped_in_every_process(void **s
         await_status(pool, "workers.0.restarts", life + 1);
     }
     corelane_pool_close(pool);
-    for (int round = 0; round < ROUNDS; round++) {
-        assert_int_equal(*bytes_of(kept[round]), round + 1);
-        corelane_tensor_release(kept[round]);
+    for (int i = 0; i < KEPT; i++) {
+        assert_int_equal(*bytes_of(kept[i]), i + 1);
+        corelane_tensor_release(kept[i]);
     }
 }
 

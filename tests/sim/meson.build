@@ -1,9 +1,9 @@
 world = static_library(
   'world',
-  files('clients.c', 'pages.c', 'programs.c', 'workers.c', 'world.c'),
+  files('clients.c', 'pages.c', 'policy.c', 'programs.c', 'workers.c', 'world.c'),
   dependencies: [core, support],
 )
-foreach name : ['seeds', 'policy']
+foreach name : ['seeds', 'policy', 'budget']
   test(
     'sim_' + name,
     executable(
