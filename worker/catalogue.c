@@ -7,7 +7,8 @@
 #include <string.h>
 
 #include "builtin.h"
-#include "kernels/io/file.h"
+#include "kernels/io/format.h"
+#include "kernels/io/sink.h"
 #include "proto/suggest.h"
 
 #define DECLARE_OP(name) extern const corelane_op op_##name;
@@ -167,12 +168,16 @@ static json_t *report_op(const corelane_op *op) {
     static const corelane_port input[] = {{"input", "Channels first."}, {NULL}};
     static const corelane_port output[] = {{"output", "The result."}, {NULL}};
     bool has_ports = op->kind == CORELANE_OP_OPERANDS;
-    return json_pack("{ss ss ss sb so so so}", "name", op->name, "help", or_empty(op->help), "kind",
-                     op == &op_load || op == &op_save ? "file" : kinds[op->kind], "random",
-                     (op->flags & CORELANE_OP_RANDOM) != 0, "inputs",
-                     report_ports(has_ports ? op->inputs : input, false), "outputs",
-                     report_ports(has_ports ? op->outputs : output, true), "parameters",
-                     report_params(op));
+    json_t *report = json_pack(
+        "{ss ss ss sb so so so}", "name", op->name, "help", or_empty(op->help), "kind",
+        op == &op_load || op == &op_save ? "file" : kinds[op->kind], "random",
+        (op->flags & CORELANE_OP_RANDOM) != 0, "inputs",
+        report_ports(has_ports ? op->inputs : input, false), "outputs",
+        report_ports(has_ports ? op->outputs : output, true), "parameters", report_params(op));
+    if (op == &op_load || op == &op_save)
+        json_object_set_new(report, "formats",
+                            op == &op_load ? format_report_inputs() : format_report_outputs());
+    return report;
 }
 
 static int compare_names(const void *a, const void *b) {

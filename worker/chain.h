@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "kernels/io/file.h"
+#include "kernels/io/sink.h"
+#include "kernels/io/source.h"
 #include "proto/message.h"
 #include "proto/task.h"
 #include "worker/program.h"

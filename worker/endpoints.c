@@ -97,7 +97,7 @@ static corelane_status open_input(struct chain *chain, struct endpoint *input,
         TRY(source_open(ref->paths, ref->path_count, input->file_args, is_label,
                         corelane_threads_count(chain->shop->threads), &chain->warnings,
                         &input->source, err));
-        input->view = source_layout(input->source)->view;
+        input->view = source_info(input->source)->view;
     } else {
         TRY(open_memory(chain, input, err));
     }
@@ -198,7 +198,9 @@ corelane_status endpoints_to_sample(struct chain *chain, struct sample *sample,
         value->path = input->ref->source_path;
         if (input->source) {
             buffer->unread = input->source;
-            value->offset_bytes = source_layout(input->source)->offset_bytes;
+            int64_t low, high;
+            view_span(&input->view, &low, &high);
+            value->offset_bytes = -low;
             value->path = input->ref->paths[0];
             value->is_from_file = true;
         }

@@ -1,8 +1,8 @@
 /* Gives each output its place, in the frame, shared memory or a file, and writes it there. */
 #include <limits.h>
 #include <stdio.h>
-#include <strings.h>
 
+#include "kernels/io/convert.h"
 #include "kernels/pointwise/stage.h"
 #include "proto/clock.h"
 #include "worker/chain.h"
@@ -101,13 +101,7 @@ corelane_status outputs_place(struct chain *chain, const struct sample *sample, 
 /* Puts the patch's number before the suffix: scan.nii.gz becomes scan_0.nii.gz. */
 static corelane_status name_patch(const char *path, int32_t patch, char *name,
                                   corelane_error *err) {
-    size_t length = strlen(path), stem = length;
-    const char *dot = strrchr(path, '.');
-    if (length > 7 && (strcasecmp(path + length - 7, ".nii.gz") == 0 ||
-                       strcasecmp(path + length - 7, ".npy.gz") == 0))
-        stem = length - 7;
-    else if (dot && !strchr(dot, '/'))
-        stem = (size_t)(dot - path);
+    size_t stem = sink_stem_length(path);
     if (snprintf(name, PATH_MAX, "%.*s_%" PRId32 "%s", (int)stem, path, patch, path + stem) >=
         PATH_MAX)
         return fail(err, CORELANE_IO, "the path is too long: %s", path);
@@ -126,20 +120,37 @@ static corelane_status save(struct chain *chain, struct value *value, corelane_e
     TRY(value_read(chain, value, NULL, err));
     corelane_threads *threads = chain->shop->threads;
     corelane_view view = value->view;
-    size_t scratch_bytes;
-    TRY(sink_plan(path, &view, file->file_args, corelane_threads_count(threads), &scratch_bytes,
-                  err));
+    struct sink *sink;
+    TRY(sink_open(path, &view, NULL, file->file_args, corelane_threads_count(threads), &sink, err));
+    const struct sink_info *info = sink_info(sink);
+    for (int i = 0; i < view.ndim; i++) {
+        view.shape[i] = value->view.shape[info->order[i]];
+        view.strides[i] = value->view.strides[info->order[i]];
+    }
+    corelane_view slab = view;
+    slab.dtype = info->dtype;
+    view_set_contiguous(&slab);
+    bool is_direct = view.dtype == slab.dtype && view_is_contiguous(&view);
+    size_t slab_bytes = is_direct ? 0 : round_up(view_bytes(&slab), 64);
     struct piece piece;
-    void *scratch = chain_take_scratch(chain, &piece, scratch_bytes);
+    char *scratch = chain_take_scratch(chain, &piece, slab_bytes + info->scratch_bytes);
     corelane_status status = CORELANE_OK;
     chain->tour.is_indivisible = true;
     if (!chain->tour.is_dry) {
         uint64_t start_ns = clock_now_ns();
         job_note_progress(chain, ACCOUNT_SAVE, &(struct value){.path = path});
         view.data = value_data(chain, value);
-        status = sink_write(path, &view, file->file_args, scratch, threads, err);
+        slab.data = is_direct ? view.data : scratch;
+        if (!is_direct)
+            convert_copy(&view, &slab, threads);
+        status = sink_begin(sink, scratch + slab_bytes, err);
+        if (status == CORELANE_OK)
+            status = sink_write_slab(sink, slab.data, corelane_view_count(&slab), threads, err);
+        if (status == CORELANE_OK)
+            status = sink_commit(sink, threads, err);
         job_charge(chain, ACCOUNT_SAVE, start_ns, view_bytes(&view));
     }
+    sink_close(sink);
     scratch_give(&chain->shop->scratch, &piece);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "worker/program.h"
 
-#include "kernels/io/file.h"
+#include "kernels/io/sink.h"
+#include "kernels/io/source.h"
 #include "proto/suggest.h"
 #include "worker/arguments.h"
 

@@ -1,4 +1,5 @@
 /* Values: their memory, and the reads and passes that they put off for as long as they can. */
+#include "kernels/io/convert.h"
 #include "kernels/threads.h"
 #include "proto/clock.h"
 #include "worker/chain.h"
@@ -78,7 +79,9 @@ bool value_is_tied_to_positions(const struct value *value) {
 
 static bool find_file_window(const struct value *value, const struct box *inner,
                              struct box *window) {
-    const struct source_layout *layout = source_layout(value->buffer->unread);
+    const corelane_view *whole = &source_info(value->buffer->unread)->view;
+    int64_t low, high;
+    view_span(whole, &low, &high);
     corelane_view part = value->view;
     int64_t offset = value->offset_bytes;
     part.dtype = value->stored_dtype;
@@ -87,23 +90,39 @@ static bool find_file_window(const struct value *value, const struct box *inner,
         part.shape[axis] = max_i64(inner->end[axis] - inner->begin[axis], 0);
     }
     /* Another value may yet want another part. */
-    return value->buffer->references == 1 &&
-           window_find(&layout->view, layout->offset_bytes, &part, offset, window);
+    return value->buffer->references == 1 && window_find(whole, -low, &part, offset, window);
 }
 
 static corelane_status read_file(struct chain *chain, struct value *value, const struct box *window,
                                  void *memory, corelane_error *err) {
     struct source *source = value->buffer->unread;
-    const struct source_layout *layout = source_layout(source);
+    const corelane_view *whole = &source_info(source)->view;
+    struct box all = {0};
+    memcpy(all.end, whole->shape, sizeof all.end);
+    struct read_plan plan = source_plan_read(source, window ? window : &all);
+    corelane_view from = source_box_view(source, &plan.box, NULL);
+    size_t part_bytes = view_same_shape(&from, whole) ? 0 : round_up(view_bytes(&from), 64);
     struct piece piece;
-    void *scratch = chain_take_scratch(chain, &piece, layout->scratch_bytes);
+    char *scratch = chain_take_scratch(chain, &piece, part_bytes + plan.scratch_bytes);
     corelane_status status = CORELANE_OK;
     chain->tour.is_indivisible = true;
     if (!chain->tour.is_dry) {
         uint64_t start_ns = clock_now_ns();
         job_note_progress(chain, ACCOUNT_LOAD, value);
-        status = source_read(source, window, memory, scratch, chain->shop->threads, err);
-        job_charge(chain, ACCOUNT_LOAD, start_ns, (int64_t)layout->bytes);
+        status = source_read_box(source, &plan.box, part_bytes ? scratch : memory,
+                                 scratch + part_bytes, chain->shop->threads, err);
+        if (status == CORELANE_OK)
+            status = source_verify(source, err);
+        if (status == CORELANE_OK && part_bytes > 0) {
+            corelane_view to = source_box_view(source, &all, memory);
+            for (int i = 0; i < to.ndim; i++) {
+                to.data = (char *)to.data + plan.box.begin[i] * to.strides[i];
+                to.shape[i] = from.shape[i];
+            }
+            from = source_box_view(source, &plan.box, scratch);
+            convert_copy(&from, &to, NULL);
+        }
+        job_charge(chain, ACCOUNT_LOAD, start_ns, view_bytes(whole));
         chain->tour.has_bad_file = status != CORELANE_OK;
     }
     scratch_give(&chain->shop->scratch, &piece);
@@ -117,7 +136,7 @@ corelane_status value_read(struct chain *chain, struct value *value, const struc
         return CORELANE_OK;
     struct box in_file;
     bool has_window = find_file_window(value, window, &in_file);
-    buffer_allocate(chain, buffer, source_layout(buffer->unread)->bytes);
+    buffer_allocate(chain, buffer, (size_t)view_bytes(&source_info(buffer->unread)->view));
     TRY(read_file(chain, value, has_window ? &in_file : NULL, buffer->data, err));
     buffer->unread = NULL;
     return CORELANE_OK;
@@ -127,7 +146,7 @@ static bool is_file_as_stored(const struct value *value, const corelane_view *to
     if (!value->buffer->unread || value->pending.count > 0 || value->offset_bytes != 0)
         return false;
     return view_is_contiguous(&value->view) && view_is_contiguous(to) &&
-           source_layout(value->buffer->unread)->bytes == (size_t)view_bytes(to) &&
+           view_bytes(&source_info(value->buffer->unread)->view) == view_bytes(to) &&
            (uintptr_t)to->data % SCRATCH_ALIGNMENT == 0;
 }
 

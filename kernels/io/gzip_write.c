@@ -1,7 +1,11 @@
-/* One gzip member whose chunks are compressed apart, so any thread can take any of them.
+/* The elements are cut into chunks at fixed places, and each is compressed apart, so any thread can
+ * take any of them.
  *
  * Chunks go in waves, each to a slot. Once a wave is done, the place of its chunks in the file is
- * known, and each is written by whichever thread next needs its slot. */
+ * known, and each is written by whichever thread next needs its slot. Elements that are too few to
+ * give every thread a chunk are copied, and wait for the next call. */
+#include "kernels/io/gzip_write.h"
+
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <string.h>
@@ -9,8 +13,9 @@
 
 #include "kernels/io/deflate_floats.h"
 #include "kernels/io/tasks.h"
-#include "kernels/io/writer.h"
+#include "proto/view.h"
 
+#define CHUNK_BYTES (256 << 10)
 #define SLOTS_PER_THREAD 4
 /* For the header, the trailer, and chunks that grow because they do not compress. */
 #define SLOT_SLACK_BYTES 2048
@@ -34,34 +39,64 @@ struct compressor {
 };
 _Static_assert(CHUNK_BYTES / sizeof(float) <= DEFLATE_MAX_FLOATS, "a chunk is one call");
 
-struct waves {
-    const struct file_writer *writer;
+struct gzip_writer {
+    _Alignas(64) struct gzip_job job;
     struct output_file *output;
-    uint8_t *slots;
+    uint8_t *slots, *waiting;
     struct compressor *compressors;
-    const uint8_t *data; /* of this wave */
-    int64_t offset, bytes;
+    int64_t waiting_bytes;
+    int64_t compressed_bytes; /* of the elements */
+    struct slot *last;        /* that was filled */
+    uint32_t crc;
+};
+
+/* Its first chunks are those that waited, and the rest are in `data`. */
+struct wave {
+    struct gzip_writer *writer;
+    int64_t bytes, waited_bytes;
+    const uint8_t *data;
 };
 
 static int64_t chunk_count(int64_t bytes) {
     return (bytes + CHUNK_BYTES - 1) / CHUNK_BYTES;
 }
 
-static int64_t slot_count(const struct file_writer *writer) {
-    int64_t wanted = writer->thread_count == 1 ? 1 : SLOTS_PER_THREAD * writer->thread_count;
-    return max_i64(min_i64(wanted, chunk_count(writer->payload.bytes)), 1);
+static int64_t slot_count(const struct gzip_job *job) {
+    int64_t wanted = job->thread_count == 1 ? 1 : SLOTS_PER_THREAD * job->thread_count;
+    return max_i64(min_i64(wanted, chunk_count(job->element_bytes)), 1);
 }
 
-static size_t slot_room(const struct file_writer *writer) {
-    return (size_t)min_i64(writer->payload.bytes, CHUNK_BYTES) + SLOT_SLACK_BYTES;
+static size_t slot_room(const struct gzip_job *job) {
+    int64_t most = max_i64(job->element_bytes, (int64_t)job->preamble_bytes);
+    return (size_t)min_i64(most, CHUNK_BYTES) + SLOT_SLACK_BYTES;
 }
 
-static size_t slot_bytes(const struct file_writer *writer) {
-    return round_up(sizeof(struct slot) + slot_room(writer), 64);
+static size_t slot_bytes(const struct gzip_job *job) {
+    return round_up(sizeof(struct slot) + slot_room(job), 64);
 }
 
-static struct slot *slot_at(const struct waves *waves, int64_t index) {
-    return (struct slot *)(waves->slots + index * slot_bytes(waves->writer));
+static struct slot *slot_at(const struct gzip_writer *writer, int64_t index) {
+    return (struct slot *)(writer->slots + index * slot_bytes(&writer->job));
+}
+
+/* One chunk for each thread. */
+static int64_t round_bytes(const struct gzip_job *job) {
+    return (int64_t)job->thread_count * CHUNK_BYTES;
+}
+
+static size_t waiting_room(const struct gzip_job *job) {
+    return round_up((uint64_t)min_i64(round_bytes(job), job->element_bytes), 64);
+}
+
+size_t gzip_writer_bytes(const struct gzip_job *job) {
+    /* A lone chunk always runs on the calling thread. */
+    size_t compressors = slot_count(job) == 1 ? 1 : (size_t)job->thread_count;
+    return sizeof(struct gzip_writer) + (size_t)slot_count(job) * slot_bytes(job) +
+           waiting_room(job) + compressors * sizeof(struct compressor);
+}
+
+int64_t gzip_good_slab_bytes(const struct gzip_job *job) {
+    return slot_count(job) * CHUNK_BYTES;
 }
 
 static void append_stored(struct slot *slot, const uint8_t *data, size_t bytes, bool is_last) {
@@ -112,76 +147,106 @@ static void compress_into(struct compressor *compressor, const uint8_t *data, si
     slot->crc = crc32_gzip_refl(slot->crc, data, bytes);
 }
 
-static corelane_status flush_slot(const struct waves *waves, struct slot *slot,
+static corelane_status flush_slot(const struct gzip_writer *writer, struct slot *slot,
                                   corelane_error *err) {
-    TRY(output_write_at(waves->output, slot->offset, slot->data, slot->bytes, err));
+    TRY(output_write_at(writer->output, slot->offset, slot->data, slot->bytes, err));
     *slot = (struct slot){0};
+    return CORELANE_OK;
+}
+
+/* Gives a filled slot the next place in the file. */
+static void place_slot(struct gzip_writer *writer, struct slot *slot) {
+    slot->offset = writer->output->size_bytes;
+    writer->output->size_bytes += (int64_t)slot->bytes;
+    writer->crc = (uint32_t)crc32_combine(writer->crc, slot->crc, (z_off_t)slot->chunk_bytes);
+    writer->last = slot;
+}
+
+void gzip_writer_init(void *memory, const struct gzip_job *job, struct output_file *output) {
+    struct gzip_writer *writer = memory;
+    *writer = (struct gzip_writer){.job = *job, .output = output, .slots = (uint8_t *)(writer + 1)};
+    writer->waiting = writer->slots + slot_count(job) * slot_bytes(job);
+    writer->compressors = (struct compressor *)(writer->waiting + waiting_room(job));
+    for (int64_t i = 0; i < slot_count(job); i++)
+        *slot_at(writer, i) = (struct slot){0};
+}
+
+corelane_status gzip_write_preamble(struct gzip_writer *writer, const uint8_t *data, size_t bytes,
+                                    corelane_error *err) {
+    static const uint8_t member_header[10] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255};
+    struct slot *slot = slot_at(writer, 0);
+    for (size_t at = 0; at < bytes; at += CHUNK_BYTES) {
+        TRY(flush_slot(writer, slot, err));
+        if (!writer->last) {
+            memcpy(slot->data, member_header, sizeof member_header);
+            slot->bytes = sizeof member_header;
+        }
+        compress_into(writer->compressors, data + at,
+                      (size_t)min_i64((int64_t)(bytes - at), CHUNK_BYTES), false, false, slot,
+                      slot_room(&writer->job));
+        place_slot(writer, slot);
+    }
     return CORELANE_OK;
 }
 
 static corelane_status compress_chunk(void *context, int64_t index, int thread,
                                       corelane_error *err) {
-    static const uint8_t member_header[10] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255};
-    const struct waves *waves = context;
-    const struct file_writer *writer = waves->writer;
-    struct compressor *compressor = &waves->compressors[thread];
-    struct slot *slot = slot_at(waves, index);
-    TRY(flush_slot(waves, slot, err));
-    int64_t start = index * CHUNK_BYTES, bytes = min_i64(waves->bytes - start, CHUNK_BYTES);
-    if (waves->offset + start == 0) {
-        memcpy(slot->data, member_header, sizeof member_header);
-        slot->bytes = sizeof member_header;
-        compress_into(compressor, writer->header, writer->header_bytes, false, bytes == 0, slot,
-                      slot_room(writer));
-    }
-    bool has_samples = writer->payload.dtype == CORELANE_FLOAT32 && !writer->payload.view.is_label;
-    if (bytes > 0)
-        compress_into(compressor, waves->data + start, (size_t)bytes, has_samples,
-                      waves->offset + start + bytes == writer->payload.bytes, slot,
-                      slot_room(writer));
+    const struct wave *wave = context;
+    const struct gzip_writer *writer = wave->writer;
+    struct slot *slot = slot_at(writer, index);
+    TRY(flush_slot(writer, slot, err));
+    int64_t start = index * CHUNK_BYTES, bytes = min_i64(wave->bytes - start, CHUNK_BYTES);
+    const uint8_t *data = start < wave->waited_bytes ? writer->waiting + start
+                                                     : wave->data + (start - wave->waited_bytes);
+    bool is_last = writer->compressed_bytes + start + bytes == writer->job.element_bytes;
+    compress_into(&writer->compressors[thread], data, (size_t)bytes, writer->job.has_samples,
+                  is_last, slot, slot_room(&writer->job));
     return CORELANE_OK;
 }
 
-static corelane_status encode(struct file_writer *writer, struct output_file *output, void *scratch,
-                              corelane_threads *threads, corelane_error *err) {
-    struct payload *payload = &writer->payload;
-    int64_t slots = slot_count(writer);
-    struct waves waves = {.writer = writer, .output = output, .slots = scratch};
-    payload->band = waves.slots + slots * slot_bytes(writer);
-    waves.compressors = (struct compressor *)(payload->band + payload_scratch_bytes(payload));
-    for (int64_t i = 0; i < slots; i++)
-        *slot_at(&waves, i) = (struct slot){0};
+/* Of `available` bytes, how many the next wave takes: whole rounds, or all that the file lacks. */
+static int64_t wave_bytes(const struct gzip_writer *writer, int64_t available) {
+    bool is_end = writer->compressed_bytes + available == writer->job.element_bytes;
+    return min_i64(is_end ? available : available - available % round_bytes(&writer->job),
+                   slot_count(&writer->job) * CHUNK_BYTES);
+}
 
-    uint32_t crc = 0;
-    struct slot *last = slot_at(&waves, 0);
-    do {
-        if (payload->bytes > 0)
-            waves.data = payload_fetch(payload, waves.offset, threads);
-        waves.bytes = min_i64(payload->band_end - waves.offset, slots * CHUNK_BYTES);
-        int64_t count = max_i64(chunk_count(waves.bytes), 1);
-        TRY(tasks_run(threads, count, compress_chunk, &waves, err));
-        for (int64_t i = 0; i < count; i++) {
-            last = slot_at(&waves, i);
-            last->offset = output->size_bytes;
-            output->size_bytes += (int64_t)last->bytes;
-            crc = (uint32_t)crc32_combine(crc, last->crc, (z_off_t)last->chunk_bytes);
-        }
-        waves.offset += waves.bytes;
-    } while (waves.offset < payload->bytes);
+static void add_waiting(struct gzip_writer *writer, const uint8_t *data, int64_t bytes) {
+    memcpy(writer->waiting + writer->waiting_bytes, data, (size_t)bytes);
+    writer->waiting_bytes += bytes;
+}
 
-    uint32_t trailer[2] = {crc, (uint32_t)(writer->header_bytes + (size_t)payload->bytes)};
+corelane_status gzip_write_elements(struct gzip_writer *writer, const uint8_t *data, size_t bytes,
+                                    corelane_threads *threads, corelane_error *err) {
+    const uint8_t *end = data + bytes;
+    struct wave wave = {writer};
+    while ((wave.bytes = wave_bytes(writer, writer->waiting_bytes + (end - data))) > 0) {
+        /* A chunk's bytes lie together, so one that began in an earlier call is completed. */
+        wave.waited_bytes = min_i64(chunk_count(writer->waiting_bytes) * CHUNK_BYTES, wave.bytes);
+        wave.data = data + (wave.waited_bytes - writer->waiting_bytes);
+        add_waiting(writer, data, wave.data - data);
+        TRY(tasks_run(threads, chunk_count(wave.bytes), compress_chunk, &wave, err));
+        for (int64_t i = 0; i < chunk_count(wave.bytes); i++)
+            place_slot(writer, slot_at(writer, i));
+        writer->compressed_bytes += wave.bytes;
+        writer->waiting_bytes = 0;
+        data = wave.data + (wave.bytes - wave.waited_bytes);
+    }
+    add_waiting(writer, data, end - data);
+    return CORELANE_OK;
+}
+
+corelane_status gzip_writer_finish(struct gzip_writer *writer, corelane_error *err) {
+    const struct gzip_job *job = &writer->job;
+    struct slot *last = writer->last;
+    CHECK(last && writer->compressed_bytes == job->element_bytes);
+    if (job->element_bytes == 0)
+        append_stored(last, writer->waiting, 0, true);
+    uint32_t trailer[2] = {writer->crc,
+                           (uint32_t)(job->preamble_bytes + (size_t)job->element_bytes)};
     memcpy(last->data + last->bytes, trailer, sizeof trailer);
     last->bytes += sizeof trailer;
-    for (int64_t i = 0; i < slots; i++)
-        TRY(flush_slot(&waves, slot_at(&waves, i), err));
+    for (int64_t i = 0; i < slot_count(job); i++)
+        TRY(flush_slot(writer, slot_at(writer, i), err));
     return CORELANE_OK;
-}
-
-void gzip_plan(struct file_writer *writer) {
-    /* A lone chunk always runs on the calling thread. */
-    size_t compressors = slot_count(writer) == 1 ? 1 : (size_t)writer->thread_count;
-    writer->scratch_bytes = (size_t)slot_count(writer) * slot_bytes(writer) +
-                            payload_scratch_bytes(&writer->payload) +
-                            compressors * sizeof(struct compressor);
-    writer->encode = encode;
 }

@@ -8,14 +8,12 @@
 
 #include "proto/view.h"
 
-static corelane_status open_regular(struct input *input, struct stat *info, corelane_error *err) {
+static corelane_status open_path(struct input *input, struct stat *info, corelane_error *err) {
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
     input->fd = open(input->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (input->fd < 0 || fstat(input->fd, info) != 0)
         return fail_errno(err, CORELANE_IO, "cannot open");
-    if (S_ISDIR(info->st_mode))
-        return fail(err, CORELANE_IO, "is a folder, not a file");
-    if (!S_ISREG(info->st_mode))
+    if (!S_ISREG(info->st_mode) && !S_ISDIR(info->st_mode))
         return fail(err, CORELANE_IO, "is not a regular file");
     return CORELANE_OK;
 }
@@ -38,12 +36,23 @@ static corelane_status read_exactly(int fd, int64_t offset, uint8_t *to, size_t 
 }
 
 corelane_status input_open(struct input *input, const char *path, corelane_error *err) {
-    input->path = path;
-    TRY(open_regular(input, &input->identity, err));
+    *input = (struct input){.kind = INPUT_FILE, .path = path};
+    TRY(open_path(input, &input->identity, err));
+    if (S_ISDIR(input->identity.st_mode)) {
+        input->kind = INPUT_FOLDER;
+        input_close(input);
+        return CORELANE_OK;
+    }
     input->size_bytes = input->identity.st_size;
-    size_t bytes = (size_t)min_i64(input->size_bytes, INPUT_HEAD_BYTES);
-    memset(input->head + bytes, 0, INPUT_HEAD_BYTES - bytes);
-    return read_exactly(input->fd, 0, input->head, bytes, err);
+    return read_exactly(input->fd, 0, input->head,
+                        (size_t)min_i64(input->size_bytes, INPUT_HEAD_BYTES), err);
+}
+
+void input_open_memory(struct input *input, const char *name, const void *data, size_t bytes) {
+    *input = (struct input){
+        .kind = INPUT_MEMORY, .path = name, .memory = data, .fd = -1, .size_bytes = (int64_t)bytes};
+    if (bytes > 0)
+        memcpy(input->head, data, (size_t)min_i64(input->size_bytes, INPUT_HEAD_BYTES));
 }
 
 void input_close(struct input *input) {
@@ -53,13 +62,18 @@ void input_close(struct input *input) {
 }
 
 corelane_status input_reopen(struct input *input, corelane_error *err) {
+    if (input->kind != INPUT_FILE || input->fd >= 0)
+        return CORELANE_OK;
     struct stat now;
-    TRY(open_regular(input, &now, err));
+    corelane_status status = open_path(input, &now, err);
     const struct stat *then = &input->identity;
-    if (now.st_ino != then->st_ino || now.st_size != then->st_size ||
-        now.st_mtim.tv_sec != then->st_mtim.tv_sec || now.st_mtim.tv_nsec != then->st_mtim.tv_nsec)
-        return fail(err, CORELANE_IO, "the file changed while it was being read");
-    return CORELANE_OK;
+    if (status == CORELANE_OK && (now.st_ino != then->st_ino || now.st_size != then->st_size ||
+                                  now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+                                  now.st_mtim.tv_nsec != then->st_mtim.tv_nsec))
+        status = fail(err, CORELANE_IO, "the file changed while it was being read");
+    if (status != CORELANE_OK)
+        input_close(input);
+    return status;
 }
 
 corelane_status input_read(const struct input *input, int64_t offset, void *to, size_t bytes,
@@ -67,9 +81,12 @@ corelane_status input_read(const struct input *input, int64_t offset, void *to, 
     if (offset > input->size_bytes - (int64_t)bytes)
         return fail(err, CORELANE_FORMAT, "the file is truncated at byte %" PRId64,
                     input->size_bytes);
-    if (offset + (int64_t)bytes > INPUT_HEAD_BYTES)
+    if (offset + (int64_t)bytes <= INPUT_HEAD_BYTES)
+        memcpy(to, input->head + offset, bytes);
+    else if (input->kind == INPUT_MEMORY)
+        memcpy(to, input->memory + offset, bytes);
+    else
         return read_exactly(input->fd, offset, to, bytes, err);
-    memcpy(to, input->head + offset, bytes);
     return CORELANE_OK;
 }
 

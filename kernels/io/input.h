@@ -1,4 +1,5 @@
-/* A file open for reading. Messages here leave naming the file to the caller. */
+/* The bytes that every format reads: a file, or a span of memory. Messages here leave naming the
+ * file to the caller. */
 #pragma once
 
 #include <sys/stat.h>
@@ -8,19 +9,24 @@
 /* Holds most headers, and the whole of a tiny file, which then costs one read. */
 #define INPUT_HEAD_BYTES 4096
 
+enum input_kind { INPUT_FILE, INPUT_FOLDER, INPUT_MEMORY };
+
 struct input {
-    const char *path; /* borrowed */
-    int fd;           /* -1 while closed */
-    int64_t size_bytes;
+    enum input_kind kind;
+    const char *path;      /* borrowed; for memory, only a name for messages */
+    const uint8_t *memory; /* borrowed */
+    int fd;                /* -1 unless this is a file and it is open */
+    int64_t size_bytes;    /* 0 for a folder */
     struct stat identity;
-    uint8_t head[INPUT_HEAD_BYTES]; /* the file's first bytes, then zeros */
+    uint8_t head[INPUT_HEAD_BYTES]; /* the first bytes, then zeros */
 };
 
-/* Accepts regular files only. Close the input whether or not this succeeds. */
+/* Accepts regular files and folders. Close the input whether or not this succeeds. */
 corelane_status input_open(struct input *input, const char *path, corelane_error *err);
+void input_open_memory(struct input *input, const char *name, const void *data, size_t bytes);
 void input_close(struct input *input);
 
-/* Opens a closed input again, unless the file has changed since its first opening. */
+/* Makes a closed input readable again, unless its file has changed since its first opening. */
 corelane_status input_reopen(struct input *input, corelane_error *err);
 
 /* Reads exactly `bytes`. Safe from several threads at once. */

@@ -1,19 +1,33 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/io/jpeg_trap.h"
-#include "kernels/io/reader.h"
+#include "kernels/io/picture.h"
 
 /* libjpeg takes its slow path through the last few KiB of each buffer, so this is not small. */
 #define FETCH_BYTES (128 << 10)
 /* Real files have about ten. Each one costs a pass over the picture, however short it is. */
 #define JPEG_MAX_SCANS 256
 #define ROWS_PER_CALL 16
-/* Columns either side of a window. Chroma is interpolated, so a cut edge spoils its neighbours. */
+/* libjpeg writes aligned rows past the cache, which is slow for rows that we read back at once. */
+#define BAND_SHIFT_BYTES 8
+/* Columns either side of a box. Chroma is interpolated, so a cut edge spoils its neighbours. */
 #define CROP_MARGIN 4
 /* An arithmetic coder may drop the zero bytes that end its data, so libjpeg takes any number of
  * them for granted after a marker, and a cut file decodes without complaint. We supply this many
  * ourselves, which is far more than an encoder drops. A scan that wants still more was cut. */
 #define MAX_DROPPED_ZEROS 64
+
+#define START_NS 10e3
+#define ONE_SCAN_NS_PER_FILE_BYTE 8
+#define ALL_SCANS_NS_PER_FILE_BYTE 40
+#define RECONSTRUCT_NS_PER_SAMPLE 0.5
+
+/* What planning a read needs from the header. */
+struct jpeg_state {
+    size_t coefficient_bytes; /* that libjpeg keeps if the file has several scans; else 0 */
+    bool is_arithmetic;
+};
 
 struct decoder {
     struct jpeg_decompress_struct codec;
@@ -115,9 +129,15 @@ static size_t fetch_bytes(const struct reader *reader) {
 
 struct decoding {
     const struct reader *reader;
-    const struct box *window;
-    uint8_t *memory, *ink_row;
+    const struct box *box;
+    uint8_t *memory;
+    uint8_t *band; /* ROWS_PER_CALL rows, as libjpeg gives them */
 };
+
+/* With room for inks. */
+static size_t band_row_bytes(const struct reader *reader) {
+    return round_up((uint64_t)reader->stored.shape[1] * 4 + BAND_SHIFT_BYTES, 64);
+}
 
 /* Inks are stored inverted, as Adobe's programs have always written them. */
 static void inks_to_rgb(const uint8_t *inks, uint8_t *rgb, size_t count) {
@@ -126,21 +146,31 @@ static void inks_to_rgb(const uint8_t *inks, uint8_t *rgb, size_t count) {
             rgb[i * 3 + c] = (uint8_t)((inks[i * 4 + c] * inks[i * 4 + 3] + 127) / 255);
 }
 
+/* Decodes rows up to `end`, whose first pixels are in column `left`, and keeps what the box has. */
 static void read_rows(j_decompress_ptr codec, const struct decoding *decoding, JDIMENSION left,
-                      JDIMENSION end) {
-    const int64_t *strides = decoding->reader->stored.strides;
+                      int64_t end) {
+    const struct box *box = decoding->box;
+    size_t width = (size_t)(box->end[1] - box->begin[1]);
+    size_t row_bytes = width * (size_t)decoding->reader->stored.shape[2];
+    size_t margin_bytes = (size_t)(box->begin[1] - left) * (size_t)codec->output_components;
+    bool has_inks = codec->out_color_space == JCS_CMYK;
+    bool is_direct = !has_inks && width == codec->output_width;
     while (codec->output_scanline < end) {
-        JSAMPROW rows[ROWS_PER_CALL] = {0};
-        int64_t count = min_i64(end - codec->output_scanline, ROWS_PER_CALL);
-        CHECK(count > 0);
-        for (int64_t i = 0; i < count; i++)
-            rows[i] =
-                decoding->memory + (codec->output_scanline + i) * strides[0] + left * strides[1];
-        if (codec->out_color_space == JCS_CMYK) {
-            jpeg_read_scanlines(codec, (JSAMPROW[]){decoding->ink_row}, 1);
-            inks_to_rgb(decoding->ink_row, rows[0], codec->output_width);
-        } else {
-            jpeg_read_scanlines(codec, rows, (JDIMENSION)count);
+        int64_t first = codec->output_scanline, count = min_i64(end - first, ROWS_PER_CALL);
+        JSAMPROW places[ROWS_PER_CALL] = {0}, rows[ROWS_PER_CALL] = {0};
+        for (int64_t i = 0; i < count; i++) {
+            if (first + i >= box->begin[0] && first + i < box->end[0])
+                places[i] = decoding->memory + (first + i - box->begin[0]) * row_bytes;
+            rows[i] = places[i] && is_direct
+                          ? places[i]
+                          : decoding->band + i * band_row_bytes(decoding->reader);
+        }
+        count = min_i64(count, jpeg_read_scanlines(codec, rows, (JDIMENSION)count));
+        for (int64_t i = 0; i < count; i++) {
+            if (places[i] && has_inks)
+                inks_to_rgb(rows[i] + margin_bytes, places[i], width);
+            else if (places[i] && !is_direct)
+                memcpy(places[i], rows[i] + margin_bytes, row_bytes);
         }
     }
 }
@@ -182,7 +212,7 @@ static bool lacks_detail(j_decompress_ptr codec) {
     return false;
 }
 
-static corelane_status decode_window(struct decoder *decoder, void *context) {
+static corelane_status decode_box(struct decoder *decoder, void *context) {
     const struct decoding *decoding = context;
     const int64_t *shape = decoding->reader->stored.shape;
     j_decompress_ptr codec = &decoder->codec;
@@ -195,40 +225,87 @@ static corelane_status decode_window(struct decoder *decoder, void *context) {
     jpeg_start_decompress(codec);
 
     const struct box whole = {.end = {shape[0], shape[1]}};
-    const struct box *window = lacks_detail(codec) ? &whole : decoding->window;
-    JDIMENSION left = (JDIMENSION)max_i64(window->begin[1] - CROP_MARGIN, 0);
-    JDIMENSION width = (JDIMENSION)min_i64(window->end[1] + CROP_MARGIN, shape[1]) - left;
+    const struct box *box = lacks_detail(codec) ? &whole : decoding->box;
+    JDIMENSION left = (JDIMENSION)max_i64(box->begin[1] - CROP_MARGIN, 0);
+    JDIMENSION width = (JDIMENSION)min_i64(box->end[1] + CROP_MARGIN, shape[1]) - left;
     if (width < codec->output_width)
         jpeg_crop_scanline(codec, &left, &width);
-    if (window->begin[0] > 0)
-        jpeg_skip_scanlines(codec, (JDIMENSION)window->begin[0]);
-    /* A truncated file must fail whatever the window, or failures would depend on the draw. */
+    if (box->begin[0] > 0)
+        jpeg_skip_scanlines(codec, (JDIMENSION)box->begin[0]);
+    /* A truncated file must fail whatever the box, or failures would depend on the draw. */
     bool stops_early = end_marker >= 0 && !codec->arith_code;
-    read_rows(codec, decoding, left, (JDIMENSION)(stops_early ? window->end[0] : shape[0]));
+    read_rows(codec, decoding, left, stops_early ? decoding->box->end[0] : shape[0]);
     return CORELANE_OK;
 }
 
-static corelane_status decode(const struct reader *reader, const struct box *window, void *memory,
-                              void *scratch, corelane_threads *threads, corelane_error *err) {
+static corelane_status read_box(struct reader *reader, const struct box *box, void *memory,
+                                void *scratch, corelane_threads *threads, corelane_error *err) {
     (void)threads;
-    struct decoding decoding = {reader, window, memory, (uint8_t *)scratch + fetch_bytes(reader)};
-    return with_decoder(&reader->input, scratch, fetch_bytes(reader), decode_window, &decoding,
-                        err);
+    struct decoding decoding = {reader, box, memory,
+                                (uint8_t *)scratch + fetch_bytes(reader) + BAND_SHIFT_BYTES};
+    return with_decoder(&reader->input, scratch, fetch_bytes(reader), decode_box, &decoding, err);
 }
 
-static int find_orientation(j_decompress_ptr codec) {
-    for (jpeg_saved_marker_ptr marker = codec->marker_list; marker; marker = marker->next)
-        if (marker->data_length > 6 && memcmp(marker->data, "Exif\0", 6) == 0)
-            return exif_orientation(marker->data + 6, marker->data_length - 6);
-    return 1;
+/* The margins are decoded into scratch, so only the channels grow. */
+static struct read_plan plan_read(const struct reader *reader, const struct box *box,
+                                  int thread_count) {
+    (void)thread_count;
+    const struct jpeg_state *state = reader->state;
+    const int64_t *shape = reader->stored.shape;
+    struct read_plan plan = {.box = *box};
+    plan.box.begin[2] = 0;
+    plan.box.end[2] = shape[2];
+    /* libjpeg allocates the coefficients itself. Untouched scratch stands for them in the budget.
+     */
+    plan.scratch_bytes =
+        fetch_bytes(reader) + ROWS_PER_CALL * band_row_bytes(reader) + state->coefficient_bytes;
+    /* The rows above the box are not reconstructed, but their codes must be stepped through. */
+    bool reads_all = state->coefficient_bytes > 0 || state->is_arithmetic;
+    double share = reads_all ? 1 : (double)box->end[0] / (double)shape[0];
+    plan.file_bytes = (int64_t)(share * (double)reader->input.size_bytes);
+    int64_t samples = (box->end[0] - box->begin[0]) * (box->end[1] - box->begin[1]) * shape[2];
+    plan.cost_ns = START_NS +
+                   (double)plan.file_bytes *
+                       (reads_all ? ALL_SCANS_NS_PER_FILE_BYTE : ONE_SCAN_NS_PER_FILE_BYTE) +
+                   (double)samples * RECONSTRUCT_NS_PER_SAMPLE;
+    return plan;
+}
+
+static corelane_status describe_pixels(j_decompress_ptr codec, struct reader *reader,
+                                       corelane_error *err) {
+    struct picture_facts facts = {0};
+    for (jpeg_saved_marker_ptr marker = codec->marker_list; marker; marker = marker->next) {
+        if (marker->marker == JPEG_EXIF_MARKER && marker->data_length > sizeof JPEG_EXIF_TAG &&
+            memcmp(marker->data, JPEG_EXIF_TAG, sizeof JPEG_EXIF_TAG) == 0) {
+            exif_read(marker->data + sizeof JPEG_EXIF_TAG,
+                      marker->data_length - sizeof JPEG_EXIF_TAG, &facts);
+            break;
+        }
+    }
+    bool has_unit =
+        codec->density_unit == DENSITY_INCH || codec->density_unit == DENSITY_CENTIMETRE;
+    double metres = codec->density_unit == DENSITY_INCH ? METRES_PER_INCH : has_unit ? 0.01 : 1;
+    if (has_unit || facts.resolution.across == 0)
+        facts.resolution =
+            (struct resolution){codec->X_density / metres, codec->Y_density / metres, !has_unit};
+    JOCTET *profile;
+    unsigned profile_bytes;
+    jpeg_read_icc_profile(codec, &profile, &profile_bytes);
+    facts.profile = profile;
+    facts.profile_bytes = profile_bytes;
+    const int64_t shape[] = {codec->image_height, codec->image_width,
+                             codec->num_components == 1 ? 1 : 3};
+    corelane_status status = picture_open(reader, CORELANE_UINT8, shape, &facts, err);
+    free(profile);
+    return status;
 }
 
 static corelane_status describe(struct decoder *decoder, void *context) {
     struct reader *reader = context;
     j_decompress_ptr codec = &decoder->codec;
     corelane_error *err = decoder->trap.err;
-    if (reader->options.applies_exif)
-        jpeg_save_markers(codec, JPEG_APP0 + 1, UINT16_MAX);
+    jpeg_save_markers(codec, JPEG_EXIF_MARKER, UINT16_MAX);
+    jpeg_save_markers(codec, JPEG_ICC_MARKER, UINT16_MAX);
     jpeg_read_header(codec, TRUE);
     if (codec->out_color_space == JCS_UNKNOWN)
         return fail(err, CORELANE_FORMAT, "a JPEG of %d components is not supported",
@@ -245,17 +322,36 @@ static corelane_status describe(struct decoder *decoder, void *context) {
                     codec->image_width, codec->image_height,
                     bytes_text((uint64_t)reader->input.size_bytes).text);
 
-    reader->decode = decode;
-    reader->scratch_bytes = fetch_bytes(reader) + (size_t)codec->image_width * 4;
-    /* libjpeg allocates these coefficients itself. Untouched scratch stands for them in the
-     * budget. */
-    if (jpeg_has_multiple_scans(codec))
-        reader->scratch_bytes += (size_t)blocks * sizeof(JBLOCK);
-    return reader_set_picture(reader, CORELANE_UINT8, codec->image_height, codec->image_width,
-                              codec->num_components == 1 ? 1 : 3, find_orientation(codec), err);
+    struct jpeg_state *state = reader->state = malloc(sizeof *state);
+    if (!state)
+        return fail_memory(err);
+    *state = (struct jpeg_state){
+        jpeg_has_multiple_scans(codec) ? (size_t)blocks * sizeof(JBLOCK) : 0, codec->arith_code};
+    return describe_pixels(codec, reader, err);
 }
 
-corelane_status jpeg_open(struct reader *reader, corelane_error *err) {
+static bool probe(const struct file_head *head) {
+    return memcmp(head->data, "\xff\xd8\xff", 3) == 0;
+}
+
+static corelane_status open_jpeg(struct reader *reader, const struct file_head *head,
+                                 corelane_error *err) {
+    (void)head;
     uint8_t buffer[INPUT_HEAD_BYTES];
     return with_decoder(&reader->input, buffer, sizeof buffer, describe, reader, err);
 }
+
+static void close_jpeg(struct reader *reader) {
+    free(reader->state);
+}
+
+const struct format format_jpeg = {
+    .name = "JPEG",
+    .suffixes = (const struct format_suffix[]){{".jpg"}, {".jpeg"}, {0}},
+    .probe = probe,
+    .open = open_jpeg,
+    .plan_read = plan_read,
+    .read_box = read_box,
+    .close = close_jpeg,
+    .writer = &jpeg_writer,
+};

@@ -10,6 +10,13 @@
 
 #include "proto/error.h"
 
+#define JPEG_EXIF_MARKER (JPEG_APP0 + 1)
+#define JPEG_ICC_MARKER (JPEG_APP0 + 2)
+/* These six bytes come before the EXIF data in its marker. */
+#define JPEG_EXIF_TAG "Exif\0"
+
+enum { DENSITY_RATIO, DENSITY_INCH, DENSITY_CENTIMETRE };
+
 /* libjpeg cannot return a failure, so its callbacks jump to `escape` with `status` set. */
 struct jpeg_trap {
     struct jpeg_error_mgr manager;

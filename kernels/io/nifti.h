@@ -1,47 +1,74 @@
 /* The headers of NIfTI-1 and NIfTI-2 as they lie in a file, and the geometry in them. */
 #pragma once
 
-#include "proto/view.h"
-#include "proto/warnings.h"
+#include "kernels/io/raw.h"
 
+/* In both, the last four bytes are the extension flag that follows the header. */
 struct nifti1_header {
     int32_t sizeof_hdr;
-    char unused_1[36];
+    char unused[35];
+    uint8_t dim_info;
     int16_t dim[8];
-    char unused_2[12];
+    float intent_p[3];
     int16_t intent_code;
     int16_t datatype, bitpix, slice_start;
     float pixdim[8];
     float vox_offset, scl_slope, scl_inter;
-    char unused_3[3];
-    uint8_t xyzt_units;
-    char unused_4[20];
-    int32_t glmin;
-    char unused_5[104];
+    int16_t slice_end;
+    uint8_t slice_code, xyzt_units;
+    float cal_max, cal_min, slice_duration, toffset;
+    int32_t glmax, glmin;
+    char descrip[80], aux_file[24];
     int16_t qform_code, sform_code;
     float quatern[3], qoffset[3], srow[12];
     char intent_name[16];
     char magic[4];
+    uint8_t extension[4];
 };
-_Static_assert(sizeof(struct nifti1_header) == 348, "the size is part of the format");
+_Static_assert(sizeof(struct nifti1_header) == 352, "the size is part of the format");
 
-/* The last four bytes are the extension flag that follows the header. */
 struct nifti2_header {
     int32_t sizeof_hdr;
     char magic[8];
     int16_t datatype, bitpix;
     int64_t dim[8];
-    char unused_1[24];
+    double intent_p[3];
     double pixdim[8];
     int64_t vox_offset;
     double scl_slope, scl_inter;
-    char unused_2[152];
+    double cal_max, cal_min, slice_duration, toffset;
+    int64_t slice_start, slice_end;
+    char descrip[80], aux_file[24];
     int32_t qform_code, sform_code;
     double quatern[3], qoffset[3], srow[12];
     int32_t slice_code, xyzt_units, intent_code;
-    char unused_3[36];
+    char intent_name[16];
+    uint8_t dim_info;
+    char unused[15];
+    uint8_t extension[4];
 };
 _Static_assert(sizeof(struct nifti2_header) == 544, "the size is part of the format");
+
+/* The fields that both versions have under one name and with one meaning, though in other types.
+ * These lists swap a header's bytes, and turn either version into the other. */
+#define NIFTI_NUMBERS(X)                                                                           \
+    X(dim_info)                                                                                    \
+    X(intent_code)                                                                                 \
+    X(datatype)                                                                                    \
+    X(bitpix) X(slice_start) X(scl_slope) X(scl_inter) X(slice_end) X(slice_code) X(xyzt_units)    \
+        X(cal_max) X(cal_min) X(slice_duration) X(toffset) X(qform_code) X(sform_code)
+#define NIFTI_ARRAYS(X)                                                                            \
+    X(dim)                                                                                         \
+    X(intent_p)                                                                                    \
+    X(pixdim) X(descrip) X(aux_file) X(quatern) X(qoffset) X(srow) X(intent_name) X(extension)
+
+/* Copies those fields from the header `from` to the header `to`, which are both pointers. */
+#define NIFTI_COPY_NUMBER(field) to->field = (__typeof__(to->field))from->field;
+#define NIFTI_COPY_ARRAY(field)                                                                    \
+    for (size_t i = 0; i < COUNT_OF(to->field); i++)                                               \
+        to->field[i] = (__typeof__(to->field[i]))from->field[i];
+
+enum { NIFTI_RGB = 128, NIFTI_RGBA = 2304 };
 
 enum {
     NIFTI1_SIZE = 348,
@@ -68,3 +95,16 @@ corelane_status nifti_get_affine(const struct nifti2_header *header, corelane_vi
 
 /* Sets both forms and the voxel sizes. A sheared affine has no qform. */
 void nifti_set_affine(struct nifti2_header *header, const corelane_view *view);
+
+/* Gives a reader whose tensor is described its unit and its facts. The header's extensions, if it
+ * has any, end no later than `extensions_end`. */
+corelane_status nifti_read_facts(struct reader *reader, const struct nifti2_header *header,
+                                 int64_t extensions_end, corelane_error *err);
+
+/* Sets the unit of length. If NIfTI does not have this one, scales the affine to one that it has.
+ */
+void nifti_choose_unit(double millimetres, struct nifti2_header *header, corelane_view *view);
+
+/* Adds the facts that are sound to a header that is otherwise complete, and sets the extensions. */
+void nifti_write_facts(const struct header *facts, int64_t channels, struct nifti2_header *header,
+                       struct preamble *preamble);

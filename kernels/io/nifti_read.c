@@ -2,23 +2,17 @@
 #include <string.h>
 
 #include "kernels/io/convert.h"
+#include "kernels/io/gzip_read.h"
 #include "kernels/io/nifti.h"
-#include "kernels/io/reader.h"
 
-enum { DATATYPE_RGB = 128, DATATYPE_RGBA = 2304 };
 enum { FIRST_CIFTI_INTENT = 3000, LAST_CIFTI_INTENT = 3099 };
 
-/* For a field that is one number, and one that is an array. */
-#define SWAP(field) convert_swap(&(field), sizeof(field), 1)
-#define SWAP_ALL(field) convert_swap(field, sizeof *(field), COUNT_OF(field))
-
-/* Both versions name their fields alike. */
-#define SWAP_HEADER(header)                                                                        \
-    (SWAP((header).sizeof_hdr), SWAP_ALL((header).dim), SWAP((header).datatype),                   \
-     SWAP((header).intent_code), SWAP_ALL((header).pixdim), SWAP((header).vox_offset),             \
-     SWAP((header).scl_slope), SWAP((header).scl_inter), SWAP((header).qform_code),                \
-     SWAP((header).sform_code), SWAP_ALL((header).quatern), SWAP_ALL((header).qoffset),            \
-     SWAP_ALL((header).srow))
+/* Each reverses the bytes of a field of `header`, which is of either version. */
+#define SWAP_NUMBER(field) convert_swap(&header.field, sizeof header.field, 1);
+#define SWAP_ARRAY(field) convert_swap(header.field, sizeof *header.field, COUNT_OF(header.field));
+#define SWAP_HEADER()                                                                              \
+    SWAP_NUMBER(sizeof_hdr)                                                                        \
+    SWAP_NUMBER(vox_offset) NIFTI_NUMBERS(SWAP_NUMBER) NIFTI_ARRAYS(SWAP_ARRAY)
 
 /* 348, 540, or 0 for neither. */
 static size_t header_size(const uint8_t *head, bool *is_swapped) {
@@ -29,49 +23,42 @@ static size_t header_size(const uint8_t *head, bool *is_swapped) {
     return size == NIFTI1_SIZE || size == NIFTI2_SIZE ? size : 0;
 }
 
-bool nifti_has_magic(const uint8_t *head) {
+static bool probe(const struct file_head *head) {
     bool is_swapped;
-    return header_size(head, &is_swapped) != 0;
+    return header_size(head->data, &is_swapped) != 0;
 }
 
-static void widen_header(const uint8_t *head, bool is_swapped, struct nifti2_header *wide) {
-    struct nifti1_header header;
+static void read_wide_header(const uint8_t *head, bool is_swapped, struct nifti2_header *to) {
+    struct nifti2_header header;
     memcpy(&header, head, sizeof header);
     if (is_swapped) {
-        SWAP_HEADER(header);
-        SWAP(header.glmin);
+        SWAP_HEADER()
+    }
+    *to = header;
+}
+
+static void read_narrow_header(const uint8_t *head, bool is_swapped, struct nifti2_header *to) {
+    struct nifti1_header header, *from = &header;
+    memcpy(&header, head, sizeof header);
+    if (is_swapped) {
+        SWAP_HEADER()
+        SWAP_NUMBER(glmin)
     }
     bool has_offset = header.vox_offset >= 0 && header.vox_offset <= (float)VIEW_MAX_BYTES;
-    *wide = (struct nifti2_header){
-        .sizeof_hdr = header.sizeof_hdr,
-        .datatype = header.datatype,
-        .intent_code = header.intent_code,
-        .vox_offset = has_offset ? (int64_t)header.vox_offset : -1,
-        .scl_slope = header.scl_slope,
-        .scl_inter = header.scl_inter,
-        .qform_code = header.qform_code,
-        .sform_code = header.sform_code,
-    };
-    memcpy(wide->magic, header.magic, sizeof header.magic);
-    for (int i = 0; i < 8; i++) {
-        wide->dim[i] = header.dim[i];
-        wide->pixdim[i] = header.pixdim[i];
-    }
-    for (int i = 0; i < 3; i++) {
-        wide->quatern[i] = header.quatern[i];
-        wide->qoffset[i] = header.qoffset[i];
-    }
-    for (int i = 0; i < 12; i++)
-        wide->srow[i] = header.srow[i];
+    *to = (struct nifti2_header){.sizeof_hdr = header.sizeof_hdr,
+                                 .vox_offset = has_offset ? (int64_t)header.vox_offset : -1};
+    memcpy(to->magic, header.magic, sizeof header.magic);
+    NIFTI_NUMBERS(NIFTI_COPY_NUMBER)
+    NIFTI_ARRAYS(NIFTI_COPY_ARRAY)
     /* FreeSurfer, and nibabel after it, keep a vector's length here when 16 bits are too few. */
     if (header.dim[1] == -1 && header.dim[2] == 1 && header.dim[3] == 1)
-        wide->dim[1] = header.glmin;
+        to->dim[1] = header.glmin;
 }
 
 static corelane_status read_type(const struct nifti2_header *header, struct raw_layout *raw,
                                  corelane_error *err) {
     int code = header->datatype;
-    raw->samples = code == DATATYPE_RGB ? 3 : code == DATATYPE_RGBA ? 4 : 1;
+    raw->samples = code == NIFTI_RGB ? 3 : code == NIFTI_RGBA ? 4 : 1;
     for (raw->dtype = CORELANE_INT8; raw->dtype <= CORELANE_FLOAT64; raw->dtype++)
         if (raw->samples > 1 ? raw->dtype == CORELANE_UINT8
                              : code != 0 && code == nifti_datatype(raw->dtype))
@@ -117,7 +104,7 @@ static corelane_status read_shape(const struct nifti2_header *header, struct rea
     if (header->dim[0] < 1 || header->dim[0] > 7)
         return fail(err, CORELANE_FORMAT, "the header claims %" PRId64 " axes", header->dim[0]);
     int rank = (int)header->dim[0], spatial = rank < 3 ? rank : 3;
-    int64_t shape[4] = {reader->raw.samples};
+    int64_t shape[5] = {reader->raw.samples};
     for (int i = 1; i <= rank; i++) {
         if (header->dim[i] < 1)
             return fail(err, CORELANE_FORMAT, "the header's shape %s has a length below 1",
@@ -128,30 +115,33 @@ static corelane_status read_shape(const struct nifti2_header *header, struct rea
             shape[0] = INT64_MAX;
     }
     corelane_dtype dtype = loaded_dtype(&reader->raw, reader->options.is_label);
-    TRY(reader_set_stored(reader, dtype, spatial + 1, shape, err));
     reader->has_channels = rank > spatial || reader->raw.samples > 1;
+    /* The samples of one colour volume are its fastest axis. With several volumes no stride leads
+     * from channel to channel, so the samples are moved apart as they are read. */
+    bool is_interleaved = reader->raw.samples > 1 && shape[0] == reader->raw.samples;
+    if (is_interleaved) {
+        shape[spatial + 1] = reader->raw.samples;
+        reader->raw.samples = 1;
+    }
+    TRY(reader_set_stored(reader, dtype, spatial + 1, shape + is_interleaved, err));
+    reader->axes.from[0] = is_interleaved ? spatial : 0;
     for (int i = 1; i <= spatial; i++)
-        reader->axes[i] = spatial + 1 - i;
+        reader->axes.from[i] = spatial + 1 - i - is_interleaved;
     return CORELANE_OK;
 }
 
-corelane_status nifti_open(struct reader *reader, const uint8_t *head, size_t head_bytes,
-                           bool *is_pair, corelane_error *err) {
+static corelane_status open_nifti(struct reader *reader, const struct file_head *head,
+                                  corelane_error *err) {
     struct raw_layout *raw = &reader->raw;
-    size_t size = header_size(head, &raw->is_swapped);
-    if (head_bytes < size)
+    size_t size = header_size(head->data, &raw->is_swapped);
+    if (head->bytes < size)
         return fail(err, CORELANE_FORMAT, "the NIfTI header is truncated");
     struct nifti2_header header;
-    if (size == NIFTI1_SIZE) {
-        widen_header(head, raw->is_swapped, &header);
-    } else {
-        memcpy(&header, head, sizeof header);
-        if (raw->is_swapped)
-            SWAP_HEADER(header);
-    }
+    (size == NIFTI1_SIZE ? read_narrow_header : read_wide_header)(head->data, raw->is_swapped,
+                                                                  &header);
 
-    *is_pair = memcmp(header.magic, size == NIFTI1_SIZE ? "ni1" : "ni2", 4) == 0;
-    if (!*is_pair && memcmp(header.magic, size == NIFTI1_SIZE ? "n+1" : "n+2", 4) != 0)
+    bool is_pair = memcmp(header.magic, size == NIFTI1_SIZE ? "ni1" : "ni2", 4) == 0;
+    if (!is_pair && memcmp(header.magic, size == NIFTI1_SIZE ? "n+1" : "n+2", 4) != 0)
         return fail(err, CORELANE_FORMAT, "the header has no NIfTI signature%s",
                     size == NIFTI1_SIZE ? "; Analyze 7.5 is not supported" : "");
     if (header.intent_code >= FIRST_CIFTI_INTENT && header.intent_code <= LAST_CIFTI_INTENT)
@@ -161,11 +151,34 @@ corelane_status nifti_open(struct reader *reader, const uint8_t *head, size_t he
     if (header.vox_offset < 0 || header.vox_offset > VIEW_MAX_BYTES)
         return fail(err, CORELANE_FORMAT, "the header's vox_offset is not a place in a file");
     /* The standard reads an offset inside the header as the first place after it. */
-    raw->offset_bytes = max_i64(header.vox_offset, *is_pair ? 0 : (int64_t)size + 4);
+    raw->offset_bytes = max_i64(header.vox_offset, is_pair ? 0 : (int64_t)size + 4);
 
     TRY(read_type(&header, raw, err));
     TRY(read_scaling(&header, raw, err));
     TRY(read_shape(&header, reader, err));
-    return nifti_get_affine(&header, &reader->stored, reader->input.path, reader->options.warnings,
-                            err);
+    TRY(nifti_get_affine(&header, &reader->stored, reader->input.path, reader->options.warnings,
+                         err));
+    int64_t most_bytes = reader->input.size_bytes * (reader->is_gzip ? DEFLATE_MAX_RATIO : 1);
+    TRY(nifti_read_facts(reader, &header,
+                         is_pair ? most_bytes : min_i64(raw->offset_bytes, most_bytes), err));
+    if (is_pair)
+        TRY(reader_open_data_file(reader, err));
+    return raw_open(reader, err);
 }
+
+const struct format format_nifti = {
+    .name = "NIfTI",
+    .suffixes = (const struct format_suffix[]){{".nii.gz"},
+                                               {".nii"},
+                                               {".hdr", SUFFIX_HEADER},
+                                               {".hdr.gz", SUFFIX_HEADER},
+                                               {".img", SUFFIX_DATA},
+                                               {".img.gz", SUFFIX_DATA},
+                                               {0}},
+    .reads_gzip = true,
+    .probe = probe,
+    .open = open_nifti,
+    .plan_read = raw_plan_read,
+    .read_box = raw_read_box,
+    .writer = &nifti_writer,
+};

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/io/reader.h"
+#include "kernels/io/raw.h"
 
 #define NPY_MAX_HEADER_BYTES (1 << 20)
 
-struct cursor {
+struct npy_text {
     const char *at, *end;
 };
 
@@ -22,12 +22,12 @@ static corelane_status fail_syntax(corelane_error *err) {
     return fail(err, CORELANE_FORMAT, "the npy header is damaged");
 }
 
-static void skip_space(struct cursor *cursor) {
+static void skip_space(struct npy_text *cursor) {
     while (cursor->at < cursor->end && *cursor->at && strchr(" \t\r\n", *cursor->at))
         cursor->at++;
 }
 
-static bool accept(struct cursor *cursor, const char *word) {
+static bool accept(struct npy_text *cursor, const char *word) {
     skip_space(cursor);
     size_t length = strlen(word);
     if ((size_t)(cursor->end - cursor->at) < length || memcmp(cursor->at, word, length) != 0)
@@ -37,7 +37,7 @@ static bool accept(struct cursor *cursor, const char *word) {
 }
 
 /* A quoted string of printable ASCII that fits `text`. */
-static bool accept_string(struct cursor *cursor, char *text, size_t capacity) {
+static bool accept_string(struct npy_text *cursor, char *text, size_t capacity) {
     accept(cursor, "u");
     if (!accept(cursor, "'") && !accept(cursor, "\""))
         return false;
@@ -53,7 +53,7 @@ static bool accept_string(struct cursor *cursor, char *text, size_t capacity) {
     return false;
 }
 
-static bool accept_length(struct cursor *cursor, int64_t *length) {
+static bool accept_length(struct npy_text *cursor, int64_t *length) {
     skip_space(cursor);
     const char *start = cursor->at;
     for (*length = 0; cursor->at < cursor->end && *cursor->at >= '0' && *cursor->at <= '9';)
@@ -63,7 +63,7 @@ static bool accept_length(struct cursor *cursor, int64_t *length) {
     return has_digits;
 }
 
-static corelane_status parse_shape(struct cursor *cursor, struct npy_header *header,
+static corelane_status parse_shape(struct npy_text *cursor, struct npy_header *header,
                                    corelane_error *err) {
     if (!accept(cursor, "("))
         return fail_syntax(err);
@@ -79,7 +79,7 @@ static corelane_status parse_shape(struct cursor *cursor, struct npy_header *hea
     return accept(cursor, ")") ? CORELANE_OK : fail_syntax(err);
 }
 
-static corelane_status parse_type(struct cursor *cursor, struct npy_header *header,
+static corelane_status parse_type(struct npy_text *cursor, struct npy_header *header,
                                   corelane_error *err) {
     char descr[32] = "";
     if (accept(cursor, "["))
@@ -102,7 +102,7 @@ static corelane_status parse_type(struct cursor *cursor, struct npy_header *head
                 excerpt(descr).text, kind);
 }
 
-static corelane_status parse_header(struct cursor cursor, struct npy_header *header,
+static corelane_status parse_header(struct npy_text cursor, struct npy_header *header,
                                     corelane_error *err) {
     if (!accept(&cursor, "{"))
         return fail_syntax(err);
@@ -130,7 +130,7 @@ static corelane_status read_header(const struct reader *reader, const uint8_t *h
                                    size_t head_bytes, size_t start, size_t end,
                                    struct npy_header *header, corelane_error *err) {
     if (end <= head_bytes)
-        return parse_header((struct cursor){(const char *)head + start, (const char *)head + end},
+        return parse_header((struct npy_text){(const char *)head + start, (const char *)head + end},
                             header, err);
     char *text = malloc(end);
     if (!text)
@@ -138,8 +138,9 @@ static corelane_status read_header(const struct reader *reader, const uint8_t *h
     size_t done;
     corelane_status status = reader_peek(reader, text, end, &done, err);
     if (status == CORELANE_OK)
-        status = done < end ? fail(err, CORELANE_FORMAT, "the npy header is truncated")
-                            : parse_header((struct cursor){text + start, text + end}, header, err);
+        status = done < end
+                     ? fail(err, CORELANE_FORMAT, "the npy header is truncated")
+                     : parse_header((struct npy_text){text + start, text + end}, header, err);
     free(text);
     return status;
 }
@@ -157,35 +158,51 @@ static corelane_status lay_out(struct reader *reader, const struct npy_header *h
         shape[added + i] = header->shape[header->is_fortran ? ndim - 1 - i : i];
     TRY(reader_set_stored(reader, header->dtype, ndim + added, shape, err));
     for (int i = 0; header->is_fortran && i < ndim; i++)
-        reader->axes[added + i] = added + ndim - 1 - i;
+        reader->axes.from[added + i] = added + ndim - 1 - i;
     if (added || channel_dim == CHANNEL_DIM_UNSET)
         return CORELANE_OK;
 
     if (channel_dim < -ndim || channel_dim >= ndim)
         return fail(err, CORELANE_INVALID, "channel_dim is %d but the array's shape is %s",
                     channel_dim, shape_text(ndim, header->shape).text);
-    int place = (channel_dim + ndim) % ndim, channels = reader->axes[place];
-    memmove(reader->axes + 1, reader->axes, (size_t)place * sizeof *reader->axes);
-    reader->axes[0] = channels;
+    int place = (channel_dim + ndim) % ndim, channels = reader->axes.from[place];
+    memmove(reader->axes.from + 1, reader->axes.from, (size_t)place * sizeof *reader->axes.from);
+    reader->axes.from[0] = channels;
     return CORELANE_OK;
 }
 
-corelane_status npy_open(struct reader *reader, const uint8_t *head, size_t head_bytes,
-                         corelane_error *err) {
-    int version = head[6];
+static bool probe(const struct file_head *head) {
+    return memcmp(head->data, "\x93NUMPY", 6) == 0;
+}
+
+static corelane_status open_npy(struct reader *reader, const struct file_head *head,
+                                corelane_error *err) {
+    int version = head->data[6];
     if (version < 1 || version > 3)
         return fail(err, CORELANE_FORMAT, "npy version %d is not supported", version);
     uint32_t length = 0;
     size_t length_bytes = version == 1 ? 2 : 4, start = 8 + length_bytes;
-    memcpy(&length, head + 8, length_bytes);
+    memcpy(&length, head->data + 8, length_bytes);
     if (length > NPY_MAX_HEADER_BYTES)
         return fail(err, CORELANE_FORMAT, "the npy header is over the limit of %s",
                     bytes_text(NPY_MAX_HEADER_BYTES).text);
     struct npy_header header = {0};
-    TRY(read_header(reader, head, head_bytes, start, start + length, &header, err));
+    TRY(read_header(reader, head->data, head->bytes, start, start + length, &header, err));
     reader->raw = (struct raw_layout){.offset_bytes = (int64_t)(start + length),
                                       .dtype = header.dtype,
                                       .samples = 1,
                                       .is_swapped = header.is_swapped};
-    return lay_out(reader, &header, err);
+    TRY(lay_out(reader, &header, err));
+    return raw_open(reader, err);
 }
+
+const struct format format_npy = {
+    .name = "npy",
+    .suffixes = (const struct format_suffix[]){{".npy"}, {".npy.gz"}, {0}},
+    .reads_gzip = true,
+    .probe = probe,
+    .open = open_npy,
+    .plan_read = raw_plan_read,
+    .read_box = raw_read_box,
+    .writer = &npy_writer,
+};

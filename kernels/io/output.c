@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -75,22 +76,50 @@ corelane_status output_open_named(struct output_file *output, const char *path,
     return output->fd >= 0 ? CORELANE_OK : fail_errno(err, CORELANE_IO, "cannot create");
 }
 
+/* Sets `folder` to the path's, with a slash at its end and room for a hidden file's name. */
+static corelane_status find_folder(const char *path, char folder[PATH_MAX], corelane_error *err) {
+    int length = folder_length(path);
+    if (length + TEMP_NAME_BYTES > PATH_MAX)
+        return fail(err, CORELANE_IO, "the path is too long");
+    snprintf(folder, PATH_MAX, "%.*s", length ? length : 2, length ? path : "./");
+    return CORELANE_OK;
+}
+
+/* Leaves `fd` at -1 if no file without a name can be made there. */
+static corelane_status try_unnamed(char *folder, int access_mode, int *fd, corelane_error *err) {
+    *fd = open(folder, O_TMPFILE | access_mode | O_CLOEXEC, 0666);
+    if (*fd < 0 && errno == ENOENT) {
+        TRY(make_folders(folder, err));
+        *fd = open(folder, O_TMPFILE | access_mode | O_CLOEXEC, 0666);
+    }
+    return CORELANE_OK;
+}
+
+corelane_status output_open_unnamed(const char *beside, int *fd, corelane_error *err) {
+    char in_tmpdir[PATH_MAX], folder[PATH_MAX], named[PATH_MAX];
+    const char *tmpdir = getenv("TMPDIR");
+    snprintf(in_tmpdir, sizeof in_tmpdir, "%s/", tmpdir && *tmpdir ? tmpdir : P_tmpdir);
+    *fd = -1;
+    TRY(find_folder(beside ? beside : in_tmpdir, folder, err));
+    TRY(try_unnamed(folder, O_RDWR, fd, err));
+    if (*fd >= 0)
+        return CORELANE_OK;
+    snprintf(named, sizeof named, "%s.corelane-XXXXXX", folder);
+    *fd = mkostemp(named, O_CLOEXEC);
+    if (*fd < 0)
+        return fail_errno(err, CORELANE_IO, "cannot create a temporary file in %s", folder);
+    unlink(named);
+    return CORELANE_OK;
+}
+
 corelane_status output_open(struct output_file *output, const char *path, corelane_error *err) {
     output->path = path;
     output->fd = -1;
     output->size_bytes = 0;
     output->has_temp_name = false;
-    int length = folder_length(path);
-    if (length + TEMP_NAME_BYTES > PATH_MAX)
-        return fail(err, CORELANE_IO, "the path is too long");
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s", length ? length : 2, length ? path : "./");
-
-    output->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    if (output->fd < 0 && errno == ENOENT) {
-        TRY(make_folders(folder, err));
-        output->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    }
+    TRY(find_folder(path, folder, err));
+    TRY(try_unnamed(folder, O_WRONLY, &output->fd, err));
     /* A file with no name gets one by way of /proc. */
     if (output->fd >= 0 && access("/proc/self/fd", X_OK) == 0)
         return CORELANE_OK;

@@ -1,16 +1,18 @@
 #include <string.h>
 
 #include "kernels/io/gzip_read.h"
+#include "kernels/io/picture.h"
 #include "kernels/io/png_trap.h"
-#include "kernels/io/reader.h"
 
 #define FETCH_BYTES (64 << 10)
+#define DECODE_NS_PER_BYTE 8
 
 struct decoder {
     struct png_trap trap;
     png_structp png;
     png_infop info;
     const struct reader *reader;
+    bool wants_facts;
     int64_t offset; /* of the next bytes to fetch */
     uint8_t *buffer;
     size_t buffer_bytes, buffer_at, buffer_end;
@@ -41,6 +43,15 @@ static void fetch(png_structp png, png_bytep to, size_t bytes) {
     }
 }
 
+static void ask_for_facts(png_structp png) {
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                (png_const_bytep) "eXIf\0iCCP\0pHYs", 3);
+    png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
+    for (size_t i = 0; i < COUNT_OF(png_colour_chunks); i++)
+        png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
+                                    (png_const_bytep)png_colour_chunks[i].type, 1);
+}
+
 /* Reads up to the pixels, and asks for whole bytes or little-endian pairs of them. */
 static void read_header(struct decoder *decoder) {
     png_structp png = decoder->png;
@@ -49,7 +60,8 @@ static void read_header(struct decoder *decoder) {
     /* Text, profiles and gamma have no say in the values, and some are costly to unpack. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, (png_const_bytep) "tRNS", 1);
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
+    if (decoder->wants_facts)
+        ask_for_facts(png);
     png_read_info(png, decoder->info);
     decoder->packed_bytes = (int64_t)png_get_rowbytes(png, decoder->info) *
                             (int64_t)png_get_image_height(png, decoder->info);
@@ -74,12 +86,9 @@ static corelane_status decoder_try(struct decoder *decoder, decoder_fn *use, voi
     return use(decoder, context);
 }
 
-static corelane_status with_decoder(const struct reader *reader, void *buffer, size_t buffer_bytes,
-                                    decoder_fn *use, void *context, corelane_error *err) {
-    struct decoder decoder = {.trap = {.err = err, .verb = "decode"},
-                              .reader = reader,
-                              .buffer = buffer,
-                              .buffer_bytes = buffer_bytes};
+static corelane_status with_decoder(struct decoder decoder, decoder_fn *use, void *context,
+                                    corelane_error *err) {
+    decoder.trap = (struct png_trap){.err = err, .verb = "decode"};
     decoder.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &decoder.trap, png_trap_error,
                                          png_trap_warning);
     decoder.info = png_create_info_struct(decoder.png);
@@ -100,11 +109,54 @@ static corelane_status read_pixels(struct decoder *decoder, void *memory) {
     return CORELANE_OK;
 }
 
-/* Each row depends on the one above and the checksum comes last, so a window saves nothing. */
-static corelane_status decode(const struct reader *reader, const struct box *window, void *memory,
-                              void *scratch, corelane_threads *threads, corelane_error *err) {
-    (void)window, (void)threads;
-    return with_decoder(reader, scratch, reader->scratch_bytes, read_pixels, memory, err);
+static size_t fetch_bytes(const struct reader *reader) {
+    return (size_t)min_i64(reader->input.size_bytes, FETCH_BYTES);
+}
+
+static struct read_plan plan_read(const struct reader *reader, const struct box *box,
+                                  int thread_count) {
+    (void)thread_count;
+    return (struct read_plan){*box, fetch_bytes(reader), reader->input.size_bytes,
+                              (double)view_bytes(&reader->stored) * DECODE_NS_PER_BYTE};
+}
+
+static corelane_status read_box(struct reader *reader, const struct box *box, void *memory,
+                                void *scratch, corelane_threads *threads, corelane_error *err) {
+    (void)box, (void)threads;
+    struct decoder decoder = {
+        .reader = reader, .buffer = scratch, .buffer_bytes = fetch_bytes(reader)};
+    return with_decoder(decoder, read_pixels, memory, err);
+}
+
+static struct picture_facts find_facts(png_structp png, png_infop info) {
+    struct picture_facts facts = {0};
+    png_bytep data;
+    png_uint_32 bytes, across, down;
+    png_charp name;
+    int method, unit;
+    if (png_get_eXIf_1(png, info, &bytes, &data))
+        exif_read(data, bytes, &facts);
+    if (png_get_pHYs(png, info, &across, &down, &unit))
+        facts.resolution = (struct resolution){across, down, unit != PNG_RESOLUTION_METER};
+    if (png_get_iCCP(png, info, &name, &method, &data, &bytes)) {
+        facts.profile = data;
+        facts.profile_bytes = bytes;
+    }
+    return facts;
+}
+
+static corelane_status add_colour_chunks(struct decoder *decoder, struct reader *reader) {
+    png_unknown_chunkp chunks;
+    int count = png_get_unknown_chunks(decoder->png, decoder->info, &chunks);
+    for (size_t kind = 0; kind < COUNT_OF(png_colour_chunks); kind++) {
+        int i = 0;
+        while (i < count && memcmp(chunks[i].name, png_colour_chunks[kind].type, 4) != 0)
+            i++;
+        if (i < count && chunks[i].size == png_colour_chunks[kind].bytes)
+            TRY(facts_add(&reader->facts, png_colour_chunks[kind].fact, chunks[i].data,
+                          chunks[i].size, CHANGE_CHANNELS | CHANGE_CONTENT, decoder->trap.err));
+    }
+    return CORELANE_OK;
 }
 
 static corelane_status describe(struct decoder *decoder, void *context) {
@@ -116,19 +168,35 @@ static corelane_status describe(struct decoder *decoder, void *context) {
         return fail(decoder->trap.err, CORELANE_FORMAT,
                     "the header claims %u x %u pixels, more than %s of PNG can hold", width, height,
                     bytes_text((uint64_t)reader->input.size_bytes).text);
-    png_bytep exif;
-    png_uint_32 exif_bytes;
-    int orientation = 1;
-    if (reader->options.applies_exif && png_get_eXIf_1(png, info, &exif_bytes, &exif))
-        orientation = exif_orientation(exif, exif_bytes);
-    reader->decode = decode;
-    reader->scratch_bytes = (size_t)min_i64(reader->input.size_bytes, FETCH_BYTES);
+    /* Each row depends on the one above and the checksum comes last, so a box saves nothing. */
+    reader->is_read_whole = true;
+    if (!reader->options.is_label)
+        TRY(add_colour_chunks(decoder, reader));
+    struct picture_facts facts = find_facts(png, info);
     corelane_dtype dtype = png_get_bit_depth(png, info) == 16 ? CORELANE_UINT16 : CORELANE_UINT8;
-    return reader_set_picture(reader, dtype, height, width, png_get_channels(png, info),
-                              orientation, decoder->trap.err);
+    return picture_open(reader, dtype, (int64_t[]){height, width, png_get_channels(png, info)},
+                        &facts, decoder->trap.err);
 }
 
-corelane_status png_open(struct reader *reader, corelane_error *err) {
-    uint8_t buffer[INPUT_HEAD_BYTES];
-    return with_decoder(reader, buffer, sizeof buffer, describe, reader, err);
+static bool probe(const struct file_head *head) {
+    return memcmp(head->data, "\x89PNG", 4) == 0;
 }
+
+static corelane_status open_png(struct reader *reader, const struct file_head *head,
+                                corelane_error *err) {
+    (void)head;
+    uint8_t buffer[INPUT_HEAD_BYTES];
+    struct decoder decoder = {
+        .reader = reader, .wants_facts = true, .buffer = buffer, .buffer_bytes = sizeof buffer};
+    return with_decoder(decoder, describe, reader, err);
+}
+
+const struct format format_png = {
+    .name = "PNG",
+    .suffixes = (const struct format_suffix[]){{".png"}, {0}},
+    .probe = probe,
+    .open = open_png,
+    .plan_read = plan_read,
+    .read_box = read_box,
+    .writer = &png_writer,
+};

@@ -8,6 +8,16 @@
 /* Pixels along either side. */
 #define PNG_MAX_SIDE 1000000
 
+/* Small chunks that say which colours the values stand for. Each is a fact as it lies in the file.
+ */
+static const struct {
+    const char *type, *fact;
+    size_t bytes;
+} png_colour_chunks[] = {{"cICP", "png.cICP", 4},
+                         {"sRGB", "png.sRGB", 1},
+                         {"gAMA", "png.gAMA", 4},
+                         {"cHRM", "png.cHRM", 32}};
+
 /* libpng's error pointer. `status` is set when libpng jumps back. */
 struct png_trap {
     corelane_status status;

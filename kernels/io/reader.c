@@ -1,70 +1,121 @@
 #include "kernels/io/reader.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "kernels/io/gzip_read.h"
 
 /* ISA-L unpacks all that it is given, up to 64 KiB, so a peek gives it little at a time. */
 #define PEEK_FETCH_BYTES 512
+#define GZIP_FETCH_BYTES (256 << 10)
 
-#define SIGNATURE(offset, text, name)                                                              \
-    { offset, sizeof(text) - 1, text, name }
-
-static const struct {
-    size_t offset, bytes;
-    const char *text, *name;
-} foreign_formats[] = {
-    SIGNATURE(0, "II*\0", "TIFF"),
-    SIGNATURE(0, "MM\0*", "TIFF"),
-    SIGNATURE(0, "II+\0", "BigTIFF"),
-    SIGNATURE(0, "GIF8", "GIF"),
-    SIGNATURE(8, "WEBP", "WebP"),
-    SIGNATURE(4, "ftyp", "HEIF, AVIF or MP4"),
-    SIGNATURE(4, "jP  ", "JPEG 2000"),
-    SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000"),
-    SIGNATURE(4, "JXL ", "JPEG XL"),
-    SIGNATURE(0, "\xff\x0a", "JPEG XL"),
-    SIGNATURE(0, "NRRD", "NRRD"),
-    SIGNATURE(0, "ObjectType", "MetaImage"),
-    SIGNATURE(0, "\x89HDF", "HDF5"),
-    SIGNATURE(0, "MATLAB", "MATLAB"),
-    SIGNATURE(0, "PK\3\4", "ZIP (.npz, .pt)"),
-    SIGNATURE(257, "ustar", "tar"),
-    SIGNATURE(0, "BZh", "bzip2"),
-    SIGNATURE(0, "\x28\xb5\x2f\xfd", "Zstandard"),
-    SIGNATURE(1, "7zXZ", "xz"),
-    SIGNATURE(0, "\x1f\x8b", "gzip inside gzip"),
-    SIGNATURE(0, "\xff\xd8\xff", "JPEG inside gzip"),
-    SIGNATURE(0, "\x89PNG\r\n", "PNG inside gzip"),
-    SIGNATURE(0, "BM", "BMP"),
+struct gzip_place {
+    struct gzip_reader gzip;
+    uint8_t buffer[];
 };
 
-static bool starts_with(const uint8_t *head, const char *text) {
-    return memcmp(head, text, strlen(text)) == 0;
+/* ---- Opening ---- */
+
+static corelane_status fail_folder(corelane_error *err) {
+    return fail(err, CORELANE_IO, "is a folder, not a file");
 }
 
-static corelane_status refuse(const struct reader *reader, const uint8_t *head, size_t head_bytes,
-                              corelane_error *err) {
-    if (head_bytes == 0)
-        return fail(err, CORELANE_FORMAT, "the file is empty");
-    if (starts_with(head, "version https://git-lfs"))
-        return fail(err, CORELANE_FORMAT,
-                    "this is a Git LFS pointer; fetch the data with `git lfs pull`");
-    /* Old DICOM files have no preamble, and so no signature. */
-    if (starts_with(head + 128, "DICM") || path_has_suffix(reader->input.path, ".dcm"))
-        return fail(err, CORELANE_FORMAT,
-                    "DICOM is not supported; convert the series to NIfTI with dcm2niix");
-    for (size_t i = 0; i < COUNT_OF(foreign_formats); i++)
-        if (memcmp(head + foreign_formats[i].offset, foreign_formats[i].text,
-                   foreign_formats[i].bytes) == 0)
-            return fail(err, CORELANE_FORMAT,
-                        "the format is %s, which is not supported; use NIfTI, npy, JPEG or PNG",
-                        foreign_formats[i].name);
-    return fail(err, CORELANE_FORMAT, "the file is not NIfTI, npy, JPEG or PNG");
+static corelane_status open_folder(struct reader *reader, corelane_error *err) {
+    for (const struct format *const *format = format_table; *format; format++) {
+        if ((*format)->claims_folder && (*format)->claims_folder(reader->input.path)) {
+            reader->format = *format;
+            return reader->format->open(reader, &(struct file_head){0}, err);
+        }
+    }
+    return fail_folder(err);
 }
+
+static corelane_status open_contents(struct reader *reader, corelane_error *err) {
+    reader->is_gzip = gzip_has_magic(&reader->input);
+    struct file_head head;
+    TRY(reader_peek(reader, head.data, sizeof head.data, &head.bytes, err));
+    TRY(format_for_input(reader->input.path, &head, reader->is_gzip, &reader->format, err));
+    return reader->format->open(reader, &head, err);
+}
+
+corelane_status reader_open(struct reader *reader, const char *path,
+                            const struct read_options *options, corelane_error *err) {
+    *reader = (struct reader){.path = path, .options = *options, .input.fd = -1};
+    char header[PATH_MAX];
+    if (format_find_partner(path, SUFFIX_DATA, header) && !(reader->partner_path = strdup(header)))
+        return fail_memory(err);
+    TRY(input_open(&reader->input, reader->partner_path ? reader->partner_path : path, err));
+    return reader->input.kind == INPUT_FOLDER ? open_folder(reader, err)
+                                              : open_contents(reader, err);
+}
+
+corelane_status reader_open_bytes(struct reader *reader, const char *name, const void *data,
+                                  size_t bytes, const struct read_options *options,
+                                  corelane_error *err) {
+    *reader = (struct reader){.path = name, .options = *options};
+    input_open_memory(&reader->input, name, data, bytes);
+    return open_contents(reader, err);
+}
+
+corelane_status reader_open_data_file(struct reader *reader, corelane_error *err) {
+    const char *path = reader->path, *name = reader->format->name;
+    if (reader->input.kind == INPUT_MEMORY)
+        return fail(err, CORELANE_FORMAT, "this is only the header of a %s pair", name);
+    input_close(&reader->input);
+    if (!reader->partner_path) {
+        const struct format_suffix *suffix = reader->format->suffixes;
+        while (suffix->role != SUFFIX_DATA)
+            suffix++;
+        char data[PATH_MAX];
+        if (!format_find_partner(path, SUFFIX_HEADER, data))
+            return fail(err, CORELANE_IO, "this %s header has no %s file beside it", name,
+                        suffix->text);
+        path = reader->partner_path = strdup(data);
+        if (!path)
+            return fail_memory(err);
+    }
+    TRY(input_open(&reader->input, path, err));
+    /* Bare elements can start with any bytes, so here the name has a say. */
+    reader->is_gzip = gzip_has_magic(&reader->input) && path_has_suffix(path, ".gz");
+    return reader->input.kind == INPUT_FOLDER ? fail_folder(err) : CORELANE_OK;
+}
+
+corelane_status reader_set_stored(struct reader *reader, corelane_dtype dtype, int ndim,
+                                  const int64_t *shape, corelane_error *err) {
+    if (corelane_view_init(&reader->stored, NULL, dtype, ndim, shape, err) != CORELANE_OK)
+        return fail(err, CORELANE_FORMAT, "the header claims more than the limit of %s",
+                    bytes_text(VIEW_MAX_BYTES).text);
+    reader->axes = axis_choice_identity(ndim);
+    return CORELANE_OK;
+}
+
+static void forget_place(struct reader *reader) {
+    free(reader->place);
+    reader->place = NULL;
+}
+
+void reader_close(struct reader *reader) {
+    if (reader->format && reader->format->close)
+        reader->format->close(reader);
+    forget_place(reader);
+    facts_clear(&reader->facts);
+    input_close(&reader->input);
+    free(reader->partner_path);
+}
+
+void reader_list_files(const struct reader *reader, source_file_fn *visit, void *context) {
+    if (reader->input.kind == INPUT_MEMORY)
+        return;
+    if (reader->format->list_files) {
+        reader->format->list_files(reader, visit, context);
+        return;
+    }
+    visit(context, reader->path);
+    if (reader->partner_path)
+        visit(context, reader->partner_path);
+}
+
+/* ---- The contents ---- */
 
 corelane_status reader_peek(const struct reader *reader, void *to, size_t bytes, size_t *done,
                             corelane_error *err) {
@@ -79,153 +130,93 @@ corelane_status reader_peek(const struct reader *reader, void *to, size_t bytes,
     return gzip_read_some(&gzip, to, bytes, done, err);
 }
 
-/* Finds the file that has `to` where `path` has `from`, with or without .gz and in either case. */
-static bool find_sibling(const char *path, const char *from, const char *to,
-                         char sibling[PATH_MAX]) {
-    size_t length = strlen(path) - (path_has_suffix(path, ".gz") ? 3 : 0);
-    if (length < 4 || length + sizeof ".gz" > PATH_MAX ||
-        strncasecmp(path + length - 4, from, 4) != 0)
-        return false;
-    memcpy(sibling, path, length - 4);
-    for (int variant = 0; variant < 4; variant++) {
-        char *suffix = sibling + length - 4;
-        memcpy(suffix, to, 4);
-        bool is_gzip = path_has_suffix(path, ".gz") != (variant & 1);
-        memcpy(suffix + 4, ".gz", sizeof ".gz");
-        suffix[is_gzip ? 7 : 4] = 0;
-        for (; variant >= 2 && *suffix; suffix++)
-            *suffix = *suffix == '.' ? '.' : (char)(*suffix - 'a' + 'A');
-        if (access(sibling, F_OK) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* Moves from a pair's header to its voxels, in `path` if that is the one which the user named. */
-static corelane_status open_pair_data(struct reader *reader, const char *path,
-                                      corelane_error *err) {
-    input_close(&reader->input);
-    if (!reader->pair_path) {
-        char sibling[PATH_MAX];
-        if (!find_sibling(path, ".hdr", ".img", sibling))
-            return fail(err, CORELANE_IO, "this NIfTI header has no .img file beside it");
-        path = reader->pair_path = strdup(sibling);
-        if (!path)
-            return fail_memory(err);
-    }
-    TRY(input_open(&reader->input, path, err));
-    /* Bare voxels can start with any bytes, so here the name has a say. */
-    reader->is_gzip = gzip_has_magic(&reader->input) && path_has_suffix(path, ".gz");
-    return CORELANE_OK;
-}
-
-static corelane_status open_format(struct reader *reader, const char *path, corelane_error *err) {
-    if (starts_with(reader->input.head, "\xff\xd8\xff"))
-        return jpeg_open(reader, err);
-    if (starts_with(reader->input.head, "\x89PNG"))
-        return png_open(reader, err);
-
-    reader->is_gzip = gzip_has_magic(&reader->input);
-    uint8_t head[READER_HEAD_BYTES];
-    size_t head_bytes;
-    TRY(reader_peek(reader, head, sizeof head, &head_bytes, err));
-    if (starts_with(head, "\x93NUMPY")) {
-        TRY(npy_open(reader, head, head_bytes, err));
-    } else if (nifti_has_magic(head)) {
-        bool is_pair;
-        TRY(nifti_open(reader, head, head_bytes, &is_pair, err));
-        if (is_pair)
-            TRY(open_pair_data(reader, path, err));
-    } else {
-        return refuse(reader, head, head_bytes, err);
-    }
-    return raw_open(reader, err);
-}
-
-corelane_status reader_open(struct reader *reader, const char *path,
-                            const struct read_options *options, corelane_error *err) {
-    *reader = (struct reader){.options = *options, .input.fd = -1};
-    char header[PATH_MAX];
-    if (find_sibling(path, ".img", ".hdr", header) && !(reader->pair_path = strdup(header)))
+static corelane_status read_gzip(struct reader *reader, int64_t offset, void *to, size_t bytes,
+                                 corelane_error *err) {
+    size_t buffer_bytes = (size_t)min_i64(reader->input.size_bytes, GZIP_FETCH_BYTES);
+    bool starts_again = !reader->place || offset < reader->place->gzip.position;
+    if (!reader->place && !(reader->place = malloc(sizeof *reader->place + buffer_bytes)))
         return fail_memory(err);
-    TRY(input_open(&reader->input, reader->pair_path ? reader->pair_path : path, err));
-    return open_format(reader, path, err);
+    struct gzip_reader *gzip = &reader->place->gzip;
+    if (starts_again)
+        gzip_reader_init(gzip, &reader->input, reader->place->buffer, buffer_bytes);
+    if (reader->checksum == CHECKSUM_UNNEEDED)
+        reader->checksum = CHECKSUM_DUE;
+    TRY(gzip_read_at(gzip, offset, to, bytes, err));
+    if (gzip->position < reader->contents_bytes)
+        return CORELANE_OK;
+    TRY(gzip_reader_finish(gzip, err));
+    reader->checksum = CHECKSUM_PASSED;
+    forget_place(reader);
+    return CORELANE_OK;
 }
 
-void reader_close(struct reader *reader) {
+corelane_status reader_read_contents(struct reader *reader, int64_t offset, void *to, size_t bytes,
+                                     corelane_error *err) {
+    if (!reader->is_gzip)
+        return input_read(&reader->input, offset, to, bytes, err);
+    corelane_status status = read_gzip(reader, offset, to, bytes, err);
+    if (status != CORELANE_OK)
+        forget_place(reader);
+    return status;
+}
+
+corelane_status reader_verify(struct reader *reader, corelane_error *err) {
+    if (reader->checksum != CHECKSUM_DUE)
+        return CORELANE_OK;
+    TRY(input_reopen(&reader->input, err));
+    return reader_read_contents(reader, reader->contents_bytes, NULL, 0, err);
+}
+
+corelane_status reader_suspend(struct reader *reader, corelane_error *err) {
+    corelane_status status = reader_verify(reader, err);
+    forget_place(reader);
     input_close(&reader->input);
-    free(reader->pair_path);
-    reader->pair_path = NULL;
+    return status;
 }
 
-corelane_status reader_set_stored(struct reader *reader, corelane_dtype dtype, int ndim,
-                                  const int64_t *shape, corelane_error *err) {
-    if (corelane_view_init(&reader->stored, NULL, dtype, ndim, shape, err) != CORELANE_OK)
-        return fail(err, CORELANE_FORMAT, "the header claims more than the limit of %s",
-                    bytes_text(VIEW_MAX_BYTES).text);
-    for (int i = 0; i < ndim; i++)
-        reader->axes[i] = i;
-    return CORELANE_OK;
+/* ---- Boxes ---- */
+
+corelane_view reader_view(const struct reader *reader) {
+    corelane_view stored = reader->stored;
+    stored.is_label = reader->options.is_label;
+    for (int i = 0; i < stored.ndim; i++)
+        if (reader->is_reversed[i])
+            stored.strides[i] = -stored.strides[i];
+    return axis_choice_view(&reader->axes, &stored);
 }
 
-corelane_status reader_set_picture(struct reader *reader, corelane_dtype dtype, int64_t height,
-                                   int64_t width, int channels, int orientation,
-                                   corelane_error *err) {
-    TRY(reader_set_stored(reader, dtype, 3, (int64_t[]){height, width, channels}, err));
-    bool is_transposed = (orientation >= 5) != reader->options.transposes_pictures;
-    reader->has_channels = channels > 1;
-    reader->axes[0] = 2;
-    reader->axes[1] = is_transposed;
-    reader->axes[2] = !is_transposed;
-    reader->is_reversed[0] =
-        orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-    reader->is_reversed[1] =
-        orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-    return CORELANE_OK;
+bool reader_is_sequential(const struct reader *reader) {
+    return reader->is_gzip && !reader->is_read_whole;
 }
 
-corelane_view reader_view(const struct reader *reader, int64_t *offset_bytes) {
-    const corelane_view *stored = &reader->stored;
-    corelane_view view = *stored;
-    view.is_label = reader->options.is_label;
-    *offset_bytes = 0;
-    for (int i = 0; i < view.ndim; i++) {
-        int axis = reader->axes[i];
-        view.shape[i] = stored->shape[axis];
-        view.strides[i] = stored->strides[axis];
-        if (reader->is_reversed[axis]) {
-            *offset_bytes += (view.shape[i] - 1) * view.strides[i];
-            view.strides[i] = -view.strides[i];
+/* Mirrors a box in the stored axes along those that are reversed. */
+static struct box mirror_box(const struct reader *reader, struct box box) {
+    for (int i = 0; i < reader->stored.ndim; i++) {
+        int64_t begin = box.begin[i];
+        if (reader->is_reversed[i]) {
+            box.begin[i] = reader->stored.shape[i] - box.end[i];
+            box.end[i] = reader->stored.shape[i] - begin;
         }
     }
-    return view;
+    return box;
 }
 
-/* Returns false if the window holds nothing. */
-static bool map_window(const struct reader *reader, const struct box *window, struct box *stored) {
-    for (int i = 0; i < reader->stored.ndim; i++) {
-        int axis = reader->axes[i];
-        int64_t length = reader->stored.shape[axis];
-        int64_t begin = window ? max_i64(window->begin[i], 0) : 0;
-        int64_t end = window ? min_i64(window->end[i], length) : length;
-        if (begin >= end)
-            return false;
-        stored->begin[axis] = reader->is_reversed[axis] ? length - end : begin;
-        stored->end[axis] = reader->is_reversed[axis] ? length - begin : end;
-    }
-    return true;
-}
-
-corelane_status reader_read(struct reader *reader, const struct box *window, void *memory,
-                            void *scratch, corelane_threads *threads, corelane_error *err) {
+struct read_plan reader_plan_read(const struct reader *reader, const struct box *box,
+                                  int thread_count) {
     struct box stored = {0};
-    if (!map_window(reader, window, &stored))
-        return CORELANE_OK;
-    bool was_closed = reader->input.fd < 0;
-    corelane_status status = was_closed ? input_reopen(&reader->input, err) : CORELANE_OK;
-    if (status == CORELANE_OK)
-        status = reader->decode(reader, &stored, memory, scratch, threads, err);
-    if (was_closed)
-        input_close(&reader->input);
-    return status;
+    if (reader->is_read_whole)
+        memcpy(stored.end, reader->stored.shape, sizeof stored.end);
+    else
+        stored = mirror_box(reader, axis_choice_box_to_array(&reader->axes, box));
+    struct read_plan plan = reader->format->plan_read(reader, &stored, thread_count);
+    stored = mirror_box(reader, plan.box);
+    plan.box = axis_choice_box_to_tensor(&reader->axes, &stored);
+    return plan;
+}
+
+corelane_status reader_read_box(struct reader *reader, const struct box *box, void *memory,
+                                void *scratch, corelane_threads *threads, corelane_error *err) {
+    struct box stored = mirror_box(reader, axis_choice_box_to_array(&reader->axes, box));
+    TRY(input_reopen(&reader->input, err));
+    return reader->format->read_box(reader, &stored, memory, scratch, threads, err);
 }

@@ -1,12 +1,13 @@
-/* One file and its format. Messages here leave naming the file to the caller.
+/* One open file and its format. Messages here leave naming the file to the caller.
  *
  * A format decodes to a C-contiguous array in the file's own order: (C, Z, Y, X) for NIfTI, and
  * (H, W, C) for a picture. `axes` says how the tensor lies over that array, so nothing is moved. */
 #pragma once
 
-#include "kernels/call.h"
+#include "kernels/io/axis_choice.h"
+#include "kernels/io/facts.h"
+#include "kernels/io/format.h"
 #include "kernels/io/input.h"
-#include "proto/warnings.h"
 
 /* Values of `channel_dim` that are not an axis. */
 enum { CHANNEL_DIM_UNSET = 100, CHANNEL_DIM_NONE, CHANNEL_DIM_AUTO, CHANNEL_DIM_USUAL };
@@ -17,7 +18,7 @@ struct read_options {
     bool transposes_pictures;
     bool keeps_palette;
     int channel_dim;
-    int thread_count;
+    int monai_channel_dim;
     struct warnings *warnings;
 };
 
@@ -25,47 +26,62 @@ struct read_options {
 struct raw_layout {
     int64_t offset_bytes;
     corelane_dtype dtype;
-    int samples; /* 3 or 4 for colour voxels, whose samples become channels; else 1 */
+    /* Above 1, each voxel holds this many of the channels on stored axis 0. */
+    int samples;
     bool is_swapped;
     bool is_scaled;
     double slope, intercept;
 };
 
-struct reader;
-
-/* Writes at least the elements of the stored array that lie in `window`. */
-typedef corelane_status reader_decode_fn(const struct reader *reader, const struct box *window,
-                                         void *memory, void *scratch, corelane_threads *threads,
-                                         corelane_error *err);
+struct gzip_place;
 
 struct reader {
+    const char *path; /* as the user gave it */
     struct read_options options;
+    const struct format *format;
     struct input input;
+    char *partner_path; /* the other file of a header and data pair */
+
     bool is_gzip;
-    char *pair_path; /* the other file of a .hdr and .img pair */
+    struct gzip_place *place; /* NULL before a read, and once the end is reached */
+    enum { CHECKSUM_UNNEEDED, CHECKSUM_DUE, CHECKSUM_PASSED } checksum;
 
     /* Set by the format. */
-    corelane_view stored;                /* its affine is the tensor's */
-    int axes[CORELANE_MAX_DIMS];         /* the stored axis of each of the tensor's */
+    corelane_view stored; /* its affine is the tensor's */
+    struct axis_choice axes;
     bool is_reversed[CORELANE_MAX_DIMS]; /* by stored axis */
     bool is_array;                       /* npy, which has no channel axis but by `channel_dim` */
     bool has_channels;                   /* the file has an axis for them, perhaps of length 1 */
-    size_t scratch_bytes;
-    reader_decode_fn *decode;
+    bool is_read_whole;                  /* every box grows to all of the file */
+    int64_t contents_bytes;              /* that gzip contents must at least have */
+    double millimetres;
+    struct fact_list facts;
     struct raw_layout raw;
+    void *state;
 };
 
-/* Reads the header. Close the reader whether or not this succeeds. */
+/* Both read the header. Close the reader whether or not they succeed. */
 corelane_status reader_open(struct reader *reader, const char *path,
                             const struct read_options *options, corelane_error *err);
+corelane_status reader_open_bytes(struct reader *reader, const char *name, const void *data,
+                                  size_t bytes, const struct read_options *options,
+                                  corelane_error *err);
 void reader_close(struct reader *reader);
 
-/* The tensor over the stored array, with no data, and where in the array its first element is. */
-corelane_view reader_view(const struct reader *reader, int64_t *offset_bytes);
+/* The tensor over the stored array, with no data. */
+corelane_view reader_view(const struct reader *reader);
 
-/* Fills the stored array. `window` is in the tensor's axes, or NULL for all of it. */
-corelane_status reader_read(struct reader *reader, const struct box *window, void *memory,
-                            void *scratch, corelane_threads *threads, corelane_error *err);
+/* These are as their namesakes in source.h, but a box is never empty. */
+bool reader_is_sequential(const struct reader *reader);
+struct read_plan reader_plan_read(const struct reader *reader, const struct box *box,
+                                  int thread_count);
+corelane_status reader_read_box(struct reader *reader, const struct box *box, void *memory,
+                                void *scratch, corelane_threads *threads, corelane_error *err);
+corelane_status reader_verify(struct reader *reader, corelane_error *err);
+void reader_list_files(const struct reader *reader, source_file_fn *visit, void *context);
+
+/* Verifies what was read, then gives up the descriptor and the decoder until the next read. */
+corelane_status reader_suspend(struct reader *reader, corelane_error *err);
 
 /* ---- For the formats ---- */
 
@@ -73,28 +89,14 @@ corelane_status reader_read(struct reader *reader, const struct box *window, voi
 corelane_status reader_peek(const struct reader *reader, void *to, size_t bytes, size_t *done,
                             corelane_error *err);
 
+/* Reads exactly `bytes` of the contents. Safe from several threads at once, unless the file is
+ * gzip. Then it goes on from the last read, or starts again if `offset` lies before its end. */
+corelane_status reader_read_contents(struct reader *reader, int64_t offset, void *to, size_t bytes,
+                                     corelane_error *err);
+
+/* Moves the input from a pair's header to the file that holds the elements. */
+corelane_status reader_open_data_file(struct reader *reader, corelane_error *err);
+
 /* Sets `stored`, and `axes` to the same order. */
 corelane_status reader_set_stored(struct reader *reader, corelane_dtype dtype, int ndim,
                                   const int64_t *shape, corelane_error *err);
-
-/* The same for interleaved pixels, turned by an EXIF orientation (1 to 8). */
-corelane_status reader_set_picture(struct reader *reader, corelane_dtype dtype, int64_t height,
-                                   int64_t width, int channels, int orientation,
-                                   corelane_error *err);
-
-/* Once `stored` and `raw` are set: checks that the file can hold them, and sets the rest. */
-corelane_status raw_open(struct reader *reader, corelane_error *err);
-
-/* Enough of the contents to tell the formats apart, and a whole NIfTI-2 header. */
-#define READER_HEAD_BYTES 544
-
-bool nifti_has_magic(const uint8_t *head);
-corelane_status nifti_open(struct reader *reader, const uint8_t *head, size_t head_bytes,
-                           bool *is_pair, corelane_error *err);
-corelane_status npy_open(struct reader *reader, const uint8_t *head, size_t head_bytes,
-                         corelane_error *err);
-corelane_status jpeg_open(struct reader *reader, corelane_error *err);
-corelane_status png_open(struct reader *reader, corelane_error *err);
-
-/* The orientation in EXIF data that starts at its TIFF header; 1 if it has no valid one. */
-int exif_orientation(const uint8_t *tiff, size_t bytes);

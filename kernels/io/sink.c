@@ -1,13 +1,20 @@
-#include "kernels/io/file.h"
+#include "kernels/io/sink.h"
+
+#include <stdlib.h>
+#include <string.h>
+
 #include "kernels/io/input.h"
 #include "kernels/io/writer.h"
+
+/* Enough that a system call costs little beside the copying. */
+#define GOOD_SLAB_BYTES (256 << 10)
 
 enum { SAVE_QUALITY };
 
 const corelane_op op_save = {
     .name = "save",
-    .help = "Writes a NIfTI, npy, JPEG or PNG file, as the path's suffix says. The file is absent "
-            "or whole whatever happens.",
+    .help = "Writes a file in the format that the path's suffix names. The file is absent or whole "
+            "whatever happens.",
     .kind = CORELANE_OP_OPERANDS,
     .params =
         (const corelane_arg_info[]){
@@ -18,87 +25,127 @@ const corelane_op op_save = {
         },
 };
 
-static corelane_status encode_plain(struct file_writer *writer, struct output_file *output,
-                                    void *scratch, corelane_threads *threads, corelane_error *err) {
-    struct payload *payload = &writer->payload;
-    payload->band = scratch;
-    TRY(output_append(output, writer->header, writer->header_bytes, err));
-    for (int64_t offset = 0; offset < payload->bytes; offset = payload->band_end) {
-        const uint8_t *data = payload_fetch(payload, offset, threads);
-        TRY(output_append(output, data, (size_t)(payload->band_end - offset), err));
+struct sink {
+    const char *path;
+    const struct format_writer *format;
+    struct file_writer writer;
+    bool has_begun;
+    int64_t elements_left;
+    /* The start of a row that the last slab left unfinished. It lies before the format's scratch.
+     */
+    uint8_t *row;
+    size_t row_filled_bytes;
+};
+
+static size_t row_scratch_bytes(const struct file_writer *writer) {
+    return writer->row_bytes > 1 ? round_up(writer->row_bytes, 64) : 0;
+}
+
+static corelane_status name_failure(const char *path, corelane_status status, corelane_error *err) {
+    if (status != CORELANE_OK)
+        error_prefix(err, "%s", path);
+    return status;
+}
+
+static corelane_status plan_sink(struct sink *sink, corelane_error *err) {
+    const struct format *format;
+    TRY(format_for_output(sink->path, &format, err));
+    sink->format = format->writer;
+    struct file_writer *writer = &sink->writer;
+    for (int i = 0; i < CORELANE_MAX_DIMS; i++)
+        writer->info.order[i] = i;
+    TRY(sink->format->plan(writer, err));
+    writer->info.scratch_bytes += row_scratch_bytes(writer);
+    return CORELANE_OK;
+}
+
+corelane_status sink_open(const char *path, const corelane_view *view, const struct header *header,
+                          const corelane_arg *const *args, int thread_count, struct sink **sink,
+                          corelane_error *err) {
+    struct sink *made = malloc(sizeof *made);
+    if (!made)
+        return fail_memory(err);
+    *made = (struct sink){
+        .path = path,
+        .elements_left = corelane_view_count(view),
+        .writer = {.view = *view,
+                   .header = header ? *header : (struct header){0},
+                   .quality = (int)args[SAVE_QUALITY]->integer,
+                   .thread_count = thread_count,
+                   .is_gzip = path_has_suffix(path, ".gz"),
+                   .info = {.dtype = view->dtype, .good_slab_bytes = GOOD_SLAB_BYTES},
+                   .row_bytes = 1,
+                   .output.fd = -1},
+    };
+    corelane_status status = plan_sink(made, err);
+    if (status == CORELANE_OK)
+        *sink = made;
+    else
+        sink_close(made);
+    return name_failure(path, status, err);
+}
+
+const struct sink_info *sink_info(const struct sink *sink) {
+    return &sink->writer.info;
+}
+
+corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err) {
+    struct file_writer *writer = &sink->writer;
+    CHECK(!sink->has_begun);
+    sink->row = scratch;
+    writer->scratch = scratch ? sink->row + row_scratch_bytes(writer) : NULL;
+    TRY(name_failure(sink->path, output_open(&writer->output, sink->path, err), err));
+    sink->has_begun = true;
+    return name_failure(sink->path, sink->format->begin(writer, err), err);
+}
+
+static corelane_status write_rows(struct sink *sink, const uint8_t *data, size_t bytes,
+                                  corelane_threads *threads, corelane_error *err) {
+    struct file_writer *writer = &sink->writer;
+    while (bytes > 0) {
+        size_t taken = bytes - bytes % writer->row_bytes;
+        if (sink->row_filled_bytes == 0 && taken > 0) {
+            TRY(sink->format->write(writer, data, taken, threads, err));
+        } else {
+            size_t missing = writer->row_bytes - sink->row_filled_bytes;
+            taken = bytes < missing ? bytes : missing;
+            memcpy(sink->row + sink->row_filled_bytes, data, taken);
+            sink->row_filled_bytes = (sink->row_filled_bytes + taken) % writer->row_bytes;
+            if (taken == missing)
+                TRY(sink->format->write(writer, sink->row, writer->row_bytes, threads, err));
+        }
+        data += taken;
+        bytes -= taken;
     }
     return CORELANE_OK;
 }
 
-static void plain_plan(struct file_writer *writer) {
-    writer->scratch_bytes = payload_scratch_bytes(&writer->payload);
-    writer->encode = encode_plain;
+corelane_status sink_write_slab(struct sink *sink, const void *data, int64_t count,
+                                corelane_threads *threads, corelane_error *err) {
+    CHECK(sink->has_begun && count >= 0 && count <= sink->elements_left);
+    CHECK(corelane_threads_count(threads) <= sink->writer.thread_count);
+    sink->elements_left -= count;
+    size_t bytes = (size_t)count * corelane_dtype_size(sink->writer.info.dtype);
+    return name_failure(sink->path, write_rows(sink, data, bytes, threads, err), err);
 }
 
-static const struct {
-    const char *suffix;
-    corelane_status (*plan)(struct file_writer *, const corelane_view *, corelane_error *);
-    void (*plan_packing)(struct file_writer *);
-} formats[] = {
-    {".nii.gz", nifti_plan, gzip_plan},
-    {".nii", nifti_plan, plain_plan},
-    {".npy", npy_plan, plain_plan},
-    {".npy.gz", npy_plan, gzip_plan},
-    {".png", png_plan},
-    {".jpg", jpeg_plan},
-    {".jpeg", jpeg_plan},
-};
-
-static corelane_status plan_writer(struct file_writer *writer, const char *path,
-                                   const corelane_view *view, const corelane_arg *const *args,
-                                   int thread_count, corelane_error *err) {
-    *writer = (struct file_writer){.thread_count = thread_count,
-                                   .quality = (int)args[SAVE_QUALITY]->integer};
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (!path_has_suffix(path, formats[i].suffix))
-            continue;
-        TRY(formats[i].plan(writer, view, err));
-        if (formats[i].plan_packing)
-            formats[i].plan_packing(writer);
-        return CORELANE_OK;
-    }
-    return fail(err, CORELANE_INVALID,
-                "an output's name must end in .nii.gz, .nii, .npy, .npy.gz, .png, .jpg or .jpeg");
+corelane_status sink_commit(struct sink *sink, corelane_threads *threads, corelane_error *err) {
+    CHECK(sink->has_begun && sink->elements_left == 0);
+    TRY(name_failure(sink->path, sink->format->finish(&sink->writer, threads, err), err));
+    return name_failure(sink->path, output_commit(&sink->writer.output, err), err);
 }
 
-corelane_status sink_plan(const char *path, const corelane_view *view,
-                          const corelane_arg *const *args, int thread_count, size_t *scratch_bytes,
-                          corelane_error *err) {
-    struct file_writer writer;
-    corelane_status status = plan_writer(&writer, path, view, args, thread_count, err);
-    if (status == CORELANE_OK)
-        *scratch_bytes = writer.scratch_bytes;
-    else
-        error_prefix(err, "%s", path);
-    return status;
+void sink_close(struct sink *sink) {
+    if (!sink)
+        return;
+    if (sink->has_begun && sink->format->close)
+        sink->format->close(&sink->writer);
+    output_close(&sink->writer.output);
+    free(sink);
 }
 
-static corelane_status write_file(struct file_writer *writer, const char *path, void *scratch,
-                                  corelane_threads *threads, corelane_error *err) {
-    struct output_file output;
-    corelane_status status = output_open(&output, path, err);
-    if (status == CORELANE_OK)
-        status = writer->encode(writer, &output, scratch, threads, err);
-    if (status == CORELANE_OK)
-        status = output_commit(&output, err);
-    output_close(&output);
-    return status;
-}
-
-corelane_status sink_write(const char *path, const corelane_view *view,
-                           const corelane_arg *const *args, void *scratch,
-                           corelane_threads *threads, corelane_error *err) {
-    struct file_writer writer;
-    corelane_status status =
-        plan_writer(&writer, path, view, args, corelane_threads_count(threads), err);
-    if (status == CORELANE_OK)
-        status = write_file(&writer, path, scratch, threads, err);
-    if (status != CORELANE_OK)
-        error_prefix(err, "%s", path);
-    return status;
+size_t sink_stem_length(const char *path) {
+    const struct format *format;
+    const struct format_suffix *suffix = format_find_suffix(path, &format);
+    return strlen(path) - (suffix ? strlen(suffix->text) : 0);
 }

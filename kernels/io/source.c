@@ -1,18 +1,16 @@
+#include "kernels/io/source.h"
+
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/io/convert.h"
-#include "kernels/io/file.h"
 #include "kernels/io/monai_axes.h"
-#include "kernels/io/reader.h"
-#include "kernels/io/tasks.h"
+#include "kernels/io/stack.h"
 
 #define SOURCE_MAX_PATHS 4096
-/* Beyond these, files are opened again for reading, so a tall stack needs few descriptors. */
-#define MAX_HELD_FILES 8
 /* In world units; the same as MONAI's tolerance for affines. */
-#define GRID_TOLERANCE 1e-3
+#define STACK_AFFINE_TOLERANCE 1e-3
 
 enum {
     LOAD_CHANNEL_DIM,
@@ -23,24 +21,7 @@ enum {
     LOAD_IDENTITY_AFFINE
 };
 
-struct member {
-    const char *path;
-    struct reader reader;
-    corelane_view view;
-    int64_t offset_bytes;
-    int64_t first_channel;
-    bool is_in_place; /* its stored array is already its part of the stack */
-};
-
-struct source {
-    struct source_layout layout;
-    corelane_view stack; /* the layout's view, before monai_channel_dim moved its axes */
-    bool has_moved_axes; /* so a window does not fit the readers' axes */
-    size_t member_scratch_bytes;
-    bool reads_side_by_side; /* one file to a thread, rather than all threads to each file */
-    size_t count;
-    struct member members[];
-};
+/* ---- The parameters ---- */
 
 static corelane_status parse_channel_dim(const corelane_arg *arg, int *channel_dim,
                                          corelane_error *err) {
@@ -80,7 +61,8 @@ static corelane_status load_check(corelane_call *call, corelane_error *err) {
 
 const corelane_op op_load = {
     .name = "load",
-    .help = "Reads a NIfTI, npy, JPEG or PNG file. Several files stack on the channel axis. In a "
+    .help = "Reads a file, whose contents decide its format. Several files stack on the channel "
+            "axis. In a "
             "pipeline, `keys` narrows these parameters to some keys.",
     .kind = CORELANE_OP_OPERANDS,
     .params =
@@ -118,51 +100,93 @@ void load_complete_affine(const corelane_arg *const *args, corelane_view *view) 
         view->affine[i / 4][i % 4] = i / 4 == i % 4;
 }
 
-static bool affines_agree(const corelane_view *a, const corelane_view *b) {
-    for (int row = 0; row < 3; row++)
-        for (int column = 0; column < 4; column++)
-            if (fabs(a->affine[row][column] - b->affine[row][column]) > GRID_TOLERANCE)
-                return false;
+static corelane_status parse_options(const corelane_arg *const *args, bool is_label,
+                                     struct warnings *warnings, struct read_options *options,
+                                     corelane_error *err) {
+    *options = (struct read_options){
+        .is_label = is_label,
+        .applies_exif = args[LOAD_APPLY_EXIF_ORIENTATION]->flag,
+        .transposes_pictures = args[LOAD_TRANSPOSE_PICTURES]->flag,
+        .keeps_palette = args[LOAD_PALETTE_INDICES]->flag,
+        .warnings = warnings,
+    };
+    TRY(parse_channel_dim(args[LOAD_CHANNEL_DIM], &options->channel_dim, err));
+    TRY(parse_monai_channel_dim(args[LOAD_MONAI_CHANNEL_DIM], &options->monai_channel_dim, err));
+    if (options->monai_channel_dim != CHANNEL_DIM_UNSET &&
+        options->channel_dim == CHANNEL_DIM_UNSET)
+        options->channel_dim = CHANNEL_DIM_AUTO;
+    return CORELANE_OK;
+}
+
+/* ---- Opening ---- */
+
+/* Compares in the smaller of the two units, or in millimetres if both are larger. `unit` stands in
+ * for one that a file does not state. */
+static bool affines_agree(const struct reader *a, const struct reader *b, double unit) {
+    double unit_a = a->millimetres > 0 ? a->millimetres : unit;
+    double unit_b = b->millimetres > 0 ? b->millimetres : unit;
+    double tolerance = STACK_AFFINE_TOLERANCE * fmin(fmin(unit_a, unit_b), 1);
+    for (int i = 0; i < 12; i++) {
+        double in_a = a->stored.affine[i / 4][i % 4] * unit_a;
+        double in_b = b->stored.affine[i / 4][i % 4] * unit_b;
+        /* Headers hold float32, which rounds one length differently in each unit. */
+        double rounding = unit_a == unit_b ? 0 : fabs(in_a) * FLT_EPSILON;
+        if (fabs(in_a - in_b) > tolerance + rounding)
+            return false;
+    }
     return true;
 }
 
-static corelane_status check_grids(const struct member *first, const struct member *other,
+static corelane_status check_grids(const struct stacked_file *first,
+                                   const struct stacked_file *other, double millimetres,
                                    corelane_error *err) {
     const corelane_view *a = &first->view, *b = &other->view;
     if (a->ndim == 0 || a->ndim != b->ndim ||
         memcmp(a->shape + 1, b->shape + 1, (size_t)(a->ndim - 1) * sizeof *a->shape) != 0)
         return fail(err, CORELANE_INVALID,
                     "cannot stack %s and %s on the channel axis: their shapes are %s and %s",
-                    first->path, other->path, shape_text(a->ndim, a->shape).text,
+                    first->reader.path, other->reader.path, shape_text(a->ndim, a->shape).text,
                     shape_text(b->ndim, b->shape).text);
-    if (a->has_affine && b->has_affine && !affines_agree(a, b))
+    if (!a->has_affine || !b->has_affine ||
+        affines_agree(&first->reader, &other->reader, millimetres > 0 ? millimetres : 1))
+        return CORELANE_OK;
+    if (other->reader.millimetres > 0 && other->reader.millimetres != millimetres)
         return fail(err, CORELANE_INVALID,
-                    "cannot stack %s and %s on the channel axis: their affines differ", first->path,
-                    other->path);
-    return CORELANE_OK;
+                    "cannot stack %s and %s on the channel axis: their affines differ, being in "
+                    "units of %g mm and %g mm",
+                    first->reader.path, other->reader.path, millimetres, other->reader.millimetres);
+    return fail(err, CORELANE_INVALID,
+                "cannot stack %s and %s on the channel axis: their affines differ",
+                first->reader.path, other->reader.path);
+}
+
+static bool is_64_bit_integer(corelane_dtype dtype) {
+    return dtype == CORELANE_INT64 || dtype == CORELANE_UINT64;
 }
 
 /* Channels outermost, and the other axes in the order that the first file has them. */
 static corelane_status describe_stack(struct source *source, corelane_error *err) {
-    corelane_view *stack = &source->layout.view;
-    const struct member *first = &source->members[0], *placed = first;
+    corelane_view *stack = &source->stack;
+    double *millimetres = &source->info.header.millimetres;
+    const struct stacked_file *first = &source->files[0], *placed = first;
     corelane_view model = first->view;
     for (size_t i = 1; i < source->count; i++) {
-        struct member *member = &source->members[i];
-        TRY(check_grids(placed, member, err));
-        if (!placed->view.has_affine && member->view.has_affine)
-            placed = member;
-        corelane_dtype common = dtype_common(model.dtype, member->view.dtype);
+        struct stacked_file *file = &source->files[i];
+        if (*millimetres == 0)
+            *millimetres = file->reader.millimetres;
+        TRY(check_grids(placed, file, *millimetres, err));
+        if (!placed->view.has_affine && file->view.has_affine)
+            placed = file;
+        corelane_dtype common = dtype_common(model.dtype, file->view.dtype);
         if (model.is_label && dtype_is_float(common) &&
-            (model.dtype == CORELANE_INT64 || model.dtype == CORELANE_UINT64 ||
-             member->view.dtype == CORELANE_INT64 || member->view.dtype == CORELANE_UINT64))
+            (is_64_bit_integer(model.dtype) || is_64_bit_integer(file->view.dtype)))
             return fail(err, CORELANE_INVALID,
                         "cannot stack the labels %s and %s: no type holds both %s and %s exactly",
-                        first->path, member->path, corelane_dtype_name(model.dtype),
-                        corelane_dtype_name(member->view.dtype));
+                        first->reader.path, file->reader.path, corelane_dtype_name(model.dtype),
+                        corelane_dtype_name(file->view.dtype));
         model.dtype = common;
-        member->first_channel = model.shape[0];
-        model.shape[0] += member->view.shape[0];
+        file->first_channel = model.shape[0];
+        model.shape[0] += file->view.shape[0];
     }
     *stack = placed->view;
     stack->dtype = model.dtype;
@@ -174,90 +198,95 @@ static corelane_status describe_stack(struct source *source, corelane_error *err
     return CORELANE_OK;
 }
 
-static bool lies_in_place(const struct member *member, const corelane_view *stack) {
+static bool has_same_order(const corelane_view *file, const corelane_view *stack) {
+    int64_t file_size = (int64_t)corelane_dtype_size(file->dtype);
+    int64_t stack_size = (int64_t)corelane_dtype_size(stack->dtype);
     for (int i = 0; i < stack->ndim; i++)
-        if (member->view.shape[i] > 1 && member->view.strides[i] != stack->strides[i])
+        if (file->shape[i] > 1 && file->strides[i] / file_size != stack->strides[i] / stack_size)
             return false;
-    return member->view.dtype == stack->dtype;
+    return true;
 }
 
-static corelane_status plan_stack(struct source *source, int thread_count, corelane_error *err) {
-    TRY(describe_stack(source, err));
-    const corelane_view *stack = &source->layout.view;
-    source->reads_side_by_side = true;
-    for (size_t i = 0; i < source->count; i++) {
-        struct member *member = &source->members[i];
-        size_t bytes = round_up(member->reader.scratch_bytes, 64);
-        member->is_in_place = lies_in_place(member, stack);
-        if (!member->is_in_place) {
-            source->reads_side_by_side = false;
-            bytes += (size_t)view_bytes(&member->view);
-        }
-        if (bytes > source->member_scratch_bytes)
-            source->member_scratch_bytes = bytes;
+/* Going onwards in the stack must go onwards in each file. Else its gzip files are read whole. */
+static void choose_reading_order(struct source *source) {
+    bool has_one_order = true;
+    for (struct stacked_file *file = source->files; file < source->files + source->count; file++) {
+        file->lies_as_stack = has_same_order(&file->view, &source->stack);
+        has_one_order &= file->lies_as_stack && !file->reader.is_read_whole;
     }
-    int64_t copies = source->reads_side_by_side ? min_i64(thread_count, (int64_t)source->count) : 1;
-    source->layout.scratch_bytes = source->member_scratch_bytes * (size_t)copies;
-    return CORELANE_OK;
+    for (struct stacked_file *file = source->files; file < source->files + source->count; file++) {
+        file->reader.is_read_whole |= !has_one_order && reader_is_sequential(&file->reader);
+        source->info.is_sequential |= reader_is_sequential(&file->reader);
+    }
 }
 
-static bool have_same_axes(const corelane_view *a, const corelane_view *b) {
-    return view_same_shape(a, b) &&
-           memcmp(a->strides, b->strides, (size_t)a->ndim * sizeof *a->strides) == 0;
-}
-
-/* Brings the axis `wanted` of the array that MONAI would make of the files to the front. */
-static corelane_status follow_monai(struct source *source, int place, int wanted,
-                                    corelane_error *err) {
+/* Brings the axis of MONAI's array that the options name to the front. That array has the files'
+ * channels at `place`. */
+static corelane_status follow_monai(struct source *source, int place, corelane_error *err) {
+    struct reader *first = &source->files[0].reader;
+    int wanted = first->options.monai_channel_dim;
     if (wanted == CHANNEL_DIM_USUAL)
-        wanted = source->members[0].reader.is_array ? 0 : CHANNEL_DIM_AUTO;
+        wanted = first->is_array ? 0 : CHANNEL_DIM_AUTO;
     if (wanted == CHANNEL_DIM_UNSET || wanted == CHANNEL_DIM_AUTO)
         return CORELANE_OK;
     bool is_stacked = place == CHANNEL_DIM_NONE && source->count > 1;
-    TRY(monai_axes_choose(&source->layout.view, is_stacked ? 0 : place, wanted, err));
-    source->has_moved_axes |= !have_same_axes(&source->layout.view, &source->stack);
+    return monai_axes_choose(&source->axes, &source->stack, is_stacked ? 0 : place, wanted,
+                             &first->facts, err);
+}
+
+static corelane_status describe_source(struct source *source, corelane_error *err) {
+    struct stacked_file *first = source->files;
+    int place = CHANNEL_DIM_NONE;
+    for (struct stacked_file *file = first; file < first + source->count; file++) {
+        if (file->reader.options.monai_channel_dim != CHANNEL_DIM_UNSET)
+            TRY(stack_name_failure(file, monai_axes_of_file(&file->reader, &place, err), err));
+        file->view = reader_view(&file->reader);
+    }
+    source->stack = first->view;
+    source->info.header.millimetres = first->reader.millimetres;
+    if (source->count > 1)
+        TRY(describe_stack(source, err));
+    choose_reading_order(source);
+    source->axes = axis_choice_identity(source->stack.ndim);
+    TRY(stack_name_failure(first, follow_monai(source, place, err), err));
+    source->info.view = axis_choice_view(&source->axes, &source->stack);
+    source->info.header.facts = first->reader.facts.items;
+    source->info.header.count = first->reader.facts.count;
     return CORELANE_OK;
 }
 
-static corelane_status open_members(struct source *source, const char *const *paths,
-                                    size_t path_count, const struct read_options *options,
-                                    int monai_channel_dim, corelane_error *err) {
-    int place = CHANNEL_DIM_NONE;
-    while (source->count < path_count) {
-        struct member *member = &source->members[source->count];
-        member->path = paths[source->count++];
-        corelane_status status = reader_open(&member->reader, member->path, options, err);
-        if (status != CORELANE_OK) {
-            /* A "path" of many lines is a file's text, passed in place of its name. */
-            const char *path = member->path, *end = strchr(path, '\n');
-            end = end && end != strrchr(path, '\n') ? end : path + strlen(path);
-            error_prefix(err, "%.*s%s", (int)(end - path), path, *end ? "..." : "");
-            return status;
+static corelane_status open_files(struct source *source, const char *const *paths, size_t count,
+                                  const struct read_options *options, corelane_error *err) {
+    while (source->count < count) {
+        size_t index = source->count++;
+        struct stacked_file *file = &source->files[index];
+        TRY(stack_name_failure(file, reader_open(&file->reader, paths[index], options, err), err));
+        if (index > 0) {
+            facts_keep_shared(&source->files[0].reader.facts, &file->reader.facts);
+            facts_clear(&file->reader.facts);
         }
-        if (source->count > MAX_HELD_FILES)
-            input_close(&member->reader.input);
-        corelane_view read = member->view = reader_view(&member->reader, &member->offset_bytes);
-        if (monai_channel_dim != CHANNEL_DIM_UNSET &&
-            monai_axes_of_file(&member->reader, &member->view, &place, err) != CORELANE_OK) {
-            error_prefix(err, "%s", member->path);
-            return err->status;
-        }
-        source->has_moved_axes |= !have_same_axes(&member->view, &read);
+        if (index >= MAX_HELD_FILES)
+            TRY(stack_name_failure(file, reader_suspend(&file->reader, err), err));
     }
-    struct member *first = &source->members[0];
-    if (path_count > 1) {
-        TRY(plan_stack(source, options->thread_count, err));
-    } else {
-        first->is_in_place = true;
-        source->layout.view = first->view;
-        source->layout.offset_bytes = first->offset_bytes;
-        source->layout.scratch_bytes = first->reader.scratch_bytes;
-    }
-    source->layout.bytes = (size_t)view_bytes(&source->layout.view);
-    source->stack = source->layout.view;
-    corelane_status status = follow_monai(source, place, monai_channel_dim, err);
-    if (status != CORELANE_OK)
-        error_prefix(err, "%s", first->path);
+    return CORELANE_OK;
+}
+
+static struct source *source_create(size_t file_count, int thread_count) {
+    struct source *source = calloc(1, sizeof *source + file_count * sizeof *source->files);
+    if (source)
+        source->thread_count = thread_count;
+    return source;
+}
+
+/* Hands over a source whose files have been opened with this status, or closes it. */
+static corelane_status finish_opening(struct source *made, corelane_status status,
+                                      struct source **source, corelane_error *err) {
+    if (status == CORELANE_OK)
+        status = describe_source(made, err);
+    if (status == CORELANE_OK)
+        *source = made;
+    else
+        source_close(made);
     return status;
 }
 
@@ -268,93 +297,39 @@ corelane_status source_open(const char *const *paths, size_t path_count,
     if (path_count == 0 || path_count > SOURCE_MAX_PATHS)
         return fail(err, CORELANE_INVALID, "a tensor is read from 1 to %d files, not %zu",
                     SOURCE_MAX_PATHS, path_count);
-    struct read_options options = {
-        .is_label = is_label,
-        .applies_exif = args[LOAD_APPLY_EXIF_ORIENTATION]->flag,
-        .transposes_pictures = args[LOAD_TRANSPOSE_PICTURES]->flag,
-        .keeps_palette = args[LOAD_PALETTE_INDICES]->flag,
-        .thread_count = thread_count,
-        .warnings = warnings,
-    };
-    TRY(parse_channel_dim(args[LOAD_CHANNEL_DIM], &options.channel_dim, err));
-    int monai_channel_dim;
-    TRY(parse_monai_channel_dim(args[LOAD_MONAI_CHANNEL_DIM], &monai_channel_dim, err));
-    if (monai_channel_dim != CHANNEL_DIM_UNSET && options.channel_dim == CHANNEL_DIM_UNSET)
-        options.channel_dim = CHANNEL_DIM_AUTO;
-    struct source *made = calloc(1, sizeof *made + path_count * sizeof *made->members);
+    struct read_options options;
+    TRY(parse_options(args, is_label, warnings, &options, err));
+    struct source *made = source_create(path_count, thread_count);
     if (!made)
         return fail_memory(err);
-    corelane_status status =
-        open_members(made, paths, path_count, &options, monai_channel_dim, err);
-    if (status == CORELANE_OK)
-        *source = made;
-    else
-        source_close(made);
-    return status;
+    return finish_opening(made, open_files(made, paths, path_count, &options, err), source, err);
 }
 
-const struct source_layout *source_layout(const struct source *source) {
-    return &source->layout;
+corelane_status source_open_bytes(const char *name, const void *data, size_t bytes,
+                                  const corelane_arg *const *args, bool is_label, int thread_count,
+                                  struct warnings *warnings, struct source **source,
+                                  corelane_error *err) {
+    struct read_options options;
+    TRY(parse_options(args, is_label, warnings, &options, err));
+    struct source *made = source_create(1, thread_count);
+    if (!made)
+        return fail_memory(err);
+    struct stacked_file *file = &made->files[made->count++];
+    corelane_status status = reader_open_bytes(&file->reader, name, data, bytes, &options, err);
+    return finish_opening(made, stack_name_failure(file, status, err), source, err);
 }
 
-struct reading {
-    struct source *source;
-    const struct box *window;
-    uint8_t *memory, *scratch;
-    corelane_threads *threads;
-};
-
-/* Decodes the whole file into scratch, and copies it to `place` in the stack's type and order. */
-static corelane_status read_and_move(const struct reading *reading, struct member *member,
-                                     void *place, corelane_error *err) {
-    corelane_view from = member->view, to = reading->source->stack;
-    uint8_t *array = reading->scratch + round_up(member->reader.scratch_bytes, 64);
-    TRY(reader_read(&member->reader, NULL, array, reading->scratch, reading->threads, err));
-    from.data = array + member->offset_bytes;
-    to.data = place;
-    to.shape[0] = from.shape[0];
-    convert_copy(&from, &to, reading->threads);
-    return CORELANE_OK;
+const struct source_info *source_info(const struct source *source) {
+    return &source->info;
 }
 
-static corelane_status read_member(void *context, int64_t index, int thread, corelane_error *err) {
-    const struct reading *reading = context;
-    struct source *source = reading->source;
-    struct member *member = &source->members[index];
-    uint8_t *place = reading->memory + member->first_channel * source->stack.strides[0];
-    struct box window = {0};
-    if (reading->window) {
-        window = *reading->window;
-        window.begin[0] -= member->first_channel;
-        window.end[0] -= member->first_channel;
-    }
-    /* There is scratch for each file or for each thread, whichever are fewer. */
-    bool is_by_file = source->layout.scratch_bytes == source->member_scratch_bytes * source->count;
-    uint8_t *scratch = reading->scratch;
-    if (source->member_scratch_bytes > 0)
-        scratch += source->member_scratch_bytes * (is_by_file ? index : thread);
-    corelane_status status = member->is_in_place
-                                 ? reader_read(&member->reader, reading->window ? &window : NULL,
-                                               place, scratch, reading->threads, err)
-                                 : read_and_move(reading, member, place, err);
-    if (status != CORELANE_OK)
-        error_prefix(err, "%s", member->path);
-    return status;
-}
-
-corelane_status source_read(struct source *source, const struct box *window, void *memory,
-                            void *scratch, corelane_threads *threads, corelane_error *err) {
-    if (source->layout.bytes == 0)
-        return CORELANE_OK;
-    bool is_across = source->reads_side_by_side;
-    struct reading reading = {source, source->has_moved_axes ? NULL : window, memory, scratch,
-                              is_across ? NULL : threads};
-    return tasks_run(is_across ? threads : NULL, (int64_t)source->count, read_member, &reading,
-                     err);
+void source_list_files(const struct source *source, source_file_fn *visit, void *context) {
+    for (size_t i = 0; i < source->count; i++)
+        reader_list_files(&source->files[i].reader, visit, context);
 }
 
 void source_close(struct source *source) {
     for (size_t i = 0; source && i < source->count; i++)
-        reader_close(&source->members[i].reader);
+        reader_close(&source->files[i].reader);
     free(source);
 }

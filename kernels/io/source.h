@@ -10,6 +10,9 @@
 /* Describes the parameters of reading; only `params` and `check` are used. */
 extern const corelane_op op_load;
 
+/* Gives a file's or an array's view the identity if it has no affine and op_load's `args` ask. */
+void load_complete_affine(const corelane_arg *const *args, corelane_view *view);
+
 /* One or more open files whose headers have been read. Several stack on the channel axis. */
 struct source;
 
@@ -66,6 +69,11 @@ corelane_view source_box_view(const struct source *source, const struct box *box
 /* Reads on to the checksum, unless that has passed already or nothing was read. Until this has
  * succeeded, what was read from a sequential source may be damaged. */
 corelane_status source_verify(struct source *source, corelane_error *err);
+
+typedef void source_file_fn(void *context, const char *path);
+
+/* Calls `visit` for each file that the tensor is made of, such as both halves of a NIfTI pair. */
+void source_list_files(const struct source *source, source_file_fn *visit, void *context);
 
 /* Takes NULL. */
 void source_close(struct source *source);

@@ -3,13 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "kernels/io/file.h"
+#include "kernels/io/sink.h"
+#include "kernels/io/source.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A worker's memory budget refuses larger ones. */
 #define MAX_BYTES (4 << 20)
 
-enum { IS_LABEL = 1, APPLIES_EXIF = 2, HAS_WINDOW = 4, IS_STACKED = 8 };
+enum { IS_LABEL = 1, APPLIES_EXIF = 2, IS_CROPPED = 4, IS_STACKED = 8 };
 
 static const char *path_with(const uint8_t *data, size_t size) {
     static int fd = -1;
@@ -22,52 +23,71 @@ static const char *path_with(const uint8_t *data, size_t size) {
     return path;
 }
 
-static void read_all(struct source *source, bool has_window) {
-    const struct source_layout *layout = source_layout(source);
-    CHECK(view_check(&layout->view, NULL) == CORELANE_OK);
-    int64_t low, high;
-    view_span(&layout->view, &low, &high);
-    CHECK(layout->offset_bytes + low >= 0 && layout->offset_bytes + high <= (int64_t)layout->bytes);
-    if (layout->bytes > MAX_BYTES || layout->scratch_bytes > MAX_BYTES)
-        return;
-
-    struct box window = {0};
-    for (int i = 0; i < layout->view.ndim; i++) {
-        window.begin[i] = layout->view.shape[i] / 3;
-        window.end[i] = layout->view.shape[i] - window.begin[i];
+static void read_box(struct source *source, bool is_cropped) {
+    const corelane_view *view = &source_info(source)->view;
+    CHECK(view_check(view, NULL) == CORELANE_OK);
+    struct box box = {0};
+    for (int i = 0; i < view->ndim; i++) {
+        box.begin[i] = is_cropped ? view->shape[i] / 3 : 0;
+        box.end[i] = view->shape[i] - box.begin[i];
     }
-    void *memory = fuzz_allocate(layout->bytes), *scratch = fuzz_allocate(layout->scratch_bytes);
+    struct read_plan plan = source_plan_read(source, &box);
+    if (view_bytes(view) > MAX_BYTES || plan.scratch_bytes > MAX_BYTES)
+        return;
+    corelane_view part = source_box_view(source, &plan.box, NULL);
+    void *memory = fuzz_allocate((size_t)view_bytes(&part)),
+         *scratch = fuzz_allocate(plan.scratch_bytes);
     corelane_error err = {0};
-    fuzz_succeeded(source_read(source, has_window ? &window : NULL, memory, scratch, NULL, &err),
-                   &err);
+    if (fuzz_succeeded(source_read_box(source, &plan.box, memory, scratch, NULL, &err), &err))
+        fuzz_succeeded(source_verify(source, &err), &err);
     free(scratch);
     free(memory);
+}
+
+/* Starts an output, which puts the facts to use, and discards it. */
+static void begin_output(const char *path, const struct source_info *info) {
+    const corelane_arg *args[] = {&(corelane_arg){.integer = 95}};
+    struct sink *sink;
+    corelane_error err = {0};
+    if (view_bytes(&info->view) > MAX_BYTES ||
+        !fuzz_succeeded(sink_open(path, &info->view, &info->header, args, 1, &sink, &err), &err))
+        return;
+    void *scratch = fuzz_allocate(sink_info(sink)->scratch_bytes);
+    CHECK(sink_begin(sink, scratch, &err) == CORELANE_OK);
+    sink_close(sink);
+    free(scratch);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0)
         return 0;
-    const char *path = path_with(data + 1, size - 1);
     const char *channel_dim = ((const char *[]){NULL, "none", "-1", "1"})[data[0] >> 4 & 3];
+    const char *monai_channel_dim = ((const char *[]){NULL, "none", "-1", "usual"})[data[0] >> 6];
     static const corelane_arg unset;
-    const corelane_arg *args[] = {&(corelane_arg){.is_set = channel_dim, .text = channel_dim},
-                                  &(corelane_arg){.flag = data[0] & APPLIES_EXIF},
-                                  &unset,
-                                  &unset,
-                                  &unset,
-                                  &unset};
+    const corelane_arg *args[] = {
+        &(corelane_arg){.is_set = channel_dim, .text = channel_dim},
+        &(corelane_arg){.flag = data[0] & APPLIES_EXIF},
+        &unset,
+        &unset,
+        &(corelane_arg){.is_set = monai_channel_dim, .text = monai_channel_dim},
+        &unset};
     struct source *source;
     corelane_error err = {0};
-    if (!fuzz_succeeded(source_open((const char *[]){path, path}, data[0] & IS_STACKED ? 2 : 1,
-                                    args, data[0] & IS_LABEL, 1, NULL, &source, &err),
-                        &err))
+    corelane_status status;
+    if (data[0] & IS_STACKED) {
+        const char *path = path_with(data + 1, size - 1);
+        status = source_open((const char *[]){path, path}, 2, args, data[0] & IS_LABEL, 1, NULL,
+                             &source, &err);
+    } else {
+        status = source_open_bytes("input", data + 1, size - 1, args, data[0] & IS_LABEL, 1, NULL,
+                                   &source, &err);
+    }
+    if (!fuzz_succeeded(status, &err))
         return 0;
-    read_all(source, data[0] & HAS_WINDOW);
-    size_t scratch_bytes;
-    const corelane_arg *save_args[] = {&(corelane_arg){.integer = 95}};
-    fuzz_succeeded(
-        sink_plan("x.nii.gz", &source_layout(source)->view, save_args, 1, &scratch_bytes, &err),
-        &err);
+    read_box(source, data[0] & IS_CROPPED);
+    const char *outputs[] = {P_tmpdir "/x.nii.gz", P_tmpdir "/x.png", P_tmpdir "/x.jpg"};
+    for (size_t i = 0; i < COUNT_OF(outputs) && source_info(source)->header.count > 0; i++)
+        begin_output(outputs[i], source_info(source));
     source_close(source);
     return 0;
 }

@@ -5,12 +5,15 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "kernels/io/convert.h"
 #include "kernels/pointwise/stage.h"
 
 #define GZIP_WINDOW_BITS (16 + 15)
 
 static void **blocks;
 static size_t block_count;
+static struct source *sources[1024];
+static size_t source_count;
 
 void *test_memory(size_t bytes) {
     void **grown = realloc(blocks, (block_count + 1) * sizeof *blocks);
@@ -22,6 +25,8 @@ void *test_memory(size_t bytes) {
 
 int files_teardown(void **state) {
     (void)state;
+    while (source_count > 0)
+        source_close(sources[--source_count]);
     while (block_count > 0)
         free(blocks[--block_count]);
     return 0;
@@ -74,25 +79,87 @@ const char *file_with(const char *name, struct bytes contents) {
     return path;
 }
 
+const corelane_arg *const *load_args(struct load_options options) {
+    const corelane_arg values[] = {
+        {.is_set = options.channel_dim, .text = options.channel_dim},
+        {.flag = options.applies_exif},
+        {.flag = options.transposes_pictures},
+        {0},
+        {.is_set = options.monai_channel_dim, .text = options.monai_channel_dim},
+        {0}};
+    corelane_arg *kept = memcpy(test_memory(sizeof values), values, sizeof values);
+    const corelane_arg **args = test_memory(COUNT_OF(values) * sizeof(const corelane_arg *));
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        args[i] = &kept[i];
+    return args;
+}
+
+static corelane_status try_open(const char *const *paths, size_t count, struct load_options options,
+                                struct source **source, corelane_error *err) {
+    return source_open(paths, count, load_args(options), options.is_label,
+                       corelane_threads_count(options.threads), NULL, source, err);
+}
+
+struct source *open_paths(const char *const *paths, size_t count, struct load_options options) {
+    corelane_error err;
+    require(source_count < COUNT_OF(sources));
+    assert_ok(try_open(paths, count, options, &sources[source_count], &err));
+    return sources[source_count++];
+}
+
+struct source *open_path(const char *path, struct load_options options) {
+    return open_paths(&path, 1, options);
+}
+
+struct box whole_box(const corelane_view *view) {
+    struct box box = {0};
+    memcpy(box.end, view->shape, sizeof box.end);
+    return box;
+}
+
+static uint8_t *untouched_memory(size_t bytes) {
+    return memset(test_memory(bytes), UNTOUCHED, bytes);
+}
+
+corelane_status try_read(struct source *source, const struct box *box, corelane_threads *threads,
+                         corelane_view *view, corelane_error *err) {
+    struct read_plan plan = source_plan_read(source, box),
+                     again = source_plan_read(source, &plan.box);
+    *view = source_box_view(source, &plan.box, NULL);
+    struct box inner = {0};
+    for (int i = 0; i < view->ndim; i++) {
+        require(plan.box.begin[i] <= box->begin[i] && plan.box.end[i] >= box->end[i]);
+        require(again.box.begin[i] == plan.box.begin[i] && again.box.end[i] == plan.box.end[i]);
+        inner.begin[i] = box->begin[i] - plan.box.begin[i];
+        inner.end[i] = box->end[i] - plan.box.begin[i];
+    }
+    require(again.scratch_bytes == plan.scratch_bytes);
+    /* One element lies either side of the memory, and one byte after the scratch. */
+    size_t size = corelane_dtype_size(view->dtype), bytes = (size_t)view_bytes(view);
+    uint8_t *memory = untouched_memory(bytes + 2 * size) + size;
+    uint8_t *scratch = untouched_memory(plan.scratch_bytes + 1);
+    corelane_status status = source_read_box(source, &plan.box, memory, scratch, threads, err);
+    require(memory[-1] == UNTOUCHED && memory[bytes] == UNTOUCHED);
+    require(scratch[plan.scratch_bytes] == UNTOUCHED);
+    *view = cropped(source_box_view(source, &plan.box, memory), &inner);
+    return status;
+}
+
+corelane_view read_box(struct source *source, const struct box *box, corelane_threads *threads) {
+    corelane_error err;
+    corelane_view view;
+    assert_ok(try_read(source, box, threads, &view, &err));
+    return view;
+}
+
 corelane_status load_paths(const char *const *paths, size_t count, struct load_options options,
                            corelane_view *view, corelane_error *err) {
-    static const corelane_arg unset;
-    const corelane_arg *args[] = {
-        &(corelane_arg){.is_set = options.channel_dim, .text = options.channel_dim},
-        &(corelane_arg){.is_set = true, .flag = options.applies_exif},
-        &unset,
-        &unset,
-        &unset,
-        &unset};
     struct source *source;
-    TRY(source_open(paths, count, args, options.is_label, corelane_threads_count(options.threads),
-                    NULL, &source, err));
-    const struct source_layout *layout = source_layout(source);
-    uint8_t *memory = memset(test_memory(layout->bytes), UNTOUCHED, layout->bytes);
-    *view = layout->view;
-    view->data = memory + layout->offset_bytes;
-    corelane_status status = source_read(source, options.window, memory,
-                                         test_memory(layout->scratch_bytes), options.threads, err);
+    TRY(try_open(paths, count, options, &source, err));
+    struct box box = options.window ? *options.window : whole_box(&source_info(source)->view);
+    corelane_status status = try_read(source, &box, options.threads, view, err);
+    if (status == CORELANE_OK)
+        status = source_verify(source, err);
     source_close(source);
     return status;
 }
@@ -115,21 +182,81 @@ void assert_refused(const char *path, corelane_status status, const char *text) 
     require(strstr(err.message, path));
 }
 
+static corelane_status open_sink(const char *path, corelane_view view, const struct header *header,
+                                 int thread_count, struct sink **sink, corelane_error *err) {
+    view.data = NULL;
+    memset(view.strides, 0, sizeof view.strides);
+    return sink_open(path, &view, header, (const corelane_arg *[]){&(corelane_arg){.integer = 95}},
+                     thread_count, sink, err);
+}
+
+size_t save_scratch_bytes(const char *path, const corelane_view *view, int thread_count) {
+    corelane_error err;
+    struct sink *sink;
+    assert_ok(open_sink(path, *view, NULL, thread_count, &sink, &err));
+    size_t bytes = sink_info(sink)->scratch_bytes;
+    sink_close(sink);
+    return bytes;
+}
+
+static corelane_status write_slabs(struct sink *sink, const corelane_view *view,
+                                   struct save_options options, corelane_error *err) {
+    const struct sink_info *info = sink_info(sink);
+    corelane_view from = *view;
+    for (int i = 0; i < view->ndim; i++) {
+        from.shape[i] = view->shape[info->order[i]];
+        from.strides[i] = view->strides[info->order[i]];
+    }
+    corelane_view all = from;
+    all.dtype = info->dtype;
+    view_set_contiguous(&all);
+    char *at = all.data = test_memory((size_t)view_bytes(&all));
+    if (view_bytes(&all) > 0)
+        convert_copy(&from, &all, NULL);
+
+    TRY(sink_begin(sink, options.scratch ? options.scratch : untouched_memory(info->scratch_bytes),
+                   err));
+    for (int64_t left = corelane_view_count(view), count; left > 0; left -= count) {
+        count = options.most_per_slab > 0
+                    ? min_i64(random_below(&options.seed, options.most_per_slab + 1), left)
+                    : left;
+        TRY(sink_write_slab(sink, at, count, options.threads, err));
+        size_t bytes = (size_t)count * corelane_dtype_size(all.dtype);
+        memset(at, UNTOUCHED, bytes); /* a slab is not kept */
+        at += bytes;
+    }
+    return sink_commit(sink, options.threads, err);
+}
+
+corelane_status try_save_with(const char *path, const corelane_view *view,
+                              struct save_options options, corelane_error *err) {
+    struct sink *sink;
+    TRY(open_sink(path, *view, options.header, corelane_threads_count(options.threads), &sink,
+                  err));
+    corelane_status status = write_slabs(sink, view, options, err);
+    sink_close(sink);
+    return status;
+}
+
 corelane_status try_save(const char *path, const corelane_view *view, corelane_threads *threads,
                          corelane_error *err) {
-    const corelane_arg *args[] = {&(corelane_arg){.is_set = true, .integer = 95}};
-    corelane_view planned = *view;
-    planned.data = NULL;
-    size_t bytes;
-    TRY(sink_plan(path, &planned, args, corelane_threads_count(threads), &bytes, err));
-    return sink_write(path, view, args, memset(test_memory(bytes), UNTOUCHED, bytes), threads, err);
+    return try_save_with(path, view, (struct save_options){.threads = threads}, err);
+}
+
+const char *save_with(const char *name, const corelane_view *view, struct save_options options) {
+    corelane_error err;
+    const char *path = temp_path(name);
+    assert_ok(try_save_with(path, view, options, &err));
+    return path;
 }
 
 const char *save(const char *name, const corelane_view *view) {
-    corelane_error err;
-    const char *path = temp_path(name);
-    assert_ok(try_save(path, view, NULL, &err));
-    return path;
+    return save_with(name, view, (struct save_options){0});
+}
+
+void assert_same_bytes(struct bytes a, struct bytes b) {
+    assert_int_equal(a.size, b.size);
+    require(memcmp(a.data, b.data, a.size) == 0);
 }
 
 corelane_view random_view(uint64_t *seed, corelane_dtype dtype, int ndim, const int64_t *shape) {

@@ -1,7 +1,8 @@
 /* Making files byte by byte, and reading and writing tensors as a worker does. */
 #pragma once
 
-#include "kernels/io/file.h"
+#include "kernels/io/sink.h"
+#include "kernels/io/source.h"
 #include "tests/support/check.h"
 
 /* What memory holds before a read. */
@@ -26,11 +27,24 @@ struct bytes file_bytes(const char *path);
 const char *file_with(const char *name, struct bytes contents);
 
 struct load_options {
-    const char *channel_dim;
-    bool applies_exif, is_label;
-    const struct box *window;
+    const char *channel_dim, *monai_channel_dim;
+    bool applies_exif, transposes_pictures, is_label;
+    const struct box *window; /* the part to load, or NULL for all */
     corelane_threads *threads;
 };
+
+/* op_load's arguments, which last until files_teardown. */
+const corelane_arg *const *load_args(struct load_options options);
+
+/* The source lasts until files_teardown. */
+struct source *open_paths(const char *const *paths, size_t count, struct load_options options);
+struct source *open_path(const char *path, struct load_options options);
+
+/* Plans the box and reads it, into memory that is barely aligned. Gives just the box asked for. */
+corelane_status try_read(struct source *source, const struct box *box, corelane_threads *threads,
+                         corelane_view *view, corelane_error *err);
+corelane_view read_box(struct source *source, const struct box *box, corelane_threads *threads);
+struct box whole_box(const corelane_view *view);
 
 corelane_status load_paths(const char *const *paths, size_t count, struct load_options options,
                            corelane_view *view, corelane_error *err);
@@ -39,6 +53,20 @@ corelane_view load(const char *path);
 
 /* The message must name the file and hold `text`. */
 void assert_refused(const char *path, corelane_status status, const char *text);
+
+struct save_options {
+    const struct header *header;
+    corelane_threads *threads;
+    int64_t most_per_slab; /* above 0, slabs have random lengths of up to this many elements */
+    uint64_t seed;
+    void *scratch; /* or NULL for a fresh one */
+};
+
+corelane_status try_save_with(const char *path, const corelane_view *view,
+                              struct save_options options, corelane_error *err);
+const char *save_with(const char *name, const corelane_view *view, struct save_options options);
+size_t save_scratch_bytes(const char *path, const corelane_view *view, int thread_count);
+void assert_same_bytes(struct bytes a, struct bytes b);
 
 corelane_status try_save(const char *path, const corelane_view *view, corelane_threads *threads,
                          corelane_error *err);

@@ -1,5 +1,5 @@
 io_support = static_library('io_support', 'files.c', dependencies: [kernels, support])
-foreach name : ['nifti', 'npy', 'deflate', 'gzip', 'pictures', 'source', 'output']
+foreach name : ['nifti', 'npy', 'deflate', 'gzip', 'pictures', 'source', 'output', 'boxes', 'facts', 'table']
   test(
     'io_' + name,
     executable(

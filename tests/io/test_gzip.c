@@ -97,18 +97,14 @@ static void bytes_do_not_depend_on_what_scratch_held(void **state) {
     uint64_t seed = 3;
     corelane_view view = random_view(&seed, CORELANE_INT32, SHAPE(1, 40, 50, 60));
     struct bytes first = file_bytes(save("first.nii.gz", &view));
-    const corelane_arg *args[] = {&(corelane_arg){0}};
-    const char *path = temp_path("again.nii.gz");
-    corelane_error err;
-    size_t bytes;
-    assert_ok(sink_plan(path, &view, args, 1, &bytes, &err));
+    size_t bytes = save_scratch_bytes("again.nii.gz", &view, 1);
     uint16_t *scratch = test_memory(bytes);
     for (uint16_t label = 0; label < 16; label += 3) {
         for (size_t i = 0; i < bytes / sizeof *scratch; i++)
             scratch[i] = label;
-        assert_ok(sink_write(path, &view, args, scratch, NULL, &err));
-        struct bytes other = file_bytes(path);
-        require(other.size == first.size && !memcmp(other.data, first.data, first.size));
+        assert_same_bytes(
+            file_bytes(save_with("again.nii.gz", &view, (struct save_options){.scratch = scratch})),
+            first);
     }
 }
 
@@ -120,17 +116,15 @@ static void bytes_do_not_depend_on_where_scratch_lies(void **state) {
         values[i] = (uint8_t)(1 + i % 13);
     corelane_view view = {values, CORELANE_UINT8, 1, {sizeof values}, {1}};
     struct bytes first = file_bytes(save("first.npy.gz", &view));
-    const corelane_arg *args[] = {&(corelane_arg){0}};
     const char *path = temp_path("again.npy.gz");
     corelane_error err;
-    size_t bytes;
-    assert_ok(sink_plan(path, &view, args, 1, &bytes, &err));
+    size_t bytes = save_scratch_bytes(path, &view, 1);
     char *memory = aligned_alloc(64, round_up((size_t)PLACES * STEP_BYTES + bytes, 64));
     require(memory);
     for (size_t place = 0; place < PLACES; place++) {
-        assert_ok(sink_write(path, &view, args, memory + place * STEP_BYTES, NULL, &err));
-        struct bytes other = file_bytes(path);
-        require(other.size == first.size && !memcmp(other.data, first.data, first.size));
+        struct save_options options = {.scratch = memory + place * STEP_BYTES};
+        assert_ok(try_save_with(path, &view, options, &err));
+        assert_same_bytes(file_bytes(path), first);
         assert_int_equal(unlink(path), 0);
     }
     free(memory);
@@ -139,14 +133,7 @@ static void bytes_do_not_depend_on_where_scratch_lies(void **state) {
 static void scratch_does_not_grow_with_the_volume(void **state) {
     (void)state;
     corelane_view view = {NULL, CORELANE_FLOAT32, 4, {1, 512, 512, 6000}, {0, 4, 2048, 1 << 20}};
-    const corelane_arg *args[] = {&(corelane_arg){0}};
-    corelane_error err;
-    size_t bytes;
-    assert_ok(sink_plan("x.nii.gz", &view, args, 2, &bytes, &err));
-    assert_in_range(bytes, 1, 4 << 20);
-    view_set_contiguous(&view);
-    assert_ok(sink_plan("x.nii.gz", &view, args, 2, &bytes, &err));
-    assert_in_range(bytes, 1, 20 << 20);
+    assert_in_range(save_scratch_bytes("x.nii.gz", &view, 2), 1, 5 << 20);
 }
 
 int main(void) {

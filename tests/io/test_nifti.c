@@ -258,7 +258,7 @@ static void colour_samples_become_channels(void **state) {
     assert_values(view, 1, 4, 2, 5, 3, 6, 7, 10, 8, 11, 9, 12);
     struct box window = {{2, 1}, {4, 2, 1, 1}};
     view = load_with(path_of(file), (struct load_options){.window = &window});
-    assert_values(cropped(view, &window), 6, 10);
+    assert_values(view, 6, 10);
 }
 
 static void volume_goes_from_file_to_file_without_a_copy(void **state) {
@@ -266,11 +266,7 @@ static void volume_goes_from_file_to_file_without_a_copy(void **state) {
     struct nifti file = plain(SHAPE(30, 20, 10, 2));
     corelane_view view = load(path_of(file));
     assert_memory_equal(view.data, file.bytes.data + 352, file.bytes.size - 352);
-    corelane_error err;
-    size_t scratch_bytes;
-    const corelane_arg *args[] = {&(corelane_arg){0}};
-    assert_ok(sink_plan("out.nii", &view, args, 4, &scratch_bytes, &err));
-    assert_int_equal(scratch_bytes, 0);
+    assert_int_equal(save_scratch_bytes("out.nii", &view, 4), 0);
 }
 
 static void impossible_headers_are_refused_before_any_allocation(void **state) {

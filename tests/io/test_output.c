@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -135,6 +136,47 @@ static void impossible_paths_are_errors_that_leave_nothing(void **state) {
     assert_int_equal(entries_in("odd"), 1);
 }
 
+static void spill_file_has_no_name_and_can_be_read_back(void **state) {
+    (void)state;
+    require(setenv("TMPDIR", temp_path("spill/temporary"), 1) == 0);
+    const char *besides[] = {temp_path("spill/new/x.nii"), NULL};
+    for (size_t i = 0; i < COUNT_OF(besides); i++) {
+        corelane_error err;
+        int fd;
+        char text[4];
+        assert_ok(output_open_unnamed(besides[i], &fd, &err));
+        require(pwrite(fd, "abc", 4, 100) == 4 && pread(fd, text, 4, 100) == 4);
+        assert_string_equal(text, "abc");
+        assert_int_equal(entries_in(i == 0 ? "spill/new" : "spill/temporary"), 0);
+        close(fd);
+    }
+}
+
+static void opening_a_sink_touches_no_disk_and_closing_it_discards(void **state) {
+    (void)state;
+    const char *names[] = {"a/x.nii", "b/x.nii.gz", "c/x.png", "d/x.jpg"},
+               *folders[] = {"a", "b", "c", "d"};
+    corelane_view view = picture(1);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        corelane_error err;
+        struct sink *sink;
+        const corelane_arg *args[] = {&(corelane_arg){.integer = 95}};
+        assert_ok(sink_open(temp_path(names[i]), &view, NULL, args, 1, &sink, &err));
+        require(access(temp_path(folders[i]), F_OK) != 0);
+        assert_ok(sink_begin(sink, test_memory(sink_info(sink)->scratch_bytes), &err));
+        assert_ok(sink_write_slab(sink, view.data, 300001, NULL, &err));
+        sink_close(sink);
+        assert_int_equal(entries_in(folders[i]), 0);
+    }
+}
+
+static void stem_ends_before_the_formats_suffix(void **state) {
+    (void)state;
+    assert_int_equal(sink_stem_length("a.b/scan.v2.NII.gz"), strlen("a.b/scan.v2"));
+    assert_int_equal(sink_stem_length("x.nii.jpeg"), strlen("x.nii"));
+    assert_int_equal(sink_stem_length("a.b/x"), strlen("a.b/x"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FILES_TEST(missing_folders_are_made_and_old_files_replaced),
@@ -143,6 +185,9 @@ int main(void) {
         FILES_TEST(named_leftover_is_taken_over_by_the_next_attempt),
         FILES_TEST(two_writers_of_one_path_do_not_mix),
         FILES_TEST(impossible_paths_are_errors_that_leave_nothing),
+        FILES_TEST(spill_file_has_no_name_and_can_be_read_back),
+        FILES_TEST(opening_a_sink_touches_no_disk_and_closing_it_discards),
+        FILES_TEST(stem_ends_before_the_formats_suffix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

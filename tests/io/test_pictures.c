@@ -100,21 +100,18 @@ static void jpeg_window_has_the_pixels_of_a_full_decode(void **state) {
         for (int i = 0; i < 150; i++) {
             struct box window = random_window(&seed, &whole);
             corelane_view part = load_with(path, (struct load_options){.window = &window});
-            assert_same_values(cropped(part, &window), cropped(whole, &window));
+            assert_same_values(part, cropped(whole, &window));
         }
     }
 }
 
-static void jpeg_window_leaves_far_rows_and_columns_undecoded(void **state) {
+static void jpeg_box_grows_to_all_channels_and_costs_more_further_down(void **state) {
     (void)state;
-    const char *path = file_with(
-        "flat.jpg", make_jpeg((struct jpeg_kind){JCS_YCbCr, 2, 2}, (uint8_t[]){10, 10, 10}));
-    struct box window = {{0, 30, 40}, {3, 40, 50}};
-    corelane_view view = load_with(path, (struct load_options){.window = &window});
-    assert_near(value_at(&view, 35 * WIDTH + 45), 10, 1);
-    const int outside[] = {29 * WIDTH + 45, 40 * WIDTH + 45, 35 * WIDTH + 5, 35 * WIDTH + 75};
-    for (size_t i = 0; i < COUNT_OF(outside); i++)
-        assert_near(value_at(&view, outside[i]), UNTOUCHED, 0);
+    struct source *source = open_path(file_with("photo.jpg", photo()), (struct load_options){0});
+    struct read_plan top = source_plan_read(source, &(struct box){{1, 0, 40}, {2, 10, 50}});
+    assert_memory_equal(&top.box, (&(struct box){{0, 0, 40}, {3, 10, 50}}), sizeof top.box);
+    struct read_plan bottom = source_plan_read(source, &(struct box){{0, 59, 40}, {3, 69, 50}});
+    require(top.cost_ns < bottom.cost_ns && top.file_bytes * 4 < bottom.file_bytes);
 }
 
 static void cmyk_and_ycck_decode_to_rgb(void **state) {
@@ -169,9 +166,20 @@ static void all_eight_exif_orientations_apply_on_request(void **state) {
         }
         struct load_options options = {.applies_exif = true};
         assert_same_values(load_with(path, options), expected);
-        struct box window = random_window(&seed, &expected);
-        options.window = &window;
-        assert_same_values(cropped(load_with(path, options), &window), cropped(expected, &window));
+        for (int i = 0; i < 10; i++) {
+            struct box window = random_window(&seed, &expected);
+            options.window = &window;
+            assert_same_values(load_with(path, options), cropped(expected, &window));
+            /* A stack has one order, so a turned file is moved into it. */
+            corelane_error err;
+            corelane_view part;
+            struct box second = window;
+            second.begin[0] += 3;
+            second.end[0] += 3;
+            options.window = &second;
+            assert_ok(load_paths((const char *[]){path, path}, 2, options, &part, &err));
+            assert_same_values(part, cropped(expected, &window));
+        }
     }
 }
 
@@ -235,7 +243,7 @@ static void crop_of_a_jpeg_with_only_early_scans_is_part_of_the_whole(void **sta
         for (int i = 0; i < 20; i++) {
             struct box window = random_window(&seed, &whole);
             corelane_view part = load_with(path, (struct load_options){.window = &window});
-            assert_same_values(cropped(part, &window), cropped(whole, &window));
+            assert_same_values(part, cropped(whole, &window));
         }
     }
 }
@@ -330,7 +338,7 @@ static void what_a_picture_cannot_hold_is_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FILES_TEST(jpeg_window_has_the_pixels_of_a_full_decode),
-        FILES_TEST(jpeg_window_leaves_far_rows_and_columns_undecoded),
+        FILES_TEST(jpeg_box_grows_to_all_channels_and_costs_more_further_down),
         FILES_TEST(cmyk_and_ycck_decode_to_rgb),
         FILES_TEST(all_eight_exif_orientations_apply_on_request),
         FILES_TEST(half_a_jpeg_is_an_error_whatever_the_window),

@@ -7,40 +7,6 @@
 
 static corelane_threads *threads;
 
-static void windows_hold_the_values_of_a_full_read(void **state) {
-    (void)state;
-    uint64_t seed = 1;
-    corelane_view view = random_view(&seed, CORELANE_FLOAT64, SHAPE(2, 1100, 9, 7));
-    struct bytes scaled = file_bytes(save("x.nii", &view));
-    memcpy(scaled.data + 112, (float[]){2, 1}, 8);
-    const char *paths[] = {temp_path("x.nii"), save("x.nii.gz", &view), save("x.npy", &view),
-                           file_with("scaled.nii", scaled),
-                           file_with("scaled.nii.gz", bytes_gzip(scaled))};
-    for (size_t file = 0; file < COUNT_OF(paths); file++) {
-        corelane_view whole = load_with(paths[file], (struct load_options){.threads = threads});
-        for (int64_t i = 0; i < corelane_view_count(&view); i += 7)
-            assert_near(value_at(&whole, i), value_at(&view, i) * (file < 3 ? 1 : 2) + (file >= 3),
-                        0);
-        for (int i = 0; i < 12; i++) {
-            struct box window = random_window(&seed, &view);
-            struct load_options options = {.window = &window, .threads = threads};
-            assert_same_values(cropped(load_with(paths[file], options), &window),
-                               cropped(whole, &window));
-        }
-    }
-}
-
-static void window_reads_only_its_slabs(void **state) {
-    (void)state;
-    corelane_view view = random_view(&(uint64_t){1}, CORELANE_UINT8, SHAPE(1, 128, 128, 16));
-    struct box window = {{0, 10, 20, 4}, {1, 26, 36, 8}};
-    corelane_view part = load_with(save("x.nii", &view), (struct load_options){.window = &window});
-    int64_t touched = 0;
-    for (int64_t i = 0; i < view_bytes(&part); i++)
-        touched += ((uint8_t *)part.data)[i] != UNTOUCHED;
-    assert_in_range(touched, 16 * 16 * 4, 128 * 16 * 4);
-}
-
 static void assert_stacks(const corelane_view *views, const char *const *names, size_t count,
                           corelane_dtype dtype) {
     const char *paths[4];
@@ -50,8 +16,8 @@ static void assert_stacks(const corelane_view *views, const char *const *names, 
     corelane_view stack, part;
     assert_ok(load_paths(paths, count, (struct load_options){.threads = threads}, &stack, &err));
     assert_int_equal(stack.dtype, dtype);
-    struct box window = {0};
-    memcpy(window.end + 1, stack.shape + 1, sizeof window.end - sizeof *window.end);
+    struct box window = whole_box(&stack);
+    window.end[0] = 0;
     for (size_t i = 0; i < count; i++) {
         window.begin[0] = window.end[0];
         window.end[0] += views[i].shape[0];
@@ -61,7 +27,7 @@ static void assert_stacks(const corelane_view *views, const char *const *names, 
     for (uint64_t seed = 0; seed < 10; seed++) {
         window = random_window(&(uint64_t){seed}, &stack);
         assert_ok(load_paths(paths, count, (struct load_options){.window = &window}, &part, &err));
-        assert_same_values(cropped(part, &window), cropped(stack, &window));
+        assert_same_values(part, cropped(stack, &window));
     }
 }
 
@@ -154,8 +120,6 @@ static void only_regular_files_are_read(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        FILES_TEST(windows_hold_the_values_of_a_full_read),
-        FILES_TEST(window_reads_only_its_slabs),
         FILES_TEST(files_stack_on_the_channel_axis),
         FILES_TEST(stack_takes_the_type_that_holds_every_file),
         FILES_TEST(differing_grids_are_an_error_that_names_both_files),

@@ -1,0 +1,92 @@
+/* A file format is one descriptor, and one table lists them all. Every message and list of
+ * suffixes comes from that table. A descriptor's functions leave naming the file to their caller.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <limits.h>
+
+#include "kernels/io/source.h"
+
+/* Enough of a file's contents to tell the formats apart, and a whole NIfTI-2 header. */
+#define FORMAT_HEAD_BYTES 544
+
+/* The start of a file's contents, unpacked if the file is gzip. Zeros follow the first `bytes`. */
+struct file_head {
+    uint8_t data[FORMAT_HEAD_BYTES];
+    size_t bytes;
+};
+
+enum suffix_role {
+    SUFFIX_WHOLE,  /* the file holds all of a tensor */
+    SUFFIX_HEADER, /* its elements are in a file of the same stem, which has a SUFFIX_DATA */
+    SUFFIX_DATA,
+};
+
+struct format_suffix {
+    const char *text; /* in lower case, with its dot */
+    enum suffix_role role;
+};
+
+struct reader;      /* see reader.h */
+struct file_writer; /* see writer.h */
+
+/* How a format is written, under each of its SUFFIX_WHOLE suffixes. */
+struct format_writer {
+    /* Checks that the format can hold the writer's view, and sets the rest of the writer. */
+    corelane_status (*plan)(struct file_writer *writer, corelane_error *err);
+    corelane_status (*begin)(struct file_writer *writer, corelane_error *err);
+    /* Takes the file's next elements, which are one or more whole rows of `row_bytes`. */
+    corelane_status (*write)(struct file_writer *writer, const uint8_t *data, size_t bytes,
+                             corelane_threads *threads, corelane_error *err);
+    corelane_status (*finish)(struct file_writer *writer, corelane_threads *threads,
+                              corelane_error *err);
+    /* Optional. It follows every call of `begin`, whatever has failed. */
+    void (*close)(struct file_writer *writer);
+};
+
+struct format {
+    const char *name;
+    const struct format_suffix *suffixes; /* the last has no text */
+    bool reads_gzip;                      /* its files are also found inside gzip */
+
+    /* The contents decide an input's format, and never the name. */
+    bool (*probe)(const struct file_head *head);
+    /* Reads the header and describes the tensor. For a folder, the head is empty. */
+    corelane_status (*open)(struct reader *reader, const struct file_head *head,
+                            corelane_error *err);
+    /* These two are as in source.h, but the box is in the stored axes and is never empty. */
+    struct read_plan (*plan_read)(const struct reader *reader, const struct box *box,
+                                  int thread_count);
+    corelane_status (*read_box)(struct reader *reader, const struct box *box, void *memory,
+                                void *scratch, corelane_threads *threads, corelane_error *err);
+
+    /* The rest are optional. */
+    void (*close)(struct reader *reader); /* follows every call of `open` */
+    bool (*claims_folder)(const char *path);
+    /* Calls `visit` for each file that the tensor is made of, if that is not just the one named. */
+    void (*list_files)(const struct reader *reader, source_file_fn *visit, void *context);
+    const struct format_writer *writer;
+};
+
+extern const struct format format_nifti, format_npy, format_jpeg, format_png;
+extern const struct format_writer nifti_writer, npy_writer, jpeg_writer, png_writer;
+
+/* Ends with NULL. */
+extern const struct format *const format_table[];
+
+/* The longest of the known suffixes that the path ends in, and its format; or NULL. */
+const struct format_suffix *format_find_suffix(const char *path, const struct format **format);
+
+/* For a path whose suffix has `role`, finds the other file of the pair on disk. */
+bool format_find_partner(const char *path, enum suffix_role role, char partner[PATH_MAX]);
+
+/* Both give the format, or an error that says what the file is and what would be accepted. */
+corelane_status format_for_input(const char *path, const struct file_head *head, bool is_gzip,
+                                 const struct format **format, corelane_error *err);
+corelane_status format_for_output(const char *path, const struct format **format,
+                                  corelane_error *err);
+
+/* The `formats` member of the catalogue's entries for `load` and `save`. */
+json_t *format_report_inputs(void);
+json_t *format_report_outputs(void);
