@@ -75,11 +75,11 @@ static void describe_clash(struct origins *origins, const struct output *file,
     path_widen(root, other);
     char *advice = strcmp(root, work->dataset.root) == 0
                        ? text_copy("choose another folder with -o")
-                       : text_format("to keep them apart, give every run --root %s",
+                       : text_format("keep them apart by giving every run --root %s",
                                      path_below(work->current, root) ?: root);
     error_format(err,
-                 "%s is the output of %s, so the output of %s cannot go there; %s, or add --force "
-                 "to replace it",
+                 "%s is the output of %s, so the output of %s cannot go there; add --force to "
+                 "replace it, or %s",
                  file->path, path_below(work->current, other) ?: other, file->input, advice);
     free(advice);
     free(root);

@@ -20,7 +20,7 @@ def test_a_second_input_of_the_same_name_is_refused_and_both_are_named(cli, scan
         assert f"output of {P1}" in message and f"output of {P2}" in message
     assert outputs() == {"t1.npy": 1}
 
-    root = re.search(r"--root (\S+),", message)[1]
+    root = re.search(r"--root (\S+)", message)[1]
     cli("run", "copy.yaml", P2, "-o", "out", "--root", root)
     assert outputs() == {"t1.npy": 1, P2: 2}
 
