@@ -208,8 +208,10 @@ static int read_words(struct arguments *arguments, struct tables tables, int arg
             continue;
         }
         const struct flag *flag = flag_for_code(command, code == ':' ? optopt : code, word);
-        if (!flag && command->skips_unknown)
+        if (!flag && command->skips_unknown) {
+            arguments->has_skipped = true;
             continue;
+        }
         if (!flag)
             return refuse_flag(command, word);
         if (code == ':')

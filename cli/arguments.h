@@ -10,6 +10,8 @@ struct given_flag {
     const char *value; /* NULL for a flag that takes none; "true" for a bare boolean */
 };
 
+struct form;
+
 struct arguments {
     const struct command *command;
     corelane_pool_options pool; /* filled from the reserved options */
@@ -21,6 +23,8 @@ struct arguments {
     size_t trailing_count;    /* how many of them follow "--" */
     struct given_flag *given; /* every flag in order, reserved ones too */
     size_t given_count;
+    bool has_skipped;        /* the command skips unknown flags, and there was one */
+    const struct form *form; /* that the flags of `load` and `save` came from, or NULL */
     const char *plugins[MAX_PLUGINS];
     char **kept; /* words that are not in argv */
     size_t kept_count;

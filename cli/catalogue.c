@@ -6,6 +6,7 @@
 
 #include "output.h"
 #include "pool.h"
+#include "suffixes.h"
 #include "text.h"
 
 enum { MAX_NESTING = 4 };
@@ -27,6 +28,22 @@ int catalogue_fetch(const corelane_pool_options *options, json_t **catalogue) {
     *catalogue = status == EXIT_DONE ? pool_report(pool, CORELANE_REPORT_OPERATIONS) : NULL;
     pool_close(pool);
     return status == EXIT_DONE && !*catalogue ? EXIT_FAILED : status;
+}
+
+void catalogue_learn_formats(const json_t *catalogue) {
+    suffixes_learn(json_object_get(catalogue_find(catalogue, "load"), "formats"),
+                   json_object_get(catalogue_find(catalogue, "save"), "formats"));
+}
+
+int catalogue_ask_formats(corelane_pool *pool) {
+    if (suffixes_are_known())
+        return EXIT_DONE;
+    json_t *catalogue = pool_report(pool, CORELANE_REPORT_OPERATIONS);
+    if (!catalogue)
+        return is_interrupted() ? EXIT_INTERRUPTED : EXIT_FAILED;
+    catalogue_learn_formats(catalogue);
+    json_decref(catalogue);
+    return EXIT_DONE;
 }
 
 const json_t *catalogue_find(const json_t *catalogue, const char *name) {

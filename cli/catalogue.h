@@ -11,6 +11,10 @@ int catalogue_open_pool(const corelane_pool_options *options, corelane_pool **po
 /* The operations report. Returns an exit status. */
 int catalogue_fetch(const corelane_pool_options *options, json_t **catalogue);
 
+/* Each makes the formats known to suffixes.h. The second returns an exit status. */
+void catalogue_learn_formats(const json_t *catalogue);
+int catalogue_ask_formats(corelane_pool *pool);
+
 /* Dashes in `name` stand for underscores. NULL if there is none. */
 const json_t *catalogue_find(const json_t *catalogue, const char *name);
 

@@ -16,6 +16,9 @@ enum {
     TAKES_LABEL = 1 << 5,   /* --label */
     TAKES_JSON = 1 << 6,    /* --json */
     TAKES_ALWAYS = 1 << 7,  /* --quiet and --help, which need not be asked for */
+    /* The parameters of `load` and `save`, which only workers know (see form.h). */
+    TAKES_LOAD = 1 << 8,
+    TAKES_SAVE = 1 << 9,
     TAKES_POOL = TAKES_CORES | TAKES_MEMORY | TAKES_PLUGINS | TAKES_TRACE,
 };
 

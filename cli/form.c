@@ -142,6 +142,22 @@ void form_make(const json_t *catalogue, const json_t *operation, struct form *fo
     form->command.flags = form->flags;
 }
 
+struct flag *form_join_flags(const struct form *form, const struct command *command) {
+    size_t count = 0;
+    while (command->flags[count].name)
+        count++;
+    struct flag *flags = allocate(count + form->flag_count + 1, sizeof *flags);
+    memcpy(flags, command->flags, count * sizeof *flags);
+    for (size_t i = 0; i < form->flag_count; i++) {
+        enum flag_role role = form->uses[i].role;
+        if (form->flags[i].name &&
+            (role == ROLE_STEP || (role == ROLE_LOAD && command->takes & TAKES_LOAD) ||
+             (role == ROLE_SAVE && command->takes & TAKES_SAVE)))
+            flags[count++] = form->flags[i];
+    }
+    return flags;
+}
+
 void form_free(struct form *form) {
     free(form->flags);
     free(form->uses);

@@ -25,3 +25,7 @@ struct form {
 /* `catalogue` outlives the form. */
 void form_make(const json_t *catalogue, const json_t *operation, struct form *form);
 void form_free(struct form *form);
+
+/* The command's own flags, and those of the form that it takes: an operation's parameters, and
+ * those of `load` and `save` as its `takes` says. The caller frees the list. */
+struct flag *form_join_flags(const struct form *form, const struct command *command);

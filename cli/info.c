@@ -66,8 +66,12 @@ static int run_info(const struct arguments *arguments) {
         return usage_error(arguments->command, "info needs a file");
     corelane_pool *pool;
     int status = catalogue_open_pool(&arguments->pool, &pool);
-    if (status != EXIT_DONE)
+    if (status == EXIT_DONE)
+        status = catalogue_ask_formats(pool);
+    if (status != EXIT_DONE) {
+        pool_close(pool);
         return status;
+    }
     json_t *files = arguments->json ? json_array() : NULL;
     for (size_t i = 0; i < arguments->operand_count && !is_interrupted(); i++)
         if (!report_file(pool, arguments->operands[i], arguments->label, files))

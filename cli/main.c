@@ -1,17 +1,55 @@
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "arguments.h"
+#include "catalogue.h"
+#include "form.h"
 #include "output.h"
 
-static int run_command(const struct command *command, int argc, char **argv) {
+static int run_parsed(const struct arguments *arguments) {
+    output_set_quiet(arguments->quiet);
+    if (!arguments->help)
+        return arguments->command->run(arguments);
+    command_print_help(arguments->command, stdout);
+    return EXIT_DONE;
+}
+
+/* Reads the line again, now with the flags that the workers have for `load` and `save`. */
+static int run_with_file_flags(const struct arguments *first, int argc, char **argv) {
+    json_t *catalogue;
+    int status = catalogue_fetch(&first->pool, &catalogue);
+    if (status != EXIT_DONE)
+        return status;
+    catalogue_learn_formats(catalogue);
+    struct form form;
+    form_make(catalogue, NULL, &form);
+    struct command command = *first->command;
+    struct flag *flags = form_join_flags(&form, &command);
+    command.flags = flags;
+    command.skips_unknown = false;
     struct arguments arguments;
-    int status = arguments_parse(command, argc, argv, &arguments);
-    output_set_quiet(arguments.quiet);
-    if (status == EXIT_DONE && arguments.help)
-        command_print_help(command, stdout);
-    else if (status == EXIT_DONE)
-        status = command->run(&arguments);
+    status = arguments_parse(&command, argc, argv, &arguments);
+    arguments.form = &form;
+    if (status == EXIT_DONE)
+        status = run_parsed(&arguments);
+    arguments_free(&arguments);
+    free(flags);
+    form_free(&form);
+    json_decref(catalogue);
+    return status;
+}
+
+static int run_command(const struct command *command, int argc, char **argv) {
+    /* A command that ends at its first operand reads the rest of the line itself. */
+    bool may_have_more = command->takes & TAKES_LOAD && !command->ends_at_operand;
+    struct command first_look = *command;
+    first_look.skips_unknown |= may_have_more;
+    struct arguments arguments;
+    int status = arguments_parse(&first_look, argc, argv, &arguments);
+    if (status == EXIT_DONE)
+        status = may_have_more && (arguments.has_skipped || arguments.help)
+                     ? run_with_file_flags(&arguments, argc, argv)
+                     : run_parsed(&arguments);
     arguments_free(&arguments);
     return status;
 }

@@ -6,6 +6,7 @@ manifest_sources = files(
   'dataset/table.c',
   'output.c',
   'path.c',
+  'suffixes.c',
   'text.c',
 )
 cli_sources = manifest_sources + files(

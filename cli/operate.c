@@ -20,9 +20,9 @@ const struct command command_convert = {
     .name = "convert",
     .synopsis = "INPUT -o OUTPUT [OPTION...]",
     .summary = "Change a file's format",
-    .details =
-        "Reads NIfTI, npy, PNG and JPEG, and writes the format that OUTPUT's suffix names: "
-        ".nii, .nii.gz, .npy, .npy.gz, .png, .jpg or .jpeg. Values and geometry stay as they are.",
+    .details = "Writes INPUT in the format that OUTPUT's suffix names, such as .nii.gz or .png. "
+               "Values and geometry stay as they are. `corelane ops load` and `corelane ops save` "
+               "list the formats.",
     .takes = TAKES_POOL | TAKES_LABEL | TAKES_JSON,
 };
 
@@ -276,6 +276,7 @@ static int run_named(corelane_pool *pool, const json_t *catalogue, int argc, cha
         return usage_error(&command_convert,
                            "%s is part of every operation; to do nothing else, use convert",
                            argv[0]);
+    catalogue_learn_formats(catalogue);
     struct form form;
     struct arguments arguments;
     form_make(catalogue, operation, &form);

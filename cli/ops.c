@@ -38,6 +38,26 @@ static void print_section(const json_t *operation, const char *member, const cha
     }
 }
 
+static void print_formats(const json_t *formats) {
+    static const char *const lists[] = {"suffixes", "header_suffixes", "data_suffixes"};
+    for (size_t i = 0; i < json_array_size(formats); i++) {
+        if (i == 0)
+            puts("\nFormats:");
+        const json_t *format = json_array_get(formats, i);
+        char *head = text_format("  %s", json_member_text(format, "name")), *text = text_copy("");
+        for (size_t list = 0; list < COUNT_OF(lists); list++) {
+            size_t index;
+            const json_t *suffix;
+            json_array_foreach(json_object_get(format, lists[list]), index, suffix) {
+                text_append(&text, "%s%s", *text ? ", " : "", json_string_value(suffix));
+            }
+        }
+        print_entry(stdout, head, 30, text);
+        free(text);
+        free(head);
+    }
+}
+
 static void print_operation(const json_t *operation) {
     static const char *const scopes[][2] = {
         {"spatial", "It acts on every key that has spatial axes, unless `keys` names some."},
@@ -54,6 +74,7 @@ static void print_operation(const json_t *operation) {
         print_section(operation, "inputs", "Inputs");
         print_section(operation, "outputs", "Outputs");
     }
+    print_formats(json_object_get(operation, "formats"));
     print_section(operation, "parameters", "Parameters");
 }
 

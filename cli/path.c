@@ -9,44 +9,16 @@
 
 #include "text.h"
 
-static const struct suffix {
-    const char *text;
-    enum file_kind kind;
-} suffixes[] = {
-    {".nii.gz", FILE_TENSOR},  {".nii", FILE_TENSOR},       {".npy", FILE_TENSOR},
-    {".png", FILE_TENSOR},     {".jpg", FILE_TENSOR},       {".jpeg", FILE_TENSOR},
-    {".hdr", FILE_TENSOR},     {".npy.gz", FILE_TENSOR},    {".hdr.gz", FILE_TENSOR},
-    {".img", FILE_COMPANION},  {".img.gz", FILE_COMPANION}, {".dcm", FILE_FOREIGN},
-    {".ima", FILE_FOREIGN},    {".nrrd", FILE_FOREIGN},     {".mha", FILE_FOREIGN},
-    {".mhd", FILE_FOREIGN},    {".mgz", FILE_FOREIGN},      {".npz", FILE_FOREIGN},
-    {".tif", FILE_FOREIGN},    {".tiff", FILE_FOREIGN},     {".bmp", FILE_FOREIGN},
-    {".gif", FILE_FOREIGN},    {".webp", FILE_FOREIGN},     {".csv", FILE_MANIFEST},
-    {".tsv", FILE_MANIFEST},   {".txt", FILE_MANIFEST},     {".json", FILE_MANIFEST},
-    {".jsonl", FILE_MANIFEST},
-};
-
-static const struct suffix *find_suffix(const char *path) {
-    static const struct suffix none = {"", FILE_OTHER};
-    size_t length = strlen(path);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        size_t tail = strlen(suffixes[i].text);
-        if (length > tail && strcasecmp(path + length - tail, suffixes[i].text) == 0)
-            return &suffixes[i];
-    }
-    return &none;
-}
-
 enum file_kind path_kind(const char *path) {
-    return find_suffix(path)->kind;
+    return suffix_find(path)->kind;
 }
 
 bool path_is_picture(const char *path) {
-    const char *suffix = find_suffix(path)->text;
-    return strcmp(suffix, ".png") == 0 || strncmp(suffix, ".jp", 3) == 0;
+    return suffix_find(path)->is_picture;
 }
 
 const char *path_suffix(const char *path) {
-    return path + strlen(path) - strlen(find_suffix(path)->text);
+    return path + strlen(path) - strlen(suffix_find(path)->text);
 }
 
 char *path_join(const char *folder, const char *name) {
@@ -148,14 +120,29 @@ void path_respell(char *message, const char *given) {
     free(current);
 }
 
+static bool is_gzip(const char *suffix) {
+    return strcmp(strrchr(suffix, '.'), ".gz") == 0;
+}
+
 char *path_partner(const char *path) {
-    const char *suffix = path_suffix(path);
-    bool is_header = strncasecmp(suffix, ".hdr", 4) == 0;
-    if (!is_header && strncasecmp(suffix, ".img", 4) != 0)
-        return NULL;
-    const char *lower = is_header ? "img" : "hdr", *upper = is_header ? "IMG" : "HDR";
-    return text_format("%.*s.%s%s", (int)(suffix - path), path,
-                       isupper((unsigned char)suffix[1]) ? upper : lower, suffix + 4);
+    const struct suffix *own = suffix_find(path);
+    int stem = (int)(strlen(path) - strlen(own->text));
+    /* As a worker chooses: lower case comes first, and then a file that is packed as this one is.
+     */
+    for (int choice = 0; choice < 4; choice++) {
+        for (size_t i = 0; i < json_array_size(own->partners); i++) {
+            const char *suffix = json_string_value(json_array_get(own->partners, i));
+            if ((is_gzip(suffix) != is_gzip(own->text)) != (choice & 1))
+                continue;
+            char *partner = text_format("%.*s%s", stem, path, suffix);
+            for (char *letter = partner + stem; choice >= 2 && *letter; letter++)
+                *letter = (char)toupper((unsigned char)*letter);
+            if (access(partner, F_OK) == 0)
+                return partner;
+            free(partner);
+        }
+    }
+    return NULL;
 }
 
 char *path_of_patch(const char *path, int patch) {

@@ -3,18 +3,12 @@
 
 #include <stdbool.h>
 
-enum file_kind {
-    FILE_OTHER,
-    FILE_TENSOR,    /* a format that workers read */
-    FILE_COMPANION, /* the .img beside a .hdr */
-    FILE_FOREIGN,   /* an image in a format that workers refuse by name */
-    FILE_MANIFEST,
-};
+#include "suffixes.h"
 
 /* By the suffix, in any letter case. */
 enum file_kind path_kind(const char *path);
 
-/* Whether the suffix is that of a PNG or JPEG file. */
+/* Whether the suffix is that of a picture format, such as PNG. */
 bool path_is_picture(const char *path);
 
 /* Where a known suffix such as ".nii.gz" starts, or else the path's end. */
@@ -42,7 +36,7 @@ int path_descriptor(const char *path);
  * patches in that way, this puts back the user's spelling. */
 void path_respell(char *message, const char *given);
 
-/* The other half of a .hdr and .img pair, for the caller to free; NULL for any other file. */
+/* The other half of a pair such as .hdr and .img, for the caller to free; or NULL. */
 char *path_partner(const char *path);
 
 /* NAME_PATCH.EXT, where a worker writes a patch, for the caller to free. `path` itself for -1. */

@@ -97,11 +97,42 @@ corelane_status corelane_pipeline_load(const char *path, corelane_pipeline **pip
     return status;
 }
 
+static bool has_setting(const struct step_text *step, const char *name) {
+    for (size_t i = 0; name && i < step->setting_count; i++)
+        if (step->settings[i].name && strcmp(step->settings[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* `section` is the pipeline's `load` or `save`. */
+static corelane_status amend_section(struct step_text *section, const corelane_param *params,
+                                     size_t param_count, msgpack_zone *zone, corelane_error *err) {
+    struct step_text given;
+    TRY(params_to_step(section->operation, params, param_count, zone, &given, err));
+    struct setting *settings =
+        zone_alloc(zone, section->setting_count + given.setting_count, sizeof *settings);
+    if (!settings)
+        return fail_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; i < section->setting_count; i++)
+        if (!has_setting(&given, section->settings[i].name))
+            settings[count++] = section->settings[i];
+    for (size_t i = 0; i < given.setting_count; i++)
+        settings[count++] = given.settings[i];
+    section->settings = settings;
+    section->setting_count = count;
+    return CORELANE_OK;
+}
+
 corelane_status corelane_pipeline_append(corelane_pipeline *pipeline, const char *operation,
                                          const corelane_param *params, size_t param_count,
                                          corelane_error *err) {
     REQUIRE(pipeline);
     struct program_text *program = &pipeline->program;
+    struct step_text *sections[] = {&program->load, &program->save};
+    for (size_t i = 0; operation && i < COUNT_OF(sections); i++)
+        if (strcmp(operation, sections[i]->operation) == 0)
+            return amend_section(sections[i], params, param_count, &pipeline->zone, err);
     if (program->step_count == MAX_STEPS)
         return fail(err, CORELANE_INVALID, "a pipeline has at most %d steps", MAX_STEPS);
     if (program->step_count == pipeline->step_capacity) {

@@ -7,7 +7,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "catalogue.h"
 #include "descriptor.h"
+#include "form.h"
 #include "manifest.h"
 #include "output.h"
 #include "pairs.h"
@@ -238,6 +240,64 @@ static bool add_inputs(struct gather *gather, size_t operand_count) {
     return true;
 }
 
+/* Whether the pipeline's `load` is only for some keys. */
+static bool narrows_load(const corelane_pipeline *pipeline) {
+    static const char start[] = "\"load\": ";
+    char *text = NULL;
+    corelane_pipeline_text(pipeline, &text, NULL);
+    const char *found = text ? strstr(text, start) : NULL;
+    json_t *load = found ? json_loads(found + strlen(start), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    bool has_keys = json_object_get(load, "keys");
+    json_decref(load);
+    corelane_free(text);
+    return has_keys;
+}
+
+/* The flags of `load` and `save` become part of the pipeline, so resume records follow them too. */
+static bool apply_file_flags(const struct arguments *arguments, corelane_pipeline *pipeline) {
+    const struct form *form = arguments->form;
+    bool is_valid = true;
+    for (size_t i = 0; is_valid && form && form->flags[i].name; i++) {
+        struct given_flag given = {&form->flags[i],
+                                   arguments_value(arguments, form->flags[i].name)};
+        enum flag_role role = form->uses[i].role;
+        if (!given.value || (role != ROLE_LOAD && role != ROLE_SAVE))
+            continue;
+        if (role == ROLE_LOAD && narrows_load(pipeline)) {
+            print_error("--%s is for every input, but the pipeline's `load:` names its keys; put "
+                        "the parameter there instead",
+                        given.flag->name);
+            return false;
+        }
+        struct parameters value = {0};
+        corelane_error err;
+        is_valid = parameters_parse(&value, form->uses[i].entry, &given);
+        if (is_valid && corelane_pipeline_append(pipeline, role == ROLE_LOAD ? "load" : "save",
+                                                 value.items, value.count, &err) != CORELANE_OK) {
+            print_error("%s", err.message);
+            is_valid = false;
+        }
+        parameters_free(&value);
+    }
+    return is_valid;
+}
+
+static int read_pipeline(struct work *work, corelane_pool *pool) {
+    corelane_error err;
+    bool is_valid =
+        descriptors_respell(&work->arguments, NULL, &err) &&
+        corelane_pipeline_load(work->arguments.operands[0], &work->pipeline, &err) == CORELANE_OK;
+    if (is_valid && !apply_file_flags(&work->arguments, work->pipeline))
+        return EXIT_USAGE;
+    if (is_valid && corelane_pipeline_check(work->pipeline, pool, &err) == CORELANE_OK &&
+        corelane_pipeline_text(work->pipeline, &work->pipeline_text, &err) == CORELANE_OK)
+        return EXIT_DONE;
+    if (is_interrupted())
+        return EXIT_INTERRUPTED;
+    print_error("%s", err.message);
+    return EXIT_USAGE;
+}
+
 int work_gather(const struct arguments *given, size_t operand_count, const char *skip,
                 corelane_pool *pool, struct work *work) {
     const struct command *command = given->command;
@@ -248,24 +308,23 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
     if (has_keyed && has_unkeyed)
         return usage_error(command,
                            "give the inputs either with --input or without it, not both ways");
+    int status = catalogue_ask_formats(pool);
+    if (status != EXIT_DONE)
+        return status;
     if (manifest_is_file(given->operands[0]))
         return usage_error(command, "the pipeline file comes first, but %s is an image",
                            given->operands[0]);
 
     work->current = path_current();
     arguments_copy(given, &work->arguments);
+    if ((status = read_pipeline(work, pool)) != EXIT_DONE)
+        return status;
     struct filter filter = filter_make(given);
     struct gather gather = {
         &work->arguments, {skip, &filter}, .current = work->current, .dataset = &work->dataset};
-    bool is_valid =
-        descriptors_respell(&work->arguments, NULL, &gather.err) &&
-        corelane_pipeline_load(work->arguments.operands[0], &work->pipeline, &gather.err) ==
-            CORELANE_OK &&
-        corelane_pipeline_check(work->pipeline, pool, &gather.err) == CORELANE_OK &&
-        corelane_pipeline_text(work->pipeline, &work->pipeline_text, &gather.err) == CORELANE_OK;
     gather.pipeline_text = work->pipeline_text;
     gather.has_several = operand_count > 2 || arguments_has(given, "files-from");
-    is_valid = is_valid && add_inputs(&gather, operand_count);
+    bool is_valid = add_inputs(&gather, operand_count);
     filter_free(&filter);
     if (is_interrupted())
         return EXIT_INTERRUPTED;

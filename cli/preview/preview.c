@@ -183,7 +183,8 @@ static int draw_preview(struct preview *preview, const struct arguments *argumen
 static int run_preview(const struct arguments *arguments) {
     struct preview preview = {
         .path = arguments_value(arguments, "output"), .channel = -1, .seed = arguments->seed};
-    if (!preview.path || strcasecmp(path_suffix(preview.path), ".png") != 0)
+    const char *dot = preview.path ? strrchr(preview.path, '.') : NULL;
+    if (!dot || strcasecmp(dot, ".png") != 0)
         return usage_error(arguments->command, "preview needs a picture to write: -o FILE.png");
     corelane_pool_options options = arguments->pool;
     options.expected_jobs = 1;
@@ -213,7 +214,7 @@ const struct command command_preview = {
     .summary = "Draw one sample before and after a pipeline",
     .details = "Takes the same inputs as run, and draws the middle slices with the label on top. "
                "Axes are drawn as they are stored, so a change of orientation shows.",
-    .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL,
+    .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL | TAKES_LOAD,
     .flags = flags,
     .run = run_preview,
 };

@@ -18,10 +18,10 @@ static char *output_name(const struct batch *batch, const char *input,
     const char *old = path_suffix(relative), *suffix = batch->suffix;
     if (!suffix && made && !made->is_spatial && strncasecmp(old, ".npy", 4) != 0)
         suffix = ".npy";
-    if (!suffix && path_kind(input) == FILE_TENSOR && strncasecmp(old, ".hdr", 4) != 0)
+    if (!suffix && suffix_find(input)->is_written)
         suffix = old;
     if (!suffix)
-        suffix = strcasecmp(old, ".hdr") == 0 || strcasecmp(old, ".img") == 0 ? ".nii" : ".nii.gz";
+        suffix = suffix_find(input)->partners && !strcasestr(old, ".gz") ? ".nii" : ".nii.gz";
     char *name = text_format("%.*s%s%s%s", (int)(old - relative), relative, made ? "_" : "",
                              made ? made->name : "", suffix);
     free(relative);

@@ -25,40 +25,22 @@ struct spread {
     int64_t task_count;               /* by --slurm */
 };
 
-static bool parse_format(const char *format, const char **suffix) {
-    static const char *const suffixes[] = {".nii.gz", ".nii", ".npy", ".npy.gz",
-                                           ".png",    ".jpg", ".jpeg"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (strcasecmp(format + (*format == '.'), suffixes[i] + 1) == 0)
-            *suffix = suffixes[i];
-    if (!*suffix)
-        print_error("--format takes nii.gz, nii, npy, npy.gz, png, jpg or jpeg, not '%s'", format);
-    return *suffix != NULL;
-}
-
 static int read_flags(const struct arguments *arguments, struct batch *batch,
                       struct spread *spread) {
-    const char *format = arguments_value(arguments, "format"),
-               *timeout = arguments_value(arguments, "timeout");
+    const char *timeout = arguments_value(arguments, "timeout");
     const char *shard = arguments_value(arguments, "shard"),
                *slurm = arguments_value(arguments, "slurm");
     double timeout_s = 0;
-    struct stat status;
     batch->folder = arguments_value(arguments, "output");
     batch->is_dry_run = arguments_has(arguments, "dry-run");
     batch->is_forced = arguments_has(arguments, "force");
     batch->fails_fast = arguments_has(arguments, "fail-fast");
     if (!batch->folder || !*batch->folder)
         return usage_error(arguments->command, "run needs a folder for its outputs: -o DIR");
-    bool exists = stat(batch->folder, &status) == 0;
-    if (exists ? !S_ISDIR(status.st_mode) : path_kind(batch->folder) == FILE_TENSOR)
-        return usage_error(arguments->command, "-o takes a folder, and %s names a file",
-                           batch->folder);
     if (slurm && (shard || arguments->pool.trace_path))
         return usage_error(arguments->command, "--slurm does not go with --%s",
                            shard ? "shard" : "trace");
-    if ((format && !parse_format(format, &batch->suffix)) ||
-        (timeout && !parse_number("timeout", timeout, 0.001, 1e6, &timeout_s)) ||
+    if ((timeout && !parse_number("timeout", timeout, 0.001, 1e6, &timeout_s)) ||
         (shard && !parse_part("shard", shard, &spread->shard_index, &spread->shard_count)) ||
         (slurm && !parse_integer("slurm", slurm, 1, MAX_TASKS, &spread->task_count)))
         return EXIT_USAGE;
@@ -73,10 +55,26 @@ static int read_flags(const struct arguments *arguments, struct batch *batch,
     return EXIT_DONE;
 }
 
+/* These checks wait until the formats are known. */
+static int check_output_flags(struct batch *batch) {
+    struct stat status;
+    bool exists = stat(batch->folder, &status) == 0;
+    if (exists ? !S_ISDIR(status.st_mode) : path_kind(batch->folder) == FILE_TENSOR)
+        return usage_error(batch->arguments->command, "-o takes a folder, and %s names a file",
+                           batch->folder);
+    const char *format = arguments_value(batch->arguments, "format");
+    batch->suffix = format ? suffix_parse_format(format) : NULL;
+    return format && !batch->suffix ? EXIT_USAGE : EXIT_DONE;
+}
+
 /* The working pool's layout depends on what is left to do, so the checks have a small one. */
 static int check_work(struct batch *batch, size_t operand_count) {
     corelane_pool *pool;
     int status = catalogue_open_pool(&batch->arguments->pool, &pool);
+    if (status == EXIT_DONE)
+        status = catalogue_ask_formats(pool);
+    if (status == EXIT_DONE)
+        status = check_output_flags(batch);
     if (status == EXIT_DONE)
         status = work_gather(batch->arguments, operand_count, batch->folder, pool, &batch->work);
     if (status == EXIT_DONE)
@@ -145,7 +143,8 @@ static const struct flag flags[] = {
     {"output", "DIR", "The folder for the outputs.", 'o'},
     GATHER_FLAGS,
     {"format", "FORMAT",
-     "Write nii.gz, nii, npy, npy.gz, png or jpg. Default: each input's format."},
+     "Write files with this suffix, such as nii.gz or png; `corelane ops save` lists them all. "
+     "Default: each input's format."},
     {"keys", "KEY,...", "Write only these keys. Default: all."},
     {"dry-run", NULL, "List the outputs, the layout and the memory needed, and write nothing."},
     {"force", NULL, "Redo outputs that are up to date, and replace those of other inputs."},
@@ -171,8 +170,10 @@ const struct command command_run = {
                "another input is refused.\n\n"
                "A sample that fails does not stop the rest. The same command again does only what "
                "is missing or outdated.\n\n"
+               "The parameters of `corelane ops load` and `corelane ops save` are flags too, and "
+               "replace those in the pipeline.\n\n"
                "  corelane run ct.yaml --input image=imagesTr --input label=labelsTr -o prepared",
-    .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL | TAKES_JSON,
+    .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL | TAKES_JSON | TAKES_LOAD | TAKES_SAVE,
     .flags = flags,
     .run = run_run,
 };

@@ -1,5 +1,6 @@
 /* `corelane complete`: the words that could come next, for the shells' completion scripts. It
  * prints nothing where a file name is due. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "catalogue.h"
@@ -43,12 +44,24 @@ static void offer_form(const struct form *form, const char *before, const char *
     }
 }
 
+static void offer_with_file_flags(const json_t *catalogue, struct command command,
+                                  const char *start) {
+    struct form form;
+    form_make(catalogue, NULL, &form);
+    struct flag *flags = form_join_flags(&form, &command);
+    command.flags = flags;
+    offer_flags(&command, start);
+    free(flags);
+    form_free(&form);
+}
+
 static int run_complete(const struct arguments *arguments) {
     const char *const *words = arguments->operands;
     size_t count = arguments->operand_count;
     const char *start = count ? words[count - 1] : "";
     const struct command *command = count > 1 ? command_find(words[0]) : NULL;
-    if (command && command->run && (command != &command_ops || *start == '-')) {
+    bool has_file_flags = command && command->takes & TAKES_LOAD && *start == '-';
+    if (command && command->run && !has_file_flags && (command != &command_ops || *start == '-')) {
         offer_flags(command, start);
         return EXIT_DONE;
     }
@@ -62,6 +75,8 @@ static int run_complete(const struct arguments *arguments) {
         offer_operations(catalogue, start, false);
     } else if (command == &command_ops) {
         offer_operations(catalogue, start, true);
+    } else if (has_file_flags) {
+        offer_with_file_flags(catalogue, *command, start);
     } else if (command || operation) {
         struct form form;
         form_make(catalogue, operation, &form);

@@ -247,6 +247,8 @@ CORELANE_API corelane_status corelane_pipeline_parse(const char *text, const cha
                                                      corelane_pipeline **pipeline,
                                                      corelane_error *err);
 
+/* Adds a step. "load" and "save" are not steps: their `params` join those that the pipeline has for
+ * reading or writing files, and replace any of the same name. */
 CORELANE_API corelane_status corelane_pipeline_append(corelane_pipeline *pipeline,
                                                       const char *operation,
                                                       const corelane_param *params,

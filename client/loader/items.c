@@ -1,10 +1,7 @@
 #include "client/loader/items.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 #include "proto/view.h"
 
@@ -271,41 +268,6 @@ XXH128_hash_t items_digest(const struct items *items, const struct item *item) {
     for (size_t i = 0; i < item->count; i++)
         mix_value(&hash, items, &item->values[i]);
     return hash;
-}
-
-static void mix_file(XXH128_hash_t *hash, const char *path) {
-    struct stat info;
-    if (stat(path, &info) != 0)
-        return;
-    int64_t facts[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
-                       info.st_ctim.tv_nsec};
-    hash_mix(hash, facts, sizeof facts);
-}
-
-/* Either file of a NIfTI pair names both. */
-static void mix_partner(XXH128_hash_t *hash, const char *path) {
-    static const char *const suffixes[] = {".hdr", ".img", ".hdr.gz", ".img.gz",
-                                           ".HDR", ".IMG", ".HDR.GZ", ".IMG.GZ"};
-    size_t length = strlen(path), stem = 0;
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (length > strlen(suffixes[i]) &&
-            strcasecmp(path + length - strlen(suffixes[i]), suffixes[i]) == 0)
-            stem = length - strlen(suffixes[i]);
-    for (size_t i = 0; stem > 0 && i < COUNT_OF(suffixes); i++) {
-        char partner[PATH_MAX];
-        snprintf(partner, sizeof partner, "%.*s%s", (int)stem, path, suffixes[i]);
-        mix_file(hash, partner);
-    }
-}
-
-uint64_t item_stamp(const struct item *item) {
-    XXH128_hash_t hash = {0};
-    for (size_t i = 0; i < item->count; i++)
-        for (size_t j = 0; j < item->values[i].path_count; j++) {
-            mix_file(&hash, item->values[i].paths[j]);
-            mix_partner(&hash, item->values[i].paths[j]);
-        }
-    return hash.low64;
 }
 
 const char *item_path(const struct item *item, const char *key) {

@@ -53,8 +53,5 @@ XXH128_hash_t items_identity(const struct items *items, int64_t index);
 /* Equal for items that are the same in any process: their keys, paths, numbers and arrays. */
 XXH128_hash_t items_digest(const struct items *items, const struct item *item);
 
-/* Changes when one of the item's files does. */
-uint64_t item_stamp(const struct item *item);
-
 /* The first file of `key`, or with NULL of any key; NULL if there is none. */
 const char *item_path(const struct item *item, const char *key);

@@ -39,6 +39,7 @@ static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *
     if (pipeline)
         TRY(corelane_pipeline_check(pipeline, loader->pool, err));
     TRY(programs_init(&loader->programs, pipeline, loader->pool, err));
+    TRY(stamps_init(&loader->stamps, loader->pool, err));
     return cache_open(&loader->cache, options, err);
 }
 
@@ -76,6 +77,7 @@ void corelane_loader_close(corelane_loader *loader) {
     pool_add_kept_bytes(loader->pool, -(int64_t)loader->items.array_bytes);
     items_free(&loader->items);
     programs_free(&loader->programs);
+    stamps_free(&loader->stamps);
     order_free(&loader->order);
     tally_free(&loader->tally);
     jobs_wait(loader->pool, NULL, 0, 0, NULL);

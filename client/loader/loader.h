@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "client/loader/batch.h"
+#include "client/loader/stamps.h"
 
 #define MAX_PREFETCH_BATCHES 4096
 #define MAX_EARLY_BATCHES 4096 /* delivered ahead of an earlier one */
@@ -48,6 +49,7 @@ struct corelane_loader {
 
     struct items items;
     struct programs programs;
+    struct stamps stamps;
     struct order order;
     struct cache cache;
     struct tally tally;

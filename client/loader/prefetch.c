@@ -154,7 +154,7 @@ static corelane_status submit_sample(corelane_loader *loader, corelane_batch *ba
     TRY(items_get(&loader->items, pick.item, &batch->zone, &sample->item, err));
     sample->draw = pick.draw;
     sample->has_stamp = loader->cache.kind != CACHE_NONE || batch->epoch != loader->place.epoch;
-    sample->stamp = sample->has_stamp ? item_stamp(&sample->item) : 0;
+    sample->stamp = sample->has_stamp ? stamps_of_item(&loader->stamps, &sample->item) : 0;
     struct job_draft draft = {
         .zone = &batch->zone,
         .task = {.wants_origins = true,
@@ -462,7 +462,7 @@ bool prefetch_is_stale(const corelane_loader *loader) {
          batch && batch->epoch == loader->place.epoch; batch = batch->next)
         for (size_t i = 0; i < batch->sample_count; i++)
             if (batch->samples[i].has_stamp &&
-                batch->samples[i].stamp != item_stamp(&batch->samples[i].item))
+                batch->samples[i].stamp != stamps_of_item(&loader->stamps, &batch->samples[i].item))
                 return true;
     return false;
 }

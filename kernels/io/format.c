@@ -175,7 +175,8 @@ json_t *format_report_inputs(void) {
     json_t *list = json_array();
     for (const struct format *const *format = format_table; *format; format++)
         json_array_append_new(list,
-                              json_pack("{ss so so so}", "name", (*format)->name, "suffixes",
+                              json_pack("{ss sb so so so}", "name", (*format)->name, "picture",
+                                        (*format)->is_picture, "suffixes",
                                         report_suffixes(*format, SUFFIX_WHOLE), "header_suffixes",
                                         report_suffixes(*format, SUFFIX_HEADER), "data_suffixes",
                                         report_suffixes(*format, SUFFIX_DATA)));

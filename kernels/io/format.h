@@ -48,6 +48,7 @@ struct format_writer {
 struct format {
     const char *name;
     const struct format_suffix *suffixes; /* the last has no text */
+    bool is_picture;                      /* it holds 2-D pixels of a few integer types */
     bool reads_gzip;                      /* its files are also found inside gzip */
 
     /* The contents decide an input's format, and never the name. */

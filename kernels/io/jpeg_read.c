@@ -348,6 +348,7 @@ static void close_jpeg(struct reader *reader) {
 const struct format format_jpeg = {
     .name = "JPEG",
     .suffixes = (const struct format_suffix[]){{".jpg"}, {".jpeg"}, {0}},
+    .is_picture = true,
     .probe = probe,
     .open = open_jpeg,
     .plan_read = plan_read,

@@ -194,6 +194,7 @@ static corelane_status open_png(struct reader *reader, const struct file_head *h
 const struct format format_png = {
     .name = "PNG",
     .suffixes = (const struct format_suffix[]){{".png"}, {0}},
+    .is_picture = true,
     .probe = probe,
     .open = open_png,
     .plan_read = plan_read,

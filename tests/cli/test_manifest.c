@@ -3,6 +3,7 @@
 
 #include "dataset/manifest.h"
 #include "drive.h"
+#include "suffixes.h"
 
 /* Each sample as "key=path key=path;", or the error. */
 static const char *parse_bytes(const char *bytes, size_t count, const char *section) {
@@ -117,5 +118,8 @@ int main(void) {
         cmocka_unit_test(a_decathlon_file_gives_its_sections),
         cmocka_unit_test(an_unclear_manifest_is_refused_with_its_line),
     };
+    json_t *formats = json_pack("[{s[ssss]}]", "suffixes", ".nii", ".nii.gz", ".png", ".jpg");
+    suffixes_learn(formats, formats);
+    json_decref(formats);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -208,8 +208,13 @@ static void the_man_page_has_every_flag_of_run(void **state) {
     *end = '\0';
     char *flags = (char *)cli("complete", "--", "run", "--").out;
     require(count_in(flags, "\n") > 20);
+    /* Only workers know the flags of `load` and `save`, so the page says where to find them. */
+    require(strstr(page, "corelane ops load and corelane ops save are flags too"));
+    char *known = (char *)format("%s%s", cli("ops", "load").out, cli("ops", "save").out);
+    for (char *mark = known; (mark = strchr(mark, '_'));)
+        *mark = '-';
     for (const char *flag; (flag = strsep(&flags, "\n"));)
-        require(strstr(page, flag));
+        require(strstr(page, flag) || strstr(known, format("\n  %s (", flag + 2)));
 }
 
 int main(void) {

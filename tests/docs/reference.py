@@ -39,6 +39,8 @@ def _operation(op: dict[str, Any]) -> Iterator[str]:
             for port in op[f"{side}s"]:
                 note = ", on request" if port.get("optional") else ""
                 yield f"- `{port['name']}` ({side}{note}): {_text(port['help'])}"
+    if "formats" in op:
+        yield f"\n[Formats](formats.md): {', '.join(each['name'] for each in op['formats'])}."
     if op["parameters"]:
         yield "\n| Parameter | Type | Default | |\n|---|---|---|---|"
     for param in sorted(

@@ -1,10 +1,14 @@
 /* Dataset manifests: CSV, TSV and JSON. */
 #include "dataset/manifest.h"
 #include "output.h"
+#include "suffixes.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     output_set_quiet(true);
+    json_t *formats = json_pack("[{s[ssss]}]", "suffixes", ".nii", ".nii.gz", ".png", ".jpg");
+    suffixes_learn(formats, formats);
+    json_decref(formats);
     struct dataset dataset = {0};
     struct manifest manifest = {"manifest", "/data", size % 4 == 0 ? "training" : NULL, &dataset};
     corelane_error err = {0};

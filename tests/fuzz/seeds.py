@@ -11,7 +11,9 @@ from collections.abc import Iterator
 EXIF = [
     b"II*\0" + struct.pack("<IHHHIHHI", 8, 1, 0x112, 3, 1, 6, 0, 0),
     b"MM\0*" + struct.pack(">IHHHIIHHIII", 8, 2, 0x100, 4, 1, 9, 0x112, 4, 1, 3, 0),
+    b"II*\0" + struct.pack("<IHHHIIHHIIIII", 8, 2, 0x11A, 5, 1, 38, 0x11B, 5, 1, 38, 0, 72, 1),
 ]
+PROFILE = struct.pack(">I8x4s4s4s12x4s92x", 132, b"mntr", b"RGB ", b"XYZ ", b"acsp")
 
 
 def nifti() -> Iterator[bytes]:
@@ -28,6 +30,9 @@ def nifti() -> Iterator[bytes]:
         struct.pack_into(order + "2i18d", two, 344, *codes, *turn)
         yield from (bytes(one), bytes(two), gzip.compress(one, 0, mtime=0))
         yield gzip.compress(two[:99], mtime=0) + gzip.compress(two[99:], mtime=0)
+        struct.pack_into(order + "f", one, 108, 384)
+        extensions = struct.pack(order + "4s2i8s2i8s", b"\1", 16, 6, b"note", 16, 4, b"other")
+        yield bytes(one[:348] + extensions + one[352:])
 
 
 def npy() -> Iterator[bytes]:
@@ -49,11 +54,14 @@ def pictures() -> Iterator[bytes]:
     for depth, colour, interlace in [(1, 0, 0), (4, 3, 1), (16, 6, 0)]:
         header = png_chunk(b"IHDR", struct.pack(">II5B", 3, 2, depth, colour, 0, 0, interlace))
         extras = png_chunk(b"PLTE", bytes(6)) + png_chunk(b"eXIf", EXIF[0])
+        colours = png_chunk(b"iCCP", b"a\0\0" + zlib.compress(PROFILE, 0))
+        extras = colours + png_chunk(b"gAMA", b"\0\0\1\0") + png_chunk(b"pHYs", b"\1" * 9) + extras
         pixels = png_chunk(b"IDAT", zlib.compress(bytes(50)))
         yield b"\x89PNG\r\n\x1a\n" + header + extras + pixels + png_chunk(b"IEND", b"")
     # Each Huffman table has the one code 0, so a run of zero bits is a flat grey picture.
     tables = jpeg_segment(0xC4, b"\0\1" + bytes(16) + b"\x10\1" + bytes(16))
     tables += jpeg_segment(0xDB, b"\0" + b"\1" * 64) + jpeg_segment(0xE1, b"Exif\0\0" + EXIF[1])
+    tables += jpeg_segment(0xE2, b"ICC_PROFILE\0\1\1" + PROFILE)
     for count, kind, last in [(1, 0xC0, 63), (3, 0xC0, 63), (4, 0xC0, 63), (3, 0xC2, 0)]:
         parts = b"".join(bytes([i, 0x11 if i else 0x22, 0]) for i in range(count))
         frame = jpeg_segment(kind, struct.pack(">BHHB", 8, 40, 70, count) + parts)

@@ -116,12 +116,13 @@ static void messages_and_the_catalogue_follow_the_table(void **state) {
                      "must end in .nii.gz or .nii");
     assert_report(format_report_outputs(),
                   "[{\"name\": \"NIfTI\", \"suffixes\": [\".nii.gz\", \".nii\"]}]");
-    assert_report(format_report_inputs(),
-                  "[{\"name\": \"NIfTI\", \"suffixes\": [\".nii.gz\", \".nii\"], "
-                  "\"header_suffixes\": [\".hdr\", \".hdr.gz\"], \"data_suffixes\": [\".img\", "
-                  "\".img.gz\"]}, "
-                  "{\"name\": \"Halves\", \"suffixes\": [\".halves\"], \"header_suffixes\": [], "
-                  "\"data_suffixes\": []}]");
+    assert_report(
+        format_report_inputs(),
+        "[{\"name\": \"NIfTI\", \"picture\": false, \"suffixes\": [\".nii.gz\", \".nii\"], "
+        "\"header_suffixes\": [\".hdr\", \".hdr.gz\"], \"data_suffixes\": [\".img\", "
+        "\".img.gz\"]}, "
+        "{\"name\": \"Halves\", \"picture\": false, \"suffixes\": [\".halves\"], "
+        "\"header_suffixes\": [], \"data_suffixes\": []}]");
 }
 
 int main(void) {

@@ -80,20 +80,6 @@ static int tune(const struct arguments *arguments, const struct form *form, core
     return status;
 }
 
-/* This command's flags, and an operation's parameters if there is one. The caller frees it. */
-static struct flag *join_flags(const struct flag *own, const struct form *form) {
-    size_t count = 0;
-    while (own[count].name)
-        count++;
-    struct flag *flags = allocate(count + form->flag_count + 1, sizeof *flags);
-    memcpy(flags, own, count * sizeof *flags);
-    for (size_t i = 0; i < form->flag_count; i++)
-        if (form->flags[i].name &&
-            (form->uses[i].role == ROLE_STEP || form->uses[i].role == ROLE_LOAD))
-            flags[count++] = form->flags[i];
-    return flags;
-}
-
 /* `first` is a look at the words that skipped an operation's flags, which only workers know. */
 static int tune_words(const struct arguments *first, int word_count, char **words) {
     corelane_pool_options options = first->pool;
@@ -105,22 +91,23 @@ static int tune_words(const struct arguments *first, int word_count, char **word
     json_t *catalogue = pool_report(pool, CORELANE_REPORT_OPERATIONS);
     const char *name = first->operands[0];
     const json_t *operation = catalogue_find(catalogue, name);
-    struct form form = {0};
+    struct form form;
     struct stat info;
-    if (operation)
-        form_make(catalogue, operation, &form);
-    else if (!catalogue)
+    form_make(catalogue, operation, &form);
+    catalogue_learn_formats(catalogue);
+    if (!catalogue)
         status = EXIT_FAILED;
-    else if (!strpbrk(name, "./") && stat(name, &info) != 0)
+    else if (!operation && !strpbrk(name, "./") && stat(name, &info) != 0)
         status = catalogue_refuse(catalogue, name, false);
 
     struct command command = *first->command;
-    struct flag *flags = join_flags(command.flags, &form);
+    struct flag *flags = form_join_flags(&form, &command);
     command.flags = flags;
     command.skips_unknown = false;
     struct arguments arguments = {0};
     if (status == EXIT_DONE)
         status = arguments_parse(&command, word_count, words, &arguments);
+    arguments.form = &form;
     if (status == EXIT_DONE)
         status = tune(&arguments, operation ? &form : NULL, pool);
     else
@@ -181,7 +168,8 @@ const struct command command_tune = {
                "  corelane tune ct.yaml imagesTr --format nii.gz --save ct.profile.json\n"
                "  corelane run ct.yaml imagesTr -o prepared --profile ct.profile.json\n"
                "  corelane tune zoom ct.nii.gz --zoom 1.5 --plot zoom.svg",
-    .takes = TAKES_CORES | TAKES_MEMORY | TAKES_PLUGINS | TAKES_SEED | TAKES_LABEL | TAKES_JSON,
+    .takes = TAKES_CORES | TAKES_MEMORY | TAKES_PLUGINS | TAKES_SEED | TAKES_LABEL | TAKES_JSON |
+             TAKES_LOAD,
     .flags =
         (const struct flag[]){
             {"save", "PROFILE", "Write the chosen layout, for `run --profile` and the loader."},

@@ -58,12 +58,10 @@ static int read_pipeline(struct workload *workload, corelane_pool *pool) {
     const char *format = arguments_value(arguments, "format");
     if (status != EXIT_DONE || !format)
         return status;
-    workload->format = format + (*format == '.');
-    char *name = text_format("a.%s", workload->format);
-    bool is_known = path_kind(name) == FILE_TENSOR && path_suffix(name) == name + 1;
-    free(name);
-    if (!is_known)
-        return usage_error(arguments->command, "'%s' is not a format that `run` writes", format);
+    const char *suffix = suffix_parse_format(format);
+    if (!suffix)
+        return EXIT_USAGE;
+    workload->format = suffix + 1;
     workload->folder = scratch_make();
     return workload->folder ? find_written_keys(workload, pool) : EXIT_FAILED;
 }

@@ -1,0 +1,108 @@
+#include "suffixes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+#include "text.h"
+
+/* These count only if no format of the catalogue has them. */
+static const struct suffix others[] = {
+    {".dcm", FILE_FOREIGN},   {".ima", FILE_FOREIGN},    {".nrrd", FILE_FOREIGN},
+    {".mha", FILE_FOREIGN},   {".mhd", FILE_FOREIGN},    {".mgz", FILE_FOREIGN},
+    {".npz", FILE_FOREIGN},   {".tif", FILE_FOREIGN},    {".tiff", FILE_FOREIGN},
+    {".bmp", FILE_FOREIGN},   {".gif", FILE_FOREIGN},    {".webp", FILE_FOREIGN},
+    {".csv", FILE_MANIFEST},  {".tsv", FILE_MANIFEST},   {".txt", FILE_MANIFEST},
+    {".json", FILE_MANIFEST}, {".jsonl", FILE_MANIFEST},
+};
+
+/* Set once, and kept until the command ends. */
+static struct {
+    json_t *formats; /* holds the texts */
+    struct suffix *items;
+    size_t count;
+} known;
+
+static void add_suffix(struct suffix suffix) {
+    known.items = grow(known.items, known.count, sizeof suffix);
+    known.items[known.count++] = suffix;
+}
+
+static bool is_listed(const json_t *formats, const json_t *text) {
+    for (size_t i = 0; i < json_array_size(formats); i++) {
+        const json_t *list = json_object_get(json_array_get(formats, i), "suffixes");
+        for (size_t j = 0; j < json_array_size(list); j++)
+            if (json_equal(json_array_get(list, j), text))
+                return true;
+    }
+    return false;
+}
+
+static void add_list(const json_t *list, struct suffix model, const json_t *saved) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        model.text = json_string_value(json_array_get(list, i));
+        model.is_written = is_listed(saved, json_array_get(list, i));
+        add_suffix(model);
+    }
+}
+
+void suffixes_learn(json_t *loaded, json_t *saved) {
+    if (suffixes_are_known())
+        return;
+    known.formats = json_incref(loaded);
+    for (size_t i = 0; i < json_array_size(loaded); i++) {
+        const json_t *format = json_array_get(loaded, i);
+        const json_t *headers = json_object_get(format, "header_suffixes");
+        const json_t *data = json_object_get(format, "data_suffixes");
+        bool is_picture = json_is_true(json_object_get(format, "picture"));
+        add_list(json_object_get(format, "suffixes"),
+                 (struct suffix){.kind = FILE_TENSOR, .is_picture = is_picture}, saved);
+        add_list(headers, (struct suffix){.kind = FILE_TENSOR, .partners = data}, saved);
+        add_list(data, (struct suffix){.kind = FILE_COMPANION, .partners = headers}, saved);
+    }
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        add_suffix(others[i]);
+}
+
+bool suffixes_are_known(void) {
+    return known.count > 0;
+}
+
+const struct suffix *suffix_find(const char *path) {
+    static const struct suffix none = {"", FILE_OTHER};
+    if (!suffixes_are_known()) {
+        print_error("internal error: the formats are not known yet, at %s", path);
+        abort();
+    }
+    const struct suffix *found = &none;
+    size_t length = strlen(path), longest = 0;
+    for (const struct suffix *suffix = known.items; suffix < known.items + known.count; suffix++) {
+        size_t tail = strlen(suffix->text);
+        if (tail > longest && length > tail &&
+            strcasecmp(path + length - tail, suffix->text) == 0) {
+            found = suffix;
+            longest = tail;
+        }
+    }
+    return found;
+}
+
+const char *suffix_parse_format(const char *word) {
+    const struct suffix *end = known.items + known.count;
+    size_t left = 0;
+    for (const struct suffix *suffix = known.items; suffix < end; suffix++) {
+        if (suffix->is_written && strcasecmp(word + (*word == '.'), suffix->text + 1) == 0)
+            return suffix->text;
+        left += suffix->is_written;
+    }
+    char *list = text_copy("");
+    for (const struct suffix *suffix = known.items; suffix < end; suffix++) {
+        if (!suffix->is_written)
+            continue;
+        left--;
+        text_append(&list, "%s%s", suffix->text + 1, left > 1 ? ", " : left == 1 ? " or " : "");
+    }
+    print_error("--format takes %s, not '%s'", list, word);
+    free(list);
+    return NULL;
+}
