@@ -108,7 +108,10 @@ def marks_of(value: Any) -> tuple[Affine | None, int, bool]:
         return None, 0, False
     meta = getattr(value, "meta", None)
     is_lps = isinstance(meta, Mapping) and meta.get("space") == "LPS"
-    return checked_affine(as_numpy(affine)), _SPACE_LPS if is_lps else 0, False
+    affine = as_numpy(affine)
+    if affine.shape == (2, 2):  # MONAI's for one spatial axis
+        affine = np.array([[affine[0, 0], 0, affine[0, 1]], [0, 1, 0], [0, 0, 1]])
+    return checked_affine(affine), _SPACE_LPS if is_lps else 0, False
 
 
 def as_tensor(pool: _native.Pool | None, value: Any) -> _native.Tensor:

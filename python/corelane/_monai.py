@@ -1,113 +1,117 @@
-"""Converts a Compose. It imports no MONAI: whoever has the transforms already has."""
+"""Converts a Compose. It imports no MONAI: whoever has the transforms already has.
 
-from collections.abc import Iterator
+Each transform that converts has one function in `CONVERTERS`, which reads the settings that it
+understands and gives steps. A setting that it did not read refuses the transform.
+
+A step draws by its position in the pipeline. So a transform must keep giving the number of steps
+that it gave in a release, or the same seed would give other samples.
+"""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from . import _monai_crops, _monai_intensity, _monai_loading, _monai_spatial
 from ._errors import InvalidError
-from ._monai_settings import Step, Transform, Unmatched, is_monais
-from ._monai_steps import STEPS, STEPS_BY_KEY
-from ._values import plain
+from ._monai_lazy import Deferral, LazyMode
+from ._monai_sample import Sample
+from ._monai_settings import Settings, Step, Unmatched, is_monais
 
-_DEFAULT_LABELS = ("label", "seg", "mask")
-
-
-class _Conversion:
-    """The steps so far. Loading is no step: one set of parameters serves every file."""
-
-    def __init__(self) -> None:
-        self.load: dict[str, Any] = {}
-        self.loaded_keys: set[str | None] = set()
-        self.npy_channel_dim: Any = None
-        self.steps: list[Step] = []
-
-    def add(self, transform: Any) -> None:
-        name = type(transform).__name__
-        t = Transform(transform)
-        if not is_monais(transform):
-            raise Unmatched("it is not one of MONAI's own")
-        if t.keys is not None:
-            name = name.removesuffix("d")
-        if name in STEPS:
-            operation, names, reading = STEPS[name]
-            self.steps.append(t.step(operation, t.take(names) | (reading(t) if reading else {})))
-        elif name in STEPS_BY_KEY:
-            self.steps += [step for one in t.for_each_key() for step in STEPS_BY_KEY[name](one)]
-        elif name == "LoadImage":
-            self._load(t)
-        elif name == "EnsureChannelFirst":
-            self._put_channels_first(t, t["input_channel_dim"])
-        else:
-            raise Unmatched("there is no such step")
-
-    def _load(self, t: Transform) -> None:
-        reader = None if t["auto_select"] else t["readers"][-1]
-        kind = type(reader).__name__
-        if kind not in ("NoneType", "NibabelReader", "NumpyReader", "PILReader"):
-            raise Unmatched(f"reader={kind}")
-        for option in "as_closest_canonical", "squeeze_non_spatial_dims", "converter", "npz_keys":
-            if any(getattr(each, option, None) for each in t["readers"]):
-                raise Unmatched(option)
-        # MONAI's pictures are (C, W, H), and so the axes that later transforms name.
-        transposes = all(
-            getattr(each, "reverse_indexing", True)
-            for each in t["readers"]
-            if type(each).__name__ == "PILReader"
-        )
-        self._set_load("transpose_pictures", transposes)
-        self.loaded_keys |= {one.key for one in t.for_each_key()}
-        self.npy_channel_dim = getattr(reader, "channel_dim", None)
-        if t["ensure_channel_first"]:
-            self._put_channels_first(t, None)
-        if plain("dtype", t["dtype"]) not in ("float32", None):
-            self.steps.append(t.step("cast", t.take("dtype")))
-
-    def _set_load(self, name: str, value: Any) -> None:
-        if self.load.setdefault(name, value) != value:
-            raise Unmatched(f"a {name} that differs between keys; give it to each corelane.File")
-
-    def _put_channels_first(self, t: Transform, axis: Any) -> None:
-        for key in (one.key for one in t.for_each_key()):
-            if key in self.loaded_keys:
-                stated = self.npy_channel_dim if axis is None else axis
-                self._set_load("channel_dim", str(stated) if isinstance(stated, int) else "none")
-            elif axis != 0:
-                raise Unmatched("arrays that no LoadImage has read; pass them channel first")
+# By the name of the array transform. Its dictionary form has the same function.
+CONVERTERS: dict[str, Callable[[Settings, Sample], list[Step]]] = {
+    **_monai_crops.CONVERTERS,
+    **_monai_intensity.CONVERTERS,
+    **_monai_loading.CONVERTERS,
+    **_monai_spatial.CONVERTERS,
+}
 
 
-def _flattened(transform: Any) -> Iterator[Any]:
-    is_compose = is_monais(transform) and type(transform).__name__ == "Compose"
-    if is_compose or isinstance(transform, list | tuple):
-        for inner in transform.transforms if is_compose else transform:
-            yield from _flattened(inner)
-    else:
-        yield transform
+@dataclasses.dataclass
+class Refusal:
+    """A transform that gave no steps, with its place from 1 in the flattened Compose."""
+
+    number: int
+    transform: Any
+    reason: str
+
+    def __str__(self) -> str:
+        name = getattr(self.transform, "__name__", type(self.transform).__name__)
+        return f"transform {self.number}, {name}: {self.reason}"
 
 
-def _labels_in(steps: list[Step]) -> list[str]:
-    """The usual names, and any key that gets the nearest voxel where another is blended."""
-    labels = dict.fromkeys(_DEFAULT_LABELS)
-    for params in (params for step in steps for params in step.values()):
-        modes = params.get("mode")
-        if isinstance(modes, list) and not all(mode.startswith("nearest") for mode in modes):
-            pairs = zip(params["keys"], modes, strict=True)
-            labels |= dict.fromkeys(key for key, mode in pairs if mode.startswith("nearest"))
-        if "label_key" in params:
-            labels[params["label_key"]] = None
-    return list(labels)
+@dataclasses.dataclass
+class Conversion:
+    """Steps and refusals in the Compose's order, and the pipeline's other sections."""
+
+    parts: list[Step | Refusal]
+    labels: list[str]
+    load: dict[str, Any]
+
+    def steps(self) -> list[Step]:
+        """Raises, naming every refusal, if there are any."""
+        refusals = "".join(f"\n  {part}" for part in self.parts if isinstance(part, Refusal))
+        if refusals:
+            raise InvalidError(
+                f"corelane has no match for:{refusals}\n"
+                "To keep your own transforms in PyTorch's DataLoader, see corelane.worker_init."
+            )
+        return [part for part in self.parts if not isinstance(part, Refusal)]
 
 
-def convert(compose: Any) -> tuple[list[Step], list[str], dict[str, Any]]:
-    """A pipeline's steps, labels and load parameters. Raises with every transform that we lack."""
-    conversion, problems = _Conversion(), []
-    for number, transform in enumerate(_flattened(compose), start=1):
+def _flattened(transform: Any, mode: LazyMode) -> Iterator[tuple[Any, LazyMode]]:
+    """Each transform, with what the Composes around it say of laziness."""
+    inner = transform
+    if is_monais(transform) and type(transform).__name__ == "Compose":
         try:
-            conversion.add(transform)
+            inner, mode = _opened(Settings(transform), mode)
+        except Unmatched:
+            inner = transform  # `_steps_of` gives the reason
+    if isinstance(inner, list | tuple):
+        for each in inner:
+            yield from _flattened(each, mode)
+    else:
+        yield transform, mode
+
+
+def _opened(compose: Settings, outer: LazyMode) -> tuple[list[Any], LazyMode]:
+    """A Compose's transforms. An outer Compose's word on laziness holds inside it too."""
+    compose.ignore("map_items unpack_items log_stats")
+    mode = LazyMode(compose.lazy if outer.is_lazy is None else outer.is_lazy, compose["overrides"])
+    transforms = list(compose["transforms"])
+    compose.require_all_read()
+    return transforms, mode
+
+
+def _steps_of(transform: Any, sample: Sample) -> list[Step]:
+    if not is_monais(transform):
+        raise Unmatched("it is not one of MONAI's own")
+    settings = Settings(transform)
+    if settings.name == "Compose":
+        _opened(settings, LazyMode())
+    if settings.name not in CONVERTERS:
+        raise Unmatched("there is no such step")
+    steps = CONVERTERS[settings.name](settings, sample)
+    settings.require_all_read()
+    return steps
+
+
+def convert(compose: Any, labels: list[str] | None) -> Conversion:
+    """`labels` are those that the user named, or None to find them."""
+    flat = list(_flattened(compose, LazyMode()))
+    sample, deferral = Sample([transform for transform, _ in flat], labels), Deferral()
+    parts: list[Step | Refusal] = []
+    for number, (transform, mode) in enumerate(flat, start=1):
+        sample.position = number
+        before = copy.deepcopy(sample.keys)
+        try:
+            steps = _steps_of(transform, sample)
+            deferral.add(transform, mode, steps)
+            for step in steps:
+                sample.record(step)
+            parts += steps
         except Unmatched as reason:
-            name = getattr(transform, "__name__", type(transform).__name__)
-            problems.append(f"\n  transform {number}, {name}: {reason}")
-    if problems:
-        raise InvalidError(
-            f"corelane has no match for:{''.join(problems)}\n"
-            "To keep your own transforms in PyTorch's DataLoader, see corelane.worker_init."
-        )
-    return conversion.steps, _labels_in(conversion.steps), conversion.load
+            sample.keys, deferral = before, Deferral()
+            parts.append(Refusal(number, transform, str(reason)))
+    parts += sample.last_steps()
+    return Conversion(parts, sample.labels, _monai_loading.load_section(sample))

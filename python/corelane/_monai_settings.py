@@ -1,24 +1,25 @@
-"""Finds the settings in one of MONAI's transform objects."""
+"""Reads the settings of one of MONAI's objects, and notices those that nobody read."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterator
+import copy
+import inspect
+import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from ._array import DTYPE_CODES
 from ._errors import InvalidError
 from ._values import plain
 
-Step = dict[str, dict[str, Any]]
+Params = dict[str, Any]
+Step = dict[str, Params]
 
-# What a dictionary transform holds once for each key.
-_PER_KEY = frozenset(
-    {"mode", "padding_mode", "align_corners", "dtype", "scale_extent", "factor_key"}
-    | {"anti_aliasing", "anti_aliasing_sigma", "argmax", "to_onehot", "threshold", "rounding"}
-    | {"sigmoid", "softmax", "other"}
-)
+# What base classes give to most transforms. `R` is the random state, which steps do not use.
+_COMMON = frozenset({"self", "keys", "allow_missing_keys", "lazy", "R", "tracing"})
+_MAX_SHOWN_CHARACTERS = 60
 
 
 class Unmatched(Exception):
@@ -29,77 +30,197 @@ def is_monais(value: Any) -> bool:
     return type(value).__module__.startswith("monai.transforms.")
 
 
-@dataclasses.dataclass
-class Transform:
-    """One transform's settings, wherever MONAI keeps them among the objects that it wraps."""
+def unmatched(name: str, value: Any) -> Unmatched:
+    """The refusal of one value."""
+    text = " ".join(repr(value).split())
+    cut = text if len(text) <= _MAX_SHOWN_CHARACTERS else text[:_MAX_SHOWN_CHARACTERS] + "..."
+    return Unmatched(f"{name}={cut}")
 
-    outer: Any
-    only_key: int | None = None
+
+def plain_setting(name: str, value: Any) -> Any:
+    try:
+        return plain(name, value)
+    except InvalidError:
+        raise unmatched(name, value) from None
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def collapsed(values: list[Any]) -> Any:
+    """A value for each key, as a step takes it: one, if they all agree."""
+    return values[0] if all(value == values[0] for value in values) else values
+
+
+class Settings:
+    """One object's settings, wherever MONAI keeps them among the transforms that it wraps.
+
+    A setting is a public attribute or a parameter of the constructor. Each way of reading one also
+    marks it as understood. The methods that take `names`, separated by spaces, give parameters of
+    the same names for a step, and refuse values that a step would not take.
+    """
+
+    def __init__(self, outer: Any) -> None:
+        self._owners = [outer]
+        for owner in self._owners:
+            wrapped = filter(is_monais, vars(owner).values())
+            self._owners += [each for each in wrapped if each not in self._owners]
+        self._read = set(_COMMON)
+        self._places = list(range(len(getattr(outer, "keys", [None]))))
+        self.is_dictionary = hasattr(outer, "keys")
+        self.name = type(outer).__name__.removesuffix("d" if self.is_dictionary else "")
 
     @property
-    def keys(self) -> list[str] | None:
-        keys = getattr(self.outer, "keys", None)
-        if keys is None or self.only_key is None:
-            return keys and [plain("a key", key) for key in keys]
-        return [plain("a key", keys[self.only_key])]
+    def keys(self) -> list[str]:
+        """An array transform has the one key that a bare input gets."""
+        if not self.is_dictionary:
+            return ["image"]
+        return [key_name("keys", self._owners[0].keys[place]) for place in self._places]
 
     @property
-    def key(self) -> str | None:
-        """The first key; None for an array transform."""
-        return self.keys[0] if self.keys else None
+    def lazy(self) -> bool | None:
+        lazy: bool | None = getattr(self._owners[0], "lazy", False)
+        return lazy
 
-    def _owners(self) -> list[Any]:
-        owners = [self.outer]
-        for owner in owners:
-            owners += filter(is_monais, vars(owner).values())
-        return owners
+    def for_each_key(self) -> list[Settings]:
+        """The same settings, narrowed to each key in turn."""
+        narrowed = [copy.copy(self) for _ in self._places]
+        for one, place in zip(narrowed, self._places, strict=True):
+            one._places = [place]
+        return narrowed
+
+    # ---- Values as they are ----
 
     def __getitem__(self, name: str) -> Any:
-        """The outermost value of that name. One for each key comes as a list, unless all agree."""
-        owner = next((owner for owner in self._owners() if name in vars(owner)), None)
-        if owner is None:
-            return None
-        value = vars(owner)[name]
-        if (
-            name not in _PER_KEY
-            or not hasattr(owner, "keys")
-            or not isinstance(value, tuple | list)
-        ):
-            return value
-        if self.only_key is not None:
-            return value[self.only_key]
-        return value[0] if len({repr(plain(name, item)) for item in value}) == 1 else list(value)
+        """The outermost value of that name, or None if this version of MONAI has none."""
+        self._read.add(name)
+        values = (vars(owner)[name] for owner in self._owners if name in vars(owner))
+        return next((value for value in values if not is_monais(value)), None)
 
-    def take(self, names: str) -> dict[str, Any]:
-        return {name: self[name] for name in names.split()}
+    def plain(self, name: str) -> Any:
+        return plain_setting(name, self[name])
 
-    def require(self, **settings: Any) -> None:
-        for name, allowed in settings.items():
-            value = self[name]
-            if value is not None and (isinstance(value, np.ndarray) or value != allowed):
-                raise Unmatched(f"{name}={value!r}")
+    def each(self, name: str) -> list[Any]:
+        """The value for each key, of a setting that a dictionary transform pairs with its keys."""
+        value = self.plain(name)
+        outer = self._owners[0]
+        is_own = self.is_dictionary and name in vars(outer)
+        is_paired = is_own and isinstance(value, list) and len(value) == len(outer.keys)
+        return [value[place] if is_paired else value for place in self._places]
 
-    def extras(self, *allowed: str) -> dict[str, Any]:
+    def innermost(self, name: str) -> Any:
+        """The value in the last wrapped transform that has one."""
+        self._read.add(name)
+        return [None, *(vars(owner)[name] for owner in self._owners if name in vars(owner))][-1]
+
+    def extras(self, *allowed: str) -> Params:
         """The keyword arguments that the transform hands on to NumPy or PyTorch."""
-        extras = {
-            k: v for owner in self._owners() for k, v in vars(owner).get("kwargs", {}).items()
-        }
-        if unknown := sorted(extras.keys() - set(allowed)):
-            raise Unmatched(", ".join(unknown))
+        self._read.add("kwargs")
+        extras = {k: v for owner in self._owners for k, v in vars(owner).get("kwargs", {}).items()}
+        for name in extras.keys() - set(allowed):
+            raise unmatched(name, extras[name])
         return extras
 
-    def for_each_key(self) -> Iterator[Transform]:
-        if self.keys is None:
-            yield self
-        else:
-            yield from (Transform(self.outer, index) for index in range(len(self.keys)))
+    def ignore(self, names: str) -> None:
+        """For what changes no result, is kept under another name, or is the last call's state."""
+        self._read.update(names.split())
 
-    def step(self, operation: str, params: dict[str, Any]) -> Step:
-        params = {"keys": self.keys, **params}
-        if getattr(self.outer, "allow_missing_keys", False):
-            params["allow_missing_keys"] = True
-        try:
-            values = {name: plain(name, value) for name, value in params.items()}
-        except InvalidError as error:
-            raise Unmatched(error) from None
-        return {operation: {name: value for name, value in values.items() if value is not None}}
+    def require(self, **settings: Any) -> None:
+        """For settings of which only this value, or None, is understood."""
+        for name, allowed in settings.items():
+            for value in self.each(name):
+                if value is not None and value != allowed:
+                    raise unmatched(name, value)
+
+    def require_all_read(self) -> None:
+        parameters = inspect.signature(type(self._owners[0]).__init__).parameters.values()
+        names = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        for owner in self._owners:
+            names |= {name for name, value in vars(owner).items() if not is_monais(value)}
+        if unread := sorted(name for name in names - self._read if not name.startswith("_")):
+            raise Unmatched(f"corelane does not know the setting {', '.join(unread)}")
+
+    # ---- Parameters of a step ----
+
+    def flags(self, names: str) -> Params:
+        return {name: bool(self[name]) for name in names.split() if self._has(name)}
+
+    def numbers(self, names: str, low: float = -math.inf, high: float = math.inf) -> Params:
+        """Each is None, a finite number or a list of them."""
+        params = {name: self.plain(name) for name in names.split()}
+        for name, value in params.items():
+            fits = (is_number(item) and low <= item <= high for item in listed(value))
+            if value is not None and (value == [] or not all(fits)):
+                raise unmatched(name, value)
+        return params
+
+    def scalars(self, names: str, low: float = -math.inf, high: float = math.inf) -> Params:
+        """Each is None or one finite number."""
+        params = self.numbers(names, low, high)
+        for name, value in params.items():
+            if isinstance(value, list):
+                raise unmatched(name, value)
+        return params
+
+    def lengths(self, names: str) -> Params:
+        """Each is whole numbers, of which None stands for the input's length."""
+        params = {}
+        for name in names.split():
+            value = self.plain(name)
+            lengths = [-1 if length is None else length for length in listed(value)]
+            if not lengths or not all(is_number(n) and n == int(n) for n in lengths):
+                raise unmatched(name, value)
+            params[name] = lengths if isinstance(value, list) else lengths[0]
+        return params
+
+    def choice(self, name: str, choices: Collection[Any]) -> Params:
+        """One of `choices` for each key."""
+        values = self.each(name)
+        for value in values:
+            if value not in choices:
+                raise unmatched(name, value)
+        return {name: collapsed(values)}
+
+    def key_names(self, names: str) -> Params:
+        values = {name: self[name] for name in names.split()}
+        return {name: key_name(name, key) for name, key in values.items() if key is not None}
+
+    def _has(self, name: str) -> bool:
+        self._read.add(name)
+        return any(name in vars(owner) for owner in self._owners)
+
+    def step(self, operation: str, params: Params) -> Step:
+        """A step on this transform's keys. A parameter that is None keeps its default."""
+        if self.is_dictionary:
+            params = {"keys": list(dict.fromkeys(self.keys)), **params}
+            if len(params["keys"]) < len(self.keys):
+                raise unmatched("keys", self.keys)
+            if self["allow_missing_keys"]:
+                params["allow_missing_keys"] = True
+        return {operation: {name: value for name, value in params.items() if value is not None}}
+
+
+def key_name(name: str, key: Any) -> str:
+    value = plain_setting(name, key)
+    if type(value) not in (str, int):
+        raise unmatched(name, key)
+    return str(value)
+
+
+def dtype_name(value: Any) -> str | None:
+    """The name of a type that steps take."""
+    name = plain_setting("dtype", value)
+    if name is None:
+        return None
+    try:
+        dtype = np.dtype(name)
+    except TypeError:
+        raise unmatched("dtype", name) from None
+    if dtype not in DTYPE_CODES:
+        raise unmatched("dtype", name)
+    return str(dtype.name)

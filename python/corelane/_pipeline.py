@@ -36,6 +36,10 @@ def _yaml(name: str, value: Any, depth: int = 0) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
+def _label_keys(labels: Iterable[str]) -> list[str]:
+    return [labels] if isinstance(labels, str) else list(labels)
+
+
 class Pipeline:
     """Steps as in a pipeline file: `Pipeline([{"orientation": "RAS"}, "normalize_intensity"])`.
 
@@ -62,8 +66,7 @@ class Pipeline:
         lines = ",\n".join(_yaml(f"step {i}", step) for i, step in enumerate(steps, start=1))
         text = f'"steps": [{lines}]'
         if labels is not None:
-            keys = [labels] if isinstance(labels, str) else list(labels)
-            text += f',\n"labels": {_yaml("labels", keys)}'
+            text += f',\n"labels": {_yaml("labels", _label_keys(labels))}'
         for section, params in ("load", load), ("save", save):
             if params:
                 text += f',\n"{section}": {_yaml(section, params)}'
@@ -82,15 +85,18 @@ class Pipeline:
         return cls._holding(_native.Pipeline(text, b"<text>"))
 
     @classmethod
-    def from_monai(cls, compose: Any, labels: Iterable[str] | None = None) -> Pipeline:
+    def from_monai(
+        cls, compose: Any, labels: Iterable[str] | None = None, *, strict: bool = False
+    ) -> Pipeline:
         """Converts a Compose, or a list of MONAI's transforms.
 
-        Raises InvalidError, naming them all, if any transform or setting has no match. By default
-        the labels are label, seg, mask, and each key that a transform samples by nearest while it
-        blends another.
+        Raises InvalidError, naming them all, if any transform or setting has no match. `strict`
+        promises that error; a later release may run such transforms in Python without it. By
+        default the labels are label, seg, mask, and each key that a transform samples by nearest
+        while it blends another.
         """
-        steps, found_labels, load = _monai.convert(compose)
-        return cls(steps, found_labels if labels is None else labels, load=load)
+        conversion = _monai.convert(compose, None if labels is None else _label_keys(labels))
+        return cls(conversion.steps(), conversion.labels, load=conversion.load)
 
     @classmethod
     def _holding(cls, handle: _native.Pipeline) -> Pipeline:

@@ -1,0 +1,145 @@
+"""The transforms that load files or change a value's container. Loading is no step: it becomes
+the pipeline's `load` section."""
+
+import re
+from typing import Any
+
+from ._monai_sample import Key, Reader, Sample
+from ._monai_settings import Params, Settings, Step, Unmatched, collapsed, dtype_name, unmatched
+
+_READERS = ("NibabelReader", "NumpyReader", "PILReader")
+
+# LoadImage hands its further arguments to every reader, and those of another one end up here.
+_READER_EXTRAS = (
+    *("channel_dim", "reverse_indexing", "as_closest_canonical", "squeeze_non_spatial_dims"),
+    *("converter", "npz_keys", "to_gpu", "mmap", "mmap_mode", "keep_file_open"),
+)
+
+
+def _axis(value: Any) -> str | None:
+    """A channel_dim as the `load` section spells it. MONAI keeps "no_channel" as NaN."""
+    if value is None:
+        return None
+    if value == "no_channel" or value != value:
+        return "none"
+    if not hasattr(value, "__index__") or not -8 <= value < 8:
+        raise unmatched("channel_dim", value)
+    return str(int(value))
+
+
+def _reader(t: Settings) -> Reader:
+    t.ignore("reader auto_select")
+    readers = t["readers"]
+    last = type(readers[-1])
+    if last.__name__ not in _READERS or not last.__module__.startswith("monai.data."):
+        raise Unmatched(f"reader={last.__name__}")
+    # The last reader that can read a file does.
+    chosen = {type(each).__name__: Settings(each) for each in readers}
+    axes, transposes = {}, True
+    for name in filter(chosen.__contains__, _READERS):
+        reader = chosen[name]
+        reader.require(as_closest_canonical=False, squeeze_non_spatial_dims=False)
+        reader.require(converter=None, npz_keys=None)
+        reader.extras(*_READER_EXTRAS)
+        reader.ignore("to_gpu filenames")
+        transposes &= reader.flags("reverse_indexing").get("reverse_indexing", True)
+        if (axis := _axis(reader["channel_dim"])) is not None:
+            axes[name] = axis
+        reader.require_all_read()
+    if len(set(axes.values())) > 1:
+        raise Unmatched("readers that differ in channel_dim")
+    return Reader(transposes, next(iter(axes.values()), None), "NibabelReader" in axes)
+
+
+def _load_image(t: Settings, sample: Sample) -> list[Step]:
+    # What these add to a sample is metadata, which a batch has in `meta`.
+    t.ignore("image_only meta_keys meta_key_postfix overwriting simple_keys expanduser")
+    t.ignore("prune_meta_pattern prune_meta_sep sep")
+    pattern = t["pattern"]
+    if pattern and any(re.search(pattern, name) for name in ("affine", "original_channel_dim")):
+        raise unmatched("prune_meta_pattern", pattern)
+    for name in t.keys:
+        sample.keys[name].reader = reader = _reader(t)
+        reader.first_axis = "auto" if t["ensure_channel_first"] else None
+    dtype = dtype_name(t["dtype"])
+    sample.set_dtype(t.keys, dtype)
+    return [] if dtype in ("float32", None) else [t.step("cast", {"dtype": dtype})]
+
+
+def _ensure_channel_first(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("strict_check channel_dim")
+    axis = _axis(t["input_channel_dim"])
+    for name in t.keys:
+        key = sample.keys[name]
+        if key.reader and key.reader.first_axis is None and (axis or not key.has_lost_meta):
+            key.reader.first_axis = axis or "auto"
+        elif axis != "0" and key.reader:
+            raise Unmatched(f"it must come before anything else uses or moves the axes of {name}")
+        elif axis != "0":
+            raise Unmatched("arrays that no LoadImage has read; pass them channel first")
+    return []
+
+
+def _cast_steps(t: Settings, sample: Sample) -> list[Step]:
+    steps = []
+    for one in t.for_each_key():
+        if dtype := dtype_name(one.each("dtype")[0]):
+            steps.append(one.step("cast", {"dtype": dtype}))
+            sample.set_dtype(one.keys, dtype)
+    return steps
+
+
+def _cast_to_type(t: Settings, sample: Sample) -> list[Step]:
+    """The dictionary form reads a dtype of None as float32."""
+    for name, dtype in zip(t.keys, t.each("dtype"), strict=True):
+        if dtype is None and t.is_dictionary:
+            sample.keys[name].is_float32 = sample.keys[name].owes_float32 = True
+    return _cast_steps(t, sample)
+
+
+def _change_container(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("wrap_sequence")
+    if t["device"] is not None and str(t["device"]) != "cpu":
+        raise Unmatched(f"device={t['device']!r}; move each batch instead")
+    loses_meta = [t.name == "ToNumpy", t["data_type"] == "numpy", t["track_meta"] is False]
+    for name in t.keys:
+        sample.keys[name].has_lost_meta |= any(loses_meta)
+    return _cast_steps(t, sample)
+
+
+def _load_params(key: Key) -> Params:
+    params: Params = dict.fromkeys(("channel_dim", "monai_channel_dim"))
+    params |= {"transpose_pictures": False, "identity_affine": key.needs_affine}
+    if reader := key.reader:
+        # MONAI's pictures are (C, W, H), and so the axes that later transforms name.
+        params["transpose_pictures"] = reader.transposes_pictures
+        if reader.first_axis == "auto" and not reader.names_nifti_axis:
+            params["channel_dim"] = reader.channel_dim or "none"
+        else:
+            params["channel_dim"] = reader.channel_dim
+            params["monai_channel_dim"] = reader.first_axis or "usual"
+    return params
+
+
+def load_section(sample: Sample) -> Params:
+    keys = {name: key for name, key in sample.keys.items() if key.reader or key.needs_affine}
+    each = [_load_params(key) for key in keys.values()]
+    section = {name: collapsed([one[name] for one in each]) for one in each[:1] for name in one}
+    section = {name: value for name, value in section.items() if value}
+    differs = any(isinstance(value, list) for value in section.values())
+    if differs or (sample.is_dictionary and "identity_affine" in section):
+        section = {"keys": list(keys), **section}
+    if any(key.reader for key in keys.values()):
+        section["palette_indices"] = True
+    return section
+
+
+CONVERTERS = {
+    "CastToType": _cast_to_type,
+    "EnsureChannelFirst": _ensure_channel_first,
+    "EnsureType": _change_container,
+    "Identity": lambda t, sample: [],
+    "LoadImage": _load_image,
+    "ToNumpy": _change_container,
+    "ToTensor": _change_container,
+}

@@ -1,0 +1,124 @@
+"""What is known of a sample, key by key, at one point in a Compose."""
+
+import collections
+import contextlib
+import dataclasses
+from typing import Any
+
+from ._monai_settings import Params, Settings, Step, Unmatched, is_monais, listed
+
+_DEFAULT_LABELS = ("label", "seg", "mask")
+
+# Steps that treat all axes alike, unless one of the parameters in `_CHANNEL_PARAMS` is set.
+_POINTWISE = frozenset(
+    {"as_discrete", "cast", "map_label_value", "normalize_intensity", "rand_adjust_contrast"}
+    | {"rand_gaussian_noise", "rand_scale_intensity", "rand_shift_intensity", "sigmoid"}
+    | {"scale_intensity_range", "scale_intensity_range_percentiles"}
+)
+_BLURS = {"gaussian_smooth", "rand_gaussian_smooth"}
+_INTENSITY = (_POINTWISE | _BLURS) - {"as_discrete", "map_label_value"}
+_CHANNEL_PARAMS = ("channel_wise", "argmax", "to_onehot")
+_KEY_PARAMS = ("source_key", "label_key", "image_key", "key_dst")
+
+
+@dataclasses.dataclass
+class Reader:
+    """How LoadImage reads one key's files. Axes are spelt as the `load` section spells them."""
+
+    transposes_pictures: bool
+    channel_dim: str | None
+    names_nifti_axis: bool  # `channel_dim` holds for more than npy files
+    first_axis: str | None = None  # None until a transform decides it
+
+
+@dataclasses.dataclass
+class Indices:
+    """The positions that FgBgToIndicesd lists. A crop finds them anew from the same keys."""
+
+    label_key: str
+    image: Params  # the crop's image_key and image_threshold
+    is_foreground: bool
+    fault: str | None = None  # why a crop cannot find them anew
+
+
+@dataclasses.dataclass
+class Key:
+    reader: Reader | None = None
+    indices: Indices | None = None  # MONAI has this key, and corelane does not
+    is_label: bool = False
+    is_float32: bool = False  # in MONAI, where corelane may have kept integers
+    owes_float32: bool = False  # see `last_steps`
+    needs_affine: bool = False
+    has_lost_meta: bool = False  # MONAI has dropped its affine, and corelane has not
+
+
+class Sample:
+    def __init__(self, transforms: list[Any], labels: list[str] | None) -> None:
+        self._settings = [Settings(each) if is_monais(each) else None for each in transforms]
+        self.position = 0  # of the transform that is being converted, from 1
+        self.has_named_labels = labels is not None
+        self.is_dictionary = any(each and each.is_dictionary for each in self._settings)
+        self.all_keys: set[str] = set()
+        found = list(_DEFAULT_LABELS)
+        for settings in filter(None, self._settings):
+            with contextlib.suppress(Unmatched):  # its own turn reports that
+                self.all_keys.update(settings.keys)
+                found += _labels_in(settings)
+        self.labels = list(dict.fromkeys(found)) if labels is None else labels
+        self.keys: dict[str, Key] = collections.defaultdict(Key)
+        for label in self.labels:
+            self.keys[label].is_label = True
+
+    def is_followed_by(self, name: str) -> bool:
+        return any(later and later.name == name for later in self._settings[self.position :])
+
+    def record(self, step: Step) -> None:
+        """Notes what any step does to its keys, and names its key where it must.
+
+        The rest is up to each transform's function.
+        """
+        ((operation, params),) = step.items()
+        changed = params.get("keys", ["image"])
+        if operation in _INTENSITY and self.keys["image"].is_label:
+            params["keys"] = changed  # or an array transform's step would pass a label by
+        uses_axes = operation not in _POINTWISE or any(map(params.get, _CHANNEL_PARAMS))
+        for name in [*changed, *filter(None, map(params.get, _KEY_PARAMS))]:
+            key = self.keys[name]
+            if key.indices:
+                raise Unmatched(f"corelane does not make the key {name}")
+            if uses_axes and key.reader and key.reader.first_axis is None:
+                key.reader.first_axis = "0"
+        for indices in filter(None, (key.indices for key in self.keys.values())):
+            if stale := _changes_indices(operation, params, indices):
+                indices.fault = f"{operation} changes {stale} after FgBgToIndicesd"
+
+    def set_dtype(self, names: list[str], dtype: str | None) -> None:
+        """Notes the type that MONAI gives these keys. None means that it keeps theirs."""
+        for name in names if dtype else []:
+            self.keys[name].is_float32 = dtype == "float32"
+            self.keys[name].owes_float32 = False
+
+    def last_steps(self) -> list[Step]:
+        """Casts that come last rather than in their place, where they would move the draws."""
+        owing = [name for name, key in self.keys.items() if key.owes_float32]
+        params = {"keys": owing, "dtype": "float32", "allow_missing_keys": True}
+        return [{"cast": params}] if owing else []
+
+
+def _labels_in(t: Settings) -> list[str]:
+    """The key that guides a crop, and any that gets the nearest voxel where another is blended."""
+    is_nearest = [str(mode).startswith("nearest") for mode in t.each("mode")]
+    pairs = zip(t.keys, is_nearest, strict=True)
+    sampled = [key for key, is_picked in pairs if is_picked and not all(is_nearest)]
+    return sampled + [key for key in t.key_names("label_key").values() if key != "image"]
+
+
+def _changes_indices(operation: str, params: Params, indices: Indices) -> str | None:
+    """The key, if any, in which this step may change what counts as foreground or background."""
+    keys = listed(params.get("keys", []))
+    is_one_hot = operation == "as_discrete" and not (params["argmax"] or "threshold" in params)
+    if indices.label_key in keys and operation != "cast" and not is_one_hot:
+        return indices.label_key
+    image: str | None = indices.image.get("image_key")
+    is_widened = operation == "cast" and params["dtype"] in ("float32", "float64")
+    return image if image in keys and not is_widened else None
