@@ -92,16 +92,18 @@ static int check_inputs(const struct form *form, const struct request *request) 
         }
         if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
             continue;
+        char *word = text_quote_if_needed(path);
         if (folder_holds_dicom(path))
             print_error("%s is a folder of DICOM files; convert it to NIfTI with dcm2niix", path);
         else if (form->operation)
             print_error("%s is a folder; for all its files, make %s a step of a pipeline and use "
                         "`corelane run PIPELINE %s -o DIR`",
-                        path, form->command.name, path);
+                        path, form->command.name, word);
         else
             print_error("%s is a folder; for all its files, write `steps: []` in a pipeline and "
                         "use `corelane run PIPELINE %s -o DIR --format FORMAT`",
-                        path, path);
+                        path, word);
+        free(word);
         return EXIT_FAILED;
     }
     return EXIT_DONE;

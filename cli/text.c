@@ -52,6 +52,22 @@ void text_append(char **text, const char *format, ...) {
     *text = joined;
 }
 
+/* Inside single quotes only the quote itself means anything. */
+char *text_quote(const char *word) {
+    char *quoted = text_copy("'");
+    for (size_t plain; word[plain = strcspn(word, "'")]; word += plain + 1)
+        text_append(&quoted, "%.*s'\\''", (int)plain, word);
+    text_append(&quoted, "%s'", word);
+    return quoted;
+}
+
+char *text_quote_if_needed(const char *word) {
+    bool is_plain = *word != '\0';
+    for (const char *letter = word; *letter; letter++)
+        is_plain &= isalnum((unsigned char)*letter) || strchr("+,-./:@_", *letter);
+    return is_plain ? text_copy(word) : text_quote(word);
+}
+
 size_t utf8_length(const char *text, size_t bytes) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *byte = (const unsigned char *)text;

@@ -21,6 +21,10 @@ __attribute__((returns_nonnull, format(printf, 1, 0))) char *text_vformat(const 
 /* Adds to `*text`, which may be NULL. */
 __attribute__((format(printf, 2, 3))) void text_append(char **text, const char *format, ...);
 
+/* One word for the shell, which the caller frees: in single quotes, or only if it needs them. */
+__attribute__((returns_nonnull)) char *text_quote(const char *word);
+__attribute__((returns_nonnull)) char *text_quote_if_needed(const char *word);
+
 /* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
 size_t utf8_length(const char *text, size_t bytes);
 

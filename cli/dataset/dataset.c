@@ -101,6 +101,8 @@ static char *spell_like_input(const char *root, const char *input) {
 
 bool dataset_set_root(struct dataset *dataset, const char *current, const char *folder,
                       corelane_error *err) {
+    if (!*folder)
+        return refuse(err, "--root is empty; give a folder that holds all inputs");
     char *root = path_normal(current, folder);
     char *first = path_normal(current, dataset_lead(dataset, 0)->path);
     free(dataset->root);

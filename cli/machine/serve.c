@@ -51,13 +51,9 @@ char *server_socket_path(const struct arguments *arguments, bool makes_folder) {
 }
 
 static void print_export(const char *path) {
-    fputs("export CORELANE_SOCKET='", stdout);
-    for (const char *at = path; *at; at++)
-        if (*at == '\'')
-            fputs("'\\''", stdout);
-        else
-            putchar(*at);
-    puts("'");
+    char *quoted = text_quote(path);
+    printf("export CORELANE_SOCKET=%s\n", quoted);
+    free(quoted);
 }
 
 static int announce(corelane_pool *pool, const char *path, bool as_json) {

@@ -35,6 +35,29 @@ bool origins_is_recent(const struct origins *origins, time_t changed) {
     return changed >= origins->start_time - CLOCK_SLACK_S;
 }
 
+/* As the records spell it. The caller frees it. */
+static char *way_to(const struct origins *origins, const char *input) {
+    char *normal = path_normal(origins->batch->work.current, input);
+    char *way = path_between(origins->folder, normal);
+    free(normal);
+    return way;
+}
+
+static uint64_t hash_lead(const struct origins *origins, const struct output *file) {
+    if (file->lead == file->input)
+        return 0;
+    char *way = way_to(origins, file->lead);
+    uint64_t hash = XXH3_64bits(way, strlen(way)) | 1;
+    free(way);
+    return hash;
+}
+
+/* One atlas gives another output beside each image. */
+static bool has_other_lead(const struct origins *origins, const struct output *file,
+                           const struct origin *origin) {
+    return origin->lead && origin->lead != hash_lead(origins, file);
+}
+
 /* A file that is not as its record has it was put there by something else. An input that is gone,
  * but whose size and time ours has, was probably moved, though nothing proves it. */
 static enum occupant compare_origin(const struct origins *origins, const struct output *file,
@@ -42,7 +65,10 @@ static enum occupant compare_origin(const struct origins *origins, const struct 
     char *recorded = path_normal(origins->folder, origin->input);
     char *ours = path_normal(origins->batch->work.current, file->input);
     enum occupant occupant = OCCUPANT_OTHER;
-    if (strcmp(recorded, ours) == 0 || path_is_same(recorded, file->input))
+    bool is_spelt_alike = strcmp(recorded, ours) == 0;
+    if (is_spelt_alike && has_other_lead(origins, file, origin))
+        occupant = OCCUPANT_UNKNOWN;
+    else if (is_spelt_alike || path_is_same(recorded, file->input))
         occupant = !origin->output_stamp || origin->output_stamp == stamp ? OCCUPANT_NONE
                                                                           : OCCUPANT_UNKNOWN;
     else if (!file_state(recorded).stamp && file_state(file->input).stamp == origin->input_stamp)
@@ -73,15 +99,16 @@ static void describe_clash(struct origins *origins, const struct output *file,
     char *other = path_normal(origins->folder, records_origin(origins->records, file->name)->input);
     char *root = text_copy(work->dataset.root);
     path_widen(root, other);
+    char *word = text_quote_if_needed(path_below(work->current, root) ?: root);
     char *advice = strcmp(root, work->dataset.root) == 0
                        ? text_copy("choose another folder with -o")
-                       : text_format("keep them apart by giving every run --root %s",
-                                     path_below(work->current, root) ?: root);
+                       : text_format("keep them apart by giving every run --root %s", word);
     error_format(err,
                  "%s is the output of %s, so the output of %s cannot go there; add --force to "
                  "replace it, or %s",
                  file->path, path_below(work->current, other) ?: other, file->input, advice);
     free(advice);
+    free(word);
     free(root);
     free(other);
 }
@@ -89,7 +116,7 @@ static void describe_clash(struct origins *origins, const struct output *file,
 static void warn_of_unknown(struct origins *origins, const char *path, size_t count) {
     const char *verb = origins->batch->is_dry_run ? "would replace" : "replacing";
     if (count == 1)
-        print_warning("%s %s, though no record says that it came from the same input", verb, path);
+        print_warning("%s %s, though no record says that it came from the same inputs", verb, path);
     else
         print_warning("%s %s and %zu more, though no record says that they came from the same "
                       "inputs",
@@ -152,10 +179,11 @@ void origins_add(struct origins *origins, const struct outputs *outputs, bool is
         uint64_t stamp = file_state(file->path).stamp;
         if (stamp && !is_written)
             continue;
-        char *normal = path_normal(origins->batch->work.current, file->input);
-        char *way = path_between(origins->folder, normal);
-        records_add_origin(origins->records, file->name, stamp, way, file_state(file->input).stamp);
+        struct origin numbers = {.output_stamp = stamp,
+                                 .input_stamp = file_state(file->input).stamp,
+                                 .lead = hash_lead(origins, file)};
+        char *way = way_to(origins, file->input);
+        records_add_origin(origins->records, file->name, &numbers, way);
         free(way);
-        free(normal);
     }
 }

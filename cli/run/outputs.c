@@ -54,12 +54,14 @@ struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_wr
         if (key->is_written && (i == 0 || inputs[i - 1].slot.key != inputs[i].slot.key))
             add_output(batch, &outputs, key, inputs[i].path, patch_count);
     }
+    const char *lead = dataset_lead(dataset, sample)->path;
     for (size_t i = dataset->key_count; i < batch->key_count; i++) {
         const struct result_key *key = &batch->keys[i];
-        const char *lead = dataset_lead(dataset, sample)->path;
         if (key->is_written)
             add_output(batch, &outputs, key, lead, patch_count);
     }
+    for (size_t i = 0; i < outputs.count; i++)
+        outputs.files[i].lead = lead;
     return outputs;
 }
 

@@ -10,6 +10,7 @@ struct outputs {
         char *path;
         const char *name;  /* the part of `path` below the output folder */
         const char *input; /* the file that it is named after */
+        const char *lead;  /* the file that its sample is named after */
     } * files;
     size_t count;
 };

@@ -106,7 +106,7 @@ static void read_origin(struct records *records, char *line) {
         if (!(fields[i] = strsep(&line, "\t\n")))
             return;
     struct origin numbers = {strtoull(fields[0], NULL, 16), strtoull(fields[1], NULL, 16),
-                             strtoull(fields[2], NULL, 16)};
+                             strtoull(fields[2], NULL, 16), line ? strtoull(line, NULL, 16) : 0};
     keep_origin(records, unescape(fields[3]), &numbers, unescape(fields[4]));
 }
 
@@ -180,15 +180,18 @@ static void add_path(char **lines, const char *path, char end) {
     text_append(lines, "%s%c", path, end);
 }
 
-void records_add_origin(struct records *records, const char *output, uint64_t output_stamp,
-                        const char *input, uint64_t input_stamp) {
+void records_add_origin(struct records *records, const char *output, const struct origin *numbers,
+                        const char *input) {
     const struct origin *before = records_origin(records, output);
-    struct origin numbers = {before ? before->revision + 1 : 1, output_stamp, input_stamp};
-    keep_origin(records, output, &numbers, input);
-    text_append(&records->unlogged, "%" PRIx64 "\t%" PRIx64 "\t%" PRIx64 "\t", numbers.revision,
-                output_stamp, input_stamp);
+    struct origin next = *numbers;
+    next.revision = before ? before->revision + 1 : 1;
+    keep_origin(records, output, &next, input);
+    text_append(&records->unlogged, "%" PRIx64 "\t%" PRIx64 "\t%" PRIx64 "\t", next.revision,
+                next.output_stamp, next.input_stamp);
     add_path(&records->unlogged, output, '\t');
-    add_path(&records->unlogged, input, '\n');
+    add_path(&records->unlogged, input, next.lead ? '\t' : '\n');
+    if (next.lead)
+        text_append(&records->unlogged, "%" PRIx64 "\n", next.lead);
 }
 
 void records_add_finished(struct records *records, XXH128_hash_t sample) {

@@ -4,7 +4,7 @@
  * overlap on NFS. After the line "corelane-resume 2", a line is one of these:
  *
  *     FINISHED
- *     REVISION <tab> OUTPUT_STAMP <tab> INPUT_STAMP <tab> OUTPUT <tab> INPUT
+ *     REVISION <tab> OUTPUT_STAMP <tab> INPUT_STAMP <tab> OUTPUT <tab> INPUT [<tab> LEAD]
  *
  * FINISHED is a hash of 32 digits. The other line is a `struct origin`. Numbers are hexadecimal,
  * and a percent sign, tab or line break in a path is written %25, %09 or %0A. Version 1 has only
@@ -20,6 +20,7 @@
 struct origin {
     uint64_t revision; /* of all the lines for one output, the highest holds */
     uint64_t output_stamp, input_stamp;
+    uint64_t lead; /* a hash of the path that names the sample, or 0 if that is the input's */
     char input[];
 };
 
@@ -41,6 +42,7 @@ const struct origin *records_origin(struct records *records, const char *output)
 
 /* Added lines are logged together by records_flush, which warns once if it cannot. */
 void records_add_finished(struct records *records, XXH128_hash_t sample);
-void records_add_origin(struct records *records, const char *output, uint64_t output_stamp,
-                        const char *input, uint64_t input_stamp);
+/* It sets the revision of `numbers` itself. */
+void records_add_origin(struct records *records, const char *output, const struct origin *numbers,
+                        const char *input);
 void records_flush(struct records *records);

@@ -97,16 +97,10 @@ static bool call(const char *const *words, const char *input, bool shows_errors,
     return status == 0;
 }
 
-/* A word for the shell. Inside single quotes only the quote itself means anything. */
 static void put_word(FILE *script, const char *word) {
-    fputc('\'', script);
-    for (; *word; word++) {
-        if (*word == '\'')
-            fputs("'\\''", script);
-        else
-            fputc(*word, script);
-    }
-    fputc('\'', script);
+    char *quoted = text_quote(word);
+    fputs(quoted, script);
+    free(quoted);
 }
 
 /* Each task runs this same command on its shard. */

@@ -55,8 +55,9 @@ _Static_assert(sizeof(struct nifti2_header) == 544, "the size is part of the for
     X(dim_info)                                                                                    \
     X(intent_code)                                                                                 \
     X(datatype)                                                                                    \
-    X(bitpix) X(slice_start) X(scl_slope) X(scl_inter) X(slice_end) X(slice_code) X(xyzt_units)    \
-        X(cal_max) X(cal_min) X(slice_duration) X(toffset) X(qform_code) X(sform_code)
+    X(bitpix)                                                                                      \
+    X(slice_start) X(scl_slope) X(scl_inter) X(slice_end) X(slice_code) X(xyzt_units) X(cal_max)   \
+        X(cal_min) X(slice_duration) X(toffset) X(qform_code) X(sform_code)
 #define NIFTI_ARRAYS(X)                                                                            \
     X(dim)                                                                                         \
     X(intent_p)                                                                                    \

@@ -16,8 +16,11 @@ static int read_operation(struct workload *workload) {
     if (count < form->min_inputs || count > form->max_inputs || count > WORKLOAD_MAX_INPUTS)
         return usage_error(arguments->command, "%s takes %zu input%s, not %zu", form->command.name,
                            form->min_inputs, plural(form->min_inputs), count);
-    if (arguments_has(arguments, "input") || arguments_has(arguments, "format"))
-        return usage_error(arguments->command, "--input and --format go with a pipeline");
+    static const char *const for_pipelines[] = {"input",   "files-from", "include",
+                                                "exclude", "root",       "format"};
+    for (size_t i = 0; i < COUNT_OF(for_pipelines); i++)
+        if (arguments_has(arguments, for_pipelines[i]))
+            return usage_error(arguments->command, "--%s goes with a pipeline", for_pipelines[i]);
     for (size_t i = 0; form->flags[i].name; i++) {
         struct given_flag given = {&form->flags[i],
                                    arguments_value(arguments, form->flags[i].name)};

@@ -3,6 +3,7 @@
 import os
 import pathlib
 import re
+import shlex
 
 import numpy as np
 import pytest
@@ -321,13 +322,13 @@ def test_a_slip_suggests_the_name(cli, pool, slip, name):
 
 
 def test_a_folder_of_photos_is_sent_to_run_and_only_dicom_to_dcm2niix(cli, pool):
-    pool.save(ramp(255, "uint8"), "photos/a.png")
-    assert "dcm2niix" not in cli("info", "photos", status=1) + refusal(pool.load, "photos")
+    pool.save(ramp(255, "uint8"), "my photos/a.png")
+    assert "dcm2niix" not in cli("info", "my photos", status=1) + refusal(pool.load, "my photos")
     pathlib.Path("flip.yaml").write_text("- flip: 0")
     for name, pipeline in ("flip", "flip.yaml"), ("convert", "copy.yaml"):
-        message = cli(name, "photos", "-o", "out", status=1)
+        message = cli(name, "my photos", "-o", "out", status=1)
         line = re.search(r"`corelane (run .*)`", message)[1].replace("PIPELINE", pipeline)
-        cli(*line.replace("DIR", name).replace("FORMAT", "png").split())
+        cli(*shlex.split(line.replace("DIR", name).replace("FORMAT", "png")))
         assert "dcm2niix" not in message
         assert_shows_a_ramp(pool.load(f"{name}/a.png"))
     os.mkdir("series")

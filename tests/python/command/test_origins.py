@@ -3,6 +3,7 @@
 import os
 import pathlib
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -23,6 +24,20 @@ def test_a_second_input_of_the_same_name_is_refused_and_both_are_named(cli, scan
     root = re.search(r"--root (\S+)", message)[1]
     cli("run", "copy.yaml", P2, "-o", "out", "--root", root)
     assert outputs() == {"t1.npy": 1, P2: 2}
+
+
+def test_an_advised_root_is_one_word_for_the_shell(cli, scans, outputs):
+    first, second = (f"Anne's $HOME/{path}" for path in (P1, P2))
+    scans(first, second)
+    cli("run", "copy.yaml", first, "-o", "out")
+    message = cli("run", "copy.yaml", second, "-o", "out", status=2)
+    cli("run", "copy.yaml", second, "-o", "out", *shlex.split(re.search("--root .*", message)[0]))
+    assert outputs() == {"t1.npy": 1, P2: 2}
+
+
+def test_an_empty_root_is_not_the_working_folder(cli, scans):
+    scans(P1)
+    assert "--root is empty" in cli("run", "copy.yaml", P1, "-o", "out", "--root", "", status=2)
 
 
 def test_force_hands_an_output_to_the_new_input(cli, scans, outputs):
@@ -113,6 +128,17 @@ def test_labels_from_another_folder_do_not_replace_the_first(cli, scans):
 
     run("a")
     assert "2 outputs of other inputs" in run("b", status=2)
+
+
+def test_an_atlas_that_was_written_beside_another_image_is_replaced_with_a_warning(cli, scans):
+    scans(P1, P2, "atlas.npy")
+
+    def run(image, *flags):
+        inputs = "--input", f"image={image}", "--input", "label=atlas.npy"
+        return cli("run", "copy.yaml", *inputs, "-o", "out", *flags)
+
+    assert "warning" not in run(P1) + run(P1, "--seed", "1")
+    assert "warning: replacing out/atlas.npy," in run(P2)
 
 
 def wait_for(condition):

@@ -61,6 +61,8 @@ def test_an_operation_takes_its_own_parameters(command, work):
     assert "zoom" in command("tune", "zoom", volume, "--zoom", -1, *QUICK, status=2)
     assert "did you mean --zoom" in command("tune", "zoom", volume, "--zom", 2, status=2)
     assert "bmm takes 2 inputs" in command("tune", "bmm", volume, status=2)
+    for flag in "--files-from", "--include", "--exclude", "--root":
+        assert "goes with a pipeline" in command("tune", "flip", volume, flag, "x", status=2)
 
 
 def test_only_an_earlier_profile_or_plot_is_replaced(command, work, tmp_path):
