@@ -51,17 +51,15 @@ _Static_assert(sizeof(struct nifti2_header) == 544, "the size is part of the for
 
 /* The fields that both versions have under one name and with one meaning, though in other types.
  * These lists swap a header's bytes, and turn either version into the other. */
+/* clang-format off */
 #define NIFTI_NUMBERS(X)                                                                           \
-    X(dim_info)                                                                                    \
-    X(intent_code)                                                                                 \
-    X(datatype)                                                                                    \
-    X(bitpix)                                                                                      \
-    X(slice_start) X(scl_slope) X(scl_inter) X(slice_end) X(slice_code) X(xyzt_units) X(cal_max)   \
-        X(cal_min) X(slice_duration) X(toffset) X(qform_code) X(sform_code)
+    X(dim_info) X(intent_code) X(datatype) X(bitpix) X(slice_start) X(scl_slope) X(scl_inter)      \
+    X(slice_end) X(slice_code) X(xyzt_units) X(cal_max) X(cal_min) X(slice_duration) X(toffset)    \
+    X(qform_code) X(sform_code)
 #define NIFTI_ARRAYS(X)                                                                            \
-    X(dim)                                                                                         \
-    X(intent_p)                                                                                    \
-    X(pixdim) X(descrip) X(aux_file) X(quatern) X(qoffset) X(srow) X(intent_name) X(extension)
+    X(dim) X(intent_p) X(pixdim) X(descrip) X(aux_file) X(quatern) X(qoffset) X(srow)              \
+    X(intent_name) X(extension)
+/* clang-format on */
 
 /* Copies those fields from the header `from` to the header `to`, which are both pointers. */
 #define NIFTI_COPY_NUMBER(field) to->field = (__typeof__(to->field))from->field;
