@@ -175,17 +175,23 @@ static void read_rows(j_decompress_ptr codec, const struct decoding *decoding, J
     }
 }
 
-/* Where the file's closing marker begins, with any fill bytes before it; or -1 if it has none. */
-static int64_t find_end_marker(const struct input *input) {
-    uint8_t tail[16];
-    int64_t start = max_i64(input->size_bytes - (int64_t)sizeof tail, 0);
-    int64_t at = input->size_bytes - start - 1;
-    if (input_read(input, start, tail, (size_t)at + 1, NULL) != CORELANE_OK || at < 1 ||
-        tail[at] != JPEG_EOI || tail[at - 1] != 0xff)
-        return -1;
-    while (at > 0 && tail[at - 1] == 0xff)
-        at--;
-    return start + at;
+/* Where the file's last closing marker begins, with any fill bytes before it; or -1 if it has none.
+ * Unless `skips_padding`, the marker must end the file. */
+static int64_t find_end_marker(const struct input *input, bool skips_padding) {
+    uint8_t chunk[1024], after = 0;
+    int64_t found = -1;
+    for (int64_t end = input->size_bytes, start; end > 0; end = start) {
+        start = max_i64(end - (int64_t)sizeof chunk, 0);
+        if (input_read(input, start, chunk, (size_t)(end - start), NULL) != CORELANE_OK)
+            return -1;
+        for (int64_t at = end - 1; at >= start; after = chunk[at-- - start]) {
+            if (chunk[at - start] == 0xff && (found >= 0 || after == JPEG_EOI))
+                found = at;
+            else if (found >= 0 || (!skips_padding && at < input->size_bytes - 1))
+                return found;
+        }
+    }
+    return found;
 }
 
 /* Chooses what follows the file's data, so that just those files fail whose pixels are missing. */
@@ -220,7 +226,7 @@ static corelane_status decode_box(struct decoder *decoder, void *context) {
     if (codec->image_height != shape[0] || codec->image_width != shape[1] ||
         min_i64(codec->num_components, 3) != shape[2])
         return fail(decoder->trap.err, CORELANE_IO, "the file changed while it was being read");
-    int64_t end_marker = find_end_marker(decoder->input);
+    int64_t end_marker = find_end_marker(decoder->input, codec->arith_code);
     choose_tail(decoder, end_marker);
     jpeg_start_decompress(codec);
 

@@ -207,9 +207,13 @@ static void half_an_arithmetic_jpeg_with_an_end_marker_is_an_error(void **state)
         kind.is_arithmetic = true;
         struct bytes file = make_jpeg(kind, NULL);
         assert_same_values(load(file_with("whole.jpg", file)), huffman);
+        assert_same_values(load(file_with("longer.jpg", bytes_join(file, "\n", 1))), huffman);
         file.size /= 2;
         const char *path = file_with("closed.jpg", bytes_join(file, "\xff\xd9", 2));
         assert_refused(path, CORELANE_FORMAT, "JPEG");
+        static const char padded_end[3000] = "\xff\xd9";
+        assert_refused(file_with("padded.jpg", bytes_join(file, padded_end, sizeof padded_end)),
+                       CORELANE_FORMAT, "JPEG");
         corelane_error err;
         corelane_view view;
         struct load_options options = {.window = &(struct box){.end = {3, 1, 1}}};
