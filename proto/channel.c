@@ -188,6 +188,19 @@ corelane_status channel_next(struct channel *channel, struct span *frame, corela
     return CORELANE_OK;
 }
 
+corelane_status channel_put_first(struct channel *channel, struct writer *frames,
+                                  corelane_error *err) {
+    struct writer in = channel->in;
+    if (in.size > channel->consumed)
+        writer_add(frames, in.data + channel->consumed, in.size - channel->consumed);
+    if (frames->failed)
+        return fail_memory(err);
+    channel->in = *frames;
+    channel->consumed = 0;
+    *frames = in;
+    return CORELANE_OK;
+}
+
 int channel_take_descriptor(struct channel *channel) {
     if (channel->received_count == 0)
         return -1;

@@ -38,5 +38,10 @@ corelane_status channel_fill(struct channel *channel, bool may_block, corelane_e
 /* Takes the next whole frame that has been read, or gives CORELANE_AGAIN. */
 corelane_status channel_next(struct channel *channel, struct span *frame, corelane_error *err);
 
+/* Puts whole `frames` in front of what is still unread. The channel takes their buffer, and gives
+ * its own in exchange, in which the frames that were taken earlier stay where they are. */
+corelane_status channel_put_first(struct channel *channel, struct writer *frames,
+                                  corelane_error *err);
+
 /* The oldest descriptor received, now the caller's, or -1. */
 int channel_take_descriptor(struct channel *channel);

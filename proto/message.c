@@ -147,6 +147,14 @@ static void dispatch_fields(struct codec *codec, struct dispatch *dispatch) {
     codec_records(codec, &dispatch->dependencies, &dispatch->dependency_count, MAX_DEPENDENCIES,
                   dependency_fields);
     codec_span(codec, &dispatch->task);
+    size_field(codec, &dispatch->room_bytes);
+}
+
+static void grant_fields(struct codec *codec, struct grant *grant) {
+    codec_u64(codec, &grant->token);
+    codec_bool(codec, &grant->is_granted);
+    block_fields(codec, &grant->block);
+    size_field(codec, &grant->scratch_bytes);
 }
 
 static void result_fields(struct codec *codec, struct result *result) {
@@ -218,6 +226,13 @@ static void message_fields(struct codec *codec, void *record) {
         break;
     case MESSAGE_DISPATCH:
         dispatch_fields(codec, &message->dispatch);
+        break;
+    case MESSAGE_ASK_MEMORY:
+        codec_u64(codec, &message->request.token);
+        needs_fields(codec, &message->request.wanted);
+        break;
+    case MESSAGE_GRANT:
+        grant_fields(codec, &message->grant);
         break;
     case MESSAGE_RESULT:
         result_fields(codec, &message->result);

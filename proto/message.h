@@ -45,7 +45,10 @@ enum message_type {
     MESSAGE_RECLAIMED,
     /* From coordinator to both */
     MESSAGE_UNMAP,
-    MESSAGE_LAST = MESSAGE_UNMAP
+    /* From worker to coordinator, and the answer */
+    MESSAGE_ASK_MEMORY,
+    MESSAGE_GRANT,
+    MESSAGE_LAST = MESSAGE_GRANT
 };
 
 struct outcome {
@@ -157,9 +160,27 @@ struct dispatch {
     struct dependency *dependencies;
     size_t dependency_count;
     struct span task;
+    /* The most that the job could be given, scratch and block together, if no other job ran and
+     * every cache gave way. All parts of a job get the same figure. */
+    uint64_t room_bytes;
 };
 
-/* CORELANE_AGAIN means that the job wants to be dispatched again with its `needs`. */
+/* In mid-job. `wanted` has totals, and its `parts` is not read. */
+struct memory_request {
+    uint64_t token;
+    struct needs wanted;
+};
+
+/* If granted, the job's whole allowance from now on. A refusal changes nothing. */
+struct grant {
+    uint64_t token;
+    bool is_granted;
+    struct block block;
+    uint64_t scratch_bytes;
+};
+
+/* CORELANE_AGAIN means that the job wants to be dispatched again with its `needs`. The outcome's
+ * message may then name the step that has them. */
 struct result {
     uint64_t token;
     struct outcome outcome;
@@ -180,6 +201,8 @@ struct message {
         struct setup setup;
         struct ready ready;
         struct dispatch dispatch;
+        struct memory_request request;
+        struct grant grant;
         struct result result;
         struct block block; /* UNMAP */
         uint64_t id;        /* RELEASE, CANCEL, RECLAIMED */

@@ -3,8 +3,8 @@ core = declare_dependency(
     'core',
     files(
       'core/alloc.c', 'core/arena.c', 'core/attempt.c', 'core/budget.c', 'core/caches.c',
-      'core/core.c', 'core/graph.c', 'core/lanes.c', 'core/queue.c', 'core/schedule.c',
-      'core/segments.c', 'core/stall.c',
+      'core/core.c', 'core/grant.c', 'core/graph.c', 'core/lanes.c', 'core/queue.c',
+      'core/schedule.c', 'core/segments.c', 'core/stall.c',
     ),
     dependencies: proto,
   ),

@@ -138,6 +138,10 @@ static void on_message(void *owner, const struct message *message) {
     else if (message->type == MESSAGE_RESULT && process->is_ready)
         coordinator_step(process->coordinator, &(struct event){EVENT_RESULT, .lane = process->lane,
                                                                .result = &message->result});
+    else if (message->type == MESSAGE_ASK_MEMORY && process->is_ready)
+        coordinator_step(
+            process->coordinator,
+            &(struct event){EVENT_ASK_MEMORY, .lane = process->lane, .request = &message->request});
     else
         process_dismiss(process);
 }

@@ -11,6 +11,7 @@
 #include "proto/task.h"
 #include "worker/program.h"
 #include "worker/scratch.h"
+#include "worker/supply.h"
 
 /* Memory that values share. */
 struct buffer {
@@ -83,6 +84,7 @@ struct workshop {
     struct programs programs;
     struct mappings mappings;
     struct scratch scratch;
+    struct supply *supply;
     corelane_threads *threads;
     struct progress *progress;
     struct writer outputs; /* lent to each pass */

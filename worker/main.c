@@ -22,6 +22,7 @@
 struct worker {
     struct workshop shop;
     struct channel channel;
+    struct supply supply;
     msgpack_zone zone;
     struct writer manifest;
     int held_replies;
@@ -105,22 +106,11 @@ static corelane_status obey(struct worker *worker, const struct message *message
     if (message->type == MESSAGE_SETUP)
         return announce(worker, &message->setup, err);
     if (message->type == MESSAGE_TRIM) {
-        /* It grows only if the last job's could not be mapped, and the next job tries again. */
+        /* If this has to grow it and cannot, the next job tries again. */
         scratch_resize(&shop->scratch, message->bytes, NULL);
         return CORELANE_OK;
     }
-    if (message->type == MESSAGE_SEGMENT)
-        return mappings_add(&shop->mappings, message->segment.segment, message->segment.bytes,
-                            message->segment.ranges, channel_take_descriptor(&worker->channel),
-                            err);
-    if (message->type == MESSAGE_UNMAP)
-        mappings_cut(&shop->mappings, message->block);
-    else if (message->type == MESSAGE_DROP_SEGMENT)
-        mappings_drop(&shop->mappings, message->segment.segment);
-    else
-        return fail(err, CORELANE_INVALID,
-                    "the coordinator sent a message that is not for workers");
-    return CORELANE_OK;
+    return supply_follow(&worker->supply, message, err);
 }
 
 static corelane_status serve(struct worker *worker, corelane_error *err) {
@@ -151,6 +141,8 @@ int main(void) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     static struct worker worker;
     worker.channel = (struct channel){CHANNEL_DESCRIPTOR, .takes_descriptors = true};
+    worker.supply = (struct supply){&worker.channel, &worker.shop.mappings};
+    worker.shop.supply = &worker.supply;
     corelane_error err = {CORELANE_NO_MEMORY, "out of memory"};
     if (msgpack_zone_init(&worker.zone, 8 * (size_t)ZONE_CHUNK_BYTES) &&
         serve(&worker, &err) == CORELANE_CLOSED) {

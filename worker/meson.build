@@ -8,7 +8,8 @@ worker_program = executable(
   'corelane-worker',
   files(
     'arguments.c', 'binding.c', 'catalogue.c', 'endpoints.c', 'invoke.c', 'job.c', 'keys.c',
-    'main.c', 'mapped.c', 'outputs.c', 'program.c', 'scratch.c', 'steps.c', 'value.c', 'window.c',
+    'main.c', 'mapped.c', 'outputs.c', 'program.c', 'scratch.c', 'steps.c', 'supply.c', 'value.c',
+    'window.c',
   ),
   dependencies: [kernels, libdl],
   export_dynamic: true, # plug-ins call the functions of corelane_plugin.h

@@ -1,5 +1,7 @@
 /* One try at a job. It is over when none of its parts is on a lane; then the job ends, or gives its
  * memory back and is queued again. */
+#include <stdlib.h>
+
 #include "proto/view.h"
 #include "scheduler/core/state.h"
 
@@ -15,12 +17,23 @@ void attempt_stop_dealing(struct core *core, struct job *job) {
     TAILQ_REMOVE(&job->client->dealing, job, link);
 }
 
-static void ask_for(const struct core *core, struct needs *asked, const struct needs *needs) {
+void attempt_raise_needs(const struct core *core, struct needs *asked, const struct needs *needs) {
     uint64_t block_bytes = round_up(min_u64(needs->block_bytes, MAX_NEED_BYTES), BLOCK_PAGE_BYTES);
     asked->block_bytes = max_u64(asked->block_bytes, block_bytes);
     asked->scratch_bytes =
         max_u64(asked->scratch_bytes, min_u64(needs->scratch_bytes, MAX_NEED_BYTES));
     asked->parts = (uint32_t)max_u64(asked->parts, min_u64(needs->parts, core->config.lane_count));
+}
+
+static void note_needs(const struct core *core, struct job *job, const struct result *result) {
+    uint64_t before = needs_least_bytes(&job->asked);
+    attempt_raise_needs(core, &job->asked, &result->needs);
+    bool is_raised = needs_least_bytes(&job->asked) > before;
+    if (result->outcome.status != CORELANE_AGAIN || (job->needy_step && !is_raised))
+        return;
+    const char *step = result->outcome.message;
+    free(job->needy_step);
+    job->needy_step = step && step[0] ? must_have(strndup(step, CORELANE_MESSAGE_BYTES)) : NULL;
 }
 
 /* Of several failed parts the first one speaks, so the message does not depend on timing. */
@@ -36,7 +49,7 @@ void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
                            const struct result *result) {
     job->times[part].start_ns = result->start_ns;
     job->times[part].end_ns = result->end_ns;
-    ask_for(core, &job->asked, &result->needs);
+    note_needs(core, job, result);
     if (result->outcome.status == CORELANE_OK) {
         job->used_block_bytes = max_u64(job->used_block_bytes, result->used_block_bytes);
         if (part == 0 && job->status == CORELANE_OK)

@@ -17,10 +17,13 @@ uint64_t budget_limit(const struct core *core, const struct client *client) {
 
 bool budget_refuse_if_hopeless(struct core *core, struct job *job) {
     uint64_t bytes = needs_least_bytes(&job->needs), limit = budget_limit(core, job->client);
-    if (bytes > limit)
-        job_fail(core, job, CORELANE_NO_MEMORY, "the job needs %s of memory but the budget is %s",
-                 bytes_text(bytes).text, bytes_text(limit).text);
-    return bytes > limit;
+    if (bytes <= limit)
+        return false;
+    corelane_error cause;
+    error_set(&cause, CORELANE_NO_MEMORY, "the job needs %s of memory but the budget is %s",
+              bytes_text(bytes).text, bytes_text(limit).text);
+    job_fail_for_memory(core, job, &cause);
+    return true;
 }
 
 uint64_t budget_room(const struct core *core, const struct client *client) {
@@ -43,16 +46,18 @@ uint64_t budget_room_without_caches(const struct core *core, const struct client
 
 /* Many lanes could fill the budget with intermediates and leave no room for the jobs that would
  * free them. So a job that may add one must leave as much room as they would then all take, or
- * else run alone. */
+ * else run alone. What a running job has already counts towards its `needs`. */
 bool budget_leaves_headroom(const struct core *core, const struct job *job,
                             const struct needs *needs) {
     const struct client *client = job->client;
     bool ends_graph = job->readers == 0 && job->warm_lane >= 0;
-    if (client->feeding_bytes == 0 || client->running == 0 || needs->block_bytes == 0 ||
+    bool is_running = job->state == JOB_RUNNING;
+    uint64_t feeding_bytes = client->feeding_bytes - job->feeding_bytes;
+    if (feeding_bytes == 0 || client->running == (is_running ? 1 : 0) || needs->block_bytes == 0 ||
         job->task.size == 0 || ends_graph)
         return true;
-    return needs_bytes(needs) + needs->block_bytes + client->feeding_bytes <=
-           budget_room(core, client);
+    return needs_bytes(needs) + needs->block_bytes + feeding_bytes <=
+           budget_room(core, client) + (is_running ? needs_bytes(&job->needs) : 0);
 }
 
 static void count_feeding(struct job *job) {
@@ -73,21 +78,21 @@ static void count_arena(struct core *core, const struct arena *arena, uint64_t s
     core->warm_bytes += sign * arena->bytes[EXTENT_WARM];
 }
 
-/* Returns false if the job must wait for a new segment, or has failed for want of one. */
+/* The block takes the place of any that the job has. If no segment has room, this returns false and
+ * changes nothing. */
 bool budget_take_block(struct core *core, struct job *job, uint64_t bytes) {
-    CHECK(!job->extent);
     if (bytes == 0)
         return true;
-    struct arena *arena =
-        &job->client->arenas[bytes < core->config.small_block_bytes ? ARENA_SMALL : ARENA_LARGE];
+    struct arena *arena = client_arena_for(core, job->client, bytes);
     count_arena(core, arena, -1);
-    job->extent = arena_take(arena, bytes);
+    struct extent *extent = arena_take(arena, bytes);
     count_arena(core, arena, 1);
+    if (!extent)
+        return false;
+    budget_shrink_block(core, job, 0);
+    job->extent = extent;
     count_feeding(job);
-    if (job->extent)
-        return true;
-    segments_ask(core, job, arena, bytes);
-    return false;
+    return true;
 }
 
 void budget_shrink_block(struct core *core, struct job *job, uint64_t bytes) {

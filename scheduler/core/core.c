@@ -146,6 +146,9 @@ static void handle(struct core *core, const struct event *event) {
             lane_set_state(core, lane, LANE_IDLE);
         }
         break;
+    case EVENT_ASK_MEMORY:
+        grant_ask(core, lane, event->request);
+        break;
     case EVENT_RESULT:
         lane_result(core, lane, event->result);
         break;
@@ -162,6 +165,7 @@ void core_step(struct core *core, const struct event *event, uint64_t now_ns, st
     core->out = out;
     out->count = 0;
     handle(core, event);
+    grant_resume(core);
     forget_departed_clients(core);
     schedule(core);
     core->out = NULL;

@@ -25,6 +25,7 @@ enum event_kind {
     EVENT_STUCK,
     EVENT_SEGMENT_MADE, /* or not: the answer to ACTION_MAKE_SEGMENT */
     EVENT_LANE_READY,
+    EVENT_ASK_MEMORY,
     EVENT_RESULT,
     EVENT_LANE_DIED /* and was reaped, so it can no longer touch memory */
 };
@@ -40,12 +41,13 @@ struct event {
     const char *doing; /* LANE_DIED: the step and input in hand, or NULL */
     const struct submit *submit;
     const struct stall *stall;
+    const struct memory_request *request;
     const struct result *result;
 };
 
 enum action_kind {
     ACTION_TELL_CLIENT,  /* send `message`: DONE, STALLED or RECLAIMED */
-    ACTION_TELL_LANE,    /* send `message`: DISPATCH or TRIM */
+    ACTION_TELL_LANE,    /* send `message`: DISPATCH, GRANT or TRIM */
     ACTION_EVICT_CLIENT, /* it broke the protocol as `message.text` says */
     ACTION_SPAWN,
     ACTION_RETIRE, /* the lane's worker cannot start, as `message.text` says */

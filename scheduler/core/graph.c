@@ -52,6 +52,7 @@ void jobs_collect_garbage(struct core *core) {
         if (job->times != &job->only_time)
             free(job->times);
         free(job->text);
+        free(job->needy_step);
         free(job);
     }
     TAILQ_INIT(&core->garbage);
@@ -185,6 +186,19 @@ void job_fail(struct core *core, struct job *job, corelane_status status, const 
     attempt_stop_dealing(core, job);
     lanes_recall(core, job);
     attempt_settle(core, job);
+}
+
+void job_fail_for_memory(struct core *core, struct job *job, corelane_error *cause) {
+    if (job->needy_step) {
+        /* A long name loses its end, at a whole character, so that the figures stay. */
+        const char *step = job->needy_step;
+        size_t most = minus_u64(sizeof cause->message, strlen(cause->message) + sizeof "...: ");
+        size_t length = strnlen(step, most);
+        while (length > 0 && (step[length] & 0xc0) == 0x80)
+            length--;
+        error_prefix(cause, "%.*s%s", (int)length, step, step[length] ? "..." : "");
+    }
+    job_fail(core, job, CORELANE_NO_MEMORY, "%s", cause->message);
 }
 
 static const char *check_submit(struct client *client, const struct submit *submit) {

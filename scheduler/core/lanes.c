@@ -60,6 +60,7 @@ static void emit_dispatch(struct core *core, struct lane *lane, const struct slo
         .dependencies = dependencies,
         .dependency_count = job->edge_count,
         .task = job->task,
+        .room_bytes = job->room_bytes,
     };
 }
 

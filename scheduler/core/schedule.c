@@ -34,8 +34,10 @@ static struct lane *idle_lane_for(struct core *core, const struct job *job, uint
 static void admit(struct core *core, struct job *job, struct needs needs, struct lane *lane,
                   uint64_t run_ns) {
     struct client *client = job->client;
-    if (!budget_take_block(core, job, needs.block_bytes))
+    if (!budget_take_block(core, job, needs.block_bytes)) {
+        segments_ask(core, client, job, needs.block_bytes);
         return;
+    }
     if (job->state == JOB_STARVED) {
         client->lets_one_pass = false;
         client->stall_since_ns = 0;
@@ -49,13 +51,14 @@ static void admit(struct core *core, struct job *job, struct needs needs, struct
     if (job->times != &job->only_time)
         free(job->times);
     job->times = needs.parts > 1 ? must_alloc(needs.parts, sizeof *job->times) : &job->only_time;
+    job->room_bytes = budget_room_without_caches(core, client);
     job_set_state(job, JOB_RUNNING);
     TAILQ_INSERT_TAIL(&client->dealing, job, link);
     core->promised_bytes += needs.scratch_bytes * needs.parts;
     lane_deal_part(core, lane, job, run_ns);
 }
 
-static struct job *first_starved(const struct core *core, struct client *client) {
+struct job *schedule_first_starved(const struct core *core, struct client *client) {
     if (client->lets_one_pass) {
         uint64_t room = budget_room_without_caches(core, client);
         struct job *job = (struct job *)table_find(&client->jobs, client->awaited_id);
@@ -142,7 +145,8 @@ static bool advance(struct core *core, struct round *round, struct client *clien
     if (core->ordered.client)
         return false;
     struct job *dealing = TAILQ_FIRST(&client->dealing);
-    struct job *starved = first_starved(core, client), *ready = queue_first(&client->ready);
+    struct job *starved = schedule_first_starved(core, client),
+               *ready = queue_first(&client->ready);
     if (core->retired_count == core->config.lane_count && (dealing || starved || ready)) {
         job_fail(core,
                  dealing   ? dealing

@@ -72,7 +72,8 @@ static uint64_t usual_bytes(const struct core *core, const struct client *client
 }
 
 /* Returns the size, from `least` to `wanted`, for which there is now address space. This cannot
- * fail: the block, those in use and warm pages fit in the budget, and all else can be unmapped. */
+ * fail: the block fits in the budget, so do those in use with the warm pages, and all else can be
+ * unmapped. */
 static uint64_t make_address_space(struct core *core, uint64_t least, uint64_t wanted) {
     uint64_t limit = whole_pages_in(MAPPED_BYTES_PER_BUDGET_BYTE * core->config.budget_bytes);
     if (core->mapped_bytes + wanted <= limit)
@@ -81,6 +82,7 @@ static uint64_t make_address_space(struct core *core, uint64_t least, uint64_t w
     uint64_t extra = whole_pages_in(core->config.budget_bytes / 2 / core->client_count);
     uint64_t bytes = min_u64(wanted, max_u64(least + extra, limit - core->mapped_bytes));
     budget_cool(core, least);
+    bytes = min_u64(bytes, limit - core->block_bytes - core->warm_bytes);
     while (core->mapped_bytes + bytes > limit) {
         struct extent *extent = find_large_cold(core);
         CHECK(extent);
@@ -89,16 +91,17 @@ static uint64_t make_address_space(struct core *core, uint64_t least, uint64_t w
     return bytes;
 }
 
-void segments_ask(struct core *core, struct job *job, struct arena *arena, uint64_t bytes) {
-    struct client *client = job->client;
+void segments_ask(struct core *core, struct client *client, struct job *job, uint64_t bytes) {
+    struct arena *arena = client_arena_for(core, client, bytes);
     unmap_vacant(core, arena);
     uint32_t number = 0;
     while (number < MAX_SEGMENTS && core->segments[number].arena)
         number++;
     if (number == MAX_SEGMENTS) {
-        job_fail(core, job, CORELANE_NO_MEMORY,
-                 "none of the %d segments of shared memory has room for a block of %s",
-                 MAX_SEGMENTS, bytes_text(bytes).text);
+        if (job)
+            job_fail(core, job, CORELANE_NO_MEMORY,
+                     "none of the %d segments of shared memory has room for a block of %s",
+                     MAX_SEGMENTS, bytes_text(bytes).text);
         return;
     }
     bytes = make_address_space(core, bytes, max_u64(bytes, usual_bytes(core, client, arena)));

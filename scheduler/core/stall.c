@@ -64,12 +64,14 @@ static void fail_for_memory(struct core *core, struct job *job) {
     if (other_bytes > 0)
         snprintf(others, sizeof others, ", and other programs hold %s",
                  bytes_text(other_bytes).text);
-    job_fail(core, job, CORELANE_NO_MEMORY,
-             "the job needs %s, but %s of the %s budget is held by the inputs of waiting jobs and "
-             "by %" PRIu64 " tensors and results that were not released%s%s; release some or "
-             "raise the budget",
-             bytes_text(needs_least_bytes(&job->needs)).text, bytes_text(own_bytes).text,
-             bytes_text(budget_limit(core, client)).text, holders.count, largest, others);
+    corelane_error cause;
+    error_set(&cause, CORELANE_NO_MEMORY,
+              "the job needs %s, but %s of the %s budget is held by the inputs of waiting jobs and "
+              "by %" PRIu64 " tensors and results that were not released%s%s; release some or "
+              "raise the budget",
+              bytes_text(needs_least_bytes(&job->needs)).text, bytes_text(own_bytes).text,
+              bytes_text(budget_limit(core, client)).text, holders.count, largest, others);
+    job_fail_for_memory(core, job, &cause);
 }
 
 /* The starved job that keeps `job` from running: itself, or one that it waits for. */

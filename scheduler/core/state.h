@@ -48,8 +48,10 @@ struct job {
     uint64_t signature, received_ns;
     uint32_t timeout_ms, attempts, max_attempts, replans;
 
-    struct needs needs; /* of the attempt in hand, or of the next if `is_planned` */
-    struct needs asked; /* the most that any of its workers asked for */
+    struct needs needs;  /* of the attempt in hand, or of the next if `is_planned` */
+    struct needs asked;  /* the most that any of its workers asked for */
+    char *needy_step;    /* as named by the AGAIN that asked for the most, or NULL */
+    uint64_t room_bytes; /* that the attempt in hand was told of */
     struct extent *extent;
     uint32_t parts_dealt, parts_out;
     bool is_planned;             /* `needs` came from a worker or the client, not from history */
@@ -125,8 +127,14 @@ struct segment_use {
 struct segment_order {
     struct client *client; /* NULL if there is none */
     struct arena *arena;
-    struct job *job; /* that needs it, unless that has ended */
+    struct job *job; /* that fails without it, or NULL */
     struct block block;
+};
+
+/* A request for memory whose answer waits for the segment that is being made. */
+struct open_request {
+    struct lane *lane; /* NULL if there is none */
+    struct memory_request request;
 };
 
 struct core {
@@ -152,6 +160,7 @@ struct core {
 
     uint64_t mapped_bytes;
     struct segment_order ordered;
+    struct open_request open_request;
     struct segment_use segments[MAX_SEGMENTS];
 
     struct history history[HISTORY_SIZE];
@@ -170,6 +179,12 @@ static inline uint64_t needs_bytes(const struct needs *needs) {
 /* Unsplit, a job needs one lane's scratch instead of many. */
 static inline uint64_t needs_least_bytes(const struct needs *needs) {
     return needs->block_bytes + needs->scratch_bytes;
+}
+
+static inline struct arena *client_arena_for(const struct core *core, struct client *client,
+                                             uint64_t block_bytes) {
+    bool is_small = block_bytes < core->config.small_block_bytes;
+    return &client->arenas[is_small ? ARENA_SMALL : ARENA_LARGE];
 }
 
 static inline uint64_t client_block_bytes(const struct client *client) {
@@ -194,6 +209,8 @@ void job_keep_text(struct job *job, const char *text, size_t bytes);
 void job_end(struct core *core, struct job *job);
 __attribute__((format(printf, 4, 5))) void
 job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...);
+/* The message starts with the step that needs the memory, if a worker has named it. */
+void job_fail_for_memory(struct core *core, struct job *job, corelane_error *cause);
 void jobs_collect_garbage(struct core *core);
 
 /* budget.c: memory. */
@@ -212,7 +229,8 @@ void budget_reclaim(struct core *core, struct lane *spared, uint64_t spared_byte
 void budget_cool(struct core *core, uint64_t coming_bytes);
 
 /* segments.c: address space. */
-void segments_ask(struct core *core, struct job *job, struct arena *arena, uint64_t bytes);
+/* Orders a segment for a block of `bytes`. If there can be none, `job` fails, unless it is NULL. */
+void segments_ask(struct core *core, struct client *client, struct job *job, uint64_t bytes);
 void segments_made(struct core *core, const char *failure);
 void segments_drop_all(struct core *core, struct arena *arena);
 
@@ -231,6 +249,8 @@ void lanes_recall(struct core *core, struct job *job);
 void lanes_check_deadlines(struct core *core);
 
 /* attempt.c: one try at a job, over one or more lanes. */
+/* Raises `asked` to what a worker says, in whole pages and within limits. */
+void attempt_raise_needs(const struct core *core, struct needs *asked, const struct needs *needs);
 void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
                            const struct result *result);
 void attempt_part_lost(struct core *core, struct job *job, corelane_status blame,
@@ -238,8 +258,14 @@ void attempt_part_lost(struct core *core, struct job *job, corelane_status blame
 void attempt_stop_dealing(struct core *core, struct job *job);
 void attempt_settle(struct core *core, struct job *job);
 
+/* grant.c: more memory for a running job. */
+void grant_ask(struct core *core, struct lane *lane, const struct memory_request *request);
+void grant_resume(struct core *core);
+
 /* schedule.c: what starts next. */
 void schedule(struct core *core);
+/* The client's starved job whose turn it is, or NULL. */
+struct job *schedule_first_starved(const struct core *core, struct client *client);
 
 /* stall.c: waiting for memory cannot deadlock. */
 void stall_review(struct core *core, struct client *client);

@@ -1,9 +1,10 @@
-foreach name : ['channel', 'codec', 'message', 'shared', 'table', 'view']
+foreach name : ['channel', 'codec', 'message', 'shared', 'supply', 'table', 'view']
   test(
     'proto_' + name,
     executable(
       'test_' + name,
       'test_' + name + '.c',
+      name == 'supply' ? files('../../worker/supply.c') : [],
       link_args: name == 'channel' ? ['-Wl,--wrap=sendmsg'] : [],
       dependencies: [proto, support],
     ),

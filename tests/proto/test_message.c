@@ -47,7 +47,7 @@ static void messages_have_the_numbers_and_bytes_that_the_protocol_page_gives(voi
         MESSAGE_STALLED, MESSAGE_WARNING,      MESSAGE_STATUS,      MESSAGE_SEGMENT,
         MESSAGE_SETUP,   MESSAGE_DROP_SEGMENT, MESSAGE_TRIM,        MESSAGE_DISPATCH,
         MESSAGE_READY,   MESSAGE_RESULT,       MESSAGE_ASK_SEGMENT, MESSAGE_RECLAIMED,
-        MESSAGE_UNMAP};
+        MESSAGE_UNMAP,   MESSAGE_ASK_MEMORY,   MESSAGE_GRANT};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         assert_int_equal(types[i], i + 1);
     struct channel channel = {.socket = -1};
@@ -86,12 +86,27 @@ static void a_submit_survives(void **state) {
 static void a_dispatch_survives(void **state) {
     (void)state;
     struct dependency inputs[] = {{{0}}, {{9, 10, 11}, {"manifest", 8}}};
-    struct dispatch sent = {1, 2, 3, 4, true, {5, 6, 7}, 8, inputs, 2, {"task", 4}};
+    struct dispatch sent = {1, 2, 3, 4, true, {5, 6, 7}, 8, inputs, 2, {"task", 4}, 12};
     struct dispatch got = echo((struct message){MESSAGE_DISPATCH, .dispatch = sent}).dispatch;
     assert_same(token), assert_same(part), assert_same(parts), assert_same(max_parts);
     assert_same(is_quick), assert_same_block(block), assert_same(scratch_bytes);
     assert_same(dependency_count), assert_same_block(dependencies[1].block);
-    assert_same_span(dependencies[1].manifest), assert_same_span(task);
+    assert_same_span(dependencies[1].manifest), assert_same_span(task), assert_same(room_bytes);
+}
+
+static void a_request_for_memory_survives(void **state) {
+    (void)state;
+    struct memory_request sent = {1, {2, 3}};
+    struct memory_request got = echo((struct message){MESSAGE_ASK_MEMORY, .request = sent}).request;
+    assert_same(token), assert_same(wanted.block_bytes), assert_same(wanted.scratch_bytes);
+}
+
+static void a_grant_survives(void **state) {
+    (void)state;
+    struct grant sent = {1, true, {2, 3, 4}, 5};
+    struct grant got = echo((struct message){MESSAGE_GRANT, .grant = sent}).grant;
+    assert_same(token), assert_same(is_granted), assert_same_block(block);
+    assert_same(scratch_bytes);
 }
 
 static void a_result_survives(void **state) {
@@ -127,6 +142,8 @@ static void a_message_whose_fields_break_a_limit_or_each_other_is_malformed(void
         {MESSAGE_DISPATCH, .dispatch = {.part = 2, .parts = 2}},
         {MESSAGE_DISPATCH, .dispatch.parts = MAX_WORKERS + 1},
         {MESSAGE_DISPATCH, .dispatch = {.parts = 1, .block.offset = UINT64_MAX}},
+        {MESSAGE_DISPATCH, .dispatch = {.parts = 1, .room_bytes = UINT64_MAX}},
+        {MESSAGE_GRANT, .grant.scratch_bytes = UINT64_MAX},
         {MESSAGE_RESULT, .result.outcome.status = 99},
         {MESSAGE_RESULT, .result.used_block_bytes = UINT64_MAX},
         {MESSAGE_SETUP, .setup.threads = 0},
@@ -220,6 +237,8 @@ int main(void) {
         cmocka_unit_test(a_hello_survives),
         cmocka_unit_test(a_submit_survives),
         cmocka_unit_test(a_dispatch_survives),
+        cmocka_unit_test(a_request_for_memory_survives),
+        cmocka_unit_test(a_grant_survives),
         cmocka_unit_test(a_result_survives),
         cmocka_unit_test(a_done_survives),
         cmocka_unit_test(a_message_whose_fields_break_a_limit_or_each_other_is_malformed),

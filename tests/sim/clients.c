@@ -85,15 +85,14 @@ void client_answer_stall(struct sim_client *client, const struct sim_job *awaite
     world_step(&(struct event){EVENT_STUCK, .client = client->number, .stall = &stall});
 }
 
-static uint64_t whole_pages(uint64_t bytes) {
-    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+/* What the client may hold beside other clients' bytes. */
+static uint64_t share_beside(const struct sim_client *client, uint64_t other_bytes) {
+    uint64_t left = world.config.budget_bytes - other_bytes;
+    return client->is_guest ? left / 4 * 3 : left;
 }
 
-/* Whether the job, unsplit, fits beside its client's `own_bytes` and other clients' bytes. */
-static bool fits_beside(const struct sim_job *job, uint64_t own_bytes, uint64_t other_bytes) {
-    uint64_t left = world.config.budget_bytes - other_bytes;
-    return whole_pages(job->block_bytes) + job->scratch_bytes + own_bytes <=
-           (job->client->is_guest ? left / 4 * 3 : left);
+static uint64_t unsplit_bytes(const struct sim_job *job) {
+    return whole_pages(job->block_bytes) + job->scratch_bytes;
 }
 
 static bool can_be_reclaimed(const struct sim_job *job) {
@@ -101,21 +100,25 @@ static bool can_be_reclaimed(const struct sim_job *job) {
            job->block.bytes > 0 && !job->client->has_left;
 }
 
-/* Whether the job fits beside what all clients hold, or beside what no cache could give back. */
-static bool fits_now(const struct sim_job *job, bool counts_caches) {
+/* Beside what all clients hold, or beside what no cache could give back. Negative if it has more
+ * than its share. */
+static int64_t room_now(const struct sim_client *needy, bool counts_caches) {
     uint64_t own_bytes = 0, other_bytes = 0;
     for (const struct sim_client *client = world.clients; client; client = client->older)
-        *(client == job->client ? &own_bytes : &other_bytes) +=
-            client->has_left ? 0 : client->held_bytes;
+        *(client == needy ? &own_bytes : &other_bytes) += client->has_left ? 0 : client->held_bytes;
     for (const struct sim_job *entry = world.jobs; entry && !counts_caches; entry = entry->older)
         if (can_be_reclaimed(entry))
-            *(entry->client == job->client ? &own_bytes : &other_bytes) -= entry->block.bytes;
-    return fits_beside(job, own_bytes, other_bytes);
+            *(entry->client == needy ? &own_bytes : &other_bytes) -= entry->block.bytes;
+    return (int64_t)share_beside(needy, other_bytes) - (int64_t)own_bytes;
+}
+
+static bool fits_now(const struct sim_job *job, bool counts_caches) {
+    return (int64_t)unsplit_bytes(job) <= room_now(job->client, counts_caches);
 }
 
 static bool may_lack_memory(const struct sim_job *job) {
     const struct event *event = world.event;
-    if (job->fate == FATE_INSATIABLE || !fits_beside(job, 0, 0))
+    if (job->fate == FATE_INSATIABLE || unsplit_bytes(job) > share_beside(job->client, 0))
         return true;
     if (event->client != job->client->number)
         return false;
@@ -129,6 +132,13 @@ static bool is_client_leaving(void) {
         if (world.segments[i].pages && world.segments[i].client->has_left)
             return true;
     return false;
+}
+
+void client_check_room(const struct sim_client *client, uint64_t room_bytes) {
+    int64_t room = room_now(client, false);
+    uint64_t most = room > 0 ? (uint64_t)room : 0;
+    expect(room_bytes == most || (room_bytes < most && is_client_leaving()),
+           "a job was told of %" PRIu64 " bytes of room, not %" PRIu64, room_bytes, most);
 }
 
 static bool has_reader(const struct sim_job *job) {
@@ -155,8 +165,8 @@ static bool is_justified(const struct sim_job *job, corelane_status status) {
                (job->fate == FATE_CRASHES || world.faults.death > 0);
     case CORELANE_TIMEOUT:
         return job->deaths >= job->max_attempts && job->timeout_ms > 0 &&
-               (job->run_ns + 2 * MAX_LATENCY_NS >= job->timeout_ms * NS_PER_MS ||
-                job->fate == FATE_CRASHES || world.faults.death > 0);
+               (job_longest_ns(job) >= job->timeout_ms * NS_PER_MS || job->fate == FATE_CRASHES ||
+                world.faults.death > 0);
     case CORELANE_NO_MEMORY:
         return may_lack_memory(job);
     case CORELANE_EMPTY:
@@ -206,6 +216,11 @@ static void hear_done(struct sim_client *client, const struct done *done) {
         take_result(job, done);
     else
         job->message = must_have(strdup(done->outcome.message));
+    bool gives_figures = status == CORELANE_NO_MEMORY && job->dispatches > 0 &&
+                         strstr(job->message, "the job needs");
+    expect(!gives_figures || !job->step ||
+               strncmp(job->message, job->step, strnlen(job->step, 100)) == 0,
+           "job %" PRIu64 " was refused without its step: %s", job->id, job->message);
     for (uint32_t i = status == CORELANE_OK ? job->kept_count : 0; i < job->input_count; i++)
         drop_hold(job->inputs[i]);
     drop_hold(job);

@@ -1,9 +1,9 @@
 world = static_library(
   'world',
-  files('clients.c', 'pages.c', 'policy.c', 'programs.c', 'workers.c', 'world.c'),
+  files('clients.c', 'grants.c', 'pages.c', 'policy.c', 'programs.c', 'workers.c', 'world.c'),
   dependencies: [core, support],
 )
-foreach name : ['seeds', 'policy', 'budget']
+foreach name : ['seeds', 'policy', 'budget', 'grants']
   test(
     'sim_' + name,
     executable(

@@ -38,11 +38,13 @@ static struct sim_job invent_kind(uint64_t most_bytes) {
         .block_bytes = world_chance(0.25) ? 0 : any_scale(most_bytes, 5),
         .scratch_bytes = world_chance(0.5) ? 0 : any_scale(most_bytes / 2, 6),
         .parts = world_chance(0.2) ? 2 + (uint32_t)any_scale(world.config.lane_count, 4) : 1,
+        .surveys = world_chance(0.4) ? 1 + (uint32_t)world_below(3) : 0,
+        .step = world_chance(0.5) ? "step 1 (zoom)" : NULL,
     };
 }
 
 static void make_odd(struct sim_job *job) {
-    switch (world_below(10)) {
+    switch (world_below(11)) {
     case 0:
         job->fate = FATE_FAILS;
         break;
@@ -59,7 +61,7 @@ static void make_odd(struct sim_job *job) {
         break;
     case 4: /* has time enough */
     case 5:
-        job->timeout_ms = (uint32_t)((job->run_ns + 2 * MAX_LATENCY_NS) / NS_PER_MS + 1);
+        job->timeout_ms = (uint32_t)(job_longest_ns(job) / NS_PER_MS + 1);
         break;
     case 6: /* is far slower than its history says */
         job->run_ns = any_scale(NS_PER_S, 6);
@@ -69,6 +71,11 @@ static void make_odd(struct sim_job *job) {
         break;
     case 8:
         job->spare_bytes = world_below(job->block_bytes + 1);
+        break;
+    case 9: /* needs more than its history says */
+        job->surveys = 1 + (uint32_t)world_below(3);
+        job->block_bytes += any_scale(world.config.budget_bytes / 8, 4);
+        job->scratch_bytes += any_scale(world.config.budget_bytes / 8, 4);
         break;
     default:
         job->priority = (int32_t)world_below(5) - 2;

@@ -100,6 +100,12 @@ static void the_seeds_reach_every_path(void **state) {
         {"cache entries reclaimed", tally.reclaims},
         {"jobs without their cache entry", tally.ends[CORELANE_EMPTY]},
         {"requests to give up work", tally.requests_to_give_up},
+        {"grants in mid-job", tally.grants},
+        {"grants that replaced a block", tally.blocks_replaced},
+        {"grants with dispatches behind", tally.stacked_grants},
+        {"requests that waited for a segment", tally.segment_waits},
+        {"requests refused", tally.refusals},
+        {"requests of parts", tally.split_refusals},
     };
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         print_message("# %9" PRIu64 " %s\n", paths[i].count, paths[i].name);

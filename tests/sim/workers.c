@@ -1,5 +1,5 @@
 /* Simulated workers. Like the real one, each answers in order, asks for what its allowance lacks,
- * and holds replies back while the next dispatch is a quick one. */
+ * before it starts or after a survey, and holds replies back while the next dispatch is quick. */
 #include <stdlib.h>
 
 #include "scheduler/core/alloc.h"
@@ -47,6 +47,8 @@ static void deliver(void *subject, uint64_t count) {
         world.idle_count += seems_idle(worker);
         tally.late_replies += worker->is_killed;
         order.job->deaths += worker->is_killed;
+        order.job->is_starved = !worker->is_killed && order.dispatch.parts == 1 &&
+                                order.result.outcome.status == CORELANE_AGAIN;
         if (order.result.outcome.status == CORELANE_OK)
             order.result.manifest = (struct span){(const char *)&order.job, sizeof order.job};
         world_step(&(struct event){EVENT_RESULT, .lane = worker->lane, .result = &order.result});
@@ -71,6 +73,8 @@ static void reap(void *subject, uint64_t life) {
     worker->state = WORKER_DEAD;
     deliver(worker, worker->sent);
     world.idle_count -= seems_idle(worker);
+    if (worker->is_asking)
+        grants_abandon(worker, order_at(worker, worker->finished));
     struct event death = {.text = "died of signal 9"};
     if (worker->is_running)
         death.id = order_at(worker, worker->finished)->dispatch.token;
@@ -103,18 +107,32 @@ void worker_kill(struct worker *worker) {
     world_after(world_delay_ns(MAX_REAP_NS), reap, worker, worker->life);
 }
 
+static bool suffices(const struct dispatch *dispatch, const struct needs *needs) {
+    return needs->block_bytes <= dispatch->block.bytes &&
+           needs->scratch_bytes <= dispatch->scratch_bytes;
+}
+
+/* A job with surveys needs nothing before the first. */
+static struct needs needs_so_far(const struct order *order) {
+    const struct sim_job *job = order->job;
+    uint32_t left = job->surveys - order->surveys_done;
+    if (left > 0 && order->surveys_done == 0)
+        return (struct needs){.parts = 1};
+    return (struct needs){job->block_bytes >> left, job->scratch_bytes >> left, 1};
+}
+
 static struct result plan(const struct order *order) {
     struct sim_job *job = order->job;
     const struct dispatch *dispatch = &order->dispatch;
     struct result result = {dispatch->token, .start_ns = world.now_ns};
     uint32_t parts = job->parts < dispatch->max_parts ? job->parts : dispatch->max_parts;
-    result.needs = (struct needs){job->block_bytes, job->scratch_bytes, parts ?: 1};
-    bool fits = parts <= 1 && job->block_bytes <= dispatch->block.bytes &&
-                job->scratch_bytes <= dispatch->scratch_bytes;
+    result.needs = needs_so_far(order);
+    result.needs.parts = parts ?: 1;
+    bool fits = parts <= 1 && suffices(dispatch, &result.needs);
     if (!fits && job->replans > 0)
         result.needs.block_bytes >>= job->replans--;
     if (!fits || job->fate == FATE_INSATIABLE)
-        result.outcome.status = CORELANE_AGAIN;
+        result.outcome = (struct outcome){CORELANE_AGAIN, job->step};
     else if (job->fate != FATE_SUCCEEDS && dispatch->part == dispatch->parts - 1)
         result.outcome = (struct outcome){CORELANE_DATA, "the matrix is singular"};
     else
@@ -122,7 +140,52 @@ static struct result plan(const struct order *order) {
     return result;
 }
 
-static happening finish_order;
+static happening finish_order, finish_survey;
+
+/* Surveys cut a job's time into equal stretches. */
+static void run_stretch(struct worker *worker, struct order *order) {
+    const struct sim_job *job = order->job;
+    world_after(job->run_ns / order->dispatch.parts / (job->surveys + 1),
+                order->surveys_done < job->surveys ? finish_survey : finish_order, worker,
+                worker->life);
+}
+
+static void deliver_request(void *subject, uint64_t life) {
+    struct worker *worker = subject;
+    if (life != worker->life)
+        return;
+    deliver(worker, worker->sent);
+    grants_ask(worker, order_at(worker, worker->finished));
+}
+
+static void finish_survey(void *subject, uint64_t life) {
+    struct worker *worker = subject;
+    if (life != worker->life || worker->state != WORKER_UP)
+        return;
+    struct order *order = order_at(worker, worker->finished);
+    order->surveys_done++;
+    order->result.needs = needs_so_far(order);
+    if (suffices(&order->dispatch, &order->result.needs)) {
+        run_stretch(worker, order);
+        return;
+    }
+    worker->sent = worker->finished;
+    world_after(world_delay_ns(MAX_LATENCY_NS), deliver_request, worker, life);
+}
+
+static void take_grant(struct worker *worker, const struct grant *grant) {
+    expect(worker->is_asking, "lane %u got an answer that it did not ask for", worker->lane);
+    struct order *order = order_at(worker, worker->finished);
+    grants_hear(worker, order, grant);
+    if (grant->is_granted) {
+        set_scratch(worker, grant->scratch_bytes);
+        order->result.needs = (struct needs){.parts = 1}; /* the core has to remember them */
+        run_stretch(worker, order);
+    } else {
+        order->result.outcome = (struct outcome){CORELANE_AGAIN, order->job->step};
+        world_after(PLAN_NS, finish_order, worker, worker->life);
+    }
+}
 
 static void start_order(struct worker *worker) {
     if (worker->state != WORKER_UP || worker->is_running)
@@ -139,8 +202,10 @@ static void start_order(struct worker *worker) {
     order->result = plan(order);
     bool asks = order->result.outcome.status == CORELANE_AGAIN;
     tally.replans += asks;
-    world_after(asks ? PLAN_NS : order->job->run_ns / order->dispatch.parts, finish_order, worker,
-                worker->life);
+    if (asks)
+        world_after(PLAN_NS, finish_order, worker, worker->life);
+    else
+        run_stretch(worker, order);
 }
 
 static void finish_order(void *subject, uint64_t life) {
@@ -185,6 +250,9 @@ static void begin_attempt(struct worker *worker, struct sim_job *job,
     pages_grant(dispatch->block, job);
     job->parts_dealt = job->parts_written = 0;
     job->attempt_parts = dispatch->parts;
+    job->is_starved = false;
+    job->room_bytes = dispatch->room_bytes;
+    client_check_room(job->client, dispatch->room_bytes);
     job->lane = worker->lane;
     job->dealt_ns = world.now_ns;
     tally.splits += dispatch->parts > 1;
@@ -209,6 +277,7 @@ static void take_dispatch(struct worker *worker, const struct dispatch *dispatch
         begin_attempt(worker, job, dispatch);
     expect(dispatch->part == job->parts_dealt++ && dispatch->parts == job->attempt_parts,
            "part %u of job %" PRIu64 " was dealt twice or out of turn", dispatch->part, job->id);
+    expect(dispatch->room_bytes == job->room_bytes, "two parts were told of different room");
     job->dispatches++;
     set_scratch(worker, dispatch->scratch_bytes);
 
@@ -229,6 +298,10 @@ void worker_hear(struct worker *worker, const struct message *message) {
            "lane %u was given work, but has no worker that can take it", worker->lane);
     if (message->type == MESSAGE_DISPATCH) {
         take_dispatch(worker, &message->dispatch);
+        return;
+    }
+    if (message->type == MESSAGE_GRANT) {
+        take_grant(worker, &message->grant);
         return;
     }
     require(message->type == MESSAGE_TRIM);

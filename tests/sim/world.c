@@ -59,13 +59,14 @@ static struct appointment take_appointment(void) {
 }
 
 static void trace_event(const struct event *event) {
-    static const char *const names[] = {"tick",    "joined", "left",  "submit",
-                                        "release", "cancel", "stuck", "segment made",
-                                        "ready",   "result", "died"};
-    uint64_t id = event->submit   ? event->submit->id
-                  : event->result ? event->result->token
-                  : event->stall  ? event->stall->id
-                                  : event->id;
+    static const char *const names[] = {"tick",    "joined",     "left",   "submit",
+                                        "release", "cancel",     "stuck",  "segment made",
+                                        "ready",   "ask memory", "result", "died"};
+    uint64_t id = event->submit    ? event->submit->id
+                  : event->result  ? event->result->token
+                  : event->request ? event->request->token
+                  : event->stall   ? event->stall->id
+                                   : event->id;
     printf("%.6f s  %s: client %u, lane %u, id or token %" PRIu64 ", status %d\n",
            (double)world.now_ns / NS_PER_S, names[event->kind], event->client, event->lane, id,
            event->result ? (int)event->result->outcome.status : 0);
@@ -89,6 +90,9 @@ static void trace_action(const struct action *action) {
         block = dispatch->block;
         printf(", token %" PRIu64 " is job %" PRIu64 " of client %u, part %u of %u",
                dispatch->token, job->id, job->client->number, dispatch->part, dispatch->parts);
+    } else if (message->type == MESSAGE_GRANT) {
+        block = message->grant.block;
+        printf(", %s", message->grant.is_granted ? "granted" : "refused");
     } else if (message->type == MESSAGE_RECLAIMED) {
         printf(", job %" PRIu64 " is reclaimed", message->id);
     } else if (message->type != MESSAGE_NONE) {
@@ -173,6 +177,7 @@ void world_step(const struct event *event) {
             trace_action(&world.actions.items[i]);
         carry_out(&world.actions.items[i]);
     }
+    grants_check();
     world.event = NULL;
     check_books();
 }

@@ -32,6 +32,8 @@ struct sim_job {
     uint32_t timeout_ms, max_attempts;
     uint32_t parts;   /* that it asks for if it may; 0 means 1 */
     uint32_t replans; /* it first asks for less than it needs, this many times */
+    uint32_t surveys; /* after each, it learns twice as much of its needs, and asks for that */
+    const char *step; /* that its AGAIN names, or NULL */
     uint64_t signature, run_ns, block_bytes, scratch_bytes;
     uint64_t spare_bytes; /* of its block, which it turns out not to use */
     struct sim_job *inputs[MAX_INPUTS];
@@ -44,6 +46,9 @@ struct sim_job {
     bool is_released, is_cancelled, has_ended, is_reclaimed;
     uint32_t holds; /* by its client, by itself until it ends, and by jobs that need its block */
     uint32_t dispatches, orders_out, parts_dealt, parts_written, attempt_parts, deaths;
+    uint32_t grants, refusals;
+    bool is_starved;             /* its last attempt was not split, and ended in AGAIN */
+    uint64_t room_bytes;         /* as its last dispatch said */
     uint32_t lane;               /* of the last dispatch of its first part */
     uint64_t dealt_ns, ended_ns; /* likewise, and of its DONE */
     struct block block;
@@ -64,11 +69,12 @@ struct sim_client {
     void *context;
 };
 
-/* A dispatch, and then its reply. */
+/* A dispatch, with what was granted since, and then its reply. */
 struct order {
     struct sim_job *job;
     struct dispatch dispatch;
     struct result result;
+    uint32_t surveys_done;
 };
 
 enum worker_state { WORKER_STARTING, WORKER_UP, WORKER_DEAD, WORKER_REAPED, WORKER_RETIRED };
@@ -78,7 +84,8 @@ struct worker {
     enum worker_state state;
     bool is_killed; /* it still works until it is reaped */
     bool is_running, cannot_start;
-    uint64_t life; /* counts its lane's processes */
+    bool is_asking; /* the core has its request for memory, and owes it an answer */
+    uint64_t life;  /* counts its lane's processes */
     uint64_t scratch_bytes;
     uint64_t heard, sent, finished, given; /* counts of orders, each at most the next */
     struct order *orders;
@@ -118,6 +125,7 @@ extern struct world {
     struct worker *workers;
     uint32_t idle_count, retired_count;
     uint64_t last_token;
+    struct worker *asker; /* whose request for memory waits for a segment */
 
     struct sim_client *clients, *numbered[CORE_MAX_CLIENTS];
     struct sim_job *jobs;
@@ -132,6 +140,7 @@ extern struct tally {
     uint64_t events, ends[CORELANE_SYSTEM + 1];
     uint64_t splits, replans, stacked, kills, late_replies, retirements, stalls, discards, trims;
     uint64_t unmaps, segments_returned, reclaims, requests_to_give_up;
+    uint64_t grants, blocks_replaced, stacked_grants, refusals, split_refusals, segment_waits;
 } tally;
 
 /* world.c */
@@ -153,6 +162,22 @@ void client_release(struct sim_job *job);
 void client_cancel(struct sim_job *job);
 void client_answer_stall(struct sim_client *client, const struct sim_job *awaited_or_null);
 void client_hear(struct sim_client *client, const struct message *message);
+void client_check_room(const struct sim_client *client, uint64_t room_bytes);
+
+/* The longest that a sound worker can take over it, with every delay. */
+static inline uint64_t job_longest_ns(const struct sim_job *job) {
+    return job->run_ns + (2 + 2 * (uint64_t)job->surveys) * MAX_LATENCY_NS;
+}
+
+static inline uint64_t whole_pages(uint64_t bytes) {
+    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
+/* grants.c: the order's `result.needs` are what it asks for. */
+void grants_ask(struct worker *worker, struct order *order);
+void grants_hear(struct worker *worker, struct order *order, const struct grant *grant);
+void grants_abandon(struct worker *worker, struct order *order);
+void grants_check(void);
 
 /* workers.c */
 void worker_spawn(struct worker *worker);
