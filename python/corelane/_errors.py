@@ -2,6 +2,8 @@
 
 import os
 
+from . import _native
+
 
 class Error(Exception):
     """The base of everything that corelane raises."""
@@ -78,4 +80,7 @@ _CLASSES: dict[int, type[Error]] = {
 
 def from_status(status: int, message: bytes) -> Error:
     """The exception for one of libcorelane's failures."""
-    return _CLASSES.get(status, Error)(os.fsdecode(message))
+    kind, text = _CLASSES.get(status, Error), os.fsdecode(message)
+    if kind is NoMemoryError and _native.fork_held_count():
+        text += "; arrays that you dropped are still held for forked children, so let those exit"
+    return kind(text)

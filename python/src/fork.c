@@ -79,6 +79,15 @@ void children_hold(struct module_state *state, const struct tensor_object *tenso
     }
 }
 
+PyObject *fork_held_count(PyObject *module, PyObject *Py_UNUSED(args)) {
+    const struct module_state *state = PyModule_GetState(module);
+    size_t count = 0;
+    for (const struct child *child = state->children; child; child = child->next)
+        for (const struct held *held = child->held; held; held = held->next)
+            count++;
+    return PyLong_FromSize_t(count);
+}
+
 PyObject *fork_before(PyObject *module, PyObject *Py_UNUSED(args)) {
     struct module_state *state = PyModule_GetState(module);
     forget_gone(state, false);

@@ -97,6 +97,7 @@ static PyMethodDef module_functions[] = {
     {"fork_after_in_child", fork_after_in_child, METH_NOARGS, NULL},
     {"fork_after_in_parent", fork_after_in_parent, METH_NOARGS, NULL},
     {"fork_before", fork_before, METH_NOARGS, NULL},
+    {"fork_held_count", fork_held_count, METH_NOARGS, NULL},
     {"plan", pool_plan, METH_VARARGS, NULL},
     {"rank", pool_rank, METH_O, NULL},
     {NULL},

@@ -105,6 +105,9 @@ void children_hold(struct module_state *state, const struct tensor_object *tenso
  * and again between its waits. */
 void children_review(struct module_state *state);
 
+/* The number of tensors that are kept so. One that is kept for two children counts twice. */
+PyObject *fork_held_count(PyObject *module, PyObject *args);
+
 /* For os.register_at_fork. */
 PyObject *fork_before(PyObject *module, PyObject *args);
 PyObject *fork_after_in_parent(PyObject *module, PyObject *args);

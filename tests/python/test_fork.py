@@ -138,10 +138,12 @@ def test_a_job_gets_the_memory_of_a_child_that_has_exited(own):
     kept = [own.empty(40 * MIB, np.uint8)]
     with child_checking(lambda: True):
         kept.clear()
-        with pytest.raises(corelane.NoMemoryError):
+        with pytest.raises(corelane.NoMemoryError, match="forked children, so let those exit"):
             own.empty(40 * MIB, np.uint8)
         job = own.submit("spatial_pad", np.ones((1, 1), np.uint8), spatial_size=40 * MIB)
     assert job.result().sum() == 1
+    with pytest.raises(corelane.NoMemoryError, match=r"raise the budget$"):
+        own.empty(40 * MIB, np.uint8)
 
 
 def test_forks_leave_no_descriptors_behind(own):
