@@ -66,11 +66,10 @@ static enum occupant compare_origin(const struct origins *origins, const struct 
     char *ours = path_normal(origins->batch->work.current, file->input);
     enum occupant occupant = OCCUPANT_OTHER;
     bool is_spelt_alike = strcmp(recorded, ours) == 0;
-    if (is_spelt_alike && has_other_lead(origins, file, origin))
-        occupant = OCCUPANT_UNKNOWN;
-    else if (is_spelt_alike || path_is_same(recorded, file->input))
-        occupant = !origin->output_stamp || origin->output_stamp == stamp ? OCCUPANT_NONE
-                                                                          : OCCUPANT_UNKNOWN;
+    bool has_changed = (origin->output_stamp && origin->output_stamp != stamp) ||
+                       (is_spelt_alike && has_other_lead(origins, file, origin));
+    if (is_spelt_alike || path_is_same(recorded, file->input))
+        occupant = has_changed ? OCCUPANT_UNKNOWN : OCCUPANT_NONE;
     else if (!file_state(recorded).stamp && file_state(file->input).stamp == origin->input_stamp)
         occupant = OCCUPANT_UNKNOWN;
     free(ours);

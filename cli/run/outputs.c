@@ -20,7 +20,7 @@ static char *output_name(const struct batch *batch, const char *input,
         suffix = ".npy";
     if (!suffix && suffix_find(input)->is_written)
         suffix = old;
-    if (!suffix)
+    else if (!suffix)
         suffix = suffix_find(input)->partners && !strcasestr(old, ".gz") ? ".nii" : ".nii.gz";
     char *name = text_format("%.*s%s%s%s", (int)(old - relative), relative, made ? "_" : "",
                              made ? made->name : "", suffix);
@@ -136,7 +136,11 @@ static bool collide(const struct batch *batch, struct mark one, struct mark othe
                    second = outputs_list(batch, other.owner, true);
     const struct output *a = &first.files[one.file], *b = &second.files[other.file];
     bool is_same = strcmp(a->name, b->name) == 0;
-    if (is_same)
+    if (is_same && one.owner != other.owner && a->key == b->key && !strcmp(a->lead, b->lead))
+        print_error("two outputs would both be written to %s, since %s is among the inputs twice; "
+                    "name it once, by itself or by its folder",
+                    a->path, a->lead);
+    else if (is_same)
         print_error("two outputs would both be written to %s: the %s of %s and the %s of %s",
                     a->path, a->key, dataset_lead(dataset, one.owner)->path, b->key,
                     dataset_lead(dataset, other.owner)->path);

@@ -4,6 +4,7 @@ import os
 import pathlib
 import re
 import shlex
+import sys
 
 import numpy as np
 import pytest
@@ -348,6 +349,7 @@ PAIRED = "--input image=in --input label=masks"
         ("zoom in/a.npy -o b.npy", "INPUT -o OUTPUT --zoom X", "zoom in/a.npy -o b.npy --zoom 2"),
         ("info in/a.npy --js", "did you mean --json", "info in/a.npy --json"),
         ("run in/a.npy copy.yaml -o out", "pipeline file comes first", "run copy.yaml in -o out"),
+        ("run copy.yaml in in/a.npy -o out", "name it once", "run copy.yaml in -o out"),
         ("run copy.yaml in", "-o DIR", "run copy.yaml in -o out"),
         ("run copy.yaml in -o in", "another folder with -o", "run copy.yaml in -o out"),
         ("run copy.yaml --input in -o out", "KEY=PATH", "run copy.yaml --input image=in -o out"),
@@ -470,6 +472,13 @@ def test_advice_on_a_loader_works(pool):
     assert batch([{"image": BYTES, "label": 3}])["label"].tolist() == [3]
     assert "world_size=1 for no sharding" in refusal(batch, items[:1], rank=1)
     assert len(batch(items[:1] * 2, world_size=1)["image"]) == 2
+
+
+def test_the_loader_does_without_pytorch_as_advised(pool, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert 'pass output="numpy"' in refusal(corelane.DataLoader, [BYTES], pool=pool)
+    (batch,) = corelane.DataLoader([BYTES], pool=pool, output="numpy")
+    np.testing.assert_array_equal(batch["image"], [BYTES])
 
 
 def test_advice_on_a_full_budget_works():
