@@ -125,8 +125,8 @@ corelane_status launch_join(const char *path, int *joined, corelane_error *err) 
     *joined = descriptor_lift(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (*joined < 0 || connect(*joined, (struct sockaddr *)&address, sizeof address) != 0)
         return fail_errno(err, CORELANE_SYSTEM,
-                          "no server answers at %s (start one with `corelane serve`, or unset "
-                          "CORELANE_SOCKET)",
+                          "no server answers at %s (start one there with `corelane serve --socket "
+                          "PATH`, or unset CORELANE_SOCKET)",
                           path);
     if (!address_peer_is_us(*joined, &pid))
         return fail(err, CORELANE_SYSTEM, "the server at %s belongs to another user", path);

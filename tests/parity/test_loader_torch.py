@@ -61,6 +61,16 @@ def test_pinning_without_a_gpu_is_a_warning_as_in_pytorch(pool):
     assert next(iter(loader))["class"].tolist() == list(range(7))
 
 
+@pytest.mark.filterwarnings("ignore:pin_memory is set")
+def test_pinning_works_with_the_output_that_its_refusal_names(pool):
+    options = {"batch_size": 7, "pool": pool, "pin_memory": True}
+    with pytest.raises(corelane.InvalidError, match='needs output="torch"'):
+        corelane.DataLoader(ITEMS, output="numpy", **options)
+    (batch,) = corelane.DataLoader(ITEMS, output="torch", **options)
+    assert batch["class"].tolist() == list(range(7))
+    assert batch["class"].is_pinned() == torch.accelerator.is_available()
+
+
 RANK_SCRIPT = """
 import json, torch.distributed as dist, corelane
 dist.init_process_group("gloo")

@@ -148,8 +148,8 @@ static void judge_blas(const json_t *record, json_t *findings) {
             "OpenBLAS is the OpenMP build, which loads an OpenMP runtime into each worker.");
     if (json_is_false(json_object_get(blas, "lapack")))
         finding_add(findings, FAULT, "no_lapack",
-                    "Install an OpenBLAS with LAPACK, and leave it 130 MiB of address space for "
-                    "each thread (`ulimit -v`).",
+                    "Install an OpenBLAS with LAPACK, and leave it 130 MiB for each thread under "
+                    "`ulimit -v` and `ulimit -d`.",
                     "LAPACK did not solve a 2 x 2 system in a worker.");
     judge_kernel(record, blas, "the workers", findings);
     judge_runtimes(json_object_get(blas, "openmp_runtimes"), "a worker", findings);
@@ -158,7 +158,8 @@ static void judge_blas(const json_t *record, json_t *findings) {
     json_object_foreach(json_object_get(record, "results"), name, is_right) {
         if (!json_is_true(is_right))
             finding_add(findings, FAULT, "wrong_result",
-                        "Do not trust this installation. Try another BLAS build and "
+                        "If the job's own error names a limit on memory, raise that. Otherwise do "
+                        "not trust this installation. Try another BLAS build and "
                         "CORELANE_ISA=baseline to see which part is at fault, and report it.",
                         "%s failed or gave a wrong result.", name);
     }

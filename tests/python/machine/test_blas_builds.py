@@ -57,3 +57,4 @@ def test_doctor_catches_the_swap_to_the_serial_build_and_says_what_it_costs(comm
     gemm = record.get("blas_gemm", record["gemm"])
     (message,) = (one["message"] for one in record["findings"] if one["name"] == "serial_blas")
     assert f"{gemm['wide_gflops']:.0f} GFLOP/s in a wide worker" in message
+    assert not names(command.json(*words, env=using("pthread")), "fault")

@@ -37,6 +37,8 @@ def replay(command, tmp_path):
 def test_this_machine_passes_and_its_record_is_a_baseline(command, cpus, tmp_path):
     """A fault that the installed OpenBLAS really has fails this test too."""
     path = tmp_path / "record.json"
+    path.write_text(json.dumps({**json.loads(RECORD.read_text()), "timings": {}}))
+    assert "`corelane doctor --save` writes them" in command("doctor", "--compare", path, status=2)
     kernel = {"OPENBLAS_CORETYPE": os.environ.get("OPENBLAS_CORETYPE", "Prescott")}
     command("doctor", "--save", path, "--python", sys.executable, "--cpus", cpus[0], env=kernel)
     record = json.loads(path.read_text())
