@@ -111,13 +111,47 @@ static void add_settings(struct writer *text, const struct step_text *step) {
     add(text, "}");
 }
 
-static void add_program(struct writer *text, const struct program_text *program) {
-    add(text, "{\"labels\": [");
-    for (size_t i = 0; i < program->label_count; i++) {
+static void add_keys(struct writer *text, const char *const *keys, size_t count) {
+    add(text, "[");
+    for (size_t i = 0; i < count; i++) {
         add(text, i ? ", " : "");
-        add_string(text, program->labels[i]);
+        add_string(text, keys[i]);
     }
     add(text, "]");
+}
+
+static int compare_followers(const void *a, const void *b) {
+    return strcmp(((const struct follower *)a)->key, ((const struct follower *)b)->key);
+}
+
+static void add_followers(struct writer *text, const char *lead, const struct follower *followers,
+                          size_t count) {
+    if (count == 0)
+        return;
+    struct follower sorted[MAX_KEYS];
+    qsort(memcpy(sorted, followers, count * sizeof *sorted), count, sizeof *sorted,
+          compare_followers);
+    add(text, lead);
+    for (size_t i = 0; i < count; i++) {
+        add(text, i ? ", " : "{");
+        add_string(text, sorted[i].key);
+        add(text, ": ");
+        add_string(text, sorted[i].image);
+    }
+    add(text, "}");
+}
+
+/* A section that says nothing is left out, so a new one changes no older program's line. */
+static void add_program(struct writer *text, const struct program_text *program) {
+    add(text, "{\"labels\": ");
+    add_keys(text, program->labels, program->label_count);
+    if (program->plain_count > 0) {
+        add(text, ", \"plain\": ");
+        add_keys(text, program->plain, program->plain_count);
+    }
+    add_followers(text, ", \"points\": ", program->points, program->points_count);
+    add_followers(text, ", \"boxes\": ", program->boxes, program->boxes_count);
+    add(text, program->is_lazy ? ", \"lazy\": true" : "");
     if (program->load.setting_count > 0) {
         add(text, ", \"load\": ");
         add_settings(text, &program->load);

@@ -90,6 +90,7 @@ corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgp
     if (!view->data && view_bytes(view) > 0)
         return fail(err, CORELANE_INVALID,
                     "an input is not in memory: its job wrote it to a file, or was a dry run");
+    ref->provenance = tensor_provenance(tensor);
     if (view_bytes(view) > 0 && tensor_find_holder(tensor, pool))
         *shared = corelane_tensor_retain(tensor);
     else if (view_bytes(view) <= INLINE_MAX_BYTES)
@@ -184,6 +185,7 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
         job->kept[i] = draft->dependencies[i];
     job->context = draft->context;
     job->is_listed = draft->is_listed;
+    job->keeps_warnings = draft->keeps_warnings;
     job->signature = sign(draft);
     job->title = pool->trace.is_open ? make_title(draft) : NULL;
     writer_clear(&pool->task);

@@ -13,6 +13,7 @@ struct job_draft {
     const char *title; /* for the trace; default: the first input's path */
     void *context;
     bool is_listed;                           /* for corelane_pool_next */
+    bool keeps_warnings;                      /* from the pool's list */
     bool is_cache_entry;                      /* the coordinator may take its block back */
     bool may_fail_busy, is_urgent;            /* by default it blocks, and may linger */
     corelane_job *dependencies[2 * MAX_KEYS]; /* those that hold destinations come first */
@@ -33,9 +34,9 @@ corelane_status draft_submit(const struct job_draft *draft, corelane_pool *pool,
 corelane_status block_submit(corelane_pool *pool, uint64_t bytes, corelane_job **job,
                              corelane_error *err);
 
-/* Describes a tensor for as long as `zone` lives. One that is, will be, or has now been copied in
- * shared memory gives a reference in `shared`, which keeps its `holder` alive; else both are NULL.
- * The caller sets the ref's `dependency` for that holder. */
+/* Describes a tensor for as long as `zone` lives, and its provenance while it is held. One that is,
+ * will be, or has now been copied in shared memory gives a reference in `shared`, which keeps its
+ * `holder` alive; else both are NULL. The caller sets the ref's `dependency` for that holder. */
 corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgpack_zone *zone,
                               struct ref *ref, corelane_tensor **shared, corelane_job **holder,
                               corelane_error *err);

@@ -9,10 +9,11 @@ struct corelane_job {
     corelane_pool *pool;
     uint32_t references; /* at 0 it is released, and it is freed once it has also ended */
     bool has_ended;
-    bool is_listed;    /* for corelane_pool_next */
-    bool is_block;     /* a bare request for memory */
-    bool is_revoked;   /* the coordinator has been told to release it, though it has references */
-    bool is_reclaimed; /* a cache entry whose block the coordinator has taken back */
+    bool is_listed;      /* for corelane_pool_next */
+    bool keeps_warnings; /* from the pool's list */
+    bool is_block;       /* a bare request for memory */
+    bool is_revoked;     /* the coordinator has been told to release it, though it has references */
+    bool is_reclaimed;   /* a cache entry whose block the coordinator has taken back */
     TAILQ_ENTRY(corelane_job) link;
     void *context;
     uint64_t signature;

@@ -29,8 +29,11 @@ static void shelve_manifest(struct shelf *shelf, const struct manifest *from, st
         const struct output *output = &from->outputs[i];
         const char *key = shelve(shelf, output->key, strlen(output->key) + 1);
         char *data = shelve(shelf, output->bytes.data, output->bytes.size);
+        struct span notes = output->provenance.notes;
+        notes.data = shelve(shelf, notes.data, notes.size);
         if (!shelf->memory)
             continue;
+        to->outputs[i].provenance.notes = notes;
         to->outputs[i].key = key;
         to->outputs[i].bytes.data = data;
         if (output->place == PLACE_INLINE)
@@ -47,6 +50,8 @@ static void shelve_manifest(struct shelf *shelf, const struct manifest *from, st
         if (shelf->memory)
             to->warnings[i] = text;
     }
+    if (from->plan_json)
+        to->plan_json = shelve(shelf, from->plan_json, strlen(from->plan_json) + 1);
 }
 
 corelane_status job_keep_results(corelane_job *job, const struct done *done, corelane_error *err) {
@@ -74,7 +79,7 @@ corelane_status job_keep_results(corelane_job *job, const struct done *done, cor
     if (!(job->storage = malloc(shelf.bytes)))
         return fail_memory(err);
     shelve_manifest(&(struct shelf){job->storage}, &manifest, &job->results);
-    for (size_t i = 0; i < manifest.warning_count; i++)
+    for (size_t i = 0; !job->keeps_warnings && i < manifest.warning_count; i++)
         pool_add_warning(pool, manifest.warnings[i]);
     return CORELANE_OK;
 }
@@ -114,6 +119,18 @@ const char *corelane_job_warning(const corelane_job *job, size_t index) {
     return is_ok && index < job->results.warning_count ? job->results.warnings[index] : NULL;
 }
 
+const char *corelane_job_plan(const corelane_job *job) {
+    bool is_ok = job && job_outcome((corelane_job *)job, NULL) == CORELANE_OK;
+    return is_ok ? job->results.plan_json : NULL;
+}
+
+static corelane_status output_tensor(corelane_job *job, const struct output *output,
+                                     corelane_tensor **tensor, corelane_error *err) {
+    TRY(tensor_over(job, &output->view, tensor, err));
+    (*tensor)->output = output;
+    return CORELANE_OK;
+}
+
 corelane_status corelane_job_output_at(corelane_job *job, size_t index, const char **key,
                                        int *patch, corelane_tensor **tensor, corelane_error *err) {
     if (tensor)
@@ -128,7 +145,7 @@ corelane_status corelane_job_output_at(corelane_job *job, size_t index, const ch
         *key = output->key;
     if (patch)
         *patch = output->patch;
-    return tensor ? tensor_over(job, &output->view, tensor, err) : CORELANE_OK;
+    return tensor ? output_tensor(job, output, tensor, err) : CORELANE_OK;
 }
 
 corelane_status corelane_job_output(corelane_job *job, const char *key, corelane_tensor **tensor,
@@ -140,5 +157,5 @@ corelane_status corelane_job_output(corelane_job *job, const char *key, corelane
         return tensor_promise(job, key, tensor, err);
     const struct output *output;
     TRY(manifest_find(&job->results, key, &output, err));
-    return tensor_over(job, &output->view, tensor, err);
+    return output_tensor(job, output, tensor, err);
 }

@@ -49,6 +49,7 @@ static corelane_status add_destination(struct request *request, const corelane_n
     for (int axis = 0; view && axis < view->ndim; axis++)
         if (view->strides[axis] == 0 && view->shape[axis] > 1 && view_bytes(view) > 0)
             return fail(err, CORELANE_INVALID, "a destination cannot be a broadcast view");
+    tensor_forget_provenance(named->tensor);
     return add_ref(request, named->key, named->tensor, ref, err);
 }
 
@@ -184,16 +185,22 @@ corelane_status corelane_submit_pipeline(corelane_pool *pool, const corelane_pip
     return submit_pipeline(pool, pipeline, sample, key_count, options, true, job, err);
 }
 
-corelane_status corelane_pipeline_check(const corelane_pipeline *pipeline, corelane_pool *pool,
-                                        corelane_error *err) {
+corelane_status check_pipeline(corelane_pool *pool, const corelane_pipeline *pipeline,
+                               corelane_job **job, corelane_error *err) {
+    *job = NULL;
     struct request request;
     TRY(request_init(&request, pool, false, err));
     request.draft.task.mode = TASK_CHECK;
     request.draft.priority = INT32_MAX;
     request.draft.title = "check";
+    TRY(request_end(&request, use_program(&request, pipeline_program(pipeline), err), job, err));
+    return job_wait(*job, -1, err);
+}
+
+corelane_status corelane_pipeline_check(const corelane_pipeline *pipeline, corelane_pool *pool,
+                                        corelane_error *err) {
     corelane_job *job;
-    TRY(request_end(&request, use_program(&request, pipeline_program(pipeline), err), &job, err));
-    corelane_status status = job_wait(job, -1, err);
+    corelane_status status = check_pipeline(pool, pipeline, &job, err);
     job_let_go(job);
     return status;
 }

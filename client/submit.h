@@ -8,3 +8,7 @@ corelane_status submit_pipeline(corelane_pool *pool, const corelane_pipeline *pi
                                 const corelane_named *sample, size_t key_count,
                                 const corelane_job_options *options, bool is_listed,
                                 corelane_job **job, corelane_error *err);
+
+/* Like corelane_pipeline_check. The caller lets go of `job`, on failure too. */
+corelane_status check_pipeline(corelane_pool *pool, const corelane_pipeline *pipeline,
+                               corelane_job **job, corelane_error *err);

@@ -70,6 +70,29 @@ corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_p
     return job && job->pool == pool ? job_find_holder(job, tensor->view.data) : NULL;
 }
 
+/* ---- Provenance ---- */
+
+static bool is_same_view(const corelane_view *a, const corelane_view *b) {
+    bool is_same = a->data == b->data && a->dtype == b->dtype && view_same_shape(a, b) &&
+                   a->is_label == b->is_label && a->has_affine == b->has_affine &&
+                   (!a->has_affine || a->space == b->space);
+    for (int axis = 0; is_same && axis < a->ndim; axis++)
+        is_same = a->shape[axis] <= 1 || a->strides[axis] == b->strides[axis];
+    for (int i = 0; is_same && a->has_affine && i < 16; i++)
+        is_same = a->affine[i / 4][i % 4] == b->affine[i / 4][i % 4];
+    return is_same;
+}
+
+struct provenance tensor_provenance(const corelane_tensor *tensor) {
+    const struct output *output = (tensor->base ?: tensor)->output;
+    return output && is_same_view(&tensor->view, &output->view) ? output->provenance
+                                                                : (struct provenance){0};
+}
+
+void tensor_forget_provenance(corelane_tensor *tensor) {
+    (tensor->base ?: tensor)->output = NULL;
+}
+
 /* ---- Making ---- */
 
 static corelane_status wait_for_room(corelane_job *job, corelane_error *err) {
@@ -190,6 +213,7 @@ static corelane_status resolve(corelane_tensor *tensor, corelane_error *err) {
     TRY(pool_lock(tensor->job->pool, err));
     if (!tensor->has_view) {
         tensor->view = output->view;
+        tensor->output = output;
         if (tensor->label != LABEL_BY_KEY)
             tensor->view.is_label = tensor->label == LABEL_YES;
         tensor->has_view = true;

@@ -18,6 +18,9 @@ struct corelane_tensor {
     void *owned;
 
     char *key; /* of an output that may not exist yet; NULL for the first */
+    /* What `job` said of it, once that has ended and until another job writes here. An alias goes
+     * by its base's. */
+    const struct output *_Atomic output;
 
     const char **paths; /* of a file; `owned` holds these and the settings */
     size_t path_count;
@@ -36,6 +39,11 @@ corelane_status tensor_promise(corelane_job *job, const char *key, corelane_tens
                                corelane_error *err);
 corelane_status tensor_private(const corelane_view *view, corelane_tensor **tensor,
                                corelane_error *err);
+
+/* What the worker knew of the tensor, if its view is still the one that the worker gave. The notes
+ * live as long as the tensor. */
+struct provenance tensor_provenance(const corelane_tensor *tensor);
+void tensor_forget_provenance(corelane_tensor *tensor);
 
 /* The job in whose block of `pool` the tensor's data lies, or NULL. */
 corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_pool *pool);

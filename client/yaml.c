@@ -7,6 +7,7 @@
 #include <yaml.h>
 
 #include "client/pipeline.h"
+#include "client/roles.h"
 #include "client/typing.h"
 #include "proto/suggest.h"
 
@@ -259,27 +260,61 @@ static corelane_status read_steps(struct reader *reader, const yaml_node_t *node
     return CORELANE_OK;
 }
 
-static corelane_status read_labels(struct reader *reader, const yaml_node_t *node,
-                                   struct program_text *program, corelane_error *err) {
+/* ---- Keys ---- */
+
+static corelane_status read_keys(struct reader *reader, const yaml_node_t *node, const char ***keys,
+                                 size_t *count, corelane_error *err) {
     bool is_list = node->type == YAML_SEQUENCE_NODE;
-    program->label_count = is_list ? item_count(node) : !is_null(node);
-    if (program->label_count > MAX_KEYS)
-        return fail_at(reader, node, err, "labels lists more than %d keys", MAX_KEYS);
-    if (!(program->labels = zone_alloc(reader->zone, program->label_count, sizeof(char *))))
+    *count = is_list ? item_count(node) : !is_null(node);
+    if (*count > MAX_KEYS)
+        return fail_at(reader, node, err, "a section lists at most %d keys", MAX_KEYS);
+    if (!(*keys = zone_alloc(reader->zone, *count, sizeof **keys)))
         return fail_memory(err);
-    for (size_t i = 0; i < program->label_count; i++)
+    for (size_t i = 0; i < *count; i++)
         TRY(read_name(reader, is_list ? node_at(reader, node->data.sequence.items.start[i]) : node,
-                      &program->labels[i], err));
-    if (!is_list && program->label_count && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-        strchr(program->labels[0], ','))
+                      &(*keys)[i], err));
+    if (!is_list && *count && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        strchr((*keys)[0], ','))
         return fail_at(reader, node, err,
                        "write a list in square brackets, such as [label, organ]");
     return CORELANE_OK;
 }
 
+static corelane_status read_followers(struct reader *reader, const yaml_node_t *node,
+                                      struct follower **followers, size_t *count,
+                                      corelane_error *err) {
+    static const char advice[] = "give each key the image that it follows, as in {box: image}";
+    if (is_null(node))
+        return CORELANE_OK;
+    if (node->type != YAML_MAPPING_NODE)
+        return fail_at(reader, node, err, "%s", advice);
+    struct pairs pairs = {0};
+    TRY(read_pairs(reader, node, 0, &pairs, err));
+    if (!(*followers = zone_alloc(reader->zone, pairs.count, sizeof **followers)))
+        return fail_memory(err);
+    *count = pairs.count;
+    for (size_t i = 0; i < pairs.count; i++) {
+        if (is_null(pairs.values[i]) || pairs.values[i]->type != YAML_SCALAR_NODE)
+            return fail_at(reader, pairs.keys[i], err, "%s", advice);
+        TRY(read_name(reader, pairs.keys[i], &(*followers)[i].key, err));
+        TRY(read_name(reader, pairs.values[i], &(*followers)[i].image, err));
+    }
+    return CORELANE_OK;
+}
+
 /* ---- The document ---- */
 
-enum { SECTION_STEPS, SECTION_LABELS, SECTION_LOAD, SECTION_SAVE, SECTION_COUNT };
+enum section {
+    SECTION_STEPS,
+    SECTION_LABELS,
+    SECTION_PLAIN,
+    SECTION_POINTS,
+    SECTION_BOXES,
+    SECTION_LAZY,
+    SECTION_LOAD,
+    SECTION_SAVE,
+    SECTION_ANCHORS /* of any other name, with anchors that later lines use */
+};
 
 /* Whether an alias stands for the node or for one inside it. Without one, the nodes are a tree. */
 static bool is_aliased(struct reader *reader, const uint8_t *uses, const yaml_node_t *node) {
@@ -312,14 +347,15 @@ static uint8_t *count_uses(struct reader *reader) {
     return uses;
 }
 
-/* A section of another name may hold the anchors that later lines use. It gives SECTION_COUNT. */
 static corelane_status find_section(struct reader *reader, const yaml_node_t *key,
-                                    const yaml_node_t *value, int *section, corelane_error *err) {
-    static const char *const names[] = {"steps", "labels", "load", "save"};
+                                    const yaml_node_t *value, enum section *section,
+                                    corelane_error *err) {
+    static const char *const names[] = {"steps", "labels", "plain", "points",
+                                        "boxes", "lazy",   "load",  "save"};
     const char *name;
     TRY(read_name(reader, key, &name, err));
     struct suggestion suggestion = {.wrong = name};
-    for (*section = 0; *section < SECTION_COUNT; ++*section) {
+    for (*section = 0; *section < SECTION_ANCHORS; ++*section) {
         if (strcmp(name, names[*section]) == 0)
             return CORELANE_OK;
         suggestion_offer(&suggestion, names[*section], strlen(names[*section]));
@@ -332,8 +368,46 @@ static corelane_status find_section(struct reader *reader, const yaml_node_t *ke
     return holds_anchors
                ? CORELANE_OK
                : fail_at(reader, key, err,
-                         "unknown section '%s' (a pipeline has steps, labels, load and save)%s",
+                         "unknown section '%s' (a pipeline has steps, labels, plain, points, "
+                         "boxes, lazy, load and save)%s",
                          excerpt(name).text, suggestion.hint);
+}
+
+static corelane_status read_lazy(struct reader *reader, const yaml_node_t *node, bool *is_lazy,
+                                 corelane_error *err) {
+    struct literal value = {0};
+    if (node->type == YAML_SCALAR_NODE)
+        TRY(read_literal(reader, node, 0, &value, err));
+    if (value.kind != LITERAL_BOOL)
+        return fail_at(reader, node, err, "lazy must be true or false");
+    *is_lazy = value.integer;
+    return CORELANE_OK;
+}
+
+static corelane_status read_section(struct reader *reader, enum section section,
+                                    const yaml_node_t *node, struct program_text *program,
+                                    corelane_error *err) {
+    switch (section) {
+    case SECTION_STEPS:
+        return read_steps(reader, node, program, err);
+    case SECTION_LABELS:
+        return read_keys(reader, node, &program->labels, &program->label_count, err);
+    case SECTION_PLAIN:
+        return read_keys(reader, node, &program->plain, &program->plain_count, err);
+    case SECTION_POINTS:
+        return read_followers(reader, node, &program->points, &program->points_count, err);
+    case SECTION_BOXES:
+        return read_followers(reader, node, &program->boxes, &program->boxes_count, err);
+    case SECTION_LAZY:
+        return read_lazy(reader, node, &program->is_lazy, err);
+    case SECTION_LOAD:
+        return read_settings(reader, node, &program->load, err);
+    case SECTION_SAVE:
+        return read_settings(reader, node, &program->save, err);
+    case SECTION_ANCHORS:
+        break;
+    }
+    return CORELANE_OK;
 }
 
 static corelane_status read_root(struct reader *reader, struct program_text *program,
@@ -346,21 +420,18 @@ static corelane_status read_root(struct reader *reader, struct program_text *pro
         return read_steps(reader, root, program, err);
     struct pairs pairs = {0};
     TRY(read_pairs(reader, root, 0, &pairs, err));
-    bool has_steps = false;
+    bool has_section[SECTION_ANCHORS + 1] = {false};
     for (size_t i = 0; i < pairs.count; i++) {
-        const yaml_node_t *value = pairs.values[i];
-        int section;
-        TRY(find_section(reader, pairs.keys[i], value, &section, err));
-        has_steps |= section == SECTION_STEPS;
-        if (section == SECTION_STEPS)
-            TRY(read_steps(reader, value, program, err));
-        else if (section == SECTION_LABELS)
-            TRY(read_labels(reader, value, program, err));
-        else if (section != SECTION_COUNT)
-            TRY(read_settings(reader, value,
-                              section == SECTION_LOAD ? &program->load : &program->save, err));
+        enum section section;
+        TRY(find_section(reader, pairs.keys[i], pairs.values[i], &section, err));
+        TRY(read_section(reader, section, pairs.values[i], program, err));
+        has_section[section] = true;
     }
-    return has_steps ? CORELANE_OK : fail_at(reader, root, err, "the pipeline has no `steps:`");
+    if (!has_section[SECTION_STEPS])
+        return fail_at(reader, root, err, "the pipeline has no `steps:`");
+    if (!has_section[SECTION_LABELS])
+        TRY(roles_narrow_labels(program, reader->zone, err));
+    return roles_check(program, err);
 }
 
 static corelane_status fail_syntax(const struct reader *reader, const yaml_parser_t *parser,

@@ -1,6 +1,6 @@
-# Each family adds to these. An operation NAME is the corelane_op `op_NAME` in the file NAME.c.
+# Each family adds to these. An operation NAME is the corelane_operation `op_NAME` in the file NAME.c.
 op_names = []
-kernel_sources = files('call.c', 'simd/isa.c', 'threads.c')
+kernel_sources = files('box.c', 'map.c', 'params.c', 'simd/isa.c', 'step.c', 'threads.c')
 vector_sources = []
 kernel_dependencies = [proto, libm, threads, jansson]
 
@@ -48,4 +48,8 @@ kernels = declare_dependency(
   include_directories: kernel_include,
   dependencies: kernel_dependencies,
 )
-install_headers('include/corelane_plugin.h')
+install_headers(
+  'include/corelane_plugin.h',
+  'include/corelane_plugin_base.h',
+  'include/corelane_plugin_v1.h',
+)

@@ -41,6 +41,12 @@ void step_text_fields(struct codec *codec, void *record) {
     codec_records(codec, &step->settings, &step->setting_count, MAX_SETTINGS, setting_fields);
 }
 
+static void follower_fields(struct codec *codec, void *record) {
+    struct follower *follower = record;
+    codec_text(codec, &follower->key);
+    codec_text(codec, &follower->image);
+}
+
 void program_text_fields(struct codec *codec, void *record) {
     struct program_text *program = record;
     codec_optional_text(codec, &program->name);
@@ -48,6 +54,10 @@ void program_text_fields(struct codec *codec, void *record) {
     codec_values(codec, &program->labels, &program->label_count, MAX_KEYS, codec_text_item);
     codec_record(codec, step_text_fields, &program->load);
     codec_record(codec, step_text_fields, &program->save);
-    codec_records(codec, &program->steps, &program->step_count, MAX_STEPS, step_text_fields);
+    codec_records(codec, &program->steps, &program->step_count, MAX_STEPS + 1, step_text_fields);
     codec_require(codec, !program->is_single || program->step_count == 1);
+    codec_values(codec, &program->plain, &program->plain_count, MAX_KEYS, codec_text_item);
+    codec_records(codec, &program->points, &program->points_count, MAX_KEYS, follower_fields);
+    codec_records(codec, &program->boxes, &program->boxes_count, MAX_KEYS, follower_fields);
+    codec_bool(codec, &program->is_lazy);
 }

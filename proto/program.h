@@ -3,7 +3,7 @@
 
 #include "proto/codec.h"
 
-#define MAX_STEPS 1024
+#define MAX_STEPS 1024  /* that a user writes; a loader adds one */
 #define MAX_KEYS 256    /* tensors in one sample */
 #define MAX_SETTINGS 64 /* of one step */
 #define MAX_LITERAL_ITEMS 65536
@@ -45,6 +45,11 @@ struct step_text {
     size_t setting_count;
 };
 
+/* A key of points or boxes, which lie in the index space of the key `image`. */
+struct follower {
+    const char *key, *image;
+};
+
 struct program_text {
     const char *name; /* of its file, or NULL */
     bool is_single;   /* one operation whose inputs come by position, not by key */
@@ -53,6 +58,10 @@ struct program_text {
     struct step_text load, save; /* for files that have no settings of their own */
     struct step_text *steps;
     size_t step_count;
+    const char **plain;
+    struct follower *points, *boxes;
+    size_t plain_count, points_count, boxes_count;
+    bool is_lazy; /* neighbouring resamplings merge */
 };
 
 codec_fn step_text_fields, program_text_fields;

@@ -27,10 +27,13 @@ static void view_fields(struct codec *codec, void *record) {
         view->ndim = 0;
 }
 
-static void origin_fields(struct codec *codec, struct origin *origin) {
-    codec_bool(codec, &origin->is_known);
-    if (origin->is_known)
-        codec_record(codec, view_fields, &origin->view);
+void provenance_fields(struct codec *codec, void *record) {
+    struct provenance *provenance = record;
+    codec_bool(codec, &provenance->is_known);
+    if (!provenance->is_known)
+        return;
+    codec_record(codec, view_fields, &provenance->original);
+    codec_span(codec, &provenance->notes);
 }
 
 static bool fills(const corelane_view *view, uint64_t bytes) {
@@ -43,7 +46,7 @@ static void ref_fields(struct codec *codec, void *record) {
     codec_enum(codec, &ref->kind, REF_MAPPED);
     codec_enum(codec, &ref->label, LABEL_NO);
     codec_bool(codec, &ref->is_optional);
-    origin_fields(codec, &ref->origin);
+    provenance_fields(codec, &ref->provenance);
     switch (ref->kind) {
     case REF_INLINE:
         codec_record(codec, view_fields, &ref->view);
@@ -70,15 +73,12 @@ static void ref_fields(struct codec *codec, void *record) {
         codec_require(codec, ref->path_count == 1 && view_is_contiguous(&ref->view));
         break;
     }
-    codec_optional_text(codec, &ref->source_path);
 }
 
 void task_fields(struct codec *codec, void *record) {
     struct task *task = record;
     codec_enum(codec, &task->mode, TASK_CHECK);
     codec_bool(codec, &task->only_destinations);
-    codec_bool(codec, &task->wants_origins);
-    codec_bool(codec, &task->has_float32_volumes);
     codec_u64(codec, &task->seed);
     codec_u64(codec, &task->epoch);
     codec_u64(codec, &task->sample);
@@ -87,7 +87,6 @@ void task_fields(struct codec *codec, void *record) {
     codec_span(codec, &task->program);
     codec_records(codec, &task->inputs, &task->input_count, MAX_KEYS, ref_fields);
     codec_records(codec, &task->destinations, &task->destination_count, MAX_KEYS, ref_fields);
-    codec_u32(codec, &task->c_order_step);
 }
 
 static void output_fields(struct codec *codec, void *record) {
@@ -95,7 +94,7 @@ static void output_fields(struct codec *codec, void *record) {
     codec_text(codec, &output->key);
     codec_i32(codec, &output->patch);
     codec_record(codec, view_fields, &output->view);
-    origin_fields(codec, &output->origin);
+    provenance_fields(codec, &output->provenance);
     codec_enum(codec, &output->place, PLACE_SHARED);
     if (output->place == PLACE_INLINE) {
         codec_span(codec, &output->bytes);
@@ -122,6 +121,9 @@ void manifest_fields(struct codec *codec, void *record) {
     codec_u64(codec, &manifest->scratch_bytes);
     codec_values(codec, &manifest->warnings, &manifest->warning_count, MAX_JOB_WARNINGS,
                  codec_text_item);
+    codec_optional_text(codec, &manifest->plan_json);
+    codec_u32(codec, &manifest->cacheable_steps);
+    codec_u64(codec, &manifest->attachment_tag);
 }
 
 corelane_status manifest_find(const struct manifest *manifest, const char *key,

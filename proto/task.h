@@ -12,10 +12,12 @@
 #define MAX_PATCHES 1024
 #define MAX_OUTPUTS 16384 /* keys times patches */
 
-/* A tensor's shape and affine when it entered its first job. */
-struct origin {
+/* What a worker knew of a tensor that it made, beyond its view. A client keeps it with the tensor,
+ * and sends it back unchanged for as long as the view is the one that the worker gave. */
+struct provenance {
     bool is_known;
-    corelane_view view; /* with no data */
+    corelane_view original; /* with no data: what the tensor was before its first step */
+    struct span notes;      /* which only workers read */
 };
 
 enum ref_kind {
@@ -36,15 +38,14 @@ struct ref {
     enum label_mark label;
     bool is_optional; /* a destination that is passed over if the output does not fit it */
     corelane_view view;
-    struct origin origin;
+    struct provenance provenance;
     struct span bytes;
     uint32_t dependency;
     uint64_t offset;
     const char *output;
     const char **paths;
     size_t path_count;
-    struct span settings;    /* a step_text, or empty */
-    const char *source_path; /* for messages: the file that a tensor in memory came from, or NULL */
+    struct span settings; /* a step_text, or empty */
 };
 
 enum task_mode { TASK_RUN, TASK_PLAN, TASK_CHECK };
@@ -52,16 +53,11 @@ enum task_mode { TASK_RUN, TASK_PLAN, TASK_CHECK };
 struct task {
     enum task_mode mode;
     bool only_destinations;
-    bool wants_origins;
-    bool has_float32_volumes; /* outputs of four axes that are not labels become float32 */
     uint64_t seed, epoch, sample;
     uint32_t first_step, end_step; /* the range of the program's steps to run */
     struct span program;           /* a program_text */
     struct ref *inputs, *destinations;
     size_t input_count, destination_count;
-    /* Before this step, counted from 1, the sample is put in C order, as a cache would hold it.
-     * Blends round by that order. 0 for never. */
-    uint32_t c_order_step;
 };
 
 enum place { PLACE_NONE, PLACE_INLINE, PLACE_SHARED };
@@ -70,7 +66,7 @@ struct output {
     const char *key;
     int32_t patch; /* -1 unless a step cut patches */
     corelane_view view;
-    struct origin origin;
+    struct provenance provenance;
     enum place place;
     struct span bytes;
     struct block block; /* exactly the view's span, in the job's block or a destination */
@@ -89,10 +85,16 @@ struct manifest {
     uint64_t block_bytes, scratch_bytes; /* what the plan called for */
     const char **warnings;
     size_t warning_count;
+    const char *plan_json; /* of TASK_PLAN: the passes, in order; else NULL */
+
+    /* Of TASK_CHECK. A cache may keep what a job gives for this many steps. That job also measures
+     * what the next step wants kept beside it, and the tag changes whenever that does. */
+    uint32_t cacheable_steps;
+    uint64_t attachment_tag;
 };
 
 /* Views that were read have passed view_check, and inline bytes are as many as the view needs. */
-codec_fn task_fields, manifest_fields;
+codec_fn task_fields, manifest_fields, provenance_fields;
 
 /* The output with this key, or the first if it is NULL. Fails with a list of the keys there are. */
 corelane_status manifest_find(const struct manifest *manifest, const char *key,

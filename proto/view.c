@@ -132,6 +132,13 @@ bool view_same_shape(const corelane_view *a, const corelane_view *b) {
     return a->ndim == b->ndim && !memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape);
 }
 
+bool view_same_spatial_shape(const corelane_view *a, const corelane_view *b) {
+    bool is_same = a->ndim == b->ndim;
+    for (int axis = 1; is_same && axis < a->ndim; axis++)
+        is_same = a->shape[axis] == b->shape[axis];
+    return is_same;
+}
+
 void view_axis_order(const corelane_view *view, int order[CORELANE_MAX_DIMS]) {
     int places[CORELANE_MAX_DIMS], count = 0;
     for (int axis = 0; axis < view->ndim; axis++) {

@@ -45,6 +45,11 @@ static inline uint64_t round_up(uint64_t value, uint64_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
 
+/* The largest power of two that is less than `value`, which is at least 2. */
+static inline int64_t power_of_two_below(int64_t value) {
+    return (int64_t)1 << (63 - __builtin_clzll((uint64_t)value - 1));
+}
+
 /* Where piece `index` of `pieces` near-equal pieces of `total` starts. */
 static inline int64_t piece_start(int64_t total, int64_t pieces, int64_t index) {
     return total / pieces * index + min_i64(index, total % pieces);
@@ -62,6 +67,8 @@ void view_span(const corelane_view *view, int64_t *low, int64_t *high);
 
 bool view_is_contiguous(const corelane_view *view);
 bool view_same_shape(const corelane_view *a, const corelane_view *b);
+/* The same, but the numbers of channels may differ. */
+bool view_same_spatial_shape(const corelane_view *a, const corelane_view *b);
 
 /* The axes from the slowest in memory to the fastest. An axis that has no say (one element, or
  * stride 0) keeps its place. */

@@ -16,6 +16,19 @@ support = declare_dependency(
   include_directories: root_include,
   dependencies: [cmocka, libm],
 )
+local_job = declare_dependency(
+  link_with: static_library(
+    'local_job',
+    'support/local_job.c',
+    dependencies: [executor.partial_dependency(compile_args: true, includes: true), corelane, support],
+  ),
+  dependencies: [executor, corelane, support],
+)
+test(
+  'local_job',
+  executable('test_local_job', 'support/test_local_job.c', dependencies: local_job),
+  suite: 'support',
+)
 
 test_env = environment({'CORELANE_TEST_DATA': meson.project_source_root() / '../shared/data'})
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "kernels/call.h"
+#include "kernels/box.h"
 #include "proto/suggest.h"
 #include "proto/view.h"
 
@@ -143,7 +143,8 @@ static corelane_status find_choice(const corelane_arg_info *param, corelane_arg 
 static corelane_status find_dtype(const corelane_arg_info *param, corelane_arg *arg,
                                   corelane_error *err) {
     arg->integer = dtype_from_name(arg->text);
-    if (arg->integer || ((param->flags & ARG_MAY_BE_INPUT_TYPE) && strcmp(arg->text, "input") == 0))
+    if (arg->integer ||
+        ((param->flags & CORELANE_ARG_MAY_BE_INPUT) && strcmp(arg->text, "input") == 0))
         return CORELANE_OK;
     struct suggestion suggestion = {.wrong = arg->text};
     for (corelane_dtype dtype = CORELANE_BOOL; dtype <= CORELANE_FLOAT64; dtype++)

@@ -1,8 +1,5 @@
 #include "worker/catalogue.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +8,7 @@
 #include "kernels/io/sink.h"
 #include "proto/suggest.h"
 
-#define DECLARE_OP(name) extern const corelane_op op_##name;
+#define DECLARE_OP(name) extern const corelane_operation op_##name;
 BUILTIN_OPS(DECLARE_OP)
 
 void catalogue_init(struct catalogue *catalogue) {
@@ -27,7 +24,7 @@ int op_port_count(const corelane_port *ports) {
     return count;
 }
 
-int op_param_count(const corelane_op *op) {
+int op_param_count(const corelane_operation *op) {
     int count = 0;
     while (op->params && op->params[count].name)
         count++;
@@ -35,7 +32,7 @@ int op_param_count(const corelane_op *op) {
 }
 
 corelane_status catalogue_find(const struct catalogue *catalogue, const char *name,
-                               const corelane_op **op, corelane_error *err) {
+                               const corelane_operation **op, corelane_error *err) {
     for (size_t i = 0; i < catalogue->count; i++) {
         *op = catalogue->ops[i];
         if (strcmp((*op)->name, name) == 0)
@@ -53,7 +50,7 @@ corelane_status catalogue_find(const struct catalogue *catalogue, const char *na
                 suggestion.hint[0] ? suggestion.hint : " (see `corelane ops`)");
 }
 
-/* ---- Plug-ins ---- */
+/* ---- Adding ---- */
 
 static const char *find_param_fault(const corelane_arg_info *param) {
     if (param->type < CORELANE_ARG_BOOL || param->type > CORELANE_ARG_NESTED)
@@ -66,8 +63,8 @@ static const char *find_param_fault(const corelane_arg_info *param) {
     return is_json ? NULL : "has a default that is not JSON";
 }
 
-static const char *find_fault(const struct catalogue *catalogue, const corelane_op *op) {
-    const corelane_op *twin;
+static const char *find_fault(const struct catalogue *catalogue, const corelane_operation *op) {
+    const corelane_operation *twin;
     const char *dot = strchr(op->name, '.');
     if (!dot || dot == op->name || !dot[1] ||
         op->name[strspn(op->name, "abcdefghijklmnopqrstuvwxyz0123456789_.")])
@@ -90,31 +87,12 @@ static const char *find_fault(const struct catalogue *catalogue, const corelane_
     return fault;
 }
 
-corelane_status catalogue_add_plugin(struct catalogue *catalogue, const char *path,
-                                     corelane_error *err) {
-    /* Without a slash, dlopen would search the system's folders instead of the current one. */
-    char file[PATH_MAX];
-    snprintf(file, sizeof file, "%s%s", strchr(path, '/') ? "" : "./", path);
-    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return fail(err, CORELANE_INVALID, "cannot load the plug-in %s", dlerror());
-    const corelane_plugin *plugin = dlsym(library, "corelane_plugin_entry");
-    if (!plugin)
-        return fail(err, CORELANE_INVALID, "%s is not a plug-in: it has no CORELANE_PLUGIN", path);
-    if (plugin->version < 1 || plugin->version > CORELANE_PLUGIN_VERSION)
-        return fail(err, CORELANE_INVALID,
-                    "the plug-in %s needs interface %" PRIu32 ", but this corelane has %d", path,
-                    plugin->version, CORELANE_PLUGIN_VERSION);
-    for (size_t i = 0; i < catalogue->count; i++)
-        if (catalogue->ops[i] == plugin->ops[0])
-            return CORELANE_OK; /* named twice, perhaps by an option and by the environment */
-    for (const corelane_op *const *op = plugin->ops; *op; op++) {
-        const char *fault = (*op)->name ? find_fault(catalogue, *op) : "has no name";
-        if (fault)
-            return fail(err, CORELANE_INVALID, "in the plug-in %s, operation '%s' %s", path,
-                        (*op)->name ? (*op)->name : "", fault);
-        catalogue->ops[catalogue->count++] = *op;
-    }
+corelane_status catalogue_add(struct catalogue *catalogue, const corelane_operation *op,
+                              corelane_error *err) {
+    const char *fault = op->name ? find_fault(catalogue, op) : "has no name";
+    if (fault)
+        return fail(err, CORELANE_INVALID, "operation '%s' %s", op->name ? op->name : "", fault);
+    catalogue->ops[catalogue->count++] = op;
     return CORELANE_OK;
 }
 
@@ -134,7 +112,7 @@ static json_t *report_choices(const corelane_arg_info *param) {
     return choices;
 }
 
-static json_t *report_params(const corelane_op *op) {
+static json_t *report_params(const corelane_operation *op) {
     static const char *const types[] = {"",      "bool", "integer",  "number",  "text",  "choice",
                                         "dtype", "key",  "integers", "numbers", "nested"};
     json_t *params = json_array();
@@ -163,7 +141,7 @@ static json_t *report_ports(const corelane_port *ports, bool are_outputs) {
     return list;
 }
 
-static json_t *report_op(const corelane_op *op) {
+static json_t *report_op(const corelane_operation *op) {
     static const char *const kinds[] = {"", "operands", "spatial", "intensity", "labels"};
     static const corelane_port input[] = {{"input", "Channels first."}, {NULL}};
     static const corelane_port output[] = {{"output", "The result."}, {NULL}};
@@ -171,7 +149,7 @@ static json_t *report_op(const corelane_op *op) {
     json_t *report = json_pack(
         "{ss ss ss sb so so so}", "name", op->name, "help", or_empty(op->help), "kind",
         op == &op_load || op == &op_save ? "file" : kinds[op->kind], "random",
-        (op->flags & CORELANE_OP_RANDOM) != 0, "inputs",
+        (op->flags & CORELANE_OPERATION_RANDOM) != 0, "inputs",
         report_ports(has_ports ? op->inputs : input, false), "outputs",
         report_ports(has_ports ? op->outputs : output, true), "parameters", report_params(op));
     if (op == &op_load || op == &op_save)
@@ -181,14 +159,15 @@ static json_t *report_op(const corelane_op *op) {
 }
 
 static int compare_names(const void *a, const void *b) {
-    return strcmp((*(const corelane_op *const *)a)->name, (*(const corelane_op *const *)b)->name);
+    return strcmp((*(const corelane_operation *const *)a)->name,
+                  (*(const corelane_operation *const *)b)->name);
 }
 
 json_t *catalogue_report(const struct catalogue *catalogue) {
-    const corelane_op *ops[MAX_OPERATIONS + 2] = {&op_load, &op_save};
+    const corelane_operation *ops[MAX_OPERATIONS + 2] = {&op_load, &op_save};
     for (size_t i = 0; i < catalogue->count; i++)
         ops[i + 2] = catalogue->ops[i];
-    qsort(ops, catalogue->count + 2, sizeof(const corelane_op *), compare_names);
+    qsort(ops, catalogue->count + 2, sizeof(const corelane_operation *), compare_names);
     json_t *report = json_array();
     for (size_t i = 0; i < catalogue->count + 2; i++)
         json_array_append_new(report, report_op(ops[i]));

@@ -12,15 +12,16 @@
 #include "kernels/simd/isa.h"
 #include "kernels/threads.h"
 #include "proto/descriptors.h"
-#include "worker/binding.h"
-#include "worker/chain.h"
+#include "worker/affinity.h"
+#include "worker/job.h"
+#include "worker/plugins.h"
 
 #define MAX_WARNINGS 16
 /* Replies to quick jobs share a write, but the coordinator must hear early enough to send more. */
 #define MAX_HELD_REPLIES 48
 
 struct worker {
-    struct workshop shop;
+    struct worker_context context;
     struct channel channel;
     struct supply supply;
     msgpack_zone zone;
@@ -28,19 +29,19 @@ struct worker {
     int held_replies;
 };
 
-static corelane_status equip(struct workshop *shop, const struct setup *setup, json_t *warnings,
-                             json_t **report, corelane_error *err) {
-    bool is_bound = binding_apply(setup, warnings);
+static corelane_status equip(struct worker_context *context, const struct setup *setup,
+                             json_t *warnings, json_t **report, corelane_error *err) {
+    bool is_bound = affinity_apply(setup, warnings);
     TRY(isa_select(getenv("CORELANE_ISA"), err));
     *report = json_pack("{ss so}", "isa", isa_name(isa_current()), "blas",
                         blas_start(setup->threads, warnings));
     if (!*report)
         return fail_memory(err);
-    catalogue_init(&shop->catalogue);
-    for (size_t i = 0; i < setup->plugin_count; i++)
-        TRY(catalogue_add_plugin(&shop->catalogue, setup->plugins[i], err));
+    catalogue_init(&context->catalogue);
+    TRY(plugins_load(setup->plugins, setup->plugin_count, &context->catalogue, err));
     bool has_cpu_each = is_bound && setup->cpu_count == (size_t)setup->threads;
-    return threads_create(setup->threads, has_cpu_each ? setup->cpus : NULL, &shop->threads, err);
+    return threads_create(setup->threads, has_cpu_each ? setup->cpus : NULL, &context->threads,
+                          err);
 }
 
 static char *dump_and_free(json_t *json) {
@@ -53,9 +54,9 @@ static corelane_status announce(struct worker *worker, const struct setup *setup
                                 corelane_error *err) {
     json_t *warnings = json_array(), *report = NULL;
     corelane_error failure;
-    corelane_status status = equip(&worker->shop, setup, warnings, &report, &failure);
+    corelane_status status = equip(&worker->context, setup, warnings, &report, &failure);
     bool reports = status == CORELANE_OK && setup->wants_reports;
-    char *operations = reports ? dump_and_free(catalogue_report(&worker->shop.catalogue)) : NULL;
+    char *operations = reports ? dump_and_free(catalogue_report(&worker->context.catalogue)) : NULL;
     char *facts = dump_and_free(report);
     if (reports && (!operations || !facts))
         status = fail_memory(&failure);
@@ -88,8 +89,8 @@ static corelane_status answer(struct worker *worker, const struct dispatch *disp
         TRY(send_replies(worker, err));
     struct message reply = {MESSAGE_RESULT};
     corelane_error failure;
-    job_run(&worker->shop, dispatch, &worker->zone, &worker->manifest, &reply.result, &failure);
-    mappings_close_windows(&worker->shop.mappings, NULL);
+    job_run(&worker->context, dispatch, &worker->zone, &worker->manifest, &reply.result, &failure);
+    mappings_close_windows(&worker->context.mappings, NULL);
     worker->held_replies++;
     if (message_queue(&worker->channel, &reply, -1, &failure) == CORELANE_OK)
         return CORELANE_OK;
@@ -100,23 +101,23 @@ static corelane_status answer(struct worker *worker, const struct dispatch *disp
 
 static corelane_status obey(struct worker *worker, const struct message *message,
                             corelane_error *err) {
-    struct workshop *shop = &worker->shop;
+    struct worker_context *context = &worker->context;
     if (message->type == MESSAGE_DISPATCH)
         return answer(worker, &message->dispatch, err);
     if (message->type == MESSAGE_SETUP)
         return announce(worker, &message->setup, err);
     if (message->type == MESSAGE_TRIM) {
         /* If this has to grow it and cannot, the next job tries again. */
-        scratch_resize(&shop->scratch, message->bytes, NULL);
+        scratch_resize(&context->scratch, message->bytes, NULL);
         return CORELANE_OK;
     }
     return supply_follow(&worker->supply, message, err);
 }
 
 static corelane_status serve(struct worker *worker, corelane_error *err) {
-    worker->shop.progress = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE, MAP_SHARED,
-                                 PROGRESS_DESCRIPTOR, 0);
-    if (worker->shop.progress == MAP_FAILED)
+    worker->context.progress = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE,
+                                    MAP_SHARED, PROGRESS_DESCRIPTOR, 0);
+    if (worker->context.progress == MAP_FAILED)
         return fail_errno(err, CORELANE_SYSTEM,
                           "this program is started by corelane's coordinator");
     descriptors_close_from(PROGRESS_DESCRIPTOR);
@@ -141,12 +142,12 @@ int main(void) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     static struct worker worker;
     worker.channel = (struct channel){CHANNEL_DESCRIPTOR, .takes_descriptors = true};
-    worker.supply = (struct supply){&worker.channel, &worker.shop.mappings};
-    worker.shop.supply = &worker.supply;
+    worker.supply = (struct supply){&worker.channel, &worker.context.mappings};
+    worker.context.supply = &worker.supply;
     corelane_error err = {CORELANE_NO_MEMORY, "out of memory"};
     if (msgpack_zone_init(&worker.zone, 8 * (size_t)ZONE_CHUNK_BYTES) &&
         serve(&worker, &err) == CORELANE_CLOSED) {
-        threads_destroy(worker.shop.threads);
+        threads_destroy(worker.context.threads);
         return 0;
     }
     fprintf(stderr, "%s\n", err.message);

@@ -4,14 +4,31 @@ foreach name : op_names
 endforeach
 configure_file(input: 'builtin.h.in', output: 'builtin.h', configuration: {'ops': ' '.join(builtin_ops)})
 
-worker_program = executable(
-  'corelane-worker',
-  files(
-    'arguments.c', 'binding.c', 'catalogue.c', 'endpoints.c', 'invoke.c', 'job.c', 'keys.c',
-    'main.c', 'mapped.c', 'outputs.c', 'program.c', 'scratch.c', 'steps.c', 'supply.c', 'value.c',
-    'window.c',
+# All but main.c, so that tests can run a job in their own process.
+executor = declare_dependency(
+  link_whole: static_library(
+    'executor',
+    files(
+      'allowance.c', 'arguments.c', 'catalogue.c', 'drive.c', 'index_map.c', 'job.c', 'meter.c',
+      'node.c', 'outputs.c', 'plugin_v1.c', 'plugins.c', 'program.c', 'provenance.c', 'scratch.c',
+      'split.c', 'supply.c', 'value.c',
+      'bind/bind.c', 'bind/endpoints.c', 'bind/kinds.c', 'bind/lone.c', 'bind/mapped.c',
+      'plan/call.c', 'plan/follow.c', 'plan/geometry.c', 'plan/grids.c', 'plan/keys.c',
+      'plan/lazy.c', 'plan/lower.c', 'plan/plan.c', 'plan/results.c', 'plan/separate.c',
+      'pull/demand.c', 'pull/describe.c', 'pull/files.c', 'pull/keeping.c', 'pull/padding.c',
+      'pull/pull.c', 'pull/puller.c', 'pull/schedule.c', 'pull/spill.c', 'pull/survey.c',
+      'pull/tiles.c',
+    ),
+    include_directories: kernel_include,
+    dependencies: [kernel_dependencies, xxhash.partial_dependency(compile_args: true, includes: true)],
   ),
   dependencies: [kernels, libdl],
+)
+
+worker_program = executable(
+  'corelane-worker',
+  files('affinity.c', 'main.c'),
+  dependencies: executor,
   export_dynamic: true, # plug-ins call the functions of corelane_plugin.h
   install: true,
   install_dir: helper_dir,

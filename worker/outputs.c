@@ -1,16 +1,16 @@
-/* Gives each output its place, in the frame, shared memory or a file, and writes it there. */
+#include "worker/outputs.h"
+
 #include <limits.h>
 #include <stdio.h>
 
-#include "kernels/io/convert.h"
-#include "kernels/pointwise/stage.h"
-#include "proto/clock.h"
-#include "worker/chain.h"
+#include "worker/provenance.h"
 
-bool outputs_want_float32(const struct chain *chain, const char *key, const corelane_view *view) {
-    return chain->task.has_float32_volumes && view->ndim == 4 && !view->is_label &&
-           view->dtype != CORELANE_FLOAT32 && !key_is_private(key);
-}
+/* It lasts as long as the job, since a later patch may read an output that a whole step wrote. */
+struct placement {
+    struct output output;
+    struct maker maker;
+    bool is_in_block; /* the job's, at the offset that its own `block` has so far */
+};
 
 /* Narrows a destination to the patch's row. Returns false if the output does not fit. */
 static bool place_in_destination(const struct endpoint *destination, const struct sample *sample,
@@ -51,151 +51,152 @@ static corelane_status refuse_destination(const struct endpoint *destination,
                 shape_text(has->ndim, has->shape).text);
 }
 
-static corelane_status place_in_memory(struct chain *chain, struct output *output,
-                                       corelane_error *err) {
-    struct tour *tour = &chain->tour;
-    uint64_t bytes = (uint64_t)view_bytes(&output->view);
-    uint64_t padded = round_up(bytes, SCRATCH_ALIGNMENT);
-    if (bytes == 0 || (chain->parts == 1 && tour->inline_bytes + padded <= INLINE_MAX_BYTES)) {
-        tour->inline_bytes += padded;
-        output->view.data = zone_alloc(chain->zone, bytes, 1);
+static corelane_status place_in_memory(struct outputs *outputs, bool is_split,
+                                       struct placement *placement, corelane_error *err) {
+    struct output *output = &placement->output;
+    uint64_t bytes = (uint64_t)view_bytes(&output->view),
+             padded = round_up(bytes, SCRATCH_ALIGNMENT);
+    if (bytes == 0 || (!is_split && outputs->inline_bytes + padded <= INLINE_MAX_BYTES)) {
+        outputs->inline_bytes += padded;
+        output->view.data = zone_alloc(outputs->scope->zone, bytes, 1);
         output->place = PLACE_INLINE;
         output->bytes = (struct span){output->view.data, bytes};
         return output->view.data ? CORELANE_OK : fail_memory(err);
     }
-    const struct block *block = &chain->dispatch->block;
-    uint64_t offset = tour->block_bytes;
-    tour->block_bytes += padded;
-    tour->is_dry |= tour->block_bytes > block->bytes;
-    output->view.data = tour->is_dry ? NULL : chain->block + offset;
+    placement->is_in_block = true;
     output->place = PLACE_SHARED;
-    output->block = (struct block){block->segment, block->offset + offset, bytes};
+    output->block = (struct block){.offset = outputs->block_bytes, .bytes = bytes};
+    outputs->block_bytes += padded;
     return CORELANE_OK;
 }
 
-corelane_status outputs_place(struct chain *chain, const struct sample *sample, struct value *value,
-                              bool is_first, corelane_error *err) {
-    struct placement *placement = value->placement = zone_alloc(chain->zone, 1, sizeof *placement);
-    if (!placement)
+/* Puts the patch's number before the suffix: scan.nii.gz becomes scan_0.nii.gz. */
+static corelane_status name_patch(msgpack_zone *zone, int32_t patch, const char **path,
+                                  corelane_error *err) {
+    char name[PATH_MAX];
+    size_t stem = sink_stem_length(*path);
+    if (snprintf(name, sizeof name, "%.*s_%" PRId32 "%s", (int)stem, *path, patch, *path + stem) >=
+        PATH_MAX)
+        return fail(err, CORELANE_IO, "the path is too long: %s", *path);
+    return (*path = zone_text(zone, name, strlen(name))) ? CORELANE_OK : fail_memory(err);
+}
+
+static corelane_status place_in_file(struct job_scope *scope, const struct endpoint *file,
+                                     const struct value *value, struct placement *placement,
+                                     struct demand *demand, corelane_error *err) {
+    msgpack_zone *zone = scope->graph.zone;
+    struct header *header =
+        zone_alloc(zone, 1, sizeof *header + HEADER_MAX_FACTS * sizeof(struct header_fact));
+    if (!header)
         return fail_memory(err);
-    struct output *output = &placement->output;
-    output->key = value->key;
-    output->patch = sample->patch;
-    output->view = value->view;
+    *header = value_header(value, (struct header_fact *)(header + 1));
+    placement->maker.path = file->ref->paths[0];
+    if (placement->output.patch >= 0)
+        TRY(name_patch(zone, placement->output.patch, &placement->maker.path, err));
+    demand->goal = GOAL_SAVE;
+    TRY(sink_open(placement->maker.path, value_view(value), header, file->file_args,
+                  corelane_threads_count(scope->threads), &demand->sink, err));
+    return graph_add_cast(&scope->graph, sink_info(demand->sink)->dtype, &placement->maker,
+                          &demand->node, err);
+}
+
+static corelane_status describe(struct outputs *outputs, const struct value *value, int32_t patch,
+                                struct output *output, corelane_error *err) {
+    msgpack_zone *zone = outputs->scope->zone;
+    if (!(output->key = patch < 0 ? value->key : zone_text(zone, value->key, strlen(value->key))))
+        return fail_memory(err);
+    output->patch = patch;
+    output->view = *value_view(value);
     view_set_contiguous(&output->view);
-    if (value->origin)
-        output->origin = *value->origin;
-    const struct endpoint *destination = destination_find(chain, value->key, is_first);
-    if (destination && destination->ref->kind == REF_FILE) {
-        placement->file = destination;
+    if (!value->has_provenance)
         return CORELANE_OK;
-    }
+    return provenance_write(value, zone, outputs->notes, &outputs->note_bytes, &output->provenance,
+                            err);
+}
+
+/* Adds nothing for an output that nobody wants. */
+static corelane_status place(struct outputs *outputs, const struct sample *sample,
+                             const struct value *value, const struct endpoint *destination,
+                             bool is_split, struct delivery *delivery, corelane_error *err) {
+    if (!destination && outputs->scope->task.only_destinations)
+        return CORELANE_OK;
+    struct placement *placement = &delivery->placements[delivery->count];
+    struct demand *demand = &delivery->demands[delivery->count++];
+    struct output *output = &placement->output;
+    placement->maker = maker_of_save(value->name, value->path);
+    demand->goal = GOAL_DELIVER;
+    demand->node = value->node;
+    demand->box = box_whole(value_view(value));
+    demand->maker = &placement->maker;
+    demand->to = &output->view;
+    TRY(describe(outputs, value, sample->patch, output, err));
+    if (destination && destination->ref->kind == REF_FILE)
+        return place_in_file(outputs->scope, destination, value, placement, demand, err);
     if (destination && place_in_destination(destination, sample, output))
         return CORELANE_OK;
     if (destination && !destination->ref->is_optional)
         return refuse_destination(destination, sample, output, err);
-    placement->is_dropped = value->is_hidden || (!destination && chain->task.only_destinations);
-    return placement->is_dropped ? CORELANE_OK : place_in_memory(chain, output, err);
+    return place_in_memory(outputs, is_split, placement, err);
 }
 
-/* Puts the patch's number before the suffix: scan.nii.gz becomes scan_0.nii.gz. */
-static corelane_status name_patch(const char *path, int32_t patch, char *name,
-                                  corelane_error *err) {
-    size_t stem = sink_stem_length(path);
-    if (snprintf(name, PATH_MAX, "%.*s_%" PRId32 "%s", (int)stem, path, patch, path + stem) >=
-        PATH_MAX)
-        return fail(err, CORELANE_IO, "the path is too long: %s", path);
-    return CORELANE_OK;
-}
-
-static corelane_status save(struct chain *chain, struct value *value, corelane_error *err) {
-    const struct endpoint *file = value->placement->file;
-    const char *path = file->ref->paths[0];
-    char patch_path[PATH_MAX];
-    if (value->placement->output.patch >= 0) {
-        TRY(name_patch(path, value->placement->output.patch, patch_path, err));
-        path = patch_path;
-    }
-    TRY(value_settle(chain, value, false, err));
-    TRY(value_read(chain, value, NULL, err));
-    corelane_threads *threads = chain->shop->threads;
-    corelane_view view = value->view;
-    struct sink *sink;
-    TRY(sink_open(path, &view, NULL, file->file_args, corelane_threads_count(threads), &sink, err));
-    const struct sink_info *info = sink_info(sink);
-    for (int i = 0; i < view.ndim; i++) {
-        view.shape[i] = value->view.shape[info->order[i]];
-        view.strides[i] = value->view.strides[info->order[i]];
-    }
-    corelane_view slab = view;
-    slab.dtype = info->dtype;
-    view_set_contiguous(&slab);
-    bool is_direct = view.dtype == slab.dtype && view_is_contiguous(&view);
-    size_t slab_bytes = is_direct ? 0 : round_up(view_bytes(&slab), 64);
-    struct piece piece;
-    char *scratch = chain_take_scratch(chain, &piece, slab_bytes + info->scratch_bytes);
-    corelane_status status = CORELANE_OK;
-    chain->tour.is_indivisible = true;
-    if (!chain->tour.is_dry) {
-        uint64_t start_ns = clock_now_ns();
-        job_note_progress(chain, ACCOUNT_SAVE, &(struct value){.path = path});
-        view.data = value_data(chain, value);
-        slab.data = is_direct ? view.data : scratch;
-        if (!is_direct)
-            convert_copy(&view, &slab, threads);
-        status = sink_begin(sink, scratch + slab_bytes, err);
-        if (status == CORELANE_OK)
-            status = sink_write_slab(sink, slab.data, corelane_view_count(&slab), threads, err);
-        if (status == CORELANE_OK)
-            status = sink_commit(sink, threads, err);
-        job_charge(chain, ACCOUNT_SAVE, start_ns, view_bytes(&view));
-    }
-    sink_close(sink);
-    scratch_give(&chain->shop->scratch, &piece);
-    return status;
-}
-
-static corelane_status finish_value(struct chain *chain, const struct sample *sample,
-                                    struct value *value, bool is_first, corelane_error *err) {
-    if (!value->placement) {
-        if (outputs_want_float32(chain, value->key, &value->view))
-            TRY(value_add_stage(chain, value, &(struct stage){STAGE_CAST, CORELANE_FLOAT32}, NULL,
-                                err));
-        TRY(outputs_place(chain, sample, value, is_first, err));
-        value->pending.is_delivered = !value->placement->file;
-        if (value->placement->file)
-            TRY(save(chain, value, err));
-        else if (!value->placement->is_dropped)
-            TRY(value_write(chain, value, &value->placement->output.view, err));
-    }
-    struct output *output = &value->placement->output;
-    if (chain->task.mode == TASK_PLAN)
-        output->place = PLACE_NONE;
-    if (!value->placement->is_dropped)
-        writer_add(&chain->tour.outputs, output, sizeof *output);
-    return chain->tour.outputs.failed ? fail_memory(err) : CORELANE_OK;
-}
-
-corelane_status outputs_finish(struct chain *chain, struct sample *sample, corelane_error *err) {
-    for (size_t i = 0; i < chain->task.destination_count; i++) {
-        const struct ref *ref = &chain->task.destinations[i];
-        struct value *value;
-        if (ref->key && !ref->is_optional && sample_require(sample, ref->key, &value, err)) {
+static corelane_status check_destinations(const struct endpoints *endpoints,
+                                          const struct sample *sample, corelane_error *err) {
+    for (size_t i = 0; i < endpoints->destination_count; i++) {
+        const struct ref *ref = endpoints->destinations[i].ref;
+        const struct value *value;
+        if (ref->key && !ref->is_optional &&
+            sample_require(sample, ref->key, &value, err) != CORELANE_OK) {
             error_prefix(err, "a destination has no output");
             return err->status;
         }
     }
-    struct value *end = sample->values + sample->count;
-    for (struct value *value = sample->values; value < end; value++)
-        if (value->is_hidden)
-            value_release(chain, value);
+    return CORELANE_OK;
+}
+
+corelane_status outputs_place(struct outputs *outputs, const struct sample *sample, bool is_split,
+                              struct delivery *delivery, corelane_error *err) {
+    size_t count = 0;
+    for (size_t i = 0; i < sample->count; i++)
+        count += !sample->values[i]->is_hidden;
+    *delivery =
+        (struct delivery){zone_alloc(outputs->scope->graph.zone, count, sizeof(struct demand)),
+                          zone_alloc(outputs->scope->zone, count, sizeof(struct placement))};
+    if (!delivery->demands || !delivery->placements)
+        return fail_memory(err);
+    TRY(check_destinations(outputs->endpoints, sample, err));
     bool is_first = true;
-    for (struct value *value = sample->values; value < end; value++) {
+    for (size_t i = 0; i < sample->count; i++) {
+        const struct value *value = sample->values[i];
         if (value->is_hidden)
             continue;
-        TRY(finish_value(chain, sample, value, is_first, err));
-        value_release(chain, value);
+        TRY(place(outputs, sample, value,
+                  destination_find(outputs->endpoints, value->key, is_first), is_split, delivery,
+                  err));
         is_first = false;
     }
     return CORELANE_OK;
+}
+
+corelane_status outputs_list(struct outputs *outputs, const struct delivery *delivery,
+                             struct block block, char *block_data, corelane_error *err) {
+    for (size_t i = 0; i < delivery->count; i++) {
+        struct output *output = &delivery->placements[i].output;
+        if (delivery->placements[i].is_in_block) {
+            output->view.data =
+                outputs->block_bytes <= block.bytes ? block_data + output->block.offset : NULL;
+            output->block.segment = block.segment;
+            output->block.offset += block.offset;
+        }
+        if (outputs->scope->task.mode == TASK_PLAN)
+            output->place = PLACE_NONE;
+        writer_add(outputs->list, output, sizeof *output);
+    }
+    if (outputs->list->size / sizeof(struct output) > MAX_OUTPUTS)
+        return fail(err, CORELANE_INVALID, "a job can have at most %d outputs", MAX_OUTPUTS);
+    return outputs->list->failed ? fail_memory(err) : CORELANE_OK;
+}
+
+void delivery_close(struct delivery *delivery) {
+    for (size_t i = 0; i < delivery->count; i++)
+        sink_close(delivery->demands[i].sink);
 }

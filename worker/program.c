@@ -1,7 +1,12 @@
 #include "worker/program.h"
 
+#include <stdio.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "kernels/io/sink.h"
 #include "kernels/io/source.h"
+#include "kernels/step.h"
 #include "proto/suggest.h"
 #include "worker/arguments.h"
 
@@ -11,7 +16,7 @@ struct binder {
     struct position position; /* of what is being read */
 };
 
-static bool is_file_op(const corelane_op *op) {
+static bool is_file_op(const corelane_operation *op) {
     return op == &op_load || op == &op_save;
 }
 
@@ -108,7 +113,7 @@ static corelane_status settle_routes(const struct binder *binder, struct step *s
 static corelane_status sort_setting(struct binder *binder, const struct setting *setting,
                                     struct step *step, const struct setting **given,
                                     corelane_error *err) {
-    const corelane_op *op = step->op;
+    const corelane_operation *op = step->op;
     struct suggestion suggestion = {.wrong = setting->name};
     for (int i = 0; i < step->param_count; i++) {
         const corelane_arg_info *param = &op->params[i];
@@ -180,12 +185,16 @@ static corelane_status bind_param(struct binder *binder, const struct setting *s
     return fail(err, CORELANE_INVALID, "the parameter %s is required", param->name);
 }
 
-static corelane_status check_step(const struct step *step, corelane_error *err) {
+static corelane_status check_step(const struct step *step, msgpack_zone *zone,
+                                  corelane_error *err) {
     const corelane_arg *args[CORELANE_MAX_ARGS];
     for (size_t key = 0; step->op->check && (key == 0 || key < step->keys.count); key++) {
         for (int i = 0; i < step->param_count; i++)
             args[i] = step->paired_args[i] ? &step->paired_args[i][key] : &step->args[i];
-        TRY(step->op->check(&(corelane_call){.args = args}, err));
+        struct step_call call = {
+            {sizeof call.base, args, (const corelane_view *const[]){NULL}}, step->op, zone};
+        err->message[0] = '\0';
+        TRY(operation_outcome(step->op->check(&call.base, err), err));
     }
     return CORELANE_OK;
 }
@@ -201,14 +210,13 @@ static corelane_status bind_settings(struct binder *binder, const struct step_te
         binder->position = given[i] ? given[i]->position : text->position;
         TRY(bind_param(binder, given[i], step, i, err));
         step->arg_list[i] = &step->args[i];
-        step->reads_other_keys |= step->op->params[i].type == CORELANE_ARG_KEY;
     }
     binder->position = text->position;
     TRY(settle_routes(binder, step, err));
-    return check_step(step, err);
+    return check_step(step, binder->zone, err);
 }
 
-static corelane_status bind_step(struct binder *binder, const corelane_op *op,
+static corelane_status bind_step(struct binder *binder, const corelane_operation *op,
                                  const struct step_text *text, struct step *step,
                                  corelane_error *err) {
     bool has_ports = op->kind == CORELANE_OP_OPERANDS;
@@ -229,8 +237,8 @@ static corelane_status bind_step(struct binder *binder, const corelane_op *op,
     return status;
 }
 
-corelane_status step_bind_file(const corelane_op *op, struct span settings, msgpack_zone *zone,
-                               struct step *step, corelane_error *err) {
+corelane_status step_bind_file(const corelane_operation *op, struct span settings,
+                               msgpack_zone *zone, struct step *step, corelane_error *err) {
     struct step_text text = {0};
     TRY(codec_read(settings, zone, step_text_fields, &text, err));
     return bind_step(&(struct binder){zone, .is_single = true}, op, &text, step, err);
@@ -258,6 +266,51 @@ corelane_status program_load_args(const struct program *program, const char *key
     return CORELANE_OK;
 }
 
+static uint64_t hash_arg(const corelane_arg *arg, uint64_t seed) {
+    double numbers[] = {arg->is_set, arg->flag, (double)arg->integer, arg->number};
+    seed = XXH64(numbers, sizeof numbers, seed);
+    seed = XXH64(arg->text, arg->text ? strlen(arg->text) : 0, seed);
+    for (size_t i = 0; arg->items && i < arg->count; i++)
+        seed = hash_arg(arg->items[i], seed);
+    return XXH64(arg->numbers, arg->numbers ? arg->count * sizeof *arg->numbers : 0, seed);
+}
+
+static uint64_t tag_attachment(const struct step *step) {
+    uint64_t tag = XXH64(step->op->name, strlen(step->op->name), 0);
+    for (int i = 0; i < step->param_count; i++)
+        if (step->op->params[i].flags & CORELANE_ARG_ATTACHED)
+            tag = hash_arg(&step->args[i], tag);
+    return tag | 1;
+}
+
+/* Sets what a step has from its place in the program. */
+static corelane_status place_step(const struct binder *binder, struct program *program,
+                                  size_t index, corelane_error *err) {
+    struct step *step = &program->steps[index];
+    char title[256];
+    snprintf(title, sizeof title, "step %zu (%s)", index + 1, step->op->name);
+    step->title =
+        binder->is_single ? step->op->name : zone_text(binder->zone, title, strlen(title));
+    step->aims_args = binder->is_single || step->kind == CORELANE_OP_OPERANDS;
+    step->attachment_tag = step->op->attach ? tag_attachment(step) : 0;
+    /* A survey needs what came before it as it is, so its step starts a run. */
+    bool may_join =
+        index > 0 && step[-1].lazy_run && !(step->op->flags & CORELANE_OPERATION_SURVEYS);
+    if (program->text.is_lazy && step->kind == CORELANE_OP_SPATIAL)
+        step->lazy_run = may_join ? step[-1].lazy_run : index + 1;
+    return step->title ? CORELANE_OK : fail_memory(err);
+}
+
+/* A cache in the middle of a lazy run would keep its resamplings from merging. */
+static size_t count_cacheable(const struct program *program) {
+    for (size_t i = 0; i < program->text.step_count; i++) {
+        const struct step *step = &program->steps[i];
+        if (step->op->flags & CORELANE_OPERATION_RANDOM)
+            return step->lazy_run ? step->lazy_run - 1 : i;
+    }
+    return program->text.step_count;
+}
+
 static corelane_status bind_program(struct binder *binder, const struct catalogue *catalogue,
                                     struct program *program, size_t *reached, corelane_error *err) {
     const struct program_text *text = &program->text;
@@ -269,19 +322,17 @@ static corelane_status bind_program(struct binder *binder, const struct catalogu
     program->keeps_one_grid = !text->is_single;
     for (size_t i = 0; i < text->step_count; i++) {
         struct step *step = &program->steps[i];
-        const corelane_op *op;
+        const corelane_operation *op;
         *reached = i + 1;
         binder->position = text->steps[i].position;
         TRY(catalogue_find(catalogue, text->steps[i].operation, &op, err));
         TRY(bind_step(binder, op, &text->steps[i], step, err));
-        if (step->kind == CORELANE_OP_OPERANDS)
-            program->added_key_count += (size_t)step->output_count;
-        for (int param = 0; param < step->param_count; param++)
-            program->added_key_count += (op->params[param].flags & ARG_NAMES_NOTE) != 0;
+        TRY(place_step(binder, program, i, err));
         if (step->kind == CORELANE_OP_OPERANDS ||
             (step->kind == CORELANE_OP_SPATIAL && step->keys.is_given))
             program->keeps_one_grid = false;
     }
+    program->cacheable_steps = count_cacheable(program);
     return CORELANE_OK;
 }
 

@@ -13,7 +13,7 @@ struct names {
 };
 
 struct step {
-    const corelane_op *op;
+    const corelane_operation *op;
     /* The operation's, except that one with a lone operand and no `inputs` or `output` acts on
      * keys in place, as an intensity step does. */
     corelane_op_kind kind;
@@ -24,7 +24,11 @@ struct step {
     struct names keys, inputs;
     const char *output_keys[CORELANE_MAX_PORTS]; /* NULL for an output that is not asked for */
     bool allows_missing_keys;
-    bool reads_other_keys; /* through a parameter */
+    bool aims_args;    /* its parameters are meant for each value that it acts on, labels too */
+    const char *title; /* "step 2 (zoom)", for messages */
+    /* Above 0 under `lazy`, and the same for neighbouring steps whose resamplings merge. */
+    size_t lazy_run;
+    uint64_t attachment_tag; /* tells apart the attachments of steps; 0 if it makes none */
 };
 
 struct program {
@@ -32,7 +36,7 @@ struct program {
     struct step load, save;
     struct step default_load; /* for the keys that load's `keys` leaves out */
     struct step *steps;
-    size_t added_key_count; /* at most */
+    size_t cacheable_steps; /* the first ones, which give the same result whenever they run */
     bool keeps_one_grid;    /* no step can move an image without its label */
 };
 
@@ -53,8 +57,8 @@ corelane_status programs_get(struct programs *programs, const struct catalogue *
                              corelane_error *err);
 
 /* Binds the settings, a step_text, of one file that is loaded or saved. */
-corelane_status step_bind_file(const corelane_op *op, struct span settings, msgpack_zone *zone,
-                               struct step *step, corelane_error *err);
+corelane_status step_bind_file(const corelane_operation *op, struct span settings,
+                               msgpack_zone *zone, struct step *step, corelane_error *err);
 
 /* The parameters of `load` for the input under `key`. */
 corelane_status program_load_args(const struct program *program, const char *key,

@@ -8,7 +8,6 @@
 #define SCRATCH_ALIGNMENT 64
 
 struct piece {
-    char *data; /* NULL if it lies beyond the mapped memory */
     size_t offset, bytes;
     struct piece *next;
 };
@@ -21,13 +20,26 @@ struct scratch {
     struct piece *pieces;
 };
 
-/* Maps `bytes`, or the free allowance if that is more. No piece may be in use. */
+/* Maps `bytes`, or the free allowance if that is more. What pieces hold is kept, but `base` may
+ * move.
+ */
 corelane_status scratch_resize(struct scratch *scratch, size_t bytes, corelane_error *err);
 
 /* Forgets all pieces. */
 void scratch_reset(struct scratch *scratch);
 
 /* Puts the piece in the first gap that holds it, even beyond the mapped memory: that is how a job
- * learns what it needs. The piece must stay where it is until it is given back. */
+ * learns what it needs. The piece must stay where it is until it is given back, and keeps its
+ * offset after that. */
 void scratch_take(struct scratch *scratch, struct piece *piece, size_t bytes);
 void scratch_give(struct scratch *scratch, struct piece *piece);
+
+/* Tell AddressSanitizer, in builds that have it, when memory may be used. */
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#define scratch_open ASAN_UNPOISON_MEMORY_REGION
+#define scratch_close ASAN_POISON_MEMORY_REGION
+#else
+#define scratch_open(data, bytes) ((void)(data), (void)(bytes))
+#define scratch_close(data, bytes) ((void)(data), (void)(bytes))
+#endif

@@ -23,10 +23,9 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct slot *slot,
     size_t digits = dot ? strspn(dot + 1, "0123456789") : 0;
     bool has_channel = digits > 0 && digits <= 6 && !dot[1 + digits];
     size_t length = has_channel ? (size_t)(dot - name) : strlen(name);
-    if (length == 0 || length > DATASET_MAX_KEY_BYTES || *name == '.')
-        return refuse(err,
-                      "'%s' cannot be a key: a key has 1 to %d bytes and does not start with a dot",
-                      text_excerpt(name).text, DATASET_MAX_KEY_BYTES);
+    if (length == 0 || length > DATASET_MAX_KEY_BYTES)
+        return refuse(err, "'%s' cannot be a key: a key has 1 to %d bytes", text_excerpt(name).text,
+                      DATASET_MAX_KEY_BYTES);
     struct dataset_key key = {0};
     memcpy(key.name, name, length);
     slot->channel = has_channel ? (int32_t)strtol(dot + 1, NULL, 10) : -1;
@@ -144,6 +143,8 @@ char *dataset_relative(const struct dataset *dataset, const char *current, const
 void dataset_free(struct dataset *dataset) {
     for (size_t i = 0; i < dataset->input_count; i++)
         free(dataset->inputs[i].path);
+    for (size_t i = 0; i < dataset->sample_count; i++)
+        free(dataset->samples[i].plain);
     free(dataset->inputs);
     free(dataset->samples);
     free(dataset->root);

@@ -30,6 +30,8 @@ struct input {
 /* A run of inputs, in order of key and channel. */
 struct sample {
     uint32_t first, count;
+    char
+        *plain; /* what a manifest has under the pipeline's plain keys, as a JSON object; or NULL */
 };
 
 struct dataset {

@@ -99,6 +99,7 @@ void filter_samples(struct filter *filter, struct dataset *dataset, size_t first
         if (!filter_keeps(filter, marks)) {
             for (size_t j = 0; j < sample.count; j++)
                 free(inputs[j].path);
+            free(sample.plain);
             continue;
         }
         sample.first = (uint32_t)dataset->input_count;

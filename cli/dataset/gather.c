@@ -15,12 +15,14 @@
 #include "pairs.h"
 #include "path.h"
 #include "pool.h"
+#include "sections.h"
 #include "text.h"
 
 struct gather {
     const struct arguments *arguments;
     struct listing_rules rules;
     const char *pipeline_text;
+    const json_t *sections;
     const char *current;
     struct dataset *dataset;
     bool has_several, has_manifest;
@@ -69,7 +71,7 @@ static bool add_manifest(struct gather *gather, const char *path) {
         return false;
     char *folder = has_name ? path_folder(path) : text_copy(".");
     struct manifest manifest = {path, folder, arguments_value(gather->arguments, "section"),
-                                dataset};
+                                dataset, gather->sections};
     bool is_valid = manifest_parse(&manifest, text, bytes, &gather->err);
     if (!is_valid && !has_name && strlen(text) < bytes)
         error_format(&gather->err, DATASET_NAMELESS, path);
@@ -242,13 +244,11 @@ static bool add_inputs(struct gather *gather, size_t operand_count) {
 
 /* Whether the pipeline's `load` is only for some keys. */
 static bool narrows_load(const corelane_pipeline *pipeline) {
-    static const char start[] = "\"load\": ";
     char *text = NULL;
     corelane_pipeline_text(pipeline, &text, NULL);
-    const char *found = text ? strstr(text, start) : NULL;
-    json_t *load = found ? json_loads(found + strlen(start), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
-    bool has_keys = json_object_get(load, "keys");
-    json_decref(load);
+    json_t *sections = text ? sections_parse(text) : NULL;
+    bool has_keys = json_object_get(json_object_get(sections, "load"), "keys");
+    json_decref(sections);
     corelane_free(text);
     return has_keys;
 }
@@ -323,6 +323,7 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
     struct gather gather = {
         &work->arguments, {skip, &filter}, .current = work->current, .dataset = &work->dataset};
     gather.pipeline_text = work->pipeline_text;
+    gather.sections = work->sections = sections_parse(work->pipeline_text);
     gather.has_several = operand_count > 2 || arguments_has(given, "files-from");
     bool is_valid = add_inputs(&gather, operand_count);
     filter_free(&filter);
@@ -336,6 +337,7 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
 void work_free(struct work *work) {
     corelane_pipeline_release(work->pipeline);
     corelane_free(work->pipeline_text);
+    json_decref(work->sections);
     dataset_free(&work->dataset);
     arguments_free(&work->arguments);
     free(work->current);

@@ -1,6 +1,8 @@
 /* From a command line to a checked pipeline and its samples. `run` and `preview` share this. */
 #pragma once
 
+#include <jansson.h>
+
 #include "arguments.h"
 #include "dataset.h"
 
@@ -28,6 +30,7 @@ struct work {
     struct arguments arguments; /* as descriptors_respell leaves them */
     corelane_pipeline *pipeline;
     char *pipeline_text;
+    json_t *sections; /* that text, parsed */
     struct dataset dataset;
     char *current; /* the working folder */
 };

@@ -1,5 +1,6 @@
 /* JSON manifests: a list of samples, an object of such lists, or a sample on each line. */
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,25 +38,51 @@ static bool add_value(const struct manifest *manifest, const char *key, const js
     return true;
 }
 
+/* Every number was read as a real, so that none is too large. Returns a new reference. */
+static json_t *with_integers(json_t *value) {
+    double number = json_real_value(value);
+    if (json_is_real(value) && fabs(number) <= 0x1p53 && number == (double)(json_int_t)number)
+        return json_integer((json_int_t)number);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_set_new(value, i, with_integers(json_array_get(value, i)));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        json_object_iter_set_new(value, at, with_integers(json_object_iter_value(at)));
+    return json_incref(value);
+}
+
+static bool add_member(const struct manifest *manifest, const char *place, const char *key,
+                       json_t *value, json_t *plain, corelane_error *err) {
+    const char *text = json_string_value(value), *spelling;
+    enum key_role role = sections_role_of_title(manifest->pipeline, key, &spelling);
+    bool is_image = strcasecmp(key, "image") == 0;
+    bool is_known =
+        is_image || role == KEY_FOLLOWER || dataset_find_key(manifest->dataset, key) >= 0;
+    bool is_empty = json_is_null(value) || (text && !*text);
+    if (role == KEY_PLAIN)
+        json_object_set_new(plain, spelling, with_integers(value));
+    else if (is_known && is_empty && !is_image)
+        print_warning("%s: %s: this sample has no '%s'", manifest->name, place, key);
+    else if (role == KEY_FOLLOWER && !text)
+        return refuse(err, "'%s' must be the path of an npy file of points or boxes", spelling);
+    else if (holds_files(value) || (is_known && (text || is_empty)))
+        return add_value(manifest, key, value, err);
+    return true;
+}
+
 static bool add_item(const struct manifest *manifest, const char *place, json_t *item,
                      corelane_error *err) {
     if (!json_is_object(item))
         return add_value(manifest, "image", item, err) &&
                dataset_end_sample(manifest->dataset, err);
     const char *key;
-    json_t *value;
+    json_t *value, *plain = json_object();
     json_object_foreach(item, key, value) {
-        const char *text = json_string_value(value);
-        bool is_image = strcasecmp(key, "image") == 0;
-        bool is_known = is_image || dataset_find_key(manifest->dataset, key) >= 0;
-        bool is_empty = json_is_null(value) || (text && !*text);
-        if (is_known && is_empty && !is_image)
-            print_warning("%s: %s: this sample has no '%s'", manifest->name, place, key);
-        else if ((holds_files(value) || (is_known && (text || is_empty))) &&
-                 !add_value(manifest, key, value, err))
+        if (!add_member(manifest, place, key, value, plain, err)) {
+            json_decref(plain);
             return false;
+        }
     }
-    return dataset_end_sample(manifest->dataset, err);
+    return manifest_end_sample(manifest, plain, err);
 }
 
 static bool add_list(const struct manifest *manifest, const char *section, const json_t *list,

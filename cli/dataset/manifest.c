@@ -23,6 +23,15 @@ bool manifest_slot(const struct manifest *manifest, const char *name, struct slo
     return is_valid;
 }
 
+bool manifest_end_sample(const struct manifest *manifest, json_t *plain, corelane_error *err) {
+    struct dataset *dataset = manifest->dataset;
+    bool is_valid = dataset_end_sample(dataset, err);
+    if (is_valid && json_object_size(plain) > 0)
+        dataset->samples[dataset->sample_count - 1].plain = json_dumps(plain, 0);
+    json_decref(plain);
+    return is_valid;
+}
+
 /* NULL for UTF-8. Spreadsheets on Windows save UTF-16 or the Western code page. */
 static const char *guess_encoding(const char *bytes, size_t count) {
     if (count >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1])))

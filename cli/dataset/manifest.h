@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dataset.h"
+#include "sections.h"
 
 #define MANIFEST_MAX_BYTES ((size_t)1 << 30)
 
@@ -11,6 +12,7 @@ struct manifest {
     const char *folder;  /* what relative paths start from */
     const char *section; /* the one list of a JSON object to read; NULL for all */
     struct dataset *dataset;
+    const json_t *pipeline; /* its sections, or NULL */
 };
 
 /* Adds the samples in `bytes`, whose content decides the format. Keys are put in lower case.
@@ -30,3 +32,5 @@ bool list_parse(const struct manifest *manifest, char *text, corelane_error *err
 bool manifest_is_file(const char *value);
 bool manifest_slot(const struct manifest *manifest, const char *name, struct slot *slot,
                    corelane_error *err);
+/* Takes `plain`, an object of the sample's plain values. */
+bool manifest_end_sample(const struct manifest *manifest, json_t *plain, corelane_error *err);

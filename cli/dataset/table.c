@@ -181,10 +181,19 @@ static unsigned char choose_delimiter(struct table *table) {
     return best;
 }
 
+/* The pipeline's spelling of a column that it lists as plain; else NULL. */
+static const char *plain_key(const struct table *table, size_t column) {
+    const char *title = cell(&table->header, column), *key;
+    return sections_role_of_title(table->manifest->pipeline, title, &key) == KEY_PLAIN ? key : NULL;
+}
+
 static bool find_keys(struct table *table) {
     for (size_t column = 0; column < table->row.count; column++) {
-        bool has_file = manifest_is_file(table->row.cells[column]);
-        if (table->is_key[column] || (!has_file && !is_image_title(cell(&table->header, column))))
+        const char *heading = cell(&table->header, column), *key;
+        enum key_role role = sections_role_of_title(table->manifest->pipeline, heading, &key);
+        bool has_file = role == KEY_FOLLOWER || is_image_title(heading) ||
+                        manifest_is_file(table->row.cells[column]);
+        if (table->is_key[column] || role == KEY_PLAIN || !has_file)
             continue;
         const char *title =
             table->header.count || table->width ? cell(&table->header, column) : "image";
@@ -239,8 +248,14 @@ static bool add_row(struct table *table) {
             print_warning("%s:%zu: this sample has no '%s'", table->manifest->name, table->row.line,
                           title);
     }
+    json_t *plain = json_object();
+    for (size_t column = 0; column < table->header.count; column++)
+        if (plain_key(table, column))
+            json_object_set_new(plain, plain_key(table, column),
+                                json_from_text(cell(&table->row, column)));
     corelane_error cause;
-    return dataset_end_sample(dataset, &cause) || refuse_row(table, "%s", cause.message);
+    return manifest_end_sample(table->manifest, plain, &cause) ||
+           refuse_row(table, "%s", cause.message);
 }
 
 bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "dataset/gather.h"
+#include "dataset/sections.h"
 #include "describe.h"
 #include "output.h"
 #include "path.h"
@@ -24,16 +25,9 @@ struct preview {
     uint64_t seed;
 };
 
-/* The pipeline's labels and ways of loading, with none of its steps. NULL means the defaults. */
-static corelane_pipeline *without_steps(const char *text) {
-    /* JSON has no words for these, and they stand only in the steps. */
-    static const char *const words[] = {".inf", ".nan"};
-    char *plain = text_copy(text);
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        for (char *word = plain; (word = strstr(word, words[i])); word++)
-            if (word > plain && strchr(" ,:[-", word[-1]))
-                memcpy(word, "0.00", strlen(words[i]));
-    json_t *document = json_loads(plain, 0, NULL);
+/* The pipeline's sections, with none of its steps. NULL means the defaults. */
+static corelane_pipeline *without_steps(const json_t *sections) {
+    json_t *document = json_deep_copy(sections);
     corelane_pipeline *pipeline = NULL;
     if (json_object_set_new(document, "steps", json_array()) == 0) {
         char *shorter = json_dumps(document, 0);
@@ -41,7 +35,6 @@ static corelane_pipeline *without_steps(const char *text) {
         free(shorter);
     }
     json_decref(document);
-    free(plain);
     return pipeline;
 }
 
@@ -51,7 +44,7 @@ static bool is_drawable(const corelane_view *view) {
 
 /* The key "image" or else the first that is not a label, and the first label, of the first patch.
  */
-static void choose_tensors(corelane_job *job, corelane_tensor *chosen[2]) {
+static void choose_tensors(const struct work *work, corelane_job *job, corelane_tensor *chosen[2]) {
     for (size_t i = 0; i < corelane_job_output_count(job); i++) {
         const char *key;
         int patch;
@@ -60,7 +53,8 @@ static void choose_tensors(corelane_job *job, corelane_tensor *chosen[2]) {
             continue;
         const corelane_view *view = corelane_tensor_view(tensor);
         corelane_tensor **place = &chosen[view->is_label];
-        if (patch <= 0 && is_drawable(view) && (!*place || strcmp(key, "image") == 0)) {
+        if (patch <= 0 && is_drawable(view) && sections_role(work->sections, key) == KEY_GRID &&
+            (!*place || strcmp(key, "image") == 0)) {
             corelane_tensor_release(*place);
             *place = corelane_tensor_retain(tensor);
         }
@@ -122,7 +116,7 @@ static int draw_row(const struct preview *preview, const corelane_pipeline *pipe
             work_respell(&preview->work, sample, err.message);
             print_warning("%s", err.message);
         }
-        choose_tensors(job, chosen);
+        choose_tensors(&preview->work, job, chosen);
         status = make_scene(chosen, preview->channel, &scene) ? EXIT_DONE : EXIT_FAILED;
     } else {
         work_respell(&preview->work, sample, err.message);
@@ -169,7 +163,7 @@ static int draw_preview(struct preview *preview, const struct arguments *argumen
                                "%s is an input, and inputs are never overwritten", preview->path);
     print_note("%s", dataset_lead(dataset, (size_t)preview->sample)->path);
     struct canvas canvas = {0};
-    corelane_pipeline *plain = without_steps(preview->work.pipeline_text);
+    corelane_pipeline *plain = without_steps(preview->work.sections);
     int status = draw_row(preview, plain, 0, &canvas);
     if (status == EXIT_DONE)
         status = draw_row(preview, preview->work.pipeline, 1, &canvas);

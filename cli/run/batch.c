@@ -34,6 +34,7 @@ uint64_t batch_budget_bytes(const struct batch *batch) {
 void batch_free(struct batch *batch) {
     for (size_t i = 0; batch->items && i < batch->work.dataset.sample_count; i++) {
         free(batch->items[i].error);
+        free(batch->items[i].plan);
         json_decref(batch->items[i].warnings);
     }
     for (size_t i = 0; i < batch->key_count; i++)

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "dataset/gather.h"
+#include "dataset/sections.h"
 
 enum outcome {
     OUTCOME_PENDING,
@@ -20,6 +21,7 @@ struct item {
         char *error;          /* if it failed */
         corelane_view *views; /* if it was planned: one for each output file */
     };
+    char *plan;       /* as JSON, if it was planned and will be shown */
     json_t *warnings; /* a list of texts, or NULL */
     float seconds;
     uint16_t attempts;
@@ -39,6 +41,7 @@ struct batch {
     struct result_key {
         char *name;
         bool is_written;
+        enum key_role role;
         /* The rest is as the first plan had it. */
         corelane_dtype dtype;
         bool is_image;   /* not a label */
@@ -55,6 +58,8 @@ struct batch {
     json_t *layout;       /* the pool's plan */
     json_t *counters;     /* the pool's counters */
     uint64_t needs_bytes; /* the most that one planned sample takes */
+    size_t neediest;      /* of those with a plan, the first that takes the most */
+    uint64_t neediest_bytes;
 };
 
 /* Settles a pending sample. `error` goes with OUTCOME_FAILED and is copied. */

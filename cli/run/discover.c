@@ -10,7 +10,8 @@
 
 static struct result_key *add_key(struct batch *batch, const char *name, bool is_written) {
     batch->keys = grow(batch->keys, batch->key_count, sizeof *batch->keys);
-    batch->keys[batch->key_count] = (struct result_key){text_copy(name), is_written};
+    batch->keys[batch->key_count] =
+        (struct result_key){text_copy(name), is_written, sections_role(batch->work.sections, name)};
     return &batch->keys[batch->key_count++];
 }
 
@@ -22,7 +23,7 @@ static void learn_keys(struct batch *batch, corelane_job *job) {
         if (corelane_job_output_at(job, i, &name, &patch, &tensor, NULL) != CORELANE_OK)
             continue;
         struct result_key *key = batch_find_key(batch, name);
-        key = key ? key : add_key(batch, name, name[0] != '.');
+        key = key ? key : add_key(batch, name, true);
         const corelane_view *view = corelane_tensor_view(tensor);
         key->dtype = view->dtype;
         key->is_image = !view->is_label;
@@ -122,18 +123,15 @@ static bool is_misspelt_in(const struct batch *batch, const json_t *labels, cons
 }
 
 static void warn_of_blended_labels(const struct batch *batch) {
-    /* A pipeline's text starts with its labels. */
-    json_t *labels =
-        json_loads(strchr(batch->work.pipeline_text, '['), JSON_DISABLE_EOF_CHECK, NULL);
+    const json_t *labels = json_object_get(batch->work.sections, "labels");
     for (size_t i = 0; i < batch->work.dataset.key_count; i++) {
         const char *name = batch->keys[i].name;
-        if (batch->keys[i].is_image &&
+        if (batch->keys[i].is_image && batch->keys[i].role == KEY_GRID &&
             (dataset_sounds_like_label(name) || is_misspelt_in(batch, labels, name)))
             print_warning("the key '%s' is treated as an image; if it holds categories, list it "
                           "under `labels:` in the pipeline",
                           name);
     }
-    json_decref(labels);
 }
 
 int batch_discover(struct batch *batch, corelane_pool *pool) {

@@ -6,6 +6,7 @@
 
 #include "output.h"
 #include "outputs.h"
+#include "passes.h"
 #include "path.h"
 #include "pool.h"
 #include "progress.h"
@@ -131,11 +132,33 @@ static corelane_view *planned_views(const struct batch *batch, const struct flig
     return views;
 }
 
-static bool fits_budget(struct batch *batch, uint64_t bytes, corelane_error *err) {
+static bool fits_budget(struct batch *batch, const corelane_job *job, uint64_t bytes,
+                        corelane_error *err) {
     uint64_t budget = batch_budget_bytes(batch);
     batch->needs_bytes = bytes > batch->needs_bytes ? bytes : batch->needs_bytes;
-    return bytes <= budget || refuse(err, "it needs %s, but the memory budget is %s",
-                                     figure_bytes(bytes).text, figure_bytes(budget).text);
+    if (bytes <= budget)
+        return true;
+    error_format(err, "it needs %s, but the memory budget is %s", figure_bytes(bytes).text,
+                 figure_bytes(budget).text);
+    passes_blame(corelane_job_plan(job), err);
+    return false;
+}
+
+/* The JSON report has every sample's plan. People get that of the one that needs the most. */
+static void keep_plan(struct batch *batch, const struct flight *flight, uint64_t bytes) {
+    bool is_neediest = batch->counts[OUTCOME_PLANNED] == 1 || bytes > batch->neediest_bytes ||
+                       (bytes == batch->neediest_bytes && flight->sample < batch->neediest);
+    if (!is_neediest && !batch->arguments->json)
+        return;
+    if (!batch->arguments->json) {
+        free(batch->items[batch->neediest].plan);
+        batch->items[batch->neediest].plan = NULL;
+    }
+    batch->items[flight->sample].plan = text_copy(corelane_job_plan(flight->job) ?: "null");
+    if (is_neediest) {
+        batch->neediest = flight->sample;
+        batch->neediest_bytes = bytes;
+    }
 }
 
 static void keep_warnings(struct batch *batch, const struct flight *flight) {
@@ -161,12 +184,13 @@ static void finish(struct execution *execution, struct flight *flight) {
     if (!batch->is_dry_run)
         resume_release(batch->resume, flight->sample, is_done ? &flight->inputs : NULL);
     else if (is_done)
-        is_done = fits_budget(batch, stats.output_bytes + stats.scratch_bytes, &err);
+        is_done = fits_budget(batch, flight->job, stats.output_bytes + stats.scratch_bytes, &err);
     if (!is_done) {
         fail_sample(execution, flight->sample, &err);
     } else if (batch->is_dry_run) {
         batch_settle(batch, flight->sample, OUTCOME_PLANNED, NULL);
         item->views = planned_views(batch, flight);
+        keep_plan(batch, flight, stats.output_bytes + stats.scratch_bytes);
     } else {
         batch_settle(batch, flight->sample, OUTCOME_DONE, NULL);
     }

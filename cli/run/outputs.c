@@ -10,12 +10,13 @@
 #include "pool.h"
 #include "text.h"
 
-/* An input's name below the common folder, with the suffix of its output. `made` is NULL, or a key
- * that a step makes, whose name is added. */
+/* An input's name below the common folder, with the suffix of its output. A key that a step makes
+ * has its own name added. --format is for images and labels. */
 static char *output_name(const struct batch *batch, const char *input,
-                         const struct result_key *made) {
+                         const struct result_key *key) {
+    const struct result_key *made = key >= batch->keys + batch->work.dataset.key_count ? key : NULL;
     char *relative = dataset_relative(&batch->work.dataset, batch->work.current, input);
-    const char *old = path_suffix(relative), *suffix = batch->suffix;
+    const char *old = path_suffix(relative), *suffix = key->role == KEY_GRID ? batch->suffix : NULL;
     if (!suffix && made && !made->is_spatial && strncasecmp(old, ".npy", 4) != 0)
         suffix = ".npy";
     if (!suffix && suffix_find(input)->is_written)
@@ -30,8 +31,7 @@ static char *output_name(const struct batch *batch, const char *input,
 
 static void add_output(const struct batch *batch, struct outputs *outputs,
                        const struct result_key *key, const char *input, int patch_count) {
-    bool is_made = key >= batch->keys + batch->work.dataset.key_count;
-    char *name = output_name(batch, input, is_made ? key : NULL);
+    char *name = output_name(batch, input, key);
     char *path = path_join(batch->folder, name);
     size_t folder_length = strlen(path) - strlen(name);
     for (int patch = patch_count ? 0 : -1; patch < patch_count; patch++) {

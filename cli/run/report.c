@@ -6,6 +6,7 @@
 #include "describe.h"
 #include "output.h"
 #include "outputs.h"
+#include "passes.h"
 #include "pool.h"
 #include "text.h"
 
@@ -64,6 +65,21 @@ static void print_member(const char *lead, json_t *value) {
     json_decref(value);
 }
 
+/* The members that are JSON already go out as they are, with all their digits. */
+static void print_item(const struct batch *batch, size_t sample, const char *lead) {
+    const char *plain = batch->work.dataset.samples[sample].plain,
+               *plan = batch->items[sample].plan;
+    json_t *item = json_item(batch, sample);
+    printf("%s{", lead);
+    json_dumpf(item, stdout, JSON_EMBED | JSON_REAL_PRECISION(9));
+    json_decref(item);
+    if (plain)
+        printf(", \"plain\": %s", plain);
+    if (plan)
+        printf(", \"plan\": %s", plan);
+    putchar('}');
+}
+
 /* Items are printed one at a time, so a long list takes no memory. */
 static void print_document(const struct batch *batch) {
     json_t *summary = json_pack("{sI}", "total", (json_int_t)batch_size(batch));
@@ -82,7 +98,7 @@ static void print_document(const struct batch *batch) {
     fputs(",\n \"items\": [", stdout);
     for (size_t sample = 0, count = 0; sample < batch->work.dataset.sample_count; sample++)
         if (batch->items[sample].outcome != OUTCOME_ELSEWHERE)
-            print_member(count++ ? ",\n  " : "\n  ", json_item(batch, sample));
+            print_item(batch, sample, count++ ? ",\n  " : "\n  ");
     fputs("]}\n", stdout);
 }
 
@@ -176,6 +192,8 @@ static void print_plan(const struct batch *batch) {
         }
         outputs_free(&outputs);
     }
+    if (batch->counts[OUTCOME_PLANNED])
+        passes_print(batch, batch->neediest);
     const json_t *workers = json_object_get(batch->layout, "workers");
     size_t count = json_array_size(workers), threads = 0;
     size_t planned = batch->counts[OUTCOME_PLANNED] + batch->counts[OUTCOME_FAILED];

@@ -146,7 +146,9 @@ static const struct flag flags[] = {
      "Write files with this suffix, such as nii.gz or png; `corelane ops save` lists them all. "
      "Default: each input's format."},
     {"keys", "KEY,...", "Write only these keys. Default: all."},
-    {"dry-run", NULL, "List the outputs, the layout and the memory needed, and write nothing."},
+    {"dry-run", NULL,
+     "List the outputs, the passes over the data, the layout and the memory needed, and write "
+     "nothing."},
     {"force", NULL, "Redo outputs that are up to date, and replace those of other inputs."},
     {"fail-fast", NULL, "Stop at the first sample that fails."},
     {"timeout", "SECONDS", "Stop an attempt at a sample after this long."},

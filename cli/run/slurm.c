@@ -247,7 +247,7 @@ static void settle(const struct array *array) {
     struct batch *batch = array->batch;
     for (uint32_t task = 0; task < array->task_count; task++) {
         char *path = text_format("%s/%llu_%u.json", array->folder, array->job, task);
-        json_t *report = array->is_wanted[task] ? json_load_file(path, 0, NULL) : NULL;
+        json_t *report = array->is_wanted[task] ? json_load_file(path, JSON_ALLOW_NUL, NULL) : NULL;
         report_merge(batch, report);
         json_decref(report);
         free(path);

@@ -327,6 +327,11 @@ CORELANE_API corelane_status corelane_job_output_at(corelane_job *job, size_t in
  * last. Each lives as long as the job. The pool's warnings have them too. */
 CORELANE_API const char *corelane_job_warning(const corelane_job *job, size_t index);
 
+/* The plan of a dry run that ended well, as JSON: its passes over the data, what each reads, and
+ * the peak of memory. NULL for any other job. It lives as long as the job. Later releases only add
+ * members. */
+CORELANE_API const char *corelane_job_plan(const corelane_job *job);
+
 typedef struct corelane_job_stats {
     size_t size;
     uint64_t queue_ns;      /* from the coordinator's receipt to the start on a worker */

@@ -104,8 +104,8 @@ CORELANE_API corelane_status corelane_loader_stats(corelane_loader *loader, char
 
 /* ---- Batches ---- */
 
-/* A batch has a row for each item, or for each patch of each item. Volumes (four axes) that are not
- * labels are float32. No memory of a batch is written again while any of its tensors is held. */
+/* A batch has a row for each item, or for each patch of each item. Images of four axes are
+ * float32. No memory of a batch is written again while any of its tensors is held. */
 CORELANE_API size_t corelane_batch_row_count(const corelane_batch *batch);
 
 /* The key at `index`, which lives as long as the batch; NULL past the last. */

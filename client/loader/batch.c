@@ -54,7 +54,10 @@ corelane_status batch_list_rows(corelane_batch *batch, corelane_error *err) {
             continue;
         const struct manifest *results = job_results(batch->samples[i].job);
         size_t key_count = results_key_count(results);
-        CHECK(key_count > 0 && (row_count == 0 || key_count == batch->key_count));
+        if (key_count == 0 || (row_count > 0 && key_count != batch->key_count))
+            return fail(err, CORELANE_INVALID,
+                        "item %" PRId64 " gives %zu keys, which do not make a row of this batch",
+                        batch->samples[i].item.index, key_count);
         batch->key_count = key_count;
         row_count += results->output_count / key_count;
     }
@@ -119,7 +122,8 @@ corelane_status corelane_batch_row(corelane_batch *batch, const char *key, size_
             .patch = output->patch,
             .path = item_path(&sample->item, key),
             .view = output->view,
-            .original = output->origin.is_known ? output->origin.view : (corelane_view){0},
+            .original =
+                output->provenance.is_known ? output->provenance.original : (corelane_view){0},
         };
     size_t place = (size_t)(output - job_results(sample->job)->outputs);
     return tensor ? corelane_job_output_at(sample->job, place, NULL, NULL, tensor, err)

@@ -122,7 +122,7 @@ corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_er
     const struct manifest *results = job_results(plan);
     cache->model = plan;
     if (results->output_count == 0 || results->outputs[0].patch >= 0)
-        return CORELANE_OK; /* a plug-in's fixed step cut patches, which an entry cannot hold */
+        return CORELANE_OK; /* a cacheable step cut patches, which an entry cannot hold */
     if (!(cache->tensors = calloc(results->output_count, sizeof *cache->tensors)))
         return fail_memory(err);
     for (; cache->tensor_count < results->output_count; cache->tensor_count++)
@@ -175,10 +175,11 @@ static corelane_status add_entry(struct cache *cache, XXH128_hash_t hash, uint64
 static corelane_status submit_entry(struct cache *cache, struct cache_entry *entry,
                                     const struct item *item, const struct job_draft *user,
                                     corelane_error *err) {
-    struct job_draft draft = {
-        .zone = user->zone, .timeout_ms = user->timeout_ms, .is_cache_entry = true};
-    draft.task.wants_origins = true;
-    draft_set_steps(&draft, &cache->programs->fixed);
+    struct job_draft draft = {.zone = user->zone,
+                              .timeout_ms = user->timeout_ms,
+                              .keeps_warnings = true,
+                              .is_cache_entry = true};
+    draft_set_steps(&draft, cache->program, STEPS_CACHEABLE);
     TRY(items_feed(cache->items, item, &draft, err));
     return draft_submit(&draft, cache->pool, &entry->job, err);
 }
@@ -216,7 +217,7 @@ static corelane_status feed_files(const struct cache *cache, XXH128_hash_t hash,
             .kind = REF_MAPPED,
             .label = tensor->view.is_label ? LABEL_YES : LABEL_NO,
             .view = tensor->view,
-            .origin = tensor->origin,
+            .provenance = tensor->provenance,
         };
         TRY(name_file(cache, hash, i, job->zone, &job->task.inputs[i], err));
     }
@@ -229,7 +230,7 @@ static XXH128_hash_t entry_hash(const struct cache *cache, const struct item *it
         return items_identity(cache->items, item->index);
     XXH128_hash_t hash = items_digest(cache->items, item);
     hash_mix(&hash, &stamp, sizeof stamp);
-    hash_mix(&hash, &cache->programs->fixed_digest, sizeof hash);
+    hash_mix(&hash, &cache->program->cache_digest, sizeof hash);
     return hash;
 }
 
@@ -245,7 +246,7 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
                            struct job_draft *job, struct cache_use *use, corelane_error *err) {
     use->source = FROM_ITEM;
     use->passing_bytes = 0;
-    draft_set_steps(job, &cache->programs->random);
+    draft_set_steps(job, cache->program, STEPS_AFTER_CACHE);
     if (cache->tensor_count > 0) {
         use->hash = entry_hash(cache, item, stamp);
         struct cache_entry *entry = find_entry(cache, use->hash, stamp);
@@ -253,8 +254,8 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
             use->source = FROM_MEMORY;
             return feed_outputs(cache, entry->job, job, err);
         }
-        if (cache->kind == CACHE_FOLDER &&
-            folder_find(&cache->folder, use->hash, cache->tensors, cache->tensor_count)) {
+        if (cache->kind == CACHE_FOLDER && folder_find(&cache->folder, use->hash, cache->tensors,
+                                                       cache->tensor_count, job->zone)) {
             use->source = FROM_FOLDER;
             return feed_files(cache, use->hash, job, err);
         }
@@ -267,13 +268,12 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
             if (state == ENTRY_TRIAL || cache->kind == CACHE_FOLDER)
                 use->passing_bytes = entry->bytes;
             use->source = FROM_NEW_ENTRY;
-            job->priority++; /* ahead of the later items' fixed steps, which are queued by then */
+            job->priority++; /* ahead of the later items' entries, which are queued by then */
             return feed_outputs(cache, entry->job, job, err);
         }
         cache->is_full |= !use->avoids_memory;
     }
-    draft_set_steps(job, &cache->programs->whole);
-    job->task.c_order_step = cache->kind == CACHE_NONE ? 0 : cache->programs->random.first + 1;
+    draft_set_steps(job, cache->program, STEPS_ALL);
     return items_feed(cache->items, item, job, err);
 }
 
@@ -285,22 +285,20 @@ static void describe_outputs(struct cache *cache, const struct cache_entry *entr
         if (manifest_find(job_results(entry->job), cache->tensors[i].key, &output, NULL))
             continue;
         cache->tensors[i].view = output->view;
-        cache->tensors[i].origin = output->origin;
+        cache->tensors[i].provenance = output->provenance;
     }
 }
 
-/* The tensors go by their numbers here, since a private key is not passed through a job. */
-static corelane_status draft_store(struct cache *cache, struct cache_entry *entry,
-                                   msgpack_zone *zone) {
-    struct job_draft draft = {.zone = zone, .task.only_destinations = true};
-    draft_set_steps(&draft, &cache->programs->none);
+static corelane_status submit_store(struct cache *cache, struct cache_entry *entry,
+                                    msgpack_zone *zone) {
+    struct job_draft draft = {.zone = zone, .task.only_destinations = true, .keeps_warnings = true};
+    draft_set_steps(&draft, cache->program, STEPS_NONE);
     TRY(feed_outputs(cache, entry->job, &draft, NULL));
     TRY(draft_make_destinations(&draft, cache->tensor_count, NULL));
     for (size_t i = 0; i < cache->tensor_count; i++) {
         TRY(name_file(cache, entry->hash, i, zone, &draft.task.destinations[i], NULL));
         draft.task.destinations[i].kind = REF_FILE;
-        const char *name = strrchr(draft.task.destinations[i].paths[0], '/') + 1;
-        draft.task.destinations[i].key = draft.task.inputs[i].key = name;
+        draft.task.destinations[i].key = cache->tensors[i].key;
     }
     return draft_submit(&draft, cache->pool, &entry->store, NULL);
 }
@@ -335,19 +333,10 @@ static void keep_in_memory(struct cache *cache, struct cache_entry *entry) {
     set_state(cache, entry, ENTRY_HELD, bytes);
 }
 
-static corelane_status submit_store(struct cache *cache, struct cache_entry *entry) {
-    msgpack_zone zone;
-    if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
-        return CORELANE_NO_MEMORY;
-    corelane_status status = draft_store(cache, entry, &zone);
-    msgpack_zone_destroy(&zone);
-    return status;
-}
-
-static void start_store(struct cache *cache, struct cache_entry *entry) {
+static void reserve_and_store(struct cache *cache, struct cache_entry *entry, msgpack_zone *zone) {
     struct folder *folder = &cache->folder;
     /* Another rank may have stored it meanwhile. */
-    if (folder_find(folder, entry->hash, cache->tensors, cache->tensor_count)) {
+    if (folder_find(folder, entry->hash, cache->tensors, cache->tensor_count, zone)) {
         remove_entry(cache, entry);
         return;
     }
@@ -362,10 +351,20 @@ static void start_store(struct cache *cache, struct cache_entry *entry) {
         if (status == CORELANE_IO)
             report_failure(cache, &failure);
         remove_entry(cache, entry);
-    } else if (submit_store(cache, entry) != CORELANE_OK) {
+    } else if (submit_store(cache, entry, zone) != CORELANE_OK) {
         folder_remove(folder, entry->hash);
         remove_entry(cache, entry);
     }
+}
+
+static void start_store(struct cache *cache, struct cache_entry *entry) {
+    msgpack_zone zone;
+    if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES)) {
+        remove_entry(cache, entry);
+        return;
+    }
+    reserve_and_store(cache, entry, &zone);
+    msgpack_zone_destroy(&zone);
 }
 
 /* `failure` is the store job's, if it has one. A folder that was deleted under it is no error. */
@@ -389,8 +388,10 @@ static void advance_entry(struct cache *cache, struct cache_entry *entry) {
     corelane_status status = job_outcome(job, entry->store ? &failure : NULL);
     if (status == CORELANE_AGAIN)
         return;
-    if (status == CORELANE_OK)
+    if (status == CORELANE_OK) {
         tally_add_job(cache->tally, job);
+        warned_show_new(cache->warned, job);
+    }
     if (entry->store)
         end_store(cache, entry, status, &failure);
     else if (status == CORELANE_NO_MEMORY)

@@ -1,6 +1,6 @@
-/* Keeps the results of the fixed steps, in the pool's memory or in a folder.
+/* Keeps the results of the cacheable steps, in the pool's memory or in a folder.
  *
- * An item's first use submits two jobs: the fixed steps, and the random steps on their outputs. In
+ * An item's first use submits two jobs: the cacheable steps, and the rest on their outputs. In
  * memory the first job is the entry. For a folder, a third job then writes its outputs to files.
  * The coordinator takes an entry's memory back when another job needs it, and the entry is made
  * again once there is room.
@@ -9,19 +9,21 @@
 
 #include "client/loader/folder.h"
 #include "client/loader/items.h"
-#include "client/loader/programs.h"
+#include "client/loader/program.h"
 #include "client/loader/tally.h"
+#include "client/loader/warned.h"
 
 /* Starts as zero, which is no cache. */
 struct cache {
     enum { CACHE_NONE, CACHE_MEMORY, CACHE_FOLDER } kind;
     corelane_pool *pool;
     const struct items *items;
-    const struct programs *programs;
+    const struct loader_program *program;
     struct tally *tally;
+    struct warned *warned;
     struct folder folder;
 
-    /* Of the fixed steps' outputs. Until they are known, nothing is cached. */
+    /* Of the cacheable steps' outputs. Until they are known, nothing is cached. */
     corelane_job *model;
     struct stored *tensors;
     size_t tensor_count;
@@ -52,10 +54,10 @@ corelane_status cache_open(struct cache *cache, const corelane_loader_options *o
 /* Finishes the entries whose files are being written. */
 void cache_close(struct cache *cache);
 
-/* Takes over a plan of the fixed steps on some item, which ended well. */
+/* Takes over a plan of the cacheable steps on some item, which ended well. */
 corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_error *err);
 
-/* Gives `job` its inputs and steps: the cached sample and the random steps, if need be after
+/* Gives `job` its inputs and steps: the cached sample and the later steps, if need be after
  * starting to make that, or else the item and all steps. `stamp` is the item's. */
 corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_t stamp,
                            struct job_draft *job, struct cache_use *use, corelane_error *err);

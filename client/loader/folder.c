@@ -255,7 +255,8 @@ void folder_close(struct folder *folder) {
 uint64_t folder_entry_bytes(const struct stored *tensors, size_t count) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
-        bytes += (uint64_t)view_bytes(&tensors[i].view) + strlen(tensors[i].key) + OVERHEAD_BYTES;
+        bytes += (uint64_t)view_bytes(&tensors[i].view) + strlen(tensors[i].key) +
+                 2 * tensors[i].provenance.notes.size + OVERHEAD_BYTES;
     return bytes;
 }
 
@@ -309,40 +310,7 @@ corelane_status folder_reserve(struct folder *folder, XXH128_hash_t hash, uint64
 
 /* ---- Records ---- */
 
-static json_t *view_to_json(const corelane_view *view) {
-    json_t *shape = json_array(), *affine = view->has_affine ? json_array() : json_null();
-    for (int axis = 0; axis < view->ndim; axis++)
-        json_array_append_new(shape, json_integer(view->shape[axis]));
-    for (int i = 0; view->has_affine && i < 16; i++)
-        json_array_append_new(affine, json_real(view->affine[i / 4][i % 4]));
-    return json_pack("{s:s, s:o, s:b, s:o, s:i}", "dtype", corelane_dtype_name(view->dtype),
-                     "shape", shape, "label", view->is_label, "affine", affine, "space",
-                     view->space);
-}
-
-static bool view_from_json(json_t *json, corelane_view *view) {
-    const char *dtype;
-    json_t *shape, *affine;
-    int is_label, space;
-    int64_t lengths[CORELANE_MAX_DIMS];
-    if (json_unpack(json, "{s:s, s:o, s:b, s:o, s:i}", "dtype", &dtype, "shape", &shape, "label",
-                    &is_label, "affine", &affine, "space", &space) != 0 ||
-        json_array_size(shape) > CORELANE_MAX_DIMS)
-        return false;
-    for (size_t axis = 0; axis < json_array_size(shape); axis++)
-        lengths[axis] = json_integer_value(json_array_get(shape, axis));
-    if (corelane_view_init(view, NULL, dtype_from_name(dtype), (int)json_array_size(shape), lengths,
-                           NULL) != CORELANE_OK)
-        return false;
-    view->is_label = is_label;
-    view->space = space;
-    view->has_affine = json_array_size(affine) == 16;
-    for (size_t i = 0; view->has_affine && i < 16; i++)
-        view->affine[i / 4][i % 4] = json_number_value(json_array_get(affine, i));
-    return view->has_affine || json_is_null(affine);
-}
-
-static json_int_t file_bytes(const struct folder *folder, XXH128_hash_t hash, size_t index) {
+static int64_t file_bytes(const struct folder *folder, XXH128_hash_t hash, size_t index) {
     struct stat info;
     return stat(folder_tensor_path(folder, hash, index).text, &info) == 0 ? info.st_size : -1;
 }
@@ -356,40 +324,27 @@ static json_t *read_json(const char *path) {
     return json;
 }
 
-bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count) {
+bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count,
+                 msgpack_zone *zone) {
     json_t *record = read_json(entry_file(folder, hash, RECORD).text);
-    bool is_whole = json_is_array(record) && json_array_size(record) == count;
-    for (size_t i = 0; is_whole && i < count; i++) {
-        const char *key;
-        json_int_t bytes;
-        json_t *view, *origin;
-        is_whole = json_unpack(json_array_get(record, i), "{s:s, s:I, s:o, s:o}", "key", &key,
-                               "bytes", &bytes, "view", &view, "origin", &origin) == 0 &&
-                   strcmp(key, tensors[i].key) == 0 && bytes >= 0 &&
-                   bytes == file_bytes(folder, hash, i) && view_from_json(view, &tensors[i].view);
-        tensors[i].origin.is_known = is_whole && view_from_json(origin, &tensors[i].origin.view);
-    }
+    bool is_whole = entry_record_read(record, tensors, count, zone);
+    for (size_t i = 0; is_whole && i < count; i++)
+        is_whole = tensors[i].file_bytes == file_bytes(folder, hash, i);
     json_decref(record);
     if (is_whole)
         utimensat(AT_FDCWD, entry_file(folder, hash, "").text, NULL, 0);
     return is_whole;
 }
 
-corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash,
-                              const struct stored *tensors, size_t count, corelane_error *err) {
-    json_t *record = json_array();
-    for (size_t i = 0; i < count; i++) {
-        const struct origin *origin = &tensors[i].origin;
-        json_array_append_new(
-            record,
-            json_pack("{s:s, s:I, s:o, s:o}", "key", tensors[i].key, "bytes",
-                      file_bytes(folder, hash, i), "view", view_to_json(&tensors[i].view), "origin",
-                      origin->is_known ? view_to_json(&origin->view) : json_null()));
-    }
+corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash, struct stored *tensors,
+                              size_t count, corelane_error *err) {
+    for (size_t i = 0; i < count; i++)
+        tensors[i].file_bytes = file_bytes(folder, hash, i);
+    json_t *record = entry_record_make(tensors, count);
     /* Whoever else writes this record writes the same bytes, and a part of it does not parse. */
     FILE *file = fopen(entry_file(folder, hash, RECORD).text, "we");
-    bool is_written = file && json_array_size(record) == count &&
-                      json_dumpf(record, file, JSON_COMPACT | JSON_REAL_PRECISION(17)) == 0;
+    bool is_written =
+        file && record && json_dumpf(record, file, JSON_COMPACT | JSON_REAL_PRECISION(17)) == 0;
     is_written = file && fclose(file) == 0 && is_written;
     corelane_status status = is_written ? CORELANE_OK : fail_to_write(folder, err);
     json_decref(record);

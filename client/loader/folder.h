@@ -4,12 +4,13 @@
  * written last, so an entry without it does not count. FOLDER/v1/usage holds the total size, and
  * its lock is held to change that or to evict. A second line has the time that the folder had then.
  * If that is missing or the folder is newer, entries may have been deleted, and it is measured
- * again.
+ * again. All releases share this layout, so each one evicts what the others no longer use.
  */
 #pragma once
 
 #include <limits.h>
 
+#include "client/loader/entry_record.h"
 #include "client/loader/items.h"
 
 struct folder {
@@ -22,13 +23,6 @@ struct folder {
     bool has_found_damage;  /* so the total may count files that are gone */
 };
 
-/* A tensor of an entry. */
-struct stored {
-    const char *key;
-    corelane_view view; /* with no data */
-    struct origin origin;
-};
-
 /* Makes the folder if need be. A limit of 0 means half of the space that it has or could take. */
 corelane_status folder_open(struct folder *folder, const char *path, uint64_t limit_bytes,
                             corelane_error *err);
@@ -39,8 +33,10 @@ struct entry_path {
 };
 struct entry_path folder_tensor_path(const struct folder *folder, XXH128_hash_t hash, size_t index);
 
-/* Whether there is a whole entry with these keys, in this order. If so, fills in the rest. */
-bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count);
+/* Whether there is a whole entry with these keys, in this order. If so, fills in the rest, with the
+ * notes in `zone`. */
+bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count,
+                 msgpack_zone *zone);
 
 /* What the folder holds now, and the size of the largest entry that it may have room for. */
 uint64_t folder_used_bytes(struct folder *folder);
@@ -55,8 +51,8 @@ uint64_t folder_entry_bytes(const struct stored *tensors, size_t count);
  * and CORELANE_IO if it cannot be written. */
 corelane_status folder_reserve(struct folder *folder, XXH128_hash_t hash, uint64_t bytes,
                                corelane_error *err);
-corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash,
-                              const struct stored *tensors, size_t count, corelane_error *err);
+corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash, struct stored *tensors,
+                              size_t count, corelane_error *err);
 
 /* False if there was no such entry. */
 bool folder_remove(struct folder *folder, XXH128_hash_t hash);

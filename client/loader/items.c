@@ -53,6 +53,7 @@ static corelane_status describe_value(struct items *items, corelane_pool *pool,
     corelane_job *holder;
     TRY(tensor_to_ref(pool, value->tensor, zone, ref, &shared, &holder, err));
     ref->key = value->key;
+    ref->provenance = (struct provenance){0}; /* an item's history starts here */
     corelane_status status =
         shared ? keep_array(items, shared, holder, &ref->dependency, err) : CORELANE_OK;
     if (shared && status == CORELANE_OK)
@@ -70,8 +71,8 @@ static const corelane_named *find_key(const corelane_named *item, size_t count, 
 
 static corelane_status check_keys(const struct items *items, const corelane_named *item,
                                   size_t count, corelane_error *err) {
-    if (!item || count < 1 || count >= MAX_KEYS)
-        return fail(err, CORELANE_INVALID, "it must have from 1 to %d keys", MAX_KEYS - 1);
+    if (!item || count < 1 || count > MAX_KEYS)
+        return fail(err, CORELANE_INVALID, "it must have from 1 to %d keys", MAX_KEYS);
     for (size_t i = 0; i < count; i++) {
         if (!item[i].key || !item[i].tensor)
             return fail(err, CORELANE_INVALID, "value %zu has no key or no tensor", i);

@@ -36,9 +36,7 @@ static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *
     loader->prefetch.max_count = options->prefetch_batches ? options->prefetch_batches : enough;
     loader->prefetch.max_bytes =
         options->prefetch_bytes ? options->prefetch_bytes : pool_budget_bytes(loader->pool) / 4;
-    if (pipeline)
-        TRY(corelane_pipeline_check(pipeline, loader->pool, err));
-    TRY(programs_init(&loader->programs, pipeline, loader->pool, err));
+    TRY(loader_program_init(&loader->program, pipeline, loader->pool, err));
     TRY(stamps_init(&loader->stamps, loader->pool, err));
     return cache_open(&loader->cache, options, err);
 }
@@ -58,8 +56,11 @@ corelane_status corelane_loader_open(corelane_pool *pool, const corelane_pipelin
     pthread_mutex_init(&made->lock, NULL);
     made->process = getpid();
     pool_hold(made->pool = pool);
-    made->cache = (struct cache){
-        .pool = pool, .items = &made->items, .programs = &made->programs, .tally = &made->tally};
+    made->cache = (struct cache){.pool = pool,
+                                 .items = &made->items,
+                                 .program = &made->program,
+                                 .tally = &made->tally,
+                                 .warned = &made->warned};
     corelane_status status = set_up(made, pipeline, &options, err);
     if (status == CORELANE_OK)
         *loader = made;
@@ -76,10 +77,11 @@ void corelane_loader_close(corelane_loader *loader) {
     cache_close(&loader->cache);
     pool_add_kept_bytes(loader->pool, -(int64_t)loader->items.array_bytes);
     items_free(&loader->items);
-    programs_free(&loader->programs);
+    loader_program_free(&loader->program);
     stamps_free(&loader->stamps);
     order_free(&loader->order);
     tally_free(&loader->tally);
+    warned_free(&loader->warned);
     jobs_wait(loader->pool, NULL, 0, 0, NULL);
     pool_let_go(loader->pool);
     pthread_mutex_destroy(&loader->lock);
@@ -205,6 +207,7 @@ static void count_batch(corelane_loader *loader, const corelane_batch *batch) {
             continue;
         loader->tally.items++;
         tally_add_job(&loader->tally, batch->samples[i].job);
+        warned_show_new(&loader->warned, batch->samples[i].job);
         cache_count(&loader->cache, &batch->samples[i].cached);
     }
     for (const struct failure *failure = batch->failures; failure; failure = failure->next)

@@ -35,7 +35,8 @@ struct prefetch {
     bool is_next_lean;
     struct cursor next;
     struct forecast forecast;
-    /* Plans of all steps and of the fixed ones, which give the forecast and the cache's keys. */
+    /* Plans of all steps and of the cacheable ones, which give the forecast and the cache's keys.
+     */
     corelane_job *probes[2];
     int probes_failed;
 };
@@ -48,11 +49,12 @@ struct corelane_loader {
     bool is_unordered, skips_errors;
 
     struct items items;
-    struct programs programs;
+    struct loader_program program;
     struct stamps stamps;
     struct order order;
     struct cache cache;
     struct tally tally;
+    struct warned warned;
     struct prefetch prefetch;
 
     struct cursor place; /* of the first batch that has not been delivered */

@@ -7,7 +7,7 @@
 #define MAX_STAND_INS 32
 #define COLUMN_MIN_ROW_BYTES 256 /* smaller rows come back in the workers' replies */
 
-enum { PROBE_WHOLE, PROBE_FIXED };
+enum { PROBE_WHOLE, PROBE_CACHEABLE };
 
 /* ---- The forecast ---- */
 
@@ -76,18 +76,18 @@ static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone
     TRY(items_get(&loader->items, pick.item, zone, &item, err));
     struct job_draft draft = {
         .zone = zone,
-        .task = {.mode = TASK_PLAN, .has_float32_volumes = true},
+        .task = {.mode = TASK_PLAN},
+        .keeps_warnings = true,
         .priority = 1,
         .timeout_ms = loader->timeout_ms,
     };
     TRY(items_feed(&loader->items, &item, &draft, err));
-    draft_set_steps(&draft, &loader->programs.whole);
+    draft_set_steps(&draft, &loader->program, STEPS_ALL);
     if (!prefetch->forecast.keys)
         TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_WHOLE], err));
-    draft.task.has_float32_volumes = false;
-    draft_set_steps(&draft, &loader->programs.fixed);
+    draft_set_steps(&draft, &loader->program, STEPS_CACHEABLE);
     if (loader->cache.kind != CACHE_NONE && !loader->cache.model)
-        TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_FIXED], err));
+        TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_CACHEABLE], err));
     return CORELANE_OK;
 }
 
@@ -95,16 +95,18 @@ static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone
  * cached. Returns CORELANE_AGAIN until they are known, or several items have failed to tell. */
 static corelane_status probe(corelane_loader *loader, corelane_error *err) {
     struct prefetch *prefetch = &loader->prefetch;
-    corelane_job **whole = &prefetch->probes[PROBE_WHOLE], **fixed = &prefetch->probes[PROBE_FIXED];
-    if (*whole || *fixed) {
+    corelane_job **whole = &prefetch->probes[PROBE_WHOLE],
+                 **cacheable = &prefetch->probes[PROBE_CACHEABLE];
+    if (*whole || *cacheable) {
         corelane_status whole_status = *whole ? job_outcome(*whole, NULL) : CORELANE_EMPTY;
-        corelane_status fixed_status = *fixed ? job_outcome(*fixed, NULL) : CORELANE_EMPTY;
-        if (whole_status == CORELANE_AGAIN || fixed_status == CORELANE_AGAIN)
+        corelane_status cacheable_status =
+            *cacheable ? job_outcome(*cacheable, NULL) : CORELANE_EMPTY;
+        if (whole_status == CORELANE_AGAIN || cacheable_status == CORELANE_AGAIN)
             return CORELANE_AGAIN;
         if (whole_status == CORELANE_OK)
             forecast_learn(&prefetch->forecast, job_results(*whole));
-        if (fixed_status == CORELANE_OK)
-            TRY(cache_learn(&loader->cache, job_hold(*fixed), err));
+        if (cacheable_status == CORELANE_OK)
+            TRY(cache_learn(&loader->cache, job_hold(*cacheable), err));
         probes_abandon(prefetch);
         prefetch->probes_failed++;
     }
@@ -157,11 +159,8 @@ static corelane_status submit_sample(corelane_loader *loader, corelane_batch *ba
     sample->stamp = sample->has_stamp ? stamps_of_item(&loader->stamps, &sample->item) : 0;
     struct job_draft draft = {
         .zone = &batch->zone,
-        .task = {.wants_origins = true,
-                 .has_float32_volumes = true,
-                 .seed = loader->order.seed,
-                 .epoch = batch->epoch,
-                 .sample = pick.draw},
+        .task = {.seed = loader->order.seed, .epoch = batch->epoch, .sample = pick.draw},
+        .keeps_warnings = true,
         .priority = sample->job != NULL, /* a replacement is late already */
         .timeout_ms = loader->timeout_ms,
     };
@@ -179,9 +178,6 @@ static corelane_status submit_sample(corelane_loader *loader, corelane_batch *ba
     }
     draft.destination_holder_count = draft.dependency_count;
     TRY(cache_feed(&loader->cache, &sample->item, sample->stamp, &draft, &sample->cached, err));
-    for (size_t i = 0; i < draft.task.input_count; i++)
-        if (draft.task.inputs[i].kind != REF_FILE)
-            draft.task.inputs[i].source_path = item_path(&sample->item, draft.task.inputs[i].key);
     corelane_job *job;
     TRY(draft_submit(&draft, loader->pool, &job, err));
     corelane_job_release(sample->job);
@@ -239,7 +235,7 @@ static uint64_t sample_cost_bytes(const corelane_loader *loader) {
     size_t ref_count = 2 * items->key_count + forecast->key_count;
     return forecast->sample_bytes + forecast->record_bytes + sizeof(struct sample) +
            ref_count * sizeof(struct ref) + 2 * items->records.size / (size_t)items->count +
-           loader->programs.whole.program.size;
+           loader->program.text.size;
 }
 
 static void abandon(corelane_loader *loader, corelane_batch *batch) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/loader/program.h"
 #include "proto/clock.h"
 
 #define WAITING_SHARE 0.1
@@ -40,6 +41,8 @@ void tally_add_job(struct tally *tally, const corelane_job *job) {
     const struct manifest *results = job_results(job);
     for (size_t i = 0; i < results->step_count; i++) {
         const struct step_time *step = &results->steps[i];
+        if (step->ns == 0 && strcmp(step->name, DELIVERY_STEP) == 0)
+            continue; /* the user did not write it */
         struct step_total *total = tally->steps, *end = total + tally->step_count;
         while (total < end && strncmp(total->name, step->name, sizeof total->name - 1) != 0)
             total++;

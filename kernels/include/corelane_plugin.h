@@ -1,87 +1,315 @@
-/* The interface of an operation, built in or in a plug-in.
+/* The interface of an operation, built in or in a plug-in: version 2.
  *
- * An operation is data (corelane_op) and up to four functions. `plan` sees types and shapes, and
- * says what the outputs are and how much scratch it needs. `run` then computes. Both may be called
- * more than once and in different processes, so they depend on nothing but the call. `run` never
- * writes to an input and starts no thread of its own.
+ * An operation is data (corelane_operation) and a `plan` function. Plan sees types and shapes but
+ * no data, and says what the step is by calling one of these:
  *
- * A plug-in is a shared object that uses CORELANE_PLUGIN once. It links to nothing of ours: the
- * worker that loads it provides the functions below.
+ *   corelane_step_map      where each output element lies in the input: a crop, a turn, a zoom
+ *   corelane_step_stage    a function of each element alone
+ *   corelane_step_stencil  a function of each element's neighbours, or of all its channels
+ *   corelane_step_whole    anything else
+ *   corelane_step_survey   "measure this first, and then plan me again"
+ *   corelane_step_patches  "make this many samples, and plan me again for each"
+ *
+ * If it calls none, the input stays as it is. The worker then computes only the parts of each
+ * result that later steps need, a tile at a time. So every function here may be called many times
+ * and in different processes, and depends on nothing but its arguments. It never writes to an input
+ * and starts no thread of its own. A part of a result must have the same bytes however it is cut.
+ *
+ * Each struct starts with its own size, and later releases only add members, for which zero means
+ * the default. A plug-in is a shared object that uses CORELANE_OPERATIONS once. It links to nothing
+ * of ours: the worker that loads it provides the functions below.
  */
 #ifndef CORELANE_PLUGIN_H
 #define CORELANE_PLUGIN_H
 
-#include "corelane_types.h"
+#include "corelane_plugin_v1.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#define CORELANE_PLUGIN_VERSION 1
-#define CORELANE_MAX_PORTS 8 /* inputs of an operation, and outputs */
-#define CORELANE_MAX_ARGS 32 /* parameters of an operation */
-#define CORELANE_STATE_BYTES 8192
+#define CORELANE_OPERATIONS_VERSION 2
+
+/* The indices [begin, end) on each axis. */
+typedef struct corelane_box {
+    int64_t begin[CORELANE_MAX_DIMS], end[CORELANE_MAX_DIMS];
+} corelane_box;
+
+/* ---- Planning ---- */
+
+/* One step of a pipeline, on one key or on its operands. The worker owns it. */
+typedef struct corelane_step {
+    size_t size;
+    const corelane_arg *const *args; /* in the order of `params` */
+    /* With no data, and ending with NULL. The strides give the order of the axes in memory. */
+    const corelane_view *const *inputs;
+    /* The operation's `state_bytes`, zero at first. It lasts through the plans for one key, or for
+     * a spatial step through those for all its keys and patches. */
+    void *state;
+    int32_t thread_count;
+    int32_t patch; /* among those that this step cuts; -1 until it has */
+    int32_t round; /* how many results it has given for this key already; see `continues` */
+    /* A survey was left out, as in a dry run. Plan gives a result with a shape that is large enough
+     * whatever the data, and nothing of it is run. */
+    bool is_estimate;
+    bool continues; /* set by plan: plan again, with this result as input 0 */
+} corelane_step;
+
+typedef corelane_status corelane_plan_fn(corelane_step *step, corelane_error *err);
+
+typedef enum corelane_kind {
+    CORELANE_KIND_IMAGE = 1,
+    CORELANE_KIND_LABEL = 2,  /* categories, which are never blended */
+    CORELANE_KIND_POINTS = 3, /* (N, 2 or 3) indices of an image */
+    CORELANE_KIND_BOXES = 4,  /* (N, 4 or 6): the low edges in an image, and then the high ones */
+    CORELANE_KIND_PLAIN = 5   /* left alone by a step that does not name it */
+} corelane_kind;
+
+/* What is known of a value besides its view. */
+typedef struct corelane_value {
+    size_t size;
+    corelane_kind kind;
+    double millimetres; /* in one unit of its affine; 0 if its file did not say */
+    /* The way back. `to_original` is the product of the maps so far: it takes an index on the first
+     * three spatial axes to a position in `original`. Outside `valid` there is only padding. */
+    const corelane_view *original;
+    double to_original[3][4];
+    corelane_box valid;
+    const char *lost_at; /* the operation that changed the grid without a map, or NULL */
+} corelane_value;
+
+/* Describes one of the step's inputs, or the `tensor` of one of its parameters. */
+CORELANE_API const corelane_value *corelane_step_value(const corelane_step *step,
+                                                       const corelane_view *view);
+
+/* Zeroed memory that lasts as long as the step's results, for their `context` or a small table.
+ * NULL if there is none. The memory budget does not count it. */
+CORELANE_API void *corelane_step_memory(corelane_step *step, size_t bytes);
+
+/* The next draw: a number in [0, 1), a whole number below `count`, or a key for a counter-based
+ * generator. The stream restarts for every call of `plan` and `finish`. */
+CORELANE_API double corelane_step_uniform(corelane_step *step);
+CORELANE_API int64_t corelane_step_below(corelane_step *step, int64_t count);
+CORELANE_API uint64_t corelane_step_bits(corelane_step *step);
+
+/* Tells the user of something doubtful. The worker adds the file, the step and the key. */
+CORELANE_API void corelane_step_warn(corelane_step *step, const char *text);
+
+/* Adds a plain int64 vector to the sample, such as where a crop was made. */
+CORELANE_API corelane_status corelane_step_add_key(corelane_step *step, const char *key,
+                                                   const int64_t *numbers, int count,
+                                                   corelane_error *err);
+
+/* ---- Maps ---- */
+
+typedef enum corelane_filter {
+    CORELANE_FILTER_NONE = 0,    /* every position is a whole index, so elements are only moved */
+    CORELANE_FILTER_NEAREST = 1, /* a half goes up; under a stretch, PyTorch's `nearest` */
+    CORELANE_FILTER_NEAREST_EXACT = 2,
+    CORELANE_FILTER_LINEAR = 3,
+    CORELANE_FILTER_CUBIC = 4, /* this and the next only under a stretch */
+    CORELANE_FILTER_AREA = 5
+} corelane_filter;
+
+/* What lies beyond the ends of a b c. */
+typedef enum corelane_edge {
+    CORELANE_EDGE_CONSTANT = 0,  /* 0 0 | a b c */
+    CORELANE_EDGE_REPEAT = 1,    /* a a | a b c */
+    CORELANE_EDGE_SYMMETRIC = 2, /* b a | a b c */
+    CORELANE_EDGE_REFLECT =
+        3,                 /* c b | a b c; this and the next not under a filter with no stretch */
+    CORELANE_EDGE_WRAP = 4 /* b c | a b c */
+} corelane_edge;
+
+/* Output index j lies at input position matrix * j + offset. Axes count from 0 at the channels. The
+ * affine, points, boxes and the way back all follow from that. With a filter there are one to three
+ * spatial axes, and the channels stay as they are. A label that is blended becomes an image. */
+typedef struct corelane_map {
+    size_t size;
+    corelane_dtype dtype; /* of the output; a blend is rounded to it */
+    int32_t ndim;
+    int64_t shape[CORELANE_MAX_DIMS];
+    double matrix[CORELANE_MAX_DIMS][CORELANE_MAX_DIMS]; /* [input axis][output axis] */
+    double offset[CORELANE_MAX_DIMS];
+
+    corelane_filter filter;
+    corelane_edge edge;
+    double edge_value;   /* of CORELANE_EDGE_CONSTANT; 0 under a filter */
+    corelane_box window; /* the part of the input that is read, and that the edge surrounds */
+
+    /* Set by corelane_map_stretch. Elements are then picked as PyTorch's interpolate picks them,
+     * which is not always at the matrix's positions. */
+    int64_t stretched[CORELANE_MAX_DIMS], shifts[CORELANE_MAX_DIMS];
+    bool align_corners;
+    bool antialias;                   /* widens a stretch's filter by the shrink factor */
+    double sigmas[CORELANE_MAX_DIMS]; /* of a Gaussian blur before a stretch */
+
+    /* Optional. The output takes this view's affine, which the map was derived from. */
+    const corelane_view *grid;
+} corelane_map;
+
+/* Sets `map`, which has `size` bytes, to leave input 0 as it is. */
+CORELANE_API void corelane_map_init(corelane_map *map, size_t size, const corelane_step *step);
+
+/* Each changes a map as if one more step followed it. A crop may reach beyond the edges. */
+CORELANE_API void corelane_map_crop(corelane_map *map, int axis, int64_t start, int64_t length);
+CORELANE_API void corelane_map_flip(corelane_map *map, int axis);
+CORELANE_API void corelane_map_swap(corelane_map *map, int first, int second);
+CORELANE_API void corelane_map_add_axis(corelane_map *map, int axis);
+
+/* Stretches the window along `axis` to `stretched` elements, and keeps `length` of them from
+ * `shift` on. The matrix follows the window and `align_corners` as they are now. Call it for every
+ * spatial axis, and then change the geometry no further. */
+CORELANE_API void corelane_map_stretch(corelane_map *map, int axis, int64_t stretched,
+                                       int64_t shift, int64_t length);
+
+CORELANE_API corelane_status corelane_step_map(corelane_step *step, const corelane_map *map,
+                                               corelane_error *err);
+
+/* ---- Stages ---- */
+
+/* Computes `count` adjacent elements of the working type. `out` may be `x` or `y`. */
+typedef void corelane_row_fn(const double *constants, const void *x, const void *y, void *out,
+                             int64_t count);
+
+/* Writes a number for each of the elements whose places in C order are first, first + step, ... */
+typedef void corelane_field_fn(const double *constants, int64_t first, int64_t step, float *out,
+                               int64_t count);
+
+/* x is input 0. Stages that follow each other, or a map, share one pass over memory. */
+typedef struct corelane_stage {
+    size_t size;
+    corelane_dtype dtype; /* of the output */
+    corelane_dtype
+        working_dtype;       /* x and y are cast to it, and the result from it; default dtype */
+    corelane_row_fn *row;    /* NULL only casts */
+    const double *constants; /* copied */
+    int64_t constant_count;
+    int32_t constants_per_channel; /* above 0: each index of axis 0 has its own run of this many */
+    bool has_operand;              /* y is input 1, and the two broadcast */
+    corelane_kind kind;            /* of the output, image or label; default: input 0's */
+    corelane_field_fn *field;      /* or y comes from this, as noise does; or else y is x */
+    double cost_ns;                /* for each element, beyond that of moving it */
+    /* Optional. The same as `row` for whole aligned cache lines, written past the caches. */
+    corelane_row_fn *streamed_row;
+} corelane_stage;
+
+CORELANE_API corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *stage,
+                                                 corelane_error *err);
+
+/* ---- Work on regions ---- */
+
+/* What a function that computes is given. The worker owns it. */
+typedef struct corelane_work {
+    size_t size;
+    const void *context;
+    const corelane_arg *const *args;
+    /* Each is the part of an input that its box names, at any strides. The list ends with NULL. */
+    const corelane_view *const *inputs;
+    const corelane_box *const *input_boxes;
+    /* Likewise, all with one box. An optional output that nobody asked for is NULL. */
+    const corelane_view *const *outputs;
+    const corelane_box *box;
+    corelane_threads *threads;
+    void *scratch;      /* aligned to 64 bytes */
+    int64_t begin, end; /* the units of a whole step to do; other workers may do the rest */
+} corelane_work;
+
+typedef corelane_status corelane_work_fn(const corelane_work *work, corelane_error *err);
+
+/* The output has input 0's spatial shape. To give a box of it, `run` gets that box of each input,
+ * grown by the halo as far as the input reaches. Each channel of the output is gapless, with its
+ * axes in the order that input 0 had when it was planned. */
+typedef struct corelane_stencil {
+    size_t size;
+    corelane_dtype dtype;
+    int64_t channels; /* above 0: the output has this many, and `run` gets all of the input's */
+    int64_t halo[CORELANE_MAX_DIMS];
+    corelane_kind kind; /* of the output, image or label; default: input 0's */
+    corelane_work_fn *run;
+    const void *context;
+    double cost_ns; /* for each element of the output, on one core */
+    /* Optional. The views in `work` have no data. */
+    size_t (*scratch_bytes)(const corelane_work *work);
+} corelane_stencil;
+
+CORELANE_API corelane_status corelane_step_stencil(corelane_step *step,
+                                                   const corelane_stencil *stencil,
+                                                   corelane_error *err);
+
+/* `run` gets all of each input, with the strides that plan saw, and so do its parameters' tensors.
+ * They must fit in memory. */
+typedef struct corelane_whole {
+    size_t size;
+    corelane_work_fn *run;
+    const void *context;
+    size_t scratch_bytes;
+    int64_t extent; /* units of work that fill disjoint parts of the outputs; default 1 */
+    double cost_ns; /* rough time for all units on one core; decides whether to split */
+} corelane_whole;
+
+/* Declares an output of a whole step: C-contiguous, with input 0's affine and label mark. Plan may
+ * then change those in `*view`, or reorder the strides as long as they stay positive and leave no
+ * gap. `*view` is NULL for an optional output that nobody asked for. */
+CORELANE_API corelane_status corelane_step_output(corelane_step *step, int index,
+                                                  corelane_dtype dtype, int ndim,
+                                                  const int64_t *shape, corelane_view **view,
+                                                  corelane_error *err);
+
+/* Call it once the outputs are declared. */
+CORELANE_API corelane_status corelane_step_whole(corelane_step *step, const corelane_whole *whole,
+                                                 corelane_error *err);
+
+/* ---- Surveys and patches ---- */
+
+enum {
+    CORELANE_SURVEY_ALL_CHANNELS = 1 << 0, /* each block has all the channels of each input */
+    /* Merging is exact, as for counts. `partial` is then given the same memory for many blocks. */
+    CORELANE_SURVEY_ANY_ORDER = 1 << 1,
+    /* The box is one block, which must fit in memory. `partial` then has the worker's threads. */
+    CORELANE_SURVEY_ONE_BLOCK = 1 << 2,
+    CORELANE_SURVEY_SETS_SHAPE = 1 << 3, /* the step's output has no exact shape without it */
+    CORELANE_SURVEY_ATTACHED = 1 << 4    /* it is the one that the operation's `attach` declares */
+};
+
+/* Measures values that need not fit in memory. They are cut into blocks by their shape alone.
+ * `partial` measures one block into zeroed memory, `merge` adds those to a zeroed total in a fixed
+ * order, and `finish` keeps what it needs of the total in the step's state. */
+typedef struct corelane_survey {
+    size_t size;
+    /* The step's inputs or its parameters' tensors, of one spatial shape; the rest NULL. */
+    const corelane_view *inputs[CORELANE_MAX_PORTS];
+    const corelane_box *box; /* the part to measure; NULL for all */
+    uint32_t flags;
+    size_t total_bytes; /* of a partial result, and of the total */
+    const void *context;
+    corelane_status (*partial)(const corelane_work *block, void *partial, corelane_error *err);
+    void (*merge)(const void *context, void *total, const void *partial); /* NULL for ONE_BLOCK */
+    corelane_status (*finish)(corelane_step *step, const void *total, corelane_error *err);
+} corelane_survey;
+
+CORELANE_API corelane_status corelane_step_survey(corelane_step *step,
+                                                  const corelane_survey *survey,
+                                                  corelane_error *err);
+
+/* For a spatial step. Each patch then goes through the later steps with draws of its own. */
+CORELANE_API corelane_status corelane_step_patches(corelane_step *step, int32_t count,
+                                                   corelane_error *err);
 
 /* ---- Describing an operation ---- */
 
-/* Which keys of a sample a step acts on, unless `keys` names them. Every kind but the first has
- * one input and one output, and is called once for each key with the same random draws. */
-typedef enum corelane_op_kind {
-    CORELANE_OP_OPERANDS = 1,  /* those that `inputs` names; it writes the key `output` */
-    CORELANE_OP_SPATIAL = 2,   /* all that have spatial axes, which must agree in length */
-    CORELANE_OP_INTENSITY = 3, /* all that are not labels or plain numbers */
-    CORELANE_OP_LABELS = 4     /* the labels, or a sample's only key */
-} corelane_op_kind;
-
+/* By default, the keys of a spatial step may lie on different grids, but a label must share one
+ * with an image. */
 enum {
-    CORELANE_OP_RANDOM = 1 << 0,     /* draws random numbers, so its result is never cached */
-    CORELANE_OP_CONTIGUOUS = 1 << 1, /* wants its inputs C-contiguous, copied if need be */
-    CORELANE_OP_LAZY = 1 << 2,       /* often gives an alias. Its plan may be shown the strides of
-                                        an earlier type, and is then called again before a run. */
-    CORELANE_OP_ANY_SHAPES = 1 << 3  /* a spatial step whose keys may differ in shape */
+    CORELANE_OPERATION_RANDOM = 1 << 0, /* draws random numbers, so its result is never cached */
+    CORELANE_OPERATION_CONTIGUOUS = 1 << 1, /* a whole step that wants its inputs C-contiguous */
+    CORELANE_OPERATION_ONE_GRID = 1 << 2,   /* all its keys must share a grid */
+    CORELANE_OPERATION_ANY_GRID = 1 << 3,   /* not even a label need share one */
+    CORELANE_OPERATION_SURVEYS = 1 << 4     /* may ask for a survey */
 };
 
-typedef enum corelane_arg_type {
-    CORELANE_ARG_BOOL = 1,     /* `flag` */
-    CORELANE_ARG_INTEGER = 2,  /* `integer` */
-    CORELANE_ARG_NUMBER = 3,   /* `number` */
-    CORELANE_ARG_TEXT = 4,     /* `text` */
-    CORELANE_ARG_CHOICE = 5,   /* `integer` is the place in `choices`, `text` the word */
-    CORELANE_ARG_DTYPE = 6,    /* `integer` is a corelane_dtype */
-    CORELANE_ARG_KEY = 7,      /* `text` names another key of the sample, and `tensor` is it */
-    CORELANE_ARG_INTEGERS = 8, /* one or a list: `count` whole `numbers` */
-    CORELANE_ARG_NUMBERS = 9,  /* one or a list: `count` `numbers` */
-    CORELANE_ARG_NESTED = 10   /* one number, or `count` `items` that are each like NUMBERS */
-} corelane_arg_type;
-
-enum {
-    CORELANE_ARG_BARE = 1 << 0,     /* takes the value in `- operation: value` */
-    CORELANE_ARG_PER_KEY = 1 << 1,  /* a single-valued type for which a list pairs with `keys` */
-    CORELANE_ARG_RANGE = 1 << 2,    /* every number lies in [min, max] */
-    CORELANE_ARG_POSITIVE = 1 << 3, /* every number is finite and above 0 */
-    CORELANE_ARG_ANY_FLOAT = 1 << 4 /* NaN and infinity are allowed */
-};
-
-typedef struct corelane_arg_info {
-    const char *name;
-    corelane_arg_type type;
-    const char *fallback; /* the default as JSON; "null" if optional; NULL if required */
-    const char *help;
-    const char *choices; /* words separated by '|' */
-    uint32_t flags;
-    double min, max;
-} corelane_arg_info;
-
-typedef struct corelane_port {
-    const char *name;
-    const char *help;
-    bool is_optional; /* an output made only when a parameter of its name asks for it */
-} corelane_port;
-
-typedef struct corelane_call corelane_call;
-typedef corelane_status corelane_op_fn(corelane_call *call, corelane_error *err);
-
-typedef struct corelane_op {
+typedef struct corelane_operation {
+    size_t size;
     const char *name; /* "vendor.op" in a plug-in */
     const char *help;
     corelane_op_kind kind;
@@ -90,96 +318,28 @@ typedef struct corelane_op {
     const corelane_port *inputs;
     const corelane_port *outputs;
     const corelane_arg_info *params;
+    size_t state_bytes;
     /* Optional. Rejects parameters that do not go together. It sees `args` and no tensor. */
-    corelane_op_fn *check;
-    corelane_op_fn *plan;
-    /* Optional, for a plan that depends on values. The order is: plan, which gives upper bounds
-     * and the survey's scratch; survey, which reads data and writes `state`; plan again. It runs
-     * once for each key, but a spatial step is surveyed once, and only its KEY tensors have data.
-     */
-    corelane_op_fn *survey;
-    /* May be NULL if plan always gives an alias. */
-    corelane_op_fn *run;
-} corelane_op;
+    corelane_plan_fn *check;
+    corelane_plan_fn *plan;
+    /* Optional. Declares a survey that draws nothing, such as an index of the foreground. A cache
+     * that ends before this step keeps its total beside the sample, and `plan` gets that for free
+     * when it declares the same survey. Mark the parameters that it depends on. */
+    corelane_plan_fn *attach;
+} corelane_operation;
 
-/* ---- A call ---- */
-
-typedef struct corelane_arg {
-    bool is_set;   /* false for an optional parameter that is absent or null */
-    bool is_given; /* written by the user rather than a default */
-    bool is_aimed; /* given for this very key: paired with it, or no other sort of key is chosen */
-    bool is_list;
-    bool flag;
-    int64_t integer;
-    double number; /* also the first of `numbers` */
-    const char *text;
-    size_t count;
-    const double *numbers;
-    const struct corelane_arg *const *items;
-    const corelane_view *tensor; /* has data during survey and run */
-} corelane_arg;
-
-typedef struct corelane_threads corelane_threads;
-
-/* The worker owns it, and later releases only add fields. */
-struct corelane_call {
-    const corelane_arg *const *args;    /* in the order of `params` */
-    const corelane_view *const *inputs; /* any strides; `data` is NULL while planning */
-    /* Plan fills these with corelane_call_output or corelane_call_alias; run finds `data` set. An
-     * optional output that nobody asked for is NULL. */
-    corelane_view *const *outputs;
-    corelane_threads *threads;
-    void *state; /* CORELANE_STATE_BYTES for passing results on; undefined at the first plan */
-    bool is_surveyed;
-
-    /* Set by plan. */
-    size_t scratch_bytes;
-    int64_t extent;      /* units of work that fill disjoint parts of the outputs; default 1 */
-    double cost_ns;      /* rough time for all units on one core; decides whether to split */
-    int32_t patch_count; /* above 0: the sample becomes this many, each planned with its `patch` */
-
-    /* Set by the worker. */
-    void *scratch;      /* aligned to 64 bytes */
-    int64_t begin, end; /* the units that this run does; other workers may do the rest */
-    int32_t patch;
-};
-
-/* Declares output `index`, C-contiguous, with input 0's affine and label mark. Plan may then change
- * those, or reorder the strides as long as they stay positive and leave no gap. */
-CORELANE_API corelane_status corelane_call_output(corelane_call *call, int index,
-                                                  corelane_dtype dtype, int ndim,
-                                                  const int64_t *shape, corelane_error *err);
-
-/* Declares output 0 to be input 0 itself, starting `offset_bytes` further on, so nothing runs.
- * Plan may then change the returned shape, strides and affine to describe a part of the input. */
-CORELANE_API corelane_view *corelane_call_alias(corelane_call *call, int64_t offset_bytes);
-
-/* The next draw, in [0, 1). The stream restarts for every plan, survey and run. */
-CORELANE_API double corelane_call_uniform(corelane_call *call);
-
-/* Calls task(context, index, thread) for each index below `count` and returns when all are done.
- * `thread` is below corelane_threads_count. NULL `threads` runs inline. Tasks do not nest. */
-typedef void corelane_task_fn(void *context, int64_t index, int thread);
-CORELANE_API void corelane_parallel(corelane_threads *threads, int64_t count,
-                                    corelane_task_fn *task, void *context);
-CORELANE_API int corelane_threads_count(const corelane_threads *threads);
-
-/* Fills `err` and returns `status`. The worker adds the step, the key and the file. */
-CORELANE_API corelane_status corelane_fail(corelane_error *err, corelane_status status,
-                                           const char *message);
-
-/* ---- A plug-in ---- */
-
-typedef struct corelane_plugin {
+typedef struct corelane_operations {
+    size_t size;
     uint32_t version;
-    const corelane_op *const *ops; /* ends with NULL */
-} corelane_plugin;
+    const corelane_operation *const *list; /* ends with NULL */
+} corelane_operations;
 
-CORELANE_API extern const corelane_plugin corelane_plugin_entry;
+CORELANE_API extern const corelane_operations corelane_operations_entry;
 
-#define CORELANE_PLUGIN(...)                                                                       \
-    static const corelane_op *const corelane_plugin_ops[] = {__VA_ARGS__, NULL};                   \
-    const corelane_plugin corelane_plugin_entry = {CORELANE_PLUGIN_VERSION, corelane_plugin_ops}
+#define CORELANE_OPERATIONS(...)                                                                   \
+    static const corelane_operation *const corelane_operation_list[] = {__VA_ARGS__, NULL};        \
+    const corelane_operations corelane_operations_entry = {                                        \
+        sizeof(corelane_operations), CORELANE_OPERATIONS_VERSION, corelane_operation_list}
 
 #ifdef __cplusplus
 }

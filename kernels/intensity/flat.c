@@ -4,9 +4,9 @@
 
 enum { PORT_PACKED, PORT_VIEW };
 
-void flat_init(struct flat *flat, const corelane_view *view) {
+void flat_init(struct flat *flat, const corelane_view *view, const corelane_view *model) {
     corelane_view packed = *view;
-    view_set_strides_like(&packed, view);
+    view_set_strides_like(&packed, model);
     walk_init(&flat->walk, &packed);
     walk_add_port(&flat->walk, view->strides);
     walk_simplify(&flat->walk);
@@ -57,10 +57,10 @@ static const void *gather(const struct flat *flat, int64_t block, char *room) {
 }
 
 const void *flat_read(const struct flat *flat, int64_t block, corelane_dtype dtype,
-                      struct block *room) {
+                      struct block_room *room) {
     if (dtype == flat->dtype)
         return gather(flat, block, room->bytes);
-    struct block raw;
+    struct block_room raw;
     cast_row(flat->dtype, gather(flat, block, raw.bytes), dtype, room->bytes,
              flat_block_length(flat, block));
     return room->bytes;

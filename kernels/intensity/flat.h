@@ -6,7 +6,7 @@
 #define BLOCK_LENGTH 2048
 
 /* Room for a block of any type. */
-struct block {
+struct block_room {
     _Alignas(64) char bytes[BLOCK_LENGTH * 8];
 };
 
@@ -17,15 +17,15 @@ struct flat {
     int64_t count;
 };
 
-/* Numbers the elements as they would lie after view_set_strides_like(copy, view). */
-void flat_init(struct flat *flat, const corelane_view *view);
+/* Numbers the elements as they would lie after view_set_strides_like(copy, model). */
+void flat_init(struct flat *flat, const corelane_view *view, const corelane_view *model);
 
 int64_t flat_block_count(const struct flat *flat);
 int64_t flat_block_length(const struct flat *flat, int64_t block);
 
 /* The block's elements as `dtype`, side by side: in the view itself, or else in `room`. */
 const void *flat_read(const struct flat *flat, int64_t block, corelane_dtype dtype,
-                      struct block *room);
+                      struct block_room *room);
 
 /* One index of axis 0, which the result keeps with a length of 1. */
 corelane_view channel_view(const corelane_view *view, int64_t channel);

@@ -21,67 +21,60 @@ static int64_t region_count(const corelane_arg *regions) {
     return regions->is_list ? (int64_t)regions->count : 1;
 }
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    if (region_count(call->args[REGIONS]) == 0)
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    if (region_count(step->args[REGIONS]) == 0)
         return fail(err, CORELANE_INVALID, "regions is empty");
     return CORELANE_OK;
 }
 
-static corelane_status plan_regions(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
-    if (in->ndim == 0 || in->shape[0] != 1)
-        return fail(err, CORELANE_INVALID, "the label must have one channel, but has shape %s",
-                    shape_text(in->ndim, in->shape).text);
-    const corelane_arg *asked = call->args[DTYPE];
-    return labels_plan_channels(call, asked->is_set ? (corelane_dtype)asked->integer : in->dtype,
-                                region_count(call->args[REGIONS]), err);
-}
-
 struct splitting {
-    const corelane_call *call;
+    const corelane_work *work;
     struct flat flat;
     size_t label_count;
 };
 
 static void split_block(void *context, int64_t index) {
     const struct splitting *job = context;
-    const corelane_arg *regions = job->call->args[REGIONS];
+    const corelane_work *work = job->work;
+    const corelane_arg *regions = work->args[REGIONS];
     struct label_block block;
     label_block_read(&block, &job->flat, index, job->label_count > 8);
-    for (int64_t i = 0; i < region_count(regions); i++) {
+    for (int64_t i = work->box->begin[0]; i < work->box->end[0]; i++) {
         const corelane_arg *region = regions->is_list ? regions->items[i] : regions;
         label_block_write_mask(&block, region->is_list ? region->numbers : &region->number,
-                               region->is_list ? region->count : 1, job->call->outputs[0]->dtype,
-                               labels_output(job->call, i, index));
+                               region->is_list ? region->count : 1, work->outputs[0]->dtype,
+                               labels_output(work, i, index));
     }
 }
 
-static corelane_status run(corelane_call *call, corelane_error *err) {
+static corelane_status run(const corelane_work *work, corelane_error *err) {
     (void)err;
-    const corelane_arg *regions = call->args[REGIONS];
-    struct splitting job = {.call = call};
+    const corelane_arg *regions = work->args[REGIONS];
+    struct splitting job = {.work = work};
     for (size_t i = 0; regions->is_list && i < regions->count; i++)
         job.label_count += regions->items[i]->count;
-    flat_init(&job.flat, call->inputs[0]);
-    labels_run(call, split_block, &job);
+    labels_flat(work, &job.flat);
+    labels_run(work, &job.flat, split_block, &job);
     return CORELANE_OK;
 }
 
-static corelane_view input_with_channel(const corelane_call *call) {
-    corelane_view view = *call->inputs[0];
-    int64_t rule = call->args[CHANNEL_AXIS]->integer;
-    bool has_axis =
-        view.ndim > 0 && view.shape[0] == 1 && (rule != AXIS_IN_VOLUMES || view.ndim == 4);
-    if (rule != AXIS_REQUIRED && !has_axis && view.ndim < CORELANE_MAX_DIMS)
-        view_insert_axis(&view, 0);
-    return view;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    int64_t rule = step->args[CHANNEL_AXIS]->integer;
+    bool has_one_channel = in->ndim > 0 && in->shape[0] == 1;
+    bool has_axis = has_one_channel && (rule != AXIS_IN_VOLUMES || in->ndim == 4);
+    if (rule != AXIS_REQUIRED && !has_axis && step->round == 0 && in->ndim < CORELANE_MAX_DIMS)
+        return labels_plan_channel_axis(step, err);
+    if (!has_one_channel)
+        return fail(err, CORELANE_INVALID, "the label must have one channel, but has shape %s",
+                    shape_text(in->ndim, in->shape).text);
+    const corelane_arg *asked = step->args[DTYPE];
+    return labels_plan_channels(step, asked->is_set ? (corelane_dtype)asked->integer : in->dtype,
+                                region_count(step->args[REGIONS]), run, err);
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return call_with_input(call, input_with_channel(call), plan_regions, err);
-}
-
-const corelane_op op_label_regions = {
+const corelane_operation op_label_regions = {
+    .size = sizeof(corelane_operation),
     .name = "label_regions",
     .help = "Makes a channel for each set of labels: 1 where the label is in the set, and else 0. "
             "The sets may overlap.",
@@ -89,5 +82,4 @@ const corelane_op op_label_regions = {
     .params = params,
     .check = check,
     .plan = plan,
-    .run = run,
 };

@@ -5,60 +5,69 @@
 
 #include "kernels/threads.h"
 
-#define BLOCKS_PER_TASK 32
+#define BLOCKS_PER_TASK 16
+#define CHANNEL_COST_NS 0.1
 
 union element {
     int64_t whole;
     double real;
 };
 
-corelane_status labels_plan_channels(corelane_call *call, corelane_dtype dtype, int64_t channels,
-                                     corelane_error *err) {
-    corelane_view one = channel_view(call->inputs[0], 0);
-    one.shape[0] = channels;
-    TRY(corelane_call_output(call, 0, dtype, one.ndim, one.shape, err));
-    one.shape[0] = 1;
-    corelane_view *out = call->outputs[0];
-    view_set_strides_like(out, &one);
-    out->is_label = true;
-    labels_plan_work(call, corelane_view_count(&one),
-                     0.15 * (double)(call->inputs[0]->shape[0] + channels));
-    return CORELANE_OK;
+corelane_status labels_plan_channels(corelane_step *step, corelane_dtype dtype, int64_t channels,
+                                     corelane_work_fn *run, corelane_error *err) {
+    double read_channels = (double)step->inputs[0]->shape[0] / (double)channels;
+    corelane_stencil stencil = {sizeof stencil, dtype,
+                                channels,       .kind = CORELANE_KIND_LABEL,
+                                .run = run,     .cost_ns = CHANNEL_COST_NS * (read_channels + 1)};
+    return corelane_step_stencil(step, &stencil, err);
 }
 
-void labels_plan_work(corelane_call *call, int64_t count, double each_ns) {
-    call->extent = max_i64(1, (count + BLOCK_LENGTH - 1) / BLOCK_LENGTH);
-    call->cost_ns = (double)count * each_ns;
+corelane_status labels_plan_channel_axis(corelane_step *step, corelane_error *err) {
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    corelane_map_add_axis(&map, 0);
+    step->continues = true;
+    return corelane_step_map(step, &map, err);
+}
+
+void labels_flat(const corelane_work *work, struct flat *flat) {
+    corelane_view first = channel_view(work->inputs[0], 0),
+                  model = channel_view(work->outputs[0], 0);
+    flat_init(flat, &first, &model);
 }
 
 struct block_tasks {
     block_fn *task;
     void *context;
-    int64_t begin, end;
+    int64_t count;
 };
 
 static void run_blocks(void *context, int64_t index, int thread) {
     (void)thread;
     const struct block_tasks *tasks = context;
-    int64_t first = tasks->begin + index * BLOCKS_PER_TASK;
-    for (int64_t block = first; block < min_i64(first + BLOCKS_PER_TASK, tasks->end); block++)
+    int64_t first = index * BLOCKS_PER_TASK;
+    for (int64_t block = first; block < min_i64(first + BLOCKS_PER_TASK, tasks->count); block++)
         tasks->task(tasks->context, block);
 }
 
-void labels_run(corelane_call *call, block_fn *task, void *context) {
-    if (corelane_view_count(call->outputs[0]) == 0)
-        return;
-    int64_t count = call->end - call->begin;
-    double cost_ns = call->cost_ns * (double)count / (double)call->extent;
-    struct block_tasks tasks = {task, context, call->begin, call->end};
-    corelane_parallel(threads_for_cost(call->threads, cost_ns),
-                      (count + BLOCKS_PER_TASK - 1) / BLOCKS_PER_TASK, run_blocks, &tasks);
+void labels_run(const corelane_work *work, const struct flat *flat, block_fn *task, void *context) {
+    int64_t channels = work->inputs[0]->shape[0] + work->outputs[0]->shape[0];
+    struct block_tasks tasks = {task, context, flat_block_count(flat)};
+    corelane_parallel(
+        threads_for_cost(work->threads, CHANNEL_COST_NS * (double)(flat->count * channels)),
+        (tasks.count + BLOCKS_PER_TASK - 1) / BLOCKS_PER_TASK, run_blocks, &tasks);
 }
 
-void *labels_output(const corelane_call *call, int64_t channel, int64_t block) {
-    const corelane_view *out = call->outputs[0];
-    return (char *)out->data + channel * out->strides[0] +
+void *labels_output(const corelane_work *work, int64_t channel, int64_t block) {
+    const corelane_view *out = work->outputs[0];
+    return (char *)out->data + (channel - work->box->begin[0]) * out->strides[0] +
            block * BLOCK_LENGTH * (int64_t)corelane_dtype_size(out->dtype);
+}
+
+void label_block_find_bounds(struct label_block *block) {
+    float floats[BLOCK_LENGTH];
+    cast_row(block->dtype, block->values, CORELANE_FLOAT32, floats, block->count);
+    block->bounds = scan_kernels_for(isa_current())->bounds(floats, block->count);
 }
 
 void label_block_read(struct label_block *block, const struct flat *flat, int64_t index,
@@ -67,11 +76,8 @@ void label_block_read(struct label_block *block, const struct flat *flat, int64_
     block->values = flat_read(flat, index, flat->dtype, &block->room);
     block->count = flat_block_length(flat, index);
     block->bounds = (struct bounds){-INFINITY, INFINITY};
-    if (finds_bounds) {
-        float floats[BLOCK_LENGTH];
-        cast_row(block->dtype, block->values, CORELANE_FLOAT32, floats, block->count);
-        block->bounds = scan_kernels_for(isa_current())->bounds(floats, block->count);
-    }
+    if (finds_bounds)
+        label_block_find_bounds(block);
 }
 
 static void mark_bits(const struct label_block *block, double label, uint8_t *marks) {

@@ -1,5 +1,4 @@
-/* What the steps that make or change labels share. They work through input 0 a block at a time, and
- * their outputs' elements lie in the order of its flat. */
+/* What the steps that make or change labels share. They work on a block of elements at a time. */
 #pragma once
 
 #include "kernels/intensity/flat.h"
@@ -9,31 +8,35 @@
 /* Whole numbers up to this size are exact in a parameter, and no other integer rounds to one. */
 #define LABEL_RANGE CORELANE_ARG_RANGE, 1 - 0x1p53, 0x1p53 - 1
 
-/* Plans a label of `channels` channels, each laid out like one of the input's. */
-corelane_status labels_plan_channels(corelane_call *call, corelane_dtype dtype, int64_t channels,
-                                     corelane_error *err);
+/* Plans a label of `channels` channels, each of which depends on all of the input's. */
+corelane_status labels_plan_channels(corelane_step *step, corelane_dtype dtype, int64_t channels,
+                                     corelane_work_fn *run, corelane_error *err);
 
-/* Makes the blocks of `count` elements the units of work. */
-void labels_plan_work(corelane_call *call, int64_t count, double each_ns);
+/* Gives input 0 a channel axis, and has the step planned again. */
+corelane_status labels_plan_channel_axis(corelane_step *step, corelane_error *err);
 
-/* Calls `task` for each of this run's blocks, on the call's threads. */
+/* The first channel of the work's input, with its elements in the order of the output's. */
+void labels_flat(const corelane_work *work, struct flat *flat);
+
+/* Calls `task` for each block of that, on the work's threads. */
 typedef void block_fn(void *context, int64_t block);
-void labels_run(corelane_call *call, block_fn *task, void *context);
+void labels_run(const corelane_work *work, const struct flat *flat, block_fn *task, void *context);
 
-/* Where a block of output 0 goes. */
-void *labels_output(const corelane_call *call, int64_t channel, int64_t block);
+/* Where a block of one of the channels in the work's box goes. */
+void *labels_output(const corelane_work *work, int64_t channel, int64_t block);
 
 struct label_block {
     corelane_dtype dtype;
     const void *values;
     int64_t count;
     struct bounds bounds; /* no label is outside them */
-    struct block room;
+    struct block_room room;
 };
 
 /* Finding the bounds pays where many labels will be sought, since most blocks hold few. */
 void label_block_read(struct label_block *block, const struct flat *flat, int64_t index,
                       bool finds_bounds);
+void label_block_find_bounds(struct label_block *block);
 
 static inline bool label_block_may_hold(const struct label_block *block, double label) {
     return !((float)label < block->bounds.low || (float)label > block->bounds.high);

@@ -3,21 +3,6 @@
 #include <math.h>
 
 #include "kernels/intensity/flat.h"
-#include "kernels/threads.h"
-#include "proto/view.h"
-
-/* The blocks are cut into pieces by their number alone, and the pieces merge in order. */
-#define MAX_PIECES 256
-#define MEASURE_NS 0.2
-
-struct measurement {
-    struct flat flat;
-    const struct pass *through;
-    bool skips_zeros;
-    int64_t piece_count;
-    struct moments moments[MAX_PIECES];
-    struct bounds bounds[MAX_PIECES];
-};
 
 /* Chan, Golub and LeVeque's update. */
 static struct moments merge_moments(struct moments a, struct moments b) {
@@ -28,70 +13,114 @@ static struct moments merge_moments(struct moments a, struct moments b) {
                             a.squares + b.squares + gap * gap * a.count * share};
 }
 
-static struct bounds merge_bounds(struct bounds a, struct bounds b) {
-    if (isnan(a.low) || isnan(b.low))
-        return (struct bounds){NAN, NAN};
-    return (struct bounds){fminf(a.low, b.low), fmaxf(a.high, b.high)};
+corelane_status measures_declare(corelane_step *step, const corelane_box *box,
+                                 corelane_survey survey, corelane_error *err) {
+    struct measures *measures = step->state;
+    measures->is_waiting = true;
+    survey.inputs[0] = step->inputs[0];
+    survey.box = box;
+    survey.context = measures;
+    return corelane_step_survey(step, &survey, err);
 }
 
-static int64_t first_block(const struct measurement *job, int64_t piece) {
-    return piece_start(flat_block_count(&job->flat), job->piece_count, piece);
+struct measures *measures_finish(corelane_step *step) {
+    struct measures *measures = step->state;
+    measures->is_waiting = false;
+    measures->count++;
+    return measures;
 }
 
-static void piece_moments(void *context, int64_t piece, int thread) {
-    (void)thread;
-    struct measurement *job = context;
-    struct moments total = {0};
-    struct block room;
-    for (int64_t i = first_block(job, piece), end = first_block(job, piece + 1); i < end; i++) {
-        const void *values = flat_read(&job->flat, i, CORELANE_FLOAT32, &room);
-        int64_t count = flat_block_length(&job->flat, i);
-        if (job->through) {
-            pass_run_row(job->through, CORELANE_FLOAT32, values, &room, count);
+/* ---- Moments ---- */
+
+static corelane_status find_moments(const corelane_work *block, void *partial,
+                                    corelane_error *err) {
+    (void)err;
+    const struct measures *measures = block->context;
+    struct moments *total = partial;
+    struct flat flat;
+    struct block_room room;
+    flat_init(&flat, block->inputs[0], block->inputs[0]);
+    for (int64_t i = 0; i < flat_block_count(&flat); i++) {
+        const void *values = flat_read(&flat, i, CORELANE_FLOAT32, &room);
+        int64_t count = flat_block_length(&flat, i);
+        if (measures->through.size) {
+            pass_run_row(&(struct pass){1, {&measures->through}}, CORELANE_FLOAT32, values, &room,
+                         count);
             values = &room;
         }
-        total = merge_moments(
-            total, scan_kernels_for(isa_current())->moments(values, count, job->skips_zeros));
+        *total = merge_moments(
+            *total, scan_kernels_for(isa_current())->moments(values, count, measures->skips_zeros));
     }
-    job->moments[piece] = total;
+    return CORELANE_OK;
 }
 
-static void piece_bounds(void *context, int64_t piece, int thread) {
-    (void)thread;
-    struct measurement *job = context;
-    struct bounds total = {INFINITY, -INFINITY};
-    struct block room;
-    for (int64_t i = first_block(job, piece), end = first_block(job, piece + 1); i < end; i++) {
-        const float *values = flat_read(&job->flat, i, CORELANE_FLOAT32, &room);
-        int64_t count = flat_block_length(&job->flat, i);
-        total = merge_bounds(total, scan_kernels_for(isa_current())->bounds(values, count));
+static void add_moments(const void *context, void *total, const void *partial) {
+    (void)context;
+    *(struct moments *)total =
+        merge_moments(*(struct moments *)total, *(const struct moments *)partial);
+}
+
+static corelane_status keep_moments(corelane_step *step, const void *total, corelane_error *err) {
+    (void)err;
+    struct measures *measures = measures_finish(step);
+    measures->earlier_moments = measures->moments;
+    measures->moments = *(const struct moments *)total;
+    return CORELANE_OK;
+}
+
+corelane_status measure_moments(corelane_step *step, const corelane_box *box,
+                                const corelane_stage *through, bool skips_zeros,
+                                corelane_error *err) {
+    struct measures *measures = step->state;
+    measures->skips_zeros = skips_zeros;
+    measures->through = through ? *through : (corelane_stage){0};
+    corelane_survey survey = {sizeof survey, .total_bytes = sizeof(struct moments),
+                              .partial = find_moments, .merge = add_moments,
+                              .finish = keep_moments};
+    return measures_declare(step, box, survey, err);
+}
+
+/* ---- Bounds ---- */
+
+struct found_bounds {
+    bool has_values;
+    struct bounds bounds;
+};
+
+static void include_bounds(struct found_bounds *found, struct bounds more) {
+    struct bounds old = found->has_values ? found->bounds : more;
+    found->has_values = true;
+    found->bounds = isnan(old.low) || isnan(more.low)
+                        ? (struct bounds){NAN, NAN}
+                        : (struct bounds){fminf(old.low, more.low), fmaxf(old.high, more.high)};
+}
+
+static corelane_status find_bounds(const corelane_work *block, void *partial, corelane_error *err) {
+    (void)err;
+    struct flat flat;
+    struct block_room room;
+    flat_init(&flat, block->inputs[0], block->inputs[0]);
+    for (int64_t i = 0; i < flat_block_count(&flat); i++) {
+        const float *values = flat_read(&flat, i, CORELANE_FLOAT32, &room);
+        include_bounds(
+            partial, scan_kernels_for(isa_current())->bounds(values, flat_block_length(&flat, i)));
     }
-    job->bounds[piece] = total;
+    return CORELANE_OK;
 }
 
-static void run_pieces(struct measurement *job, const corelane_view *view, corelane_task_fn *task,
-                       corelane_threads *threads) {
-    flat_init(&job->flat, view);
-    job->piece_count = min_i64(MAX_PIECES, (flat_block_count(&job->flat) + 15) / 16);
-    corelane_parallel(threads_for_cost(threads, (double)job->flat.count * MEASURE_NS),
-                      job->piece_count, task, job);
+static void add_bounds(const void *context, void *total, const void *partial) {
+    (void)context;
+    include_bounds(total, ((const struct found_bounds *)partial)->bounds);
 }
 
-struct moments measure_moments(const corelane_view *view, const struct pass *through,
-                               bool skips_zeros, corelane_threads *threads) {
-    struct measurement job = {.through = through, .skips_zeros = skips_zeros};
-    run_pieces(&job, view, piece_moments, threads);
-    struct moments total = {0};
-    for (int64_t i = 0; i < job.piece_count; i++)
-        total = merge_moments(total, job.moments[i]);
-    return total;
+static corelane_status keep_bounds(corelane_step *step, const void *total, corelane_error *err) {
+    (void)err;
+    measures_finish(step)->bounds = ((const struct found_bounds *)total)->bounds;
+    return CORELANE_OK;
 }
 
-struct bounds measure_bounds(const corelane_view *view, corelane_threads *threads) {
-    struct measurement job = {0};
-    run_pieces(&job, view, piece_bounds, threads);
-    struct bounds total = {INFINITY, -INFINITY};
-    for (int64_t i = 0; i < job.piece_count; i++)
-        total = merge_bounds(total, job.bounds[i]);
-    return total;
+corelane_status measure_bounds(corelane_step *step, const corelane_box *box, corelane_error *err) {
+    corelane_survey survey = {sizeof survey, .total_bytes = sizeof(struct found_bounds),
+                              .partial = find_bounds, .merge = add_bounds, .finish = keep_bounds};
+    return measures_declare(step, box, survey, err);
 }

@@ -1,5 +1,6 @@
 family_ops = [
   'as_discrete',
+  'float_volumes',
   'label_regions',
   'map_label_value',
   'normalize',

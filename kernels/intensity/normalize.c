@@ -9,55 +9,49 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    for (size_t i = 0; i < call->args[STD]->count; i++)
-        if (call->args[STD]->numbers[i] == 0)
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    for (size_t i = 0; i < step->args[STD]->count; i++)
+        if (step->args[STD]->numbers[i] == 0)
             return fail(err, CORELANE_INVALID, "std cannot be 0");
     return CORELANE_OK;
 }
 
-static void find(corelane_call *call, const corelane_view *part, int64_t channel,
-                 double *constants) {
-    (void)part;
-    constants[0] = arg_for_channel(call->args[MEAN], channel);
-    constants[1] = arg_for_channel(call->args[STD], channel);
+static corelane_status find(corelane_step *step, const corelane_box *part,
+                            const struct measures *measures, double *constants,
+                            corelane_error *err) {
+    (void)measures, (void)err;
+    constants[0] = arg_for_channel(step->args[MEAN], part->begin[0]);
+    constants[1] = arg_for_channel(step->args[STD], part->begin[0]);
+    return CORELANE_OK;
 }
 
-static struct recipe recipe(const corelane_call *call) {
-    return (struct recipe){.code = STAGE_NORMALIZE,
-                           .dtype = float_result(call->inputs[0]->dtype),
-                           .width = 2,
-                           .is_channel_wise =
-                               call->args[MEAN]->count > 1 || call->args[STD]->count > 1,
-                           .find = find};
-}
-
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    corelane_dtype dtype = call->inputs[0]->dtype;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    corelane_dtype dtype = step->inputs[0]->dtype;
     if (!dtype_is_float(dtype))
         return fail(
             err, CORELANE_INVALID,
             "the input is %s; put `to_dtype: {dtype: float32, scale: true}` before this step",
             corelane_dtype_name(dtype));
     for (int i = MEAN; i <= STD; i++)
-        TRY(require_per_channel(call, call->args[i], params[i].name, err));
-    return recipe_plan(call, recipe(call), err);
+        TRY(require_per_channel(step, step->args[i], params[i].name, err));
+    struct recipe recipe = {.code = STAGE_NORMALIZE,
+                            .dtype = float_result(step->inputs[0]->dtype),
+                            .width = 2,
+                            .is_channel_wise =
+                                step->args[MEAN]->count > 1 || step->args[STD]->count > 1,
+                            .find = find};
+    return recipe_plan(step, recipe, err);
 }
 
-static corelane_status run(corelane_call *call, corelane_error *err) {
-    (void)err;
-    return recipe_run(call, recipe(call));
-}
-
-const corelane_op op_normalize = {
+const corelane_operation op_normalize = {
+    .size = sizeof(corelane_operation),
     .name = "normalize",
     .help =
         "Gives (x - mean) / std for each channel of a float picture, as torchvision's Normalize "
         "does. The channels are always on the first axis.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
+    .state_bytes = sizeof(struct recipe_state),
     .check = check,
     .plan = plan,
-    .run = run,
 };

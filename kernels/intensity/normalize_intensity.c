@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "kernels/intensity/measure.h"
 #include "kernels/intensity/recipe.h"
 
 enum { SUBTRAHEND, DIVISOR, NONZERO, CHANNEL_WISE, DTYPE };
@@ -18,68 +17,55 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
+static corelane_status check(corelane_step *step, corelane_error *err) {
     for (int i = SUBTRAHEND; i <= DIVISOR; i++)
-        if (call->args[i]->is_set && call->args[i]->count != 1 && !call->args[CHANNEL_WISE]->flag)
+        if (step->args[i]->is_set && step->args[i]->count != 1 && !step->args[CHANNEL_WISE]->flag)
             return fail(err, CORELANE_INVALID, "%s has %zu values, which needs channel_wise",
-                        params[i].name, call->args[i]->count);
+                        params[i].name, step->args[i]->count);
     return CORELANE_OK;
 }
 
-static bool reads_data(const corelane_call *call) {
-    return !call->args[SUBTRAHEND]->is_set || !call->args[DIVISOR]->is_set;
+static bool reads_data(const corelane_step *step) {
+    return !step->args[SUBTRAHEND]->is_set || !step->args[DIVISOR]->is_set;
 }
 
-static void find(corelane_call *call, const corelane_view *part, int64_t channel,
-                 double *constants) {
-    if (reads_data(call)) {
-        struct moments of = measure_moments(part, NULL, call->args[NONZERO]->flag, call->threads);
-        constants[0] = of.mean;
-        constants[1] = of.count > 0 ? sqrt(of.squares / of.count) : 0;
-    }
+static corelane_status find(corelane_step *step, const corelane_box *part,
+                            const struct measures *measures, double *constants,
+                            corelane_error *err) {
+    if (reads_data(step) && measures->count == 0)
+        return measure_moments(step, part, NULL, step->args[NONZERO]->flag, err);
+    struct moments of = measures->moments;
+    constants[0] = of.mean;
+    constants[1] = of.count > 0 ? sqrt(of.squares / of.count) : 0;
     for (int i = SUBTRAHEND; i <= DIVISOR; i++)
-        if (call->args[i]->is_set)
-            constants[i] = arg_for_channel(call->args[i], channel);
-    if (reads_data(call))
-        warn_unless_finite(call, constants[0] + constants[1]);
+        if (step->args[i]->is_set)
+            constants[i] = arg_for_channel(step->args[i], part->begin[0]);
+    warn_unless_finite(step, constants[0] + constants[1]);
     if ((float)constants[1] == 0)
         constants[1] = 1;
+    return CORELANE_OK;
 }
 
-static struct recipe recipe(const corelane_call *call) {
-    return (struct recipe){.code = call->args[NONZERO]->flag ? STAGE_NORMALIZE_NONZERO
-                                                             : STAGE_NORMALIZE,
-                           .dtype = (corelane_dtype)call->args[DTYPE]->integer,
-                           .width = 2,
-                           .is_channel_wise = call->args[CHANNEL_WISE]->flag,
-                           .reads_data = reads_data(call),
-                           .find = find};
-}
-
-static corelane_status plan(corelane_call *call, corelane_error *err) {
+static corelane_status plan(corelane_step *step, corelane_error *err) {
     for (int i = SUBTRAHEND; i <= DIVISOR; i++)
-        TRY(require_per_channel(call, call->args[i], params[i].name, err));
-    return recipe_plan(call, recipe(call), err);
+        TRY(require_per_channel(step, step->args[i], params[i].name, err));
+    struct recipe recipe = {.code = step->args[NONZERO]->flag ? STAGE_NORMALIZE_NONZERO
+                                                              : STAGE_NORMALIZE,
+                            .dtype = (corelane_dtype)step->args[DTYPE]->integer,
+                            .width = 2,
+                            .is_channel_wise = step->args[CHANNEL_WISE]->flag,
+                            .find = find};
+    return recipe_plan(step, recipe, err);
 }
 
-static corelane_status survey(corelane_call *call, corelane_error *err) {
-    (void)err;
-    return recipe_survey(call, recipe(call));
-}
-
-static corelane_status run(corelane_call *call, corelane_error *err) {
-    (void)err;
-    return recipe_run(call, recipe(call));
-}
-
-const corelane_op op_normalize_intensity = {
+const corelane_operation op_normalize_intensity = {
+    .size = sizeof(corelane_operation),
     .name = "normalize_intensity",
     .help = "Subtracts the mean and divides by the standard deviation. A divisor of 0 counts as 1.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY,
+    .flags = CORELANE_OPERATION_SURVEYS,
     .params = params,
+    .state_bytes = sizeof(struct recipe_state),
     .check = check,
     .plan = plan,
-    .survey = survey,
-    .run = run,
 };

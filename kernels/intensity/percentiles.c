@@ -3,67 +3,48 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/box.h"
 #include "kernels/intensity/flat.h"
 #include "kernels/intensity/measure.h"
-#include "kernels/threads.h"
-#include "proto/view.h"
 
-#define MAX_SHARES 32
-#define SHARE_BINS ((int64_t)SCAN_PREFIXES * DIGIT_COUNT)
-#define SHARE_LEAST_BLOCKS 128 /* fewer are counted sooner than a histogram is cleared */
 #define SIGN_DIGIT 0x8000
 #define INFINITY_DIGIT 0x7f80
 
 /* How the order of digits follows from the order of values. */
 enum order { ORDER_RISING, ORDER_FALLING, ORDER_SIGNED, ORDER_FLOAT };
 
-struct selection {
-    struct flat flat;
-    bool is_whole;
-    int prefix_count; /* 0 for the first histogram */
-    uint32_t prefixes[SCAN_PREFIXES];
-    int64_t share_count;
-    int64_t *bins;
-};
-
-static int64_t most_shares(const corelane_threads *threads) {
-    return min_i64(MAX_SHARES, corelane_threads_count(threads));
+static bool has_one_digit(corelane_dtype dtype) {
+    return dtype <= CORELANE_UINT16;
 }
 
-size_t percentiles_scratch_bytes(const corelane_threads *threads) {
-    return (size_t)(most_shares(threads) * SHARE_BINS) * sizeof(int64_t);
+static int64_t bin_count(const struct selection *selection) {
+    return max_i64(selection->prefix_count, 1) * DIGIT_COUNT;
 }
 
-static int64_t bins_in_use(const struct selection *job) {
-    return max_i64(job->prefix_count, 1) * DIGIT_COUNT;
-}
-
-static void count_share(void *context, int64_t share, int thread) {
-    (void)thread;
-    const struct selection *job = context;
+static corelane_status count_block(const corelane_work *block, void *bins, corelane_error *err) {
+    (void)err;
+    const struct selection *selection = &((const struct measures *)block->context)->selection;
     const struct scan_kernels *scan = scan_kernels_for(isa_current());
-    int64_t *bins = job->bins + share * SHARE_BINS, blocks = flat_block_count(&job->flat);
-    memset(bins, 0, (size_t)bins_in_use(job) * sizeof *bins);
-    struct block room;
-    int64_t end = piece_start(blocks, job->share_count, share + 1);
-    for (int64_t i = piece_start(blocks, job->share_count, share); i < end; i++) {
+    bool is_narrow = has_one_digit(selection->dtype);
+    struct flat flat;
+    struct block_room room;
+    flat_init(&flat, block->inputs[0], block->inputs[0]);
+    for (int64_t i = 0; i < flat_block_count(&flat); i++) {
         const uint32_t *words =
-            flat_read(&job->flat, i, job->is_whole ? CORELANE_INT32 : CORELANE_FLOAT32, &room);
-        int64_t count = flat_block_length(&job->flat, i);
-        if (job->prefix_count)
-            scan->count_low_digits(words, count, job->prefixes, bins);
+            flat_read(&flat, i, is_narrow ? CORELANE_INT32 : CORELANE_FLOAT32, &room);
+        int64_t count = flat_block_length(&flat, i);
+        if (selection->prefix_count)
+            scan->count_low_digits(words, count, selection->prefixes, bins);
         else
-            scan->count_digits(words, count, job->is_whole ? 0 : DIGIT_BITS, bins);
+            scan->count_digits(words, count, is_narrow ? 0 : DIGIT_BITS, bins);
     }
+    return CORELANE_OK;
 }
 
-/* Leaves the totals in the first share's bins. */
-static void count_all(struct selection *job, corelane_threads *threads) {
-    corelane_parallel(job->share_count > 1 ? threads : NULL, job->share_count, count_share, job);
-    int64_t *totals = job->bins, count = bins_in_use(job);
-    for (int64_t share = 1; share < job->share_count; share++)
-        for (int64_t i = 0; i < count; i++)
-            totals[i] += totals[share * SHARE_BINS + i];
+static void add_bins(const void *measures, void *total, const void *partial) {
+    int64_t count = bin_count(&((const struct measures *)measures)->selection);
+    for (int64_t i = 0; i < count; i++)
+        ((int64_t *)total)[i] += ((const int64_t *)partial)[i];
 }
 
 static uint32_t digit_in_place(enum order order, uint32_t place) {
@@ -91,67 +72,103 @@ static uint32_t find_digit(const int64_t *bins, enum order order, int64_t *rank)
     return digit_in_place(order, place);
 }
 
-static void select_integers(const struct selection *job, int64_t *ranks, double *values) {
-    bool is_signed = job->flat.dtype == CORELANE_INT8 || job->flat.dtype == CORELANE_INT16;
-    for (int i = 0; i < SCAN_PREFIXES; i++) {
-        uint32_t digit = find_digit(job->bins, is_signed ? ORDER_SIGNED : ORDER_RISING, &ranks[i]);
-        values[i] = is_signed ? (double)(int16_t)digit : digit;
-    }
+/* Where percentile i lies among the sorted values. */
+static double position_of(const struct selection *selection, int i) {
+    return selection->percents[i] / 100 * (double)(selection->count - 1);
 }
 
-static void select_floats(struct selection *job, corelane_threads *threads, int64_t *ranks,
-                          double *values) {
+static void interpolate(struct measures *measures, const double values[SCAN_PREFIXES]) {
+    for (int i = 0; i < 2; i++) {
+        double position = position_of(&measures->selection, i);
+        double low = values[2 * (size_t)i], high = values[2 * (size_t)i + 1];
+        measures->percentiles[i] =
+            low == high ? low : low + (high - low) * (position - floor(position));
+    }
+    measures->has_percentiles = true;
+}
+
+static bool has_nan(const int64_t *bins) {
     for (int digit = INFINITY_DIGIT + 1; digit < SIGN_DIGIT; digit++)
-        if (job->bins[digit] || job->bins[SIGN_DIGIT + digit])
-            return;
-    int64_t places[SCAN_PREFIXES];
-    for (int i = 0; i < SCAN_PREFIXES; i++) {
-        uint32_t prefix = find_digit(job->bins, ORDER_FLOAT, &ranks[i]);
-        places[i] = 0;
-        while (places[i] < job->prefix_count && job->prefixes[places[i]] != prefix)
-            places[i]++;
-        if (places[i] == job->prefix_count)
-            job->prefixes[job->prefix_count++] = prefix;
-    }
-    for (int i = job->prefix_count; i < SCAN_PREFIXES; i++)
-        job->prefixes[i] = DIGIT_COUNT;
-    count_all(job, threads);
-    for (int i = 0; i < SCAN_PREFIXES; i++) {
-        uint32_t prefix = job->prefixes[places[i]];
-        enum order order = prefix & SIGN_DIGIT ? ORDER_FALLING : ORDER_RISING;
-        uint32_t bits = prefix << DIGIT_BITS |
-                        find_digit(job->bins + places[i] * DIGIT_COUNT, order, &ranks[i]);
-        float value;
-        memcpy(&value, &bits, sizeof value);
-        values[i] = value;
-    }
+        if (bins[digit] || bins[SIGN_DIGIT + digit])
+            return true;
+    return false;
 }
 
-void measure_percentiles(const corelane_view *view, const double percents[2],
-                         corelane_threads *threads, void *scratch, double results[2]) {
-    results[0] = results[1] = NAN;
-    struct selection job = {.bins = scratch, .is_whole = view->dtype <= CORELANE_UINT16};
-    flat_init(&job.flat, view);
-    if (job.flat.count == 0)
-        return;
-    job.share_count =
-        min_i64(most_shares(threads), 1 + flat_block_count(&job.flat) / SHARE_LEAST_BLOCKS);
-    count_all(&job, threads);
+/* Lists the high digits of the floats that the ranks name, for the second histogram. */
+static void choose_prefixes(struct selection *selection, const int64_t *bins) {
+    for (int i = 0; i < SCAN_PREFIXES; i++) {
+        uint32_t prefix = find_digit(bins, ORDER_FLOAT, &selection->ranks[i]);
+        int64_t place = 0;
+        while (place < selection->prefix_count && selection->prefixes[place] != prefix)
+            place++;
+        if (place == selection->prefix_count)
+            selection->prefixes[selection->prefix_count++] = prefix;
+        selection->places[i] = place;
+    }
+    for (int i = selection->prefix_count; i < SCAN_PREFIXES; i++)
+        selection->prefixes[i] = DIGIT_COUNT;
+}
 
-    int64_t ranks[SCAN_PREFIXES];
-    double fractions[2], values[SCAN_PREFIXES] = {NAN, NAN, NAN, NAN};
-    for (size_t i = 0; i < 2; i++) {
-        double position = percents[i] / 100 * (double)(job.flat.count - 1);
-        ranks[2 * i] = (int64_t)floor(position);
-        ranks[2 * i + 1] = (int64_t)ceil(position);
-        fractions[i] = position - floor(position);
+static double find_value(struct selection *selection, const int64_t *bins, int i) {
+    if (has_one_digit(selection->dtype)) {
+        bool is_signed = selection->dtype == CORELANE_INT8 || selection->dtype == CORELANE_INT16;
+        uint32_t digit =
+            find_digit(bins, is_signed ? ORDER_SIGNED : ORDER_RISING, &selection->ranks[i]);
+        return is_signed ? (double)(int16_t)digit : digit;
     }
-    if (job.is_whole)
-        select_integers(&job, ranks, values);
-    else
-        select_floats(&job, threads, ranks, values);
-    for (size_t i = 0; i < 2; i++) {
-        double low = values[2 * i], high = values[2 * i + 1];
-        results[i] = low == high ? low : low + (high - low) * fractions[i];
+    uint32_t prefix = selection->prefixes[selection->places[i]];
+    uint32_t bits =
+        prefix << DIGIT_BITS | find_digit(bins + selection->places[i] * DIGIT_COUNT,
+                                          prefix & SIGN_DIGIT ? ORDER_FALLING : ORDER_RISING,
+                                          &selection->ranks[i]);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static int64_t sum_of(const int64_t *bins) {
+    int64_t sum = 0;
+    for (int64_t i = 0; i < DIGIT_COUNT; i++)
+        sum += bins[i];
+    return sum;
+}
+
+static corelane_status read_bins(corelane_step *step, const void *total, corelane_error *err) {
+    struct measures *measures = measures_finish(step);
+    struct selection *selection = &measures->selection;
+    const int64_t *bins = total;
+    bool has_high_digits = !has_one_digit(selection->dtype) && !selection->prefix_count;
+    double values[SCAN_PREFIXES] = {NAN, NAN, NAN, NAN};
+    if (selection->count == 0 || (has_high_digits && has_nan(bins))) {
+        interpolate(measures, values);
+    } else if (has_high_digits) {
+        choose_prefixes(selection, bins);
+    } else {
+        for (int i = 0; i < SCAN_PREFIXES; i++) {
+            if (selection->ranks[i] >= sum_of(bins + selection->places[i] * DIGIT_COUNT))
+                return fail(err, CORELANE_IO, "the input changed while it was being read");
+            values[i] = find_value(selection, bins, i);
+        }
+        interpolate(measures, values);
     }
+    return CORELANE_OK;
+}
+
+corelane_status measure_percentiles(corelane_step *step, const corelane_box *box,
+                                    const double percents[2], corelane_error *err) {
+    struct selection *selection = &((struct measures *)step->state)->selection;
+    if (!selection->prefix_count) {
+        *selection = (struct selection){{percents[0], percents[1]},
+                                        box_count(box, step->inputs[0]->ndim),
+                                        .dtype = step->inputs[0]->dtype};
+        for (int i = 0; i < SCAN_PREFIXES; i++)
+            selection->ranks[i] = (int64_t)(i % 2 ? ceil : floor)(position_of(selection, i / 2));
+    }
+    corelane_survey survey = {sizeof survey,
+                              .flags = CORELANE_SURVEY_ANY_ORDER,
+                              .total_bytes = (size_t)bin_count(selection) * sizeof(int64_t),
+                              .partial = count_block,
+                              .merge = add_bins,
+                              .finish = read_bins};
+    return measures_declare(step, box, survey, err);
 }

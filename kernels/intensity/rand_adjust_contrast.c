@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "kernels/intensity/measure.h"
 #include "kernels/intensity/recipe.h"
 
 enum { PROB, GAMMA, INVERT_IMAGE, RETAIN_STATS };
@@ -20,8 +19,8 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    const corelane_arg *gamma = call->args[GAMMA];
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    const corelane_arg *gamma = step->args[GAMMA];
     if (gamma->count == 1 && gamma->number <= LEAST_GAMMA)
         return fail(err, CORELANE_INVALID, "a lone gamma must be above %g, not %g", LEAST_GAMMA,
                     gamma->number);
@@ -32,62 +31,66 @@ static double sample_deviation(struct moments of) {
     return sqrt(of.squares / fmax(of.count - 1, 1));
 }
 
+/* Measures the image, and then the bare curve's result. */
+static corelane_status measure_for_stats(corelane_step *step, const corelane_box *image,
+                                         const struct measures *measures, double *constants,
+                                         corelane_error *err) {
+    corelane_stage power = stage_make(STAGE_GAMMA, CORELANE_FLOAT32, CORELANE_FLOAT32);
+    constants[FACTOR] = 1;
+    constants[OFFSET] = 0;
+    power.constants = constants;
+    return measure_moments(step, image, measures->count == 1 ? NULL : &power, false, err);
+}
+
 /* Standardising the curve's result and rescaling it only changes its last factor and offset. */
-static void retain_stats(corelane_call *call, const corelane_view *image, double *constants) {
-    struct stage power = {
-        .code = STAGE_GAMMA,
-        .dtype = CORELANE_FLOAT32,
-        .constants = {constants[ORIGIN], constants[DIVISOR], constants[EXPONENT], 1, 0}};
-    struct moments before = measure_moments(image, NULL, false, call->threads);
-    struct moments after =
-        measure_moments(image, &(struct pass){1, {&power}}, false, call->threads);
+static void retain_stats(struct moments before, struct moments after, double *constants) {
     constants[FACTOR] *=
         sample_deviation(before) / (fabs(constants[FACTOR]) * sample_deviation(after) + 1e-8);
     constants[OFFSET] = before.mean - constants[FACTOR] * after.mean;
 }
 
-static void find(corelane_call *call, const corelane_view *image, int64_t channel,
-                 double *constants) {
-    (void)channel;
-    const corelane_arg *gamma = call->args[GAMMA];
-    constants[EXPONENT] = gamma->count == 1 ? call_draw_between(call, LEAST_GAMMA, gamma->number)
-                                            : draw_in_interval(call, gamma);
-    struct bounds bounds = measure_bounds(image, call->threads);
-    double sign = call->args[INVERT_IMAGE]->flag ? -1 : 1, range = (double)bounds.high - bounds.low;
-    warn_unless_finite(call, range);
-    constants[ORIGIN] = constants[OFFSET] = sign < 0 ? bounds.high : bounds.low;
+static corelane_status find(corelane_step *step, const corelane_box *part,
+                            const struct measures *measures, double *constants,
+                            corelane_error *err) {
+    if (measures->count == 0)
+        return measure_bounds(step, part, err);
+    const corelane_arg *gamma = step->args[GAMMA];
+    constants[EXPONENT] = gamma->count == 1 ? draw_between(step, LEAST_GAMMA, gamma->number)
+                                            : draw_in_interval(step, gamma);
+    struct bounds bounds = measures->bounds;
+    double sign = step->args[INVERT_IMAGE]->flag ? -1 : 1, range = (double)bounds.high - bounds.low;
+    warn_unless_finite(step, range);
+    constants[ORIGIN] = sign < 0 ? bounds.high : bounds.low;
     constants[DIVISOR] = sign * (range + 1e-7);
+    if (step->args[RETAIN_STATS]->flag && measures->count < 3)
+        return measure_for_stats(step, part, measures, constants, err);
     constants[FACTOR] = sign * range;
-    if (call->args[RETAIN_STATS]->flag)
-        retain_stats(call, image, constants);
+    constants[OFFSET] = constants[ORIGIN];
+    if (step->args[RETAIN_STATS]->flag)
+        retain_stats(measures->earlier_moments, measures->moments, constants);
+    return CORELANE_OK;
 }
 
-static struct recipe recipe(corelane_call *call) {
-    return (struct recipe){.code = STAGE_GAMMA,
-                           .dtype = CORELANE_FLOAT32,
-                           .width = WIDTH,
-                           .is_skipped = draw_skip(call, call->args[PROB]),
-                           .reads_data = true,
-                           .find = find};
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    struct recipe recipe = {.code = STAGE_GAMMA,
+                            .dtype = CORELANE_FLOAT32,
+                            .width = WIDTH,
+
+                            .find = find};
+    if (draw_skip(step, step->args[PROB]))
+        return stage_plan_cast(step, recipe.dtype, err);
+    return recipe_plan(step, recipe, err);
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return recipe_plan(call, recipe(call), err);
-}
-
-static corelane_status survey(corelane_call *call, corelane_error *err) {
-    (void)err;
-    return recipe_survey(call, recipe(call));
-}
-
-const corelane_op op_rand_adjust_contrast = {
+const corelane_operation op_rand_adjust_contrast = {
+    .size = sizeof(corelane_operation),
     .name = "rand_adjust_contrast",
     .help = "Raises the values, taken from 0 at their least to 1 at their greatest, to a random "
             "power. The result is always float32.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_SURVEYS | CORELANE_OPERATION_RANDOM,
     .params = params,
+    .state_bytes = sizeof(struct recipe_state),
     .check = check,
     .plan = plan,
-    .survey = survey,
 };

@@ -15,26 +15,25 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_arg *const *args = call->args;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_arg *const *args = step->args;
     corelane_dtype dtype = (corelane_dtype)args[DTYPE]->integer;
-    if (draw_skip(call, args[PROB]))
-        return stage_add_cast(call, dtype, err);
-    double share = args[SAMPLE_STD]->flag ? corelane_call_uniform(call) : 1;
-    const double constants[] = {args[MEAN]->number, args[STD]->number * share};
-    TRY(stage_add(call, STAGE_NOISE, dtype, constants, COUNT_OF(constants), err));
-    struct stage *stage = &call_from(call)->stage;
-    stage->needs_position = true;
-    call_draw_key(call, stage->random_key);
-    return CORELANE_OK;
+    if (draw_skip(step, args[PROB]))
+        return stage_plan_cast(step, dtype, err);
+    double share = args[SAMPLE_STD]->flag ? corelane_step_uniform(step) : 1;
+    uint64_t key = corelane_step_bits(step);
+    const double constants[] = {args[MEAN]->number, args[STD]->number * share, (double)(key >> 32),
+                                (uint32_t)key};
+    return stage_plan(step, STAGE_NOISE, dtype, constants, COUNT_OF(constants), err);
 }
 
-const corelane_op op_rand_gaussian_noise = {
+const corelane_operation op_rand_gaussian_noise = {
+    .size = sizeof(corelane_operation),
     .name = "rand_gaussian_noise",
     .help = "Adds independent normal noise to every value; keys of one shape get the same noise. "
             "The result has `dtype` even when the step is not applied.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_RANDOM,
     .params = params,
     .plan = plan,
 };

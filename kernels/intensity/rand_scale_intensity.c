@@ -11,42 +11,38 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    return require_interval(call->args[FACTORS], "factors", err);
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    return require_interval(step->args[FACTORS], "factors", err);
 }
 
-static void find(corelane_call *call, const corelane_view *part, int64_t channel,
-                 double *constants) {
-    (void)part, (void)channel;
-    constants[0] = 1 + draw_in_interval(call, call->args[FACTORS]);
+static corelane_status find(corelane_step *step, const corelane_box *part,
+                            const struct measures *measures, double *constants,
+                            corelane_error *err) {
+    (void)part, (void)measures, (void)err;
+    constants[0] = 1 + draw_in_interval(step, step->args[FACTORS]);
+    return CORELANE_OK;
 }
 
-static struct recipe recipe(corelane_call *call) {
-    return (struct recipe){.code = STAGE_SCALE,
-                           .dtype = (corelane_dtype)call->args[DTYPE]->integer,
-                           .width = 1,
-                           .is_channel_wise = call->args[CHANNEL_WISE]->flag,
-                           .is_skipped = draw_skip(call, call->args[PROB]),
-                           .find = find};
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    struct recipe recipe = {.code = STAGE_SCALE,
+                            .dtype = (corelane_dtype)step->args[DTYPE]->integer,
+                            .width = 1,
+                            .is_channel_wise = step->args[CHANNEL_WISE]->flag,
+                            .find = find};
+    if (draw_skip(step, step->args[PROB]))
+        return stage_plan_cast(step, recipe.dtype, err);
+    return recipe_plan(step, recipe, err);
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return recipe_plan(call, recipe(call), err);
-}
-
-static corelane_status run(corelane_call *call, corelane_error *err) {
-    (void)err;
-    return recipe_run(call, recipe(call));
-}
-
-const corelane_op op_rand_scale_intensity = {
+const corelane_operation op_rand_scale_intensity = {
+    .size = sizeof(corelane_operation),
     .name = "rand_scale_intensity",
     .help = "Multiplies by 1 plus a random factor. The result has `dtype` even when the step is "
             "not applied.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_RANDOM,
     .params = params,
+    .state_bytes = sizeof(struct recipe_state),
     .check = check,
     .plan = plan,
-    .run = run,
 };

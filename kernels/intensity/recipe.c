@@ -2,70 +2,40 @@
 
 #include <math.h>
 
-#include "kernels/intensity/flat.h"
-
-static int64_t part_count(const corelane_call *call, const struct recipe *recipe) {
-    const corelane_view *in = call->inputs[0];
-    return recipe->is_channel_wise && in->ndim > 0 ? in->shape[0] : 1;
-}
-
-static bool fits_in_stage(const corelane_call *call, const struct recipe *recipe) {
-    return part_count(call, recipe) * recipe->width <= STAGE_MAX_CONSTANTS;
-}
-
-static void find_all(corelane_call *call, const struct recipe *recipe, double *constants) {
-    int64_t parts = part_count(call, recipe);
-    for (int64_t i = 0; i < parts; i++) {
-        corelane_view part = parts == 1 ? *call->inputs[0] : channel_view(call->inputs[0], i);
-        recipe->find(call, &part, i, constants + i * recipe->width);
+corelane_status recipe_plan(corelane_step *step, struct recipe recipe, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    struct recipe_state *state = step->state;
+    int64_t parts = recipe.is_channel_wise && in->ndim > 0 ? in->shape[0] : 1;
+    if (!state->constants)
+        state->constants =
+            corelane_step_memory(step, (size_t)(parts * recipe.width) * sizeof(double));
+    if (!state->constants)
+        return fail_memory(err);
+    for (; state->part < parts && !step->is_estimate; state->part++) {
+        corelane_box part = box_whole(in);
+        if (parts > 1)
+            part.end[0] = (part.begin[0] = state->part) + 1;
+        TRY(recipe.find(step, &part, &state->measures,
+                        state->constants + state->part * recipe.width, err));
+        if (state->measures.is_waiting)
+            return CORELANE_OK;
+        state->measures = (struct measures){0};
     }
+    corelane_stage stage = stage_make(recipe.code, in->dtype, recipe.dtype);
+    stage.constants = state->constants;
+    stage.constant_count = parts * recipe.width;
+    stage.constants_per_channel = parts > 1 ? recipe.width : 0;
+    return corelane_step_stage(step, &stage, err);
 }
 
-corelane_status recipe_plan(corelane_call *call, struct recipe recipe, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
-    if (recipe.is_skipped)
-        return stage_add_cast(call, recipe.dtype, err);
-    if (!fits_in_stage(call, &recipe) || (recipe.reads_data && !call->is_surveyed)) {
-        TRY(corelane_call_output(call, 0, recipe.dtype, in->ndim, in->shape, err));
-        view_set_strides_like(call->outputs[0], in);
-        return CORELANE_OK;
-    }
-    if (!recipe.reads_data)
-        find_all(call, &recipe, call->state);
-    int parts = (int)part_count(call, &recipe);
-    TRY(stage_add(call, recipe.code, recipe.dtype, call->state, parts * recipe.width, err));
-    if (parts > 1) {
-        call_from(call)->stage.needs_position = true;
-        call_from(call)->stage.constants_per_channel = recipe.width;
-    }
-    return CORELANE_OK;
+void warn_unless_finite(corelane_step *step, double measure) {
+    if (!isfinite(measure) && corelane_view_count(step->inputs[0]) > 0)
+        step_warn(step, "the input holds NaN or infinity, which spoils every value of the result");
 }
 
-corelane_status recipe_survey(corelane_call *call, struct recipe recipe) {
-    if (recipe.reads_data && !recipe.is_skipped && fits_in_stage(call, &recipe))
-        find_all(call, &recipe, call->state);
-    return CORELANE_OK;
-}
-
-corelane_status recipe_run(corelane_call *call, struct recipe recipe) {
-    struct stage stage = {.code = recipe.code, .dtype = recipe.dtype};
-    for (int64_t i = 0; i < call->inputs[0]->shape[0]; i++) {
-        corelane_view in = channel_view(call->inputs[0], i);
-        corelane_view out = channel_view(call->outputs[0], i);
-        recipe.find(call, &in, i, stage.constants);
-        pass_run(&(struct pass){1, {&stage}}, &in, &out, 0, 1, call->threads);
-    }
-    return CORELANE_OK;
-}
-
-void warn_unless_finite(corelane_call *call, double measure) {
-    if (!isfinite(measure) && corelane_view_count(call->inputs[0]) > 0)
-        call_warn(call, "the input holds NaN or infinity, which spoils every value of the result");
-}
-
-corelane_status require_per_channel(const corelane_call *call, const corelane_arg *arg,
+corelane_status require_per_channel(const corelane_step *step, const corelane_arg *arg,
                                     const char *name, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
+    const corelane_view *in = step->inputs[0];
     int64_t channels = in->ndim > 0 ? in->shape[0] : 1;
     if (!arg->is_set || arg->count == 1 || (int64_t)arg->count == channels)
         return CORELANE_OK;
@@ -80,7 +50,7 @@ corelane_status require_interval(const corelane_arg *arg, const char *name, core
                 arg->count);
 }
 
-double draw_in_interval(corelane_call *call, const corelane_arg *arg) {
+double draw_in_interval(corelane_step *step, const corelane_arg *arg) {
     double first = arg->numbers[0], second = arg->count == 1 ? -first : arg->numbers[1];
-    return call_draw_between(call, fmin(first, second), fmax(first, second));
+    return draw_between(step, fmin(first, second), fmax(first, second));
 }

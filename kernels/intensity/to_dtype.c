@@ -19,29 +19,29 @@ static const int value_bits[] = {
     [CORELANE_UINT32] = 32, [CORELANE_INT64] = 63,  [CORELANE_UINT64] = 64,
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    corelane_dtype from = call->inputs[0]->dtype, to = (corelane_dtype)call->args[DTYPE]->integer;
-    if (!call->args[SCALE]->flag || from == to || (dtype_is_float(from) && dtype_is_float(to)))
-        return stage_add_cast(call, to, err);
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    corelane_dtype from = step->inputs[0]->dtype, to = (corelane_dtype)step->args[DTYPE]->integer;
+    if (!step->args[SCALE]->flag || from == to || (dtype_is_float(from) && dtype_is_float(to)))
+        return stage_plan_cast(step, to, err);
     if (dtype_is_float(from) || dtype_is_float(to)) {
         /* Just under one past the greatest, so that each integer gets an equal share of [0, 1]. */
         double factor = dtype_is_float(from) ? ldexp(1, value_bits[to]) - 1e-3
                                              : 1 / (ldexp(1, value_bits[from]) - 1);
-        return stage_add(call, STAGE_SCALE, to, &factor, 1, err);
+        return stage_plan(step, STAGE_SCALE, to, &factor, 1, err);
     }
     if (from == CORELANE_BOOL || to == CORELANE_BOOL || from == CORELANE_UINT64)
         return fail(err, CORELANE_INVALID, "cannot scale %s to %s; go through float32",
                     corelane_dtype_name(from), corelane_dtype_name(to));
     double bits = value_bits[to] - value_bits[from];
-    return stage_add(call, STAGE_BIT_SHIFT, to, &bits, 1, err);
+    return stage_plan(step, STAGE_BIT_SHIFT, to, &bits, 1, err);
 }
 
-const corelane_op op_to_dtype = {
+const corelane_operation op_to_dtype = {
+    .size = sizeof(corelane_operation),
     .name = "to_dtype",
     .help = "Changes a picture's type, as torchvision's ToDtype does. A float beyond an integer "
             "type's range is held to it.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
 };

@@ -18,8 +18,8 @@ corelane_view axis_choice_view(const struct axis_choice *choice, const corelane_
     return view;
 }
 
-struct box axis_choice_box_to_array(const struct axis_choice *choice, const struct box *box) {
-    struct box moved = {0};
+corelane_box axis_choice_box_to_array(const struct axis_choice *choice, const corelane_box *box) {
+    corelane_box moved = {0};
     for (int i = 0; i < CORELANE_MAX_DIMS; i++)
         moved.end[i] = 1;
     for (int i = 0; i < choice->ndim; i++) {
@@ -31,8 +31,8 @@ struct box axis_choice_box_to_array(const struct axis_choice *choice, const stru
     return moved;
 }
 
-struct box axis_choice_box_to_tensor(const struct axis_choice *choice, const struct box *box) {
-    struct box moved = {0};
+corelane_box axis_choice_box_to_tensor(const struct axis_choice *choice, const corelane_box *box) {
+    corelane_box moved = {0};
     for (int i = 0; i < choice->ndim; i++) {
         bool is_added = choice->from[i] == AXIS_ADDED;
         moved.begin[i] = is_added ? 0 : box->begin[choice->from[i]];

@@ -2,7 +2,7 @@
  * 1, and leave out axes of the array that have that length. */
 #pragma once
 
-#include "kernels/call.h"
+#include "kernels/box.h"
 
 #define AXIS_ADDED (-1)
 
@@ -15,5 +15,5 @@ struct axis_choice axis_choice_identity(int ndim);
 corelane_view axis_choice_view(const struct axis_choice *choice, const corelane_view *array);
 
 /* Each takes a box that is not empty from one set of axes to the other. */
-struct box axis_choice_box_to_array(const struct axis_choice *choice, const struct box *box);
-struct box axis_choice_box_to_tensor(const struct axis_choice *choice, const struct box *box);
+corelane_box axis_choice_box_to_array(const struct axis_choice *choice, const corelane_box *box);
+corelane_box axis_choice_box_to_tensor(const struct axis_choice *choice, const corelane_box *box);

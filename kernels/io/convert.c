@@ -22,13 +22,11 @@ void convert_swap(void *data, size_t element_bytes, int64_t count) {
 void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count,
                    double slope, double intercept) {
     CHECK(to == CORELANE_FLOAT32 || to == CORELANE_FLOAT64);
-    const struct stage cast = {.code = STAGE_CAST, .dtype = CORELANE_FLOAT64};
-    const struct pass widen = {1, {&cast}};
     double block[BLOCK];
     for (int64_t at = 0; at < count; at += BLOCK) {
         int64_t length = min_i64(BLOCK, count - at);
-        pass_run_row(&widen, from, (const char *)in + at * corelane_dtype_size(from), block,
-                     length);
+        cast_row(from, (const char *)in + at * corelane_dtype_size(from), CORELANE_FLOAT64, block,
+                 length);
         if (to == CORELANE_FLOAT32)
             for (int64_t i = 0; i < length; i++)
                 ((float *)out)[at + i] = (float)(block[i] * slope + intercept);
@@ -36,9 +34,4 @@ void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void 
             for (int64_t i = 0; i < length; i++)
                 ((double *)out)[at + i] = block[i] * slope + intercept;
     }
-}
-
-void convert_copy(const corelane_view *from, const corelane_view *to, corelane_threads *threads) {
-    const struct stage cast = {.code = STAGE_CAST, .dtype = to->dtype};
-    pass_run(&(struct pass){from->dtype != to->dtype, {&cast}}, from, to, 0, 1, threads);
 }

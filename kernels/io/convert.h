@@ -12,6 +12,3 @@ void convert_swap(void *data, size_t element_bytes, int64_t count);
 /* out = in * slope + intercept, computed in float64. `to` is float32 or float64. */
 void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count,
                    double slope, double intercept);
-
-/* Copies between views of one shape, with any strides and types. */
-void convert_copy(const corelane_view *from, const corelane_view *to, corelane_threads *threads);

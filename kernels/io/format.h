@@ -57,9 +57,9 @@ struct format {
     corelane_status (*open)(struct reader *reader, const struct file_head *head,
                             corelane_error *err);
     /* These two are as in source.h, but the box is in the stored axes and is never empty. */
-    struct read_plan (*plan_read)(const struct reader *reader, const struct box *box,
+    struct read_plan (*plan_read)(const struct reader *reader, const corelane_box *box,
                                   int thread_count);
-    corelane_status (*read_box)(struct reader *reader, const struct box *box, void *memory,
+    corelane_status (*read_box)(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err);
 
     /* The rest are optional. */

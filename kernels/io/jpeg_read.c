@@ -129,7 +129,7 @@ static size_t fetch_bytes(const struct reader *reader) {
 
 struct decoding {
     const struct reader *reader;
-    const struct box *box;
+    const corelane_box *box;
     uint8_t *memory;
     uint8_t *band; /* ROWS_PER_CALL rows, as libjpeg gives them */
 };
@@ -149,7 +149,7 @@ static void inks_to_rgb(const uint8_t *inks, uint8_t *rgb, size_t count) {
 /* Decodes rows up to `end`, whose first pixels are in column `left`, and keeps what the box has. */
 static void read_rows(j_decompress_ptr codec, const struct decoding *decoding, JDIMENSION left,
                       int64_t end) {
-    const struct box *box = decoding->box;
+    const corelane_box *box = decoding->box;
     size_t width = (size_t)(box->end[1] - box->begin[1]);
     size_t row_bytes = width * (size_t)decoding->reader->stored.shape[2];
     size_t margin_bytes = (size_t)(box->begin[1] - left) * (size_t)codec->output_components;
@@ -230,8 +230,8 @@ static corelane_status decode_box(struct decoder *decoder, void *context) {
     choose_tail(decoder, end_marker);
     jpeg_start_decompress(codec);
 
-    const struct box whole = {.end = {shape[0], shape[1]}};
-    const struct box *box = lacks_detail(codec) ? &whole : decoding->box;
+    const corelane_box whole = {.end = {shape[0], shape[1]}};
+    const corelane_box *box = lacks_detail(codec) ? &whole : decoding->box;
     JDIMENSION left = (JDIMENSION)max_i64(box->begin[1] - CROP_MARGIN, 0);
     JDIMENSION width = (JDIMENSION)min_i64(box->end[1] + CROP_MARGIN, shape[1]) - left;
     if (width < codec->output_width)
@@ -244,7 +244,7 @@ static corelane_status decode_box(struct decoder *decoder, void *context) {
     return CORELANE_OK;
 }
 
-static corelane_status read_box(struct reader *reader, const struct box *box, void *memory,
+static corelane_status read_box(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err) {
     (void)threads;
     struct decoding decoding = {reader, box, memory,
@@ -253,7 +253,7 @@ static corelane_status read_box(struct reader *reader, const struct box *box, vo
 }
 
 /* The margins are decoded into scratch, so only the channels grow. */
-static struct read_plan plan_read(const struct reader *reader, const struct box *box,
+static struct read_plan plan_read(const struct reader *reader, const corelane_box *box,
                                   int thread_count) {
     (void)thread_count;
     const struct jpeg_state *state = reader->state;

@@ -113,14 +113,14 @@ static size_t fetch_bytes(const struct reader *reader) {
     return (size_t)min_i64(reader->input.size_bytes, FETCH_BYTES);
 }
 
-static struct read_plan plan_read(const struct reader *reader, const struct box *box,
+static struct read_plan plan_read(const struct reader *reader, const corelane_box *box,
                                   int thread_count) {
     (void)thread_count;
     return (struct read_plan){*box, fetch_bytes(reader), reader->input.size_bytes,
                               (double)view_bytes(&reader->stored) * DECODE_NS_PER_BYTE};
 }
 
-static corelane_status read_box(struct reader *reader, const struct box *box, void *memory,
+static corelane_status read_box(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err) {
     (void)box, (void)threads;
     struct decoder decoder = {

@@ -11,9 +11,9 @@ corelane_status raw_open(struct reader *reader, corelane_error *err);
 void raw_plan_write(struct file_writer *writer);
 
 /* For the descriptors. */
-struct read_plan raw_plan_read(const struct reader *reader, const struct box *box,
+struct read_plan raw_plan_read(const struct reader *reader, const corelane_box *box,
                                int thread_count);
-corelane_status raw_read_box(struct reader *reader, const struct box *box, void *memory,
+corelane_status raw_read_box(struct reader *reader, const corelane_box *box, void *memory,
                              void *scratch, corelane_threads *threads, corelane_error *err);
 corelane_status raw_begin(struct file_writer *writer, corelane_error *err);
 corelane_status raw_write(struct file_writer *writer, const uint8_t *data, size_t bytes,

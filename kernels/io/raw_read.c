@@ -8,6 +8,7 @@
 #include "kernels/io/gzip_read.h"
 #include "kernels/io/raw.h"
 #include "kernels/io/tasks.h"
+#include "kernels/pointwise/pass.h"
 #include "kernels/threads.h"
 
 /* Small enough to still be in the cache when it is gathered or converted. */
@@ -61,7 +62,8 @@ static int64_t piece_span(const struct pieces *pieces, int64_t indices) {
     return (indices - 1) * pieces->strides[pieces->cut_axis] + pieces->inner_span;
 }
 
-static void merge_axes(struct pieces *pieces, const struct reader *reader, const struct box *box) {
+static void merge_axes(struct pieces *pieces, const struct reader *reader,
+                       const corelane_box *box) {
     *pieces = (struct pieces){.ndim = 1, .lengths = {1}, .strides = {1}};
     int64_t stride = 1;
     for (int axis = reader->stored.ndim - 1; axis >= 0; stride *= reader->stored.shape[axis--]) {
@@ -90,7 +92,8 @@ static int64_t longest_step(const struct pieces *pieces, const struct reader *re
     return min_i64(room / stride + 1, length);
 }
 
-static void cut_pieces(struct pieces *pieces, const struct reader *reader, const struct box *box) {
+static void cut_pieces(struct pieces *pieces, const struct reader *reader,
+                       const corelane_box *box) {
     merge_axes(pieces, reader, box);
     pieces->inner_items = pieces->inner_span = 1;
     for (;; pieces->cut_axis++) {
@@ -138,7 +141,7 @@ static double cost_ns(const struct pieces *pieces, const struct reader *reader) 
            (pieces->staged_bytes > 0 ? items * SCALE_NS_PER_ELEMENT : 0);
 }
 
-static void grow_box(const struct reader *reader, struct box *box) {
+static void grow_box(const struct reader *reader, corelane_box *box) {
     const corelane_view *stored = &reader->stored;
     int samples = reader->raw.samples, last = stored->ndim - 1;
     box->begin[0] -= box->begin[0] % samples;
@@ -153,7 +156,7 @@ static void grow_box(const struct reader *reader, struct box *box) {
     }
 }
 
-struct read_plan raw_plan_read(const struct reader *reader, const struct box *box,
+struct read_plan raw_plan_read(const struct reader *reader, const corelane_box *box,
                                int thread_count) {
     struct read_plan plan = {.box = *box};
     grow_box(reader, &plan.box);
@@ -200,7 +203,7 @@ static void gather_piece(const struct raw_reading *reading, int64_t indices, voi
     corelane_view gapless = gapped;
     gapless.data = to;
     view_set_contiguous(&gapless);
-    convert_copy(&gapped, &gapless, NULL);
+    pass_copy(&gapped, &gapless, NULL);
 }
 
 /* Gives each sample of `count` voxels its own channel. `at` counts the box's earlier voxels. */
@@ -258,7 +261,7 @@ static corelane_status read_piece(void *context, int64_t index, int thread, core
     return CORELANE_OK;
 }
 
-corelane_status raw_read_box(struct reader *reader, const struct box *box, void *memory,
+corelane_status raw_read_box(struct reader *reader, const corelane_box *box, void *memory,
                              void *scratch, corelane_threads *threads, corelane_error *err) {
     struct raw_reading reading = {
         .reader = reader, .volume_items = 1, .memory = memory, .scratch = scratch};

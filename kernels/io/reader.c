@@ -190,7 +190,7 @@ bool reader_is_sequential(const struct reader *reader) {
 }
 
 /* Mirrors a box in the stored axes along those that are reversed. */
-static struct box mirror_box(const struct reader *reader, struct box box) {
+static corelane_box mirror_box(const struct reader *reader, corelane_box box) {
     for (int i = 0; i < reader->stored.ndim; i++) {
         int64_t begin = box.begin[i];
         if (reader->is_reversed[i]) {
@@ -201,9 +201,9 @@ static struct box mirror_box(const struct reader *reader, struct box box) {
     return box;
 }
 
-struct read_plan reader_plan_read(const struct reader *reader, const struct box *box,
+struct read_plan reader_plan_read(const struct reader *reader, const corelane_box *box,
                                   int thread_count) {
-    struct box stored = {0};
+    corelane_box stored = {0};
     if (reader->is_read_whole)
         memcpy(stored.end, reader->stored.shape, sizeof stored.end);
     else
@@ -214,9 +214,9 @@ struct read_plan reader_plan_read(const struct reader *reader, const struct box 
     return plan;
 }
 
-corelane_status reader_read_box(struct reader *reader, const struct box *box, void *memory,
+corelane_status reader_read_box(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err) {
-    struct box stored = mirror_box(reader, axis_choice_box_to_array(&reader->axes, box));
+    corelane_box stored = mirror_box(reader, axis_choice_box_to_array(&reader->axes, box));
     TRY(input_reopen(&reader->input, err));
     return reader->format->read_box(reader, &stored, memory, scratch, threads, err);
 }

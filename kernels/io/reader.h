@@ -73,9 +73,9 @@ corelane_view reader_view(const struct reader *reader);
 
 /* These are as their namesakes in source.h, but a box is never empty. */
 bool reader_is_sequential(const struct reader *reader);
-struct read_plan reader_plan_read(const struct reader *reader, const struct box *box,
+struct read_plan reader_plan_read(const struct reader *reader, const corelane_box *box,
                                   int thread_count);
-corelane_status reader_read_box(struct reader *reader, const struct box *box, void *memory,
+corelane_status reader_read_box(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err);
 corelane_status reader_verify(struct reader *reader, corelane_error *err);
 void reader_list_files(const struct reader *reader, source_file_fn *visit, void *context);

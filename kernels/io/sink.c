@@ -11,7 +11,8 @@
 
 enum { SAVE_QUALITY };
 
-const corelane_op op_save = {
+const corelane_operation op_save = {
+    .size = sizeof(corelane_operation),
     .name = "save",
     .help = "Writes a file in the format that the path's suffix names. The file is absent or whole "
             "whatever happens.",
@@ -29,7 +30,7 @@ struct sink {
     const char *path;
     const struct format_writer *format;
     struct file_writer writer;
-    bool has_begun;
+    bool has_begun, is_finished;
     int64_t elements_left;
     /* The start of a row that the last slab left unfinished. It lies before the format's scratch.
      */
@@ -129,17 +130,29 @@ corelane_status sink_write_slab(struct sink *sink, const void *data, int64_t cou
     return name_failure(sink->path, write_rows(sink, data, bytes, threads, err), err);
 }
 
-corelane_status sink_commit(struct sink *sink, corelane_threads *threads, corelane_error *err) {
+static void close_format(struct sink *sink) {
+    if (sink->has_begun && sink->format->close)
+        sink->format->close(&sink->writer);
+    sink->has_begun = false;
+}
+
+corelane_status sink_finish(struct sink *sink, corelane_threads *threads, corelane_error *err) {
     CHECK(sink->has_begun && sink->elements_left == 0);
     TRY(name_failure(sink->path, sink->format->finish(&sink->writer, threads, err), err));
+    close_format(sink);
+    sink->is_finished = true;
+    return CORELANE_OK;
+}
+
+corelane_status sink_publish(struct sink *sink, corelane_error *err) {
+    CHECK(sink->is_finished);
     return name_failure(sink->path, output_commit(&sink->writer.output, err), err);
 }
 
 void sink_close(struct sink *sink) {
     if (!sink)
         return;
-    if (sink->has_begun && sink->format->close)
-        sink->format->close(&sink->writer);
+    close_format(sink);
     output_close(&sink->writer.output);
     free(sink);
 }

@@ -8,7 +8,7 @@
 #include "kernels/io/header.h"
 
 /* Describes the parameters of writing; only `params` is used. */
-extern const corelane_op op_save;
+extern const corelane_operation op_save;
 
 struct sink;
 
@@ -29,7 +29,7 @@ corelane_status sink_open(const char *path, const corelane_view *view, const str
 const struct sink_info *sink_info(const struct sink *sink);
 
 /* Makes missing folders and starts the file. `scratch` is aligned to 64 bytes, and is kept until
- * the sink is closed. */
+ * the sink is finished or closed. */
 corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err);
 
 /* Takes the next `count` elements in the file's order: any number, even part of a row. `data` is
@@ -37,10 +37,12 @@ corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err
 corelane_status sink_write_slab(struct sink *sink, const void *data, int64_t count,
                                 corelane_threads *threads, corelane_error *err);
 
-/* Finishes the file and publishes it. Every element has been written. */
-corelane_status sink_commit(struct sink *sink, corelane_threads *threads, corelane_error *err);
+/* Every element has been written. The file then needs its scratch no more, but has no name until it
+ * is published. */
+corelane_status sink_finish(struct sink *sink, corelane_threads *threads, corelane_error *err);
+corelane_status sink_publish(struct sink *sink, corelane_error *err);
 
-/* Discards what was not committed. Takes NULL. */
+/* Discards what was not published. Takes NULL. */
 void sink_close(struct sink *sink);
 
 /* The path's length without its format's suffix, for numbering patches. */

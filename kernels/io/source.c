@@ -53,13 +53,14 @@ static corelane_status parse_monai_channel_dim(const corelane_arg *arg, int *cha
     return CORELANE_OK;
 }
 
-static corelane_status load_check(corelane_call *call, corelane_error *err) {
+static corelane_status load_check(corelane_step *step, corelane_error *err) {
     int channel_dim;
-    TRY(parse_channel_dim(call->args[LOAD_CHANNEL_DIM], &channel_dim, err));
-    return parse_monai_channel_dim(call->args[LOAD_MONAI_CHANNEL_DIM], &channel_dim, err);
+    TRY(parse_channel_dim(step->args[LOAD_CHANNEL_DIM], &channel_dim, err));
+    return parse_monai_channel_dim(step->args[LOAD_MONAI_CHANNEL_DIM], &channel_dim, err);
 }
 
-const corelane_op op_load = {
+const corelane_operation op_load = {
+    .size = sizeof(corelane_operation),
     .name = "load",
     .help = "Reads a file, whose contents decide its format. Several files stack on the channel "
             "axis. In a "

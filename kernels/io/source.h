@@ -3,12 +3,12 @@
  * Every failure's message names the file. Use a source from one thread at a time. */
 #pragma once
 
-#include "kernels/call.h"
+#include "kernels/box.h"
 #include "kernels/io/header.h"
 #include "proto/warnings.h"
 
 /* Describes the parameters of reading; only `params` and `check` are used. */
-extern const corelane_op op_load;
+extern const corelane_operation op_load;
 
 /* Gives a file's or an array's view the identity if it has no affine and op_load's `args` ask. */
 void load_complete_affine(const corelane_arg *const *args, corelane_view *view);
@@ -45,7 +45,7 @@ struct read_plan {
     /* The box that was asked for, grown to what must be decoded together: a JPEG's channels and
      * block margins, all of a PNG, or whole rows where that saves a copy. Planning a planned box
      * gives the same box. In a sequential source, a run of adjacent elements is not grown. */
-    struct box box;
+    corelane_box box;
     size_t scratch_bytes;
     int64_t file_bytes; /* that are read from disk, or an estimate */
     /* On one core, system calls included. For a sequential source, this covers only the stretch
@@ -55,16 +55,16 @@ struct read_plan {
 
 /* `box` lies inside the view, and may be empty. This does no I/O, and its time grows only with the
  * number of files. */
-struct read_plan source_plan_read(const struct source *source, const struct box *box);
+struct read_plan source_plan_read(const struct source *source, const corelane_box *box);
 
 /* Fills `memory` with exactly the box, which is a planned one in the view's axes. The elements lie
  * gapless, with the axes in the view's order and directions. `memory` is the lowest address, and
  * need be aligned only to the element's size. `scratch` is aligned to 64 bytes, and is not kept. */
-corelane_status source_read_box(struct source *source, const struct box *box, void *memory,
+corelane_status source_read_box(struct source *source, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err);
 
 /* The view of a box in the memory that source_read_box filled. */
-corelane_view source_box_view(const struct source *source, const struct box *box, void *memory);
+corelane_view source_box_view(const struct source *source, const corelane_box *box, void *memory);
 
 /* Reads on to the checksum, unless that has passed already or nothing was read. Until this has
  * succeeded, what was read from a sequential source may be damaged. */

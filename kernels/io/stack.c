@@ -4,6 +4,7 @@
 
 #include "kernels/io/convert.h"
 #include "kernels/io/tasks.h"
+#include "kernels/pointwise/pass.h"
 #include "kernels/threads.h"
 
 #define MOVE_NS_PER_BYTE 0.3
@@ -18,7 +19,7 @@ struct stack_plan {
 
 /* How one file gives its part of a box. Both boxes count the file's own channels. */
 struct part_plan {
-    struct box wanted;
+    corelane_box wanted;
     struct read_plan read;
     /* Not 0 if the file is decoded into scratch, and then moved to its place in the stack. */
     size_t moved_bytes;
@@ -43,20 +44,21 @@ corelane_status stack_name_failure(const struct stacked_file *file, corelane_sta
     return status;
 }
 
-static int64_t box_elements(const struct box *box, int ndim) {
+static int64_t box_elements(const corelane_box *box, int ndim) {
     int64_t count = 1;
     for (int i = 0; i < ndim; i++)
         count *= box->end[i] - box->begin[i];
     return count;
 }
 
-static bool boxes_match(const struct box *a, const struct box *b, int ndim) {
+static bool boxes_match(const corelane_box *a, const corelane_box *b, int ndim) {
     size_t bytes = (size_t)ndim * sizeof *a->begin;
     return memcmp(a->begin, b->begin, bytes) == 0 && memcmp(a->end, b->end, bytes) == 0;
 }
 
 /* The view of a box that lies gapless at `memory`, in the order and directions of `whole`. */
-static corelane_view gapless_view(const corelane_view *whole, const struct box *box, void *memory) {
+static corelane_view gapless_view(const corelane_view *whole, const corelane_box *box,
+                                  void *memory) {
     corelane_view view = *whole;
     for (int i = 0; i < view.ndim; i++)
         view.shape[i] = box->end[i] - box->begin[i];
@@ -72,7 +74,7 @@ static corelane_view gapless_view(const corelane_view *whole, const struct box *
     return view;
 }
 
-corelane_view source_box_view(const struct source *source, const struct box *box, void *memory) {
+corelane_view source_box_view(const struct source *source, const corelane_box *box, void *memory) {
     return gapless_view(&source->info.view, box, memory);
 }
 
@@ -80,7 +82,7 @@ corelane_view source_box_view(const struct source *source, const struct box *box
 
 /* Returns false if the file has none of the box's channels. */
 static bool plan_part(const struct source *source, const struct stacked_file *file,
-                      const struct box *box, int thread_count, struct part_plan *part) {
+                      const corelane_box *box, int thread_count, struct part_plan *part) {
     *part = (struct part_plan){.wanted = *box};
     part->wanted.begin[0] = max_i64(box->begin[0] - file->first_channel, 0);
     part->wanted.end[0] = min_i64(box->end[0] - file->first_channel, file->view.shape[0]);
@@ -99,7 +101,7 @@ static bool plan_part(const struct source *source, const struct stacked_file *fi
 
 /* Grows the box until it holds what each of its files would read. */
 static void grow_to_files(const struct source *source, struct stack_plan *plan) {
-    struct box *box = &plan->whole.box, before;
+    corelane_box *box = &plan->whole.box, before;
     do {
         before = *box;
         for (size_t i = plan->first; i <= plan->last; i++) {
@@ -133,7 +135,7 @@ static bool add_up_parts(const struct source *source, int thread_count, struct s
     return is_in_place;
 }
 
-static struct stack_plan plan_stack(const struct source *source, const struct box *box) {
+static struct stack_plan plan_stack(const struct source *source, const corelane_box *box) {
     struct stack_plan plan = {.whole.box = *box};
     for (size_t i = 0; i < source->count && source->files[i].first_channel < box->end[0]; i++) {
         plan.first = source->files[i].first_channel <= box->begin[0] ? i : plan.first;
@@ -151,7 +153,7 @@ static struct stack_plan plan_stack(const struct source *source, const struct bo
 }
 
 /* Returns false if the box is empty. */
-static bool check_box(const struct source *source, const struct box *box) {
+static bool check_box(const struct source *source, const corelane_box *box) {
     const corelane_view *view = &source->info.view;
     for (int i = 0; i < view->ndim; i++)
         if (box->begin[i] >= box->end[i])
@@ -161,16 +163,16 @@ static bool check_box(const struct source *source, const struct box *box) {
     return true;
 }
 
-static struct read_plan plan_box(const struct source *source, const struct box *box) {
+static struct read_plan plan_box(const struct source *source, const corelane_box *box) {
     if (source->count == 1)
         return reader_plan_read(&source->files[0].reader, box, source->thread_count);
     return plan_stack(source, box).whole;
 }
 
-struct read_plan source_plan_read(const struct source *source, const struct box *box) {
+struct read_plan source_plan_read(const struct source *source, const corelane_box *box) {
     if (!check_box(source, box))
         return (struct read_plan){.box = *box};
-    struct box in_stack = axis_choice_box_to_array(&source->axes, box);
+    corelane_box in_stack = axis_choice_box_to_array(&source->axes, box);
     struct read_plan plan = plan_box(source, &in_stack);
     plan.box = axis_choice_box_to_tensor(&source->axes, &plan.box);
     return plan;
@@ -200,7 +202,7 @@ static corelane_status read_part(const struct stack_reading *reading, struct sta
         from.data = (char *)from.data + skipped * from.strides[i];
         from.shape[i] = to.shape[i] = part.wanted.end[i] - part.wanted.begin[i];
     }
-    convert_copy(&from, &to, reading->threads);
+    pass_copy(&from, &to, reading->threads);
     return CORELANE_OK;
 }
 
@@ -221,7 +223,7 @@ static corelane_status read_file(void *context, int64_t index, int thread, corel
     return stack_name_failure(file, status, err);
 }
 
-static corelane_status read_stack(struct source *source, const struct box *box, void *memory,
+static corelane_status read_stack(struct source *source, const corelane_box *box, void *memory,
                                   void *scratch, corelane_threads *threads, corelane_error *err) {
     struct stack_plan plan = plan_stack(source, box);
     struct stacked_file *latest = &source->files[source->latest];
@@ -238,12 +240,12 @@ static corelane_status read_stack(struct source *source, const struct box *box, 
                      (int64_t)(plan.last - plan.first + 1), read_file, &reading, err);
 }
 
-corelane_status source_read_box(struct source *source, const struct box *box, void *memory,
+corelane_status source_read_box(struct source *source, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err) {
     CHECK(corelane_threads_count(threads) <= source->thread_count);
     if (!check_box(source, box))
         return CORELANE_OK;
-    struct box in_stack = axis_choice_box_to_array(&source->axes, box);
+    corelane_box in_stack = axis_choice_box_to_array(&source->axes, box);
     struct read_plan plan = plan_box(source, &in_stack);
     CHECK(boxes_match(&in_stack, &plan.box, source->stack.ndim));
     if (source->count > 1)

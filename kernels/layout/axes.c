@@ -1,6 +1,5 @@
 #include "kernels/layout/axes.h"
 
-#define AFFINE_AXES 3
 #define PICTURE_MAX_CHANNELS 4
 
 corelane_status axes_require(const corelane_view *view, int count, corelane_error *err) {
@@ -13,20 +12,17 @@ corelane_status axes_require(const corelane_view *view, int count, corelane_erro
 
 corelane_status axes_require_same(const corelane_view *a, const char *a_name,
                                   const corelane_view *b, const char *b_name, corelane_error *err) {
-    bool is_same = a->ndim == b->ndim;
-    for (int axis = 1; is_same && axis < a->ndim; axis++)
-        is_same = a->shape[axis] == b->shape[axis];
-    if (!is_same)
+    if (!view_same_spatial_shape(a, b))
         return fail(err, CORELANE_INVALID, "%s has shape %s but %s has shape %s", a_name,
                     shape_text(a->ndim, a->shape).text, b_name, shape_text(b->ndim, b->shape).text);
     return CORELANE_OK;
 }
 
-void axes_warn_of_channels_last(corelane_call *call) {
-    const corelane_view *in = call->inputs[0];
+void axes_warn_of_channels_last(corelane_step *step) {
+    const corelane_view *in = step->inputs[0];
     if (in->ndim == 3 && in->shape[0] > PICTURE_MAX_CHANNELS &&
         in->shape[2] <= PICTURE_MAX_CHANNELS)
-        call_warn(call,
+        step_warn(step,
                   "the shape %s looks like (H, W, C), but a picture is (C, H, W); pass an array's "
                   "transpose(2, 0, 1), or load an npy file with channel_dim -1",
                   shape_text(in->ndim, in->shape).text);
@@ -63,73 +59,34 @@ corelane_status axes_lengths(const corelane_view *view, const corelane_arg *arg,
     return CORELANE_OK;
 }
 
-void axes_move_origin(corelane_view *view, int axis, int64_t start) {
-    if (view->has_affine && axis >= 1 && axis <= AFFINE_AXES)
-        for (int row = 0; row < 3; row++)
-            view->affine[row][3] += view->affine[row][axis - 1] * (double)start;
-}
-
-void alias_narrow(corelane_call *call, int axis, int64_t start, int64_t length) {
-    corelane_view *view = call->outputs[0];
-    CHECK(start >= 0 && length >= 0 && start + length <= view->shape[axis]);
-    call_from(call)->alias_offset_bytes += start * view->strides[axis];
-    view->shape[axis] = length;
-    axes_move_origin(view, axis, start);
-}
-
-void alias_flip(corelane_call *call, int axis) {
-    corelane_view *view = call->outputs[0];
-    int64_t last = max_i64(view->shape[axis] - 1, 0);
-    call_from(call)->alias_offset_bytes += last * view->strides[axis];
-    view->strides[axis] = -view->strides[axis];
-    axes_move_origin(view, axis, last);
-    /* Subtracting from zero, unlike negating, puts no -0 into a file's header. */
-    if (view->has_affine && axis <= AFFINE_AXES)
-        for (int row = 0; row < 3; row++)
-            view->affine[row][axis - 1] = 0 - view->affine[row][axis - 1];
-}
-
-void alias_swap(corelane_call *call, int first, int second) {
-    corelane_view *view = call->outputs[0];
-    const corelane_view old = *view;
-    view->shape[first] = old.shape[second];
-    view->shape[second] = old.shape[first];
-    view->strides[first] = old.strides[second];
-    view->strides[second] = old.strides[first];
-    if (first <= AFFINE_AXES && second <= AFFINE_AXES) {
-        for (int row = 0; row < 3; row++) {
-            view->affine[row][first - 1] = old.affine[row][second - 1];
-            view->affine[row][second - 1] = old.affine[row][first - 1];
-        }
-    } else if (first <= AFFINE_AXES || second <= AFFINE_AXES) {
-        view->has_affine = false;
-    }
-}
-
-corelane_status plan_flip(corelane_call *call, const corelane_arg *arg, bool is_skipped,
+corelane_status plan_flip(corelane_step *step, const corelane_arg *arg, bool is_skipped,
                           corelane_error *err) {
     int axes[CORELANE_MAX_DIMS], count;
-    TRY(axes_from_arg(call->inputs[0], arg, "spatial_axis", axes, &count, err));
-    corelane_call_alias(call, 0);
-    for (int i = 0; i < count && !is_skipped; i++)
-        alias_flip(call, axes[i]);
-    return CORELANE_OK;
+    TRY(axes_from_arg(step->inputs[0], arg, "spatial_axis", axes, &count, err));
+    if (is_skipped)
+        return CORELANE_OK;
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    for (int i = 0; i < count; i++)
+        corelane_map_flip(&map, axes[i]);
+    return corelane_step_map(step, &map, err);
 }
 
-corelane_status plan_turns(corelane_call *call, const corelane_arg *arg, int64_t turns,
+corelane_status plan_turns(corelane_step *step, const corelane_arg *arg, int64_t turns,
                            corelane_error *err) {
     int axes[CORELANE_MAX_DIMS], count;
-    TRY(axes_require(call->inputs[0], 2, err));
-    TRY(axes_from_arg(call->inputs[0], arg, "spatial_axes", axes, &count, err));
+    TRY(axes_require(step->inputs[0], 2, err));
+    TRY(axes_from_arg(step->inputs[0], arg, "spatial_axes", axes, &count, err));
     if (count != 2)
         return fail(err, CORELANE_INVALID, "spatial_axes must name two axes, not %d", count);
-    corelane_call_alias(call, 0);
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
     turns &= 3;
     if (turns == 1 || turns == 2)
-        alias_flip(call, axes[1]);
+        corelane_map_flip(&map, axes[1]);
     if (turns == 2 || turns == 3)
-        alias_flip(call, axes[0]);
+        corelane_map_flip(&map, axes[0]);
     if (turns & 1)
-        alias_swap(call, axes[0], axes[1]);
-    return CORELANE_OK;
+        corelane_map_swap(&map, axes[0], axes[1]);
+    return corelane_step_map(step, &map, err);
 }

@@ -1,8 +1,8 @@
-/* Flips, turns and crops as changes to an alias of input 0. They move no data, and keep the affine
- * true. Axes count from 0 at the channel axis. */
+/* Reading a step's axes, and the maps of flips and turns. Axes count from 0 at the channel axis. */
 #pragma once
 
-#include "kernels/call.h"
+#include "kernels/box.h"
+#include "kernels/params.h"
 
 /* No length, position or margin in a parameter is larger, so their sums cannot overflow. */
 #define LAYOUT_MAX_LENGTH 0x1p40
@@ -19,7 +19,7 @@ corelane_status axes_require_same(const corelane_view *a, const char *a_name,
                                   const corelane_view *b, const char *b_name, corelane_error *err);
 
 /* For a photo step: warns if input 0 looks like (H, W, C). */
-void axes_warn_of_channels_last(corelane_call *call);
+void axes_warn_of_channels_last(corelane_step *step);
 
 /* Reads a list of distinct spatial axes, where -1 is the last, into `axes`. An unset list means all
  * of them. */
@@ -31,17 +31,9 @@ corelane_status axes_from_arg(const corelane_view *view, const corelane_arg *arg
 corelane_status axes_lengths(const corelane_view *view, const corelane_arg *arg, const char *name,
                              int64_t lengths[CORELANE_MAX_DIMS], corelane_error *err);
 
-/* Makes index `start` of `axis` the new index 0, in the affine alone. */
-void axes_move_origin(corelane_view *view, int axis, int64_t start);
-
-/* Each changes the alias that corelane_call_alias began. */
-void alias_narrow(corelane_call *call, int axis, int64_t start, int64_t length);
-void alias_flip(corelane_call *call, int axis);
-void alias_swap(corelane_call *call, int first, int second);
-
 /* Whole plans: a flip along the axes that `arg` lists, or none if `is_skipped`, and `turns` quarter
  * turns from the first axis that it lists towards the second. */
-corelane_status plan_flip(corelane_call *call, const corelane_arg *arg, bool is_skipped,
+corelane_status plan_flip(corelane_step *step, const corelane_arg *arg, bool is_skipped,
                           corelane_error *err);
-corelane_status plan_turns(corelane_call *call, const corelane_arg *arg, int64_t turns,
+corelane_status plan_turns(corelane_step *step, const corelane_arg *arg, int64_t turns,
                            corelane_error *err);

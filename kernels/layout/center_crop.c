@@ -10,13 +10,13 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
     double size[2];
     TRY(axes_require(in, 2, err));
-    TRY(arg_per_axis(call->args[SIZE], "size", 2, size, err));
-    axes_warn_of_channels_last(call);
-    struct box box = region_whole(in);
+    TRY(arg_per_axis(step->args[SIZE], "size", 2, size, err));
+    axes_warn_of_channels_last(step);
+    corelane_box box = box_whole(in);
     for (int i = 0; i < 2; i++) {
         int axis = in->ndim - 2 + i;
         /* torchvision rounds a crop's start half to even, and puts the odd padding at the end. */
@@ -24,15 +24,14 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
         box.begin[axis] = (int64_t)(spare > 0 ? nearbyint(spare) : spare);
         box.end[axis] = box.begin[axis] + (int64_t)size[i];
     }
-    return region_plan(call, &box, NULL, err);
+    return region_plan(step, &box, NULL, err);
 }
 
-const corelane_op op_center_crop = {
+const corelane_operation op_center_crop = {
+    .size = sizeof(corelane_operation),
     .name = "center_crop",
     .help = "Keeps the middle of a picture, and pads a smaller one with zeros.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
-    .run = region_run,
 };

@@ -9,15 +9,15 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return plan_flip(call, call->args[SPATIAL_AXIS], false, err);
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    return plan_flip(step, step->args[SPATIAL_AXIS], false, err);
 }
 
-const corelane_op op_flip = {
+const corelane_operation op_flip = {
+    .size = sizeof(corelane_operation),
     .name = "flip",
     .help = "Reverses the order of the elements along spatial axes.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
 };

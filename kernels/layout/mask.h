@@ -1,23 +1,25 @@
-/* Where in space a tensor passes a test. The data is read in the order that it lies in memory, and
- * no answer depends on that order or on the thread count. */
+/* Where in space a tensor passes a test. The data is read in the order that it lies in memory, a
+ * block at a time, and no answer depends on that order or on the blocks. */
 #pragma once
 
-#include "kernels/call.h"
+#include "kernels/box.h"
 #include "kernels/layout/marks.h"
+#include "kernels/params.h"
 
 /* A position is in the mask if the test passes for any channel from `first_channel` on, or else for
  * any of those that `channels` lists. */
 struct mask {
-    const corelane_view *view;
+    const corelane_view *view; /* a block of the tensor, with all its channels */
+    const corelane_box *box;   /* which block that is */
     struct mark_test test;
     int64_t first_channel;
     const corelane_arg *channels; /* valid indices, where -1 is the last; or NULL */
 };
 
-/* The smallest box around the mask, on the spatial axes. False if the mask is empty. */
-size_t mask_bounds_scratch_bytes(const corelane_threads *threads);
-bool mask_bounds(const struct mask *mask, corelane_threads *threads, void *scratch,
-                 struct box *bounds);
+/* Grows `bounds`, on the spatial axes, to hold the mask or other bounds. It starts as zero, which
+ * stands for empty. */
+void mask_grow_bounds(const struct mask *mask, corelane_box *bounds);
+void bounds_merge(corelane_box *bounds, const corelane_box *other);
 
 /* The two classes of position that patches are centred on. The foreground is where a label is not
  * 0, leaving out channel 0 of several. The background is the rest, or with an image only the part
@@ -27,19 +29,18 @@ struct classes {
     struct mask label, image; /* image.view may be NULL */
 };
 
-corelane_status classes_init(struct classes *classes, const corelane_view *label,
-                             const corelane_view *image, double image_threshold,
-                             corelane_error *err);
+/* For a survey's block of the label, and of the image if that is its second input. */
+struct classes classes_of_block(const corelane_work *block, double image_threshold);
 
-/* The index of the classes: for each in turn, how many members lie in each slice across the first
- * spatial axis. That is a few kilobytes, and leaves one slice to read for finding a member. */
-int64_t classes_index_length(const struct classes *classes);
-double classes_index_cost_ns(const struct classes *classes);
-size_t classes_scratch_bytes(const struct classes *classes, const corelane_threads *threads);
-void classes_index(const struct classes *classes, corelane_threads *threads, void *scratch,
-                   int64_t *index);
+/* Adds to counts[kind * length + i] the members whose index on `axis` is i. Without an image, only
+ * the foreground is counted. */
+void classes_count(const struct classes *classes, int axis, int64_t length, int64_t *counts);
 
-/* Finds the member that has `rank` others before it in C order, and sets position[axis] for the
- * spatial axes. False if `index` is not that of these classes. */
-bool classes_find(const struct classes *classes, const int64_t *index, enum class_kind kind,
-                  int64_t rank, void *scratch, int64_t position[CORELANE_MAX_DIMS]);
+/* Sets the background's counts to what the foreground's leave of `total` each. */
+void classes_fill_background(int64_t *counts, int64_t length, int64_t total);
+
+/* In a block that is one slice across the first spatial axis, finds the member that has `rank`
+ * others before it in C order, and sets position[axis] for the spatial axes. `counts` is room for
+ * CLASS_COUNT times the longest of the other axes. False if there is no such member. */
+bool classes_find(struct classes classes, enum class_kind kind, int64_t rank, int64_t *counts,
+                  int64_t position[CORELANE_MAX_DIMS]);

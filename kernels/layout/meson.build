@@ -15,5 +15,5 @@ family_ops = [
   'spatial_crop',
   'spatial_pad',
 ]
-kernel_sources += files('axes.c', 'marks_plain.c', 'mask.c', 'region.c')
+kernel_sources += files('axes.c', 'class_index.c', 'marks_plain.c', 'mask.c', 'region.c')
 vector_sources += files('marks_vector.c')

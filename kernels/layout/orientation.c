@@ -24,8 +24,8 @@ static const char LETTERS[] = "LRPAIS";
 #define POLAR_MAX_ITERATIONS 100
 #define SINGULAR_DETERMINANT 1e-12
 
-static const char *wanted_codes(const corelane_call *call) {
-    return call->args[AS_CLOSEST_CANONICAL]->flag ? "RAS" : call->args[AXCODES]->text;
+static const char *wanted_codes(const corelane_step *step) {
+    return step->args[AS_CLOSEST_CANONICAL]->flag ? "RAS" : step->args[AXCODES]->text;
 }
 
 static int letter_place(char letter) {
@@ -33,10 +33,10 @@ static int letter_place(char letter) {
     return found ? (int)(found - LETTERS) : -1;
 }
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    if (!call->args[AXCODES]->is_set && !call->args[AS_CLOSEST_CANONICAL]->flag)
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    if (!step->args[AXCODES]->is_set && !step->args[AS_CLOSEST_CANONICAL]->flag)
         return fail(err, CORELANE_INVALID, "give axcodes, such as RAS");
-    const char *codes = wanted_codes(call);
+    const char *codes = wanted_codes(step);
     unsigned seen = 0;
     for (const char *at = codes; *at; at++) {
         int place = letter_place(*at);
@@ -105,23 +105,24 @@ static bool current_places(const corelane_view *view, int rank, int places[3]) {
     return true;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
     TRY(axes_require(in, 1, err));
     if (!in->has_affine)
         return fail(err, CORELANE_INVALID, "the input has no affine, so it has no orientation");
     int rank = (int)min_i64(in->ndim - 1, 3), places[3] = {0};
-    const char *codes = wanted_codes(call);
+    const char *codes = wanted_codes(step);
     if (strlen(codes) < (size_t)rank)
         return fail(err, CORELANE_INVALID, "axcodes is '%s', but the input has %d spatial axes",
                     codes, rank);
     if (!current_places(in, rank, places))
         return fail(err, CORELANE_DATA, "the affine is singular, so its axes have no directions");
-    bool is_lps = in->space == SPACE_LPS && !call->args[IGNORE_SPACE]->flag;
+    bool is_lps = in->space == SPACE_LPS && !step->args[IGNORE_SPACE]->flag;
     for (int axis = 0; is_lps && axis < rank; axis++)
         places[axis] ^= places[axis] / 2 < 2; /* only the third world axis is as in RAS */
 
-    corelane_call_alias(call, 0);
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
     for (int to = 0; to < rank; to++) {
         int wanted = letter_place(codes[to]), from = to;
         while (from < rank && places[from] / 2 != wanted / 2)
@@ -131,19 +132,20 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
                         "axcodes is '%s', but no axis of a %d-D input points along %c", codes, rank,
                         codes[to]);
         if (places[from] != wanted)
-            alias_flip(call, 1 + from);
-        alias_swap(call, 1 + to, 1 + from);
+            corelane_map_flip(&map, 1 + from);
+        corelane_map_swap(&map, 1 + to, 1 + from);
         places[from] = places[to];
     }
-    return CORELANE_OK;
+    return corelane_step_map(step, &map, err);
 }
 
-const corelane_op op_orientation = {
+const corelane_operation op_orientation = {
+    .size = sizeof(corelane_operation),
     .name = "orientation",
     .help = "Flips and reorders the spatial axes so that they point the given ways in the world. "
             "It needs an affine and never interpolates.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_ANY_SHAPES,
+    .flags = CORELANE_OPERATION_ANY_GRID,
     .params = params,
     .check = check,
     .plan = plan,

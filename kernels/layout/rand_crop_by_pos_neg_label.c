@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "kernels/layout/mask.h"
+#include "kernels/layout/class_index.h"
 #include "kernels/layout/region.h"
-#include "kernels/pointwise/stage.h"
+#include "kernels/pointwise/pass.h"
 
 #define MAX_SAMPLES 512
 
@@ -27,7 +27,8 @@ static const corelane_arg_info params[] = {
          BARE_LENGTH_RANGE},
     [LABEL_KEY] = {"label_key", CORELANE_ARG_KEY, "\"label\"",
                    "The key whose non-zero values are foreground. Channel 0 of several is "
-                   "background."},
+                   "background.",
+                   NULL, CORELANE_ARG_ATTACHED},
     [POS] = {"pos", CORELANE_ARG_NUMBER, "1",
              "A centre is foreground with probability pos / (pos + neg).", NULL, CORELANE_ARG_RANGE,
              0, 1e300},
@@ -35,10 +36,11 @@ static const corelane_arg_info params[] = {
              CORELANE_ARG_RANGE, 0, 1e300},
     [NUM_SAMPLES] = {"num_samples", CORELANE_ARG_INTEGER, "1", "The number of patches.", NULL,
                      CORELANE_ARG_RANGE, 1, MAX_SAMPLES},
-    [IMAGE_KEY] =
-        {"image_key", CORELANE_ARG_KEY, "null",
-         "If given, background centres lie only where this key is above image_threshold."},
-    [IMAGE_THRESHOLD] = {"image_threshold", CORELANE_ARG_NUMBER, "0", "See image_key."},
+    [IMAGE_KEY] = {"image_key", CORELANE_ARG_KEY, "null",
+                   "If given, background centres lie only where this key is above image_threshold.",
+                   NULL, CORELANE_ARG_ATTACHED},
+    [IMAGE_THRESHOLD] = {"image_threshold", CORELANE_ARG_NUMBER, "0", "See image_key.", NULL,
+                         CORELANE_ARG_ATTACHED},
     [ALLOW_SMALLER] = {"allow_smaller", CORELANE_ARG_BOOL, "false",
                        "Give smaller patches of an input that is too small, rather than an error."},
     [INDEX_KEY] =
@@ -47,162 +49,268 @@ static const corelane_arg_info params[] = {
     [FG_INDICES_KEY] = {"fg_indices_key", CORELANE_ARG_KEY, "null",
                         "A key that lists the foreground centres, as places in C order. Unless the "
                         "sample has both lists, the label decides.",
-                        NULL, ARG_MAY_BE_MISSING},
+                        NULL, CORELANE_ARG_MAY_BE_MISSING},
     [BG_INDICES_KEY] = {"bg_indices_key", CORELANE_ARG_KEY, "null",
-                        "The same for the background centres.", NULL, ARG_MAY_BE_MISSING},
+                        "The same for the background centres.", NULL, CORELANE_ARG_MAY_BE_MISSING},
     {NULL},
 };
 
-/* The survey leaves each patch's centre in the state, as its place in C order. */
-_Static_assert(MAX_SAMPLES * sizeof(int64_t) <= REGION_STATE_OFFSET, "the centres fit");
+/* A patch's centre is drawn as a member of a class. A survey then finds where that lies. */
+struct centre {
+    enum class_kind kind;
+    int64_t slice; /* of the label */
+    int64_t rank;  /* among the slice's members, or in the class's list */
+    int64_t place; /* in C order */
+};
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    if (call->args[POS]->number + call->args[NEG]->number == 0)
+struct centres {
+    struct class_index index;
+    struct centre *drawn;
+    int64_t found_count;
+};
+
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    if (step->args[POS]->number + step->args[NEG]->number == 0)
         return fail(err, CORELANE_INVALID, "pos and neg cannot both be 0");
     return CORELANE_OK;
 }
 
-static corelane_status read_classes(const corelane_call *call, struct classes *classes,
-                                    corelane_error *err) {
-    const corelane_arg *image = call->args[IMAGE_KEY];
-    return classes_init(classes, call->args[LABEL_KEY]->tensor,
-                        image->is_set ? image->tensor : NULL, call->args[IMAGE_THRESHOLD]->number,
-                        err);
-}
+/* ---- Drawing the centres ---- */
 
-static corelane_status fail_index(const corelane_call *call, corelane_error *err) {
+static corelane_status fail_index(const corelane_arg *const *args, corelane_error *err) {
+    if (!args[INDEX_KEY]->is_set)
+        return fail(err, CORELANE_FORMAT, "the cached index of %s is damaged",
+                    args[LABEL_KEY]->text);
     return fail(err, CORELANE_INVALID, "%s is not what pos_neg_index gives for %s",
-                call->args[INDEX_KEY]->text, call->args[LABEL_KEY]->text);
+                args[INDEX_KEY]->text, args[LABEL_KEY]->text);
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
-    const corelane_arg *label = call->args[LABEL_KEY];
-    struct classes classes;
-    int64_t lengths[CORELANE_MAX_DIMS];
-    TRY(axes_lengths(in, call->args[SPATIAL_SIZE], "spatial_size", lengths, err));
-    TRY(axes_require_same(in, "the input", label->tensor, label->text, err));
-    TRY(read_classes(call, &classes, err));
-
-    int64_t place = call->is_surveyed ? ((const int64_t *)call->state)[call->patch] : 0;
-    struct box box = region_whole(in);
-    for (int axis = in->ndim - 1; axis >= 1; axis--) {
-        int64_t available = in->shape[axis], length = min_i64(lengths[axis], available);
-        if (available == 0 || (length < lengths[axis] && !call->args[ALLOW_SMALLER]->flag))
-            return fail(err, CORELANE_INVALID,
-                        "patches of %s do not fit in %s; pad it first with spatial_pad",
-                        shape_text(in->ndim - 1, lengths + 1).text,
-                        shape_text(in->ndim - 1, in->shape + 1).text);
-        box.begin[axis] = min_i64(max_i64(place % available - length / 2, 0), available - length);
-        box.end[axis] = box.begin[axis] + length;
-        place /= available;
-    }
-    call->patch_count = (int32_t)call->args[NUM_SAMPLES]->integer;
-    if (!call->is_surveyed)
-        call->scratch_bytes = (size_t)classes_index_length(&classes) * sizeof(int64_t) +
-                              classes_scratch_bytes(&classes, call->threads);
-    return region_plan(call, &box, NULL, err);
+static bool has_lists(const corelane_arg *const *args) {
+    return args[FG_INDICES_KEY]->is_set && args[BG_INDICES_KEY]->is_set;
 }
 
-/* Puts the index at the start of the scratch, and the size of each class in `totals`. */
-static corelane_status obtain_index(corelane_call *call, const struct classes *classes,
-                                    int64_t totals[CLASS_COUNT], corelane_error *err) {
-    int64_t *index = call->scratch, length = classes_index_length(classes);
-    const corelane_view *given =
-        call->args[INDEX_KEY]->is_set ? call->args[INDEX_KEY]->tensor : NULL;
-    if (!given)
-        classes_index(classes, call->threads, index + length, index);
-    else if (given->dtype != CORELANE_INT64 || given->ndim != 1 || given->shape[0] != length)
-        return fail_index(call, err);
-    int64_t slices = length / CLASS_COUNT, most = corelane_view_count(classes->label.view) / slices;
-    for (int64_t i = 0; i < length; i++) {
-        if (given)
-            memcpy(&index[i], (const char *)given->data + i * given->strides[0], sizeof *index);
-        if (given && (index[i] < 0 || index[i] > most))
-            return fail_index(call, err);
-        totals[i >= slices] += index[i];
+static const corelane_arg *list_of(const corelane_arg *const *args, enum class_kind kind) {
+    return args[kind == CLASS_FOREGROUND ? FG_INDICES_KEY : BG_INDICES_KEY];
+}
+
+/* Draws each centre's class, and its rank among the class's `totals` members. */
+static corelane_status draw_centres(corelane_step *step, const int64_t totals[CLASS_COUNT],
+                                    corelane_error *err) {
+    struct centres *centres = step->state;
+    int64_t count = step->args[NUM_SAMPLES]->integer;
+    double pos = step->args[POS]->number, neg = step->args[NEG]->number;
+    if (!(centres->drawn = corelane_step_memory(step, (size_t)count * sizeof *centres->drawn)))
+        return fail_memory(err);
+    for (struct centre *centre = centres->drawn; centre < centres->drawn + count; centre++) {
+        bool wants_foreground = corelane_step_uniform(step) < pos / (pos + neg);
+        bool is_foreground =
+            totals[CLASS_BACKGROUND] == 0 || (wants_foreground && totals[CLASS_FOREGROUND] > 0);
+        centre->kind = is_foreground ? CLASS_FOREGROUND : CLASS_BACKGROUND;
+        centre->rank = corelane_step_below(step, totals[centre->kind]);
     }
     return CORELANE_OK;
 }
 
-static enum class_kind draw_class(corelane_call *call, const int64_t totals[CLASS_COUNT]) {
-    double pos = call->args[POS]->number, neg = call->args[NEG]->number;
-    bool wants_foreground = corelane_call_uniform(call) < pos / (pos + neg);
-    bool is_foreground =
-        totals[CLASS_BACKGROUND] == 0 || (wants_foreground && totals[CLASS_FOREGROUND] > 0);
-    return is_foreground ? CLASS_FOREGROUND : CLASS_BACKGROUND;
-}
-
-static corelane_status draw_from_lists(corelane_call *call, corelane_error *err) {
-    const corelane_arg *lists[] = {[CLASS_FOREGROUND] = call->args[FG_INDICES_KEY],
-                                   [CLASS_BACKGROUND] = call->args[BG_INDICES_KEY]};
-    int64_t totals[CLASS_COUNT], *places = call->state;
-    for (int kind = 0; kind < CLASS_COUNT; kind++) {
-        const corelane_view *list = lists[kind]->tensor;
-        if (list->ndim != 1)
+static corelane_status draw_from_lists(corelane_step *step, corelane_error *err) {
+    int64_t totals[CLASS_COUNT];
+    for (enum class_kind kind = 0; kind < CLASS_COUNT; kind++) {
+        const corelane_arg *list = list_of(step->args, kind);
+        if (list->tensor->ndim != 1)
             return fail(err, CORELANE_INVALID, "%s must have one axis, but has shape %s",
-                        lists[kind]->text, shape_text(list->ndim, list->shape).text);
-        totals[kind] = list->shape[0];
+                        list->text, shape_text(list->tensor->ndim, list->tensor->shape).text);
+        totals[kind] = list->tensor->shape[0];
     }
     if (totals[CLASS_FOREGROUND] + totals[CLASS_BACKGROUND] == 0)
         return fail(err, CORELANE_DATA, "no patch has a centre: %s and %s are empty",
-                    lists[CLASS_FOREGROUND]->text, lists[CLASS_BACKGROUND]->text);
-    const corelane_view *label = call->args[LABEL_KEY]->tensor;
-    int64_t voxels = corelane_view_count(label) / label->shape[0];
-    for (int64_t patch = 0; patch < call->args[NUM_SAMPLES]->integer; patch++) {
-        enum class_kind kind = draw_class(call, totals);
-        const corelane_view *list = lists[kind]->tensor;
-        const char *entry =
-            (const char *)list->data + call_draw_below(call, totals[kind]) * list->strides[0];
-        cast_row(list->dtype, entry, CORELANE_INT64, &places[patch], 1);
-        if (places[patch] < 0 || places[patch] >= voxels)
-            return fail(err, CORELANE_DATA,
-                        "%s holds %" PRId64 ", but %s has %" PRId64 " positions", lists[kind]->text,
-                        places[patch], call->args[LABEL_KEY]->text, voxels);
-    }
-    return CORELANE_OK;
+                    step->args[FG_INDICES_KEY]->text, step->args[BG_INDICES_KEY]->text);
+    return draw_centres(step, totals, err);
 }
 
-static corelane_status draw_from_label(corelane_call *call, corelane_error *err) {
-    struct classes classes;
-    int64_t totals[CLASS_COUNT] = {0};
-    TRY(read_classes(call, &classes, err));
-    TRY(obtain_index(call, &classes, totals, err));
+static corelane_status draw_from_index(corelane_step *step, const void *total,
+                                       corelane_error *err) {
+    struct centres *centres = step->state;
+    const struct class_index *index = &centres->index;
+    int64_t length = class_index_length(index), totals[CLASS_COUNT] = {0};
+    int64_t *counts = corelane_step_memory(step, (size_t)length * sizeof *counts);
+    if (!counts)
+        return fail_memory(err);
+    if (step->args[INDEX_KEY]->is_set)
+        memcpy(counts, total, (size_t)length * sizeof *counts);
+    else
+        class_index_finish(index, total, counts);
+    for (int64_t i = 0; i < length; i++) {
+        if (counts[i] < 0 || counts[i] > index->slice_positions)
+            return fail_index(step->args, err);
+        totals[i >= index->slices] += counts[i];
+    }
     if (totals[CLASS_FOREGROUND] + totals[CLASS_BACKGROUND] == 0)
         return fail(
             err, CORELANE_DATA,
             "no patch has a centre: %s has no foreground, and the image is nowhere above %g",
-            call->args[LABEL_KEY]->text, call->args[IMAGE_THRESHOLD]->number);
-
-    const corelane_view *label = classes.label.view;
-    int64_t *index = call->scratch, *places = call->state;
-    for (int64_t patch = 0; patch < call->args[NUM_SAMPLES]->integer; patch++) {
-        enum class_kind kind = draw_class(call, totals);
-        int64_t centre[CORELANE_MAX_DIMS], rank = call_draw_below(call, totals[kind]);
-        if (!classes_find(&classes, index, kind, rank, index + classes_index_length(&classes),
-                          centre))
-            return fail_index(call, err);
-        places[patch] = 0;
-        for (int axis = 1; axis < label->ndim; axis++)
-            places[patch] = places[patch] * label->shape[axis] + centre[axis];
+            step->args[LABEL_KEY]->text, index->image_threshold);
+    TRY(draw_centres(step, totals, err));
+    for (int64_t patch = 0; patch < step->args[NUM_SAMPLES]->integer; patch++) {
+        struct centre *centre = &centres->drawn[patch];
+        for (const int64_t *own = counts + centre->kind * index->slices;
+             centre->rank >= own[centre->slice]; centre->slice++)
+            centre->rank -= own[centre->slice];
     }
     return CORELANE_OK;
 }
 
-static corelane_status survey(corelane_call *call, corelane_error *err) {
-    bool has_lists = call->args[FG_INDICES_KEY]->is_set && call->args[BG_INDICES_KEY]->is_set;
-    return has_lists ? draw_from_lists(call, err) : draw_from_label(call, err);
+static corelane_status read_numbers(const corelane_work *block, void *numbers,
+                                    corelane_error *err) {
+    corelane_view out;
+    TRY(corelane_view_init(&out, numbers, CORELANE_INT64, 1, block->inputs[0]->shape, err));
+    pass_copy(block->inputs[0], &out, NULL);
+    return CORELANE_OK;
 }
 
-const corelane_op op_rand_crop_by_pos_neg_label = {
+static corelane_status survey_index(corelane_step *step, corelane_error *err) {
+    struct centres *centres = step->state;
+    corelane_survey survey = class_index_survey(&centres->index);
+    survey.flags |= CORELANE_SURVEY_ATTACHED;
+    if (step->args[INDEX_KEY]->is_set) {
+        const corelane_view *given = step->args[INDEX_KEY]->tensor;
+        if (given->dtype != CORELANE_INT64 || given->ndim != 1 ||
+            given->shape[0] != class_index_length(&centres->index))
+            return fail_index(step->args, err);
+        survey = (corelane_survey){sizeof survey,
+                                   {given},
+                                   .flags = CORELANE_SURVEY_ONE_BLOCK,
+                                   .total_bytes = survey.total_bytes,
+                                   .partial = read_numbers};
+    }
+    survey.finish = draw_from_index;
+    return corelane_step_survey(step, &survey, err);
+}
+
+/* ---- Finding where they lie ---- */
+
+/* The total is the centre's place, or -1 for none, and then room for counts. */
+static corelane_status find_in_slice(const corelane_work *block, void *total, corelane_error *err) {
+    (void)err;
+    const struct centres *centres = block->context;
+    const struct centre *centre = &centres->drawn[centres->found_count];
+    const corelane_view *label = centres->index.label;
+    int64_t position[CORELANE_MAX_DIMS], *place = total;
+    if (!classes_find(classes_of_block(block, centres->index.image_threshold), centre->kind,
+                      centre->rank, place + 1, position))
+        *place = -1;
+    for (int axis = 1; *place >= 0 && axis < label->ndim; axis++)
+        *place = *place * label->shape[axis] + position[axis];
+    return CORELANE_OK;
+}
+
+static corelane_status take_place(corelane_step *step, const void *total, corelane_error *err) {
+    struct centres *centres = step->state;
+    struct centre *centre = &centres->drawn[centres->found_count++];
+    int64_t positions = centres->index.slices * centres->index.slice_positions;
+    centre->place = *(const int64_t *)total;
+    if (centre->place >= 0 && centre->place < positions)
+        return CORELANE_OK;
+    if (!has_lists(step->args))
+        return fail_index(step->args, err);
+    return fail(err, CORELANE_DATA, "%s holds %" PRId64 ", but %s has %" PRId64 " positions",
+                list_of(step->args, centre->kind)->text, centre->place, step->args[LABEL_KEY]->text,
+                positions);
+}
+
+static corelane_status survey_next_centre(corelane_step *step, corelane_error *err) {
+    const struct centres *centres = step->state;
+    const struct class_index *index = &centres->index;
+    const struct centre *centre = &centres->drawn[centres->found_count];
+    corelane_box box = {{centre->rank}, {centre->rank + 1}};
+    corelane_survey survey = {sizeof survey,
+                              .box = &box,
+                              .flags = CORELANE_SURVEY_ONE_BLOCK,
+                              .total_bytes = sizeof(int64_t),
+                              .context = centres,
+                              .partial = read_numbers,
+                              .finish = take_place};
+    if (has_lists(step->args)) {
+        survey.inputs[0] = list_of(step->args, centre->kind)->tensor;
+        return corelane_step_survey(step, &survey, err);
+    }
+    box = box_whole(index->label);
+    box.begin[1] = centre->slice;
+    box.end[1] = centre->slice + 1;
+    survey.inputs[0] = index->label;
+    survey.inputs[1] = centre->kind == CLASS_BACKGROUND ? index->image : NULL;
+    survey.flags |= CORELANE_SURVEY_ALL_CHANNELS;
+    survey.partial = find_in_slice;
+    for (int axis = 2; axis < index->label->ndim; axis++)
+        survey.total_bytes += CLASS_COUNT * (size_t)index->label->shape[axis] * sizeof(int64_t);
+    return corelane_step_survey(step, &survey, err);
+}
+
+/* ---- The plan ---- */
+
+static corelane_status read_label(corelane_step *step, corelane_error *err) {
+    const corelane_arg *const *args = step->args;
+    struct centres *centres = step->state;
+    TRY(axes_require_same(step->inputs[0], "the input", args[LABEL_KEY]->tensor,
+                          args[LABEL_KEY]->text, err));
+    return class_index_init(&centres->index, args[LABEL_KEY]->tensor, args[IMAGE_KEY],
+                            args[IMAGE_THRESHOLD], err);
+}
+
+static corelane_status find_patch(corelane_step *step, int64_t place, corelane_box *box,
+                                  corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    int64_t lengths[CORELANE_MAX_DIMS];
+    TRY(axes_lengths(in, step->args[SPATIAL_SIZE], "spatial_size", lengths, err));
+    *box = box_whole(in);
+    for (int axis = in->ndim - 1; axis >= 1; axis--) {
+        int64_t available = in->shape[axis], length = min_i64(lengths[axis], available);
+        if (available == 0 || (length < lengths[axis] && !step->args[ALLOW_SMALLER]->flag))
+            return fail(err, CORELANE_INVALID,
+                        "patches of %s do not fit in %s; pad it first with spatial_pad",
+                        shape_text(in->ndim - 1, lengths + 1).text,
+                        shape_text(in->ndim - 1, in->shape + 1).text);
+        box->begin[axis] = min_i64(max_i64(place % available - length / 2, 0), available - length);
+        box->end[axis] = box->begin[axis] + length;
+        place /= available;
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const struct centres *centres = step->state;
+    int64_t count = step->args[NUM_SAMPLES]->integer;
+    bool has_place = step->patch >= 0 && !step->is_estimate;
+    corelane_box box;
+    TRY(find_patch(step, has_place ? centres->drawn[step->patch].place : 0, &box, err));
+    TRY(read_label(step, err));
+    if (step->patch >= 0)
+        return region_plan(step, &box, NULL, err);
+    if (step->is_estimate || centres->found_count == count)
+        return corelane_step_patches(step, (int32_t)count, err);
+    if (!centres->drawn && !has_lists(step->args))
+        return survey_index(step, err);
+    if (!centres->drawn)
+        TRY(draw_from_lists(step, err));
+    return survey_next_centre(step, err);
+}
+
+static corelane_status attach(corelane_step *step, corelane_error *err) {
+    if (has_lists(step->args) || step->args[INDEX_KEY]->is_set)
+        return CORELANE_OK;
+    TRY(read_label(step, err));
+    return survey_index(step, err);
+}
+
+const corelane_operation op_rand_crop_by_pos_neg_label = {
+    .size = sizeof(corelane_operation),
     .name = "rand_crop_by_pos_neg_label",
     .help = "Cuts patches around random foreground and background positions, moved as far as they "
             "need to fit. If one class is empty, all centres come from the other. Later steps draw "
             "once for each patch.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_ONE_GRID | CORELANE_OPERATION_SURVEYS | CORELANE_OPERATION_RANDOM,
     .params = params,
     .check = check,
+    .state_bytes = sizeof(struct centres),
     .plan = plan,
-    .survey = survey,
+    .attach = attach,
 };

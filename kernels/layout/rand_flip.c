@@ -10,17 +10,18 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    bool is_skipped = corelane_call_uniform(call) >= call->args[PROB]->number;
-    return plan_flip(call, call->args[SPATIAL_AXIS], is_skipped, err);
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    bool is_skipped = draw_skip(step, step->args[PROB]);
+    return plan_flip(step, step->args[SPATIAL_AXIS], is_skipped, err);
 }
 
-const corelane_op op_rand_flip = {
+const corelane_operation op_rand_flip = {
+    .size = sizeof(corelane_operation),
     .name = "rand_flip",
     .help = "Reverses spatial axes at random. Use one step for each axis that should have its own "
             "draw.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_RANDOM,
     .params = params,
     .plan = plan,
 };

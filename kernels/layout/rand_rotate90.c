@@ -13,18 +13,19 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
+static corelane_status plan(corelane_step *step, corelane_error *err) {
     int64_t turns = 0;
-    if (corelane_call_uniform(call) < call->args[PROB]->number)
-        turns = 1 + call_draw_below(call, call->args[MAX_K]->integer);
-    return plan_turns(call, call->args[SPATIAL_AXES], turns, err);
+    if (corelane_step_uniform(step) < step->args[PROB]->number)
+        turns = 1 + corelane_step_below(step, step->args[MAX_K]->integer);
+    return plan_turns(step, step->args[SPATIAL_AXES], turns, err);
 }
 
-const corelane_op op_rand_rotate90 = {
+const corelane_operation op_rand_rotate90 = {
+    .size = sizeof(corelane_operation),
     .name = "rand_rotate90",
     .help = "Rotates by a random number of quarter turns in the plane of two spatial axes.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_RANDOM,
     .params = params,
     .plan = plan,
 };

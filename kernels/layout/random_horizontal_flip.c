@@ -8,20 +8,23 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    TRY(axes_require(call->inputs[0], 1, err));
-    axes_warn_of_channels_last(call);
-    const corelane_view *out = corelane_call_alias(call, 0);
-    if (corelane_call_uniform(call) < call->args[P]->number)
-        alias_flip(call, out->ndim - 1);
-    return CORELANE_OK;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    TRY(axes_require(step->inputs[0], 1, err));
+    axes_warn_of_channels_last(step);
+    if (draw_skip(step, step->args[P]))
+        return CORELANE_OK;
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    corelane_map_flip(&map, map.ndim - 1);
+    return corelane_step_map(step, &map, err);
 }
 
-const corelane_op op_random_horizontal_flip = {
+const corelane_operation op_random_horizontal_flip = {
+    .size = sizeof(corelane_operation),
     .name = "random_horizontal_flip",
     .help = "Mirrors a picture from left to right, which reverses its last axis, at random.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_RANDOM,
     .params = params,
     .plan = plan,
 };

@@ -1,4 +1,4 @@
-/* Takes a box out of input 0. A box inside it is an alias; one that reaches beyond it is padded. */
+/* Takes a box out of input 0. One that reaches beyond it is padded. */
 #pragma once
 
 #include "kernels/layout/axes.h"
@@ -26,16 +26,11 @@ enum { METHOD_SYMMETRIC, METHOD_END };
      "symmetric|end"}
 // clang-format on
 
-/* The box that is all of `view`. */
-struct box region_whole(const corelane_view *view);
-
 /* Sets one axis of a box to `length`, over an axis of `available` elements: the middle, as MONAI
  * takes it, if that is enough, or else all of them and padding as `method` says. */
-void region_centre(struct box *box, int axis, int64_t available, int64_t length, int64_t method);
+void region_centre(corelane_box *box, int axis, int64_t available, int64_t length, int64_t method);
 
-/* Plans output 0 as `box` of input 0. `pad_args` point at the four parameters above, or are NULL
- * to pad with zeros. Uses the call's state from REGION_STATE_OFFSET on. */
-#define REGION_STATE_OFFSET (CORELANE_STATE_BYTES - 256)
-corelane_status region_plan(corelane_call *call, const struct box *box,
+/* The map to `box` of input 0. `pad_args` point at the four parameters above, or are NULL to pad
+ * with zeros. */
+corelane_status region_plan(corelane_step *step, const corelane_box *box,
                             const corelane_arg *const *pad_args, corelane_error *err);
-corelane_status region_run(corelane_call *call, corelane_error *err);

@@ -11,23 +11,22 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
     int64_t lengths[CORELANE_MAX_DIMS];
-    TRY(axes_lengths(in, call->args[SPATIAL_SIZE], "spatial_size", lengths, err));
-    struct box box = region_whole(in);
+    TRY(axes_lengths(in, step->args[SPATIAL_SIZE], "spatial_size", lengths, err));
+    corelane_box box = box_whole(in);
     for (int axis = 1; axis < in->ndim; axis++)
-        region_centre(&box, axis, in->shape[axis], lengths[axis], call->args[METHOD]->integer);
-    return region_plan(call, &box, call->args + PADDING, err);
+        region_centre(&box, axis, in->shape[axis], lengths[axis], step->args[METHOD]->integer);
+    return region_plan(step, &box, step->args + PADDING, err);
 }
 
-const corelane_op op_resize_with_pad_or_crop = {
+const corelane_operation op_resize_with_pad_or_crop = {
+    .size = sizeof(corelane_operation),
     .name = "resize_with_pad_or_crop",
     .help = "Reaches a given size without resampling: keeps the middle of a longer axis and pads a "
             "shorter one.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
-    .run = region_run,
 };

@@ -10,15 +10,15 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return plan_turns(call, call->args[SPATIAL_AXES], call->args[K]->integer, err);
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    return plan_turns(step, step->args[SPATIAL_AXES], step->args[K]->integer, err);
 }
 
-const corelane_op op_rotate90 = {
+const corelane_operation op_rotate90 = {
+    .size = sizeof(corelane_operation),
     .name = "rotate90",
     .help = "Rotates by quarter turns in the plane of two spatial axes.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
 };

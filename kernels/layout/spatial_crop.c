@@ -18,17 +18,17 @@ static const corelane_arg_info params[] = {
 };
 
 /* The place in `params` of the pair that is in use. */
-static int given_pair(const corelane_call *call) {
-    return call->args[ROI_CENTER]->is_set ? ROI_CENTER : ROI_START;
+static int given_pair(const corelane_step *step) {
+    return step->args[ROI_CENTER]->is_set ? ROI_CENTER : ROI_START;
 }
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    int pair = given_pair(call);
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    int pair = given_pair(step);
     for (int i = ROI_CENTER; i <= ROI_END; i++)
-        if (call->args[i]->is_set != (i == pair || i == pair + 1))
+        if (step->args[i]->is_set != (i == pair || i == pair + 1))
             return fail(err, CORELANE_INVALID,
                         "give either roi_center and roi_size, or roi_start and roi_end");
-    size_t first = call->args[pair]->count, second = call->args[pair + 1]->count;
+    size_t first = step->args[pair]->count, second = step->args[pair + 1]->count;
     if (first == 0 || second == 0 || (first != second && first != 1 && second != 1))
         return fail(err, CORELANE_INVALID, "%s has %zu values but %s has %zu", params[pair].name,
                     first, params[pair + 1].name, second);
@@ -39,16 +39,16 @@ static int64_t value_for(const corelane_arg *arg, int axis) {
     return (int64_t)arg->numbers[arg->count == 1 ? 0 : axis - 1];
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
-    int pair = given_pair(call);
-    const corelane_arg *first = call->args[pair], *second = call->args[pair + 1];
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    int pair = given_pair(step);
+    const corelane_arg *first = step->args[pair], *second = step->args[pair + 1];
     int64_t count = max_i64((int64_t)first->count, (int64_t)second->count);
-    if (count >= in->ndim && !call->args[IGNORE_EXTRA]->flag)
+    if (count >= in->ndim && !step->args[IGNORE_EXTRA]->flag)
         return fail(err, CORELANE_INVALID,
                     "the box has %" PRId64 " axes but the input has shape %s, channels first",
                     count, shape_text(in->ndim, in->shape).text);
-    struct box box = region_whole(in);
+    corelane_box box = box_whole(in);
     for (int axis = 1; axis <= count && axis < in->ndim; axis++) {
         int64_t begin = value_for(first, axis), end = value_for(second, axis);
         begin = max_i64(pair == ROI_CENTER ? begin - end / 2 : begin, 0);
@@ -61,15 +61,15 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
                         " holds nothing of spatial axis %d, whose length is %" PRId64,
                         begin, end, axis - 1, in->shape[axis]);
     }
-    return region_plan(call, &box, NULL, err);
+    return region_plan(step, &box, NULL, err);
 }
 
-const corelane_op op_spatial_crop = {
+const corelane_operation op_spatial_crop = {
+    .size = sizeof(corelane_operation),
     .name = "spatial_crop",
     .help = "Keeps the part of a box that lies inside the input; axes that the box does not list "
             "stay whole. An empty result is an error, unlike in MONAI.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .check = check,
     .plan = plan,

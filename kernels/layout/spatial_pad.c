@@ -12,23 +12,22 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
     int64_t least[CORELANE_MAX_DIMS];
-    TRY(axes_lengths(in, call->args[SPATIAL_SIZE], "spatial_size", least, err));
-    struct box box = region_whole(in);
+    TRY(axes_lengths(in, step->args[SPATIAL_SIZE], "spatial_size", least, err));
+    corelane_box box = box_whole(in);
     for (int axis = 1; axis < in->ndim; axis++)
         if (least[axis] > in->shape[axis])
-            region_centre(&box, axis, in->shape[axis], least[axis], call->args[METHOD]->integer);
-    return region_plan(call, &box, call->args + PADDING, err);
+            region_centre(&box, axis, in->shape[axis], least[axis], step->args[METHOD]->integer);
+    return region_plan(step, &box, step->args + PADDING, err);
 }
 
-const corelane_op op_spatial_pad = {
+const corelane_operation op_spatial_pad = {
+    .size = sizeof(corelane_operation),
     .name = "spatial_pad",
     .help = "Pads the spatial axes that are shorter than a given size.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
-    .run = region_run,
 };

@@ -63,15 +63,16 @@ void batch_add(struct batch *batch, const corelane_view *view, int rank) {
             operand->strides[batch->ndim - leading + axis] = view->strides[axis];
 }
 
-corelane_status batch_output(corelane_call *call, int index, corelane_dtype dtype, int leading_ndim,
+corelane_status batch_output(corelane_step *step, int index, corelane_dtype dtype, int leading_ndim,
                              const int64_t *leading, int rank, const int64_t *item,
-                             corelane_error *err) {
+                             corelane_view **out, corelane_error *err) {
     int64_t shape[CORELANE_MAX_DIMS + 2];
     for (int axis = 0; axis < leading_ndim + rank; axis++)
         shape[axis] = axis < leading_ndim ? leading[axis] : item[axis - leading_ndim];
-    corelane_view *out = call->outputs[index];
-    return out ? corelane_view_init(out, NULL, dtype, leading_ndim + rank, shape, err)
-               : CORELANE_OK;
+    TRY(corelane_step_output(step, index, dtype, leading_ndim + rank, shape, out, err));
+    if (*out)
+        view_copy_marks(*out, &(corelane_view){0});
+    return CORELANE_OK;
 }
 
 static void move_last(int64_t *values, int count, int index) {

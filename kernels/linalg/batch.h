@@ -29,10 +29,11 @@ corelane_status batch_init(struct batch *batch, const corelane_view *a, const co
  * an operand with no data. */
 void batch_add(struct batch *batch, const corelane_view *view, int rank);
 
-/* Declares an output with no affine, whose shape is `leading` and then `item`. */
-corelane_status batch_output(corelane_call *call, int index, corelane_dtype dtype, int leading_ndim,
+/* Declares an output with no affine, whose shape is `leading` and then `item`. `*out` is NULL
+ * if nobody asked for it. */
+corelane_status batch_output(corelane_step *step, int index, corelane_dtype dtype, int leading_ndim,
                              const int64_t *leading, int rank, const int64_t *item,
-                             corelane_error *err);
+                             corelane_view **out, corelane_error *err);
 
 /* Lengthens the runs by merging axes and walking a long one last. Call it after the last
  * batch_add. It leaves at least one axis. */

@@ -100,22 +100,6 @@ static void arrange(struct bmm *work, const corelane_view *c, int64_t k) {
     work->slabs = product_cost_ns(p) < TASK_NS ? 1 : max_i64(max_i64(p->m, p->n) / SLAB, 1);
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *a = call->inputs[A], *b = call->inputs[B];
-    struct bmm work;
-    TRY(check_inputs(a, b, err));
-    TRY(batch_init(&work.batch, a, b, 2, err));
-    int64_t item[] = {a->shape[a->ndim - 2], b->shape[b->ndim - 1]};
-    TRY(batch_output(call, 0, a->dtype, work.batch.ndim, work.batch.shape, 2, item, err));
-    if (corelane_view_count(call->outputs[0]) == 0)
-        return CORELANE_OK;
-    arrange(&work, call->outputs[0], a->shape[a->ndim - 1]);
-    call->extent = work.batch.count * work.slabs;
-    call->cost_ns = (double)work.batch.count * product_cost_ns(&work.product);
-    call->scratch_bytes = work.method.scratch_bytes * corelane_threads_count(call->threads);
-    return CORELANE_OK;
-}
-
 /* Where piece `index` of `pieces` of a side starts. */
 static int64_t cut_at(int64_t length, int64_t pieces, int64_t index) {
     return index == pieces ? length : piece_start(length / SLAB, pieces, index) * SLAB;
@@ -184,16 +168,16 @@ static void share_out(struct bmm *work, int threads) {
     work->across = blocks_across(work);
 }
 
-static corelane_status run(corelane_call *call, corelane_error *err) {
-    const corelane_view *a = call->inputs[A], *c = call->outputs[0];
+static corelane_status run(const corelane_work *given, corelane_error *err) {
+    const corelane_view *a = given->inputs[A], *c = given->outputs[0];
     if (corelane_view_count(c) == 0)
         return CORELANE_OK;
-    struct bmm work = {.begin = call->begin, .end = call->end, .scratch = call->scratch};
-    TRY(batch_init(&work.batch, a, call->inputs[B], 2, err));
+    struct bmm work = {.begin = given->begin, .end = given->end, .scratch = given->scratch};
+    TRY(batch_init(&work.batch, a, given->inputs[B], 2, err));
     arrange(&work, c, a->shape[a->ndim - 1]);
     double items = (double)(work.end - work.begin) / (double)work.slabs;
     corelane_threads *threads =
-        threads_for_cost(call->threads, items * product_cost_ns(&work.product));
+        threads_for_cost(given->threads, items * product_cost_ns(&work.product));
     if (work.method.engine == ENGINE_BLAS)
         TRY(blas_check_room(corelane_threads_count(threads), err));
     share_out(&work, corelane_threads_count(threads));
@@ -201,7 +185,26 @@ static corelane_status run(corelane_call *call, corelane_error *err) {
     return CORELANE_OK;
 }
 
-const corelane_op op_bmm = {
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *a = step->inputs[A], *b = step->inputs[B];
+    struct bmm work;
+    TRY(check_inputs(a, b, err));
+    TRY(batch_init(&work.batch, a, b, 2, err));
+    int64_t item[] = {a->shape[a->ndim - 2], b->shape[b->ndim - 1]};
+    corelane_view *c;
+    TRY(batch_output(step, 0, a->dtype, work.batch.ndim, work.batch.shape, 2, item, &c, err));
+    corelane_whole whole = {sizeof whole, run};
+    if (corelane_view_count(c) > 0) {
+        arrange(&work, c, a->shape[a->ndim - 1]);
+        whole.extent = work.batch.count * work.slabs;
+        whole.cost_ns = (double)work.batch.count * product_cost_ns(&work.product);
+        whole.scratch_bytes = work.method.scratch_bytes * step->thread_count;
+    }
+    return corelane_step_whole(step, &whole, err);
+}
+
+const corelane_operation op_bmm = {
+    .size = sizeof(corelane_operation),
     .name = "bmm",
     .help = "Multiplies float32 or float64 matrices. Leading axes broadcast as in NumPy, and "
             "transposed views need no copy.",
@@ -212,5 +215,4 @@ const corelane_op op_bmm = {
     .outputs = (const corelane_port[]){{"c", "The products (..., m, n)."}, {0}},
     .params = (const corelane_arg_info[]){{0}},
     .plan = plan,
-    .run = run,
 };

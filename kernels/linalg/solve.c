@@ -44,8 +44,8 @@ struct solve {
     atomic_llong failure; /* the least of place * 4 + status */
 };
 
-static int rank_of_b(const corelane_call *call) {
-    return call->args[VECTOR]->flag || call->inputs[B]->ndim == 1 ? 1 : 2;
+static int rank_of_b(const corelane_work *given) {
+    return given->args[VECTOR]->flag || given->inputs[B]->ndim == 1 ? 1 : 2;
 }
 
 static corelane_status check_inputs(const corelane_view *a, const corelane_view *b, int b_rank,
@@ -64,18 +64,18 @@ static corelane_status check_inputs(const corelane_view *a, const corelane_view 
                 b->shape[b->ndim - 1] == n ? "; set vector to true if b holds vectors" : "");
 }
 
-static corelane_status gather_operands(struct solve *work, const corelane_call *call,
+static corelane_status gather_operands(struct solve *work, const corelane_work *given,
                                        corelane_error *err) {
-    const corelane_view *a = call->inputs[A], *b = call->inputs[B], *x = call->outputs[OUT_X];
-    const corelane_view *status = call->outputs[OUT_STATUS];
+    const corelane_view *a = given->inputs[A], *b = given->inputs[B], *x = given->outputs[OUT_X];
+    const corelane_view *status = given->outputs[OUT_STATUS];
     struct batch *batch = &work->batch;
-    int b_rank = rank_of_b(call);
+    int b_rank = rank_of_b(given);
     work->dtype = a->dtype;
     work->n = a->shape[a->ndim - 1];
     TRY(batch_init(batch, a, b, b_rank, err));
     /* With no b to solve for, the factors of a may still be wanted. */
     corelane_view nothing, places;
-    if (batch->count == 0 && (call->outputs[OUT_LU] || call->outputs[OUT_PIVOTS])) {
+    if (batch->count == 0 && (given->outputs[OUT_LU] || given->outputs[OUT_PIVOTS])) {
         TRY(corelane_view_init(&nothing, a->data, a->dtype, 2, (int64_t[]){work->n, 0}, err));
         b = x = &nothing;
         b_rank = 2;
@@ -85,8 +85,8 @@ static corelane_status gather_operands(struct solve *work, const corelane_call *
     work->k = b_rank == 1 ? 1 : b->shape[b->ndim - 1];
     TRY(corelane_view_init(&places, NULL, CORELANE_INT32, batch->ndim, batch->shape, err));
     batch_add(batch, x, b_rank);
-    batch_add(batch, call->outputs[OUT_LU], 2);
-    batch_add(batch, call->outputs[OUT_PIVOTS], 1);
+    batch_add(batch, given->outputs[OUT_LU], 2);
+    batch_add(batch, given->outputs[OUT_PIVOTS], 1);
     batch_add(batch, status ? status : &places, 0);
     batch_simplify(batch);
     return CORELANE_OK;
@@ -126,31 +126,6 @@ static void choose_method(struct solve *work, int threads) {
     work->scratch_bytes = work->lu_bytes;
     if (work->k < WIDE_SIDES)
         work->scratch_bytes += work->n * lu_line_bytes(work->dtype, work->gathered * work->k);
-}
-
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *a = call->inputs[A], *b = call->inputs[B];
-    int b_rank = rank_of_b(call), threads = corelane_threads_count(call->threads);
-    struct solve work = {0};
-    struct batch *batch = &work.batch;
-    TRY(check_inputs(a, b, b_rank, err));
-    TRY(batch_init(batch, a, b, b_rank, err));
-    const int64_t *square = a->shape + a->ndim - 2, *sides = b->shape + b->ndim - b_rank;
-    TRY(batch_output(call, OUT_X, a->dtype, batch->ndim, batch->shape, b_rank, sides, err));
-    TRY(batch_output(call, OUT_LU, a->dtype, a->ndim - 2, a->shape, 2, square, err));
-    TRY(batch_output(call, OUT_PIVOTS, CORELANE_INT32, a->ndim - 2, a->shape, 1, square, err));
-    TRY(batch_output(call, OUT_STATUS, CORELANE_INT32, batch->ndim, batch->shape, 0, NULL, err));
-    TRY(gather_operands(&work, call, err));
-    if (batch->count == 0 || work.n == 0)
-        return CORELANE_OK;
-    if ((double)work.n * (double)work.n > (double)VIEW_MAX_BYTES)
-        return fail(err, CORELANE_NO_MEMORY, "a is %s, too large to factor",
-                    shape_text(a->ndim, a->shape).text);
-    choose_method(&work, threads);
-    call->extent = (batch->count + work.unit - 1) / work.unit;
-    call->cost_ns = (double)batch->count * work.item_ns;
-    call->scratch_bytes = work.scratch_bytes * (work.shares_threads ? 1 : threads);
-    return CORELANE_OK;
 }
 
 /* Passes on the statuses of `count` systems of a run, from `item`. */
@@ -308,10 +283,10 @@ static int64_t chunk_for(const struct solve *work, int threads) {
     return work->uses_lanes ? (int64_t)round_up(chunk, DENSE_MAX_LANES) : chunk;
 }
 
-static corelane_status name_failure(const corelane_call *call, long long failure,
+static corelane_status name_failure(const corelane_work *given, long long failure,
                                     corelane_error *err) {
-    const corelane_view *x = call->outputs[OUT_X];
-    int ndim = x->ndim - rank_of_b(call);
+    const corelane_view *x = given->outputs[OUT_X];
+    int ndim = x->ndim - rank_of_b(given);
     int64_t index[CORELANE_MAX_DIMS], place = failure / 4;
     for (int axis = ndim - 1; axis >= 0; place /= x->shape[axis--])
         index[axis] = place % x->shape[axis];
@@ -327,20 +302,20 @@ static corelane_status name_failure(const corelane_call *call, long long failure
                 ndim > 0 ? "; set on_singular to nan to solve the others" : "");
 }
 
-static corelane_status run(corelane_call *call, corelane_error *err) {
-    struct solve work = {.scratch = call->scratch, .failure = NO_FAILURE};
-    TRY(gather_operands(&work, call, err));
+static corelane_status run(const corelane_work *given, corelane_error *err) {
+    struct solve work = {.scratch = given->scratch, .failure = NO_FAILURE};
+    TRY(gather_operands(&work, given, err));
     if (work.batch.count == 0 || work.n == 0) {
-        const corelane_view *status = call->outputs[OUT_STATUS];
+        const corelane_view *status = given->outputs[OUT_STATUS];
         if (status && view_bytes(status) > 0)
             memset(status->data, 0, view_bytes(status));
         return CORELANE_OK;
     }
-    choose_method(&work, corelane_threads_count(call->threads));
-    work.begin = call->begin * work.unit;
-    work.end = min_i64(call->end * work.unit, work.batch.count);
+    choose_method(&work, corelane_threads_count(given->threads));
+    work.begin = given->begin * work.unit;
+    work.end = min_i64(given->end * work.unit, work.batch.count);
     corelane_threads *threads =
-        threads_for_cost(call->threads, (double)(work.end - work.begin) * work.item_ns);
+        threads_for_cost(given->threads, (double)(work.end - work.begin) * work.item_ns);
     if (!work.uses_lanes && !product_has_large_kernel())
         TRY(blas_check_room(corelane_threads_count(threads), err));
     if (work.shares_threads) {
@@ -350,13 +325,46 @@ static corelane_status run(corelane_call *call, corelane_error *err) {
     work.chunk = chunk_for(&work, corelane_threads_count(threads));
     corelane_parallel(threads, (work.end - work.begin + work.chunk - 1) / work.chunk, run_task,
                       &work);
-    if (work.failure == NO_FAILURE || call->args[ON_SINGULAR]->integer == ON_SINGULAR_NAN ||
-        corelane_view_count(call->outputs[OUT_X]) == 0)
+    if (work.failure == NO_FAILURE || given->args[ON_SINGULAR]->integer == ON_SINGULAR_NAN ||
+        corelane_view_count(given->outputs[OUT_X]) == 0)
         return CORELANE_OK;
-    return name_failure(call, work.failure, err);
+    return name_failure(given, work.failure, err);
 }
 
-const corelane_op op_solve = {
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *a = step->inputs[A], *b = step->inputs[B];
+    corelane_view *out[OUT_STATUS + 1];
+    const corelane_work planned = {sizeof planned, .args = step->args, .inputs = step->inputs,
+                                   .outputs = (const corelane_view *const *)out};
+    int b_rank = rank_of_b(&planned), leading = a->ndim - 2;
+    struct solve work = {0};
+    struct batch *batch = &work.batch;
+    TRY(check_inputs(a, b, b_rank, err));
+    TRY(batch_init(batch, a, b, b_rank, err));
+    const int64_t *square = a->shape + leading, *sides = b->shape + b->ndim - b_rank;
+    TRY(batch_output(step, OUT_X, a->dtype, batch->ndim, batch->shape, b_rank, sides, &out[OUT_X],
+                     err));
+    TRY(batch_output(step, OUT_LU, a->dtype, leading, a->shape, 2, square, &out[OUT_LU], err));
+    TRY(batch_output(step, OUT_PIVOTS, CORELANE_INT32, leading, a->shape, 1, square,
+                     &out[OUT_PIVOTS], err));
+    TRY(batch_output(step, OUT_STATUS, CORELANE_INT32, batch->ndim, batch->shape, 0, NULL,
+                     &out[OUT_STATUS], err));
+    TRY(gather_operands(&work, &planned, err));
+    corelane_whole whole = {sizeof whole, run};
+    if (batch->count == 0 || work.n == 0)
+        return corelane_step_whole(step, &whole, err);
+    if ((double)work.n * (double)work.n > (double)VIEW_MAX_BYTES)
+        return fail(err, CORELANE_NO_MEMORY, "a is %s, too large to factor",
+                    shape_text(a->ndim, a->shape).text);
+    choose_method(&work, step->thread_count);
+    whole.extent = (batch->count + work.unit - 1) / work.unit;
+    whole.cost_ns = (double)batch->count * work.item_ns;
+    whole.scratch_bytes = work.scratch_bytes * (work.shares_threads ? 1 : step->thread_count);
+    return corelane_step_whole(step, &whole, err);
+}
+
+const corelane_operation op_solve = {
+    .size = sizeof(corelane_operation),
     .name = "solve",
     .help = "Solves a x = b in float32 or float64, by LU with partial pivoting. Leading axes "
             "broadcast as in NumPy.",
@@ -380,5 +388,4 @@ const corelane_op op_solve = {
              "error|nan"},
             {0}},
     .plan = plan,
-    .run = run,
 };

@@ -39,14 +39,15 @@ static corelane_dtype combined_dtype(const corelane_view *a, const corelane_view
     return dtype_is_float(number) ? CORELANE_FLOAT32 : number;
 }
 
-corelane_status plan_arithmetic(corelane_call *call, enum stage_code code, corelane_error *err) {
-    const corelane_view *a = call->inputs[0], *b = call->inputs[1];
+corelane_status plan_arithmetic(corelane_step *step, enum stage_code code, corelane_error *err) {
+    const corelane_view *a = step->inputs[0], *b = step->inputs[1];
     corelane_dtype dtype = combined_dtype(a, b);
     if (dtype_is_float(dtype) || code == STAGE_DIVIDE)
         dtype = float_result(dtype);
     if (dtype == 0 || (dtype == CORELANE_BOOL && code == STAGE_SUBTRACT))
         return fail(err, CORELANE_INVALID, "no type holds the result for %s and %s; cast one first",
                     corelane_dtype_name(a->dtype), corelane_dtype_name(b->dtype));
-    struct stage *stage;
-    return call_add_stage(call, code, dtype, true, &stage, err);
+    corelane_stage stage = stage_make(code, a->dtype, dtype);
+    stage.has_operand = true;
+    return corelane_step_stage(step, &stage, err);
 }

@@ -19,4 +19,4 @@ static inline corelane_dtype float_result(corelane_dtype dtype) {
 corelane_status require_floats(const corelane_view *view, const char *name, corelane_error *err);
 
 /* Plans a stage on inputs 0 and 1. */
-corelane_status plan_arithmetic(corelane_call *call, enum stage_code code, corelane_error *err);
+corelane_status plan_arithmetic(corelane_step *step, enum stage_code code, corelane_error *err);

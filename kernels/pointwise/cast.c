@@ -8,16 +8,16 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return stage_add_cast(call, (corelane_dtype)call->args[DTYPE]->integer, err);
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    return stage_plan_cast(step, (corelane_dtype)step->args[DTYPE]->integer, err);
 }
 
-const corelane_op op_cast = {
+const corelane_operation op_cast = {
+    .size = sizeof(corelane_operation),
     .name = "cast",
     .help = "Changes the element type. Integers wrap, as in NumPy; a float is cut towards 0 and "
             "held to the integer type's range, and NaN becomes 0.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
 };

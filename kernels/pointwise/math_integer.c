@@ -37,8 +37,8 @@ static void bit_shift(const double *constants, const void *x, const void *y, voi
         ((uint64_t *)out)[i] = (uint64_t)(((const int64_t *)x)[i] >> right) << left;
 }
 
-math_fn *integer_math(enum stage_code code, corelane_dtype dtype) {
-    static math_fn *const functions[STAGE_CODE_COUNT] = {
+corelane_row_fn *integer_math(enum stage_code code, corelane_dtype dtype) {
+    static corelane_row_fn *const functions[STAGE_CODE_COUNT] = {
         [STAGE_ADD] = add,
         [STAGE_SUBTRACT] = subtract,
         [STAGE_MULTIPLY] = multiply,

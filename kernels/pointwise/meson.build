@@ -8,8 +8,8 @@ kernel_sources += files(
   'math_integer.c',
   'math_plain.c',
   'pass.c',
-  'program.c',
   'stage.c',
+  'tile_program.c',
   'walk.c',
 )
 vector_sources += files('cast_vector.c', 'copy_vector.c', 'math_vector.c')

@@ -1,14 +1,14 @@
 #include "kernels/pointwise/arithmetic.h"
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return plan_arithmetic(call, STAGE_MULTIPLY, err);
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    return plan_arithmetic(step, STAGE_MULTIPLY, err);
 }
 
-const corelane_op op_multiply = {
+const corelane_operation op_multiply = {
+    .size = sizeof(corelane_operation),
     .name = "multiply",
     .help = "Gives a * b; integers wrap." ARITHMETIC_HELP,
     .kind = CORELANE_OP_OPERANDS,
-    .flags = CORELANE_OP_LAZY,
     .inputs = arithmetic_inputs,
     .outputs = arithmetic_outputs,
     .params = no_params,

@@ -4,15 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/pointwise/program.h"
+#include "kernels/pointwise/tile_program.h"
 #include "kernels/pointwise/walk.h"
 #include "kernels/threads.h"
 
 #define ROW_TILE_BYTES 8192
-/* Outputs from these sizes up are written past the caches, which saves reading each line first.
- * One that this core reads next is left in them for as long as it might fit. */
-#define STREAM_DELIVERED_BYTES (512 << 10)
-#define STREAM_KEPT_BYTES (16 << 20)
 /* Shorter rows with gaps between them have too few whole lines to stream. */
 #define STREAM_ROW_BYTES 256
 /* The hardware prefetches each stream of reads only a little ahead, so a core that takes turns
@@ -26,38 +22,24 @@ enum { PORT_OUT, PORT_IN, PORT_CHANNEL, PORT_ELEMENT };
 struct tiling {
     const struct pass *pass;
     const corelane_view *in, *out;
-    struct program program;
+    struct tile_program program;
     struct walk walk;
     int operand_ports[PASS_MAX_STAGES];
     struct tile tile;
     int row_axis;
     bool streams;
-    int64_t first_tile, tile_count, task_count;
+    int64_t tile_count, task_count;
 };
 
 static void add_ports(struct tiling *tiling) {
     const struct pass *pass = tiling->pass;
-    int64_t channel_steps[CORELANE_MAX_DIMS] = {0};
-    corelane_view elements = *tiling->out;
-    memset(elements.strides, 0, sizeof elements.strides);
-    elements.dtype = CORELANE_UINT8;
-    for (int i = 0; i < pass->count; i++) {
-        if (pass->stages[i]->constants_per_channel)
-            channel_steps[0] = 1;
-        if (pass->stages[i]->code == STAGE_NOISE)
-            view_set_contiguous(&elements);
-    }
     walk_init(&tiling->walk, tiling->out);
     walk_add_port(&tiling->walk, tiling->in->strides);
-    walk_add_port(&tiling->walk, channel_steps);
-    walk_add_port(&tiling->walk, elements.strides);
-    for (int i = 0; i < pass->count; i++) {
-        if (!pass->stages[i]->has_operand)
-            continue;
-        corelane_view operand = pass->stages[i]->operand;
-        CHECK(view_broadcast(&operand, tiling->out->ndim, tiling->out->shape));
-        tiling->operand_ports[i] = walk_add_port(&tiling->walk, operand.strides);
-    }
+    walk_add_port(&tiling->walk, pass->channel.steps);
+    walk_add_port(&tiling->walk, pass->element.steps);
+    for (int i = 0; i < pass->count; i++)
+        if (pass->stages[i]->has_operand)
+            tiling->operand_ports[i] = walk_add_port(&tiling->walk, pass->operands[i]->strides);
 }
 
 /* An axis that some input crosses within a cache line while its columns leap, or else -1. */
@@ -116,9 +98,7 @@ static bool should_stream(const struct tiling *tiling) {
     const struct walk_axis *columns = &tiling->walk.axes[tiling->walk.ndim - 1],
                            *rows = columns - 1;
     int64_t size = tiling->program.out_size, row_bytes = tiling->tile.columns * size;
-    return view_bytes(tiling->out) >=
-               (tiling->pass->is_delivered ? STREAM_DELIVERED_BYTES : STREAM_KEPT_BYTES) &&
-           columns->steps[PORT_OUT] == size &&
+    return tiling->pass->bypasses_cache && columns->steps[PORT_OUT] == size &&
            (row_bytes >= STREAM_ROW_BYTES || rows->steps[PORT_OUT] == row_bytes);
 }
 
@@ -181,15 +161,16 @@ static void describe_tile(const struct tiling *tiling, const int64_t *index, str
     job->tile.columns = min_i64(tiling->tile.columns, walk->axes[last].length - index[last]);
     job->out.data = (char *)tiling->out->data + port_offset(walk, index, PORT_OUT);
     job->in.data = (char *)tiling->in->data + port_offset(walk, index, PORT_IN);
-    for (int i = 0; i < tiling->pass->count; i++) {
-        const struct stage *stage = tiling->pass->stages[i];
+    const struct pass *pass = tiling->pass;
+    for (int i = 0; i < pass->count; i++) {
+        const corelane_stage *stage = pass->stages[i];
         if (stage->constants_per_channel)
-            job->channel.first = port_offset(walk, index, PORT_CHANNEL);
-        if (stage->code == STAGE_NOISE)
-            job->element.first = port_offset(walk, index, PORT_ELEMENT);
+            job->channel.first = pass->channel.first + port_offset(walk, index, PORT_CHANNEL);
+        if (stage->field)
+            job->element.first = pass->element.first + port_offset(walk, index, PORT_ELEMENT);
         if (stage->has_operand)
-            job->operands[i].data =
-                (char *)stage->operand.data + port_offset(walk, index, tiling->operand_ports[i]);
+            job->operands[i].data = (char *)pass->operands[i]->data +
+                                    port_offset(walk, index, tiling->operand_ports[i]);
     }
 }
 
@@ -207,7 +188,7 @@ static void run_tiles(void *context, int64_t task, int thread) {
     const struct tiling *tiling = context;
     int64_t begin = piece_start(tiling->tile_count, tiling->task_count, task);
     int64_t end = piece_start(tiling->tile_count, tiling->task_count, task + 1);
-    int64_t index[CORELANE_MAX_DIMS] = {0}, rest = tiling->first_tile + begin;
+    int64_t index[CORELANE_MAX_DIMS] = {0}, rest = begin;
     for (int axis = tiling->walk.ndim - 1; axis >= 0; axis--) {
         index[axis] = rest % tiles_along(tiling, axis) * tile_reach(tiling, axis);
         rest /= tiles_along(tiling, axis);
@@ -222,20 +203,35 @@ static void run_tiles(void *context, int64_t task, int thread) {
         describe_tile(tiling, index, next);
         job->in.ahead = next->in.data - job->in.data;
         job->out.ahead = tiling->streams ? 0 : next->out.data - job->out.data;
-        program_run(&tiling->program, job);
+        tile_program_run(&tiling->program, job);
     }
     if (tiling->streams)
         tiling->program.copy->fence();
 }
 
-void pass_run(const struct pass *pass, const corelane_view *in, const corelane_view *out, int part,
-              int parts, corelane_threads *threads) {
-    CHECK(view_same_shape(in, out) && part >= 0 && part < parts);
+double move_cost_ns(corelane_dtype dtype) {
+    return 0.04 * (double)corelane_dtype_size(dtype);
+}
+
+double stage_cost_ns(const corelane_stage *stage) {
+    return 0.1 + stage->cost_ns;
+}
+
+static double pass_cost_ns(const struct pass *pass, const corelane_view *in) {
+    double each_ns = move_cost_ns(in->dtype);
+    for (int i = 0; i < pass->count; i++)
+        each_ns += stage_cost_ns(pass->stages[i]);
+    return each_ns * (double)corelane_view_count(in);
+}
+
+void pass_run(const struct pass *pass, const corelane_view *in, const corelane_view *out,
+              corelane_threads *threads) {
+    CHECK(view_same_shape(in, out));
     CHECK(out->dtype == (pass->count ? pass->stages[pass->count - 1]->dtype : in->dtype));
     if (corelane_view_count(out) == 0)
         return;
     struct tiling tiling = {.pass = pass, .in = in, .out = out};
-    program_init(&tiling.program, pass, in->dtype);
+    tile_program_init(&tiling.program, pass, in->dtype);
     add_ports(&tiling);
     walk_simplify(&tiling.walk);
     choose_tile(&tiling);
@@ -243,21 +239,32 @@ void pass_run(const struct pass *pass, const corelane_view *in, const corelane_v
     tiling.streams = should_stream(&tiling);
     spread_rows(&tiling);
 
-    int64_t total = 1;
+    tiling.tile_count = 1;
     for (int axis = 0; axis < tiling.walk.ndim; axis++)
-        total *= tiles_along(&tiling, axis);
-    tiling.first_tile = piece_start(total, parts, part);
-    tiling.tile_count = piece_start(total, parts, part + 1) - tiling.first_tile;
-    threads = threads_for_cost(threads, pass_cost_ns(pass, in) / parts);
+        tiling.tile_count *= tiles_along(&tiling, axis);
+    threads = threads_for_cost(threads, pass_cost_ns(pass, in));
     tiling.task_count = min_i64(tiling.tile_count,
                                 threads ? corelane_threads_count(threads) * TASKS_PER_THREAD : 1);
     corelane_parallel(threads, tiling.task_count, run_tiles, &tiling);
 }
 
+void pass_copy(const corelane_view *in, const corelane_view *out, corelane_threads *threads) {
+    const corelane_stage cast = {sizeof cast, out->dtype, out->dtype};
+    pass_run(&(struct pass){in->dtype != out->dtype, {&cast}}, in, out, threads);
+}
+
+bool pass_suits_rows(const struct pass *pass) {
+    for (int i = 0; i < pass->count; i++)
+        if (pass->stages[i]->has_operand || pass->stages[i]->field ||
+            pass->stages[i]->constants_per_channel)
+            return false;
+    return true;
+}
+
 void pass_run_row(const struct pass *pass, corelane_dtype in_dtype, const void *in, void *out,
                   int64_t count) {
-    struct program program;
-    program_init(&program, pass, in_dtype);
+    struct tile_program program;
+    tile_program_init(&program, pass, in_dtype);
     if (program.count == 0 && in == out)
         return;
     struct tile_job job;
@@ -267,15 +274,6 @@ void pass_run_row(const struct pass *pass, corelane_dtype in_dtype, const void *
         job.tile = (struct tile){1, min_i64(room, count - done)};
         job.in = (struct plane){(char *)in + done * program.in_size, 0, program.in_size};
         job.out = (struct plane){(char *)out + done * program.out_size, 0, program.out_size};
-        program_run(&program, &job);
+        tile_program_run(&program, &job);
     }
-}
-
-double pass_cost_ns(const struct pass *pass, const corelane_view *in) {
-    static const double slow_ns[STAGE_CODE_COUNT] = {
-        [STAGE_SIGMOID] = 0.25, [STAGE_GAMMA] = 0.8, [STAGE_NOISE] = 1.5};
-    double each_ns = 0.04 * (double)corelane_dtype_size(in->dtype);
-    for (int i = 0; i < pass->count; i++)
-        each_ns += 0.1 + slow_ns[pass->stages[i]->code];
-    return each_ns * (double)corelane_view_count(in);
 }

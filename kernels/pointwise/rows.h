@@ -1,6 +1,7 @@
 /* The inner loops of a pass, as tables for each instruction set. */
 #pragma once
 
+#include "kernels/pointwise/pass.h"
 #include "kernels/pointwise/stage.h"
 #include "kernels/simd/isa.h"
 
@@ -40,16 +41,11 @@ struct cast_kernels {
 };
 ISA_DECLARE(cast_kernels)
 
-/* One stage on adjacent elements of one type. `out` may be `x` or `y`; without an operand, `y` is
- * `x`. */
-typedef void math_fn(const double *constants, const void *x, const void *y, void *out,
-                     int64_t count);
-
 struct math_kernels {
     /* By code. Casts, noise and bit shifts have no entry, and gamma has none in f64. */
-    math_fn *f32[STAGE_CODE_COUNT], *f64[STAGE_CODE_COUNT];
+    corelane_row_fn *f32[STAGE_CODE_COUNT], *f64[STAGE_CODE_COUNT];
     /* The same as f32, with stores that bypass the caches. `out` is a run of whole lines. */
-    math_fn *f32_streamed[STAGE_CODE_COUNT];
+    corelane_row_fn *f32_streamed[STAGE_CODE_COUNT];
     /* Writes the standard normal draws numbered first, first + step, ... of the stream `key`. */
     void (*normal)(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
 };
@@ -73,4 +69,4 @@ ISA_DECLARE(math_kernels)
     }
 
 /* The stage's function on 64-bit integers of this signedness. */
-math_fn *integer_math(enum stage_code code, corelane_dtype dtype);
+corelane_row_fn *integer_math(enum stage_code code, corelane_dtype dtype);

@@ -7,18 +7,18 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    if (!call->args[WIDEN]->flag)
-        TRY(require_floats(call->inputs[0], "the input", err));
-    return stage_add(call, STAGE_SIGMOID, float_result(call->inputs[0]->dtype), NULL, 0, err);
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    if (!step->args[WIDEN]->flag)
+        TRY(require_floats(step->inputs[0], "the input", err));
+    return stage_plan(step, STAGE_SIGMOID, float_result(step->inputs[0]->dtype), NULL, 0, err);
 }
 
-const corelane_op op_sigmoid = {
+const corelane_operation op_sigmoid = {
+    .size = sizeof(corelane_operation),
     .name = "sigmoid",
     .help = "Gives 1 / (1 + exp(-x)) in float32 or float64, within 4 ulp wherever that is a normal "
             "number.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .plan = plan,
 };

@@ -11,17 +11,17 @@ static const corelane_port outputs[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
+static corelane_status plan(corelane_step *step, corelane_error *err) {
     for (int i = 0; i < 2; i++)
-        TRY(require_floats(call->inputs[i], inputs[i].name, err));
-    return plan_arithmetic(call, STAGE_SIGMOID_BACKWARD, err);
+        TRY(require_floats(step->inputs[i], inputs[i].name, err));
+    return plan_arithmetic(step, STAGE_SIGMOID_BACKWARD, err);
 }
 
-const corelane_op op_sigmoid_backward = {
+const corelane_operation op_sigmoid_backward = {
+    .size = sizeof(corelane_operation),
     .name = "sigmoid_backward",
     .help = "Gives grad * output * (1 - output), in float32 or float64. Shapes broadcast.",
     .kind = CORELANE_OP_OPERANDS,
-    .flags = CORELANE_OP_LAZY,
     .inputs = inputs,
     .outputs = outputs,
     .params = no_params,

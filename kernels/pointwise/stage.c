@@ -2,34 +2,75 @@
 
 #include "kernels/pointwise/rows.h"
 
-corelane_status stage_add_cast(corelane_call *call, corelane_dtype dtype, corelane_error *err) {
-    if (call->inputs[0]->dtype != dtype)
-        return stage_add(call, STAGE_CAST, dtype, NULL, 0, err);
-    corelane_call_alias(call, 0);
-    return CORELANE_OK;
+/* The type that a stage computes in. It depends on nothing but the stage and its input's type. */
+static corelane_dtype working_dtype(enum stage_code code, corelane_dtype in, corelane_dtype out) {
+    bool gives_integers = !dtype_is_float(out);
+    if (code == STAGE_CAST)
+        return out;
+    if (code == STAGE_GAMMA)
+        return CORELANE_FLOAT32;
+    if (code <= STAGE_DIVIDE || code == STAGE_SIGMOID_BACKWARD || code == STAGE_BIT_SHIFT)
+        return gives_integers ? CORELANE_INT64 : out;
+    if (code == STAGE_CLAMP && gives_integers && corelane_dtype_size(out) == 8)
+        return out;
+    return needs_double(in) || needs_double(out) ? CORELANE_FLOAT64 : CORELANE_FLOAT32;
 }
 
-corelane_status stage_add(corelane_call *call, enum stage_code code, corelane_dtype dtype,
-                          const double *constants, int count, corelane_error *err) {
-    CHECK(count <= STAGE_MAX_CONSTANTS);
-    struct stage *stage;
-    TRY(call_add_stage(call, code, dtype, false, &stage, err));
-    stage->constant_count = count;
-    for (int i = 0; i < count; i++)
-        stage->constants[i] = constants[i];
-    return CORELANE_OK;
+static void draw_noise(const double *constants, int64_t first, int64_t step, float *out,
+                       int64_t count) {
+    const struct math_kernels *math = math_kernels_for(isa_current());
+    math->normal((uint64_t)constants[2] << 32 | (uint64_t)constants[3], first, step, out, count);
+    math->f32[STAGE_SCALE](&constants[1], out, out, out, count);
+    math->f32[STAGE_SHIFT](&constants[0], out, out, out, count);
+}
+
+corelane_stage stage_make(enum stage_code code, corelane_dtype in_dtype, corelane_dtype dtype) {
+    static const double costs_ns[STAGE_CODE_COUNT] = {
+        [STAGE_SIGMOID] = 0.25, [STAGE_GAMMA] = 0.8, [STAGE_NOISE] = 1.5};
+    corelane_stage stage = {sizeof stage, dtype, working_dtype(code, in_dtype, dtype),
+                            .cost_ns = costs_ns[code]};
+    if (code == STAGE_CAST)
+        return stage;
+    if (code == STAGE_NOISE) {
+        stage.field = draw_noise;
+        code = STAGE_ADD;
+    }
+    const struct math_kernels *math = math_kernels_for(isa_current());
+    stage.row = stage.working_dtype == CORELANE_FLOAT32   ? math->f32[code]
+                : stage.working_dtype == CORELANE_FLOAT64 ? math->f64[code]
+                                                          : integer_math(code, stage.working_dtype);
+    CHECK(stage.row);
+    if (stage.working_dtype == CORELANE_FLOAT32)
+        stage.streamed_row = math->f32_streamed[code];
+    return stage;
+}
+
+corelane_status stage_plan_cast(corelane_step *step, corelane_dtype dtype, corelane_error *err) {
+    return stage_plan(step, STAGE_CAST, dtype, NULL, 0, err);
+}
+
+corelane_status stage_plan(corelane_step *step, enum stage_code code, corelane_dtype dtype,
+                           const double *constants, int count, corelane_error *err) {
+    corelane_stage stage = stage_make(code, step->inputs[0]->dtype, dtype);
+    stage.constants = constants;
+    stage.constant_count = count;
+    return corelane_step_stage(step, &stage, err);
 }
 
 void cast_row(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count) {
     cast_kernels_for(isa_current())->cast(from, in, to, out, count);
 }
 
-bool dtype_holds(corelane_dtype dtype, double value) {
+double dtype_rounded(corelane_dtype dtype, double value) {
     _Alignas(8) char element[8];
     double back;
     cast_row(CORELANE_FLOAT64, &value, dtype, element, 1);
     cast_row(dtype, element, CORELANE_FLOAT64, &back, 1);
-    return back == value;
+    return back;
+}
+
+bool dtype_holds(corelane_dtype dtype, double value) {
+    return dtype_rounded(dtype, value) == value;
 }
 
 corelane_dtype dtype_widened(corelane_dtype dtype, double value) {

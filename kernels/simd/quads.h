@@ -1,11 +1,10 @@
 /* Wrappers that treat a vector as groups of four lanes, which shuffle faster than whole vectors.
  *
  *   vf32_load_quads(from, offsets)   group q is the four floats at from + offsets[4 * q]
- *   vf32_sum_quads(a, b, c, d)       each group holds the sums of that group of a, b, c and d
- *   vf32_evens(a, b), vf32_odds      every second lane of a and then of b
- *   vf32_load_once(from)             a load that stays apart from the instructions that use it
- *   vf32_permute_two(a, b, index)    vf32_permute of a's lanes followed by b's
- *   vi32_lane_numbers()              0, 1, 2, ...
+ *   vf32_transpose_quads(v)          in each group, lane i of v[k] trades places with lane k of
+ * v[i] vf32_evens(a, b), vf32_odds      every second lane of a and then of b vf32_load_once(from)
+ * a load that stays apart from the instructions that use it vf32_permute_two(a, b, index)
+ * vf32_permute of a's lanes followed by b's vi32_lane_numbers()              0, 1, 2, ...
  *   vf32_floor(v)                    for values within the range of int32_t
  *   vf32_load_f64(from)              F32_LANES doubles as floats
  *   vi32_store_u8(to, v)             F32_LANES values from 0 to 255 as bytes
@@ -61,13 +60,14 @@ SIMD_INLINE vf32 vf32_load_quads(const float *from, const int32_t *offsets) {
     return (vf32)vi32_from_quads(quads);
 }
 
-SIMD_INLINE vf32 vf32_sum_pairs(vf32 a, vf32 b) {
-    return __builtin_shufflevector(a, b, EACH_QUAD(QUAD_EVENS)) +
-           __builtin_shufflevector(a, b, EACH_QUAD(QUAD_ODDS));
-}
-
-SIMD_INLINE vf32 vf32_sum_quads(vf32 a, vf32 b, vf32 c, vf32 d) {
-    return vf32_sum_pairs(vf32_sum_pairs(a, b), vf32_sum_pairs(c, d));
+SIMD_INLINE void vf32_transpose_quads(vf32 v[4]) {
+    for (int round = 0; round < 2; round++) {
+        vf32 a = v[0], b = v[1], c = v[2], d = v[3];
+        v[0] = __builtin_shufflevector(a, b, EACH_QUAD(QUAD_EVENS));
+        v[1] = __builtin_shufflevector(c, d, EACH_QUAD(QUAD_EVENS));
+        v[2] = __builtin_shufflevector(a, b, EACH_QUAD(QUAD_ODDS));
+        v[3] = __builtin_shufflevector(c, d, EACH_QUAD(QUAD_ODDS));
+    }
 }
 
 SIMD_INLINE vf32 vf32_evens(vf32 a, vf32 b) {

@@ -21,12 +21,12 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    const corelane_arg *rows = call->args[AFFINE];
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    const corelane_arg *rows = step->args[AFFINE];
     if (!rows->is_set)
         return CORELANE_OK;
     for (int i = PARTS; i < PARTS + PART_COUNT; i++)
-        if (call->args[i]->is_set)
+        if (step->args[i]->is_set)
             return fail(err, CORELANE_INVALID, "give affine or %s, not both", params[i].name);
     bool is_square = rows->is_list && rows->count >= 2 && rows->count <= 4;
     for (size_t i = 0; is_square && i < rows->count; i++)
@@ -35,35 +35,34 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
                      : fail(err, CORELANE_INVALID, "affine must be a square of 2, 3 or 4 rows");
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    TRY(spatial_check_input(call->inputs[0], err));
-    int axes = call->inputs[0]->ndim - 1;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    TRY(spatial_check_input(step->inputs[0], err));
+    int axes = step->inputs[0]->ndim - 1;
     struct matrix map = matrix_identity();
     for (enum part part = 0; part < PART_COUNT; part++) {
-        const corelane_arg *arg = call->args[PARTS + part];
+        const corelane_arg *arg = step->args[PARTS + part];
         if (arg->is_set)
             TRY(regrid_add_part(&map, axes, part, arg->numbers, arg->count,
-                                call->args[IGNORE_EXTRA]->flag, params[PARTS + part].name, err));
+                                step->args[IGNORE_EXTRA]->flag, params[PARTS + part].name, err));
     }
     /* As in MONAI, a matrix of another size is cut or padded, keeping its last column. */
-    const corelane_arg *rows = call->args[AFFINE];
+    const corelane_arg *rows = step->args[AFFINE];
     int given = rows->is_set ? (int)min_i64((int64_t)rows->count - 1, axes) : 0;
     for (int i = 0; i < given; i++) {
         for (int j = 0; j < given; j++)
             map.at[i][j] = rows->items[i]->numbers[j];
         map.at[i][3] = rows->items[i]->numbers[rows->count - 1];
     }
-    return regrid_plan_centred(call, map, call->args[SPATIAL_SIZE], err);
+    return regrid_plan_centred(step, map, step->args[SPATIAL_SIZE], err);
 }
 
-const corelane_op op_affine = {
+const corelane_operation op_affine = {
+    .size = sizeof(corelane_operation),
     .name = "affine",
     .help = "Rotates, shears, shifts and scales about the centre. The product rotate * shear * "
             "translate * scale takes each output position to the input position that it samples.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .check = check,
     .plan = plan,
-    .run = regrid_run,
 };

@@ -1,6 +1,7 @@
 /* The Gaussian blur of gaussian_smooth and rand_gaussian_smooth. */
 #pragma once
 
+#include "kernels/params.h"
 #include "kernels/spatial/resample.h"
 
 #define BLUR_LABELS_PARAM                                                                          \
@@ -21,6 +22,6 @@
 /* Fails on a label, and on what spatial_check_input refuses. */
 corelane_status blur_check_input(const corelane_view *in, bool blends_labels, corelane_error *err);
 
-/* The plan of an operation whose `run` is resample_run, with a deviation for each spatial axis. */
-corelane_status blur_plan(corelane_call *call, const double *sigmas, const corelane_arg *approx,
+/* A whole plan, with a deviation for each spatial axis. */
+corelane_status blur_plan(corelane_step *step, const double *sigmas, const corelane_arg *approx,
                           corelane_error *err);

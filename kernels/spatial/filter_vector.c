@@ -6,7 +6,8 @@
  * FORM_WINDOW_N: all its inputs lie in N vectors, which are loaded once and permuted for each tap.
  * FORM_SLIDE: its outputs start within one vector, so each tap is a load, and a permute unless they
  *     start at consecutive inputs.
- * FORM_DOT: each output loads its own taps, four at a time, and the groups are summed at the end.
+ * FORM_DOT: each output loads its own taps, four at a time, and each four outputs are transposed.
+ * FORM_COPY: stands for that in a table that only picks, where a padding tap would turn -0 into 0.
  */
 #include "kernels/simd/quads.h"
 #include "kernels/spatial/rows.h"
@@ -20,6 +21,7 @@ enum {
     FORM_WINDOW_4,
     FORM_SLIDE,
     FORM_DOT,
+    FORM_COPY,
     FORM_SHUFFLE
 };
 
@@ -27,7 +29,7 @@ enum {
 enum { WIDEST_WINDOW = L == 16 ? FORM_WINDOW_4 : L == 8 ? FORM_WINDOW_2 : FORM_WINDOW_1 };
 enum { FEW = 4 }; /* the most taps whose weights are held in registers */
 
-struct block {
+struct tap_block {
     union {
         vi32 index;       /* counted from the window's start, or for FORM_DOT from the row's */
         int32_t first[L]; /* the same, lane by lane */
@@ -35,17 +37,17 @@ struct block {
     vf32 weights[];
 };
 
-struct window {
+struct block_window {
     int32_t start;
     int32_t is_consecutive;
 };
 
-SIMD_INLINE struct block *block_at(const struct row_table *table, int64_t number) {
-    return (struct block *)((vf32 *)table->blocks + number * (table->width + 1));
+SIMD_INLINE struct tap_block *block_at(const struct row_table *table, int64_t number) {
+    return (struct tap_block *)((vf32 *)table->blocks + number * (table->width + 1));
 }
 
-SIMD_INLINE struct window *table_windows(const struct row_table *table) {
-    return (struct window *)block_at(table, (table->taps->length + L - 1) / L);
+SIMD_INLINE struct block_window *table_windows(const struct row_table *table) {
+    return (struct block_window *)block_at(table, (table->taps->length + L - 1) / L);
 }
 
 /* The input where output j starts once it is padded to `width` taps. */
@@ -82,7 +84,7 @@ static int choose_form(const struct taps *taps) {
 
 static void fill_block(const struct row_table *table, int64_t at) {
     const struct taps *taps = table->taps;
-    struct block *block = block_at(table, at / L);
+    struct tap_block *block = block_at(table, at / L);
     int64_t j = block_start(at, L, taps->length);
     int32_t start =
         taps->high - (table->form == FORM_SLIDE ? table->width + L - 1 : table->form * L);
@@ -93,21 +95,22 @@ static void fill_block(const struct row_table *table, int64_t at) {
         start = (int32_t)min_i64(start, first);
         for (int32_t i = 0; i < taps->count[j]; i++) {
             int64_t t = taps->first[j] - first + i;
-            int64_t place = table->form == FORM_DOT
-                                ? (t / 4 * 4 + lane % 4) * L + lane / 4 * 4 + t % 4
-                                : t * L + lane;
-            weights[place] = taps->weights[j * taps->stride + i];
+            weights[t * L + lane] = taps->weights[j * taps->stride + i];
         }
     }
     if (table->form == FORM_DOT)
         start = 0;
     block->index -= start;
     table_windows(table)[at / L] =
-        (struct window){start, !vec_any(block->index != vi32_lane_numbers())};
+        (struct block_window){start, !vec_any(block->index != vi32_lane_numbers())};
 }
 
 static void prepare_filter(struct row_table *table) {
     table->form = choose_form(table->taps);
+    if (table->form == FORM_DOT && __builtin_signbit(table->zero)) {
+        table->form = FORM_COPY;
+        return;
+    }
     table->width = (int32_t)round_up((uint64_t)table->taps->most, table->form == FORM_DOT ? 4 : 1);
     for (int64_t at = 0; table->form != FORM_PLAIN && at < table->taps->length; at += L)
         fill_block(table, at);
@@ -125,46 +128,44 @@ SIMD_INLINE vf32 from_window(const vf32 *window, int vectors, vi32 index) {
 }
 
 SIMD_INLINE vf32 window_sum(int vectors, vi32 index, const vf32 *weights, int width,
-                            const float *in) {
+                            const float *in, vf32 sum) {
     vf32 window[FORM_WINDOW_4];
     for (int64_t v = 0; v < vectors; v++)
         window[v] = vf32_load_once(in + v * L);
-    vf32 sum = from_window(window, vectors, index) * weights[0];
-    for (int t = 1; t < width; t++)
+    for (int t = 0; t < width; t++)
         sum = vf32_fma(from_window(window, vectors, index + t), weights[t], sum);
     return sum;
 }
 
-SIMD_INLINE vf32 permuted_sum(vi32 index, const vf32 *weights, int width, const float *in) {
-    vf32 sum = vf32_permute(vf32_load_once(in), index) * weights[0];
-    for (int t = 1; t < width; t++)
+SIMD_INLINE vf32 permuted_sum(vi32 index, const vf32 *weights, int width, const float *in,
+                              vf32 sum) {
+    for (int t = 0; t < width; t++)
         sum = vf32_fma(vf32_permute(vf32_load_once(in + t), index), weights[t], sum);
     return sum;
 }
 
-SIMD_INLINE vf32 consecutive_sum(const vf32 *weights, int width, const float *in) {
-    vf32 even = vf32_load(in) * weights[0], odd = -(vf32){0};
-    int t = 1;
-    for (; t + 1 < width; t += 2) {
-        odd = vf32_fma(vf32_load(in + t), weights[t], odd);
-        even = vf32_fma(vf32_load(in + t + 1), weights[t + 1], even);
-    }
-    return even + (t < width ? vf32_fma(vf32_load(in + t), weights[t], odd) : odd);
+SIMD_INLINE vf32 consecutive_sum(const vf32 *weights, int width, const float *in, vf32 sum) {
+    for (int t = 0; t < width; t++)
+        sum = vf32_fma(vf32_load(in + t), weights[t], sum);
+    return sum;
 }
 
-SIMD_INLINE vf32 dot_sum(const int32_t *first, const vf32 *weights, int width, const float *in) {
-    vf32 sums[4];
-    for (int k = 0; k < 4; k++)
-        sums[k] = vf32_load_quads(in, first + k) * weights[k];
-    for (int t = 4; t < width; t += 4)
+SIMD_INLINE vf32 dot_sum(const int32_t *first, const vf32 *weights, int width, const float *in,
+                         vf32 sum) {
+    for (int t = 0; t < width; t += 4) {
+        vf32 taps[4];
         for (int k = 0; k < 4; k++)
-            sums[k] = vf32_fma(vf32_load_quads(in + t, first + k), weights[t + k], sums[k]);
-    return vf32_sum_quads(sums[0], sums[1], sums[2], sums[3]);
+            taps[k] = vf32_load_quads(in + t, first + k);
+        vf32_transpose_quads(taps);
+        for (int k = 0; k < 4; k++)
+            sum = vf32_fma(taps[k], weights[t + k], sum);
+    }
+    return sum;
 }
 
 /* Makes one vector of each row. The result is a zero, of either sign, where all are finite. */
-SIMD_INLINE vi32 filter_block(int form, int width, bool is_few, const struct block *block,
-                              struct window window, struct rows rows) {
+SIMD_INLINE vi32 filter_block(int form, int width, bool is_few, const struct tap_block *block,
+                              struct block_window window, vf32 zero, struct rows rows) {
     vf32 held[FEW];
     for (int t = 0; is_few && t < width; t++)
         held[t] = block->weights[t];
@@ -175,27 +176,29 @@ SIMD_INLINE vi32 filter_block(int form, int width, bool is_few, const struct blo
         const float *in = (const float *)from;
         if (rows.ahead_bytes)
             __builtin_prefetch(from + rows.ahead_bytes);
-        vf32 sum = form == FORM_DOT        ? dot_sum(block->first, weights, width, in)
-                   : form != FORM_SLIDE    ? window_sum(form, index, weights, width, in)
-                   : window.is_consecutive ? consecutive_sum(weights, width, in)
-                                           : permuted_sum(index, weights, width, in);
+        vf32 sum = form == FORM_DOT        ? dot_sum(block->first, weights, width, in, zero)
+                   : form != FORM_SLIDE    ? window_sum(form, index, weights, width, in, zero)
+                   : window.is_consecutive ? consecutive_sum(weights, width, in, zero)
+                                           : permuted_sum(index, weights, width, in, zero);
         marks |= (vi32)(sum * 0);
-        vf32_store(rows.out, sum);
+        vf32_store(rows.out, sum + zero);
     }
     return marks;
 }
 
 /* Returns whether every output is finite. `few` is the table's width as a constant, or 0. */
 SIMD_INLINE bool filter_blocks(const struct row_table *table, int form, int few, struct rows rows) {
-    const struct window *window = table_windows(table);
+    const struct block_window *window = table_windows(table);
     const vf32 *block = table->blocks;
     int width = few ? few : table->width;
     int64_t length = table->taps->length;
     char *out = rows.out;
+    vf32 zero = vf32_splat(table->zero);
     vi32 marks = {0};
     for (int64_t at = 0; at < length; at += L, block += width + 1, window++) {
         rows.out = out + block_start(at, L, length) * (int64_t)sizeof(float);
-        marks |= filter_block(form, width, few, (const struct block *)block, *window, rows);
+        marks |=
+            filter_block(form, width, few, (const struct tap_block *)block, *window, zero, rows);
     }
     return !vec_any((marks & INT32_MAX) != 0);
 }
@@ -223,9 +226,23 @@ static bool filter_vectors(const struct row_table *table, const struct rows *row
                              : filter_blocks(table, FORM_DOT, 0, *rows);
 }
 
+static void copy_picked(const struct taps *taps, struct rows rows) {
+    const int32_t *first = taps->first;
+    int64_t length = taps->length;
+    for (; rows.count > 0; rows.count--, rows.in += rows.in_stride, rows.out += rows.out_stride) {
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < length; j++)
+            ((float *)rows.out)[j] = ((const float *)rows.in)[first[j]];
+    }
+}
+
 static void filter(const struct row_table *table, const struct rows *rows) {
+    if (table->form == FORM_COPY) {
+        copy_picked(table->taps, *rows);
+        return;
+    }
     if (table->form == FORM_PLAIN) {
-        filter_kernels_plain.filter(table, rows);
+        filter_by_element(table, rows);
         return;
     }
     if (filter_vectors(table, rows))
@@ -236,7 +253,7 @@ static void filter(const struct row_table *table, const struct rows *rows) {
         float *out = (float *)(rows->out + row * rows->out_stride);
         for (int64_t j = 0; j < table->taps->length; j++)
             if (__builtin_isnan(out[j]))
-                out[j] = taps_apply(table->taps, in, j);
+                out[j] = row_table_apply(table, in, j);
     }
 }
 
@@ -245,7 +262,8 @@ static void filter(const struct row_table *table, const struct rows *rows) {
 enum { ROWS_AHEAD = 5 };
 
 SIMD_INLINE vf32 nearest_block(int64_t size, const struct row_table *table, int64_t number,
-                               const struct window *windows, const char *in, int64_t ahead_bytes) {
+                               const struct block_window *windows, const char *in,
+                               int64_t ahead_bytes) {
     const char *from = in + windows[number].start * size;
     for (int64_t byte = 0; byte < L * size; byte += LINE_BYTES)
         __builtin_prefetch(from + ahead_bytes + byte);
@@ -256,7 +274,7 @@ SIMD_INLINE vf32 nearest_block(int64_t size, const struct row_table *table, int6
 /* A vector is a line here. Each stream's next line joins the vector `before` to the new one. */
 SIMD_INLINE void stream_rows(int64_t size, struct row_table table, struct mix mix,
                              struct stream *streams, int copies) {
-    const struct window *windows = table_windows(&table);
+    const struct block_window *windows = table_windows(&table);
     int64_t length = table.taps->length, last = (length - 1) / L, rest = length - last * L;
     int64_t ahead_bytes = ROWS_AHEAD * mix.row_stride;
     vf32 before =

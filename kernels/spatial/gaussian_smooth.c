@@ -12,19 +12,19 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
+static corelane_status plan(corelane_step *step, corelane_error *err) {
     double sigmas[SPATIAL_MAX_AXES];
-    TRY(blur_check_input(call->inputs[0], call->args[BLEND_LABELS]->flag, err));
-    TRY(arg_per_axis(call->args[SIGMA], "sigma", call->inputs[0]->ndim - 1, sigmas, err));
-    return blur_plan(call, sigmas, call->args[APPROX], err);
+    TRY(blur_check_input(step->inputs[0], step->args[BLEND_LABELS]->flag, err));
+    TRY(arg_per_axis(step->args[SIGMA], "sigma", step->inputs[0]->ndim - 1, sigmas, err));
+    return blur_plan(step, sigmas, step->args[APPROX], err);
 }
 
-const corelane_op op_gaussian_smooth = {
+const corelane_operation op_gaussian_smooth = {
+    .size = sizeof(corelane_operation),
     .name = "gaussian_smooth",
     .help = "Blurs each channel with a Gaussian that is cut at four deviations, giving float32. "
             "Beyond the edges lie zeros, as in MONAI.",
     .kind = CORELANE_OP_INTENSITY,
     .params = params,
     .plan = plan,
-    .run = resample_run,
 };

@@ -55,3 +55,9 @@ struct matrix matrix_project(struct matrix a, struct matrix b, int axes) {
                     a.at[0][i] * b.at[0][j] + a.at[1][i] * b.at[1][j] + a.at[2][i] * b.at[2][j];
     return out;
 }
+
+struct matrix matrix_scaled(struct matrix map, double factor) {
+    for (int i = 0; i < 12; i++)
+        map.at[i / 4][i % 4] *= factor;
+    return map;
+}

@@ -25,3 +25,12 @@ void matrix_to_view(struct matrix map, corelane_view *view);
 /* The products of the first `axes` columns of `a` with those of `b` and with its offset: the
  * transpose of a's linear part, applied after b. */
 struct matrix matrix_project(struct matrix a, struct matrix b, int axes);
+
+/* The map with its results multiplied by `factor`. */
+struct matrix matrix_scaled(struct matrix map, double factor);
+
+/* What takes a length in one unit to another, given the millimetres in each. A unit that is not
+ * stated, and so 0, is taken to be the other. */
+static inline double unit_ratio(double from, double to) {
+    return from > 0 && to > 0 ? from / to : 1;
+}

@@ -13,11 +13,11 @@ family_ops = [
 kernel_sources += files(
   'blur.c',
   'matrix.c',
-  'outlet.c',
   'points_plain.c',
   'regrid.c',
   'resample.c',
   'reversal.c',
+  'row_writer.c',
   'rows_plain.c',
   'sampling.c',
   'stream.c',

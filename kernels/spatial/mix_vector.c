@@ -110,7 +110,7 @@ SIMD_INLINE void mix_typed(corelane_dtype dtype, struct mix mix, char *out, int6
 
 static void mix_rows(const struct mix *mix, char *out, int64_t out_stride) {
     if (mix->length < L)
-        mix_kernels_plain.mix(mix, out, out_stride);
+        mix_by_element(mix, out, out_stride);
     else if (mix->dtype == CORELANE_FLOAT32)
         mix_typed(CORELANE_FLOAT32, *mix, out, out_stride);
     else if (mix->dtype == CORELANE_INT16)
@@ -202,16 +202,16 @@ SIMD_INLINE void sum_line(const struct terms *terms, int64_t at, int32_t lead, v
 }
 
 /* A stream, while it is held in registers. */
-struct cursor {
+struct held_stream {
     vf32 line[LINE_VECTORS];
     float *at;
 };
 
-SIMD_INLINE void stream_one(struct terms terms, int64_t length, struct cursor *cursor,
+SIMD_INLINE void stream_one(struct terms terms, int64_t length, struct held_stream *held,
                             struct stream *stream) {
-    int32_t lead = (int32_t)(bytes_into_line(cursor->at) / 4);
-    float *out = cursor->at - lead;
-    vf32 before = {0}, head[LINE_VECTORS], *line = cursor->line;
+    int32_t lead = (int32_t)(bytes_into_line(held->at) / 4);
+    float *out = held->at - lead;
+    vf32 before = {0}, head[LINE_VECTORS], *line = held->line;
     terms.ahead_bytes = 0;
     sum_line(&terms, 0, lead, &before, head);
     for (int32_t v = 0; v < LINE_VECTORS; v++)
@@ -229,22 +229,22 @@ SIMD_INLINE void stream_one(struct terms terms, int64_t length, struct cursor *c
             vec_stream(out + at + v * L, line[v]);
         sum_line(&terms, at += LINE_FLOATS, lead, &before, line);
     }
-    cursor->at += length;
+    held->at += length;
 }
 
 static void stream_mix(const struct mix *shared, struct stream *stream, struct fetch fetch) {
     struct mix mix = *shared;
-    struct cursor cursor = {.at = (float *)stream->at};
+    struct held_stream held = {.at = (float *)stream->at};
     for (int64_t v = 0; v < LINE_VECTORS; v++)
-        cursor.line[v] = ((vf32 *)stream->waiting)[v];
+        held.line[v] = ((vf32 *)stream->waiting)[v];
     for (int64_t j = mix.begin; j < mix.end; j++) {
         for (int64_t line = 0; line < fetch.lines; line++, fetch.at += LINE_BYTES)
             __builtin_prefetch(fetch.at, 0, 2);
-        WITH_TERMS(&mix, j, stream_one, mix.length, &cursor, stream);
+        WITH_TERMS(&mix, j, stream_one, mix.length, &held, stream);
     }
     for (int64_t v = 0; v < LINE_VECTORS; v++)
-        ((vf32 *)stream->waiting)[v] = cursor.line[v];
-    stream->at = (char *)cursor.at;
+        ((vf32 *)stream->waiting)[v] = held.line[v];
+    stream->at = (char *)held.at;
 }
 
 static void fence(void) {

@@ -9,9 +9,27 @@
 #define POINTS_MAX 128
 #define POINTS_STEP 16
 
-/* Point i lies at start + i * step along an axis of `length`. */
+/* Positions are in units of 2^-32 of an element. Weights have the fraction's high bits. */
+#define WEIGHT_BITS 24
+
+/* The halves of i * step, for each point i of a run. */
+struct line_steps {
+    int32_t wholes[POINTS_MAX];
+    uint32_t fractions[POINTS_MAX];
+};
+
+static inline void line_steps_fill(struct line_steps *steps, int64_t step) {
+    for (uint64_t i = 0; i < POINTS_MAX; i++) {
+        steps->wholes[i] = (int32_t)(i * (uint64_t)step >> 32);
+        steps->fractions[i] = (uint32_t)(i * (uint64_t)step);
+    }
+}
+
+/* Point i lies at start + i * step along an axis of `length`. A nearest point takes the element of
+ * its position's whole part. */
 struct line {
-    float start, step;
+    int64_t start;
+    const struct line_steps *steps;
     int32_t length;
     uint32_t stride; /* the low bits of the axis's, in bytes */
 };
@@ -19,7 +37,7 @@ struct line {
 /* A run of points, by the input's Z, Y and X. */
 struct run {
     struct line lines[3];
-    enum edge edge; /* zeros, repeat or symmetric */
+    corelane_edge edge; /* constant, repeat or symmetric */
     bool is_linear;
     int count;
 };

@@ -2,14 +2,19 @@
 
 #include "kernels/spatial/points.h"
 
-static float position(const struct run *run, const struct line *line, int i) {
-    float n = (float)line->length;
-    float x = fminf(fmaxf(line->start + (float)i * line->step, -0x1p30F), 0x1p30F);
-    if (run->edge == EDGE_SYMMETRIC && (x < 0 || x > n - 1))
-        x = fabsf(x + 0.5F - floorf((x + 0.5F) * (0.5F / n) + 0.5F) * (2 * n)) - 0.5F;
-    if (run->edge != EDGE_ZEROS)
-        x = fminf(fmaxf(x, 0), n - 1);
-    return run->is_linear ? x : floorf(x + 0.5F);
+/* The position of point i once the edge has moved it, cut to the bits that weights have. */
+static double position(const struct run *run, const struct line *line, int i) {
+    int64_t step = line->steps->wholes[i] * ((int64_t)1 << 32) + line->steps->fractions[i];
+    int bits = run->is_linear ? WEIGHT_BITS : 0;
+    int64_t one = (int64_t)1 << bits, n = line->length, x = (line->start + step) >> (32 - bits);
+    if (run->edge == CORELANE_EDGE_SYMMETRIC) {
+        int64_t period = 2 * n * one;
+        x = (x % period + period) % period;
+        x = min_i64(x, period - one - x);
+    }
+    if (run->edge != CORELANE_EDGE_CONSTANT)
+        x = min_i64(max_i64(x, 0), (n - 1) * one);
+    return (double)x / (double)one;
 }
 
 static void locate(const struct run *run, struct points *points) {
@@ -17,13 +22,13 @@ static void locate(const struct run *run, struct points *points) {
         points->offsets[i] = 0;
         for (int axis = 0; axis < 3; axis++) {
             const struct line *line = &run->lines[axis];
-            float x = position(run, line, i);
+            double x = position(run, line, i);
             int64_t last = max_i64(line->length - 1 - run->is_linear, 0);
-            points->first[axis] = (int32_t)min_i64((int64_t)fmaxf(x, 0), last);
+            points->first[axis] = (int32_t)min_i64((int64_t)fmax(x, 0), last);
             points->offsets[i] += (uint32_t)points->first[axis] * line->stride;
-            float distance = x - (float)points->first[axis];
-            points->low[axis][i] = fmaxf(1 - fabsf(distance), 0);
-            points->high[axis][i] = line->length > 1 ? fmaxf(1 - fabsf(distance - 1), 0) : 0;
+            double distance = x - points->first[axis];
+            points->low[axis][i] = (float)fmax(1 - fabs(distance), 0);
+            points->high[axis][i] = line->length > 1 ? (float)fmax(1 - fabs(distance - 1), 0) : 0;
         }
         if (!run->is_linear)
             points->low[0][i] *= points->low[1][i] * points->low[2][i];

@@ -3,62 +3,79 @@
 
 enum { L = F32_LANES };
 
-SIMD_INLINE vf32 magnitude(vf32 v) {
-    return (vf32)((vi32)v & INT32_MAX);
-}
-
-SIMD_INLINE vf32 clamp(vf32 v, float low, float high) {
-    return vf32_min(vf32_max(v, vf32_splat(low)), vf32_splat(high));
-}
-
-SIMD_INLINE vf32 fold(vf32 x, float n, enum edge edge) {
-    x = clamp(x, -0x1p30F, 0x1p30F);
-    if (edge == EDGE_SYMMETRIC) {
-        vf32 turns = vf32_floor((x + 0.5F) * (0.5F / n) + 0.5F);
-        x = vf32_select((x < 0) | (x > n - 1), magnitude(x + 0.5F - turns * (2 * n)) - 0.5F, x);
-    }
-    return edge == EDGE_ZEROS ? x : clamp(x, 0, n - 1);
-}
-
-/* Where a vector of points falls along one axis. */
-struct place {
+/* Where a vector of points falls along one axis: `low` weighs the element at `index`, and `high`
+ * the next. */
+struct neighbours {
     vi32 index;
     vf32 low, high;
 };
 
-SIMD_INLINE struct place place_inside(vf32 x, bool is_linear) {
-    vi32 index = __builtin_convertvector(is_linear ? x : x + 0.5F, vi32);
-    vf32 distance = x - __builtin_convertvector(index, vf32);
-    return (struct place){index, is_linear ? 1 - distance : vf32_splat(1), distance};
+SIMD_INLINE struct neighbours neighbours_at(const struct line *line, int i, bool is_linear) {
+    vu32 start = (vu32)vi32_splat((int32_t)line->start);
+    vu32 fraction = start + (vu32)vi32_load(line->steps->fractions + i);
+    vu32 whole = (vu32)vi32_load(line->steps->wholes + i) + (uint32_t)(line->start >> 32);
+    vi32 index = (vi32)(whole - (vu32)(fraction < start));
+    if (!is_linear)
+        return (struct neighbours){index, vf32_splat(1)};
+    vf32 high = __builtin_convertvector((vi32)(fraction >> (32 - WEIGHT_BITS)), vf32) *
+                (1.0F / (1 << WEIGHT_BITS));
+    return (struct neighbours){index, 1 - high, high};
 }
 
-SIMD_INLINE struct place place_anywhere(vf32 x, int32_t length, enum edge edge, bool is_linear) {
-    vi32 last = vi32_splat((int32_t)max_i64(length - 1 - is_linear, 0));
-    vf32 zero = {0};
-    x = fold(x, (float)length, edge);
+/* Where `mask` is set, takes the mirror image about the point that lies half before `end`. */
+SIMD_INLINE struct neighbours mirror(struct neighbours at, vi32 mask, uint32_t end,
+                                     bool is_linear) {
+    vi32 index = (vi32)(2 * end - 1 - is_linear - (vu32)at.index);
     if (!is_linear)
-        x = vf32_floor(x + 0.5F);
-    vi32 index = __builtin_convertvector(vf32_max(x, zero), vi32);
-    index = vi32_select(index < last, index, last);
-    vf32 distance = x - __builtin_convertvector(index, vf32);
-    return (struct place){index, vf32_max(1 - magnitude(distance), zero),
-                          length > 1 ? vf32_max(1 - magnitude(distance - 1), zero) : zero};
+        return (struct neighbours){vi32_select(mask, index, at.index), at.low};
+    return (struct neighbours){vi32_select(mask, index, at.index),
+                               vf32_select(mask, at.high, at.low),
+                               vf32_select(mask, at.low, at.high)};
+}
+
+SIMD_INLINE struct neighbours fold(struct neighbours at, int32_t length, bool is_linear) {
+    at = mirror(at, at.index < -(int32_t)is_linear, 0, is_linear);
+    /* A linear point between elements -1 and 0 is its own mirror image, so it counts from there. */
+    vu32 period = (vu32){0} + 2 * (uint32_t)length, counted = (vu32)at.index + (uint32_t)is_linear;
+    if (vec_any(counted >= period))
+        at.index = (vi32)(counted % period - (uint32_t)is_linear);
+    return mirror(at, at.index >= length, (uint32_t)length, is_linear);
+}
+
+SIMD_INLINE vf32 where(vi32 mask, vf32 value) {
+    return (vf32)((vi32)value & mask);
+}
+
+/* For points of which some reach beyond the ends. */
+SIMD_INLINE struct neighbours apply_edge(struct neighbours at, int32_t length, corelane_edge edge,
+                                         bool is_linear) {
+    vi32 zero = {0}, last = vi32_splat((int32_t)max_i64(length - 1 - is_linear, 0));
+    if (edge == CORELANE_EDGE_SYMMETRIC)
+        at = fold(at, length, is_linear);
+    if (edge != CORELANE_EDGE_CONSTANT) {
+        vi32 is_before = at.index < 0, is_beyond = at.index >= length - 1;
+        at.index = vi32_select(is_beyond, vi32_splat(length - 1), at.index) & ~is_before;
+        at.low = vf32_select(is_before | is_beyond, vf32_splat(1), at.low);
+        at.high = where(~(is_before | is_beyond), at.high);
+    }
+    vi32 index = vi32_select(at.index < last, at.index, last) & (at.index >= zero);
+    vi32 moved = at.index - index;
+    vf32 high = where(moved == 0, at.high) + where(moved == 1, at.low);
+    return (struct neighbours){index, where(moved == 0, at.low) + where(moved == -1, at.high),
+                               length > 1 ? high : (vf32){0}};
 }
 
 SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear,
                                struct points *restrict points) {
-    vf32 number = __builtin_convertvector(vi32_lane_numbers(), vf32);
-    for (int i = 0; i < run->count; i += L, number += (float)L) {
+    for (int i = 0; i < run->count; i += L) {
         vu32 offsets = {0};
         vf32 presence = vf32_splat(1);
 #pragma GCC unroll 3
         for (int axis = 0; axis < 3; axis++) {
             const struct line *line = &run->lines[axis];
-            vf32 x = line->start + number * line->step;
-            /* As unsigned bits, negative floats are above all others. */
-            struct place place = vec_any((vu32)x >= (vu32)vf32_splat((float)(line->length - 1)))
-                                     ? place_anywhere(x, line->length, run->edge, is_linear)
-                                     : place_inside(x, is_linear);
+            struct neighbours place = neighbours_at(line, i, is_linear);
+            if (vec_any((vu32)place.index >= (uint32_t)(line->length - is_linear)))
+                place = apply_edge(place, line->length, run->edge, is_linear);
             offsets += (vu32)place.index * line->stride;
             presence *= place.low;
             if (i == 0)

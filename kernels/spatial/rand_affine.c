@@ -21,9 +21,9 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
+static corelane_status check(corelane_step *step, corelane_error *err) {
     for (int i = RANGES; i < RANGES + PART_COUNT; i++) {
-        const corelane_arg *ranges = call->args[i];
+        const corelane_arg *ranges = step->args[i];
         if (!ranges->is_set || !ranges->is_list)
             continue;
         if (ranges->count > PART_MAX_VALUES)
@@ -37,38 +37,38 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
     return CORELANE_OK;
 }
 
-static double draw_in(corelane_call *call, const corelane_arg *range) {
-    return range->is_list ? call_draw_between(call, range->numbers[0], range->numbers[1])
-                          : call_draw_between(call, -range->number, range->number);
+static double draw_in(corelane_step *step, const corelane_arg *range) {
+    return range->is_list ? draw_between(step, range->numbers[0], range->numbers[1])
+                          : draw_between(step, -range->number, range->number);
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    TRY(spatial_check_input(call->inputs[0], err));
-    int axes = call->inputs[0]->ndim - 1;
-    bool is_skipped = corelane_call_uniform(call) >= call->args[PROB]->number;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    TRY(spatial_check_input(step->inputs[0], err));
+    int axes = step->inputs[0]->ndim - 1;
+    bool is_skipped = draw_skip(step, step->args[PROB]);
     struct matrix map = matrix_identity();
     for (enum part part = 0; part < PART_COUNT; part++) {
-        const corelane_arg *ranges = call->args[RANGES + part];
+        const corelane_arg *ranges = step->args[RANGES + part];
         size_t count = !ranges->is_set ? 0 : ranges->is_list ? ranges->count : 1;
         double values[PART_MAX_VALUES];
         for (size_t i = 0; i < count; i++)
             values[i] =
-                draw_in(call, ranges->is_list ? ranges->items[i] : ranges) + (part == PART_SCALE);
-        TRY(regrid_add_part(&map, axes, part, values, count, call->args[IGNORE_EXTRA]->flag,
+                draw_in(step, ranges->is_list ? ranges->items[i] : ranges) + (part == PART_SCALE);
+        TRY(regrid_add_part(&map, axes, part, values, count, step->args[IGNORE_EXTRA]->flag,
                             params[RANGES + part].name, err));
     }
-    return regrid_plan_centred(call, is_skipped ? matrix_identity() : map, call->args[SPATIAL_SIZE],
+    return regrid_plan_centred(step, is_skipped ? matrix_identity() : map, step->args[SPATIAL_SIZE],
                                err);
 }
 
-const corelane_op op_rand_affine = {
+const corelane_operation op_rand_affine = {
+    .size = sizeof(corelane_operation),
     .name = "rand_affine",
     .help = "Warps as affine does, with parameters drawn evenly from ranges. The output has the "
             "same type whether or not it warps.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_ONE_GRID | CORELANE_OPERATION_RANDOM,
     .params = params,
     .check = check,
     .plan = plan,
-    .run = regrid_run,
 };

@@ -1,4 +1,3 @@
-#include "kernels/pointwise/stage.h"
 #include "kernels/spatial/blur.h"
 #include "kernels/spatial/sampling.h"
 
@@ -21,37 +20,36 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
+static corelane_status check(corelane_step *step, corelane_error *err) {
     for (int i = SIGMA_X; i <= SIGMA_Z; i++)
-        if (call->args[i]->count != 2)
+        if (step->args[i]->count != 2)
             return fail(err, CORELANE_INVALID, "%s has %zu values, but needs a low and a high one",
-                        params[i].name, call->args[i]->count);
+                        params[i].name, step->args[i]->count);
     return CORELANE_OK;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    TRY(blur_check_input(call->inputs[0], call->args[BLEND_LABELS]->flag, err));
-    if (corelane_call_uniform(call) >= call->args[PROB]->number) {
-        TRY(stage_add_cast(call, CORELANE_FLOAT32, err));
-        call->outputs[0]->is_label = false;
-        return CORELANE_OK;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    TRY(blur_check_input(step->inputs[0], step->args[BLEND_LABELS]->flag, err));
+    if (draw_skip(step, step->args[PROB])) {
+        corelane_stage cast = {sizeof cast, CORELANE_FLOAT32, .kind = CORELANE_KIND_IMAGE};
+        return corelane_step_stage(step, &cast, err);
     }
     double sigmas[SPATIAL_MAX_AXES];
     for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
-        const double *bounds = call->args[SIGMA_X + i]->numbers;
-        sigmas[i] = call_draw_between(call, bounds[0], bounds[1]);
+        const double *bounds = step->args[SIGMA_X + i]->numbers;
+        sigmas[i] = draw_between(step, bounds[0], bounds[1]);
     }
-    return blur_plan(call, sigmas, call->args[APPROX], err);
+    return blur_plan(step, sigmas, step->args[APPROX], err);
 }
 
-const corelane_op op_rand_gaussian_smooth = {
+const corelane_operation op_rand_gaussian_smooth = {
+    .size = sizeof(corelane_operation),
     .name = "rand_gaussian_smooth",
     .help = "Blurs as gaussian_smooth does, with a random deviation for each axis. The output is "
             "float32 whether or not it blurs.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_RANDOM,
     .params = params,
     .check = check,
     .plan = plan,
-    .run = resample_run,
 };

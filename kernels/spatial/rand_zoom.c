@@ -15,8 +15,8 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    size_t low = call->args[MIN_ZOOM]->count, high = call->args[MAX_ZOOM]->count;
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    size_t low = step->args[MIN_ZOOM]->count, high = step->args[MAX_ZOOM]->count;
     if (low != high || low < 1 || low > SPATIAL_MAX_AXES)
         return fail(err, CORELANE_INVALID,
                     "min_zoom has %zu values and max_zoom %zu, but both need the same 1, 2 or 3",
@@ -24,33 +24,33 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
     return CORELANE_OK;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    TRY(spatial_check_input(call->inputs[0], err));
-    const corelane_arg *low = call->args[MIN_ZOOM], *high = call->args[MAX_ZOOM];
-    int axes = call->inputs[0]->ndim - 1, count = (int)low->count;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    TRY(spatial_check_input(step->inputs[0], err));
+    const corelane_arg *low = step->args[MIN_ZOOM], *high = step->args[MAX_ZOOM];
+    int axes = step->inputs[0]->ndim - 1, count = (int)low->count;
     if (count > axes)
         return fail(err, CORELANE_INVALID, "min_zoom has %d values but the input has %d spatial %s",
                     count, axes, axes == 1 ? "axis" : "axes");
-    if (corelane_call_uniform(call) >= call->args[PROB]->number)
-        return stretch_plan_zoom(call, NULL, err);
+    if (draw_skip(step, step->args[PROB]))
+        return stretch_plan_zoom(step, NULL, err);
     /* The last axes get a draw each, and the first ones share the one that is left. */
     double factors[SPATIAL_MAX_AXES] = {0};
     for (int i = 0; i < axes; i++) {
         int range = (int)max_i64(i - (axes - count), 0);
         factors[i] = i > 0 && range == 0
                          ? factors[0]
-                         : call_draw_between(call, low->numbers[range], high->numbers[range]);
+                         : draw_between(step, low->numbers[range], high->numbers[range]);
     }
-    return stretch_plan_zoom(call, factors, err);
+    return stretch_plan_zoom(step, factors, err);
 }
 
-const corelane_op op_rand_zoom = {
+const corelane_operation op_rand_zoom = {
+    .size = sizeof(corelane_operation),
     .name = "rand_zoom",
     .help = "Zooms by a random factor. The output has the same type whether or not it zooms.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_RANDOM,
     .params = params,
     .check = check,
     .plan = plan,
-    .run = resample_run,
 };

@@ -22,26 +22,26 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    if (call->args[SIZE]->count != 1 && call->args[SIZE]->count != 2)
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    if (step->args[SIZE]->count != 1 && step->args[SIZE]->count != 2)
         return fail(err, CORELANE_INVALID, "size has %zu values, not 1 or 2",
-                    call->args[SIZE]->count);
+                    step->args[SIZE]->count);
     for (int i = SCALE; i <= RATIO; i++)
-        if (call->args[i]->count != 2 || call->args[i]->numbers[0] > call->args[i]->numbers[1])
+        if (step->args[i]->count != 2 || step->args[i]->numbers[0] > step->args[i]->numbers[1])
             return fail(err, CORELANE_INVALID, "%s needs two numbers, the smaller first",
                         params[i].name);
     return CORELANE_OK;
 }
 
 /* Draws boxes until one fits. Failing that, takes the largest central one with an allowed ratio. */
-static struct box draw_box(corelane_call *call) {
-    const int64_t *shape = call->inputs[0]->shape;
-    const double *scale = call->args[SCALE]->numbers, *ratio = call->args[RATIO]->numbers;
+static corelane_box draw_box(corelane_step *step) {
+    const int64_t *shape = step->inputs[0]->shape;
+    const double *scale = step->args[SCALE]->numbers, *ratio = step->args[RATIO]->numbers;
     double height = (double)shape[1], width = (double)shape[2], sides[2];
     bool fits = false;
     for (int attempt = 0; attempt < ATTEMPTS && !fits; attempt++) {
-        double area = height * width * call_draw_between(call, scale[0], scale[1]);
-        double aspect = exp(call_draw_between(call, log(ratio[0]), log(ratio[1])));
+        double area = height * width * draw_between(step, scale[0], scale[1]);
+        double aspect = exp(draw_between(step, log(ratio[0]), log(ratio[1])));
         sides[0] = rint(sqrt(area / aspect));
         sides[1] = rint(sqrt(area * aspect));
         fits = sides[0] > 0 && sides[0] <= height && sides[1] > 0 && sides[1] <= width;
@@ -50,36 +50,36 @@ static struct box draw_box(corelane_call *call) {
         sides[0] = fmax(fmin(height, rint(width / ratio[0])), 1);
         sides[1] = fmax(fmin(width, rint(height * ratio[1])), 1);
     }
-    struct box box = {.end = {shape[0]}};
+    corelane_box box = {.end = {shape[0]}};
     for (int axis = 1; axis <= 2; axis++) {
         int64_t side = (int64_t)sides[axis - 1], room = shape[axis] - side;
-        box.begin[axis] = fits ? call_draw_below(call, room + 1) : room / 2;
+        box.begin[axis] = fits ? corelane_step_below(step, room + 1) : room / 2;
         box.end[axis] = box.begin[axis] + side;
     }
     return box;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_arg *size = call->args[SIZE];
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_arg *size = step->args[SIZE];
     struct stretch stretch = {0};
-    TRY(spatial_check_input(call->inputs[0], err));
-    TRY(stretch_like_photo(call, call->args[INTERPOLATION], call->args[ANTIALIAS]->flag, &stretch,
+    TRY(spatial_check_input(step->inputs[0], err));
+    TRY(stretch_like_photo(step, step->args[INTERPOLATION], step->args[ANTIALIAS]->flag, &stretch,
                            err));
     for (int i = 0; i < 2; i++)
         TRY(sampling_length(size->numbers[size->count == 1 ? 0 : i], i, &stretch.lengths[i], err));
-    struct box box = draw_box(call);
+    corelane_box box = draw_box(step);
     stretch.window = &box;
-    return stretch_plan(call, &stretch, err);
+    return stretch_plan(step, &stretch, err);
 }
 
-const corelane_op op_random_resized_crop = {
+const corelane_operation op_random_resized_crop = {
+    .size = sizeof(corelane_operation),
     .name = "random_resized_crop",
     .help = "Crops a random box from a picture and resizes it, keeping an integer type. Of a JPEG, "
             "only the box is decoded.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_RANDOM,
+    .flags = CORELANE_OPERATION_ONE_GRID | CORELANE_OPERATION_RANDOM,
     .params = params,
     .check = check,
     .plan = plan,
-    .run = resample_run,
 };

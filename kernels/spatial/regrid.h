@@ -24,20 +24,19 @@ enum { REGRID_MODE, REGRID_PADDING, REGRID_DTYPE, REGRID_BLEND_LABELS, REGRID_SH
         DTYPE_PARAM, BLEND_LABELS_PARAM
 
 /* MONAI's limit for two spacings or two grids to count as the same. */
-#define GRID_TOLERANCE 1e-3
+#define REGRID_TOLERANCE 1e-3
 
 /* Fails unless `view` has spatial axes and an affine. `name` is what the message calls it. */
 corelane_status regrid_check_input(const corelane_view *view, const char *name,
                                    corelane_error *err);
 
-/* Whether `map` and `shape` are within GRID_TOLERANCE of the input's own grid. */
+/* Whether `map` and `shape` are within REGRID_TOLERANCE of the input's own grid. */
 bool regrid_is_needless(const corelane_view *in, struct matrix map, const int64_t *shape);
 
-/* The plan of an operation that has REGRID_SHARED_PARAMS and CORELANE_OP_LAZY, and whose `run` is
- * regrid_run. `map` takes the output's index to a position in the input; the affine follows it. */
-corelane_status regrid_plan(corelane_call *call, struct matrix map, const int64_t *shape,
-                            corelane_error *err);
-corelane_op_fn regrid_run;
+/* The plan of an operation that has REGRID_SHARED_PARAMS. `positions` takes the output's index to a
+ * position in the input. `grid` is as in corelane_map. */
+corelane_status regrid_plan(corelane_step *step, struct matrix positions, const int64_t *shape,
+                            const corelane_view *grid, corelane_error *err);
 
 /* The parts of MONAI's affine transforms, in the order that they are multiplied. */
 enum part { PART_ROTATE, PART_SHEAR, PART_TRANSLATE, PART_SCALE, PART_COUNT };
@@ -56,5 +55,5 @@ corelane_status regrid_add_part(struct matrix *map, int axes, enum part part, co
                                 corelane_error *err);
 
 /* Like regrid_plan, for a map between positions that are counted from each grid's centre. */
-corelane_status regrid_plan_centred(corelane_call *call, struct matrix map,
+corelane_status regrid_plan_centred(corelane_step *step, struct matrix map,
                                     const corelane_arg *spatial_size, corelane_error *err);

@@ -24,27 +24,21 @@
 #define CHUNK_INPUT_BYTES (10 << 10)
 #define CHUNK_MIN_ROWS 2
 
+/* The sizes and strides of one task. */
 struct resample_state {
-    struct outlet_plan outlet;
-    struct axis_map maps[SPATIAL_MAX_AXES]; /* along Z, Y and X */
-    int64_t strides[SPATIAL_MAX_AXES], offset_bytes;
-    int32_t widths[SPATIAL_MAX_AXES];
-    double leans[SPATIAL_MAX_AXES];
-    bool is_leaning; /* so each plane has its own tables */
-
-    bool blends;
-    bool is_mixable;    /* the input's rows need no conversion before they are mixed */
-    bool filters_first; /* in step 2 */
-    int64_t ring_rows;  /* a power of two, or 0 for no ring */
+    struct resampler whole;
+    struct row_plan rows;
+    struct interval inputs[SPATIAL_MAX_AXES]; /* that the task's input holds, along Z, Y and X */
+    int64_t strides[SPATIAL_MAX_AXES];
+    int64_t ring_rows; /* a power of two, or 0 for no ring */
     int64_t ring_stride, spare_stride, spare_rows;
     int64_t chunk_rows, chunk_inputs; /* rows of output, and about how many new ones they read */
     int64_t band_rows;
     int64_t fetch_bytes; /* of input, for each row of a plane; 0 if there are gaps */
-    size_t thread_bytes;
+    size_t table_bytes, thread_bytes;
 };
-_Static_assert(sizeof(struct resample_state) <= CORELANE_STATE_BYTES, "the state must fit");
 
-/* The tables of a run, which its threads share, or of one leaning plane. */
+/* The tables of a run, which its threads share, or of one plane under a shear. */
 struct resample_job {
     const struct resample_state *state;
     const struct mix_kernels *across;
@@ -53,15 +47,14 @@ struct resample_job {
     struct taps taps[SPATIAL_MAX_AXES];
     struct row_table table;
     void *memory[SPATIAL_MAX_AXES]; /* of each table */
-    const char *origin;             /* element 0 of the rebased X table, in channel 0 */
+    const char *origin; /* where element 0 of the rebased X table lies in row 0 of plane 0 */
     int64_t x_step;
-    bool filters;
 };
 
 /* One thread's way through a slab. */
 struct sweep {
     const struct resample_job *job;
-    struct outlet *outlet;
+    struct row_writer *writer;
     struct mix input; /* the rows of the current plane's inputs */
     char *spare;      /* rows on their way to the X filter */
     char *converted;  /* a row of each plane, if the input is not mixable */
@@ -81,16 +74,18 @@ static size_t carve_tables(const struct resample_state *state, char *memory,
                            struct resample_job *job) {
     size_t used = 0;
     for (int place = Z; place <= X; place++)
-        job->memory[place] = carve(memory, &used, (int64_t)taps_bytes(&state->maps[place]));
-    job->table.blocks =
-        carve(memory, &used, (int64_t)row_table_bytes(state->outlet.shape[X], state->widths[X]));
+        job->memory[place] =
+            carve(memory, &used,
+                  (int64_t)taps_bytes(&state->whole.maps[place], state->rows.shape[place]));
+    job->table.blocks = carve(
+        memory, &used, (int64_t)row_table_bytes(state->rows.shape[X], state->whole.widths[X]));
     return used;
 }
 
 static size_t carve_sweep(const struct resample_state *state, char *memory, struct sweep *sweep) {
     size_t used = 0;
-    sweep->converted =
-        carve(memory, &used, state->is_mixable ? 0 : state->widths[Z] * state->spare_stride);
+    sweep->converted = carve(
+        memory, &used, state->whole.is_mixable ? 0 : state->whole.widths[Z] * state->spare_stride);
     sweep->spare = carve(memory, &used, state->spare_rows * state->spare_stride);
     carve(memory, &used, STREAM_MARGIN_BYTES);
     sweep->ring = carve(memory, &used, state->ring_rows * state->ring_stride + STREAM_MARGIN_BYTES);
@@ -104,9 +99,92 @@ void resampling_init(struct resampling *resampling, const corelane_view *in, cor
     for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
         resampling->maps[i] = axis_map_identity(i + 1 < in->ndim ? in->shape[i + 1] : 1);
         resampling->sources[i] = i;
-        resampling->leans[i] = 0;
+        resampling->shears[i] = 0;
     }
 }
+
+/* Chooses among the orders of the four steps. */
+static void choose_steps(struct resampler *whole, const corelane_view *in) {
+    whole->filters =
+        !axis_map_is_identity(&whole->maps[X]) || whole->shears[X] != 0 || whole->x_stride < 0;
+    if (whole->order.is_exact)
+        return;
+    double planes = whole->widths[Z], rows = whole->widths[Y];
+    double y_step = axis_map_step(&whole->maps[Y]), fresh_rows = fmin(y_step, rows);
+    whole->is_mixable = rows_can_mix(in->dtype) &&
+                        llabs(whole->x_stride) == (int64_t)corelane_dtype_size(in->dtype);
+    whole->filters_first = y_step < 1;
+    /* Accesses to cache lines for a vector of output. One from the input is seldom aligned. */
+    double one_sum = 2 * planes * rows, two_sums = fresh_rows * (2 * planes + 1) + rows + 1;
+    whole->has_ring = whole->filters_first || !whole->is_mixable || two_sums < one_sum;
+}
+
+corelane_status resampler_plan(struct resampler *resampler, const struct resampling *resampling,
+                               const corelane_view *in, corelane_view *out, corelane_error *err) {
+    *resampler = (struct resampler){0};
+    int64_t shape[SPATIAL_MAX_AXES];
+    for (int i = 0; i < in->ndim - 1; i++) {
+        const struct axis_map *map = &resampling->maps[i];
+        shape[i] = map->out_length;
+        resampler->blends |= filter_blends(map->filter) || map->sigma > 0;
+    }
+    /* A single weight of 1 is exact, and converting before enlarging is less work. */
+    bool picks = !resampler->blends && resampling->dtype != CORELANE_FLOAT32;
+    TRY(row_order_plan(&resampler->order, in, shape, resampling->sources, resampling->dtype, !picks,
+                       out, err));
+    for (int place = Z; place <= X; place++) {
+        int axis = resampler->order.axes[place];
+        struct axis_map *map = &resampler->maps[place];
+        *map = axis < 0 ? axis_map_identity(1) : resampling->maps[axis];
+        resampler->sources[place] = axis < 0 ? -1 : resampling->sources[axis];
+        resampler->widths[place] = axis_map_width(map);
+        resampler->shears[place] = axis < 0 ? 0 : resampling->shears[axis];
+        resampler->has_shear |= resampler->shears[place] != 0;
+        if (map->out_length > VIEW_MAX_BYTES / 8 / resampler->widths[place])
+            return fail(err, CORELANE_INVALID, "the filter is too wide for an axis of this length");
+    }
+    resampler->x_stride = in->strides[resampler->sources[X] + 1];
+    choose_steps(resampler, in);
+    return CORELANE_OK;
+}
+
+void resampler_reach(const struct resampler *resampler, const corelane_box *box,
+                     corelane_box *in_box) {
+    *in_box = (corelane_box){{box->begin[0]}, {box->end[0]}};
+    struct interval planes = box_interval(box, resampler->order.axes[Z]);
+    for (int place = Z; place <= X; place++) {
+        int axis = resampler->order.axes[place], source = resampler->sources[place];
+        if (axis < 0)
+            continue;
+        struct axis_map map = resampler->maps[place];
+        double shear = resampler->shears[place];
+        map.offset += (double)planes.begin * shear;
+        struct interval inputs = axis_map_reach(&map, box_interval(box, axis),
+                                                (double)(planes.end - 1 - planes.begin) * shear);
+        in_box->begin[source + 1] = inputs.begin;
+        in_box->end[source + 1] = inputs.end;
+    }
+}
+
+double resampler_cost_ns(const struct resampler *resampler, const corelane_box *box, int ndim) {
+    double terms = 0, inputs = 1;
+    for (int place = Z; place <= X; place++) {
+        terms += resampler->widths[place];
+        inputs *= axis_map_step(&resampler->maps[place]);
+    }
+    return (0.15 + 0.03 * terms + 0.1 * inputs) * (double)box_count(box, ndim);
+}
+
+double resampler_setup_ns(const struct resampler *resampler, const corelane_box *box) {
+    double ns = 1000;
+    for (int place = Z; place <= X; place++) {
+        struct interval outputs = box_interval(box, resampler->order.axes[place]);
+        ns += (double)(outputs.end - outputs.begin) * (10 + 4 * resampler->widths[place]);
+    }
+    return ns;
+}
+
+/* ---- Sizing one task ---- */
 
 static int64_t power_of_two(int64_t at_least) {
     int64_t power = 1;
@@ -115,104 +193,96 @@ static int64_t power_of_two(int64_t at_least) {
     return power;
 }
 
+static int64_t input_length(const struct resample_state *state, int place) {
+    return state->inputs[place].end - state->inputs[place].begin;
+}
+
 static int64_t float_row_bytes(int64_t length) {
     return (int64_t)round_up((uint64_t)length * sizeof(float), LINE_BYTES);
 }
 
 /* What reading one row brings to the cache. */
 static double input_row_bytes(const struct resample_state *state) {
-    return fmax((double)(state->maps[X].in_length * min_i64(llabs(state->strides[X]), LINE_BYTES)),
-                1);
+    return fmax(
+        (double)(input_length(state, X) * min_i64(llabs(state->whole.x_stride), LINE_BYTES)), 1);
 }
 
 static void plan_chunks(struct resample_state *state) {
-    double y_step = axis_map_step(&state->maps[Y]), fresh_rows = fmin(y_step, state->widths[Y]);
+    double y_step = axis_map_step(&state->whole.maps[Y]),
+           fresh_rows = fmin(y_step, state->whole.widths[Y]);
     double bytes = input_row_bytes(state);
-    double rows = fmax(CHUNK_INPUT_BYTES / (bytes * fresh_rows * state->widths[Z]), CHUNK_MIN_ROWS);
-    state->chunk_rows = (int64_t)fmin(rows, (double)state->outlet.chunk_rows);
+    double rows =
+        fmax(CHUNK_INPUT_BYTES / (bytes * fresh_rows * state->whole.widths[Z]), CHUNK_MIN_ROWS);
+    state->chunk_rows = (int64_t)fmin(rows, (double)state->rows.chunk_rows);
     state->chunk_inputs = (int64_t)ceil((double)state->chunk_rows * fresh_rows);
     if (y_step < 1 && (double)llabs(state->strides[Y]) < 1.5 * bytes)
         state->fetch_bytes = (int64_t)(y_step * (double)llabs(state->strides[Y]));
 }
 
-static void plan_steps(struct resample_state *state, const corelane_view *in) {
-    if (state->outlet.is_exact)
+static void plan_buffers(struct resample_state *state) {
+    if (state->rows.order.is_exact)
         return;
-    const struct axis_map *x_map = &state->maps[X];
-    double planes = state->widths[Z], rows = state->widths[Y];
-    double y_step = axis_map_step(&state->maps[Y]), fresh_rows = fmin(y_step, rows);
-    state->is_mixable = rows_can_mix(in->dtype) &&
-                        llabs(state->strides[X]) == (int64_t)corelane_dtype_size(in->dtype);
-    state->filters_first = y_step < 1;
-    /* Accesses to cache lines for a vector of output. One from the input is seldom aligned. */
-    double one_sum = 2 * planes * rows, two_sums = fresh_rows * (2 * planes + 1) + rows + 1;
-    int64_t needed = state->chunk_inputs + state->widths[Y];
-    if (state->filters_first || !state->is_mixable || two_sums < one_sum)
-        state->ring_rows = power_of_two(min_i64(needed, state->maps[Y].in_length));
+    bool filters_first = state->whole.filters_first;
+    int64_t needed = state->chunk_inputs + state->whole.widths[Y];
+    if (state->whole.has_ring)
+        state->ring_rows = power_of_two(min_i64(needed, input_length(state, Y)));
+    state->spare_stride = float_row_bytes(input_length(state, X));
     state->ring_stride =
-        float_row_bytes(state->filters_first ? x_map->out_length : x_map->in_length);
-    state->spare_stride = float_row_bytes(x_map->in_length);
-    state->spare_rows = state->filters_first ? state->ring_rows : state->chunk_rows;
+        filters_first ? float_row_bytes(state->rows.shape[X]) : state->spare_stride;
+    state->spare_rows = filters_first ? state->ring_rows : state->chunk_rows;
 }
 
 static void plan_bands(struct resample_state *state) {
-    int64_t rows = state->outlet.shape[Y];
+    int64_t rows = state->rows.shape[Y];
     state->band_rows = rows;
-    if (state->outlet.shape[Z] == 1 || state->is_leaning ||
-        state->widths[Z] <= axis_map_step(&state->maps[Z]))
+    if (state->rows.shape[Z] == 1 || state->whole.has_shear ||
+        state->whole.widths[Z] <= axis_map_step(&state->whole.maps[Z]))
         return;
-    double inputs =
-        fmax(BAND_BYTES / (input_row_bytes(state) * state->widths[Z]), 8.0 * state->widths[Y]);
-    double bands = ceil((double)rows * axis_map_step(&state->maps[Y]) / inputs);
+    double inputs = fmax(BAND_BYTES / (input_row_bytes(state) * state->whole.widths[Z]),
+                         8.0 * state->whole.widths[Y]);
+    double bands = ceil((double)rows * axis_map_step(&state->whole.maps[Y]) / inputs);
     state->band_rows = (int64_t)ceil((double)rows / fmax(bands, 1));
 }
 
-corelane_status resample_plan(corelane_call *call, const struct resampling *resampling,
-                              const struct box *window, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
-    struct resample_state *state = memset(call->state, 0, sizeof *state);
-    int64_t shape[SPATIAL_MAX_AXES];
-    for (int i = 0; i < in->ndim - 1; i++) {
-        shape[i] = resampling->maps[i].out_length;
-        state->blends |= filter_blends(resampling->maps[i].filter) || resampling->maps[i].sigma > 0;
-        state->offset_bytes += window ? window->begin[i + 1] * in->strides[i + 1] : 0;
-    }
-    /* A single weight of 1 is exact, and converting before enlarging is less work. */
-    bool picks = !state->blends && resampling->dtype != CORELANE_FLOAT32;
-    TRY(outlet_plan(call, &state->outlet, shape, resampling->sources, resampling->dtype, !picks,
-                    err));
-    double terms = 0, inputs = (double)in->shape[0];
+static bool plan_rows(const struct resampler *whole, const struct spatial_task *task,
+                      struct row_plan *rows) {
+    /* A reversal's tile starts afresh in each plane, which must not mean more than twice the work.
+     */
+    double least_rows = rint(whole->widths[Y] / axis_map_step(&whole->maps[Y])) - 1;
+    return row_plan_init(rows, &whole->order, task,
+                         whole->has_shear ? 0
+                                          : (int64_t)fmin(fmax(least_rows, 1), AXIS_MAX_LENGTH));
+}
+
+bool resampler_takes(const struct resampler *resampler, const struct spatial_task *task) {
+    return plan_rows(resampler, task, &(struct row_plan){0});
+}
+
+static void plan_task(const struct resampler *whole, const struct spatial_task *task,
+                      struct resample_state *state) {
+    *state = (struct resample_state){*whole};
+    CHECK(plan_rows(whole, task, &state->rows));
     for (int place = Z; place <= X; place++) {
-        int axis = state->outlet.axes[place];
-        state->maps[place] = axis < 0 ? axis_map_identity(1) : resampling->maps[axis];
-        state->strides[place] = axis < 0 ? 0 : in->strides[resampling->sources[axis] + 1];
-        state->widths[place] = axis_map_width(&state->maps[place]);
-        state->leans[place] = axis < 0 ? 0 : resampling->leans[axis];
-        state->is_leaning |= state->leans[place] != 0;
-        if (state->maps[place].out_length > VIEW_MAX_BYTES / 8 / state->widths[place])
-            return fail(err, CORELANE_INVALID, "the filter is too wide for an axis of this length");
-        terms += state->widths[place];
-        inputs *= (double)state->maps[place].in_length;
+        int source = whole->sources[place];
+        state->inputs[place] = box_interval(task->in_box, source);
+        state->strides[place] = source < 0 ? 0 : task->in->strides[source + 1];
     }
+    /* The stride of an axis of one element says nothing. */
+    if (input_length(state, X) == 1)
+        state->strides[X] = whole->x_stride;
     plan_chunks(state);
-    plan_steps(state, in);
+    plan_buffers(state);
     plan_bands(state);
-    /* A tile starts afresh in each plane, which must not mean more than twice the work. */
-    double y_step = axis_map_step(&state->maps[Y]);
-    if (!state->is_leaning)
-        outlet_offer_c_order(
-            call, &state->outlet,
-            (int64_t)fmin(fmax(rint(state->widths[Y] / y_step) - 1, 1), AXIS_MAX_LENGTH));
-    size_t table_bytes = carve_tables(state, NULL, &(struct resample_job){0});
-    state->thread_bytes = outlet_bytes(&state->outlet) + (state->is_leaning ? table_bytes : 0) +
+    state->table_bytes = carve_tables(state, NULL, &(struct resample_job){0});
+    state->thread_bytes = row_writer_bytes(&state->rows) +
+                          (whole->has_shear ? state->table_bytes : 0) +
                           carve_sweep(state, NULL, &(struct sweep){0});
-    call->scratch_bytes =
-        table_bytes + state->thread_bytes * (size_t)corelane_threads_count(call->threads);
-    call->cost_ns =
-        (0.15 + 0.03 * terms) * (double)corelane_view_count(call->outputs[0]) + 0.1 * inputs;
-    if (window)
-        call_set_window(call, window);
-    return CORELANE_OK;
+}
+
+size_t resampler_scratch_bytes(const struct resampler *resampler, const struct spatial_task *task) {
+    struct resample_state state;
+    plan_task(resampler, task, &state);
+    return state.table_bytes + state.thread_bytes * (size_t)corelane_threads_count(task->threads);
 }
 
 /* ---- Running ---- */
@@ -227,7 +297,7 @@ static void mix_planes(struct sweep *sweep, int64_t begin, int64_t end, char *ou
     struct mix mix = sweep->input;
     mix.begin = begin;
     mix.end = end;
-    if (job->state->is_mixable) {
+    if (job->state->whole.is_mixable) {
         job->across->mix(&mix, out, stride);
     } else if (mix.planes == 1 && mix.plane_weights[0] == 1) {
         struct rows rows = {input_row(sweep, 0, begin), out, mix.row_stride, stride, end - begin};
@@ -257,11 +327,11 @@ static void fill_ring(struct sweep *sweep, int64_t begin, int64_t end) {
     const struct mix *input = &sweep->input;
     char *out = sweep->ring + (begin & (state->ring_rows - 1)) * state->ring_stride;
     struct rows rows = {sweep->spare, out, state->spare_stride, state->ring_stride, end - begin};
-    if (!state->filters_first) {
+    if (!state->whole.filters_first) {
         mix_planes(sweep, begin, end, out, state->ring_stride);
         return;
     }
-    if (state->is_mixable && input->dtype == CORELANE_FLOAT32 && input->planes == 1 &&
+    if (state->whole.is_mixable && input->dtype == CORELANE_FLOAT32 && input->planes == 1 &&
         input->plane_weights[0] == 1) {
         rows.in = input_row(sweep, 0, begin);
         rows.in_stride = input->row_stride;
@@ -297,7 +367,7 @@ static struct mix mix_from_ring(struct sweep *sweep, int64_t begin, int64_t end)
     struct rows ring = {sweep->ring, .in_stride = state->ring_stride, .count = y};
     struct mix mix =
         mix_of_rows(CORELANE_FLOAT32, &ring,
-                    state->filters_first ? state->outlet.shape[X] : sweep->input.length);
+                    state->whole.filters_first ? state->rows.shape[X] : sweep->input.length);
     mix.row_mask = state->ring_rows - 1;
     mix.taps = taps;
     mix.begin = begin;
@@ -315,18 +385,18 @@ static struct fetch fetch_ahead(const struct sweep *sweep) {
 static void put_blended(struct sweep *sweep, int64_t begin, int64_t end) {
     const struct resample_job *job = sweep->job;
     const struct resample_state *state = job->state;
-    if (state->filters_first) {
+    if (state->whole.filters_first) {
         while (begin < end) {
             struct mix mix = mix_from_ring(sweep, begin, end);
-            outlet_put_mix(sweep->outlet, &mix, fetch_ahead(sweep));
+            row_writer_put_mix(sweep->writer, &mix, fetch_ahead(sweep));
             begin = mix.end;
         }
         return;
     }
-    struct rows rows = {sweep->spare, outlet_place(sweep->outlet), state->spare_stride,
-                        state->outlet.shape[X] * (int64_t)sizeof(float), end - begin};
-    char *to = job->filters ? sweep->spare : rows.out;
-    int64_t stride = job->filters ? rows.in_stride : rows.out_stride;
+    struct rows rows = {sweep->spare, row_writer_place(sweep->writer), state->spare_stride,
+                        state->rows.shape[X] * (int64_t)sizeof(float), end - begin};
+    char *to = state->whole.filters ? sweep->spare : rows.out;
+    int64_t stride = state->whole.filters ? rows.in_stride : rows.out_stride;
     for (int64_t y = begin; y < end;) {
         struct mix mix = state->ring_rows ? mix_from_ring(sweep, y, end) : sweep->input;
         mix.taps = &job->taps[Y];
@@ -335,9 +405,9 @@ static void put_blended(struct sweep *sweep, int64_t begin, int64_t end) {
         job->across->mix(&mix, to + (y - begin) * stride, stride);
         y = mix.end;
     }
-    if (job->filters)
+    if (state->whole.filters)
         job->along->filter(&job->table, &rows);
-    outlet_put(sweep->outlet, rows.count);
+    row_writer_put(sweep->writer, rows.count);
 }
 
 static void put_picked(const struct sweep *sweep, int64_t begin, int64_t end) {
@@ -346,7 +416,7 @@ static void put_picked(const struct sweep *sweep, int64_t begin, int64_t end) {
     int size = (int)corelane_dtype_size(sweep->input.dtype);
     size_t row_bytes = (size_t)(job->taps[X].length * size);
     int64_t read_bytes = job->x_step <= LINE_BYTES ? sweep->input.length * job->x_step : 0;
-    char *out = outlet_place(sweep->outlet);
+    char *out = row_writer_place(sweep->writer);
     for (int64_t y = begin; y < end; y++, out += row_bytes) {
         if (!sweep->input.planes || !taps->count[y]) {
             memset(out, 0, row_bytes);
@@ -359,13 +429,13 @@ static void put_picked(const struct sweep *sweep, int64_t begin, int64_t end) {
             job->along->pick(&job->table, size, in, job->x_step, out);
         }
     }
-    outlet_put(sweep->outlet, end - begin);
+    row_writer_put(sweep->writer, end - begin);
 }
 
 /* How many planes from z on are the same, as under a nearest mode. */
 static int count_copies(const struct taps *planes, int64_t z, int64_t end) {
     int copies = 1;
-    for (int64_t next = z + 1; next < end && copies < OUTLET_MAX_COPIES; next++, copies++)
+    for (int64_t next = z + 1; next < end && copies < ROW_WRITER_MAX_COPIES; next++, copies++)
         if (planes->count[z] != 1 || planes->count[next] != 1 ||
             planes->first[next] != planes->first[z] ||
             planes->weights[next * planes->stride] != planes->weights[z * planes->stride])
@@ -391,23 +461,23 @@ static struct mix plane_inputs(const struct resample_job *job, int64_t channel, 
 /* Tries the loop that needs no step between a float input and the output. */
 static bool stream_plane(const struct sweep *sweep, int64_t y_begin, int64_t y_end) {
     const struct resample_job *job = sweep->job;
-    struct outlet *outlet = sweep->outlet;
+    struct row_writer *writer = sweep->writer;
     struct mix mix = sweep->input;
     mix.taps = &job->taps[Y];
     mix.begin = y_begin;
     mix.end = y_end;
-    return !job->state->blends && job->state->is_mixable && dtype_is_float(mix.dtype) &&
-           outlet->is_final && outlet->is_streamed && mix.planes && mix.taps->fewest &&
-           job->taps[X].fewest &&
-           job->along->stream_nearest(&job->table, &mix, outlet->streams, outlet->copies);
+    return !job->state->whole.blends && job->state->whole.is_mixable && dtype_is_float(mix.dtype) &&
+           writer->is_final && writer->is_streamed && mix.planes && mix.taps->fewest &&
+           signbit(job->table.zero) &&
+           job->along->stream_nearest(&job->table, &mix, writer->streams, writer->copies);
 }
 
 /* Makes the rows [y_begin, y_end) of plane z, while fetching the input of each next chunk. */
 static void sweep_plane(struct sweep *sweep, int64_t z, int64_t y_begin, int64_t y_end) {
     const struct resample_state *state = sweep->job->state;
     const int32_t *planes = sweep->job->taps[Z].first, *rows = sweep->job->taps[Y].first;
-    int64_t chunk = state->chunk_rows, copies = sweep->outlet->copies;
-    int64_t next_z = min_i64(z + copies, state->outlet.shape[Z] - 1);
+    int64_t chunk = state->chunk_rows, copies = sweep->writer->copies;
+    int64_t next_z = min_i64(z + copies, state->rows.shape[Z] - 1);
     sweep->fetch_lines = state->fetch_bytes ? state->fetch_bytes / copies / LINE_BYTES + 1 : 0;
     sweep->ring_low = sweep->ring_high = 0;
     for (int64_t y = y_begin; y < y_end; y += chunk) {
@@ -415,7 +485,7 @@ static void sweep_plane(struct sweep *sweep, int64_t z, int64_t y_begin, int64_t
                                        ? (rows[y + chunk] - rows[y]) * state->strides[Y]
                                        : (rows[y_begin] - rows[y]) * state->strides[Y] +
                                              (planes[next_z] - planes[z]) * state->strides[Z];
-        if (state->outlet.is_exact)
+        if (state->rows.order.is_exact)
             put_picked(sweep, y, min_i64(y + chunk, y_end));
         else
             put_blended(sweep, y, min_i64(y + chunk, y_end));
@@ -424,15 +494,17 @@ static void sweep_plane(struct sweep *sweep, int64_t z, int64_t y_begin, int64_t
 
 /* Points the X table at the part of each row that it uses, lowest address first. */
 static void prepare_rows(struct resample_job *job) {
+    const struct resample_state *state = job->state;
     struct taps *taps = &job->taps[X];
-    int64_t stride = job->state->strides[X];
-    job->origin = (const char *)job->in->data + job->state->offset_bytes +
-                  (stride < 0 ? taps->high - 1 : taps->low) * stride;
+    int64_t stride = state->strides[X], offset = (stride < 0 ? taps->high - 1 : taps->low) * stride;
+    for (int place = Z; place <= X; place++)
+        offset -= state->inputs[place].begin * state->strides[place];
+    job->origin = (const char *)job->in->data + offset;
     job->x_step = llabs(stride);
     taps_rebase(taps, stride < 0);
-    job->filters = !taps_are_identity(taps);
     job->table.taps = taps;
-    if (job->state->outlet.is_exact)
+    job->table.zero = axis_map_only_picks(&state->whole.maps[X]) ? -0.0F : 0;
+    if (state->rows.order.is_exact)
         job->along->prepare_pick(&job->table, (int)corelane_dtype_size(job->in->dtype),
                                  job->x_step);
     else
@@ -440,35 +512,40 @@ static void prepare_rows(struct resample_job *job) {
 }
 
 static void build_table(struct resample_job *job, int place, int64_t z) {
-    struct axis_map map = job->state->maps[place];
-    map.offset += (double)z * job->state->leans[place];
-    taps_build(&job->taps[place], &map, job->memory[place]);
+    const struct resample_state *state = job->state;
+    const struct row_plan *rows = &state->rows;
+    struct axis_map map = state->whole.maps[place];
+    map.offset += (double)(rows->first[Z] + z) * state->whole.shears[place];
+    struct interval outputs = {rows->first[place], rows->first[place] + rows->shape[place]};
+    struct taps *taps = &job->taps[place];
+    taps_build(taps, &map, outputs, state->inputs[place].begin, job->memory[place]);
+    CHECK(taps->low >= state->inputs[place].begin && taps->high <= state->inputs[place].end);
     if (place == X)
         prepare_rows(job);
 }
 
-static void resample_slab(const void *context, const struct slab *slab, struct outlet *outlet,
+static void resample_slab(const void *context, const struct slab *slab, struct row_writer *writer,
                           char *scratch) {
     struct resample_job job = *(const struct resample_job *)context;
     const struct resample_state *state = job.state;
     const struct taps *planes = &job.taps[Z];
-    struct sweep sweep = {&job, outlet};
+    struct sweep sweep = {&job, writer};
     size_t bytes = carve_sweep(state, scratch, &sweep);
     /* A streamed mix computes lanes beside the ring's rows, and subnormals there would slow it. */
-    if (state->filters_first && outlet->is_streamed)
+    if (state->whole.filters_first && writer->is_streamed)
         memset(scratch, 0, bytes);
     void *shared_blocks = job.table.blocks;
-    if (state->is_leaning)
+    if (state->whole.has_shear)
         carve_tables(state, scratch + bytes, &job);
-    if (state->leans[X] == 0)
+    if (state->whole.shears[X] == 0)
         job.table.blocks = shared_blocks;
     for (int64_t band = slab->y_begin; band < slab->y_end; band += state->band_rows) {
-        for (int64_t z = slab->z_begin; z < slab->z_end; z += outlet->copies) {
+        for (int64_t z = slab->z_begin; z < slab->z_end; z += writer->copies) {
             for (int place = Y; place <= X; place++)
-                if (state->leans[place] != 0)
+                if (state->whole.shears[place] != 0)
                     build_table(&job, place, z);
-            outlet_open(outlet, z, state->is_leaning ? 1 : count_copies(planes, z, slab->z_end),
-                        band);
+            row_writer_open(
+                writer, z, state->whole.has_shear ? 1 : count_copies(planes, z, slab->z_end), band);
             sweep.input = plane_inputs(&job, slab->channel, z);
             int64_t end = min_i64(band + state->band_rows, slab->y_end);
             if (!stream_plane(&sweep, band, end))
@@ -477,16 +554,16 @@ static void resample_slab(const void *context, const struct slab *slab, struct o
     }
 }
 
-corelane_status resample_run(corelane_call *call, corelane_error *err) {
-    (void)err;
-    const struct resample_state *state = call->state;
-    const struct axis_map *x_map = &state->maps[X];
-    enum isa isa = isa_for_rows(min_i64(x_map->in_length, x_map->out_length));
-    struct resample_job job = {state, mix_kernels_for(isa), filter_kernels_for(isa),
-                               call->inputs[0]};
-    size_t used = carve_tables(state, call->scratch, &job);
+void resampler_run(const struct resampler *resampler, const struct spatial_task *task) {
+    struct resample_state state;
+    plan_task(resampler, task, &state);
+    enum isa isa = isa_for_rows(min_i64(input_length(&state, X), state.rows.shape[X]));
+    struct resample_job job = {&state, mix_kernels_for(isa), filter_kernels_for(isa), task->in};
+    carve_tables(&state, task->scratch, &job);
     for (int place = Z; place <= X; place++)
         build_table(&job, place, 0);
-    outlet_run(call, resample_slab, &job, (char *)call->scratch + used, state->thread_bytes);
-    return CORELANE_OK;
+    struct slab_work work = {resample_slab, &job,
+                             resampler_cost_ns(resampler, task->box, task->out->ndim),
+                             (char *)task->scratch + state.table_bytes, state.thread_bytes};
+    row_writers_run(&state.rows, task, &work);
 }

@@ -26,8 +26,8 @@ static double overhang(const corelane_view *in, struct matrix map, const int64_t
     return furthest;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0], *model = call->args[KEY_DST]->tensor;
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0], *model = step->args[KEY_DST]->tensor;
     TRY(regrid_check_input(in, "the input", err));
     if (model->ndim != in->ndim)
         return fail(err, CORELANE_INVALID,
@@ -39,33 +39,32 @@ static corelane_status plan(corelane_call *call, corelane_error *err) {
     /* Least squares, which is the plain inverse in 3-D and also serves a slice that lies aslant. */
     int axes = in->ndim - 1;
     struct matrix from = matrix_of_view(in), to = matrix_of_view(model), inverse;
+    to = matrix_scaled(to, unit_ratio(corelane_step_value(step, model)->millimetres,
+                                      corelane_step_value(step, in)->millimetres));
     if (!matrix_invert(matrix_project(from, from, axes), &inverse))
         return fail(err, CORELANE_INVALID, "the input's affine is singular or not finite");
     struct matrix map = matrix_product(inverse, matrix_project(from, to, axes));
     if (regrid_is_needless(in, map, model->shape + 1))
         map = matrix_identity();
-    TRY(regrid_plan(call, map, model->shape + 1, err));
     double beyond = overhang(in, map, model->shape + 1);
-    if (beyond > GRID_TOLERANCE && !call->args[REGRID_PADDING]->is_given)
-        call_warn(call,
+    if (beyond > REGRID_TOLERANCE && !step->args[REGRID_PADDING]->is_given)
+        step_warn(step,
                   "the grid to match reaches %.3g voxels outside the input, and the input's edge "
                   "is repeated there; set padding_mode to zeros for an empty surround, or to "
                   "border to keep this",
                   beyond);
-    matrix_to_view(to, call->outputs[0]);
-    call->outputs[0]->space = model->space;
-    return CORELANE_OK;
+    return regrid_plan(step, map, model->shape + 1, model, err);
 }
 
-const corelane_op op_resample_to_match = {
+const corelane_operation op_resample_to_match = {
+    .size = sizeof(corelane_operation),
     .name = "resample_to_match",
     .help =
         "Resamples onto another key's grid, by the two affines. The result has that grid's shape, "
         "which a second spacing can miss by a voxel. Outside the input, the default repeats "
         "its edge, with a warning; a cropped label wants padding_mode zeros.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY | CORELANE_OP_ANY_SHAPES,
+    .flags = CORELANE_OPERATION_ANY_GRID,
     .params = params,
     .plan = plan,
-    .run = regrid_run,
 };

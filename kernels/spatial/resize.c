@@ -56,8 +56,8 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
-    const corelane_arg *const *args = call->args;
+static corelane_status check(corelane_step *step, corelane_error *err) {
+    const corelane_arg *const *args = step->args;
     if (args[SPATIAL_SIZE]->is_set == args[SIZE]->is_set)
         return fail(err, CORELANE_INVALID,
                     "give exactly one of spatial_size (as in MONAI) and size (as in torchvision)");
@@ -76,9 +76,9 @@ static corelane_status check(corelane_call *call, corelane_error *err) {
     return CORELANE_OK;
 }
 
-static corelane_status picture_lengths(corelane_call *call, int64_t *lengths, corelane_error *err) {
-    const corelane_arg *size = call->args[SIZE], *limit = call->args[MAX_SIZE];
-    const int64_t *shape = call->inputs[0]->shape + 1;
+static corelane_status picture_lengths(corelane_step *step, int64_t *lengths, corelane_error *err) {
+    const corelane_arg *size = step->args[SIZE], *limit = step->args[MAX_SIZE];
+    const int64_t *shape = step->inputs[0]->shape + 1;
     double sides[2] = {size->number, size->numbers[size->count - 1]};
     if (size->count == 1) {
         int longer = shape[1] > shape[0], shorter = !longer;
@@ -92,22 +92,22 @@ static corelane_status picture_lengths(corelane_call *call, int64_t *lengths, co
     return sampling_length(sides[1], 1, &lengths[1], err);
 }
 
-static corelane_status volume_lengths(corelane_call *call, int64_t *lengths, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
-    if (call->args[SIZE_MODE]->integer == SIZE_ALL)
-        return sampling_shape(call, call->args[SPATIAL_SIZE], lengths, err);
+static corelane_status volume_lengths(corelane_step *step, int64_t *lengths, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    if (step->args[SIZE_MODE]->integer == SIZE_ALL)
+        return sampling_shape(step, step->args[SPATIAL_SIZE], lengths, err);
     int64_t longest = 1;
     for (int axis = 1; axis < in->ndim; axis++)
         longest = max_i64(longest, in->shape[axis]);
-    double scale = call->args[SPATIAL_SIZE]->number / (double)longest;
+    double scale = step->args[SPATIAL_SIZE]->number / (double)longest;
     for (int i = 0; i < in->ndim - 1; i++)
         TRY(sampling_length(rint((double)in->shape[i + 1] * scale), i, &lengths[i], err));
     return CORELANE_OK;
 }
 
-static corelane_status add_blur(corelane_call *call, struct stretch *stretch, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
-    const corelane_arg *sigma = call->args[ANTI_ALIASING_SIGMA];
+static corelane_status add_blur(corelane_step *step, struct stretch *stretch, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    const corelane_arg *sigma = step->args[ANTI_ALIASING_SIGMA];
     if (sigma->is_set)
         TRY(arg_per_axis(sigma, "anti_aliasing_sigma", in->ndim - 1, stretch->sigmas, err));
     for (int i = 0; i < in->ndim - 1; i++) {
@@ -118,50 +118,46 @@ static corelane_status add_blur(corelane_call *call, struct stretch *stretch, co
     return CORELANE_OK;
 }
 
-static corelane_status plan_resize(corelane_call *call, corelane_error *err) {
-    const corelane_arg *const *args = call->args;
+static corelane_status plan_resize(corelane_step *step, corelane_error *err) {
+    const corelane_arg *const *args = step->args;
     const corelane_arg *mode = args[args[INTERPOLATION]->is_set ? INTERPOLATION : MODE];
-    TRY(spatial_check_input(call->inputs[0], err));
+    TRY(spatial_check_input(step->inputs[0], err));
     struct stretch stretch = {
         .align_corners = args[ALIGN_CORNERS]->is_set && args[ALIGN_CORNERS]->flag,
         .has_nominal_affine = args[NOMINAL_AFFINE]->flag,
         .antialias = args[ANTIALIAS]->is_set ? args[ANTIALIAS]->flag : args[SIZE]->is_set};
     if (args[SIZE]->is_set) {
-        TRY(stretch_like_photo(call, mode, stretch.antialias, &stretch, err));
-        TRY(picture_lengths(call, stretch.lengths, err));
+        TRY(stretch_like_photo(step, mode, stretch.antialias, &stretch, err));
+        TRY(picture_lengths(step, stretch.lengths, err));
     } else {
-        TRY(sampling_filter(call, mode, args[BLEND_LABELS]->flag, FILTER_AREA, FILTER_NEAREST_EXACT,
-                            &stretch.filter, err));
-        TRY(volume_lengths(call, stretch.lengths, err));
+        TRY(sampling_filter(step, mode, args[BLEND_LABELS]->flag, CORELANE_FILTER_AREA,
+                            CORELANE_FILTER_NEAREST_EXACT, &stretch.filter, err));
+        TRY(volume_lengths(step, stretch.lengths, err));
     }
-    bool is_blurred = args[ANTI_ALIASING]->flag && !sampling_gives_label(call, stretch.filter);
+    bool is_blurred = args[ANTI_ALIASING]->flag && !sampling_gives_label(step, stretch.filter);
     if (!args[SIZE]->is_set || args[DTYPE]->is_set)
         stretch.dtype =
-            sampling_dtype(call, args[DTYPE], is_blurred ? FILTER_LINEAR : stretch.filter);
+            sampling_dtype(step, args[DTYPE], is_blurred ? CORELANE_FILTER_LINEAR : stretch.filter);
     if (is_blurred)
-        TRY(add_blur(call, &stretch, err));
-    return stretch_plan(call, &stretch, err);
+        TRY(add_blur(step, &stretch, err));
+    return stretch_plan(step, &stretch, err);
 }
 
-/* Input 0, with an axis of length 1 for each further length in spatial_size. */
-static corelane_view input_with_all_axes(const corelane_call *call) {
-    corelane_view view = *call->inputs[0];
-    const corelane_arg *lengths = call->args[SPATIAL_SIZE];
-    while (lengths->is_set && view.ndim > 1 &&
-           view.ndim <= min_i64((int64_t)lengths->count, SPATIAL_MAX_AXES))
-        view_insert_axis(&view, view.ndim);
-    return view;
+/* Each further length in spatial_size first gets an axis of one element. */
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_arg *lengths = step->args[SPATIAL_SIZE];
+    int ndim = step->inputs[0]->ndim;
+    if (!lengths->is_set || ndim < 2 || ndim > min_i64((int64_t)lengths->count, SPATIAL_MAX_AXES))
+        return plan_resize(step, err);
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    corelane_map_add_axis(&map, ndim);
+    step->continues = true;
+    return corelane_step_map(step, &map, err);
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    return call_with_input(call, input_with_all_axes(call), plan_resize, err);
-}
-
-static corelane_status run(corelane_call *call, corelane_error *err) {
-    return call_with_input(call, input_with_all_axes(call), resample_run, err);
-}
-
-const corelane_op op_resize = {
+const corelane_operation op_resize = {
+    .size = sizeof(corelane_operation),
     .name = "resize",
     .help = "Resamples to a given size. spatial_size selects MONAI's meaning and defaults, and "
             "size selects torchvision's.",
@@ -169,5 +165,4 @@ const corelane_op op_resize = {
     .params = params,
     .check = check,
     .plan = plan,
-    .run = run,
 };

@@ -1,5 +1,6 @@
 /* The inner loops of separable resampling, each over a few rows. They touch no byte beyond a row
- * unless they say so, and an output never overlaps an input. */
+ * unless they say so, and an output never overlaps an input. Every loop of an instruction set adds
+ * an output's terms in the same order, so its bytes do not depend on the row that it is part of. */
 #pragma once
 
 #include "kernels/simd/isa.h"
@@ -22,12 +23,11 @@ struct rows {
     int64_t ahead_bytes; /* from each input to one that is needed soon, or 0 */
 };
 
-/* Rows shorter than a vector are done one element at a time, so short rows get narrow vectors. */
+/* Rows shorter than a vector are done one element at a time, so short rows get narrower vectors.
+ * These two sets round alike. */
 static inline enum isa isa_for_rows(int64_t length) {
     enum isa isa = isa_current();
-    if (isa == ISA_AVX512 && length < 32)
-        isa = ISA_AVX2;
-    return isa == ISA_AVX2 && length < 8 ? ISA_BASELINE : isa;
+    return isa == ISA_AVX512 && length < 32 ? ISA_AVX2 : isa;
 }
 
 /* ---- Across rows ---- */
@@ -117,6 +117,42 @@ static inline const char *mix_row(const struct mix *mix, int plane, int64_t y) {
     return mix->origin + plane * mix->plane_stride + (y & mix->row_mask) * mix->row_stride;
 }
 
+/* a * b + c, rounded as the vectors of the instruction set that this file is compiled for round it.
+ */
+static inline float add_product(float a, float b, float c) {
+#if defined(SIMD_HAS_FMA) && SIMD_HAS_FMA
+    return __builtin_fmaf(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+static inline float mix_input(const struct mix *mix, const void *row, int64_t i) {
+    return mix->dtype == CORELANE_UINT8     ? (float)((const uint8_t *)row)[i]
+           : mix->dtype == CORELANE_INT16   ? (float)((const int16_t *)row)[i]
+           : mix->dtype == CORELANE_UINT16  ? (float)((const uint16_t *)row)[i]
+           : mix->dtype == CORELANE_INT32   ? (float)((const int32_t *)row)[i]
+           : mix->dtype == CORELANE_FLOAT64 ? (float)((const double *)row)[i]
+                                            : ((const float *)row)[i];
+}
+
+/* Element i of output j of a mix. */
+static inline float mix_element(const struct mix *mix, int64_t j, int64_t i) {
+    struct reach reach = mix_reach(mix, j);
+    float total = mix->planes && reach.count ? -0.0F : 0;
+    for (int plane = 0; plane < mix->planes; plane++)
+        for (int t = 0; t < reach.count; t++)
+            total = add_product(mix_input(mix, mix_row(mix, plane, reach.first + t), i),
+                                mix->plane_weights[plane] * reach.weights[t], total);
+    return total;
+}
+
+static inline void mix_by_element(const struct mix *mix, char *out, int64_t out_stride) {
+    for (int64_t j = mix->begin; j < mix->end; j++, out += out_stride)
+        for (int64_t i = 0; i < mix->length; i++)
+            ((float *)out)[i] = mix_element(mix, j, i);
+}
+
 static inline int64_t bytes_into_line(const void *address) {
     return (int64_t)((uintptr_t)address % LINE_BYTES);
 }
@@ -131,9 +167,12 @@ void stream_finish(const struct stream *stream);
 /* A row's table, rearranged for the vectors of one instruction set. */
 struct row_table {
     const struct taps *taps; /* rebased, so the row has `high` elements */
-    int form;                /* which loop suits it; 0 is the plain one */
-    int32_t width;           /* taps that the loop reads for every output */
-    void *blocks;            /* row_table_bytes, aligned to LINE_BYTES */
+    /* What each sum starts from, and ends by adding. It is -0 if the table only picks, which keeps
+     * a zero's sign. With +0, the taps of weight zero that pad a vector cannot change a sum's. */
+    float zero;
+    int form;      /* which loop suits it; 0 is the plain one */
+    int32_t width; /* taps that the loop reads for every output */
+    void *blocks;  /* row_table_bytes, aligned to LINE_BYTES */
 };
 
 /* Enough for any instruction set. */
@@ -157,12 +196,22 @@ struct filter_kernels {
 ISA_DECLARE(filter_kernels)
 
 /* One output of a table, from its own inputs alone. */
-static inline float taps_apply(const struct taps *taps, const float *in, int64_t j) {
+static inline float row_table_apply(const struct row_table *table, const float *in, int64_t j) {
+    const struct taps *taps = table->taps;
     const float *weights = taps->weights + j * taps->stride;
-    float sum = taps->count[j] ? weights[0] * in[taps->first[j]] : 0;
-    for (int32_t t = 1; t < taps->count[j]; t++)
-        sum += weights[t] * in[taps->first[j] + t];
-    return sum;
+    float sum = table->zero;
+    for (int32_t t = 0; t < taps->count[j]; t++)
+        sum = add_product(in[taps->first[j] + t], weights[t], sum);
+    return sum + table->zero;
+}
+
+static inline void filter_by_element(const struct row_table *table, const struct rows *rows) {
+    for (int64_t row = 0; row < rows->count; row++) {
+        const float *in = (const float *)(rows->in + row * rows->in_stride);
+        float *out = (float *)(rows->out + row * rows->out_stride);
+        for (int64_t j = 0; j < table->taps->length; j++)
+            out[j] = row_table_apply(table, in, j);
+    }
 }
 
 /* A row that is no multiple of the vector ends with a vector that overlaps the one before. */

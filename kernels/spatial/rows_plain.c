@@ -36,7 +36,7 @@ static void store(corelane_dtype dtype, const float *in, void *out, int64_t coun
         cast_row(CORELANE_FLOAT32, in, dtype, out, count);
         return;
     }
-    math_fn *round_row = math_kernels_for(isa_current())->f32[STAGE_ROUND];
+    corelane_row_fn *round_row = math_kernels_for(isa_current())->f32[STAGE_ROUND];
     int64_t size = (int64_t)corelane_dtype_size(dtype);
     for (int64_t at = 0; at < count; at += CHUNK) {
         float rounded[CHUNK];
@@ -44,30 +44,6 @@ static void store(corelane_dtype dtype, const float *in, void *out, int64_t coun
         round_row(NULL, in + at, in + at, rounded, part);
         cast_row(CORELANE_FLOAT32, rounded, dtype, (char *)out + at * size, part);
     }
-}
-
-static float element(corelane_dtype dtype, const void *row, int64_t i) {
-    return dtype == CORELANE_UINT8     ? (float)((const uint8_t *)row)[i]
-           : dtype == CORELANE_INT16   ? (float)((const int16_t *)row)[i]
-           : dtype == CORELANE_UINT16  ? (float)((const uint16_t *)row)[i]
-           : dtype == CORELANE_INT32   ? (float)((const int32_t *)row)[i]
-           : dtype == CORELANE_FLOAT64 ? (float)((const double *)row)[i]
-                                       : ((const float *)row)[i];
-}
-
-static float mix_element(const struct mix *mix, struct reach reach, int64_t i) {
-    float total = mix->planes && reach.count ? -0.0F : 0;
-    for (int plane = 0; plane < mix->planes; plane++)
-        for (int t = 0; t < reach.count; t++)
-            total += element(mix->dtype, mix_row(mix, plane, reach.first + t), i) *
-                     (mix->plane_weights[plane] * reach.weights[t]);
-    return total;
-}
-
-static void mix_rows(const struct mix *mix, char *out, int64_t out_stride) {
-    for (int64_t j = mix->begin; j < mix->end; j++, out += out_stride)
-        for (int64_t i = 0; i < mix->length; i++)
-            ((float *)out)[i] = mix_element(mix, mix_reach(mix, j), i);
 }
 
 static void stream_lines(void *out, const void *in, int64_t lines) {
@@ -78,7 +54,7 @@ static void stream_mix(const struct mix *mix, struct stream *stream, struct fetc
     (void)fetch;
     for (int64_t j = mix->begin; j < mix->end; j++) {
         for (int64_t i = 0; i < mix->length; i++) {
-            float value = mix_element(mix, mix_reach(mix, j), i);
+            float value = mix_element(mix, j, i);
             stream_append(&mix_kernels_plain, stream, (const char *)&value, sizeof value);
         }
     }
@@ -89,20 +65,11 @@ static void fence(void) {
 }
 
 const struct mix_kernels mix_kernels_plain = {
-    load, store, mix_rows, stream_lines, stream_mix, fence,
+    load, store, mix_by_element, stream_lines, stream_mix, fence,
 };
 
 static void prepare_filter(struct row_table *table) {
     table->form = 0;
-}
-
-static void filter(const struct row_table *table, const struct rows *rows) {
-    for (int64_t row = 0; row < rows->count; row++) {
-        const float *in = (const float *)(rows->in + row * rows->in_stride);
-        float *out = (float *)(rows->out + row * rows->out_stride);
-        for (int64_t j = 0; j < table->taps->length; j++)
-            out[j] = taps_apply(table->taps, in, j);
-    }
 }
 
 static bool stream_nearest(const struct row_table *table, const struct mix *mix,
@@ -110,7 +77,7 @@ static bool stream_nearest(const struct row_table *table, const struct mix *mix,
     for (int64_t j = mix->begin; j < mix->end; j++) {
         for (int64_t i = 0; i < table->taps->length; i++) {
             float value =
-                element(mix->dtype, mix_row(mix, 0, mix->taps->first[j]), table->taps->first[i]);
+                mix_input(mix, mix_row(mix, 0, mix->taps->first[j]), table->taps->first[i]);
             for (int c = 0; c < copies; c++)
                 stream_append(&mix_kernels_plain, &streams[c], (const char *)&value, sizeof value);
         }
@@ -136,5 +103,5 @@ static void pick(const struct row_table *table, int size, const void *in, int64_
     FOR_SIZE(size, pick_sized, table->taps, in, step, out);
 }
 
-const struct filter_kernels filter_kernels_plain = {prepare_filter, filter, stream_nearest,
-                                                    prepare_pick, pick};
+const struct filter_kernels filter_kernels_plain = {prepare_filter, filter_by_element,
+                                                    stream_nearest, prepare_pick, pick};

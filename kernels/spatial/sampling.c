@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-static enum filter filter_named(const char *name) {
+static corelane_filter filter_named(const char *name) {
     if (strstr(name, "linear"))
-        return FILTER_LINEAR;
+        return CORELANE_FILTER_LINEAR;
     if (strncmp(name, "nearest", 7) == 0)
-        return name[7] ? FILTER_NEAREST_EXACT : FILTER_NEAREST;
-    return strcmp(name, "area") == 0 ? FILTER_AREA : FILTER_CUBIC;
+        return name[7] ? CORELANE_FILTER_NEAREST_EXACT : CORELANE_FILTER_NEAREST;
+    return strcmp(name, "area") == 0 ? CORELANE_FILTER_AREA : CORELANE_FILTER_CUBIC;
 }
 
-corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, bool blends_labels,
-                                enum filter fallback, enum filter for_label, enum filter *filter,
-                                corelane_error *err) {
+corelane_status sampling_filter(corelane_step *step, const corelane_arg *mode, bool blends_labels,
+                                corelane_filter fallback, corelane_filter for_label,
+                                corelane_filter *filter, corelane_error *err) {
     *filter = mode->is_set ? filter_named(mode->text) : fallback;
-    const corelane_view *in = call->inputs[0];
+    const corelane_view *in = step->inputs[0];
     if (!in->is_label ||
         (blends_labels && filter_blends(*filter) && (mode->is_aimed || dtype_is_float(in->dtype))))
         return CORELANE_OK;
@@ -27,28 +27,14 @@ corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, b
     return CORELANE_OK;
 }
 
-corelane_dtype sampling_dtype(corelane_call *call, const corelane_arg *dtype, enum filter filter) {
-    const corelane_view *in = call->inputs[0];
-    bool is_label = sampling_gives_label(call, filter);
+corelane_dtype sampling_dtype(corelane_step *step, const corelane_arg *dtype,
+                              corelane_filter filter) {
+    const corelane_view *in = step->inputs[0];
+    bool is_label = sampling_gives_label(step, filter);
     if (dtype->is_set && (!is_label || dtype->is_aimed))
         return (corelane_dtype)dtype->integer;
     bool is_kept = is_label || (!filter_blends(filter) && !dtype_is_float(in->dtype));
     return is_kept ? in->dtype : CORELANE_FLOAT32;
-}
-
-enum edge sampling_edge(const corelane_arg *padding_mode) {
-    static const struct {
-        const char *name;
-        enum edge edge;
-    } edges[] = {
-        {"zeros", EDGE_ZEROS},         {"constant", EDGE_ZEROS},  {"reflection", EDGE_SYMMETRIC},
-        {"symmetric", EDGE_SYMMETRIC}, {"reflect", EDGE_REFLECT}, {"wrap", EDGE_WRAP},
-        {"circular", EDGE_WRAP},
-    };
-    for (size_t i = 0; i < COUNT_OF(edges); i++)
-        if (strcmp(padding_mode->text, edges[i].name) == 0)
-            return edges[i].edge;
-    return EDGE_REPEAT;
 }
 
 corelane_status sampling_length(double length, int axis, int64_t *out, corelane_error *err) {
@@ -60,9 +46,9 @@ corelane_status sampling_length(double length, int axis, int64_t *out, corelane_
     return CORELANE_OK;
 }
 
-corelane_status sampling_shape(corelane_call *call, const corelane_arg *spatial_size,
+corelane_status sampling_shape(corelane_step *step, const corelane_arg *spatial_size,
                                int64_t *shape, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
+    const corelane_view *in = step->inputs[0];
     double asked[SPATIAL_MAX_AXES] = {0};
     if (spatial_size->is_set)
         TRY(arg_per_axis(spatial_size, "spatial_size", in->ndim - 1, asked, err));

@@ -1,7 +1,8 @@
 /* The parameters that spatial operations share: how values are sampled, and the output's type. */
 #pragma once
 
-#include "kernels/spatial/outlet.h"
+#include "kernels/params.h"
+#include "kernels/spatial/row_writer.h"
 
 #define DTYPE_PARAM                                                                                \
     {                                                                                              \
@@ -25,24 +26,22 @@
 /* The filter for input 0. `mode` is a choice among the names of PyTorch's modes, or unset for
  * `fallback`. A label gets `for_label` unless the mode is aimed at it. It is blended only as
  * BLEND_LABELS_PARAM says, whose value is `blends_labels`. */
-corelane_status sampling_filter(corelane_call *call, const corelane_arg *mode, bool blends_labels,
-                                enum filter fallback, enum filter for_label, enum filter *filter,
-                                corelane_error *err);
+corelane_status sampling_filter(corelane_step *step, const corelane_arg *mode, bool blends_labels,
+                                corelane_filter fallback, corelane_filter for_label,
+                                corelane_filter *filter, corelane_error *err);
 
 /* Whether the output is a label, given the filter that sampling_filter chose. */
-static inline bool sampling_gives_label(const corelane_call *call, enum filter filter) {
-    return call->inputs[0]->is_label && !filter_blends(filter);
+static inline bool sampling_gives_label(const corelane_step *step, corelane_filter filter) {
+    return step->inputs[0]->is_label && !filter_blends(filter);
 }
 
 /* The output's type, given a DTYPE_PARAM. */
-corelane_dtype sampling_dtype(corelane_call *call, const corelane_arg *dtype, enum filter filter);
-
-/* The edge that a choice among NumPy's and PyTorch's names for padding stands for. */
-enum edge sampling_edge(const corelane_arg *padding_mode);
+corelane_dtype sampling_dtype(corelane_step *step, const corelane_arg *dtype,
+                              corelane_filter filter);
 
 /* Fails unless `length` is a usable length for spatial axis `axis` of the output. */
 corelane_status sampling_length(double length, int axis, int64_t *out, corelane_error *err);
 
 /* The lengths that `spatial_size` asks for. Where it is unset or not above 0, the input's. */
-corelane_status sampling_shape(corelane_call *call, const corelane_arg *spatial_size,
+corelane_status sampling_shape(corelane_step *step, const corelane_arg *spatial_size,
                                int64_t *shape, corelane_error *err);

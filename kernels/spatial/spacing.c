@@ -24,9 +24,9 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static corelane_status check(corelane_call *call, corelane_error *err) {
+static corelane_status check(corelane_step *step, corelane_error *err) {
     for (int i = PIXDIM; i <= MAX_PIXDIM; i++) {
-        const corelane_arg *arg = call->args[i];
+        const corelane_arg *arg = step->args[i];
         if (i != DIAGONAL && arg->is_set && (arg->count < 1 || arg->count > SPATIAL_MAX_AXES))
             return fail(err, CORELANE_INVALID, "%s has %zu values, not 1, 2 or 3", params[i].name,
                         arg->count);
@@ -38,18 +38,18 @@ static double value_or(const corelane_arg *arg, int axis, double fallback) {
     return arg->is_set && (size_t)axis < arg->count ? arg->numbers[axis] : fallback;
 }
 
-static double new_spacing(corelane_call *call, int axis, double old) {
-    const corelane_arg *pixdim = call->args[PIXDIM];
+static double new_spacing(corelane_step *step, int axis, double old) {
+    const corelane_arg *pixdim = step->args[PIXDIM];
     double target = value_or(pixdim, axis, pixdim->numbers[pixdim->count - 1]);
-    double low = fmin(value_or(call->args[MIN_PIXDIM], axis, target), target);
-    double high = fmax(value_or(call->args[MAX_PIXDIM], axis, target), target);
-    bool is_kept = target <= 0 || (old >= low - GRID_TOLERANCE && old <= high + GRID_TOLERANCE);
+    double low = fmin(value_or(step->args[MIN_PIXDIM], axis, target), target);
+    double high = fmax(value_or(step->args[MAX_PIXDIM], axis, target), target);
+    bool is_kept = target <= 0 || (old >= low - REGRID_TOLERANCE && old <= high + REGRID_TOLERANCE);
     return is_kept ? old : target;
 }
 
 /* From an input index to the new grid, apart from its origin. The new axes are the world's, or else
  * the input's made square to each other in turn, which is what the Cholesky factor does. */
-static struct matrix to_new_grid(corelane_call *call, const corelane_view *in) {
+static struct matrix to_new_grid(corelane_step *step, const corelane_view *in) {
     int axes = in->ndim - 1;
     struct matrix world = matrix_of_view(in), products = matrix_project(world, world, axes);
     struct matrix map = matrix_identity();
@@ -62,9 +62,9 @@ static struct matrix to_new_grid(corelane_call *call, const corelane_view *in) {
         }
     }
     for (int i = 0; i < axes; i++) {
-        double spacing = new_spacing(call, i, sqrt(products.at[i][i]));
+        double spacing = new_spacing(step, i, sqrt(products.at[i][i]));
         for (int j = 0; j < axes; j++)
-            map.at[i][j] = (call->args[DIAGONAL]->flag ? world.at[i][j] : map.at[i][j]) / spacing;
+            map.at[i][j] = (step->args[DIAGONAL]->flag ? world.at[i][j] : map.at[i][j]) / spacing;
     }
     return map;
 }
@@ -89,10 +89,10 @@ static bool find_lowest_corner(struct matrix forward, const corelane_view *in, d
     return false;
 }
 
-static corelane_status plan_grid(corelane_call *call, const corelane_view *in, struct matrix *map,
+static corelane_status plan_grid(corelane_step *step, const corelane_view *in, struct matrix *map,
                                  int64_t *shape, corelane_error *err) {
     int axes = in->ndim - 1;
-    struct matrix forward = to_new_grid(call, in);
+    struct matrix forward = to_new_grid(step, in);
     if (!matrix_invert(forward, map))
         return fail(err, CORELANE_INVALID,
                     "the input's affine is singular, not finite, or out of all scale with pixdim");
@@ -115,24 +115,23 @@ static corelane_status plan_grid(corelane_call *call, const corelane_view *in, s
     return CORELANE_OK;
 }
 
-static corelane_status plan(corelane_call *call, corelane_error *err) {
-    const corelane_view *in = call->inputs[0];
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
     struct matrix map;
     int64_t shape[SPATIAL_MAX_AXES];
     TRY(regrid_check_input(in, "the input", err));
-    TRY(plan_grid(call, in, &map, shape, err));
-    return regrid_plan(call, regrid_is_needless(in, map, shape) ? matrix_identity() : map, shape,
-                       err);
+    TRY(plan_grid(step, in, &map, shape, err));
+    return regrid_plan(step, regrid_is_needless(in, map, shape) ? matrix_identity() : map, shape,
+                       NULL, err);
 }
 
-const corelane_op op_spacing = {
+const corelane_operation op_spacing = {
+    .size = sizeof(corelane_operation),
     .name = "spacing",
     .help = "Resamples to a new voxel spacing and removes any shear. The input needs an affine. An "
             "axis within 0.001 of its target keeps its spacing.",
     .kind = CORELANE_OP_SPATIAL,
-    .flags = CORELANE_OP_LAZY,
     .params = params,
     .check = check,
     .plan = plan,
-    .run = regrid_run,
 };

@@ -2,7 +2,6 @@
  * their random forms. */
 #pragma once
 
-#include "kernels/spatial/resample.h"
 #include "kernels/spatial/sampling.h"
 
 #define MODE_CHOICES "nearest|nearest-exact|linear|bilinear|trilinear|bicubic|area"
@@ -59,25 +58,24 @@ enum {
 
 struct stretch {
     int64_t lengths[SPATIAL_MAX_AXES];
-    enum filter filter;
+    corelane_filter filter;
     corelane_dtype dtype;
     bool align_corners, antialias;
     bool has_nominal_affine; /* which ignores align_corners */
     bool keeps_size;         /* crops or pads by `edge` back to the input's lengths */
-    enum edge edge;
+    corelane_edge edge;
     double sigmas[SPATIAL_MAX_AXES]; /* of a blur that comes first */
-    const struct box *window;        /* the part of the input to stretch; NULL for all */
+    const corelane_box *window;      /* the part of the input to stretch; NULL for all */
 };
 
-/* The plan of an operation whose `run` is resample_run. The input has passed spatial_check_input.
- */
-corelane_status stretch_plan(corelane_call *call, const struct stretch *stretch,
+/* A whole plan. The input has passed spatial_check_input. */
+corelane_status stretch_plan(corelane_step *step, const struct stretch *stretch,
                              corelane_error *err);
 
-/* The same for a call with ZOOM_SHARED_PARAMS and a factor for each spatial axis. Without factors
- * it only converts the type, and the operation has CORELANE_OP_LAZY. */
-corelane_status stretch_plan_zoom(corelane_call *call, const double *factors, corelane_error *err);
+/* The same for a step with ZOOM_SHARED_PARAMS and a factor for each spatial axis. Without factors
+ * it only converts the type. */
+corelane_status stretch_plan_zoom(corelane_step *step, const double *factors, corelane_error *err);
 
 /* Sets the filter and type as torchvision does, which keeps integer types. */
-corelane_status stretch_like_photo(corelane_call *call, const corelane_arg *interpolation,
+corelane_status stretch_like_photo(corelane_step *step, const corelane_arg *interpolation,
                                    bool antialias, struct stretch *stretch, corelane_error *err);

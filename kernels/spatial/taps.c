@@ -7,8 +7,9 @@
  * not choose a neighbour. Halves round up. */
 #define POSITION_NOISE 1e-9
 
-/* The inputs of one output. */
-struct span {
+/* The inputs of one output. The functions that find them also write their weights, unless the place
+ * for those is NULL. */
+struct footprint {
     int64_t first, count;
 };
 
@@ -29,27 +30,27 @@ double axis_map_step(const struct axis_map *map) {
     return map->scaled_length ? (double)map->in_length / map->scaled_length : fabs(map->step);
 }
 
-static int64_t blur_radius(const struct axis_map *map) {
+int64_t axis_map_blur_radius(const struct axis_map *map) {
     return map->sigma > 0 ? (int64_t)(fmax((float)map->sigma * 4.0, 0.5) + 0.5) : 0;
 }
 
 static double filter_radius(const struct axis_map *map) {
-    return (map->filter == FILTER_CUBIC ? 2 : 1) * at_least(axis_map_step(map), 1);
+    return (map->filter == CORELANE_FILTER_CUBIC ? 2 : 1) * at_least(axis_map_step(map), 1);
 }
 
 static int64_t unblurred_width(const struct axis_map *map) {
     int64_t n = map->in_length, m = map->scaled_length;
     if (!filter_blends(map->filter) || n == m)
         return 1;
-    if (map->filter == FILTER_AREA)
+    if (map->filter == CORELANE_FILTER_AREA)
         return n % m == 0 ? n / m : n / m + 2;
     if (map->antialias)
         return (int64_t)(2 * filter_radius(map)) + 2;
-    return map->filter == FILTER_CUBIC ? 4 : 2;
+    return map->filter == CORELANE_FILTER_CUBIC ? 4 : 2;
 }
 
 int32_t axis_map_width(const struct axis_map *map) {
-    return (int32_t)min_i64(unblurred_width(map) + 2 * blur_radius(map), map->in_length);
+    return (int32_t)min_i64(unblurred_width(map) + 2 * axis_map_blur_radius(map), map->in_length);
 }
 
 static int64_t clamp_index(int64_t index, int64_t length) {
@@ -57,21 +58,42 @@ static int64_t clamp_index(int64_t index, int64_t length) {
 }
 
 /* The index in [0, length) that stands for `index`, or -1 for a zero. */
-static int64_t fold_index(int64_t index, int64_t length, enum edge edge) {
+static int64_t fold_index(int64_t index, int64_t length, corelane_edge edge) {
     if (index >= 0 && index < length)
         return index;
-    if (edge == EDGE_ZEROS)
+    if (edge == CORELANE_EDGE_CONSTANT)
         return -1;
-    if (edge == EDGE_REPEAT || length == 1)
+    if (edge == CORELANE_EDGE_REPEAT || length == 1)
         return clamp_index(index, length);
-    int64_t period = edge == EDGE_WRAP ? length : 2 * length - (edge == EDGE_REFLECT ? 2 : 0);
+    int64_t period =
+        edge == CORELANE_EDGE_WRAP ? length : 2 * length - (edge == CORELANE_EDGE_REFLECT ? 2 : 0);
     index = (index % period + period) % period;
-    return index < length ? index : period - index - (edge == EDGE_SYMMETRIC);
+    return index < length ? index : period - index - (edge == CORELANE_EDGE_SYMMETRIC);
 }
 
-static struct span single(int64_t index, float *weights) {
-    weights[0] = 1;
-    return (struct span){index, 1};
+static int64_t floor_divide(int64_t a, int64_t b) {
+    return a / b - (a % b < 0);
+}
+
+struct interval fold_interval(struct interval indices, int64_t length, corelane_edge edge) {
+    int64_t low = indices.begin, high = indices.end - 1;
+    if (edge <= CORELANE_EDGE_REPEAT || length == 1 || (low >= 0 && high < length))
+        return (struct interval){clamp_index(low, length), clamp_index(high, length) + 1};
+    /* The indices are copies of the axis laid end to end, of which every second may be mirrored. */
+    int64_t copy_length = length - (edge == CORELANE_EDGE_REFLECT);
+    int64_t last_copy = floor_divide(high, copy_length);
+    int64_t turns = last_copy - floor_divide(low, copy_length);
+    if (turns > (edge != CORELANE_EDGE_WRAP))
+        return (struct interval){0, length};
+    int64_t a = fold_index(low, length, edge), b = fold_index(high, length, edge);
+    return (struct interval){turns && last_copy % 2 == 0 ? 0 : min_i64(a, b),
+                             turns && last_copy % 2 != 0 ? length : max_i64(a, b) + 1};
+}
+
+static struct footprint single(int64_t index, float *weights) {
+    if (weights)
+        weights[0] = 1;
+    return (struct footprint){index, 1};
 }
 
 /* Keys' kernel, with slope `a` at 1. */
@@ -90,78 +112,89 @@ static float scaled_position(const struct axis_map *map, int64_t k) {
     return fmaf((float)n / (float)m, (float)k + 0.5F, -0.5F);
 }
 
-static struct span linear_span(float x, int64_t n, float *weights) {
+static struct footprint linear_span(float x, int64_t n, float *weights) {
     x = (float)at_least(x, 0);
     int64_t first = clamp_index((int64_t)x, n);
     if (first == n - 1)
         return single(first, weights);
-    weights[1] = x - (float)first;
-    weights[0] = 1 - weights[1];
-    return (struct span){first, 2};
+    if (weights) {
+        weights[1] = x - (float)first;
+        weights[0] = 1 - weights[1];
+    }
+    return (struct footprint){first, 2};
 }
 
-static struct span cubic_span(float x, int64_t n, float *weights) {
+static struct footprint cubic_span(float x, int64_t n, float *weights) {
     int64_t whole = (int64_t)floorf(x), first = clamp_index(whole - 1, n);
-    struct span span = {first, clamp_index(whole + 2, n) - first + 1};
+    struct footprint span = {first, clamp_index(whole + 2, n) - first + 1};
+    if (!weights)
+        return span;
     memset(weights, 0, (size_t)span.count * sizeof *weights);
     for (int64_t i = whole - 1; i <= whole + 2; i++)
         weights[clamp_index(i, n) - first] += (float)cubic((double)i - x, -0.75);
     return span;
 }
 
-static struct span area_span(int64_t k, int64_t n, int64_t m, float *weights) {
+static struct footprint area_span(int64_t k, int64_t n, int64_t m, float *weights) {
     int64_t first = k * n / m, count = ((k + 1) * n + m - 1) / m - first;
-    for (int64_t t = 0; t < count; t++)
+    for (int64_t t = 0; weights && t < count; t++)
         weights[t] = 1 / (float)count;
-    return (struct span){first, count};
+    return (struct footprint){first, count};
 }
 
 /* As in Pillow and PyTorch, the filter is cut at the ends and its cubic has a gentler slope. */
-static struct span antialiased_span(const struct axis_map *map, int64_t k, float *weights) {
+static struct footprint antialiased_span(const struct axis_map *map, int64_t k, float *weights) {
     double step = axis_map_step(map), centre = step * ((double)k + 0.5);
     double radius = filter_radius(map), shrink = 1 / at_least(step, 1), sum = 0;
     int64_t first = max_i64((int64_t)(centre - radius + 0.5), 0);
     int64_t count = min_i64((int64_t)(centre + radius + 0.5), map->in_length) - first;
+    if (!weights)
+        return (struct footprint){first, count};
     for (int64_t t = 0; t < count; t++) {
         double x = ((double)(first + t) + 0.5 - centre) * shrink;
-        weights[t] = (float)(map->filter == FILTER_CUBIC ? cubic(x, -0.5) : 1 - fabs(x));
+        weights[t] = (float)(map->filter == CORELANE_FILTER_CUBIC ? cubic(x, -0.5) : 1 - fabs(x));
         sum += weights[t];
     }
     double scale = 1 / sum;
     for (int64_t t = 0; t < count; t++)
         weights[t] = (float)(weights[t] * scale);
-    return (struct span){first, count};
+    return (struct footprint){first, count};
 }
 
-static struct span scaled_span(const struct axis_map *map, int64_t j, float *weights) {
+/* For element k of the stretched input, or -1 for padding. */
+static struct footprint scaled_span(const struct axis_map *map, int64_t k, float *weights) {
     int64_t n = map->in_length, m = map->scaled_length;
-    int64_t k = fold_index(j + map->shift, m, map->edge);
     if (k < 0)
-        return (struct span){0, 0};
+        return (struct footprint){0, 0};
     if (n == m)
         return single(k, weights);
-    if (map->filter == FILTER_NEAREST && !map->align_corners)
+    if (map->filter == CORELANE_FILTER_NEAREST && !map->align_corners)
         return single(clamp_index((int64_t)((float)k * ((float)n / (float)m)), n), weights);
-    if (map->filter == FILTER_AREA)
+    if (map->filter == CORELANE_FILTER_AREA)
         return area_span(k, n, m, weights);
     float x = scaled_position(map, k);
     if (!filter_blends(map->filter))
         return single(clamp_index((int64_t)(x + 0.5F), n), weights);
     if (map->antialias)
         return antialiased_span(map, k, weights);
-    return map->filter == FILTER_CUBIC ? cubic_span(x, n, weights) : linear_span(x, n, weights);
+    return map->filter == CORELANE_FILTER_CUBIC ? cubic_span(x, n, weights)
+                                                : linear_span(x, n, weights);
 }
 
-static struct span positioned_span(const struct axis_map *map, int64_t j, float *weights) {
-    double x = map->offset + (double)j * map->step + POSITION_NOISE, n = (double)map->in_length;
-    if (map->edge == EDGE_SYMMETRIC)
+static double position_of(const struct axis_map *map, int64_t j) {
+    return map->offset + (double)j * map->step + POSITION_NOISE;
+}
+
+static struct footprint positioned_span(const struct axis_map *map, int64_t j, float *weights) {
+    double x = position_of(map, j), n = (double)map->in_length;
+    if (map->edge == CORELANE_EDGE_SYMMETRIC)
         x = fabs(remainder(x + 0.5, 2 * n)) - 0.5;
-    x = map->edge == EDGE_ZEROS ? clamp(x, -1, n) : clamp(x, 0, n - 1);
+    x = map->edge == CORELANE_EDGE_CONSTANT ? clamp(x, -1, n) : clamp(x, 0, n - 1);
     if (!filter_blends(map->filter))
         x = floor(x + 0.5);
     int64_t first = (int64_t)floor(x);
     double fraction = x - (double)first;
-    struct span span = {max_i64(first, 0), 0};
+    struct footprint span = {max_i64(first, 0), 0};
     if (first >= 0 && first < map->in_length)
         weights[span.count++] = (float)(1 - fraction);
     if (first + 1 < map->in_length && fraction > 2 * POSITION_NOISE)
@@ -187,7 +220,7 @@ static void fill_scalespace(double t, int64_t radius, double *half) {
 /* The weights at distances 0 to the radius. As in MONAI, they are not scaled to sum to 1. */
 static void fill_gaussian(const struct axis_map *map, double *half) {
     double sigma = map->sigma, scale = M_SQRT1_2 / sigma;
-    int64_t radius = blur_radius(map);
+    int64_t radius = axis_map_blur_radius(map);
     if (map->approx == APPROX_SCALESPACE) {
         fill_scalespace(sigma * sigma, radius, half);
         return;
@@ -200,9 +233,9 @@ static void fill_gaussian(const struct axis_map *map, double *half) {
     }
 }
 
-static struct span blur_span(const struct axis_map *map, struct span sharp, const float *from,
-                             const double *half, float *weights) {
-    int64_t radius = blur_radius(map), end = sharp.first + sharp.count;
+static struct footprint blur_span(const struct axis_map *map, struct footprint sharp,
+                                  const float *from, const double *half, float *weights) {
+    int64_t radius = axis_map_blur_radius(map), end = sharp.first + sharp.count;
     int64_t first = max_i64(sharp.first - radius, 0), last = min_i64(end + radius, map->in_length);
     for (int64_t i = first; i < last; i++) {
         double sum = 0;
@@ -210,22 +243,82 @@ static struct span blur_span(const struct axis_map *map, struct span sharp, cons
             sum += from[k - sharp.first] * half[k > i ? k - i : i - k];
         weights[i - first] = (float)sum;
     }
-    return (struct span){first, last - first};
+    return (struct footprint){first, last - first};
 }
 
-size_t taps_bytes(const struct axis_map *map) {
-    size_t length = (size_t)map->out_length, width = (size_t)axis_map_width(map);
-    return (size_t)(blur_radius(map) + 1) * sizeof(double) + 2 * length * sizeof(int32_t) +
+static struct interval scaled_reach(const struct axis_map *map, struct interval outputs) {
+    struct interval shifted = {outputs.begin + map->shift, outputs.end + map->shift};
+    struct interval stretched = fold_interval(shifted, map->scaled_length, map->edge);
+    struct footprint last = scaled_span(map, stretched.end - 1, NULL);
+    return (struct interval){scaled_span(map, stretched.begin, NULL).first,
+                             last.first + last.count};
+}
+
+static struct interval positioned_reach(const struct axis_map *map, struct interval outputs,
+                                        double drift) {
+    double a = position_of(map, outputs.begin), b = position_of(map, outputs.end - 1);
+    /* A position near a whole index, or near a half under nearest, may round to either side. */
+    double doubt = drift != 0 ? 1e-6 : 0, half = filter_blends(map->filter) ? 0 : 0.5;
+    double low = clamp(fmin(a, b) + fmin(drift, 0) - doubt + half, -0x1p60, 0x1p60);
+    double high = clamp(fmax(a, b) + fmax(drift, 0) + doubt + half, -0x1p60, 0x1p60);
+    bool is_inside = low >= half && high < (double)map->in_length;
+    bool reads_next = !is_inside || (half == 0 && high - floor(high) > 2 * POSITION_NOISE);
+    struct interval indices = {(int64_t)floor(low) - !is_inside,
+                               (int64_t)floor(high) + 1 + reads_next};
+    return fold_interval(indices, map->in_length, map->edge);
+}
+
+struct interval axis_map_reach(const struct axis_map *map, struct interval outputs, double drift) {
+    struct interval sharp =
+        map->scaled_length ? scaled_reach(map, outputs) : positioned_reach(map, outputs, drift);
+    int64_t radius = axis_map_blur_radius(map);
+    return (struct interval){max_i64(sharp.begin - radius, 0),
+                             min_i64(sharp.end + radius, map->in_length)};
+}
+
+bool axis_map_is_identity(const struct axis_map *map) {
+    if (map->sigma > 0 || map->in_length != map->out_length)
+        return false;
+    return map->scaled_length ? map->scaled_length == map->in_length && map->shift == 0
+                              : map->offset == 0 && map->step == 1;
+}
+
+bool axis_map_only_picks(const struct axis_map *map) {
+    if (axis_map_is_identity(map))
+        return true;
+    bool has_padding =
+        map->edge == CORELANE_EDGE_CONSTANT && (!map->scaled_length || map->shift < 0 ||
+                                                map->shift + map->out_length > map->scaled_length);
+    return !filter_blends(map->filter) && map->sigma == 0 && !has_padding;
+}
+
+size_t taps_bytes(const struct axis_map *map, int64_t output_count) {
+    size_t length = (size_t)output_count, width = (size_t)axis_map_width(map);
+    return (size_t)(axis_map_blur_radius(map) + 1) * sizeof(double) + 2 * length * sizeof(int32_t) +
            (length + 1) * width * sizeof(float);
 }
 
-void taps_build(struct taps *taps, const struct axis_map *map, void *memory) {
+/* Keeps the inputs of adjacent outputs together, and all of them inside those that are used. */
+static void place_padding(struct taps *taps, int64_t nearest_input) {
+    if (!taps->most) {
+        taps->low = (int32_t)nearest_input;
+        taps->high = taps->low + 1;
+    }
+    int32_t first = taps->low;
+    for (int64_t j = taps->length - 1; j >= 0; j--)
+        first = taps->count[j] ? taps->first[j] : first;
+    for (int64_t j = 0; j < taps->length; j++)
+        first = taps->first[j] = taps->count[j] ? taps->first[j] : first;
+}
+
+void taps_build(struct taps *taps, const struct axis_map *map, struct interval outputs,
+                int64_t nearest_input, void *memory) {
     double *half = memory;
-    *taps = (struct taps){.length = map->out_length,
+    *taps = (struct taps){.length = outputs.end - outputs.begin,
                           .stride = axis_map_width(map),
                           .fewest = INT32_MAX,
                           .low = INT32_MAX,
-                          .first = (int32_t *)(half + blur_radius(map) + 1)};
+                          .first = (int32_t *)(half + axis_map_blur_radius(map) + 1)};
     taps->count = taps->first + taps->length;
     taps->weights = (float *)(taps->count + taps->length);
     float *spare = taps->weights + taps->length * taps->stride;
@@ -234,8 +327,12 @@ void taps_build(struct taps *taps, const struct axis_map *map, void *memory) {
         fill_gaussian(map, half);
     for (int64_t j = 0; j < taps->length; j++) {
         float *weights = taps->weights + j * taps->stride, *sharp = is_blurred ? spare : weights;
-        struct span span =
-            map->scaled_length ? scaled_span(map, j, sharp) : positioned_span(map, j, sharp);
+        int64_t index = outputs.begin + j;
+        struct footprint span =
+            map->scaled_length
+                ? scaled_span(map, fold_index(index + map->shift, map->scaled_length, map->edge),
+                              sharp)
+                : positioned_span(map, index, sharp);
         if (is_blurred && span.count)
             span = blur_span(map, span, sharp, half, weights);
         CHECK(span.count <= taps->stride);
@@ -248,10 +345,8 @@ void taps_build(struct taps *taps, const struct axis_map *map, void *memory) {
             taps->high = (int32_t)max_i64(taps->high, span.first + span.count);
         }
     }
-    if (!taps->most) {
-        taps->low = 0;
-        taps->high = 1;
-    }
+    if (!taps->fewest)
+        place_padding(taps, nearest_input);
 }
 
 void taps_rebase(struct taps *taps, bool is_reversed) {
@@ -272,11 +367,4 @@ void taps_rebase(struct taps *taps, bool is_reversed) {
     }
     taps->high -= taps->low;
     taps->low = 0;
-}
-
-bool taps_are_identity(const struct taps *taps) {
-    for (int64_t j = 0; j < taps->length; j++)
-        if (taps->first[j] != j || taps->count[j] != 1 || taps->weights[j * taps->stride] != 1)
-            return false;
-    return true;
 }

@@ -1,22 +1,12 @@
 /* Resampling along one axis as a table: each output is a weighted sum of adjacent inputs. */
 #pragma once
 
+#include "corelane_plugin.h"
 #include "proto/view.h"
 
 /* Tables index with 32 bits. */
 #define AXIS_MAX_LENGTH ((int64_t)1 << 30)
 #define SIGMA_MAX 1000
-
-enum filter { FILTER_NEAREST, FILTER_NEAREST_EXACT, FILTER_LINEAR, FILTER_CUBIC, FILTER_AREA };
-
-/* What lies beyond the ends of a b c. */
-enum edge {
-    EDGE_ZEROS,     /* 0 0 | a b c */
-    EDGE_REPEAT,    /* a a | a b c */
-    EDGE_SYMMETRIC, /* b a | a b c */
-    EDGE_REFLECT,   /* c b | a b c */
-    EDGE_WRAP       /* b c | a b c */
-};
 
 /* How a Gaussian becomes weights, in the order of APPROX_CHOICES. */
 enum approx { APPROX_ERF, APPROX_SAMPLED, APPROX_SCALESPACE };
@@ -24,8 +14,8 @@ enum approx { APPROX_ERF, APPROX_SAMPLED, APPROX_SCALESPACE };
 
 struct axis_map {
     int64_t in_length, out_length;
-    enum filter filter;
-    enum edge edge;
+    corelane_filter filter;
+    corelane_edge edge;
 
     /* If above 0, the input is stretched to this length as PyTorch's interpolate does, and output
      * j is element j + shift of that. */
@@ -40,7 +30,13 @@ struct axis_map {
     enum approx approx;
 };
 
-/* Output j is the sum over t < count[j] of weights[j * stride + t] * input[first[j] + t]. */
+/* The indices [begin, end) of one axis. */
+struct interval {
+    int64_t begin, end;
+};
+
+/* A table of some adjacent outputs, counted from the first of those.
+ * Output j is the sum over t < count[j] of weights[j * stride + t] * input[first[j] + t]. */
 struct taps {
     int64_t length;
     int32_t stride;
@@ -50,24 +46,39 @@ struct taps {
     float *weights;
 };
 
-static inline bool filter_blends(enum filter filter) {
-    return filter >= FILTER_LINEAR;
+static inline bool filter_blends(corelane_filter filter) {
+    return filter >= CORELANE_FILTER_LINEAR;
 }
 
 /* Leaves an axis as it is. */
 struct axis_map axis_map_identity(int64_t length);
 
+/* Whether every output is the input of its own index. */
+bool axis_map_is_identity(const struct axis_map *map);
+
+/* Whether every output is exactly one input: none is blended, and none is padding. */
+bool axis_map_only_picks(const struct axis_map *map);
+
+/* The inputs that these outputs read, and at least one. It holds for any `offset` from the map's
+ * own to `drift` more. */
+struct interval axis_map_reach(const struct axis_map *map, struct interval outputs, double drift);
+
+/* The smallest interval of [0, length) that holds what the indices stand for under `edge`. Where
+ * they stand only for padding, it is the nearest index. */
+struct interval fold_interval(struct interval indices, int64_t length, corelane_edge edge);
+
+int64_t axis_map_blur_radius(const struct axis_map *map);
+
 /* Inputs per output, roughly, and a bound on the inputs that one output reads. */
 double axis_map_step(const struct axis_map *map);
 int32_t axis_map_width(const struct axis_map *map);
 
-/* Fills a table in `memory`, which is aligned to 8 and has taps_bytes(map). */
-size_t taps_bytes(const struct axis_map *map);
-void taps_build(struct taps *taps, const struct axis_map *map, void *memory);
+/* Fills a table in `memory`, which is aligned to 8 and has taps_bytes. An output that is padding
+ * has no inputs, and a `first` beside its neighbours' or else `nearest_input`. */
+size_t taps_bytes(const struct axis_map *map, int64_t output_count);
+void taps_build(struct taps *taps, const struct axis_map *map, struct interval outputs,
+                int64_t nearest_input, void *memory);
 
 /* Renumbers the inputs so that they count from `low` upwards, or from `high` - 1 downwards if
  * `is_reversed`. Afterwards `low` is 0. */
 void taps_rebase(struct taps *taps, bool is_reversed);
-
-/* Whether output j is input j, for every input. */
-bool taps_are_identity(const struct taps *taps);

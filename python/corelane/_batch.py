@@ -114,9 +114,12 @@ def _array(tensor: _native.Tensor) -> npt.NDArray[Any]:
 
 
 def collate(
-    handle: _native.Batch, convert: Callable[[npt.NDArray[Any]], Any], allows_lists: bool
+    handle: _native.Batch,
+    convert: Callable[[npt.NDArray[Any]], Any],
+    allows_lists: bool,
+    texts: dict[str, list[Any]],
 ) -> Batch:
-    """The batch's memory, with no copy, as what `convert` makes of arrays."""
+    """The batch's memory, with no copy, as what `convert` makes of arrays, and its items' text."""
     batch = Batch()
     batch._handle = handle
     for key in _keys(handle):
@@ -127,4 +130,9 @@ def collate(
                 raise InvalidError(f'{error}, or pass unequal="list"') from None
             rows = range(handle.row_count())
             batch[key] = [convert(_array(handle.tensor(key, row))) for row in rows]
+    if texts:
+        first = _keys(handle)[0]
+        items = [handle.describe(first, row)[0] for row in range(handle.row_count())]
+        for key, column in texts.items():
+            batch.setdefault(key, [column[item] for item in items])
     return batch

@@ -51,13 +51,21 @@ class Future:
     Dropping it does not cancel the job. It holds the result's memory while it is referenced.
     """
 
-    __slots__ = ("__weakref__", "_form", "_job", "_key", "_patches", "_pool")
+    __slots__ = ("__weakref__", "_form", "_job", "_key", "_patches", "_pool", "_texts")
 
-    def __init__(self, pool: Pool, job: _native.Job, form: Form, key: str | None = None) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        job: _native.Job,
+        form: Form,
+        key: str | None = None,
+        texts: dict[str, Any] | None = None,
+    ) -> None:
         self._pool = pool
         self._job = job
         self._form = form
         self._key = key
+        self._texts = texts  # under plain keys
         self._patches: dict[int, dict[str, Array | None]] | None = None
 
     def result(self, timeout: float | None = None) -> Any:
@@ -82,6 +90,8 @@ class Future:
         return [self._shaped(outputs) for outputs in self._patches.values()]
 
     def _shaped(self, outputs: dict[str, Array | None]) -> Any:
+        if self._texts:
+            outputs = {**self._texts, **outputs}
         if self._key is not None:
             if self._key not in outputs:
                 raise InvalidError(
@@ -128,7 +138,7 @@ class Future:
             raise InvalidError(
                 f"outputs go by name, not by {quoted(key)}; for arrays, call result()"
             )
-        return Future(self._pool, self._job, self._form, key)
+        return Future(self._pool, self._job, self._form, key, self._texts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise InvalidError("a Future cannot be copied or pickled; its result() can")
@@ -144,4 +154,6 @@ class Future:
     def _tensor(self, pool: _native.Pool | None) -> _native.Tensor:
         if pool is not self._pool._handle:
             raise InvalidError("this Future belongs to another pool; pass its result() instead")
+        if self._texts and self._key in self._texts:
+            raise InvalidError(f"{quoted(self._key)} is text, not an array; pass its result()")
         return self._job.output(self._key)

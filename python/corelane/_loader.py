@@ -18,6 +18,7 @@ from ._inputs import File, _absolute, as_numpy, as_tensor, marks_of, names_files
 from ._own_pool import OwnPool, may_suit_this_rank, unsettled
 from ._pipeline import Pipeline
 from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
+from ._text import texts_of
 from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, quoted, whole
 
 # By corelane_sharding.
@@ -31,6 +32,7 @@ class DataLoader:
     """Batches of `items`, each put through `pipeline`. Use it in a `with` block, or `close` it.
 
     An item is a dict of paths, arrays and numbers, or one such value, which gets the key "image".
+    Under the pipeline's plain keys, it may also hold text.
     Each pass over the loader is the next epoch. docs/loader.md explains the options.
     """
 
@@ -75,6 +77,7 @@ class DataLoader:
         self._pass: object = None  # the iterator that may go on
         self._is_mid_epoch = self._is_used = False
         self._pipeline = pipeline or Pipeline()
+        self._texts: dict[str, list[Any]] = {}  # under plain keys, for each item
         self._given_rank = _given_rank(rank, world_size)
         self._options = {
             "seed": whole("seed", seed, 0, UINT64_MAX),
@@ -162,10 +165,25 @@ class DataLoader:
         for index, item in enumerate(self.items):
             values = item if isinstance(item, Mapping) else {"image": item}
             try:
+                if self._pipeline._plain:
+                    values = self._keep_texts(index, values)
                 tensors = {key: self._tensor(value, copies) for key, value in values.items()}
             except Error as error:
                 raise type(error)(f"item {index}: {error}") from None
             self._handle.append(tensors)
+
+    def _keep_texts(self, index: int, item: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Returns the rest of the item."""
+        texts = texts_of(item, self._pipeline._plain)
+        if index == 0:
+            self._texts = {key: [] for key in texts}
+        if texts.keys() != self._texts.keys():
+            key = min(texts.keys() ^ self._texts.keys())
+            has, had = ("text", "none") if key in texts else ("no text", "some")
+            raise InvalidError(f"it has {has} under the key {quoted(key)}, but item 0 has {had}")
+        for key, text in texts.items():
+            self._texts[key].append(text)
+        return {key: value for key, value in item.items() if key not in texts}
 
     def _tensor(
         self, value: Any, copies: dict[object, tuple[object, _native.Tensor]]
@@ -277,7 +295,7 @@ class _Pass:
         if handle is None:
             self._loader, loader._is_mid_epoch = None, False
             raise StopIteration
-        return collate(handle, loader._convert, loader._allows_lists)
+        return collate(handle, loader._convert, loader._allows_lists, loader._texts)
 
 
 def _choice(name: str, value: str, choices: tuple[str, ...]) -> int:

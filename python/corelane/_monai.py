@@ -14,7 +14,7 @@ from typing import Any
 
 from . import _monai_crops, _monai_intensity, _monai_loading, _monai_spatial
 from ._errors import InvalidError
-from ._monai_lazy import Deferral, LazyMode
+from ._monai_lazy import LazyMode, Merging, Separate
 from ._monai_sample import Sample
 from ._monai_settings import Settings, Step, Unmatched, is_monais
 
@@ -47,10 +47,15 @@ class Conversion:
     parts: list[Step | Refusal]
     labels: list[str]
     load: dict[str, Any]
+    is_lazy: bool
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return [part for part in self.parts if isinstance(part, Refusal)]
 
     def steps(self) -> list[Step]:
         """Raises, naming every refusal, if there are any."""
-        refusals = "".join(f"\n  {part}" for part in self.parts if isinstance(part, Refusal))
+        refusals = "".join(f"\n  {refusal}" for refusal in self.refusals)
         if refusals:
             raise InvalidError(
                 f"corelane has no match for:{refusals}\n"
@@ -77,7 +82,8 @@ def _flattened(transform: Any, mode: LazyMode) -> Iterator[tuple[Any, LazyMode]]
 def _opened(compose: Settings, outer: LazyMode) -> tuple[list[Any], LazyMode]:
     """A Compose's transforms. An outer Compose's word on laziness holds inside it too."""
     compose.ignore("map_items unpack_items log_stats")
-    mode = LazyMode(compose.lazy if outer.is_lazy is None else outer.is_lazy, compose["overrides"])
+    is_lazy = compose.lazy if outer.is_lazy is None else outer.is_lazy
+    mode = LazyMode(is_lazy, compose["overrides"], outer)
     transforms = list(compose["transforms"])
     compose.require_all_read()
     return transforms, mode
@@ -99,19 +105,30 @@ def _steps_of(transform: Any, sample: Sample) -> list[Step]:
 def convert(compose: Any, labels: list[str] | None) -> Conversion:
     """`labels` are those that the user named, or None to find them."""
     flat = list(_flattened(compose, LazyMode()))
-    sample, deferral = Sample([transform for transform, _ in flat], labels), Deferral()
+    conversions = [_convert(flat, labels, Separate)]
+    if any(mode.defers(transform) for transform, mode in flat):
+        conversions.insert(0, _convert(flat, labels, Merging))
+    return min(conversions, key=lambda conversion: len(conversion.refusals))
+
+
+def _convert(
+    flat: list[tuple[Any, LazyMode]], labels: list[str] | None, laziness: type[Separate]
+) -> Conversion:
+    sample, run = Sample([transform for transform, _ in flat], labels), laziness()
     parts: list[Step | Refusal] = []
     for number, (transform, mode) in enumerate(flat, start=1):
         sample.position = number
         before = copy.deepcopy(sample.keys)
         try:
             steps = _steps_of(transform, sample)
-            deferral.add(transform, mode, steps)
+            run.add(transform, mode, steps, sample)
             for step in steps:
                 sample.record(step)
             parts += steps
         except Unmatched as reason:
-            sample.keys, deferral = before, Deferral()
+            sample.keys, run = before, laziness()
             parts.append(Refusal(number, transform, str(reason)))
     parts += sample.last_steps()
-    return Conversion(parts, sample.labels, _monai_loading.load_section(sample))
+    return Conversion(
+        parts, sample.labels, _monai_loading.load_section(sample), laziness is Merging
+    )

@@ -36,25 +36,40 @@ def _yaml(name: str, value: Any, depth: int = 0) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _label_keys(labels: Iterable[str]) -> list[str]:
-    return [labels] if isinstance(labels, str) else list(labels)
+def _key_list(keys: Iterable[str]) -> list[str]:
+    return [keys] if isinstance(keys, str) else list(keys)
+
+
+def _plain_keys(text: str) -> frozenset[str]:
+    """A pipeline's line starts with its labels and then any plain keys, both as JSON."""
+    decode, lead = json.JSONDecoder().raw_decode, ', "plain": '
+    _, end = decode(text, text.index("["))
+    return frozenset(decode(text, end + len(lead))[0] if text.startswith(lead, end) else ())
 
 
 class Pipeline:
     """Steps as in a pipeline file: `Pipeline([{"orientation": "RAS"}, "normalize_intensity"])`.
 
-    `labels` are the keys that hold categories; by default label, seg and mask. `load` and `save`
-    are the parameters for reading and writing its files. A pipeline never changes, and it pickles.
-    Its steps are checked by `check`, or else when a job runs them.
+    `labels` are the keys that hold categories; by default label, seg and mask. `plain` keys are
+    passed on untouched, and text under them is not a path. `points` and `boxes` give each such key
+    the image that it follows. `lazy` merges neighbouring resamplings. `load` and `save` are the
+    parameters for reading and writing its files.
+
+    A pipeline never changes, and it pickles. Its steps are checked by `check`, or else when a job
+    runs them.
     """
 
-    __slots__ = ("_handle",)
+    __slots__ = ("_handle", "_plain")
 
     def __init__(
         self,
         steps: Iterable[str | Mapping[str, Any]] = (),
         labels: Iterable[str] | None = None,
         *,
+        plain: Iterable[str] = (),
+        points: Mapping[str, str] | None = None,
+        boxes: Mapping[str, str] | None = None,
+        lazy: bool = False,
         load: Mapping[str, Any] | None = None,
         save: Mapping[str, Any] | None = None,
     ) -> None:
@@ -66,11 +81,15 @@ class Pipeline:
         lines = ",\n".join(_yaml(f"step {i}", step) for i, step in enumerate(steps, start=1))
         text = f'"steps": [{lines}]'
         if labels is not None:
-            text += f',\n"labels": {_yaml("labels", _label_keys(labels))}'
-        for section, params in ("load", load), ("save", save):
-            if params:
-                text += f',\n"{section}": {_yaml(section, params)}'
-        self._handle = _native.Pipeline("{" + text + "}", b"<steps>")
+            text += f',\n"labels": {_yaml("labels", _key_list(labels))}'
+        sections = {"plain": _key_list(plain or ()), "points": points, "boxes": boxes}
+        for section, value in {**sections, "lazy": lazy, "load": load, "save": save}.items():
+            if value:
+                text += f',\n"{section}": {_yaml(section, value)}'
+        self._hold(_native.Pipeline("{" + text + "}", b"<steps>"))
+
+    def _hold(self, handle: _native.Pipeline) -> None:
+        self._handle, self._plain = handle, _plain_keys(handle.text())
 
     @classmethod
     def load(cls, path: Path) -> Pipeline:
@@ -95,13 +114,15 @@ class Pipeline:
         default the labels are label, seg, mask, and each key that a transform samples by nearest
         while it blends another.
         """
-        conversion = _monai.convert(compose, None if labels is None else _label_keys(labels))
-        return cls(conversion.steps(), conversion.labels, load=conversion.load)
+        conversion = _monai.convert(compose, None if labels is None else _key_list(labels))
+        return cls(
+            conversion.steps(), conversion.labels, lazy=conversion.is_lazy, load=conversion.load
+        )
 
     @classmethod
     def _holding(cls, handle: _native.Pipeline) -> Pipeline:
         pipeline = cls.__new__(cls)
-        pipeline._handle = handle
+        pipeline._hold(handle)
         return pipeline
 
     @property

@@ -20,6 +20,7 @@ from ._errors import ClosedError, InvalidError, PoolWarning, WaitTimeoutError
 from ._future import Form, Future
 from ._inputs import File, as_destination, as_numpy, as_tensor, dtype_code, marks_of
 from ._pipeline import Pipeline
+from ._text import texts_of
 from ._values import (
     INT32_MAX,
     PATH_TYPES,
@@ -204,12 +205,15 @@ class Pool:
         handle = self._handle
         what: str | _native.Pipeline
         tensors: list[_native.Tensor] | dict[str, _native.Tensor]
+        texts = None
         if isinstance(work, str):
             what, form = work, Form.OPERANDS
             tensors = [as_tensor(handle, value) for value in inputs]
         else:
             sample, form = _sample_for(work, inputs, params)
             what = work._handle
+            if work._plain and (texts := texts_of(sample, work._plain)):
+                sample = {key: value for key, value in sample.items() if key not in texts}
             tensors = {key: as_tensor(handle, value) for key, value in sample.items()}
         destinations = None
         if out is not None:
@@ -227,7 +231,7 @@ class Pool:
             sample_index and whole("sample_index", sample_index, 0, UINT64_MAX),
             block,
         )
-        return Future(self, job, form)
+        return Future(self, job, form, None, texts)
 
     def map(self, work: str | Pipeline, /, *inputs: Iterable[Any], **options: Any) -> Iterator[Any]:
         """Yields `work`'s result for each item, in order, and keeps the workers busy meanwhile.

@@ -19,6 +19,7 @@ package_files = [
   '_pipeline.py',
   '_pool.py',
   '_ranks.py',
+  '_text.py',
   '_values.py',
   '_worker_init.py',
   'py.typed',

@@ -14,6 +14,7 @@ MODULES = [
     "kernels",
     "calls",
     "sizes",
+    "regions",
     "c_api",
     "scheduling",
     "preprocessing",

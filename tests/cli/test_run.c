@@ -190,21 +190,26 @@ static void a_dry_run_lists_outputs_and_writes_nothing(void **state) {
         expect(cli("run", "p.yaml", "in", "-o", "out", "--dry-run", "--json"), 1, "in/bad.nii")
             .out);
     assert_int_equal(integer_at(report, "items/0/outputs/0/shape/1"), 4);
-    require(integer_at(report, "summary/sample_memory_bytes") >=
-            (json_int_t)sizeof(int32_t[128][128][64]));
+    json_int_t bytes = integer_at(report, "summary/sample_memory_bytes");
+    require(bytes > 0 && bytes == integer_at(report, "items/3/plan/scratch_bytes"));
     assert_false(exists("out"));
 }
 
 static void a_sample_over_the_budget_fails_alone_as_the_dry_run_says(void **state) {
     (void)state;
-    write_text("p.yaml", "- zoom: {zoom: 12, keep_size: false}\n");
-    write_scans("in", 2);
+    /* The product needs all of its operands at once. */
+    write_text("p.yaml", "- zoom: {zoom: 12, keep_size: false}\n- bmm: {inputs: [image, image]}\n");
+    write_scan("in/0.nii", (int16_t[]){4, 4, 4}, 1, NULL);
+    write_scan("in/1.nii", (int16_t[]){4, 4, 4}, 1, NULL);
     write_scan("in/large.nii", (int16_t[]){32, 32, 32}, 1, NULL);
-    expect(cli("run", "p.yaml", "in", "-o", "out", "--memory", "64M", "--dry-run"), 1,
-           "2 to do, 1 would fail");
-    struct outcome outcome =
-        expect(cli("run", "p.yaml", "in", "-o", "out", "--memory", "64M"), 1, "2 done");
-    require(strstr(outcome.err, "in/large.nii") && strstr(outcome.err, "budget"));
+    struct outcome outcomes[] = {
+        expect(cli("run", "p.yaml", "in", "-o", "out", "--memory", "64M", "--dry-run"), 1,
+               "2 to do, 1 would fail"),
+        expect(cli("run", "p.yaml", "in", "-o", "out", "--memory", "64M"), 1, "2 done"),
+    };
+    for (int i = 0; i < 2; i++)
+        require(strstr(outcomes[i].err, "in/large.nii") && strstr(outcomes[i].err, "(bmm)") &&
+                strstr(outcomes[i].err, "needs") && strstr(outcomes[i].err, "budget is 64"));
 }
 
 static void one_cut_jpeg_among_ten_fails_alone(void **state) {

@@ -233,7 +233,8 @@ static void a_dry_run_gives_shapes_and_memory_and_writes_nothing(void **state) {
             run(pool, "- zoom: {zoom: 100, keep_size: false}", &sample, 1,
                 JOB_OPTIONS(.dry_run = true, .destinations = &place, .destination_count = count));
         corelane_job_stats stats = stats_of(job);
-        require((count ? stats.scratch_bytes : stats.output_bytes) >= 4000000000);
+        require(count ? stats.output_bytes == 0 && stats.scratch_bytes <= 4 * MIB
+                      : stats.output_bytes == 4000000000);
         corelane_tensor *planned = take_result(job);
         assert_int_equal(corelane_tensor_view(planned)->shape[3], 1000);
         assert_null(corelane_tensor_data(planned));
@@ -245,6 +246,28 @@ static void a_dry_run_gives_shapes_and_memory_and_writes_nothing(void **state) {
     corelane_pool_close(pool);
 }
 
+static void only_a_dry_run_has_a_plan_and_it_lists_the_steps_of_each_pass(void **state) {
+    (void)state;
+    corelane_pool *pool = open_pool();
+    corelane_named sample = {"image", random_tensor(pool, 1, SHAPE(1, 10, 20, 30))};
+    const char *steps = "[flip: 0, center_spatial_crop: 16, sigmoid]";
+    corelane_job *real = run(pool, steps, &sample, 1, NULL);
+    corelane_job *dry = run(pool, steps, &sample, 1, JOB_OPTIONS(.dry_run = true));
+    assert_null(corelane_job_plan(real));
+    assert_null(corelane_job_plan(NULL));
+    json_t *plan = json_loads(corelane_job_plan(dry), 0, NULL);
+    assert_int_equal(json_array_size(json_object_get(plan, "passes")), 1);
+    assert_int_equal(json_at(plan, "passes.0.steps.0.step"), 1);
+    assert_int_equal(json_at(plan, "passes.0.steps.2.step"), 3);
+    assert_int_equal(json_at(plan, "passes.0.shape.2"), 16);
+    assert_int_equal(json_at(plan, "block_bytes"), sizeof(float[10][16][16]));
+    json_decref(plan);
+    corelane_job_release(dry);
+    corelane_job_release(real);
+    release_all(&sample, 1);
+    corelane_pool_close(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_gives_the_bytes_of_its_steps_run_one_by_one),
@@ -252,6 +275,7 @@ int main(void) {
         cmocka_unit_test(an_image_and_a_label_on_different_grids_are_both_named),
         cmocka_unit_test(patches_share_draws_between_keys_and_go_to_rows_or_files),
         cmocka_unit_test(a_dry_run_gives_shapes_and_memory_and_writes_nothing),
+        cmocka_unit_test(only_a_dry_run_has_a_plan_and_it_lists_the_steps_of_each_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

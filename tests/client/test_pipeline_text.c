@@ -43,11 +43,37 @@ static void values_keep_their_kind_and_every_digit(void **state) {
         "\"1-2\", \"\\\"\\u000a\\u2028\xc3\xa9\"]}]}");
 }
 
+static void sections_for_keys_are_written_only_if_they_say_something(void **state) {
+    (void)state;
+    assert_reads_as("{lazy: false, plain: [], points: {}, boxes: , steps: []}",
+                    LABELS "\"steps\": []}");
+    assert_reads_as("steps: []\nlazy: True\nboxes: {b: seg}\npoints: {q: ct, p: ct}\nplain: id",
+                    LABELS "\"plain\": [\"id\"], \"points\": {\"p\": \"ct\", \"q\": \"ct\"}, "
+                           "\"boxes\": {\"b\": \"seg\"}, \"lazy\": true, \"steps\": []}");
+}
+
+static void a_default_label_gives_way_to_another_section(void **state) {
+    (void)state;
+    assert_reads_as("{plain: [label], boxes: {mask: image}, steps: []}",
+                    "{\"labels\": [\"seg\"], \"plain\": [\"label\"], "
+                    "\"boxes\": {\"mask\": \"image\"}, \"steps\": []}");
+}
+
 static void a_mistake_gives_its_place_and_the_nearest_name(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"", "p.yaml is not a pipeline"},
         {"step: []", "p.yaml:1:1: unknown section 'step'"},
+        {"box: {b: image}\nsteps: []", "p.yaml:1:1: unknown section 'box'"},
+        {"lazy: yes\nsteps: []", "p.yaml:1:7: lazy must be true or false"},
+        {"plain: a, b\nsteps: []", "p.yaml:1:8: write a list in square brackets"},
+        {"points: [p]\nsteps: []", "p.yaml:1:9: give each key the image that it follows"},
+        {"boxes: {a: ct, b}\nsteps: []", "p.yaml:1:16: give each key the image that it follows"},
+        {"{labels: [a], plain: [a], steps: []}",
+         "p.yaml: the key 'a' is under both plain and labels"},
+        {"{points: {a: ct}, boxes: {a: ct}, steps: []}", "'a' is under both points and boxes"},
+        {"{points: {p: p}, steps: []}", "must follow an image or a label, but 'p' is under points"},
+        {"{plain: [ct], boxes: {b: ct}, steps: []}", "but 'ct' is under plain"},
         {"steps: {zoom: 2}", "p.yaml:1:8: steps are a list"},
         {"- zoom: [1, 2", "p.yaml:2:1: this is not valid YAML"},
         {"- zoom:\n  mode: linear", "p.yaml:2:3: a step has one name"},
@@ -119,6 +145,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spelling_and_layout_do_not_change_a_pipeline),
         cmocka_unit_test(values_keep_their_kind_and_every_digit),
+        cmocka_unit_test(sections_for_keys_are_written_only_if_they_say_something),
+        cmocka_unit_test(a_default_label_gives_way_to_another_section),
         cmocka_unit_test(a_mistake_gives_its_place_and_the_nearest_name),
         cmocka_unit_test(aliases_cannot_blow_a_small_file_up),
         cmocka_unit_test(appended_steps_read_like_written_ones),

@@ -5,6 +5,7 @@ import pathlib
 import shutil
 
 import numpy as np
+import pytest
 
 import corelane
 
@@ -40,3 +41,23 @@ def test_a_version_1_cache_folder_is_read(pool, tmp_path):
     np.testing.assert_array_equal(batch["image"], np.flip(ITEMS[:2], -1))
     # Another release may compute other values, so it makes its own entries beside these.
     assert hits == 0
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_entry_of_each_version_is_read_whole(pool, tmp_path, version):
+    """An entry's name depends on the release, so the sample takes the place of a new one."""
+
+    def run():
+        options = {"cache": tmp_path, "pool": pool, "output": "numpy"}
+        with corelane.DataLoader([np.zeros((1, 1, 1))], **options) as loader:
+            (batch,) = loader
+            return batch, loader.stats()["cache"]["hits"]
+
+    run()
+    (entry,) = tmp_path.glob("v1/*/")
+    sample = min((SAMPLES / f"cache-{version}").glob("v1/*/"))
+    shutil.copytree(sample, entry, dirs_exist_ok=True)
+    batch, hits = run()
+    assert hits == 1
+    np.testing.assert_array_equal(batch["image"][0], np.load(sample / "0.npy"))
+    assert batch.meta["image"]["original_shape"] == [(1, 2, 3)]

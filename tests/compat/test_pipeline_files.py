@@ -1,4 +1,4 @@
-"""A pipeline of release 0.1 means the same in later ones, as a file and as a pickle."""
+"""A pipeline of a release means the same in later ones, as a file and as a pickle."""
 
 import pathlib
 import pickle
@@ -9,18 +9,31 @@ import pytest
 import corelane
 
 SAMPLES = pathlib.Path(__file__).parent / "samples"
-READERS = {
-    "pipeline_v1.yaml": corelane.Pipeline.load,
-    "pipeline_v1.pickle": lambda path: pickle.loads(path.read_bytes()),
-}
+READERS = {"yaml": corelane.Pipeline.load, "pickle": lambda path: pickle.loads(path.read_bytes())}
 
 
-@pytest.mark.parametrize("name", READERS)
-def test_a_first_release_pipeline_gives_what_its_steps_say(pool, tmp_path, name):
+@pytest.fixture(params=READERS)
+def read(request):
+    return lambda name: READERS[request.param](SAMPLES / f"{name}.{request.param}")
+
+
+def test_a_first_release_pipeline_gives_what_its_steps_say(pool, tmp_path, read):
     files = {"image": tmp_path / "image.npy", "truth": tmp_path / "truth.npy"}
     np.save(files["image"], np.array([[1, 2], [3, 4]], np.float32))
     np.save(files["truth"], np.array([[0, 1], [1, 0]], np.uint8))
-    sample = pool.submit(READERS[name](SAMPLES / name), files).result()
+    sample = pool.submit(read("pipeline_v1"), files).result()
     assert sample["image"].tolist() == [[[50, 50, 25, 25], [100, 100, 75, 75]]]
     assert sample["masked"].tolist() == [[[50, 50, 0, 0], [0, 0, 75, 75]]]
     assert (sample["truth"].dtype, sample["truth"].label) == (np.uint8, True)
+
+
+def test_a_second_release_pipeline_gives_what_its_sections_say(pool, read):
+    given = {"image": [[[1.0, 2], [3, 4]]], "age": [63], "marks": [[0, 1]], "box": [[0, 0, 1, 2]]}
+    sample = pool.submit(read("pipeline_v2"), {**given, "subject": "s1"}).result()
+    assert sample.pop("subject") == "s1"
+    assert {key: array.tolist() for key, array in sample.items()} == {
+        "image": [[[3, 4], [1, 2]]],  # merged, the two sizes cancel out
+        "age": [63],
+        "marks": [[1, 1]],
+        "box": [[1, 0, 2, 2]],
+    }

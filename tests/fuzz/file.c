@@ -26,7 +26,7 @@ static const char *path_with(const uint8_t *data, size_t size) {
 static void read_box(struct source *source, bool is_cropped) {
     const corelane_view *view = &source_info(source)->view;
     CHECK(view_check(view, NULL) == CORELANE_OK);
-    struct box box = {0};
+    corelane_box box = {0};
     for (int i = 0; i < view->ndim; i++) {
         box.begin[i] = is_cropped ? view->shape[i] / 3 : 0;
         box.end[i] = view->shape[i] - box.begin[i];

@@ -10,7 +10,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     suffixes_learn(formats, formats);
     json_decref(formats);
     struct dataset dataset = {0};
-    struct manifest manifest = {"manifest", "/data", size % 4 == 0 ? "training" : NULL, &dataset};
+    json_t *pipeline = json_pack("{s[s] s{ss}}", "plain", "case", "boxes", "box", "image");
+    struct manifest manifest = {"manifest", "/data", size % 4 == 0 ? "training" : NULL, &dataset,
+                                pipeline};
     corelane_error err = {0};
     if (manifest_parse(&manifest, (const char *)data, size, &err))
         for (size_t i = 0; i < dataset.sample_count; i++)
@@ -18,5 +20,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     else
         CHECK(err.message[0]);
     dataset_free(&dataset);
+    json_decref(pipeline);
     return 0;
 }

@@ -105,7 +105,7 @@ HARNESS_CHECK(pointwise_casts_match_their_twin) {
             }
 }
 
-static math_fn *math_for(enum isa isa, corelane_dtype dtype, int code) {
+static corelane_row_fn *math_for(enum isa isa, corelane_dtype dtype, int code) {
     const struct math_kernels *kernels = math_kernels_for(isa);
     return (dtype == CORELANE_FLOAT32 ? kernels->f32 : kernels->f64)[code];
 }

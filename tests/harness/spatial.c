@@ -86,6 +86,20 @@ static struct mix random_mix(corelane_dtype dtype, int64_t length, int planes,
                         .ahead_bytes = length % 2 * 512};
 }
 
+/* The set whose loops do what is too short for this one's, and so must round as it does. */
+static enum isa isa_for_short_rows(enum isa isa) {
+    bool is_widest = isa == ISA_AVX512 || isa == ISA_EMULATED;
+    return is_widest && isa_is_supported(ISA_AVX2) ? ISA_AVX2 : isa;
+}
+
+static void mix_each_alone(enum isa isa, struct mix mix, char *out, int64_t out_stride) {
+    int64_t length = mix.length;
+    mix.length = 1;
+    for (int64_t i = 0; i < length; i++, mix.origin += corelane_dtype_size(mix.dtype))
+        mix_kernels_for(isa_for_short_rows(isa))
+            ->mix(&mix, out + i * (int64_t)sizeof(float), out_stride);
+}
+
 HARNESS_CHECK(spatial_mixes_match_their_twin) {
     for (corelane_dtype dtype = CORELANE_BOOL; dtype <= CORELANE_FLOAT64; dtype++) {
         for (int64_t length = 1; rows_can_mix(dtype) && length <= 2 * HARNESS_MAX_TAIL; length++) {
@@ -96,19 +110,24 @@ HARNESS_CHECK(spatial_mixes_match_their_twin) {
             mix_kernels_plain.mix(&mix, expected, stride);
             mix_kernels_for(isa)->mix(&mix, actual, stride);
             harness_expect_near(actual, expected, F32, count, 1e-4, 1e-6);
+            mix_each_alone(isa, mix, expected, stride);
+            harness_expect_same(actual, expected, F32, count);
         }
     }
 }
 
 static struct row_table make_table(const struct axis_map *map, struct taps *taps, bool reversed) {
-    taps_build(taps, map, harness_scratch(taps_bytes(map)));
+    taps_build(taps, map, (struct interval){0, map->out_length}, 0,
+               harness_scratch(taps_bytes(map, map->out_length)));
     taps_rebase(taps, reversed);
-    return (struct row_table){
-        .taps = taps, .blocks = harness_scratch(row_table_bytes(taps->length, taps->stride))};
+    return (struct row_table){.taps = taps,
+                              .zero = axis_map_only_picks(map) ? -0.0F : 0,
+                              .blocks =
+                                  harness_scratch(row_table_bytes(taps->length, taps->stride))};
 }
 
 /* Enlarges or shrinks by up to 6, and may pad both ends. */
-static struct axis_map random_map(int64_t length, enum filter filter) {
+static struct axis_map random_map(int64_t length, corelane_filter filter) {
     uint64_t *random = harness_random();
     int64_t padding = random_below(random, 2) * random_below(random, (length + 1) / 2);
     int64_t scaled = length - 2 * padding;
@@ -116,7 +135,7 @@ static struct axis_map random_map(int64_t length, enum filter filter) {
         .in_length = 1 + random_below(random, scaled * (random_below(random, 2) ? 1 : 6)),
         .out_length = length,
         .filter = filter,
-        .edge = (enum edge)random_below(random, EDGE_WRAP + 1),
+        .edge = (corelane_edge)random_below(random, CORELANE_EDGE_WRAP + 1),
         .scaled_length = scaled,
         .shift = -padding,
         .antialias = random_below(random, 2),
@@ -126,7 +145,8 @@ static struct axis_map random_map(int64_t length, enum filter filter) {
 HARNESS_CHECK(spatial_filters_match_their_twin) {
     for (int64_t round = 0; round < 8 * HARNESS_MAX_TAIL; round++) {
         int64_t length = 1 + round / 8;
-        struct axis_map map = random_map(length, (enum filter)(round % 5));
+        struct axis_map map =
+            random_map(length, (corelane_filter)(CORELANE_FILTER_NEAREST + round % 5));
         if (round % 8 == 7) {
             map = axis_map_identity(length);
             map.sigma = random_between(harness_random(), 0.1, 2);
@@ -142,6 +162,9 @@ HARNESS_CHECK(spatial_filters_match_their_twin) {
         filter_kernels_for(isa)->prepare_filter(&table);
         filter_kernels_for(isa)->filter(&table, &actual);
         harness_expect_near(actual.out, expected.out, F32, 2 * length, 1e-4, 1e-6);
+        table.form = 0;
+        filter_kernels_for(isa_for_short_rows(isa))->filter(&table, &expected);
+        harness_expect_same(actual.out, expected.out, F32, 2 * length);
     }
 }
 
@@ -149,7 +172,7 @@ HARNESS_CHECK(spatial_picks_match_their_twin) {
     for (int64_t round = 0; round < 8 * HARNESS_MAX_TAIL; round++) {
         int size = 1 << round % 4;
         int64_t length = 1 + round / 8, stride = size * random_below(harness_random(), 3);
-        struct axis_map map = random_map(length, FILTER_NEAREST);
+        struct axis_map map = random_map(length, CORELANE_FILTER_NEAREST);
         harness_case("%" PRId64 " to %" PRId64 ", round %" PRId64, map.in_length, length, round);
         struct taps taps;
         struct row_table table = make_table(&map, &taps, round % 3 == 0);
@@ -197,7 +220,7 @@ HARNESS_CHECK(spatial_streamed_nearest_samples_match_their_twin) {
         harness_case("rows of %" PRId64, length);
         corelane_dtype dtype = length % 2 ? F32 : CORELANE_FLOAT64;
         struct axis_map map = {20 + random_below(harness_random(), length - 19), length,
-                               FILTER_NEAREST, .scaled_length = length};
+                               CORELANE_FILTER_NEAREST, .scaled_length = length};
         struct taps taps;
         struct row_table table = make_table(&map, &taps, length % 3 == 0);
         struct mix mix = random_mix(dtype, taps.high, 1, 0);
@@ -224,12 +247,16 @@ HARNESS_CHECK(spatial_streamed_nearest_samples_match_their_twin) {
 
 static struct run random_run(int round, int count, bool is_linear) {
     uint64_t *random = harness_random();
-    struct run run = {.edge = (enum edge)(round % 3), .is_linear = is_linear, .count = count};
+    struct run run = {.edge = (corelane_edge)(round % 3), .is_linear = is_linear, .count = count};
     for (int axis = 0; axis < 3; axis++) {
         int32_t length = 1 + (int32_t)random_below(random, random_below(random, 4) ? 400 : 3);
-        double step = random_below(random, 11) ? random_between(random, -2, 2) : 1e11;
-        run.lines[axis] = (struct line){(float)random_between(random, -20, length + 20),
-                                        (float)step, length, (uint32_t)random_bits(random)};
+        /* No position of a run lies beyond 2^30. */
+        double step = random_between(random, -2, 2) * (random_below(random, 11) ? 1 : 0x1p21);
+        struct line_steps *steps = harness_scratch(sizeof *steps);
+        line_steps_fill(steps, (int64_t)(step * 0x1p32));
+        run.lines[axis] =
+            (struct line){(int64_t)(random_between(random, -20, length + 20) * 0x1p32), steps,
+                          length, (uint32_t)random_bits(random)};
     }
     return run;
 }
@@ -287,7 +314,7 @@ HARNESS_BENCH(spatial_filter) {
     static const int64_t lengths[] = {200, 600, 1500};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         harness_case("linear, %" PRId64 " to 300", lengths[i]);
-        struct axis_map map = {lengths[i], 300, FILTER_LINEAR, .scaled_length = 300};
+        struct axis_map map = {lengths[i], 300, CORELANE_FILTER_LINEAR, .scaled_length = 300};
         struct taps taps;
         struct row_table table = make_table(&map, &taps, false);
         int64_t count = BENCH_ROWS * taps.length;

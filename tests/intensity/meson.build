@@ -1,6 +1,6 @@
 test(
   'measure',
-  executable('test_measure', 'test_measure.c', dependencies: [kernels, support]),
+  executable('test_measure', 'test_measure.c', dependencies: local_job),
   suite: 'intensity',
   timeout: 120,
 )

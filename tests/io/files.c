@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "kernels/io/convert.h"
+#include "kernels/pointwise/pass.h"
 #include "kernels/pointwise/stage.h"
 
 #define GZIP_WINDOW_BITS (16 + 15)
@@ -111,22 +112,16 @@ struct source *open_path(const char *path, struct load_options options) {
     return open_paths(&path, 1, options);
 }
 
-struct box whole_box(const corelane_view *view) {
-    struct box box = {0};
-    memcpy(box.end, view->shape, sizeof box.end);
-    return box;
-}
-
 static uint8_t *untouched_memory(size_t bytes) {
     return memset(test_memory(bytes), UNTOUCHED, bytes);
 }
 
-corelane_status try_read(struct source *source, const struct box *box, corelane_threads *threads,
+corelane_status try_read(struct source *source, const corelane_box *box, corelane_threads *threads,
                          corelane_view *view, corelane_error *err) {
     struct read_plan plan = source_plan_read(source, box),
                      again = source_plan_read(source, &plan.box);
     *view = source_box_view(source, &plan.box, NULL);
-    struct box inner = {0};
+    corelane_box inner = {0};
     for (int i = 0; i < view->ndim; i++) {
         require(plan.box.begin[i] <= box->begin[i] && plan.box.end[i] >= box->end[i]);
         require(again.box.begin[i] == plan.box.begin[i] && again.box.end[i] == plan.box.end[i]);
@@ -145,7 +140,7 @@ corelane_status try_read(struct source *source, const struct box *box, corelane_
     return status;
 }
 
-corelane_view read_box(struct source *source, const struct box *box, corelane_threads *threads) {
+corelane_view read_box(struct source *source, const corelane_box *box, corelane_threads *threads) {
     corelane_error err;
     corelane_view view;
     assert_ok(try_read(source, box, threads, &view, &err));
@@ -156,7 +151,7 @@ corelane_status load_paths(const char *const *paths, size_t count, struct load_o
                            corelane_view *view, corelane_error *err) {
     struct source *source;
     TRY(try_open(paths, count, options, &source, err));
-    struct box box = options.window ? *options.window : whole_box(&source_info(source)->view);
+    corelane_box box = options.window ? *options.window : box_whole(&source_info(source)->view);
     corelane_status status = try_read(source, &box, options.threads, view, err);
     if (status == CORELANE_OK)
         status = source_verify(source, err);
@@ -212,7 +207,7 @@ static corelane_status write_slabs(struct sink *sink, const corelane_view *view,
     view_set_contiguous(&all);
     char *at = all.data = test_memory((size_t)view_bytes(&all));
     if (view_bytes(&all) > 0)
-        convert_copy(&from, &all, NULL);
+        pass_copy(&from, &all, NULL);
 
     TRY(sink_begin(sink, options.scratch ? options.scratch : untouched_memory(info->scratch_bytes),
                    err));
@@ -225,7 +220,8 @@ static corelane_status write_slabs(struct sink *sink, const corelane_view *view,
         memset(at, UNTOUCHED, bytes); /* a slab is not kept */
         at += bytes;
     }
-    return sink_commit(sink, options.threads, err);
+    TRY(sink_finish(sink, options.threads, err));
+    return sink_publish(sink, err);
 }
 
 corelane_status try_save_with(const char *path, const corelane_view *view,
@@ -294,8 +290,8 @@ corelane_view scrambled(uint64_t *seed, const corelane_view *view) {
     return copy;
 }
 
-struct box random_window(uint64_t *seed, const corelane_view *view) {
-    struct box window = {0};
+corelane_box random_window(uint64_t *seed, const corelane_view *view) {
+    corelane_box window = {0};
     for (int i = 0; i < view->ndim; i++) {
         int64_t a = random_below(seed, view->shape[i]), b = random_below(seed, view->shape[i]);
         bool is_whole = random_below(seed, 4) == 0;
@@ -305,7 +301,7 @@ struct box random_window(uint64_t *seed, const corelane_view *view) {
     return window;
 }
 
-corelane_view cropped(corelane_view view, const struct box *window) {
+corelane_view cropped(corelane_view view, const corelane_box *window) {
     for (int i = 0; i < view.ndim; i++) {
         view.data = (char *)view.data + window->begin[i] * view.strides[i];
         view.shape[i] = window->end[i] - window->begin[i];

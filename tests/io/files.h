@@ -29,7 +29,7 @@ const char *file_with(const char *name, struct bytes contents);
 struct load_options {
     const char *channel_dim, *monai_channel_dim;
     bool applies_exif, transposes_pictures, is_label;
-    const struct box *window; /* the part to load, or NULL for all */
+    const corelane_box *window; /* the part to load, or NULL for all */
     corelane_threads *threads;
 };
 
@@ -41,10 +41,9 @@ struct source *open_paths(const char *const *paths, size_t count, struct load_op
 struct source *open_path(const char *path, struct load_options options);
 
 /* Plans the box and reads it, into memory that is barely aligned. Gives just the box asked for. */
-corelane_status try_read(struct source *source, const struct box *box, corelane_threads *threads,
+corelane_status try_read(struct source *source, const corelane_box *box, corelane_threads *threads,
                          corelane_view *view, corelane_error *err);
-corelane_view read_box(struct source *source, const struct box *box, corelane_threads *threads);
-struct box whole_box(const corelane_view *view);
+corelane_view read_box(struct source *source, const corelane_box *box, corelane_threads *threads);
 
 corelane_status load_paths(const char *const *paths, size_t count, struct load_options options,
                            corelane_view *view, corelane_error *err);
@@ -83,8 +82,8 @@ corelane_view random_view(uint64_t *seed, corelane_dtype dtype, int ndim, const 
 /* The same values with the axes in a random order in memory, some reversed and some with gaps. */
 corelane_view scrambled(uint64_t *seed, const corelane_view *view);
 
-struct box random_window(uint64_t *seed, const corelane_view *view);
-corelane_view cropped(corelane_view view, const struct box *window);
+corelane_box random_window(uint64_t *seed, const corelane_view *view);
+corelane_view cropped(corelane_view view, const corelane_box *window);
 
 /* The element at a place in C order. */
 void *element_at(const corelane_view *view, int64_t place);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernels/io/convert.h"
+#include "kernels/pointwise/pass.h"
 #include "kernels/threads.h"
 #include "tests/io/files.h"
 
@@ -26,7 +27,7 @@ static void assert_boxes_match(const char *const *paths, size_t count, struct lo
     options.threads = random_below(seed, 2) ? threads : NULL;
     struct source *source = open_paths(paths, count, options);
     for (int i = 0; i < 6; i++) {
-        struct box box = i == 3 ? whole_box(&whole) : random_window(seed, &whole);
+        corelane_box box = i == 3 ? box_whole(&whole) : random_window(seed, &whole);
         assert_same_values(read_box(source, &box, options.threads), cropped(whole, &box));
     }
     corelane_error err;
@@ -130,7 +131,7 @@ static void box_of_any_stack_is_part_of_the_whole(void **state) {
         const char *paths[14];
         size_t count = 2 + (size_t)random_below(&seed, COUNT_OF(paths) - 1);
         corelane_view whole = random_view(&seed, CORELANE_UINT8, SHAPE(3 * (int64_t)count, 23, 19));
-        struct box part = whole_box(&whole);
+        corelane_box part = box_whole(&whole);
         part.end[0] = 0;
         for (size_t i = 0; i < count; i++) {
             int64_t kind = is_mixed ? random_below(&seed, 2 + round % 4) : round % 5;
@@ -139,7 +140,7 @@ static void box_of_any_stack_is_part_of_the_whole(void **state) {
             corelane_view from = cropped(whole, &part), own = from;
             if (is_mixed && round % 3 == 0 && random_below(&seed, 2)) {
                 own = random_view(&seed, CORELANE_UINT16, from.ndim, from.shape);
-                convert_copy(&from, &own, NULL);
+                pass_copy(&from, &own, NULL);
             }
             char name[32];
             snprintf(name, sizeof name, "%zu.%s", i, suffixes[kind]);
@@ -177,7 +178,7 @@ static void bytes_in_memory_read_as_their_file_does(void **state) {
         corelane_view whole = load(temp_path(names[i]));
         assert_ok(
             source_open_bytes("held", file.data, file.size, args, false, 1, NULL, &source, &err));
-        struct box box = random_window(&seed, &whole);
+        corelane_box box = random_window(&seed, &whole);
         assert_same_values(read_box(source, &box, NULL), cropped(whole, &box));
         assert_ok(source_verify(source, &err));
         source_close(source);
@@ -213,7 +214,7 @@ static void crop_of_a_plain_file_reads_its_rows_with_one_call_for_each_slice(voi
     (void)state;
     corelane_view view = random_view(&(uint64_t){1}, CORELANE_INT16, SHAPE(1, 256, 256, 40));
     struct source *source = open_path(save("x.nii", &view), (struct load_options){0});
-    struct box box = {{0, 10, 20, 4}, {1, 74, 84, 24}};
+    corelane_box box = {{0, 10, 20, 4}, {1, 74, 84, 24}};
     struct read_plan plan = source_plan_read(source, &box);
     assert_int_equal(plan.file_bytes, 20 * (63 * 256 + 64) * 2);
     assert_in_range(plan.scratch_bytes, 1, 64 * 256 * 2);
@@ -232,7 +233,8 @@ static void stream_through(struct source *source, const corelane_view *file) {
     uint8_t *memory = test_memory((size_t)view_bytes(file));
     for (int64_t at = 0; at < view->shape[0] * view->shape[3]; at++) {
         int64_t channel = at / view->shape[3], z = at % view->shape[3];
-        struct box box = {{channel, 0, 0, z}, {channel + 1, view->shape[1], view->shape[2], z + 1}};
+        corelane_box box = {{channel, 0, 0, z},
+                            {channel + 1, view->shape[1], view->shape[2], z + 1}};
         struct read_plan plan = source_plan_read(source, &box);
         assert_memory_equal(&plan.box, &box, sizeof box);
         corelane_error err;
@@ -273,8 +275,8 @@ static void tall_gzip_stack_keeps_few_decoders(void **state) {
     struct mallinfo2 before = mallinfo2();
     /* Each read leaves its file unfinished, and one decoder takes over 80 KiB. */
     for (int64_t i = 0; i < 500; i++)
-        read_box(source, &(struct box){{i}, {i + 1, 4, 4, 1}}, NULL);
-    read_box(source, &(struct box){{0}, {500, 4, 4, 1}}, NULL);
+        read_box(source, &(corelane_box){{i}, {i + 1, 4, 4, 1}}, NULL);
+    read_box(source, &(corelane_box){{0}, {500, 4, 4, 1}}, NULL);
     struct mallinfo2 after = mallinfo2();
     require(after.uordblks + after.hblkhd < before.uordblks + before.hblkhd + (4 << 20));
 }
@@ -291,9 +293,9 @@ static void damage_in_any_file_that_was_read_is_found(void **state) {
         for (int64_t i = 0; i < 12; i++)
             paths[i] = i == place ? damaged : sound;
         corelane_error err;
-        struct load_options options = {.window = &(struct box){.end = {place, 1, 1, 1}}};
+        struct load_options options = {.window = &(corelane_box){.end = {place, 1, 1, 1}}};
         assert_ok(load_paths(paths, 12, options, &part, &err));
-        options.window = &(struct box){.end = {12, 1, 1, 1}};
+        options.window = &(corelane_box){.end = {12, 1, 1, 1}};
         assert_fails(load_paths(paths, 12, options, &part, &err), CORELANE_FORMAT,
                      "damaged.nii.gz: the gzip data is damaged");
     }

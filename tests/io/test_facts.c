@@ -81,7 +81,7 @@ static struct header header_after(const struct source *source, uint32_t changes)
 }
 
 static const char *copy_source(struct source *source, uint32_t changes, const char *name) {
-    struct box box = whole_box(&source_info(source)->view);
+    corelane_box box = box_whole(&source_info(source)->view);
     corelane_view view = read_box(source, &box, NULL);
     struct header header = header_after(source, changes);
     return save_with(name, &view, (struct save_options){.header = &header});

@@ -53,7 +53,7 @@ static void bad_checksum_is_an_error_whatever_the_window(void **state) {
     const char *path = file_with("bad.nii.gz", file);
     assert_refused(path, CORELANE_FORMAT, "checksum");
     corelane_error err;
-    struct load_options options = {.window = &(struct box){.end = {1, 1, 1, 1}}};
+    struct load_options options = {.window = &(corelane_box){.end = {1, 1, 1, 1}}};
     assert_fails(load_paths(&path, 1, options, &view, &err), CORELANE_FORMAT, "checksum");
 }
 

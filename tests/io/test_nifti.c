@@ -256,7 +256,7 @@ static void colour_samples_become_channels(void **state) {
     corelane_view view = load(path_of(file));
     assert_shape(&view, SHAPE(6, 2, 1, 1));
     assert_values(view, 1, 4, 2, 5, 3, 6, 7, 10, 8, 11, 9, 12);
-    struct box window = {{2, 1}, {4, 2, 1, 1}};
+    corelane_box window = {{2, 1}, {4, 2, 1, 1}};
     view = load_with(path_of(file), (struct load_options){.window = &window});
     assert_values(view, 6, 10);
 }

@@ -98,7 +98,7 @@ static void jpeg_window_has_the_pixels_of_a_full_decode(void **state) {
         const char *path = file_with("photo.jpg", make_jpeg(kinds[kind], NULL));
         corelane_view whole = load(path);
         for (int i = 0; i < 150; i++) {
-            struct box window = random_window(&seed, &whole);
+            corelane_box window = random_window(&seed, &whole);
             corelane_view part = load_with(path, (struct load_options){.window = &window});
             assert_same_values(part, cropped(whole, &window));
         }
@@ -108,9 +108,9 @@ static void jpeg_window_has_the_pixels_of_a_full_decode(void **state) {
 static void jpeg_box_grows_to_all_channels_and_costs_more_further_down(void **state) {
     (void)state;
     struct source *source = open_path(file_with("photo.jpg", photo()), (struct load_options){0});
-    struct read_plan top = source_plan_read(source, &(struct box){{1, 0, 40}, {2, 10, 50}});
-    assert_memory_equal(&top.box, (&(struct box){{0, 0, 40}, {3, 10, 50}}), sizeof top.box);
-    struct read_plan bottom = source_plan_read(source, &(struct box){{0, 59, 40}, {3, 69, 50}});
+    struct read_plan top = source_plan_read(source, &(corelane_box){{1, 0, 40}, {2, 10, 50}});
+    assert_memory_equal(&top.box, (&(corelane_box){{0, 0, 40}, {3, 10, 50}}), sizeof top.box);
+    struct read_plan bottom = source_plan_read(source, &(corelane_box){{0, 59, 40}, {3, 69, 50}});
     require(top.cost_ns < bottom.cost_ns && top.file_bytes * 4 < bottom.file_bytes);
 }
 
@@ -167,13 +167,13 @@ static void all_eight_exif_orientations_apply_on_request(void **state) {
         struct load_options options = {.applies_exif = true};
         assert_same_values(load_with(path, options), expected);
         for (int i = 0; i < 10; i++) {
-            struct box window = random_window(&seed, &expected);
+            corelane_box window = random_window(&seed, &expected);
             options.window = &window;
             assert_same_values(load_with(path, options), cropped(expected, &window));
             /* A stack has one order, so a turned file is moved into it. */
             corelane_error err;
             corelane_view part;
-            struct box second = window;
+            corelane_box second = window;
             second.begin[0] += 3;
             second.end[0] += 3;
             options.window = &second;
@@ -192,7 +192,7 @@ static void half_a_jpeg_is_an_error_whatever_the_window(void **state) {
         assert_refused(path, CORELANE_FORMAT, "truncated");
         corelane_error err;
         corelane_view view;
-        struct load_options options = {.window = &(struct box){.end = {3, 1, 1}}};
+        struct load_options options = {.window = &(corelane_box){.end = {3, 1, 1}}};
         assert_fails(load_paths(&path, 1, options, &view, &err), CORELANE_FORMAT, "truncated");
         assert_refused(file_with("closed.jpg", bytes_join(file, "\xff\xd9", 2)), CORELANE_FORMAT,
                        "premature end");
@@ -216,7 +216,7 @@ static void half_an_arithmetic_jpeg_with_an_end_marker_is_an_error(void **state)
                        CORELANE_FORMAT, "JPEG");
         corelane_error err;
         corelane_view view;
-        struct load_options options = {.window = &(struct box){.end = {3, 1, 1}}};
+        struct load_options options = {.window = &(corelane_box){.end = {3, 1, 1}}};
         assert_fails(load_paths(&path, 1, options, &view, &err), CORELANE_FORMAT, "JPEG");
         /* Its encoder drops nearly all of a plain picture's bytes. */
         corelane_view plain = load(file_with("grey.jpg", make_jpeg(kind, (uint8_t[]){99, 99, 99})));
@@ -245,7 +245,7 @@ static void crop_of_a_jpeg_with_only_early_scans_is_part_of_the_whole(void **sta
         const char *path = file_with("early.jpg", bytes_join(early, "\xff\xd9", 2));
         corelane_view whole = load(path);
         for (int i = 0; i < 20; i++) {
-            struct box window = random_window(&seed, &whole);
+            corelane_box window = random_window(&seed, &whole);
             corelane_view part = load_with(path, (struct load_options){.window = &window});
             assert_same_values(part, cropped(whole, &window));
         }

@@ -16,7 +16,7 @@ static void assert_stacks(const corelane_view *views, const char *const *names, 
     corelane_view stack, part;
     assert_ok(load_paths(paths, count, (struct load_options){.threads = threads}, &stack, &err));
     assert_int_equal(stack.dtype, dtype);
-    struct box window = whole_box(&stack);
+    corelane_box window = box_whole(&stack);
     window.end[0] = 0;
     for (size_t i = 0; i < count; i++) {
         window.begin[0] = window.end[0];
@@ -90,7 +90,7 @@ static void tall_stack_needs_few_descriptors(void **state) {
     corelane_error err;
     assert_ok(load_paths(paths, COUNT_OF(paths), (struct load_options){0}, &stack, &err));
     require(setrlimit(RLIMIT_NOFILE, &before) == 0);
-    assert_same_values(cropped(stack, &(struct box){{199}, {200, 90, 90}}), view);
+    assert_same_values(cropped(stack, &(corelane_box){{199}, {200, 90, 90}}), view);
 }
 
 static void unsupported_formats_are_named(void **state) {

@@ -22,7 +22,7 @@ static corelane_status open_halves(struct reader *reader, const struct file_head
     return reader_set_stored(reader, CORELANE_UINT8, 1, (int64_t[]){2}, err);
 }
 
-static struct read_plan plan_read(const struct reader *reader, const struct box *box,
+static struct read_plan plan_read(const struct reader *reader, const corelane_box *box,
                                   int thread_count) {
     (void)reader, (void)thread_count;
     return (struct read_plan){*box};
@@ -32,7 +32,7 @@ static void name_half(const struct reader *reader, int64_t half, char path[PATH_
     snprintf(path, PATH_MAX, "%s/%" PRId64, reader->path, half);
 }
 
-static corelane_status read_halves(struct reader *reader, const struct box *box, void *memory,
+static corelane_status read_halves(struct reader *reader, const corelane_box *box, void *memory,
                                    void *scratch, corelane_threads *threads, corelane_error *err) {
     (void)scratch, (void)threads, (void)err;
     for (int64_t half = box->begin[0]; half < box->end[0]; half++) {

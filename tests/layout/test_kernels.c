@@ -1,12 +1,12 @@
 /* Padding, bounds and class searches on random layouts, against their definitions. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/layout/mask.h"
 #include "kernels/layout/region.h"
 #include "kernels/pointwise/stage.h"
-#include "kernels/threads.h"
-#include "tests/support/check.h"
+#include "tests/support/local_job.h"
 
 #define TRIALS 300
 
@@ -83,7 +83,7 @@ static int64_t padded_from(const char *mode, int64_t at, int64_t length) {
     while (at < 0 || at >= length) {
         if (strcmp(mode, "constant") == 0)
             return -1;
-        if (strcmp(mode, "edge") == 0 || length == 1)
+        if (strcmp(mode, "edge") == 0 || strcmp(mode, "replicate") == 0 || length == 1)
             at = at < 0 ? 0 : length - 1;
         else if (strcmp(mode, "wrap") == 0)
             at += at < 0 ? length : -length;
@@ -95,7 +95,7 @@ static int64_t padded_from(const char *mode, int64_t at, int64_t length) {
     return at;
 }
 
-static void expect_padded(const corelane_view *in, const struct box *box, const char *mode,
+static void expect_padded(const corelane_view *in, const corelane_box *box, const char *mode,
                           const corelane_view *out) {
     for (int64_t place = 0, position[CORELANE_MAX_DIMS]; place < corelane_view_count(out);
          place++) {
@@ -111,38 +111,48 @@ static void expect_padded(const corelane_view *in, const struct box *box, const 
     }
 }
 
+/* The operation takes this box. */
+static corelane_box padded_box;
+
+static corelane_status plan_padding(corelane_step *step, corelane_error *failure) {
+    return region_plan(step, &padded_box, step->args, failure);
+}
+
+static const corelane_operation op_pad = {
+    .size = sizeof(corelane_operation),
+    .name = "test.pad",
+    .kind = CORELANE_OP_SPATIAL,
+    .params = (const corelane_arg_info[]){PAD_PARAMS, {NULL}},
+    .plan = plan_padding,
+};
+
 static void padding_is_numpys_in_every_mode_and_split(void **state) {
     (void)state;
-    static const char *const modes[] = {"constant", "edge", "edge", "reflect", "symmetric", "wrap"};
+    static const char *const modes[] = {"constant", "edge",      "replicate",
+                                        "reflect",  "symmetric", "wrap"};
     uint64_t seed = 1;
     for (int trial = 0; trial < TRIALS; trial++) {
         int64_t shape[CORELANE_MAX_DIMS];
         int ndim = random_shape(&seed, 12, shape);
         struct volume in = random_volume(&seed, ndim, shape, 0.9);
-        struct box box = region_whole(&in.view);
+        corelane_box box = box_whole(&in.view);
         for (int axis = 1; axis < ndim; axis++) {
             box.begin[axis] = random_below(&seed, shape[axis] + 7) - 7;
             box.end[axis] = max_i64(box.begin[axis], 0) + 1 + random_below(&seed, 14);
         }
         box.end[1] = shape[1] + 1 + random_below(&seed, 7);
 
-        corelane_view out;
-        uint64_t memory[CORELANE_STATE_BYTES / 8];
-        struct call call = {.base = {.inputs = (const corelane_view *[]){&in.view, NULL},
-                                     .outputs = (corelane_view *[]){&out},
-                                     .state = memory}};
-        corelane_arg mode = {.integer = trial % 6}, value = {.number = 1}, absent = {0};
-        call_reset(&call);
-        assert_ok(
-            region_plan(&call.base, &box, (const corelane_arg *[]){&mode, &value, &absent}, &err));
-        require((out.data = malloc((size_t)view_bytes(&out))));
-        for (int part = 0; part < 3; part++) {
-            call.base.begin = piece_start(call.base.extent, 3, part);
-            call.base.end = piece_start(call.base.extent, 3, part + 1);
-            assert_ok(region_run(&call.base, &err));
-        }
-        expect_padded(&in.view, &box, modes[trial % 6], &out);
-        free(out.data);
+        char pipeline[64];
+        snprintf(pipeline, sizeof pipeline, "steps: [test.pad: {mode: %s, value: 1}]",
+                 modes[trial % 6]);
+        struct local_job job = {pipeline, {{.view = in.view}}, .parts = trial % 5 ? 3 : 1};
+        padded_box = box;
+        assert_ok(local_job_run(&job, &err));
+        const corelane_view *out = local_job_output(&job, NULL, -1);
+        for (int axis = 0; axis < ndim; axis++)
+            assert_int_equal(out->shape[axis], box_length(&box, axis));
+        expect_padded(&in.view, &box, modes[trial % 6], out);
+        local_job_free(&job);
         free(in.memory);
     }
 }
@@ -155,31 +165,76 @@ static int trial_shape(uint64_t *seed, int trial, int64_t *shape) {
     return 4;
 }
 
+static void expect_bounds(const corelane_view *view, double threshold,
+                          const corelane_box *expected) {
+    char pipeline[128];
+    snprintf(
+        pipeline, sizeof pipeline,
+        "steps: [crop_foreground: {threshold: %g, start_coord_key: begin, end_coord_key: end}]",
+        threshold);
+    struct local_job job = {pipeline, {{"image", *view}}, .threads = 3};
+    if (expected->end[1] == 0) {
+        assert_fails(local_job_run(&job, &err), CORELANE_DATA, "there is no foreground");
+    } else {
+        size_t bytes = (size_t)(view->ndim - 1) * sizeof(int64_t);
+        assert_ok(local_job_run(&job, &err));
+        assert_memory_equal(local_job_output(&job, "begin", -1)->data, expected->begin + 1, bytes);
+        assert_memory_equal(local_job_output(&job, "end", -1)->data, expected->end + 1, bytes);
+    }
+    local_job_free(&job);
+}
+
 static void bounds_are_the_extremes_of_the_values_above_the_threshold(void **state) {
+    (void)state;
     uint64_t seed = 2;
     for (int trial = 0; trial < TRIALS; trial++) {
         int64_t shape[CORELANE_MAX_DIMS], position[CORELANE_MAX_DIMS];
         int ndim = trial_shape(&seed, trial, shape);
         struct volume in = random_volume(&seed, ndim, shape, trial ? 0.02 / (1 + trial % 9) : 2e-5);
-        struct mask mask = {&in.view, {.threshold = trial % 2 ? 0 : 30.5}};
-        struct box expected = {0}, found, scratch[3];
+        double threshold = trial % 2 ? 0 : 30.5;
+        corelane_box expected = {0};
         for (int64_t place = 0; place < corelane_view_count(&in.view) / shape[0]; place++) {
             element(&in.view, place, position);
-            for (int axis = 1; axis < ndim && passes(&in.view, 0, place, mask.test.threshold);
-                 axis++) {
+            for (int axis = 1; axis < ndim && passes(&in.view, 0, place, threshold); axis++) {
                 if (expected.end[axis] == 0 || position[axis] < expected.begin[axis])
                     expected.begin[axis] = position[axis];
                 expected.end[axis] = max_i64(expected.end[axis], position[axis] + 1);
             }
         }
-        assert_int_equal(mask_bounds(&mask, *state, scratch, &found), expected.end[1] > 0);
-        assert_memory_equal(&found, &expected, sizeof found);
+        expect_bounds(&in.view, threshold, &expected);
         free(in.memory);
     }
 }
 
-static void expect_members(const struct classes *classes, const int64_t *index, void *scratch) {
-    const corelane_view *label = classes->label.view, *image = classes->image.view;
+/* Walks the index to the member's slice, or else to the last, and searches that. */
+static bool find_member(const corelane_view *label, const corelane_view *image,
+                        const int64_t *index, enum class_kind kind, int64_t rank,
+                        int64_t *position) {
+    const int64_t *own = index + kind * label->shape[1];
+    int64_t slice = 0, longest = 0;
+    for (; slice < label->shape[1] - 1 && rank >= own[slice]; slice++)
+        rank -= own[slice];
+    for (int axis = 2; axis < label->ndim; axis++)
+        longest = max_i64(longest, label->shape[axis]);
+    corelane_box whole = box_whole(label), box = whole;
+    box.begin[1] = slice;
+    box.end[1] = slice + 1;
+    corelane_view slices[] = {*label, image ? *image : *label};
+    view_narrow(&slices[0], &whole, &box);
+    view_narrow(&slices[1], &whole, &box);
+    slices[1].shape[0] = image ? image->shape[0] : 0;
+    corelane_work block = {.inputs =
+                               (const corelane_view *[]){&slices[0], image ? &slices[1] : NULL},
+                           .input_boxes = (const corelane_box *[]){&box}};
+    int64_t *counts = malloc((size_t)max_i64(CLASS_COUNT * longest, 1) * sizeof *counts);
+    require(counts);
+    bool is_found = classes_find(classes_of_block(&block, 0.5), kind, rank, counts, position);
+    free(counts);
+    return is_found;
+}
+
+static void expect_members(const corelane_view *label, const corelane_view *image,
+                           const int64_t *index) {
     int64_t ranks[CLASS_COUNT] = {0}, found[CORELANE_MAX_DIMS], position[CORELANE_MAX_DIMS];
     int64_t count = corelane_view_count(label) / label->shape[0];
     for (int64_t place = 0; place < count; place++) {
@@ -190,17 +245,17 @@ static void expect_members(const struct classes *classes, const int64_t *index, 
         if (ranks[kind]++ % (count / 20 + 1))
             continue;
         element(label, place, position);
-        require(classes_find(classes, index, kind, ranks[kind] - 1, scratch, found));
+        require(find_member(label, image, index, kind, ranks[kind] - 1, found));
         assert_memory_equal(found + 1, position + 1, (size_t)(label->ndim - 1) * sizeof *found);
     }
     for (enum class_kind kind = 0; kind < CLASS_COUNT; kind++) {
-        assert_false(classes_find(classes, index, kind, ranks[kind], scratch, found));
-        require(!ranks[kind] ||
-                classes_find(classes, index, kind, ranks[kind] - 1, scratch, found));
+        assert_false(find_member(label, image, index, kind, ranks[kind], found));
+        require(!ranks[kind] || find_member(label, image, index, kind, ranks[kind] - 1, found));
     }
 }
 
 static void members_are_found_in_c_order_whatever_the_layout(void **state) {
+    (void)state;
     uint64_t seed = 3;
     for (int trial = 0; trial < TRIALS; trial++) {
         int64_t shape[CORELANE_MAX_DIMS];
@@ -208,27 +263,18 @@ static void members_are_found_in_c_order_whatever_the_layout(void **state) {
         struct volume label = random_volume(&seed, ndim, shape, trial % 7 == 1 ? 0 : 0.2);
         shape[0] = 1 + trial % 2;
         struct volume image = random_volume(&seed, ndim, shape, 0.5);
-        struct classes classes;
-        assert_ok(classes_init(&classes, &label.view, trial % 3 ? &image.view : NULL, 0.5, &err));
-        int64_t *index = malloc((size_t)classes_index_length(&classes) * sizeof *index);
-        void *scratch = malloc(classes_scratch_bytes(&classes, *state));
-        require(index && scratch);
-        classes_index(&classes, *state, scratch, index);
-        expect_members(&classes, index, scratch);
-        free(scratch);
-        free(index);
+        struct local_job job = {
+            "steps: [pos_neg_index: {image_threshold: 0.5}]", {{.view = label.view}}, .threads = 3};
+        if (trial % 3)
+            job.inputs[1].view = image.view;
+        assert_ok(local_job_run(&job, &err));
+        const corelane_view *index = local_job_output(&job, NULL, -1);
+        assert_int_equal(corelane_view_count(index), CLASS_COUNT * shape[1]);
+        expect_members(&label.view, trial % 3 ? &image.view : NULL, index->data);
+        local_job_free(&job);
         free(image.memory);
         free(label.memory);
     }
-}
-
-static int start_threads(void **state) {
-    return isa_select(NULL, &err) || threads_create(3, NULL, (corelane_threads **)state, &err);
-}
-
-static int stop_threads(void **state) {
-    threads_destroy(*state);
-    return 0;
 }
 
 int main(void) {
@@ -237,5 +283,6 @@ int main(void) {
         cmocka_unit_test(bounds_are_the_extremes_of_the_values_above_the_threshold),
         cmocka_unit_test(members_are_found_in_c_order_whatever_the_layout),
     };
-    return cmocka_run_group_tests(tests, start_threads, stop_threads);
+    local_job_add_operation(&op_pad);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/step.h"
 #include "kernels/threads.h"
 
 #define MAX_BLOCKS 256
@@ -101,36 +102,43 @@ void assert_values(const corelane_view *view, const double *expected) {
                     expected[i], 0);
 }
 
-corelane_status job_run(struct job *job, const corelane_op *op, const corelane_view *a,
+corelane_status job_run(struct job *job, const corelane_operation *op, const corelane_view *a,
                         const corelane_view *b, corelane_error *err) {
     if (job->threads > 1 && !pools[job->threads])
         TRY(threads_create(job->threads, NULL, &pools[job->threads], err));
-    corelane_view inputs[] = {*a, *b}, *outputs[CORELANE_MAX_PORTS] = {0};
-    inputs[0].data = inputs[1].data = NULL;
+    struct step_input planned[] = {{*a}, {*b}};
+    planned[0].view.data = planned[1].view.data = NULL;
+    corelane_arg vector = {.flag = job->is_vector}, on_singular = {.integer = job->gives_nan};
+    struct step_call call = {{sizeof call.base, (const corelane_arg *[]){&vector, &on_singular},
+                              (const corelane_view *[]){&planned[0].view, &planned[1].view, NULL},
+                              .thread_count = corelane_threads_count(pools[job->threads])},
+                             op};
     int output_count = job->wants_all ? 4 : 1;
     for (int i = 0; i < output_count; i++)
-        outputs[i] = &job->outputs[i];
-    corelane_arg vector = {.flag = job->is_vector}, on_singular = {.integer = job->gives_nan};
-    struct call whole = {.base = {.args = (const corelane_arg *[]){&vector, &on_singular},
-                                  .inputs = (const corelane_view *[]){&inputs[0], &inputs[1]},
-                                  .outputs = outputs,
-                                  .threads = pools[job->threads]}};
-    corelane_call *call = &whole.base;
-    call_reset(&whole);
-    TRY(op->plan(call, err));
-    job->extent = call->extent;
-    job->scratch_bytes = call->scratch_bytes;
+        call.is_wanted[i] = true;
+    TRY(op->plan(&call.base, err));
+    require(call.kind == RESULT_WHOLE);
+    job->extent = call.whole.extent;
+    job->scratch_bytes = call.whole.scratch_bytes;
 
-    inputs[0] = *a;
-    inputs[1] = *b;
-    for (int i = 0; i < output_count; i++)
-        outputs[i]->data = allocate(view_bytes(outputs[i]));
-    call->scratch = allocate(call->scratch_bytes);
-    int64_t pieces = min_i64(max_i64(job->pieces, 1), call->extent);
+    const corelane_view *outputs[CORELANE_MAX_PORTS] = {0};
+    for (int i = 0; i < output_count; i++) {
+        job->outputs[i] = call.outputs[i];
+        job->outputs[i].data = allocate(view_bytes(&call.outputs[i]));
+        outputs[i] = &job->outputs[i];
+    }
+    corelane_work work = {sizeof work,
+                          call.whole.context,
+                          call.base.args,
+                          (const corelane_view *[]){a, b, NULL},
+                          .outputs = outputs,
+                          .threads = pools[job->threads],
+                          .scratch = allocate(job->scratch_bytes)};
+    int64_t pieces = min_i64(max_i64(job->pieces, 1), job->extent);
     for (int64_t piece = pieces - 1; piece >= 0; piece--) {
-        call->begin = piece_start(call->extent, pieces, piece);
-        call->end = piece_start(call->extent, pieces, piece + 1);
-        TRY(op->run(call, err));
+        work.begin = piece_start(job->extent, pieces, piece);
+        work.end = piece_start(job->extent, pieces, piece + 1);
+        TRY(call.whole.run(&work, err));
     }
     return CORELANE_OK;
 }

@@ -1,8 +1,9 @@
 /* Runs bmm and solve as a worker would, on arrays of any layout. */
 #pragma once
 
-#include "kernels/call.h"
+#include "corelane_plugin.h"
 #include "kernels/linalg/matrices.h"
+#include "proto/view.h"
 #include "tests/support/check.h"
 
 #define SHAPE(...) (int)COUNT_OF(((int64_t[]){__VA_ARGS__})), ((int64_t[]){__VA_ARGS__})
@@ -39,6 +40,6 @@ struct job {
     size_t scratch_bytes;
 };
 
-extern const corelane_op op_bmm, op_solve;
-corelane_status job_run(struct job *job, const corelane_op *op, const corelane_view *a,
+extern const corelane_operation op_bmm, op_solve;
+corelane_status job_run(struct job *job, const corelane_operation *op, const corelane_view *a,
                         const corelane_view *b, corelane_error *err);

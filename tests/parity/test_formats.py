@@ -183,9 +183,10 @@ def test_gzip_is_within_a_fifth_of_nibabels_size(pool, wide_pool, data, tmp_path
     ]
     files = {"image": data / f"nifti/{name}.nii.gz", "label": data / f"nifti/{name}_label.nii.gz"}
     ours, wide, theirs = (tmp_path / f"{who}.nii.gz" for who in ("ours", "wide", "theirs"))
-    for values in pool.submit(corelane.Pipeline(steps), files).result().values():
+    results = [each.submit(corelane.Pipeline(steps), files).result() for each in (pool, wide_pool)]
+    for key, values in results[0].items():
         pool.save(values, ours)
-        wide_pool.save(values, wide)
+        wide_pool.save(results[1][key], wide)
         nibabel.Nifti1Image(np.asarray(values[0]), values.affine).to_filename(theirs)
         assert ours.stat().st_size <= 1.2 * theirs.stat().st_size
         assert ours.read_bytes() == wide.read_bytes()

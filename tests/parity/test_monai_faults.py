@@ -1,12 +1,10 @@
 """Conversions that once differed from MONAI in silence, or converted and then failed."""
 
 import copy
-import itertools
 
 import nibabel
 import numpy as np
 import pytest
-import torch
 from compare import assert_close, assert_same, assert_same_affine, meta, random_affine
 from monai import transforms as mt
 from monai.data import NibabelReader
@@ -227,71 +225,6 @@ def test_a_metatensor_in_lps_is_oriented_and_saved_by_its_anatomy(pool, sample, 
     ours, _ = assert_like_monai(pool, [mt.Orientation("RAS")], sample["image"])
     pool.save(ours, tmp_path / "ras.nii")
     assert nibabel.aff2axcodes(nibabel.load(tmp_path / "ras.nii").affine) == ("R", "A", "S")
-
-
-# ---- Laziness ----
-
-
-def test_a_lazy_compose_that_joins_resamplings_is_refused():
-    steps = [mt.Spacingd(BOTH, 1.37, mode=MODES), mt.Affined(BOTH, 0.3, mode=MODES)]
-    overrides = {"image": {"padding_mode": "zeros"}, "label": {"mode": "nearest"}}
-    assert_refused(mt.Compose(steps, lazy=True, overrides=overrides), "lazy=True")
-    assert_refused(mt.Compose([mt.Compose(steps)], lazy=True), "lazy=True")
-    lazy = [mt.Zoomd(BOTH, 1.3, lazy=True)]
-    assert_refused(mt.Compose(lazy, lazy=None), "lazy=True")
-    Pipeline.from_monai(mt.Compose(lazy))  # a Compose is eager by default, and overrules them
-
-
-LAZY = [
-    mt.Affined(BOTH, 0.3, padding_mode="border", mode=MODES),
-    mt.Affined(BOTH, translate_params=(2, -3, 0), padding_mode="border", mode=MODES),
-    mt.CenterSpatialCropd(BOTH, (9, 8, 7)),
-    mt.CropForegroundd(BOTH, "label", start_coord_key=None, end_coord_key=None),
-    mt.CropForegroundd(BOTH, "label", margin=4, start_coord_key=None, end_coord_key=None),
-    mt.Orientationd(BOTH, "PIL"),
-    mt.RandFlipd(BOTH, 1, 1),
-    mt.Resized("image", (11, 17, 6), mode="trilinear"),
-    mt.ScaleIntensityRanged("image", -1, 1, 2, 3),
-    mt.Spacingd(BOTH, (1.371, 1.619, 2.137), mode=MODES),
-    mt.SpatialPadd(BOTH, 17),
-    mt.Zoomd("image", 1.3, mode="trilinear", keep_size=False),
-]
-
-
-@pytest.mark.parametrize(
-    "overrides",
-    [
-        {"label": {"mode": "nearest"}},
-        {
-            "image": {"padding_mode": "border"},
-            "label": {"mode": "nearest", "padding_mode": "border"},
-        },
-        {
-            "image": {"padding_mode": "zeros"},
-            "label": {"padding_mode": "zeros", "dtype": torch.float32},
-        },
-        {"image": {"mode": "nearest", "padding_mode": "reflection"}},
-        None,
-    ],
-)
-def test_any_two_lazy_transforms_give_monais_result_or_are_refused(pool, sample, overrides):
-    converted = 0
-    for pair in itertools.product(LAZY, repeat=2):
-        if pair[0].keys == ("image",) and pair[1].keys != ("image",):
-            continue  # the keys would be on different grids
-        compose = mt.Compose(pair, lazy=True, overrides=overrides)
-        try:
-            Pipeline.from_monai(compose)
-        except corelane.InvalidError:
-            continue
-        assert_like_monai(pool, compose, sample)
-        converted += 1
-    assert converted >= 20
-
-
-def test_a_metatensor_with_transforms_pending_is_an_error(pool, sample):
-    with pytest.raises(corelane.InvalidError, match="pending"):
-        pool.submit("flip", mt.Flip(0, lazy=True)(sample["image"]))
 
 
 # ---- Loading ----

@@ -2,9 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/pointwise/pass.h"
 #include "kernels/pointwise/rows.h"
 #include "kernels/threads.h"
 #include "tests/support/check.h"
+
+#define CONSTANT_COUNT 16
 
 struct array {
     corelane_view view;
@@ -73,24 +76,67 @@ static corelane_view random_shape(uint64_t *random) {
     return view;
 }
 
-static struct stage random_stage(const corelane_view *shape, struct array *operand,
-                                 uint64_t *random) {
-    static const int codes[] = {STAGE_CAST,  STAGE_SUBTRACT, STAGE_SIGMOID,
-                                STAGE_SCALE, STAGE_CLAMP,    STAGE_NOISE};
-    struct stage stage = {.code = codes[random_below(random, COUNT_OF(codes))],
-                          .dtype = random_dtype(random),
-                          .random_key = {random_bits(random)}};
-    for (int i = 0; i < STAGE_MAX_CONSTANTS; i++)
-        stage.constants[i] = 1 + 9 * i;
-    if (stage.code == STAGE_SCALE && shape->ndim > 0 && shape->shape[0] <= STAGE_MAX_CONSTANTS)
-        stage.constants_per_channel = 1;
-    if (stage.code == STAGE_SUBTRACT) {
+static corelane_stage random_stage(const corelane_view *shape, corelane_dtype in_dtype,
+                                   corelane_dtype dtype, double constants[CONSTANT_COUNT],
+                                   struct array *operand, uint64_t *random) {
+    static const enum stage_code codes[] = {STAGE_CAST,  STAGE_SUBTRACT, STAGE_SIGMOID,
+                                            STAGE_SCALE, STAGE_CLAMP,    STAGE_NOISE};
+    enum stage_code code = codes[random_below(random, COUNT_OF(codes))];
+    if (code == STAGE_SUBTRACT) {
         *operand = random_layout(shape, random_dtype(random), true, random);
-        stage.has_operand = true;
-        stage.operand = operand->view;
-        stage.dtype = stage.dtype == CORELANE_FLOAT16 ? CORELANE_FLOAT32 : stage.dtype;
+        dtype = dtype == CORELANE_FLOAT16 ? CORELANE_FLOAT32 : dtype;
     }
+    for (int i = 0; i < CONSTANT_COUNT; i++)
+        constants[i] = 1 + 9 * i;
+    for (int i = 2; code == STAGE_NOISE && i < 4; i++)
+        constants[i] = (uint32_t)random_bits(random);
+    corelane_stage stage = stage_make(code, in_dtype, dtype);
+    stage.constants = constants;
+    stage.constant_count = CONSTANT_COUNT;
+    stage.constants_per_channel =
+        code == STAGE_SCALE && shape->ndim > 0 && shape->shape[0] <= CONSTANT_COUNT;
+    stage.has_operand = code == STAGE_SUBTRACT;
     return stage;
+}
+
+/* Runs a box of a pass whose views are whole, with each element numbered as in those. */
+static void run_box(struct pass pass, corelane_view in, corelane_view out, const corelane_box *box,
+                    corelane_threads *threads) {
+    corelane_box whole = box_whole(&in);
+    pass.channel = (struct numbering){box->begin[0], {in.ndim > 0}};
+    for (int64_t axis = in.ndim - 1, step = 1; axis >= 0; step *= in.shape[axis--]) {
+        pass.element.steps[axis] = step;
+        pass.element.first += box->begin[axis] * step;
+    }
+    corelane_view operands[PASS_MAX_STAGES];
+    for (int i = 0; i < pass.count; i++) {
+        if (!pass.stages[i]->has_operand)
+            continue;
+        operands[i] = *pass.operands[i];
+        view_narrow(&operands[i], &whole, box);
+        pass.operands[i] = &operands[i];
+    }
+    view_narrow(&in, &whole, box);
+    view_narrow(&out, &whole, box);
+    pass_run(&pass, &in, &out, threads);
+}
+
+static void run_whole(struct pass pass, const corelane_view *in, const corelane_view *out) {
+    corelane_box whole = box_whole(in);
+    run_box(pass, *in, *out, &whole, NULL);
+}
+
+/* Cuts about half of the axes, each into at most three pieces. */
+static void run_in_boxes(struct pass pass, const corelane_view *in, const corelane_view *out,
+                         corelane_threads *threads, uint64_t *random) {
+    int64_t lengths[CORELANE_MAX_DIMS];
+    for (int axis = 0; axis < in->ndim; axis++)
+        lengths[axis] = (in->shape[axis] + 2) / 3 + random_below(random, in->shape[axis] * 3 / 2);
+    corelane_box whole = box_whole(in);
+    struct box_grid grid;
+    for (box_grid_start(&grid, &whole, in->ndim, (const int[]){0, 1, 2, 3, 4}, lengths);
+         box_grid_next(&grid);)
+        run_box(pass, *in, *out, &grid.cell, threads);
 }
 
 static corelane_view packed_like(const corelane_view *model, corelane_dtype dtype) {
@@ -111,23 +157,21 @@ static corelane_view packed_copy(const corelane_view *from) {
 }
 
 /* Replaces the packed `values`. A stage for each channel runs on each channel's part. */
-static void apply_alone(struct stage stage, corelane_view *values) {
+static void apply_alone(corelane_stage stage, const corelane_view *given, corelane_view *values) {
     corelane_view out = packed_like(values, stage.dtype), from = *values, to = out;
-    if (stage.has_operand)
-        stage.operand = packed_copy(&stage.operand);
+    corelane_view operand = stage.has_operand ? packed_copy(given) : (corelane_view){0};
     int64_t parts = 1;
     if (stage.constants_per_channel) {
         parts = from.shape[0];
         from.shape[0] = to.shape[0] = 1;
         stage.constants_per_channel = 0;
     }
-    for (int64_t part = 0; part < parts; part++) {
-        stage.constants[0] = stage.constants[part];
+    for (int64_t part = 0; part < parts; part++, stage.constants++) {
         from.data = (char *)values->data + part * view_bytes(&from);
         to.data = (char *)out.data + part * view_bytes(&to);
-        pass_run(&(struct pass){1, {&stage}}, &from, &to, 0, 1, NULL);
+        run_whole((struct pass){1, {&stage}, {&operand}}, &from, &to);
     }
-    free(stage.operand.data);
+    free(operand.data);
     free(values->data);
     *values = out;
 }
@@ -137,17 +181,19 @@ static void check_random_pass(uint64_t seed, corelane_threads *threads) {
     corelane_view shape = random_shape(&random);
     struct array in = random_layout(&shape, random_dtype(&random), true, &random);
     struct array operands[3] = {0};
-    struct stage stages[3];
+    corelane_stage stages[3];
+    double constants[3][CONSTANT_COUNT];
     struct pass pass = {.count = (int)random_below(&random, 4)};
     corelane_view expected = packed_copy(&in.view);
     for (int i = 0; i < pass.count; i++) {
-        stages[i] = random_stage(&shape, &operands[i], &random);
+        stages[i] = random_stage(&shape, expected.dtype, random_dtype(&random), constants[i],
+                                 &operands[i], &random);
         pass.stages[i] = &stages[i];
-        apply_alone(stages[i], &expected);
+        pass.operands[i] = &operands[i].view;
+        apply_alone(stages[i], pass.operands[i], &expected);
     }
     struct array out = random_layout(&shape, expected.dtype, false, &random);
-    for (int parts = 1 + (int)random_below(&random, 5), part = 0; part < parts; part++)
-        pass_run(&pass, &in.view, &out.view, part, parts, threads);
+    run_in_boxes(pass, &in.view, &out.view, threads, &random);
     corelane_view actual = packed_copy(&out.view);
     if (memcmp(actual.data, expected.data, (size_t)view_bytes(&actual)) != 0)
         fail_test("seed %" PRIu64 " gave other bytes", seed);
@@ -169,7 +215,6 @@ static void bytes_do_not_depend_on_layout_fusion_or_split(void **state) {
     threads_destroy(threads);
 }
 
-/* Large enough to be streamed when it is delivered. */
 static void check_delivered_pass(uint64_t seed) {
     static const int64_t shapes[][3] = {{3, 224, 224}, {16, 96, 96}, {5, 333, 81}, {2, 65, 1031}};
     uint64_t random = seed;
@@ -177,19 +222,21 @@ static void check_delivered_pass(uint64_t seed) {
     require(corelane_view_init(&shape, NULL, CORELANE_UINT8, 3, shapes[seed % COUNT_OF(shapes)],
                                NULL) == CORELANE_OK);
     struct array in = random_layout(&shape, CORELANE_FLOAT32, true, &random), operand = {0};
-    struct stage stage = random_stage(&shape, &operand, &random);
-    stage.dtype = seed % 5 ? CORELANE_FLOAT32 : CORELANE_FLOAT64;
-    struct pass pass = {seed % 3 > 0, {&stage}};
+    double constants[CONSTANT_COUNT];
+    corelane_stage stage =
+        random_stage(&shape, CORELANE_FLOAT32, seed % 5 ? CORELANE_FLOAT32 : CORELANE_FLOAT64,
+                     constants, &operand, &random);
+    struct pass pass = {seed % 3 > 0, {&stage}, {&operand.view}};
     corelane_view out = packed_like(&shape, pass.count ? stage.dtype : CORELANE_FLOAT32);
-    pass_run(&pass, &in.view, &out, 0, 1, NULL);
+    run_whole(pass, &in.view, &out);
 
     size_t bytes = (size_t)view_bytes(&out), shift = seed % 7 ? 0 : 8;
     char *memory = aligned_alloc(LINE_BYTES, round_up(bytes + shift, LINE_BYTES));
     require(memory);
     corelane_view delivered = out;
     delivered.data = memory + shift;
-    pass.is_delivered = true;
-    pass_run(&pass, &in.view, &delivered, 0, 1, NULL);
+    pass.bypasses_cache = true;
+    run_whole(pass, &in.view, &delivered);
     if (memcmp(delivered.data, out.data, bytes) != 0)
         fail_test("seed %" PRIu64 " gave other bytes", seed);
     free(memory);
@@ -211,8 +258,10 @@ static void a_row_can_change_type_in_place(void **state) {
         int32_t whole[COUNT];
         float real[COUNT];
     } row;
-    struct stage to_float = {STAGE_CAST, CORELANE_FLOAT32};
-    struct stage halve = {STAGE_SCALE, CORELANE_FLOAT32, .constants = {0.5}};
+    corelane_stage to_float = stage_make(STAGE_CAST, CORELANE_INT32, CORELANE_FLOAT32);
+    corelane_stage halve = stage_make(STAGE_SCALE, CORELANE_FLOAT32, CORELANE_FLOAT32);
+    halve.constants = (const double[]){0.5};
+    halve.constant_count = 1;
     for (int count = 1; count <= 2; count++) {
         for (int i = 0; i < COUNT; i++)
             row.whole[i] = i;
@@ -227,9 +276,10 @@ static void backward_takes_a_gradient_of_stride_zero(void **state) {
     float gradient = 2, outputs[] = {0, 0.25F, 0.5F, 1}, results[4];
     corelane_view grad = {&gradient, CORELANE_FLOAT32, 2, {2, 2}, {0, 0}};
     corelane_view out = {results, CORELANE_FLOAT32, 2, {2, 2}, {8, 4}};
-    struct stage stage = {STAGE_SIGMOID_BACKWARD, CORELANE_FLOAT32, true, .operand = out};
-    stage.operand.data = outputs;
-    pass_run(&(struct pass){1, {&stage}}, &grad, &out, 0, 1, NULL);
+    corelane_view operand = {outputs, CORELANE_FLOAT32, 2, {2, 2}, {8, 4}};
+    corelane_stage stage = stage_make(STAGE_SIGMOID_BACKWARD, CORELANE_FLOAT32, CORELANE_FLOAT32);
+    stage.has_operand = true;
+    run_whole((struct pass){1, {&stage}, {&operand}}, &grad, &out);
     assert_memory_equal(results, ((float[]){0, 0.375F, 0.5F, 0}), sizeof results);
 }
 

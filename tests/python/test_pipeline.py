@@ -34,6 +34,13 @@ def test_infinity_and_the_file_settings_survive_a_pickle():
     assert pipeline != Pipeline([{"clamp": {"min": -math.inf}}])
 
 
+def test_the_sections_for_keys_survive_a_pickle():
+    sections = {"plain": "id", "points": {"p": "ct"}, "boxes": {"b": "ct"}, "lazy": True}
+    text = "{steps: [], plain: [id], points: {p: ct}, boxes: {b: ct}, lazy: true}"
+    assert pickle.loads(pickle.dumps(Pipeline(**sections))) == Pipeline.parse(text)
+    assert len({Pipeline(), *(Pipeline(**{name: sections[name]}) for name in sections)}) == 5
+
+
 def test_a_sample_gives_a_dict_and_a_lone_array_an_array(pool):
     image = np.array([[-1.0, 2.0]])
     sample = pool.submit(Pipeline(STEPS), {"image": image, "label": [[-1, 1]], "age": 70}).result()

@@ -1,6 +1,11 @@
 test(
   'spatial_engines',
-  executable('test_engines', 'test_engines.c', dependencies: [kernels, support]),
+  executable(
+    'test_engines',
+    'test_engines.c',
+    link_args: '-Wl,--wrap=threads_for_cost',
+    dependencies: [kernels, support],
+  ),
   suite: 'spatial',
   timeout: 120,
 )

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "kernels/pointwise/stage.h"
-#include "kernels/spatial/regrid.h"
 #include "kernels/spatial/resample.h"
 #include "kernels/spatial/warp.h"
 #include "kernels/threads.h"
@@ -18,37 +17,101 @@ struct work {
     const struct resampling *resampling;
     const struct warp *warp;
     corelane_threads *threads;
-    int parts;
-    bool wants_c_order;
+    bool wants_c_order, bypasses_cache;
+    struct resampler resampler;
+    struct warper warper;
 };
+
+/* The linker puts this in the place of threads_for_cost, so that small work uses the threads too.
+ */
+corelane_threads *threads_at_any_cost(corelane_threads *threads,
+                                      double cost_ns) __asm__("__wrap_threads_for_cost");
+corelane_threads *threads_at_any_cost(corelane_threads *threads, double cost_ns) {
+    (void)cost_ns;
+    return threads;
+}
+
+/* Exactly `bytes`, so that a sanitizer sees any access beyond. Every float in it starts as NaN. */
+static void *allocate(size_t bytes) {
+    void *memory;
+    require(posix_memalign(&memory, LINE_BYTES, bytes) == 0);
+    return memset(memory, 0xff, bytes);
+}
+
+static void run_task(const struct work *work, struct spatial_task task) {
+    task.epilogue = &(struct pass){.bypasses_cache = work->bypasses_cache};
+    task.threads = work->threads;
+    require(work->warp ? warper_takes(&work->warper, &task)
+                       : resampler_takes(&work->resampler, &task));
+    task.scratch = allocate(work->warp ? warper_scratch_bytes(&work->warper, &task)
+                                       : resampler_scratch_bytes(&work->resampler, &task));
+    if (work->warp)
+        warper_run(&work->warper, &task);
+    else
+        resampler_run(&work->resampler, &task);
+    free(task.scratch);
+}
 
 static void run_work(struct work *work) {
     corelane_error err;
-    _Alignas(64) char state[CORELANE_STATE_BYTES];
-    const corelane_view *inputs[CORELANE_MAX_PORTS] = {&work->in};
-    corelane_view *outputs[CORELANE_MAX_PORTS] = {&work->out};
-    struct call call = {
-        .base = {.inputs = inputs, .outputs = outputs, .threads = work->threads, .state = state}};
-    call_reset(&call);
-    assert_ok(work->warp ? warp_plan(&call.base, work->warp, &err)
-                         : resample_plan(&call.base, work->resampling, NULL, &err));
-    if (work->wants_c_order) {
-        require(call.takes_c_order);
+    assert_ok(work->warp ? warper_plan(&work->warper, work->warp, &work->in, &work->out, &err)
+                         : resampler_plan(&work->resampler, work->resampling, &work->in, &work->out,
+                                          &err));
+    if (work->wants_c_order)
         view_set_contiguous(&work->out);
-    }
-    work->out.data = malloc((size_t)view_bytes(&work->out));
-    call.base.scratch = aligned_alloc(64, round_up(call.base.scratch_bytes, 64));
-    require(work->out.data && call.base.scratch);
+    work->out.data = allocate((size_t)view_bytes(&work->out));
+    corelane_box in_box = box_whole(&work->in), box = box_whole(&work->out);
+    run_task(work, (struct spatial_task){&work->in, &work->out, &in_box, &box});
+}
+
+/* Describes new memory for a box of `model`, and returns that. */
+static void *allocate_box(corelane_view *view, const corelane_view *model,
+                          const corelane_box *box) {
+    void *memory =
+        allocate((size_t)box_count(box, model->ndim) * corelane_dtype_size(model->dtype));
+    view_of_box(view, model, box, memory);
+    return memory;
+}
+
+/* Computes a box of the output from nothing but its reach: in a copy, or else where that lies.
+ * `layout` is the output as it was planned. */
+static void run_box(const struct work *work, const corelane_view *layout, const corelane_box *box,
+                    bool copies_input) {
+    corelane_box in_box, whole_in = box_whole(&work->in), whole_out = box_whole(layout);
+    if (work->warp)
+        warper_reach(&work->warper, box, &in_box);
+    else
+        resampler_reach(&work->resampler, box, &in_box);
+    require(box_contains(&whole_in, &in_box, work->in.ndim));
+    corelane_view from = work->in, to = work->out, in, out;
+    view_narrow(&from, &whole_in, &in_box);
+    view_narrow(&to, &whole_out, box);
+    void *in_memory = allocate_box(&in, &work->in, &in_box),
+         *out_memory = allocate_box(&out, layout, box);
+    pass_copy(&from, &in, NULL);
+    run_task(work, (struct spatial_task){copies_input ? &in : &from, &out, &in_box, box});
+    pass_copy(&out, &to, NULL);
+    free(out_memory);
+    free(in_memory);
+}
+
+/* Writes the output of work that has run once more, in up to three pieces along each axis. */
+static void run_in_boxes(struct work *work, uint64_t *seed) {
+    corelane_view layout;
+    require((work->warp ? warper_plan(&work->warper, work->warp, &work->in, &layout, NULL)
+                        : resampler_plan(&work->resampler, work->resampling, &work->in, &layout,
+                                         NULL)) == CORELANE_OK);
+    int64_t lengths[CORELANE_MAX_DIMS];
+    for (int axis = 0; axis < layout.ndim; axis++)
+        lengths[axis] = (layout.shape[axis] + 2) / 3 + random_below(seed, layout.shape[axis]);
     memset(work->out.data, 0xff, (size_t)view_bytes(&work->out));
-    call.base.cost_ns = 1e9; /* so that small work uses the threads too */
-    int64_t parts = min_i64(max_i64(work->parts, 1), call.base.extent);
-    for (int64_t part = parts - 1; part >= 0; part--) {
-        memset(call.base.scratch, 0xff, call.base.scratch_bytes);
-        call.base.begin = piece_start(call.base.extent, parts, part);
-        call.base.end = piece_start(call.base.extent, parts, part + 1);
-        assert_ok(regrid_run(&call.base, &err));
+    corelane_box whole = box_whole(&layout);
+    struct box_grid grid;
+    for (box_grid_start(&grid, &whole, layout.ndim, (const int[]){0, 1, 2, 3}, lengths);
+         box_grid_next(&grid);) {
+        work->bypasses_cache = random_below(seed, 2);
+        run_box(work, &layout, &grid.cell, random_below(seed, 2));
     }
-    free(call.base.scratch);
 }
 
 static char *element_at(const corelane_view *view, const int64_t *index) {
@@ -130,9 +193,9 @@ static void check_resampling(const struct work *work, int64_t gap) {
     struct taps taps[SPATIAL_MAX_AXES];
     void *tables[SPATIAL_MAX_AXES];
     for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
-        tables[i] = malloc(taps_bytes(&work->resampling->maps[i]));
-        require(tables[i]);
-        taps_build(&taps[i], &work->resampling->maps[i], tables[i]);
+        const struct axis_map *map = &work->resampling->maps[i];
+        tables[i] = allocate(taps_bytes(map, map->out_length));
+        taps_build(&taps[i], map, (struct interval){0, map->out_length}, 0, tables[i]);
     }
     int64_t index[CORELANE_MAX_DIMS] = {0};
     for (int64_t i = 0; i < corelane_view_count(&work->out); i += gap) {
@@ -143,26 +206,39 @@ static void check_resampling(const struct work *work, int64_t gap) {
         free(tables[i]);
 }
 
-/* Runs the work again in parts and on threads, and then frees it. */
+/* Which of two NaNs a sum keeps is up to the compiler, so all count as one. */
+static void assert_same_bytes(const corelane_view *a, const corelane_view *b) {
+    const corelane_view *views[] = {a, b};
+    for (int side = 0; side < 2 && a->dtype == CORELANE_FLOAT32; side++) {
+        float *values = views[side]->data;
+        for (int64_t i = 0, count = corelane_view_count(a); i < count; i++)
+            values[i] = isnan(values[i]) ? NAN : values[i];
+    }
+    assert_int_equal(memcmp(a->data, b->data, (size_t)view_bytes(a)), 0);
+}
+
+/* Runs the work again on threads, whole and in boxes, and then frees it. */
 static void check_division_and_free(struct work *work, corelane_threads *threads) {
+    uint64_t seed = (uint64_t)view_bytes(&work->out);
     struct work divided = *work;
     divided.threads = threads;
-    divided.parts = 3;
     run_work(&divided);
-    assert_int_equal(memcmp(divided.out.data, work->out.data, (size_t)view_bytes(&work->out)), 0);
+    assert_same_bytes(&divided.out, &work->out);
+    run_in_boxes(&divided, &seed);
+    assert_same_bytes(&divided.out, &work->out);
     free(divided.out.data);
     free(work->out.data);
     free(work->memory);
 }
 
-static struct axis_map random_map(int64_t n, enum filter filter, uint64_t *seed) {
+static struct axis_map random_map(int64_t n, corelane_filter filter, uint64_t *seed) {
     int64_t m = random_below(seed, 5) ? 1 + random_below(seed, 2 * n) : n;
     int64_t padding = random_below(seed, 3) ? 0 : random_below(seed, 4);
     return (struct axis_map){
         .in_length = n,
         .out_length = m + 2 * padding,
         .filter = filter,
-        .edge = (enum edge)random_below(seed, EDGE_WRAP + 1),
+        .edge = (corelane_edge)random_below(seed, CORELANE_EDGE_WRAP + 1),
         .scaled_length = m,
         .shift = -padding,
         .antialias = random_below(seed, 4) == 0,
@@ -176,7 +252,7 @@ static void resampling_is_the_sum_over_its_tables_at_any_layout_and_split(void *
         struct resampling resampling;
         struct work work = {.resampling = &resampling};
         make_random_input(&work, &seed);
-        enum filter filter = (enum filter)(round % 5);
+        corelane_filter filter = (corelane_filter)(CORELANE_FILTER_NEAREST + round % 5);
         resampling_init(&resampling, &work.in,
                         round % 3 == 0          ? CORELANE_FLOAT64
                         : filter_blends(filter) ? CORELANE_FLOAT32
@@ -192,19 +268,49 @@ static void resampling_is_the_sum_over_its_tables_at_any_layout_and_split(void *
     }
 }
 
+/* Most elements become zeros of either sign or subnormals, and a few become not finite. */
+static void add_specials(const corelane_view *in, uint64_t *seed) {
+    static const double specials[] = {0, -0.0, -0.0, 1e-45, -1e-45, INFINITY, -INFINITY, NAN};
+    int64_t index[CORELANE_MAX_DIMS] = {0};
+    for (int64_t i = 0; i < corelane_view_count(in); i++) {
+        int64_t which = random_below(seed, random_below(seed, 50) ? 5 : COUNT_OF(specials));
+        index_of(in, i, index);
+        if (random_below(seed, 10))
+            cast_row(CORELANE_FLOAT64, &specials[which], in->dtype, element_at(in, index), 1);
+    }
+}
+
+static void zeros_and_infinities_do_not_depend_on_the_split(void **state) {
+    uint64_t seed = 5;
+    for (int round = 0; round < 600; round++) {
+        struct resampling resampling;
+        struct work work = {.resampling = &resampling};
+        int64_t shape[] = {1, 1 + random_below(&seed, 4), 1 + random_below(&seed, 30),
+                           1 + random_below(&seed, 90)};
+        make_input(&work, round % 3 ? CORELANE_FLOAT32 : CORELANE_FLOAT64, 4, shape, &seed);
+        add_specials(&work.in, &seed);
+        resampling_init(&resampling, &work.in, CORELANE_FLOAT32);
+        for (int i = 0; i < 3; i++)
+            resampling.maps[i] = random_map(
+                shape[i + 1], (corelane_filter)(CORELANE_FILTER_NEAREST + round % 5), &seed);
+        run_work(&work);
+        check_division_and_free(&work, *state);
+    }
+}
+
 static void outputs_that_bypass_the_caches_are_whole(void **state) {
     uint64_t seed = 2;
     static const struct {
-        enum filter filter;
+        corelane_filter filter;
         corelane_dtype dtype;
-    } kinds[] = {{FILTER_LINEAR, CORELANE_FLOAT32},
-                 {FILTER_AREA, CORELANE_FLOAT64},
-                 {FILTER_NEAREST, CORELANE_FLOAT32},
-                 {FILTER_NEAREST_EXACT, CORELANE_FLOAT32},
-                 {FILTER_NEAREST, CORELANE_INT32}};
+    } kinds[] = {{CORELANE_FILTER_LINEAR, CORELANE_FLOAT32},
+                 {CORELANE_FILTER_AREA, CORELANE_FLOAT64},
+                 {CORELANE_FILTER_NEAREST, CORELANE_FLOAT32},
+                 {CORELANE_FILTER_NEAREST_EXACT, CORELANE_FLOAT32},
+                 {CORELANE_FILTER_NEAREST, CORELANE_INT32}};
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         struct resampling resampling;
-        struct work work = {.resampling = &resampling};
+        struct work work = {.resampling = &resampling, .bypasses_cache = true};
         int64_t shape[] = {1, 33, kind == 1 ? 150 : 50, 41};
         corelane_dtype dtype = kind == 3 ? CORELANE_FLOAT64 : CORELANE_INT32;
         make_input(&work, dtype, 4, shape, &seed);
@@ -231,14 +337,16 @@ static void nifti_order_is_reversed_on_the_way_out(void **state) {
     for (size_t kind = 0; kind < COUNT_OF(dtypes); kind++) {
         uint64_t seed = kind;
         struct resampling resampling;
-        struct work work = {.resampling = &resampling, .wants_c_order = true};
+        struct work work = {
+            .resampling = &resampling, .wants_c_order = true, .bypasses_cache = true};
         make_input(&work, dtypes[kind], 4, (int64_t[]){2, 20, 20, 20}, &seed);
         int64_t size = (int64_t)corelane_dtype_size(dtypes[kind]);
         work.in.data = work.memory;
         memcpy(work.in.strides, (int64_t[]){8000 * size, size, 20 * size, 400 * size}, 32);
         resampling_init(&resampling, &work.in, dtypes[kind]);
         for (int i = 0; i < 3; i++) {
-            resampling.maps[i].filter = kind == 2 ? FILTER_LINEAR : FILTER_NEAREST;
+            resampling.maps[i].filter =
+                kind == 2 ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NEAREST;
             resampling.maps[i].out_length = resampling.maps[i].scaled_length = lengths[kind][i];
         }
         run_work(&work);
@@ -253,15 +361,15 @@ static void constant_stays_constant_for_all_lengths_and_modes(void **state) {
     for (size_t i = 0; i < COUNT_OF(sevens); i++)
         sevens[i] = 7;
     static const struct axis_map modes[] = {
-        {.filter = FILTER_NEAREST},
-        {.filter = FILTER_NEAREST_EXACT},
-        {.filter = FILTER_AREA},
-        {.filter = FILTER_LINEAR},
-        {.filter = FILTER_CUBIC},
-        {.filter = FILTER_LINEAR, .align_corners = true},
-        {.filter = FILTER_CUBIC, .align_corners = true},
-        {.filter = FILTER_LINEAR, .antialias = true},
-        {.filter = FILTER_CUBIC, .antialias = true},
+        {.filter = CORELANE_FILTER_NEAREST},
+        {.filter = CORELANE_FILTER_NEAREST_EXACT},
+        {.filter = CORELANE_FILTER_AREA},
+        {.filter = CORELANE_FILTER_LINEAR},
+        {.filter = CORELANE_FILTER_CUBIC},
+        {.filter = CORELANE_FILTER_LINEAR, .align_corners = true},
+        {.filter = CORELANE_FILTER_CUBIC, .align_corners = true},
+        {.filter = CORELANE_FILTER_LINEAR, .antialias = true},
+        {.filter = CORELANE_FILTER_CUBIC, .antialias = true},
     };
     for (size_t i = 0; i < COUNT_OF(modes) * 64 * 64; i++) {
         corelane_error err;
@@ -296,8 +404,10 @@ static double sample_linear(const struct work *work, const struct warp *warp,
             for (int j = 0; j < axes; j++)
                 x += warp->map.at[i][j] * (double)index[j + 1];
             int64_t n = work->in.shape[i + 1], k = (int64_t)floor(x) + (corner >> i & 1);
-            weight *= (k >= 0 && k < n) || warp->edge != EDGE_ZEROS ? 1 - fabs(x - (double)k) : 0;
-            while (warp->edge == EDGE_SYMMETRIC && (k < 0 || k >= n))
+            weight *= (k >= 0 && k < n) || warp->edge != CORELANE_EDGE_CONSTANT
+                          ? 1 - fabs(x - (double)k)
+                          : 0;
+            while (warp->edge == CORELANE_EDGE_SYMMETRIC && (k < 0 || k >= n))
                 k = k < 0 ? -1 - k : 2 * n - 1 - k;
             from[i + 1] = max_i64(min_i64(k, n - 1), 0);
         }
@@ -319,8 +429,8 @@ static void warp_is_the_weighted_mean_of_the_corners_at_any_layout_and_split(voi
     uint64_t seed = 3;
     for (int round = 0; round < 300; round++) {
         bool is_linear = round % 4;
-        struct warp warp = {.filter = is_linear ? FILTER_LINEAR : FILTER_NEAREST,
-                            .edge = (enum edge)(round % 3)};
+        struct warp warp = {.filter = is_linear ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NEAREST,
+                            .edge = (corelane_edge)(round % 3)};
         struct work work = {.warp = &warp};
         make_random_input(&work, &seed);
         warp.dtype = is_linear ? CORELANE_FLOAT32 : work.in.dtype;
@@ -337,11 +447,11 @@ static void warp_is_the_weighted_mean_of_the_corners_at_any_layout_and_split(voi
     }
 }
 
-static void leaning_planes_are_resampled_as_a_warp_would(void **state) {
+static void sheared_planes_are_resampled_as_a_warp_would(void **state) {
     uint64_t seed = 4;
     for (int round = 0; round < 120; round++) {
         bool is_linear = round % 4;
-        struct warp warp = {.edge = (enum edge)(round % 3)};
+        struct warp warp = {.edge = (corelane_edge)(round % 3)};
         struct resampling resampling;
         struct work work = {.resampling = &resampling};
         int64_t shape[] = {2, 2 + random_below(&seed, 40), 2 + random_below(&seed, 40), 23};
@@ -354,11 +464,12 @@ static void leaning_planes_are_resampled_as_a_warp_would(void **state) {
         for (int i = 0; i < 3; i++) {
             double *row = warp.map.at[i];
             row[across] = (double)(random_below(&seed, 3) - 1) * (is_linear ? 0.37 : 1);
-            resampling.leans[i] = i == across ? 0 : row[across];
+            resampling.shears[i] = i == across ? 0 : row[across];
             row[i] = is_linear ? random_between(&seed, 0.4, 2) : 1;
-            resampling.maps[i] = (struct axis_map){shape[i + 1], 1 + random_below(&seed, 40),
-                                                   is_linear ? FILTER_LINEAR : FILTER_NEAREST,
-                                                   warp.edge, .step = row[i]};
+            resampling.maps[i] =
+                (struct axis_map){shape[i + 1], 1 + random_below(&seed, 40),
+                                  is_linear ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NEAREST,
+                                  warp.edge, .step = row[i]};
         }
         run_work(&work);
         check_warp(&work, &warp);
@@ -376,8 +487,8 @@ static void warp_reaches_planes_that_are_gigabytes_apart(void **state) {
         skip();
     struct warp warp = {{{{0.3, 0, 0.4, 0}, {0, 0.7, 0, 0}, {0.2, 0, 0.5, 0}}},
                         {3, 2, 6},
-                        FILTER_LINEAR,
-                        EDGE_REPEAT,
+                        CORELANE_FILTER_LINEAR,
+                        CORELANE_EDGE_REPEAT,
                         CORELANE_FLOAT32};
     struct work work = {.warp = &warp};
     corelane_error err;
@@ -408,11 +519,12 @@ static int stop_threads(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(resampling_is_the_sum_over_its_tables_at_any_layout_and_split),
+        cmocka_unit_test(zeros_and_infinities_do_not_depend_on_the_split),
         cmocka_unit_test(outputs_that_bypass_the_caches_are_whole),
         cmocka_unit_test(nifti_order_is_reversed_on_the_way_out),
         cmocka_unit_test(constant_stays_constant_for_all_lengths_and_modes),
         cmocka_unit_test(warp_is_the_weighted_mean_of_the_corners_at_any_layout_and_split),
-        cmocka_unit_test(leaning_planes_are_resampled_as_a_warp_would),
+        cmocka_unit_test(sheared_planes_are_resampled_as_a_warp_would),
         cmocka_unit_test(warp_reaches_planes_that_are_gigabytes_apart),
     };
     return cmocka_run_group_tests(tests, start_threads, stop_threads);

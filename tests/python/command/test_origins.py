@@ -153,7 +153,7 @@ def test_of_two_runs_at_once_the_later_fails_that_sample(cli, scans, outputs, bu
     gate = f"- test.gate: {{inputs: [image], output: n, folder: '{tmp_path}'}}\n"
     pathlib.Path("p.yaml").write_text(gate)
     plugin = build / "tests" / "cli" / "libgate.so"
-    words = [cli.path, "run", "p.yaml", "-o", "out", "--keys", "image", "--plugin", plugin]
+    words = [cli.path, "run", "p.yaml", "-o", "out", "--plugin", plugin]
     log = pathlib.Path("second.log")
     with log.open("w") as messages, subprocess.Popen([*words, P1]) as first:
         try:
@@ -164,7 +164,7 @@ def test_of_two_runs_at_once_the_later_fails_that_sample(cli, scans, outputs, bu
             pathlib.Path("open").touch()
         assert (first.wait(60), second.wait(60)) == (0, 1)
     assert f"output of {P1}" in log.read_text()
-    assert outputs() == {"t1.npy": 1}
+    assert outputs() == {"t1.npy": 1, "t1_n.npy": 7 * 2 * 2}
 
 
 def test_an_output_has_its_owner_even_if_the_run_died_before_recording_it(cli, scans):

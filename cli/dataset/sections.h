@@ -1,0 +1,21 @@
+/* A pipeline as a JSON object, for what the command must know of its sections. */
+#pragma once
+
+#include <jansson.h>
+
+/* From corelane_pipeline_text's line. A number that JSON lacks, such as .inf, becomes 0. */
+json_t *sections_parse(const char *pipeline_text);
+
+enum key_role {
+    KEY_GRID,     /* an image or a label */
+    KEY_PLAIN,    /* passed on untouched */
+    KEY_FOLLOWER, /* points or boxes */
+};
+
+/* What the pipeline says that `key` holds. `sections` may be NULL. */
+enum key_role sections_role(const json_t *sections, const char *key);
+
+/* The same for a manifest's title, which is in any letter case. Unless it is KEY_GRID, `spelling`
+ * receives the key as the pipeline has it. */
+enum key_role sections_role_of_title(const json_t *sections, const char *title,
+                                     const char **spelling);

@@ -1,0 +1,40 @@
+#include "kernels/params.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+corelane_status arg_per_axis(const corelane_arg *arg, const char *name, int count, double *out,
+                             corelane_error *err) {
+    if (arg->count != 1 && arg->count != (size_t)count)
+        return fail(err, CORELANE_INVALID, "%s has %zu values but the input has %d spatial %s",
+                    name, arg->count, count, count == 1 ? "axis" : "axes");
+    for (int i = 0; i < count; i++)
+        out[i] = arg->numbers[arg->count == 1 ? 0 : i];
+    return CORELANE_OK;
+}
+
+corelane_edge arg_edge(const corelane_arg *padding_mode) {
+    static const struct {
+        const char *name;
+        corelane_edge edge;
+    } edges[] = {
+        {"zeros", CORELANE_EDGE_CONSTANT},       {"constant", CORELANE_EDGE_CONSTANT},
+        {"reflection", CORELANE_EDGE_SYMMETRIC}, {"symmetric", CORELANE_EDGE_SYMMETRIC},
+        {"reflect", CORELANE_EDGE_REFLECT},      {"wrap", CORELANE_EDGE_WRAP},
+        {"circular", CORELANE_EDGE_WRAP},
+    };
+    for (size_t i = 0; i < COUNT_OF(edges); i++)
+        if (strcmp(padding_mode->text, edges[i].name) == 0)
+            return edges[i].edge;
+    return CORELANE_EDGE_REPEAT;
+}
+
+void step_warn(corelane_step *step, const char *format, ...) {
+    char text[CORELANE_MESSAGE_BYTES];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    corelane_step_warn(step, text);
+}

@@ -1,0 +1,238 @@
+/* Records what a plan says, after checking that it makes sense. */
+#include "kernels/step.h"
+
+#include <Random123/philox.h>
+#include <math.h>
+
+#include "kernels/box.h"
+#include "proto/writer.h"
+
+static struct step_call *call_of(corelane_step *step) {
+    return (struct step_call *)step;
+}
+
+void step_call_reset(struct step_call *call) {
+    call->base.continues = false;
+    call->draws = 0;
+    call->kind = RESULT_NONE;
+    call->warning = NULL;
+    call->added_count = 0;
+    for (int i = 0; i < CORELANE_MAX_PORTS; i++)
+        call->outputs[i].dtype = 0;
+}
+
+corelane_status operation_outcome(corelane_status status, corelane_error *err) {
+    if (status == CORELANE_OK)
+        return status;
+    if (!err->message[0])
+        error_set(err, status, "it failed and gave no reason");
+    return err->status = status <= CORELANE_NO_MEMORY ? status : CORELANE_SYSTEM;
+}
+
+corelane_status corelane_fail(corelane_error *err, corelane_status status, const char *message) {
+    return fail(err, status, "%s", message);
+}
+
+const corelane_value *corelane_step_value(const corelane_step *step, const corelane_view *view) {
+    (void)step;
+    return &((const struct step_input *)view)->facts;
+}
+
+void *corelane_step_memory(corelane_step *step, size_t bytes) {
+    return zone_alloc(call_of(step)->zone, bytes, 1);
+}
+
+/* ---- Draws ---- */
+
+uint64_t draw_bits(const struct draw_source *source, uint64_t number) {
+    uint64_t place = (uint64_t)source->step << 32 | source->patch;
+    philox4x64_ctr_t counter = {{number, place, source->sample, source->epoch}};
+    philox4x64_key_t seed = {{source->seed, 0}};
+    return philox4x64(counter, seed).v[0];
+}
+
+uint64_t corelane_step_bits(corelane_step *step) {
+    return draw_bits(&call_of(step)->source, call_of(step)->draws++);
+}
+
+double corelane_step_uniform(corelane_step *step) {
+    return draw_to_uniform(corelane_step_bits(step));
+}
+
+int64_t corelane_step_below(corelane_step *step, int64_t count) {
+    CHECK(count > 0);
+    return (int64_t)((unsigned __int128)corelane_step_bits(step) * (uint64_t)count >> 64);
+}
+
+/* ---- What goes beside a result ---- */
+
+static void *keep(corelane_step *step, const void *data, size_t bytes) {
+    return zone_text(call_of(step)->zone, data, bytes);
+}
+
+void corelane_step_warn(corelane_step *step, const char *text) {
+    call_of(step)->warning = keep(step, text, strlen(text));
+}
+
+corelane_status corelane_step_add_key(corelane_step *step, const char *key, const int64_t *numbers,
+                                      int count, corelane_error *err) {
+    struct step_call *call = call_of(step);
+    if (call->added_count == STEP_MAX_ADDED_KEYS || count < 0)
+        return fail(err, CORELANE_INVALID, "a step can add at most %d keys", STEP_MAX_ADDED_KEYS);
+    struct added_key *added = &call->added[call->added_count++];
+    *added = (struct added_key){keep(step, key, strlen(key)),
+                                keep(step, numbers, (size_t)count * sizeof *numbers), count};
+    return added->key && added->numbers ? CORELANE_OK : fail_memory(err);
+}
+
+/* ---- Results ---- */
+
+static corelane_status refuse(corelane_error *err, const char *fault) {
+    return fail(err, CORELANE_INVALID, "its plan gave %s", fault);
+}
+
+/* Copies a struct that starts with its size, from a plug-in that may be older or newer. */
+static corelane_status take_result(corelane_step *step, enum result_kind kind, void *to,
+                                   size_t bytes, const void *from, corelane_error *err) {
+    size_t given = *(const size_t *)from;
+    if (call_of(step)->kind != RESULT_NONE)
+        return refuse(err, "two results");
+    if (given <= sizeof given)
+        return refuse(err, "a result whose size is not set");
+    if (kind != RESULT_WHOLE && !step->inputs[0])
+        return refuse(err, "a result that needs an input, but it has none");
+    for (size_t at = bytes; at < given; at++)
+        if (((const char *)from)[at] != 0)
+            return refuse(err, "a result that needs a later corelane");
+    memcpy(to, from, given < bytes ? given : bytes);
+    if (given < bytes)
+        memset((char *)to + given, 0, bytes - given);
+    call_of(step)->kind = kind;
+    return CORELANE_OK;
+}
+
+corelane_status corelane_step_map(corelane_step *step, const corelane_map *given,
+                                  corelane_error *err) {
+    corelane_map *map = &call_of(step)->map;
+    TRY(take_result(step, RESULT_MAP, map, sizeof *map, given, err));
+    const corelane_view *in = step->inputs[0];
+    corelane_view out;
+    TRY(corelane_view_init(&out, NULL, map->dtype, map->ndim, map->shape, err));
+    if (map->filter > CORELANE_FILTER_AREA || map->edge > CORELANE_EDGE_WRAP)
+        return refuse(err, "a map with an unknown filter or edge");
+    for (int axis = 0; axis < in->ndim; axis++)
+        if (map->window.begin[axis] < 0 || box_length(&map->window, axis) < 0 ||
+            map->window.end[axis] > in->shape[axis])
+            return refuse(err, "a map whose window lies outside its input");
+    return CORELANE_OK;
+}
+
+corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *given,
+                                    corelane_error *err) {
+    corelane_stage *stage = &call_of(step)->stage;
+    TRY(take_result(step, RESULT_STAGE, stage, sizeof *stage, given, err));
+    const corelane_view *in = step->inputs[0];
+    stage->working_dtype = stage->working_dtype ? stage->working_dtype : stage->dtype;
+    if (!corelane_dtype_size(stage->dtype) || !corelane_dtype_size(stage->working_dtype))
+        return refuse(err, "a stage with no type");
+    if (stage->has_operand && (!step->inputs[1] || stage->field || stage->constants_per_channel))
+        return refuse(err, "a stage whose operand is missing, or comes with a field or channels");
+    if (stage->constant_count < 0 || stage->constants_per_channel < 0 ||
+        (stage->constants_per_channel > 0 &&
+         (in->ndim == 0 || stage->constant_count / stage->constants_per_channel < in->shape[0])))
+        return refuse(err, "a stage with too few constants for its channels");
+    stage->constants = keep(step, stage->constants, (size_t)stage->constant_count * sizeof(double));
+    return stage->constants ? CORELANE_OK : fail_memory(err);
+}
+
+static bool have_one_spatial_shape(const corelane_view *const *views, int count) {
+    for (int i = 1; i < count && views[i]; i++)
+        if (!view_same_spatial_shape(views[0], views[i]))
+            return false;
+    return true;
+}
+
+corelane_status corelane_step_stencil(corelane_step *step, const corelane_stencil *given,
+                                      corelane_error *err) {
+    corelane_stencil *stencil = &call_of(step)->stencil;
+    TRY(take_result(step, RESULT_STENCIL, stencil, sizeof *stencil, given, err));
+    if (!stencil->run || !corelane_dtype_size(stencil->dtype))
+        return refuse(err, "a stencil with no function or type");
+    if (stencil->channels < 0 || (stencil->channels > 0 && step->inputs[0]->ndim == 0) ||
+        !have_one_spatial_shape(step->inputs, CORELANE_MAX_PORTS))
+        return refuse(err, "a stencil that does not fit its inputs' shapes");
+    for (int axis = 0; axis < CORELANE_MAX_DIMS; axis++)
+        if (stencil->halo[axis] < 0 || stencil->halo[axis] > VIEW_MAX_BYTES)
+            return refuse(err, "a stencil with a negative or absurd halo");
+    return CORELANE_OK;
+}
+
+corelane_status corelane_step_output(corelane_step *step, int index, corelane_dtype dtype, int ndim,
+                                     const int64_t *shape, corelane_view **view,
+                                     corelane_error *err) {
+    CHECK(index >= 0 && index < CORELANE_MAX_PORTS);
+    corelane_view *out = call_of(step)->is_wanted[index] ? &call_of(step)->outputs[index] : NULL;
+    if (view)
+        *view = out;
+    if (!out)
+        return CORELANE_OK;
+    TRY(corelane_view_init(out, NULL, dtype, ndim, shape, err));
+    if (step->inputs[0])
+        view_copy_marks(out, step->inputs[0]);
+    return CORELANE_OK;
+}
+
+corelane_status corelane_step_whole(corelane_step *step, const corelane_whole *given,
+                                    corelane_error *err) {
+    struct step_call *call = call_of(step);
+    TRY(take_result(step, RESULT_WHOLE, &call->whole, sizeof call->whole, given, err));
+    call->whole.extent = max_i64(call->whole.extent, 1);
+    if (!call->whole.run)
+        return refuse(err, "a whole step with no function");
+    for (int i = 0; i < CORELANE_MAX_PORTS; i++) {
+        const corelane_view *out = &call->outputs[i];
+        if (!call->is_wanted[i])
+            continue;
+        if (!out->dtype)
+            return fail(err, CORELANE_INVALID, "its plan left an output undeclared");
+        TRY(view_check(out, err));
+        corelane_view gapless = *out;
+        view_set_strides_like(&gapless, out);
+        if (corelane_view_count(out) > 0 && !view_same_strides(out, &gapless))
+            return refuse(err, "an output that lies outside its memory");
+    }
+    return CORELANE_OK;
+}
+
+corelane_status corelane_step_survey(corelane_step *step, const corelane_survey *given,
+                                     corelane_error *err) {
+    struct step_call *call = call_of(step);
+    corelane_survey *survey = &call->survey;
+    TRY(take_result(step, RESULT_SURVEY, survey, sizeof *survey, given, err));
+    bool is_one_block = survey->flags & CORELANE_SURVEY_ONE_BLOCK;
+    if (!(call->operation->flags & CORELANE_OPERATION_SURVEYS) || step->is_estimate)
+        return refuse(err, "a survey without CORELANE_OPERATION_SURVEYS, or for an estimate");
+    if (!survey->partial || !survey->finish || (!survey->merge && !is_one_block))
+        return refuse(err, "a survey that lacks a function");
+    if ((survey->box || !is_one_block) &&
+        (!survey->inputs[0] || !have_one_spatial_shape(survey->inputs, CORELANE_MAX_PORTS)))
+        return refuse(err, "a survey whose inputs differ in shape");
+    if (!survey->box)
+        return CORELANE_OK;
+    corelane_box whole = box_whole(survey->inputs[0]);
+    if (!box_contains(&whole, survey->box, survey->inputs[0]->ndim))
+        return refuse(err, "a survey of a box that lies outside its input");
+    survey->box = keep(step, survey->box, sizeof *survey->box);
+    return survey->box ? CORELANE_OK : fail_memory(err);
+}
+
+corelane_status corelane_step_patches(corelane_step *step, int32_t count, corelane_error *err) {
+    struct step_call *call = call_of(step);
+    if (call->kind != RESULT_NONE)
+        return refuse(err, "two results");
+    if (call->operation->kind != CORELANE_OP_SPATIAL || step->patch >= 0 || count < 1)
+        return refuse(err, "patches, which only a spatial step can cut, and only once");
+    call->kind = RESULT_PATCHES;
+    call->patch_count = count;
+    return CORELANE_OK;
+}

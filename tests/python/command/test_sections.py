@@ -1,0 +1,95 @@
+"""`run` with plain keys, points and boxes, and the plan that a dry run shows."""
+
+import json
+import pathlib
+import re
+
+import numpy as np
+import pytest
+
+FOLLOW = "plain: [Subject, target]\nboxes: {box: image}\nsteps: [flip: 0]\n"
+
+
+def write(path, text):
+    pathlib.Path(path).write_text(text)
+
+
+def test_a_tables_plain_column_is_text_even_if_it_looks_like_a_file(cli, scans, outputs):
+    scans("a.npy", "b.npy", "c.npy")
+    write("p.yaml", FOLLOW)
+    write("m.csv", 'subject,image,site\nraw/é.nii.gz,a.npy,x\n,b.npy,y\n"0,""7",c.npy,z\n')
+    items = cli.items("p.yaml", "m.csv", "-o", "out", "--exclude", "b.npy")
+    assert [item["plain"] for item in items] == [{"Subject": "raw/é.nii.gz"}, {"Subject": '0,"7'}]
+    assert outputs() == {"a.npy": 1, "c.npy": 3}
+
+
+def test_a_json_lists_plain_values_come_back_as_they_were(cli, scans):
+    scans("a.npy", "b.npy")
+    write("p.yaml", FOLLOW)
+    plain = {"Subject": 1234567890123, "target": [0, 0.12345678901234, {"a": "x.nii"}]}
+    write("m.json", json.dumps([{"image": "a.npy", **plain}, {"image": "b.npy"}]))
+    first, second = cli.items("p.yaml", "m.json", "-o", "out")
+    assert json.dumps(first["plain"]) == json.dumps(plain) and "plain" not in second
+
+
+def test_boxes_follow_their_image_and_stay_npy_under_any_format(cli, scans):
+    scans("a.npy", shape=(1, 10, 4))
+    np.save("a_box.npy", [[1.0, 0, 5, 2]])
+    write("p.yaml", FOLLOW)
+    write("m.csv", "image,Box\na.npy,a_box.npy\n")
+    (item,) = cli.items("p.yaml", "m.csv", "-o", "out", "--format", "nii")
+    assert [file["path"] for file in item["outputs"]] == ["out/a.nii", "out/a_box.npy"]
+    assert np.load("out/a_box.npy").tolist() == [[5, 0, 9, 2]]
+    cli("preview", "p.yaml", "m.csv", "-o", "preview.png")
+
+
+def test_boxes_in_the_manifest_itself_are_refused_and_not_dropped(cli, scans):
+    scans("a.npy")
+    write("p.yaml", FOLLOW)
+    write("m.json", json.dumps([{"image": "a.npy", "box": [[0, 0, 1, 1]]}]))
+    assert "'box' must be the path of an npy" in cli("run", "p.yaml", "m.json", "-o", "o", status=2)
+
+
+def test_a_key_that_starts_with_a_dot_is_read_and_written(cli, scans, outputs):
+    scans("in/a.npy")
+    write("p.yaml", "- add: {inputs: [.a, .a], output: .b}\n")
+    cli("run", "p.yaml", "--input", ".a=in", "-o", "out")
+    assert outputs() == {"a.npy": 1, "a_.b.npy": 2}
+
+
+def test_a_new_section_makes_outputs_outdated(cli, scans):
+    scans("a.npy")
+    for text, status in [("", "done"), ("lazy: false", "up_to_date"), ("lazy: true", "done")]:
+        write("p.yaml", f"steps: [flip]\n{text}\n")
+        assert cli.items("p.yaml", "a.npy", "-o", "out")[0]["status"] == status
+
+
+@pytest.fixture
+def dry_run(cli, scans):
+    scans("in/small.npy", shape=(1, 20, 20, 20))
+    scans("in/wide.npy", shape=(1, 128, 128, 128))
+    crop = "spatial_crop: {roi_start: [0, 0, 0], roi_end: [16, 128, 128]}"
+    write("p.yaml", f"- {crop}\n- flip: 1\n- normalize_intensity\n- gaussian_smooth\n")
+    return "p.yaml", "in", "-o", "out", "--dry-run"
+
+
+def test_a_dry_run_gives_each_samples_passes_as_json(cli, dry_run):
+    plan = cli.items(*dry_run)[1]["plan"]
+    passes = plan["passes"]
+    assert [each["purpose"] for each in passes if each["purpose"] != "keep"] == ["survey", "save"]
+    assert {step["step"] for each in passes for step in each["steps"]} == {1, 2, 3, 4}
+    assert {"step": 4, "operation": "gaussian_smooth"} in passes[-1]["steps"]
+    assert (passes[-1]["key"], passes[-1]["shape"]) == ("image", [1, 16, 128, 128])
+    assert [pathlib.Path(path).name for path in passes[0]["files"]] == ["wide.npy"]
+    assert (passes[0]["read_bytes"], passes[0]["file_bytes"]) == (2 * 16 * 128**2, 2 * 128**3)
+    peak = json.loads(cli.out)["summary"]["sample_memory_bytes"]
+    assert plan["scratch_bytes"] + plan["block_bytes"] == peak > 0
+    assert "plan" not in cli.items(*dry_run[:-1])[1]
+
+
+def test_a_dry_run_shows_the_passes_of_the_sample_that_needs_the_most(cli, dry_run):
+    cli("run", *dry_run)
+    assert "Passes over in/wide.npy, which needs the most memory:\n" in cli.out
+    assert "reads 512.0 KiB of 4.0 MiB from in/wide.npy\n" in cli.out
+    assert re.search(r"image: .*normalize_intensity, gaussian_smooth; writes 1 x 16 x 128", cli.out)
+    assert re.search(r"Peak: (.*)\n(.*\n)*Memory: up to \1 for a sample", cli.out)

@@ -1,0 +1,31 @@
+/* The memory that a job has been given: scratch, and a block for its outputs.
+ *
+ * A job that needs more asks for it. If it is refused, it turns dry: it goes on planning without
+ * touching data, to find out with how much it should come back. */
+#pragma once
+
+#include "worker/scratch.h"
+#include "worker/supply.h"
+
+struct allowance {
+    struct scratch *scratch;
+    struct supply *supply;
+    struct mappings *mappings;
+    uint64_t token;
+    struct block block;
+    char *block_data;
+    bool is_block_in_use; /* so it cannot be exchanged for a larger one */
+    bool is_dry;
+};
+
+/* Maps what the dispatch gives. The first three members are set. */
+corelane_status allowance_open(struct allowance *allowance, const struct dispatch *dispatch,
+                               corelane_error *err);
+
+/* Beyond the scratch that every worker has. */
+uint64_t allowance_scratch_needed(const struct allowance *allowance);
+
+/* Gets the scratch that has been scheduled and a block of `block_bytes`, or else turns dry. If the
+ * block is too small, it asks for `hoped_block_bytes`. */
+corelane_status allowance_secure(struct allowance *allowance, uint64_t block_bytes,
+                                 uint64_t hoped_block_bytes, corelane_error *err);

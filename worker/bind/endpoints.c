@@ -1,0 +1,174 @@
+#include "worker/bind/endpoints.h"
+
+#include "kernels/io/sink.h"
+#include "worker/bind/mapped.h"
+
+struct opener {
+    struct job_scope *scope;
+    const struct dispatch *dispatch;
+    struct mappings *mappings;
+    const struct endpoints *endpoints;
+};
+
+static corelane_status fail_reference(corelane_error *err) {
+    return fail(err, CORELANE_INVALID, "the job names memory that it does not hold");
+}
+
+/* The frame keeps no alignment, and is overwritten by the next read. */
+static corelane_status copy_inline(const struct opener *opener, struct span bytes,
+                                   struct endpoint *endpoint, corelane_error *err) {
+    endpoint->view.data = zone_text(opener->scope->zone, bytes.data, bytes.size);
+    return endpoint->view.data ? CORELANE_OK : fail_memory(err);
+}
+
+/* Sets the view's data to `offset` within `block`, if the view then lies inside it. */
+static corelane_status map_view(const struct opener *opener, struct block block, uint64_t offset,
+                                struct endpoint *endpoint, corelane_error *err) {
+    int64_t low, high;
+    view_span(&endpoint->view, &low, &high);
+    char *base;
+    TRY(mappings_reach(opener->mappings, block, &base, err));
+    if (!base || offset > block.bytes || offset < (uint64_t)-low ||
+        (uint64_t)high > block.bytes - offset ||
+        (block.offset + offset) % corelane_dtype_size(endpoint->view.dtype) != 0)
+        return fail_reference(err);
+    endpoint->view.data = base + offset;
+    endpoint->block = (struct block){block.segment, block.offset + offset - (uint64_t)-low,
+                                     (uint64_t)(high - low)};
+    return CORELANE_OK;
+}
+
+static corelane_status open_output(const struct opener *opener, const struct dependency *dependency,
+                                   struct endpoint *endpoint, corelane_error *err) {
+    struct manifest manifest = {0};
+    const struct output *output;
+    TRY(codec_read(dependency->manifest, opener->scope->zone, manifest_fields, &manifest, err));
+    TRY(manifest_find(&manifest, endpoint->ref->output, &output, err));
+    endpoint->view = output->view;
+    if (output->provenance.is_known)
+        endpoint->provenance = &output->provenance;
+    if (output->place == PLACE_NONE)
+        return fail(err, CORELANE_INVALID, "the input '%s' is not in memory: its job %s",
+                    output->key, "wrote it to a file, or was a dry run");
+    if (output->place == PLACE_INLINE)
+        return copy_inline(opener, output->bytes, endpoint, err);
+    int64_t low, high;
+    view_span(&output->view, &low, &high);
+    return map_view(opener, output->block, (uint64_t)-low, endpoint, err);
+}
+
+/* A file's own settings take the place of the pipeline's. */
+static corelane_status bind_file(const struct opener *opener, const corelane_operation *op,
+                                 const corelane_arg *const *usual, struct endpoint *endpoint,
+                                 corelane_error *err) {
+    struct step own;
+    if (endpoint->ref->settings.size > 0)
+        TRY(step_bind_file(op, endpoint->ref->settings, opener->scope->zone, &own, err));
+    endpoint->file_args = endpoint->ref->settings.size > 0 ? own.arg_list : usual;
+    return CORELANE_OK;
+}
+
+static corelane_status open_memory(const struct opener *opener, struct endpoint *endpoint,
+                                   corelane_error *err) {
+    const struct ref *ref = endpoint->ref;
+    endpoint->view = ref->view;
+    if (ref->kind == REF_INLINE)
+        return copy_inline(opener, ref->bytes, endpoint, err);
+    if (ref->kind == REF_MAPPED)
+        return mapped_open(ref->paths[0], &endpoint->view, &endpoint->mapping, err);
+    if (ref->dependency >= opener->dispatch->dependency_count)
+        return fail_reference(err);
+    const struct dependency *dependency = &opener->dispatch->dependencies[ref->dependency];
+    if (ref->kind == REF_OUTPUT)
+        return open_output(opener, dependency, endpoint, err);
+    return map_view(opener, dependency->block, ref->offset, endpoint, err);
+}
+
+static bool is_marked_as_label(const struct program_text *program, const struct ref *ref) {
+    bool is_label = ref->label == LABEL_YES;
+    for (size_t i = 0; ref->label == LABEL_BY_KEY && ref->key && i < program->label_count; i++)
+        is_label |= strcmp(ref->key, program->labels[i]) == 0;
+    return is_label;
+}
+
+static corelane_status open_input(const struct opener *opener, struct endpoint *input,
+                                  corelane_error *err) {
+    const struct ref *ref = input->ref;
+    bool is_label = is_marked_as_label(&opener->scope->program->text, ref);
+    TRY(program_load_args(opener->scope->program, input_key(ref), opener->scope->zone,
+                          &input->file_args, err));
+    if (ref->kind == REF_FILE) {
+        TRY(bind_file(opener, &op_load, input->file_args, input, err));
+        struct maker load = maker_of_load(NULL, ref->paths[0]);
+        meter_announce(&opener->scope->meter, &load, NULL);
+        TRY(source_open(ref->paths, ref->path_count, input->file_args, is_label,
+                        corelane_threads_count(opener->scope->threads), &opener->scope->warnings,
+                        &input->source, err));
+        input->view = source_info(input->source)->view;
+    } else {
+        TRY(open_memory(opener, input, err));
+    }
+    load_complete_affine(input->file_args, &input->view);
+    input->view.is_label = is_label || (ref->label == LABEL_BY_KEY && input->view.is_label);
+    if (ref->provenance.is_known)
+        input->provenance = &ref->provenance;
+    return CORELANE_OK;
+}
+
+static bool blocks_overlap(struct block a, struct block b) {
+    return a.bytes > 0 && b.bytes > 0 && a.segment == b.segment && a.offset < b.offset + b.bytes &&
+           b.offset < a.offset + a.bytes;
+}
+
+static corelane_status open_destination(const struct opener *opener, struct endpoint *destination,
+                                        corelane_error *err) {
+    if (destination->ref->kind == REF_FILE)
+        return bind_file(opener, &op_save, opener->scope->program->save.arg_list, destination, err);
+    if (destination->ref->kind != REF_SHARED)
+        return fail_reference(err);
+    TRY(open_memory(opener, destination, err));
+    /* A job that is run again must find its inputs as they were. */
+    for (size_t i = 0; i < opener->endpoints->input_count; i++)
+        if (blocks_overlap(destination->block, opener->endpoints->inputs[i].block))
+            return fail(err, CORELANE_INVALID, "a destination overlaps one of the job's inputs");
+    return CORELANE_OK;
+}
+
+corelane_status endpoints_open(struct endpoints *endpoints, struct job_scope *scope,
+                               const struct dispatch *dispatch, struct mappings *mappings,
+                               corelane_error *err) {
+    const struct opener opener = {scope, dispatch, mappings, endpoints};
+    const struct task *task = &scope->task;
+    struct endpoint *all =
+        zone_alloc(scope->zone, task->input_count + task->destination_count, sizeof *all);
+    if (!all)
+        return fail_memory(err);
+    *endpoints = (struct endpoints){all, all + task->input_count, task->input_count,
+                                    task->destination_count};
+    for (size_t i = 0; i < task->input_count; i++) {
+        endpoints->inputs[i].ref = &task->inputs[i];
+        TRY(open_input(&opener, &endpoints->inputs[i], err));
+    }
+    for (size_t i = 0; i < task->destination_count; i++) {
+        endpoints->destinations[i].ref = &task->destinations[i];
+        TRY(open_destination(&opener, &endpoints->destinations[i], err));
+    }
+    return CORELANE_OK;
+}
+
+void endpoints_close(struct endpoints *endpoints) {
+    for (size_t i = 0; i < endpoints->input_count; i++) {
+        source_close(endpoints->inputs[i].source);
+        mapped_close(endpoints->inputs[i].mapping);
+    }
+}
+
+const struct endpoint *destination_find(const struct endpoints *endpoints, const char *key,
+                                        bool is_first) {
+    for (size_t i = 0; i < endpoints->destination_count; i++) {
+        const char *wanted = endpoints->destinations[i].ref->key;
+        if (wanted ? strcmp(wanted, key) == 0 : is_first)
+            return &endpoints->destinations[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,54 @@
+#include "worker/bind/kinds.h"
+
+#define PICTURE_AXES 3 /* the channels, and two more */
+
+static const char *find_image(const struct follower *followers, size_t count, const char *key) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(followers[i].key, key) == 0)
+            return followers[i].image;
+    return NULL;
+}
+
+/* Gives 0 if neither the pipeline nor the tensor's own mark says. */
+static corelane_kind declare(const struct program_text *program, struct value *value) {
+    if ((value->image_key = find_image(program->points, program->points_count, value->key)))
+        return CORELANE_KIND_POINTS;
+    if ((value->image_key = find_image(program->boxes, program->boxes_count, value->key)))
+        return CORELANE_KIND_BOXES;
+    for (size_t i = 0; i < program->plain_count; i++)
+        if (strcmp(program->plain[i], value->key) == 0)
+            return CORELANE_KIND_PLAIN;
+    return value_view(value)->is_label ? CORELANE_KIND_LABEL : 0;
+}
+
+static bool looks_like_an_image(const struct value *value) {
+    return value->path || value_view(value)->has_affine || value_view(value)->ndim >= PICTURE_AXES;
+}
+
+corelane_status kinds_decide(const struct program_text *program, struct value *values,
+                             const struct past_kind *pasts, size_t count, corelane_error *err) {
+    bool has_picture = false;
+    for (struct value *value = values; value < values + count; value++) {
+        value->shown.facts.kind = declare(program, value);
+        has_picture |= value_view(value)->ndim >= PICTURE_AXES &&
+                       (!value_kind(value) || value_kind(value) == CORELANE_KIND_LABEL);
+        if (value->image_key && value_view(value)->is_label)
+            return fail(err, CORELANE_INVALID, "'%s' is a label, so it cannot hold %s",
+                        excerpt(value->key).text,
+                        value_kind(value) == CORELANE_KIND_POINTS ? "points" : "boxes");
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct value *value = &values[i];
+        corelane_kind *kind = &value->shown.facts.kind;
+        bool is_open = !*kind || *kind == CORELANE_KIND_LABEL;
+        if (is_open &&
+            (pasts[i].kind == CORELANE_KIND_PLAIN || (value_view(value)->ndim == 0 && count > 1))) {
+            *kind = CORELANE_KIND_PLAIN;
+            value->is_undeclared = pasts[i].is_undeclared;
+        } else if (!*kind) {
+            value->is_undeclared = !pasts[i].kind && has_picture && !looks_like_an_image(value);
+            *kind = value->is_undeclared ? CORELANE_KIND_PLAIN : CORELANE_KIND_IMAGE;
+        }
+    }
+    return CORELANE_OK;
+}

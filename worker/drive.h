@@ -1,0 +1,30 @@
+/* Takes a bound job to its outputs: plans a stretch, pulls what that ends with, and plans on. */
+#pragma once
+
+#include <jansson.h>
+
+#include "worker/allowance.h"
+#include "worker/bind/bind.h"
+#include "worker/outputs.h"
+
+struct driver {
+    /* Set by the caller. */
+    struct job_scope *scope;
+    const struct dispatch *dispatch;
+    struct allowance allowance;
+    struct outputs outputs;
+    json_t *passes; /* to describe the plan in, or NULL */
+
+    int parts;             /* the dispatch's, or 1 once the job turns out to need a single worker */
+    uint32_t wanted_parts; /* above 1: it has done nothing, and asks to be split */
+    bool has_stopped;      /* for a survey or for patches, so it cannot be split */
+    bool is_bounded;       /* shapes and sizes may be upper bounds */
+    const struct cutting *cut; /* the patches in hand, or NULL */
+    /* The step that needs the most memory at once, if any needs its inputs whole. */
+    size_t largest_whole_bytes;
+    struct maker_text largest_whole;
+};
+
+/* Gives CORELANE_OK also if it turned dry or wants to be split, and so wrote nothing or only some.
+ */
+corelane_status drive(struct driver *driver, const struct binding *binding, corelane_error *err);

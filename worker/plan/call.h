@@ -1,0 +1,36 @@
+/* Gathers what one call of an operation's `plan` is shown. */
+#pragma once
+
+#include "worker/scope.h"
+#include "worker/value.h"
+
+struct call_site {
+    const struct step *step;
+    size_t index; /* of the step in its program */
+    const struct sample *sample;
+    const struct value *target; /* NULL for a step that has operands */
+    int key_place;              /* the target's, in the step's `keys` */
+    msgpack_zone *zone;         /* for what the operation keeps */
+};
+
+struct call {
+    struct step_call step;
+    const struct step *written;
+    const struct maker *maker;
+    struct arguments arguments;
+    /* The operands, and then the tensors of the parameters that have one. */
+    const struct value *inputs[CORELANE_MAX_PORTS + CORELANE_MAX_ARGS];
+    int input_count;
+    const corelane_view *ports[CORELANE_MAX_PORTS + 1];
+};
+
+/* Leaves the state, the patch, the round and `is_estimate` to the caller. Its messages name the
+ * step.
+ */
+corelane_status call_prepare(struct call *call, struct job_scope *scope,
+                             const struct call_site *site, corelane_error *err);
+
+corelane_status call_invoke(struct call *call, corelane_plan_fn *function, corelane_error *err);
+
+/* Whether a result that is no map may have its elements in other places than the first input. */
+bool call_changes_grid(const struct call *call, const struct value *result);

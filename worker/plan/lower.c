@@ -1,0 +1,226 @@
+#include "worker/plan/lower.h"
+
+#include <math.h>
+
+#include "kernels/pointwise/stage.h"
+#include "worker/plan/separate.h"
+
+#define MAP_MAX_VALUE 1e12
+
+struct lowering {
+    struct graph *graph;
+    const corelane_map *map;
+    const struct maker *maker;
+    struct node *node;
+};
+
+static corelane_status refuse(corelane_error *err, const char *fault) {
+    return fail(err, CORELANE_INVALID, "its plan gave a map %s", fault);
+}
+
+static corelane_status check_values(const corelane_map *map, int in_ndim, corelane_error *err) {
+    for (int i = 0; i < in_ndim; i++) {
+        for (int j = 0; j <= map->ndim; j++) {
+            double value = j < map->ndim ? map->matrix[i][j] : map->offset[i];
+            if (!(fabs(value) <= MAP_MAX_VALUE))
+                return fail(err, CORELANE_INVALID,
+                            "the map between the grids holds %g, but the limit is %g", value,
+                            MAP_MAX_VALUE);
+        }
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status crop_to_window(struct lowering *it, corelane_error *err) {
+    const corelane_box *window = &it->map->window;
+    int ndim = it->node->view.ndim;
+    int64_t shape[CORELANE_MAX_DIMS];
+    for (int axis = 0; axis < ndim; axis++)
+        shape[axis] = box_length(window, axis);
+    struct index_map crop = index_map_of_box(window, ndim);
+    return graph_add_strides(it->graph, &crop, ndim, shape, it->maker, &it->node, err);
+}
+
+/* ---- Maps that only move elements ---- */
+
+/* Returns false if a position is no whole number, or follows several axes. */
+static bool find_index_map(const corelane_map *map, int in_ndim, struct index_map *indices) {
+    *indices = (struct index_map){in_ndim};
+    for (int i = 0; i < in_ndim; i++) {
+        indices->starts[i] = (int64_t)map->offset[i];
+        if ((double)indices->starts[i] != map->offset[i])
+            return false;
+        for (int j = 0; j < map->ndim; j++) {
+            double step = map->matrix[i][j];
+            if (step == 0)
+                continue;
+            if (indices->steps[i] != 0 || step != rint(step) ||
+                fabs(step) * (double)map->shape[j] > (double)VIEW_MAX_BYTES)
+                return false;
+            indices->axes[i] = j;
+            indices->steps[i] = (int64_t)step;
+        }
+    }
+    return true;
+}
+
+static bool is_empty(const corelane_map *map) {
+    for (int axis = 0; axis < map->ndim; axis++)
+        if (map->shape[axis] == 0)
+            return true;
+    return false;
+}
+
+bool map_pads(const corelane_map *map, int in_ndim) {
+    struct index_map indices;
+    corelane_box reach;
+    if (is_empty(map) || !find_index_map(map, in_ndim, &indices))
+        return false;
+    index_map_reach(&indices, map->shape, &reach);
+    return !box_contains(&map->window, &reach, in_ndim);
+}
+
+/* Pads the window to the box that `indices` reach, and makes those count from that box's start. */
+static corelane_status add_padding(struct lowering *it, struct index_map *indices,
+                                   corelane_error *err) {
+    const corelane_map *map = it->map;
+    const corelane_view *in = &it->node->view;
+    if (box_count(&map->window, in->ndim) == 0 && map->edge != CORELANE_EDGE_CONSTANT)
+        return fail(err, CORELANE_INVALID, "an empty input of shape %s has no values to repeat",
+                    shape_text(in->ndim, in->shape).text);
+    TRY(crop_to_window(it, err));
+    TRY(graph_add_cast(it->graph, map->dtype, it->maker, &it->node, err));
+    corelane_box reach;
+    corelane_view layout = it->node->view;
+    struct pad pad = {.edge = map->edge};
+    index_map_reach(indices, map->shape, &reach);
+    for (int axis = 0; axis < layout.ndim; axis++) {
+        layout.shape[axis] = box_length(&reach, axis);
+        pad.front[axis] = map->window.begin[axis] - reach.begin[axis];
+        indices->starts[axis] -= reach.begin[axis];
+    }
+    TRY(corelane_view_init(&(corelane_view){0}, NULL, layout.dtype, layout.ndim, layout.shape,
+                           err));
+    view_set_strides_like(&layout, &it->node->view);
+    cast_row(CORELANE_FLOAT64, &map->edge_value, map->dtype, &pad.constant, 1);
+    if (!(it->node = graph_add(it->graph, NODE_PAD, &layout, it->maker, &it->node, 1, sizeof pad)))
+        return fail_memory(err);
+    *it->node->pad = pad;
+    return CORELANE_OK;
+}
+
+static corelane_status lower_moves(struct lowering *it, corelane_error *err) {
+    const corelane_map *map = it->map;
+    struct index_map indices;
+    if (!find_index_map(map, it->node->view.ndim, &indices))
+        return refuse(err, "that needs a filter, since it does not go from element to element");
+    if (map_pads(map, it->node->view.ndim))
+        TRY(add_padding(it, &indices, err));
+    TRY(graph_add_strides(it->graph, &indices, map->ndim, map->shape, it->maker, &it->node, err));
+    return graph_add_cast(it->graph, map->dtype, it->maker, &it->node, err);
+}
+
+/* ---- Maps with a filter ---- */
+
+static corelane_status check_sampled(const corelane_map *map, const corelane_view *in,
+                                     corelane_error *err) {
+    bool keeps_channels = map->ndim == in->ndim && map->shape[0] == in->shape[0] &&
+                          map->offset[0] == 0 && map->matrix[0][0] == 1;
+    for (int axis = 1; keeps_channels && axis < in->ndim; axis++)
+        keeps_channels = map->matrix[0][axis] == 0 && map->matrix[axis][0] == 0;
+    if (!keeps_channels)
+        return refuse(err, "with a filter that changes the channels or the number of axes");
+    TRY(spatial_check_input(in, err));
+    bool is_stretch = map_is_stretch(map);
+    for (int axis = 1; axis < in->ndim; axis++)
+        if (map->shape[axis] < 1 || map->shape[axis] > AXIS_MAX_LENGTH ||
+            (map->stretched[axis] > 0) != is_stretch || map->stretched[axis] > AXIS_MAX_LENGTH ||
+            !(map->sigmas[axis] >= 0 && map->sigmas[axis] <= SIGMA_MAX))
+            return refuse(
+                err, "with a length or a sigma out of range, or that stretches only some axes");
+    if (map->edge_value != 0 || (!is_stretch && (map->filter > CORELANE_FILTER_LINEAR ||
+                                                 map->edge > CORELANE_EDGE_SYMMETRIC)))
+        return refuse(err, "whose filter and edge do not go together");
+    return CORELANE_OK;
+}
+
+static void describe_stretch(const corelane_map *map, const corelane_view *in,
+                             struct resampling *resampling) {
+    resampling_init(resampling, in, map->dtype);
+    for (int axis = 1; axis < in->ndim; axis++)
+        resampling->maps[axis - 1] = (struct axis_map){.in_length = in->shape[axis],
+                                                       .out_length = map->shape[axis],
+                                                       .filter = map->filter,
+                                                       .edge = map->edge,
+                                                       .scaled_length = map->stretched[axis],
+                                                       .shift = map->shifts[axis],
+                                                       .align_corners = map->align_corners,
+                                                       .antialias = map->antialias,
+                                                       .sigma = map->sigmas[axis]};
+}
+
+static struct warp describe_warp(const corelane_map *map) {
+    corelane_filter filter =
+        filter_blends(map->filter) ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NEAREST;
+    struct warp warp = {matrix_identity(), .filter = filter, .edge = map->edge,
+                        .dtype = map->dtype};
+    for (int i = 1; i < map->ndim; i++) {
+        warp.shape[i - 1] = map->shape[i];
+        warp.map.at[i - 1][3] = map->offset[i] - (double)map->window.begin[i];
+        for (int j = 1; j < map->ndim; j++)
+            warp.map.at[i - 1][j - 1] = map->matrix[i][j];
+    }
+    return warp;
+}
+
+/* A cast truncates or wraps where a blend rounds and saturates, so it cannot always stand in for
+ * one. */
+static bool is_only_a_cast(const struct resampling *resampling, const corelane_view *in,
+                           corelane_filter filter) {
+    for (int i = 0; i < in->ndim - 1; i++)
+        if (resampling->sources[i] != i || resampling->shears[i] != 0 ||
+            !axis_map_is_identity(&resampling->maps[i]))
+            return false;
+    return !filter_blends(filter) || dtype_is_float(resampling->dtype) ||
+           resampling->dtype == in->dtype;
+}
+
+static corelane_status add_sampler(struct lowering *it, enum node_kind kind,
+                                   const corelane_view *layout, const void *details, size_t bytes,
+                                   corelane_error *err) {
+    if (!(it->node = graph_add(it->graph, kind, layout, it->maker, &it->node, 1, bytes)))
+        return fail_memory(err);
+    memcpy(it->node->details, details, bytes);
+    return CORELANE_OK;
+}
+
+static corelane_status lower_sampling(struct lowering *it, corelane_error *err) {
+    const corelane_map *map = it->map;
+    TRY(crop_to_window(it, err));
+    const corelane_view *in = &it->node->view;
+    TRY(check_sampled(map, in, err));
+    struct resampling resampling;
+    struct warp warp = describe_warp(map);
+    corelane_view layout;
+    if (map_is_stretch(map)) {
+        describe_stretch(map, in, &resampling);
+    } else if (!warp_separate(&warp, in, &resampling)) {
+        struct warper warper;
+        TRY(warper_plan(&warper, &warp, in, &layout, err));
+        return add_sampler(it, NODE_WARP, &layout, &warper, sizeof warper, err);
+    }
+    if (is_only_a_cast(&resampling, in, map->filter))
+        return graph_add_cast(it->graph, map->dtype, it->maker, &it->node, err);
+    struct resampler resampler;
+    TRY(resampler_plan(&resampler, &resampling, in, &layout, err));
+    return add_sampler(it, NODE_RESAMPLE, &layout, &resampler, sizeof resampler, err);
+}
+
+corelane_status lower_map(struct graph *graph, const corelane_map *map, const struct maker *maker,
+                          struct node **node, corelane_error *err) {
+    struct lowering it = {graph, map, maker, *node};
+    TRY(check_values(map, it.node->view.ndim, err));
+    TRY(map->filter == CORELANE_FILTER_NONE ? lower_moves(&it, err) : lower_sampling(&it, err));
+    *node = it.node;
+    return CORELANE_OK;
+}

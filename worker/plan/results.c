@@ -1,0 +1,227 @@
+#include "worker/plan/results.h"
+
+#include "worker/plan/geometry.h"
+#include "worker/plan/lazy.h"
+
+/* A step that says nothing leaves the kind as it is. */
+static void take_kind(struct value *value, corelane_kind kind) {
+    if (!kind || value_view(value)->is_label == (kind == CORELANE_KIND_LABEL))
+        return;
+    value->changes |= kind == CORELANE_KIND_LABEL ? CHANGE_CONTENT : CHANGE_VALUES;
+    value_set_label(value, kind == CORELANE_KIND_LABEL);
+}
+
+/* For any result but a map. */
+static void take_node(struct value *value, const struct call *call, struct node *node) {
+    const corelane_view *in = call->ports[0];
+    value->lazy = node == value->node ? value->lazy : NULL;
+    value_set_node(value, node);
+    if (!in || call_changes_grid(call, value))
+        geometry_lose_way(value, call->maker->operation);
+    if (!in || in->shape[0] != node->view.shape[0]) {
+        value->changes |= CHANGE_CHANNELS;
+        value->shown.facts.valid.begin[0] = 0;
+        value->shown.facts.valid.end[0] = node->view.shape[0];
+    }
+}
+
+static corelane_status take_map(struct graph *graph, const struct call *call, struct value *value,
+                                corelane_error *err) {
+    TRY(lazy_lower_map(graph, call, value, err));
+    geometry_follow_map(value, call->inputs[0], &call->step.map, call->maker->operation);
+    take_kind(value, filter_blends(call->step.map.filter) ? CORELANE_KIND_IMAGE : 0);
+    return CORELANE_OK;
+}
+
+/* Repeats each of the two nodes to the shape that they have together. */
+static corelane_status broadcast(struct graph *graph, const struct maker *maker,
+                                 struct node *nodes[2], corelane_error *err) {
+    const corelane_view *a = &nodes[0]->view, *b = &nodes[1]->view;
+    if (view_same_shape(a, b))
+        return CORELANE_OK;
+    int ndim = a->ndim > b->ndim ? a->ndim : b->ndim;
+    int64_t shape[CORELANE_MAX_DIMS];
+    for (int back = 1; back <= ndim; back++) {
+        int64_t from_a = back <= a->ndim ? a->shape[a->ndim - back] : 1;
+        int64_t from_b = back <= b->ndim ? b->shape[b->ndim - back] : 1;
+        if (from_a != from_b && from_a != 1 && from_b != 1)
+            return fail(err, CORELANE_INVALID, "shapes %s and %s do not broadcast",
+                        shape_text(a->ndim, a->shape).text, shape_text(b->ndim, b->shape).text);
+        shape[ndim - back] = from_a == 1 ? from_b : from_a;
+    }
+    for (int i = 0; i < 2; i++) {
+        struct index_map map = index_map_broadcast(&nodes[i]->view, ndim, shape);
+        TRY(graph_add_strides(graph, &map, ndim, shape, maker, &nodes[i], err));
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status take_stage(struct graph *graph, const struct call *call, struct value *value,
+                                  corelane_error *err) {
+    const corelane_stage *stage = &call->step.stage;
+    struct node *nodes[] = {value->node, stage->has_operand ? call->inputs[1]->node : NULL};
+    if (stage->has_operand)
+        TRY(broadcast(graph, call->maker, nodes, err));
+    TRY(graph_add_stage(graph, stage, nodes[1], call->maker, &nodes[0], err));
+    take_node(value, call, nodes[0]);
+    take_kind(value, stage->kind);
+    value->changes |= stage->row ? CHANGE_VALUES : 0;
+    return CORELANE_OK;
+}
+
+static void list_nodes(const struct call *call, struct node **nodes) {
+    for (int i = 0; i < call->input_count; i++)
+        nodes[i] = call->inputs[i]->node;
+}
+
+static corelane_status take_stencil(struct graph *graph, const struct call *call,
+                                    struct value *value, corelane_error *err) {
+    const corelane_stencil *stencil = &call->step.stencil;
+    struct node *inputs[COUNT_OF(call->inputs)];
+    list_nodes(call, inputs);
+    corelane_view layout = *call->ports[0], order = layout;
+    layout.dtype = stencil->dtype;
+    layout.shape[0] = stencil->channels > 0 ? stencil->channels : layout.shape[0];
+    TRY(corelane_view_init(&(corelane_view){0}, NULL, layout.dtype, layout.ndim, layout.shape,
+                           err));
+    order.strides[0] = VIEW_MAX_BYTES; /* each channel is gapless */
+    view_set_strides_like(&layout, &order);
+    struct node *node = graph_add(graph, NODE_STENCIL, &layout, call->maker, inputs,
+                                  call->arguments.port_count, sizeof(struct stencil_call));
+    if (!node)
+        return fail_memory(err);
+    *node->stencil = (struct stencil_call){*stencil, call->arguments};
+    take_node(value, call, node);
+    take_kind(value, stencil->kind);
+    value->changes |= CHANGE_VALUES | (stencil->channels > 0 ? CHANGE_CHANNELS : 0);
+    return CORELANE_OK;
+}
+
+static corelane_status take_whole(struct graph *graph, const struct call *call,
+                                  struct value **values, corelane_error *err) {
+    struct node *inputs[COUNT_OF(call->inputs)];
+    struct whole_call *added;
+    int count = call->written->output_count;
+    list_nodes(call, inputs);
+    TRY(graph_add_whole(graph, &(struct whole_call){call->step.whole, call->arguments},
+                        call->step.outputs, count, inputs, call->input_count, call->maker, &added,
+                        err));
+    for (int port = 0; port < count; port++) {
+        struct value *value = values[port];
+        if (!value)
+            continue;
+        take_kind(value,
+                  call->step.outputs[port].is_label ? CORELANE_KIND_LABEL : CORELANE_KIND_IMAGE);
+        view_copy_marks(&value->shown.view, &call->step.outputs[port]);
+        take_node(value, call, added->outputs[port]);
+        value->changes |=
+            CHANGE_VALUES | (call->written->kind == CORELANE_OP_OPERANDS ? CHANGE_CONTENT : 0);
+    }
+    return CORELANE_OK;
+}
+
+/* `values` start as copies of the first input, one for each output that is wanted. */
+static corelane_status take_results(struct graph *graph, const struct call *call,
+                                    struct value **values, corelane_error *err) {
+    switch (call->step.kind) {
+    case RESULT_MAP:
+        return take_map(graph, call, values[0], err);
+    case RESULT_STAGE:
+        return take_stage(graph, call, values[0], err);
+    case RESULT_STENCIL:
+        return take_stencil(graph, call, values[0], err);
+    case RESULT_WHOLE:
+        return take_whole(graph, call, values, err);
+    default:
+        return CORELANE_OK;
+    }
+}
+
+static struct value *start_result(msgpack_zone *zone, const struct value *first) {
+    struct value *value = zone_alloc(zone, 1, sizeof *value);
+    if (value && first)
+        *value = *first;
+    else if (value)
+        value_start_history(value);
+    if (value)
+        value->attachment = (struct span){0};
+    return value;
+}
+
+corelane_status result_of_key(struct graph *graph, const struct call *call, struct value **result,
+                              corelane_error *err) {
+    if (!(*result = start_result(graph->zone, call->inputs[0])))
+        return fail_memory(err);
+    return take_results(graph, call, result, err);
+}
+
+static bool has_other_key(const struct sample *sample, const char *key) {
+    for (size_t i = 0; i < sample->count; i++)
+        if (!sample->values[i]->is_hidden && strcmp(sample->values[i]->key, key) != 0)
+            return true;
+    return false;
+}
+
+/* What is made of no image is plain, unless it takes the place of its first operand. */
+static void decide_kind(struct value *value, const struct call *call, const struct sample *sample) {
+    bool has_image = call->arguments.port_count == 0;
+    for (int i = 0; i < call->arguments.port_count; i++)
+        has_image |= value_is_image_or_label(call->inputs[i]);
+    if (!has_image && strcmp(value->key, call->inputs[0]->key) == 0)
+        return;
+    bool is_plain =
+        !has_image || (value_view(value)->ndim == 0 && has_other_key(sample, value->key));
+    value->shown.facts.kind = is_plain ? CORELANE_KIND_PLAIN : CORELANE_KIND_IMAGE;
+    value->image_key = NULL;
+    value->is_undeclared &= !has_image;
+    value_set_label(value, value_view(value)->is_label);
+}
+
+corelane_status results_of_operands(struct graph *graph, const struct call *call,
+                                    const struct sample *sample, struct value **results,
+                                    corelane_error *err) {
+    const struct step *step = call->written;
+    const struct value *first = call->inputs[0];
+    if (call->step.base.continues)
+        return fail(err, CORELANE_INVALID, "its plan went on, which only a step on keys can do");
+    for (int port = 0; port < step->output_count; port++) {
+        const char *key = step->output_keys[port];
+        if (key && call->step.kind != RESULT_WHOLE && (port > 0 || !first))
+            return fail(err, CORELANE_INVALID, "its plan left an output undeclared");
+        if (!(results[port] = key ? start_result(graph->zone, first) : NULL)) {
+            if (key)
+                return fail_memory(err);
+            continue;
+        }
+        results[port]->key = key;
+        results[port]->name = !first || first->name ? key : NULL;
+        results[port]->is_hidden = false;
+    }
+    TRY(take_results(graph, call, results, err));
+    for (int port = 0; port < step->output_count; port++)
+        if (results[port])
+            decide_kind(results[port], call, sample);
+    return CORELANE_OK;
+}
+
+corelane_status results_add_keys(struct graph *graph, const struct call *call,
+                                 struct sample *sample, corelane_error *err) {
+    for (int i = 0; i < call->step.added_count; i++) {
+        const struct added_key *added = &call->step.added[i];
+        struct value *value = zone_alloc(graph->zone, 1, sizeof *value);
+        struct node *node;
+        if (!value)
+            return fail_memory(err);
+        TRY(corelane_view_init(&value->shown.view, added->numbers, CORELANE_INT64, 1, &added->count,
+                               err));
+        TRY(graph_add_memory(graph, value_view(value), call->maker, &node, err));
+        value_set_node(value, node);
+        value_start_history(value);
+        value->key = value->name = added->key;
+        value->shown.facts.kind = CORELANE_KIND_PLAIN;
+        value->shown.view.is_label = true; /* so that a later pipeline leaves it alone too */
+        value->has_provenance = true;
+        TRY(sample_put(sample, graph->zone, value, err));
+    }
+    return CORELANE_OK;
+}

@@ -1,0 +1,107 @@
+#include "worker/provenance.h"
+
+/* Cache folders store these, so fields are only ever appended. */
+struct notes {
+    struct past_kind past;
+    const char *path;
+    double millimetres;
+    struct header_fact *facts;
+    size_t fact_count;
+    int32_t ndim;
+    corelane_box whole, valid; /* the way back holds only for a view of this shape */
+    double to_original[3][4];
+    const char *lost_at;
+    uint64_t attachment_tag;
+    struct span attachment;
+};
+
+static void fact_fields(struct codec *codec, void *record) {
+    struct header_fact *fact = record;
+    struct span data = {fact->data, fact->bytes};
+    codec_text(codec, &fact->name);
+    codec_span(codec, &data);
+    codec_u32(codec, &fact->ends_with);
+    fact->data = data.data;
+    fact->bytes = data.size;
+}
+
+static void notes_fields(struct codec *codec, void *record) {
+    struct notes *notes = record;
+    codec_enum(codec, &notes->past.kind, CORELANE_KIND_PLAIN);
+    codec_bool(codec, &notes->past.is_undeclared);
+    codec_optional_text(codec, &notes->path);
+    codec_double(codec, &notes->millimetres);
+    codec_records(codec, &notes->facts, &notes->fact_count, HEADER_MAX_FACTS, fact_fields);
+    codec_i32(codec, &notes->ndim);
+    for (int axis = 0; axis < notes->ndim && axis < CORELANE_MAX_DIMS; axis++) {
+        codec_i64(codec, &notes->whole.end[axis]);
+        codec_i64(codec, &notes->valid.begin[axis]);
+        codec_i64(codec, &notes->valid.end[axis]);
+    }
+    for (int i = 0; i < 12; i++)
+        codec_double(codec, &notes->to_original[i / 4][i % 4]);
+    codec_optional_text(codec, &notes->lost_at);
+    codec_u64(codec, &notes->attachment_tag);
+    codec_span(codec, &notes->attachment);
+}
+
+static bool spend(size_t *spent, size_t bytes) {
+    bool fits = bytes <= NOTE_MAX_BYTES && *spent + bytes <= JOB_NOTES_BYTES;
+    *spent += fits ? bytes : 0;
+    return fits;
+}
+
+corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
+                                 struct writer *buffer, size_t *spent,
+                                 struct provenance *provenance, corelane_error *err) {
+    const corelane_value *facts = &value->shown.facts;
+    struct header_fact room[HEADER_MAX_FACTS];
+    struct header header = value_header(value, room);
+    struct notes notes = {{facts->kind, value->is_undeclared},
+                          value->path,
+                          facts->millimetres,
+                          room,
+                          .ndim = value_view(value)->ndim,
+                          .whole = box_whole(value_view(value)),
+                          .valid = facts->valid,
+                          .lost_at = facts->lost_at};
+    memcpy(notes.to_original, facts->to_original, sizeof notes.to_original);
+    if (spend(spent, value->attachment.size)) {
+        notes.attachment = value->attachment;
+        notes.attachment_tag = value->attachment_tag;
+    }
+    for (size_t i = 0; i < header.count; i++)
+        if (spend(spent, room[i].bytes))
+            room[notes.fact_count++] = room[i];
+    writer_clear(buffer);
+    codec_write(buffer, notes_fields, &notes);
+    const char *bytes = buffer->failed ? NULL : zone_text(zone, buffer->data, buffer->size);
+    *provenance = (struct provenance){true, *facts->original, {bytes, buffer->size}};
+    return bytes ? CORELANE_OK : fail_memory(err);
+}
+
+corelane_status provenance_read(const struct provenance *provenance, msgpack_zone *zone,
+                                struct value *value, struct past_kind *past, corelane_error *err) {
+    struct notes notes = {0};
+    if (provenance->notes.size > 0)
+        TRY(codec_read(provenance->notes, zone, notes_fields, &notes, err));
+    corelane_value *facts = &value->shown.facts;
+    corelane_box whole = box_whole(value_view(value));
+    *past = notes.past;
+    value->has_provenance = true;
+    value->path = notes.path;
+    facts->original = &provenance->original;
+    if (!notes.past.kind || notes.ndim != value_view(value)->ndim ||
+        memcmp(&whole, &notes.whole, sizeof whole) != 0) {
+        facts->lost_at = "a change between two jobs";
+        return CORELANE_OK;
+    }
+    facts->millimetres = notes.millimetres;
+    facts->valid = notes.valid;
+    facts->lost_at = notes.lost_at;
+    memcpy(facts->to_original, notes.to_original, sizeof facts->to_original);
+    value->header = (struct header){notes.facts, notes.fact_count};
+    value->attachment = notes.attachment;
+    value->attachment_tag = notes.attachment_tag;
+    return CORELANE_OK;
+}

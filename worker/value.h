@@ -1,0 +1,85 @@
+/* The values of a sample. A value is a node and all that is known about it. It never changes once a
+ * sample holds it: a step makes a new one. */
+#pragma once
+
+#include "kernels/step.h"
+#include "worker/node.h"
+
+struct value {
+    struct step_input shown; /* to operations; first, so that a view leads back to its value */
+    struct node *node;
+    const char *key;
+    const char *name;      /* what messages call it; NULL where the user gave it none */
+    const char *path;      /* of the file that it came from, or NULL */
+    const char *image_key; /* that points or boxes follow */
+
+    struct header header; /* of that file; its unit is in `shown` */
+    uint32_t changes;     /* since then, as enum header_change */
+
+    const struct lazy_run *lazy; /* the maps that the next resampling may merge with, or NULL */
+    struct span attachment;      /* the total of a survey that a later step will ask for */
+    uint64_t attachment_tag;
+
+    bool is_from_file;   /* that this job reads */
+    bool is_hidden;      /* it is no output */
+    bool is_undeclared;  /* plain only because of what lies beside it */
+    bool has_provenance; /* that is worth passing on */
+};
+
+static inline const corelane_view *value_view(const struct value *value) {
+    return &value->shown.view;
+}
+
+static inline corelane_kind value_kind(const struct value *value) {
+    return value->shown.facts.kind;
+}
+
+static inline bool value_is_image_or_label(const struct value *value) {
+    return value_kind(value) == CORELANE_KIND_IMAGE || value_kind(value) == CORELANE_KIND_LABEL;
+}
+
+/* Of a view that an operation was shown. */
+static inline const struct value *value_of_view(const corelane_view *view) {
+    return (const struct value *)view;
+}
+
+/* A copy to change. NULL if memory ran out. */
+struct value *value_copy(msgpack_zone *zone, const struct value *value);
+
+/* The value takes the node's type, shape and strides, and keeps its marks. */
+void value_set_node(struct value *value, struct node *node);
+
+/* An image becomes a label, or the reverse. Other kinds only take the mark. */
+void value_set_label(struct value *value, bool is_label);
+
+/* With the model's unit, if that is known. */
+void value_take_affine(struct value *value, const struct value *model);
+
+/* Makes the value, as it is now, the original that its way back leads to. */
+void value_start_history(struct value *value);
+
+/* The facts that are still true. `room` has HEADER_MAX_FACTS. */
+struct header value_header(const struct value *value, struct header_fact *room);
+
+struct sample {
+    const struct value **values;
+    size_t count, capacity;
+    int32_t patch, patch_count; /* -1 and 0 until a step cuts patches */
+};
+
+/* The place of the value with this key, or -1. */
+int sample_place(const struct sample *sample, const char *key);
+
+/* The first gives NULL for a missing key. The second fails with a list of the keys there are. */
+const struct value *sample_find(const struct sample *sample, const char *key);
+corelane_status sample_require(const struct sample *sample, const char *key,
+                               const struct value **value, corelane_error *err);
+
+/* Puts the value last, or in place of the one with its key. */
+corelane_status sample_append(struct sample *sample, msgpack_zone *zone, const struct value *value,
+                              corelane_error *err);
+corelane_status sample_put(struct sample *sample, msgpack_zone *zone, const struct value *value,
+                           corelane_error *err);
+
+/* Gives the sample a list of its own, so that changing it leaves its copies alone. */
+corelane_status sample_detach(struct sample *sample, msgpack_zone *zone, corelane_error *err);
