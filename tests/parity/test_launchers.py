@@ -1,4 +1,4 @@
-"""Two real ranks, under Lightning and `mp.spawn`, that talk by gloo on loopback."""
+"""Two real ranks, under torchrun, Lightning and `mp.spawn`, that talk by gloo on loopback."""
 
 import json
 import os
@@ -22,6 +22,23 @@ def report(rank, pool, **seen):
     cpus = [cpu for pid in pids for cpu in os.sched_getaffinity(pid)]
     with open(f"rank{rank}.json", "w") as file:
         json.dump({"cpus": cpus, "memory": pool.plan()["memory"]["bytes"], **seen}, file)
+"""
+
+# torchrun's own store would listen on every address. It takes over one that is open in its process.
+TORCHRUN = """
+if "RANK" in os.environ:
+    dist.init_process_group("gloo")
+    with corelane.DataLoader(ITEMS, batch_size=4, shuffle=True, seed=3) as loader:
+        epochs = [[i for batch in loader for i in batch.meta["image"]["index"]] for _ in range(2)]
+        report(dist.get_rank(), loader.pool, epochs=epochs)
+    dist.barrier()
+    dist.destroy_process_group()
+else:
+    import socket, torch.distributed.run as torchrun
+    listener = socket.create_server(("127.0.0.1", 0))
+    host, port = listener.getsockname()
+    store = dist.TCPStore(host, port, 1, True, multi_tenant=True, master_listen_fd=listener.detach())
+    torchrun.main(["--nproc-per-node=2", f"--master-addr={host}", f"--master-port={port}", __file__])
 """
 
 LIGHTNING = """
@@ -112,6 +129,10 @@ def assert_divided(first, second, pool):
     assert first["memory"] == second["memory"] == pool.plan()["memory"]["bytes"] // 2
     if len(os.sched_getaffinity(0)) > 1:
         assert not set(first["cpus"]) & set(second["cpus"])
+
+
+def test_torchruns_ranks_see_each_item_once_an_epoch_on_their_own_cores(launch, pool):
+    assert_divided(*launch(TORCHRUN), pool)
 
 
 def test_lightnings_ranks_see_each_item_once_an_epoch_on_their_own_cores(launch, pool):

@@ -1,10 +1,7 @@
-"""corelane.DataLoader in a PyTorch program: beside its loader, under torchrun, and training."""
+"""corelane.DataLoader in a PyTorch program: beside its loader, and training."""
 
-import json
-import os
 import pathlib
 import re
-import socket
 import subprocess
 import sys
 
@@ -69,37 +66,6 @@ def test_pinning_works_with_the_output_that_its_refusal_names(pool):
     (batch,) = corelane.DataLoader(ITEMS, output="torch", **options)
     assert batch["class"].tolist() == list(range(7))
     assert batch["class"].is_pinned() == torch.accelerator.is_available()
-
-
-RANK_SCRIPT = """
-import json, torch.distributed as dist, corelane
-dist.init_process_group("gloo")
-with corelane.DataLoader(range(22), batch_size=4, shuffle=True, seed=3) as loader:
-    epochs = [[i for batch in loader for i in batch["image"].tolist()] for _ in range(2)]
-    cpus = [cpu for worker in loader.pool.plan()["workers"] for cpu in worker["cpus"]]
-everyone = [None, None]
-dist.all_gather_object(everyone, [*epochs, cpus])
-if dist.get_rank() == 0:
-    print(json.dumps(everyone))
-dist.destroy_process_group()
-"""
-
-
-def test_two_ranks_see_each_sample_once_an_epoch_on_their_own_cores(tmp_path):
-    (tmp_path / "rank.py").write_text(RANK_SCRIPT)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    output = subprocess.check_output(
-        [*torchrun, "--master-addr=127.0.0.1", f"--master-port={port}", tmp_path / "rank.py"],
-        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"},
-        timeout=120,
-    )
-    first, second, cpus = zip(*json.loads(output.splitlines()[-1]), strict=True)
-    assert sorted(first[0] + first[1]) == sorted(second[0] + second[1]) == list(range(22))
-    assert set(first[0]) != set(second[0])
-    if len(os.sched_getaffinity(0)) > 1:
-        assert not set(cpus[0]) & set(cpus[1])
 
 
 def test_the_unet_example_learns(build, tmp_path):
