@@ -245,7 +245,9 @@ class DataLoader:
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass this epoch. A position just restored in the same epoch is kept."""
         self._handle.set_epoch(whole("epoch", epoch, 0, UINT64_MAX))
-        self._pass, self._is_mid_epoch = None, False
+        # A pass that has not begun stays. Lightning makes its first one before it names the epoch.
+        if self._is_mid_epoch:
+            self._pass, self._is_mid_epoch = None, False
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches yielded so far, in plain numbers and strings."""

@@ -36,9 +36,10 @@ if "RANK" in os.environ:
 else:
     import socket, torch.distributed.run as torchrun
     listener = socket.create_server(("127.0.0.1", 0))
-    host, port = listener.getsockname()
-    store = dist.TCPStore(host, port, 1, True, multi_tenant=True, master_listen_fd=listener.detach())
-    torchrun.main(["--nproc-per-node=2", f"--master-addr={host}", f"--master-port={port}", __file__])
+    (host, port), descriptor = listener.getsockname(), listener.detach()
+    store = dist.TCPStore(host, port, 1, True, multi_tenant=True, master_listen_fd=descriptor)
+    meeting = [f"--master-addr={host}", f"--master-port={port}"]
+    torchrun.main(["--nproc-per-node=2", *meeting, __file__])
 """
 
 LIGHTNING = """
@@ -164,6 +165,40 @@ def main(rank):
 torch.multiprocessing.start_processes(main, nprocs=2, start_method="fork")
 """
     assert [(rank["share"], rank["length"]) for rank in launch(script)] == [(None, 11)] * 2
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_resumed_lightning_run_that_names_its_epochs_goes_on_with_the_next(pool, tmp_path):
+    import lightning
+
+    def make_loader():
+        return corelane.DataLoader(range(12), batch_size=4, shuffle=True, pool=pool)
+
+    class Model(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(1))
+
+        def on_train_epoch_start(self):
+            self.trainer.train_dataloader.set_epoch(self.current_epoch)
+
+        def training_step(self, batch):
+            seen.append(batch["image"].tolist())
+            return self.weight.sum()
+
+        def configure_optimizers(self):
+            assert self.trainer.estimated_stepping_batches == 3 * self.trainer.max_epochs
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    seen, checkpoint = [], None
+    for epochs in 2, 4:
+        options = {"logger": False, "enable_progress_bar": False, "default_root_dir": tmp_path}
+        trainer = lightning.Trainer(accelerator="cpu", max_epochs=epochs, **options)
+        with make_loader() as loader:
+            trainer.fit(Model(), loader, ckpt_path=checkpoint)
+        checkpoint = trainer.checkpoint_callback.best_model_path
+    with make_loader() as loader:
+        assert seen == [batch["image"].tolist() for _ in range(4) for batch in loader]
 
 
 def test_meta_survives_the_moves_of_lightning_and_distributed_data_parallel(pool):
