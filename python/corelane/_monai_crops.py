@@ -61,7 +61,7 @@ def _crop_foreground(t: Settings, sample: Sample) -> list[Step]:
         raise Unmatched("a select_fn; the step crop_foreground takes a threshold")
     t.require(return_coords=False)
     params = t.key_names("source_key start_coord_key end_coord_key") | t.flags("allow_smaller")
-    params |= t.numbers("channel_indices") | t.numbers("margin", low=0) | t.lengths("k_divisible")
+    params |= t.integers("channel_indices") | t.integers("margin", low=0) | t.lengths("k_divisible")
     return [t.step("crop_foreground", params | _padding(t))]
 
 
@@ -104,8 +104,9 @@ def _rand_crop_by_pos_neg_label(t: Settings, sample: Sample) -> list[Step]:
         raise Unmatched("the array form, as it needs a label key")
     t.require(label=None, image=None, fg_indices=None, bg_indices=None)
     t.ignore("pos neg centers")
-    params = t.lengths("spatial_size") | t.scalars("num_samples", 1, _MAX_PATCHES)
-    params |= {"pos": t.plain("pos_ratio"), "neg": 1 - t.plain("pos_ratio")}
+    params = t.lengths("spatial_size") | t.integers("num_samples", 1, _MAX_PATCHES)
+    (ratio,) = t.scalars("pos_ratio").values()
+    params |= {"pos": ratio, "neg": 1 - ratio}
     params |= t.flags("allow_smaller") | _centres(t, sample)
     return [t.step("rand_crop_by_pos_neg_label", params)]
 

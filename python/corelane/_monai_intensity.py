@@ -1,9 +1,20 @@
 """The transforms that change values: those of images, and those of labels."""
 
+import math
+
 import numpy as np
 
 from ._monai_sample import Sample
-from ._monai_settings import Params, Settings, Step, Unmatched, dtype_name, is_number, unmatched
+from ._monai_settings import (
+    Params,
+    Settings,
+    Step,
+    Unmatched,
+    dtype_name,
+    is_number,
+    unmatched,
+    without_bools,
+)
 
 _APPROXIMATIONS = ("erf", "sampled", "scalespace")
 _MAX_SIGMA = 1000
@@ -54,7 +65,8 @@ def _scale_intensity_range_percentiles(t: Settings, sample: Sample) -> list[Step
 
 def _rand_adjust_contrast(t: Settings, sample: Sample) -> list[Step]:
     t.ignore("gamma_value")
-    params = t.scalars("prob") | t.numbers("gamma", low=0) | t.flags("invert_image retain_stats")
+    params = t.scalars("prob") | t.intervals("gamma", low=math.ulp(0))
+    params |= t.flags("invert_image retain_stats")
     return [t.step("rand_adjust_contrast", params)]
 
 
@@ -76,20 +88,19 @@ def _rand_shift_intensity(t: Settings, sample: Sample) -> list[Step]:
     return [t.step("rand_shift_intensity", t.numbers("prob offsets") | t.flags("channel_wise"))]
 
 
-def _blurring(t: Settings, sample: Sample, sigmas: str) -> Params:
+def _blurring(t: Settings, sample: Sample) -> Params:
     sample.set_dtype(t.keys, "float32")
-    params = t.numbers(sigmas, 0, _MAX_SIGMA) | t.choice("approx", _APPROXIMATIONS)
-    return params | {"blend_labels": True}
+    return t.choice("approx", _APPROXIMATIONS) | {"blend_labels": True}
 
 
 def _gaussian_smooth(t: Settings, sample: Sample) -> list[Step]:
-    return [t.step("gaussian_smooth", _blurring(t, sample, "sigma"))]
+    return [t.step("gaussian_smooth", t.numbers("sigma", 0, _MAX_SIGMA) | _blurring(t, sample))]
 
 
 def _rand_gaussian_smooth(t: Settings, sample: Sample) -> list[Step]:
     t.ignore("x y z")
-    params = t.scalars("prob") | _blurring(t, sample, "sigma_x sigma_y sigma_z")
-    return [t.step("rand_gaussian_smooth", params)]
+    params = t.scalars("prob") | t.intervals("sigma_x sigma_y sigma_z", 0, _MAX_SIGMA)
+    return [t.step("rand_gaussian_smooth", params | _blurring(t, sample))]
 
 
 def _activations(t: Settings, sample: Sample) -> list[Step]:
@@ -104,7 +115,7 @@ def _activations(t: Settings, sample: Sample) -> list[Step]:
 
 def _as_discrete_of_key(t: Settings, sample: Sample) -> Step:
     t.extras()
-    classes, threshold = t.each("to_onehot")[0], t.each("threshold")[0]
+    classes, threshold = without_bools([t.each("to_onehot")[0], t.each("threshold")[0]])
     if classes is not None and not (isinstance(classes, int) and 1 <= classes <= _MAX_CLASSES):
         raise unmatched("to_onehot", classes)
     if threshold is not None and not is_number(threshold):

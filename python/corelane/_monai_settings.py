@@ -19,6 +19,8 @@ Step = dict[str, Params]
 
 # What base classes give to most transforms. `R` is the random state, which steps do not use.
 _COMMON = frozenset({"self", "keys", "allow_missing_keys", "lazy", "R", "tracing"})
+# Where a dictionary transform has None for these, the transform that it wraps uses its own.
+_INHERITED = frozenset({"mode", "padding_mode"})
 _MAX_SHOWN_CHARACTERS = 60
 
 
@@ -46,6 +48,13 @@ def plain_setting(name: str, value: Any) -> Any:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
+
+
+def without_bools(value: Any) -> Any:
+    """Python takes True for 1, as in `prob=is_training`, and a step does not."""
+    if isinstance(value, list):
+        return [without_bools(item) for item in value]
+    return int(value) if isinstance(value, bool) else value
 
 
 def listed(value: Any) -> list[Any]:
@@ -111,7 +120,12 @@ class Settings:
         outer = self._owners[0]
         is_own = self.is_dictionary and name in vars(outer)
         is_paired = is_own and isinstance(value, list) and len(value) == len(outer.keys)
-        return [value[place] if is_paired else value for place in self._places]
+        values = [value[place] if is_paired else value for place in self._places]
+        if name in _INHERITED and None in values:
+            wrapped = (vars(owner).get(name) for owner in self._owners[1:])
+            inherited = plain_setting(name, next(filter(None, wrapped), None))
+            return [inherited if each is None else each for each in values]
+        return values
 
     def innermost(self, name: str) -> Any:
         """The value in the last wrapped transform that has one."""
@@ -152,7 +166,7 @@ class Settings:
 
     def numbers(self, names: str, low: float = -math.inf, high: float = math.inf) -> Params:
         """Each is None, a finite number or a list of them."""
-        params = {name: self.plain(name) for name in names.split()}
+        params = {name: without_bools(self.plain(name)) for name in names.split()}
         for name, value in params.items():
             fits = (is_number(item) and low <= item <= high for item in listed(value))
             if value is not None and (value == [] or not all(fits)):
@@ -167,11 +181,27 @@ class Settings:
                 raise unmatched(name, value)
         return params
 
+    def integers(self, names: str, low: float = -math.inf, high: float = math.inf) -> Params:
+        """Each is None, a whole number or a list of them."""
+        params = self.numbers(names, low, high)
+        for name, value in params.items():
+            if value is not None and any(item != int(item) for item in listed(value)):
+                raise unmatched(name, value)
+        return params
+
+    def intervals(self, names: str, low: float = -math.inf, high: float = math.inf) -> Params:
+        """Each is the two ends of a range to draw from."""
+        params = self.numbers(names, low, high)
+        for name, value in params.items():
+            if len(listed(value)) != 2:
+                raise unmatched(name, value)
+        return params
+
     def lengths(self, names: str) -> Params:
         """Each is whole numbers, of which None stands for the input's length."""
         params = {}
         for name in names.split():
-            value = self.plain(name)
+            value = without_bools(self.plain(name))
             lengths = [-1 if length is None else length for length in listed(value)]
             if not lengths or not all(is_number(n) and n == int(n) for n in lengths):
                 raise unmatched(name, value)

@@ -14,6 +14,7 @@ from ._monai_settings import (
     is_number,
     listed,
     unmatched,
+    without_bools,
 )
 
 _LINEAR_MODES = ("linear", "bilinear", "trilinear")
@@ -31,11 +32,11 @@ _PART_COUNTS = {"rotate": 3, "shear": 6, "translate": 3, "scale": 3}
 
 
 def _flip(t: Settings, sample: Sample) -> list[Step]:
-    return [t.step("flip", t.numbers("spatial_axis"))]
+    return [t.step("flip", t.integers("spatial_axis"))]
 
 
 def _rand_flip(t: Settings, sample: Sample) -> list[Step]:
-    return [t.step("rand_flip", t.numbers("prob spatial_axis"))]
+    return [t.step("rand_flip", t.scalars("prob") | t.integers("spatial_axis"))]
 
 
 def _rotate90(t: Settings, sample: Sample) -> list[Step]:
@@ -43,7 +44,7 @@ def _rotate90(t: Settings, sample: Sample) -> list[Step]:
 
 
 def _rand_rotate90(t: Settings, sample: Sample) -> list[Step]:
-    params = t.scalars("prob") | t.scalars("max_k", low=1) | t.lengths("spatial_axes")
+    params = t.scalars("prob") | t.integers("max_k", low=1) | t.lengths("spatial_axes")
     return [t.step("rand_rotate90", params)]
 
 
@@ -104,7 +105,8 @@ def _stretching(t: Settings, sample: Sample) -> Params:
             raise Unmatched(f"align_corners=True with mode={mode!r}")
     if any(aligns):
         params["align_corners"] = collapsed(aligns)
-        if not all(aligns) or sample.all_keys != set(t.keys):
+        is_affine_read = any(map(sample.is_followed_by, ("ResampleToMatch", "Spacing")))
+        if is_affine_read or not all(aligns) or sample.all_keys != set(t.keys):
             params["nominal_affine"] = True
     return params
 
@@ -196,7 +198,7 @@ def _rand_affine(t: Settings, sample: Sample) -> list[Step]:
     t.ignore("cache_grid affine rotate_params shear_params translate_params scale_params")
     params = t.scalars("prob")
     for part, count in _PART_COUNTS.items():
-        given = t.plain(name := f"{part}_range")
+        given = without_bools(t.plain(name := f"{part}_range"))
         # MONAI closes the gap that a None leaves. An empty range at the end still takes its draw.
         ranges = [each for each in given if each is not None] + [0] * given.count(None)
         for each in ranges:

@@ -36,6 +36,7 @@ PAD_MODES = [
     "symmetric",
     "circular",
     Keys(("wrap", "constant")),
+    Keys(("edge", None)),
     Refused("mean"),
 ]
 PADDING = {"mode": PAD_MODES, "method": ["end"]}
@@ -45,7 +46,10 @@ WORKING_TYPES = [np.float32, torch.float64, None, Refused(np.float16), Refused(n
 OUTPUT_TYPES = [np.float64, torch.float32, None]
 REGRID = {
     "mode": ["nearest", Keys(("trilinear", "bilinear")), Refused(3), Refused("bicubic")],
-    "padding_mode": ["zeros", "border", Keys(("reflection", "zeros")), Refused("wrap")],
+    "padding_mode": [
+        *("zeros", "border", Keys(("reflection", "zeros")), Keys(("zeros", None))),
+        Refused("wrap"),
+    ],
     "align_corners": [Refused(True)],
     "dtype": WORKING_TYPES,
 }
@@ -58,7 +62,12 @@ STRETCH = {
     "dtype": WORKING_TYPES,
 }
 ZOOM = STRETCH | {
-    "padding_mode": ["constant", Keys(("reflect", "wrap")), Refused("minimum")],
+    "padding_mode": [
+        "constant",
+        Keys(("reflect", "wrap")),
+        Keys(("wrap", None)),
+        Refused("minimum"),
+    ],
     "keep_size": [False],
     "kwargs": [Refused({"value": 1})],
 }
@@ -76,7 +85,7 @@ COMMON = {
     "keys": [["image"], ["label"]],
     "allow_missing_keys": [True],
     "lazy": [True],  # which a Compose overrules
-    "prob": [0, 0.5],
+    "prob": [False, 0.5],
     "channel_wise": [True],
 }
 
@@ -123,8 +132,8 @@ SETTINGS = {
         {
             "source_key": ["image"],
             "select_fn": [Refused(lambda x: x > 1)],
-            "channel_indices": [0, [-1]],
-            "margin": [0, sized(1, 6, 2)],
+            "channel_indices": [0, [-1], Refused(-0.5)],
+            "margin": [0, sized(1, 6, 2), Refused(2.5)],
             "allow_smaller": [True],
             "return_coords": [Refused(True)],
             "k_divisible": [4, sized(5, 1, 3)],
@@ -212,7 +221,7 @@ SETTINGS = {
     ),
     "RandAdjustContrast": (
         {"prob": 1, "gamma": (2, 2), "keys": "image"},
-        {"gamma": [(0.7, 0.7)], "invert_image": [True], "retain_stats": [True]},
+        {"gamma": [(0.7, 0.7), Refused((0, 1))], "invert_image": [True], "retain_stats": [True]},
     ),
     "RandAffine": (
         {"prob": 1, "rotate_range": [(0.31, 0.31)], "mode": LINEAR},
@@ -255,9 +264,13 @@ SETTINGS = {
     ),
     "RandGaussianSmooth": (
         {"prob": 1, "sigma_x": (1, 1), "sigma_y": (0.5, 0.5), "sigma_z": (2, 2)},
-        BLUR | {name: [(0.8, 0.8)] for name in ("sigma_x", "sigma_y", "sigma_z")},
+        BLUR
+        | {name: [(0.8, 0.8), Refused((1, 2, 3))] for name in ("sigma_x", "sigma_y", "sigma_z")},
     ),
-    "RandRotate90": ({"prob": 1, "max_k": 1}, {"max_k": [2], "spatial_axes": [(1, 0), (0, 2)]}),
+    "RandRotate90": (
+        {"prob": 1, "max_k": 1},
+        {"max_k": [2, Refused(2.5)], "spatial_axes": [(1, 0), (0, 2)]},
+    ),
     "RandScaleIntensity": (
         {"prob": 1, "factors": (0.5, 0.5), "keys": "image"},
         {"keys": [["image", "absent"]], "factors": [0, (-3, -3)], "dtype": OUTPUT_TYPES},
@@ -275,7 +288,7 @@ SETTINGS = {
     "RandSpatialCrop": (
         {"roi_size": sized(13, 12, -1)},
         {
-            "roi_size": [sized(13, None, 20)],
+            "roi_size": [sized(13, None, 20), sized(False, 12, -1)],
             "max_roi_size": [sized(14, 12, -1)],
             "random_center": [False],
             "random_size": [True],

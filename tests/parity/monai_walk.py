@@ -19,11 +19,6 @@ FORMS = sorted([*(name + "d" for name in SETTINGS), *(SETTINGS.keys() - DICTIONA
 BOTH = ["image", "label"]
 SHAPE = (14, 13, 12)
 UNDELIVERED = ("_indices", "_transforms")
-TAKE_NUMBERS = {
-    *("Activations", "AsDiscrete", "CastToType", "EnsureType", "Identity", "MapLabelValue"),
-    *("NormalizeIntensity", "RandScaleIntensity", "RandShiftIntensity", "ScaleIntensityRange"),
-    *("ToNumpy", "ToTensor"),
-}
 
 
 def scan(rng, axes=3, channels=1):
@@ -89,6 +84,10 @@ def parameters(kind):
     if kind.__init__ is object.__init__:
         return []
     return list(inspect.signature(kind.__init__).parameters)[1:]
+
+
+def defaults(kind):
+    return {name: repr(each.default) for name, each in inspect.signature(kind).parameters.items()}
 
 
 def variants(name, kind):
@@ -208,11 +207,12 @@ def sample_for(name, is_dictionary, axes, sample):
     return sample | {"grid": meta(np.zeros((1, *(9, 17, 8)[:axes])), to_numpy(affine) @ grid)}
 
 
-def applies(name, input_name):
-    """A transform that loads needs files. Few take a number, and none gives it spatial axes."""
+def applies(name, parameter, input_name):
+    """A transform that loads needs files. MONAI has no noise or spread for one number."""
     if name in ("LoadImage", "EnsureChannelFirst"):
         return input_name.startswith("file")
-    return input_name != "bare number" or name in TAKE_NUMBERS
+    has_no_result = name == "RandGaussianNoise" or parameter == "retain_stats"
+    return not (input_name == "bare number" and has_no_result)
 
 
 @dataclasses.dataclass
@@ -222,6 +222,7 @@ class Trial:
     compose: mt.Compose
     sample: object
     converts: bool
+    names_dtype: bool
     has_nominal_affine: bool  # and not the one that the docs state for align_corners
 
 
@@ -230,7 +231,7 @@ def trials(form, inputs):
     kind, name = getattr(mt, form), form if form in SETTINGS else form[:-1]
     for parameter, arguments, converts in variants(name, kind):
         for input_name, (axes, sample) in inputs.items():
-            if applies(name, input_name):
+            if applies(name, parameter, input_name):
                 transform = build(kind, arguments, axes)
                 chain = surround(name, transform, input_name.startswith("file"), axes)
                 yield Trial(
@@ -239,5 +240,6 @@ def trials(form, inputs):
                     mt.Compose(chain, map_items=False),  # a list of files is one input
                     sample_for(name, form != name, axes, sample),
                     converts,
+                    names_dtype=parameter == "dtype" and arguments["dtype"] is not None,
                     has_nominal_affine=form != name or parameter != "align_corners",
                 )

@@ -158,6 +158,20 @@ def test_align_corners_on_one_key_alone_gives_monais_affine(pool, sample):
     assert_same_affine(ours["image"], theirs["image"])
 
 
+@pytest.mark.parametrize(
+    "regrid", [mt.Spacingd("image", 1.37), mt.ResampleToMatchd("image", "grid")]
+)
+def test_a_resampling_after_align_corners_goes_by_monais_affine(pool, sample, regrid):
+    resize = mt.Resized("image", (7, 6, 5), mode="trilinear", align_corners=True)
+    assert_like_monai(pool, [resize, regrid], {"image": sample["image"], "grid": sample["label"]})
+
+
+def test_a_mode_of_none_is_the_transforms_default(pool, sample):
+    for kind, size in (mt.Spacingd, 1.37), (mt.Zoomd, 1.3), (mt.SpatialPadd, 17):
+        unnamed = Pipeline.from_monai([kind(BOTH, size, mode=None)])
+        assert unnamed == Pipeline.from_monai([kind(BOTH, size)])
+
+
 BLENDS = [
     mt.Affined(BOTH, rotate_params=0.3),
     mt.RandZoomd(BOTH, 1, 1.3, 1.3),

@@ -117,7 +117,7 @@ def record(folder):
             try:
                 if compare(pool, trial):
                     correct[number] = with_draws(pool, trial)
-            except (AssertionError, corelane.Error):
+            except (AssertionError, AttributeError, corelane.Error):  # it got this one wrong
                 continue
         item = inputs["file, 3-D"][1]
         whole = {name: batches_of(pool, recipe, item) for name, recipe in recipes().items()}

@@ -3,20 +3,41 @@
 import collections
 import contextlib
 
+import numpy as np
 import pytest
+from compare import assert_same, meta, to_numpy
 from monai import transforms as mt
 from monai_settings import DICTIONARY_ONLY, SETTINGS
-from monai_walk import FORMS, compare, make_inputs, trials
+from monai_walk import FORMS, Trial, compare, defaults, make_inputs, parameters, trials, variants
 
 import corelane
 from corelane import Pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
+WITHOUT_AFFINE = ("no affine", "bare number", "file, npy", "file list, npy", "file, PNG")
+COMPOSE_SETTINGS = {
+    "transforms": [],
+    "map_items": [False, 2],
+    "unpack_items": [True],
+    "log_stats": [True],
+    "lazy": [True, None],
+    "overrides": [{"image": {"mode": "nearest"}}],
+}
+
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     return make_inputs(tmp_path_factory.mktemp("inputs"))
+
+
+def assert_nothing_is_lost(ours, theirs, trial):
+    assert ours.keys() == theirs.keys()
+    affine = getattr(theirs["image"], "affine", None)
+    if affine is not None and not np.array_equal(affine, np.eye(len(affine))):
+        assert ours["image"].affine is not None or trial.input_name in WITHOUT_AFFINE
+    if trial.names_dtype:
+        assert ours["image"].dtype == to_numpy(theirs["image"]).dtype
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -30,12 +51,47 @@ def test_each_setting_gives_monais_result_or_is_refused(pool, inputs, form):
         try:
             pair = compare(pool, trial)
             comparisons[trial.setting] += pair is not None
-            assert pair is None or pair[0].keys() == pair[1].keys()
+            if pair:
+                assert_nothing_is_lost(*pair, trial)
         except (AssertionError, corelane.Error) as error:
             reason = " ".join(str(error).split())[:200]
-            faults.append(f"{trial.setting} on {trial.input_name}: {reason}")
+            is_refused = isinstance(error, corelane.InvalidError) and "spatial ax" in reason
+            if not (is_refused and trial.input_name == "bare number"):
+                faults.append(f"{trial.setting} on {trial.input_name}: {reason}")
     faults += [f"{setting}: MONAI ran on no input" for setting, n in comparisons.items() if n == 0]
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("parameter", parameters(mt.Compose))
+def test_each_setting_of_a_compose_gives_monais_result(pool, inputs, parameter):
+    steps = [mt.Flipd("image", 0), mt.SpatialPadd("image", 16), mt.NormalizeIntensityd("image")]
+    for setting in [{}, *({parameter: value} for value in COMPOSE_SETTINGS[parameter])]:
+        for name in "2-D", "3-D":
+            compose = mt.Compose(steps, **setting)
+            assert compare(
+                pool, Trial(parameter, name, compose, inputs[name][1], True, False, True)
+            )
+
+
+@pytest.mark.parametrize("stated", [0, -1, float("nan")])
+def test_a_metatensors_own_channel_axis_is_overruled_or_refused(pool, rng, stated):
+    image = meta(rng.random((4, 5, 6)))
+    image.meta["original_channel_dim"] = stated
+    keep = mt.EnsureChannelFirst(channel_dim=0)
+    assert_same(pool.submit(Pipeline.from_monai(keep), image).result(), keep(image))
+    for axis in None, -1, "no_channel":
+        with pytest.raises(corelane.InvalidError, match="no LoadImage has read"):
+            Pipeline.from_monai(mt.EnsureChannelFirst(channel_dim=axis))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_walk_gives_each_parameter_a_value_that_is_not_its_default(form):
+    kind, name = getattr(mt, form), form if form in SETTINGS else form[:-1]
+    untried = set(parameters(kind)) - {"args"}
+    for parameter, arguments, _ in variants(name, kind):
+        if parameter in untried and repr(arguments.get(parameter)) != defaults(kind)[parameter]:
+            untried.remove(parameter)
+    assert not untried
 
 
 def test_the_walk_covers_every_transform_that_converts():
