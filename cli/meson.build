@@ -46,7 +46,7 @@ cli_sources = manifest_sources + files(
 )
 cli_include = include_directories('.')
 cli_dependencies = [
-  cc.find_library('csv', has_headers: 'csv.h'), dependency('iconv'), jansson, libm, xxhash,
+  cc.find_library('csv', has_headers: 'csv.h'), dependency('iconv'), jansson, libm, os, xxhash,
 ]
 subdir('machine')
 

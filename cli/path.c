@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/os.h"
 #include "text.h"
 
 enum file_kind path_kind(const char *path) {
@@ -84,24 +85,19 @@ char *path_between(const char *folder, const char *path) {
 }
 
 int path_descriptor(const char *path) {
-    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
-            continue;
-        const char *digits = path + strlen(folders[i]);
-        size_t count = strspn(digits, "0123456789");
-        return count > 0 && count < 10 && !digits[count] ? (int)strtol(digits, NULL, 10) : -1;
-    }
+    const char *rest;
+    int descriptor = os_path_descriptor(path, &rest);
+    if (descriptor >= 0)
+        return *rest ? -1 : descriptor;
     return strcmp(path, "/dev/stdin") == 0 ? STDIN_FILENO : -1;
 }
 
 static void respell_descriptor(char *message, const char *given) {
-    char *link = text_format("/proc/%d/fd/%d", (int)getpid(), path_descriptor(given));
-    size_t length = strlen(link), shorter = strlen(given);
-    for (char *found = message; shorter <= length && (found = strstr(found, link)); found++)
+    struct os_path link = os_descriptor_path(path_descriptor(given));
+    size_t length = strlen(link.text), shorter = strlen(given);
+    for (char *found = message; shorter <= length && (found = strstr(found, link.text)); found++)
         if (!isdigit((unsigned char)found[length]))
             memmove(mempcpy(found, given, shorter), found + length, strlen(found + length) + 1);
-    free(link);
 }
 
 void path_respell(char *message, const char *given) {

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,13 +21,9 @@ corelane_status pool_check_open(const corelane_pool *pool, corelane_error *err) 
 
 void pool_update_signal(corelane_pool *pool) {
     bool has_news = !TAILQ_EMPTY(&pool->ended);
-    if (pool->signal < 0 || has_news == pool->is_signalled)
+    if (pool->notifier.flag < 0 || has_news == pool->is_signalled)
         return;
-    eventfd_t count;
-    if (has_news)
-        eventfd_write(pool->signal, 1);
-    else
-        eventfd_read(pool->signal, &count);
+    os_notifier_set(&pool->notifier, has_news);
     pool->is_signalled = has_news;
 }
 

@@ -11,24 +11,16 @@
 #include "client/params.h"
 #include "client/submit.h"
 #include "client/tensor.h"
+#include "proto/os.h"
 
 /* The descriptor that a path starts from, or -1. `*rest` receives what follows it. */
 static int find_descriptor(const char *path, const char **rest) {
     static const char *const streams[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
-    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/", "/proc/thread-self/fd/"};
     *rest = "";
     for (size_t i = 0; i < COUNT_OF(streams); i++)
         if (strcmp(path, streams[i]) == 0)
             return (int)i;
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
-            continue;
-        const char *digits = path + strlen(folders[i]);
-        *rest = digits + strspn(digits, "0123456789");
-        if (*rest > digits && *rest - digits < 10 && (!**rest || **rest == '/'))
-            return (int)strtol(digits, NULL, 10);
-    }
-    return -1;
+    return os_path_descriptor(path, rest);
 }
 
 /* A file's own name stays right after the caller has closed or reused the descriptor. One that is
@@ -41,24 +33,22 @@ static corelane_status name_descriptor(int descriptor, const char *path, char na
         return fail(err, CORELANE_IO, "%s: descriptor %d is not open", path, descriptor);
     if (!S_ISREG(opened.st_mode) && !S_ISDIR(opened.st_mode))
         return fail(err, CORELANE_IO, "%s is a pipe or a device; use a regular file instead", path);
-    char link[64];
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", (int)getpid(), descriptor);
-    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || !realpath(link, name) ||
+    struct os_path link = os_descriptor_path(descriptor);
+    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || !realpath(link.text, name) ||
         stat(name, &named) != 0 || named.st_dev != opened.st_dev || named.st_ino != opened.st_ino)
-        memcpy(name, link, sizeof link);
+        memcpy(name, link.text, sizeof link.text);
     return CORELANE_OK;
 }
 
 corelane_status file_respell_own(const char **path, char buffer[PATH_MAX], corelane_error *err) {
-    static const char self[] = "/proc/self/";
+    struct os_path own;
     char start[PATH_MAX];
     const char *rest;
     int descriptor = find_descriptor(*path, &rest);
     if (descriptor >= 0) {
         TRY(name_descriptor(descriptor, *path, start, err));
-    } else if (strncmp(*path, self, strlen(self)) == 0) {
-        snprintf(start, sizeof start, "/proc/%d/", (int)getpid());
-        rest = *path + strlen(self);
+    } else if (os_path_is_own(*path, &own, &rest)) {
+        memcpy(start, own.text, sizeof own.text);
     } else {
         return CORELANE_OK;
     }

@@ -262,7 +262,7 @@ corelane_status corelane_pool_next(corelane_pool *pool, int timeout_ms, corelane
     /* Unread news of other jobs would keep the caller's descriptor readable for ever. */
     if (pool->listed_count == 0)
         pool_take_news(pool);
-    struct wait wait = {has_next, .is_idle = pool->descriptor >= 0};
+    struct wait wait = {has_next, .is_idle = pool->notifier.descriptor >= 0};
     corelane_status status = pool_wait(pool, &wait, timeout_ms, err);
     if ((*job = TAILQ_FIRST(&pool->ended)))
         unlist(*job);

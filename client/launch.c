@@ -13,6 +13,7 @@
 
 #include "proto/address.h"
 #include "proto/message.h"
+#include "proto/os.h"
 
 /* A coordinator that takes longer than this to end, after its workers, is killed. */
 #define EXIT_WAIT_MS 5000
@@ -62,11 +63,8 @@ static int set_descriptors(posix_spawn_file_actions_t *actions, int socket, int 
     error = error ?: posix_spawn_file_actions_adddup2(actions, printed, STDERR_FILENO);
     error = error ?: posix_spawn_file_actions_addopen(actions, 0, "/dev/null", O_RDWR, 0);
     error = error ?: posix_spawn_file_actions_adddup2(actions, 0, STDOUT_FILENO);
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
-    /* Elsewhere, the coordinator closes the host's descriptors as its first act. */
-    error = error ?: posix_spawn_file_actions_addclosefrom_np(actions, CHANNEL_DESCRIPTOR + 1);
-#endif
-    return error;
+    /* Where this does nothing, the coordinator closes the host's descriptors as its first act. */
+    return error ?: os_spawn_close_from(actions, CHANNEL_DESCRIPTOR + 1);
 }
 
 /* In a process group of its own, the pool does not get the terminal's Ctrl-C: the host decides. */

@@ -4,9 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -36,20 +33,11 @@ static void pool_free(corelane_pool *pool) {
     free(pool->operations_json);
     free(pool->worker_json);
     free(pool->status_json);
-    if (pool->is_unforked)
-        munmap(pool->is_unforked, 1);
+    os_unforked_flag_destroy(pool->is_unforked);
     free(pool);
 }
 
-/* A page that reads as zero in a child of fork(), and so saves every call a getpid(). */
-static bool *map_fork_witness(void) {
-    bool *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED)
-        return NULL;
-    *page = madvise(page, 1, MADV_WIPEONFORK) == 0;
-    return page;
-}
-
+/* The flag saves nearly every call a getpid(). */
 corelane_status pool_lock(corelane_pool *pool, corelane_error *err) {
     if (!(pool->is_unforked && *pool->is_unforked) && pool->pid != getpid())
         return fail(err, CORELANE_CLOSED,
@@ -124,8 +112,7 @@ static corelane_status pool_create(corelane_pool **made, corelane_error *err) {
                             .mutex = PTHREAD_MUTEX_INITIALIZER,
                             .references = 1,
                             .channel = {-1, .takes_descriptors = true},
-                            .descriptor = -1,
-                            .signal = -1};
+                            .notifier = {-1, -1}};
     if (!msgpack_zone_init(&pool->zone, ZONE_CHUNK_BYTES)) {
         free(pool);
         return fail_memory(err);
@@ -136,7 +123,7 @@ static corelane_status pool_create(corelane_pool **made, corelane_error *err) {
     pthread_cond_init(&pool->news, &monotonic);
     pthread_condattr_destroy(&monotonic);
     TAILQ_INIT(&pool->ended);
-    pool->is_unforked = map_fork_witness();
+    pool->is_unforked = os_unforked_flag_create();
     *made = pool;
     return CORELANE_OK;
 }
@@ -303,8 +290,8 @@ void corelane_pool_close(corelane_pool *pool) {
     while (pool->has_reader)
         pthread_cond_wait(&pool->news, &pool->mutex);
     channel_close(&pool->channel);
-    close_if_open(&pool->descriptor);
-    close_if_open(&pool->signal);
+    close_if_open(&pool->notifier.descriptor);
+    close_if_open(&pool->notifier.flag);
     trace_close(&pool->trace);
     jobs_keep_only_their_pages(pool);
     pool->references--;
@@ -371,17 +358,16 @@ bool corelane_pool_warning(corelane_pool *pool, char *text, size_t text_bytes) {
 /* The socket alone would not do: another call may have read a job's end from it already. */
 static corelane_status make_descriptor(corelane_pool *pool, corelane_error *err) {
     TRY(pool_check_open(pool, err));
-    struct epoll_event readable = {.events = EPOLLIN};
-    if ((pool->descriptor = descriptor_lift(epoll_create1(EPOLL_CLOEXEC))) >= 0 &&
-        (pool->signal = descriptor_lift(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) >= 0 &&
-        epoll_ctl(pool->descriptor, EPOLL_CTL_ADD, pool->signal, &readable) == 0 &&
-        epoll_ctl(pool->descriptor, EPOLL_CTL_ADD, pool->channel.socket, &readable) == 0) {
+    struct os_notifier *notifier = &pool->notifier;
+    if (os_notifier_open(notifier, pool->channel.socket) &&
+        (notifier->descriptor = descriptor_lift(notifier->descriptor)) >= 0 &&
+        (notifier->flag = descriptor_lift(notifier->flag)) >= 0) {
         pool_update_signal(pool);
         return CORELANE_OK;
     }
     error_set_errno(err, CORELANE_SYSTEM, "cannot make the pool's descriptor");
-    close_if_open(&pool->descriptor);
-    close_if_open(&pool->signal);
+    close_if_open(&pool->notifier.descriptor);
+    close_if_open(&pool->notifier.flag);
     return CORELANE_SYSTEM;
 }
 
@@ -391,8 +377,9 @@ corelane_status corelane_pool_descriptor(corelane_pool *pool, int *descriptor,
     *descriptor = -1;
     REQUIRE(pool);
     TRY(pool_lock(pool, err));
-    corelane_status status = pool->descriptor >= 0 ? CORELANE_OK : make_descriptor(pool, err);
-    *descriptor = pool->descriptor;
+    corelane_status status =
+        pool->notifier.descriptor >= 0 ? CORELANE_OK : make_descriptor(pool, err);
+    *descriptor = pool->notifier.descriptor;
     pool_unlock(pool);
     return status;
 }

@@ -10,6 +10,7 @@
 #include "client/trace.h"
 #include "corelane.h"
 #include "proto/message.h"
+#include "proto/os.h"
 #include "proto/table.h"
 
 #define POOL_MAX_WARNINGS 64
@@ -51,7 +52,7 @@ struct corelane_pool {
     bool interrupts_any_wait;
     uint64_t listed_count;            /* jobs that corelane_pool_next has yet to give */
     TAILQ_HEAD(, corelane_job) ended; /* those of them that have ended */
-    int descriptor, signal;           /* an epoll and an eventfd, once the caller asks; else -1 */
+    struct os_notifier notifier;      /* -1 until the caller asks for a descriptor */
     bool is_signalled;
 
     char *warnings[POOL_MAX_WARNINGS];

@@ -1,16 +1,13 @@
 #include "kernels/threads.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "proto/clock.h"
 #include "proto/error.h"
+#include "proto/os.h"
 
 /* Long enough to bridge the gap between two steps of a chain, short enough to be no load. */
 #define SPIN_NS (50 * NS_PER_US)
@@ -56,15 +53,14 @@ static void signal_wait_change(struct signal *signal, unsigned seen) {
         if (clock_now_ns() < until_ns)
             continue;
         atomic_fetch_add(&signal->sleepers, 1);
-        syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+        os_word_wait(&signal->value, seen);
         atomic_fetch_sub(&signal->sleepers, 1);
     }
 }
 
 static void signal_wake(struct signal *signal, int64_t count) {
     if (atomic_load(&signal->sleepers) > 0)
-        syscall(SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE,
-                (int)(count < THREADS_MAX ? count : THREADS_MAX), NULL, NULL, 0);
+        os_word_wake(&signal->value, (int)(count < THREADS_MAX ? count : THREADS_MAX));
 }
 
 static void run_tasks(corelane_threads *pool, int thread) {
@@ -120,14 +116,9 @@ corelane_threads *threads_for_cost(corelane_threads *threads, double cost_ns) {
 }
 
 static void bind_thread(pthread_t thread, int cpu) {
-    cpu_set_t *set = CPU_ALLOC(cpu + 1);
-    if (!set)
-        return;
-    size_t bytes = CPU_ALLOC_SIZE(cpu + 1);
-    CPU_ZERO_S(bytes, set);
-    CPU_SET_S(cpu, bytes, set);
-    pthread_setaffinity_np(thread, bytes, set);
-    CPU_FREE(set);
+    struct os_set only = {{0}};
+    os_set_add(&only, cpu);
+    os_pin_thread(thread, &only);
 }
 
 corelane_status threads_create(int count, const int *cpus, corelane_threads **threads,

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "proto/error.h"
+#include "proto/os.h"
 
 static inline corelane_status address_init(struct sockaddr_un *address, const char *path,
                                            corelane_error *err) {
@@ -20,9 +21,6 @@ static inline corelane_status address_init(struct sockaddr_un *address, const ch
 
 /* Whether the other end runs as this user. Workers read and write files in the user's name. */
 static inline bool address_peer_is_us(int socket, pid_t *pid) {
-    struct ucred peer = {0};
-    bool is_known =
-        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
-    *pid = peer.pid;
-    return is_known && peer.uid == geteuid();
+    uid_t user;
+    return os_socket_peer(socket, pid, &user) && user == geteuid();
 }

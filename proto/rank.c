@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "proto/error.h"
-#include "proto/process_info.h"
+#include "proto/os.h"
 
 int32_t environment_number(const char *name) {
     const char *text = getenv(name);
@@ -57,9 +57,9 @@ static int32_t slurm_local_tasks(void) {
 /* `srun --pty` gives one task a terminal, and the shells of the others end at once. A step that is
  * started from that shell inherits the variable, but its tasks have no terminal. */
 static bool slurm_step_is_interactive(void) {
-    struct process_info task;
+    struct os_process_info task;
     return getenv("SLURM_PTY_PORT") &&
-           (!process_info_read(environment_number("SLURM_TASK_PID"), &task) || task.has_terminal);
+           (!os_process_info(environment_number("SLURM_TASK_PID"), &task) || task.has_terminal);
 }
 
 /* A job that was submitted from a step inherits that step's variables. Slurm sets the job's nodes

@@ -7,24 +7,19 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "proto/os.h"
 #include "proto/view.h"
 
 corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *err) {
-    *descriptor = memfd_create("corelane", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (*descriptor >= 0 && ftruncate(*descriptor, (off_t)bytes) == 0 &&
-        fcntl(*descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        return CORELANE_OK;
-    error_set_errno(err, CORELANE_NO_MEMORY, "cannot make %s of shared memory",
-                    bytes_text(bytes).text);
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
-    return CORELANE_NO_MEMORY;
+    *descriptor = os_shared_create(bytes);
+    if (*descriptor < 0)
+        return fail_errno(err, CORELANE_NO_MEMORY, "cannot make %s of shared memory",
+                          bytes_text(bytes).text);
+    return CORELANE_OK;
 }
 
 void segment_discard(int descriptor, struct block block) {
-    fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)block.offset,
-              (off_t)block.bytes);
+    os_shared_discard(descriptor, block.offset, block.bytes);
 }
 
 static bool lies_inside(struct block block, uint64_t offset, uint64_t bytes) {
@@ -81,15 +76,6 @@ struct window {
     char *address;
 };
 
-static char *map_pages(int descriptor, uint64_t offset, uint64_t bytes) {
-    char *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)offset);
-    if (base == MAP_FAILED)
-        return NULL;
-    /* A core dump would otherwise touch, and so allocate, every page of the segment. */
-    madvise(base, bytes, MADV_DONTDUMP);
-    return base;
-}
-
 bool mappings_has(const struct mappings *mappings, uint32_t segment) {
     return segment < mappings->count && mappings->segments[segment].bytes > 0;
 }
@@ -114,7 +100,7 @@ static corelane_status map_segment(struct mappings *mappings, uint32_t segment, 
     for (size_t i = 0; i < ranges.count; i++) {
         struct range *range = &mapping.ranges.items[i];
         *range = ranges.items[i];
-        range->base = map_pages(descriptor, range->offset, range->bytes);
+        range->base = os_shared_map(descriptor, range->offset, range->bytes);
         is_mapped &= range->base != NULL;
     }
     if (!is_mapped)
@@ -167,7 +153,7 @@ void mappings_discard(const struct mappings *mappings, struct block block) {
     const struct mapping *mapping = &mappings->segments[block.segment];
     const struct range *range = ranges_find(&mapping->ranges, block);
     if (range && range->base)
-        madvise(range->base + (block.offset - range->offset), block.bytes, MADV_REMOVE);
+        os_shared_discard_mapped(range->base + (block.offset - range->offset), block.bytes);
     else if (range)
         segment_discard(mapping->descriptor, block);
 }
@@ -215,7 +201,7 @@ corelane_status mappings_reach(struct mappings *mappings, struct block block, ch
     uint64_t lead = lead_bytes(block);
     struct window *window = malloc(sizeof *window);
     char *base =
-        window ? map_pages(mapping->descriptor, block.offset - lead, lead + block.bytes) : NULL;
+        window ? os_shared_map(mapping->descriptor, block.offset - lead, lead + block.bytes) : NULL;
     if (!base) {
         free(window);
         return fail_to_map(block.bytes, err);

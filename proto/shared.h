@@ -16,7 +16,7 @@ struct block {
     uint64_t offset, bytes;
 };
 
-/* A memfd of this size that cannot shrink, so a peer cannot cause SIGBUS. */
+/* A segment of this size that cannot shrink, so a peer cannot cause SIGBUS. */
 corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *err);
 
 /* Gives the block's pages back to the system. They read as zero afterwards. */

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "proto/descriptors.h"
+#include "proto/os.h"
 #include "scheduler/coordinator.h"
 
 static void prepare_process(void) {
-    descriptors_close_from(CHANNEL_DESCRIPTOR + 1);
+    os_close_from(CHANNEL_DESCRIPTOR + 1);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Each worker costs three descriptors, and each client one for every segment. */

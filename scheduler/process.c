@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "proto/process_info.h"
+#include "proto/clock.h"
+#include "proto/os.h"
 #include "proto/view.h"
 #include "scheduler/coordinator.h"
 
@@ -66,8 +67,9 @@ void process_dismiss(struct process *process) {
 
 static void on_start_check(uv_timer_t *timer) {
     struct process *process = timer->data;
-    struct process_info info;
-    if (!process_info_read(process_pid(process), &info) || info.cpu_seconds < MAX_START_CPU_SECONDS)
+    uint64_t cpu_ns;
+    if (!os_process_cpu_ns(process_pid(process), &cpu_ns) ||
+        cpu_ns < MAX_START_CPU_SECONDS * NS_PER_S)
         return;
     error_set(&process->failure, CORELANE_NO_MEMORY,
               "it was still starting after %d s of CPU time, as when `ulimit -v` or `ulimit -d` "

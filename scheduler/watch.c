@@ -1,17 +1,12 @@
 #include "scheduler/watch.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "proto/os.h"
 #include "scheduler/core/alloc.h"
 
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#endif
-
-/* Where the kernel has no pidfd. */
+/* Where a process has no descriptor to wait on. */
 #define POLL_INTERVAL_MS 500
 
 struct watch {
@@ -20,8 +15,7 @@ struct watch {
         uv_poll_t poll;
         uv_timer_t timer;
     };
-    int descriptor;
-    pid_t pid;
+    struct os_process process;
     bool is_parent;
     void (*on_exit)(void *owner);
     void *owner;
@@ -36,7 +30,7 @@ static void on_readable(uv_poll_t *poll, int error, int events) {
 
 static void on_interval(uv_timer_t *timer) {
     struct watch *watch = timer->data;
-    if (watch->is_parent ? getppid() == watch->pid : kill(watch->pid, 0) == 0 || errno != ESRCH)
+    if (watch->is_parent ? getppid() == watch->process.pid : !os_process_has_ended(&watch->process))
         return;
     uv_timer_stop(timer);
     watch->on_exit(watch->owner);
@@ -46,10 +40,12 @@ struct watch *watch_start(uv_loop_t *loop, pid_t pid, void (*on_exit)(void *owne
     if (pid <= 0)
         return NULL; /* it is in another process namespace */
     struct watch *watch = must_alloc(1, sizeof *watch);
-    *watch = (struct watch){
-        .pid = pid, .is_parent = getppid() == pid, .on_exit = on_exit, .owner = owner};
-    watch->descriptor = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (watch->descriptor >= 0 && uv_poll_init(loop, &watch->poll, watch->descriptor) == 0) {
+    *watch = (struct watch){.process = os_process_open(pid),
+                            .is_parent = getppid() == pid,
+                            .on_exit = on_exit,
+                            .owner = owner};
+    int descriptor = watch->process.descriptor;
+    if (descriptor >= 0 && uv_poll_init(loop, &watch->poll, descriptor) == 0) {
         uv_poll_start(&watch->poll, UV_READABLE, on_readable);
     } else {
         uv_timer_init(loop, &watch->timer);
@@ -61,8 +57,7 @@ struct watch *watch_start(uv_loop_t *loop, pid_t pid, void (*on_exit)(void *owne
 
 static void on_closed(uv_handle_t *handle) {
     struct watch *watch = handle->data;
-    if (watch->descriptor >= 0)
-        close(watch->descriptor);
+    os_process_close(&watch->process);
     free(watch);
 }
 

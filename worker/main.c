@@ -5,13 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "kernels/linalg/blas.h"
 #include "kernels/simd/isa.h"
 #include "kernels/threads.h"
-#include "proto/descriptors.h"
+#include "proto/os.h"
 #include "worker/affinity.h"
 #include "worker/job.h"
 #include "worker/plugins.h"
@@ -120,7 +119,7 @@ static corelane_status serve(struct worker *worker, corelane_error *err) {
     if (worker->context.progress == MAP_FAILED)
         return fail_errno(err, CORELANE_SYSTEM,
                           "this program is started by corelane's coordinator");
-    descriptors_close_from(PROGRESS_DESCRIPTOR);
+    os_close_from(PROGRESS_DESCRIPTOR);
     fcntl(CHANNEL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
     for (;;) {
         struct message message;
@@ -137,7 +136,7 @@ static corelane_status serve(struct worker *worker, corelane_error *err) {
 
 int main(void) {
     /* If the coordinator has died already, the first read says so. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    os_die_with_parent();
     signal(SIGXFSZ, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
     static struct worker worker;

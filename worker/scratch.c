@@ -1,7 +1,6 @@
 #include "worker/scratch.h"
 
-#include <sys/mman.h>
-
+#include "proto/os.h"
 #include "proto/view.h"
 
 /* The largest page size in use, so that the tail can be unmapped anywhere. */
@@ -13,14 +12,10 @@ corelane_status scratch_resize(struct scratch *scratch, size_t bytes, corelane_e
     if (bytes == scratch->bytes)
         return CORELANE_OK;
     scratch_open(scratch->base, scratch->bytes);
-    char *base = scratch->base ? mremap(scratch->base, scratch->bytes, bytes, MREMAP_MAYMOVE)
-                               : mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (base == MAP_FAILED)
+    char *base = os_private_resize(scratch->base, scratch->bytes, bytes);
+    if (!base)
         return fail_errno(err, CORELANE_NO_MEMORY, "cannot map %s of scratch memory",
                           bytes_text(bytes).text);
-    if (!scratch->base)
-        madvise(base, bytes, MADV_HUGEPAGE);
     scratch->base = base;
     scratch->bytes = bytes;
     return CORELANE_OK;

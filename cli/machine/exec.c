@@ -1,40 +1,32 @@
 /* `corelane exec`: becomes another program, on a part of the machine. */
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <linux/mempolicy.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "arguments.h"
 #include "output.h"
 #include "plans.h"
+#include "proto/os.h"
 #include "text.h"
 #include "variables.h"
 
-enum { MAX_CPUS = 16384, MAX_NODES = 1024, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static void bind_cpus(const json_t *plan) {
-    cpu_set_t sets[MAX_CPUS / CPU_SETSIZE] = {0};
+    struct os_set cpus = {{0}};
     foreach(worker, plan, "workers") foreach(cpu, worker, "cpus")
-        CPU_SET_S(json_integer_value(cpu), sizeof sets, sets);
-    if (CPU_COUNT_S(sizeof sets, sets) && sched_setaffinity(0, sizeof sets, sets) != 0)
+        os_set_add(&cpus, json_integer_value(cpu));
+    if (os_set_count(&cpus) > 0 && !os_pin_process(0, &cpus))
         print_warning("cannot bind to the CPUs, so the program runs unbound: %s", strerror(errno));
 }
 
 static void bind_memory(const json_t *plan) {
-    unsigned long nodes[MAX_NODES / LONG_BIT] = {0};
-    bool has_nodes = false;
-    foreach(worker, plan, "workers") foreach(node, worker, "nodes") {
-        json_int_t number = json_integer_value(node);
-        if (number < MAX_NODES)
-            nodes[number / LONG_BIT] |= 1UL << number % LONG_BIT;
-        has_nodes = true;
-    }
-    if (has_nodes && syscall(SYS_set_mempolicy, MPOL_BIND, nodes, MAX_NODES + 1) != 0)
+    struct os_set nodes = {{0}};
+    foreach(worker, plan, "workers") foreach(node, worker, "nodes")
+        os_set_add(&nodes, json_integer_value(node));
+    if (os_set_count(&nodes) > 0 && !os_require_nodes(&nodes))
         print_warning("cannot bind memory to the CPUs' nodes: %s", strerror(errno));
 }
 

@@ -13,29 +13,6 @@
 
 enum { MARK_WITHIN_BYTES = 256 };
 
-char *file_field(const char *path, const char *name) {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return NULL;
-    char line[512], *value = NULL;
-    size_t length = strlen(name);
-    while (!value && fgets(line, sizeof line, file)) {
-        size_t gap = strncmp(line, name, length) == 0 ? strspn(line + length, " \t:") : 0;
-        if (gap)
-            value =
-                text_format("%.*s", (int)strcspn(line + length + gap, "\n"), line + length + gap);
-    }
-    fclose(file);
-    return value;
-}
-
-int64_t file_number(const char *path, const char *name) {
-    char *value = file_field(path, name);
-    int64_t number = value ? strtoll(value, NULL, 10) : 0;
-    free(value);
-    return number;
-}
-
 static bool starts_with_mark(const char *path, const char *mark) {
     char head[MARK_WITHIN_BYTES];
     FILE *file = fopen(path, "re");

@@ -3,12 +3,6 @@
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stdint.h>
-
-/* The value on the first line of the form "NAME value" or "NAME : value", as in /proc and cgroup
- * files, for the caller to free. NULL, or 0, if there is none. */
-char *file_field(const char *path, const char *name);
-int64_t file_number(const char *path, const char *name);
 
 /* These return false after printing why. The first tells, before long work, whether the others are
  * likely to succeed, and refuses to replace a file that does not have `mark` near its start. A

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "files.h"
 #include "output.h"
 #include "plans.h"
 #include "pool.h"
+#include "proto/os.h"
 #include "server.h"
 #include "text.h"
 
@@ -62,8 +62,8 @@ static void print_clients(struct interval interval) {
     printf("\n%6s %8s %5s %7s %7s %10s %10s %9s %10s  %s\n", "client", "pid", "share", "running",
            "ready", "for inputs", "for memory", "finished", "memory", "program");
     foreach(client, interval.now, "clients") {
-        char *path = text_format("/proc/%" PRId64 "/status", member_integer(client, "pid"));
-        char *program = file_field(path, "Name");
+        char program[64] = "?";
+        os_process_name((pid_t)member_integer(client, "pid"), program, sizeof program);
         double share = busy_share(interval, find_client(interval.before, client), client);
         print_line("%6" PRId64 " %8" PRId64 " %4.0f%% %7" PRId64 " %7" PRId64 " %10" PRId64
                    " %10" PRId64 " %9" PRId64 " %10s  %s",
@@ -71,10 +71,7 @@ static void print_clients(struct interval interval) {
                    100 * fmin(share / (double)lanes, 1), member_integer(client, "running"),
                    member_integer(client, "ready"), member_integer(client, "waiting_for_inputs"),
                    member_integer(client, "waiting_for_memory"), member_integer(client, "finished"),
-                   figure_bytes(member_integer(client, "memory_bytes")).text,
-                   program ? program : "?");
-        free(program);
-        free(path);
+                   figure_bytes(member_integer(client, "memory_bytes")).text, program);
     }
 }
 

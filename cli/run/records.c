@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "output.h"
@@ -206,7 +205,7 @@ static bool write_text(int file, const char *text) {
 
 static bool start_log(struct records *records) {
     uint64_t unique;
-    if (getrandom(&unique, sizeof unique, 0) != sizeof unique)
+    if (getentropy(&unique, sizeof unique) != 0)
         return false;
     char *path = text_format("%s/%s%016" PRIx64, records->folder, records->prefix, unique);
     records->log = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

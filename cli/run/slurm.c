@@ -8,7 +8,6 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include "path.h"
 #include "pool.h"
 #include "progress.h"
+#include "proto/os.h"
 #include "report.h"
 #include "resume.h"
 #include "shard.h"
@@ -64,8 +64,7 @@ static char **make_environment(void) {
  * messages too unless they are to be shown. Returns whether it succeeded. */
 static bool call(const char *const *words, const char *input, bool shows_errors,
                  char reply[MAX_REPLY_BYTES]) {
-    int in = memfd_create("input", MFD_CLOEXEC), out = memfd_create("reply", MFD_CLOEXEC),
-        status = -1;
+    int in = os_memory_file("input"), out = os_memory_file("reply"), status = -1;
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
@@ -272,7 +271,7 @@ static void settle(const struct array *array) {
 }
 
 static int run_array(struct array *array) {
-    char *program = realpath("/proc/self/exe", NULL);
+    char *program = os_program_path();
     char *script = program && path_make_folders(array->folder) ? make_script(array, program) : NULL;
     if (!script)
         print_error("cannot prepare the job in %s: %s", array->folder, strerror(errno));

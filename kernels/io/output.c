@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "proto/os.h"
+
 #define TEMP_NAME_BYTES sizeof ".corelane-0123456789abcdef.part"
 
 /* Including the last slash; 0 for a bare name. */
@@ -87,10 +89,10 @@ static corelane_status find_folder(const char *path, char folder[PATH_MAX], core
 
 /* Leaves `fd` at -1 if no file without a name can be made there. */
 static corelane_status try_unnamed(char *folder, int access_mode, int *fd, corelane_error *err) {
-    *fd = open(folder, O_TMPFILE | access_mode | O_CLOEXEC, 0666);
+    *fd = os_unnamed_open(folder, access_mode);
     if (*fd < 0 && errno == ENOENT) {
         TRY(make_folders(folder, err));
-        *fd = open(folder, O_TMPFILE | access_mode | O_CLOEXEC, 0666);
+        *fd = os_unnamed_open(folder, access_mode);
     }
     return CORELANE_OK;
 }
@@ -120,8 +122,7 @@ corelane_status output_open(struct output_file *output, const char *path, corela
     char folder[PATH_MAX];
     TRY(find_folder(path, folder, err));
     TRY(try_unnamed(folder, O_WRONLY, &output->fd, err));
-    /* A file with no name gets one by way of /proc. */
-    if (output->fd >= 0 && access("/proc/self/fd", X_OK) == 0)
+    if (output->fd >= 0 && os_unnamed_can_link())
         return CORELANE_OK;
     output_close(output);
     return output_open_named(output, path, err);
@@ -145,12 +146,6 @@ corelane_status output_append(struct output_file *output, const void *data, size
     return output_write_at(output, output->size_bytes - (int64_t)bytes, data, bytes, err);
 }
 
-static bool link_as(int fd, const char *path) {
-    char self[32];
-    snprintf(self, sizeof self, "/proc/self/fd/%d", fd);
-    return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-}
-
 corelane_status output_commit(struct output_file *output, corelane_error *err) {
     if (output->has_temp_name) {
         /* A network file system reports a full disk only on closing. The copy keeps our lock. */
@@ -158,14 +153,14 @@ corelane_status output_commit(struct output_file *output, corelane_error *err) {
         if (copy < 0 || close(copy) != 0)
             return fail_errno(err, CORELANE_IO, "cannot write");
     } else {
-        if (link_as(output->fd, output->path))
+        if (os_unnamed_link(output->fd, output->path))
             return CORELANE_OK;
         /* Linking cannot replace a file, and renaming needs a name. */
         struct stat info;
         if (errno != EEXIST || fstat(output->fd, &info) != 0)
             return fail_errno(err, CORELANE_IO, "cannot create");
         set_temp_path(output, info.st_ino);
-        if (!link_as(output->fd, output->temp_path))
+        if (!os_unnamed_link(output->fd, output->temp_path))
             return fail_errno(err, CORELANE_IO, "cannot replace");
         output->has_temp_name = true;
     }

@@ -1,7 +1,7 @@
 #include "kernels/linalg/blas.h"
 
 #include <dlfcn.h>
-#include <link.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +11,7 @@
 
 #include "kernels/linalg/product.h"
 #include "kernels/simd/isa.h"
+#include "proto/os.h"
 
 /* OpenBLAS maps a little over 128 MiB for each thread that is inside it. */
 #define BUFFER_BYTES ((size_t)130 << 20)
@@ -185,13 +186,11 @@ static const char *file_providing(const char *symbol) {
     return address && dladdr(address, &info) ? info.dli_fname : NULL;
 }
 
-static int add_openmp_runtime(struct dl_phdr_info *object, size_t size, void *paths) {
+static void add_openmp_runtime(const char *path, void *paths) {
     static const char *const prefixes[] = {"libgomp", "libomp", "libiomp"};
-    (void)size;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(basename(object->dlpi_name), prefixes[i], strlen(prefixes[i])) == 0)
-            json_array_append_new(paths, resolved_path(object->dlpi_name));
-    return 0;
+        if (strncmp(basename(path), prefixes[i], strlen(prefixes[i])) == 0)
+            json_array_append_new(paths, resolved_path(path));
 }
 
 /* The openblas_ helpers are looked up, since other libraries lack them. */
@@ -240,7 +239,7 @@ json_t *blas_start(int thread_count, json_t *warnings) {
     char version[32];
     bool has_version = config && sscanf(config, "OpenBLAS %31s", version) == 1;
     json_t *runtimes = json_array();
-    dl_iterate_phdr(add_openmp_runtime, runtimes);
+    os_list_libraries(add_openmp_runtime, runtimes);
 
     /* clang-format off */
     json_t *report = json_pack(

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from . import _native, _ranks
+from . import _native, _os, _ranks
 from ._pool import Pool
 
 
@@ -79,7 +79,7 @@ def _circumstances() -> object:
     """What a launcher may change in a running process, and a pool's cores depend on."""
     found = _ranks.completed(_ranks.for_cores())
     share = (found.local_rank, found.local_world_size) if found.local_world_size > 1 else None
-    return share, os.sched_getaffinity(0)
+    return share, _os.allowed_cpus()
 
 
 def unsettled(pool: Pool) -> contextlib.AbstractContextManager[None]:

@@ -1,18 +1,15 @@
 """Cores and thread budgets for the workers of PyTorch's own DataLoader."""
 
-import contextlib
 import ctypes
 import dataclasses
 import functools
 import json
 import os
-import pathlib
-import re
 import sys
 import warnings
 from collections.abc import Callable
 
-from . import _native, _ranks
+from . import _native, _os, _ranks
 from ._errors import PoolWarning
 from ._values import whole
 
@@ -49,9 +46,7 @@ class _WorkerInit:
 
 def _bind(cpus: list[int]) -> None:
     try:
-        for thread in os.listdir("/proc/self/task"):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread), cpus)
+        _os.pin_process(cpus)
     except OSError as error:
         warnings.warn(f"cannot bind a worker to CPUs {cpus}: {error}", PoolWarning, stacklevel=3)
 
@@ -75,9 +70,7 @@ def _limit_threads(threads: int) -> None:
 
 
 def _loaded_libraries(name: str) -> list[ctypes.CDLL]:
-    maps = os.fsdecode(pathlib.Path("/proc/self/maps").read_bytes())
-    paths = set(re.findall(rf" (/.*/{name}[^/\n]*\.so[.\d]*)$", maps, re.MULTILINE))
-    return [ctypes.CDLL(path) for path in paths]
+    return [ctypes.CDLL(path) for path in _os.loaded_libraries(name)]
 
 
 def _end_openmp_threads() -> None:

@@ -2,18 +2,13 @@
  *
  * A child shares the pool's pages instead of getting a copy. So an array that existed at a fork is
  * not released when the parent drops it, but handed to that child's record, until the child is
- * gone.
- *
- * To know when that is, each child inherits a writable mapping of an empty memfd. The kernel
- * refuses to seal a memfd against writes while such a mapping exists, and it exists until the child
- * and its own children have exited or called exec, whatever descriptors they close. */
+ * gone. */
 #include "native.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+#include "proto/os.h"
 
 #define STILL_FORKING UINT64_MAX
 
@@ -21,8 +16,7 @@ struct child {
     struct child *next;
     uint64_t number; /* of the fork, from 1. It sees the tensors that were made before that ended */
     pthread_t forker;
-    int witness;   /* the memfd, or -1 if there is none: then the child is never known to be gone */
-    void *mapping; /* of that, until the fork is over */
+    struct os_fork_witness witness;
     struct held {
         struct held *next;
         corelane_tensor *tensor;
@@ -30,8 +24,7 @@ struct child {
 };
 
 static bool is_gone(const struct child *child) {
-    return child->number != STILL_FORKING && child->witness >= 0 &&
-           fcntl(child->witness, F_ADD_SEALS, F_SEAL_WRITE) == 0;
+    return child->number != STILL_FORKING && os_fork_witness_is_gone(&child->witness);
 }
 
 static void forget(struct child **link) {
@@ -41,8 +34,7 @@ static void forget(struct child **link) {
         child->held = held->next;
         corelane_tensor_release(held->tensor);
     }
-    if (child->witness >= 0)
-        close(child->witness);
+    os_fork_witness_close(&child->witness);
     free(child);
 }
 
@@ -96,14 +88,8 @@ PyObject *fork_before(PyObject *module, PyObject *Py_UNUSED(args)) {
     struct child *child = malloc(sizeof *child);
     if (!child)
         return PyErr_NoMemory();
-    *child = (struct child){state->children, STILL_FORKING, pthread_self(),
-                            memfd_create("corelane-fork", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    *child = (struct child){state->children, STILL_FORKING, pthread_self(), os_fork_witness_open()};
     state->children = child;
-    child->mapping = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, child->witness, 0);
-    if (child->mapping == MAP_FAILED && child->witness >= 0) {
-        close(child->witness);
-        child->witness = -1;
-    }
     return Py_NewRef(Py_None);
 }
 
@@ -113,13 +99,13 @@ PyObject *fork_after_in_parent(PyObject *module, PyObject *Py_UNUSED(args)) {
         if (child->number != STILL_FORKING || !pthread_equal(child->forker, pthread_self()))
             continue;
         child->number = ++state->forks;
-        if (child->mapping != MAP_FAILED)
-            munmap(child->mapping, 1);
+        os_fork_witness_arm(&child->witness);
     }
     return Py_NewRef(Py_None);
 }
 
-/* The parent's children are not this process's. The mapping stays, and releases here do nothing. */
+/* The parent's children are not this process's. It still counts as a child, and releases here do
+ * nothing. */
 PyObject *fork_after_in_child(PyObject *module, PyObject *Py_UNUSED(args)) {
     struct module_state *state = PyModule_GetState(module);
     while (state->children)

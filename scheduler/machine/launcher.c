@@ -1,28 +1,26 @@
-/* The limits that come with being started: a rank, a Slurm allocation and `ulimit`. */
-#include <sched.h>
+/* The limits that come with being started: a rank, a Slurm allocation, cgroups and `ulimit`. */
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "machine.h"
-#include "proto/process_info.h"
+#include "proto/os.h"
 
 /* 0 if it cannot be seen. */
 static int count_allowed_cpus(pid_t pid) {
-    cpu_set_t sets[16];
-    if (pid <= 0 || sched_getaffinity(pid, sizeof sets, sets) != 0)
-        return 0;
-    return CPU_COUNT_S(sizeof sets, sets);
+    struct os_set cpus;
+    return pid > 0 && os_allowed_cpus(pid, &cpus) ? os_set_count(&cpus) : 0;
 }
 
 /* The program that started this coordinator is our parent. */
 static int count_common_cpus(const struct machine *machine, enum common_cpus common) {
-    struct process_info program;
+    struct os_process_info program;
     int count = 0;
     switch (common) {
     case COMMON_CPUS_OF_ALLOCATION:
         return machine->limits.slurm_cores;
     case COMMON_CPUS_OF_PARENT:
-        return process_info_read(getppid(), &program) ? count_allowed_cpus(program.parent) : 0;
+        return os_process_info(getppid(), &program) ? count_allowed_cpus(program.parent) : 0;
     case COMMON_CPUS_OF_SELF:
         for (int i = 0; i < machine->cpu_count; i++)
             count += machine->cpus[i].is_allowed;
@@ -51,15 +49,22 @@ void machine_read_launcher(struct machine *machine) {
     machine_take_rank(machine, (struct rank){0});
 }
 
+void limits_read_cgroups(struct limits *limits, const char *root) {
+    struct os_limits found = os_read_limits(root);
+    limits->quota_cores = found.quota_cores;
+    snprintf(limits->quota_cgroup, sizeof limits->quota_cgroup, "%s", found.quota_group);
+    limits->cgroup_bytes = found.memory_bytes;
+}
+
 static uint64_t read_ulimit(int resource) {
     struct rlimit limit;
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
 }
 
 void limits_read_ulimits(struct limits *limits) {
-    struct process_info program;
+    struct os_process_info program;
     limits->address_bytes = read_ulimit(RLIMIT_AS);
     limits->data_bytes = read_ulimit(RLIMIT_DATA);
-    if (limits->address_bytes && process_info_read(getppid(), &program))
+    if (limits->address_bytes && os_process_info(getppid(), &program))
         limits->program_mapped_bytes = program.mapped_bytes;
 }

@@ -3,8 +3,7 @@ machine = declare_dependency(
   link_with: static_library(
     'machine',
     files(
-      'cgroups.c', 'grant.c', 'launcher.c', 'layout.c', 'memory.c', 'place.c', 'report.c',
-      'topology.c',
+      'grant.c', 'launcher.c', 'layout.c', 'memory.c', 'place.c', 'report.c', 'topology.c',
     ),
     dependencies: [proto, hwloc, jansson, libm],
   ),

@@ -1,7 +1,6 @@
 /* Flattens hwloc's tree into a list of CPUs. */
 #include <errno.h>
 #include <hwloc.h>
-#include <hwloc/glibc-sched.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +8,8 @@
 
 #include "machine.h"
 #include "proto/error.h"
+#include "proto/os.h"
 
-#define MAX_CPUS 16384
 #define PLUGINS_VARIABLE "HWLOC_PLUGINS_PATH"
 
 /* Favoured cores of one design boost a few percent higher. That does not make them a kind. */
@@ -38,7 +37,7 @@ static bool synthetic_is_too_large(const char *text) {
             at = end - 1;
         }
     }
-    return cpus > MAX_CPUS;
+    return cpus > OS_SET_CAPACITY;
 }
 
 static corelane_status choose_source(hwloc_topology_t topology, const char *text,
@@ -47,7 +46,8 @@ static corelane_status choose_source(hwloc_topology_t topology, const char *text
         if (hwloc_topology_set_xml(topology, text) != 0)
             return fail(err, CORELANE_INVALID, "topology '%s' is not an hwloc XML file", text);
     } else if (synthetic_is_too_large(text)) {
-        return fail(err, CORELANE_INVALID, "topology '%s' has more than %d CPUs", text, MAX_CPUS);
+        return fail(err, CORELANE_INVALID, "topology '%s' has more than %d CPUs", text,
+                    OS_SET_CAPACITY);
     } else if (hwloc_topology_set_synthetic(topology, text) != 0) {
         return fail(err, CORELANE_INVALID,
                     "topology '%s' is neither a file nor an hwloc synthetic string such as "
@@ -137,21 +137,20 @@ static struct cpu describe(hwloc_topology_t topology, hwloc_obj_t pu, hwloc_cons
     return cpu;
 }
 
-static corelane_status read_mask(hwloc_topology_t topology, hwloc_bitmap_t mask,
-                                 corelane_error *err) {
-    cpu_set_t sets[MAX_CPUS / CPU_SETSIZE];
-    if (sched_getaffinity(0, sizeof sets, sets) != 0)
+static corelane_status read_mask(hwloc_bitmap_t mask, corelane_error *err) {
+    struct os_set cpus;
+    if (!os_allowed_cpus(0, &cpus))
         return fail_errno(err, CORELANE_SYSTEM, "cannot read the affinity mask");
-    hwloc_cpuset_from_glibc_sched_affinity(topology, mask, sets, sizeof sets);
-    return CORELANE_OK;
+    return hwloc_bitmap_from_ulongs(mask, COUNT_OF(cpus.words), cpus.words) == 0 ? CORELANE_OK
+                                                                                 : fail_memory(err);
 }
 
 static corelane_status flatten(hwloc_topology_t topology, hwloc_const_bitmap_t mask,
                                struct machine *machine, corelane_error *err) {
     hwloc_const_bitmap_t all = hwloc_topology_get_complete_cpuset(topology);
     int count = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
-    if (count < 1 || hwloc_bitmap_last(all) < 0 || hwloc_bitmap_last(all) >= MAX_CPUS)
-        return fail(err, CORELANE_INVALID, "a topology needs from 1 to %d CPUs", MAX_CPUS);
+    if (count < 1 || hwloc_bitmap_last(all) < 0 || hwloc_bitmap_last(all) >= OS_SET_CAPACITY)
+        return fail(err, CORELANE_INVALID, "a topology needs from 1 to %d CPUs", OS_SET_CAPACITY);
     machine->cpus = calloc(count, sizeof *machine->cpus);
     machine->offline = calloc(hwloc_bitmap_weight(all), sizeof *machine->offline);
     if (!machine->cpus || !machine->offline)
@@ -183,7 +182,7 @@ corelane_status machine_read_topology(struct machine *machine, const char *topol
     hwloc_bitmap_t mask = hwloc_bitmap_alloc_full();
     corelane_status status = mask ? load(tree, topology, err) : fail_memory(err);
     if (status == CORELANE_OK && !topology)
-        status = read_mask(tree, mask, err);
+        status = read_mask(mask, err);
     if (status == CORELANE_OK)
         status = flatten(tree, mask, machine, err);
     hwloc_bitmap_free(mask);

@@ -15,8 +15,8 @@ USES = {
     "scheduler": ["proto"],
     "client": ["proto"],
     "worker": ["kernels", "proto"],
-    "cli": ["client/include", "proto/include"],
-    "python": ["client/include", "proto/include"],
+    "cli": ["client/include", "proto/include", "proto/os.h"],
+    "python": ["client/include", "proto/include", "proto/os.h"],
     "examples": ["client/include", "kernels/include", "proto/include"],
 }
 
@@ -45,10 +45,43 @@ def test_includes_run_one_way(folder):
     assert wrong == []
 
 
+LINUX_ONLY = re.compile(
+    r"""
+    <(?:linux/|asm/|link\.h|malloc\.h|hwloc/(?:glibc|linux))
+    | <sys/(?:syscall|prctl|epoll|\w+fd|inotify|sendfile|sysinfo|auxv|random|vfs|statfs|xattr)\.h
+    | ["'](?:/proc|proc/|/sys/|/dev/shm)
+    | \b(?:memfd_create|mremap|fallocate|prctl|syscall|eventfd\w*|gettid|getrandom|getauxval|statx
+        | close_range|renameat2|copy_file_range|sync_file_range|syncfs|splice|prlimit|mallopt
+        | malloc_trim|dl_iterate_phdr|sched_[gs]etaffinity|sched_getcpu
+        | (?:epoll|pidfd)_\w+|\w+_np)\(
+    | \b(?:cpu_set_t|ucred|SO_PEERCRED|O_TMPFILE|O_PATH|O_DIRECT|O_NOATIME|MAP_POPULATE|POLLRDHUP
+        | RUSAGE_THREAD|F_[GS]ETPIPE_SZ|(?:MADV|MFD|F_SEAL|F_OFD|FUTEX|PR_[GS]ET)_\w+)\b
+    """,
+    re.VERBOSE,
+)
+# The doctor's probe runs in the user's Python, which need not have the package.
+MAY_ASSUME_LINUX = ["proto/linux", "python/corelane/_os.py", "cli/machine/doctor/probe.py"]
+
+
+def test_only_the_back_end_names_what_only_linux_has():
+    found = {
+        str(source.relative_to(ROOT)): names
+        for folder in USES
+        for pattern in ("*.[ch]", "*.py")
+        for source in (ROOT / folder).rglob(pattern)
+        if (names := LINUX_ONLY.findall(source.read_text()))
+    }
+    for place in MAY_ASSUME_LINUX:
+        assert any(path.startswith(place) for path in found)
+    assert {k: v for k, v in found.items() if not k.startswith(tuple(MAY_ASSUME_LINUX))} == {}
+
+
 def test_the_schedulers_core_calls_no_io_clock_or_thread(build):
     command = ["nm", "--undefined-only", "--just-symbols", build / "scheduler/libcore.a"]
     called = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-    impure = re.compile(r"(uv|hwloc|pthread|clock)_\w+|time|read|write|poll|(open|mmap)(64)?|kill")
+    impure = re.compile(
+        r"(uv|hwloc|pthread|clock|os)_\w+|time|read|write|poll|(open|mmap)(64)?|kill"
+    )
     assert "free" in called
     assert list(filter(impure.fullmatch, called)) == []
 

@@ -1,4 +1,4 @@
-foreach name : ['channel', 'codec', 'message', 'shared', 'supply', 'table', 'view']
+foreach name : ['channel', 'codec', 'message', 'os', 'shared', 'supply', 'table', 'view']
   test(
     'proto_' + name,
     executable(

@@ -1,6 +1,5 @@
 /* Gathers what the machine, the environment and real workers show. */
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +10,7 @@
 #include "machine/variables.h"
 #include "output.h"
 #include "pool.h"
+#include "proto/os.h"
 #include "text.h"
 #include "trial.h"
 
@@ -28,12 +28,9 @@ static void record_variables(json_t *environment, const char *const *names) {
 static json_t *describe_throttling(const json_t *quota) {
     if (!json_member_text(quota, "cgroup")[0])
         return json_null();
-    char *path = text_format("%s/cpu.stat", json_member_text(quota, "cgroup"));
-    json_t *throttling =
-        json_pack("{sI sI}", "periods", (json_int_t)file_number(path, "nr_periods"),
-                  "throttled_periods", (json_int_t)file_number(path, "nr_throttled"));
-    free(path);
-    return throttling;
+    struct os_throttling found = os_read_throttling(json_member_text(quota, "cgroup"));
+    return json_pack("{sI sI}", "periods", (json_int_t)found.periods, "throttled_periods",
+                     (json_int_t)found.throttled_periods);
 }
 
 /* How many physical cores the lanes can have: SMT siblings add nothing to a matrix product. */
@@ -53,12 +50,12 @@ int record_machine(const corelane_pool_options *options, json_t *record) {
     if (status != EXIT_DONE)
         return status;
     json_object_set_new(record, "plan", plan);
-    char *model = file_field("/proc/cpuinfo", "model name");
+    char model[512] = "unknown";
+    os_processor_model(model, sizeof model);
     json_object_set_new(record, "processor",
-                        json_pack("{so ss sI}", "model", json_from_text(model ? model : "unknown"),
-                                  "isa", processor_isa(), "physical_cores",
+                        json_pack("{so ss sI}", "model", json_from_text(model), "isa",
+                                  processor_isa(), "physical_cores",
                                   (json_int_t)count_physical_cores(plan)));
-    free(model);
     json_t *environment = json_object();
     record_variables(environment, thread_count_variables);
     record_variables(environment, thread_binding_variables);
@@ -101,15 +98,12 @@ static int first_cpu(const json_t *plan) {
 }
 
 static double peak_on(int cpu) {
-    cpu_set_t before, only = {0};
-    bool moves = cpu >= 0 && sched_getaffinity(0, sizeof before, &before) == 0;
-    if (moves) {
-        CPU_SET(cpu, &only);
-        sched_setaffinity(0, sizeof only, &only);
-    }
+    struct os_set before, only = {{0}};
+    os_set_add(&only, cpu);
+    bool moves = cpu >= 0 && os_allowed_cpus(0, &before) && os_pin_thread(pthread_self(), &only);
     double peak = processor_peak_gflops();
     if (moves)
-        sched_setaffinity(0, sizeof before, &before);
+        os_pin_thread(pthread_self(), &before);
     return peak;
 }
 

@@ -7,7 +7,6 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +16,7 @@
 #include "machine/variables.h"
 #include "output.h"
 #include "pool.h"
+#include "proto/os.h"
 #include "text.h"
 
 enum { ANSWER_DESCRIPTOR = 3, TIME_LIMIT_SECONDS = 120 };
@@ -56,7 +56,7 @@ static char *wait_for_probe(pid_t child) {
 
 int record_python(const char *executable, json_t *record) {
     pid_t child;
-    int answer = memfd_create("answer", MFD_CLOEXEC);
+    int answer = os_memory_file("answer");
     int error = answer < 0 ? errno : start_probe(executable, answer, &child);
     if (answer < 0 || error) {
         print_error("cannot run '%s': %s", executable, strerror(error));

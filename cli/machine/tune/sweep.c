@@ -12,6 +12,7 @@
 #include "machine/samples.h"
 #include "output.h"
 #include "pool.h"
+#include "proto/os.h"
 #include "spare.h"
 #include "text.h"
 
@@ -98,14 +99,11 @@ struct usage {
 };
 
 static void add_usage(struct usage *usage, const json_t *process) {
-    clockid_t clock;
-    struct timespec time;
     pid_t pid = (pid_t)member_integer(process, "pid");
-    if (pid > 0 && clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
-        usage->cpu_seconds += (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-    char *path = text_format("/proc/%d/smaps_rollup", (int)pid);
-    usage->memory_bytes += file_number(path, "Pss") * 1024;
-    free(path);
+    uint64_t cpu_ns;
+    if (os_process_cpu_ns(pid, &cpu_ns))
+        usage->cpu_seconds += (double)cpu_ns * 1e-9;
+    usage->memory_bytes += (int64_t)os_process_memory_bytes(pid);
 }
 
 static int read_usage(corelane_pool *pool, struct usage *usage) {

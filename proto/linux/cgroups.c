@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "machine.h"
+#include "proto/os.h"
 
 struct cgroup {
     char folder[PATH_MAX];
@@ -101,7 +101,7 @@ static uint64_t read_number(const struct cgroup *cgroup, const char *name, int c
     return value > 0 ? (uint64_t)value : 0;
 }
 
-static void tighten_quota(struct limits *limits, const struct cgroup *cgroup) {
+static void tighten_quota(struct os_limits *limits, const struct cgroup *cgroup) {
     uint64_t quota = read_number(cgroup, "cpu.max", 0);
     uint64_t period = quota ? read_number(cgroup, "cpu.max", 1) : 0;
     if (!quota && (quota = read_number(cgroup, "cpu.cfs_quota_us", 0)))
@@ -111,7 +111,7 @@ static void tighten_quota(struct limits *limits, const struct cgroup *cgroup) {
     double cores = (double)quota / (double)period;
     if (limits->quota_cores == 0 || cores < limits->quota_cores) {
         limits->quota_cores = cores;
-        snprintf(limits->quota_cgroup, sizeof limits->quota_cgroup, "%s", cgroup->folder);
+        snprintf(limits->quota_group, sizeof limits->quota_group, "%s", cgroup->folder);
     }
 }
 
@@ -129,20 +129,22 @@ static uint64_t read_hierarchical_limit(const struct cgroup *cgroup) {
     return bytes;
 }
 
-static void tighten_memory(struct limits *limits, const struct cgroup *cgroup) {
+static void tighten_memory(struct os_limits *limits, const struct cgroup *cgroup) {
     /* Above memory.high nothing is killed, but every allocation stalls. */
     const uint64_t found[] = {
         read_number(cgroup, "memory.max", 0), read_number(cgroup, "memory.high", 0),
         read_number(cgroup, "memory.limit_in_bytes", 0), read_hierarchical_limit(cgroup)};
     for (size_t i = 0; i < sizeof found / sizeof *found; i++)
-        if (found[i] && (limits->cgroup_bytes == 0 || found[i] < limits->cgroup_bytes))
-            limits->cgroup_bytes = found[i];
+        if (found[i] && (limits->memory_bytes == 0 || found[i] < limits->memory_bytes))
+            limits->memory_bytes = found[i];
 }
 
-void limits_read_cgroups(struct limits *limits, const char *root) {
+struct os_limits os_read_limits(const char *root) {
+    struct os_limits limits = {0};
     struct cgroup cgroup;
     for (bool more = find_cgroup(root, "cpu", &cgroup); more; more = go_to_parent(&cgroup))
-        tighten_quota(limits, &cgroup);
+        tighten_quota(&limits, &cgroup);
     for (bool more = find_cgroup(root, "memory", &cgroup); more; more = go_to_parent(&cgroup))
-        tighten_memory(limits, &cgroup);
+        tighten_memory(&limits, &cgroup);
+    return limits;
 }

@@ -1,0 +1,90 @@
+/* Shared and private memory, and the two mappings that tell of forks. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "proto/os.h"
+
+static void *map(int descriptor, uint64_t offset, size_t bytes, int flags) {
+    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, descriptor, (off_t)offset);
+    return base == MAP_FAILED ? NULL : base;
+}
+
+int os_shared_create(uint64_t bytes) {
+    int descriptor = memfd_create("corelane", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (descriptor < 0 ||
+        (ftruncate(descriptor, (off_t)bytes) == 0 &&
+         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
+        return descriptor;
+    int error = errno;
+    close(descriptor);
+    errno = error;
+    return -1;
+}
+
+void *os_shared_map(int descriptor, uint64_t offset, uint64_t bytes) {
+    void *base = map(descriptor, offset, bytes, MAP_SHARED);
+    /* A core dump would otherwise touch, and so allocate, every page. */
+    if (base)
+        madvise(base, bytes, MADV_DONTDUMP);
+    return base;
+}
+
+void os_shared_discard(int descriptor, uint64_t offset, uint64_t bytes) {
+    fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes);
+}
+
+void os_shared_discard_mapped(void *address, uint64_t bytes) {
+    madvise(address, bytes, MADV_REMOVE);
+}
+
+void *os_private_resize(void *base, size_t old_bytes, size_t bytes) {
+    if (base) {
+        base = mremap(base, old_bytes, bytes, MREMAP_MAYMOVE);
+        return base == MAP_FAILED ? NULL : base;
+    }
+    base = map(-1, 0, bytes, MAP_PRIVATE | MAP_ANONYMOUS);
+    if (base)
+        madvise(base, bytes, MADV_HUGEPAGE);
+    return base;
+}
+
+bool *os_unforked_flag_create(void) {
+    bool *page = map(-1, 0, 1, MAP_PRIVATE | MAP_ANONYMOUS);
+    if (page)
+        *page = madvise(page, 1, MADV_WIPEONFORK) == 0;
+    return page;
+}
+
+void os_unforked_flag_destroy(bool *flag) {
+    if (flag)
+        munmap(flag, 1);
+}
+
+/* The child inherits a writable mapping of an empty memfd. The kernel refuses to seal a memfd
+ * against writes while such a mapping exists in any process. */
+struct os_fork_witness os_fork_witness_open(void) {
+    struct os_fork_witness witness = {
+        memfd_create("corelane-fork", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    witness.mapping = map(witness.descriptor, 0, 1, MAP_SHARED);
+    if (!witness.mapping)
+        os_fork_witness_close(&witness);
+    return witness;
+}
+
+void os_fork_witness_arm(struct os_fork_witness *witness) {
+    if (witness->mapping)
+        munmap(witness->mapping, 1);
+    witness->mapping = NULL;
+}
+
+bool os_fork_witness_is_gone(const struct os_fork_witness *witness) {
+    return witness->descriptor >= 0 && fcntl(witness->descriptor, F_ADD_SEALS, F_SEAL_WRITE) == 0;
+}
+
+void os_fork_witness_close(struct os_fork_witness *witness) {
+    if (witness->descriptor >= 0)
+        close(witness->descriptor);
+    witness->descriptor = -1;
+}
