@@ -34,8 +34,13 @@ corelane_status corelane_fail(corelane_error *err, corelane_status status, const
 }
 
 const corelane_value *corelane_step_value(const corelane_step *step, const corelane_view *view) {
-    (void)step;
-    return &((const struct step_input *)view)->facts;
+    const corelane_arg_info *params = ((const struct step_call *)step)->operation->params;
+    bool is_shown = false;
+    for (int i = 0; step->inputs && step->inputs[i]; i++)
+        is_shown |= view == step->inputs[i];
+    for (int i = 0; params && params[i].name; i++)
+        is_shown |= view == step->args[i]->tensor;
+    return view && is_shown ? &((const struct step_input *)view)->facts : NULL;
 }
 
 void *corelane_step_memory(corelane_step *step, size_t bytes) {
@@ -99,7 +104,7 @@ static corelane_status take_result(corelane_step *step, enum result_kind kind, v
         return refuse(err, "two results");
     if (given <= sizeof given)
         return refuse(err, "a result whose size is not set");
-    if (kind != RESULT_WHOLE && !step->inputs[0])
+    if (kind != RESULT_WHOLE && kind != RESULT_SURVEY && !step->inputs[0])
         return refuse(err, "a result that needs an input, but it has none");
     for (size_t at = bytes; at < given; at++)
         if (((const char *)from)[at] != 0)
@@ -109,6 +114,13 @@ static corelane_status take_result(corelane_step *step, enum result_kind kind, v
         memset((char *)to + given, 0, bytes - given);
     call_of(step)->kind = kind;
     return CORELANE_OK;
+}
+
+/* Only the views that were shown lead back to their values. */
+static corelane_status check_shown(const corelane_step *step, const corelane_view *view,
+                                   corelane_error *err) {
+    return !view || corelane_step_value(step, view) ? CORELANE_OK
+                                                    : refuse(err, "a view that it was not shown");
 }
 
 corelane_status corelane_step_map(corelane_step *step, const corelane_map *given,
@@ -124,13 +136,20 @@ corelane_status corelane_step_map(corelane_step *step, const corelane_map *given
         if (map->window.begin[axis] < 0 || box_length(&map->window, axis) < 0 ||
             map->window.end[axis] > in->shape[axis])
             return refuse(err, "a map whose window lies outside its input");
-    return CORELANE_OK;
+    return check_shown(step, map->grid, err);
+}
+
+static corelane_status check_kind(corelane_kind kind, corelane_error *err) {
+    return kind <= CORELANE_KIND_LABEL
+               ? CORELANE_OK
+               : refuse(err, "a result that is neither an image nor a label");
 }
 
 corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *given,
                                     corelane_error *err) {
     corelane_stage *stage = &call_of(step)->stage;
     TRY(take_result(step, RESULT_STAGE, stage, sizeof *stage, given, err));
+    TRY(check_kind(stage->kind, err));
     const corelane_view *in = step->inputs[0];
     stage->working_dtype = stage->working_dtype ? stage->working_dtype : stage->dtype;
     if (!corelane_dtype_size(stage->dtype) || !corelane_dtype_size(stage->working_dtype))
@@ -138,6 +157,7 @@ corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *g
     if (stage->has_operand && (!step->inputs[1] || stage->field || stage->constants_per_channel))
         return refuse(err, "a stage whose operand is missing, or comes with a field or channels");
     if (stage->constant_count < 0 || stage->constants_per_channel < 0 ||
+        (stage->constant_count > 0 && !stage->constants) ||
         (stage->constants_per_channel > 0 &&
          (in->ndim == 0 || stage->constant_count / stage->constants_per_channel < in->shape[0])))
         return refuse(err, "a stage with too few constants for its channels");
@@ -156,6 +176,7 @@ corelane_status corelane_step_stencil(corelane_step *step, const corelane_stenci
                                       corelane_error *err) {
     corelane_stencil *stencil = &call_of(step)->stencil;
     TRY(take_result(step, RESULT_STENCIL, stencil, sizeof *stencil, given, err));
+    TRY(check_kind(stencil->kind, err));
     if (!stencil->run || !corelane_dtype_size(stencil->dtype))
         return refuse(err, "a stencil with no function or type");
     if (stencil->channels < 0 || (stencil->channels > 0 && step->inputs[0]->ndim == 0) ||
@@ -210,6 +231,10 @@ corelane_status corelane_step_survey(corelane_step *step, const corelane_survey 
     corelane_survey *survey = &call->survey;
     TRY(take_result(step, RESULT_SURVEY, survey, sizeof *survey, given, err));
     bool is_one_block = survey->flags & CORELANE_SURVEY_ONE_BLOCK;
+    if (!flags_are_known(survey->flags, CORELANE_SURVEY_FLAGS_END_))
+        return refuse(err, "a survey that needs a later corelane");
+    for (int i = 0; i < CORELANE_MAX_PORTS; i++)
+        TRY(check_shown(step, survey->inputs[i], err));
     if (!(call->operation->flags & CORELANE_OPERATION_SURVEYS) || step->is_estimate)
         return refuse(err, "a survey without CORELANE_OPERATION_SURVEYS, or for an estimate");
     if (!survey->partial || !survey->finish || (!survey->merge && !is_one_block))

@@ -66,6 +66,11 @@ struct step_call {
     struct added_key added[STEP_MAX_ADDED_KEYS];
 };
 
+/* `end` is the last name of the flags' enum, and so is one more than the highest of them. */
+static inline bool flags_are_known(uint32_t flags, uint32_t end) {
+    return flags < 2 * (end - 1);
+}
+
 /* Forgets what was said before, and restarts the draws. */
 void step_call_reset(struct step_call *call);
 

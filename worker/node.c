@@ -80,12 +80,12 @@ corelane_status graph_add_strides(struct graph *graph, const struct index_map *m
 corelane_status graph_add_contiguous(struct graph *graph, const struct maker *maker,
                                      struct node **node, corelane_error *err) {
     corelane_view layout = (*node)->view;
-    if (view_is_contiguous(&layout))
-        return CORELANE_OK;
-    view_set_contiguous(&layout);
-    struct index_map same = index_map_identity(layout.ndim);
-    TRY(add_strides(graph, &same, &layout, maker, node, err));
-    node_need_whole(*node); /* only its store has that layout */
+    if (!view_is_contiguous(&layout)) {
+        view_set_contiguous(&layout);
+        struct index_map same = index_map_identity(layout.ndim);
+        TRY(add_strides(graph, &same, &layout, maker, node, err));
+    }
+    node_need_whole(*node); /* only its store is sure to have that layout */
     return CORELANE_OK;
 }
 

@@ -153,6 +153,17 @@ static corelane_status check_destinations(const struct endpoints *endpoints,
     return CORELANE_OK;
 }
 
+/* Patches of patches are numbered in one row, so uneven counts would give two of them one number.
+ */
+static corelane_status check_patch_count(struct outputs *outputs, const struct sample *sample,
+                                         corelane_error *err) {
+    if (outputs->patch_count > 0 && sample->patch_count != outputs->patch_count)
+        return fail(err, CORELANE_INVALID,
+                    "a step that cuts patches from patches must cut the same number from each");
+    outputs->patch_count = sample->patch_count;
+    return CORELANE_OK;
+}
+
 corelane_status outputs_place(struct outputs *outputs, const struct sample *sample, bool is_split,
                               struct delivery *delivery, corelane_error *err) {
     size_t count = 0;
@@ -163,6 +174,7 @@ corelane_status outputs_place(struct outputs *outputs, const struct sample *samp
                           zone_alloc(outputs->scope->zone, count, sizeof(struct placement))};
     if (!delivery->demands || !delivery->placements)
         return fail_memory(err);
+    TRY(check_patch_count(outputs, sample, err));
     TRY(check_destinations(outputs->endpoints, sample, err));
     bool is_first = true;
     for (size_t i = 0; i < sample->count; i++) {

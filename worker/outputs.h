@@ -12,6 +12,7 @@ struct outputs {
     struct writer *list, *notes; /* of struct output, and a buffer; both are borrowed */
     uint64_t block_bytes, inline_bytes;
     size_t note_bytes;
+    int32_t patch_count; /* that the samples so far have given */
 };
 
 /* Those of one sample or patch, each with the demand that fills it. */

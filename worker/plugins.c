@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "kernels/step.h"
 #include "proto/view.h"
 #include "worker/plugin_v1.h"
 
@@ -24,6 +25,16 @@ static corelane_status add_version_1(struct catalogue *catalogue, const corelane
     return CORELANE_OK;
 }
 
+/* Whether it sets a member or a flag that this release lacks. */
+static bool needs_later_release(const corelane_operation *op) {
+    bool is_known = flags_are_known(op->flags, CORELANE_OPERATION_FLAGS_END_);
+    for (size_t at = sizeof *op; at < op->size; at++)
+        is_known &= ((const char *)op)[at] == 0;
+    for (int i = 0; i < op_param_count(op); i++)
+        is_known &= flags_are_known(op->params[i].flags, CORELANE_ARG_FLAGS_END_);
+    return !is_known;
+}
+
 /* An operation may have been compiled with fewer members than ours, or more. */
 static corelane_status add_version_2(struct catalogue *catalogue, const corelane_operations *plugin,
                                      corelane_error *err) {
@@ -32,9 +43,9 @@ static corelane_status add_version_2(struct catalogue *catalogue, const corelane
         if (size <= offsetof(corelane_operation, plan))
             return fail(err, CORELANE_INVALID,
                         "an operation does not start with sizeof(corelane_operation)");
-        for (size_t at = sizeof **op; at < size; at++)
-            if (((const char *)*op)[at] != 0)
-                return fail(err, CORELANE_INVALID, "an operation needs a later corelane");
+        if (needs_later_release(*op))
+            return fail(err, CORELANE_INVALID, "operation '%s' needs a later corelane",
+                        (*op)->name ? (*op)->name : "");
         corelane_operation *copy = calloc(1, sizeof *copy);
         TRY(add(catalogue, copy ? memcpy(copy, *op, min_u64(size, sizeof *copy)) : NULL, err));
     }

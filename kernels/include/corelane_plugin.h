@@ -15,9 +15,12 @@
  * and in different processes, and depends on nothing but its arguments. It never writes to an input
  * and starts no thread of its own. A part of a result must have the same bytes however it is cut.
  *
- * Each struct starts with its own size, and later releases only add members, for which zero means
- * the default. A plug-in is a shared object that uses CORELANE_OPERATIONS once. It links to nothing
- * of ours: the worker that loads it provides the functions below.
+ * Each struct but corelane_box starts with its own size. Later releases only add members, for which
+ * zero means the default, and flags. A worker refuses those that it does not know, if they are set.
+ * To run on an earlier release, check `size` before reading a later member of the worker's structs.
+ *
+ * A plug-in is a shared object that uses CORELANE_OPERATIONS once. It links to nothing of ours: the
+ * worker that loads it provides the functions below.
  */
 #ifndef CORELANE_PLUGIN_H
 #define CORELANE_PLUGIN_H
@@ -78,12 +81,13 @@ typedef struct corelane_value {
     const char *lost_at; /* the operation that changed the grid without a map, or NULL */
 } corelane_value;
 
-/* Describes one of the step's inputs, or the `tensor` of one of its parameters. */
+/* Describes one of the step's inputs, or the `tensor` of one of its parameters. Gives NULL for any
+ * other view, even a copy of those. */
 CORELANE_API const corelane_value *corelane_step_value(const corelane_step *step,
                                                        const corelane_view *view);
 
 /* Zeroed memory that lasts as long as the step's results, for their `context` or a small table.
- * NULL if there is none. The memory budget does not count it. */
+ * It is aligned as malloc's is. NULL if there is none. The memory budget does not count it. */
 CORELANE_API void *corelane_step_memory(corelane_step *step, size_t bytes);
 
 /* The next draw: a number in [0, 1), a whole number below `count`, or a key for a counter-based
@@ -92,10 +96,12 @@ CORELANE_API double corelane_step_uniform(corelane_step *step);
 CORELANE_API int64_t corelane_step_below(corelane_step *step, int64_t count);
 CORELANE_API uint64_t corelane_step_bits(corelane_step *step);
 
-/* Tells the user of something doubtful. The worker adds the file, the step and the key. */
+/* Tells the user of something doubtful. The worker adds the file, the step and the key. Each call
+ * of `plan` or `finish` can give one warning. */
 CORELANE_API void corelane_step_warn(corelane_step *step, const char *text);
 
-/* Adds a plain int64 vector to the sample, such as where a crop was made. */
+/* Adds a plain int64 vector to the sample, such as where a crop was made. Only the step's last call
+ * of `plan` counts, so add it for every key. */
 CORELANE_API corelane_status corelane_step_add_key(corelane_step *step, const char *key,
                                                    const int64_t *numbers, int count,
                                                    corelane_error *err);
@@ -116,9 +122,9 @@ typedef enum corelane_edge {
     CORELANE_EDGE_CONSTANT = 0,  /* 0 0 | a b c */
     CORELANE_EDGE_REPEAT = 1,    /* a a | a b c */
     CORELANE_EDGE_SYMMETRIC = 2, /* b a | a b c */
-    CORELANE_EDGE_REFLECT =
-        3,                 /* c b | a b c; this and the next not under a filter with no stretch */
-    CORELANE_EDGE_WRAP = 4 /* b c | a b c */
+    /* Under a filter, these two need a stretch. */
+    CORELANE_EDGE_REFLECT = 3, /* c b | a b c */
+    CORELANE_EDGE_WRAP = 4     /* b c | a b c */
 } corelane_edge;
 
 /* Output index j lies at input position matrix * j + offset. Axes count from 0 at the channels. The
@@ -168,7 +174,8 @@ CORELANE_API corelane_status corelane_step_map(corelane_step *step, const corela
 
 /* ---- Stages ---- */
 
-/* Computes `count` adjacent elements of the working type. `out` may be `x` or `y`. */
+/* Computes `count` adjacent elements of the working type. `out` may be `x` or `y`. This and the
+ * next are called from several threads at once. */
 typedef void corelane_row_fn(const double *constants, const void *x, const void *y, void *out,
                              int64_t count);
 
@@ -180,8 +187,8 @@ typedef void corelane_field_fn(const double *constants, int64_t first, int64_t s
 typedef struct corelane_stage {
     size_t size;
     corelane_dtype dtype; /* of the output */
-    corelane_dtype
-        working_dtype;       /* x and y are cast to it, and the result from it; default dtype */
+    /* x and y are cast to this, and the result from it. The default is `dtype`. */
+    corelane_dtype working_dtype;
     corelane_row_fn *row;    /* NULL only casts */
     const double *constants; /* copied */
     int64_t constant_count;
@@ -219,7 +226,7 @@ typedef corelane_status corelane_work_fn(const corelane_work *work, corelane_err
 
 /* The output has input 0's spatial shape. To give a box of it, `run` gets that box of each input,
  * grown by the halo as far as the input reaches. Each channel of the output is gapless, with its
- * axes in the order that input 0 had when it was planned. */
+ * axes in the order that input 0 had when it was planned. A parameter's tensor has no data here. */
 typedef struct corelane_stencil {
     size_t size;
     corelane_dtype dtype;
@@ -269,12 +276,15 @@ enum {
     /* The box is one block, which must fit in memory. `partial` then has the worker's threads. */
     CORELANE_SURVEY_ONE_BLOCK = 1 << 2,
     CORELANE_SURVEY_SETS_SHAPE = 1 << 3, /* the step's output has no exact shape without it */
-    CORELANE_SURVEY_ATTACHED = 1 << 4    /* it is the one that the operation's `attach` declares */
+    CORELANE_SURVEY_ATTACHED = 1 << 4,   /* it is the one that the operation's `attach` declares */
+
+    CORELANE_SURVEY_FLAGS_END_ /* private; it follows the highest flag */
 };
 
 /* Measures values that need not fit in memory. They are cut into blocks by their shape alone.
  * `partial` measures one block into zeroed memory, `merge` adds those to a zeroed total in a fixed
- * order, and `finish` keeps what it needs of the total in the step's state. */
+ * order, and `finish` keeps what it needs of the total in the step's state. Several threads may
+ * call `partial` at once, each with memory of its own. */
 typedef struct corelane_survey {
     size_t size;
     /* The step's inputs or its parameters' tensors, of one spatial shape; the rest NULL. */
@@ -292,7 +302,8 @@ CORELANE_API corelane_status corelane_step_survey(corelane_step *step,
                                                   const corelane_survey *survey,
                                                   corelane_error *err);
 
-/* For a spatial step. Each patch then goes through the later steps with draws of its own. */
+/* For a spatial step. Each patch then goes through the later steps with draws of its own. If
+ * the sample is itself a patch, all such patches must give the same count. */
 CORELANE_API corelane_status corelane_step_patches(corelane_step *step, int32_t count,
                                                    corelane_error *err);
 
@@ -305,7 +316,9 @@ enum {
     CORELANE_OPERATION_CONTIGUOUS = 1 << 1, /* a whole step that wants its inputs C-contiguous */
     CORELANE_OPERATION_ONE_GRID = 1 << 2,   /* all its keys must share a grid */
     CORELANE_OPERATION_ANY_GRID = 1 << 3,   /* not even a label need share one */
-    CORELANE_OPERATION_SURVEYS = 1 << 4     /* may ask for a survey */
+    CORELANE_OPERATION_SURVEYS = 1 << 4,    /* may ask for a survey */
+
+    CORELANE_OPERATION_FLAGS_END_ /* private; it follows the highest flag */
 };
 
 typedef struct corelane_operation {

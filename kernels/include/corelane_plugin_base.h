@@ -42,7 +42,9 @@ enum {
     CORELANE_ARG_ANY_FLOAT = 1 << 4, /* NaN and infinity are allowed */
     CORELANE_ARG_MAY_BE_MISSING = 1 << 5, /* a KEY that counts as unset if the sample lacks it */
     CORELANE_ARG_MAY_BE_INPUT = 1 << 6,   /* a DTYPE for which `input` means input 0's type */
-    CORELANE_ARG_ATTACHED = 1 << 7        /* the operation's attachment depends on it */
+    CORELANE_ARG_ATTACHED = 1 << 7,       /* the operation's attachment depends on it */
+
+    CORELANE_ARG_FLAGS_END_ /* private; it follows the highest flag */
 };
 
 typedef struct corelane_arg_info {

@@ -1,6 +1,7 @@
 #include "worker/plan/follow.h"
 
 #include "worker/plan/geometry.h"
+#include "worker/plan/grids.h"
 
 struct move {
     struct matrix forward; /* from an index of the image before the step to one after it */
@@ -120,8 +121,7 @@ corelane_status follow_check_replacement(const struct sample *sample, const stru
                                          corelane_error *err) {
     for (size_t i = 0; i < sample->count; i++)
         if (follows(sample->values[i], value) &&
-            !view_same_spatial_shape(value_view(sample_find(sample, value->key)),
-                                     value_view(value)))
-            return fail_to_follow(sample->values[i], "which replaces that with another shape", err);
+            !grids_agree(sample_find(sample, value->key), value))
+            return fail_to_follow(sample->values[i], "which replaces that with another grid", err);
     return CORELANE_OK;
 }

@@ -25,7 +25,7 @@ static double grid_distance(const struct value *first, const struct value *other
     return furthest > 0 ? furthest / voxel : 0;
 }
 
-static bool share_grid(const struct value *first, const struct value *other) {
+bool grids_agree(const struct value *first, const struct value *other) {
     return view_same_spatial_shape(value_view(first), value_view(other)) &&
            !(grid_distance(first, other) > GRID_TOLERANCE);
 }
@@ -67,7 +67,7 @@ static void list_add(struct value_list *list, const struct value *value) {
 
 static const struct value *find_on_grid(const struct value_list *list, const struct value *value) {
     for (size_t i = 0; i < list->count; i++)
-        if (share_grid(list->values[i], value))
+        if (grids_agree(list->values[i], value))
             return list->values[i];
     return NULL;
 }

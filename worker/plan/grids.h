@@ -4,6 +4,10 @@
 #include "worker/program.h"
 #include "worker/value.h"
 
+/* Whether they have one spatial shape, and affines that differ only by rounding if both have one.
+ */
+bool grids_agree(const struct value *first, const struct value *other);
+
 /* For the values that a step acts on, whose `places` are not negative. Those whose grids differ
  * only by rounding get the very same one, or else a step could give them different lengths. */
 corelane_status grids_check_step(const struct step *step, struct sample *sample, const int *places,

@@ -6,7 +6,9 @@
 #include "worker/plan/results.h"
 #include "worker/provenance.h"
 
-#define MAX_ROUNDS 64 /* of one step on one key */
+/* Of one step on one key. A step may survey once for each of its patches. */
+#define MAX_ROUNDS 64
+#define MAX_SURVEYS (4 * MAX_PATCHES)
 
 static const struct step *step_in_hand(const struct planner *planner) {
     return &planner->steps[planner->index];
@@ -75,7 +77,7 @@ static corelane_status finish_survey(struct planner *planner, const void *total,
 static const void *find_attachment(const struct planner *planner) {
     const corelane_survey *survey = &planner->call.step.survey;
     const struct value *value = planner->call.inputs[0];
-    if (!(survey->flags & CORELANE_SURVEY_ATTACHED) ||
+    if (!(survey->flags & CORELANE_SURVEY_ATTACHED) || !value ||
         planner->index != planner->scope->task.first_step || !value->attachment.data ||
         value->attachment_tag != step_in_hand(planner)->attachment_tag ||
         value->attachment.size != survey->total_bytes)
@@ -93,7 +95,14 @@ static corelane_status call_plan(struct planner *planner, enum plan_stop *stop,
         *stop = call->kind == RESULT_SURVEY    ? PLAN_SURVEY
                 : call->kind == RESULT_PATCHES ? PLAN_PATCHES
                                                : PLAN_DONE;
-        const void *total = *stop == PLAN_SURVEY ? find_attachment(planner) : NULL;
+        if (*stop != PLAN_SURVEY)
+            return CORELANE_OK;
+        if (++planner->current.surveys > MAX_SURVEYS) {
+            error_set(err, CORELANE_INVALID, "its plan asked for more than %d surveys",
+                      MAX_SURVEYS);
+            return maker_blame(planner->call.maker, err);
+        }
+        const void *total = find_attachment(planner);
         if (!total)
             return CORELANE_OK;
         TRY(finish_survey(planner, total, err));
@@ -101,6 +110,20 @@ static corelane_status call_plan(struct planner *planner, enum plan_stop *stop,
 }
 
 /* ---- One step ---- */
+
+/* Points and boxes follow a map of their own image. Any other result must keep that image's grid.
+ */
+static corelane_status put_output(struct planner *planner, const struct value *output,
+                                  corelane_error *err) {
+    const struct call *call = &planner->call;
+    struct sample *sample = &planner->sample;
+    bool is_moved = call->step.kind == RESULT_MAP && strcmp(output->key, call->inputs[0]->key) == 0;
+    corelane_status status = is_moved ? follow_image(&planner->scope->graph, call, output,
+                                                     sample->values, sample->count, err)
+                                      : follow_check_replacement(sample, output, err);
+    return status == CORELANE_OK ? sample_put(sample, graph_zone(planner), output, err)
+                                 : blame_step(planner, err);
+}
 
 static corelane_status plan_operands(struct planner *planner, enum plan_stop *stop,
                                      corelane_error *err) {
@@ -113,13 +136,9 @@ static corelane_status plan_operands(struct planner *planner, enum plan_stop *st
     if (results_of_operands(&planner->scope->graph, &planner->call, &planner->sample, outputs,
                             err) != CORELANE_OK)
         return maker_blame(planner->call.maker, err);
-    for (int port = 0; port < step->output_count; port++) {
-        if (outputs[port] &&
-            follow_check_replacement(&planner->sample, outputs[port], err) != CORELANE_OK)
-            return blame_step(planner, err);
+    for (int port = 0; port < step->output_count; port++)
         if (outputs[port])
-            TRY(sample_put(&planner->sample, graph_zone(planner), outputs[port], err));
-    }
+            TRY(put_output(planner, outputs[port], err));
     return results_add_keys(&planner->scope->graph, &planner->call, &planner->sample, err);
 }
 
@@ -147,7 +166,7 @@ static corelane_status plan_key(struct planner *planner, enum plan_stop *stop,
         if (take_result(planner, err) != CORELANE_OK)
             return maker_blame(planner->call.maker, err);
     } while (planner->call.step.base.continues);
-    current->round = 0;
+    current->round = current->surveys = 0;
     /* Only a spatial step does the same to all its keys. */
     if (step_in_hand(planner)->kind != CORELANE_OP_SPATIAL) {
         current->state = NULL;
@@ -229,10 +248,11 @@ static bool wants_attachment(struct planner *planner) {
     struct sample sample = planner->sample;
     corelane_error unused;
     if (current->is_attaching || planner->index == planner->scope->program->text.step_count ||
-        !step_in_hand(planner)->op->attach || step_in_hand(planner)->kind == CORELANE_OP_OPERANDS ||
+        !step_in_hand(planner)->op->attach ||
         sample_detach(&planner->sample, graph_zone(planner), &unused) != CORELANE_OK)
         return false;
-    bool wants = begin_step(planner, &unused) == CORELANE_OK;
+    /* A step with operands has no places, and gets no attachment. */
+    bool wants = begin_step(planner, &unused) == CORELANE_OK && current->places;
     while (wants && current->at < sample.count && current->places[current->at] < 0)
         current->at++;
     wants =

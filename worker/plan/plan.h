@@ -17,6 +17,7 @@ struct step_state {
     const struct value **results; /* for each value; the sample takes them after the last key */
     size_t at;                    /* the value in hand */
     int32_t patch, round;
+    int32_t surveys; /* that the value in hand has asked for */
     void *state;
     bool is_estimate;
     bool is_attaching; /* the step is the one after the task's, and is only asked for its attachment
