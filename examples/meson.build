@@ -18,11 +18,14 @@ endforeach
 # tests/python runs this one, on phantoms.
 executable('loader', 'loader.c', dependencies: corelane)
 
-# docs/plugins.md builds and runs this one.
-shared_module(
-  'gamma',
-  'plugin/gamma.c',
-  name_prefix: '',
-  include_directories: [kernel_include, root_include],
-  dependencies: libm,
-)
+# docs/plugins.md and tests/worker run these.
+example_plugins = []
+foreach name : ['gamma', 'local_max']
+  example_plugins += shared_module(
+    name,
+    'plugin' / name + '.c',
+    name_prefix: '',
+    include_directories: [kernel_include, root_include],
+    dependencies: libm,
+  )
+endforeach
