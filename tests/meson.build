@@ -34,7 +34,7 @@ test_env = environment({'CORELANE_TEST_DATA': meson.project_source_root() / '../
 
 foreach folder : [
   'proto', 'harness', 'spatial', 'layout', 'linalg', 'pointwise', 'intensity', 'io', 'machine',
-  'sim', 'client', 'loader', 'cli', 'fuzz', 'bench',
+  'worker', 'sim', 'client', 'loader', 'cli', 'fuzz', 'bench',
 ]
   subdir(folder)
 endforeach

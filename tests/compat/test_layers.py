@@ -1,5 +1,7 @@
 """Each folder uses only those below it, and a host program gets none of the helpers' libraries."""
 
+import graphlib
+import json
 import pathlib
 import re
 import subprocess
@@ -8,6 +10,7 @@ import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PUBLIC_HEADERS = {path.name: path for path in ROOT.glob("*/include/*.h")}
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 
 USES = {
     "proto": [],
@@ -23,10 +26,9 @@ USES = {
 
 def includes(folder):
     """Each source in the folder, with each name that it includes."""
-    pattern = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
     sources = sorted((ROOT / folder).rglob("*.[ch]"))
     assert sources
-    return [(source, name) for source in sources for name in pattern.findall(source.read_text())]
+    return [(source, name) for source in sources for name in INCLUDE.findall(source.read_text())]
 
 
 def our_file(source, name):
@@ -76,9 +78,50 @@ def test_only_the_back_end_names_what_only_linux_has():
     assert {k: v for k, v in found.items() if not k.startswith(tuple(MAY_ASSUME_LINUX))} == {}
 
 
+def reached_by_includes(source, found):
+    for name in INCLUDE.findall(source.read_text()):
+        if (file := our_file(source, name)) and file not in found:
+            found.add(file)
+            reached_by_includes(file, found)
+    return found
+
+
+def test_a_built_in_operation_sees_the_worker_only_as_a_plugin_does():
+    defines = re.compile(r"^const corelane_operation op_\w+ =", re.MULTILINE)
+    files = [path for path in ROOT.glob("kernels/*/*.c") if defines.search(path.read_text())]
+    assert {"clamp.c", "flip.c", "zoom.c"} <= {path.name for path in files}
+    private = {ROOT / "kernels/step.h", *(ROOT / "worker").rglob("*.h")}
+    assert [path.name for path in files if reached_by_includes(path, set()) & private] == []
+
+
+def symbols(path, *flags):
+    command = ["nm", "--just-symbols", *flags, path]
+    return set(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split())
+
+
+def test_no_calls_run_in_a_circle_between_the_workers_files(build):
+    objects = {
+        source: build / entry["output"]
+        for entry in json.loads((build / "compile_commands.json").read_text())
+        if (source := (build / entry["file"]).resolve()).is_relative_to(ROOT / "worker")
+        and entry["output"].startswith("worker/")
+    }
+    assert set(objects) == set((ROOT / "worker").rglob("*.c"))
+    homes = {
+        symbol: source
+        for source, path in objects.items()
+        for symbol in symbols(path, "--extern-only", "--defined-only")
+    }
+    calls = {
+        source: {homes[symbol] for symbol in symbols(path, "--undefined-only") & homes.keys()}
+        for source, path in objects.items()
+    }
+    assert ROOT / "worker/job.c" in calls[ROOT / "worker/main.c"]
+    graphlib.TopologicalSorter(calls).prepare()  # raises an error that lists a circle
+
+
 def test_the_schedulers_core_calls_no_io_clock_or_thread(build):
-    command = ["nm", "--undefined-only", "--just-symbols", build / "scheduler/libcore.a"]
-    called = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+    called = symbols(build / "scheduler/libcore.a", "--undefined-only")
     impure = re.compile(
         r"(uv|hwloc|pthread|clock|os)_\w+|time|read|write|poll|(open|mmap)(64)?|kill"
     )

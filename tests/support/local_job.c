@@ -61,7 +61,7 @@ static size_t refer_to(struct local_end *ends, uint32_t first_segment, struct re
     for (; count < LOCAL_JOB_MAX_ENDS && (ends[count].path || ends[count].view.dtype); count++) {
         struct local_end *end = &ends[count];
         struct ref *ref = &refs[count];
-        *ref = (struct ref){end->key, REF_INLINE, .view = end->view};
+        *ref = (struct ref){end->key, REF_INLINE, .view = end->view, .provenance = end->provenance};
         if (end->path) {
             *ref = (struct ref){end->key, REF_FILE, .paths = &end->path, .path_count = 1};
         } else if (corelane_view_count(&end->view) == 0) {

@@ -20,6 +20,7 @@ struct local_end {
     const char *key;
     corelane_view view;
     const char *path;
+    struct provenance provenance; /* of an input that an earlier job gave */
 };
 
 struct local_job {

@@ -1,0 +1,398 @@
+/* Plug-ins: the examples, plugin.c, and plans that make no sense. */
+#include <dlfcn.h>
+#include <math.h>
+
+#include "corelane.h"
+#include "tests/worker/jobs.h"
+#include "worker/plugins.h"
+
+static const char *const PLUGINS[] = {PLUGIN_PATHS};
+static int64_t *staged;
+
+#define IMAGE(view)                                                                                \
+    {                                                                                              \
+        { "image", view }                                                                          \
+    }
+
+static corelane_view image_after(const char *pipeline, corelane_view image) {
+    return output_of(RUN(pipeline, IMAGE(image)), "image");
+}
+
+static void the_example_stage_shares_one_pass_with_its_neighbours(void **state) {
+    (void)state;
+    const char *pipeline = "steps: [{flip: 0}, {example.gamma: 2}, {clamp: {max: 10}}]";
+    corelane_view image = floats(SHAPE(1, 3), (float[]){-3, 2, 4});
+    assert_values(image_after(pipeline, image), 10, 4, -9);
+    assert_string_equal(PASSES(pipeline, IMAGE(image)), "deliver 1 2 3");
+}
+
+static void the_example_stencil_gives_the_same_in_any_tiles(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    corelane_view image = random_view(&seed, CORELANE_INT16, SHAPE(2, 9, 11));
+    corelane_view expected = zeros(CORELANE_FLOAT32, SHAPE(2, 9, 11));
+    for (int64_t i = 0; i < 198; i++) {
+        float *largest = element_at(&expected, i);
+        for (int64_t j = i / 99 * 99; j < (i / 99 + 1) * 99; j++)
+            if (llabs(i / 11 - j / 11) <= 2 && llabs(i % 11 - j % 11) <= 2)
+                *largest = fmaxf(*largest, (float)value_at(&image, j));
+    }
+    for (size_t tile_bytes = 64; tile_bytes <= 4096; tile_bytes *= 4)
+        assert_same_values(output_of(RUN("steps: [{example.local_max: 2}]",
+                                         IMAGE(scrambled(&seed, &image)), .tile_bytes = tile_bytes),
+                                     "image"),
+                           expected);
+}
+
+static void a_stage_is_called_only_for_what_a_later_crop_keeps(void **state) {
+    (void)state;
+    *staged = 0;
+    assert_values(
+        image_after("steps: [test.next, {center_spatial_crop: [2, 2]}]", ramp(SHAPE(1, 100, 100))),
+        4950, 4951, 5050, 5051);
+    assert_int_equal(*staged, 4);
+}
+
+static void a_stencil_asks_only_for_its_halo(void **state) {
+    (void)state;
+    *staged = 0;
+    assert_values(
+        image_after("steps: [test.next, example.local_max, {center_spatial_crop: [2, 2]}]",
+                    ramp(SHAPE(1, 100, 100))),
+        5051, 5052, 5151, 5152);
+    assert_int_equal(*staged, 4 * 4);
+}
+
+static void a_stencil_that_sets_its_channels_gets_all_of_the_inputs(void **state) {
+    (void)state;
+    assert_values(output_of(RUN("steps: [test.next, test.channel_sum]", IMAGE(ramp(SHAPE(3, 4))),
+                                .tile_bytes = 16),
+                            "image"),
+                  15, 18, 21, 24);
+}
+
+static void a_map_moves_the_label_the_affine_and_the_points(void **state) {
+    (void)state;
+    corelane_view image = with_spacing(ramp(SHAPE(1, 1, 5)), 3);
+    struct local_job *job =
+        RUN("{labels: [label], points: {mark: image}, steps: [test.every_other]}",
+            {{"image", image}, {"label", image}, {"mark", floats(SHAPE(1, 2), (float[]){0, 4})}});
+    assert_values(output_of(job, "image"), 0, 2, 4);
+    assert_values(output_of(job, "label"), 0, 2, 4);
+    assert_values(output_of(job, "mark"), 0, 2);
+    assert_near(output_of(job, "image").affine[1][1], 6, 0);
+}
+
+static void points_follow_a_map_of_operands_and_never_a_grid_that_is_swapped(void **state) {
+    (void)state;
+    corelane_error err;
+    struct local_job job = {"{points: {mark: image}, steps: [{test.reversed: {output: image}}]}",
+                            {{"image", with_spacing(ramp(SHAPE(1, 1, 5)), 1)},
+                             {"other", with_spacing(ramp(SHAPE(1, 1, 5)), 3)},
+                             {"mark", floats(SHAPE(1, 2), (float[]){0, 1})}}};
+    assert_values(output_of(run_job(job), "mark"), 0, 3);
+    job.pipeline =
+        "{points: {mark: image}, steps: [{add: {inputs: [other, other], output: image}}]}";
+    assert_fails(try_job(job, NULL, &err), CORELANE_INVALID, "replaces that with another grid");
+}
+
+static void a_whole_step_gets_contiguous_inputs_and_shares_out_its_units(void **state) {
+    (void)state;
+    corelane_view image = ramp(SHAPE(2, 3));
+    assert_values(image_after("steps: [{flip: 0}, test.running_sum]", image), 2, 3, 3, 5, 9, 12);
+    for (uint32_t parts = 2; parts <= 3; parts++)
+        assert_values(
+            output_of(RUN("steps: [test.running_sum]", IMAGE(image), .parts = parts), "image"), 0,
+            1, 3, 3, 7, 12);
+}
+
+static void a_survey_sees_every_block_of_each_key(void **state) {
+    (void)state;
+    struct local_job *job =
+        RUN("steps: [test.next, test.from_peak]",
+            {{"a", ramp(SHAPE(3, 300, 300))}, {"b", ramp(SHAPE(1, 1, 3))}}, .tile_bytes = 1024);
+    corelane_view large = output_of(job, "a");
+    assert_near(value_at(&large, 0), -269999, 0);
+    assert_values(output_of(job, "b"), -2, -1, 0);
+    corelane_error err;
+    assert_fails(TRY_RUN("steps: [{test.from_peak: 0}]", IMAGE(ramp(SHAPE(1, 3)))), CORELANE_DATA,
+                 "step 1 (test.from_peak) on image: no value is low enough");
+}
+
+static void each_patch_goes_through_the_later_steps(void **state) {
+    (void)state;
+    struct local_job *job =
+        RUN("steps: [test.slices, test.from_peak]", IMAGE(ramp(SHAPE(2, 3, 2))));
+    assert_int_equal(job->manifest.output_count, 6);
+    for (int32_t patch = 0; patch < 3; patch++) {
+        assert_values(*local_job_output(job, "image", patch), -7, -6, -1, 0);
+        assert_values(*local_job_output(job, "slice", patch), patch);
+    }
+}
+
+static corelane_status plan_first_rows(corelane_step *step, corelane_error *err) {
+    if (step->patch < 0)
+        return corelane_step_patches(step, 2, err);
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    corelane_map_crop(&map, 1, 0, 2 - step->patch);
+    return corelane_step_map(step, &map, err);
+}
+
+static void patches_that_would_share_a_number_are_refused(void **state) {
+    (void)state;
+    static const corelane_operation first_rows = {sizeof first_rows, "test.first_rows", NULL,
+                                                  CORELANE_OP_SPATIAL, .plan = plan_first_rows};
+    local_job_add_operation(&first_rows);
+    corelane_error err;
+    assert_fails(TRY_RUN("steps: [test.first_rows, test.slices]", IMAGE(ramp(SHAPE(1, 2, 2)))),
+                 CORELANE_INVALID, "the same number from each");
+}
+
+static void an_attachment_saves_the_survey_while_its_parameters_stay(void **state) {
+    (void)state;
+    const char *pipeline = "steps: [test.next, {test.from_peak: 3}]";
+    struct manifest checked = RUN(pipeline, .mode = TASK_CHECK)->manifest;
+    assert_int_equal(checked.cacheable_steps, 1);
+    const struct output *kept =
+        RUN(pipeline, IMAGE(ramp(SHAPE(1, 4))), .end_step = 1)->manifest.outputs;
+    struct local_job later = {
+        pipeline, {{"image", kept->view, .provenance = kept->provenance}}, .first_step = 1};
+    assert_values(output_of(run_job(later), "image"), -1, 0, 1, 2);
+    assert_int_equal(seen.surveyed_tiles, 0);
+
+    later.pipeline = "steps: [test.next, {test.from_peak: 4}]";
+    assert_values(output_of(run_job(later), "image"), -2, -1, 0, 1);
+    assert_int_equal(seen.surveyed_tiles, 1);
+    assert_int_not_equal(RUN(later.pipeline, .mode = TASK_CHECK)->manifest.attachment_tag,
+                         checked.attachment_tag);
+}
+
+/* ---- Version 1 ---- */
+
+static void an_old_survey_gets_the_contiguous_input_that_it_asked_for(void **state) {
+    (void)state;
+    /* The sums are 0 1 3, 6 10 15 and 21 28 36. */
+    assert_values(image_after("steps: [test.running_sum, {spatial_crop: {roi_start: [0, 0], "
+                              "roi_end: [2, 2]}}, test.old_total]",
+                              ramp(SHAPE(1, 3, 3))),
+                  0 + 1 + 6 + 10);
+}
+
+static void an_old_operation_with_no_operand_may_survey_a_key(void **state) {
+    (void)state;
+    assert_values(
+        output_of(RUN("steps: [test.next, test.old_first]", IMAGE(ramp(SHAPE(1, 3)))), "first"), 1);
+}
+
+static void old_aliases_and_patches_work_on_a_computed_input(void **state) {
+    (void)state;
+    struct local_job *job =
+        RUN("steps: [test.next, {flip: 1}, test.old_tails]", IMAGE(ramp(SHAPE(1, 2, 3))));
+    assert_values(*local_job_output(job, "image", 0), 3, 2, 1, 6, 5, 4);
+    assert_values(*local_job_output(job, "image", 1), 2, 1, 5, 4);
+}
+
+static void a_real_worker_provides_all_that_the_plugins_call(void **state) {
+    (void)state;
+    corelane_error err;
+    corelane_pool *pool;
+    corelane_pool_options options = {sizeof options, .workers = 1, .threads_per_worker = 1,
+                                     .plugins = PLUGINS, .plugin_count = COUNT_OF(PLUGINS)};
+    assert_ok(corelane_pool_open(&options, &pool, &err));
+    corelane_pool_close(pool);
+}
+
+/* ---- Bad plans ---- */
+
+enum fault {
+    TWO_RESULTS,
+    NO_SIZE,
+    LATER_MEMBER,
+    NO_REASON,
+    ENDLESS_ROUNDS,
+    MAP_BETWEEN_ELEMENTS,
+    MAP_NOT_FINITE,
+    MAP_WINDOW,
+    MAP_BLENDS_CHANNELS,
+    MAP_FOREIGN_GRID,
+    STAGE_NO_TYPE,
+    STAGE_NO_OPERAND,
+    STAGE_FEW_CONSTANTS,
+    STAGE_NO_CONSTANTS,
+    STAGE_KIND,
+    STENCIL_HALO,
+    STENCIL_NO_FUNCTION,
+    WHOLE_NO_OUTPUT,
+    WHOLE_WITH_GAPS,
+    SURVEY_NO_FUNCTION,
+    SURVEY_LATER_FLAG,
+    SURVEY_BOX,
+    SURVEY_FOREIGN_INPUT,
+    SURVEY_ENDLESS,
+    PATCHES_ENDLESS,
+    PATCHES_TOO_MANY,
+    FAULT_COUNT
+};
+
+static const char *const COMPLAINTS[FAULT_COUNT] = {
+    [TWO_RESULTS] = "two results",
+    [NO_SIZE] = "size is not set",
+    [LATER_MEMBER] = "needs a later corelane",
+    [NO_REASON] = "gave no reason",
+    [ENDLESS_ROUNDS] = "went on for 64 rounds",
+    [MAP_BETWEEN_ELEMENTS] = "needs a filter",
+    [MAP_NOT_FINITE] = "holds nan",
+    [MAP_WINDOW] = "window lies outside its input",
+    [MAP_BLENDS_CHANNELS] = "changes the channels",
+    [MAP_FOREIGN_GRID] = "a view that it was not shown",
+    [STAGE_NO_TYPE] = "a stage with no type",
+    [STAGE_NO_OPERAND] = "operand is missing",
+    [STAGE_FEW_CONSTANTS] = "too few constants",
+    [STAGE_NO_CONSTANTS] = "too few constants",
+    [STAGE_KIND] = "neither an image nor a label",
+    [STENCIL_HALO] = "negative or absurd halo",
+    [STENCIL_NO_FUNCTION] = "no function",
+    [WHOLE_NO_OUTPUT] = "left an output undeclared",
+    [WHOLE_WITH_GAPS] = "lies outside its memory",
+    [SURVEY_NO_FUNCTION] = "lacks a function",
+    [SURVEY_LATER_FLAG] = "needs a later corelane",
+    [SURVEY_BOX] = "lies outside its input",
+    [SURVEY_FOREIGN_INPUT] = "a view that it was not shown",
+    [SURVEY_ENDLESS] = "more than 4096 surveys",
+    [PATCHES_ENDLESS] = "only once",
+    [PATCHES_TOO_MANY] = "over the limit",
+};
+
+static enum fault fault;
+
+static corelane_status do_nothing(const corelane_work *work, corelane_error *err) {
+    (void)work, (void)err;
+    return CORELANE_OK;
+}
+
+static corelane_status measure_nothing(const corelane_work *block, void *partial,
+                                       corelane_error *err) {
+    (void)partial;
+    return do_nothing(block, err);
+}
+
+static corelane_status keep_nothing(corelane_step *step, const void *total, corelane_error *err) {
+    (void)step, (void)total;
+    return do_nothing(NULL, err);
+}
+
+static corelane_status plan_bad_map(corelane_step *step, corelane_error *err) {
+    static corelane_view copy;
+    struct {
+        corelane_map map;
+        int64_t later;
+    } padded = {.later = 1};
+    corelane_map *map = &padded.map;
+    corelane_map_init(map, sizeof *map, step);
+    copy = *step->inputs[0];
+    map->size = fault == NO_SIZE ? 0 : fault == LATER_MEMBER ? sizeof padded : sizeof *map;
+    map->offset[1] = fault == MAP_BETWEEN_ELEMENTS ? 0.5 : fault == MAP_NOT_FINITE ? NAN : 0;
+    map->window.end[1] += fault == MAP_WINDOW;
+    map->filter = fault == MAP_BLENDS_CHANNELS ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NONE;
+    map->offset[0] = fault == MAP_BLENDS_CHANNELS ? 0.5 : 0;
+    map->grid = fault == MAP_FOREIGN_GRID ? &copy : NULL;
+    step->continues = fault == ENDLESS_ROUNDS;
+    TRY(corelane_step_map(step, map, err));
+    return fault == TWO_RESULTS ? corelane_step_map(step, map, err)
+           : fault == NO_REASON ? CORELANE_INVALID
+                                : CORELANE_OK;
+}
+
+static corelane_status plan_bad_stage(corelane_step *step, corelane_error *err) {
+    const corelane_stage stage = {sizeof stage,
+                                  fault == STAGE_NO_TYPE ? 0 : CORELANE_FLOAT32,
+                                  .constants = fault == STAGE_NO_CONSTANTS ? NULL : &(double){1},
+                                  .constant_count = 1,
+                                  .constants_per_channel = fault == STAGE_FEW_CONSTANTS,
+                                  .has_operand = fault == STAGE_NO_OPERAND,
+                                  .kind = fault == STAGE_KIND ? CORELANE_KIND_POINTS : 0};
+    return corelane_step_stage(step, &stage, err);
+}
+
+static corelane_status plan_bad_whole(corelane_step *step, corelane_error *err) {
+    corelane_view *out;
+    if (fault == WHOLE_WITH_GAPS) {
+        TRY(corelane_step_output(step, 0, CORELANE_UINT8, SHAPE(3), &out, err));
+        out->strides[0] = 2;
+    }
+    return corelane_step_whole(step, &(corelane_whole){sizeof(corelane_whole), do_nothing}, err);
+}
+
+static corelane_status plan_bad_survey(corelane_step *step, corelane_error *err) {
+    static corelane_view copy;
+    copy = *step->inputs[0];
+    const corelane_survey survey = {sizeof survey,
+                                    {fault == SURVEY_FOREIGN_INPUT ? &copy : step->inputs[0]},
+                                    fault == SURVEY_BOX ? &(corelane_box){.end = {1, 9}} : NULL,
+                                    fault == SURVEY_LATER_FLAG ? 1u << 30
+                                                               : CORELANE_SURVEY_ONE_BLOCK,
+                                    .partial = measure_nothing,
+                                    .finish = fault == SURVEY_NO_FUNCTION ? NULL : keep_nothing};
+    return corelane_step_survey(step, &survey, err);
+}
+
+static corelane_status plan_badly(corelane_step *step, corelane_error *err) {
+    const corelane_stencil stencil = {sizeof stencil, CORELANE_FLOAT32, .halo = {0, -1},
+                                      .run = fault == STENCIL_HALO ? do_nothing : NULL};
+    return fault < STAGE_NO_TYPE        ? plan_bad_map(step, err)
+           : fault < STENCIL_HALO       ? plan_bad_stage(step, err)
+           : fault < WHOLE_NO_OUTPUT    ? corelane_step_stencil(step, &stencil, err)
+           : fault < SURVEY_NO_FUNCTION ? plan_bad_whole(step, err)
+           : fault < PATCHES_ENDLESS
+               ? plan_bad_survey(step, err)
+               : corelane_step_patches(step, fault == PATCHES_TOO_MANY ? MAX_PATCHES + 1 : 2, err);
+}
+
+static void a_bad_plan_is_refused_with_the_step_and_the_fault(void **state) {
+    (void)state;
+    static const corelane_operation bad = {
+        sizeof bad,        "test.bad", NULL, CORELANE_OP_SPATIAL, CORELANE_OPERATION_SURVEYS,
+        .plan = plan_badly};
+    local_job_add_operation(&bad);
+    for (fault = 0; fault < FAULT_COUNT; fault++) {
+        corelane_error err;
+        assert_fails(TRY_RUN("steps: [test.next, test.bad]", IMAGE(ramp(SHAPE(2, 4)))),
+                     CORELANE_INVALID, COMPLAINTS[fault]);
+        assert_non_null(strstr(err.message, "step 2 (test.bad)"));
+    }
+}
+
+static int load_plugins(void **state) {
+    (void)state;
+    static struct catalogue catalogue;
+    corelane_error err;
+    assert_ok(plugins_load(PLUGINS, COUNT_OF(PLUGINS), &catalogue, &err));
+    for (size_t i = 0; i < catalogue.count; i++)
+        local_job_add_operation(catalogue.ops[i]);
+    staged = dlsym(dlopen(PLUGINS[COUNT_OF(PLUGINS) - 1], RTLD_NOW), "test_plugin_staged");
+    return !staged;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        JOBS_TEST(the_example_stage_shares_one_pass_with_its_neighbours),
+        JOBS_TEST(the_example_stencil_gives_the_same_in_any_tiles),
+        JOBS_TEST(a_stage_is_called_only_for_what_a_later_crop_keeps),
+        JOBS_TEST(a_stencil_asks_only_for_its_halo),
+        JOBS_TEST(a_stencil_that_sets_its_channels_gets_all_of_the_inputs),
+        JOBS_TEST(a_map_moves_the_label_the_affine_and_the_points),
+        JOBS_TEST(points_follow_a_map_of_operands_and_never_a_grid_that_is_swapped),
+        JOBS_TEST(a_whole_step_gets_contiguous_inputs_and_shares_out_its_units),
+        JOBS_TEST(a_survey_sees_every_block_of_each_key),
+        JOBS_TEST(each_patch_goes_through_the_later_steps),
+        JOBS_TEST(patches_that_would_share_a_number_are_refused),
+        JOBS_TEST(an_attachment_saves_the_survey_while_its_parameters_stay),
+        JOBS_TEST(an_old_survey_gets_the_contiguous_input_that_it_asked_for),
+        JOBS_TEST(an_old_operation_with_no_operand_may_survey_a_key),
+        JOBS_TEST(old_aliases_and_patches_work_on_a_computed_input),
+        JOBS_TEST(a_real_worker_provides_all_that_the_plugins_call),
+        JOBS_TEST(a_bad_plan_is_refused_with_the_step_and_the_fault),
+    };
+    return cmocka_run_group_tests(tests, load_plugins, NULL);
+}
