@@ -11,11 +11,16 @@ static corelane_status map_memory(struct allowance *allowance, uint64_t scratch_
 }
 
 corelane_status allowance_open(struct allowance *allowance, const struct dispatch *dispatch,
-                               corelane_error *err) {
+                               bool is_dry_run, corelane_error *err) {
+    allowance->is_dry = is_dry_run;
     allowance->token = dispatch->token;
     allowance->block = dispatch->block;
     scratch_reset(allowance->scratch);
     return map_memory(allowance, dispatch->scratch_bytes, err);
+}
+
+void allowance_decline(struct allowance *allowance) {
+    allowance->is_dry = true;
 }
 
 uint64_t allowance_scratch_needed(const struct allowance *allowance) {

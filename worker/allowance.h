@@ -18,9 +18,13 @@ struct allowance {
     bool is_dry;
 };
 
-/* Maps what the dispatch gives. The first three members are set. */
+/* Maps what the dispatch gives. The first three members are set. A dry run is dry from the start.
+ */
 corelane_status allowance_open(struct allowance *allowance, const struct dispatch *dispatch,
-                               corelane_error *err);
+                               bool is_dry_run, corelane_error *err);
+
+/* Turns dry, for a job that would rather come back in parts. */
+void allowance_decline(struct allowance *allowance);
 
 /* Beyond the scratch that every worker has. */
 uint64_t allowance_scratch_needed(const struct allowance *allowance);

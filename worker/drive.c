@@ -134,7 +134,8 @@ static corelane_status pull_outputs(struct driver *driver, const struct sample *
         driver->wanted_parts = split_parts_worth_having(
             delivery->demands, delivery->count, schedule.cost_ns,
             corelane_threads_count(schedule.threads), driver->dispatch->max_parts);
-    allowance->is_dry |= driver->wanted_parts > 1;
+    if (driver->wanted_parts > 1)
+        allowance_decline(allowance);
     /* The later patches will likely be as large as this one. */
     uint64_t each_bytes = outputs->block_bytes + outputs->inline_bytes - placed_before;
     uint64_t later_bytes =

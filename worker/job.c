@@ -79,12 +79,11 @@ static corelane_status run_task(struct driver *driver, struct endpoints *endpoin
     const struct task *task = &scope->task;
     if (task->first_step > task->end_step || task->end_step > scope->program->text.step_count)
         return fail(err, CORELANE_INVALID, "the job names steps that it does not have");
-    driver->allowance.is_dry = task->mode == TASK_PLAN;
     scope->meter.accounts = zone_alloc(scope->zone, account_count(task), sizeof(struct step_time));
     if (!scope->meter.accounts || (task->mode == TASK_PLAN && !(driver->passes = json_array())))
         return fail_memory(err);
     struct binding binding;
-    TRY(allowance_open(&driver->allowance, driver->dispatch, err));
+    TRY(allowance_open(&driver->allowance, driver->dispatch, task->mode == TASK_PLAN, err));
     TRY(endpoints_open(endpoints, scope, driver->dispatch, driver->allowance.mappings, err));
     TRY(bind_task(scope, endpoints, &binding, err));
     TRY(drive(driver, &binding, err));

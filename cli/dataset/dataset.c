@@ -17,7 +17,7 @@ int dataset_find_key(const struct dataset *dataset, const char *name) {
     return -1;
 }
 
-bool dataset_slot(struct dataset *dataset, const char *name, struct slot *slot,
+bool dataset_slot(struct dataset *dataset, const char *name, struct key_slot *slot,
                   corelane_error *err) {
     const char *dot = strrchr(name, '.');
     size_t digits = dot ? strspn(dot + 1, "0123456789") : 0;
@@ -39,13 +39,13 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct slot *slot,
     return true;
 }
 
-void dataset_add(struct dataset *dataset, struct slot slot, char *path) {
+void dataset_add(struct dataset *dataset, struct key_slot slot, char *path) {
     dataset->inputs = grow(dataset->inputs, dataset->input_count, sizeof *dataset->inputs);
     dataset->inputs[dataset->input_count++] = (struct input){path, slot};
 }
 
 static int compare_inputs(const void *one, const void *other) {
-    struct slot a = ((const struct input *)one)->slot, b = ((const struct input *)other)->slot;
+    struct key_slot a = ((const struct input *)one)->slot, b = ((const struct input *)other)->slot;
     return a.key != b.key ? a.key - b.key : a.channel - b.channel;
 }
 
@@ -62,7 +62,7 @@ bool dataset_end_sample(struct dataset *dataset, corelane_error *err) {
     struct input *inputs = dataset->inputs + first;
     qsort(inputs, count, sizeof *inputs, compare_inputs);
     for (size_t i = 1; i < count; i++) {
-        struct slot before = inputs[i - 1].slot, slot = inputs[i].slot;
+        struct key_slot before = inputs[i - 1].slot, slot = inputs[i].slot;
         const char *name = dataset->keys[slot.key].name;
         if (before.key == slot.key && (before.channel < 0 || before.channel == slot.channel))
             return refuse(

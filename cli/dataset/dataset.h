@@ -17,14 +17,14 @@ struct dataset_key {
 };
 
 /* Where a file goes in a sample. "image.1" is channel 1 of the key "image". */
-struct slot {
+struct key_slot {
     int32_t key;
     int32_t channel; /* -1 for a key with one file */
 };
 
 struct input {
     char *path;
-    struct slot slot;
+    struct key_slot slot;
 };
 
 /* A run of inputs, in order of key and channel. */
@@ -45,9 +45,9 @@ struct dataset {
 };
 
 /* Building one: find each file's slot, add the files of a sample, and end it. */
-bool dataset_slot(struct dataset *dataset, const char *name, struct slot *slot,
+bool dataset_slot(struct dataset *dataset, const char *name, struct key_slot *slot,
                   corelane_error *err);
-void dataset_add(struct dataset *dataset, struct slot slot, char *path); /* takes `path` */
+void dataset_add(struct dataset *dataset, struct key_slot slot, char *path); /* takes `path` */
 bool dataset_end_sample(struct dataset *dataset, corelane_error *err);
 
 /* Widens the root to hold a file or folder. `current` is the working folder. */

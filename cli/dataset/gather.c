@@ -106,7 +106,7 @@ static void respell_keys(struct dataset *dataset, const char *pipeline_text) {
 
 /* Takes `path`. Its tail, for the filter, starts at `tail_at`. */
 static bool add_lone_file(struct gather *gather, char *path, size_t tail_at) {
-    struct slot slot = {0};
+    struct key_slot slot = {0};
     if (!filter_keeps_file(gather->rules.filter, path, path + tail_at)) {
         free(path);
         return true;

@@ -23,7 +23,7 @@ static bool holds_files(const json_t *value) {
 /* A value is one path, or a list of them that stack as channels. */
 static bool add_value(const struct manifest *manifest, const char *key, const json_t *value,
                       corelane_error *err) {
-    struct slot slot;
+    struct key_slot slot;
     if (!manifest_slot(manifest, key, &slot, err))
         return false;
     bool is_stack = json_is_array(value);

@@ -13,7 +13,7 @@ bool manifest_is_file(const char *value) {
     return kind != FILE_OTHER && kind != FILE_MANIFEST;
 }
 
-bool manifest_slot(const struct manifest *manifest, const char *name, struct slot *slot,
+bool manifest_slot(const struct manifest *manifest, const char *name, struct key_slot *slot,
                    corelane_error *err) {
     char *lower = text_copy(name);
     for (char *letter = lower; *letter; letter++)

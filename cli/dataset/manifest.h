@@ -30,7 +30,7 @@ char *manifest_decode(const char *bytes, size_t count);
 bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err);
 bool list_parse(const struct manifest *manifest, char *text, corelane_error *err);
 bool manifest_is_file(const char *value);
-bool manifest_slot(const struct manifest *manifest, const char *name, struct slot *slot,
+bool manifest_slot(const struct manifest *manifest, const char *name, struct key_slot *slot,
                    corelane_error *err);
 /* Takes `plain`, an object of the sample's plain values. */
 bool manifest_end_sample(const struct manifest *manifest, json_t *plain, corelane_error *err);

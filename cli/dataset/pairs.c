@@ -13,7 +13,7 @@ enum { MAX_UNPAIRED_SHOWN = 10 };
 
 struct keyed_input {
     const char *path;
-    struct slot slot;
+    struct key_slot slot;
     bool is_folder;
     struct listing listing;
     size_t next;

@@ -31,7 +31,7 @@ struct table {
     struct row header;
     size_t first_file_count; /* in the first row that names any */
     bool *is_key;            /* these two have MAX_COLUMNS entries */
-    struct slot *slots;
+    struct key_slot *slots;
     size_t width; /* up to the last key */
 };
 
@@ -263,7 +263,7 @@ bool table_parse(const struct manifest *manifest, const char *text, corelane_err
                           .err = err,
                           .text = text,
                           .is_key = allocate(MAX_COLUMNS, sizeof(bool)),
-                          .slots = allocate(MAX_COLUMNS, sizeof(struct slot))};
+                          .slots = allocate(MAX_COLUMNS, sizeof(struct key_slot))};
     bool is_valid = read_header(&table, choose_delimiter(&table));
     if (is_valid && table.first_file_count)
         is_valid = scan(&table, find_keys) && scan(&table, add_row);

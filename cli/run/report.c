@@ -26,7 +26,7 @@ static json_t *json_inputs(const struct dataset *dataset, size_t sample) {
     const struct input *input = dataset->inputs + dataset->samples[sample].first;
     json_t *keys = json_object();
     for (const struct input *end = input + dataset->samples[sample].count; input < end;) {
-        struct slot slot = input->slot;
+        struct key_slot slot = input->slot;
         json_t *value = slot.channel < 0 ? json_from_text(input++->path) : json_array();
         for (; input < end && input->slot.key == slot.key; input++)
             json_array_append_new(value, json_from_text(input->path));

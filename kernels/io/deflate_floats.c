@@ -57,27 +57,27 @@ static size_t match_length(const uint8_t *floats, size_t at, size_t distance, si
     return end - at;
 }
 
-struct cursor {
+struct scan_position {
     size_t at, tokens, matches;
 };
 
 /* Takes a match of two or more floats, however long. */
 static void take_repeat(struct float_tokens *tokens, const uint8_t *floats, size_t count,
-                        size_t distance, struct cursor *cursor) {
-    size_t length = match_length(floats, cursor->at, distance, count);
-    cursor->at += length;
+                        size_t distance, struct scan_position *position) {
+    size_t length = match_length(floats, position->at, distance, count);
+    position->at += length;
     for (size_t piece; length > 0; length -= piece) {
         piece = min_size(length, MAX_MATCH_FLOATS);
-        tokens->matches[cursor->matches++] = (uint32_t)(piece << 16 | distance);
-        tokens->is_match[cursor->tokens++] = true;
+        tokens->matches[position->matches++] = (uint32_t)(piece << 16 | distance);
+        tokens->is_match[position->tokens++] = true;
     }
-    tokens->last_seen[hash_of(load_one(floats, cursor->at - 1))] = (uint16_t)(cursor->at - 1);
+    tokens->last_seen[hash_of(load_one(floats, position->at - 1))] = (uint16_t)(position->at - 1);
 }
 
 /* Looks each float before `end` up. Returns whether enough of them were found to pay for that. */
 static bool search(struct float_tokens *tokens, const uint8_t *floats, size_t count, size_t end,
-                   struct cursor *cursor) {
-    struct cursor now = *cursor;
+                   struct scan_position *position) {
+    struct scan_position now = *position;
     while (now.at < end) {
         uint64_t pair = load_pair(floats, now.at);
         uint16_t *seen = &tokens->last_seen[hash_of((uint32_t)pair)];
@@ -98,38 +98,38 @@ static bool search(struct float_tokens *tokens, const uint8_t *floats, size_t co
         now.matches += is_match;
         now.at++;
     }
-    size_t literals = now.tokens - now.matches - (cursor->tokens - cursor->matches);
-    bool pays = literals * 32 < (now.at - cursor->at) * 31;
-    *cursor = now;
+    size_t literals = now.tokens - now.matches - (position->tokens - position->matches);
+    bool pays = literals * 32 < (now.at - position->at) * 31;
+    *position = now;
     return pays;
 }
 
 /* Takes the floats before `end` as literals, but stops where one repeats the last. */
 static void skim(struct float_tokens *tokens, const uint8_t *floats, size_t end,
-                 struct cursor *cursor) {
-    size_t first = cursor->at, at = first;
+                 struct scan_position *position) {
+    size_t first = position->at, at = first;
     for (; at < end && load_one(floats, at) != load_one(floats, at - 1); at++)
         tokens->last_seen[hash_of(load_one(floats, at))] = (uint16_t)at;
-    memcpy(&tokens->literals[cursor->tokens - cursor->matches], floats + 4 * first,
+    memcpy(&tokens->literals[position->tokens - position->matches], floats + 4 * first,
            4 * (at - first));
-    memset(&tokens->is_match[cursor->tokens], false, at - first);
-    cursor->tokens += at - first;
-    cursor->at = at;
+    memset(&tokens->is_match[position->tokens], false, at - first);
+    position->tokens += at - first;
+    position->at = at;
 }
 
 static void find_tokens(struct float_tokens *tokens, const uint8_t *floats, size_t count) {
     memset(tokens->last_seen, 0, sizeof tokens->last_seen);
-    struct cursor cursor = {0};
+    struct scan_position position = {0};
     size_t last = count - 1;
-    while (cursor.at < last)
-        if (!search(tokens, floats, count, min_size(cursor.at + SEARCH_FLOATS, last), &cursor))
-            skim(tokens, floats, min_size(cursor.at + SKIM_FLOATS, last), &cursor);
-    if (cursor.at == last) {
-        tokens->literals[cursor.tokens - cursor.matches] = load_one(floats, last);
-        tokens->is_match[cursor.tokens++] = false;
+    while (position.at < last)
+        if (!search(tokens, floats, count, min_size(position.at + SEARCH_FLOATS, last), &position))
+            skim(tokens, floats, min_size(position.at + SKIM_FLOATS, last), &position);
+    if (position.at == last) {
+        tokens->literals[position.tokens - position.matches] = load_one(floats, last);
+        tokens->is_match[position.tokens++] = false;
     }
-    tokens->match_count = cursor.matches;
-    tokens->literal_count = cursor.tokens - cursor.matches;
+    tokens->match_count = position.matches;
+    tokens->literal_count = position.tokens - position.matches;
 }
 
 /* Deflate splits a length or a distance, less its minimum, into a symbol and extra bits. The

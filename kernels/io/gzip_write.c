@@ -23,7 +23,7 @@
 /* The float encoder always spends some hundred bytes on its codes. */
 #define FLOATS_MIN_BYTES 8192
 
-struct slot {
+struct gzip_slot {
     int64_t offset; /* in the file */
     size_t bytes, chunk_bytes;
     uint32_t crc;
@@ -46,7 +46,7 @@ struct gzip_writer {
     struct compressor *compressors;
     int64_t waiting_bytes;
     int64_t compressed_bytes; /* of the elements */
-    struct slot *last;        /* that was filled */
+    struct gzip_slot *last;   /* that was filled */
     uint32_t crc;
 };
 
@@ -72,11 +72,11 @@ static size_t slot_room(const struct gzip_job *job) {
 }
 
 static size_t slot_bytes(const struct gzip_job *job) {
-    return round_up(sizeof(struct slot) + slot_room(job), 64);
+    return round_up(sizeof(struct gzip_slot) + slot_room(job), 64);
 }
 
-static struct slot *slot_at(const struct gzip_writer *writer, int64_t index) {
-    return (struct slot *)(writer->slots + index * slot_bytes(&writer->job));
+static struct gzip_slot *slot_at(const struct gzip_writer *writer, int64_t index) {
+    return (struct gzip_slot *)(writer->slots + index * slot_bytes(&writer->job));
 }
 
 /* One chunk for each thread. */
@@ -99,7 +99,7 @@ int64_t gzip_good_slab_bytes(const struct gzip_job *job) {
     return slot_count(job) * CHUNK_BYTES;
 }
 
-static void append_stored(struct slot *slot, const uint8_t *data, size_t bytes, bool is_last) {
+static void append_stored(struct gzip_slot *slot, const uint8_t *data, size_t bytes, bool is_last) {
     const uint8_t header[] = {is_last, (uint8_t)bytes, 0, (uint8_t)~bytes, 0xff};
     memcpy(slot->data + slot->bytes, header, sizeof header);
     memcpy(slot->data + slot->bytes + sizeof header, data, bytes);
@@ -109,7 +109,7 @@ static void append_stored(struct slot *slot, const uint8_t *data, size_t bytes, 
 /* With no history, ISA-L 2.30 hashes its stream's address in place of the third byte, so its output
  * differs now and then between processes. A few stored bytes give it a history. */
 static void append_deflated(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                            bool is_last, struct slot *slot, size_t room) {
+                            bool is_last, struct gzip_slot *slot, size_t room) {
     size_t stored = bytes < HISTORY_BYTES ? bytes : HISTORY_BYTES;
     append_stored(slot, data, stored, is_last && stored == bytes);
     if (stored == bytes)
@@ -135,7 +135,7 @@ static void append_deflated(struct compressor *compressor, const uint8_t *data, 
 /* Appends blocks that end on a whole byte and refer to nothing before them. `has_samples` says
  * that the data are float32 measurements. */
 static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                          bool has_samples, bool is_last, struct slot *slot, size_t room) {
+                          bool has_samples, bool is_last, struct gzip_slot *slot, size_t room) {
     size_t written = 0;
     if (has_samples && bytes >= FLOATS_MIN_BYTES)
         written = deflate_floats(&compressor->float_tokens, data, bytes / sizeof(float), is_last,
@@ -147,15 +147,15 @@ static void compress_into(struct compressor *compressor, const uint8_t *data, si
     slot->crc = crc32_gzip_refl(slot->crc, data, bytes);
 }
 
-static corelane_status flush_slot(const struct gzip_writer *writer, struct slot *slot,
+static corelane_status flush_slot(const struct gzip_writer *writer, struct gzip_slot *slot,
                                   corelane_error *err) {
     TRY(output_write_at(writer->output, slot->offset, slot->data, slot->bytes, err));
-    *slot = (struct slot){0};
+    *slot = (struct gzip_slot){0};
     return CORELANE_OK;
 }
 
 /* Gives a filled slot the next place in the file. */
-static void place_slot(struct gzip_writer *writer, struct slot *slot) {
+static void place_slot(struct gzip_writer *writer, struct gzip_slot *slot) {
     slot->offset = writer->output->size_bytes;
     writer->output->size_bytes += (int64_t)slot->bytes;
     writer->crc = (uint32_t)crc32_combine(writer->crc, slot->crc, (z_off_t)slot->chunk_bytes);
@@ -168,13 +168,13 @@ void gzip_writer_init(void *memory, const struct gzip_job *job, struct output_fi
     writer->waiting = writer->slots + slot_count(job) * slot_bytes(job);
     writer->compressors = (struct compressor *)(writer->waiting + waiting_room(job));
     for (int64_t i = 0; i < slot_count(job); i++)
-        *slot_at(writer, i) = (struct slot){0};
+        *slot_at(writer, i) = (struct gzip_slot){0};
 }
 
 corelane_status gzip_write_preamble(struct gzip_writer *writer, const uint8_t *data, size_t bytes,
                                     corelane_error *err) {
     static const uint8_t member_header[10] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255};
-    struct slot *slot = slot_at(writer, 0);
+    struct gzip_slot *slot = slot_at(writer, 0);
     for (size_t at = 0; at < bytes; at += CHUNK_BYTES) {
         TRY(flush_slot(writer, slot, err));
         if (!writer->last) {
@@ -193,7 +193,7 @@ static corelane_status compress_chunk(void *context, int64_t index, int thread,
                                       corelane_error *err) {
     const struct wave *wave = context;
     const struct gzip_writer *writer = wave->writer;
-    struct slot *slot = slot_at(writer, index);
+    struct gzip_slot *slot = slot_at(writer, index);
     TRY(flush_slot(writer, slot, err));
     int64_t start = index * CHUNK_BYTES, bytes = min_i64(wave->bytes - start, CHUNK_BYTES);
     const uint8_t *data = start < wave->waited_bytes ? writer->waiting + start
@@ -238,7 +238,7 @@ corelane_status gzip_write_elements(struct gzip_writer *writer, const uint8_t *d
 
 corelane_status gzip_writer_finish(struct gzip_writer *writer, corelane_error *err) {
     const struct gzip_job *job = &writer->job;
-    struct slot *last = writer->last;
+    struct gzip_slot *last = writer->last;
     CHECK(last && writer->compressed_bytes == job->element_bytes);
     if (job->element_bytes == 0)
         append_stored(last, writer->waiting, 0, true);

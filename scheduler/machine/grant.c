@@ -29,7 +29,7 @@ static void keep_marked(struct span *set) {
     int kept = 0;
     for (int i = 0; i < set->count; i++)
         if (set->slots[i].lane != NO_LANE)
-            set->slots[kept++] = (struct slot){set->slots[i].cpu, NO_LANE};
+            set->slots[kept++] = (struct cpu_slot){set->slots[i].cpu, NO_LANE};
     set->count = kept;
 }
 
@@ -131,7 +131,8 @@ static int keep_allowed(struct planner *planner) {
     for (int i = 0; i < machine->cpu_count; i++) {
         in_cpuset += machine->cpus[i].in_cpuset;
         if (machine->cpus[i].is_allowed)
-            planner->set.slots[planner->set.count++] = (struct slot){&machine->cpus[i], NO_LANE};
+            planner->set.slots[planner->set.count++] =
+                (struct cpu_slot){&machine->cpus[i], NO_LANE};
     }
     int online = machine->cpu_count, allowed = planner->set.count;
     planner_limit(planner, online, "machine", "the machine has %d CPU%s online", online,

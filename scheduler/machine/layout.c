@@ -110,7 +110,7 @@ static void narrow_set(struct span *set, int count) {
     place_exactly(*set, count, 1, &lanes);
     for (int i = 0; i < set->count; i++)
         if (set->slots[i].lane != NO_LANE)
-            set->slots[kept++] = (struct slot){set->slots[i].cpu, NO_LANE};
+            set->slots[kept++] = (struct cpu_slot){set->slots[i].cpu, NO_LANE};
     set->count = kept;
 }
 

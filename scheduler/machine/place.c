@@ -84,7 +84,7 @@ void place_evenly(struct span span, int count, int widest, int *lanes) {
 
 enum tenancy { CORE_FULL, CORE_SHARED, CORE_OURS, CORE_FREE };
 
-static enum tenancy core_tenancy(struct span core, int lane, struct slot **vacant) {
+static enum tenancy core_tenancy(struct span core, int lane, struct cpu_slot **vacant) {
     enum tenancy tenancy = CORE_FREE;
     *vacant = NULL;
     for (int i = core.count - 1; i >= 0; i--) {
@@ -102,7 +102,7 @@ static int take_cores(struct span span, enum tenancy tenancy, int limit, int lan
     int taken = 0;
     for (int at = 0; at < span.count && taken < limit;) {
         struct span core = span_group(span, at, LEVEL_CORE);
-        struct slot *vacant;
+        struct cpu_slot *vacant;
         if (core_tenancy(core, lane, &vacant) == tenancy) {
             vacant->lane = lane;
             taken++;

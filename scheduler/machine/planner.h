@@ -5,7 +5,7 @@
 #include "proto/error.h"
 
 /* A CPU that lanes may be placed on. */
-struct slot {
+struct cpu_slot {
     const struct cpu *cpu;
     int lane; /* or NO_LANE */
 };
@@ -13,7 +13,7 @@ struct slot {
 
 /* Slots in the machine's order, so each kind, node, cache and core is a run of them. */
 struct span {
-    struct slot *slots;
+    struct cpu_slot *slots;
     int count;
 };
 

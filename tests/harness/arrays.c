@@ -16,12 +16,12 @@
 #define FILL_BYTE 0xa5
 
 /* Writable pages with a guard page on each side. They are kept for the next case. */
-struct slot {
+struct guarded_slot {
     uint8_t *pages;
     int64_t capacity, offset, bytes;
 };
 
-static struct slot slots[MAX_ARRAYS];
+static struct guarded_slot slots[MAX_ARRAYS];
 static int slots_used;
 static enum placement placement;
 static char case_name[256];
@@ -31,7 +31,7 @@ static char case_name[256];
 static const char *const placement_names[] = {"ending at a guard page", "starting at a guard page",
                                               "off a cache line"};
 
-static void slot_grow(struct slot *slot, int64_t bytes) {
+static void slot_grow(struct guarded_slot *slot, int64_t bytes) {
     int64_t page = sysconf(_SC_PAGESIZE);
     if (slot->pages)
         munmap(slot->pages - page, slot->capacity + 2 * page);
@@ -43,17 +43,17 @@ static void slot_grow(struct slot *slot, int64_t bytes) {
     require(mprotect(slot->pages, slot->capacity, PROT_READ | PROT_WRITE) == 0);
 }
 
-static int64_t margin_before(const struct slot *slot) {
+static int64_t margin_before(const struct guarded_slot *slot) {
     return min_i64(slot->offset, MARGIN_BYTES);
 }
 
-static int64_t margin_after(const struct slot *slot) {
+static int64_t margin_after(const struct guarded_slot *slot) {
     return min_i64(slot->capacity - slot->offset - slot->bytes, MARGIN_BYTES);
 }
 
 static void *allocate(int64_t bytes, int64_t alignment) {
     require(slots_used < MAX_ARRAYS);
-    struct slot *slot = &slots[slots_used++];
+    struct guarded_slot *slot = &slots[slots_used++];
     if (slot->capacity < bytes + 2 * MARGIN_BYTES)
         slot_grow(slot, bytes + 2 * MARGIN_BYTES);
     slot->bytes = bytes;
@@ -76,7 +76,7 @@ void arrays_release(void) {
     uint8_t untouched[MARGIN_BYTES];
     memset(untouched, FILL_BYTE, sizeof untouched);
     for (int i = 0; i < slots_used; i++) {
-        const struct slot *slot = &slots[i];
+        const struct guarded_slot *slot = &slots[i];
         const uint8_t *array = slot->pages + slot->offset;
         if (memcmp(array - margin_before(slot), untouched, margin_before(slot)) != 0)
             fail_case("something was written before array %d", i);
