@@ -93,6 +93,32 @@ void tensor_forget_provenance(corelane_tensor *tensor) {
     (tensor->base ?: tensor)->output = NULL;
 }
 
+corelane_status corelane_tensor_way_back(const corelane_tensor *tensor, corelane_tensor **way_back,
+                                         corelane_error *err) {
+    REQUIRE(way_back);
+    *way_back = NULL;
+    REQUIRE(tensor);
+    const corelane_view *view = corelane_tensor_view(tensor);
+    if (!view)
+        return fail(err, CORELANE_INVALID,
+                    "a file, or an output that has not been waited for, has no way back");
+    struct way_back record = {*view, tensor_provenance(tensor)};
+    if (!record.provenance.is_known)
+        return fail(err, CORELANE_EMPTY,
+                    "the tensor is no job's result, or its view has changed since");
+    struct writer bytes = {0};
+    corelane_view vector;
+    codec_write(&bytes, way_back_fields, &record);
+    corelane_status status = bytes.failed
+                                 ? fail_memory(err)
+                                 : corelane_view_init(&vector, NULL, CORELANE_UINT8, 1,
+                                                      &(int64_t){(int64_t)bytes.size}, err);
+    if (status == CORELANE_OK && (status = tensor_private(&vector, way_back, err)) == CORELANE_OK)
+        memcpy((*way_back)->view.data, bytes.data, bytes.size);
+    writer_free(&bytes);
+    return status;
+}
+
 /* ---- Making ---- */
 
 static corelane_status wait_for_room(corelane_job *job, corelane_error *err) {

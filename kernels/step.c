@@ -136,6 +136,7 @@ corelane_status corelane_step_map(corelane_step *step, const corelane_map *given
         if (map->window.begin[axis] < 0 || box_length(&map->window, axis) < 0 ||
             map->window.end[axis] > in->shape[axis])
             return refuse(err, "a map whose window lies outside its input");
+    TRY(check_shown(step, map->back_to, err));
     return check_shown(step, map->grid, err);
 }
 

@@ -36,6 +36,16 @@ void provenance_fields(struct codec *codec, void *record) {
     codec_span(codec, &provenance->notes);
 }
 
+void way_back_fields(struct codec *codec, void *record) {
+    static const char expected[] = "corelane way back";
+    struct way_back *way_back = record;
+    const char *mark = expected;
+    codec_text(codec, &mark);
+    codec_require(codec, mark && strcmp(mark, expected) == 0);
+    codec_record(codec, view_fields, &way_back->view);
+    provenance_fields(codec, &way_back->provenance);
+}
+
 static bool fills(const corelane_view *view, uint64_t bytes) {
     return view_is_contiguous(view) && (uint64_t)view_bytes(view) == bytes;
 }

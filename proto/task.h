@@ -20,6 +20,12 @@ struct provenance {
     struct span notes;      /* which only workers read */
 };
 
+/* What corelane_tensor_way_back packs. Users may store it, so fields are only ever appended. */
+struct way_back {
+    corelane_view view; /* with no data */
+    struct provenance provenance;
+};
+
 enum ref_kind {
     REF_INLINE, /* `view` over `bytes` */
     REF_SHARED, /* `view` at `offset` in the block of a dependency */
@@ -94,7 +100,7 @@ struct manifest {
 };
 
 /* Views that were read have passed view_check, and inline bytes are as many as the view needs. */
-codec_fn task_fields, manifest_fields, provenance_fields;
+codec_fn task_fields, manifest_fields, provenance_fields, way_back_fields;
 
 /* The output with this key, or the first if it is NULL. Fails with a list of the keys there are. */
 corelane_status manifest_find(const struct manifest *manifest, const char *key,

@@ -296,7 +296,8 @@ static corelane_status place_step(const struct binder *binder, struct program *p
     /* A survey needs what came before it as it is, so its step starts a run. */
     bool may_join =
         index > 0 && step[-1].lazy_run && !(step->op->flags & CORELANE_OPERATION_SURVEYS);
-    if (program->text.is_lazy && step->kind == CORELANE_OP_SPATIAL)
+    if (program->text.is_lazy && step->kind == CORELANE_OP_SPATIAL &&
+        !(step->op->flags & CORELANE_OPERATION_NEVER_LAZY))
         step->lazy_run = may_join ? step[-1].lazy_run : index + 1;
     return step->title ? CORELANE_OK : fail_memory(err);
 }

@@ -13,6 +13,9 @@ struct notes {
     const char *lost_at;
     uint64_t attachment_tag;
     struct span attachment;
+    corelane_box covered;
+    bool has_record;
+    uint32_t changes;
 };
 
 static void fact_fields(struct codec *codec, void *record) {
@@ -43,6 +46,12 @@ static void notes_fields(struct codec *codec, void *record) {
     codec_optional_text(codec, &notes->lost_at);
     codec_u64(codec, &notes->attachment_tag);
     codec_span(codec, &notes->attachment);
+    for (int axis = 0; axis <= SPATIAL_MAX_AXES; axis++) {
+        codec_i64(codec, &notes->covered.begin[axis]);
+        codec_i64(codec, &notes->covered.end[axis]);
+    }
+    codec_bool(codec, &notes->has_record);
+    codec_u32(codec, &notes->changes);
 }
 
 static bool spend(size_t *spent, size_t bytes) {
@@ -56,7 +65,6 @@ corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
                                  struct provenance *provenance, corelane_error *err) {
     const corelane_value *facts = &value->shown.facts;
     struct header_fact room[HEADER_MAX_FACTS];
-    struct header header = value_header(value, room);
     struct notes notes = {{facts->kind, value->is_undeclared},
                           value->path,
                           facts->millimetres,
@@ -64,15 +72,21 @@ corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
                           .ndim = value_view(value)->ndim,
                           .whole = box_whole(value_view(value)),
                           .valid = facts->valid,
-                          .lost_at = facts->lost_at};
+                          .lost_at = facts->lost_at,
+                          .covered = facts->covered,
+                          .has_record = facts->has_record || value->is_from_file,
+                          .changes = value->changes};
     memcpy(notes.to_original, facts->to_original, sizeof notes.to_original);
     if (spend(spent, value->attachment.size)) {
         notes.attachment = value->attachment;
         notes.attachment_tag = value->attachment_tag;
     }
-    for (size_t i = 0; i < header.count; i++)
-        if (spend(spent, room[i].bytes))
-            room[notes.fact_count++] = room[i];
+    for (size_t i = 0; i < value->header.count; i++) {
+        const struct header_fact *fact = &value->header.facts[i];
+        bool may_be_true = !(fact->ends_with & value->changes & ~(uint32_t)UNDONE_CHANGES);
+        if (may_be_true && spend(spent, fact->bytes))
+            room[notes.fact_count++] = *fact;
+    }
     writer_clear(buffer);
     codec_write(buffer, notes_fields, &notes);
     const char *bytes = buffer->failed ? NULL : zone_text(zone, buffer->data, buffer->size);
@@ -98,10 +112,36 @@ corelane_status provenance_read(const struct provenance *provenance, msgpack_zon
     }
     facts->millimetres = notes.millimetres;
     facts->valid = notes.valid;
+    facts->covered = box_whole(facts->original);
+    box_intersect(&facts->covered, &notes.covered, SPATIAL_MAX_AXES + 1);
+    facts->has_record = notes.has_record;
+    value->changes = notes.changes;
     facts->lost_at = notes.lost_at;
     memcpy(facts->to_original, notes.to_original, sizeof facts->to_original);
     value->header = (struct header){notes.facts, notes.fact_count};
     value->attachment = notes.attachment;
     value->attachment_tag = notes.attachment_tag;
     return CORELANE_OK;
+}
+
+corelane_status provenance_recall(msgpack_zone *zone, const struct value **value,
+                                  corelane_error *err) {
+    const corelane_view *record = &(*value)->node->view;
+    if (record->dtype != CORELANE_UINT8 || record->ndim != 1)
+        return CORELANE_OK;
+    struct value *recalled = value_copy(zone, *value);
+    struct way_back *way_back = zone_alloc(zone, 1, sizeof *way_back);
+    if (!recalled || !way_back)
+        return fail_memory(err);
+    struct span bytes = {record->data, (size_t)record->shape[0]};
+    if ((*value)->node->kind != NODE_MEMORY || !view_is_contiguous(record) ||
+        codec_read(bytes, zone, way_back_fields, way_back, NULL) != CORELANE_OK ||
+        !way_back->provenance.is_known)
+        return fail(err, CORELANE_INVALID,
+                    "'%s' is neither an image nor, in memory and unchanged, the way back of one",
+                    excerpt(recalled->key).text);
+    recalled->shown.view = way_back->view;
+    value_start_history(recalled);
+    *value = recalled;
+    return provenance_read(&way_back->provenance, zone, recalled, &(struct past_kind){0}, err);
 }

@@ -22,3 +22,8 @@ struct past_kind {
  * `provenance` and the zone. */
 corelane_status provenance_read(const struct provenance *provenance, msgpack_zone *zone,
                                 struct value *value, struct past_kind *past, corelane_error *err);
+
+/* If the value is a vector of bytes, takes it for a struct way_back, and replaces it with a value
+ * that describes that tensor. The new one's node is still the vector's. */
+corelane_status provenance_recall(msgpack_zone *zone, const struct value **value,
+                                  corelane_error *err);

@@ -42,7 +42,7 @@ void value_start_history(struct value *value) {
     facts->size = sizeof *facts;
     facts->original = value_view(value);
     memcpy(facts->to_original, identity.at, sizeof identity.at);
-    facts->valid = box_whole(value_view(value));
+    facts->valid = facts->covered = box_whole(value_view(value));
     facts->lost_at = NULL;
 }
 

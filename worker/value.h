@@ -5,6 +5,9 @@
 #include "kernels/step.h"
 #include "worker/node.h"
 
+/* The changes that going back to the original's grid undoes. */
+#define UNDONE_CHANGES (CHANGE_GRID | CHANGE_AXES)
+
 struct value {
     struct step_input shown; /* to operations; first, so that a view leads back to its value */
     struct node *node;

@@ -224,6 +224,13 @@ CORELANE_API corelane_status corelane_tensor_set_affine(corelane_tensor *tensor,
                                                         const double *affine, corelane_error *err);
 CORELANE_API void corelane_tensor_set_label(corelane_tensor *tensor, bool is_label);
 
+/* What the operation `invert` needs to know of a job's result, as a small vector of uint8 that
+ * stands for it there. Unlike the result's own record, its bytes can be copied, sent and stored.
+ * CORELANE_EMPTY means that no job left a record with the tensor. */
+CORELANE_API corelane_status corelane_tensor_way_back(const corelane_tensor *tensor,
+                                                      corelane_tensor **way_back,
+                                                      corelane_error *err);
+
 CORELANE_API corelane_tensor *corelane_tensor_retain(corelane_tensor *tensor);
 CORELANE_API void corelane_tensor_release(corelane_tensor *tensor);
 

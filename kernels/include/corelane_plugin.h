@@ -78,7 +78,11 @@ typedef struct corelane_value {
     const corelane_view *original;
     double to_original[3][4];
     corelane_box valid;
-    const char *lost_at; /* the operation that changed the grid without a map, or NULL */
+    const char *lost_at;  /* the operation that changed the grid without a map, or NULL */
+    corelane_box covered; /* the part of `original` that no step has cut away */
+    /* A spatial step has acted on it, or an earlier job read it from a file. If not, `original` is
+     * only how this value was handed in, and steps that we never saw may have made it. */
+    bool has_record;
 } corelane_value;
 
 /* Describes one of the step's inputs, or the `tensor` of one of its parameters. Gives NULL for any
@@ -152,6 +156,8 @@ typedef struct corelane_map {
 
     /* Optional. The output takes this view's affine, which the map was derived from. */
     const corelane_view *grid;
+    /* Optional. The output lies on this view's `original`, and takes its affine and header. */
+    const corelane_view *back_to;
 } corelane_map;
 
 /* Sets `map`, which has `size` bytes, to leave input 0 as it is. */
@@ -317,6 +323,7 @@ enum {
     CORELANE_OPERATION_ONE_GRID = 1 << 2,   /* all its keys must share a grid */
     CORELANE_OPERATION_ANY_GRID = 1 << 3,   /* not even a label need share one */
     CORELANE_OPERATION_SURVEYS = 1 << 4,    /* may ask for a survey */
+    CORELANE_OPERATION_NEVER_LAZY = 1 << 5, /* its resampling never merges with another step's */
 
     CORELANE_OPERATION_FLAGS_END_ /* private; it follows the highest flag */
 };

@@ -43,6 +43,9 @@ enum {
     CORELANE_ARG_MAY_BE_MISSING = 1 << 5, /* a KEY that counts as unset if the sample lacks it */
     CORELANE_ARG_MAY_BE_INPUT = 1 << 6,   /* a DTYPE for which `input` means input 0's type */
     CORELANE_ARG_ATTACHED = 1 << 7,       /* the operation's attachment depends on it */
+    /* A KEY that may hold what corelane_tensor_way_back gave. `tensor` then describes that tensor,
+     * and only plan may look at it. */
+    CORELANE_ARG_WAY_BACK = 1 << 8,
 
     CORELANE_ARG_FLAGS_END_ /* private; it follows the highest flag */
 };

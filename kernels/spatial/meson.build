@@ -1,6 +1,7 @@
 family_ops = [
   'affine',
   'gaussian_smooth',
+  'invert',
   'rand_affine',
   'rand_gaussian_smooth',
   'rand_zoom',

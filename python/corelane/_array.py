@@ -114,6 +114,14 @@ class Array(np.ndarray[Any, np.dtype[Any]]):
     def affine(self, affine: npt.ArrayLike | None) -> None:
         self._place(None if affine is None else checked_affine(affine))
 
+    @property
+    def way_back(self) -> npt.NDArray[np.uint8] | None:
+        """A small vector that stands for this array in the step `invert`, and can be pickled.
+
+        Only the array that a job gave has one, not its views or copies.
+        """
+        return way_back_of(self.base) if isinstance(self.base, _native.Tensor) else None
+
     def _place(self, affine: Affine | None) -> None:
         self._grid = (
             None if affine is None else _Grid(affine, _address(self), self.shape, self.strides)
@@ -164,6 +172,11 @@ def marked(array: npt.NDArray[Any], affine: npt.ArrayLike | None, space: int, la
     view = array.view(Array)
     view.affine, view._space, view.label = affine, space, label
     return view
+
+
+def way_back_of(tensor: _native.Tensor) -> npt.NDArray[np.uint8] | None:
+    record = tensor.way_back()
+    return None if record is None else np.frombuffer(record, np.uint8).copy()
 
 
 def array_over(tensor: _native.Tensor) -> Array | None:

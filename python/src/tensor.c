@@ -80,6 +80,19 @@ static PyObject *tensor_describe(PyObject *self, PyObject *Py_UNUSED(args)) {
                          view->is_label ? Py_True : Py_False);
 }
 
+/* Bytes, or None. */
+static PyObject *tensor_way_back(PyObject *self, PyObject *Py_UNUSED(args)) {
+    corelane_tensor *record;
+    corelane_error err;
+    if (corelane_tensor_way_back(((struct tensor_object *)self)->tensor, &record, &err) !=
+        CORELANE_OK)
+        return err.status == CORELANE_EMPTY ? Py_NewRef(Py_None) : raise_error(&err);
+    const corelane_view *view = corelane_tensor_view(record);
+    PyObject *bytes = PyBytes_FromStringAndSize(view->data, view->shape[0]);
+    corelane_tensor_release(record);
+    return bytes;
+}
+
 static bool view_set_memory(corelane_view *view, const Py_buffer *buffer) {
     if (buffer->ndim > CORELANE_MAX_DIMS) {
         char message[80];
@@ -190,6 +203,7 @@ PyObject *pool_allocate(PyObject *object, PyObject *args) {
 
 static PyMethodDef tensor_methods[] = {
     {"describe", tensor_describe, METH_NOARGS, NULL},
+    {"way_back", tensor_way_back, METH_NOARGS, NULL},
     {NULL},
 };
 

@@ -1,6 +1,7 @@
 #include "worker/plan/call.h"
 
 #include "worker/plan/keys.h"
+#include "worker/provenance.h"
 
 static corelane_status find_operands(struct call *call, const struct call_site *site,
                                      corelane_error *err) {
@@ -15,7 +16,7 @@ static corelane_status find_operands(struct call *call, const struct call_site *
 }
 
 /* A parameter that names a key means that key as it was before the step. */
-static corelane_status set_args(struct call *call, const struct call_site *site,
+static corelane_status set_args(struct call *call, const struct call_site *site, msgpack_zone *zone,
                                 corelane_error *err) {
     const struct step *step = site->step;
     bool is_aimed = step->aims_args || keys_are_all_labels(step, site->sample);
@@ -31,8 +32,12 @@ static corelane_status set_args(struct call *call, const struct call_site *site,
             continue;
         arg->is_set =
             !(param->flags & CORELANE_ARG_MAY_BE_MISSING) || sample_find(site->sample, arg->text);
-        if (arg->is_set)
-            TRY(sample_require(site->sample, arg->text, &call->inputs[call->input_count++], err));
+        if (!arg->is_set)
+            continue;
+        const struct value **input = &call->inputs[call->input_count++];
+        TRY(sample_require(site->sample, arg->text, input, err));
+        if (param->flags & CORELANE_ARG_WAY_BACK)
+            TRY(provenance_recall(zone, input, err));
     }
     return CORELANE_OK;
 }
@@ -99,7 +104,7 @@ corelane_status call_prepare(struct call *call, struct job_scope *scope,
     if (find_operands(call, site, err) != CORELANE_OK)
         return maker_blame(maker, err);
     name_maker(maker, call->inputs[0], site);
-    if (set_args(call, site, err) != CORELANE_OK ||
+    if (set_args(call, site, scope->graph.zone, err) != CORELANE_OK ||
         show_inputs(call, &scope->graph, site, err) != CORELANE_OK)
         return maker_blame(maker, err);
 

@@ -4,8 +4,8 @@
 
 /* An axis that leans by less than this share of its step has not turned. */
 #define NEGLIGIBLE_TURN 1e-4
-/* An element's centre that is this close to an edge, in elements, lies inside it. */
-#define EDGE_TOLERANCE 1e-6
+/* In elements. A file's affine is float32, so what lies on an edge can seem this far beyond it. */
+#define EDGE_TOLERANCE 1e-3
 
 enum axis_group { CHANNELS, SPACE, BEYOND };
 
@@ -66,13 +66,11 @@ static bool turns(struct matrix matrix) {
     return false;
 }
 
-/* The box around the output's elements that lie in the input's `box`. */
-static corelane_box box_after(struct matrix matrix, const corelane_box *box,
-                              const corelane_view *in, const corelane_view *out) {
+/* `forward` takes a box of `in` to a region of `out`. Gives the box around the elements whose
+ * centres lie in that region, or within `margin` of it. */
+static corelane_box box_through(struct matrix forward, const corelane_box *box,
+                                const corelane_view *in, const corelane_view *out, double margin) {
     corelane_box after = box_whole(out);
-    struct matrix forward;
-    if (!matrix_invert(matrix, &forward))
-        return after;
     for (int i = 0; i < SPATIAL_MAX_AXES && i + 1 < out->ndim; i++) {
         double low = forward.at[i][3], high = low, length = (double)out->shape[i + 1];
         for (int j = 0; j < SPATIAL_MAX_AXES && j + 1 < in->ndim; j++) {
@@ -81,13 +79,67 @@ static corelane_box box_after(struct matrix matrix, const corelane_box *box,
             low += fmin(front, back);
             high += fmax(front, back);
         }
-        after.begin[i + 1] = (int64_t)fmin(fmax(ceil(low - EDGE_TOLERANCE), 0), length);
-        after.end[i + 1] = (int64_t)fmin(
-            fmax(floor(high + EDGE_TOLERANCE) + 1, (double)after.begin[i + 1]), length);
+        after.begin[i + 1] = (int64_t)fmin(fmax(ceil(low - margin), 0), length);
+        after.end[i + 1] =
+            (int64_t)fmin(fmax(floor(high + margin) + 1, (double)after.begin[i + 1]), length);
         if (box_count(box, in->ndim) == 0)
             after.end[i + 1] = after.begin[i + 1];
     }
     return after;
+}
+
+static void extend_way(corelane_value *facts, struct matrix matrix, const corelane_box *window,
+                       const corelane_view *before, const corelane_view *after) {
+    struct matrix forward, to_original;
+    corelane_box read = facts->valid;
+    box_intersect(&read, window, before->ndim);
+    /* An element that lies only partly on the input is no padding either. */
+    facts->valid = matrix_invert(matrix, &forward)
+                       ? box_through(forward, &read, before, after, 0.5 - EDGE_TOLERANCE)
+                       : box_whole(after);
+    memcpy(to_original.at, facts->to_original, sizeof to_original.at);
+    to_original = matrix_product(to_original, matrix);
+    memcpy(facts->to_original, to_original.at, sizeof to_original.at);
+    corelane_box seen =
+        box_through(to_original, &facts->valid, after, facts->original, EDGE_TOLERANCE);
+    box_intersect(&facts->covered, &seen, facts->original->ndim);
+}
+
+/* Another value is a new quantity. It takes what the model's header says of neither values nor
+ * channels, and keeps that through later steps that make yet another, such as an argmax. */
+static corelane_status take_header(msgpack_zone *zone, struct value *out, const struct value *model,
+                                   corelane_error *err) {
+    bool is_model = strcmp(out->key, model->key) == 0;
+    uint32_t changes = (model->changes & ~(uint32_t)UNDONE_CHANGES) |
+                       (is_model ? 0 : CHANGE_VALUES | CHANGE_CHANNELS);
+    struct header_fact *facts = zone_alloc(zone, model->header.count, sizeof *facts);
+    if (!facts)
+        return fail_memory(err);
+    out->header = (struct header){facts};
+    out->changes = 0;
+    for (size_t i = 0; i < model->header.count; i++) {
+        if (model->header.facts[i].ends_with & changes)
+            continue;
+        facts[out->header.count] = model->header.facts[i];
+        facts[out->header.count++].ends_with &= is_model ? ~0u : ~(uint32_t)CHANGE_CONTENT;
+    }
+    return CORELANE_OK;
+}
+
+corelane_status geometry_go_back(msgpack_zone *zone, struct value *out, const struct value *model,
+                                 corelane_error *err) {
+    const corelane_view *original = model->shown.facts.original;
+    corelane_view *view = &out->shown.view;
+    if (!view_same_spatial_shape(view, original))
+        return fail(err, CORELANE_INVALID, "its plan gave a map that does not end on the original");
+    view->has_affine = original->has_affine;
+    view->space = original->space;
+    memcpy(view->affine, original->affine, sizeof view->affine);
+    out->shown.facts.millimetres = model->shown.facts.millimetres;
+    value_start_history(out);
+    out->shown.facts.original = original;
+    out->path = model->path ? model->path : out->path;
+    return take_header(zone, out, model, err);
 }
 
 void geometry_lose_way(struct value *value, const char *operation) {
@@ -102,7 +154,7 @@ void geometry_follow_map(struct value *out, const struct value *in, const corela
     const corelane_view *before = value_view(in);
     corelane_view *view = &out->shown.view;
     corelane_value *facts = &out->shown.facts;
-    struct matrix matrix, to_original;
+    struct matrix matrix;
     if (before->ndim == 0 || !keeps_axis(map, before, 0))
         out->changes |= CHANGE_CHANNELS;
     if (!geometry_of_map(map, before->ndim, &matrix)) {
@@ -111,12 +163,7 @@ void geometry_follow_map(struct value *out, const struct value *in, const corela
             !mixes(map, before->ndim, SPACE, BEYOND) || mixes(map, before->ndim, SPACE, CHANNELS);
         geometry_lose_way(out, operation);
     } else if (!map_is_identity(map, before)) {
-        corelane_box valid = facts->valid;
-        box_intersect(&valid, &map->window, before->ndim);
-        facts->valid = box_after(matrix, &valid, before, view);
-        memcpy(to_original.at, facts->to_original, sizeof to_original.at);
-        to_original = matrix_product(to_original, matrix);
-        memcpy(facts->to_original, to_original.at, sizeof to_original.at);
+        extend_way(facts, matrix, &map->window, before, view);
         if (view->has_affine)
             matrix_to_view(matrix_product(matrix_of_view(before), matrix), view);
         out->changes |= CHANGE_GRID | (turns(matrix) ? CHANGE_AXES : 0);

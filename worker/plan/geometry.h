@@ -14,5 +14,9 @@ bool map_is_identity(const corelane_map *map, const corelane_view *in);
 void geometry_follow_map(struct value *out, const struct value *in, const corelane_map *map,
                          const char *operation);
 
+/* Gives `out`, which has the spatial shape of the model's original, its affine, header and file. */
+corelane_status geometry_go_back(msgpack_zone *zone, struct value *out, const struct value *model,
+                                 corelane_error *err);
+
 /* For a step that changed the grid without a map. */
 void geometry_lose_way(struct value *value, const char *operation);

@@ -148,6 +148,8 @@ static corelane_status take_result(struct planner *planner, corelane_error *err)
     const struct call *call = &planner->call;
     struct value *result;
     TRY(result_of_key(graph, call, &result, err));
+    if (call->written->kind == CORELANE_OP_SPATIAL)
+        result->shown.facts.has_record = result->has_provenance = true;
     current->results[current->at] = result;
     if (call->step.base.continues && ++current->round == MAX_ROUNDS)
         return fail(err, CORELANE_INVALID, "its plan went on for %d rounds", MAX_ROUNDS);

@@ -30,7 +30,8 @@ static corelane_status take_map(struct graph *graph, const struct call *call, st
     TRY(lazy_lower_map(graph, call, value, err));
     geometry_follow_map(value, call->inputs[0], &call->step.map, call->maker->operation);
     take_kind(value, filter_blends(call->step.map.filter) ? CORELANE_KIND_IMAGE : 0);
-    return CORELANE_OK;
+    const corelane_view *model = call->step.map.back_to;
+    return model ? geometry_go_back(graph->zone, value, value_of_view(model), err) : CORELANE_OK;
 }
 
 /* Repeats each of the two nodes to the shape that they have together. */

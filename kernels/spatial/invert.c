@@ -1,0 +1,180 @@
+#include <math.h>
+#include <string.h>
+
+#include "kernels/box.h"
+#include "kernels/spatial/regrid.h"
+
+enum { ORIG_KEY, MODE, DTYPE, BLEND_LABELS };
+
+static const corelane_arg_info params[] = {
+    [ORIG_KEY] = {"orig_key", CORELANE_ARG_KEY, NULL,
+                  "The image that the network saw, as its pipeline left it, or its way back.", NULL,
+                  CORELANE_ARG_BARE | CORELANE_ARG_PER_KEY | CORELANE_ARG_WAY_BACK},
+    [MODE] = {"mode", CORELANE_ARG_CHOICE, "\"nearest\"",
+              "How values are sampled. Scores want one of the three linear modes, which are one. "
+              "Labels use nearest.",
+              "nearest|linear|bilinear|trilinear", CORELANE_ARG_PER_KEY},
+    [DTYPE] = DTYPE_PARAM,
+    [BLEND_LABELS] = BLEND_LABELS_PARAM,
+    {NULL},
+};
+
+/* A map that moves no sample further than this from a whole index, in elements, only renumbers. */
+#define WHOLE_TOLERANCE 1e-6
+/* How far a prediction's affine may put a voxel from the image's, in voxels, without a warning. */
+#define AFFINE_TOLERANCE 0.1
+
+static corelane_status check_way_back(corelane_step *step, corelane_error *err) {
+    const corelane_view *in = step->inputs[0], *image = step->args[ORIG_KEY]->tensor;
+    const corelane_value *way = corelane_step_value(step, image);
+    const char *name = step->args[ORIG_KEY]->text;
+    if (way->lost_at)
+        return fail(err, CORELANE_INVALID,
+                    "there is no way back across %s, which changed the grid of '%s' without a map",
+                    excerpt(way->lost_at).text, excerpt(name).text);
+    if (!way->has_record)
+        return fail(err, CORELANE_INVALID,
+                    "'%s' has no record of the steps that made it; give the result of their job "
+                    "itself, or its way back, and not a copy or a file",
+                    excerpt(name).text);
+    TRY(spatial_check_input(in, err));
+    if (!view_same_spatial_shape(in, image))
+        return fail(err, CORELANE_INVALID,
+                    "the input has shape %s, but must lie on the grid of '%s', which has shape %s",
+                    shape_text(in->ndim, in->shape).text, excerpt(name).text,
+                    shape_text(image->ndim, image->shape).text);
+    if (way->original->ndim != in->ndim)
+        return fail(err, CORELANE_INVALID,
+                    "there is no way back from %d axes to the %d that '%s' had at first", in->ndim,
+                    way->original->ndim, excerpt(name).text);
+    return CORELANE_OK;
+}
+
+/* The furthest that the map takes an index of `shape` from where `other` takes it. */
+static double distance(struct matrix map, struct matrix other, int axes, const int64_t *shape) {
+    double furthest = 0;
+    for (int i = 0; i < axes; i++) {
+        double apart = fabs(map.at[i][3] - other.at[i][3]);
+        for (int j = 0; j < axes; j++)
+            apart += fabs(map.at[i][j] - other.at[i][j]) * (double)(shape[j] - 1);
+        furthest = fmax(furthest, apart);
+    }
+    return furthest;
+}
+
+/* Many patches have one shape, so only the affine can tell of a mix-up. A prediction that was given
+ * none often has the identity. */
+static void compare_affines(corelane_step *step) {
+    const corelane_view *in = step->inputs[0], *image = step->args[ORIG_KEY]->tensor;
+    struct matrix own = matrix_of_view(in), identity = matrix_identity(), to_index;
+    if (!in->has_affine || !image->has_affine || !matrix_invert(matrix_of_view(image), &to_index) ||
+        distance(own, identity, in->ndim - 1, in->shape + 1) == 0)
+        return;
+    own = matrix_scaled(own, unit_ratio(corelane_step_value(step, in)->millimetres,
+                                        corelane_step_value(step, image)->millimetres));
+    double apart = distance(matrix_product(to_index, own), identity, in->ndim - 1, in->shape + 1);
+    if (apart > AFFINE_TOLERANCE)
+        step_warn(step,
+                  "its affine is %.3g voxels from that of '%s', so it may come from another scan "
+                  "or pipeline; it is taken back by its indices",
+                  apart, excerpt(step->args[ORIG_KEY]->text).text);
+}
+
+/* Whether each axis follows only one, so that the image's box is a box of the original too. */
+static bool is_upright(struct matrix map, int axes, const int64_t *shape) {
+    for (int i = 0; i < axes; i++) {
+        int followed = 0;
+        for (int j = 0; j < axes; j++)
+            followed += fabs(map.at[i][j]) * (double)(shape[j] - 1) > 0.5;
+        if (followed > 1)
+            return false;
+    }
+    return true;
+}
+
+/* Rounds a map that only flips, turns and shifts by whole elements. */
+static bool round_to_whole(struct matrix *map, int axes, const int64_t *shape) {
+    struct matrix whole = *map;
+    for (int i = 0; i < axes; i++) {
+        double steps = 0;
+        for (int j = 0; j < 4; j++) {
+            whole.at[i][j] = rint(map->at[i][j]);
+            steps += j < axes ? fabs(whole.at[i][j]) : 0;
+        }
+        if (steps != 1)
+            return false;
+    }
+    if (distance(*map, whole, axes, shape) > WHOLE_TOLERANCE)
+        return false;
+    *map = whole;
+    return true;
+}
+
+/* Samples the part of the original that the image covers, from the part that is no padding. */
+static corelane_status plan_sampling(corelane_step *step, const corelane_value *way,
+                                     corelane_error *err) {
+    const corelane_arg *const *args = step->args;
+    struct matrix to_original, positions, from_covered = matrix_identity();
+    memcpy(to_original.at, way->to_original, sizeof to_original.at);
+    if (!matrix_invert(to_original, &positions))
+        return fail(err, CORELANE_INVALID, "the maps that made '%s' have no inverse",
+                    excerpt(args[ORIG_KEY]->text).text);
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    TRY(sampling_filter(step, args[MODE], args[BLEND_LABELS]->flag, CORELANE_FILTER_LINEAR,
+                        CORELANE_FILTER_NEAREST, &map.filter, err));
+    map.dtype = sampling_dtype(step, args[DTYPE], map.filter);
+    int axes = map.ndim - 1;
+    bool is_empty = false;
+    for (int i = 1; i <= axes; i++) {
+        map.window.begin[i] = way->valid.begin[i];
+        map.window.end[i] = way->valid.end[i];
+        map.shape[i] = box_length(&way->covered, i);
+        from_covered.at[i - 1][3] = (double)way->covered.begin[i];
+        is_empty |= map.shape[i] == 0 || box_length(&map.window, i) == 0;
+    }
+    positions = matrix_product(positions, from_covered);
+    /* A cast would cut off what a blend rounds. */
+    bool is_castable = dtype_is_float(map.dtype) || map.dtype == step->inputs[0]->dtype;
+    if (is_empty)
+        positions = matrix_identity();
+    if (is_empty || (round_to_whole(&positions, axes, map.shape + 1) && is_castable))
+        map.filter = CORELANE_FILTER_NONE;
+    else if (is_upright(positions, axes, map.shape + 1))
+        map.edge = CORELANE_EDGE_REPEAT;
+    for (int i = 1; i <= axes; i++) {
+        map.offset[i] = positions.at[i - 1][3];
+        for (int j = 1; j <= axes; j++)
+            map.matrix[i][j] = positions.at[i - 1][j - 1];
+    }
+    step->continues = true;
+    return corelane_step_map(step, &map, err);
+}
+
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    const corelane_view *image = step->args[ORIG_KEY]->tensor;
+    const corelane_value *way = corelane_step_value(step, image);
+    if (step->round == 0) {
+        TRY(check_way_back(step, err));
+        compare_affines(step);
+        return plan_sampling(step, way, err);
+    }
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    for (int axis = 1; axis < map.ndim; axis++)
+        corelane_map_crop(&map, axis, -way->covered.begin[axis], way->original->shape[axis]);
+    map.back_to = image;
+    return corelane_step_map(step, &map, err);
+}
+
+const corelane_operation op_invert = {
+    .size = sizeof(corelane_operation),
+    .name = "invert",
+    .help = "Takes a prediction back through the maps that made an image, in one resampling. The "
+            "result has the shape, affine and header that the image had at first, and is 0 where "
+            "the image was cropped away.",
+    .kind = CORELANE_OP_SPATIAL,
+    .flags = CORELANE_OPERATION_ANY_GRID | CORELANE_OPERATION_NEVER_LAZY,
+    .params = params,
+    .plan = plan,
+};
