@@ -3,7 +3,8 @@
  *
  * What a loader delivers depends only on its items, pipeline and options, never on the pool's
  * layout, a worker's death or what the cache holds; having a cache at all changes only rounding. It
- * submits work only during corelane_loader_next, and the workers carry on with that between calls.
+ * submits work only during corelane_loader_next and corelane_loader_push, and the workers carry on
+ * with that between calls.
  */
 #ifndef CORELANE_LOADER_H
 #define CORELANE_LOADER_H
@@ -49,6 +50,16 @@ typedef struct corelane_loader_options {
     /* Leave an item that fails out of its batch, and count it. Another item stands in if the batch
      * would be empty, or with `drop_last` short, so the number of batches never changes. */
     bool skip_errors;
+    /* One for each item, which is then drawn in proportion to it, `epoch_length` times in all
+     * (default: as many as there are items). That makes one order for all ranks, which is sharded.
+     * They are copied. */
+    const double *weights;
+    size_t weight_count;
+    int64_t epoch_length;
+    /* The caller gives each batch with corelane_loader_push. That order is this rank's, and is not
+     * sharded. `batch_size` is then only a hint of how far to work ahead. */
+    bool pushed;
+    bool keep_types; /* do not make images of four axes float32 */
 } corelane_loader_options;
 
 /* Makes a loader with no items. It checks and copies the pipeline, which may be NULL for no steps.
@@ -61,8 +72,9 @@ CORELANE_API corelane_status corelane_loader_open(corelane_pool *pool,
 /* Cancels the work done ahead. Batches stay valid. */
 CORELANE_API void corelane_loader_close(corelane_loader *loader);
 
-/* Adds an item, before the first batch is asked for. All items have the same keys. A value is a
- * file, the caller's memory, which is copied now, or a shared tensor, which is borrowed. */
+/* Adds an item, before the first batch is asked for. Items may differ in their keys, of which there
+ * are at most 256 in all. A value is a file, the caller's memory, which is copied now, or a shared
+ * tensor, which is borrowed. */
 CORELANE_API corelane_status corelane_loader_append(corelane_loader *loader,
                                                     const corelane_named *item, size_t key_count,
                                                     corelane_error *err);
@@ -77,7 +89,31 @@ CORELANE_API corelane_status corelane_loader_copy_items(corelane_loader *loader,
 CORELANE_API corelane_status corelane_loader_set_rank(corelane_loader *loader, int32_t rank,
                                                       int32_t world_size, corelane_error *err);
 
-/* The number of batches that this rank gets in each epoch. */
+/* One item of a pushed batch: the one that was appended as number `item`, or else `values`, which
+ * the loader keeps only until it has delivered them, and never caches. `item` is then any number to
+ * know them by. */
+typedef struct corelane_pick {
+    int64_t item;
+    const corelane_named *values; /* or NULL */
+    size_t key_count;
+} corelane_pick;
+
+/* Adds a batch to this epoch of a `pushed` loader, or with a count of 0 says that no more follow.
+ * An item's draws come from its place in the epoch. At most 1,048,576 batches can be waiting.
+ *
+ * Whatever moves the loader forgets its batches. After a restore too, push the epoch from its
+ * start: those that had been delivered are passed over. */
+CORELANE_API corelane_status corelane_loader_push(corelane_loader *loader,
+                                                  const corelane_pick *picks, size_t count,
+                                                  corelane_error *err);
+
+/* How many more pushed batches it could work on now. 0 once the epoch's end has been pushed. */
+CORELANE_API int64_t corelane_loader_wanted(corelane_loader *loader);
+
+/* How many pushed batches have not been delivered yet. */
+CORELANE_API int64_t corelane_loader_waiting(corelane_loader *loader);
+
+/* The number of batches that this rank gets in each epoch, or that have been pushed in this one. */
 CORELANE_API int64_t corelane_loader_length(corelane_loader *loader);
 
 /* Waits for the next batch. After an epoch's last it returns CORELANE_EMPTY once, and moves on to
@@ -108,11 +144,12 @@ CORELANE_API corelane_status corelane_loader_stats(corelane_loader *loader, char
  * float32. No memory of a batch is written again while any of its tensors is held. */
 CORELANE_API size_t corelane_batch_row_count(const corelane_batch *batch);
 
-/* The key at `index`, which lives as long as the batch; NULL past the last. */
+/* The key at `index`, among those that any row has. It lives as long as the batch; NULL past the
+ * last. */
 CORELANE_API const char *corelane_batch_key(const corelane_batch *batch, size_t index);
 
 /* A key's rows as one C-contiguous tensor with one more leading axis. If they differ in shape or
- * type, it fails and names two of them. */
+ * type, or one lacks the key, it fails and names the items. */
 CORELANE_API corelane_status corelane_batch_tensor(corelane_batch *batch, const char *key,
                                                    corelane_tensor **tensor, corelane_error *err);
 
@@ -126,7 +163,7 @@ typedef struct corelane_row {
 } corelane_row;
 
 /* Describes one row of a key in `row`, whose `size` the caller sets, and gives it as a tensor.
- * Either may be NULL. */
+ * Either may be NULL. CORELANE_EMPTY means that only other rows have the key. */
 CORELANE_API corelane_status corelane_batch_row(corelane_batch *batch, const char *key,
                                                 size_t index, corelane_row *row,
                                                 corelane_tensor **tensor, corelane_error *err);

@@ -47,29 +47,67 @@ size_t results_key_count(const struct manifest *results) {
     return count;
 }
 
+const struct output *row_find(const struct row *row, const char *key) {
+    for (size_t i = 0; i < row->key_count; i++)
+        if (strcmp(row->outputs[i].key, key) == 0)
+            return &row->outputs[i];
+    return NULL;
+}
+
+static bool has_key(const corelane_batch *batch, const char *key) {
+    for (size_t i = 0; i < batch->key_count; i++)
+        if (strcmp(batch->keys[i], key) == 0)
+            return true;
+    return false;
+}
+
+static corelane_status add_row(corelane_batch *batch, struct row row, corelane_error *err) {
+    for (size_t i = 0; i < row.key_count; i++) {
+        if (has_key(batch, row.outputs[i].key))
+            continue;
+        if (batch->key_count == MAX_KEYS)
+            return fail(err, CORELANE_INVALID,
+                        "with item %" PRId64 ", a batch has more than %d keys in all",
+                        row.sample->item.index, MAX_KEYS);
+        batch->keys[batch->key_count++] = row.outputs[i].key;
+    }
+    batch->rows[batch->row_count++] = row;
+    return CORELANE_OK;
+}
+
+/* Each patch is a row, and so is a result that has none. */
+static size_t row_end(const struct manifest *results, size_t begin) {
+    size_t end = begin;
+    while (end < results->output_count &&
+           max_i64(results->outputs[end].patch, 0) == max_i64(results->outputs[begin].patch, 0))
+        end++;
+    return end;
+}
+
 corelane_status batch_list_rows(corelane_batch *batch, corelane_error *err) {
     size_t row_count = 0;
     for (size_t i = 0; i < batch->sample_count; i++) {
         if (batch->samples[i].state != SAMPLE_READY)
             continue;
         const struct manifest *results = job_results(batch->samples[i].job);
-        size_t key_count = results_key_count(results);
-        if (key_count == 0 || (row_count > 0 && key_count != batch->key_count))
-            return fail(err, CORELANE_INVALID,
-                        "item %" PRId64 " gives %zu keys, which do not make a row of this batch",
-                        batch->samples[i].item.index, key_count);
-        batch->key_count = key_count;
-        row_count += results->output_count / key_count;
+        if (results->output_count == 0)
+            return fail(err, CORELANE_INVALID, "item %" PRId64 " gives no keys",
+                        batch->samples[i].item.index);
+        for (size_t at = 0; at < results->output_count; at = row_end(results, at))
+            row_count++;
     }
-    if (!(batch->rows = zone_alloc(&batch->zone, row_count, sizeof *batch->rows)))
+    if (!(batch->rows = zone_alloc(&batch->zone, row_count, sizeof *batch->rows)) ||
+        !(batch->keys = zone_alloc(&batch->zone, MAX_KEYS, sizeof *batch->keys)))
         return fail_memory(err);
     for (size_t i = 0; i < batch->sample_count; i++) {
         const struct sample *sample = &batch->samples[i];
         if (sample->state != SAMPLE_READY)
             continue;
         const struct manifest *results = job_results(sample->job);
-        for (size_t at = 0; at < results->output_count; at += batch->key_count)
-            batch->rows[batch->row_count++] = (struct row){sample, results->outputs + at};
+        for (size_t at = 0, end; at < results->output_count; at = end) {
+            end = row_end(results, at);
+            TRY(add_row(batch, (struct row){sample, results->outputs + at, end - at}, err));
+        }
     }
     return CORELANE_OK;
 }
@@ -79,7 +117,7 @@ size_t corelane_batch_row_count(const corelane_batch *batch) {
 }
 
 const char *corelane_batch_key(const corelane_batch *batch, size_t index) {
-    return batch && index < batch->key_count ? batch->rows[0].outputs[index].key : NULL;
+    return batch && index < batch->key_count ? batch->keys[index] : NULL;
 }
 
 static corelane_status find_output(const corelane_batch *batch, size_t row, const char *key,
@@ -89,18 +127,25 @@ static corelane_status find_output(const corelane_batch *batch, size_t row, cons
     if (row >= batch->row_count)
         return fail(err, CORELANE_INVALID, "a batch of %zu rows has no row %zu", batch->row_count,
                     row);
-    for (size_t i = 0; i < batch->key_count; i++) {
-        *output = &batch->rows[row].outputs[i];
-        if (strcmp((*output)->key, key) == 0)
-            return CORELANE_OK;
-    }
-    return fail(err, CORELANE_INVALID, "the batch has no key '%s'", key);
+    if ((*output = row_find(&batch->rows[row], key)))
+        return CORELANE_OK;
+    if (!has_key(batch, key))
+        return fail(err, CORELANE_INVALID, "the batch has no key '%s'", key);
+    return fail(err, CORELANE_EMPTY, "item %" PRId64 " has no key '%s'",
+                batch->rows[row].sample->item.index, key);
 }
 
+/* For stacking, which needs the key in every row. */
 static corelane_status row_view(const corelane_batch *batch, size_t row, const char *key,
                                 corelane_view *view, corelane_error *err) {
     const struct output *output;
-    TRY(find_output(batch, row, key, &output, err));
+    corelane_status status = find_output(batch, row, key, &output, err);
+    if (status == CORELANE_EMPTY)
+        return fail(err, CORELANE_INVALID,
+                    "cannot stack '%s': item %" PRId64
+                    " lacks it, and another in its batch has it; give it to all",
+                    key, batch->rows[row].sample->item.index);
+    TRY(status);
     *view = output->view;
     return CORELANE_OK;
 }

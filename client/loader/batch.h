@@ -7,7 +7,7 @@
 struct sample {
     enum { SAMPLE_PENDING, SAMPLE_READY, SAMPLE_SKIPPED } state;
     struct item item;
-    uint64_t draw;
+    struct pick pick;
     bool has_stamp;
     uint64_t stamp;
     struct cache_use cached;
@@ -25,7 +25,8 @@ struct column {
 
 struct row {
     const struct sample *sample;
-    const struct output *outputs; /* one for each key */
+    const struct output *outputs; /* one for each of its keys */
+    size_t key_count;
 };
 
 struct corelane_batch {
@@ -45,6 +46,7 @@ struct corelane_batch {
 
     /* Set on delivery. */
     struct row *rows;
+    const char **keys; /* that any row has */
     size_t row_count, key_count;
 };
 
@@ -58,6 +60,9 @@ corelane_status batch_create(size_t sample_count, corelane_batch **batch, corela
 
 /* Lists the rows of the samples that are ready, of which there is at least one. */
 corelane_status batch_list_rows(corelane_batch *batch, corelane_error *err);
+
+/* NULL if the row lacks that key. */
+const struct output *row_find(const struct row *row, const char *key);
 
 /* Cancels its jobs and releases it. */
 void batch_abandon(corelane_batch *batch);

@@ -180,7 +180,7 @@ static corelane_status submit_entry(struct cache *cache, struct cache_entry *ent
                               .keeps_warnings = true,
                               .is_cache_entry = true};
     draft_set_steps(&draft, cache->program, STEPS_CACHEABLE);
-    TRY(items_feed(cache->items, item, &draft, err));
+    TRY(items_feed(item, &draft, err));
     return draft_submit(&draft, cache->pool, &entry->job, err);
 }
 
@@ -227,8 +227,8 @@ static corelane_status feed_files(const struct cache *cache, XXH128_hash_t hash,
 static XXH128_hash_t entry_hash(const struct cache *cache, const struct item *item,
                                 uint64_t stamp) {
     if (cache->kind == CACHE_MEMORY)
-        return items_identity(cache->items, item->index);
-    XXH128_hash_t hash = items_digest(cache->items, item);
+        return items_identity(item);
+    XXH128_hash_t hash = items_digest(item);
     hash_mix(&hash, &stamp, sizeof stamp);
     hash_mix(&hash, &cache->program->cache_digest, sizeof hash);
     return hash;
@@ -247,7 +247,8 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
     use->source = FROM_ITEM;
     use->passing_bytes = 0;
     draft_set_steps(job, cache->program, STEPS_AFTER_CACHE);
-    if (cache->tensor_count > 0) {
+    if (cache->tensor_count > 0 && !item->owner->is_passing &&
+        item_keys_hash(item) == cache->model_keys_hash) {
         use->hash = entry_hash(cache, item, stamp);
         struct cache_entry *entry = find_entry(cache, use->hash, stamp);
         if (entry && entry->job && !use->avoids_memory) {
@@ -274,7 +275,7 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
         cache->is_full |= !use->avoids_memory;
     }
     draft_set_steps(job, cache->program, STEPS_ALL);
-    return items_feed(cache->items, item, job, err);
+    return items_feed(item, job, err);
 }
 
 /* ---- Finishing entries ---- */

@@ -17,7 +17,6 @@
 struct cache {
     enum { CACHE_NONE, CACHE_MEMORY, CACHE_FOLDER } kind;
     corelane_pool *pool;
-    const struct items *items;
     const struct loader_program *program;
     struct tally *tally;
     struct warned *warned;
@@ -25,6 +24,7 @@ struct cache {
 
     /* Of the cacheable steps' outputs. Until they are known, nothing is cached. */
     corelane_job *model;
+    uint64_t model_keys_hash; /* of the item that it was planned on */
     struct stored *tensors;
     size_t tensor_count;
     uint64_t expected_bytes, smallest_bytes; /* of the last entry, and of any so far */

@@ -69,8 +69,7 @@ static const corelane_named *find_key(const corelane_named *item, size_t count, 
     return NULL;
 }
 
-static corelane_status check_keys(const struct items *items, const corelane_named *item,
-                                  size_t count, corelane_error *err) {
+static corelane_status check_keys(const corelane_named *item, size_t count, corelane_error *err) {
     if (!item || count < 1 || count > MAX_KEYS)
         return fail(err, CORELANE_INVALID, "it must have from 1 to %d keys", MAX_KEYS);
     for (size_t i = 0; i < count; i++) {
@@ -79,45 +78,47 @@ static corelane_status check_keys(const struct items *items, const corelane_name
         if (find_key(item, i, item[i].key))
             return fail(err, CORELANE_INVALID, "it has the key '%s' twice", item[i].key);
     }
-    for (size_t i = 0; i < items->key_count; i++)
-        if (!find_key(item, count, items->keys[i]))
-            return fail(err, CORELANE_INVALID, "it lacks the key '%s' of item 0", items->keys[i]);
-    if (items->count > 0 && count != items->key_count)
-        return fail(err, CORELANE_INVALID, "it has %zu keys but item 0 has %zu", count,
-                    items->key_count);
     return CORELANE_OK;
 }
 
-static void forget_keys(struct items *items) {
-    while (items->key_count > 0)
+static void forget_keys(struct items *items, size_t kept_count) {
+    while (items->key_count > kept_count)
         free(items->keys[--items->key_count]);
-    free(items->keys);
-    items->keys = NULL;
+    if (kept_count == 0) {
+        free(items->keys);
+        items->keys = NULL;
+    }
 }
 
-static corelane_status learn_keys(struct items *items, const corelane_named *item, size_t count,
-                                  corelane_error *err) {
-    if (!(items->keys = calloc(count, sizeof *items->keys)))
+static corelane_status learn_key(struct items *items, const char *key, corelane_error *err) {
+    for (size_t i = 0; i < items->key_count; i++)
+        if (strcmp(items->keys[i], key) == 0)
+            return CORELANE_OK;
+    if (items->key_count == MAX_KEYS)
+        return fail(err, CORELANE_INVALID, "with '%s', the items have more than %d keys in all",
+                    key, MAX_KEYS);
+    if (!items->keys && !(items->keys = calloc(MAX_KEYS, sizeof *items->keys)))
         return fail_memory(err);
-    for (items->key_count = 0; items->key_count < count; items->key_count++)
-        if (!(items->keys[items->key_count] = strdup(item[items->key_count].key)))
-            return fail_memory(err);
+    if (!(items->keys[items->key_count] = strdup(key)))
+        return fail_memory(err);
+    items->key_count++;
     return CORELANE_OK;
 }
 
 static corelane_status encode_item(struct items *items, corelane_pool *pool,
                                    const corelane_named *item, size_t count, msgpack_zone *zone,
                                    corelane_error *err) {
-    TRY(check_keys(items, item, count, err));
-    if (items->count == 0)
-        TRY(learn_keys(items, item, count, err));
-    struct task task = {.inputs = zone_alloc(zone, count, sizeof(struct ref)),
-                        .input_count = count};
+    TRY(check_keys(item, count, err));
+    for (size_t i = 0; i < count; i++)
+        TRY(learn_key(items, item[i].key, err));
+    struct task task = {.inputs = zone_alloc(zone, count, sizeof(struct ref))};
     if (!task.inputs)
         return fail_memory(err);
-    for (size_t i = 0; i < count; i++)
-        TRY(describe_value(items, pool, find_key(item, count, items->keys[i]), zone,
-                           &task.inputs[i], err));
+    for (size_t i = 0; i < items->key_count; i++) {
+        const corelane_named *value = find_key(item, count, items->keys[i]);
+        if (value)
+            TRY(describe_value(items, pool, value, zone, &task.inputs[task.input_count++], err));
+    }
     codec_write(&items->records, task_fields, &task);
     writer_add(&items->ends, &items->records.size, sizeof items->records.size);
     if (items->records.failed || items->ends.failed)
@@ -126,17 +127,18 @@ static corelane_status encode_item(struct items *items, corelane_pool *pool,
     return CORELANE_OK;
 }
 
-corelane_status items_append(struct items *items, corelane_pool *pool, const corelane_named *item,
-                             size_t key_count, corelane_error *err) {
+corelane_status items_append(struct items *items, corelane_pool *pool, int64_t index,
+                             const corelane_named *item, size_t key_count, corelane_error *err) {
+    size_t known_count = items->key_count;
     msgpack_zone zone;
     if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
         return fail_memory(err);
     corelane_status status = encode_item(items, pool, item, key_count, &zone, err);
     msgpack_zone_destroy(&zone);
-    if (status != CORELANE_OK)
-        error_prefix(err, "item %" PRId64, items->count);
-    if (items->count == 0)
-        forget_keys(items);
+    if (status != CORELANE_OK) {
+        error_prefix(err, "item %" PRId64, index);
+        forget_keys(items, known_count);
+    }
     return status;
 }
 
@@ -161,11 +163,8 @@ static corelane_status copy_all(struct items *items, corelane_pool *pool, const 
                                 corelane_error *err) {
     for (size_t place = 0; place < from->arrays.size / sizeof(struct array *); place++)
         TRY(copy_array(items, pool, array_at(from, place), err));
-    if (!(items->keys = calloc(from->key_count, sizeof *items->keys)))
-        return fail_memory(err);
-    for (; items->key_count < from->key_count; items->key_count++)
-        if (!(items->keys[items->key_count] = strdup(from->keys[items->key_count])))
-            return fail_memory(err);
+    for (size_t i = 0; i < from->key_count; i++)
+        TRY(learn_key(items, from->keys[i], err));
     writer_add(&items->records, from->records.data, from->records.size);
     writer_add(&items->ends, from->ends.data, from->ends.size);
     items->count = from->count;
@@ -186,7 +185,7 @@ void items_free(struct items *items) {
         corelane_tensor_release(array_at(items, place)->tensor);
         free(array_at(items, place));
     }
-    forget_keys(items);
+    forget_keys(items, 0);
     writer_free(&items->arrays);
     writer_free(&items->ends);
     writer_free(&items->records);
@@ -200,19 +199,18 @@ corelane_status items_get(const struct items *items, int64_t index, msgpack_zone
     if (!(record.data = zone_text(zone, record.data, record.size)))
         return fail_memory(err);
     TRY(codec_read(record, zone, task_fields, &task, err));
-    *item = (struct item){index, task.inputs, task.input_count};
+    *item = (struct item){index, task.inputs, task.input_count, items, index};
     return CORELANE_OK;
 }
 
-corelane_status items_feed(const struct items *items, const struct item *item,
-                           struct job_draft *job, corelane_error *err) {
+corelane_status items_feed(const struct item *item, struct job_draft *job, corelane_error *err) {
     TRY(draft_make_inputs(job, item->count, err));
     for (size_t i = 0; i < item->count; i++) {
         struct ref *input = &job->task.inputs[i];
         *input = item->values[i];
         if (input->kind != REF_SHARED)
             continue;
-        const struct array *array = array_at(items, input->dependency);
+        const struct array *array = array_at(item->owner, input->dependency);
         const corelane_view *view = corelane_tensor_view(array->tensor);
         memcpy(input->view.strides, view->strides, sizeof view->strides);
         input->offset = (uint64_t)((char *)view->data - (char *)job_block_data(array->holder));
@@ -221,8 +219,8 @@ corelane_status items_feed(const struct items *items, const struct item *item,
     return CORELANE_OK;
 }
 
-XXH128_hash_t items_identity(const struct items *items, int64_t index) {
-    struct span record = record_at(items, index);
+XXH128_hash_t items_identity(const struct item *item) {
+    struct span record = record_at(item->owner, item->record);
     return XXH3_128bits(record.data, record.size);
 }
 
@@ -264,11 +262,18 @@ static void mix_value(XXH128_hash_t *hash, const struct items *items, const stru
     hash_mix(hash, &array->digest, sizeof array->digest);
 }
 
-XXH128_hash_t items_digest(const struct items *items, const struct item *item) {
+XXH128_hash_t items_digest(const struct item *item) {
     XXH128_hash_t hash = {0};
     for (size_t i = 0; i < item->count; i++)
-        mix_value(&hash, items, &item->values[i]);
+        mix_value(&hash, item->owner, &item->values[i]);
     return hash;
+}
+
+uint64_t item_keys_hash(const struct item *item) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < item->count; i++)
+        sum += XXH3_64bits(item->values[i].key, strlen(item->values[i].key));
+    return sum;
 }
 
 const char *item_path(const struct item *item, const char *key) {

@@ -36,7 +36,7 @@ static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *
     loader->prefetch.max_count = options->prefetch_batches ? options->prefetch_batches : enough;
     loader->prefetch.max_bytes =
         options->prefetch_bytes ? options->prefetch_bytes : pool_budget_bytes(loader->pool) / 4;
-    TRY(loader_program_init(&loader->program, pipeline, loader->pool, err));
+    TRY(loader_program_init(&loader->program, pipeline, options->keep_types, loader->pool, err));
     TRY(stamps_init(&loader->stamps, loader->pool, err));
     return cache_open(&loader->cache, options, err);
 }
@@ -56,11 +56,8 @@ corelane_status corelane_loader_open(corelane_pool *pool, const corelane_pipelin
     pthread_mutex_init(&made->lock, NULL);
     made->process = getpid();
     pool_hold(made->pool = pool);
-    made->cache = (struct cache){.pool = pool,
-                                 .items = &made->items,
-                                 .program = &made->program,
-                                 .tally = &made->tally,
-                                 .warned = &made->warned};
+    made->cache = (struct cache){
+        .pool = pool, .program = &made->program, .tally = &made->tally, .warned = &made->warned};
     corelane_status status = set_up(made, pipeline, &options, err);
     if (status == CORELANE_OK)
         *loader = made;
@@ -95,7 +92,7 @@ corelane_status corelane_loader_append(corelane_loader *loader, const corelane_n
     corelane_status status =
         loader->is_sealed
             ? fail(err, CORELANE_INVALID, "items cannot be added once a loader is in use")
-            : items_append(&loader->items, loader->pool, item, key_count, err);
+            : items_append(&loader->items, loader->pool, loader->items.count, item, key_count, err);
     loader->order.item_count = loader->items.count;
     pool_add_kept_bytes(loader->pool, (int64_t)(loader->items.array_bytes - before));
     pthread_mutex_unlock(&loader->lock);
@@ -140,6 +137,7 @@ bool loader_was_early(const corelane_loader *loader, int64_t batch) {
 }
 
 static void mark_delivered(corelane_loader *loader, int64_t batch) {
+    queue_drop(&loader->order.queue, batch);
     if (batch != loader->place.batch) {
         loader->early[loader->early_count++] = batch;
         return;
@@ -163,6 +161,7 @@ void loader_move(corelane_loader *loader, struct cursor place) {
         prefetch_follow(loader);
     else
         prefetch_restart(loader);
+    queue_clear(&loader->order.queue);
 }
 
 uint64_t corelane_loader_epoch(corelane_loader *loader) {
@@ -192,6 +191,58 @@ corelane_status corelane_loader_set_rank(corelane_loader *loader, int32_t rank, 
     }
     pthread_mutex_unlock(&loader->lock);
     return status;
+}
+
+/* ---- Pushed batches ---- */
+
+static corelane_status push(corelane_loader *loader, const corelane_pick *picks, size_t count,
+                            corelane_error *err) {
+    struct queue *queue = &loader->order.queue;
+    if (!loader->order.is_pushed)
+        return fail(err, CORELANE_INVALID, "only a loader with the option `pushed` takes batches");
+    if (queue->has_ended)
+        return fail(err, CORELANE_INVALID, "this epoch's end has been pushed already");
+    if (count > MAX_BATCH_SIZE)
+        return fail(err, CORELANE_INVALID, "a batch has at most %d items, not %zu", MAX_BATCH_SIZE,
+                    count);
+    if (count > 0) {
+        REQUIRE(picks);
+        int64_t number = queue->batch_count;
+        TRY(queue_push(queue, loader->pool, loader->items.count, picks, count, err));
+        if (number < loader->place.batch || loader_was_early(loader, number))
+            queue_drop(queue, number);
+    }
+    queue->has_ended = count == 0;
+    loader->is_sealed = loader->is_started = true;
+    prefetch_fill(loader, NULL); /* whatever goes wrong comes up again when the batch is next */
+    return CORELANE_OK;
+}
+
+corelane_status corelane_loader_push(corelane_loader *loader, const corelane_pick *picks,
+                                     size_t count, corelane_error *err) {
+    TRY(loader_lock(loader, err));
+    corelane_status status = push(loader, picks, count, err);
+    pthread_mutex_unlock(&loader->lock);
+    jobs_wait(loader->pool, NULL, 0, 0, NULL); /* sends what was just submitted */
+    return status;
+}
+
+int64_t corelane_loader_wanted(corelane_loader *loader) {
+    if (loader_lock(loader, NULL) != CORELANE_OK)
+        return 0;
+    const struct queue *queue = &loader->order.queue;
+    bool is_open = loader->order.is_pushed && !queue->has_ended;
+    int64_t count = is_open ? max_i64(loader->prefetch.max_count - queue->waiting_count, 0) : 0;
+    pthread_mutex_unlock(&loader->lock);
+    return count;
+}
+
+int64_t corelane_loader_waiting(corelane_loader *loader) {
+    if (loader_lock(loader, NULL) != CORELANE_OK)
+        return 0;
+    int64_t count = loader->order.queue.waiting_count;
+    pthread_mutex_unlock(&loader->lock);
+    return count;
 }
 
 /* ---- Delivery ---- */
@@ -260,7 +311,7 @@ static corelane_status try_batches(corelane_loader *loader, corelane_batch **rea
 /* It waits for the first batch, since the program may yet confirm the rank. */
 static void announce_doubtful_rank(corelane_loader *loader) {
     const struct order *order = &loader->order;
-    if (!order->doubt || loader->has_announced_rank)
+    if (!order->doubt || order->is_pushed || loader->has_announced_rank)
         return;
     char text[CORELANE_MESSAGE_BYTES];
     snprintf(
@@ -274,6 +325,10 @@ static void announce_doubtful_rank(corelane_loader *loader) {
 
 static corelane_status step(corelane_loader *loader, corelane_batch **ready,
                             struct awaited *awaited, corelane_error *err) {
+    const struct queue *queue = &loader->order.queue;
+    TRY(order_check(&loader->order, err));
+    if (loader->order.is_pushed && !queue->first && !queue->has_ended)
+        return fail(err, CORELANE_INVALID, "push a batch, or the epoch's end, before the next");
     loader->is_sealed = true;
     announce_doubtful_rank(loader);
     tally_ask(&loader->tally);

@@ -9,11 +9,6 @@
 #define MAX_PREFETCH_BATCHES 4096
 #define MAX_EARLY_BATCHES 4096 /* delivered ahead of an earlier one */
 
-struct cursor {
-    uint64_t epoch;
-    int64_t batch;
-};
-
 /* What the last sample's outputs were like, and so the next ones' are expected to be. */
 struct forecast {
     struct expected {

@@ -1,8 +1,10 @@
-/* Which items a rank gets in an epoch, and in what order. Pure arithmetic on the options. */
+/* Which items a rank gets in an epoch, and in what order: by arithmetic on the options, or as the
+ * caller pushes them. */
 #pragma once
 
-#include "corelane.h"
-#include "proto/error.h"
+#include "client/loader/queue.h"
+
+#define MAX_BATCH_SIZE 65536
 
 struct order {
     int64_t item_count;
@@ -15,13 +17,18 @@ struct order {
     /* The last permutation that was asked for. */
     int64_t *shuffled;
     uint64_t shuffled_epoch, shuffled_seed;
+
+    double *weight_sums; /* of the items up to and including each, or NULL */
+    int64_t weight_count, epoch_length;
+
+    bool is_pushed;
+    struct queue queue;
 };
 
-/* An item, and the number that its random draws come from. That is the item's own index, except
- * when it comes for a second time in one epoch. */
-struct pick {
-    int64_t item;
-    uint64_t draw;
+/* A batch of an epoch. */
+struct cursor {
+    uint64_t epoch;
+    int64_t batch;
 };
 
 corelane_status order_init(struct order *order, const corelane_loader_options *options,
@@ -32,15 +39,18 @@ void order_free(struct order *order);
 corelane_status order_set_rank(struct order *order, int32_t rank, int32_t world_size,
                                corelane_error *err);
 
-/* How many items and batches this rank gets. */
+/* Whether the order suits the items, once they are all there. */
+corelane_status order_check(const struct order *order, corelane_error *err);
+
+/* How many items and batches this rank gets, or has been pushed so far. */
 int64_t order_length(const struct order *order);
 int64_t order_batch_count(const struct order *order);
+size_t order_batch_size(const struct order *order, int64_t batch);
 
-/* What this rank gets at `position`, which is below order_length. */
-corelane_status order_pick(struct order *order, uint64_t epoch, int64_t position, struct pick *pick,
-                           corelane_error *err);
+/* What this rank gets as that sample of a batch. Past the batch's last, it is some other sample. */
+corelane_status order_pick(struct order *order, struct cursor batch, size_t sample,
+                           struct pick *pick, corelane_error *err);
 
-/* What stands in at `position` after `attempt` failures. Successive attempts give distinct items.
- */
-struct pick order_stand_in(const struct order *order, uint64_t epoch, int64_t position,
-                           int attempt);
+/* What stands in for a sample after `attempt` failures. False when there is nothing more to try. */
+bool order_stand_in(const struct order *order, struct cursor batch, size_t sample, int attempt,
+                    struct pick *pick);

@@ -4,7 +4,6 @@
 #include "proto/view.h"
 
 #define MAX_FAILED_PROBES 8
-#define MAX_STAND_INS 32
 #define COLUMN_MIN_ROW_BYTES 256 /* smaller rows come back in the workers' replies */
 
 enum { PROBE_WHOLE, PROBE_CACHEABLE };
@@ -30,9 +29,19 @@ static void forecast_learn_keys(struct forecast *forecast, const struct manifest
     }
 }
 
+static bool forecast_has_keys(const struct forecast *forecast, const struct manifest *results,
+                              size_t count) {
+    bool is_same = forecast->keys && forecast->key_count == count;
+    for (size_t i = 0; is_same && i < count; i++)
+        is_same = strcmp(forecast->keys[i].key, results->outputs[i].key) == 0;
+    return is_same;
+}
+
 /* If memory runs out there is no forecast, which only costs time. */
 static void forecast_learn(struct forecast *forecast, const struct manifest *results) {
     size_t count = results_key_count(results);
+    if (!forecast_has_keys(forecast, results, count))
+        forecast_free(forecast);
     if (count > 0 && !forecast->keys)
         forecast_learn_keys(forecast, results, count);
     if (!forecast->keys || forecast->key_count != count) {
@@ -51,12 +60,22 @@ static void forecast_learn_batch(struct forecast *forecast, const corelane_batch
     for (size_t i = 0; i < forecast->key_count; i++) {
         struct expected *expected = &forecast->keys[i];
         expected->varies = false;
-        for (size_t row = 0; row < batch->row_count; row++)
-            expected->varies |= !rows_agree(&expected->row, &batch->rows[row].outputs[i].view);
+        for (size_t row = 0; row < batch->row_count; row++) {
+            const struct output *output = row_find(&batch->rows[row], expected->key);
+            expected->varies |= !output || !rows_agree(&expected->row, &output->view);
+        }
     }
 }
 
 /* ---- Probes ---- */
+
+static corelane_status get_item(const corelane_loader *loader, struct pick pick, msgpack_zone *zone,
+                                struct item *item, corelane_error *err) {
+    TRY(items_get(pick.values ?: &loader->items, pick.values ? pick.record : pick.item, zone, item,
+                  err));
+    item->index = pick.item;
+    return CORELANE_OK;
+}
 
 static void probes_abandon(struct prefetch *prefetch) {
     for (size_t i = 0; i < COUNT_OF(prefetch->probes); i++) {
@@ -68,12 +87,10 @@ static void probes_abandon(struct prefetch *prefetch) {
 static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone,
                                      corelane_error *err) {
     struct prefetch *prefetch = &loader->prefetch;
-    int64_t position = prefetch->next.batch * loader->order.batch_size + prefetch->probes_failed;
     struct pick pick;
     struct item item;
-    TRY(order_pick(&loader->order, prefetch->next.epoch, position % order_length(&loader->order),
-                   &pick, err));
-    TRY(items_get(&loader->items, pick.item, zone, &item, err));
+    TRY(order_pick(&loader->order, prefetch->next, (size_t)prefetch->probes_failed, &pick, err));
+    TRY(get_item(loader, pick, zone, &item, err));
     struct job_draft draft = {
         .zone = zone,
         .task = {.mode = TASK_PLAN},
@@ -81,13 +98,15 @@ static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone
         .priority = 1,
         .timeout_ms = loader->timeout_ms,
     };
-    TRY(items_feed(&loader->items, &item, &draft, err));
+    TRY(items_feed(&item, &draft, err));
     draft_set_steps(&draft, &loader->program, STEPS_ALL);
     if (!prefetch->forecast.keys)
         TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_WHOLE], err));
     draft_set_steps(&draft, &loader->program, STEPS_CACHEABLE);
-    if (loader->cache.kind != CACHE_NONE && !loader->cache.model)
+    if (loader->cache.kind != CACHE_NONE && !loader->cache.model) {
+        loader->cache.model_keys_hash = item_keys_hash(&item);
         TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_CACHEABLE], err));
+    }
     return CORELANE_OK;
 }
 
@@ -153,8 +172,8 @@ static corelane_status add_columns(corelane_loader *loader, corelane_batch *batc
 
 static corelane_status submit_sample(corelane_loader *loader, corelane_batch *batch,
                                      struct sample *sample, struct pick pick, corelane_error *err) {
-    TRY(items_get(&loader->items, pick.item, &batch->zone, &sample->item, err));
-    sample->draw = pick.draw;
+    TRY(get_item(loader, pick, &batch->zone, &sample->item, err));
+    sample->pick = pick;
     sample->has_stamp = loader->cache.kind != CACHE_NONE || batch->epoch != loader->place.epoch;
     sample->stamp = sample->has_stamp ? stamps_of_item(&loader->stamps, &sample->item) : 0;
     struct job_draft draft = {
@@ -191,8 +210,8 @@ static corelane_status submit_batch(corelane_loader *loader, corelane_batch *bat
     TRY(add_columns(loader, batch, err));
     for (size_t i = 0; i < batch->sample_count; i++) {
         struct pick pick;
-        int64_t position = batch->number * loader->order.batch_size + (int64_t)i;
-        TRY(order_pick(&loader->order, batch->epoch, position, &pick, err));
+        TRY(order_pick(&loader->order, (struct cursor){batch->epoch, batch->number}, i, &pick,
+                       err));
         batch->samples[i].cached.avoids_memory = batch->is_lean;
         TRY(submit_sample(loader, batch, &batch->samples[i], pick, err));
         batch->bytes += batch->samples[i].cached.passing_bytes;
@@ -234,7 +253,7 @@ static uint64_t sample_cost_bytes(const corelane_loader *loader) {
     const struct items *items = &loader->items;
     size_t ref_count = 2 * items->key_count + forecast->key_count;
     return forecast->sample_bytes + forecast->record_bytes + sizeof(struct sample) +
-           ref_count * sizeof(struct ref) + 2 * items->records.size / (size_t)items->count +
+           ref_count * sizeof(struct ref) + 2 * items->records.size / (size_t)(items->count ?: 1) +
            loader->program.text.size;
 }
 
@@ -273,13 +292,14 @@ corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err) {
         while (next->epoch == loader->place.epoch &&
                (next->batch < loader->place.batch || loader_was_early(loader, next->batch)))
             next->batch++;
+        if (next->batch >= order_batch_count(order) && order->is_pushed)
+            break;
         if (next->batch >= order_batch_count(order))
             *next = (struct cursor){next->epoch + 1, 0};
         corelane_status status = probe(loader, err);
         if (status != CORELANE_OK)
             return status == CORELANE_AGAIN ? CORELANE_OK : status;
-        int64_t left = order_length(order) - next->batch * order->batch_size;
-        size_t sample_count = (size_t)min_i64(left, order->batch_size);
+        size_t sample_count = order_batch_size(order, next->batch);
         uint64_t bytes = sample_count * sample_cost_bytes(loader);
         if (prefetch->first && (!prefetch->forecast.keys || prefetch->bytes + bytes > max_bytes))
             break;
@@ -370,7 +390,7 @@ static corelane_status handle_failure(corelane_loader *loader, corelane_batch *b
                                       struct sample *sample, bool *is_items_fault,
                                       corelane_error *err) {
     corelane_status status = err->status;
-    struct pick same = {sample->item.index, sample->draw};
+    struct pick same = sample->pick, stand_in;
     /* Its entry was taken back just before it was named, or there is no room to make one. */
     if (status == CORELANE_EMPTY ||
         (status == CORELANE_NO_MEMORY && sample->cached.source == FROM_NEW_ENTRY)) {
@@ -388,7 +408,9 @@ static corelane_status handle_failure(corelane_loader *loader, corelane_batch *b
     name_item(&sample->item, err);
     bool is_needed = needs_stand_in(loader, batch, sample);
     if (!loader->skips_errors ||
-        (is_needed && sample->stand_ins == min_i64(MAX_STAND_INS, loader->items.count))) {
+        (is_needed &&
+         !order_stand_in(&loader->order, (struct cursor){batch->epoch, batch->number},
+                         (size_t)(sample - batch->samples), sample->stand_ins, &stand_in))) {
         *is_items_fault = true;
         return status;
     }
@@ -396,9 +418,8 @@ static corelane_status handle_failure(corelane_loader *loader, corelane_batch *b
         TRY(skip(batch, sample, err));
     if (!is_needed)
         return CORELANE_OK;
-    int64_t position = batch->number * loader->order.batch_size + (sample - batch->samples);
-    struct pick pick = order_stand_in(&loader->order, batch->epoch, position, sample->stand_ins++);
-    return submit_sample(loader, batch, sample, pick, err);
+    sample->stand_ins++;
+    return submit_sample(loader, batch, sample, stand_in, err);
 }
 
 /* Samples are settled in order, so what happens does not depend on which job ends first. */

@@ -27,7 +27,7 @@ static bool digest(struct program_text *text, const struct manifest *checked, XX
 }
 
 static corelane_status derive(struct loader_program *program, const corelane_pipeline *pipeline,
-                              const struct manifest *checked, msgpack_zone *zone,
+                              bool keeps_types, const struct manifest *checked, msgpack_zone *zone,
                               corelane_error *err) {
     struct program_text text;
     TRY(pipeline_copy_program(pipeline, zone, &text, err));
@@ -39,7 +39,8 @@ static corelane_status derive(struct loader_program *program, const corelane_pip
         return fail_memory(err);
     for (size_t i = 0; i < text.step_count; i++)
         steps[i] = text.steps[i];
-    steps[text.step_count++] = (struct step_text){.operation = DELIVERY_STEP};
+    if (!keeps_types)
+        steps[text.step_count++] = (struct step_text){.operation = DELIVERY_STEP};
     text.steps = steps;
     text.save = (struct step_text){.operation = "save"}; /* a loader writes only its cache */
     codec_write(&program->text, program_text_fields, &text);
@@ -50,15 +51,15 @@ static corelane_status derive(struct loader_program *program, const corelane_pip
 }
 
 corelane_status loader_program_init(struct loader_program *program,
-                                    const corelane_pipeline *pipeline, corelane_pool *pool,
-                                    corelane_error *err) {
+                                    const corelane_pipeline *pipeline, bool keeps_types,
+                                    corelane_pool *pool, corelane_error *err) {
     msgpack_zone zone;
     if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
         return fail_memory(err);
     corelane_job *check;
     corelane_status status = check_pipeline(pool, pipeline, &check, err);
     if (status == CORELANE_OK)
-        status = derive(program, pipeline, job_results(check), &zone, err);
+        status = derive(program, pipeline, keeps_types, job_results(check), &zone, err);
     job_let_go(check);
     msgpack_zone_destroy(&zone);
     return status;

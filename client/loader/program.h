@@ -8,7 +8,7 @@
 
 /* Starts as zero. */
 struct loader_program {
-    struct writer text; /* an encoded program_text, which ends with DELIVERY_STEP */
+    struct writer text; /* an encoded program_text, whose last step may be DELIVERY_STEP */
     uint32_t cacheable_count, step_count;
     XXH128_hash_t cache_digest; /* changes with whatever changes a cache entry */
 };
@@ -17,8 +17,8 @@ enum step_range { STEPS_ALL, STEPS_CACHEABLE, STEPS_AFTER_CACHE, STEPS_NONE };
 
 /* Has one of the pool's workers check the pipeline, which may be NULL. */
 corelane_status loader_program_init(struct loader_program *program,
-                                    const corelane_pipeline *pipeline, corelane_pool *pool,
-                                    corelane_error *err);
+                                    const corelane_pipeline *pipeline, bool keeps_types,
+                                    corelane_pool *pool, corelane_error *err);
 void loader_program_free(struct loader_program *program);
 
 void draft_set_steps(struct job_draft *job, const struct loader_program *program,

@@ -20,7 +20,7 @@ static corelane_status take_fingerprint(corelane_loader *loader, corelane_error 
         struct item item;
         if ((status = items_get(&loader->items, index, &zone, &item, err)) != CORELANE_OK)
             break;
-        XXH128_hash_t digest = items_digest(&loader->items, &item);
+        XXH128_hash_t digest = items_digest(&item);
         hash_mix(&loader->fingerprint, &digest, sizeof digest);
         msgpack_zone_clear(&zone);
     }
@@ -30,15 +30,26 @@ static corelane_status take_fingerprint(corelane_loader *loader, corelane_error 
     return status;
 }
 
+/* NULL for the loader's own order, with or without `shuffle`. */
+static json_t *describe_order(const struct order *order) {
+    if (order->is_pushed)
+        return json_string("the caller's");
+    if (!order->weight_sums)
+        return NULL;
+    return json_sprintf(
+        "%" PRId64 " by weights %016" PRIx64, order->epoch_length,
+        XXH3_64bits(order->weight_sums, (size_t)order->weight_count * sizeof *order->weight_sums));
+}
+
 /* What a position means nothing without. */
 static json_t *conditions(const corelane_loader *loader) {
     static const char *const shardings[] = {"pad", "drop", "exact"};
     const struct order *order = &loader->order;
-    return json_pack("{s:I, s:o, s:i, s:b, s:b, s:i, s:s}", "item_count",
-                     (json_int_t)order->item_count, "items",
-                     json_sprintf("%016" PRIx64, loader->fingerprint.low64), "batch_size",
-                     order->batch_size, "shuffle", order->shuffle, "drop_last", order->drop_last,
-                     "world_size", order->world_size, "sharding", shardings[order->sharding]);
+    return json_pack(
+        "{s:I, s:o, s:i, s:b, s:b, s:i, s:s, s:o*}", "item_count", (json_int_t)order->item_count,
+        "items", json_sprintf("%016" PRIx64, loader->fingerprint.low64), "batch_size",
+        order->batch_size, "shuffle", order->shuffle, "drop_last", order->drop_last, "world_size",
+        order->world_size, "sharding", shardings[order->sharding], "order", describe_order(order));
 }
 
 static json_t *describe(const corelane_loader *loader) {
@@ -94,6 +105,10 @@ static corelane_status check_conditions(const corelane_loader *loader, json_t *s
     json_t *own = conditions(loader), *value;
     corelane_status status = own ? CORELANE_OK : fail_memory(err);
     const char *name;
+    json_t *own_order = json_object_get(own, "order"), *order = json_object_get(saved, "order");
+    if (own && (own_order || order) && !json_equal(own_order, order))
+        status = fail(err, CORELANE_INVALID,
+                      "the state was saved with other weights, or another kind of order");
     json_object_foreach(own, name, value) {
         if (status == CORELANE_OK && !json_equal(value, json_object_get(saved, name)))
             status = fail_condition(name, json_object_get(saved, name), value, err);
@@ -130,7 +145,7 @@ static corelane_status restore(corelane_loader *loader, json_t *state, corelane_
     TRY(take_fingerprint(loader, err));
     TRY(check_conditions(loader, saved, err));
     /* With exact shards, the rank that saved may have had one batch more. */
-    int64_t count = order_batch_count(&loader->order);
+    int64_t count = loader->order.is_pushed ? INT64_MAX - 1 : order_batch_count(&loader->order);
     if (batch < 0 || batch > count + 1)
         return fail_damaged(err);
     if (json_array_size(early) > 0 && rank != loader->order.rank)

@@ -18,12 +18,12 @@ from ._array import DTYPES
 from ._errors import InvalidError
 
 
-class Rows(list[dict[str, Any]]):
-    """A dict for each row of a batch. `rows["affine"]` lists that member of them all."""
+class Rows(list[dict[str, Any] | None]):
+    """A dict for each row, or None if it lacks the key. `rows["affine"]` lists one member."""
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, str):
-            return [row[index] for row in self]
+            return [row and row[index] for row in self]
         return super().__getitem__(index)
 
 
@@ -89,8 +89,10 @@ def _affine(packed: bytes | None) -> npt.NDArray[np.float64] | None:
     return None if packed is None else np.frombuffer(packed).reshape(4, 4).copy()
 
 
-def _describe_row(handle: _native.Batch, key: str, row: int) -> dict[str, Any]:
-    index, patch, path, affine, original_affine, shape = handle.describe(key, row)
+def _describe_row(handle: _native.Batch, key: str, row: int) -> dict[str, Any] | None:
+    if (description := handle.describe(key, row)) is None:
+        return None
+    index, patch, path, affine, original_affine, shape = description
     return {
         "affine": _affine(affine),
         "original_affine": _affine(original_affine),
@@ -113,11 +115,18 @@ def _array(tensor: _native.Tensor) -> npt.NDArray[Any]:
     return np.ndarray(shape, DTYPES[code], tensor if has_data else None)
 
 
+def row_items(handle: _native.Batch) -> list[int]:
+    """The number of each row's item."""
+    keys = _keys(handle)
+    rows = range(handle.row_count())
+    return [next(filter(None, (handle.describe(key, row) for key in keys)))[0] for row in rows]
+
+
 def collate(
     handle: _native.Batch,
     convert: Callable[[npt.NDArray[Any]], Any],
     allows_lists: bool,
-    texts: dict[str, list[Any]],
+    texts: dict[str, dict[int, Any]],
 ) -> Batch:
     """The batch's memory, with no copy, as what `convert` makes of arrays, and its items' text."""
     batch = Batch()
@@ -128,11 +137,11 @@ def collate(
         except InvalidError as error:
             if not allows_lists:
                 raise InvalidError(f'{error}, or pass unequal="list"') from None
-            rows = range(handle.row_count())
-            batch[key] = [convert(_array(handle.tensor(key, row))) for row in rows]
+            rows = (handle.tensor(key, row) for row in range(handle.row_count()))
+            batch[key] = [None if row is None else convert(_array(row)) for row in rows]
     if texts:
-        first = _keys(handle)[0]
-        items = [handle.describe(first, row)[0] for row in range(handle.row_count())]
+        items = row_items(handle)
         for key, column in texts.items():
-            batch.setdefault(key, [column[item] for item in items])
+            if any(item in column for item in items):
+                batch.setdefault(key, [column.get(item) for item in items])
     return batch

@@ -15,6 +15,7 @@ from . import _native, _ranks
 from ._batch import Batch, collate
 from ._errors import Error, InvalidError, PoolWarning
 from ._inputs import File, _absolute, as_numpy, as_tensor, marks_of, names_files, path_tensor
+from ._order import Pusher, batches_of, item_numbers, weight_options
 from ._own_pool import OwnPool, may_suit_this_rank, unsettled
 from ._pipeline import Pipeline
 from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
@@ -45,6 +46,10 @@ class DataLoader:
         *,
         seed: int = 0,
         drop_last: bool = False,
+        sampler: Iterable[int] | None = None,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
+        weights: npt.ArrayLike | None = None,
+        epoch_length: int | None = None,
         num_workers: int | None = None,
         threads_per_worker: int | None = None,
         profile: Path | None = None,
@@ -72,12 +77,14 @@ class DataLoader:
             raise InvalidError(f"items must be a list of items, not {type(items).__name__}")
         self.items: Sequence[Any] = items if isinstance(items, Sequence) else list(items)
         self.batch_size = whole("batch_size", batch_size, 1)
+        self.sampler, self.batch_sampler = sampler, batch_sampler
+        self._batches = batches_of(sampler, batch_sampler, self.batch_size, drop_last)
         self._allows_lists = _choice("unequal", unequal, ("error", "list")) == 1
         self._convert = _converter(output, pin_memory)
         self._pass: object = None  # the iterator that may go on
         self._is_mid_epoch = self._is_used = False
         self._pipeline = pipeline or Pipeline()
-        self._texts: dict[str, list[Any]] = {}  # under plain keys, for each item
+        self._texts: dict[str, dict[int, Any]] = {}  # under plain keys, by item
         self._given_rank = _given_rank(rank, world_size)
         self._options = {
             "seed": whole("seed", seed, 0, UINT64_MAX),
@@ -90,6 +97,9 @@ class DataLoader:
             "timeout_ms": _limit_ms(timeout) if timeout else 0,
             "unordered": not in_order,
             "skip_errors": _choice("on_error", on_error, ("raise", "skip")),
+            "pushed": self._batches is not None,
+            "keep_types": False,
+            **weight_options(weights, epoch_length, len(self.items)),
             **_cache_options(cache, cache_limit),
         }
 
@@ -162,12 +172,16 @@ class DataLoader:
     def _append_items(self) -> None:
         # Each source stays here too, so that no other array takes its address meanwhile.
         copies: dict[object, tuple[object, _native.Tensor]] = {}
+        array_keys: set[str] = set()
         for index, item in enumerate(self.items):
             values = item if isinstance(item, Mapping) else {"image": item}
             try:
                 if self._pipeline._plain:
                     values = self._keep_texts(index, values)
                 tensors = {key: self._tensor(value, copies) for key, value in values.items()}
+                array_keys.update(tensors)
+                if mixed := array_keys.intersection(self._texts):
+                    raise InvalidError(f"only some items have text under {quoted(min(mixed))}")
             except Error as error:
                 raise type(error)(f"item {index}: {error}") from None
             self._handle.append(tensors)
@@ -175,14 +189,8 @@ class DataLoader:
     def _keep_texts(self, index: int, item: Mapping[str, Any]) -> Mapping[str, Any]:
         """Returns the rest of the item."""
         texts = texts_of(item, self._pipeline._plain)
-        if index == 0:
-            self._texts = {key: [] for key in texts}
-        if texts.keys() != self._texts.keys():
-            key = min(texts.keys() ^ self._texts.keys())
-            has, had = ("text", "none") if key in texts else ("no text", "some")
-            raise InvalidError(f"it has {has} under the key {quoted(key)}, but item 0 has {had}")
         for key, text in texts.items():
-            self._texts[key].append(text)
+            self._texts.setdefault(key, {})[index] = text
         return {key: value for key, value in item.items() if key not in texts}
 
     def _tensor(
@@ -229,6 +237,8 @@ class DataLoader:
 
     def __len__(self) -> int:
         self._follow_rank()
+        if self._batches is not None:
+            return len(self._batches)  # type: ignore[arg-type]
         return self._handle.length()
 
     def __iter__(self) -> Iterator[Batch]:
@@ -236,6 +246,12 @@ class DataLoader:
         if self._is_mid_epoch:
             self.set_epoch((self.epoch + 1) & UINT64_MAX)
         return _Pass(self)
+
+    def _begin(self) -> Pusher | _native.Loader:
+        """A sampler is read only now, after any call of its `set_epoch`."""
+        if self._batches is None:
+            return self._handle
+        return Pusher(self._handle, iter(self._batches), item_numbers)
 
     @property
     def epoch(self) -> int:
@@ -280,6 +296,7 @@ class _Pass:
     def __init__(self, loader: DataLoader) -> None:
         self._loader: DataLoader | None = loader
         self._token = loader._pass = object()
+        self._source: Pusher | _native.Loader | None = None
 
     def __iter__(self) -> Self:
         return self
@@ -291,7 +308,9 @@ class _Pass:
         if loader._pass is not self._token:
             raise InvalidError("this pass is over: the loader has begun another, or was moved")
         loader._is_mid_epoch = True
-        while (handle := loader._handle.next(int(_WAIT_SLICE_SECONDS * 1000))) is False:
+        if self._source is None:
+            self._source = loader._begin()
+        while (handle := self._source.next(int(_WAIT_SLICE_SECONDS * 1000))) is False:
             pass
         loader.pool._warn(stacklevel=3)
         if handle is None:

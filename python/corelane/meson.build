@@ -15,6 +15,7 @@ package_files = [
   '_monai_settings.py',
   '_monai_spatial.py',
   '_native.pyi',
+  '_order.py',
   '_os.py',
   '_own_pool.py',
   '_pipeline.py',

@@ -6,7 +6,7 @@ struct arena_block {
     max_align_t items[];
 };
 
-static void *arena_array(struct arena *arena, Py_ssize_t count, size_t item_bytes) {
+void *arena_array(struct arena *arena, Py_ssize_t count, size_t item_bytes) {
     if (count < 0) /* the length of the wrong type, which has raised */
         return NULL;
     struct arena_block *block = PyMem_Calloc(1, sizeof *block + (size_t)count * item_bytes);

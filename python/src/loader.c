@@ -17,22 +17,39 @@ struct batch_object {
 };
 
 static bool parse_options(PyObject *keywords, corelane_loader_options *options) {
-    static char *names[] = {"seed",        "batch_size",      "rank",
-                            "world_size",  "sharding",        "prefetch_batches",
-                            "timeout_ms",  "prefetch_bytes",  "cache_folder",
-                            "cache_bytes", "cache_in_memory", "shuffle",
-                            "drop_last",   "unordered",       "skip_errors",
+    static char *names[] = {"seed",
+                            "batch_size",
+                            "rank",
+                            "world_size",
+                            "sharding",
+                            "prefetch_batches",
+                            "timeout_ms",
+                            "prefetch_bytes",
+                            "cache_folder",
+                            "cache_bytes",
+                            "cache_in_memory",
+                            "shuffle",
+                            "drop_last",
+                            "unordered",
+                            "skip_errors",
+                            "weights",
+                            "epoch_length",
+                            "pushed",
+                            "keep_types",
                             NULL};
     unsigned long long seed, prefetch_bytes, cache_bytes;
-    int sharding, cache_in_memory, shuffle, drop_last, unordered, skip_errors;
-    const char *folder;
+    int sharding, cache_in_memory, shuffle, drop_last, unordered, skip_errors, pushed, keep_types;
+    const char *folder, *weights;
+    Py_ssize_t weights_bytes;
+    long long epoch_length;
     PyObject *no_args = PyTuple_New(0);
     bool is_parsed =
         no_args && PyArg_ParseTupleAndKeywords(
-                       no_args, keywords, "KiiiiiIKyKppppp", names, &seed, &options->batch_size,
-                       &options->rank, &options->world_size, &sharding, &options->prefetch_batches,
-                       &options->timeout_ms, &prefetch_bytes, &folder, &cache_bytes,
-                       &cache_in_memory, &shuffle, &drop_last, &unordered, &skip_errors);
+                       no_args, keywords, "KiiiiiIKyKpppppz#Lpp", names, &seed,
+                       &options->batch_size, &options->rank, &options->world_size, &sharding,
+                       &options->prefetch_batches, &options->timeout_ms, &prefetch_bytes, &folder,
+                       &cache_bytes, &cache_in_memory, &shuffle, &drop_last, &unordered,
+                       &skip_errors, &weights, &weights_bytes, &epoch_length, &pushed, &keep_types);
     Py_XDECREF(no_args);
     if (!is_parsed)
         return false;
@@ -46,6 +63,11 @@ static bool parse_options(PyObject *keywords, corelane_loader_options *options) 
     options->drop_last = drop_last;
     options->unordered = unordered;
     options->skip_errors = skip_errors;
+    options->weights = (const double *)weights;
+    options->weight_count = (size_t)weights_bytes / sizeof(double);
+    options->epoch_length = epoch_length;
+    options->pushed = pushed;
+    options->keep_types = keep_types;
     return true;
 }
 
@@ -118,6 +140,59 @@ static PyObject *loader_append(struct loader_object *self, PyObject *item) {
                      raise_error(&err));
     arena_free(&arena);
     return is_added ? Py_NewRef(Py_None) : NULL;
+}
+
+/* From an item's number, or a tuple of a number and a dict of Tensors. */
+static bool pick_from(struct arena *arena, struct module_state *state, PyObject *given,
+                      corelane_pick *pick) {
+    if (!PyTuple_Check(given)) {
+        *pick = (corelane_pick){.item = PyLong_AsLongLong(given)};
+        return !PyErr_Occurred();
+    }
+    long long item;
+    PyObject *dict;
+    corelane_named *values;
+    size_t count;
+    if (!PyArg_ParseTuple(given, "LO!", &item, &PyDict_Type, &dict) ||
+        !named_from(arena, state, dict, &values, &count))
+        return false;
+    *pick = (corelane_pick){item, values, count};
+    return true;
+}
+
+/* push(list of picks) */
+static PyObject *loader_push(struct loader_object *self, PyObject *args) {
+    PyObject *list;
+    if (!PyArg_ParseTuple(args, "O!", &PyList_Type, &list) || !loader_is_open(self))
+        return NULL;
+    struct module_state *state = state_of((PyObject *)self);
+    struct arena arena = {0};
+    Py_ssize_t count = PyList_Size(list);
+    corelane_pick *picks = arena_array(&arena, count, sizeof *picks);
+    bool is_pushed = picks != NULL;
+    for (Py_ssize_t i = 0; is_pushed && i < count; i++)
+        is_pushed = pick_from(&arena, state, PyList_GetItem(list, i), &picks[i]);
+    if (is_pushed) {
+        corelane_loader *loader = self->loader;
+        corelane_error err;
+        children_review(state);
+        self->calls++;
+        PyThreadState *thread = PyEval_SaveThread();
+        corelane_status status = corelane_loader_push(loader, picks, (size_t)count, &err);
+        PyEval_RestoreThread(thread);
+        self->calls--;
+        is_pushed = status == CORELANE_OK || raise_error(&err);
+    }
+    arena_free(&arena);
+    return is_pushed ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *loader_waiting(struct loader_object *self, PyObject *Py_UNUSED(args)) {
+    return loader_is_open(self) ? PyLong_FromLongLong(corelane_loader_waiting(self->loader)) : NULL;
+}
+
+static PyObject *loader_wanted(struct loader_object *self, PyObject *Py_UNUSED(args)) {
+    return loader_is_open(self) ? PyLong_FromLongLong(corelane_loader_wanted(self->loader)) : NULL;
 }
 
 /* copy_items(Loader) */
@@ -228,11 +303,14 @@ static PyMethodDef loader_methods[] = {
     {"epoch", (PyCFunction)loader_epoch, METH_NOARGS, NULL},
     {"length", (PyCFunction)loader_length, METH_NOARGS, NULL},
     {"next", (PyCFunction)loader_next, METH_VARARGS, NULL},
+    {"push", (PyCFunction)loader_push, METH_VARARGS, NULL},
     {"restore", (PyCFunction)loader_restore, METH_VARARGS, NULL},
     {"set_epoch", (PyCFunction)loader_set_epoch, METH_VARARGS, NULL},
     {"set_rank", (PyCFunction)loader_set_rank, METH_VARARGS, NULL},
     {"state", (PyCFunction)loader_state, METH_NOARGS, NULL},
     {"stats", (PyCFunction)loader_stats, METH_NOARGS, NULL},
+    {"waiting", (PyCFunction)loader_waiting, METH_NOARGS, NULL},
+    {"wanted", (PyCFunction)loader_wanted, METH_NOARGS, NULL},
     {NULL},
 };
 
@@ -262,7 +340,7 @@ static PyObject *batch_key(struct batch_object *self, PyObject *args) {
     return Py_BuildValue("z", corelane_batch_key(self->batch, (size_t)index));
 }
 
-/* tensor(key) for all rows, or tensor(key, row) */
+/* tensor(key) for all rows, or tensor(key, row), which is None if that row lacks the key */
 static PyObject *batch_tensor(struct batch_object *self, PyObject *args) {
     const char *key;
     Py_ssize_t row = -1;
@@ -276,7 +354,7 @@ static PyObject *batch_tensor(struct batch_object *self, PyObject *args) {
                 : corelane_batch_row(self->batch, key, (size_t)row, NULL, &tensor, &err);
     PyEval_RestoreThread(thread);
     if (status != CORELANE_OK)
-        return raise_error(&err);
+        return status == CORELANE_EMPTY ? Py_NewRef(Py_None) : raise_error(&err);
     return tensor_object_new(state_of((PyObject *)self), tensor, self->pool_id);
 }
 
@@ -284,7 +362,8 @@ static const char *affine_of(const corelane_view *view) {
     return view->has_affine ? (const char *)view->affine : NULL;
 }
 
-/* (item, patch, path, affine, original affine, original shape): the last four as bytes or None. */
+/* (item, patch, path, affine, original affine, original shape): the last four as bytes or None.
+ * None if that row lacks the key. */
 static PyObject *batch_describe(struct batch_object *self, PyObject *args) {
     const char *key;
     Py_ssize_t index;
@@ -292,8 +371,9 @@ static PyObject *batch_describe(struct batch_object *self, PyObject *args) {
         return NULL;
     corelane_row row = {.size = sizeof row};
     corelane_error err;
-    if (corelane_batch_row(self->batch, key, (size_t)index, &row, NULL, &err))
-        return raise_error(&err);
+    corelane_status status = corelane_batch_row(self->batch, key, (size_t)index, &row, NULL, &err);
+    if (status != CORELANE_OK)
+        return status == CORELANE_EMPTY ? Py_NewRef(Py_None) : raise_error(&err);
     Py_ssize_t affine_bytes = sizeof row.view.affine;
     return Py_BuildValue("Liyy#y#y#", (long long)row.item, (int)row.patch, row.path,
                          affine_of(&row.view), affine_bytes, affine_of(&row.original), affine_bytes,

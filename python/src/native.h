@@ -84,6 +84,8 @@ bool wait_interruptibly(struct module_state *state, wait_fn *wait, void *context
 struct arena {
     struct arena_block *blocks;
 };
+/* Zeroed. */
+void *arena_array(struct arena *arena, Py_ssize_t count, size_t item_bytes);
 void arena_free(struct arena *arena);
 
 /* From a dict of None, bool, int, float, str and lists of those. */

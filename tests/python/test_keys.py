@@ -142,11 +142,10 @@ def test_each_row_of_a_batch_has_its_own_items_text(load, cache):
             assert {s for batch in batches for s in batch["subject"]} == {f"s{i}" for i in "012456"}
 
 
-@pytest.mark.parametrize("other", [{"subject": 2}, {}])
-def test_all_items_or_none_have_text_under_a_key(load, other):
-    items = [{"image": VOLUME, "subject": "s1"}, {"image": VOLUME, **other}]
-    for order, words in (items, "has no text"), (items[::-1], "has text"):
-        with pytest.raises(corelane.InvalidError, match=f"item 1: it {words} under .* 'subject'"):
+def test_a_key_does_not_hold_text_in_one_item_and_a_number_in_another(load):
+    items = [{"image": VOLUME, "subject": "s1"}, {"image": VOLUME, "subject": 2}]
+    for order in items, items[::-1]:
+        with pytest.raises(corelane.InvalidError, match=r"item 1: only some .* under 'subject'"):
             load(order, Pipeline(plain=["subject"]))
 
 

@@ -259,7 +259,7 @@ def test_batches_outlive_the_loader_which_then_refuses():
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"items": [{"a": 1}, {"b": 2}]}, "item 1: .* 'a'"),
+        ({"items": [{f"k{i}": 1} for i in range(257)]}, "item 256: .* more than 256 keys"),
         ({"items": [("cat.jpg", 3)]}, "item 0: a path and a class"),
         ({"items": [1, None]}, "item 1: cannot use this NoneType"),
         ({"items": "folder"}, "list of items"),
