@@ -23,6 +23,7 @@ struct sight sight;
 WRAP(source_read_box);
 WRAP(file_read);
 WRAP(spill_open);
+WRAP(spill_read);
 WRAP(survey_add_tile);
 
 static struct {
@@ -56,6 +57,13 @@ corelane_status watch_file_read(struct puller *puller, struct node *node, const 
 corelane_status watch_spill_open(struct node *node, const char *beside, corelane_error *err) {
     seen.spills++;
     return real_spill_open(node, beside, err);
+}
+
+corelane_status watch_spill_read(struct puller *puller, const struct node *node,
+                                 const corelane_box *box, corelane_view *view,
+                                 corelane_error *err) {
+    seen.spill_reads += !puller->is_dry;
+    return real_spill_read(puller, node, box, view, err);
 }
 
 corelane_status watch_survey_add_tile(struct survey_run *run, const corelane_box *tile,

@@ -41,5 +41,5 @@ extern struct sight {
 extern struct seen {
     int64_t file_elements;  /* that were read */
     int64_t backward_reads; /* that took a sequential source back */
-    int64_t window_reads, spills, surveyed_tiles;
+    int64_t window_reads, spills, spill_reads, surveyed_tiles;
 } seen;

@@ -1,6 +1,8 @@
 # jobs.c watches these calls.
 watched = []
-foreach name : ['source_read_box', 'file_read', 'spill_open', 'survey_add_tile', 'threads_for_cost']
+foreach name : [
+  'source_read_box', 'file_read', 'spill_open', 'spill_read', 'survey_add_tile', 'threads_for_cost',
+]
   watched += '-Wl,--wrap=' + name
 endforeach
 

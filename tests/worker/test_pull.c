@@ -136,6 +136,23 @@ static void a_plain_file_streams_in_any_direction_with_no_spill(void **state) {
     assert_int_equal(seen.spills, 0);
 }
 
+static void a_turned_file_is_warped_in_blocks_and_not_row_by_row(void **state) {
+    (void)state;
+    static const char *const pipelines[] = {
+        "steps: [{affine: {rotate_params: [0.5, 0.5, 0.5]}}]",
+        "steps: [{affine: {rotate_params: [0.5, 0.5, 0.5]}}, {flip: 0}, rand_gaussian_noise, "
+        "{clamp: {min: 1}}]"};
+    corelane_view image = with_spacing(ramp(SHAPE(1, 192, 192, 96)), 1);
+    struct local_end input = {"image", .path = save("in.nii", &image)};
+    for (size_t i = 0; i < COUNT_OF(pipelines); i++) {
+        const char *path = temp_path("out.nii");
+        RUN(pipelines[i], {input}, .destinations = {{"image", .path = path}},
+            .room_bytes = 8 * MIB);
+        assert_in_range(seen.spill_reads, 1, corelane_view_count(&image) / 4096);
+        assert_same_values(load(path), output_of(RUN(pipelines[i], {input}), "image"));
+    }
+}
+
 static void gzip_is_read_once_through_a_window_where_tiles_overlap(void **state) {
     (void)state;
     stream("steps: [{gaussian_smooth: 0.5}]", "in.nii.gz", "out.nii");
@@ -261,6 +278,7 @@ int main(void) {
         JOBS_TEST(a_deep_graph_with_many_ways_to_one_node_is_pulled_in_good_time),
         JOBS_TEST(a_crop_of_a_file_reads_little_more_than_its_box),
         JOBS_TEST(a_plain_file_streams_in_any_direction_with_no_spill),
+        JOBS_TEST(a_turned_file_is_warped_in_blocks_and_not_row_by_row),
         JOBS_TEST(gzip_is_read_once_through_a_window_where_tiles_overlap),
         JOBS_TEST(gzip_that_is_wanted_in_another_order_spills_once_beside_the_output),
         JOBS_TEST(nothing_is_published_before_the_checksum_has_passed),

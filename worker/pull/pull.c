@@ -9,6 +9,9 @@
 
 #define WARP_SETUP_NS 2000
 #define STENCIL_SETUP_NS 5000
+/* A warp's box is cut up while it needs more input than this, and that many times its own size. */
+#define WARP_REACH_BYTES (1 << 20)
+#define WARP_REACH_RATIO 8
 
 /* ---- Going down through strides and stages ---- */
 
@@ -247,6 +250,39 @@ static bool is_in_memory(const struct puller *puller, const struct node *node) {
            (puller_finds_stored(puller, node) && node->store.kind != STORE_SPILL);
 }
 
+/* A file is written in slabs, and the box around a tilted slab is most of the volume. */
+static bool warps_thin_slab(struct puller *puller, const struct descent *descent) {
+    const struct node *node = descent->base;
+    if (node->kind != NODE_WARP || puller_finds_stored(puller, node))
+        return false;
+    corelane_box in_box;
+    warper_reach(node->warper, &descent->base_box, &in_box);
+    int64_t count = box_count(&in_box, node->view.ndim);
+    if (count * (int64_t)corelane_dtype_size(node->inputs[0]->view.dtype) <= WARP_REACH_BYTES ||
+        count / WARP_REACH_RATIO <= box_count(&descent->base_box, node->view.ndim) ||
+        box_count(&descent->base_box, node->view.ndim) == 1)
+        return false;
+    struct descent input;
+    descend_from_box(puller, node->inputs[0], &in_box, false, &input);
+    return !is_in_memory(puller, input.base);
+}
+
+static corelane_status pull_halves(struct puller *puller, struct node *node,
+                                   const corelane_box *box, const corelane_view *to,
+                                   bool bypasses_cache, corelane_error *err) {
+    int axis = 0;
+    for (int other = 1; other < node->view.ndim; other++)
+        axis = box_length(box, other) > box_length(box, axis) ? other : axis;
+    corelane_box halves[] = {*box, *box};
+    halves[0].end[axis] = halves[1].begin[axis] = box->begin[axis] + box_length(box, axis) / 2;
+    for (size_t i = 0; i < COUNT_OF(halves); i++) {
+        corelane_view part = *to;
+        view_narrow(&part, box, &halves[i]);
+        TRY(pull_into(puller, node, &halves[i], &part, bypasses_cache, err));
+    }
+    return CORELANE_OK;
+}
+
 /* A store's box is not known until the tallies are complete, so a dry pull sees all of the node. */
 static corelane_status hold_stored(struct puller *puller, struct node *node,
                                    const corelane_box *box, corelane_view *view,
@@ -277,7 +313,7 @@ static corelane_status hold_base(struct puller *puller, const struct descent *de
         TRY(file_read(puller, base, box, view, err));
     } else {
         puller_take_tile(puller, &base->view, box, view);
-        TRY(base->kind == NODE_STAGE
+        TRY(base->kind == NODE_STAGE || warps_thin_slab(puller, descent)
                 ? pull_into(puller, base, box, view, false, err)
                 : compute(puller, &(struct box_request){base, box, view, &nothing}, err));
     }
@@ -285,22 +321,22 @@ static corelane_status hold_base(struct puller *puller, const struct descent *de
     return CORELANE_OK;
 }
 
-static corelane_status run_stages(struct puller *puller, struct descent *descent,
+static corelane_status run_stages(struct puller *puller, const struct descent *descent,
                                   const corelane_view *to, corelane_error *err) {
     corelane_view in, operands[PASS_MAX_STAGES];
-    struct pass *pass = &descent->pass;
+    struct pass pass = descent->pass;
     TRY(hold_base(puller, descent, &in, err));
-    for (int i = 0; i < pass->count; i++) {
-        int found_as = pass->count - 1 - i;
+    for (int i = 0; i < pass.count; i++) {
+        int found_as = pass.count - 1 - i;
         if (!descent->operands[found_as])
             continue;
         struct descent operand;
         descend(puller, descent->operands[found_as], &descent->operand_maps[found_as],
                 descent->ndim, descent->shape, false, &operand);
         TRY(hold_base(puller, &operand, &operands[i], err));
-        pass->operands[i] = &operands[i];
+        pass.operands[i] = &operands[i];
     }
-    puller_pass(puller, pass, &in, to, descent->maker);
+    puller_pass(puller, &pass, &in, to, descent->maker);
     return CORELANE_OK;
 }
 
@@ -310,10 +346,15 @@ corelane_status pull_into(struct puller *puller, struct node *node, const corela
         return CORELANE_OK;
     struct descent descent;
     descend_from_box(puller, node, box, true, &descent);
+    /* Stages have been counted by now, so they get a tile, and only the warp is cut up. */
+    bool is_thin = warps_thin_slab(puller, &descent);
+    if (is_thin && descent.pass.count == 0)
+        return pull_halves(puller, node, box, to, bypasses_cache, err);
     descent.pass.bypasses_cache = bypasses_cache;
     corelane_view base_to;
     struct box_request request = {descent.base, &descent.base_box, &base_to, &descent.pass};
-    if (descent.base->kind != NODE_MEMORY && !puller_finds_stored(puller, descent.base) &&
+    if (!is_thin && descent.base->kind != NODE_MEMORY &&
+        !puller_finds_stored(puller, descent.base) &&
         index_map_view_back(&descent.map, to, &base_to) && can_compute(&request))
         return compute(puller, &request, err);
     struct stack_mark mark = puller_mark(puller);
