@@ -190,6 +190,16 @@ static corelane_view spike_after(const char *pipeline) {
     return output_of(RUN(pipeline, {{"image", spike}}), "image");
 }
 
+static void boxes_take_one_pass_and_may_be_cut_between_their_columns(void **state) {
+    (void)state;
+    struct local_job job = {
+        "{boxes: {box: image}, steps: [{flip: 0}, {center_spatial_crop: [4, 4]}]}",
+        {{"image", ramp(SHAPE(1, 10, 6))}, {"box", floats(SHAPE(1, 4), (float[]){1, 0, 5, 2})}}};
+    assert_string_equal(passes_of(job), "deliver 1 2, deliver 1 2");
+    for (job.parts = 1; job.parts <= 4; job.parts++)
+        assert_values(output_of(run_job(job), "box"), 5 - 3, 0 - 1, 9 - 3, 2 - 1);
+}
+
 static void resamplings_merge_only_under_lazy_and_only_as_neighbours(void **state) {
     (void)state;
     assert_values(spike_after("steps: [" SHIFT(0.5) ", " SHIFT(0.5) "]"), 1, 2, 1, 0, 0);
@@ -264,6 +274,7 @@ int main(void) {
         JOBS_TEST(each_edge_rule_keeps_the_box_that_it_applies_to),
         JOBS_TEST(a_map_becomes_the_cheapest_node_that_computes_it),
         JOBS_TEST(maps_and_stages_share_a_pass_and_a_survey_or_a_whole_step_ends_it),
+        JOBS_TEST(boxes_take_one_pass_and_may_be_cut_between_their_columns),
         JOBS_TEST(resamplings_merge_only_under_lazy_and_only_as_neighbours),
         JOBS_TEST(a_cache_ends_before_the_lazy_run_that_holds_the_first_random_step),
         JOBS_TEST(patches_of_patches_are_numbered_in_one_row_and_each_has_its_own_draws),

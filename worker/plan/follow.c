@@ -6,66 +6,78 @@
 struct move {
     struct matrix forward; /* from an index of the image before the step to one after it */
     int axes;
+    bool has_boxes;
 };
 
-static corelane_status move_points(const corelane_work *work, corelane_error *err) {
-    (void)err;
-    const struct move *move = work->context;
-    const double *in = work->inputs[0]->data;
-    double *out = work->outputs[0]->data;
-    for (int64_t at = 0; at < corelane_view_count(work->inputs[0]); at += move->axes) {
-        for (int i = 0; i < move->axes; i++) {
-            out[at + i] = move->forward.at[i][3];
-            for (int j = 0; j < move->axes; j++)
-                out[at + i] +=
-                    move->forward.at[i][j] == 0 ? 0 : move->forward.at[i][j] * in[at + j];
-        }
-    }
-    return CORELANE_OK;
+static double move_point(const struct move *move, const double *row, int column) {
+    const double *factors = move->forward.at[column];
+    double place = factors[3];
+    for (int j = 0; j < move->axes; j++)
+        place += factors[j] == 0 ? 0 : factors[j] * row[j];
+    return place;
 }
 
 /* Element j lies between the edges j and j + 1. A box that is turned gives the box around it. */
-static corelane_status move_boxes(const corelane_work *work, corelane_error *err) {
+static double move_edge(const struct move *move, const double *row, int column) {
+    const double *factors = move->forward.at[column % move->axes];
+    bool is_high = column >= move->axes;
+    double edge = factors[3] + 0.5;
+    for (int j = 0; j < move->axes; j++) {
+        double before = row[j + ((factors[j] < 0) != is_high ? move->axes : 0)];
+        edge += factors[j] == 0 ? 0 : factors[j] * (before - 0.5);
+    }
+    return edge;
+}
+
+/* The first element of a row, counting the view's rows in C order. */
+static char *row_at(const corelane_view *view, int64_t row) {
+    char *at = view->data;
+    for (int axis = view->ndim - 2; axis >= 0; row /= view->shape[axis--])
+        at += row % view->shape[axis] * view->strides[axis];
+    return at;
+}
+
+/* The input has whole rows, and the output may have only some of their columns. */
+static corelane_status move_rows(const corelane_work *work, corelane_error *err) {
     (void)err;
     const struct move *move = work->context;
-    const double *in = work->inputs[0]->data;
-    double *out = work->outputs[0]->data;
-    for (int64_t at = 0, axes = move->axes; at < corelane_view_count(work->inputs[0]);
-         at += 2 * axes) {
-        for (int i = 0; i < axes; i++) {
-            double low = move->forward.at[i][3] + 0.5, high = low;
-            for (int j = 0; j < axes; j++) {
-                double factor = move->forward.at[i][j];
-                low += factor == 0 ? 0 : factor * (in[at + j + (factor < 0 ? axes : 0)] - 0.5);
-                high += factor == 0 ? 0 : factor * (in[at + j + (factor < 0 ? 0 : axes)] - 0.5);
-            }
-            out[at + i] = low;
-            out[at + axes + i] = high;
-        }
+    const corelane_view *in = work->inputs[0], *out = work->outputs[0];
+    int last = in->ndim - 1, first_column = (int)work->box->begin[last];
+    for (int64_t i = 0, count = corelane_view_count(out) / out->shape[last]; i < count; i++) {
+        const char *from = row_at(in, i);
+        char *to = row_at(out, i);
+        double row[2 * SPATIAL_MAX_AXES] = {0};
+        for (int j = 0; j < in->shape[last]; j++)
+            row[j] = *(const double *)(from + j * in->strides[last]);
+        for (int j = 0; j < out->shape[last]; j++)
+            *(double *)(to + j * out->strides[last]) =
+                (move->has_boxes ? move_edge : move_point)(move, row, first_column + j);
     }
     return CORELANE_OK;
 }
 
-static corelane_status add_move(struct graph *graph, const struct maker *maker,
+/* A stencil whose halo is the row, so that the moves of all steps share one pass. */
+static corelane_status add_move(struct graph *graph, const struct maker *step,
                                 const struct move *move, const struct value **place,
                                 corelane_error *err) {
     struct value *value = value_copy(graph->zone, *place);
     const corelane_view **shown = zone_alloc(graph->zone, 1, sizeof(corelane_view *));
-    if (!value || !shown)
+    struct maker *maker = zone_alloc(graph->zone, 1, sizeof *maker);
+    if (!value || !shown || !maker)
         return fail_memory(err);
     *shown = value_view(*place);
+    *maker = (struct maker){step->account, step->operation, step->title, value->name, value->path};
     struct node *node = value->node;
     TRY(graph_add_cast(graph, CORELANE_FLOAT64, maker, &node, err));
-    TRY(graph_add_contiguous(graph, maker, &node, err));
-    struct whole_call *added,
-        call = {{sizeof call.whole,
-                 value_kind(value) == CORELANE_KIND_POINTS ? move_points : move_boxes, move,
-                 .extent = 1},
-                {.port_count = 1, .shown = shown}};
+    struct stencil_call call = {
+        {sizeof call.stencil, CORELANE_FLOAT64, .run = move_rows, .context = move, .cost_ns = 5},
+        {.port_count = 1, .shown = shown}};
+    call.stencil.halo[node->view.ndim - 1] = node->view.shape[node->view.ndim - 1];
     corelane_view layout = node->view;
     view_set_contiguous(&layout);
-    TRY(graph_add_whole(graph, &call, &layout, 1, &node, 1, maker, &added, err));
-    node = added->outputs[0];
+    if (!(node = graph_add(graph, NODE_STENCIL, &layout, maker, &node, 1, sizeof call)))
+        return fail_memory(err);
+    *node->stencil = call;
     TRY(graph_add_cast(graph, (*shown)->dtype, maker, &node, err));
     value_set_node(value, node);
     *place = value;
@@ -96,13 +108,14 @@ static corelane_status follow(struct graph *graph, const struct call *call,
     if (!move)
         return fail_memory(err);
     move->axes = before->ndim - 1;
+    move->has_boxes = value_kind(*place) == CORELANE_KIND_BOXES;
     if (value_view(image)->ndim != before->ndim ||
         !geometry_of_map(&call->step.map, before->ndim, &matrix) ||
         !matrix_invert(matrix, &move->forward))
         return fail_to_follow(*place, "whose map changes the axes or has no inverse", err);
     if (corelane_view_count(view) == 0)
         return CORELANE_OK;
-    int64_t width = value_kind(*place) == CORELANE_KIND_POINTS ? move->axes : 2 * move->axes;
+    int64_t width = move->has_boxes ? 2 * move->axes : move->axes;
     if (view->ndim == 0 || view->shape[view->ndim - 1] != width || move->axes > SPATIAL_MAX_AXES)
         return fail_to_follow(*place, "since an earlier step changed its shape", err);
     return add_move(graph, call->maker, move, place, err);
