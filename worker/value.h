@@ -26,6 +26,7 @@ struct value {
     bool is_from_file;   /* that this job reads */
     bool is_hidden;      /* it is no output */
     bool is_undeclared;  /* plain only because of what lies beside it */
+    bool is_doubtful;    /* an image only because it comes from a file */
     bool has_provenance; /* that is worth passing on */
 };
 

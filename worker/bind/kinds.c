@@ -22,7 +22,7 @@ static corelane_kind declare(const struct program_text *program, struct value *v
 }
 
 static bool looks_like_an_image(const struct value *value) {
-    return value->path || value_view(value)->has_affine || value_view(value)->ndim >= PICTURE_AXES;
+    return value_view(value)->has_affine || value_view(value)->ndim >= PICTURE_AXES;
 }
 
 corelane_status kinds_decide(const struct program_text *program, struct value *values,
@@ -46,7 +46,9 @@ corelane_status kinds_decide(const struct program_text *program, struct value *v
             *kind = CORELANE_KIND_PLAIN;
             value->is_undeclared = pasts[i].is_undeclared;
         } else if (!*kind) {
-            value->is_undeclared = !pasts[i].kind && has_picture && !looks_like_an_image(value);
+            bool is_small = has_picture && !looks_like_an_image(value);
+            value->is_doubtful = is_small && value->path;
+            value->is_undeclared = is_small && !value->path && !pasts[i].kind;
             *kind = value->is_undeclared ? CORELANE_KIND_PLAIN : CORELANE_KIND_IMAGE;
         }
     }

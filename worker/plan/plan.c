@@ -151,6 +151,12 @@ static corelane_status take_result(struct planner *planner, corelane_error *err)
     if (call->written->kind == CORELANE_OP_SPATIAL)
         result->shown.facts.has_record = result->has_provenance = true;
     current->results[current->at] = result;
+    if (result->is_doubtful && result->node != call->inputs[0]->node &&
+        !call->written->keys.is_given)
+        warnings_add(&planner->scope->warnings, NULL,
+                     "'%s' is changed like an image, though it has under three axes and no affine; "
+                     "list it under `plain`, `points` or `boxes`, or give the steps `keys`",
+                     excerpt(result->key).text);
     if (call->step.base.continues && ++current->round == MAX_ROUNDS)
         return fail(err, CORELANE_INVALID, "its plan went on for %d rounds", MAX_ROUNDS);
     return follow_image(graph, call, result, current->results, planner->sample.count, err);

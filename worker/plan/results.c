@@ -175,6 +175,7 @@ static void decide_kind(struct value *value, const struct call *call, const stru
     value->shown.facts.kind = is_plain ? CORELANE_KIND_PLAIN : CORELANE_KIND_IMAGE;
     value->image_key = NULL;
     value->is_undeclared &= !has_image;
+    value->is_doubtful = false;
     value_set_label(value, value_view(value)->is_label);
 }
 

@@ -43,6 +43,19 @@ def test_boxes_follow_their_image_and_stay_npy_under_any_format(cli, scans):
     cli("preview", "p.yaml", "m.csv", "-o", "preview.png")
 
 
+@pytest.mark.parametrize(
+    ("section", "keys", "warns"),
+    [("bxo", "", True), ("box", "", False), ("bxo", "keys: [image, box]", False)],
+)
+def test_a_table_in_a_file_is_not_scaled_without_a_word(cli, scans, section, keys, warns):
+    scans("a.npy", shape=(1, 10, 4))
+    np.save("a_box.npy", [[1.0, 0, 5, 2]])
+    write("p.yaml", f"boxes: {{{section}: image}}\nsteps: [normalize_intensity: {{{keys}}}]\n")
+    write("m.csv", "image,box\na.npy,a_box.npy\n")
+    (item,) = cli.items("p.yaml", "m.csv", "-o", "out")
+    assert ("'box' is changed like an image" in str(item.get("warnings"))) == warns
+
+
 def test_boxes_in_the_manifest_itself_are_refused_and_not_dropped(cli, scans):
     scans("a.npy")
     write("p.yaml", FOLLOW)
