@@ -32,6 +32,15 @@ static size_t enough_bytes(const struct demand *demand, corelane_threads *thread
     return bytes < limit_bytes ? bytes : limit_bytes;
 }
 
+/* No tile holds much more than all the values that could be computed for it. */
+static bool is_small(const struct search *search) {
+    const struct demand *demand = search->demand;
+    int64_t left_bytes = (int64_t)search->enough_bytes / 2;
+    for (const struct node *node = demand->node; node && left_bytes >= 0; node = node->older)
+        left_bytes -= view_bytes(&node->view);
+    return left_bytes >= 0 && demand->goal != GOAL_SURVEY;
+}
+
 static void measure(const struct search *search, struct tile_trial *trial) {
     const struct demand *demand = search->demand;
     int ndim = demand_ndim(demand);
@@ -83,6 +92,8 @@ void tiles_choose(struct demand *demand, corelane_threads *threads, size_t limit
     if (demand->goal == GOAL_WHOLE || box_count(&demand->box, demand_ndim(demand)) == 0)
         return;
     search.enough_bytes = enough_bytes(demand, threads, limit_bytes);
+    if (is_small(&search))
+        return;
     measure(&search, &trial);
     struct tile_trial best = trial;
     while (trial.held_bytes > search.enough_bytes && halve(&search, &trial)) {
