@@ -46,14 +46,21 @@ struct run {
  * `high` the next, which exists unless the axis has only one. Nearest points have only low[0],
  * which is 1, or 0 outside the input. */
 struct points {
-    uint32_t offsets[POINTS_MAX]; /* the low bits, in bytes */
+    int32_t offsets[POINTS_MAX]; /* in bytes from point 0's element, and 0 past the last point */
     float low[3][POINTS_MAX], high[3][POINTS_MAX];
-    int32_t first[3]; /* the index of point 0, which gives the offsets' other bits */
+    int32_t first[3]; /* the index of point 0's element */
 };
 
 /* For each of the four rows around a point, with Y changing fastest, its two neighbours along X. */
 struct corners {
     float pairs[4][2 * POINTS_MAX];
+};
+
+/* An input of float32 whose elements are adjacent along X. */
+struct float_rows {
+    const char *first; /* point 0's element */
+    int64_t plane_stride, row_stride;
+    int64_t ahead_bytes; /* from a point's element to what should be prefetched */
 };
 
 struct point_kernels {
@@ -62,5 +69,8 @@ struct point_kernels {
      * holds. */
     void (*combine)(const struct points *points, const struct corners *corners, int planes,
                     float *out, int count);
+    /* The same, with the corners read where they lie. It writes only `count` values. */
+    void (*sample)(const struct points *points, const struct float_rows *in, int planes, void *out,
+                   int count);
 };
 ISA_DECLARE(point_kernels)

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 
 #include "kernels/spatial/points.h"
 
@@ -18,14 +19,14 @@ static double position(const struct run *run, const struct line *line, int i) {
 }
 
 static void locate(const struct run *run, struct points *points) {
+    uint32_t offsets[POINTS_MAX] = {0};
     for (int i = run->count - 1; i >= 0; i--) {
-        points->offsets[i] = 0;
         for (int axis = 0; axis < 3; axis++) {
             const struct line *line = &run->lines[axis];
             double x = position(run, line, i);
             int64_t last = max_i64(line->length - 1 - run->is_linear, 0);
             points->first[axis] = (int32_t)min_i64((int64_t)fmax(x, 0), last);
-            points->offsets[i] += (uint32_t)points->first[axis] * line->stride;
+            offsets[i] += (uint32_t)points->first[axis] * line->stride;
             double distance = x - points->first[axis];
             points->low[axis][i] = (float)fmax(1 - fabs(distance), 0);
             points->high[axis][i] = line->length > 1 ? (float)fmax(1 - fabs(distance - 1), 0) : 0;
@@ -33,6 +34,8 @@ static void locate(const struct run *run, struct points *points) {
         if (!run->is_linear)
             points->low[0][i] *= points->low[1][i] * points->low[2][i];
     }
+    for (int i = 0; i < POINTS_MAX; i++)
+        points->offsets[i] = i < run->count ? (int32_t)(offsets[i] - offsets[0]) : 0;
 }
 
 static float weigh(const struct points *points, int axis, int64_t i, float low, float high) {
@@ -52,4 +55,18 @@ static void combine(const struct points *points, const struct corners *corners, 
     }
 }
 
-const struct point_kernels point_kernels_plain = {locate, combine};
+static void sample(const struct points *points, const struct float_rows *in, int planes, void *out,
+                   int count) {
+    struct corners corners;
+    float values[POINTS_MAX];
+    for (int64_t i = 0; i < count; i++)
+        for (int row = 0; row < 2 * planes; row++)
+            memcpy(&corners.pairs[row][2 * i],
+                   in->first + points->offsets[i] + row / 2 * in->plane_stride +
+                       row % 2 * in->row_stride,
+                   2 * sizeof(float));
+    combine(points, &corners, planes, values, count);
+    memcpy(out, values, (size_t)count * sizeof(float));
+}
+
+const struct point_kernels point_kernels_plain = {locate, combine, sample};

@@ -65,8 +65,16 @@ SIMD_INLINE struct neighbours apply_edge(struct neighbours at, int32_t length, c
                                length > 1 ? high : (vf32){0}};
 }
 
-SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear,
+/* Whether point i needs no edge rule. Then neither do those between it and another such point. */
+SIMD_INLINE bool is_inside(const struct line *line, int i, bool is_linear) {
+    int64_t step = line->steps->wholes[i] * ((int64_t)1 << 32) + line->steps->fractions[i];
+    int64_t position = line->start + step;
+    return position == 0 || (uint64_t)(position >> 32) < (uint64_t)(line->length - is_linear);
+}
+
+SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear, bool may_leave,
                                struct points *restrict points) {
+    uint32_t base = 0;
     for (int i = 0; i < run->count; i += L) {
         vu32 offsets = {0};
         vf32 presence = vf32_splat(1);
@@ -74,7 +82,7 @@ SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear,
         for (int axis = 0; axis < 3; axis++) {
             const struct line *line = &run->lines[axis];
             struct neighbours place = neighbours_at(line, i, is_linear);
-            if (vec_any((vu32)place.index >= (uint32_t)(line->length - is_linear)))
+            if (may_leave && vec_any((vu32)place.index >= (uint32_t)(line->length - is_linear)))
                 place = apply_edge(place, line->length, run->edge, is_linear);
             offsets += (vu32)place.index * line->stride;
             presence *= place.low;
@@ -85,17 +93,27 @@ SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear,
                 vf32_store(points->high[axis] + i, place.high);
             }
         }
-        vi32_store(points->offsets + i, (vi32)offsets);
+        base = i == 0 ? offsets[0] : base;
+        vi32_store(points->offsets + i,
+                   (vi32)(offsets - base) & (vi32_lane_numbers() < run->count - i));
         if (!is_linear)
             vf32_store(points->low[0] + i, presence);
     }
 }
 
 static void locate(const struct run *run, struct points *points) {
-    if (run->is_linear)
-        locate_points(run, true, points);
+    bool may_leave = false;
+    for (int axis = 0; axis < 3; axis++)
+        may_leave |= !is_inside(&run->lines[axis], 0, run->is_linear) ||
+                     !is_inside(&run->lines[axis], run->count - 1, run->is_linear);
+    if (run->is_linear && may_leave)
+        locate_points(run, true, true, points);
+    else if (run->is_linear)
+        locate_points(run, true, false, points);
+    else if (may_leave)
+        locate_points(run, false, true, points);
     else
-        locate_points(run, false, points);
+        locate_points(run, false, false, points);
 }
 
 SIMD_INLINE vf32 weigh(const struct points *points, int axis, int64_t i, vf32 low, vf32 high) {
@@ -124,4 +142,61 @@ static void combine(const struct points *points, const struct corners *corners, 
     }
 }
 
-const struct point_kernels SIMD_NAME(point_kernels) = {locate, combine};
+SIMD_INLINE double pair_at(const char *from) {
+    double pair;
+    memcpy(&pair, from, sizeof pair);
+    return pair;
+}
+
+/* Hides where a pointer came from. Else the compiler adds the strides to each point's address, and
+ * runs out of registers. */
+SIMD_INLINE const char *opaque(const char *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
+/* Each quad gets the four corners of one point in one plane. Loading two adjacent elements at once
+ * beats a gather instruction. */
+SIMD_INLINE vf32 load_corners(const char *row, const char *next_row, const int32_t *offsets) {
+#define CORNERS(q) pair_at(row + offsets[q]), pair_at(next_row + offsets[q])
+    return (vf32)(vf64){EACH_QUAD(CORNERS)};
+}
+
+SIMD_INLINE vf32 weigh_quads(const struct points *points, int64_t i, vf32 corners[4]) {
+    vf32_transpose_quads(corners);
+    return weigh(points, 1, i, weigh(points, 2, i, corners[0], corners[1]),
+                 weigh(points, 2, i, corners[2], corners[3]));
+}
+
+SIMD_INLINE void sample_points(const struct points *points, struct float_rows in, int planes,
+                               char *out, int count) {
+    const char *ahead = opaque(in.first + in.ahead_bytes), *rows[4];
+    for (int row = 0; row < 2 * planes; row++)
+        rows[row] = opaque(in.first + row / 2 * in.plane_stride + row % 2 * in.row_stride);
+    for (int64_t i = 0; i < count; i += L, out += VEC_BYTES) {
+        vf32 near[4], far[4];
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; k++) {
+            const int32_t *offsets =
+                (const int32_t *)opaque((const char *)(points->offsets + i + k));
+            for (int lane = 0; lane < L; lane += 4)
+                __builtin_prefetch(ahead + offsets[lane]);
+            near[k] = load_corners(rows[0], rows[1], offsets);
+            if (planes == 2)
+                far[k] = load_corners(rows[2], rows[3], offsets);
+        }
+        vf32 value = weigh(points, 0, i, weigh_quads(points, i, near),
+                           planes == 2 ? weigh_quads(points, i, far) : (vf32){0});
+        vf32_store_first(out, value, min_i64(count - i, L));
+    }
+}
+
+static void sample(const struct points *points, const struct float_rows *in, int planes, void *out,
+                   int count) {
+    if (planes == 2)
+        sample_points(points, *in, 2, out, count);
+    else
+        sample_points(points, *in, 1, out, count);
+}
+
+const struct point_kernels SIMD_NAME(point_kernels) = {locate, combine, sample};

@@ -1,6 +1,6 @@
-/* A run of output points is located along each axis, its neighbours are fetched in the input's own
- * type, and they are then converted and weighed. Only the fetch is not vector code, since loading
- * two adjacent elements at once beats a gather instruction. */
+/* A run of output points is located along each axis, and its neighbours are then weighed. Adjacent
+ * floats are read where they lie. Other inputs are first fetched in their own type, and converted.
+ */
 #include "kernels/spatial/warp.h"
 
 #include <math.h>
@@ -128,27 +128,25 @@ double warper_cost_ns(const struct warper *warper, const corelane_box *box, int 
 /* The element at which a run's first point lies, and how to get from there to the others. */
 struct gathering {
     const char *first;
-    const uint32_t *offsets;
+    const int32_t *offsets;
     int64_t strides[SPATIAL_MAX_AXES], ahead_bytes;
     int count;
 };
 
 static inline __attribute__((always_inline)) void
 fetch_nearest(size_t size, struct gathering gathering, char *restrict out) {
-    uint32_t base = gathering.offsets[0];
 #pragma GCC unroll 4
     for (int i = 0; i < gathering.count; i++)
-        memcpy(out + i * size, gathering.first + (int32_t)(gathering.offsets[i] - base), size);
+        memcpy(out + i * size, gathering.first + gathering.offsets[i], size);
 }
 
 static inline __attribute__((always_inline)) void fetch_rows(size_t size, int rows,
                                                              bool is_adjacent,
                                                              struct gathering gathering,
                                                              char *restrict out) {
-    uint32_t base = gathering.offsets[0];
     size_t row_bytes = 2 * size * POINTS_MAX;
     for (int i = 0; i < gathering.count; i++) {
-        const char *corner = gathering.first + (int32_t)(gathering.offsets[i] - base);
+        const char *corner = gathering.first + gathering.offsets[i];
         __builtin_prefetch(corner + gathering.ahead_bytes);
         for (int row = 0; row < rows; row++) {
             const char *from =
@@ -198,6 +196,12 @@ static void sample_linear(const struct warp_job *job, const struct gathering *ga
                           struct workspace *space, char *out) {
     int planes = job->run.lines[Z].length > 1 ? 2 : 1;
     bool is_float = job->in->dtype == CORELANE_FLOAT32;
+    if (is_float && job->strides[X] == sizeof(float)) {
+        struct float_rows in = {gathering->first, job->strides[Z], job->strides[Y],
+                                job->ahead_bytes};
+        job->points->sample(&space->points, &in, planes, out, gathering->count);
+        return;
+    }
     char *fetched = (char *)space->fetched, *pairs = (char *)space->corners.pairs;
     FOR_SIZE(job->size, fetch_pairs, planes, *gathering, is_float ? pairs : fetched);
     struct rows rows = {fetched, pairs, 2 * job->size * POINTS_MAX, sizeof space->corners.pairs[0],

@@ -269,7 +269,8 @@ HARNESS_CHECK(spatial_points_are_located_as_by_their_twin) {
         struct points *actual = harness_scratch(sizeof *actual);
         point_kernels_plain.locate(&run, expected);
         point_kernels_for(isa)->locate(&run, actual);
-        harness_expect_same(actual->offsets, expected->offsets, CORELANE_UINT32, run.count);
+        harness_expect_same(actual->offsets, expected->offsets, CORELANE_INT32,
+                            (int64_t)round_up((uint64_t)run.count, 4));
         harness_expect_same(actual->first, expected->first, CORELANE_INT32, 3);
         for (int axis = 0; axis < (run.is_linear ? 3 : 1); axis++)
             harness_expect_near(actual->low[axis], expected->low[axis], F32, run.count, 1e-6, 0);
@@ -288,6 +289,28 @@ HARNESS_CHECK(spatial_corners_are_combined_as_by_their_twin) {
         float *expected = harness_array(F32, POINTS_MAX), *actual = harness_array(F32, POINTS_MAX);
         point_kernels_plain.combine(points, corners, 1 + count % 2, expected, count);
         point_kernels_for(isa)->combine(points, corners, 1 + count % 2, actual, count);
+        harness_expect_near(actual, expected, F32, count, 1e-4, 1e-6);
+    }
+}
+
+HARNESS_CHECK(spatial_floats_are_sampled_as_by_their_twin) {
+    for (int count = 1; count <= POINTS_MAX; count++) {
+        harness_case("%d points", count);
+        struct run run = random_run(count, count, true);
+        int64_t stride = sizeof(float), strides[3], first = 0;
+        for (int axis = 2; axis >= 0; stride *= run.lines[axis--].length) {
+            run.lines[axis].length = 2 + run.lines[axis].length % 9;
+            run.lines[axis].stride = (uint32_t)(strides[axis] = stride);
+        }
+        struct points *points = harness_scratch(sizeof *points);
+        point_kernels_plain.locate(&run, points);
+        for (int axis = 0; axis < 3; axis++)
+            first += points->first[axis] * strides[axis];
+        const char *volume = random_row(F32, stride / (int64_t)sizeof(float), count % 4 < 2);
+        struct float_rows in = {volume + first, strides[0], strides[1]};
+        float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
+        point_kernels_plain.sample(points, &in, 1 + count % 2, expected, count);
+        point_kernels_for(isa)->sample(points, &in, 1 + count % 2, actual, count);
         harness_expect_near(actual, expected, F32, count, 1e-4, 1e-6);
     }
 }
