@@ -136,6 +136,19 @@ static void a_plain_file_streams_in_any_direction_with_no_spill(void **state) {
     assert_int_equal(seen.spills, 0);
 }
 
+static void a_pad_that_wraps_reads_only_the_two_ends_at_its_seam(void **state) {
+    (void)state;
+    stream("steps: [{spatial_pad: {spatial_size: [128, 128, 70], mode: wrap}}]", "in.nii",
+           "out.nii");
+    assert_int_equal(seen.file_elements, 128 * 128 * 70);
+}
+
+static void where_no_tile_meets_its_limit_a_small_one_is_still_taken(void **state) {
+    (void)state;
+    /* The survey's least tile is four planes, and the blur needs eight more. */
+    stream("steps: [{gaussian_smooth: 1}, normalize_intensity]", "in.nii", "out.nii");
+}
+
 static void a_turned_file_is_warped_in_blocks_and_not_row_by_row(void **state) {
     (void)state;
     static const char *const pipelines[] = {
@@ -278,6 +291,8 @@ int main(void) {
         JOBS_TEST(a_deep_graph_with_many_ways_to_one_node_is_pulled_in_good_time),
         JOBS_TEST(a_crop_of_a_file_reads_little_more_than_its_box),
         JOBS_TEST(a_plain_file_streams_in_any_direction_with_no_spill),
+        JOBS_TEST(a_pad_that_wraps_reads_only_the_two_ends_at_its_seam),
+        JOBS_TEST(where_no_tile_meets_its_limit_a_small_one_is_still_taken),
         JOBS_TEST(a_turned_file_is_warped_in_blocks_and_not_row_by_row),
         JOBS_TEST(gzip_is_read_once_through_a_window_where_tiles_overlap),
         JOBS_TEST(gzip_that_is_wanted_in_another_order_spills_once_beside_the_output),

@@ -15,6 +15,19 @@ void padding_reach(const struct node *node, const corelane_box *box, corelane_bo
     }
 }
 
+bool padding_cut_at_seam(const struct node *node, const corelane_box *box, corelane_box parts[2]) {
+    for (int axis = 0; node->pad->edge == CORELANE_EDGE_WRAP && axis < node->view.ndim; axis++) {
+        int64_t length = node->inputs[0]->view.shape[axis];
+        int64_t first = ((box->begin[axis] - node->pad->front[axis]) % length + length) % length;
+        if (box_length(box, axis) >= length || first + box_length(box, axis) <= length)
+            continue;
+        parts[0] = parts[1] = *box;
+        parts[0].end[axis] = parts[1].begin[axis] = box->begin[axis] + length - first;
+        return true;
+    }
+    return false;
+}
+
 static void fill(struct puller *puller, const struct node *node, const corelane_view *to) {
     corelane_view from = *to;
     from.data = &node->pad->constant;

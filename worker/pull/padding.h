@@ -6,6 +6,10 @@
 /* The box of the input that a box of a NODE_PAD reads. With a constant edge it may be empty. */
 void padding_reach(const struct node *node, const corelane_box *box, corelane_box *in_box);
 
+/* A short box across the seam of a wrapped input reaches both its ends, and so all between them.
+ * Returns true, with the parts on either side, for such a box. */
+bool padding_cut_at_seam(const struct node *node, const corelane_box *box, corelane_box parts[2]);
+
 /* For a constant edge: fills all of `to`, which holds `box`, but for the input's box, and narrows
  * `to` to that. */
 void padding_fill(struct puller *puller, const struct node *node, const corelane_box *box,

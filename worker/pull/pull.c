@@ -123,8 +123,19 @@ struct box_request {
 static corelane_status compute_pad(struct puller *puller, const struct box_request *request,
                                    corelane_error *err) {
     struct node *node = request->node;
-    corelane_box in_box;
+    corelane_box in_box, parts[2];
     corelane_view view = *request->to;
+    if (padding_cut_at_seam(node, request->box, parts)) {
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            struct stack_mark mark = puller_mark(puller);
+            view = *request->to;
+            view_narrow(&view, request->box, &parts[i]);
+            TRY(compute_pad(puller,
+                            &(struct box_request){node, &parts[i], &view, request->epilogue}, err));
+            puller_release(puller, mark);
+        }
+        return CORELANE_OK;
+    }
     padding_reach(node, request->box, &in_box);
     if (node->pad->edge == CORELANE_EDGE_CONSTANT) {
         padding_fill(puller, node, request->box, &in_box, &view);

@@ -83,6 +83,17 @@ static bool halve(const struct search *search, struct tile_trial *trial) {
     return true;
 }
 
+/* Where no tile meets the limit, the cheapest may be the whole volume, and the smallest may take
+ * hours. Half the memory is then worth four times the time. */
+static bool is_better(const struct tile_trial *trial, const struct tile_trial *best,
+                      size_t limit_bytes) {
+    bool fits = trial->held_bytes <= limit_bytes;
+    if (fits != (best->held_bytes <= limit_bytes))
+        return fits;
+    double share = fits ? 1 : (double)trial->held_bytes / (double)best->held_bytes;
+    return trial->cost_ns * share * share < best->cost_ns;
+}
+
 void tiles_choose(struct demand *demand, corelane_threads *threads, size_t limit_bytes) {
     struct search search = {demand, threads};
     struct tile_trial trial = {0};
@@ -96,10 +107,8 @@ void tiles_choose(struct demand *demand, corelane_threads *threads, size_t limit
         return;
     measure(&search, &trial);
     struct tile_trial best = trial;
-    while (trial.held_bytes > search.enough_bytes && halve(&search, &trial)) {
-        bool fits = trial.held_bytes <= limit_bytes, best_fits = best.held_bytes <= limit_bytes;
-        if (fits == best_fits ? trial.cost_ns < best.cost_ns : fits)
+    while (trial.held_bytes > search.enough_bytes && halve(&search, &trial))
+        if (is_better(&trial, &best, limit_bytes))
             best = trial;
-    }
     memcpy(demand->lengths, best.lengths, sizeof demand->lengths);
 }
