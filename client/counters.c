@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/trace.h"
 #include "proto/clock.h"
 
 struct step_count {
     char name[64];
     uint64_t calls, ns, queue_ns, bytes, retries;
+    bool is_python;
 };
 
 struct worker_count {
@@ -29,14 +31,15 @@ void counters_free(struct counters *counters) {
 }
 
 /* NULL if memory ran out. */
-static struct step_count *find_step(struct counters *counters, const char *name) {
+static struct step_count *find_step(struct counters *counters, const struct step_time *step) {
     struct step_count *steps = (struct step_count *)counters->steps.data;
     size_t count = counters->steps.size / sizeof *steps;
     for (size_t i = 0; i < count; i++)
-        if (strncmp(steps[i].name, name, sizeof steps->name - 1) == 0)
+        if (steps[i].is_python == step->is_python &&
+            strncmp(steps[i].name, step->name, sizeof steps->name - 1) == 0)
             return &steps[i];
-    struct step_count added = {0};
-    snprintf(added.name, sizeof added.name, "%s", name);
+    struct step_count added = {.is_python = step->is_python};
+    snprintf(added.name, sizeof added.name, "%s", step->name);
     writer_add(&counters->steps, &added, sizeof added);
     return counters->steps.failed ? NULL : (struct step_count *)counters->steps.data + count;
 }
@@ -58,7 +61,7 @@ void counters_add(struct counters *counters, corelane_status status, const struc
     }
     /* The manifest is the first part's, and the parts are equal. */
     for (size_t i = 0; i < results->step_count; i++) {
-        struct step_count *step = find_step(counters, results->steps[i].name);
+        struct step_count *step = find_step(counters, &results->steps[i]);
         if (!step)
             return;
         step->calls++;
@@ -83,10 +86,11 @@ char *counters_json(const struct counters *counters) {
     for (size_t i = 0; i < counters->steps.size / sizeof(struct step_count); i++) {
         const struct step_count *step = (const struct step_count *)counters->steps.data + i;
         steps =
-            append(steps, json_pack("{ss sI sf sf sI sI}", "name", step->name, "calls",
-                                    (json_int_t)step->calls, "seconds", ns_to_seconds(step->ns),
-                                    "queue_seconds", ns_to_seconds(step->queue_ns), "bytes",
-                                    (json_int_t)step->bytes, "retries", (json_int_t)step->retries));
+            append(steps, json_pack("{so sb sI sf sf sI sI}", "name", json_message(step->name),
+                                    "python", step->is_python, "calls", (json_int_t)step->calls,
+                                    "seconds", ns_to_seconds(step->ns), "queue_seconds",
+                                    ns_to_seconds(step->queue_ns), "bytes", (json_int_t)step->bytes,
+                                    "retries", (json_int_t)step->retries));
     }
     for (int i = 0; i < counters->worker_count; i++) {
         const struct worker_count *worker = &counters->workers[i];

@@ -111,7 +111,9 @@ static uint64_t sign_refs(const struct job_draft *draft, const struct ref *refs,
                           uint64_t signature) {
     for (const struct ref *ref = refs; ref < refs + count; ref++) {
         signature += (uint64_t)ref->kind << 8 | ref->view.dtype;
-        if (ref->kind == REF_OUTPUT)
+        if (ref->key && strcmp(ref->key, OBJECTS_KEY) == 0)
+            continue; /* its size says nothing of the job */
+        if (ref->kind == REF_OUTPUT || ref->kind == REF_SAMPLE)
             signature += draft->dependencies[ref->dependency]->signature;
         signature = XXH3_64bits_withSeed(
             ref->view.shape, (size_t)ref->view.ndim * sizeof *ref->view.shape, signature);
@@ -127,10 +129,10 @@ static uint64_t sign(const struct job_draft *draft) {
     return sign_refs(draft, task->destinations, task->destination_count, signature);
 }
 
-static char *make_title(const struct job_draft *draft) {
+const char *draft_title(const struct job_draft *draft) {
     const struct task *task = &draft->task;
     bool has_path = task->input_count > 0 && task->inputs[0].kind == REF_FILE;
-    return strdup(draft->title ?: has_path ? task->inputs[0].paths[0] : "pipeline");
+    return draft->title ?: has_path ? task->inputs[0].paths[0] : "pipeline";
 }
 
 static bool has_room(const corelane_pool *pool, const void *unused) {
@@ -177,7 +179,8 @@ static corelane_job *job_create(corelane_pool *pool, uint32_t kept_count) {
 
 static corelane_status send_draft(const struct job_draft *draft, corelane_pool *pool,
                                   corelane_job *job, corelane_error *err) {
-    TRY(wait_for_room(pool, draft->may_fail_busy, err));
+    if (!draft->earlier) /* the stages of a job enter the queue together */
+        TRY(wait_for_room(pool, draft->may_fail_busy, err));
     uint64_t ids[COUNT_OF(draft->dependencies)];
     for (uint32_t i = 0; i < draft->dependency_count; i++)
         ids[i] = draft->dependencies[i]->entry.id;
@@ -187,7 +190,7 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
     job->is_listed = draft->is_listed;
     job->keeps_warnings = draft->keeps_warnings;
     job->signature = sign(draft);
-    job->title = pool->trace.is_open ? make_title(draft) : NULL;
+    job->title = pool->trace.is_open ? strdup(draft_title(draft)) : NULL;
     writer_clear(&pool->task);
     codec_write(&pool->task, task_fields, &draft->task);
     if (pool->task.failed)
@@ -195,14 +198,20 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
     struct message message = {MESSAGE_SUBMIT,
                               .submit = {.priority = draft->priority,
                                          .timeout_ms = draft->timeout_ms,
-                                         .max_attempts = pool->max_attempts,
+                                         .max_attempts = draft->max_attempts ?: pool->max_attempts,
                                          .signature = job->signature,
                                          .dependencies = ids,
                                          .dependency_count = draft->dependency_count,
                                          .kept_count = job->kept_count,
                                          .task = writer_span(&pool->task),
-                                         .is_cache_entry = draft->is_cache_entry}};
-    return send_job(pool, &message, job, !draft->is_urgent, err);
+                                         .is_cache_entry = draft->is_cache_entry,
+                                         .is_stage = draft->is_stage,
+                                         .group = draft->group,
+                                         .pinned = draft->pinned}};
+    TRY(send_job(pool, &message, job, !draft->is_urgent || draft->earlier, err));
+    if (draft->earlier)
+        job_take_stage(job, draft->earlier, !draft->is_urgent);
+    return CORELANE_OK;
 }
 
 static corelane_status finish_submit(corelane_status status, corelane_pool *pool,

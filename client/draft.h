@@ -12,10 +12,15 @@ struct job_draft {
     uint32_t timeout_ms;
     const char *title; /* for the trace; default: the first input's path */
     void *context;
-    bool is_listed;                           /* for corelane_pool_next */
-    bool keeps_warnings;                      /* from the pool's list */
-    bool is_cache_entry;                      /* the coordinator may take its block back */
-    bool may_fail_busy, is_urgent;            /* by default it blocks, and may linger */
+    bool is_listed;                /* for corelane_pool_next */
+    bool keeps_warnings;           /* from the pool's list */
+    bool is_cache_entry;           /* the coordinator may take its block back */
+    bool may_fail_busy, is_urgent; /* by default it blocks, and may linger */
+    uint64_t group;                /* of the Python workers that run it, or 0 */
+    uint32_t pinned;               /* the one of them that must, from 1; or 0 */
+    uint32_t max_attempts;         /* default: the pool's */
+    bool is_stage;                 /* for a later job, which will have it as `earlier` */
+    corelane_job *earlier; /* whose reference the job takes over if it is submitted, or NULL */
     corelane_job *dependencies[2 * MAX_KEYS]; /* those that hold destinations come first */
 };
 
@@ -25,6 +30,8 @@ corelane_status draft_make_destinations(struct job_draft *draft, size_t count, c
 
 /* Returns the number by which the task's references name `job`, which is held until the submit. */
 uint32_t draft_depend(struct job_draft *draft, corelane_job *job);
+
+const char *draft_title(const struct job_draft *draft);
 
 corelane_status draft_submit(const struct job_draft *draft, corelane_pool *pool, corelane_job **job,
                              corelane_error *err);

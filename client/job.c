@@ -30,13 +30,14 @@ static void free_if_over(corelane_job *job) {
     forget_block(job);
     free(job->title);
     free(job->storage);
+    free((char *)job->details.data);
     free(job);
 }
 
 /* Sends RELEASE or CANCEL. A pool that cannot would keep the job's memory for ever. */
 static void tell(corelane_job *job, enum message_type type, bool may_linger) {
     corelane_error why;
-    if (!job->is_revoked &&
+    if (!job->is_revoked && !job->is_released &&
         pool_send(job->pool, &(struct message){type, .id = job->entry.id}, may_linger, &why))
         pool_end(job->pool, why.status, &why);
 }
@@ -51,8 +52,18 @@ static void drop_reference(corelane_job *job) {
     tell(job, MESSAGE_RELEASE, may_linger);
     for (uint32_t i = 0; i < job->kept_count; i++)
         drop_reference(job->kept[i]);
+    if (job->earlier)
+        drop_reference(job->earlier);
+    job->earlier = NULL;
     job->references--;
     free_if_over(job);
+}
+
+void job_take_stage(corelane_job *job, corelane_job *stage, bool may_linger) {
+    job->earlier = stage;
+    tell(stage, MESSAGE_RELEASE, may_linger);
+    stage->is_released = true;
+    forget_block(stage);
 }
 
 static void mark_ended(corelane_job *job, corelane_status status) {
@@ -84,6 +95,21 @@ static void keep_stats(corelane_job *job, const struct done *done) {
     stats->run_ns = last_ns - first_ns;
 }
 
+/* The caller sees all of its stages as one job. */
+static void add_stage_stats(corelane_job_stats *stats, const corelane_job_stats *earlier) {
+    stats->attempts = (uint32_t)max_u64(stats->attempts, earlier->attempts > 0) +
+                      (uint32_t)minus_u64(earlier->attempts, 1);
+    stats->run_ns += earlier->run_ns;
+    stats->queue_ns = earlier->queue_ns;
+}
+
+static void keep_failure(corelane_job *job, const char *message, struct span details) {
+    job->storage = strdup(message);
+    char *copy = details.size > 0 ? malloc(details.size) : NULL;
+    if (copy)
+        job->details = (struct span){memcpy(copy, details.data, details.size), details.size};
+}
+
 corelane_status job_take_done(corelane_pool *pool, const struct done *done, corelane_error *err) {
     corelane_job *job = (corelane_job *)table_find(&pool->jobs, done->id);
     if (!job || job->has_ended)
@@ -95,12 +121,17 @@ corelane_status job_take_done(corelane_pool *pool, const struct done *done, core
     if (outcome.status == CORELANE_OK && job_keep_results(job, done, &failure) != CORELANE_OK)
         outcome = (struct outcome){failure.status, failure.message};
     if (outcome.status != CORELANE_OK)
-        job->storage = strdup(outcome.message);
+        keep_failure(job, outcome.message,
+                     outcome.status == done->outcome.status ? done->manifest : (struct span){0});
+    if (job->is_released)
+        forget_block(job);
     keep_stats(job, done);
     if (!job->is_block) {
         counters_add(&pool->counters, outcome.status, done, &job->results, &job->stats);
         trace_add(&pool->trace, job->title, outcome.status, done, &job->results);
     }
+    if (job->earlier)
+        add_stage_stats(&job->stats, &job->earlier->stats);
     mark_ended(job, outcome.status);
     return CORELANE_OK;
 }

@@ -14,13 +14,16 @@ struct corelane_job {
     bool is_block;       /* a bare request for memory */
     bool is_revoked;     /* the coordinator has been told to release it, though it has references */
     bool is_reclaimed;   /* a cache entry whose block the coordinator has taken back */
+    bool is_released;    /* likewise, but as a stage, whose times and warnings are still wanted */
+    corelane_job *earlier; /* the stage before it, or NULL */
     TAILQ_ENTRY(corelane_job) link;
     void *context;
     uint64_t signature;
     char *title; /* only while the pool is traced */
 
     corelane_status status;
-    void *storage; /* the message, or all that `results` points to */
+    void *storage;       /* the message, or all that `results` points to */
+    struct span details; /* of its failure */
     struct manifest results;
     char *block_data;
     struct block block;
@@ -36,6 +39,8 @@ corelane_status job_take_done(corelane_pool *pool, const struct done *done, core
 void job_take_reclaimed(corelane_pool *pool, uint64_t id);
 /* Cancels the job and releases its memory. Its handle can then only be waited for or let go. */
 void job_revoke(corelane_job *job);
+/* Makes `stage` the job's own, and lets the coordinator free its memory once that has been read. */
+void job_take_stage(corelane_job *job, corelane_job *stage, bool may_linger);
 void jobs_end_all(corelane_pool *pool, corelane_status status);
 /* For a closed pool: gives back all shared memory but the blocks that are still held. */
 void jobs_keep_only_their_pages(corelane_pool *pool);
@@ -61,7 +66,10 @@ corelane_status jobs_wait(corelane_pool *pool, corelane_job *const *jobs, size_t
 
 /* Of a job that is known to have ended: it needs more than the whole budget. */
 static inline bool job_can_never_fit(const corelane_job *job) {
-    return job->stats.output_bytes + job->stats.scratch_bytes > pool_budget_bytes(job->pool);
+    for (; job; job = job->earlier)
+        if (job->stats.output_bytes + job->stats.scratch_bytes > pool_budget_bytes(job->pool))
+            return true;
+    return false;
 }
 
 /* ---- Of a job that is known to have ended well, and so no longer changes. ---- */

@@ -1,10 +1,11 @@
 client_sources = files(
   'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'exchange.c', 'file.c', 'gather.c', 'job.c',
   'launch.c', 'lease.c', 'library.c', 'params.c', 'pipeline.c', 'pool.c', 'profile.c', 'results.c',
-  'roles.c', 'submit.c', 'tensor.c', 'trace.c', 'typing.c', 'yaml.c',
+  'roles.c', 'stages.c', 'submit.c', 'tensor.c', 'trace.c', 'typing.c', 'yaml.c',
   'loader/batch.c', 'loader/cache.c', 'loader/entry_record.c', 'loader/folder.c', 'loader/items.c',
   'loader/loader.c', 'loader/order.c', 'loader/prefetch.c', 'loader/program.c', 'loader/queue.c',
   'loader/stamps.c', 'loader/state.c', 'loader/tally.c', 'loader/warned.c', 'loader/widen.c',
+  'python/host.c', 'python/inputs.c', 'python/template.c', 'python/worker.c',
 )
 client_include = include_directories('include', '../proto/include')
 client_dependencies = [

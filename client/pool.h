@@ -44,7 +44,7 @@ struct corelane_pool {
     _Atomic uint64_t revocations; /* of leases */
 
     struct table jobs;
-    uint64_t last_id, unfinished;
+    uint64_t last_id, last_group, unfinished;
     uint64_t submits_since_wait;
     uint32_t queue_limit, max_attempts;
     bool (*interrupt)(void *context); /* these three never change */

@@ -5,6 +5,8 @@
 #include "client/options.h"
 #include "client/params.h"
 #include "client/pipeline.h"
+#include "client/private/corelane_python.h"
+#include "client/stages.h"
 #include "proto/view.h"
 
 struct request {
@@ -14,6 +16,7 @@ struct request {
     struct writer program;
     corelane_tensor **held; /* what the references need until the submit, copies among them */
     size_t held_count;
+    const struct python_steps *python; /* or NULL */
     struct job_draft draft;
 };
 
@@ -74,7 +77,7 @@ static corelane_status begin(struct request *request, const corelane_job_options
     draft->is_urgent = !options->more;
     TRY(draft_make_inputs(draft, input_count, err));
     TRY(draft_make_destinations(draft, options->destination_count, err));
-    request->held = zone_alloc(&request->zone, input_count + options->destination_count,
+    request->held = zone_alloc(&request->zone, input_count + options->destination_count + 1,
                                sizeof(corelane_tensor *));
     if (!request->held)
         return fail_memory(err);
@@ -108,7 +111,9 @@ static corelane_status request_end(struct request *request, corelane_status stat
                                    corelane_job **job, corelane_error *err) {
     corelane_job *made = NULL;
     if (status == CORELANE_OK)
-        status = draft_submit(&request->draft, request->pool, &made, err);
+        status = request->python
+                     ? stages_submit(&request->draft, request->python, request->pool, &made, err)
+                     : draft_submit(&request->draft, request->pool, &made, err);
     for (size_t i = 0; i < request->held_count; i++)
         corelane_tensor_release(request->held[i]);
     writer_free(&request->program);
@@ -183,6 +188,74 @@ corelane_status corelane_submit_pipeline(corelane_pool *pool, const corelane_pip
                                          const corelane_job_options *options, corelane_job **job,
                                          corelane_error *err) {
     return submit_pipeline(pool, pipeline, sample, key_count, options, true, job, err);
+}
+
+static corelane_status add_python_steps(struct request *request, const corelane_python_work *work,
+                                        const corelane_pipeline *pipeline,
+                                        struct python_steps *steps, struct ref *functions,
+                                        corelane_error *err) {
+    *steps = (struct python_steps){.group = work->group,
+                                   .program = {work->program.data, work->program.size}};
+    python_steps_find(steps, pipeline_program(pipeline));
+    request->python = steps;
+    if (!work->functions)
+        return CORELANE_OK;
+    steps->functions = functions;
+    return tensor_to_ref(request->pool, work->functions, &request->zone, functions,
+                         &request->held[request->held_count++], &steps->functions_holder, err);
+}
+
+corelane_status corelane_python_submit_pipeline(corelane_pool *pool,
+                                                const corelane_python_work *work,
+                                                const corelane_pipeline *pipeline,
+                                                const corelane_named *sample, size_t key_count,
+                                                const corelane_job_options *options,
+                                                corelane_job **job, corelane_error *err) {
+    struct request request;
+    struct python_steps steps;
+    struct ref functions;
+    TRY(request_init(&request, pool, true, err));
+    corelane_status status = begin(&request, options, key_count, err);
+    if (status == CORELANE_OK)
+        status = add_pipeline(&request, pipeline, sample, err);
+    if (status == CORELANE_OK)
+        status = add_python_steps(&request, work, pipeline, &steps, &functions, err);
+    return request_end(&request, status, job, err);
+}
+
+static corelane_status add_python_inputs(struct request *request, const corelane_python_work *work,
+                                         const corelane_named *tensors, size_t tensor_count,
+                                         corelane_job *const *jobs, size_t job_count,
+                                         corelane_error *err) {
+    struct ref *ref = request->draft.task.inputs;
+    for (size_t i = 0; i < tensor_count; i++)
+        TRY(add_ref(request, tensors[i].key, tensors[i].tensor, ref++, err));
+    for (size_t i = 0; i < job_count; i++) {
+        if (jobs[i]->pool != request->pool)
+            return fail(err, CORELANE_INVALID, "an input is a job of another pool");
+        *ref++ =
+            (struct ref){.kind = REF_SAMPLE, .dependency = draft_depend(&request->draft, jobs[i])};
+    }
+    return work->functions ? add_ref(request, NULL, work->functions, ref, err) : CORELANE_OK;
+}
+
+corelane_status corelane_python_submit(corelane_pool *pool, const corelane_python_work *work,
+                                       const char *title, const corelane_named *tensors,
+                                       size_t tensor_count, corelane_job *const *jobs,
+                                       size_t job_count, const corelane_job_options *options,
+                                       corelane_job **job, corelane_error *err) {
+    struct request request;
+    TRY(request_init(&request, pool, true, err));
+    corelane_status status =
+        begin(&request, options, tensor_count + job_count + (work->functions != NULL), err);
+    if (status == CORELANE_OK)
+        status = add_python_inputs(&request, work, tensors, tensor_count, jobs, job_count, err);
+    request.draft.title = title;
+    request.draft.group = work->group;
+    request.draft.pinned = work->pinned;
+    request.draft.max_attempts = work->max_attempts;
+    request.draft.task.program = (struct span){work->program.data, work->program.size};
+    return request_end(&request, status, job, err);
 }
 
 corelane_status check_pipeline(corelane_pool *pool, const corelane_pipeline *pipeline,

@@ -81,10 +81,27 @@ static double microseconds(uint64_t from_ns, uint64_t to_ns) {
     return (double)(int64_t)(to_ns - from_ns) / (double)NS_PER_US;
 }
 
+/* Several Python workers may wait on one lane at once, so each has a track of its own. */
+static int track_of(struct trace *trace, const struct part_time *part) {
+    if (part->python_worker == 0 || part->python_worker > MAX_WORKERS)
+        return (int)part->lane + 1;
+    int track = MAX_WORKERS * (int)part->python_worker + (int)part->lane + 1;
+    uint32_t *named_lane = &trace->python_lanes[part->python_worker - 1];
+    if (*named_lane != part->lane + 1)
+        add_event(trace, ",\n",
+                  json_pack("{ss si si ss s{so}}", "ph", "M", "pid", 1, "tid", track, "name",
+                            "thread_name", "args", "name",
+                            json_sprintf("lane %d, Python worker %d", (int)part->lane,
+                                         (int)part->python_worker - 1)));
+    *named_lane = part->lane + 1;
+    return track;
+}
+
 void trace_add(struct trace *trace, const char *title, corelane_status status,
                const struct done *done, const struct manifest *results) {
     for (size_t i = 0; trace->is_open && i < done->part_count; i++) {
         const struct part_time *part = &done->parts[i];
+        int track = track_of(trace, part);
         /* Steps take turns over keys and patches, so they are totals and not slices. */
         json_t *steps = json_object();
         for (size_t k = 0; i == 0 && k < results->step_count; k++) {
@@ -94,7 +111,7 @@ void trace_add(struct trace *trace, const char *title, corelane_status status,
         }
         add_event(trace, ",\n",
                   json_pack("{ss si si so sf sf s{sI ss si si si sf so}}", "ph", "X", "pid", 1,
-                            "tid", (int)part->lane + 1, "name", json_message(title ?: "job"), "ts",
+                            "tid", track, "name", json_message(title ?: "job"), "ts",
                             microseconds(trace->opened_ns, part->start_ns), "dur",
                             microseconds(part->start_ns, part->end_ns), "args", "job",
                             (json_int_t)done->id, "status", corelane_status_name(status), "part",

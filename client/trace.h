@@ -1,4 +1,4 @@
-/* Chrome trace JSON, with one track for each lane. It is written as jobs end. */
+/* Chrome trace JSON, with one track for each lane and Python worker. It is written as jobs end. */
 #pragma once
 
 #include <jansson.h>
@@ -12,6 +12,7 @@ struct trace {
     int file;
     uint64_t opened_ns;
     struct writer unwritten;
+    uint32_t python_lanes[MAX_WORKERS]; /* from 1: that in the name of each one's latest track */
 };
 
 corelane_status trace_open(struct trace *trace, const char *path, int lane_count,

@@ -4,7 +4,7 @@ os = declare_dependency(
     'os',
     files(
       'linux/cgroups.c', 'linux/cpus.c', 'linux/descriptors.c', 'linux/memory.c', 'linux/process.c',
-      'linux/reports.c',
+      'linux/reports.c', 'linux/waiting.c',
     ),
     include_directories: root_include,
     dependencies: threads,
@@ -18,7 +18,7 @@ proto_library = static_library(
   'proto',
   files(
     'channel.c', 'codec.c', 'cursor.c', 'error.c', 'message.c', 'program.c', 'rank.c',
-    'shared.c', 'suggest.c', 'table.c', 'task.c', 'view.c', 'warnings.c', 'writer.c',
+    'shared.c', 'suggest.c', 'supply.c', 'table.c', 'task.c', 'view.c', 'warnings.c', 'writer.c',
   ),
   include_directories: root_include,
   dependencies: [msgpack, os],

@@ -90,6 +90,24 @@ static void submit_fields(struct codec *codec, struct submit *submit) {
     codec_span(codec, &submit->task);
     codec_bool(codec, &submit->is_in_burst);
     codec_bool(codec, &submit->is_cache_entry);
+    codec_bool(codec, &submit->is_stage);
+    codec_u64(codec, &submit->group);
+    codec_u32(codec, &submit->pinned);
+}
+
+static void group_fields(struct codec *codec, struct group_request *group) {
+    codec_u64(codec, &group->id);
+    codec_u32(codec, &group->size);
+    codec_require(codec, group->size >= 1 && group->size <= MAX_WORKERS);
+    codec_bool(codec, &group->is_stateful);
+}
+
+static void fork_fields(struct codec *codec, struct fork_news *news) {
+    codec_u32(codec, &news->index);
+    outcome_fields(codec, &news->outcome);
+    codec_i32(codec, &news->pid);
+    codec_bool(codec, &news->has_handle);
+    codec_i32(codec, &news->exit_code);
 }
 
 static void part_time_fields(struct codec *codec, void *record) {
@@ -97,6 +115,7 @@ static void part_time_fields(struct codec *codec, void *record) {
     codec_u32(codec, &part->lane);
     codec_u64(codec, &part->start_ns);
     codec_u64(codec, &part->end_ns);
+    codec_u32(codec, &part->python_worker);
 }
 
 static void done_fields(struct codec *codec, struct done *done) {
@@ -148,6 +167,7 @@ static void dispatch_fields(struct codec *codec, struct dispatch *dispatch) {
                   dependency_fields);
     codec_span(codec, &dispatch->task);
     size_field(codec, &dispatch->room_bytes);
+    codec_u64(codec, &dispatch->id);
 }
 
 static void grant_fields(struct codec *codec, struct grant *grant) {
@@ -165,6 +185,8 @@ static void result_fields(struct codec *codec, struct result *result) {
     codec_u64(codec, &result->start_ns);
     codec_u64(codec, &result->end_ns);
     codec_span(codec, &result->manifest);
+    size_field(codec, &result->cpu_ns);
+    size_field(codec, &result->waited_ns);
 }
 
 static void message_fields(struct codec *codec, void *record) {
@@ -191,6 +213,7 @@ static void message_fields(struct codec *codec, void *record) {
     case MESSAGE_RELEASE:
     case MESSAGE_CANCEL:
     case MESSAGE_RECLAIMED:
+    case MESSAGE_CLOSE_GROUP:
         codec_u64(codec, &message->id);
         break;
     case MESSAGE_TRIM:
@@ -236,6 +259,14 @@ static void message_fields(struct codec *codec, void *record) {
         break;
     case MESSAGE_RESULT:
         result_fields(codec, &message->result);
+        break;
+    case MESSAGE_OPEN_GROUP:
+        group_fields(codec, &message->group);
+        break;
+    case MESSAGE_FORK:
+    case MESSAGE_FORKED:
+    case MESSAGE_EXITED:
+        fork_fields(codec, &message->fork);
         break;
     }
 }

@@ -10,6 +10,8 @@
 #define MAX_PLUGINS 64
 #define MAX_DEPENDENCIES 1024      /* jobs that one job reads from or writes into */
 #define MAX_QUEUE_LIMIT (1u << 22) /* unfinished jobs of one client */
+#define MAX_PYTHON_WORKERS 4096    /* of all clients together; a group has at most MAX_WORKERS */
+#define MAX_DETAILS_BYTES 262144   /* of one failure */
 
 /* The descriptors that a helper program starts with. */
 enum { CHANNEL_DESCRIPTOR = 3, PROGRESS_DESCRIPTOR = 4 };
@@ -48,7 +50,14 @@ enum message_type {
     /* From worker to coordinator, and the answer */
     MESSAGE_ASK_MEMORY,
     MESSAGE_GRANT,
-    MESSAGE_LAST = MESSAGE_GRANT
+    /* From client to coordinator */
+    MESSAGE_OPEN_GROUP,
+    MESSAGE_CLOSE_GROUP,
+    /* From coordinator to template, and its two answers */
+    MESSAGE_FORK,
+    MESSAGE_FORKED,
+    MESSAGE_EXITED,
+    MESSAGE_LAST = MESSAGE_EXITED
 };
 
 struct outcome {
@@ -88,11 +97,32 @@ struct submit {
     /* Only other jobs read its block, which may be taken back while none does. Jobs that name it
      * after that end with CORELANE_EMPTY. */
     bool is_cache_entry;
+    /* It exists only for the one job that will name it, and is cancelled with that job. */
+    bool is_stage;
+    uint64_t group;  /* of the Python workers that run it; 0 for a lane's own worker */
+    uint32_t pinned; /* the one of them that must, from 1; 0 for any */
+};
+
+/* The Python workers that one template forks. The message carries the socket to that template. */
+struct group_request {
+    uint64_t id; /* counts up from 1 */
+    uint32_t size;
+    bool is_stateful; /* a worker cannot be replaced, so its death ends the group */
+};
+
+/* FORK carries the new worker's socket. FORKED carries its process handle if it has one. */
+struct fork_news {
+    uint32_t index; /* in the group */
+    struct outcome outcome;
+    int32_t pid;
+    bool has_handle;
+    int32_t exit_code; /* EXITED: its status, or minus the signal */
 };
 
 struct part_time {
     uint32_t lane;
     uint64_t start_ns, end_ns;
+    uint32_t python_worker; /* its place in its group, from 1; 0 for the lane's own worker */
 };
 
 struct needs {
@@ -104,7 +134,7 @@ struct done {
     uint64_t id;
     struct outcome outcome;
     struct block block;
-    struct span manifest;
+    struct span manifest; /* or the details of its first cause, if it failed */
     uint64_t received_ns;
     uint32_t attempts;
     struct part_time *parts;
@@ -163,6 +193,7 @@ struct dispatch {
     /* The most that the job could be given, scratch and block together, if no other job ran and
      * every cache gave way. All parts of a job get the same figure. */
     uint64_t room_bytes;
+    uint64_t id; /* the client's, by which a Python worker finds a result that it has kept */
 };
 
 /* In mid-job. `wanted` has totals, and its `parts` is not read. */
@@ -186,7 +217,8 @@ struct result {
     struct outcome outcome;
     struct needs needs;
     uint64_t used_block_bytes, start_ns, end_ns;
-    struct span manifest;
+    struct span manifest;       /* or the details of a failure, which only Python reads */
+    uint64_t cpu_ns, waited_ns; /* from a Python worker. Waiting for a core counts as neither */
 };
 
 struct message {
@@ -204,8 +236,10 @@ struct message {
         struct memory_request request;
         struct grant grant;
         struct result result;
+        struct group_request group;
+        struct fork_news fork;
         struct block block; /* UNMAP */
-        uint64_t id;        /* RELEASE, CANCEL, RECLAIMED */
+        uint64_t id;        /* RELEASE, CANCEL, RECLAIMED, CLOSE_GROUP */
         uint64_t bytes;     /* TRIM: the scratch to keep */
         const char *text;   /* WARNING, STATUS */
     };

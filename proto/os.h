@@ -74,6 +74,10 @@ void os_shared_discard_mapped(void *address, uint64_t bytes);
  * its contents and may move; on failure it stays as it was. munmap undoes it. */
 void *os_private_resize(void *base, size_t old_bytes, size_t bytes);
 
+/* Has malloc keep up to this much freed memory for reuse, however large the pieces. It is a hint.
+ */
+void os_heap_keep(int bytes);
+
 /* ---- Processes ---- */
 
 /* Any process of this user: it need not be our child. */
@@ -109,6 +113,11 @@ bool os_process_name(pid_t pid, char *name, size_t name_bytes);
 bool os_process_cpu_ns(pid_t pid, uint64_t *ns);
 /* Its resident memory, with each shared page divided among those that map it; 0 if unknown. */
 uint64_t os_process_memory_bytes(pid_t pid);
+
+/* Whether its main thread is neither on a CPU nor waiting for one. False if that is not known. */
+bool os_process_is_asleep(pid_t pid);
+/* The time for which the calling thread has been ready to run while others had its CPUs. */
+bool os_thread_queued_ns(uint64_t *ns);
 
 /* The file of the running program, for the caller to free. */
 char *os_program_path(void);

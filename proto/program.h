@@ -9,6 +9,10 @@
 #define MAX_LITERAL_ITEMS 65536
 #define MAX_LITERAL_DEPTH 4
 
+/* A step that only a Python worker can run. Its setting "cacheable" says that it draws nothing. */
+#define PYTHON_STEP "python"
+enum { PYTHON_NAME, PYTHON_CACHEABLE }; /* its parameters */
+
 enum literal_kind {
     LITERAL_NULL,
     LITERAL_BOOL,
@@ -63,5 +67,9 @@ struct program_text {
     size_t plain_count, points_count, boxes_count;
     bool is_lazy; /* neighbouring resamplings merge */
 };
+
+static inline bool step_is_python(const struct step_text *step) {
+    return strcmp(step->operation, PYTHON_STEP) == 0;
+}
 
 codec_fn step_text_fields, program_text_fields;

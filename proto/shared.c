@@ -103,7 +103,7 @@ static corelane_status map_segment(struct mappings *mappings, uint32_t segment, 
         range->base = os_shared_map(descriptor, range->offset, range->bytes);
         is_mapped &= range->base != NULL;
     }
-    if (!is_mapped)
+    if (!is_mapped || mappings->keeps_descriptors)
         mapping.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     mappings->segments[segment] = mapping;
     if (!is_mapped && mapping.descriptor < 0)

@@ -43,10 +43,11 @@ struct mappings {
     struct mapping {
         struct ranges ranges;
         uint64_t bytes; /* 0 if there is no such segment */
-        int descriptor; /* -1 unless one of its ranges has no base */
+        int descriptor; /* -1 unless that is kept, or one of its ranges has no base */
     } * segments;
     uint32_t count;
     struct window *windows;
+    bool keeps_descriptors;
 };
 
 /* Takes a segment and its descriptor, which is closed on failure too. A descriptor of -1 was lost

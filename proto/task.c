@@ -34,6 +34,20 @@ void provenance_fields(struct codec *codec, void *record) {
         return;
     codec_record(codec, view_fields, &provenance->original);
     codec_span(codec, &provenance->notes);
+    codec_enum(codec, &provenance->change, PYTHON_GRID);
+    if (provenance->change != PYTHON_GRID)
+        return;
+    const char *step = provenance->changed_by;
+    codec_text(codec, &step);
+    if (codec_is_reading(codec))
+        snprintf(provenance->changed_by, sizeof provenance->changed_by, "%s", step);
+}
+
+void notes_start_fields(struct codec *codec, void *record) {
+    struct notes_start *start = record;
+    codec_u32(codec, &start->kind);
+    codec_bool(codec, &start->is_undeclared);
+    codec_optional_text(codec, &start->path);
 }
 
 void way_back_fields(struct codec *codec, void *record) {
@@ -53,7 +67,7 @@ static bool fills(const corelane_view *view, uint64_t bytes) {
 static void ref_fields(struct codec *codec, void *record) {
     struct ref *ref = record;
     codec_optional_text(codec, &ref->key);
-    codec_enum(codec, &ref->kind, REF_MAPPED);
+    codec_enum(codec, &ref->kind, REF_SAMPLE);
     codec_enum(codec, &ref->label, LABEL_NO);
     codec_bool(codec, &ref->is_optional);
     provenance_fields(codec, &ref->provenance);
@@ -81,6 +95,9 @@ static void ref_fields(struct codec *codec, void *record) {
         codec_record(codec, view_fields, &ref->view);
         codec_values(codec, &ref->paths, &ref->path_count, 1, codec_text_item);
         codec_require(codec, ref->path_count == 1 && view_is_contiguous(&ref->view));
+        break;
+    case REF_SAMPLE:
+        codec_u32(codec, &ref->dependency);
         break;
     }
 }
@@ -121,6 +138,7 @@ static void step_time_fields(struct codec *codec, void *record) {
     codec_text(codec, &step->name);
     codec_u64(codec, &step->ns);
     codec_u64(codec, &step->bytes);
+    codec_bool(codec, &step->is_python);
 }
 
 void manifest_fields(struct codec *codec, void *record) {
@@ -140,13 +158,15 @@ corelane_status manifest_find(const struct manifest *manifest, const char *key,
                               const struct output **output, corelane_error *err) {
     for (size_t i = 0; i < manifest->output_count; i++) {
         *output = &manifest->outputs[i];
-        if (!key || strcmp(key, (*output)->key) == 0)
+        if (key ? strcmp(key, (*output)->key) == 0 : strcmp((*output)->key, OBJECTS_KEY) != 0)
             return CORELANE_OK;
     }
+    if (manifest->output_count == 1 && strcmp((*output)->key, OBJECTS_KEY) == 0)
+        return fail(err, CORELANE_INVALID, "an input's Python job did not return an array");
     char keys[256] = "none";
     size_t at = 0;
     for (size_t i = 0; i < manifest->output_count && at < sizeof keys; i++)
-        if (manifest->outputs[i].patch <= 0)
+        if (manifest->outputs[i].patch <= 0 && strcmp(manifest->outputs[i].key, OBJECTS_KEY) != 0)
             at += (size_t)snprintf(keys + at, sizeof keys - at, "%s%s", at ? ", " : "",
                                    manifest->outputs[i].key);
     return fail(err, CORELANE_INVALID, "the job has no output '%s' (it has: %s)", key ? key : "0",

@@ -12,12 +12,27 @@
 #define MAX_PATCHES 1024
 #define MAX_OUTPUTS 16384 /* keys times patches */
 
+/* The key of the bytes in which Python keeps all of a sample that is not an array. */
+#define OBJECTS_KEY "<objects>"
+
+/* What Python steps may have done to a tensor since a worker wrote its notes. */
+enum python_change { PYTHON_UNSEEN, PYTHON_VALUES, PYTHON_GRID };
+
 /* What a worker knew of a tensor that it made, beyond its view. A client keeps it with the tensor,
  * and sends it back unchanged for as long as the view is the one that the worker gave. */
 struct provenance {
     bool is_known;
     corelane_view original; /* with no data: what the tensor was before its first step */
     struct span notes;      /* which only workers read */
+    enum python_change change;
+    char changed_by[64]; /* the step, for PYTHON_GRID */
+};
+
+/* The first fields of the notes, and all that a Python worker reads of them. */
+struct notes_start {
+    uint32_t kind; /* a corelane_kind */
+    bool is_undeclared;
+    const char *path;
 };
 
 /* What corelane_tensor_way_back packs. Users may store it, so fields are only ever appended. */
@@ -31,7 +46,8 @@ enum ref_kind {
     REF_SHARED, /* `view` at `offset` in the block of a dependency */
     REF_OUTPUT, /* the output named `output` (NULL for the first) of a dependency */
     REF_FILE,   /* `paths` with `settings` */
-    REF_MAPPED  /* `view` over the elements of the npy file at `paths[0]` */
+    REF_MAPPED, /* `view` over the elements of the npy file at `paths[0]` */
+    REF_SAMPLE  /* all outputs of a dependency, with their keys and patches */
 };
 
 /* LABEL_BY_KEY leaves it to the tensor and the pipeline's `labels`. */
@@ -61,7 +77,7 @@ struct task {
     bool only_destinations;
     uint64_t seed, epoch, sample;
     uint32_t first_step, end_step; /* the range of the program's steps to run */
-    struct span program;           /* a program_text */
+    struct span program; /* a program_text; for a Python worker, bytes that Python reads */
     struct ref *inputs, *destinations;
     size_t input_count, destination_count;
 };
@@ -81,6 +97,7 @@ struct output {
 struct step_time {
     const char *name;
     uint64_t ns, bytes;
+    bool is_python;
 };
 
 struct manifest {
@@ -100,7 +117,7 @@ struct manifest {
 };
 
 /* Views that were read have passed view_check, and inline bytes are as many as the view needs. */
-codec_fn task_fields, manifest_fields, provenance_fields, way_back_fields;
+codec_fn task_fields, manifest_fields, provenance_fields, notes_start_fields, way_back_fields;
 
 /* The output with this key, or the first if it is NULL. Fails with a list of the keys there are. */
 corelane_status manifest_find(const struct manifest *manifest, const char *key,

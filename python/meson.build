@@ -28,6 +28,8 @@ native_sources = files(
   'src/module.c',
   'src/pipeline.c',
   'src/pool.c',
+  'src/python_host.c',
+  'src/python_worker.c',
   'src/tensor.c',
 )
 if has_python

@@ -7,6 +7,7 @@
 
 #include "proto/clock.h"
 #include "proto/view.h"
+#include "scheduler/python_process.h"
 
 /* Address space only: pages count once they are touched. */
 #define FIRST_SEGMENT_BYTES ((uint64_t)1 << 30)
@@ -30,10 +31,31 @@ static struct deferred *defer(struct coordinator *coordinator, struct event even
 /* To every process that maps the segment. */
 static void tell_users(struct coordinator *coordinator, const struct segment *segment,
                        const struct message *message, int descriptor) {
-    if (segment->peer)
+    if (segment->peer) {
         link_send(segment->peer->link, message, descriptor);
+        templates_send(segment->peer, message, descriptor);
+    }
     for (int lane = 0; lane < coordinator->layout.lane_count; lane++)
         process_send(coordinator->processes[lane], message, descriptor);
+}
+
+struct setup coordinator_setup(const struct coordinator *coordinator, uint32_t lane) {
+    const struct lane_place *place = &coordinator->layout.lanes[lane];
+    return (struct setup){
+        .version = PROTOCOL_VERSION,
+        .threads = place->threads,
+        .cpus = place->cpus,
+        .cpu_count = (size_t)place->cpu_count,
+        .nodes = place->nodes,
+        .node_count = (size_t)place->node_count,
+        .plugins = (const char **)coordinator->plugins,
+        .plugin_count = coordinator->plugin_count,
+    };
+}
+
+struct python_process **coordinator_python_process(struct coordinator *coordinator,
+                                                   uint32_t number) {
+    return &coordinator->python_processes[number - (uint32_t)coordinator->layout.lane_count];
 }
 
 struct message coordinator_segment_message(const struct coordinator *coordinator, uint32_t number) {
@@ -86,6 +108,19 @@ static void respawn(struct coordinator *coordinator, uint32_t lane) {
     defer(coordinator, death)->failure = err;
 }
 
+static void fork_python(struct coordinator *coordinator, const struct action *action) {
+    corelane_error err;
+    struct event death = {EVENT_LANE_DIED, .lane = action->lane, .cannot_start = true};
+    if (python_process_fork(coordinator, action, &err) != CORELANE_OK)
+        defer(coordinator, death)->failure = err;
+}
+
+static void probe(struct coordinator *coordinator, uint32_t number) {
+    struct python_process *process = *coordinator_python_process(coordinator, number);
+    defer(coordinator, (struct event){EVENT_PROBED, .lane = number,
+                                      .is_waiting = python_process_is_waiting(process)});
+}
+
 static void report_retirement(struct coordinator *coordinator, const char *reason) {
     corelane_error err;
     error_set(&err, coordinator->start_status, "a worker cannot start: %s", reason);
@@ -96,12 +131,17 @@ static void report_retirement(struct coordinator *coordinator, const char *reaso
 }
 
 static void carry_out(struct coordinator *coordinator, const struct action *action) {
+    bool is_python = action->lane >= (uint32_t)coordinator->layout.lane_count;
     switch (action->kind) {
     case ACTION_TELL_CLIENT:
         link_send(coordinator->peers[action->client]->link, &action->message, -1);
         break;
     case ACTION_TELL_LANE:
-        process_send(coordinator->processes[action->lane], &action->message, -1);
+        if (is_python)
+            python_process_send(*coordinator_python_process(coordinator, action->lane),
+                                &action->message, -1);
+        else
+            process_send(coordinator->processes[action->lane], &action->message, -1);
         break;
     case ACTION_EVICT_CLIENT:
         link_break(coordinator->peers[action->client]->link, CORELANE_INVALID,
@@ -114,7 +154,10 @@ static void carry_out(struct coordinator *coordinator, const struct action *acti
         report_retirement(coordinator, action->message.text);
         break;
     case ACTION_KILL:
-        process_kill(coordinator->processes[action->lane]);
+        if (is_python)
+            python_process_stop(*coordinator_python_process(coordinator, action->lane));
+        else
+            process_kill(coordinator->processes[action->lane]);
         break;
     case ACTION_MAKE_SEGMENT:
         make_segment(coordinator, action);
@@ -127,6 +170,12 @@ static void carry_out(struct coordinator *coordinator, const struct action *acti
         break;
     case ACTION_UNMAP:
         unmap(coordinator, action->block);
+        break;
+    case ACTION_FORK:
+        fork_python(coordinator, action);
+        break;
+    case ACTION_PROBE:
+        probe(coordinator, action->lane);
         break;
     }
 }

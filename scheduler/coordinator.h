@@ -16,6 +16,7 @@ struct peer {
     struct link *link;
     pid_t pid;
     struct watch *watch;
+    LIST_HEAD(, template) templates;
     bool has_joined; /* the core knows of it */
 };
 
@@ -44,7 +45,8 @@ struct coordinator {
     char *worker_path, *operations_json, *worker_json, *plan_json;
     char *plugins[MAX_PLUGINS];
     size_t plugin_count;
-    struct process **processes;   /* by lane; NULL while there is none */
+    struct process **processes; /* by lane; NULL while there is none */
+    struct python_process *python_processes[MAX_PYTHON_WORKERS];
     corelane_status start_status; /* of the last worker that ended */
     json_t *warned;               /* the warnings that are given once, as keys */
     int lanes_awaited;            /* before the owner is welcomed */
@@ -62,6 +64,11 @@ corelane_status coordinator_start(struct coordinator *coordinator, const struct 
                                   corelane_error *err);
 void coordinator_step(struct coordinator *coordinator, const struct event *event);
 void coordinator_stop(struct coordinator *coordinator);
+/* The SETUP for a worker on that lane. */
+struct setup coordinator_setup(const struct coordinator *coordinator, uint32_t lane);
+/* Where the Python worker with this number of the core's is kept. */
+struct python_process **coordinator_python_process(struct coordinator *coordinator,
+                                                   uint32_t number);
 /* The SEGMENT that goes with that segment's descriptor. */
 struct message coordinator_segment_message(const struct coordinator *coordinator, uint32_t number);
 

@@ -76,8 +76,10 @@ static void on_poll(uv_poll_t *poll, int error, int events) {
 struct link *link_open(struct links *links, int socket, const struct link_handlers *handlers,
                        void *owner) {
     struct link *link = must_alloc(1, sizeof *link);
-    *link = (struct link){
-        .links = links, .channel.socket = socket, .handlers = handlers, .owner = owner};
+    *link = (struct link){.links = links,
+                          .channel = {socket, handlers->takes_descriptors},
+                          .handlers = handlers,
+                          .owner = owner};
     CHECK(uv_poll_init(links->loop, &link->poll, socket) == 0);
     link->poll.data = link;
     uv_poll_start(&link->poll, UV_READABLE, on_poll);
@@ -92,6 +94,10 @@ void link_send(struct link *link, const struct message *message, int descriptor)
         link_break(link, CORELANE_INVALID, "it stopped reading its results");
     if (status != CORELANE_OK || !link->waits_to_write)
         set_listed(link, true);
+}
+
+int link_take_descriptor(struct link *link) {
+    return channel_take_descriptor(&link->channel);
 }
 
 void link_break(struct link *link, corelane_status status, const char *reason) {

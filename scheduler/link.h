@@ -13,6 +13,7 @@ struct link_handlers {
     void (*message)(void *owner, const struct message *message);
     /* The peer is gone or sent nonsense. Called once, and the owner must close the link. */
     void (*broken)(void *owner, const corelane_error *why);
+    bool takes_descriptors;
 };
 
 /* All of a loop's links. */
@@ -32,6 +33,9 @@ struct link *link_open(struct links *links, int socket, const struct link_handle
 
 /* A failure surfaces later, through `broken`. `descriptor` is -1 or is duplicated. */
 void link_send(struct link *link, const struct message *message, int descriptor);
+
+/* The descriptor that came with the message in hand, now the caller's, or -1. */
+int link_take_descriptor(struct link *link);
 
 /* Breaks the link at the end of this turn. */
 void link_break(struct link *link, corelane_status status, const char *reason);

@@ -3,8 +3,8 @@ core = declare_dependency(
     'core',
     files(
       'core/alloc.c', 'core/arena.c', 'core/attempt.c', 'core/budget.c', 'core/caches.c',
-      'core/core.c', 'core/grant.c', 'core/graph.c', 'core/lanes.c', 'core/queue.c',
-      'core/schedule.c', 'core/segments.c', 'core/stall.c',
+      'core/core.c', 'core/grant.c', 'core/graph.c', 'core/groups.c', 'core/lanes.c', 'core/load.c',
+      'core/queue.c', 'core/schedule.c', 'core/segments.c', 'core/stall.c',
     ),
     dependencies: proto,
   ),
@@ -15,8 +15,8 @@ subdir('machine')
 coordinator_program = executable(
   'corelane-coordinator',
   files(
-    'coordinator.c', 'link.c', 'listener.c', 'main.c', 'peers.c', 'process.c', 'status.c',
-    'watch.c',
+    'coordinator.c', 'exit.c', 'link.c', 'listener.c', 'main.c', 'peers.c', 'process.c',
+    'python_process.c', 'status.c', 'template.c', 'watch.c',
   ),
   dependencies: [core, machine, jansson, dependency('libuv')],
   install: true,

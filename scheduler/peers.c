@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "scheduler/coordinator.h"
+#include "scheduler/template.h"
 
 void peers_warn(struct coordinator *coordinator, const char *format, ...) {
     char text[CORELANE_MESSAGE_BYTES];
@@ -34,6 +34,8 @@ void peer_close(struct peer *peer) {
             coordinator->segments[i].peer = NULL;
     if (peer->has_joined)
         coordinator_step(coordinator, &(struct event){EVENT_CLIENT_LEFT, .client = peer->number});
+    while (!LIST_EMPTY(&peer->templates))
+        template_close(LIST_FIRST(&peer->templates));
     coordinator->peers[peer->number] = NULL;
     link_close(peer->link);
     watch_stop(peer->watch);
@@ -102,6 +104,14 @@ static void send_segment_again(struct peer *peer, uint32_t number) {
     link_send(peer->link, &notice, coordinator->segments[number].descriptor);
 }
 
+static void close_group(struct peer *peer, uint64_t id) {
+    coordinator_step(peer->coordinator,
+                     &(struct event){EVENT_CLOSE_GROUP, .client = peer->number, .id = id});
+    struct template *template = template_find(peer, id);
+    if (template)
+        template_close(template);
+}
+
 static void on_message(void *owner, const struct message *message) {
     struct peer *peer = owner;
     struct coordinator *coordinator = peer->coordinator;
@@ -130,6 +140,12 @@ static void on_message(void *owner, const struct message *message) {
         return;
     } else if (message->type == MESSAGE_ASK_SEGMENT) {
         send_segment_again(peer, message->segment.segment);
+        return;
+    } else if (message->type == MESSAGE_OPEN_GROUP) {
+        template_open(peer, &message->group, link_take_descriptor(peer->link));
+        return;
+    } else if (message->type == MESSAGE_CLOSE_GROUP) {
+        close_group(peer, message->id);
         return;
     } else {
         link_break(peer->link, CORELANE_INVALID, "it sent a message that clients do not send");
@@ -172,7 +188,7 @@ static void turn_away(struct coordinator *coordinator, int socket, pid_t pid) {
 }
 
 void peer_open(struct coordinator *coordinator, int socket, pid_t pid) {
-    static const struct link_handlers handlers = {on_message, on_broken};
+    static const struct link_handlers handlers = {on_message, on_broken, .takes_descriptors = true};
     uint32_t number = 0;
     while (number < CORE_MAX_CLIENTS && coordinator->peers[number])
         number++;

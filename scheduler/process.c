@@ -9,6 +9,7 @@
 #include "proto/os.h"
 #include "proto/view.h"
 #include "scheduler/coordinator.h"
+#include "scheduler/exit.h"
 
 /* How long a worker that has lost its socket gets to end by itself, and so to show how it ended. */
 #define EXIT_GRACE_MS 20
@@ -169,23 +170,6 @@ static void process_close(struct process *process) {
     uv_close((uv_handle_t *)&process->timer, on_closed);
 }
 
-/* Returns the token that the worker had in hand. The page is as untrusted as its writer. */
-static uint64_t read_progress(const struct process *process, char *doing, size_t bytes) {
-    struct progress progress;
-    if (pread(process->progress_descriptor, &progress, sizeof progress, 0) != sizeof progress)
-        return 0;
-    progress.step[sizeof progress.step - 1] = progress.path[sizeof progress.path - 1] = '\0';
-    if (progress.path[0])
-        snprintf(doing, bytes, "%s on %s", progress.step, progress.path);
-    else if (progress.dtype)
-        snprintf(doing, bytes, "%s on a %s tensor of shape %s", progress.step,
-                 corelane_dtype_name(progress.dtype),
-                 shape_text(progress.ndim, progress.shape).text);
-    else
-        snprintf(doing, bytes, "%s", progress.step);
-    return progress.token;
-}
-
 static void explain_exit(struct process *process, int64_t status, int signal, corelane_error *how) {
     for (int turns = 0; turns < 64 && read_printed(process) > 0; turns++)
         continue;
@@ -194,11 +178,8 @@ static void explain_exit(struct process *process, int64_t status, int signal, co
     const char *said = joint[0] ? process->last_line : "";
     if (process->failure.status != CORELANE_OK)
         *how = process->failure;
-    else if (signal)
-        error_set(how, CORELANE_SYSTEM, "died of signal %d (%s)%s%s", signal, strsignal(signal),
-                  joint, said);
     else
-        error_set(how, CORELANE_SYSTEM, "exited with status %d%s%s", (int)status, joint, said);
+        error_set(how, CORELANE_SYSTEM, "%s%s%s", exit_text((int)status, signal).text, joint, said);
 }
 
 static void on_exit_of_worker(uv_process_t *handle, int64_t status, int signal) {
@@ -210,7 +191,7 @@ static void on_exit_of_worker(uv_process_t *handle, int64_t status, int signal) 
     char doing[CORELANE_MESSAGE_BYTES];
     explain_exit(process, status, signal, &how);
     struct event death = {EVENT_LANE_DIED, .lane = process->lane, .text = how.message};
-    death.id = read_progress(process, doing, sizeof doing);
+    death.id = exit_read_progress(process->progress_descriptor, doing, sizeof doing);
     death.doing = death.id ? doing : NULL;
     /* SIGKILL comes from outside and says nothing about the next try. */
     death.cannot_start = !process->is_ready && (process->failure.status || signal != SIGKILL);
@@ -227,18 +208,8 @@ static void on_exit_of_worker(uv_process_t *handle, int64_t status, int signal) 
 
 static void send_setup(struct process *process) {
     struct coordinator *coordinator = process->coordinator;
-    const struct lane_place *place = &coordinator->layout.lanes[process->lane];
-    struct setup setup = {
-        .version = PROTOCOL_VERSION,
-        .threads = place->threads,
-        .cpus = place->cpus,
-        .cpu_count = (size_t)place->cpu_count,
-        .nodes = place->nodes,
-        .node_count = (size_t)place->node_count,
-        .plugins = (const char **)coordinator->plugins,
-        .plugin_count = coordinator->plugin_count,
-        .wants_reports = process->lane == 0 && !coordinator->operations_json,
-    };
+    struct setup setup = coordinator_setup(coordinator, process->lane);
+    setup.wants_reports = process->lane == 0 && !coordinator->operations_json;
     process_send(process, &(struct message){MESSAGE_SETUP, .setup = setup}, -1);
     for (uint32_t i = 0; i < coordinator->segment_count; i++) {
         struct message notice = coordinator_segment_message(coordinator, i);

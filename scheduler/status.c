@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "proto/clock.h"
-#include "scheduler/coordinator.h"
+#include "scheduler/python_process.h"
 
 /* A long job counts while it runs, not only once it has ended. */
 static uint64_t in_hand_ns(struct lane_status lane) {
@@ -58,6 +58,9 @@ char *status_json(const struct coordinator *coordinator) {
                   (json_int_t)memory.idle_bytes, "scratch_bytes", (json_int_t)memory.scratch_bytes,
                   "peak_bytes", (json_int_t)memory.peak_bytes, "cache_bytes",
                   (json_int_t)memory.cache_bytes, "mapped_bytes", (json_int_t)memory.mapped_bytes));
+    json_t *python_workers = must_have(json_array());
+    python_processes_list(coordinator, python_workers);
+    json_object_set_new(status, "python_workers", python_workers);
     char *text = must_have(json_dumps(status, JSON_COMPACT));
     json_decref(status);
     return text;

@@ -39,9 +39,14 @@ static void on_interval(uv_timer_t *timer) {
 struct watch *watch_start(uv_loop_t *loop, pid_t pid, void (*on_exit)(void *owner), void *owner) {
     if (pid <= 0)
         return NULL; /* it is in another process namespace */
+    return watch_process(loop, os_process_open(pid), on_exit, owner);
+}
+
+struct watch *watch_process(uv_loop_t *loop, struct os_process process,
+                            void (*on_exit)(void *owner), void *owner) {
     struct watch *watch = must_alloc(1, sizeof *watch);
-    *watch = (struct watch){.process = os_process_open(pid),
-                            .is_parent = getppid() == pid,
+    *watch = (struct watch){.process = process,
+                            .is_parent = getppid() == process.pid,
                             .on_exit = on_exit,
                             .owner = owner};
     int descriptor = watch->process.descriptor;

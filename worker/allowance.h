@@ -4,8 +4,8 @@
  * touching data, to find out with how much it should come back. */
 #pragma once
 
+#include "proto/supply.h"
 #include "worker/scratch.h"
-#include "worker/supply.h"
 
 struct allowance {
     struct scratch *scratch;

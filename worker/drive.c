@@ -208,7 +208,9 @@ corelane_status drive(struct driver *driver, const struct binding *binding, core
     struct planner planner;
     planner_init(&planner, scope, binding);
     driver->parts = (int)driver->dispatch->parts;
-    corelane_status status = drive_sample(driver, &planner, err);
+    driver->has_stopped |= binding->sample.patch >= 0;
+    bool has_work = !driver->has_stopped || take_whole_job(driver);
+    corelane_status status = has_work ? drive_sample(driver, &planner, err) : CORELANE_OK;
     /* Values that have no result may only be those of a damaged file. */
     if (!driver->allowance.is_dry && (status == CORELANE_OK || status == CORELANE_DATA)) {
         corelane_status verdict = files_verify(&scope->meter, scope->graph.newest, err);

@@ -72,21 +72,46 @@ static void state_needs(const struct driver *driver, struct result *result) {
     result->used_block_bytes = outputs->block_bytes;
 }
 
+static corelane_status check_range(const struct job_scope *scope, corelane_error *err) {
+    const struct task *task = &scope->task;
+    const struct program *program = scope->program;
+    if (task->first_step > task->end_step || task->end_step > program->text.step_count)
+        return fail(err, CORELANE_INVALID, "the job names steps that it does not have");
+    for (size_t i = task->first_step; i < task->end_step; i++)
+        if (step_is_python(&program->text.steps[i]))
+            return fail(err, CORELANE_INVALID,
+                        "%s needs its callable, which only the Python program that made the "
+                        "pipeline has",
+                        program->steps[i].title);
+    return CORELANE_OK;
+}
+
+/* An earlier job may have cut the sample into patches already. */
+static corelane_status drive_inputs(struct driver *driver, const struct endpoints *endpoints,
+                                    corelane_error *err) {
+    for (int32_t patch = 0; patch == 0 || patch < endpoints->patch_count; patch++) {
+        struct endpoints part = endpoints_of_patch(endpoints, patch);
+        struct binding binding;
+        TRY(bind_task(driver->scope, &part, &binding, err));
+        binding.sample.patch = endpoints->patch_count > 0 ? patch : -1;
+        binding.sample.patch_count = endpoints->patch_count;
+        TRY(drive(driver, &binding, err));
+    }
+    return CORELANE_OK;
+}
+
 static corelane_status run_task(struct driver *driver, struct endpoints *endpoints,
                                 struct writer *manifest, struct result *result,
                                 corelane_error *err) {
     struct job_scope *scope = driver->scope;
     const struct task *task = &scope->task;
-    if (task->first_step > task->end_step || task->end_step > scope->program->text.step_count)
-        return fail(err, CORELANE_INVALID, "the job names steps that it does not have");
+    TRY(check_range(scope, err));
     scope->meter.accounts = zone_alloc(scope->zone, account_count(task), sizeof(struct step_time));
     if (!scope->meter.accounts || (task->mode == TASK_PLAN && !(driver->passes = json_array())))
         return fail_memory(err);
-    struct binding binding;
     TRY(allowance_open(&driver->allowance, driver->dispatch, task->mode == TASK_PLAN, err));
     TRY(endpoints_open(endpoints, scope, driver->dispatch, driver->allowance.mappings, err));
-    TRY(bind_task(scope, endpoints, &binding, err));
-    TRY(drive(driver, &binding, err));
+    TRY(drive_inputs(driver, endpoints, err));
     if (task->mode == TASK_RUN)
         state_needs(driver, result);
     if (task->mode == TASK_PLAN || !driver->allowance.is_dry)

@@ -306,7 +306,8 @@ static corelane_status place_step(const struct binder *binder, struct program *p
 static size_t count_cacheable(const struct program *program) {
     for (size_t i = 0; i < program->text.step_count; i++) {
         const struct step *step = &program->steps[i];
-        if (step->op->flags & CORELANE_OPERATION_RANDOM)
+        if (step->op->flags & CORELANE_OPERATION_RANDOM ||
+            (step_is_python(&program->text.steps[i]) && !step->args[PYTHON_CACHEABLE].flag))
             return step->lazy_run ? step->lazy_run - 1 : i;
     }
     return program->text.step_count;
@@ -329,7 +330,7 @@ static corelane_status bind_program(struct binder *binder, const struct catalogu
         TRY(catalogue_find(catalogue, text->steps[i].operation, &op, err));
         TRY(bind_step(binder, op, &text->steps[i], step, err));
         TRY(place_step(binder, program, i, err));
-        if (step->kind == CORELANE_OP_OPERANDS ||
+        if (step->kind == CORELANE_OP_OPERANDS || step_is_python(&text->steps[i]) ||
             (step->kind == CORELANE_OP_SPATIAL && step->keys.is_given))
             program->keeps_one_grid = false;
     }

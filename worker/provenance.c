@@ -2,8 +2,7 @@
 
 /* Cache folders store these, so fields are only ever appended. */
 struct notes {
-    struct past_kind past;
-    const char *path;
+    struct notes_start start;
     double millimetres;
     struct header_fact *facts;
     size_t fact_count;
@@ -30,9 +29,8 @@ static void fact_fields(struct codec *codec, void *record) {
 
 static void notes_fields(struct codec *codec, void *record) {
     struct notes *notes = record;
-    codec_enum(codec, &notes->past.kind, CORELANE_KIND_PLAIN);
-    codec_bool(codec, &notes->past.is_undeclared);
-    codec_optional_text(codec, &notes->path);
+    notes_start_fields(codec, &notes->start);
+    codec_require(codec, notes->start.kind <= CORELANE_KIND_PLAIN);
     codec_double(codec, &notes->millimetres);
     codec_records(codec, &notes->facts, &notes->fact_count, HEADER_MAX_FACTS, fact_fields);
     codec_i32(codec, &notes->ndim);
@@ -65,8 +63,7 @@ corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
                                  struct provenance *provenance, corelane_error *err) {
     const corelane_value *facts = &value->shown.facts;
     struct header_fact room[HEADER_MAX_FACTS];
-    struct notes notes = {{facts->kind, value->is_undeclared},
-                          value->path,
+    struct notes notes = {{facts->kind, value->is_undeclared, value->path},
                           facts->millimetres,
                           room,
                           .ndim = value_view(value)->ndim,
@@ -94,6 +91,17 @@ corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
     return bytes ? CORELANE_OK : fail_memory(err);
 }
 
+/* A Python step may have changed any value, and the number of channels. */
+static void follow_python(struct notes *notes, struct value *value) {
+    int64_t channels = value_view(value)->shape[0];
+    value->changes |= CHANGE_VALUES | CHANGE_CONTENT | CHANGE_CHANNELS;
+    notes->attachment = (struct span){0};
+    if (notes->ndim == 0 || notes->whole.end[0] == channels)
+        return;
+    notes->valid.begin[0] = 0;
+    notes->whole.end[0] = notes->valid.end[0] = channels;
+}
+
 corelane_status provenance_read(const struct provenance *provenance, msgpack_zone *zone,
                                 struct value *value, struct past_kind *past, corelane_error *err) {
     struct notes notes = {0};
@@ -101,11 +109,18 @@ corelane_status provenance_read(const struct provenance *provenance, msgpack_zon
         TRY(codec_read(provenance->notes, zone, notes_fields, &notes, err));
     corelane_value *facts = &value->shown.facts;
     corelane_box whole = box_whole(value_view(value));
-    *past = notes.past;
     value->has_provenance = true;
-    value->path = notes.path;
+    value->path = notes.start.path;
     facts->original = &provenance->original;
-    if (!notes.past.kind || notes.ndim != value_view(value)->ndim ||
+    if (provenance->change == PYTHON_GRID) {
+        facts->millimetres = notes.millimetres;
+        facts->lost_at = notes.lost_at ?: provenance->changed_by;
+        return CORELANE_OK;
+    }
+    *past = (struct past_kind){notes.start.kind, notes.start.is_undeclared};
+    if (provenance->change == PYTHON_VALUES)
+        follow_python(&notes, value);
+    if (!past->kind || notes.ndim != value_view(value)->ndim ||
         memcmp(&whole, &notes.whole, sizeof whole) != 0) {
         facts->lost_at = "a change between two jobs";
         return CORELANE_OK;

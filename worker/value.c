@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "proto/suggest.h"
+#include "proto/task.h"
 
 #define SPARE_KEYS 4
 
@@ -74,7 +75,7 @@ corelane_status sample_require(const struct sample *sample, const char *key,
     char keys[256] = "none";
     for (size_t i = 0, at = 0; i < sample->count && at < sizeof keys; i++) {
         const char *name = sample->values[i]->key;
-        if (sample->values[i]->is_hidden)
+        if (sample->values[i]->is_hidden || strcmp(name, OBJECTS_KEY) == 0)
             continue;
         suggestion_offer(&suggestion, name, strlen(name));
         at += (size_t)snprintf(keys + at, sizeof keys - at, "%s%s", at ? ", " : "", name);

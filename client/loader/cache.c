@@ -91,15 +91,19 @@ static void abandon_entry(struct table_entry *link, void *cache) {
     remove_entry(cache, entry);
 }
 
-static void finish_stores(struct cache *cache) {
-    uint64_t deadline_ns = clock_now_ns() + CLOSE_WAIT_MS * NS_PER_MS;
-    corelane_status status = jobs_wait(cache->pool, NULL, 0, 0, NULL);
+void cache_drop_unfinished(struct cache *cache) {
     cache_advance(cache);
     for (struct cache_entry *entry = LIST_FIRST(&cache->unfinished), *next; entry; entry = next) {
         next = LIST_NEXT(entry, unfinished);
         if (!entry->store)
             abandon_entry(&entry->link, cache);
     }
+}
+
+static void finish_stores(struct cache *cache) {
+    uint64_t deadline_ns = clock_now_ns() + CLOSE_WAIT_MS * NS_PER_MS;
+    corelane_status status = jobs_wait(cache->pool, NULL, 0, 0, NULL);
+    cache_drop_unfinished(cache);
     while (!LIST_EMPTY(&cache->unfinished) && status != CORELANE_CLOSED &&
            clock_now_ns() < deadline_ns) {
         status = jobs_wait(cache->pool, &LIST_FIRST(&cache->unfinished)->store, 1,
@@ -113,22 +117,22 @@ void cache_close(struct cache *cache) {
         finish_stores(cache);
     table_each(&cache->entries, abandon_entry, cache);
     table_free(&cache->entries);
-    corelane_job_release(cache->model);
-    free(cache->tensors);
     folder_close(&cache->folder);
 }
 
-corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_error *err) {
-    const struct manifest *results = job_results(plan);
-    cache->model = plan;
-    if (results->output_count == 0 || results->outputs[0].patch >= 0)
-        return CORELANE_OK; /* a cacheable step cut patches, which an entry cannot hold */
-    if (!(cache->tensors = calloc(results->output_count, sizeof *cache->tensors)))
-        return fail_memory(err);
-    for (; cache->tensor_count < results->output_count; cache->tensor_count++)
-        cache->tensors[cache->tensor_count].key = results->outputs[cache->tensor_count].key;
-    cache->expected_bytes = cache->smallest_bytes = results_bytes(results);
-    return CORELANE_OK;
+static void note_size(struct cache *cache, uint64_t bytes) {
+    cache->expected_bytes = bytes;
+    cache->smallest_bytes = cache->knows_size ? min_u64(cache->smallest_bytes, bytes) : bytes;
+    cache->knows_size = true;
+}
+
+static bool has_patches(const struct manifest *results) {
+    return results->output_count > 0 && results->outputs[0].patch >= 0;
+}
+
+void cache_expect(struct cache *cache, const struct manifest *plan) {
+    note_size(cache, results_bytes(plan));
+    cache->cuts_patches = cache->kind == CACHE_FOLDER && has_patches(plan);
 }
 
 /* ---- Room ---- */
@@ -181,18 +185,13 @@ static corelane_status submit_entry(struct cache *cache, struct cache_entry *ent
                               .is_cache_entry = true};
     draft_set_steps(&draft, cache->program, STEPS_CACHEABLE);
     TRY(items_feed(item, &draft, err));
-    return draft_submit(&draft, cache->pool, &entry->job, err);
+    return stages_submit(&draft, &cache->program->python, cache->pool, &entry->job, err);
 }
 
-static corelane_status feed_outputs(const struct cache *cache, corelane_job *source,
-                                    struct job_draft *job, corelane_error *err) {
-    TRY(draft_make_inputs(job, cache->tensor_count, err));
-    uint32_t dependency = draft_depend(job, source);
-    for (size_t i = 0; i < cache->tensor_count; i++) {
-        const char *key = cache->tensors[i].key;
-        job->task.inputs[i] =
-            (struct ref){key, REF_OUTPUT, .dependency = dependency, .output = key};
-    }
+static corelane_status feed_outputs(corelane_job *source, struct job_draft *job,
+                                    corelane_error *err) {
+    TRY(draft_make_inputs(job, 1, err));
+    job->task.inputs[0] = (struct ref){.kind = REF_SAMPLE, .dependency = draft_depend(job, source)};
     return CORELANE_OK;
 }
 
@@ -206,12 +205,12 @@ static corelane_status name_file(const struct cache *cache, XXH128_hash_t hash, 
     return CORELANE_OK;
 }
 
-/* From the entry that folder_find has just described. */
 static corelane_status feed_files(const struct cache *cache, XXH128_hash_t hash,
-                                  struct job_draft *job, corelane_error *err) {
-    TRY(draft_make_inputs(job, cache->tensor_count, err));
-    for (size_t i = 0; i < cache->tensor_count; i++) {
-        const struct stored *tensor = &cache->tensors[i];
+                                  struct stored_sample stored, struct job_draft *job,
+                                  corelane_error *err) {
+    TRY(draft_make_inputs(job, stored.count, err));
+    for (size_t i = 0; i < stored.count; i++) {
+        const struct stored *tensor = &stored.tensors[i];
         job->task.inputs[i] = (struct ref){
             .key = tensor->key,
             .kind = REF_MAPPED,
@@ -247,18 +246,18 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
     use->source = FROM_ITEM;
     use->passing_bytes = 0;
     draft_set_steps(job, cache->program, STEPS_AFTER_CACHE);
-    if (cache->tensor_count > 0 && !item->owner->is_passing &&
-        item_keys_hash(item) == cache->model_keys_hash) {
+    if (cache->kind != CACHE_NONE && !cache->cuts_patches && !item->owner->is_passing) {
         use->hash = entry_hash(cache, item, stamp);
         struct cache_entry *entry = find_entry(cache, use->hash, stamp);
         if (entry && entry->job && !use->avoids_memory) {
             use->source = FROM_MEMORY;
-            return feed_outputs(cache, entry->job, job, err);
+            return feed_outputs(entry->job, job, err);
         }
-        if (cache->kind == CACHE_FOLDER && folder_find(&cache->folder, use->hash, cache->tensors,
-                                                       cache->tensor_count, job->zone)) {
+        struct stored_sample stored;
+        if (cache->kind == CACHE_FOLDER &&
+            folder_find(&cache->folder, use->hash, job->zone, &stored)) {
             use->source = FROM_FOLDER;
-            return feed_files(cache, use->hash, job, err);
+            return feed_files(cache, use->hash, stored, job, err);
         }
         enum entry_state state = use->avoids_memory ? ENTRY_ABSENT : choose_state(cache, entry);
         if (state != ENTRY_ABSENT) {
@@ -270,7 +269,7 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
                 use->passing_bytes = entry->bytes;
             use->source = FROM_NEW_ENTRY;
             job->priority++; /* ahead of the later items' entries, which are queued by then */
-            return feed_outputs(cache, entry->job, job, err);
+            return feed_outputs(entry->job, job, err);
         }
         cache->is_full |= !use->avoids_memory;
     }
@@ -280,33 +279,31 @@ corelane_status cache_feed(struct cache *cache, const struct item *item, uint64_
 
 /* ---- Finishing entries ---- */
 
-static void describe_outputs(struct cache *cache, const struct cache_entry *entry) {
-    for (size_t i = 0; i < cache->tensor_count; i++) {
-        const struct output *output;
-        if (manifest_find(job_results(entry->job), cache->tensors[i].key, &output, NULL))
-            continue;
-        cache->tensors[i].view = output->view;
-        cache->tensors[i].provenance = output->provenance;
+static corelane_status describe_outputs(const struct cache_entry *entry, msgpack_zone *zone,
+                                        struct stored_sample *stored, corelane_error *err) {
+    const struct manifest *results = job_results(entry->job);
+    stored->count = results->output_count;
+    if (!(stored->tensors = zone_alloc(zone, stored->count, sizeof *stored->tensors)))
+        return fail_memory(err);
+    for (size_t i = 0; i < stored->count; i++) {
+        const struct output *output = &results->outputs[i];
+        stored->tensors[i] = (struct stored){output->key, output->view, output->provenance};
     }
+    return CORELANE_OK;
 }
 
 static corelane_status submit_store(struct cache *cache, struct cache_entry *entry,
-                                    msgpack_zone *zone) {
+                                    struct stored_sample stored, msgpack_zone *zone) {
     struct job_draft draft = {.zone = zone, .task.only_destinations = true, .keeps_warnings = true};
     draft_set_steps(&draft, cache->program, STEPS_NONE);
-    TRY(feed_outputs(cache, entry->job, &draft, NULL));
-    TRY(draft_make_destinations(&draft, cache->tensor_count, NULL));
-    for (size_t i = 0; i < cache->tensor_count; i++) {
+    TRY(feed_outputs(entry->job, &draft, NULL));
+    TRY(draft_make_destinations(&draft, stored.count, NULL));
+    for (size_t i = 0; i < stored.count; i++) {
         TRY(name_file(cache, entry->hash, i, zone, &draft.task.destinations[i], NULL));
         draft.task.destinations[i].kind = REF_FILE;
-        draft.task.destinations[i].key = cache->tensors[i].key;
+        draft.task.destinations[i].key = stored.tensors[i].key;
     }
     return draft_submit(&draft, cache->pool, &entry->store, NULL);
-}
-
-static void note_size(struct cache *cache, uint64_t bytes) {
-    cache->expected_bytes = bytes;
-    cache->smallest_bytes = min_u64(cache->smallest_bytes, bytes);
 }
 
 static void leave_out(struct cache *cache, struct cache_entry *entry, uint64_t bytes) {
@@ -334,15 +331,17 @@ static void keep_in_memory(struct cache *cache, struct cache_entry *entry) {
     set_state(cache, entry, ENTRY_HELD, bytes);
 }
 
-static void reserve_and_store(struct cache *cache, struct cache_entry *entry, msgpack_zone *zone) {
+static void start_store(struct cache *cache, struct cache_entry *entry, msgpack_zone *zone) {
     struct folder *folder = &cache->folder;
+    struct stored_sample stored;
+    cache->cuts_patches |= has_patches(job_results(entry->job));
     /* Another rank may have stored it meanwhile. */
-    if (folder_find(folder, entry->hash, cache->tensors, cache->tensor_count, zone)) {
+    if (cache->cuts_patches || folder_find(folder, entry->hash, zone, &stored) ||
+        describe_outputs(entry, zone, &stored, NULL) != CORELANE_OK) {
         remove_entry(cache, entry);
         return;
     }
-    describe_outputs(cache, entry);
-    uint64_t bytes = folder_entry_bytes(cache->tensors, cache->tensor_count);
+    uint64_t bytes = folder_entry_bytes(stored);
     note_size(cache, bytes);
     corelane_error failure;
     corelane_status status = folder_reserve(folder, entry->hash, bytes, &failure);
@@ -352,30 +351,20 @@ static void reserve_and_store(struct cache *cache, struct cache_entry *entry, ms
         if (status == CORELANE_IO)
             report_failure(cache, &failure);
         remove_entry(cache, entry);
-    } else if (submit_store(cache, entry, zone) != CORELANE_OK) {
+    } else if (submit_store(cache, entry, stored, zone) != CORELANE_OK) {
         folder_remove(folder, entry->hash);
         remove_entry(cache, entry);
     }
 }
 
-static void start_store(struct cache *cache, struct cache_entry *entry) {
-    msgpack_zone zone;
-    if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES)) {
-        remove_entry(cache, entry);
-        return;
-    }
-    reserve_and_store(cache, entry, &zone);
-    msgpack_zone_destroy(&zone);
-}
-
 /* `failure` is the store job's, if it has one. A folder that was deleted under it is no error. */
 static void end_store(struct cache *cache, struct cache_entry *entry, corelane_status status,
-                      corelane_error *failure) {
-    if (status == CORELANE_OK) {
-        describe_outputs(cache, entry);
-        status = folder_commit(&cache->folder, entry->hash, cache->tensors, cache->tensor_count,
-                               failure);
-    }
+                      msgpack_zone *zone, corelane_error *failure) {
+    struct stored_sample stored;
+    if (status == CORELANE_OK)
+        status = describe_outputs(entry, zone, &stored, failure);
+    if (status == CORELANE_OK)
+        status = folder_commit(&cache->folder, entry->hash, stored, failure);
     if (status == CORELANE_OK)
         cache->is_full = false;
     else if (folder_remove(&cache->folder, entry->hash) && status == CORELANE_IO)
@@ -387,22 +376,24 @@ static void advance_entry(struct cache *cache, struct cache_entry *entry) {
     corelane_job *job = entry->store ? entry->store : entry->job;
     corelane_error failure;
     corelane_status status = job_outcome(job, entry->store ? &failure : NULL);
-    if (status == CORELANE_AGAIN)
+    msgpack_zone zone;
+    if (status == CORELANE_AGAIN || !msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
         return;
     if (status == CORELANE_OK) {
         tally_add_job(cache->tally, job);
         warned_show_new(cache->warned, job);
     }
     if (entry->store)
-        end_store(cache, entry, status, &failure);
+        end_store(cache, entry, status, &zone, &failure);
     else if (status == CORELANE_NO_MEMORY)
         leave_out(cache, entry, job_can_never_fit(job) ? UINT64_MAX : entry->bytes);
     else if (status != CORELANE_OK)
         remove_entry(cache, entry);
     else if (cache->kind == CACHE_FOLDER)
-        start_store(cache, entry);
+        start_store(cache, entry, &zone);
     else
         keep_in_memory(cache, entry);
+    msgpack_zone_destroy(&zone);
 }
 
 static void forget_if_reclaimed(struct table_entry *link, void *cache) {

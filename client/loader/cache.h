@@ -22,11 +22,8 @@ struct cache {
     struct warned *warned;
     struct folder folder;
 
-    /* Of the cacheable steps' outputs. Until they are known, nothing is cached. */
-    corelane_job *model;
-    uint64_t model_keys_hash; /* of the item that it was planned on */
-    struct stored *tensors;
-    size_t tensor_count;
+    bool knows_size;   /* from a plan or an entry */
+    bool cuts_patches; /* in a cacheable step, and a folder cannot hold those */
     uint64_t expected_bytes, smallest_bytes; /* of the last entry, and of any so far */
 
     struct table entries;
@@ -54,8 +51,11 @@ corelane_status cache_open(struct cache *cache, const corelane_loader_options *o
 /* Finishes the entries whose files are being written. */
 void cache_close(struct cache *cache);
 
-/* Takes over a plan of the cacheable steps on some item, which ended well. */
-corelane_status cache_learn(struct cache *cache, corelane_job *plan, corelane_error *err);
+/* From a plan of the cacheable steps on some item. */
+void cache_expect(struct cache *cache, const struct manifest *plan);
+
+/* Gives up the entries that are still being computed. */
+void cache_drop_unfinished(struct cache *cache);
 
 /* Gives `job` its inputs and steps: the cached sample and the later steps, if need be after
  * starting to make that, or else the item and all steps. `stamp` is the item's. */

@@ -83,14 +83,15 @@ static bool tensor_from_json(json_t *json, struct stored *tensor, msgpack_zone *
         return false;
     tensor->file_bytes = bytes;
     provenance->is_known = view_from_json(origin, &provenance->original);
-    return strcmp(key, tensor->key) == 0 && bytes >= 0 && view_from_json(view, &tensor->view) &&
+    tensor->key = zone_text(zone, key, strlen(key));
+    return tensor->key && bytes >= 0 && view_from_json(view, &tensor->view) &&
            notes_from_text(notes, zone, &provenance->notes);
 }
 
-json_t *entry_record_make(const struct stored *tensors, size_t count) {
+json_t *entry_record_make(struct stored_sample sample) {
     json_t *list = json_array();
-    for (size_t i = 0; i < count; i++) {
-        if (json_array_append_new(list, tensor_to_json(&tensors[i])) != 0) {
+    for (size_t i = 0; i < sample.count; i++) {
+        if (json_array_append_new(list, tensor_to_json(&sample.tensors[i])) != 0) {
             json_decref(list);
             return NULL;
         }
@@ -98,11 +99,13 @@ json_t *entry_record_make(const struct stored *tensors, size_t count) {
     return json_pack("{s:i, s:o}", "version", RECORD_VERSION, "tensors", list);
 }
 
-bool entry_record_read(json_t *record, struct stored *tensors, size_t count, msgpack_zone *zone) {
+bool entry_record_read(json_t *record, msgpack_zone *zone, struct stored_sample *sample) {
     bool is_current = json_integer_value(json_object_get(record, "version")) == RECORD_VERSION;
     json_t *list = is_current ? json_object_get(record, "tensors") : record;
-    bool is_whole = json_is_array(list) && json_array_size(list) == count;
+    size_t count = sample->count = json_array_size(list);
+    bool is_whole = count >= 1 && count <= MAX_KEYS &&
+                    (sample->tensors = zone_alloc(zone, count, sizeof *sample->tensors));
     for (size_t i = 0; is_whole && i < count; i++)
-        is_whole = tensor_from_json(json_array_get(list, i), &tensors[i], zone);
+        is_whole = tensor_from_json(json_array_get(list, i), &sample->tensors[i], zone);
     return is_whole;
 }

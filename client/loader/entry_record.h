@@ -17,9 +17,13 @@ struct stored {
     int64_t file_bytes;
 };
 
-/* NULL if memory ran out. */
-json_t *entry_record_make(const struct stored *tensors, size_t count);
+struct stored_sample {
+    struct stored *tensors;
+    size_t count;
+};
 
-/* Whether the record is whole and has these keys, in this order. If so, fills in the rest, with the
- * notes in `zone`. `record` may be NULL. */
-bool entry_record_read(json_t *record, struct stored *tensors, size_t count, msgpack_zone *zone);
+/* NULL if memory ran out. */
+json_t *entry_record_make(struct stored_sample sample);
+
+/* Whether the record is whole. If so, describes it in `zone`. `record` may be NULL. */
+bool entry_record_read(json_t *record, msgpack_zone *zone, struct stored_sample *sample);

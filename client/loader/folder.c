@@ -252,11 +252,11 @@ void folder_close(struct folder *folder) {
     free(folder->path);
 }
 
-uint64_t folder_entry_bytes(const struct stored *tensors, size_t count) {
+uint64_t folder_entry_bytes(struct stored_sample sample) {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += (uint64_t)view_bytes(&tensors[i].view) + strlen(tensors[i].key) +
-                 2 * tensors[i].provenance.notes.size + OVERHEAD_BYTES;
+    for (const struct stored *it = sample.tensors; it < sample.tensors + sample.count; it++)
+        bytes += (uint64_t)view_bytes(&it->view) + strlen(it->key) + 2 * it->provenance.notes.size +
+                 OVERHEAD_BYTES;
     return bytes;
 }
 
@@ -324,23 +324,23 @@ static json_t *read_json(const char *path) {
     return json;
 }
 
-bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count,
-                 msgpack_zone *zone) {
+bool folder_find(struct folder *folder, XXH128_hash_t hash, msgpack_zone *zone,
+                 struct stored_sample *sample) {
     json_t *record = read_json(entry_file(folder, hash, RECORD).text);
-    bool is_whole = entry_record_read(record, tensors, count, zone);
-    for (size_t i = 0; is_whole && i < count; i++)
-        is_whole = tensors[i].file_bytes == file_bytes(folder, hash, i);
+    bool is_whole = entry_record_read(record, zone, sample);
+    for (size_t i = 0; is_whole && i < sample->count; i++)
+        is_whole = sample->tensors[i].file_bytes == file_bytes(folder, hash, i);
     json_decref(record);
     if (is_whole)
         utimensat(AT_FDCWD, entry_file(folder, hash, "").text, NULL, 0);
     return is_whole;
 }
 
-corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash, struct stored *tensors,
-                              size_t count, corelane_error *err) {
-    for (size_t i = 0; i < count; i++)
-        tensors[i].file_bytes = file_bytes(folder, hash, i);
-    json_t *record = entry_record_make(tensors, count);
+corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash,
+                              struct stored_sample sample, corelane_error *err) {
+    for (size_t i = 0; i < sample.count; i++)
+        sample.tensors[i].file_bytes = file_bytes(folder, hash, i);
+    json_t *record = entry_record_make(sample);
     /* Whoever else writes this record writes the same bytes, and a part of it does not parse. */
     FILE *file = fopen(entry_file(folder, hash, RECORD).text, "we");
     bool is_written =
@@ -351,7 +351,7 @@ corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash, struct 
     TRY(status);
     int usage = usage_begin(folder);
     uint64_t other_bytes = minus_u64(folder->used_bytes, measure_bytes(folder, hash));
-    unlink(claim_path(folder, hash, folder_entry_bytes(tensors, count)).text);
+    unlink(claim_path(folder, hash, folder_entry_bytes(sample)).text);
     folder->used_bytes = other_bytes + measure_bytes(folder, hash);
     usage_end(folder, usage);
     return CORELANE_OK;

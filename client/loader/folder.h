@@ -33,17 +33,16 @@ struct entry_path {
 };
 struct entry_path folder_tensor_path(const struct folder *folder, XXH128_hash_t hash, size_t index);
 
-/* Whether there is a whole entry with these keys, in this order. If so, fills in the rest, with the
- * notes in `zone`. */
-bool folder_find(struct folder *folder, XXH128_hash_t hash, struct stored *tensors, size_t count,
-                 msgpack_zone *zone);
+/* Whether there is a whole entry. If so, describes it in `zone`. */
+bool folder_find(struct folder *folder, XXH128_hash_t hash, msgpack_zone *zone,
+                 struct stored_sample *sample);
 
 /* What the folder holds now, and the size of the largest entry that it may have room for. */
 uint64_t folder_used_bytes(struct folder *folder);
 uint64_t folder_room_bytes(struct folder *folder);
 
 /* An upper bound on the size of an entry's files. */
-uint64_t folder_entry_bytes(const struct stored *tensors, size_t count);
+uint64_t folder_entry_bytes(struct stored_sample sample);
 
 /* Writing an entry: reserve its size, evicting what no loader has used since this one opened; have
  * a worker write the tensors' files; commit, or else remove it. Reserving makes a deleted folder
@@ -51,8 +50,8 @@ uint64_t folder_entry_bytes(const struct stored *tensors, size_t count);
  * and CORELANE_IO if it cannot be written. */
 corelane_status folder_reserve(struct folder *folder, XXH128_hash_t hash, uint64_t bytes,
                                corelane_error *err);
-corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash, struct stored *tensors,
-                              size_t count, corelane_error *err);
+corelane_status folder_commit(struct folder *folder, XXH128_hash_t hash,
+                              struct stored_sample sample, corelane_error *err);
 
 /* False if there was no such entry. */
 bool folder_remove(struct folder *folder, XXH128_hash_t hash);

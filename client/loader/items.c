@@ -269,13 +269,6 @@ XXH128_hash_t items_digest(const struct item *item) {
     return hash;
 }
 
-uint64_t item_keys_hash(const struct item *item) {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < item->count; i++)
-        sum += XXH3_64bits(item->values[i].key, strlen(item->values[i].key));
-    return sum;
-}
-
 const char *item_path(const struct item *item, const char *key) {
     for (size_t i = 0; i < item->count; i++)
         if (item->values[i].path_count > 0 && (!key || strcmp(key, item->values[i].key) == 0))

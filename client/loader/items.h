@@ -56,8 +56,5 @@ XXH128_hash_t items_identity(const struct item *item);
 /* Equal for items that are the same in any process: their keys, paths, numbers and arrays. */
 XXH128_hash_t items_digest(const struct item *item);
 
-/* Equal for items with the same keys. */
-uint64_t item_keys_hash(const struct item *item);
-
 /* The first file of `key`, or with NULL of any key; NULL if there is none. */
 const char *item_path(const struct item *item, const char *key);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/options.h"
+#include "client/private/corelane_python.h"
 #include "proto/clock.h"
 #include "proto/view.h"
 
@@ -21,6 +22,14 @@ corelane_status loader_lock(corelane_loader *loader, corelane_error *err) {
     return CORELANE_OK;
 }
 
+/* While the first batch waits for its last sample, the others keep the workers busy. */
+static void choose_prefetch_count(corelane_loader *loader) {
+    int jobs = JOBS_AHEAD_PER_WORKER *
+               (int)max_i64(corelane_pool_workers(loader->pool), loader->python_count);
+    int32_t enough = 1 + (jobs + loader->order.batch_size - 1) / loader->order.batch_size;
+    loader->prefetch.max_count = loader->given_prefetch_count ?: enough;
+}
+
 static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *pipeline,
                               const corelane_loader_options *options, corelane_error *err) {
     loader->timeout_ms = options->timeout_ms;
@@ -30,10 +39,8 @@ static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *
     if (options->prefetch_batches < 0 || options->prefetch_batches > MAX_PREFETCH_BATCHES)
         return fail(err, CORELANE_INVALID, "prefetch_batches must be from 1 to %d, not %d",
                     MAX_PREFETCH_BATCHES, options->prefetch_batches);
-    /* While the first batch waits for its last sample, the others keep the workers busy. */
-    int jobs = JOBS_AHEAD_PER_WORKER * corelane_pool_workers(loader->pool);
-    int32_t enough = 1 + (jobs + loader->order.batch_size - 1) / loader->order.batch_size;
-    loader->prefetch.max_count = options->prefetch_batches ? options->prefetch_batches : enough;
+    loader->given_prefetch_count = options->prefetch_batches;
+    choose_prefetch_count(loader);
     loader->prefetch.max_bytes =
         options->prefetch_bytes ? options->prefetch_bytes : pool_budget_bytes(loader->pool) / 4;
     TRY(loader_program_init(&loader->program, pipeline, options->keep_types, loader->pool, err));
@@ -79,6 +86,7 @@ void corelane_loader_close(corelane_loader *loader) {
     order_free(&loader->order);
     tally_free(&loader->tally);
     warned_free(&loader->warned);
+    writer_free(&loader->details);
     jobs_wait(loader->pool, NULL, 0, 0, NULL);
     pool_let_go(loader->pool);
     pthread_mutex_destroy(&loader->lock);
@@ -125,6 +133,29 @@ corelane_status corelane_loader_copy_items(corelane_loader *loader, corelane_loa
 
 int64_t corelane_loader_length(corelane_loader *loader) {
     return loader ? order_batch_count(&loader->order) : 0;
+}
+
+/* ---- Python steps ---- */
+
+corelane_status corelane_python_loader_use(corelane_loader *loader,
+                                           const corelane_python_service *service,
+                                           corelane_error *err) {
+    TRY(loader_lock(loader, err));
+    prefetch_restart(loader);
+    cache_drop_unfinished(&loader->cache);
+    loader->python_count = service->worker_count;
+    choose_prefetch_count(loader);
+    corelane_status status = loader_program_use(
+        &loader->program, service->group,
+        (struct span){service->program.data, service->program.size}, service->cacheable_count,
+        (struct span){service->digest.data, service->digest.size}, err);
+    pthread_mutex_unlock(&loader->lock);
+    return status;
+}
+
+corelane_bytes corelane_python_loader_details(corelane_loader *loader) {
+    const struct writer *details = &loader->details;
+    return (corelane_bytes){details->data, details->failed ? 0 : details->size};
 }
 
 /* ---- The place ---- */
@@ -330,6 +361,7 @@ static corelane_status step(corelane_loader *loader, corelane_batch **ready,
     if (loader->order.is_pushed && !queue->first && !queue->has_ended)
         return fail(err, CORELANE_INVALID, "push a batch, or the epoch's end, before the next");
     loader->is_sealed = true;
+    writer_clear(&loader->details);
     announce_doubtful_rank(loader);
     tally_ask(&loader->tally);
     cache_advance(&loader->cache);

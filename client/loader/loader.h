@@ -42,6 +42,9 @@ struct corelane_loader {
     corelane_pool *pool;
     uint32_t timeout_ms;
     bool is_unordered, skips_errors;
+    int32_t given_prefetch_count; /* or 0 */
+    uint32_t python_count;        /* of the workers that run its Python steps */
+    struct writer details;        /* of the Python exception that the last call for a batch gave */
 
     struct items items;
     struct loader_program program;

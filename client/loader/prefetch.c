@@ -77,6 +77,16 @@ static corelane_status get_item(const corelane_loader *loader, struct pick pick,
     return CORELANE_OK;
 }
 
+/* No plan can say what a Python step will give. */
+static bool wants_probe(const corelane_loader *loader, int which) {
+    const struct loader_program *program = &loader->program;
+    if (which == PROBE_WHOLE)
+        return !loader->prefetch.forecast.keys &&
+               !python_steps_are_in(&program->python, 0, program->step_count);
+    return loader->cache.kind != CACHE_NONE && !loader->cache.knows_size &&
+           !python_steps_are_in(&program->python, 0, program->cacheable_count);
+}
+
 static void probes_abandon(struct prefetch *prefetch) {
     for (size_t i = 0; i < COUNT_OF(prefetch->probes); i++) {
         job_abandon(prefetch->probes[i]);
@@ -100,18 +110,17 @@ static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone
     };
     TRY(items_feed(&item, &draft, err));
     draft_set_steps(&draft, &loader->program, STEPS_ALL);
-    if (!prefetch->forecast.keys)
+    if (wants_probe(loader, PROBE_WHOLE))
         TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_WHOLE], err));
     draft_set_steps(&draft, &loader->program, STEPS_CACHEABLE);
-    if (loader->cache.kind != CACHE_NONE && !loader->cache.model) {
-        loader->cache.model_keys_hash = item_keys_hash(&item);
+    if (wants_probe(loader, PROBE_CACHEABLE))
         TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_CACHEABLE], err));
-    }
     return CORELANE_OK;
 }
 
 /* Learns the outputs from one item's headers, so that even the first batch is written in place and
- * cached. Returns CORELANE_AGAIN until they are known, or several items have failed to tell. */
+ * fits the cache. Returns CORELANE_AGAIN until they are known, or several items have failed to
+ * tell. */
 static corelane_status probe(corelane_loader *loader, corelane_error *err) {
     struct prefetch *prefetch = &loader->prefetch;
     corelane_job **whole = &prefetch->probes[PROBE_WHOLE],
@@ -125,12 +134,11 @@ static corelane_status probe(corelane_loader *loader, corelane_error *err) {
         if (whole_status == CORELANE_OK)
             forecast_learn(&prefetch->forecast, job_results(*whole));
         if (cacheable_status == CORELANE_OK)
-            TRY(cache_learn(&loader->cache, job_hold(*cacheable), err));
+            cache_expect(&loader->cache, job_results(*cacheable));
         probes_abandon(prefetch);
         prefetch->probes_failed++;
     }
-    bool is_known =
-        prefetch->forecast.keys && (loader->cache.kind == CACHE_NONE || loader->cache.model);
+    bool is_known = !wants_probe(loader, PROBE_WHOLE) && !wants_probe(loader, PROBE_CACHEABLE);
     if (is_known || prefetch->probes_failed >= MAX_FAILED_PROBES)
         return CORELANE_OK;
     msgpack_zone zone;
@@ -157,7 +165,8 @@ static corelane_status add_columns(corelane_loader *loader, corelane_batch *batc
         const struct expected *expected = &forecast->keys[i];
         struct column *column = &batch->columns[batch->column_count];
         column->rows = expected->row;
-        if (expected->varies || view_bytes(&column->rows) < COLUMN_MIN_ROW_BYTES ||
+        if (expected->varies || strcmp(expected->key, OBJECTS_KEY) == 0 ||
+            view_bytes(&column->rows) < COLUMN_MIN_ROW_BYTES ||
             (forecast->patches &&
              rows_stack(&column->rows, forecast->patches, NULL) != CORELANE_OK))
             continue;
@@ -198,7 +207,7 @@ static corelane_status submit_sample(corelane_loader *loader, corelane_batch *ba
     draft.destination_holder_count = draft.dependency_count;
     TRY(cache_feed(&loader->cache, &sample->item, sample->stamp, &draft, &sample->cached, err));
     corelane_job *job;
-    TRY(draft_submit(&draft, loader->pool, &job, err));
+    TRY(stages_submit(&draft, &loader->program.python, loader->pool, &job, err));
     corelane_job_release(sample->job);
     sample->job = job;
     sample->state = SAMPLE_PENDING;
@@ -301,7 +310,11 @@ corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err) {
             return status == CORELANE_AGAIN ? CORELANE_OK : status;
         size_t sample_count = order_batch_size(order, next->batch);
         uint64_t bytes = sample_count * sample_cost_bytes(loader);
-        if (prefetch->first && (!prefetch->forecast.keys || prefetch->bytes + bytes > max_bytes))
+        /* While the samples' size is not known, there is only enough work for the Python workers.
+         */
+        bool may_guess = (size_t)prefetch->count * sample_count < loader->python_count;
+        if (prefetch->first &&
+            ((!prefetch->forecast.keys && !may_guess) || prefetch->bytes + bytes > max_bytes))
             break;
         TRY(admit(loader, sample_count, bytes, err));
     }
@@ -411,6 +424,7 @@ static corelane_status handle_failure(corelane_loader *loader, corelane_batch *b
         (is_needed &&
          !order_stand_in(&loader->order, (struct cursor){batch->epoch, batch->number},
                          (size_t)(sample - batch->samples), sample->stand_ins, &stand_in))) {
+        writer_add(&loader->details, sample->job->details.data, sample->job->details.size);
         *is_items_fault = true;
         return status;
     }

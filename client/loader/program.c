@@ -2,6 +2,7 @@
 
 #include "client/pipeline.h"
 #include "client/submit.h"
+#include "proto/view.h"
 
 static void forget_positions(struct step_text *step) {
     step->position = (struct position){0};
@@ -44,9 +45,11 @@ static corelane_status derive(struct loader_program *program, const corelane_pip
     text.steps = steps;
     text.save = (struct step_text){.operation = "save"}; /* a loader writes only its cache */
     codec_write(&program->text, program_text_fields, &text);
-    program->cacheable_count = checked->cacheable_steps;
+    python_steps_find(&program->python, &text);
+    program->cacheable_count = program->own_cacheable_count = checked->cacheable_steps;
     program->step_count = (uint32_t)text.step_count;
     bool is_whole = !program->text.failed && digest(&text, checked, &program->cache_digest);
+    program->own_digest = program->cache_digest;
     return is_whole ? CORELANE_OK : fail_memory(err);
 }
 
@@ -67,6 +70,21 @@ corelane_status loader_program_init(struct loader_program *program,
 
 void loader_program_free(struct loader_program *program) {
     writer_free(&program->text);
+    writer_free(&program->python_program);
+}
+
+corelane_status loader_program_use(struct loader_program *program, uint64_t group,
+                                   struct span python_program, uint32_t cacheable_count,
+                                   struct span digest, corelane_error *err) {
+    writer_clear(&program->python_program);
+    writer_add(&program->python_program, python_program.data, python_program.size);
+    program->python.group = program->python_program.failed ? 0 : group;
+    program->python.program = writer_span(&program->python_program);
+    program->cacheable_count = (uint32_t)min_u64(program->own_cacheable_count, cacheable_count);
+    program->cache_digest = program->own_digest;
+    hash_mix(&program->cache_digest, &program->cacheable_count, sizeof program->cacheable_count);
+    hash_mix(&program->cache_digest, digest.data, digest.size);
+    return program->python.group ? CORELANE_OK : fail_memory(err);
 }
 
 void draft_set_steps(struct job_draft *job, const struct loader_program *program,

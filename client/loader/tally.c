@@ -7,6 +7,7 @@
 #include "proto/clock.h"
 
 #define WAITING_SHARE 0.1
+#define WORTH_REPLACING_SHARE 0.2 /* of the workers' time */
 
 void tally_free(struct tally *tally) {
     json_decref(tally->errors);
@@ -37,21 +38,27 @@ void tally_pause(struct tally *tally) {
     tally->asked_ns = tally->delivered_ns = 0;
 }
 
-void tally_add_job(struct tally *tally, const corelane_job *job) {
-    const struct manifest *results = job_results(job);
+static void add_steps(struct tally *tally, const struct manifest *results) {
     for (size_t i = 0; i < results->step_count; i++) {
         const struct step_time *step = &results->steps[i];
         if (step->ns == 0 && strcmp(step->name, DELIVERY_STEP) == 0)
             continue; /* the user did not write it */
         struct step_total *total = tally->steps, *end = total + tally->step_count;
-        while (total < end && strncmp(total->name, step->name, sizeof total->name - 1) != 0)
+        while (total < end && (total->is_python != step->is_python ||
+                               strncmp(total->name, step->name, sizeof total->name - 1) != 0))
             total++;
         if (total == tally->steps + TALLY_MAX_STEPS)
             continue;
         if (total == end)
             snprintf(tally->steps[tally->step_count++].name, sizeof total->name, "%s", step->name);
+        total->is_python = step->is_python;
         total->ns += step->ns;
     }
+}
+
+void tally_add_job(struct tally *tally, const corelane_job *job) {
+    for (const corelane_job *stage = job; stage; stage = stage->earlier)
+        add_steps(tally, job_results(stage));
     corelane_job_stats stats = {.size = sizeof stats};
     if (corelane_job_get_stats(job, &stats) && stats.attempts > 1)
         tally->retries += stats.attempts - 1;
@@ -74,6 +81,19 @@ static int compare_slowest_first(const void *a, const void *b) {
     return (a_ns < b_ns) - (a_ns > b_ns);
 }
 
+static double share_of(uint64_t part_ns, uint64_t whole_ns) {
+    return whole_ns ? ns_to_seconds(part_ns) / ns_to_seconds(whole_ns) : 0;
+}
+
+/* The slowest Python step, if it takes enough of the time. `totals` are sorted. */
+static const struct step_total *find_worth_replacing(const struct step_total *totals, size_t count,
+                                                     uint64_t work_ns) {
+    for (size_t i = 0; i < count; i++)
+        if (totals[i].is_python)
+            return share_of(totals[i].ns, work_ns) >= WORTH_REPLACING_SHARE ? &totals[i] : NULL;
+    return NULL;
+}
+
 json_t *tally_report(const struct tally *tally) {
     struct step_total totals[TALLY_MAX_STEPS];
     memcpy(totals, tally->steps, sizeof totals);
@@ -82,24 +102,28 @@ json_t *tally_report(const struct tally *tally) {
     uint64_t work_ns = 0;
     for (size_t i = 0; i < tally->step_count; i++) {
         work_ns += totals[i].ns;
-        json_array_append_new(steps, json_pack("{s:o, s:f}", "name", json_message(totals[i].name),
-                                               "seconds", ns_to_seconds(totals[i].ns)));
+        json_array_append_new(
+            steps, json_pack("{s:o, s:f, s:b}", "name", json_message(totals[i].name), "seconds",
+                             ns_to_seconds(totals[i].ns), "python", totals[i].is_python));
     }
-    double share =
-        tally->loop_ns ? ns_to_seconds(tally->wait_ns) / ns_to_seconds(tally->loop_ns) : 0;
-    char summary[256] = "No batch has been delivered yet.";
+    double share = share_of(tally->wait_ns, tally->loop_ns);
+    const struct step_total *python = find_worth_replacing(totals, tally->step_count, work_ns);
+    char summary[384] = "No batch has been delivered yet.", advice[160] = "";
+    if (python)
+        snprintf(advice, sizeof advice, " The Python step most worth replacing is %s, with %.0f%%.",
+                 python->name, 100 * share_of(python->ns, work_ns));
     if (work_ns > 0)
         snprintf(
             summary, sizeof summary,
-            "The loop waits for data %.0f%% of the time; %s takes %.0f%% of the workers' time.",
-            100 * share, totals[0].name,
-            100 * ns_to_seconds(totals[0].ns) / ns_to_seconds(work_ns));
-    return json_pack("{s:o, s:b, s:f, s:f, s:f, s:o, s:o, s:I, s:I, s:I, s:I, s:o}", "summary",
+            "The loop waits for data %.0f%% of the time; %s takes %.0f%% of the workers' time.%s",
+            100 * share, totals[0].name, 100 * share_of(totals[0].ns, work_ns), advice);
+    return json_pack("{s:o, s:b, s:f, s:f, s:f, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:o}", "summary",
                      json_message(summary), "is_waiting", share > WAITING_SHARE, "wait_seconds",
                      ns_to_seconds(tally->wait_ns), "loop_seconds", ns_to_seconds(tally->loop_ns),
                      "first_batch_seconds", ns_to_seconds(tally->first_batch_ns), "slowest_step",
-                     work_ns > 0 ? json_message(totals[0].name) : json_null(), "steps", steps,
-                     "batches", (json_int_t)tally->batches, "items", (json_int_t)tally->items,
-                     "retries", (json_int_t)tally->retries, "skipped", (json_int_t)tally->skipped,
-                     "errors", tally->errors ? json_deep_copy(tally->errors) : json_array());
+                     work_ns > 0 ? json_message(totals[0].name) : json_null(), "worth_replacing",
+                     python ? json_message(python->name) : json_null(), "steps", steps, "batches",
+                     (json_int_t)tally->batches, "items", (json_int_t)tally->items, "retries",
+                     (json_int_t)tally->retries, "skipped", (json_int_t)tally->skipped, "errors",
+                     tally->errors ? json_deep_copy(tally->errors) : json_array());
 }

@@ -17,6 +17,7 @@ struct tally {
     struct step_total {
         char name[64];
         uint64_t ns;
+        bool is_python;
     } steps[TALLY_MAX_STEPS];
     size_t step_count;
     json_t *errors;

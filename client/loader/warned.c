@@ -21,6 +21,8 @@ static void show_if_new(struct warned *warned, corelane_pool *pool, const char *
 }
 
 void warned_show_new(struct warned *warned, const corelane_job *job) {
+    if (job->earlier)
+        warned_show_new(warned, job->earlier);
     const struct manifest *results = job_results(job);
     for (size_t i = 0; i < results->warning_count; i++)
         show_if_new(warned, job->pool, results->warnings[i]);

@@ -5,6 +5,7 @@ family_ops = [
   'map_label_value',
   'normalize',
   'normalize_intensity',
+  'python',
   'rand_adjust_contrast',
   'rand_gaussian_noise',
   'rand_scale_intensity',

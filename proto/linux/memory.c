@@ -1,6 +1,7 @@
 /* Shared and private memory, and the two mappings that tell of forks. */
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -87,4 +88,13 @@ void os_fork_witness_close(struct os_fork_witness *witness) {
     if (witness->descriptor >= 0)
         close(witness->descriptor);
     witness->descriptor = -1;
+}
+
+void os_heap_keep(int bytes) {
+#ifdef M_MMAP_MAX
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, bytes);
+#else
+    (void)bytes;
+#endif
 }

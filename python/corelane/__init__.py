@@ -30,6 +30,7 @@ from ._inputs import File
 from ._loader import DataLoader
 from ._pipeline import Pipeline
 from ._pool import Pool
+from ._steps import PythonStep, cacheable
 from ._worker_init import worker_init
 
 __version__ = _native.version
@@ -55,8 +56,10 @@ __all__ = [
     "Pipeline",
     "Pool",
     "PoolWarning",
+    "PythonStep",
     "ResourceError",
     "WaitTimeoutError",
+    "cacheable",
     "worker_init",
 ]
 

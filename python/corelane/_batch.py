@@ -14,8 +14,9 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._array import DTYPES
+from ._array import DTYPES, array_over
 from ._errors import InvalidError
+from ._samples import OBJECTS_KEY, Objects, joined, objects_of
 
 
 class Rows(list[dict[str, Any] | None]):
@@ -80,6 +81,11 @@ def _row_counts(batch: Batch) -> dict[str, int]:
 
 
 def _keys(handle: _native.Batch) -> list[Any]:
+    """Of its arrays."""
+    return [key for key in _all_keys(handle) if key != OBJECTS_KEY]
+
+
+def _all_keys(handle: _native.Batch) -> list[Any]:
     return list(
         itertools.takewhile(lambda key: key is not None, map(handle.key, itertools.count()))
     )
@@ -117,9 +123,22 @@ def _array(tensor: _native.Tensor) -> npt.NDArray[Any]:
 
 def row_items(handle: _native.Batch) -> list[int]:
     """The number of each row's item."""
-    keys = _keys(handle)
+    keys = _all_keys(handle)
     rows = range(handle.row_count())
     return [next(filter(None, (handle.describe(key, row) for key in keys)))[0] for row in rows]
+
+
+def row_objects(handle: _native.Batch) -> list[Objects]:
+    """What each row has beside its arrays. Only a pipeline with Python steps gives any."""
+    if OBJECTS_KEY not in _all_keys(handle):
+        return []
+    return [objects_of(handle.tensor(OBJECTS_KEY, row)) for row in range(handle.row_count())]
+
+
+def row_sample(handle: _native.Batch, row: int) -> Any:
+    """One row, as a further Python step would get it."""
+    tensors = ((key, handle.tensor(key, row)) for key in _all_keys(handle))
+    return joined({key: array_over(t) for key, t in tensors if t is not None}, restores=True)
 
 
 def collate(
@@ -139,6 +158,11 @@ def collate(
                 raise InvalidError(f'{error}, or pass unequal="list"') from None
             rows = (handle.tensor(key, row) for row in range(handle.row_count()))
             batch[key] = [None if row is None else convert(_array(row)) for row in rows]
+    opaque = [objects.values for objects in row_objects(handle)]
+    for key in dict.fromkeys(key for values in opaque for key in values):
+        if key in batch:
+            raise InvalidError(f"cannot stack {key!r}: it is an array in only some rows of a batch")
+        batch[key] = [values.get(key) for values in opaque]
     if texts:
         items = row_items(handle)
         for key, column in texts.items():

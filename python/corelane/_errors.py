@@ -78,9 +78,13 @@ _CLASSES: dict[int, type[Error]] = {
 }
 
 
-def from_status(status: int, message: bytes) -> Error:
-    """The exception for one of libcorelane's failures."""
+def from_status(status: int, message: bytes, details: bytes = b"") -> Exception:
+    """The exception for one of libcorelane's failures. With details, it is the user's own."""
     kind, text = _CLASSES.get(status, Error), os.fsdecode(message)
+    if details:
+        from ._remote_errors import rebuild
+
+        return rebuild(text, details)
     if kind is NoMemoryError and _native.fork_held_count():
         text += "; arrays that you dropped are still held for forked children, so let those exit"
     return kind(text)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import collections
-import enum
-import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
-from ._array import Array, array_over
 from ._errors import CancelledError, Error, InvalidError, WaitTimeoutError, from_status
+from ._results import Form, Patches, by_patch, shaped
+from ._samples import RESULT_KEY
 from ._values import quoted, wait_seconds
 
 if TYPE_CHECKING:
@@ -30,19 +28,6 @@ class JobStats(NamedTuple):
     """More than 1 if the job was split over workers."""
     worker: int
     """Where the first part ran; -1 if nowhere."""
-
-
-class Form(enum.Enum):
-    """What a job was given, which decides the form of its result."""
-
-    OPERANDS = enum.auto()
-    LONE_VALUE = enum.auto()
-    SAMPLE = enum.auto()
-
-
-@functools.lru_cache(maxsize=64)
-def _outputs_type(names: tuple[str, ...]) -> Any:
-    return collections.namedtuple("Outputs", names, rename=True)
 
 
 class Future:
@@ -66,13 +51,14 @@ class Future:
         self._form = form
         self._key = key
         self._texts = texts  # under plain keys
-        self._patches: dict[int, dict[str, Array | None]] | None = None
+        self._patches: Patches | None = None
 
     def result(self, timeout: float | None = None) -> Any:
         """Waits for the job, and returns its outputs as arrays over shared memory, or raises.
 
         An operation gives an array, or a named tuple if it has several outputs. A sample gives a
         dict. Where a step cuts patches, the result is a list with one of those for each patch.
+        A function gives what it returned.
         """
         error = self.exception(timeout)
         if error is not None:
@@ -81,30 +67,10 @@ class Future:
             finally:
                 del error  # or this frame and the traceback would keep each other alive
         if self._patches is None:
-            patches: dict[int, dict[str, Array | None]] = {}
-            for key, patch, tensor in self._job.outputs():
-                patches.setdefault(patch, {})[key] = array_over(tensor)
-            self._patches = patches or {-1: {}}
-        if -1 in self._patches:
-            return self._shaped(self._patches[-1])
-        return [self._shaped(outputs) for outputs in self._patches.values()]
+            self._patches = by_patch(self._job.outputs())
+        return shaped(self._patches, self._form, self._key, self._texts)
 
-    def _shaped(self, outputs: dict[str, Array | None]) -> Any:
-        if self._texts:
-            outputs = {**self._texts, **outputs}
-        if self._key is not None:
-            if self._key not in outputs:
-                raise InvalidError(
-                    f"the job has no output {quoted(self._key)}, only {list(outputs)}"
-                )
-            return outputs[self._key]
-        if len(outputs) == 1 and self._form is not Form.SAMPLE:
-            return next(iter(outputs.values()))
-        if self._form is Form.OPERANDS:
-            return _outputs_type(tuple(outputs))(*outputs.values())
-        return dict(outputs)
-
-    def exception(self, timeout: float | None = None) -> Error | None:
+    def exception(self, timeout: float | None = None) -> Exception | None:
         """Waits for the job, and returns why it failed, or None."""
         ending = self._job.wait(wait_seconds(timeout))
         self._pool._warn()
@@ -156,4 +122,5 @@ class Future:
             raise InvalidError("this Future belongs to another pool; pass its result() instead")
         if self._texts and self._key in self._texts:
             raise InvalidError(f"{quoted(self._key)} is text, not an array; pass its result()")
-        return self._job.output(self._key)
+        is_whole_result = self._form is Form.ARGUMENTS and self._key is None
+        return self._job.output(RESULT_KEY if is_whole_result else self._key)

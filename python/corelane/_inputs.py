@@ -12,6 +12,7 @@ from . import _native
 from ._array import DTYPE_CODES, Affine, Array, checked_affine
 from ._errors import InvalidError
 from ._future import Future
+from ._samples import OBJECTS_KEY, array_of, is_array_key, pack_objects
 from ._values import PATH_TYPES, Path, path_bytes, plain_params
 
 _SPACE_LPS = -1  # SPACE_LPS in proto/view.h
@@ -140,3 +141,27 @@ def as_destination(pool: _native.Pool, value: Any) -> _native.Tensor:
         if not array.flags.writeable:
             raise InvalidError("out is read-only")
     return as_tensor(pool, value)
+
+
+def _is_opaque(key: object, value: Any, plain_keys: frozenset[str]) -> bool:
+    if not is_array_key(key):
+        return True
+    if isinstance(value, Future | File):
+        return False
+    if key in plain_keys:
+        return array_of(value) is None
+    protocols = "__array__", "__array_interface__", "__dlpack__"
+    is_usual = isinstance(value, (*PATH_TYPES, int, float, list, tuple))
+    return not is_usual and not any(hasattr(value, name) for name in protocols)
+
+
+def split_item(item: Mapping[Any, Any], plain_keys: frozenset[str]) -> dict[str, Any]:
+    """An item for a pipeline with Python steps: its opaque values are packed under one more key."""
+    values = {key: v for key, v in item.items() if not _is_opaque(key, v, plain_keys)}
+    # Numbers come back as numbers, and all else as arrays.
+    known = {key: None if key in values and not np.isscalar(v) else v for key, v in item.items()}
+    try:
+        packed = pack_objects(known, values)
+    except Exception as error:
+        raise InvalidError(f"a value that is no array or path must pickle: {error}") from error
+    return {**values, OBJECTS_KEY: packed.as_array()}

@@ -6,7 +6,7 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -14,13 +14,25 @@ import numpy.typing as npt
 from . import _native, _ranks
 from ._batch import Batch, collate
 from ._errors import Error, InvalidError, PoolWarning
-from ._inputs import File, _absolute, as_numpy, as_tensor, marks_of, names_files, path_tensor
+from ._inputs import (
+    File,
+    _absolute,
+    as_numpy,
+    as_tensor,
+    marks_of,
+    names_files,
+    path_tensor,
+    split_item,
+)
 from ._order import Pusher, batches_of, item_numbers, weight_options
 from ._own_pool import OwnPool, may_suit_this_rank, unsettled
 from ._pipeline import Pipeline
 from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
 from ._text import texts_of
 from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, quoted, whole
+
+if TYPE_CHECKING:
+    from ._python_workers import PythonWorkers
 
 # By corelane_sharding.
 _SHARDINGS = ("pad", "drop", "exact")
@@ -104,11 +116,16 @@ class DataLoader:
         }
 
         self._owns_pool = pool is None
+        has_python = bool(self._pipeline.python_steps)
+        workers = None if num_workers is None else max(whole("num_workers", num_workers), 1)
+        self._python_count = workers
+        self._python: PythonWorkers | None = None
         if pool is None:
-            workers = None if num_workers is None else max(whole("num_workers", num_workers), 1)
             profile = None if profile is None else _absolute(path_bytes(profile))
-            pool = OwnPool(workers, threads_per_worker, spare_cores=1, profile=profile)
-        elif (num_workers, threads_per_worker, profile) != (None, None, None):
+            pool = OwnPool(
+                workers, threads_per_worker, is_at_most=has_python, spare_cores=1, profile=profile
+            )
+        elif (None if has_python else workers, threads_per_worker, profile) != (None, None, None):
             raise InvalidError(
                 "a pool has its workers already; leave out num_workers, threads and profile"
             )
@@ -176,7 +193,9 @@ class DataLoader:
         for index, item in enumerate(self.items):
             values = item if isinstance(item, Mapping) else {"image": item}
             try:
-                if self._pipeline._plain:
+                if self._pipeline.python_steps:
+                    values = split_item(values, self._pipeline._plain)
+                elif self._pipeline._plain:
                     values = self._keep_texts(index, values)
                 tensors = {key: self._tensor(value, copies) for key, value in values.items()}
                 array_keys.update(tensors)
@@ -220,6 +239,8 @@ class DataLoader:
     def close(self) -> None:
         """Stops the work ahead, and closes the pool unless it was given. Batches stay valid."""
         self._handle.close()
+        if self._python is not None:
+            self._python.close()
         if self._owns_pool:
             self.pool.close()
 
@@ -243,6 +264,13 @@ class DataLoader:
 
     def __iter__(self) -> Iterator[Batch]:
         self._use()
+        steps = self._pipeline.python_steps
+        if steps and (self._python is None or self._python.is_lost()):
+            from ._python_workers import PythonWorkers
+
+            workers = PythonWorkers(self.pool, [steps], self._python_count)
+            workers.serve(self._handle, 0, on_disk=bool(self._options["cache_folder"]))
+            self._python = workers
         if self._is_mid_epoch:
             self.set_epoch((self.epoch + 1) & UINT64_MAX)
         return _Pass(self)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import threading
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any
 
 from . import _native, _os, _ranks
 from ._pool import Pool
+from ._values import whole
 
 
 class OwnPool(Pool):
@@ -19,8 +21,17 @@ class OwnPool(Pool):
     changed by its first use, it is opened anew, and each loader then brings its items over.
     """
 
-    def __init__(self, *args: Any, **options: Any) -> None:
-        self._arguments = args, options
+    def __init__(
+        self,
+        workers: int | None = None,
+        threads_per_worker: int | None = None,
+        *,
+        is_at_most: bool = False,
+        **options: Any,
+    ) -> None:
+        """With `is_at_most`, there are fewer `workers` if there are not cores for all."""
+        self._arguments = workers, threads_per_worker, options
+        self._is_at_most = is_at_most
         self._lock = threading.RLock()
         self._is_settled = self._is_held = False
         self._settled_as: tuple[int, int] | None = None
@@ -28,8 +39,12 @@ class OwnPool(Pool):
         self._open(_circumstances())
 
     def _open(self, circumstances: object) -> None:
+        workers, threads, options = self._arguments
+        if self._is_at_most and workers is not None and workers > 1:
+            plan = _native.plan(whole("threads_per_worker", threads or 1, 1), _ranks.for_cores())
+            workers = min(workers, len(json.loads(plan)["workers"]))
         with self.unsettled():
-            super().__init__(*self._arguments[0], **self._arguments[1])
+            super().__init__(workers, threads, **options)
         self._opened_in = circumstances
 
     @property

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _monai, _native
 from ._errors import InvalidError
+from ._steps import PythonStep, as_step
 from ._values import MAX_NESTING, Path, path_bytes, plain
 
 if TYPE_CHECKING:
@@ -47,8 +48,17 @@ def _plain_keys(text: str) -> frozenset[str]:
     return frozenset(decode(text, end + len(lead))[0] if text.startswith(lead, end) else ())
 
 
+def _written(step: Any) -> Any:
+    if not isinstance(step, PythonStep):
+        return step
+    return {"python": {"name": step.name, **({"cacheable": True} if step.cacheable else {})}}
+
+
 class Pipeline:
     """Steps as in a pipeline file: `Pipeline([{"orientation": "RAS"}, "normalize_intensity"])`.
+
+    A step may also be a callable that takes a sample and returns one, or a list of them. It runs in
+    a Python worker; see docs/python-steps.md.
 
     `labels` are the keys that hold categories; by default label, seg and mask. `plain` keys are
     passed on untouched, and text under them is not a path. `points` and `boxes` give each such key
@@ -59,11 +69,11 @@ class Pipeline:
     runs them.
     """
 
-    __slots__ = ("_handle", "_plain")
+    __slots__ = ("_handle", "_plain", "_python_steps")
 
     def __init__(
         self,
-        steps: Iterable[str | Mapping[str, Any]] = (),
+        steps: Iterable[str | Mapping[str, Any] | Callable[[dict[str, Any]], Any]] = (),
         labels: Iterable[str] | None = None,
         *,
         plain: Iterable[str] = (),
@@ -77,8 +87,9 @@ class Pipeline:
             raise InvalidError(
                 "Pipeline takes a list of steps; see Pipeline.load, .parse and .from_monai for more"
             )
+        given = [as_step(step, index=i) if callable(step) else step for i, step in enumerate(steps)]
         # One step a line, so that the line in a message is the step's number.
-        lines = ",\n".join(_yaml(f"step {i}", step) for i, step in enumerate(steps, start=1))
+        lines = ",\n".join(_yaml(f"step {i + 1}", _written(step)) for i, step in enumerate(given))
         text = f'"steps": [{lines}]'
         if labels is not None:
             text += f',\n"labels": {_yaml("labels", _key_list(labels))}'
@@ -86,10 +97,18 @@ class Pipeline:
         for section, value in {**sections, "lazy": lazy, "load": load, "save": save}.items():
             if value:
                 text += f',\n"{section}": {_yaml(section, value)}'
-        self._hold(_native.Pipeline("{" + text + "}", b"<steps>"))
+        python_steps = tuple(step for step in given if isinstance(step, PythonStep))
+        self._hold(_native.Pipeline("{" + text + "}", b"<steps>"), python_steps)
 
-    def _hold(self, handle: _native.Pipeline) -> None:
+    def _hold(self, handle: _native.Pipeline, python_steps: tuple[PythonStep, ...] = ()) -> None:
         self._handle, self._plain = handle, _plain_keys(handle.text())
+        self._python_steps = python_steps
+
+    @classmethod
+    def _with_callables(cls, text: str, python_steps: tuple[PythonStep, ...]) -> Pipeline:
+        pipeline = cls.parse(text)
+        pipeline._python_steps = python_steps
+        return pipeline
 
     @classmethod
     def load(cls, path: Path) -> Pipeline:
@@ -130,18 +149,29 @@ class Pipeline:
         """The pipeline as one line, which `parse` and the corelane command read."""
         return self._handle.text()
 
+    @property
+    def python_steps(self) -> tuple[PythonStep, ...]:
+        """The steps that run in Python, each with its place and the reason."""
+        return self._python_steps
+
     def check(self, pool: Pool) -> None:
         """Raises InvalidError for the first step, parameter or value that the pool would refuse."""
         self._handle.check(pool._handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._python_steps:
+            return type(self)._with_callables, (self.text, self._python_steps)
         return type(self).parse, (self.text,)
 
     def __eq__(self, other: object) -> bool:
-        return self.text == other.text if isinstance(other, Pipeline) else NotImplemented
+        if not isinstance(other, Pipeline):
+            return NotImplemented
+        return (self.text, self._python_steps) == (other.text, other._python_steps)
 
     def __hash__(self) -> int:
         return hash(self.text)
 
     def __repr__(self) -> str:
+        if self._python_steps:
+            return f"<corelane.Pipeline {self.text}>"
         return f"Pipeline.parse({self.text!r})"

@@ -8,8 +8,9 @@ import json
 import math
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -17,9 +18,10 @@ import numpy.typing as npt
 from . import _native, _ranks
 from ._array import Array, array_over, marked
 from ._errors import ClosedError, InvalidError, PoolWarning, WaitTimeoutError
-from ._future import Form, Future
-from ._inputs import File, as_destination, as_numpy, as_tensor, dtype_code, marks_of
+from ._future import Future
+from ._inputs import File, as_destination, as_numpy, as_tensor, dtype_code, marks_of, split_item
 from ._pipeline import Pipeline
+from ._results import Form
 from ._text import texts_of
 from ._values import (
     INT32_MAX,
@@ -35,6 +37,9 @@ from ._values import (
     whole,
 )
 
+if TYPE_CHECKING:
+    from ._python_workers import PoolsPython
+
 # By corelane_report.
 _PLAN, _OPERATIONS, _WORKER, _COUNTERS, _STATUS = range(1, 6)
 # How long Ctrl-C can go unnoticed.
@@ -47,6 +52,9 @@ class Pool:
     Every option has a good default: one single-threaded worker for each core that this process may
     use, and half of the memory. docs/python.md lists them. A pool is safe to use from any thread.
     """
+
+    _all: ClassVar[weakref.WeakSet[Pool]] = weakref.WeakSet()  # whose descriptors a template closes
+    _pools_python: PoolsPython | None = None
 
     def __init__(
         self,
@@ -96,6 +104,7 @@ class Pool:
             profile=None if profile is None else path_bytes(profile),
             rank=_ranks.Rank() if share else _ranks.for_cores(),
         )
+        self._all.add(self)
         self._warn(stacklevel=3)
 
     def close(self) -> None:
@@ -103,7 +112,19 @@ class Pool:
         try:
             self._warn(stacklevel=3)
         finally:
+            if self._pools_python is not None:
+                self._pools_python.close()
             self._handle.close()
+
+    @property
+    def _python(self) -> PoolsPython:
+        """Programs with no Python step do not wait for its import."""
+        if self._pools_python is None:
+            from ._python_workers import PoolsPython
+
+            vars(self).setdefault("_pools_python", PoolsPython())
+        assert self._pools_python is not None
+        return self._pools_python
 
     def __enter__(self) -> Self:
         return self
@@ -182,7 +203,7 @@ class Pool:
 
     def submit(
         self,
-        work: str | Pipeline,
+        work: str | Pipeline | Callable[..., Any],
         /,
         *inputs: Any,
         out: Any = None,
@@ -201,18 +222,30 @@ class Pool:
         `out` is a shared array or a path for the first output, or a dict of them by name.
         Higher `priority` runs first. `timeout` limits each attempt, in seconds. Random steps draw
         from (seed, epoch, sample_index). Without `block`, a full queue raises BusyError.
+
+        A callable runs in a Python worker, as `work(*inputs, **params)`, with each future among
+        those replaced by its result.
         """
         handle = self._handle
-        what: str | _native.Pipeline
+        what: str | _native.Pipeline | None
+        python: tuple[tuple[Any, ...], ...] = ()
         tensors: list[_native.Tensor] | dict[str, _native.Tensor]
         texts = None
         if isinstance(work, str):
             what, form = work, Form.OPERANDS
             tensors = [as_tensor(handle, value) for value in inputs]
+        elif callable(work):
+            if out is not None:
+                raise InvalidError("a function has no `out`; pass its future to Pool.save")
+            tensors, call = self._python.call(self, work, inputs, params)
+            what, form, params, python = None, Form.ARGUMENTS, {}, (call,)
         else:
             sample, form = _sample_for(work, inputs, params)
             what = work._handle
-            if work._plain and (texts := texts_of(sample, work._plain)):
+            if steps := work.python_steps:
+                sample = split_item(sample, work._plain)
+                python = (self._python.steps(self, steps),)
+            elif work._plain and (texts := texts_of(sample, work._plain)):
                 sample = {key: value for key, value in sample.items() if key not in texts}
             tensors = {key: as_tensor(handle, value) for key, value in sample.items()}
         destinations = None
@@ -230,10 +263,13 @@ class Pool:
             epoch and whole("epoch", epoch, 0, UINT64_MAX),
             sample_index and whole("sample_index", sample_index, 0, UINT64_MAX),
             block,
+            *python,
         )
         return Future(self, job, form, None, texts)
 
-    def map(self, work: str | Pipeline, /, *inputs: Iterable[Any], **options: Any) -> Iterator[Any]:
+    def map(
+        self, work: str | Pipeline | Callable[..., Any], /, *inputs: Iterable[Any], **options: Any
+    ) -> Iterator[Any]:
         """Yields `work`'s result for each item, in order, and keeps the workers busy meanwhile.
 
         Give one iterable for each input. `options` are submit's; `sample_index` counts the items.
@@ -314,7 +350,9 @@ def _sample_for(
     work: object, inputs: tuple[Any, ...], params: dict[str, Any]
 ) -> tuple[Mapping[str, Any], Form]:
     if not isinstance(work, Pipeline):
-        raise InvalidError(f"submit takes an operation's name or a Pipeline, not {quoted(work)}")
+        raise InvalidError(
+            f"submit takes an operation's name, a Pipeline or a callable, not {quoted(work)}"
+        )
     if params:
         raise InvalidError(f"{next(iter(params))} is not an option; a step holds its parameters")
     if len(inputs) != 1:

@@ -36,7 +36,7 @@ class _WorkerInit:
             warnings.warn(message, PoolWarning, stacklevel=2)
         if cpus:
             _bind(cpus)
-        _limit_threads(threads)
+        limit_threads(threads)
         # MONAI's DataLoader seeds its transforms in the function that this one replaces.
         if (monai := sys.modules.get("monai.data.utils")) is not None:
             monai.worker_init_fn(worker_id)
@@ -51,7 +51,7 @@ def _bind(cpus: list[int]) -> None:
         warnings.warn(f"cannot bind a worker to CPUs {cpus}: {error}", PoolWarning, stacklevel=3)
 
 
-def _limit_threads(threads: int) -> None:
+def limit_threads(threads: int) -> None:
     """The variables reach the libraries that load later, and the calls those already loaded."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     for library in _loaded_libraries(r"lib(?:scipy_)?openblas"):
@@ -73,7 +73,7 @@ def _loaded_libraries(name: str) -> list[ctypes.CDLL]:
     return [ctypes.CDLL(path) for path in _os.loaded_libraries(name)]
 
 
-def _end_openmp_threads() -> None:
+def end_openmp_threads() -> None:
     for library in _loaded_libraries("libgomp"):
         if hasattr(library, "omp_pause_resource_all"):
             library.omp_pause_resource_all(_OMP_PAUSE_SOFT)
@@ -85,7 +85,7 @@ def _make_forks_safe_for_openmp() -> None:
 
     The parent starts as many again when it next needs them.
     """
-    os.register_at_fork(before=_end_openmp_threads)
+    os.register_at_fork(before=end_openmp_threads)
 
 
 def worker_init(

@@ -109,6 +109,24 @@ bool tensors_from(struct arena *arena, struct module_state *state, PyObject *lis
     return true;
 }
 
+bool jobs_from(struct arena *arena, struct module_state *state, PyObject *list,
+               corelane_job ***jobs, size_t *count) {
+    Py_ssize_t length = PyList_Size(list);
+    *jobs = arena_array(arena, length, sizeof(corelane_job *));
+    if (!*jobs)
+        return false;
+    for (Py_ssize_t i = 0; i < length; i++) {
+        PyObject *job = PyList_GetItem(list, i);
+        if (Py_TYPE(job) != state->job_type) {
+            PyErr_SetString(PyExc_TypeError, "expected a corelane._native.Job");
+            return false;
+        }
+        (*jobs)[i] = ((struct job_object *)job)->job;
+    }
+    *count = (size_t)length;
+    return true;
+}
+
 bool named_from(struct arena *arena, struct module_state *state, PyObject *dict,
                 corelane_named **named, size_t *count) {
     *count = 0;

@@ -14,7 +14,29 @@ struct submission {
     corelane_named *sample;
     size_t input_count, param_count;
     corelane_job_options options;
+
+    corelane_python_work python; /* its group is 0 unless it needs Python workers */
+    const char *title;
+    corelane_job **jobs;
+    size_t job_count;
 };
+
+/* From (group, pinned, max attempts, program, Tensor of functions or None, title, [Job]). */
+static bool submission_set_python(struct submission *work, struct arena *arena,
+                                  struct module_state *state, PyObject *tuple) {
+    corelane_python_work *python = &work->python;
+    unsigned long long group;
+    Py_ssize_t program_bytes;
+    PyObject *functions, *jobs;
+    if (!PyArg_ParseTuple(tuple, "KIIy#OsO", &group, &python->pinned, &python->max_attempts,
+                          &python->program.data, &program_bytes, &functions, &work->title, &jobs))
+        return false;
+    python->group = group;
+    python->program.size = (size_t)program_bytes;
+    if (Py_TYPE(functions) == state->tensor_type)
+        python->functions = ((struct tensor_object *)functions)->tensor;
+    return jobs_from(arena, state, jobs, &work->jobs, &work->job_count);
+}
 
 static bool submission_set_work(struct submission *work, struct arena *arena,
                                 struct module_state *state, PyObject *what, PyObject *inputs,
@@ -30,6 +52,13 @@ static bool submission_set_work(struct submission *work, struct arena *arena,
 
 static corelane_status submission_send(const struct submission *work, corelane_pool *pool,
                                        corelane_job **job, corelane_error *err) {
+    if (work->python.group && work->pipeline)
+        return corelane_python_submit_pipeline(pool, &work->python, work->pipeline, work->sample,
+                                               work->input_count, &work->options, job, err);
+    if (work->python.group)
+        return corelane_python_submit(pool, &work->python, work->title, work->sample,
+                                      work->input_count, work->jobs, work->job_count,
+                                      &work->options, job, err);
     if (work->operation)
         return corelane_submit(pool, work->operation, work->inputs, work->input_count, work->params,
                                work->param_count, &work->options, job, err);
@@ -60,16 +89,17 @@ static bool submission_queue(const struct submission *work, struct pool_object *
 }
 
 /* Pool.submit(operation, [Tensor], parameters, ...) or (Pipeline or None, {key: Tensor}, {}, ...),
- * where ... is: destinations, priority, timeout in ms, seed, epoch, sample, block. */
+ * where ... is: destinations, priority, timeout in ms, seed, epoch, sample, block, and perhaps the
+ * work for Python workers. With that, None stands for one Python job. */
 PyObject *pool_submit(PyObject *self, PyObject *args) {
     struct module_state *state = state_of(self);
     struct submission work = {.options = {.size = sizeof work.options, .no_block = true}};
-    PyObject *what, *inputs, *params, *destinations;
+    PyObject *what, *inputs, *params, *destinations, *python = NULL;
     unsigned long long seed, epoch, sample;
     int block;
-    if (!PyArg_ParseTuple(args, "OOOOiIKKKp", &what, &inputs, &params, &destinations,
+    if (!PyArg_ParseTuple(args, "OOOOiIKKKp|O", &what, &inputs, &params, &destinations,
                           &work.options.priority, &work.options.timeout_ms, &seed, &epoch, &sample,
-                          &block))
+                          &block, &python))
         return NULL;
     work.options.seed = seed;
     work.options.epoch = epoch;
@@ -82,6 +112,7 @@ PyObject *pool_submit(PyObject *self, PyObject *args) {
     struct arena arena = {0};
     corelane_named *named = NULL;
     bool is_ready = submission_set_work(&work, &arena, state, what, inputs, params) &&
+                    (!python || submission_set_python(&work, &arena, state, python)) &&
                     (destinations == Py_None || named_from(&arena, state, destinations, &named,
                                                            &work.options.destination_count));
     work.options.destinations = named;
@@ -100,7 +131,8 @@ static corelane_status job_wait_slice(void *job, int timeout_ms, corelane_error 
     return corelane_job_wait(job, timeout_ms, err);
 }
 
-/* None if the job ended well, (status, message) if it failed, and False if the time ran out. */
+/* None if the job ended well, (status, message, details) if it failed, and False if the time ran
+ * out. */
 static PyObject *job_wait(struct job_object *self, PyObject *timeout) {
     double seconds = PyFloat_AsDouble(timeout);
     corelane_status status;
@@ -110,7 +142,9 @@ static PyObject *job_wait(struct job_object *self, PyObject *timeout) {
         return NULL;
     if (status == CORELANE_OK || status == CORELANE_AGAIN)
         return Py_NewRef(status == CORELANE_OK ? Py_None : Py_False);
-    return Py_BuildValue("iy", (int)status, err.message);
+    corelane_bytes details = corelane_python_job_details(self->job);
+    return Py_BuildValue("iyy#", (int)status, err.message, details.data ?: "",
+                         (Py_ssize_t)details.size);
 }
 
 static PyObject *job_output(struct job_object *self, PyObject *args) {

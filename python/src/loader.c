@@ -221,6 +221,24 @@ static PyObject *loader_set_rank(struct loader_object *self, PyObject *args) {
                                                                           : Py_NewRef(Py_None);
 }
 
+/* use(group, worker count, program, cacheable count, digest) */
+static PyObject *loader_use(struct loader_object *self, PyObject *args) {
+    corelane_python_service service;
+    unsigned long long group;
+    Py_ssize_t program_bytes, digest_bytes;
+    if (!PyArg_ParseTuple(args, "KIy#Iy#", &group, &service.worker_count, &service.program.data,
+                          &program_bytes, &service.cacheable_count, &service.digest.data,
+                          &digest_bytes) ||
+        !loader_is_open(self))
+        return NULL;
+    service.group = group;
+    service.program.size = (size_t)program_bytes;
+    service.digest.size = (size_t)digest_bytes;
+    corelane_error err;
+    return corelane_python_loader_use(self->loader, &service, &err) ? raise_error(&err)
+                                                                    : Py_NewRef(Py_None);
+}
+
 static PyObject *batch_object_new(struct loader_object *loader, corelane_batch *batch) {
     PyTypeObject *type = state_of((PyObject *)loader)->batch_type;
     struct batch_object *self = (struct batch_object *)PyType_GenericAlloc(type, 0);
@@ -249,7 +267,8 @@ static PyObject *loader_next(struct loader_object *self, PyObject *args) {
     self->calls--;
     if (status == CORELANE_EMPTY || status == CORELANE_AGAIN)
         return Py_NewRef(status == CORELANE_EMPTY ? Py_None : Py_False);
-    return status == CORELANE_OK ? batch_object_new(self, batch) : raise_error(&err);
+    return status == CORELANE_OK ? batch_object_new(self, batch)
+                                 : raise_failure(&err, corelane_python_loader_details(loader));
 }
 
 static PyObject *loader_length(struct loader_object *self, PyObject *Py_UNUSED(args)) {
@@ -309,6 +328,7 @@ static PyMethodDef loader_methods[] = {
     {"set_rank", (PyCFunction)loader_set_rank, METH_VARARGS, NULL},
     {"state", (PyCFunction)loader_state, METH_NOARGS, NULL},
     {"stats", (PyCFunction)loader_stats, METH_NOARGS, NULL},
+    {"use", (PyCFunction)loader_use, METH_VARARGS, NULL},
     {"waiting", (PyCFunction)loader_waiting, METH_NOARGS, NULL},
     {"wanted", (PyCFunction)loader_wanted, METH_NOARGS, NULL},
     {NULL},

@@ -15,13 +15,15 @@ void object_free(PyObject *object) {
     Py_DECREF(type);
 }
 
-PyObject *raise_status(corelane_status status, const char *message) {
+PyObject *raise_failure(const corelane_error *err, corelane_bytes details) {
     if (PyErr_Occurred()) /* a signal's handler raised, which is why the call failed */
         return NULL;
     PyObject *errors = PyImport_ImportModule("corelane._errors");
     if (!errors)
         return NULL;
-    PyObject *error = PyObject_CallMethod(errors, "from_status", "iy", (int)status, message);
+    PyObject *error =
+        PyObject_CallMethod(errors, "from_status", "iyy#", (int)err->status, err->message,
+                            details.data ?: "", (Py_ssize_t)details.size);
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
@@ -30,7 +32,13 @@ PyObject *raise_status(corelane_status status, const char *message) {
 }
 
 PyObject *raise_error(const corelane_error *err) {
-    return raise_status(err->status, err->message);
+    return raise_failure(err, (corelane_bytes){0});
+}
+
+PyObject *raise_status(corelane_status status, const char *message) {
+    corelane_error err = {status};
+    snprintf(err.message, sizeof err.message, "%s", message);
+    return raise_error(&err);
 }
 
 PyObject *text_take(char *text) {
@@ -79,9 +87,10 @@ static int module_exec(PyObject *module) {
         PyTypeObject **type;
         PyType_Spec *spec;
     } types[] = {
-        {&state->pool_type, &pool_spec},     {&state->tensor_type, &tensor_spec},
-        {&state->job_type, &job_spec},       {&state->pipeline_type, &pipeline_spec},
-        {&state->loader_type, &loader_spec}, {&state->batch_type, &batch_spec},
+        {&state->pool_type, &pool_spec},         {&state->tensor_type, &tensor_spec},
+        {&state->job_type, &job_spec},           {&state->pipeline_type, &pipeline_spec},
+        {&state->loader_type, &loader_spec},     {&state->batch_type, &batch_spec},
+        {&state->template_type, &template_spec}, {&state->worker_type, &worker_spec},
     };
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
         *types[i].type = type_add(module, types[i].spec);

@@ -15,8 +15,11 @@
 
 #include <corelane.h>
 
+#include "client/private/corelane_python.h"
+
 struct module_state {
     PyTypeObject *pool_type, *tensor_type, *job_type, *pipeline_type, *loader_type, *batch_type;
+    PyTypeObject *template_type, *worker_type;
     void *regions; /* a search tree of the tensors whose memory Python can see, by address */
     uint64_t pools_opened, forks;
     struct child *children; /* forked, and not known to be gone */
@@ -55,6 +58,7 @@ struct pipeline_object {
 };
 
 extern PyType_Spec pool_spec, tensor_spec, job_spec, pipeline_spec, loader_spec, batch_spec;
+extern PyType_Spec template_spec, worker_spec;
 
 /* ---- module.c ---- */
 
@@ -63,7 +67,9 @@ struct module_state *state_of(PyObject *object);
 /* The end of every destructor. */
 void object_free(PyObject *object);
 
-/* Raises the corelane.Error for a status. Both return NULL. */
+/* Raises the corelane.Error for a status, or the exception that the details of a Python job's
+ * failure hold. All return NULL. */
+PyObject *raise_failure(const corelane_error *err, corelane_bytes details);
 PyObject *raise_error(const corelane_error *err);
 PyObject *raise_status(corelane_status status, const char *message);
 
@@ -95,6 +101,9 @@ bool paths_from(struct arena *arena, PyObject *list, const char ***paths, size_t
 /* From a list of Tensors. */
 bool tensors_from(struct arena *arena, struct module_state *state, PyObject *list,
                   corelane_tensor ***tensors, size_t *count);
+/* From a list of Jobs. */
+bool jobs_from(struct arena *arena, struct module_state *state, PyObject *list,
+               corelane_job ***jobs, size_t *count);
 /* From a dict of Tensors, whose keys are str or None. */
 bool named_from(struct arena *arena, struct module_state *state, PyObject *dict,
                 corelane_named **named, size_t *count);
@@ -130,3 +139,9 @@ PyObject *pool_plan(PyObject *module, PyObject *args);
 PyObject *pool_rank(PyObject *module, PyObject *known);
 PyObject *pool_allocate(PyObject *self, PyObject *args);
 PyObject *pool_submit(PyObject *self, PyObject *args);
+
+/* ---- python_host.c ---- */
+
+PyObject *pool_open_group(PyObject *self, PyObject *args);
+PyObject *pool_close_group(PyObject *self, PyObject *args);
+PyObject *pool_disown(PyObject *self, PyObject *args);

@@ -219,7 +219,10 @@ PyObject *pool_plan(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyMethodDef pool_methods[] = {
     {"allocate", pool_allocate, METH_VARARGS, NULL},
     {"close", pool_close, METH_NOARGS, NULL},
+    {"close_group", pool_close_group, METH_VARARGS, NULL},
+    {"disown", pool_disown, METH_NOARGS, NULL},
     {"next", (PyCFunction)pool_next, METH_VARARGS, NULL},
+    {"open_group", pool_open_group, METH_VARARGS, NULL},
     {"report", (PyCFunction)pool_report, METH_VARARGS, NULL},
     {"size", (PyCFunction)pool_size, METH_NOARGS, NULL},
     {"submit", pool_submit, METH_VARARGS, NULL},

@@ -27,7 +27,8 @@ void attempt_raise_needs(const struct core *core, struct needs *asked, const str
 
 static void note_needs(const struct core *core, struct job *job, const struct result *result) {
     uint64_t before = needs_least_bytes(&job->asked);
-    attempt_raise_needs(core, &job->asked, &result->needs);
+    struct needs only_block = {result->needs.block_bytes, 0, 1};
+    attempt_raise_needs(core, &job->asked, job->group ? &only_block : &result->needs);
     bool is_raised = needs_least_bytes(&job->asked) > before;
     if (result->outcome.status != CORELANE_AGAIN || (job->needy_step && !is_raised))
         return;
@@ -49,6 +50,7 @@ void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
                            const struct result *result) {
     job->times[part].start_ns = result->start_ns;
     job->times[part].end_ns = result->end_ns;
+    job->load = load_of_result(result);
     note_needs(core, job, result);
     if (result->outcome.status == CORELANE_OK) {
         job->used_block_bytes = max_u64(job->used_block_bytes, result->used_block_bytes);
@@ -59,8 +61,11 @@ void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
     attempt_stop_dealing(core, job);
     if (result->outcome.status != CORELANE_AGAIN) {
         note_failure(job, part, result->outcome.status, result->outcome.message);
+        if (job->group && !job->is_doomed && result->manifest.size <= MAX_DETAILS_BYTES)
+            job_keep_details(job, result->manifest);
         return;
     }
+    job->is_parked = job->group != NULL;
     if (!job->must_repeat && ++job->replans > MAX_REPLANS)
         note_failure(job, part, CORELANE_NO_MEMORY, "the job keeps asking for more memory");
     job->must_repeat = job->is_planned = true;
@@ -93,13 +98,15 @@ static void remember(struct core *core, const struct job *job) {
     uint64_t run_ns = max_u64(job->times[0].end_ns - job->times[0].start_ns, 1);
     struct needs needs = job->asked;
     needs.parts = job->needs.parts;
+    uint32_t load = job->load;
     if (history->signature == job->signature) {
         /* Files differ in size. Too large a guess costs little, so it falls only slowly. */
         uint64_t decayed = history->needs.block_bytes / 8 * 7;
         needs.block_bytes = max_u64(needs.block_bytes, decayed - decayed % BLOCK_PAGE_BYTES);
         run_ns = (history->run_ns * 3 + run_ns + 3) / 4;
+        load = ((history->load ?: load) + load + 1) / 2;
     }
-    *history = (struct history){job->signature, run_ns, needs};
+    *history = (struct history){job->signature, run_ns, needs, load};
 }
 
 void attempt_settle(struct core *core, struct job *job) {
@@ -112,6 +119,8 @@ void attempt_settle(struct core *core, struct job *job) {
         job->needs = job->is_planned ? job->asked : (struct needs){.parts = 1};
         job->parts_dealt = 0;
         job->must_repeat = job->is_blamed = false;
+        if (!job->is_pinned && !job->is_parked)
+            job->worker = NULL;
         job_set_state(job, job->is_planned ? JOB_STARVED : JOB_READY);
         budget_refuse_if_hopeless(core, job);
     } else {

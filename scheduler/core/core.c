@@ -13,6 +13,7 @@ struct core *core_create(const struct core_config *config) {
     TAILQ_INIT(&core->garbage);
     TAILQ_INIT(&core->idle);
     TAILQ_INIT(&core->open);
+    TAILQ_INIT(&core->busy_python);
     core->lanes = must_alloc(config->lane_count, sizeof *core->lanes);
     for (uint32_t i = 0; i < config->lane_count; i++)
         core->lanes[i].number = i;
@@ -54,10 +55,6 @@ static void client_join(struct core *core, const struct event *event) {
     core->numbered[event->client] = client;
 }
 
-static void cancel(struct core *core, struct job *job) {
-    job_fail(core, job, CORELANE_CANCELLED, "the job was cancelled");
-}
-
 static void release_entry(struct table_entry *entry, void *core) {
     job_release(core, (struct job *)entry);
 }
@@ -69,16 +66,20 @@ static void client_leave(struct core *core, struct client *client) {
         core->ordered = (struct segment_order){0};
     while (!TAILQ_EMPTY(&client->reclaimable))
         cache_withdraw(core, TAILQ_FIRST(&client->reclaimable));
+    struct group *group;
+    LIST_FOREACH(group, &client->groups, link) {
+        group_close(core, group);
+    }
     /* Every other unfinished job of the client waits for one of these, and fails with it. */
     for (struct job *job; (job = queue_first(&client->ready)) ||
                           (job = queue_first(&client->starved)) ||
                           (job = TAILQ_FIRST(&client->dealing));)
-        cancel(core, job);
+        job_cancel(core, job);
     for (uint32_t i = 0; i < core->config.lane_count; i++) {
         struct lane *lane = &core->lanes[i];
         for (uint32_t k = 0; k < lane->slot_count; k++)
             if (lane_slot(lane, k)->job->client == client)
-                cancel(core, lane_slot(lane, k)->job);
+                job_cancel(core, lane_slot(lane, k)->job);
     }
 }
 
@@ -87,12 +88,15 @@ static void client_leave(struct core *core, struct client *client) {
 static void forget_departed_clients(struct core *core) {
     for (struct client *client = TAILQ_FIRST(&core->clients), *next; client; client = next) {
         next = TAILQ_NEXT(client, link);
+        groups_forget_closed(core, client);
         if (!client->has_left || client->unfinished > 0)
             continue;
         table_each(&client->jobs, release_entry, core);
         CHECK(client->feeding_bytes == 0);
         for (int i = 0; i < ARENA_COUNT; i++)
             segments_drop_all(core, &client->arenas[i]);
+        if (!LIST_EMPTY(&client->groups)) /* whose workers are idle, and being stopped */
+            continue;
         TAILQ_REMOVE(&core->clients, client, link);
         core->client_count--;
         table_free(&client->jobs);
@@ -107,15 +111,31 @@ static void release_or_cancel(struct core *core, struct client *client, const st
     if (!job)
         core_evict(core, client, "it named a job that it does not hold");
     else if (event->kind == EVENT_CANCEL)
-        cancel(core, job);
+        job_cancel(core, job);
     else
         job_release(core, job);
 }
 
+static void close_or_lose(struct core *core, struct client *client, const struct event *event) {
+    struct group *group = group_find(client, event->id);
+    if (!group)
+        core_evict(core, client, "it named Python workers that it does not have");
+    else if (event->kind == EVENT_CLOSE_GROUP)
+        group_close(core, group);
+    else
+        group_end(core, group, CORELANE_SYSTEM, "%s", event->text);
+}
+
+static struct lane *find_worker(const struct core *core, uint32_t number) {
+    uint32_t lane_count = core->config.lane_count;
+    CHECK(number < lane_count + MAX_PYTHON_WORKERS);
+    return number < lane_count ? &core->lanes[number] : core->python_workers[number - lane_count];
+}
+
 static void handle(struct core *core, const struct event *event) {
-    CHECK(event->client < CORE_MAX_CLIENTS && event->lane < core->config.lane_count);
+    struct lane *lane = find_worker(core, event->lane);
+    CHECK(event->client < CORE_MAX_CLIENTS && lane);
     struct client *client = core->numbered[event->client];
-    struct lane *lane = &core->lanes[event->lane];
     switch (event->kind) {
     case EVENT_TICK:
         core->deadline_ns = CORE_NEVER;
@@ -142,7 +162,7 @@ static void handle(struct core *core, const struct event *event) {
         break;
     case EVENT_LANE_READY:
         if (lane->state == LANE_STARTING) {
-            lane->failed_starts = 0;
+            lane->failed_starts = lane->group ? lane->failed_starts : 0;
             lane_set_state(core, lane, LANE_IDLE);
         }
         break;
@@ -154,6 +174,16 @@ static void handle(struct core *core, const struct event *event) {
         break;
     case EVENT_LANE_DIED:
         lane_died(core, lane, event);
+        break;
+    case EVENT_OPEN_GROUP:
+        group_open(core, client, event->group);
+        break;
+    case EVENT_CLOSE_GROUP:
+    case EVENT_GROUP_LOST:
+        close_or_lose(core, client, event);
+        break;
+    case EVENT_PROBED:
+        load_probed(core, lane, event->is_waiting);
         break;
     }
 }
@@ -178,9 +208,11 @@ void core_destroy(struct core *core) {
     for (uint32_t i = 0; i < CORE_MAX_CLIENTS; i++)
         if (core->numbered[i])
             core_step(core, &(struct event){EVENT_CLIENT_LEFT, .client = i}, 0, &ignored);
-    for (uint32_t i = 0; i < core->config.lane_count; i++)
-        if (core->lanes[i].slot_count > 0)
+    for (uint32_t i = 0; i < core->config.lane_count + MAX_PYTHON_WORKERS; i++) {
+        const struct lane *worker = find_worker(core, i);
+        if (worker && (worker->group || worker->slot_count > 0))
             core_step(core, &(struct event){EVENT_LANE_DIED, .lane = i, .text = ""}, 0, &ignored);
+    }
     CHECK(TAILQ_EMPTY(&core->clients));
     jobs_collect_garbage(core);
     free(ignored.items);
@@ -203,13 +235,19 @@ struct lane_status core_lane_status(const struct core *core, uint32_t lane) {
     const struct job *job = it->slot_count ? lane_slot(it, 0)->job : NULL;
     int number = job && !job->client->has_left ? (int)job->client->number : -1;
     uint64_t dealt_ns = job ? job->times[lane_slot(it, 0)->part].start_ns : CORE_NEVER;
-    return (struct lane_status){names[it->state], it->state == LANE_IDLE, number,  it->jobs,
-                                it->busy_ns,      it->restarts,           dealt_ns};
+    bool is_lent = it->state == LANE_IDLE && it->python_load > 0;
+    return (struct lane_status){is_lent ? "python" : names[it->state],
+                                it->state == LANE_IDLE,
+                                number,
+                                it->jobs,
+                                it->busy_ns,
+                                it->restarts,
+                                dealt_ns};
 }
 
 struct client_status core_client_status(const struct core *core, uint32_t client) {
     const struct client *it = core->numbered[client];
-    return (struct client_status){it->running,           it->ready.count, it->starved.count,
+    return (struct client_status){it->running,           it->ready_count, it->starved.count,
                                   it->unfinished,        it->finished,    it->busy_ns,
                                   client_block_bytes(it)};
 }

@@ -1,5 +1,8 @@
 /* The scheduler's policy: which job runs on which lane, with what memory, and what a fault costs.
- * It takes an event and a time and returns actions. It has no I/O, clock or thread. */
+ * It takes an event and a time and returns actions. It has no I/O, clock or thread.
+ *
+ * Events and actions name a worker by `lane`. A lane's own worker has the lane's number. Python
+ * workers have the numbers from the count of lanes on, which ACTION_FORK gives out. */
 #pragma once
 
 #include "proto/message.h"
@@ -27,7 +30,11 @@ enum event_kind {
     EVENT_LANE_READY,
     EVENT_ASK_MEMORY,
     EVENT_RESULT,
-    EVENT_LANE_DIED /* and was reaped, so it can no longer touch memory */
+    EVENT_LANE_DIED, /* and was reaped, so it can no longer touch memory */
+    EVENT_OPEN_GROUP,
+    EVENT_CLOSE_GROUP,
+    EVENT_GROUP_LOST, /* its template is gone */
+    EVENT_PROBED      /* the answer to ACTION_PROBE */
 };
 
 struct event {
@@ -36,18 +43,20 @@ struct event {
     uint32_t lane;
     bool is_guest;     /* CLIENT_JOINED: shares the coordinator, so may not take all its memory */
     bool cannot_start; /* LANE_DIED: trying again would not help */
-    uint64_t id;       /* RELEASE, CANCEL: the job. LANE_DIED: the token in hand, or 0 */
-    const char *text;  /* LANE_DIED: how. SEGMENT_MADE: NULL, or why not */
+    bool is_waiting;   /* PROBED: the worker is asleep */
+    uint64_t id;       /* the job or the group. LANE_DIED: the token in hand, or 0 */
+    const char *text;  /* LANE_DIED, GROUP_LOST: how. SEGMENT_MADE: NULL, or why not */
     const char *doing; /* LANE_DIED: the step and input in hand, or NULL */
     const struct submit *submit;
     const struct stall *stall;
     const struct memory_request *request;
     const struct result *result;
+    const struct group_request *group;
 };
 
 enum action_kind {
     ACTION_TELL_CLIENT,  /* send `message`: DONE, STALLED or RECLAIMED */
-    ACTION_TELL_LANE,    /* send `message`: DISPATCH, GRANT or TRIM */
+    ACTION_TELL_LANE,    /* send `message`: DISPATCH, GRANT, TRIM or RELEASE */
     ACTION_EVICT_CLIENT, /* it broke the protocol as `message.text` says */
     ACTION_SPAWN,
     ACTION_RETIRE, /* the lane's worker cannot start, as `message.text` says */
@@ -55,7 +64,15 @@ enum action_kind {
     ACTION_MAKE_SEGMENT, /* `block` gives its number and size; it belongs to `client` */
     ACTION_DROP_SEGMENT,
     ACTION_DISCARD_PAGES,
-    ACTION_UNMAP /* `block` is never used again, and has no pages */
+    ACTION_UNMAP, /* `block` is never used again, and has no pages */
+    ACTION_FORK,  /* a Python worker of `client`, at `place`. It will be known as `lane` */
+    ACTION_PROBE  /* look whether this Python worker waits or computes */
+};
+
+struct python_place {
+    uint64_t group;
+    uint32_t index; /* in the group */
+    uint32_t host;  /* the lane whose cores it uses */
 };
 
 struct action {
@@ -63,6 +80,7 @@ struct action {
     uint32_t client, lane;
     struct block block;
     struct message message;
+    struct python_place place;
 };
 
 /* To be carried out in order, before the next step. They point into the core until then. */

@@ -51,7 +51,8 @@ static void answer(struct core *core, const struct lane *lane, struct grant gran
 /* Returns false, with no answer, if all that the job lacks is a segment with room for its block. */
 static bool decide(struct core *core, struct lane *lane, const struct memory_request *request) {
     struct job *job = find_asker(lane, request->token);
-    struct needs wanted = {request->wanted.block_bytes, request->wanted.scratch_bytes, 1};
+    struct needs wanted = {request->wanted.block_bytes,
+                           lane->group ? 0 : request->wanted.scratch_bytes, 1};
     struct needs total = job ? job->needs : wanted;
     attempt_raise_needs(core, &total, &wanted);
     if (!job || core->ordered.client || !can_afford(core, lane, job, &total)) {

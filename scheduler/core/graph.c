@@ -6,14 +6,32 @@
 #include "proto/view.h"
 #include "scheduler/core/state.h"
 
+static struct queue *ready_queue(const struct job *job) {
+    return job->worker  ? &job->worker->pinned
+           : job->group ? &job->group->ready
+                        : &job->client->ready;
+}
+
 void job_set_state(struct job *job, enum job_state state) {
     struct client *client = job->client;
     if (job->state == JOB_READY || job->state == JOB_STARVED)
-        queue_remove(job->state == JOB_READY ? &client->ready : &client->starved, job);
+        queue_remove(job->state == JOB_READY ? ready_queue(job) : &client->starved, job);
     client->running += (uint64_t)(state == JOB_RUNNING) - (job->state == JOB_RUNNING);
+    uint64_t readied = (uint64_t)(state == JOB_READY) - (job->state == JOB_READY);
+    client->ready_count += readied;
+    if (job->worker)
+        job->group->pinned_count += readied;
     job->state = state;
     if (state == JOB_READY || state == JOB_STARVED)
-        queue_add(state == JOB_READY ? &client->ready : &client->starved, job);
+        queue_add(state == JOB_READY ? ready_queue(job) : &client->starved, job);
+}
+
+void job_keep_details(struct job *job, struct span details) {
+    free((char *)job->details.data);
+    job->details = (struct span){0};
+    if (details.size > 0)
+        job->details = (struct span){
+            memcpy(must_have(malloc(details.size)), details.data, details.size), details.size};
 }
 
 void job_keep_text(struct job *job, const char *text, size_t bytes) {
@@ -52,6 +70,7 @@ void jobs_collect_garbage(struct core *core) {
         if (job->times != &job->only_time)
             free(job->times);
         free(job->text);
+        free((char *)job->details.data);
         free(job->needy_step);
         free(job);
     }
@@ -70,14 +89,15 @@ static void make_ready(struct job *job) {
 
 static void inherit_failure(struct job *job, const struct job *input) {
     corelane_error cause;
-    /* Waiting for a bare block is no step of the user's, so its failure is told as it is. */
-    bool is_plain = input->is_inherited || input->task.size == 0;
+    /* A bare block or a stage is no job of the user's, so its failure is told as it is. */
+    bool is_plain = input->is_inherited || input->task.size == 0 || input->is_stage;
     /* A reclaimed entry keeps its manifest, to which a DONE of the same step may still point. */
     const char *text =
         input->status == CORELANE_EMPTY ? "the cache had no room for it" : input->text;
     error_set(&cause, input->status, "%s%s", is_plain ? "" : "an input failed: ", text);
     job->status = input->status;
-    job->is_inherited = true;
+    job->is_inherited = input->is_inherited || !input->is_stage;
+    job_keep_details(job, input->details);
     job_keep_text(job, cause.message, strlen(cause.message));
 }
 
@@ -92,7 +112,7 @@ static void announce_end(struct core *core, struct job *job) {
         .id = job->entry.id,
         .outcome = {job->status, is_ok ? NULL : job->text},
         .block = job->extent ? job->extent->block : (struct block){0},
-        .manifest = {job->text, is_ok ? job->text_bytes : 0},
+        .manifest = is_ok ? (struct span){job->text, job->text_bytes} : job->details,
         .received_ns = job->received_ns,
         .attempts = job->attempts + (job->parts_dealt > 0 && !job->is_blamed),
         .parts = job->times,
@@ -133,9 +153,23 @@ static void unlink_edge(struct edge *edge) {
     edge->is_linked = false;
 }
 
+static void leave_group(struct core *core, struct job *job) {
+    const struct lane *worker = job->worker;
+    if (job->is_parked && (worker->state == LANE_IDLE || worker->state == LANE_BUSY)) {
+        struct action *action = core_emit(core, ACTION_TELL_LANE);
+        action->lane = worker->number;
+        action->message = (struct message){MESSAGE_RELEASE, .id = job->entry.id};
+    }
+    job->group->unfinished--;
+    job->group = NULL;
+    job->worker = NULL;
+}
+
 static void finish(struct core *core, struct job *job) {
     struct client *client = job->client;
     client->unfinished--;
+    if (job->group)
+        leave_group(core, job);
     client->finished += job->task.size > 0;
     if (core->ordered.job == job)
         core->ordered.job = NULL;
@@ -188,6 +222,20 @@ void job_fail(struct core *core, struct job *job, corelane_status status, const 
     attempt_settle(core, job);
 }
 
+static struct job *find_unfinished_stage(const struct job *job) {
+    for (uint32_t i = 0; i < job->edge_count; i++)
+        if (job->edges[i].is_linked && job->edges[i].to->is_stage)
+            return job->edges[i].to;
+    return NULL;
+}
+
+void job_cancel(struct core *core, struct job *job) {
+    for (struct job *stage; job; job = stage) {
+        stage = find_unfinished_stage(job);
+        job_fail(core, job, CORELANE_CANCELLED, "the job was cancelled");
+    }
+}
+
 void job_fail_for_memory(struct core *core, struct job *job, corelane_error *cause) {
     if (job->needy_step) {
         /* A long name loses its end, at a whole character, so that the figures stay. */
@@ -209,6 +257,8 @@ static const char *check_submit(struct client *client, const struct submit *subm
     for (size_t i = 0; i < submit->dependency_count; i++)
         if (!table_find(&client->jobs, submit->dependencies[i]))
             return "it named an input that it does not hold";
+    if (submit->group && submit->task.size == 0)
+        return "it asked Python workers for a block";
     return NULL;
 }
 
@@ -231,6 +281,8 @@ static struct job *job_create(struct client *client, const struct submit *submit
         .max_attempts = submit->max_attempts,
         .is_planned = submit->task.size == 0,
         .is_cache_entry = submit->is_cache_entry,
+        .is_stage = submit->is_stage,
+        .group = submit->group ? group_find(client, submit->group) : NULL,
         .needs.parts = 1,
         .asked.parts = 1,
         .times = &job->only_time,
@@ -239,6 +291,11 @@ static struct job *job_create(struct client *client, const struct submit *submit
         job->needs.block_bytes = round_up(submit->block_bytes, BLOCK_PAGE_BYTES);
     else
         memcpy(task, submit->task.data, submit->task.size);
+    if (!job->group)
+        return job;
+    job->group->unfinished++;
+    job->is_pinned = submit->pinned > 0 && submit->pinned <= job->group->size;
+    job->worker = job->is_pinned ? &job->group->workers[submit->pinned - 1] : NULL;
     return job;
 }
 
@@ -271,6 +328,8 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
     }
     if (job->status != CORELANE_OK)
         job_end(core, job);
+    else if (submit->group && !job->group)
+        job_fail(core, job, CORELANE_CANCELLED, GROUP_CLOSED_TEXT);
     else if (!budget_refuse_if_hopeless(core, job) && job->inputs_pending == 0)
         make_ready(job);
 }

@@ -10,7 +10,13 @@
 #define UNKNOWN_JOB_NS (2 * OPEN_LANE_NS)
 /* A cancelled job that is about to end anyway is not worth a new worker. */
 #define RECALL_GRACE_NS (10 * NS_PER_MS)
-#define MAX_FAILED_STARTS 16
+/* A Python worker may have state that took long to build. */
+#define PYTHON_RECALL_GRACE_NS NS_PER_S
+
+bool lane_is_open(const struct lane *lane) {
+    return lane->state == LANE_BUSY && lane->queued_ns < OPEN_LANE_NS &&
+           lane->slot_count < LANE_MAX_SLOTS;
+}
 
 void lane_set_state(struct core *core, struct lane *lane, enum lane_state state) {
     if (lane->list)
@@ -19,16 +25,21 @@ void lane_set_state(struct core *core, struct lane *lane, enum lane_state state)
         core->idle_scratch_bytes -= lane->scratch_bytes;
     lane->state = state;
     lane->list = NULL;
-    if (state == LANE_IDLE) {
-        /* The lane that worked last has the warmest caches and page tables. */
+    if (lane->group) {
+        lane->list = state == LANE_BUSY ? &core->busy_python : NULL;
+        if (lane->slot_count == 0 || state == LANE_STARTING)
+            load_expect(core, lane, 0, 0);
+    } else if (state == LANE_IDLE) {
         core->idle_scratch_bytes += lane->scratch_bytes;
         lane->list = &core->idle;
-        TAILQ_INSERT_HEAD(lane->list, lane, link);
-    } else if (state == LANE_BUSY && lane->queued_ns < OPEN_LANE_NS &&
-               lane->slot_count < LANE_MAX_SLOTS) {
+    } else if (lane_is_open(lane)) {
         lane->list = &core->open;
-        TAILQ_INSERT_TAIL(lane->list, lane, link);
     }
+    /* The lane that worked last has the warmest caches and page tables. */
+    if (lane->list == &core->idle && !lane_is_taken(lane))
+        TAILQ_INSERT_HEAD(lane->list, lane, link);
+    else if (lane->list)
+        TAILQ_INSERT_TAIL(lane->list, lane, link);
 }
 
 /* A reply that is held back for the next job's sake could come after its own job's deadline. */
@@ -46,6 +57,7 @@ static void emit_dispatch(struct core *core, struct lane *lane, const struct slo
         if (input->extent)
             dependencies[i].block = input->extent->block;
     }
+    bool may_split = !job->is_planned && job->needs.parts == 1 && !job->group;
     struct action *action = core_emit(core, ACTION_TELL_LANE);
     action->lane = lane->number;
     action->message.type = MESSAGE_DISPATCH;
@@ -53,14 +65,15 @@ static void emit_dispatch(struct core *core, struct lane *lane, const struct slo
         .token = slot->token,
         .part = slot->part,
         .parts = job->needs.parts,
-        .max_parts = job->is_planned || job->needs.parts > 1 ? 1 : core->config.lane_count,
-        .is_quick = may_hold_replies(lane, slot),
+        .max_parts = may_split ? core->config.lane_count : 1,
+        .is_quick = !lane->group && may_hold_replies(lane, slot),
         .block = job->extent ? job->extent->block : (struct block){0},
         .scratch_bytes = lane->scratch_bytes,
         .dependencies = dependencies,
         .dependency_count = job->edge_count,
         .task = job->task,
         .room_bytes = job->room_bytes,
+        .id = job->group ? job->entry.id : 0,
     };
 }
 
@@ -79,7 +92,14 @@ void lane_deal_part(struct core *core, struct lane *lane, struct job *job, uint6
         .expected_ns = expected_ns ? expected_ns : UNKNOWN_JOB_NS,
         .part = job->parts_dealt,
     };
-    job->times[job->parts_dealt++] = (struct part_time){lane->number, core->now_ns, core->now_ns};
+    struct part_time *time = &job->times[job->parts_dealt++];
+    *time = (struct part_time){lane->number, core->now_ns, core->now_ns};
+    if (lane->group) {
+        time->lane = lane->host->number;
+        time->python_worker = (uint32_t)(lane - lane->group->workers) + 1;
+        job->worker = lane;
+        job->is_parked = false;
+    }
     job->parts_out++;
     if (job->parts_dealt == job->needs.parts)
         TAILQ_REMOVE(&job->client->dealing, job, link);
@@ -96,7 +116,7 @@ static struct slot take_first_slot(struct core *core, struct lane *lane, uint64_
     lane->slot_count--;
     lane->first_slot = lane->slot_count ? (lane->first_slot + 1) % LANE_MAX_SLOTS : 0;
     lane->queued_ns -= slot.expected_ns;
-    lane->busy_ns += took_ns;
+    (lane->host ?: lane)->busy_ns += took_ns;
     core->running--;
     slot.job->parts_out--;
     slot.job->client->busy_ns += took_ns;
@@ -104,7 +124,7 @@ static struct slot take_first_slot(struct core *core, struct lane *lane, uint64_
     return slot;
 }
 
-static void lane_kill(struct core *core, struct lane *lane) {
+void lane_kill(struct core *core, struct lane *lane) {
     lane_set_state(core, lane, LANE_KILLED);
     lane->killed_ns = core->now_ns;
     core_emit(core, ACTION_KILL)->lane = lane->number;
@@ -118,8 +138,10 @@ void lane_result(struct core *core, struct lane *lane, const struct result *resu
         lane_kill(core, lane);
         return;
     }
-    struct slot slot = take_first_slot(core, lane, result->end_ns - result->start_ns);
-    lane->jobs += result->outcome.status != CORELANE_AGAIN;
+    uint64_t took_ns = minus_u64(result->end_ns - result->start_ns, result->waited_ns);
+    struct slot slot = take_first_slot(core, lane, took_ns);
+    (lane->host ?: lane)->jobs += result->outcome.status != CORELANE_AGAIN;
+    lane->failed_starts = 0;
     lane_set_state(core, lane, lane->slot_count > 0 ? LANE_BUSY : LANE_IDLE);
     attempt_part_answered(core, slot.job, slot.part, result);
     attempt_settle(core, slot.job);
@@ -159,7 +181,8 @@ void lane_died(struct core *core, struct lane *lane, const struct event *event) 
     CHECK(lane->state != LANE_RETIRED);
     bool was_stopped = lane->state == LANE_KILLED && is_overdue(lane, lane->killed_ns);
     uint64_t culprit = was_stopped ? 0 : find_culprit(lane, event->id);
-    lane->failed_starts += lane->state == LANE_STARTING;
+    /* A Python worker runs the user's own start-up code after it has said that it is ready. */
+    lane->failed_starts += lane->group ? lane->slot_count == 0 : lane->state == LANE_STARTING;
     lane_set_state(core, lane, LANE_STARTING);
     budget_set_scratch(core, lane, 0);
     while (lane->slot_count > 0) {
@@ -172,13 +195,13 @@ void lane_died(struct core *core, struct lane *lane, const struct event *event) 
         attempt_part_lost(core, slot.job, blame, event);
         attempt_settle(core, slot.job);
     }
-    replace_worker(core, lane, event);
+    (lane->group ? group_replace : replace_worker)(core, lane, event);
 }
 
 void lanes_recall(struct core *core, struct job *job) {
-    uint64_t deadline_ns = core->now_ns + RECALL_GRACE_NS;
+    uint64_t deadline_ns = core->now_ns + (job->group ? PYTHON_RECALL_GRACE_NS : RECALL_GRACE_NS);
     for (uint32_t part = 0; part < job->parts_dealt; part++) {
-        struct lane *lane = &core->lanes[job->times[part].lane];
+        struct lane *lane = job->worker ?: &core->lanes[job->times[part].lane];
         for (uint32_t i = 0; i < lane->slot_count; i++) {
             struct slot *slot = lane_slot(lane, i);
             if (slot->job == job)
@@ -188,12 +211,18 @@ void lanes_recall(struct core *core, struct job *job) {
     core_wake_at(core, deadline_ns);
 }
 
+static void check_deadlines(struct core *core, struct lane *lane) {
+    if (lane->state == LANE_BUSY && is_overdue(lane, core->now_ns))
+        lane_kill(core, lane);
+    for (uint32_t i = 0; lane->state == LANE_BUSY && i < lane->slot_count; i++)
+        core_wake_at(core, lane_slot(lane, i)->deadline_ns);
+}
+
 void lanes_check_deadlines(struct core *core) {
-    for (uint32_t number = 0; number < core->config.lane_count; number++) {
-        struct lane *lane = &core->lanes[number];
-        if (lane->state == LANE_BUSY && is_overdue(lane, core->now_ns))
-            lane_kill(core, lane);
-        for (uint32_t i = 0; lane->state == LANE_BUSY && i < lane->slot_count; i++)
-            core_wake_at(core, lane_slot(lane, i)->deadline_ns);
+    for (uint32_t number = 0; number < core->config.lane_count; number++)
+        check_deadlines(core, &core->lanes[number]);
+    for (struct lane *worker = TAILQ_FIRST(&core->busy_python), *next; worker; worker = next) {
+        next = TAILQ_NEXT(worker, link);
+        check_deadlines(core, worker);
     }
 }

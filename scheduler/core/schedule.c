@@ -15,6 +15,7 @@
 struct round {
     bool is_memory_held;  /* for a starved job that will fit once running jobs end */
     bool needs_idle_lane; /* a job whose turn it is waits for one, so busy lanes must drain */
+    bool wants_probes;    /* a Python job waits for one */
 };
 
 static const struct history *history_of(const struct core *core, const struct job *job) {
@@ -25,9 +26,35 @@ static const struct history *history_of(const struct core *core, const struct jo
 /* Part i prefers lane i, which has the pages of that range mapped from the last time. */
 static struct lane *idle_lane_for(struct core *core, const struct job *job, uint32_t parts) {
     int64_t warm = parts > 1 ? (int64_t)job->parts_dealt : job->warm_lane;
-    if (warm >= 0 && core->lanes[warm].state == LANE_IDLE)
+    if (warm >= 0 && core->lanes[warm].state == LANE_IDLE && !lane_is_taken(&core->lanes[warm]))
         return &core->lanes[warm];
-    return TAILQ_FIRST(&core->idle);
+    struct lane *first = TAILQ_FIRST(&core->idle);
+    return first && !lane_is_taken(first) ? first : NULL;
+}
+
+static uint32_t expected_load(const struct core *core, const struct job *job) {
+    const struct history *history = history_of(core, job);
+    return history ? history->load : LOAD_FULL;
+}
+
+static struct lane *idle_worker_for(struct core *core, const struct round *round,
+                                    const struct job *job, uint32_t parts) {
+    return job->group ? load_find_worker(job, expected_load(core, job), round->needs_idle_lane)
+                      : idle_lane_for(core, job, parts);
+}
+
+/* A busy worker that the job could wait behind. */
+static struct lane *open_worker_for(struct core *core, const struct job *job) {
+    if (!job->group)
+        return TAILQ_FIRST(&core->open);
+    if (job->worker)
+        return lane_is_open(job->worker) ? job->worker : NULL;
+    struct lane *worker;
+    TAILQ_FOREACH(worker, &core->busy_python, link) {
+        if (worker->group == job->group && lane_is_open(worker))
+            break;
+    }
+    return worker;
 }
 
 /* Gives the job all of its memory and, unless it only wanted that, its first lane. */
@@ -55,6 +82,8 @@ static void admit(struct core *core, struct job *job, struct needs needs, struct
     job_set_state(job, JOB_RUNNING);
     TAILQ_INSERT_TAIL(&client->dealing, job, link);
     core->promised_bytes += needs.scratch_bytes * needs.parts;
+    if (job->group)
+        load_expect(core, lane, (uint32_t)max_u64(lane->load, expected_load(core, job)), run_ns);
     lane_deal_part(core, lane, job, run_ns);
 }
 
@@ -89,7 +118,16 @@ static bool make_room(struct core *core, struct job *job) {
     return true;
 }
 
+static bool fail_if_group_ended(struct core *core, struct job *job) {
+    if (!job->group || job->group->end.status == CORELANE_OK)
+        return false;
+    job_fail(core, job, job->group->end.status, "%s", job->group->end.message);
+    return true;
+}
+
 static bool advance_starved(struct core *core, struct round *round, struct job *job) {
+    if (fail_if_group_ended(core, job))
+        return true;
     struct client *client = job->client;
     struct needs *needs = &job->needs;
     uint64_t at_rest = budget_room_at_rest(core, client);
@@ -107,7 +145,7 @@ static bool advance_starved(struct core *core, struct round *round, struct job *
     }
     if (!budget_leaves_headroom(core, job, needs))
         return false;
-    struct lane *lane = job->task.size > 0 ? idle_lane_for(core, job, needs->parts) : NULL;
+    struct lane *lane = job->task.size > 0 ? idle_worker_for(core, round, job, needs->parts) : NULL;
     if (job->task.size > 0 && !lane) {
         round->needs_idle_lane = true;
         return false;
@@ -117,6 +155,8 @@ static bool advance_starved(struct core *core, struct round *round, struct job *
 }
 
 static bool advance_ready(struct core *core, struct round *round, struct job *job) {
+    if (fail_if_group_ended(core, job))
+        return true;
     /* History saves the round trip in which a worker would state the job's needs. */
     const struct history *history = history_of(core, job);
     const struct job *starved = queue_first(&job->client->starved);
@@ -125,12 +165,14 @@ static bool advance_ready(struct core *core, struct round *round, struct job *jo
                     !budget_leaves_headroom(core, job, &history->needs)))
         history = NULL;
     struct needs needs = history ? history->needs : (struct needs){.parts = 1};
-    struct lane *lane = idle_lane_for(core, job, needs.parts);
+    if (job->group) /* another kind of job may have had its signature */
+        needs = (struct needs){needs.block_bytes, 0, 1};
+    struct lane *lane = idle_worker_for(core, round, job, needs.parts);
     bool can_stack = history && history->run_ns < MAX_STACKED_JOB_NS && needs.parts == 1 &&
                      job->timeout_ms == 0 && job->attempts == 0 &&
                      core->running < core->config.lane_count + MAX_STACKED_JOBS;
     if (!lane && can_stack && !round->needs_idle_lane)
-        lane = TAILQ_FIRST(&core->open);
+        lane = open_worker_for(core, job);
     if (!lane) {
         round->needs_idle_lane = true;
         return false;
@@ -139,6 +181,38 @@ static bool advance_ready(struct core *core, struct round *round, struct job *jo
         budget_set_scratch(core, lane, 0);
     admit(core, job, needs, lane, history ? history->run_ns : 0);
     return true;
+}
+
+/* The first job after `passed`, among those that are next in one of the groups' queues. */
+static struct job *next_python_job(const struct client *client, const struct job *passed) {
+    struct job *next = NULL;
+    struct group *group;
+    LIST_FOREACH(group, &client->groups, link) {
+        for (uint32_t i = 0; i <= (group->pinned_count > 0 ? group->size : 0); i++) {
+            struct job *job = queue_first(i == 0 ? &group->ready : &group->workers[i - 1].pinned);
+            if (job && (!passed || job_precedes(passed, job)) && (!next || job_precedes(job, next)))
+                next = job;
+        }
+    }
+    return next;
+}
+
+/* Python jobs wait for different workers, so one that cannot start holds up only its own queue.
+ * Tries those after `*passed` that come before `limit`, which may be NULL. */
+static bool advance_python(struct core *core, struct round *round, const struct client *client,
+                           const struct job **passed, const struct job *limit) {
+    for (struct job *job; (job = next_python_job(client, *passed)); *passed = job) {
+        if (limit && job_precedes(limit, job))
+            break;
+        bool needed_idle_lane = round->needs_idle_lane;
+        if (advance_ready(core, round, job))
+            return true;
+        /* A job whose own worker is busy or starting has no use for an idle lane. */
+        if (job->worker && job->worker->state != LANE_IDLE)
+            round->needs_idle_lane = needed_idle_lane;
+        round->wants_probes = true;
+    }
+    return false;
 }
 
 static bool advance(struct core *core, struct round *round, struct client *client) {
@@ -155,19 +229,25 @@ static bool advance(struct core *core, struct round *round, struct client *clien
                  CORELANE_SYSTEM, "no worker can start: %s", core->retired_reason);
         return true;
     }
-    if (dealing && !TAILQ_EMPTY(&core->idle)) {
+    struct lane *lane = dealing ? idle_lane_for(core, dealing, dealing->needs.parts) : NULL;
+    if (lane) {
         const struct history *history = history_of(core, dealing);
-        lane_deal_part(core, idle_lane_for(core, dealing, dealing->needs.parts), dealing,
-                       history ? history->run_ns : 0);
+        lane_deal_part(core, lane, dealing, history ? history->run_ns : 0);
         return true;
     }
     round->needs_idle_lane |= dealing != NULL;
-    if (ready && (!starved || job_precedes(ready, starved)) && advance_ready(core, round, ready))
+    const struct job *passed = NULL;
+    if (ready && (!starved || job_precedes(ready, starved)) &&
+        (advance_python(core, round, client, &passed, ready) || advance_ready(core, round, ready)))
         return true;
-    if (starved && advance_starved(core, round, starved))
+    if (starved && (advance_python(core, round, client, &passed, starved) ||
+                    advance_starved(core, round, starved)))
         return true;
     /* Jobs behind a starved one may still be small enough to need no memory. */
-    return starved && ready && advance_ready(core, round, ready);
+    if (starved && ready &&
+        (advance_python(core, round, client, &passed, ready) || advance_ready(core, round, ready)))
+        return true;
+    return advance_python(core, round, client, &passed, NULL);
 }
 
 static struct client *next_client(struct core *core) {
@@ -186,7 +266,7 @@ void schedule(struct core *core) {
         client->is_passed = client->unfinished == 0 || client->has_left;
         if (client->running == 0 && client->share_ns + MAX_CREDIT_NS < core->share_floor_ns)
             client->share_ns = core->share_floor_ns - MAX_CREDIT_NS;
-        if (client->running + client->ready.count > 0)
+        if (client->running + client->ready_count > 0)
             least_share_ns = min_u64(least_share_ns, client->share_ns);
     }
     if (least_share_ns != CORE_NEVER)
@@ -195,6 +275,8 @@ void schedule(struct core *core) {
     struct round round = {0};
     while ((client = next_client(core)))
         client->is_passed = !advance(core, &round, client);
+    if (round.needs_idle_lane || round.wants_probes)
+        load_probe(core);
     TAILQ_FOREACH(client, &core->clients, link) {
         if (client->starved.count > 0 || client->stall_since_ns > 0)
             stall_review(core, client);

@@ -21,7 +21,7 @@ static void announce(struct core *core, struct client *client, uint64_t wanted_b
 
 void stall_review(struct core *core, struct client *client) {
     const struct job *first = queue_first(&client->starved);
-    if (!first || client->running > 0 || client->ready.count > 0 ||
+    if (!first || client->running > 0 || client->ready_count > 0 ||
         core->ordered.client == client ||
         needs_least_bytes(&first->needs) <= budget_room_without_caches(core, client)) {
         client->stall_since_ns = 0;

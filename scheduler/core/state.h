@@ -11,6 +11,12 @@
 
 #define LANE_MAX_SLOTS 128 /* dispatches that one worker has not answered */
 #define HISTORY_SIZE 1024
+#define MAX_FAILED_STARTS 16 /* of one worker, in a row */
+
+/* A job's load is the part of its time in which it computes, out of LOAD_FULL. A lane whose Python
+ * jobs come to LOAD_TAKEN together starts no further job that computes. */
+#define LOAD_FULL 1024
+#define LOAD_TAKEN 768
 
 enum job_state {
     JOB_BLOCKED, /* until its inputs exist */
@@ -44,6 +50,12 @@ struct job {
     struct edge *edges;
     LIST_HEAD(, edge) dependants;
 
+    struct group *group; /* whose Python workers run it, or NULL */
+    struct lane *worker; /* the one of them that has it in hand, or that it must go to; or NULL */
+    bool is_pinned;      /* to that worker, for all attempts */
+    bool is_parked;      /* that worker keeps its result until there is memory for it */
+    bool is_stage;
+
     struct span task; /* empty for a bare request for memory */
     uint64_t signature, received_ns;
     uint32_t timeout_ms, attempts, max_attempts, replans;
@@ -62,11 +74,13 @@ struct job {
     bool is_reclaimable;         /* it also has a block, which only its client refers to */
     struct part_time *times, only_time;
     uint64_t used_block_bytes;
+    uint32_t load; /* as its last result showed */
 
     corelane_status status;
     uint32_t failed_part;
     char *text; /* the manifest, or the message if it failed */
     size_t text_bytes;
+    struct span details; /* of its failure */
 };
 
 enum { ARENA_SMALL, ARENA_LARGE, ARENA_COUNT };
@@ -77,7 +91,10 @@ struct client {
     bool is_passed; /* has nothing more to start in this round */
     TAILQ_ENTRY(client) link;
     struct table jobs;
-    struct queue ready, starved;
+    struct queue ready, starved; /* Python jobs that are ready wait in their group instead */
+    uint64_t ready_count;        /* those too */
+    LIST_HEAD(, group) groups;
+    uint64_t last_group_id;
     struct job_list dealing;
     struct job_list reclaimable; /* the last to have been used comes first */
     struct arena arenas[ARENA_COUNT];
@@ -100,22 +117,47 @@ struct slot {
     uint32_t part;
 };
 
+/* A lane with its own worker, or else a Python worker, which borrows the cores of its `host`. */
 struct lane {
     uint32_t number;
     enum lane_state state;
-    struct lane_list *list; /* `idle`, `open` or NULL */
+    struct lane_list *list; /* `idle`, `open`, `busy_python` or NULL */
     TAILQ_ENTRY(lane) link;
     uint32_t first_slot, slot_count;
     uint64_t queued_ns, scratch_bytes, killed_ns;
     uint32_t failed_starts;
     uint64_t jobs, busy_ns, restarts;
+    uint32_t python_count, python_load; /* of the Python workers that it hosts */
+
+    /* Of a Python worker. */
+    struct group *group;
+    struct lane *host;
+    struct queue pinned;          /* ready jobs that only it may run */
+    uint32_t load, expected_load; /* as counted in its host, and as its job's history says */
+    uint64_t probe_ns, probe_interval_ns;
+    bool was_waiting; /* at the last probe */
+
     struct slot slots[LANE_MAX_SLOTS];
+};
+
+/* The Python workers of one template. It is freed once it is closed and has no job or worker. */
+struct group {
+    uint64_t id;
+    struct client *client;
+    LIST_ENTRY(group) link;
+    bool is_stateful, is_closed;
+    corelane_error end; /* why its jobs fail, once that is so */
+    uint64_t unfinished, pinned_count;
+    struct queue ready;
+    uint32_t size, live_count;
+    struct lane workers[];
 };
 
 /* What the last job with this signature took. */
 struct history {
     uint64_t signature, run_ns;
     struct needs needs;
+    uint32_t load;
 };
 
 struct segment_use {
@@ -151,6 +193,9 @@ struct core {
 
     struct lane *lanes;
     TAILQ_HEAD(lane_list, lane) idle, open; /* `open` lanes are busy, but not for long */
+    struct lane_list busy_python;
+    struct lane *python_workers[MAX_PYTHON_WORKERS]; /* by number, less the count of lanes */
+    uint32_t python_count;
     uint32_t retired_count;
     char retired_reason[CORELANE_MESSAGE_BYTES];
 
@@ -196,6 +241,12 @@ static inline struct slot *lane_slot(struct lane *lane, uint32_t index) {
     return &lane->slots[(lane->first_slot + index) % LANE_MAX_SLOTS];
 }
 
+/* Its cores are computing, for its own worker or for Python workers. */
+static inline bool lane_is_taken(const struct lane *lane) {
+    return lane->state == LANE_BUSY || lane->state == LANE_KILLED ||
+           lane->python_load >= LOAD_TAKEN;
+}
+
 /* core.c */
 struct action *core_emit(struct core *core, enum action_kind kind);
 void core_wake_at(struct core *core, uint64_t when_ns);
@@ -206,6 +257,8 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
 void job_release(struct core *core, struct job *job);
 void job_set_state(struct job *job, enum job_state state);
 void job_keep_text(struct job *job, const char *text, size_t bytes);
+void job_keep_details(struct job *job, struct span details);
+void job_cancel(struct core *core, struct job *job);
 void job_end(struct core *core, struct job *job);
 __attribute__((format(printf, 4, 5))) void
 job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...);
@@ -243,10 +296,33 @@ void caches_give_way(struct core *core, const struct client *needy, uint64_t byt
 /* lanes.c: workers, and what their answers and deaths mean for jobs. */
 void lane_set_state(struct core *core, struct lane *lane, enum lane_state state);
 void lane_deal_part(struct core *core, struct lane *lane, struct job *job, uint64_t expected_ns);
+bool lane_is_open(const struct lane *lane); /* busy, but not for long */
+void lane_kill(struct core *core, struct lane *lane);
 void lane_result(struct core *core, struct lane *lane, const struct result *result);
 void lane_died(struct core *core, struct lane *lane, const struct event *event);
 void lanes_recall(struct core *core, struct job *job);
 void lanes_check_deadlines(struct core *core);
+
+/* groups.c: the life of groups of Python workers. */
+#define GROUP_CLOSED_TEXT "its Python workers were closed"
+struct group *group_find(const struct client *client, uint64_t id); /* NULL unless it is open */
+void group_open(struct core *core, struct client *client, const struct group_request *request);
+void group_close(struct core *core, struct group *group);
+/* Stops its workers and fails its jobs. The first reason holds. */
+__attribute__((format(printf, 4, 5))) void
+group_end(struct core *core, struct group *group, corelane_status status, const char *format, ...);
+void group_replace(struct core *core, struct lane *worker, const struct event *death);
+void groups_forget_closed(struct core *core, struct client *client);
+
+/* load.c: how Python workers share a lane's cores. */
+/* For a worker that starts on a job that is expected to have this load and time, or 0 for none. */
+void load_expect(struct core *core, struct lane *worker, uint32_t load, uint64_t expected_ns);
+/* An idle worker that may start the job now, or NULL. `is_awaited` says that an earlier job waits
+ * for a lane. */
+struct lane *load_find_worker(const struct job *job, uint32_t load, bool is_awaited);
+void load_probe(struct core *core);
+void load_probed(struct core *core, struct lane *worker, bool is_waiting);
+uint32_t load_of_result(const struct result *result);
 
 /* attempt.c: one try at a job, over one or more lanes. */
 /* Raises `asked` to what a worker says, in whole pages and within limits. */

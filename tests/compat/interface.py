@@ -40,12 +40,12 @@ def prototypes() -> dict[str, str]:
 
 
 def symbols(build: pathlib.Path) -> Iterator[str]:
-    """All that the library exports, and what the worker exports for plug-ins."""
+    """The library's public exports, and what the worker exports for plug-ins."""
     declared = prototypes()
     for program, prefix in ("client/libcorelane.so", ""), ("worker/corelane-worker", "corelane_"):
         for line in output_of("nm", "-D", "--defined-only", build / program).splitlines():
             _, kind, symbol = line.split()
-            if kind != "A" and symbol.startswith(prefix):
+            if kind != "A" and symbol.startswith(prefix) and not symbol.endswith("_PRIVATE"):
                 declaration = declared.get(symbol.partition("@")[0], "undeclared")
                 yield f"{program.partition('/')[2]} {symbol}: {declaration}"
 

@@ -19,7 +19,7 @@ USES = {
     "client": ["proto"],
     "worker": ["kernels", "proto"],
     "cli": ["client/include", "proto/include", "proto/os.h"],
-    "python": ["client/include", "proto/include", "proto/os.h"],
+    "python": ["client/include", "client/private", "proto/include", "proto/os.h"],
     "examples": ["client/include", "kernels/include", "proto/include"],
 }
 

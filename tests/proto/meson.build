@@ -4,7 +4,6 @@ foreach name : ['channel', 'codec', 'message', 'os', 'shared', 'supply', 'table'
     executable(
       'test_' + name,
       'test_' + name + '.c',
-      name == 'supply' ? files('../../worker/supply.c') : [],
       link_args: name == 'channel' ? ['-Wl,--wrap=sendmsg'] : [],
       dependencies: [proto, support],
     ),

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "proto/supply.h"
 #include "tests/support/check.h"
-#include "worker/supply.h"
 
 #define PAGE ((uint64_t)64 << 10) /* a whole number of any system's pages */
 #define SEGMENT_BYTES (8 * PAGE)

@@ -29,6 +29,7 @@ void client_leave(struct sim_client *client) {
         for (uint32_t i = 0; job->client == client && !job->has_ended && i < job->input_count; i++)
             drop_hold(job->inputs[i]);
     client->has_left = true;
+    groups_note_leaving(client);
     if (world.segment_client == client)
         world.segment_client = NULL;
     world.numbered[client->number] = NULL;
@@ -45,6 +46,7 @@ struct sim_job *client_submit(struct sim_client *client, struct sim_job spec) {
     job->older = world.jobs;
     world.jobs = job;
     client->unfinished++;
+    world.has_waiting_jobs |= job->waiting_share > 0;
     uint64_t inputs[MAX_INPUTS];
     for (uint32_t i = 0; i < job->input_count; i++) {
         inputs[i] = job->inputs[i]->id;
@@ -61,6 +63,9 @@ struct sim_job *client_submit(struct sim_client *client, struct sim_job spec) {
         .dependency_count = job->input_count,
         .kept_count = job->kept_count,
         .is_cache_entry = job->is_cache_entry,
+        .is_stage = job->is_stage,
+        .group = job->group ? job->group->id : 0,
+        .pinned = job->pinned,
         .task = {(const char *)&job, job->is_bare ? 0 : sizeof job},
     };
     world_step(&(struct event){EVENT_SUBMIT, .client = client->number, .submit = &submit});
@@ -73,9 +78,18 @@ void client_release(struct sim_job *job) {
     world_step(&(struct event){EVENT_RELEASE, .client = job->client->number, .id = job->id});
 }
 
+static struct sim_job *find_unfinished_stage(const struct sim_job *job) {
+    for (uint32_t i = 0; i < job->input_count; i++)
+        if (job->inputs[i]->is_stage && !job->inputs[i]->has_ended)
+            return job->inputs[i];
+    return NULL;
+}
+
 void client_cancel(struct sim_job *job) {
-    job->is_cancelled = !job->has_ended;
-    world_step(&(struct event){EVENT_CANCEL, .client = job->client->number, .id = job->id});
+    struct event cancel = {EVENT_CANCEL, .client = job->client->number, .id = job->id};
+    for (; job && !job->has_ended; job = find_unfinished_stage(job))
+        job->is_cancelled = true;
+    world_step(&cancel);
 }
 
 void client_answer_stall(struct sim_client *client, const struct sim_job *awaited_or_null) {
@@ -153,6 +167,10 @@ static bool is_justified(const struct sim_job *job, corelane_status status) {
     for (uint32_t i = 0; i < job->input_count; i++)
         if (status != CORELANE_OK && job->inputs[i]->status == status)
             return job->dispatches == 0;
+    const struct sim_group *group = job->group;
+    if (group && group->end &&
+        (status == group->end || (group->is_closed && status == CORELANE_CANCELLED)))
+        return true;
     if (job->is_cancelled)
         return status == CORELANE_CANCELLED;
     switch (status) {
@@ -207,6 +225,7 @@ static void hear_done(struct sim_client *client, const struct done *done) {
     expect(is_justified(job, status), "job %" PRIu64 " should not have ended with status %d (%s)",
            job->id, status, done->outcome.message ?: "ok");
     expect(done->attempts <= job->max_attempts, "job %" PRIu64 " had too many attempts", job->id);
+    python_check_end(job);
     job->has_ended = true;
     job->ended_ns = world.now_ns;
     job->status = status;

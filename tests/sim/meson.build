@@ -1,9 +1,11 @@
 world = static_library(
   'world',
-  files('clients.c', 'grants.c', 'pages.c', 'policy.c', 'programs.c', 'workers.c', 'world.c'),
+  files(
+    'clients.c', 'grants.c', 'groups.c', 'pages.c', 'policy.c', 'programs.c', 'workers.c', 'world.c',
+  ),
   dependencies: [core, support],
 )
-foreach name : ['seeds', 'policy', 'budget', 'grants']
+foreach name : ['seeds', 'policy', 'budget', 'grants', 'python']
   test(
     'sim_' + name,
     executable(

@@ -5,11 +5,14 @@
 
 #define MAX_HELD 96
 #define KIND_COUNT 5
+#define GROUP_COUNT 2
 
 struct program {
     uint32_t jobs_left;
     /* Its habits, as chances. */
     double waits, releases, cancels, quits, has_inputs, is_odd, caches;
+    double uses_python, waits_in_python, regroups;
+    struct sim_group *groups[GROUP_COUNT];
     bool works_ahead; /* so it can give up any job but the one that it waits for */
     uint64_t think_ns;
     struct sim_job kinds[KIND_COUNT]; /* jobs of a kind share a signature, so history applies */
@@ -82,6 +85,28 @@ static void make_odd(struct sim_job *job) {
     }
 }
 
+/* Now and then a group ends, and later jobs may still name it. */
+static struct sim_group *choose_group(struct sim_client *client, struct program *program) {
+    struct sim_group **group = &program->groups[any_scale(GROUP_COUNT - 1, 2)];
+    if (*group && !(*group)->is_closed && world_chance((*group)->end ? 0.5 : program->regroups))
+        ((*group)->end || world_chance(0.7) ? group_stop : group_lose_template)(*group);
+    if (!*group || ((*group)->is_closed && world_chance(0.8)))
+        *group = group_start(client, 1 + (uint32_t)any_scale(24, 4), world_chance(0.25));
+    return *group;
+}
+
+/* It learns the size of its result at its end, and its own heap is outside the budget. */
+static void make_python(struct sim_client *client, struct program *program, struct sim_job *job) {
+    job->group = choose_group(client, program);
+    job->parts = job->surveys = 1;
+    job->scratch_bytes = 0;
+    job->timeout_ms += job->timeout_ms > 0 ? 2 * MAX_LATENCY_NS / NS_PER_MS : 0;
+    if (job->group->is_stateful || world_chance(0.1))
+        job->pinned = 1 + (uint32_t)world_below(job->group->size);
+    if (world_chance(program->waits_in_python))
+        job->waiting_share = random_between(&world.random, 0.5, 1);
+}
+
 static void submit_one(struct sim_client *client, struct program *program) {
     struct sim_job job = program->kinds[any_scale(KIND_COUNT - 1, 3)];
     job.max_attempts = 1 + (uint32_t)world_below(3);
@@ -89,6 +114,9 @@ static void submit_one(struct sim_client *client, struct program *program) {
         make_odd(&job);
     if (world_chance(0.1))
         job = (struct sim_job){.is_bare = true, .block_bytes = job.block_bytes};
+    else if (world_chance(program->uses_python))
+        make_python(client, program, &job);
+    job.is_stage = world_chance(program->uses_python / 4);
     while (!job.is_bare && program->held_count > 0 && job.input_count < MAX_INPUTS &&
            world_chance(program->has_inputs)) {
         uint64_t age = any_scale(program->held_count - 1, 4);
@@ -189,6 +217,9 @@ static void join(void *unused, uint64_t tag) {
     program->is_odd = any_habit(0.4);
     program->caches = any_habit(0.8);
     program->works_ahead = world_chance(0.3);
+    program->uses_python = world_chance(0.25) ? any_habit(1) : 0;
+    program->waits_in_python = world_chance(0.5) ? any_habit(1) : 0;
+    program->regroups = any_habit(0.2);
     program->think_ns = any_scale(20 * NS_PER_MS, 16);
     uint64_t most_bytes = world.config.budget_bytes >> world_below(9);
     for (int i = 0; i < KIND_COUNT; i++)

@@ -106,6 +106,14 @@ static void the_seeds_reach_every_path(void **state) {
         {"requests that waited for a segment", tally.segment_waits},
         {"requests refused", tally.refusals},
         {"requests of parts", tally.split_refusals},
+        {"dispatches to Python workers", tally.python_dispatches},
+        {"Python workers replaced", tally.python_replacements},
+        {"probes", tally.probes},
+        {"jobs beside one that waits", tally.lanes_shared},
+        {"results kept in their worker", tally.results_kept},
+        {"results withdrawn", tally.results_withdrawn},
+        {"groups that lost their state", tally.states_lost},
+        {"groups that lost their template", tally.templates_lost},
     };
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         print_message("# %9" PRIu64 " %s\n", paths[i].count, paths[i].name);

@@ -13,10 +13,18 @@ static struct order *order_at(struct worker *worker, uint64_t index) {
     return &worker->orders[index % MAX_ORDERS];
 }
 
-/* As far as the core can know: it has not heard of a death until the worker is reaped. */
-static bool seems_idle(const struct worker *worker) {
+bool worker_seems_idle(const struct worker *worker) {
     return (worker->state == WORKER_UP || worker->state == WORKER_DEAD) && !worker->is_killed &&
            worker->heard == worker->given;
+}
+
+static uint32_t counts_as_idle(const struct worker *worker) {
+    return !worker->group && worker_seems_idle(worker);
+}
+
+const struct sim_job *worker_running_job(struct worker *worker) {
+    bool is_running = worker->state == WORKER_UP && worker->is_running;
+    return is_running ? order_at(worker, worker->finished)->job : NULL;
 }
 
 static void set_scratch(struct worker *worker, uint64_t bytes) {
@@ -44,22 +52,27 @@ static void deliver(void *subject, uint64_t count) {
     while (worker->heard < count) {
         struct order order = *order_at(worker, worker->heard++);
         pin_order(&order, -1);
-        world.idle_count += seems_idle(worker);
+        world.idle_count += counts_as_idle(worker);
         tally.late_replies += worker->is_killed;
         order.job->deaths += worker->is_killed;
         order.job->is_starved = !worker->is_killed && order.dispatch.parts == 1 &&
                                 order.result.outcome.status == CORELANE_AGAIN;
         if (order.result.outcome.status == CORELANE_OK)
             order.result.manifest = (struct span){(const char *)&order.job, sizeof order.job};
+        if (worker->group && order.result.outcome.status == CORELANE_AGAIN)
+            python_keep_result(worker, order.job);
+        worker->failed_starts = worker->is_killed ? worker->failed_starts : 0;
         world_step(&(struct event){EVENT_RESULT, .lane = worker->lane, .result = &order.result});
-        if (world_chance(world.faults.stale_reply))
+        if (!worker->group && world_chance(world.faults.stale_reply))
             world_after(world_delay_ns(2 * MAX_REAP_NS), repeat_reply, worker, order.result.token);
     }
 }
 
-static void report_death(struct worker *worker, struct event *death) {
+static void report_death(struct worker *worker, struct event *death, bool had_orders) {
     worker->state = WORKER_REAPED;
     worker->life++;
+    if (worker->group)
+        python_note_death(worker, had_orders);
     death->kind = EVENT_LANE_DIED;
     death->lane = worker->lane;
     world_step(death);
@@ -72,7 +85,8 @@ static void reap(void *subject, uint64_t life) {
         return;
     worker->state = WORKER_DEAD;
     deliver(worker, worker->sent);
-    world.idle_count -= seems_idle(worker);
+    bool had_orders = worker->heard < worker->given || worker->is_killed_busy;
+    world.idle_count -= counts_as_idle(worker);
     if (worker->is_asking)
         grants_abandon(worker, order_at(worker, worker->finished));
     struct event death = {.text = "died of signal 9"};
@@ -83,9 +97,9 @@ static void reap(void *subject, uint64_t life) {
         pin_order(order_at(worker, worker->heard), -1);
     }
     worker->sent = worker->finished = worker->given;
-    worker->is_running = worker->is_killed = false;
+    worker->is_running = worker->is_killed = worker->is_killed_busy = false;
     set_scratch(worker, 0);
-    report_death(worker, &death);
+    report_death(worker, &death, had_orders);
 }
 
 void worker_crash(struct worker *worker) {
@@ -100,10 +114,12 @@ static void crash_later(void *subject, uint64_t life) {
 }
 
 void worker_kill(struct worker *worker) {
-    expect(!worker->is_killed && worker->heard < worker->given,
+    bool is_unwanted = worker->group && worker->group->end;
+    expect(!worker->is_killed && (worker->heard < worker->given || is_unwanted),
            "lane %u was killed with nothing in hand, or twice", worker->lane);
     tally.kills++;
     worker->is_killed = true;
+    worker->is_killed_busy = worker->heard < worker->given;
     world_after(world_delay_ns(MAX_REAP_NS), reap, worker, worker->life);
 }
 
@@ -223,6 +239,9 @@ static void finish_order(void *subject, uint64_t life) {
         job->parts_written++;
     }
     order->result.end_ns = world.now_ns;
+    uint64_t took_ns = world.now_ns - order->result.start_ns;
+    order->result.waited_ns = (uint64_t)(job->waiting_share * (double)took_ns);
+    order->result.cpu_ns = took_ns - order->result.waited_ns;
     worker->finished++;
     worker->is_running = false;
     start_order(worker);
@@ -253,7 +272,7 @@ static void begin_attempt(struct worker *worker, struct sim_job *job,
     job->is_starved = false;
     job->room_bytes = dispatch->room_bytes;
     client_check_room(job->client, dispatch->room_bytes);
-    job->lane = worker->lane;
+    job->lane = worker->host;
     job->dealt_ns = world.now_ns;
     tally.splits += dispatch->parts > 1;
 }
@@ -267,9 +286,10 @@ static void take_dispatch(struct worker *worker, const struct dispatch *dispatch
     expect(dispatch->token > world.last_token, "a token was used twice");
     world.last_token = dispatch->token;
     check_inputs(job, dispatch);
-    if (!seems_idle(worker)) {
+    python_check_dispatch(worker, job, dispatch);
+    if (!worker_seems_idle(worker)) {
         tally.stacked++;
-        expect(dispatch->parts == 1 && job->timeout_ms == 0 && world.idle_count == 0,
+        expect(dispatch->parts == 1 && job->timeout_ms == 0 && !job_has_free_worker(job),
                "job %" PRIu64 " was put behind another on lane %u", job->id, worker->lane);
         expect(dispatch->scratch_bytes >= worker->scratch_bytes, "a busy lane's scratch was cut");
     }
@@ -281,7 +301,7 @@ static void take_dispatch(struct worker *worker, const struct dispatch *dispatch
     job->dispatches++;
     set_scratch(worker, dispatch->scratch_bytes);
 
-    world.idle_count -= seems_idle(worker);
+    world.idle_count -= counts_as_idle(worker);
     require(worker->given - worker->heard < MAX_ORDERS);
     if (!worker->orders)
         worker->orders = must_have(malloc(MAX_ORDERS * sizeof *worker->orders));
@@ -304,24 +324,31 @@ void worker_hear(struct worker *worker, const struct message *message) {
         take_grant(worker, &message->grant);
         return;
     }
+    if (message->type == MESSAGE_RELEASE) {
+        python_withdraw(worker, message->id);
+        return;
+    }
     require(message->type == MESSAGE_TRIM);
-    expect(seems_idle(worker) && message->bytes < worker->scratch_bytes,
+    expect(worker_seems_idle(worker) && message->bytes < worker->scratch_bytes,
            "lane %u cannot give that scratch back", worker->lane);
     tally.trims++;
     set_scratch(worker, message->bytes);
 }
 
-static void finish_start(void *subject, uint64_t unused) {
-    (void)unused;
+static void finish_start(void *subject, uint64_t life) {
     struct worker *worker = subject;
+    if (life != worker->life || worker->is_killed)
+        return;
     worker->cannot_start = world_chance(world.faults.start_hopeless);
     if (worker->cannot_start || world_chance(world.faults.start_killed)) {
-        report_death(worker, &(struct event){.cannot_start = worker->cannot_start,
-                                             .text = "the plug-in is missing"});
+        report_death(
+            worker,
+            &(struct event){.cannot_start = worker->cannot_start, .text = "the plug-in is missing"},
+            false);
         return;
     }
     worker->state = WORKER_UP;
-    world.idle_count++;
+    world.idle_count += counts_as_idle(worker);
     world_step(&(struct event){EVENT_LANE_READY, .lane = worker->lane});
 }
 
@@ -330,7 +357,7 @@ void worker_spawn(struct worker *worker) {
            worker->lane);
     expect(!worker->cannot_start, "a worker that cannot start was tried again");
     worker->state = WORKER_STARTING;
-    world_after(world_delay_ns(MAX_START_NS), finish_start, worker, 0);
+    world_after(world_delay_ns(MAX_START_NS), finish_start, worker, worker->life);
 }
 
 void worker_retire(struct worker *worker) {

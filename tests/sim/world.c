@@ -59,9 +59,10 @@ static struct appointment take_appointment(void) {
 }
 
 static void trace_event(const struct event *event) {
-    static const char *const names[] = {"tick",    "joined",     "left",   "submit",
-                                        "release", "cancel",     "stuck",  "segment made",
-                                        "ready",   "ask memory", "result", "died"};
+    static const char *const names[] = {"tick",       "joined",      "left",       "submit",
+                                        "release",    "cancel",      "stuck",      "segment made",
+                                        "ready",      "ask memory",  "result",     "died",
+                                        "open group", "close group", "group lost", "probed"};
     uint64_t id = event->submit    ? event->submit->id
                   : event->result  ? event->result->token
                   : event->request ? event->request->token
@@ -75,7 +76,7 @@ static void trace_event(const struct event *event) {
 static void trace_action(const struct action *action) {
     static const char *const names[] = {"tell client", "tell lane", "evict",        "spawn",
                                         "retire",      "kill",      "make segment", "drop segment",
-                                        "discard",     "unmap"};
+                                        "discard",     "unmap",     "fork",         "probe"};
     const struct message *message = &action->message;
     struct block block = action->block;
     printf("    %s: client %u, lane %u", names[action->kind], action->client, action->lane);
@@ -95,6 +96,8 @@ static void trace_action(const struct action *action) {
         printf(", %s", message->grant.is_granted ? "granted" : "refused");
     } else if (message->type == MESSAGE_RECLAIMED) {
         printf(", job %" PRIu64 " is reclaimed", message->id);
+    } else if (message->type == MESSAGE_RELEASE) {
+        printf(", job %" PRIu64 " is withdrawn", message->id);
     } else if (message->type != MESSAGE_NONE) {
         printf(", %s", message->type == MESSAGE_TRIM ? "trim" : "stalled");
     }
@@ -105,8 +108,12 @@ static void trace_action(const struct action *action) {
 }
 
 static void carry_out(const struct action *action) {
-    require(action->lane < world.config.lane_count && action->client < CORE_MAX_CLIENTS);
-    struct worker *worker = &world.workers[action->lane];
+    uint32_t lane_count = world.config.lane_count;
+    require(action->lane < lane_count + MAX_PYTHON_WORKERS && action->client < CORE_MAX_CLIENTS);
+    struct worker *worker = action->lane < lane_count
+                                ? &world.workers[action->lane]
+                                : world.python_workers[action->lane - lane_count];
+    expect(worker || action->kind == ACTION_FORK, "Python worker %u is gone", action->lane);
     struct sim_client *client = world.numbered[action->client];
     switch (action->kind) {
     case ACTION_TELL_CLIENT:
@@ -140,6 +147,12 @@ static void carry_out(const struct action *action) {
     case ACTION_UNMAP:
         pages_unmap(action->block);
         break;
+    case ACTION_FORK:
+        python_fork(action);
+        break;
+    case ACTION_PROBE:
+        python_probe(worker);
+        break;
     }
 }
 
@@ -160,9 +173,11 @@ static void check_books(void) {
         expect(status.running > 0 || status.block_bytes == client->held_bytes,
                "client %u has %" PRIu64 " bytes of blocks but needs %" PRIu64, client->number,
                status.block_bytes, client->held_bytes);
-        expect(status.ready == 0 || world.idle_count == 0 || world.segment_client,
+        expect(status.ready == 0 || world.idle_count == 0 || world.segment_client || world.groups,
                "a lane is idle while client %u has a job that is ready", client->number);
     }
+    if (world.groups)
+        groups_check_nothing_idles();
 }
 
 void world_step(const struct event *event) {
@@ -213,7 +228,7 @@ void world_open(const struct core_config *config, const struct faults *faults, u
     world = (struct world){core_create(config), *config, *faults, seed, .now_ns = NS_PER_S};
     world.workers = must_alloc(config->lane_count, sizeof *world.workers);
     for (uint32_t lane = 0; lane < config->lane_count; lane++) {
-        world.workers[lane] = (struct worker){lane, WORKER_REAPED};
+        world.workers[lane] = (struct worker){lane, WORKER_REAPED, .host = lane};
         worker_spawn(&world.workers[lane]);
     }
 }
@@ -230,6 +245,7 @@ void world_close(void) {
     expect(core_memory_status(world.core).scratch_bytes == world.scratch_bytes,
            "scratch is still promised");
     core_destroy(world.core);
+    groups_free();
     for (struct sim_job *job; (job = world.jobs); free(job)) {
         world.jobs = job->older;
         free(job->message);

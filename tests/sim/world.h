@@ -26,7 +26,10 @@ enum fate {
 struct sim_job {
     /* What the test chooses */
     bool is_bare; /* only a request for `block_bytes` */
-    bool is_cache_entry;
+    bool is_cache_entry, is_stage;
+    struct sim_group *group; /* of the Python workers that run it, or NULL */
+    uint32_t pinned;         /* the one of them that must, from 1 */
+    double waiting_share;    /* of its time, in a Python worker */
     enum fate fate;
     int32_t priority;
     uint32_t timeout_ms, max_attempts;
@@ -51,6 +54,8 @@ struct sim_job {
     uint64_t room_bytes;         /* as its last dispatch said */
     uint32_t lane;               /* of the last dispatch of its first part */
     uint64_t dealt_ns, ended_ns; /* likewise, and of its DONE */
+    struct worker *keeper;       /* of its result, which found no memory */
+    uint64_t keeper_life;
     struct block block;
     corelane_status status;
     char *message;
@@ -61,7 +66,7 @@ struct sim_client {
     uint32_t number;
     bool is_guest, has_left;
     bool has_work_ahead; /* as it says when it answers a stall */
-    uint64_t last_id, unfinished, held_bytes;
+    uint64_t last_id, last_group_id, unfinished, held_bytes;
     uint64_t stall_number, stalls; /* the number is 0 unless a STALLED is unanswered */
     uint64_t wanted_bytes;         /* of the last STALLED */
     /* Optional. Called after any step that told the client something. */
@@ -82,13 +87,27 @@ enum worker_state { WORKER_STARTING, WORKER_UP, WORKER_DEAD, WORKER_REAPED, WORK
 struct worker {
     uint32_t lane;
     enum worker_state state;
-    bool is_killed; /* it still works until it is reaped */
+    bool is_killed;      /* it still works until it is reaped */
+    bool is_killed_busy; /* with orders in hand, whose answers the core then ignores */
     bool is_running, cannot_start;
     bool is_asking; /* the core has its request for memory, and owes it an answer */
     uint64_t life;  /* counts its lane's processes */
     uint64_t scratch_bytes;
     uint64_t heard, sent, finished, given; /* counts of orders, each at most the next */
     struct order *orders;
+    struct sim_group *group; /* NULL for a lane's own */
+    uint32_t host;           /* the lane whose cores it uses */
+    uint32_t failed_starts;
+};
+
+struct sim_group {
+    struct sim_group *older;
+    struct sim_client *client;
+    uint64_t id;
+    uint32_t size;
+    bool is_stateful, is_closed;
+    corelane_status end; /* of its jobs, once it has ended */
+    struct worker workers[];
 };
 
 struct segment {
@@ -123,7 +142,10 @@ extern struct world {
     uint64_t appointments_made;
 
     struct worker *workers;
-    uint32_t idle_count, retired_count;
+    struct worker *python_workers[MAX_PYTHON_WORKERS]; /* by number, less the count of lanes */
+    struct sim_group *groups;
+    bool has_waiting_jobs;
+    uint32_t idle_count, retired_count; /* of the lanes' own workers */
     uint64_t last_token;
     struct worker *asker; /* whose request for memory waits for a segment */
 
@@ -141,6 +163,8 @@ extern struct tally {
     uint64_t splits, replans, stacked, kills, late_replies, retirements, stalls, discards, trims;
     uint64_t unmaps, segments_returned, reclaims, requests_to_give_up;
     uint64_t grants, blocks_replaced, stacked_grants, refusals, split_refusals, segment_waits;
+    uint64_t python_dispatches, python_replacements, probes, lanes_shared, results_kept;
+    uint64_t results_withdrawn, states_lost, templates_lost;
 } tally;
 
 /* world.c */
@@ -185,6 +209,28 @@ void worker_hear(struct worker *worker, const struct message *message);
 void worker_kill(struct worker *worker);
 void worker_retire(struct worker *worker);
 void worker_crash(struct worker *worker);
+/* As far as the core can know: it has not heard of a death until the worker is reaped. */
+bool worker_seems_idle(const struct worker *worker);
+const struct sim_job *worker_running_job(struct worker *worker); /* or NULL */
+
+/* groups.c */
+struct sim_group *group_start(struct sim_client *client, uint32_t size, bool is_stateful);
+void group_stop(struct sim_group *group);
+void group_lose_template(struct sim_group *group);
+void groups_note_leaving(const struct sim_client *client);
+void groups_check_nothing_idles(void);
+void groups_free(void);
+void python_fork(const struct action *action);
+void python_probe(struct worker *worker);
+/* Retires the worker, unless the core must replace it. */
+void python_note_death(struct worker *worker, bool had_orders);
+void python_keep_result(struct worker *worker, struct sim_job *job);
+void python_withdraw(const struct worker *worker, uint64_t id);
+void python_check_dispatch(const struct worker *worker, struct sim_job *job,
+                           const struct dispatch *dispatch);
+void python_check_end(const struct sim_job *job);
+uint32_t lane_busy_count(uint32_t lane); /* of processes with work in hand */
+bool job_has_free_worker(const struct sim_job *job);
 
 /* pages.c */
 void pages_make_segment(struct sim_client *client, struct block wanted);

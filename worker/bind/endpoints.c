@@ -41,9 +41,11 @@ static corelane_status map_view(const struct opener *opener, struct block block,
 static corelane_status open_output(const struct opener *opener, const struct dependency *dependency,
                                    struct endpoint *endpoint, corelane_error *err) {
     struct manifest manifest = {0};
-    const struct output *output;
-    TRY(codec_read(dependency->manifest, opener->scope->zone, manifest_fields, &manifest, err));
-    TRY(manifest_find(&manifest, endpoint->ref->output, &output, err));
+    const struct output *output = endpoint->output;
+    if (!output) {
+        TRY(codec_read(dependency->manifest, opener->scope->zone, manifest_fields, &manifest, err));
+        TRY(manifest_find(&manifest, endpoint->ref->output, &output, err));
+    }
     endpoint->view = output->view;
     if (output->provenance.is_known)
         endpoint->provenance = &output->provenance;
@@ -134,21 +136,69 @@ static corelane_status open_destination(const struct opener *opener, struct endp
     return CORELANE_OK;
 }
 
+static corelane_status list_inputs(struct endpoints *endpoints, const struct opener *opener,
+                                   corelane_error *err) {
+    const struct task *task = &opener->scope->task;
+    endpoints->inputs = zone_alloc(opener->scope->zone, task->input_count, sizeof(struct endpoint));
+    if (!endpoints->inputs)
+        return fail_memory(err);
+    for (; endpoints->input_count < task->input_count; endpoints->input_count++) {
+        const struct ref *ref = &task->inputs[endpoints->input_count];
+        if (ref->kind == REF_SAMPLE)
+            return fail(err, CORELANE_INVALID, "a whole sample must be its job's only input");
+        endpoints->inputs[endpoints->input_count].ref = ref;
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status list_sample(struct endpoints *endpoints, const struct opener *opener,
+                                   uint32_t dependency, corelane_error *err) {
+    msgpack_zone *zone = opener->scope->zone;
+    struct manifest manifest = {0};
+    if (dependency >= opener->dispatch->dependency_count)
+        return fail_reference(err);
+    TRY(codec_read(opener->dispatch->dependencies[dependency].manifest, zone, manifest_fields,
+                   &manifest, err));
+    size_t count = manifest.output_count;
+    struct ref *refs = zone_alloc(zone, count, sizeof *refs);
+    if (!refs || !(endpoints->inputs = zone_alloc(zone, count, sizeof(struct endpoint))))
+        return fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        const struct output *output = &manifest.outputs[i];
+        refs[i] = (struct ref){output->key, REF_OUTPUT, .dependency = dependency};
+        endpoints->inputs[i] = (struct endpoint){&refs[i], .output = output};
+    }
+    endpoints->input_count = count;
+    int32_t last = count > 0 ? manifest.outputs[count - 1].patch : -1;
+    if (last < -1 || last >= MAX_PATCHES || (last >= 0 && count % (size_t)(last + 1) != 0))
+        return fail(err, CORELANE_INVALID, "the patches of a sample differ in their keys");
+    endpoints->patch_count = last + 1;
+    return CORELANE_OK;
+}
+
+struct endpoints endpoints_of_patch(const struct endpoints *endpoints, int32_t patch) {
+    struct endpoints part = *endpoints;
+    part.input_count /= (size_t)max_i64(endpoints->patch_count, 1);
+    part.inputs += (size_t)patch * part.input_count;
+    return part;
+}
+
 corelane_status endpoints_open(struct endpoints *endpoints, struct job_scope *scope,
                                const struct dispatch *dispatch, struct mappings *mappings,
                                corelane_error *err) {
     const struct opener opener = {scope, dispatch, mappings, endpoints};
     const struct task *task = &scope->task;
-    struct endpoint *all =
-        zone_alloc(scope->zone, task->input_count + task->destination_count, sizeof *all);
-    if (!all)
+    *endpoints = (struct endpoints){
+        .destinations = zone_alloc(scope->zone, task->destination_count, sizeof(struct endpoint)),
+        .destination_count = task->destination_count};
+    if (!endpoints->destinations)
         return fail_memory(err);
-    *endpoints = (struct endpoints){all, all + task->input_count, task->input_count,
-                                    task->destination_count};
-    for (size_t i = 0; i < task->input_count; i++) {
-        endpoints->inputs[i].ref = &task->inputs[i];
+    if (task->input_count == 1 && task->inputs[0].kind == REF_SAMPLE)
+        TRY(list_sample(endpoints, &opener, task->inputs[0].dependency, err));
+    else
+        TRY(list_inputs(endpoints, &opener, err));
+    for (size_t i = 0; i < endpoints->input_count; i++)
         TRY(open_input(&opener, &endpoints->inputs[i], err));
-    }
     for (size_t i = 0; i < task->destination_count; i++) {
         endpoints->destinations[i].ref = &task->destinations[i];
         TRY(open_destination(&opener, &endpoints->destinations[i], err));
@@ -167,7 +217,7 @@ const struct endpoint *destination_find(const struct endpoints *endpoints, const
                                         bool is_first) {
     for (size_t i = 0; i < endpoints->destination_count; i++) {
         const char *wanted = endpoints->destinations[i].ref->key;
-        if (wanted ? strcmp(wanted, key) == 0 : is_first)
+        if (wanted ? strcmp(wanted, key) == 0 : is_first && strcmp(key, OBJECTS_KEY) != 0)
             return &endpoints->destinations[i];
     }
     return NULL;

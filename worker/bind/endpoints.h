@@ -9,6 +9,7 @@ struct endpoint {
     corelane_view view;
     struct block block;                  /* that the view spans, if it is shared */
     const struct provenance *provenance; /* or NULL */
+    const struct output *output;         /* of a dependency, once that is known */
     struct span mapping;
     struct source *source;
     const corelane_arg *const *file_args;
@@ -18,6 +19,7 @@ struct endpoint {
 struct endpoints {
     struct endpoint *inputs, *destinations;
     size_t input_count, destination_count;
+    int32_t patch_count; /* above 0 if the inputs are that many patches, each with the same keys */
 };
 
 /* Reads the headers of files, and no data. Closing is needed even after a failure. */
@@ -25,6 +27,9 @@ corelane_status endpoints_open(struct endpoints *endpoints, struct job_scope *sc
                                const struct dispatch *dispatch, struct mappings *mappings,
                                corelane_error *err);
 void endpoints_close(struct endpoints *endpoints);
+
+/* The same, with only the inputs of one patch. */
+struct endpoints endpoints_of_patch(const struct endpoints *endpoints, int32_t patch);
 
 /* An input that has no key of its own is the image. */
 static inline const char *input_key(const struct ref *ref) {

@@ -18,6 +18,8 @@ static corelane_kind declare(const struct program_text *program, struct value *v
     for (size_t i = 0; i < program->plain_count; i++)
         if (strcmp(program->plain[i], value->key) == 0)
             return CORELANE_KIND_PLAIN;
+    if (strcmp(value->key, OBJECTS_KEY) == 0)
+        return CORELANE_KIND_PLAIN;
     return value_view(value)->is_label ? CORELANE_KIND_LABEL : 0;
 }
 
@@ -28,7 +30,9 @@ static bool looks_like_an_image(const struct value *value) {
 corelane_status kinds_decide(const struct program_text *program, struct value *values,
                              const struct past_kind *pasts, size_t count, corelane_error *err) {
     bool has_picture = false;
+    size_t array_count = 0;
     for (struct value *value = values; value < values + count; value++) {
+        array_count += strcmp(value->key, OBJECTS_KEY) != 0;
         value->shown.facts.kind = declare(program, value);
         has_picture |= value_view(value)->ndim >= PICTURE_AXES &&
                        (!value_kind(value) || value_kind(value) == CORELANE_KIND_LABEL);
@@ -41,8 +45,8 @@ corelane_status kinds_decide(const struct program_text *program, struct value *v
         struct value *value = &values[i];
         corelane_kind *kind = &value->shown.facts.kind;
         bool is_open = !*kind || *kind == CORELANE_KIND_LABEL;
-        if (is_open &&
-            (pasts[i].kind == CORELANE_KIND_PLAIN || (value_view(value)->ndim == 0 && count > 1))) {
+        if (is_open && (pasts[i].kind == CORELANE_KIND_PLAIN ||
+                        (value_view(value)->ndim == 0 && array_count > 1))) {
             *kind = CORELANE_KIND_PLAIN;
             value->is_undeclared = pasts[i].is_undeclared;
         } else if (!*kind) {

@@ -1,4 +1,4 @@
-#include "worker/supply.h"
+#include "proto/supply.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -42,7 +42,7 @@ static corelane_status read_until_grant(struct supply *supply, msgpack_zone *zon
             *grant = message.grant;
             return CORELANE_OK;
         }
-        if (message.type == MESSAGE_DISPATCH)
+        if (message.type == MESSAGE_DISPATCH || message.type == MESSAGE_RELEASE)
             writer_add(&supply->postponed, channel->in.data + begun, channel->consumed - begun);
         else
             TRY(supply_follow(supply, &message, err));

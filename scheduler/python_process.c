@@ -1,0 +1,225 @@
+#include "scheduler/python_process.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+#include "proto/os.h"
+#include "scheduler/exit.h"
+
+/* The time that a worker gets to end by itself. An idle one may have files to flush. */
+#define BUSY_GRACE_MS 250
+#define IDLE_GRACE_MS 1000
+/* How long the news of a worker that has ended may take to come from its template. */
+#define REPORT_GRACE_MS 200
+
+struct python_process {
+    uv_timer_t timer;
+    struct template *template;
+    uint32_t number, index, host;
+    struct link *link;        /* NULL once it has been dismissed */
+    struct os_process system; /* as `watch` holds it */
+    struct watch *watch;      /* NULL until it has been forked */
+    int progress_descriptor;
+    bool is_ready, was_stopped;
+    uint64_t unanswered; /* dispatches */
+    uint64_t probed_ns, probed_cpu_ns;
+};
+
+static void on_closed(uv_handle_t *handle) {
+    struct python_process *process = handle->data;
+    close(process->progress_descriptor);
+    free(process);
+}
+
+static void report_end(struct python_process *process, const char *how, bool cannot_start) {
+    struct template *template = process->template;
+    struct coordinator *coordinator = template->coordinator;
+    if (process->link)
+        link_drain(process->link);
+    char doing[CORELANE_MESSAGE_BYTES];
+    struct event death = {EVENT_LANE_DIED, .lane = process->number, .text = how,
+                          .cannot_start = cannot_start};
+    death.id = exit_read_progress(process->progress_descriptor, doing, sizeof doing);
+    death.doing = death.id ? doing : NULL;
+    if (template->peer && process->is_ready && !process->was_stopped) {
+        corelane_error warning;
+        error_set(&warning, CORELANE_CRASHED, "Python worker %" PRIu32 " %s%s%s", process->index,
+                  how, death.doing ? " in " : "", death.doing ?: "");
+        link_send(template->peer->link, &(struct message){MESSAGE_WARNING, .text = warning.message},
+                  -1);
+    }
+    link_close(process->link);
+    watch_stop(process->watch);
+    uv_close((uv_handle_t *)&process->timer, on_closed);
+    *coordinator_python_process(coordinator, process->number) = NULL;
+    template_forget_worker(template, process->index);
+    coordinator_step(coordinator, &death);
+}
+
+static void on_report_overdue(uv_timer_t *timer) {
+    report_end(timer->data, "ended", false);
+}
+
+static void on_exit_seen(void *owner) {
+    struct python_process *process = owner;
+    uv_timer_start(&process->timer, on_report_overdue,
+                   process->template->link ? REPORT_GRACE_MS : 0, 0);
+}
+
+void python_process_exited(struct python_process *process, const struct fork_news *news) {
+    if (!process || !process->watch || process->system.pid != news->pid)
+        return;
+    int code = news->exit_code;
+    report_end(process, exit_text(code, code < 0 && code > -NSIG ? -code : 0).text, false);
+}
+
+/* One that has not been forked yet has never been given work, and ends as it finds no socket. */
+static void on_grace_over(uv_timer_t *timer) {
+    struct python_process *process = timer->data;
+    if (process->watch)
+        os_process_signal(&process->system, SIGKILL);
+    else
+        report_end(process, "was not forked", false);
+}
+
+static void dismiss(struct python_process *process) {
+    if (!process->link)
+        return;
+    link_close(process->link);
+    process->link = NULL;
+    if (!uv_is_active((uv_handle_t *)&process->timer))
+        uv_timer_start(&process->timer, on_grace_over,
+                       process->unanswered > 0 || !process->watch ? BUSY_GRACE_MS : IDLE_GRACE_MS,
+                       0);
+}
+
+void python_process_stop(struct python_process *process) {
+    if (!process || process->was_stopped)
+        return;
+    process->was_stopped = true;
+    if (process->unanswered > 0)
+        os_process_signal(&process->system, SIGTERM);
+    dismiss(process);
+}
+
+void python_process_send(struct python_process *process, const struct message *message,
+                         int descriptor) {
+    if (!process || !process->link || !process->watch)
+        return;
+    process->unanswered += message->type == MESSAGE_DISPATCH;
+    link_send(process->link, message, descriptor);
+}
+
+static void send_setup(struct python_process *process) {
+    const struct coordinator *coordinator = process->template->coordinator;
+    python_process_send(
+        process,
+        &(struct message){MESSAGE_SETUP, .setup = coordinator_setup(coordinator, process->host)},
+        process->progress_descriptor);
+    for (uint32_t i = 0; i < coordinator->segment_count; i++) {
+        struct message notice = coordinator_segment_message(coordinator, i);
+        if (notice.segment.bytes > 0 && coordinator->segments[i].peer == process->template->peer)
+            python_process_send(process, &notice, coordinator->segments[i].descriptor);
+    }
+}
+
+void python_process_forked(struct python_process *process, const struct fork_news *news,
+                           int handle) {
+    struct os_process system = {news->pid, handle};
+    const struct peer *peer = process ? process->template->peer : NULL;
+    /* A client that we cannot see has other numbers for its processes than we do. */
+    bool is_reachable = news->pid > 0 && (handle >= 0 || (peer && peer->pid > 0));
+    if (!process || process->watch || news->outcome.status != CORELANE_OK || !is_reachable) {
+        os_process_close(&system);
+        if (process && !process->watch)
+            report_end(process,
+                       news->pid > 0 ? "its process cannot be watched" : news->outcome.message,
+                       true);
+        return;
+    }
+    process->system = system;
+    process->watch =
+        watch_process(&process->template->coordinator->loop, system, on_exit_seen, process);
+    send_setup(process);
+}
+
+static void on_message(void *owner, const struct message *message) {
+    struct python_process *process = owner;
+    struct event event = {EVENT_LANE_READY, .lane = process->number};
+    if (message->type == MESSAGE_READY && !process->is_ready && process->watch) {
+        process->is_ready = true;
+    } else if (message->type == MESSAGE_RESULT && process->unanswered > 0) {
+        process->unanswered--;
+        event = (struct event){EVENT_RESULT, .lane = process->number, .result = &message->result};
+    } else if (message->type == MESSAGE_ASK_MEMORY && process->unanswered > 0) {
+        event =
+            (struct event){EVENT_ASK_MEMORY, .lane = process->number, .request = &message->request};
+    } else {
+        dismiss(process);
+        return;
+    }
+    coordinator_step(process->template->coordinator, &event);
+}
+
+static void on_broken(void *owner, const corelane_error *why) {
+    (void)why;
+    dismiss(owner);
+}
+
+corelane_status python_process_fork(struct coordinator *coordinator, const struct action *action,
+                                    corelane_error *err) {
+    static const struct link_handlers handlers = {on_message, on_broken};
+    struct template *template =
+        template_find(coordinator->peers[action->client], action->place.group);
+    if (!template->link)
+        return fail(err, CORELANE_SYSTEM, "there is no connection to the process that forks it");
+    int progress, sockets[2];
+    TRY(segment_create(sizeof(struct progress), &progress, err));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
+        error_set_errno(err, CORELANE_SYSTEM, "cannot make a socket for it");
+        close(progress);
+        return CORELANE_SYSTEM;
+    }
+    struct python_process *process = must_alloc(1, sizeof *process);
+    *process = (struct python_process){.template = template,
+                                       .number = action->lane,
+                                       .index = action->place.index,
+                                       .host = action->place.host,
+                                       .system.descriptor = -1,
+                                       .progress_descriptor = progress};
+    uv_timer_init(&coordinator->loop, &process->timer);
+    process->timer.data = process;
+    process->link = link_open(&coordinator->links, sockets[0], &handlers, process);
+    *coordinator_python_process(coordinator, process->number) = process;
+    template->workers[process->index] = process;
+    template->live_count++;
+    link_send(template->link, &(struct message){MESSAGE_FORK, .fork.index = process->index},
+              sockets[1]);
+    close(sockets[1]);
+    return CORELANE_OK;
+}
+
+/* Its main thread may sleep while its other threads compute. */
+bool python_process_is_waiting(struct python_process *process) {
+    uint64_t now_ns = clock_now_ns(), cpu_ns;
+    if (!process || !process->template->peer || process->template->peer->pid <= 0 ||
+        !os_process_cpu_ns(process->system.pid, &cpu_ns))
+        return false;
+    bool has_computed = 2 * (cpu_ns - process->probed_cpu_ns) > now_ns - process->probed_ns;
+    process->probed_ns = now_ns;
+    process->probed_cpu_ns = cpu_ns;
+    return !has_computed && os_process_is_asleep(process->system.pid);
+}
+
+void python_processes_list(const struct coordinator *coordinator, json_t *list) {
+    for (size_t i = 0; i < MAX_PYTHON_WORKERS; i++) {
+        const struct python_process *process = coordinator->python_processes[i];
+        if (process && process->link && process->template->peer)
+            json_array_append_new(list, json_pack("{si si si sb}", "pid", (int)process->system.pid,
+                                                  "client", (int)process->template->peer->number,
+                                                  "worker", (int)process->host, "busy",
+                                                  process->unanswered > 0));
+    }
+}
