@@ -262,3 +262,13 @@ corelane_status corelane_step_patches(corelane_step *step, int32_t count, corela
     call->patch_count = count;
     return CORELANE_OK;
 }
+
+corelane_status corelane_step_save(corelane_step *step, const char *path, corelane_error *err) {
+    struct step_call *call = call_of(step);
+    if (call->kind != RESULT_NONE)
+        return refuse(err, "two results");
+    if (call->operation->kind == CORELANE_OP_OPERANDS || !path || path[0] != '/')
+        return refuse(err, "a file, which needs a step on keys and an absolute path");
+    call->kind = RESULT_SAVE;
+    return (call->save_path = keep(step, path, strlen(path))) ? CORELANE_OK : fail_memory(err);
+}

@@ -33,7 +33,8 @@ enum result_kind {
     RESULT_STENCIL,
     RESULT_WHOLE,
     RESULT_SURVEY,
-    RESULT_PATCHES
+    RESULT_PATCHES,
+    RESULT_SAVE
 };
 
 struct added_key {
@@ -59,6 +60,7 @@ struct step_call {
         corelane_whole whole;
         corelane_survey survey;
         int32_t patch_count;
+        const char *save_path;
     };
     corelane_view outputs[CORELANE_MAX_PORTS]; /* of a whole step; `dtype` is 0 until declared */
     const char *warning;

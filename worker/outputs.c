@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "worker/provenance.h"
 
@@ -10,6 +11,7 @@ struct placement {
     struct output output;
     struct maker maker;
     bool is_in_block; /* the job's, at the offset that its own `block` has so far */
+    bool is_unlisted; /* a file that a step asked for, which is no output of the job */
 };
 
 /* Narrows a destination to the patch's row. Returns false if the output does not fit. */
@@ -81,20 +83,21 @@ static corelane_status name_patch(msgpack_zone *zone, int32_t patch, const char 
     return (*path = zone_text(zone, name, strlen(name))) ? CORELANE_OK : fail_memory(err);
 }
 
-static corelane_status place_in_file(struct job_scope *scope, const struct endpoint *file,
-                                     const struct value *value, struct placement *placement,
-                                     struct demand *demand, corelane_error *err) {
+static corelane_status place_in_file(struct job_scope *scope, const char *path,
+                                     const corelane_arg *const *args, const struct value *value,
+                                     struct placement *placement, struct demand *demand,
+                                     corelane_error *err) {
     msgpack_zone *zone = scope->graph.zone;
     struct header *header =
         zone_alloc(zone, 1, sizeof *header + HEADER_MAX_FACTS * sizeof(struct header_fact));
     if (!header)
         return fail_memory(err);
     *header = value_header(value, (struct header_fact *)(header + 1));
-    placement->maker.path = file->ref->paths[0];
+    placement->maker.path = path;
     if (placement->output.patch >= 0)
         TRY(name_patch(zone, placement->output.patch, &placement->maker.path, err));
     demand->goal = GOAL_SAVE;
-    TRY(sink_open(placement->maker.path, value_view(value), header, file->file_args,
+    TRY(sink_open(placement->maker.path, value_view(value), header, args,
                   corelane_threads_count(scope->threads), &demand->sink, err));
     return graph_add_cast(&scope->graph, sink_info(demand->sink)->dtype, &placement->maker,
                           &demand->node, err);
@@ -114,29 +117,71 @@ static corelane_status describe(struct outputs *outputs, const struct value *val
                             err);
 }
 
+static void add_placement(struct delivery *delivery, const struct value *value,
+                          struct placement **placement, struct demand **demand) {
+    *placement = &delivery->placements[delivery->count];
+    *demand = &delivery->demands[delivery->count++];
+    (*placement)->maker = maker_of_save(value->name, value->shown.facts.path);
+    **demand = (struct demand){GOAL_DELIVER, value->node, box_whole(value_view(value)),
+                               &(*placement)->maker, .to = &(*placement)->output.view};
+}
+
 /* Adds nothing for an output that nobody wants. */
 static corelane_status place(struct outputs *outputs, const struct sample *sample,
                              const struct value *value, const struct endpoint *destination,
                              bool is_split, struct delivery *delivery, corelane_error *err) {
     if (!destination && outputs->scope->task.only_destinations)
         return CORELANE_OK;
-    struct placement *placement = &delivery->placements[delivery->count];
-    struct demand *demand = &delivery->demands[delivery->count++];
+    struct placement *placement;
+    struct demand *demand;
+    add_placement(delivery, value, &placement, &demand);
     struct output *output = &placement->output;
-    placement->maker = maker_of_save(value->name, value->path);
-    demand->goal = GOAL_DELIVER;
-    demand->node = value->node;
-    demand->box = box_whole(value_view(value));
-    demand->maker = &placement->maker;
-    demand->to = &output->view;
     TRY(describe(outputs, value, sample->patch, output, err));
     if (destination && destination->ref->kind == REF_FILE)
-        return place_in_file(outputs->scope, destination, value, placement, demand, err);
+        return place_in_file(outputs->scope, destination->ref->paths[0], destination->file_args,
+                             value, placement, demand, err);
     if (destination && place_in_destination(destination, sample, output))
         return CORELANE_OK;
     if (destination && !destination->ref->is_optional)
         return refuse_destination(destination, sample, output, err);
     return place_in_memory(outputs, is_split, placement, err);
+}
+
+static bool is_same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* No caller has seen the name that a step made, so nobody else has checked it. */
+static corelane_status check_saved(const struct endpoints *endpoints, const struct value *value,
+                                   const struct delivery *delivery, corelane_error *err) {
+    const char *path = delivery->placements[delivery->count - 1].maker.path;
+    bool is_input = is_same_file(path, value->shown.facts.path);
+    for (size_t i = 0; i < endpoints->input_count; i++)
+        for (size_t j = 0; j < endpoints->inputs[i].ref->path_count; j++)
+            is_input |= is_same_file(path, endpoints->inputs[i].ref->paths[j]);
+    if (is_input)
+        return fail(err, CORELANE_INVALID, "saving '%s' would overwrite the input %s",
+                    excerpt(value->key).text, path);
+    for (size_t i = 0; i + 1 < delivery->count; i++)
+        if (delivery->demands[i].sink && strcmp(delivery->placements[i].maker.path, path) == 0)
+            return fail(err, CORELANE_INVALID, "'%s' and '%s' would both be saved to %s",
+                        excerpt(value->key).text, excerpt(delivery->placements[i].output.key).text,
+                        path);
+    return CORELANE_OK;
+}
+
+static corelane_status place_saved(struct outputs *outputs, const struct saved_value *saved,
+                                   struct delivery *delivery, corelane_error *err) {
+    struct placement *placement;
+    struct demand *demand;
+    add_placement(delivery, saved->value, &placement, &demand);
+    placement->output = (struct output){saved->value->key, saved->patch};
+    placement->is_unlisted = true;
+    TRY(place_in_file(outputs->scope, saved->path, outputs->scope->program->save.arg_list,
+                      saved->value, placement, demand, err));
+    return check_saved(outputs->endpoints, saved->value, delivery, err);
 }
 
 static corelane_status check_destinations(const struct endpoints *endpoints,
@@ -169,6 +214,8 @@ corelane_status outputs_place(struct outputs *outputs, const struct sample *samp
     size_t count = 0;
     for (size_t i = 0; i < sample->count; i++)
         count += !sample->values[i]->is_hidden;
+    for (const struct saved_value *saved = sample->saved; saved; saved = saved->earlier)
+        count++;
     *delivery =
         (struct delivery){zone_alloc(outputs->scope->graph.zone, count, sizeof(struct demand)),
                           zone_alloc(outputs->scope->zone, count, sizeof(struct placement))};
@@ -186,6 +233,8 @@ corelane_status outputs_place(struct outputs *outputs, const struct sample *samp
                   err));
         is_first = false;
     }
+    for (const struct saved_value *saved = sample->saved; saved; saved = saved->earlier)
+        TRY(place_saved(outputs, saved, delivery, err));
     return CORELANE_OK;
 }
 
@@ -201,7 +250,8 @@ corelane_status outputs_list(struct outputs *outputs, const struct delivery *del
         }
         if (outputs->scope->task.mode == TASK_PLAN)
             output->place = PLACE_NONE;
-        writer_add(outputs->list, output, sizeof *output);
+        if (!delivery->placements[i].is_unlisted)
+            writer_add(outputs->list, output, sizeof *output);
     }
     if (outputs->list->size / sizeof(struct output) > MAX_OUTPUTS)
         return fail(err, CORELANE_INVALID, "a job can have at most %d outputs", MAX_OUTPUTS);

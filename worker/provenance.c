@@ -63,7 +63,7 @@ corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
                                  struct provenance *provenance, corelane_error *err) {
     const corelane_value *facts = &value->shown.facts;
     struct header_fact room[HEADER_MAX_FACTS];
-    struct notes notes = {{facts->kind, value->is_undeclared, value->path},
+    struct notes notes = {{facts->kind, value->is_undeclared, facts->path},
                           facts->millimetres,
                           room,
                           .ndim = value_view(value)->ndim,
@@ -110,7 +110,7 @@ corelane_status provenance_read(const struct provenance *provenance, msgpack_zon
     corelane_value *facts = &value->shown.facts;
     corelane_box whole = box_whole(value_view(value));
     value->has_provenance = true;
-    value->path = notes.start.path;
+    facts->path = notes.start.path;
     facts->original = &provenance->original;
     if (provenance->change == PYTHON_GRID) {
         facts->millimetres = notes.millimetres;

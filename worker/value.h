@@ -13,10 +13,9 @@ struct value {
     struct node *node;
     const char *key;
     const char *name;      /* what messages call it; NULL where the user gave it none */
-    const char *path;      /* of the file that it came from, or NULL */
     const char *image_key; /* that points or boxes follow */
 
-    struct header header; /* of that file; its unit is in `shown` */
+    struct header header; /* of its file; the path and the unit are in `shown` */
     uint32_t changes;     /* since then, as enum header_change */
 
     const struct lazy_run *lazy; /* the maps that the next resampling may merge with, or NULL */
@@ -42,6 +41,11 @@ static inline bool value_is_image_or_label(const struct value *value) {
     return value_kind(value) == CORELANE_KIND_IMAGE || value_kind(value) == CORELANE_KIND_LABEL;
 }
 
+/* Whether the value is points or boxes of that image. */
+static inline bool value_follows(const struct value *value, const struct value *image) {
+    return value->image_key && strcmp(value->image_key, image->key) == 0;
+}
+
 /* Of a view that an operation was shown. */
 static inline const struct value *value_of_view(const corelane_view *view) {
     return (const struct value *)view;
@@ -65,10 +69,19 @@ void value_start_history(struct value *value);
 /* The facts that are still true. `room` has HEADER_MAX_FACTS. */
 struct header value_header(const struct value *value, struct header_fact *room);
 
+/* A file that a step asked for. It is written with the sample's outputs. */
+struct saved_value {
+    const struct value *value;
+    const char *path;
+    int32_t patch; /* that the sample was then */
+    const struct saved_value *earlier;
+};
+
 struct sample {
     const struct value **values;
     size_t count, capacity;
-    int32_t patch, patch_count; /* -1 and 0 until a step cuts patches */
+    int32_t patch, patch_count;      /* -1 and 0 until a step cuts patches */
+    const struct saved_value *saved; /* the latest, or NULL */
 };
 
 /* The place of the value with this key, or -1. */

@@ -9,6 +9,7 @@
  *   corelane_step_whole    anything else
  *   corelane_step_survey   "measure this first, and then plan me again"
  *   corelane_step_patches  "make this many samples, and plan me again for each"
+ *   corelane_step_save     "write this to a file, and leave the key as it was"
  *
  * If it calls none, the input stays as it is. The worker then computes only the parts of each
  * result that later steps need, a tile at a time. So every function here may be called many times
@@ -83,6 +84,7 @@ typedef struct corelane_value {
     /* A spatial step has acted on it, or an earlier job read it from a file. If not, `original` is
      * only how this value was handed in, and steps that we never saw may have made it. */
     bool has_record;
+    const char *path; /* of the file that `original` came from, or NULL */
 } corelane_value;
 
 /* Describes one of the step's inputs, or the `tensor` of one of its parameters. Gives NULL for any
@@ -312,6 +314,12 @@ CORELANE_API corelane_status corelane_step_survey(corelane_step *step,
  * the sample is itself a patch, all such patches must give the same count. */
 CORELANE_API corelane_status corelane_step_patches(corelane_step *step, int32_t count,
                                                    corelane_error *err);
+
+/* For a step on keys. Input 0, as its earlier rounds have left it, goes to the file at this
+ * absolute path when the job's outputs are written. A patch has its number added to the name. The
+ * key itself stays as it was before the step. */
+CORELANE_API corelane_status corelane_step_save(corelane_step *step, const char *path,
+                                                corelane_error *err);
 
 /* ---- Describing an operation ---- */
 

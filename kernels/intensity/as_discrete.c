@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "kernels/intensity/labels.h"
+#include "kernels/post/channels.h"
 
-enum { ARGMAX, TO_ONEHOT, THRESHOLD, ROUNDING, DTYPE };
+enum { ARGMAX, TO_ONEHOT, THRESHOLD, ROUNDING, DTYPE, DIM };
 
 #define MAX_CLASSES 65536
 
@@ -23,6 +24,7 @@ static const corelane_arg_info params[] = {
                   CORELANE_ARG_PER_KEY},
     [DTYPE] = {"dtype", CORELANE_ARG_DTYPE, "null",
                "The result's type. Default: a label keeps its own, and others give float32."},
+    [DIM] = DIM_PARAM,
     {NULL},
 };
 
@@ -160,25 +162,33 @@ static corelane_status plan_channels(corelane_step *step, corelane_dtype dtype,
     return labels_plan_channels(step, dtype, 1, run, err);
 }
 
-static corelane_status plan(corelane_step *step, corelane_error *err) {
+static corelane_dtype result_dtype(const corelane_step *step) {
+    const corelane_view *in = step->inputs[0];
+    return step->args[DTYPE]->is_set ? (corelane_dtype)step->args[DTYPE]->integer
+           : in->is_label            ? in->dtype
+                                     : CORELANE_FLOAT32;
+}
+
+static corelane_status plan_classes(corelane_step *step, corelane_error *err) {
     const corelane_arg *const *args = step->args;
     const corelane_view *in = step->inputs[0];
-    corelane_dtype dtype = args[DTYPE]->is_set ? (corelane_dtype)args[DTYPE]->integer
-                           : in->is_label      ? in->dtype
-                                               : CORELANE_FLOAT32;
-    if (!args[ARGMAX]->flag && !args[TO_ONEHOT]->is_set)
-        return plan_pointwise(step, dtype, err);
     /* A bare number counts as one channel, and its argmax is a bare number again. */
     if (in->ndim == 0)
         return labels_plan_channel_axis(step, err);
     if (step->round < 2) {
         step->continues = step->round == 1 && !args[TO_ONEHOT]->is_set;
-        return plan_channels(step, dtype, err);
+        return plan_channels(step, result_dtype(step), err);
     }
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);
     map.ndim = 0;
     return corelane_step_map(step, &map, err);
+}
+
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    if (!step->args[ARGMAX]->flag && !step->args[TO_ONEHOT]->is_set)
+        return plan_pointwise(step, result_dtype(step), err);
+    return channels_plan_across(step, step->args[DIM], plan_classes, err);
 }
 
 const corelane_operation op_as_discrete = {

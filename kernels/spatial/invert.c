@@ -1,13 +1,13 @@
 #include <math.h>
-#include <string.h>
 
 #include "kernels/box.h"
 #include "kernels/spatial/regrid.h"
+#include "kernels/spatial/way_back.h"
 
 enum { ORIG_KEY, MODE, DTYPE, BLEND_LABELS };
 
 static const corelane_arg_info params[] = {
-    [ORIG_KEY] = {"orig_key", CORELANE_ARG_KEY, NULL,
+    [ORIG_KEY] = {"orig_key", CORELANE_ARG_KEY, "\"image\"",
                   "The image that the network saw, as its pipeline left it, or its way back.", NULL,
                   CORELANE_ARG_BARE | CORELANE_ARG_PER_KEY | CORELANE_ARG_WAY_BACK},
     [MODE] = {"mode", CORELANE_ARG_CHOICE, "\"nearest\"",
@@ -23,32 +23,6 @@ static const corelane_arg_info params[] = {
 #define WHOLE_TOLERANCE 1e-6
 /* How far a prediction's affine may put a voxel from the image's, in voxels, without a warning. */
 #define AFFINE_TOLERANCE 0.1
-
-static corelane_status check_way_back(corelane_step *step, corelane_error *err) {
-    const corelane_view *in = step->inputs[0], *image = step->args[ORIG_KEY]->tensor;
-    const corelane_value *way = corelane_step_value(step, image);
-    const char *name = step->args[ORIG_KEY]->text;
-    if (way->lost_at)
-        return fail(err, CORELANE_INVALID,
-                    "there is no way back across %s, which changed the grid of '%s' without a map",
-                    excerpt(way->lost_at).text, excerpt(name).text);
-    if (!way->has_record)
-        return fail(err, CORELANE_INVALID,
-                    "'%s' has no record of the steps that made it; give the result of their job "
-                    "itself, or its way back, and not a copy or a file",
-                    excerpt(name).text);
-    TRY(spatial_check_input(in, err));
-    if (!view_same_spatial_shape(in, image))
-        return fail(err, CORELANE_INVALID,
-                    "the input has shape %s, but must lie on the grid of '%s', which has shape %s",
-                    shape_text(in->ndim, in->shape).text, excerpt(name).text,
-                    shape_text(image->ndim, image->shape).text);
-    if (way->original->ndim != in->ndim)
-        return fail(err, CORELANE_INVALID,
-                    "there is no way back from %d axes to the %d that '%s' had at first", in->ndim,
-                    way->original->ndim, excerpt(name).text);
-    return CORELANE_OK;
-}
 
 /* The furthest that the map takes an index of `shape` from where `other` takes it. */
 static double distance(struct matrix map, struct matrix other, int axes, const int64_t *shape) {
@@ -112,13 +86,9 @@ static bool round_to_whole(struct matrix *map, int axes, const int64_t *shape) {
 
 /* Samples the part of the original that the image covers, from the part that is no padding. */
 static corelane_status plan_sampling(corelane_step *step, const corelane_value *way,
-                                     corelane_error *err) {
+                                     struct matrix positions, corelane_error *err) {
     const corelane_arg *const *args = step->args;
-    struct matrix to_original, positions, from_covered = matrix_identity();
-    memcpy(to_original.at, way->to_original, sizeof to_original.at);
-    if (!matrix_invert(to_original, &positions))
-        return fail(err, CORELANE_INVALID, "the maps that made '%s' have no inverse",
-                    excerpt(args[ORIG_KEY]->text).text);
+    struct matrix from_covered = matrix_identity();
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);
     TRY(sampling_filter(step, args[MODE], args[BLEND_LABELS]->flag, CORELANE_FILTER_LINEAR,
@@ -142,11 +112,7 @@ static corelane_status plan_sampling(corelane_step *step, const corelane_value *
         map.filter = CORELANE_FILTER_NONE;
     else if (is_upright(positions, axes, map.shape + 1))
         map.edge = CORELANE_EDGE_REPEAT;
-    for (int i = 1; i <= axes; i++) {
-        map.offset[i] = positions.at[i - 1][3];
-        for (int j = 1; j <= axes; j++)
-            map.matrix[i][j] = positions.at[i - 1][j - 1];
-    }
+    map_set_positions(&map, positions);
     step->continues = true;
     return corelane_step_map(step, &map, err);
 }
@@ -155,9 +121,10 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     const corelane_view *image = step->args[ORIG_KEY]->tensor;
     const corelane_value *way = corelane_step_value(step, image);
     if (step->round == 0) {
-        TRY(check_way_back(step, err));
+        struct matrix positions;
+        TRY(way_back_find(step, image, step->args[ORIG_KEY]->text, &positions, err));
         compare_affines(step);
-        return plan_sampling(step, way, err);
+        return plan_sampling(step, way, positions, err);
     }
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);

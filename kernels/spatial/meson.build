@@ -25,5 +25,6 @@ kernel_sources += files(
   'stretch.c',
   'taps.c',
   'warp.c',
+  'way_back.c',
 )
 vector_sources += files('filter_vector.c', 'mix_vector.c', 'points_vector.c')

@@ -21,6 +21,14 @@ bool regrid_is_needless(const corelane_view *in, struct matrix map, const int64_
     return true;
 }
 
+void map_set_positions(corelane_map *map, struct matrix positions) {
+    for (int i = 1; i < map->ndim; i++) {
+        map->offset[i] = positions.at[i - 1][3];
+        for (int j = 1; j < map->ndim; j++)
+            map->matrix[i][j] = positions.at[i - 1][j - 1];
+    }
+}
+
 corelane_status regrid_plan(corelane_step *step, struct matrix positions, const int64_t *shape,
                             const corelane_view *grid, corelane_error *err) {
     corelane_map map;
@@ -30,12 +38,9 @@ corelane_status regrid_plan(corelane_step *step, struct matrix positions, const 
     map.dtype = sampling_dtype(step, step->args[REGRID_DTYPE], map.filter);
     map.edge = arg_edge(step->args[REGRID_PADDING]);
     map.grid = grid;
-    for (int i = 1; i < map.ndim; i++) {
+    for (int i = 1; i < map.ndim; i++)
         map.shape[i] = shape[i - 1];
-        map.offset[i] = positions.at[i - 1][3];
-        for (int j = 1; j < map.ndim; j++)
-            map.matrix[i][j] = positions.at[i - 1][j - 1];
-    }
+    map_set_positions(&map, positions);
     return corelane_step_map(step, &map, err);
 }
 

@@ -33,6 +33,9 @@ corelane_status regrid_check_input(const corelane_view *view, const char *name,
 /* Whether `map` and `shape` are within REGRID_TOLERANCE of the input's own grid. */
 bool regrid_is_needless(const corelane_view *in, struct matrix map, const int64_t *shape);
 
+/* Sets the matrix and the offset of the map's spatial axes. */
+void map_set_positions(corelane_map *map, struct matrix positions);
+
 /* The plan of an operation that has REGRID_SHARED_PARAMS. `positions` takes the output's index to a
  * position in the input. `grid` is as in corelane_map. */
 corelane_status regrid_plan(corelane_step *step, struct matrix positions, const int64_t *shape,

@@ -12,7 +12,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _monai_crops, _monai_intensity, _monai_loading, _monai_spatial
+from . import _monai_crops, _monai_intensity, _monai_loading, _monai_post, _monai_spatial
 from ._errors import InvalidError
 from ._monai_lazy import LazyMode, Merging, Separate
 from ._monai_sample import Sample
@@ -23,6 +23,7 @@ CONVERTERS: dict[str, Callable[[Settings, Sample], list[Step]]] = {
     **_monai_crops.CONVERTERS,
     **_monai_intensity.CONVERTERS,
     **_monai_loading.CONVERTERS,
+    **_monai_post.CONVERTERS,
     **_monai_spatial.CONVERTERS,
 }
 

@@ -11,14 +11,10 @@ from ._monai_settings import (
     Step,
     Unmatched,
     dtype_name,
-    is_number,
-    unmatched,
-    without_bools,
 )
 
 _APPROXIMATIONS = ("erf", "sampled", "scalespace")
 _MAX_SIGMA = 1000
-_MAX_CLASSES = 65536
 
 
 def _output_type(t: Settings, sample: Sample) -> Params:
@@ -103,34 +99,7 @@ def _rand_gaussian_smooth(t: Settings, sample: Sample) -> list[Step]:
     return [t.step("rand_gaussian_smooth", params | _blurring(t, sample))]
 
 
-def _activations(t: Settings, sample: Sample) -> list[Step]:
-    t.require(softmax=False, other=None)
-    t.extras("dim")  # of the softmax
-    chosen = [one for one in t.for_each_key() if one.each("sigmoid")[0]]
-    return [one.step("sigmoid", {"widen": True}) for one in chosen]
-
-
 # ---- Labels ----
-
-
-def _as_discrete_of_key(t: Settings, sample: Sample) -> Step:
-    t.extras()
-    classes, threshold = without_bools([t.each("to_onehot")[0], t.each("threshold")[0]])
-    if classes is not None and not (isinstance(classes, int) and 1 <= classes <= _MAX_CLASSES):
-        raise unmatched("to_onehot", classes)
-    if threshold is not None and not is_number(threshold):
-        raise unmatched("threshold", threshold)
-    params = {"argmax": bool(t.each("argmax")[0]), "to_onehot": classes, "threshold": threshold}
-    params |= t.choice("rounding", (None, "torchrounding"))
-    sample.set_dtype(t.keys, "float32")
-    sample.keys[t.keys[0]].is_label |= any(
-        v is not None and v is not False for v in params.values()
-    )
-    return t.step("as_discrete", params)
-
-
-def _as_discrete(t: Settings, sample: Sample) -> list[Step]:
-    return [_as_discrete_of_key(one, sample) for one in t.for_each_key()]
 
 
 def _brats_regions_of_key(t: Settings, sample: Sample) -> Step:
@@ -162,8 +131,6 @@ def _map_label_value(t: Settings, sample: Sample) -> list[Step]:
 
 
 CONVERTERS = {
-    "Activations": _activations,
-    "AsDiscrete": _as_discrete,
     "ConvertToMultiChannelBasedOnBratsClasses": _brats_regions,
     "GaussianSmooth": _gaussian_smooth,
     "MapLabelValue": _map_label_value,

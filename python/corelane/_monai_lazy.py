@@ -33,7 +33,10 @@ class LazyMode:
     outer: LazyMode | None = None
 
     def defers(self, transform: Any) -> bool:
-        own = getattr(transform, "lazy", None)
+        try:
+            own = getattr(transform, "lazy", None)
+        except NotImplementedError:  # a LazyTrait that leaves the property as it found it
+            return False
         return own is not None and bool(own if self.is_lazy is None else self.is_lazy)
 
     def lies_inside(self, other: LazyMode) -> bool:

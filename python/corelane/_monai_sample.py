@@ -16,7 +16,7 @@ _POINTWISE = frozenset(
     | {"scale_intensity_range", "scale_intensity_range_percentiles"}
 )
 _BLURS = {"gaussian_smooth", "rand_gaussian_smooth"}
-_INTENSITY = (_POINTWISE | _BLURS) - {"as_discrete", "map_label_value"}
+_INTENSITY = (_POINTWISE | _BLURS | {"softmax"}) - {"as_discrete", "map_label_value"}
 _CHANNEL_PARAMS = ("channel_wise", "argmax", "to_onehot")
 _KEY_PARAMS = ("source_key", "label_key", "image_key", "key_dst")
 

@@ -132,6 +132,14 @@ class Settings:
         self._read.add(name)
         return [None, *(vars(owner)[name] for owner in self._owners if name in vars(owner))][-1]
 
+    def detached(self, name: str) -> Any:
+        """A transform that this one only refers to, so that its settings are not this one's."""
+        self._read.add(name)
+        value = getattr(self._owners[0], name)
+        apart = Settings(value)._owners
+        self._owners = [owner for owner in self._owners if owner not in apart]
+        return value
+
     def extras(self, *allowed: str) -> Params:
         """The keyword arguments that the transform hands on to NumPy or PyTorch."""
         self._read.add("kwargs")

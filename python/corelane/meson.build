@@ -14,6 +14,7 @@ package_files = [
   '_monai_intensity.py',
   '_monai_lazy.py',
   '_monai_loading.py',
+  '_monai_post.py',
   '_monai_sample.py',
   '_monai_settings.py',
   '_monai_spatial.py',

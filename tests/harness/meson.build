@@ -6,6 +6,7 @@ harness_sources = files(
   'linalg.c',
   'intensity.c',
   'pointwise.c',
+  'post.c',
   'simd.c',
   'spatial.c',
 )

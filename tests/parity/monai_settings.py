@@ -89,14 +89,19 @@ COMMON = {
     "channel_wise": [True],
 }
 
+CLASSES = {"applied_labels": [2, (0, 1, 4)], "connectivity": [1, 2], "keys": [["label"]]}
+
 SETTINGS = {
     "Activations": (
         {"sigmoid": Keys((True, False))},
         {
             "sigmoid": [Keys((True, False)), False],
-            "softmax": [Refused(True)],
+            "softmax": [{"sigmoid": False, "softmax": Keys((True, False))}],
             "other": [Refused(torch.tanh)],
-            "kwargs": [{"dim": 1}, Refused({"novel": 1})],
+            "kwargs": [
+                *({"sigmoid": False, "softmax": True, "keys": "image", "dim": d} for d in (1, -1)),
+                Refused({"novel": 1}),
+            ],
         },
     ),
     "Affine": (
@@ -121,7 +126,12 @@ SETTINGS = {
             "to_onehot": [Keys((None, 5))],
             "threshold": [0, Keys((0.3, None))],
             "rounding": ["torchrounding"],
-            "kwargs": [Refused({"dim": 1}), Refused({"keepdim": False})],
+            "kwargs": [
+                *({"argmax": True, "dim": dim} for dim in (0, 1, -1)),
+                {"threshold": 1, "dtype": torch.uint8},
+                {"argmax": True, "keepdim": True},
+                Refused({"keepdim": False}),
+            ],
         },
     ),
     "CastToType": ({}, {"dtype": [np.int32, Keys((torch.float64, None)), bool, "float64"]}),
@@ -159,9 +169,23 @@ SETTINGS = {
             "output_shape": [Refused((14, 13, 12))],
         },
     ),
+    "FillHoles": ({"keys": "label"}, CLASSES),
     "Flip": ({}, {"spatial_axis": [0, (0, -1), Refused(())]}),
     "GaussianSmooth": ({"sigma": 1}, BLUR | {"sigma": [0.5, sized(1, 0.5, 2), Refused(1e4)]}),
     "Identity": ({}, {}),
+    "KeepLargestConnectedComponent": (
+        {"keys": "label", "connectivity": 1},
+        CLASSES
+        | {
+            "is_onehot": [False, {"is_onehot": True, "applied_labels": 0}],
+            "independent": [False],
+            "num_components": [0, 1000],
+        },
+    ),
+    "LabelToMask": (
+        {"select_labels": 0},
+        {"select_labels": [(1, 0), Refused(())], "merge_channels": [True]},
+    ),
     "LoadImage": (
         {},
         {
@@ -298,6 +322,17 @@ SETTINGS = {
         {"prob": 1, "min_zoom": 0.7, "max_zoom": 0.7, "mode": LINEAR},
         ZOOM | {"min_zoom": [0.6999], "max_zoom": [0.7001]},
     ),
+    "RemoveSmallObjects": (
+        {"keys": "label", "min_size": 5, "independent_channels": False},
+        {
+            "keys": [["label"]],
+            "min_size": [0, 20.5],
+            "connectivity": [2],
+            "independent_channels": [False, {"independent_channels": True, "min_size": 80}],
+            "by_measure": [{"by_measure": True, "min_size": 50}],
+            "pixdim": [0.5, sized(1, 2, 3)],
+        },
+    ),
     "ResampleToMatch": ({"key_dst": "grid", "mode": LINEAR}, REGRID | {"key_dst": ["label"]}),
     "Resize": (
         {"spatial_size": sized(9, 17, 7), "mode": LINEAR},
@@ -356,5 +391,12 @@ SETTINGS = {
     "Zoom": ({"zoom": 0.7, "mode": LINEAR}, ZOOM | {"zoom": [1.3, sized(1.3, 0.7, 1)]}),
 }
 
+# They need more than a sample, and test_post_monai.py tries their settings.
+TRIED_APART = {"Invert", "SaveImage"}
+# Their array forms take the label.
+FOR_LABELS = {
+    "ConvertToMultiChannelBasedOnBratsClasses",
+    *("FillHoles", "KeepLargestConnectedComponent", "RemoveSmallObjects"),
+}
 # Their array forms need more than one input, or give no image.
 DICTIONARY_ONLY = {"FgBgToIndices", "RandCropByPosNegLabel", "ResampleToMatch"}

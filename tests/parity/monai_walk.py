@@ -10,7 +10,7 @@ import numpy as np
 from compare import assert_close, assert_same_affine, meta, random_affine, to_numpy
 from monai import transforms as mt
 from monai.data import to_affine_nd
-from monai_settings import COMMON, DICTIONARY_ONLY, SETTINGS, Keys, Refused, Sized
+from monai_settings import COMMON, DICTIONARY_ONLY, FOR_LABELS, SETTINGS, Keys, Refused, Sized
 from PIL import Image
 
 from corelane import Pipeline
@@ -197,7 +197,7 @@ def compare(pool, trial):
 
 def sample_for(name, is_dictionary, axes, sample):
     if not is_dictionary:
-        return sample["label" if name.startswith("Convert") else "image"]
+        return sample["label" if name in FOR_LABELS else "image"]
     if name != "ResampleToMatch":
         return sample
     image = sample["image"]
@@ -211,7 +211,10 @@ def applies(name, parameter, input_name):
     """A transform that loads needs files. MONAI has no noise or spread for one number."""
     if name in ("LoadImage", "EnsureChannelFirst"):
         return input_name.startswith("file")
+    if parameter == "by_measure":  # MONAI takes the offset in a 3×3 affine for a voxel's depth
+        return input_name != "2-D"
     has_no_result = name == "RandGaussianNoise" or parameter == "retain_stats"
+    has_no_result |= name == "Activations" and parameter in ("softmax", "kwargs")
     return not (input_name == "bare number" and has_no_result)
 
 

@@ -79,7 +79,7 @@ def assert_follow(given, got, move, tolerance):
 
 def test_the_steps_here_are_all_the_spatial_ones(pool):
     spatial = {op["name"] for op in pool.operations() if op["kind"] == "spatial"}
-    assert {name for name, _ in STEPS} == spatial - {"invert"}  # which test_invert.py covers
+    assert {name for name, _ in STEPS} == spatial - {"invert", "save_image"}  # tested apart
 
 
 @pytest.mark.parametrize(

@@ -94,14 +94,12 @@ def test_each_transform_converts_with_its_settings(pool, sample, transform):
 
 
 def test_every_operation_that_monai_has_is_converted(pool):
-    tested = DETERMINISTIC + PINNED_RANDOM + [mt.RandCropByPosNegLabeld(BOTH, "label", 4)]
-    converted = {
-        name for step in json.loads(Pipeline.from_monai(tested).text)["steps"] for name in step
+    monais = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower(): name for name in dir(mt)}
+    shared = {
+        monais[op["name"] + "d"][:-1] for op in pool.operations() if op["name"] + "d" in monais
     }
-    monais = {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower() for name in dir(mt)}
-    shared = {op["name"] for op in pool.operations() if op["name"] + "d" in monais}
     assert len(shared) > 25
-    assert shared <= converted
+    assert shared <= corelane._monai.CONVERTERS.keys()
 
 
 def test_array_transforms_and_nested_composes_convert(pool, sample):
@@ -165,7 +163,6 @@ def test_everything_without_a_match_is_named_at_once():
         "select_fn": mt.CropForegroundd(BOTH, "image", select_fn=lambda x: x > 1),
         "scale_extent=True": mt.Spacingd(BOTH, 1, scale_extent=True),
         "spline order": mt.Spacingd(BOTH, 1, mode=(3, 0)),
-        "softmax=True": mt.Activationsd("image", softmax=True),
         "other=": mt.Activationsd("image", other=torch.tanh),
         "channel first": mt.EnsureChannelFirstd("image", channel_dim="no_channel"),
         "device='cuda'": mt.EnsureTyped("image", device="cuda"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from compare import assert_same, meta, to_numpy
 from monai import transforms as mt
-from monai_settings import DICTIONARY_ONLY, SETTINGS
+from monai_settings import DICTIONARY_ONLY, SETTINGS, TRIED_APART
 from monai_walk import FORMS, Trial, compare, defaults, make_inputs, parameters, trials, variants
 
 import corelane
@@ -95,7 +95,7 @@ def test_the_walk_gives_each_parameter_a_value_that_is_not_its_default(form):
 
 
 def test_the_walk_covers_every_transform_that_converts():
-    assert SETTINGS.keys() == corelane._monai.CONVERTERS.keys()
+    assert SETTINGS.keys() | TRIED_APART == corelane._monai.CONVERTERS.keys()
 
 
 @pytest.mark.parametrize("name", sorted(DICTIONARY_ONLY))
@@ -109,6 +109,8 @@ def test_every_other_transform_is_refused_by_name():
     refused = 0
     for name, kind in vars(mt).items():
         if not isinstance(kind, type) or kind.__name__ != name or name in (*FORMS, "Compose"):
+            continue
+        if name.removesuffix("d") in TRIED_APART:
             continue
         try:
             transform = kind(["a", "b"]) if issubclass(kind, mt.MapTransform) else kind()

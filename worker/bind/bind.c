@@ -8,8 +8,8 @@ static corelane_status add_source(struct job_scope *scope, const struct endpoint
     struct maker *maker = zone_alloc(scope->zone, 1, sizeof *maker);
     if (!maker)
         return fail_memory(err);
-    *maker = input->source ? maker_of_load(value->name, value->path)
-                           : maker_of_save(value->name, value->path);
+    *maker = input->source ? maker_of_load(value->name, value->shown.facts.path)
+                           : maker_of_save(value->name, value->shown.facts.path);
     struct node *node = graph_add(&scope->graph, input->source ? NODE_FILE : NODE_MEMORY,
                                   &input->view, maker, NULL, 0, 0);
     if (!node)
@@ -30,7 +30,7 @@ static corelane_status bind_input(struct job_scope *scope, const struct endpoint
     value->shown.view = input->view;
     value_start_history(value);
     if (input->source) {
-        value->path = input->ref->paths[0];
+        value->shown.facts.path = input->ref->paths[0];
         value->is_from_file = true;
         value->header = source_info(input->source)->header;
         value->shown.facts.millimetres = value->header.millimetres;

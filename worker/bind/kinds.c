@@ -51,8 +51,8 @@ corelane_status kinds_decide(const struct program_text *program, struct value *v
             value->is_undeclared = pasts[i].is_undeclared;
         } else if (!*kind) {
             bool is_small = has_picture && !looks_like_an_image(value);
-            value->is_doubtful = is_small && value->path;
-            value->is_undeclared = is_small && !value->path && !pasts[i].kind;
+            value->is_doubtful = is_small && value->shown.facts.path;
+            value->is_undeclared = is_small && !value->shown.facts.path && !pasts[i].kind;
             *kind = value->is_undeclared ? CORELANE_KIND_PLAIN : CORELANE_KIND_IMAGE;
         }
     }

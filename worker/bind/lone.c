@@ -88,6 +88,7 @@ corelane_status lone_bind(struct job_scope *scope, const struct endpoints *endpo
     }
     if (name_inputs(scope->zone, endpoints, values, sample, step, err) == CORELANE_OK)
         return CORELANE_OK;
-    return maker_blame(
-        &(struct maker){.title = step->title, .path = sample->count ? values->path : NULL}, err);
+    return maker_blame(&(struct maker){.title = step->title,
+                                       .path = sample->count ? values->shown.facts.path : NULL},
+                       err);
 }

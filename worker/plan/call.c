@@ -76,7 +76,7 @@ static corelane_status show_inputs(struct call *call, struct graph *graph,
 static void name_maker(struct maker *maker, const struct value *first,
                        const struct call_site *site) {
     maker->key = site->target ? first->name : NULL;
-    maker->path = first ? first->path : NULL;
+    maker->path = first ? first->shown.facts.path : NULL;
     /* Flips and crops of memory leave no node but their last. */
     maker->merged = first && first->node->kind == NODE_MEMORY ? first->node->maker : NULL;
 }

@@ -66,7 +66,8 @@ static corelane_status add_move(struct graph *graph, const struct maker *step,
     if (!value || !shown || !maker)
         return fail_memory(err);
     *shown = value_view(*place);
-    *maker = (struct maker){step->account, step->operation, step->title, value->name, value->path};
+    *maker = (struct maker){step->account, step->operation, step->title, value->name,
+                            value->shown.facts.path};
     struct node *node = value->node;
     TRY(graph_add_cast(graph, CORELANE_FLOAT64, maker, &node, err));
     struct stencil_call call = {
@@ -82,10 +83,6 @@ static corelane_status add_move(struct graph *graph, const struct maker *step,
     value_set_node(value, node);
     *place = value;
     return CORELANE_OK;
-}
-
-static bool follows(const struct value *value, const struct value *image) {
-    return value->image_key && strcmp(value->image_key, image->key) == 0;
 }
 
 static corelane_status fail_to_follow(const struct value *value, const char *reason,
@@ -125,7 +122,7 @@ corelane_status follow_image(struct graph *graph, const struct call *call,
                              const struct value *image, const struct value **values, size_t count,
                              corelane_error *err) {
     for (size_t i = 0; i < count; i++)
-        if (follows(values[i], image))
+        if (value_follows(values[i], image))
             TRY(follow(graph, call, image, &values[i], err));
     return CORELANE_OK;
 }
@@ -133,7 +130,7 @@ corelane_status follow_image(struct graph *graph, const struct call *call,
 corelane_status follow_check_replacement(const struct sample *sample, const struct value *value,
                                          corelane_error *err) {
     for (size_t i = 0; i < sample->count; i++)
-        if (follows(sample->values[i], value) &&
+        if (value_follows(sample->values[i], value) &&
             !grids_agree(sample_find(sample, value->key), value))
             return fail_to_follow(sample->values[i], "which replaces that with another grid", err);
     return CORELANE_OK;

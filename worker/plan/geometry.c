@@ -138,7 +138,8 @@ corelane_status geometry_go_back(msgpack_zone *zone, struct value *out, const st
     out->shown.facts.millimetres = model->shown.facts.millimetres;
     value_start_history(out);
     out->shown.facts.original = original;
-    out->path = model->path ? model->path : out->path;
+    out->shown.facts.path =
+        model->shown.facts.path ? model->shown.facts.path : out->shown.facts.path;
     return take_header(zone, out, model, err);
 }
 

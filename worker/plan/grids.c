@@ -36,7 +36,8 @@ struct value_text {
 
 static struct value_text value_text(const struct value *value) {
     struct value_text name;
-    snprintf(name.text, sizeof name.text, value->path ? "%s (%s)" : "%s", value->key, value->path);
+    snprintf(name.text, sizeof name.text, value->shown.facts.path ? "%s (%s)" : "%s", value->key,
+             value->shown.facts.path);
     return name;
 }
 

@@ -142,11 +142,31 @@ static corelane_status plan_operands(struct planner *planner, enum plan_stop *st
     return results_add_keys(&planner->scope->graph, &planner->call, &planner->sample, err);
 }
 
+/* Undoes the step's earlier rounds, for the key and for what follows it. */
+static corelane_status take_file(struct planner *planner, corelane_error *err) {
+    struct sample *sample = &planner->sample;
+    const struct call *call = &planner->call;
+    struct saved_value *saved = zone_alloc(graph_zone(planner), 1, sizeof *saved);
+    if (!saved)
+        return fail_memory(err);
+    if (call->step.base.continues)
+        return fail(err, CORELANE_INVALID, "its plan went on after it gave a file");
+    *saved =
+        (struct saved_value){call->inputs[0], call->step.save_path, sample->patch, sample->saved};
+    sample->saved = saved;
+    for (size_t i = 0; i < sample->count; i++)
+        if (i == planner->current.at || value_follows(sample->values[i], saved->value))
+            planner->current.results[i] = sample->values[i];
+    return CORELANE_OK;
+}
+
 static corelane_status take_result(struct planner *planner, corelane_error *err) {
     struct step_state *current = &planner->current;
     struct graph *graph = &planner->scope->graph;
     const struct call *call = &planner->call;
     struct value *result;
+    if (call->step.kind == RESULT_SAVE)
+        return take_file(planner, err);
     TRY(result_of_key(graph, call, &result, err));
     if (call->written->kind == CORELANE_OP_SPATIAL)
         result->shown.facts.has_record = result->has_provenance = true;
@@ -333,6 +353,7 @@ corelane_status planner_cut_patch(const struct planner *whole, int32_t patch, st
     memcpy(part, whole, offsetof(struct planner, call));
     part->sample.patch = (int32_t)max_i64(whole->sample.patch, 0) * count + patch;
     part->sample.patch_count = (int32_t)total;
+    part->sample.saved = patch == 0 ? whole->sample.saved : NULL;
     part->current.patch = patch;
     TRY(sample_detach(&part->sample, graph_zone(part), err));
     return start_keys(part, err);
@@ -346,4 +367,6 @@ void planner_mark_wanted(const struct planner *planner) {
         if (has_results)
             current->results[i]->node->is_wanted_later = true;
     }
+    for (const struct saved_value *saved = planner->sample.saved; saved; saved = saved->earlier)
+        saved->value->node->is_wanted_later = true;
 }

@@ -1,0 +1,10 @@
+family_ops = [
+  'fill_holes',
+  'keep_largest_connected_component',
+  'label_to_mask',
+  'remove_small_objects',
+  'save_image',
+  'softmax',
+]
+kernel_sources += files('channels.c', 'objects.c', 'rows_plain.c', 'runs.c')
+vector_sources += files('rows_vector.c')

@@ -1,0 +1,87 @@
+#include "kernels/post/rows.h"
+#include "kernels/simd/exp.h"
+
+/* Vectors that go through the channels together, so that none waits for its own sum. */
+#define GROUP 4
+
+SIMD_INLINE vf32 load_lanes(const float *from, int64_t lanes) {
+    return lanes == F32_LANES ? vf32_load(from) : vf32_load_first(from, lanes);
+}
+
+SIMD_INLINE void store_lanes(float *to, vf32 v, int64_t lanes) {
+    if (lanes == F32_LANES)
+        vf32_store(to, v);
+    else
+        vf32_store_first(to, v, lanes);
+}
+
+SIMD_INLINE void softmax_group(const float *const *in, float *const *out, int64_t channels,
+                               int64_t at, int64_t vectors, int64_t lanes) {
+    vf32 greatest[GROUP], sums[GROUP] = {0};
+    for (int64_t v = 0; v < vectors; v++)
+        greatest[v] = vf32_splat(-INFINITY);
+    for (int64_t c = 0; c < channels; c++)
+        for (int64_t v = 0; v < vectors; v++)
+            greatest[v] = vf32_max(load_lanes(in[c] + at + v * F32_LANES, lanes), greatest[v]);
+    for (int64_t c = 0; c < channels; c++) {
+        const float *from = in[c] + at;
+        float *to = out[c] + at;
+        for (int64_t v = 0; v < vectors; v++) {
+            vf32 below = load_lanes(from + v * F32_LANES, lanes) - greatest[v];
+            vf32 power, fraction = vf32_exp_parts(below, &power);
+            vf32 share = vf32_select(below < SOFTMAX_CUTOFF, (vf32){0}, fraction * power);
+            sums[v] += share;
+            store_lanes(to + v * F32_LANES, share, lanes);
+        }
+    }
+    for (int64_t v = 0; v < vectors; v++)
+        sums[v] = 1 / sums[v];
+    for (int64_t c = 0; c < channels; c++) {
+        float *to = out[c] + at;
+        for (int64_t v = 0; v < vectors; v++)
+            store_lanes(to + v * F32_LANES, load_lanes(to + v * F32_LANES, lanes) * sums[v], lanes);
+    }
+}
+
+static void softmax(const float *const *in, float *const *out, int64_t channels, int64_t count) {
+    const int64_t group_length = (int64_t)GROUP * F32_LANES;
+    int64_t at = 0;
+    for (; at + group_length <= count; at += group_length)
+        softmax_group(in, out, channels, at, GROUP, F32_LANES);
+    for (; at < count; at += F32_LANES)
+        softmax_group(in, out, channels, at, 1, count - at < F32_LANES ? count - at : F32_LANES);
+}
+
+/* Labels are mostly long runs, so most vectors are passed over after one comparison. */
+SIMD_INLINE int64_t find_changes_of(const char *values, int64_t size, int64_t count,
+                                    int32_t *places) {
+    const int64_t lanes = VEC_BYTES / size, bits = 8 * size;
+    int64_t found = 0, at = 1;
+    for (; at + lanes <= count; at += lanes) {
+        vi32 differences = vi32_load(values + at * size) ^ vi32_load(values + (at - 1) * size);
+        if (!vec_any(differences != 0))
+            continue;
+        uint64_t words[VEC_BYTES / 8];
+        vi32_store(words, differences);
+        for (int64_t w = 0; w < VEC_BYTES / 8; w++) {
+            for (uint64_t word = words[w]; word;) {
+                int64_t lane = __builtin_ctzll(word) / bits;
+                places[found++] = (int32_t)(at + w * (8 / size) + lane);
+                word &= ~(UINT64_MAX >> (64 - bits) << lane * bits);
+            }
+        }
+    }
+    for (; at < count; at++)
+        if (memcmp(values + at * size, values + (at - 1) * size, (size_t)size) != 0)
+            places[found++] = (int32_t)at;
+    return found;
+}
+
+static int64_t find_changes(const void *values, int size, int64_t count, int32_t *places) {
+    return size == 1   ? find_changes_of(values, 1, count, places)
+           : size == 2 ? find_changes_of(values, 2, count, places)
+           : size == 4 ? find_changes_of(values, 4, count, places)
+                       : find_changes_of(values, 8, count, places);
+}
+
+const struct post_kernels SIMD_NAME(post_kernels) = {softmax, find_changes};
