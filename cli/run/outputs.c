@@ -134,6 +134,8 @@ static bool collide(const struct batch *batch, struct mark one, struct mark othe
     const struct dataset *dataset = &batch->work.dataset;
     struct outputs first = outputs_list(batch, one.owner, true),
                    second = outputs_list(batch, other.owner, true);
+    if (one.file >= first.count || other.file >= second.count)
+        abort(); /* the marks were made from these same lists */
     const struct output *a = &first.files[one.file], *b = &second.files[other.file];
     bool is_same = strcmp(a->name, b->name) == 0;
     if (is_same && one.owner != other.owner && a->key == b->key && !strcmp(a->lead, b->lead))

@@ -199,6 +199,8 @@ corelane_status results_of_operands(struct graph *graph, const struct call *call
         results[port]->name = !first || first->name ? key : NULL;
         results[port]->is_hidden = false;
     }
+    if (call->step.kind != RESULT_WHOLE && (step->output_count < 1 || !results[0]))
+        return CORELANE_OK; /* its only output is optional, and not wanted */
     TRY(take_results(graph, call, results, err));
     for (int port = 0; port < step->output_count; port++)
         if (results[port])

@@ -37,9 +37,9 @@ static json_t *describe_steps(const struct contents *contents, size_t first_step
     json_t *steps = json_array();
     for (size_t i = 0; i < COUNT_OF(contents->steps); i++)
         if (contents->steps[i])
-            json_array_append_new(steps,
-                                  json_pack("{sI ss}", "step", (json_int_t)(first_step + i + 1),
-                                            "operation", contents->steps[i]->operation));
+            json_array_append_new(steps, json_pack("{sI ss}", "step",
+                                                   (json_int_t)first_step + (json_int_t)i + 1,
+                                                   "operation", contents->steps[i]->operation));
     return steps;
 }
 
@@ -64,15 +64,15 @@ static json_t *describe(const struct demand *demand, size_t first_step) {
     int64_t shape[CORELANE_MAX_DIMS];
     for (int axis = 0; axis < ndim; axis++)
         shape[axis] = box_length(&demand->box, axis);
-    size_t kept_bytes = demand->goal >= GOAL_KEEP ? store_bytes(demand->node) : 0;
-    return json_pack("{ss so so so so sI so sI sI sI}", "purpose", goals[demand->goal], "key",
-                     text_or_null(demand->maker->key), "steps",
-                     describe_steps(&contents, first_step), "shape", describe_lengths(shape, ndim),
-                     "tile", describe_lengths(demand->lengths, ndim), "tiles",
-                     (json_int_t)box_grid_count(&demand->box, ndim, demand->lengths), "files",
-                     contents.files, "read_bytes", (json_int_t)demand->file_bytes, "file_bytes",
-                     (json_int_t)contents.whole_file_bytes, "scratch_bytes",
-                     (json_int_t)(demand->stack_bytes + kept_bytes));
+    size_t scratch_bytes =
+        demand->stack_bytes + (demand->goal >= GOAL_KEEP ? store_bytes(demand->node) : 0);
+    return json_pack(
+        "{ss so so so so sI so sI sI sI}", "purpose", goals[demand->goal], "key",
+        text_or_null(demand->maker->key), "steps", describe_steps(&contents, first_step), "shape",
+        describe_lengths(shape, ndim), "tile", describe_lengths(demand->lengths, ndim), "tiles",
+        (json_int_t)box_grid_count(&demand->box, ndim, demand->lengths), "files", contents.files,
+        "read_bytes", (json_int_t)demand->file_bytes, "file_bytes",
+        (json_int_t)contents.whole_file_bytes, "scratch_bytes", (json_int_t)scratch_bytes);
 }
 
 bool schedule_describe(const struct schedule *schedule, size_t first_step, json_t *passes) {
