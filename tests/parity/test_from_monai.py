@@ -1,6 +1,5 @@
 """Pipeline.from_monai: a converted Compose gives what the Compose gives."""
 
-import json
 import re
 
 import nibabel
