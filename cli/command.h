@@ -45,8 +45,8 @@ struct command {
     int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 
-extern const struct command command_run, command_preview, command_convert, command_info,
-    command_ops, command_complete;
+extern const struct command command_run, command_invert, command_preview, command_convert,
+    command_info, command_ops, command_complete;
 extern const struct command command_plan, command_doctor, command_tune, command_exec, command_serve,
     command_status;
 

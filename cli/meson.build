@@ -31,6 +31,7 @@ cli_sources = manifest_sources + files(
   'run/batch.c',
   'run/discover.c',
   'run/execute.c',
+  'run/invert.c',
   'run/origins.c',
   'run/outputs.c',
   'run/passes.c',

@@ -17,6 +17,11 @@ int dataset_find_key(const struct dataset *dataset, const char *name) {
     return -1;
 }
 
+static bool is_prediction(const struct dataset *dataset, const char *key) {
+    const char *prefix = dataset->prediction_key;
+    return prefix && strncmp(key, prefix, strlen(prefix)) == 0;
+}
+
 bool dataset_slot(struct dataset *dataset, const char *name, struct key_slot *slot,
                   corelane_error *err) {
     const char *dot = strrchr(name, '.');
@@ -28,6 +33,7 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct key_slot *sl
                       DATASET_MAX_KEY_BYTES);
     struct dataset_key key = {0};
     memcpy(key.name, name, length);
+    key.is_prediction = is_prediction(dataset, key.name);
     slot->channel = has_channel ? (int32_t)strtol(dot + 1, NULL, 10) : -1;
     slot->key = dataset_find_key(dataset, key.name);
     if (slot->key >= 0)
@@ -75,7 +81,10 @@ bool dataset_end_sample(struct dataset *dataset, corelane_error *err) {
     return true;
 }
 
-void dataset_cover(struct dataset *dataset, const char *current, const char *path, bool is_folder) {
+void dataset_cover(struct dataset *dataset, const char *key, const char *current, const char *path,
+                   bool is_folder) {
+    if (is_prediction(dataset, key))
+        return;
     char *normal = path_normal(current, path);
     char *folder = is_folder ? text_copy(normal) : path_folder(normal);
     if (!dataset->root)
@@ -98,6 +107,10 @@ static char *spell_like_input(const char *root, const char *input) {
     return text_copy(root);
 }
 
+static bool names_outputs(const struct dataset_key *key) {
+    return !key->is_shared && !key->is_prediction;
+}
+
 bool dataset_set_root(struct dataset *dataset, const char *current, const char *folder,
                       corelane_error *err) {
     if (!*folder)
@@ -113,7 +126,7 @@ bool dataset_set_root(struct dataset *dataset, const char *current, const char *
         const struct input *input = &dataset->inputs[i];
         char *normal = path_normal(current, input->path);
         const char *below = path_below(dataset->root, normal);
-        if (!dataset->keys[input->slot.key].is_shared && (!below || strcmp(below, ".") == 0))
+        if (names_outputs(&dataset->keys[input->slot.key]) && (!below || strcmp(below, ".") == 0))
             is_valid = refuse(err, "%s is not below --root %s; give a folder that holds all inputs",
                               input->path, folder);
         free(normal);
@@ -127,7 +140,7 @@ const struct input *dataset_lead(const struct dataset *dataset, size_t sample) {
         const struct dataset_key *key = &dataset->keys[inputs[i].slot.key];
         if (!key->is_shared && strcmp(key->name, "image") == 0)
             return &inputs[i];
-        if (!key->is_shared && !lead)
+        if (names_outputs(key) && !lead)
             lead = &inputs[i];
     }
     return lead ? lead : inputs;

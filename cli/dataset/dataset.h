@@ -12,8 +12,9 @@
 
 struct dataset_key {
     char name[DATASET_MAX_KEY_BYTES + 1];
-    bool is_label;  /* by --label; a pipeline's own `labels` count too */
-    bool is_shared; /* one file that serves every sample, and is not written */
+    bool is_label;      /* by --label; a pipeline's own `labels` count too */
+    bool is_shared;     /* one file that serves every sample, and is not written */
+    bool is_prediction; /* its output is named after the lead, so it may lie outside the root */
 };
 
 /* Where a file goes in a sample. "image.1" is channel 1 of the key "image". */
@@ -35,6 +36,8 @@ struct sample {
 };
 
 struct dataset {
+    /* NULL, or set before the first file is added. Every key that starts so is a prediction. */
+    const char *prediction_key;
     struct dataset_key keys[DATASET_MAX_KEYS];
     size_t key_count;
     struct input *inputs;
@@ -50,8 +53,10 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct key_slot *sl
 void dataset_add(struct dataset *dataset, struct key_slot slot, char *path); /* takes `path` */
 bool dataset_end_sample(struct dataset *dataset, corelane_error *err);
 
-/* Widens the root to hold a file or folder. `current` is the working folder. */
-void dataset_cover(struct dataset *dataset, const char *current, const char *path, bool is_folder);
+/* Widens the root to hold a file or folder of the key with this name. `current` is the working
+ * folder. */
+void dataset_cover(struct dataset *dataset, const char *key, const char *current, const char *path,
+                   bool is_folder);
 
 /* Makes `folder` the root, unless an input that has an output lies outside it. */
 bool dataset_set_root(struct dataset *dataset, const char *current, const char *folder,
@@ -63,7 +68,8 @@ bool dataset_sounds_like_label(const char *name);
 /* -1 if there is no such key. */
 int dataset_find_key(const struct dataset *dataset, const char *name);
 
-/* The sample's first file that is not shared, and of the key "image" if it has that. */
+/* The sample's first file that is neither shared nor a prediction, and of the key "image" if it has
+ * that. */
 const struct input *dataset_lead(const struct dataset *dataset, size_t sample);
 
 /* An input's path below the root, for the caller to free. `current` is the working folder. */

@@ -77,7 +77,8 @@ static bool add_manifest(struct gather *gather, const char *path) {
         error_format(&gather->err, DATASET_NAMELESS, path);
     for (size_t i = first_input; is_valid && i < dataset->input_count; i++) {
         turn_backslashes(dataset->inputs[i].path, strlen(folder));
-        dataset_cover(dataset, gather->current, dataset->inputs[i].path, false);
+        dataset_cover(dataset, dataset->keys[dataset->inputs[i].slot.key].name, gather->current,
+                      dataset->inputs[i].path, false);
     }
     if (is_valid)
         filter_samples(gather->rules.filter, dataset, first_sample, folder);
@@ -141,7 +142,7 @@ static bool add_operand(struct gather *gather, const char *path) {
         return refuse(&gather->err, "cannot read %s: %s", text_excerpt(path).text, strerror(errno));
     if (!is_folder && (path_kind(path) == FILE_MANIFEST || path_descriptor(path) >= 0))
         return add_manifest(gather, path);
-    dataset_cover(gather->dataset, gather->current, path, is_folder);
+    dataset_cover(gather->dataset, "image", gather->current, path, is_folder);
     return is_folder ? add_folder(gather, path) : add_lone_file(gather, text_copy(path), 0);
 }
 

@@ -129,7 +129,8 @@ static bool pair_folders(const struct pairing *pairing) {
 static bool add_folders(const struct pairing *pairing, const char *current) {
     for (const struct keyed_input *input = pairing->inputs; input < pairing->end; input++) {
         if (input->is_folder)
-            dataset_cover(pairing->dataset, current, input->path, true);
+            dataset_cover(pairing->dataset, pairing->dataset->keys[input->slot.key].name, current,
+                          input->path, true);
         else if (input->slot.channel < 0)
             pairing->dataset->keys[input->slot.key].is_shared = true;
         else
@@ -142,7 +143,8 @@ static bool add_folders(const struct pairing *pairing, const char *current) {
 static bool add_one_sample(const struct pairing *pairing, const char *current) {
     for (const struct keyed_input *input = pairing->inputs; input < pairing->end; input++) {
         dataset_add(pairing->dataset, input->slot, text_copy(input->path));
-        dataset_cover(pairing->dataset, current, input->path, false);
+        dataset_cover(pairing->dataset, pairing->dataset->keys[input->slot.key].name, current,
+                      input->path, false);
     }
     if (!dataset_end_sample(pairing->dataset, pairing->err))
         return false;

@@ -6,21 +6,44 @@
 
 #include "text.h"
 
+/* A number that JSON lacks stands as text behind a zero byte, which no real text has. */
+#define MARK "\"\\u0000"
+
+/* Past the quoted text that starts here. */
+static const char *skip_text(const char *at) {
+    for (at++; *at && *at != '"'; at++)
+        at += *at == '\\' && at[1];
+    return *at ? at + 1 : at;
+}
+
+static size_t odd_number_length(const char *at) {
+    size_t sign = *at == '-';
+    return strncmp(at + sign, ".inf", 4) == 0 || strncmp(at + sign, ".nan", 4) == 0 ? sign + 4 : 0;
+}
+
 json_t *sections_parse(const char *pipeline_text) {
-    static const char zero[] = {'0', '.', '0', '0'};
-    char *text = text_copy(pipeline_text);
-    bool is_quoted = false;
-    for (char *at = text; *at; at++) {
-        if (is_quoted && *at == '\\' && at[1])
-            at++;
-        else if (*at == '"')
-            is_quoted = !is_quoted;
-        else if (!is_quoted && (strncmp(at, ".inf", 4) == 0 || strncmp(at, ".nan", 4) == 0))
-            memcpy(at, zero, sizeof zero);
+    char *text = allocate(3 * strlen(pipeline_text) + 1, 1), *end = text;
+    for (const char *at = pipeline_text; *at;) {
+        size_t odd = odd_number_length(at);
+        size_t length = *at == '"' ? (size_t)(skip_text(at) - at) : odd ? odd : 1;
+        end = stpcpy(mempcpy(stpcpy(end, odd ? MARK : ""), at, length), odd ? "\"" : "");
+        at += length;
     }
-    json_t *sections = json_loads(text, 0, NULL);
+    json_t *sections = json_loads(text, JSON_ALLOW_NUL, NULL);
     free(text);
     return sections;
+}
+
+char *sections_text(const json_t *sections) {
+    char *dumped = json_dumps(sections, 0), *text = text_copy(dumped ? dumped : ""), *end = text;
+    for (const char *at = dumped, *next; at && *at; at = next) {
+        next = *at == '"' ? skip_text(at) : at + 1;
+        size_t mark = strncmp(at, MARK, strlen(MARK)) == 0 ? strlen(MARK) : 0;
+        end = mempcpy(end, at + mark, (size_t)(next - at) - (mark ? mark + 1 : 0));
+    }
+    *end = '\0';
+    free(dumped);
+    return text;
 }
 
 static enum key_role find_role(const json_t *sections, const char *key,

@@ -3,8 +3,10 @@
 
 #include <jansson.h>
 
-/* From corelane_pipeline_text's line. A number that JSON lacks, such as .inf, becomes 0. */
+/* From corelane_pipeline_text's line, and back to a text that parses, for the caller to free. A
+ * number that JSON lacks, such as .inf, survives the two. */
 json_t *sections_parse(const char *pipeline_text);
+char *sections_text(const json_t *sections);
 
 enum key_role {
     KEY_GRID,     /* an image or a label */

@@ -30,7 +30,7 @@ static corelane_pipeline *without_steps(const json_t *sections) {
     json_t *document = json_deep_copy(sections);
     corelane_pipeline *pipeline = NULL;
     if (json_object_set_new(document, "steps", json_array()) == 0) {
-        char *shorter = json_dumps(document, 0);
+        char *shorter = sections_text(document);
         corelane_pipeline_parse(shorter, "preview", &pipeline, NULL);
         free(shorter);
     }

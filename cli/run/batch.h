@@ -32,8 +32,10 @@ struct batch {
     const struct arguments *arguments;
     corelane_pool_options pool_options; /* with --profile applied */
     struct work work;
-    const char *folder; /* for outputs */
-    const char *suffix; /* by --format; NULL keeps each input's */
+    const char *folder;   /* for outputs */
+    const char *suffix;   /* by --format; NULL keeps each input's */
+    const char *postfix;  /* follows each output's name, or is NULL */
+    bool has_own_folders; /* each output lies in a folder of its input's name */
     uint32_t timeout_ms;
     bool is_dry_run, is_forced, fails_fast;
 

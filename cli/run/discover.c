@@ -136,14 +136,16 @@ static void warn_of_blended_labels(const struct batch *batch) {
 
 int batch_discover(struct batch *batch, corelane_pool *pool) {
     const struct dataset *dataset = &batch->work.dataset;
-    for (size_t i = 0; i < dataset->key_count; i++)
-        add_key(batch, dataset->keys[i].name, !dataset->keys[i].is_shared);
+    const char *only = dataset->prediction_key;
+    for (const struct dataset_key *key = dataset->keys; key < dataset->keys + dataset->key_count;
+         key++)
+        add_key(batch, key->name, only ? strcmp(key->name, only) == 0 : !key->is_shared);
     size_t sample;
     int status = find_plan(batch, pool, &sample);
     if (status != EXIT_DONE || sample == dataset->sample_count)
         return status;
     warn_of_blended_labels(batch);
-    const char *list = arguments_value(batch->arguments, "keys");
+    const char *list = arguments_value(batch->arguments, "keys") ?: only;
     status = list ? choose_keys(batch, list) : EXIT_DONE;
     return status == EXIT_DONE ? pictures_check(batch, pool, sample) : status;
 }

@@ -23,8 +23,15 @@ static char *output_name(const struct batch *batch, const char *input,
         suffix = old;
     else if (!suffix)
         suffix = suffix_find(input)->partners && !strcasestr(old, ".gz") ? ".nii" : ".nii.gz";
-    char *name = text_format("%.*s%s%s%s", (int)(old - relative), relative, made ? "_" : "",
-                             made ? made->name : "", suffix);
+    char *name = text_format("%.*s", (int)(old - relative), relative);
+    const char *stem = strrchr(relative, '/') ? strrchr(relative, '/') + 1 : relative;
+    if (batch->has_own_folders)
+        text_append(&name, "/%.*s", (int)(old - stem), stem);
+    if (made)
+        text_append(&name, "_%s", made->name);
+    if (batch->postfix && *batch->postfix)
+        text_append(&name, "_%s", batch->postfix);
+    text_append(&name, "%s", suffix);
     free(relative);
     return name;
 }
@@ -48,13 +55,15 @@ struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_wr
     const struct dataset *dataset = &batch->work.dataset;
     const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
     int patch_count = as_written ? batch->patch_count : 0;
+    const char *lead = dataset_lead(dataset, sample)->path;
     struct outputs outputs = {0};
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         const struct result_key *key = &batch->keys[inputs[i].slot.key];
         if (key->is_written && (i == 0 || inputs[i - 1].slot.key != inputs[i].slot.key))
-            add_output(batch, &outputs, key, inputs[i].path, patch_count);
+            add_output(batch, &outputs, key,
+                       dataset->keys[inputs[i].slot.key].is_prediction ? lead : inputs[i].path,
+                       patch_count);
     }
-    const char *lead = dataset_lead(dataset, sample)->path;
     for (size_t i = dataset->key_count; i < batch->key_count; i++) {
         const struct result_key *key = &batch->keys[i];
         if (key->is_written)

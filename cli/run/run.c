@@ -1,4 +1,5 @@
-/* `corelane run`: a pipeline over a dataset. Everything that can be checked is, before any work. */
+/* `corelane run` and `corelane invert`: a pipeline over a dataset. Everything that can be checked
+ * is, before any work. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +8,7 @@
 #include "descriptor.h"
 #include "discover.h"
 #include "execute.h"
+#include "invert.h"
 #include "output.h"
 #include "outputs.h"
 #include "path.h"
@@ -35,8 +37,14 @@ static int read_flags(const struct arguments *arguments, struct batch *batch,
     batch->is_dry_run = arguments_has(arguments, "dry-run");
     batch->is_forced = arguments_has(arguments, "force");
     batch->fails_fast = arguments_has(arguments, "fail-fast");
+    batch->postfix = arguments_value(arguments, "postfix");
+    batch->has_own_folders = arguments_has(arguments, "separate-folder");
     if (!batch->folder || !*batch->folder)
-        return usage_error(arguments->command, "run needs a folder for its outputs: -o DIR");
+        return usage_error(arguments->command, "%s needs a folder for its outputs: -o DIR",
+                           arguments->command->name);
+    if (batch->postfix && strchr(batch->postfix, '/'))
+        return usage_error(arguments->command,
+                           "--postfix is part of a file's name, so it has no /");
     if (slurm && (shard || arguments->pool.trace_path))
         return usage_error(arguments->command, "--slurm does not go with --%s",
                            shard ? "shard" : "trace");
@@ -77,6 +85,8 @@ static int check_work(struct batch *batch, size_t operand_count) {
         status = check_output_flags(batch);
     if (status == EXIT_DONE)
         status = work_gather(batch->arguments, operand_count, batch->folder, pool, &batch->work);
+    if (status == EXIT_DONE && batch->work.dataset.prediction_key)
+        status = invert_join_pipelines(&batch->work, pool);
     if (status == EXIT_DONE)
         status = batch_discover(batch, pool);
     corelane_pool_close(pool);
@@ -124,8 +134,9 @@ static int run_batch(struct batch *batch, struct spread spread) {
     return status == EXIT_DONE && !is_whole ? EXIT_FAILED : status;
 }
 
-static int run_run(const struct arguments *arguments) {
-    struct batch batch = {arguments, .start_seconds = now_seconds()};
+static int run_dataset(const struct arguments *arguments, const char *prediction_key) {
+    struct batch batch = {arguments, .work.dataset.prediction_key = prediction_key,
+                          .start_seconds = now_seconds()};
     struct spread spread = {0};
     int status = read_flags(arguments, &batch, &spread);
     if (status == EXIT_DONE)
@@ -139,22 +150,33 @@ static int run_run(const struct arguments *arguments) {
     return status;
 }
 
+/* clang-format off */
+#define RUN_FLAGS                                                                                  \
+    {"output", "DIR", "The folder for the outputs.", 'o'},                                         \
+    GATHER_FLAGS,                                                                                  \
+    {"format", "FORMAT",                                                                           \
+     "Write files with this suffix, such as nii.gz or png; `corelane ops save` lists them all. "   \
+     "Default: each input's format."},                                                             \
+    {"postfix", "TEXT", "Add _TEXT to each output's name, before its suffix."},                    \
+    {"separate-folder", NULL, "Put each output in a folder of its input's name, as MONAI does."},  \
+    {"dry-run", NULL,                                                                              \
+     "List the outputs, the passes over the data, the layout and the memory needed, and write "    \
+     "nothing."},                                                                                  \
+    {"force", NULL, "Redo outputs that are up to date, and replace those of other inputs."},       \
+    {"fail-fast", NULL, "Stop at the first sample that fails."},                                   \
+    {"timeout", "SECONDS", "Stop an attempt at a sample after this long."},                        \
+    {"profile", "FILE", "Use the layout that `corelane tune --save` chose."},                      \
+    {"shard", "I/N", "Do part I (from 0) of N parts of about equal size."},                        \
+    {"slurm", "N", "Run N shards as a Slurm job array, and wait. Words after -- go to sbatch."}
+/* clang-format on */
+
+static int run_run(const struct arguments *arguments) {
+    return run_dataset(arguments, NULL);
+}
+
 static const struct flag flags[] = {
-    {"output", "DIR", "The folder for the outputs.", 'o'},
-    GATHER_FLAGS,
-    {"format", "FORMAT",
-     "Write files with this suffix, such as nii.gz or png; `corelane ops save` lists them all. "
-     "Default: each input's format."},
+    RUN_FLAGS,
     {"keys", "KEY,...", "Write only these keys. Default: all."},
-    {"dry-run", NULL,
-     "List the outputs, the passes over the data, the layout and the memory needed, and write "
-     "nothing."},
-    {"force", NULL, "Redo outputs that are up to date, and replace those of other inputs."},
-    {"fail-fast", NULL, "Stop at the first sample that fails."},
-    {"timeout", "SECONDS", "Stop an attempt at a sample after this long."},
-    {"profile", "FILE", "Use the layout that `corelane tune --save` chose."},
-    {"shard", "I/N", "Do part I (from 0) of N parts of about equal size."},
-    {"slurm", "N", "Run N shards as a Slurm job array, and wait. Words after -- go to sbatch."},
     {NULL},
 };
 
@@ -178,4 +200,33 @@ const struct command command_run = {
     .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL | TAKES_JSON | TAKES_LOAD | TAKES_SAVE,
     .flags = flags,
     .run = run_run,
+};
+
+static int run_invert(const struct arguments *arguments) {
+    return run_dataset(arguments, PREDICTION_KEY);
+}
+
+static const struct flag invert_flags[] = {
+    {"steps", "FILE",
+     "A pipeline for each prediction, with `invert` among its steps. Default: only that, by the "
+     "nearest voxel."},
+    RUN_FLAGS,
+    {"keys", "KEY,...", "Write these keys. Default: pred."},
+    {NULL},
+};
+
+const struct command command_invert = {
+    .name = "invert",
+    .synopsis = "PIPELINE --input image=PATH --input pred=PATH -o DIR [--steps FILE]\n"
+                "PIPELINE MANIFEST -o DIR [--steps FILE]",
+    .summary = "Take predictions back to the grids of their scans",
+    .details = "PIPELINE is the one that made the network's inputs from the scans, and has no "
+               "random step. It is planned again for each scan, to learn the way back. Each "
+               "output has its scan's name, grid and header. Further keys that start with pred are "
+               "predictions too, for the steps to combine. Everything else is as for `corelane "
+               "run`, and the parameters of `corelane ops load` are for the scans.\n\n"
+               "  corelane invert ct.yaml --input image=imagesTs --input pred=predicted -o labels",
+    .takes = TAKES_POOL | TAKES_JSON | TAKES_LOAD | TAKES_SAVE,
+    .flags = invert_flags,
+    .run = run_invert,
 };

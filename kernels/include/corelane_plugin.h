@@ -57,6 +57,8 @@ typedef struct corelane_step {
      * whatever the data, and nothing of it is run. */
     bool is_estimate;
     bool continues; /* set by plan: plan again, with this result as input 0 */
+    /* An earlier step gave an estimate, so the inputs' shapes may be upper bounds. */
+    bool is_bounded;
 } corelane_step;
 
 typedef corelane_status corelane_plan_fn(corelane_step *step, corelane_error *err);

@@ -97,8 +97,9 @@ static corelane_status plan_sampling(corelane_step *step, const corelane_value *
     int axes = map.ndim - 1;
     bool is_empty = false;
     for (int i = 1; i <= axes; i++) {
-        map.window.begin[i] = way->valid.begin[i];
-        map.window.end[i] = way->valid.end[i];
+        /* Only in a dry run can the image be larger than the prediction. */
+        map.window.end[i] = min_i64(way->valid.end[i], map.window.end[i]);
+        map.window.begin[i] = min_i64(way->valid.begin[i], map.window.end[i]);
         map.shape[i] = box_length(&way->covered, i);
         from_covered.at[i - 1][3] = (double)way->covered.begin[i];
         is_empty |= map.shape[i] == 0 || box_length(&map.window, i) == 0;

@@ -15,6 +15,7 @@ MODULES = [
     "calls",
     "sizes",
     "regions",
+    "way_back",
     "c_api",
     "scheduling",
     "preprocessing",

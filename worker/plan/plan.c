@@ -47,6 +47,7 @@ static corelane_status prepare_call(struct planner *planner, const struct value 
     shown->patch = current->patch;
     shown->round = current->round;
     shown->is_estimate = current->is_estimate;
+    shown->is_bounded = planner->is_bounded;
     return CORELANE_OK;
 }
 
