@@ -72,6 +72,18 @@ void counters_add(struct counters *counters, corelane_status status, const struc
     }
 }
 
+const char *counters_worth_replacing(const struct counters *counters) {
+    const struct step_count *steps = (const struct step_count *)counters->steps.data, *worst = NULL;
+    uint64_t all_ns = 0;
+    for (size_t i = 0; i < counters->steps.size / sizeof *steps; i++) {
+        all_ns += steps[i].ns;
+        if (steps[i].is_python && (!worst || steps[i].ns > worst->ns))
+            worst = &steps[i];
+    }
+    return worst && (double)worst->ns >= WORTH_REPLACING_SHARE * (double)all_ns ? worst->name
+                                                                                : NULL;
+}
+
 /* Gives the list back, or NULL with the list freed if either is missing. */
 static json_t *append(json_t *list, json_t *item) {
     if (json_array_append_new(list, item) == 0)
@@ -98,11 +110,13 @@ char *counters_json(const struct counters *counters) {
                                             "busy_seconds", ns_to_seconds(worker->busy_ns), "use",
                                             ns_to_seconds(worker->busy_ns) / open_seconds));
     }
+    const char *python = counters_worth_replacing(counters);
     json_t *report = json_pack(
-        "{sf s{sI sI sI sI sI} so so}", "seconds", open_seconds, "jobs", "succeeded",
+        "{sf s{sI sI sI sI sI} so so so}", "seconds", open_seconds, "jobs", "succeeded",
         (json_int_t)counters->succeeded, "failed", (json_int_t)counters->failed, "cancelled",
         (json_int_t)counters->cancelled, "retries", (json_int_t)counters->retries, "split",
-        (json_int_t)counters->split, "steps", steps, "workers", workers);
+        (json_int_t)counters->split, "steps", steps, "workers", workers, "worth_replacing",
+        python ? json_message(python) : json_null());
     char *text = report ? json_dumps(report, JSON_COMPACT | JSON_REAL_PRECISION(9)) : NULL;
     json_decref(report);
     return text;

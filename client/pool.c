@@ -292,7 +292,7 @@ void corelane_pool_close(corelane_pool *pool) {
     channel_close(&pool->channel);
     close_if_open(&pool->notifier.descriptor);
     close_if_open(&pool->notifier.flag);
-    trace_close(&pool->trace);
+    trace_close(&pool->trace, counters_worth_replacing(&pool->counters));
     jobs_keep_only_their_pages(pool);
     pool->references--;
     pool_unlock(pool);

@@ -123,9 +123,15 @@ void trace_add(struct trace *trace, const char *title, corelane_status status,
         write_out(trace);
 }
 
-void trace_close(struct trace *trace) {
+void trace_close(struct trace *trace, const char *worth_replacing) {
     if (!trace->is_open)
         return;
+    if (worth_replacing)
+        add_event(trace, ",\n",
+                  json_pack("{ss ss si ss sf s{so}}", "ph", "i", "s", "g", "pid", 1, "name",
+                            "Python step worth replacing", "ts",
+                            microseconds(trace->opened_ns, clock_now_ns()), "args", "step",
+                            json_message(worth_replacing)));
     writer_add(&trace->unwritten, "\n]}\n", 4);
     write_out(trace);
     close(trace->file);

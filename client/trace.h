@@ -19,7 +19,8 @@ corelane_status trace_open(struct trace *trace, const char *path, int lane_count
                            corelane_error *err);
 void trace_add(struct trace *trace, const char *title, corelane_status status,
                const struct done *done, const struct manifest *results);
-void trace_close(struct trace *trace);
+/* Ends with a mark that names the Python step `worth_replacing`, unless that is NULL. */
+void trace_close(struct trace *trace, const char *worth_replacing);
 
 /* A JSON string, even of text with a path that is not Unicode. */
 json_t *json_message(const char *message);

@@ -179,7 +179,9 @@ static corelane_status add_entry(struct cache *cache, XXH128_hash_t hash, uint64
 static corelane_status submit_entry(struct cache *cache, struct cache_entry *entry,
                                     const struct item *item, const struct job_draft *user,
                                     corelane_error *err) {
+    /* A Python step that draws after all must not draw the same for every item. */
     struct job_draft draft = {.zone = user->zone,
+                              .task = {.seed = user->task.seed, .sample = (uint64_t)item->index},
                               .timeout_ms = user->timeout_ms,
                               .keeps_warnings = true,
                               .is_cache_entry = true};

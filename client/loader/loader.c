@@ -153,9 +153,13 @@ corelane_status corelane_python_loader_use(corelane_loader *loader,
     return status;
 }
 
-corelane_bytes corelane_python_loader_details(corelane_loader *loader) {
-    const struct writer *details = &loader->details;
-    return (corelane_bytes){details->data, details->failed ? 0 : details->size};
+corelane_bytes corelane_python_loader_take_details(corelane_loader *loader) {
+    if (loader_lock(loader, NULL) != CORELANE_OK)
+        return (corelane_bytes){0};
+    struct writer details = loader->details;
+    loader->details = (struct writer){0};
+    pthread_mutex_unlock(&loader->lock);
+    return (corelane_bytes){details.data, details.failed ? 0 : details.size};
 }
 
 /* ---- The place ---- */

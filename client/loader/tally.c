@@ -7,7 +7,6 @@
 #include "proto/clock.h"
 
 #define WAITING_SHARE 0.1
-#define WORTH_REPLACING_SHARE 0.2 /* of the workers' time */
 
 void tally_free(struct tally *tally) {
     json_decref(tally->errors);

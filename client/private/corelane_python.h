@@ -55,10 +55,11 @@ CORELANE_API corelane_status corelane_python_loader_use(corelane_loader *loader,
                                                         const corelane_python_service *service,
                                                         corelane_error *err);
 
-/* What a Python worker said of the exception that failed the job, or the loader's last call for a
- * batch; else empty. They live as long as the job, or until the loader's next call. */
+/* What a Python worker said of the exception that failed the job, or else nothing. It lives as long
+ * as the job. */
 CORELANE_API corelane_bytes corelane_python_job_details(corelane_job *job);
-CORELANE_API corelane_bytes corelane_python_loader_details(corelane_loader *loader);
+/* The same for the loader's last call for a batch. The caller frees it. */
+CORELANE_API corelane_bytes corelane_python_loader_take_details(corelane_loader *loader);
 
 /* ---- In a template ---- */
 

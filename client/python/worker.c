@@ -11,6 +11,7 @@
 #include "proto/view.h"
 
 #define OUTPUT_ALIGNMENT 64
+#define FAULT_AROUND_BYTES 65536
 /* Each item of a dataset is a new array, and fresh pages cost more than filling them does. */
 #define KEPT_HEAP_BYTES (512 << 20)
 
@@ -256,6 +257,13 @@ static corelane_status lay_out(corelane_python_worker *worker, const corelane_py
     return CORELANE_OK;
 }
 
+/* A new worker has none of the pool's pages mapped. A fault on a read maps the neighbouring pages
+ * too, and one on a write does not. */
+static void map_pages(const volatile char *base, uint64_t bytes) {
+    for (uint64_t at = 0; at < bytes; at += FAULT_AROUND_BYTES)
+        (void)base[at];
+}
+
 corelane_status corelane_python_worker_place(corelane_python_worker *worker,
                                              corelane_python_output *outputs, size_t count,
                                              corelane_error *err) {
@@ -272,6 +280,7 @@ corelane_status corelane_python_worker_place(corelane_python_worker *worker,
     TRY(mappings_reach(&worker->mappings, *block, &base, err));
     if (wanted.block_bytes > 0 && !base)
         return fail(err, CORELANE_INVALID, "the job names memory that it does not have");
+    map_pages(base, wanted.block_bytes);
     for (size_t i = 0; i < count; i++) {
         struct output *output = &worker->manifest.outputs[i];
         if (output->place == PLACE_SHARED) {

@@ -20,4 +20,5 @@ def pin_process(cpus: list[int]) -> None:
 def loaded_libraries(name: str) -> set[str]:
     """The paths of the loaded shared libraries whose file names start with this pattern."""
     maps = os.fsdecode(pathlib.Path("/proc/self/maps").read_bytes())
-    return set(re.findall(rf" (/.*/{name}[^/\n]*\.so[.\d]*)$", maps, re.MULTILINE))
+    ends = re.finditer(rf"/{name}[^/\n]*\.so[.\d]*$", maps, re.MULTILINE)
+    return {maps[maps.index("/", maps.rfind("\n", 0, end.start()) + 1) : end.end()] for end in ends}

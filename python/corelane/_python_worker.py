@@ -239,10 +239,8 @@ class Worker:
             step, seeder = loaded.steps[index]
             self.announce(f"step {index + 1} ({step.name})")
             began, results = time.perf_counter_ns(), []
-            # A cache's entry serves all epochs, and must equal what is computed without it.
-            draw = (0, 0, 0) if step.cacheable else (job.seed, job.epoch, job.sample)
             for number, (sample, self.arrays) in enumerate(patches):
-                seeder.seed(*draw, index, number)
+                seeder.seed(job.seed, job.epoch, job.sample, index, number)
                 result = step.function(sample)
                 is_cut |= not isinstance(result, Mapping)
                 results += [settle(each, self.arrays, step.name) for each in _samples_in(result)]

@@ -1,6 +1,7 @@
 /* _native.Loader and _native.Batch. */
 #include "native.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 struct loader_object {
@@ -263,12 +264,18 @@ static PyObject *loader_next(struct loader_object *self, PyObject *args) {
     self->calls++;
     PyThreadState *thread = PyEval_SaveThread();
     corelane_status status = corelane_loader_next(loader, timeout_ms, &batch, &err);
+    corelane_bytes details = {0};
+    if (status != CORELANE_OK && status != CORELANE_EMPTY && status != CORELANE_AGAIN)
+        details = corelane_python_loader_take_details(loader);
     PyEval_RestoreThread(thread);
     self->calls--;
     if (status == CORELANE_EMPTY || status == CORELANE_AGAIN)
         return Py_NewRef(status == CORELANE_EMPTY ? Py_None : Py_False);
-    return status == CORELANE_OK ? batch_object_new(self, batch)
-                                 : raise_failure(&err, corelane_python_loader_details(loader));
+    if (status == CORELANE_OK)
+        return batch_object_new(self, batch);
+    raise_failure(&err, details);
+    free((char *)details.data);
+    return NULL;
 }
 
 static PyObject *loader_length(struct loader_object *self, PyObject *Py_UNUSED(args)) {

@@ -42,12 +42,13 @@ static corelane_status pass_record(codec_fn *fields, const void *sent, void *got
 static void messages_have_the_numbers_and_bytes_that_the_protocol_page_gives(void **state) {
     (void)state;
     const enum message_type types[] = {
-        MESSAGE_HELLO,   MESSAGE_SUBMIT,       MESSAGE_RELEASE,     MESSAGE_CANCEL,
-        MESSAGE_STUCK,   MESSAGE_ASK_STATUS,   MESSAGE_WELCOME,     MESSAGE_DONE,
-        MESSAGE_STALLED, MESSAGE_WARNING,      MESSAGE_STATUS,      MESSAGE_SEGMENT,
-        MESSAGE_SETUP,   MESSAGE_DROP_SEGMENT, MESSAGE_TRIM,        MESSAGE_DISPATCH,
-        MESSAGE_READY,   MESSAGE_RESULT,       MESSAGE_ASK_SEGMENT, MESSAGE_RECLAIMED,
-        MESSAGE_UNMAP,   MESSAGE_ASK_MEMORY,   MESSAGE_GRANT};
+        MESSAGE_HELLO,       MESSAGE_SUBMIT,       MESSAGE_RELEASE,     MESSAGE_CANCEL,
+        MESSAGE_STUCK,       MESSAGE_ASK_STATUS,   MESSAGE_WELCOME,     MESSAGE_DONE,
+        MESSAGE_STALLED,     MESSAGE_WARNING,      MESSAGE_STATUS,      MESSAGE_SEGMENT,
+        MESSAGE_SETUP,       MESSAGE_DROP_SEGMENT, MESSAGE_TRIM,        MESSAGE_DISPATCH,
+        MESSAGE_READY,       MESSAGE_RESULT,       MESSAGE_ASK_SEGMENT, MESSAGE_RECLAIMED,
+        MESSAGE_UNMAP,       MESSAGE_ASK_MEMORY,   MESSAGE_GRANT,       MESSAGE_OPEN_GROUP,
+        MESSAGE_CLOSE_GROUP, MESSAGE_FORK,         MESSAGE_FORKED,      MESSAGE_EXITED};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         assert_int_equal(types[i], i + 1);
     struct channel channel = {.socket = -1};
@@ -136,6 +137,8 @@ static void a_message_whose_fields_break_a_limit_or_each_other_is_malformed(void
     const struct message cases[] = {
         {MESSAGE_NONE},
         {MESSAGE_LAST + 1},
+        {MESSAGE_OPEN_GROUP, .group = {1, 0}},
+        {MESSAGE_OPEN_GROUP, .group = {1, MAX_WORKERS + 1}},
         {MESSAGE_SUBMIT, .submit = {.dependencies = ids, .dependency_count = COUNT_OF(ids)}},
         {MESSAGE_SUBMIT, .submit = {.dependencies = ids, .dependency_count = 1, .kept_count = 2}},
         {MESSAGE_SUBMIT, .submit.block_bytes = UINT64_MAX - 1},

@@ -99,6 +99,10 @@ def test_files_that_cannot_be_written_are_reported_and_take_no_room(folder):
 def test_the_bytes_reported_are_those_of_the_files(pool, folder):
     def assert_bytes_agree(loader):
         assert hits_in(loader, 4) == COUNT
+        for _ in range(1000):  # an entry that is still being written counts for more
+            if not any(folder.glob("*/*/claim-*")) and len(entries_in(folder)) == COUNT:
+                break
+            hits_in(loader, 1), hits_in(twin, 1)
         assert loader.stats()["cache"]["bytes"] == bytes_in(folder) > COUNT * ITEM_BYTES
 
     with cached_in(folder, pool) as loader, cached_in(folder, pool) as twin:

@@ -40,6 +40,14 @@ TRAINING = [
 ]
 
 
+def brighten(sample):
+    sample["image"] += random.random()
+    return {**sample, "note": {"any": "value"}}
+
+
+WITH_PYTHON = [TRAINING[0], corelane.cacheable(dict), *TRAINING[1:3], brighten, *TRAINING[3:]]
+
+
 def make_scans(pool: corelane.Pool, folder: pathlib.Path) -> list[dict[str, str]]:
     rng = np.random.default_rng(0)
     items = []
@@ -51,8 +59,10 @@ def make_scans(pool: corelane.Pool, folder: pathlib.Path) -> list[dict[str, str]
     return items
 
 
-def open_loader(pool: corelane.Pool, items: list[dict[str, str]], cache: str | None):
-    pipeline = corelane.Pipeline(TRAINING)
+def open_loader(
+    pool: corelane.Pool, items: list[dict[str, str]], cache: str | None, steps=TRAINING
+):
+    pipeline = corelane.Pipeline(steps)
     return corelane.DataLoader(
         items, pipeline, batch_size=2, shuffle=True, seed=1, cache=cache, pool=pool, output="numpy"
     )
@@ -75,6 +85,9 @@ class Work:
             for cache in None, "memory":
                 with open_loader(clean, self.items, cache) as loader:
                     self.epochs[bool(cache)] = [list(digests(loader, i)) for i in range(EPOCHS)]
+            with open_loader(clean, self.items, "memory", WITH_PYTHON) as loader:
+                self.python_epoch = list(digests(loader, 0))
+        pool.submit(int).result()  # forks now, before there are arrays for it to hold
         self.lasting_loader = open_loader(pool, self.items, "memory")
 
     def floats(self, *shape: int) -> np.ndarray:
@@ -123,15 +136,34 @@ class Work:
             )
             return all(expected == actual for expected, actual in pairs)
 
+    def python_graph(self) -> bool:
+        x = self.floats(1, *self.rng.integers(8, 130, 3))
+        doubled = self.pool.submit(lambda a: a * 2, self.pool.submit("flip", x, spatial_axis=0))
+        self.pool.submit(np.negative, doubled).cancel()
+        return np.array_equal(self.pool.submit("flip", doubled, spatial_axis=0).result(), 2 * x)
+
+    def abandoned_python_epoch(self) -> bool:
+        expected = self.python_epoch[: self.rng.integers(1, 6)]
+        cache = ["memory", str(self.folder / "cache")][self.rng.integers(2)]
+        with open_loader(self.pool, self.items, cache, WITH_PYTHON) as loader:
+            return all(a == b for a, b in zip(expected, digests(loader, 0), strict=False))
+
     def kinds(self) -> list[Callable[[], bool]]:
         jobs = [self.graph, self.linear_algebra, self.tiny_jobs, self.cancelled_jobs, self.files]
-        return [*jobs, self.lasting_epoch, self.abandoned_epoch]
+        return [
+            *jobs,
+            self.python_graph,
+            self.lasting_epoch,
+            self.abandoned_epoch,
+            self.abandoned_python_epoch,
+        ]
 
 
 def kill_workers(pool: corelane.Pool, stop: threading.Event, counts: collections.Counter) -> None:
     """Spares the last worker, whose memory would otherwise never have time to grow."""
     while not stop.wait(random.expovariate(1 / KILL_EVERY_SECONDS)):
-        pid = random.choice(pool.status()["workers"][:-1])["pid"]
+        status = pool.status()
+        pid = random.choice(status["workers"][:-1] + status["python_workers"])["pid"]
         with contextlib.suppress(ProcessLookupError):
             if pid:
                 os.kill(pid, signal.SIGKILL)
@@ -185,7 +217,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("minutes", nargs="?", type=float, default=20)
     seconds = 60 * parser.parse_args().minutes
-    warnings.filterwarnings("ignore", "worker .* died of signal 9")
+    warnings.filterwarnings("ignore", "(Python )?worker .* died of signal 9")
     options = {"memory": BUDGET, "max_attempts": 100, "oversubscribe": True}
     with tempfile.TemporaryDirectory() as folder, corelane.Pool(3, 1, **options) as pool:
         work = Work(pool, pathlib.Path(folder))

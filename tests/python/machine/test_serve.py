@@ -247,3 +247,14 @@ def test_the_server_outlives_the_reader_of_its_messages(server, client):
     with pytest.raises(subprocess.TimeoutExpired):
         server.process.wait(0.7)  # it looks for warnings twice a second
     server.assert_serves(client)
+
+
+def test_a_guests_python_workers_run_on_the_servers_lanes_and_leave_with_it(server):
+    with corelane.Pool(socket=server.path) as pool:
+        cpus = sorted(pool.submit(os.sched_getaffinity, 0).result())
+        assert cpus in [lane["cpus"] for lane in pool.plan()["workers"]]
+        pool.submit(time.sleep, 1000)
+        wait_until(lambda: any(each["busy"] for each in server.status()["python_workers"]))
+    wait_until(lambda: not server.status()["python_workers"])
+    with corelane.Pool(socket=server.path) as pool:
+        server.assert_serves(pool)

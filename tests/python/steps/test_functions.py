@@ -4,6 +4,7 @@ import json
 import os
 import random
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -133,14 +134,16 @@ def test_a_result_waits_in_its_worker_for_memory_and_is_not_made_twice(tmp_path)
 
 def test_the_trace_and_the_counters_name_each_python_step(tmp_path):
     def mine(sample):
+        time.sleep(0.1)
         return sample
 
     with corelane.Pool(1, trace=tmp_path / "trace.json") as pool:
         pool.submit(corelane.Pipeline([{"flip": 0}, mine]), np.zeros((1, 4, 4))).result()
         steps = {step["name"]: step for step in pool.counters()["steps"]}
+        assert pool.counters()["worth_replacing"] == "mine"
     assert (steps["mine"]["calls"], steps["mine"]["python"], steps["flip"]["python"]) == (1, 1, 0)
-    events = json.loads((tmp_path / "trace.json").read_text())
-    events = events["traceEvents"] if isinstance(events, dict) else events
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert events[-1]["args"] == {"step": "mine"}
     tracks = {e["tid"]: e["args"]["name"] for e in events if e.get("name") == "thread_name"}
     (event,) = (e for e in events if e["ph"] == "X" and "mine" in json.dumps(e["args"]))
     assert tracks[event["tid"]] == "lane 0, Python worker 0"

@@ -106,6 +106,13 @@ def test_cacheable_steps_may_give_other_keys_for_each_item_or_patches(load, tmp_
         assert (loader.stats()["cache"]["hits"] > 0) == (step is rename or where == "memory")
 
 
+def test_a_cached_step_that_draws_keeps_one_draw_for_each_item(load):
+    loader = load(volumes(4, (1, 1, 1)), [cacheable(jitter)], 4, cache="memory")
+    (first,), (second,) = listed(loader), listed(loader)
+    assert first == second
+    assert len(set(first["draw"])) == 4
+
+
 def test_a_step_whose_state_cannot_be_read_is_not_kept_on_disk(load, tmp_path):
     for amount in 1, 2:
 
