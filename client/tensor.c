@@ -106,9 +106,14 @@ corelane_status corelane_tensor_way_back(const corelane_tensor *tensor, corelane
     if (!record.provenance.is_known)
         return fail(err, CORELANE_EMPTY,
                     "the tensor is no job's result, or its view has changed since");
+    return tensor_of_way_back(&record, way_back, err);
+}
+
+corelane_status tensor_of_way_back(const struct way_back *record, corelane_tensor **way_back,
+                                   corelane_error *err) {
     struct writer bytes = {0};
     corelane_view vector;
-    codec_write(&bytes, way_back_fields, &record);
+    codec_write(&bytes, way_back_fields, record);
     corelane_status status = bytes.failed
                                  ? fail_memory(err)
                                  : corelane_view_init(&vector, NULL, CORELANE_UINT8, 1,

@@ -44,6 +44,9 @@ corelane_status tensor_private(const corelane_view *view, corelane_tensor **tens
  * live as long as the tensor. */
 struct provenance tensor_provenance(const corelane_tensor *tensor);
 void tensor_forget_provenance(corelane_tensor *tensor);
+/* The vector that corelane_tensor_way_back gives for the record. */
+corelane_status tensor_of_way_back(const struct way_back *record, corelane_tensor **way_back,
+                                   corelane_error *err);
 
 /* The job in whose block of `pool` the tensor's data lies, or NULL. */
 corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_pool *pool);

@@ -120,6 +120,12 @@ CORELANE_API corelane_status corelane_python_worker_next(corelane_python_worker 
                                                          corelane_python_job *job,
                                                          corelane_error *err);
 
+/* corelane_tensor_way_back, for one of the inputs of the job in hand. */
+CORELANE_API corelane_status corelane_python_worker_way_back(corelane_python_worker *worker,
+                                                             size_t input,
+                                                             corelane_tensor **way_back,
+                                                             corelane_error *err);
+
 /* Says what it is doing, for the message of a crash or a timeout. */
 CORELANE_API void corelane_python_worker_announce(corelane_python_worker *worker, const char *step,
                                                   const char *subject);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/python/inputs.h"
+#include "client/tensor.h"
 #include "proto/clock.h"
 #include "proto/os.h"
 #include "proto/supply.h"
@@ -125,6 +126,17 @@ static void reply(corelane_python_worker *worker, struct outcome outcome, struct
             _exit(1);
     }
     channel_flush(&worker->channel, true, NULL);
+}
+
+corelane_status corelane_python_worker_way_back(corelane_python_worker *worker, size_t input,
+                                                corelane_tensor **way_back, corelane_error *err) {
+    CHECK(input < python_inputs_count(&worker->inputs));
+    const corelane_python_input *inputs = (const corelane_python_input *)worker->inputs.list.data;
+    struct way_back record = {*corelane_tensor_view(inputs[input].tensor),
+                              *python_inputs_provenance(&worker->inputs, input)};
+    if (!record.provenance.is_known)
+        return fail(err, CORELANE_EMPTY, "the input is no job's result");
+    return tensor_of_way_back(&record, way_back, err);
 }
 
 void corelane_python_worker_time(corelane_python_worker *worker, const char *step, uint64_t ns) {

@@ -80,8 +80,7 @@ def _row_counts(batch: Batch) -> dict[str, int]:
     return {key: operator.length_hint(rows) for key, rows in dict.items(batch)}
 
 
-def _keys(handle: _native.Batch) -> list[Any]:
-    """Of its arrays."""
+def array_keys(handle: _native.Batch) -> list[Any]:
     return [key for key in _all_keys(handle) if key != OBJECTS_KEY]
 
 
@@ -111,7 +110,9 @@ def _describe_row(handle: _native.Batch, key: str, row: int) -> dict[str, Any] |
 
 def _describe(handle: _native.Batch) -> dict[str, Rows]:
     rows = range(handle.row_count())
-    return {key: Rows(_describe_row(handle, key, row) for row in rows) for key in _keys(handle)}
+    return {
+        key: Rows(_describe_row(handle, key, row) for row in rows) for key in array_keys(handle)
+    }
 
 
 def _array(tensor: _native.Tensor) -> npt.NDArray[Any]:
@@ -150,7 +151,7 @@ def collate(
     """The batch's memory, with no copy, as what `convert` makes of arrays, and its items' text."""
     batch = Batch()
     batch._handle = handle
-    for key in _keys(handle):
+    for key in array_keys(handle):
         try:
             batch[key] = convert(_array(handle.tensor(key)))
         except InvalidError as error:

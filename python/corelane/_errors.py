@@ -61,6 +61,9 @@ class PoolWarning(RuntimeWarning):
     """A pool carried on in a way that you may not expect: a layout cut back, a worker replaced."""
 
 
+# After these, the code that kernels stood in for may yet succeed, or raise what its caller expects.
+KERNEL_FAULTS = InvalidError, FileError, FormatError, DataError
+
 # By corelane_status.
 _CLASSES: dict[int, type[Error]] = {
     1: InvalidError,

@@ -24,6 +24,16 @@ class Placed(NamedTuple):
     lost_at: str | None = None  # the step that changed that input's grid
 
 
+class History(NamedTuple):
+    """Where an array has come from."""
+
+    affine: Affine | None  # as it is now
+    way_back: bytes | None = None
+    patch: int = -1
+    path: str | None = None  # of its file
+    lost_at: str | None = None  # a step that changed its grid after `way_back` was taken
+
+
 def placed(value: Any, source: int = -1) -> Placed | None:
     """None if the value is opaque."""
     array = array_of(value)

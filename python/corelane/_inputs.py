@@ -155,11 +155,22 @@ def _is_opaque(key: object, value: Any, plain_keys: frozenset[str]) -> bool:
     return not is_usual and not any(hasattr(value, name) for name in protocols)
 
 
-def split_item(item: Mapping[Any, Any], plain_keys: frozenset[str]) -> dict[str, Any]:
-    """An item for a pipeline with Python steps: its opaque values are packed under one more key."""
+def split_item(
+    item: Mapping[Any, Any], plain_keys: frozenset[str], taken: frozenset[str] | None = None
+) -> dict[str, Any]:
+    """An item for a pipeline with Python steps: its opaque values are packed under one more key.
+
+    A converted pipeline has `taken`, the keys that kernels get first. Its Python steps get any
+    other value as it is, and a tensor as a tensor.
+    """
+    if taken is not None:
+        plain_keys = frozenset(item.keys() - taken)
     values = {key: v for key, v in item.items() if not _is_opaque(key, v, plain_keys)}
     # Numbers come back as numbers, and all else as arrays.
-    known = {key: None if key in values and not np.isscalar(v) else v for key, v in item.items()}
+    known = {
+        key: v if taken is not None or key not in values or np.isscalar(v) else None
+        for key, v in item.items()
+    }
     try:
         packed = pack_objects(known, values)
     except Exception as error:

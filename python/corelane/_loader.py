@@ -96,6 +96,7 @@ class DataLoader:
         self._pass: object = None  # the iterator that may go on
         self._is_mid_epoch = self._is_used = False
         self._pipeline = pipeline or Pipeline()
+        self._devices = self._pipeline._devices
         self._texts: dict[str, dict[int, Any]] = {}  # under plain keys, by item
         self._given_rank = _given_rank(rank, world_size)
         self._options = {
@@ -194,7 +195,7 @@ class DataLoader:
             values = item if isinstance(item, Mapping) else {"image": item}
             try:
                 if self._pipeline.python_steps:
-                    values = split_item(values, self._pipeline._plain)
+                    values = split_item(values, self._pipeline._plain, self._pipeline._taken)
                 elif self._pipeline._plain:
                     values = self._keep_texts(index, values)
                 tensors = {key: self._tensor(value, copies) for key, value in values.items()}
@@ -344,7 +345,17 @@ class _Pass:
         if handle is None:
             self._loader, loader._is_mid_epoch = None, False
             raise StopIteration
-        return collate(handle, loader._convert, loader._allows_lists, loader._texts)
+        batch = collate(handle, loader._convert, loader._allows_lists, loader._texts)
+        for key, device in loader._devices.items():
+            if key in batch:
+                batch[key] = _moved(batch[key], device)
+        return batch
+
+
+def _moved(rows: Any, device: str) -> Any:
+    if isinstance(rows, list):
+        return [_moved(row, device) for row in rows]
+    return rows.to(device) if hasattr(rows, "to") else rows
 
 
 def _choice(name: str, value: str, choices: tuple[str, ...]) -> int:

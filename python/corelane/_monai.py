@@ -1,7 +1,8 @@
 """Converts a Compose. It imports no MONAI: whoever has the transforms already has.
 
 Each transform that converts has one function in `CONVERTERS`, which reads the settings that it
-understands and gives steps. A setting that it did not read refuses the transform.
+understands and gives steps. A setting that it did not read refuses the transform, which then
+becomes a Python step.
 
 A step draws by its position in the pipeline. So a transform must keep giving the number of steps
 that it gave in a release, or the same seed would give other samples.
@@ -9,14 +10,16 @@ that it gave in a release, or the same seed would give other samples.
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from . import _monai_crops, _monai_intensity, _monai_loading, _monai_post, _monai_spatial
-from ._errors import InvalidError
+from ._monai_forms import Form
 from ._monai_lazy import LazyMode, Merging, Separate
+from ._monai_python import ITEM_KEY, Adapter
 from ._monai_sample import Sample
 from ._monai_settings import Settings, Step, Unmatched, is_monais
+from ._steps import PythonStep, name_of, refuse
 
 # By the name of the array transform. Its dictionary form has the same function.
 CONVERTERS: dict[str, Callable[[Settings, Sample], list[Step]]] = {
@@ -28,56 +31,83 @@ CONVERTERS: dict[str, Callable[[Settings, Sample], list[Step]]] = {
 }
 
 
-@dataclasses.dataclass
-class Refusal:
-    """A transform that gave no steps, with its place from 1 in the flattened Compose."""
+# These call the user's code or act on the world, so a cache may not take their place unasked.
+_NEVER_CACHED = ("Lambda", "Torch", "CuCIM", "Save", "DataStats", "SimulateDelay", "WriteFile")
 
-    number: int
-    transform: Any
+Flat = Sequence[tuple[Any, LazyMode]]
+"""Each transform, with what the Composes around it say of laziness."""
+
+
+class Options(NamedTuple):
+    labels: list[str] | None = None  # that the user named; None to find them
+    is_strict: bool = False
+    # For corelane.monai, which delivers MONAI's own types, axes and records.
+    is_exact: bool = False
+    cached_count: int | None = None  # of the first transforms, which a dataset caches
+    unreadable: str | None = None  # a file that only MONAI's readers take
+
+
+class Span(NamedTuple):
+    """Transforms that run in Python, by their places in the flattened Compose."""
+
+    begin: int
+    end: int
     reason: str
-
-    def __str__(self) -> str:
-        name = getattr(self.transform, "__name__", type(self.transform).__name__)
-        return f"transform {self.number}, {name}: {self.reason}"
 
 
 @dataclasses.dataclass
 class Conversion:
-    """Steps and refusals in the Compose's order, and the pipeline's other sections."""
-
-    parts: list[Step | Refusal]
+    steps: list[Step | PythonStep]
+    spans: list[Span]
     labels: list[str]
     load: dict[str, Any]
     is_lazy: bool
+    is_dictionary: bool
+    taken: frozenset[str]  # the keys that kernels get before any Python step
+    read: frozenset[str]  # those of them that are files
+    forms: dict[str, Form]  # at the end
+    devices: dict[str, str]
 
     @property
-    def refusals(self) -> list[Refusal]:
-        return [part for part in self.parts if isinstance(part, Refusal)]
-
-    def steps(self) -> list[Step]:
-        """Raises, naming every refusal, if there are any."""
-        refusals = "".join(f"\n  {refusal}" for refusal in self.refusals)
-        if refusals:
-            raise InvalidError(
-                f"corelane has no match for:{refusals}\n"
-                "To keep your own transforms in PyTorch's DataLoader, see corelane.worker_init."
-            )
-        return [part for part in self.parts if not isinstance(part, Refusal)]
+    def has_work(self) -> bool:
+        """For kernels, beyond a change of type."""
+        kernels = (step for step in self.steps if not isinstance(step, PythonStep))
+        return bool(self.read) or any("cast" not in step for step in kernels)
 
 
-def _flattened(transform: Any, mode: LazyMode) -> Iterator[tuple[Any, LazyMode]]:
-    """Each transform, with what the Composes around it say of laziness."""
+# ---- Composes ----
+
+
+def is_compose(transform: Any) -> bool:
+    kind = type(transform)
+    is_known = is_monais(transform) or kind.__module__ == "corelane.monai"
+    return is_known and kind.__name__ == "Compose"
+
+
+def flattened(transform: Any, mode: LazyMode | None = None) -> Flat:
+    """A Compose stays closed if it hands a Python step anything but single samples."""
+    flat = list(_flattened(transform, mode or LazyMode(), opens_all=True))
+    careful = list(_flattened(transform, mode or LazyMode(), opens_all=False))
+    is_same = [id(each) for each, _ in flat] == [id(each) for each, _ in careful]
+    return flat if is_same or not convert(flat, Options()).spans else careful
+
+
+def _flattened(transform: Any, mode: LazyMode, opens_all: bool) -> Iterator[tuple[Any, LazyMode]]:
     inner = transform
-    if is_monais(transform) and type(transform).__name__ == "Compose":
+    if is_compose(transform) and (opens_all or maps_plainly(transform)):
         try:
             inner, mode = _opened(Settings(transform), mode)
         except Unmatched:
             inner = transform  # `_steps_of` gives the reason
     if isinstance(inner, list | tuple):
         for each in inner:
-            yield from _flattened(each, mode)
+            yield from _flattened(each, mode, opens_all)
     else:
         yield transform, mode
+
+
+def maps_plainly(compose: Any) -> bool:
+    return bool(compose.map_items == 1 and not compose.unpack_items)
 
 
 def _opened(compose: Settings, outer: LazyMode) -> tuple[list[Any], LazyMode]:
@@ -91,11 +121,12 @@ def _opened(compose: Settings, outer: LazyMode) -> tuple[list[Any], LazyMode]:
 
 
 def _steps_of(transform: Any, sample: Sample) -> list[Step]:
+    if is_compose(transform):
+        _opened(Settings(transform), LazyMode())
+        raise Unmatched("its map_items or unpack_items changes what its Python steps get")
     if not is_monais(transform):
         raise Unmatched("it is not one of MONAI's own")
     settings = Settings(transform)
-    if settings.name == "Compose":
-        _opened(settings, LazyMode())
     if settings.name not in CONVERTERS:
         raise Unmatched("there is no such step")
     steps = CONVERTERS[settings.name](settings, sample)
@@ -103,33 +134,220 @@ def _steps_of(transform: Any, sample: Sample) -> list[Step]:
     return steps
 
 
-def convert(compose: Any, labels: list[str] | None) -> Conversion:
-    """`labels` are those that the user named, or None to find them."""
-    flat = list(_flattened(compose, LazyMode()))
-    conversions = [_convert(flat, labels, Separate)]
+def inverted_keys(transform: Any, keys: Any) -> list[Any]:
+    """Those of `keys` that MONAI would ask the transform to take back."""
+    own = [each.keys for each in within([transform]) if hasattr(each, "keys")] or [keys]
+    named = [key for key in keys if any(key in each for each in own)]
+    return named if hasattr(transform, "inverse") else []
+
+
+# ---- The walk ----
+
+
+def convert(flat: Flat, options: Options) -> Conversion:
+    conversions = [_convert(flat, options, Separate)]
     if any(mode.defers(transform) for transform, mode in flat):
-        conversions.insert(0, _convert(flat, labels, Merging))
-    return min(conversions, key=lambda conversion: len(conversion.refusals))
+        conversions.insert(0, _convert(flat, options, Merging))
+    best = min(conversions, key=lambda each: sum(end - begin for begin, end, _ in each.spans))
+    if options.is_strict and best.spans:
+        refuse((begin, flat[begin][0], reason) for begin, _, reason in best.spans)
+    return best
 
 
-def _convert(
-    flat: list[tuple[Any, LazyMode]], labels: list[str] | None, laziness: type[Separate]
-) -> Conversion:
-    sample, run = Sample([transform for transform, _ in flat], labels), laziness()
-    parts: list[Step | Refusal] = []
-    for number, (transform, mode) in enumerate(flat, start=1):
-        sample.position = number
+def _convert(flat: Flat, options: Options, laziness: type[Separate]) -> Conversion:
+    """A refusal can take earlier transforms to Python with it, and the walk then starts again."""
+    forced: dict[int, Span] = {}
+    while True:
+        walk = _Walk(flat, options, laziness)
+        if (span := walk.go(forced)) is None:
+            return walk.conversion()
+        forced[span.begin] = span
+
+
+def _joins(flat: Flat, place: int) -> bool:
+    """Whether MONAI samples once for this transform and the one before it."""
+    if not 0 < place < len(flat):
+        return False
+    (earlier, outer), (transform, mode) = flat[place - 1], flat[place]
+    is_run = outer.defers(earlier) and mode.defers(transform) and mode.lies_inside(outer)
+    return is_run and not getattr(transform, "requires_current_data", False)
+
+
+class _Walk:
+    def __init__(self, flat: Flat, options: Options, laziness: type[Separate]) -> None:
+        self._flat, self._options, self._laziness = flat, options, laziness
+        self._sample = Sample([transform for transform, _ in flat], options.labels)
+        self._run = laziness()
+        self._steps: list[Step | PythonStep] = []
+        self._spans: list[Span] = []
+        self._taken: frozenset[str] | None = None
+        self._placed: set[str] = set()  # whose affine a step before the last Python step read
+        # The user's own transforms take dicts too, unless only MONAI's array ones are beside them.
+        transforms = [transform for transform, _ in flat]
+        has_keys = any(hasattr(each, "keys") for each in within(transforms))
+        self._is_dictionary = has_keys or not any(map(is_monais, transforms))
+
+    def go(self, forced: dict[int, Span]) -> Span | None:
+        """Gives a span to force, if it finds one that begins before its place."""
+        place = 0
+        while place < len(self._flat):
+            span = forced.get(place) or self._try_kernels(place)
+            if span is not None and not self._options.is_strict:
+                if (earlier := self._listing_indices(place)) or span.begin < place:
+                    return earlier or span
+                self._add_python(span)
+            self._spans += [span] if span else []
+            place = span.end if span else place + 1
+        return None
+
+    def _try_kernels(self, place: int) -> Span | None:
+        (transform, mode), sample = self._flat[place], self._sample
+        sample.position = place + 1
         before = copy.deepcopy(sample.keys)
         try:
+            self._check_fit(transform)
             steps = _steps_of(transform, sample)
-            run.add(transform, mode, steps, sample)
+            self._run.add(transform, mode, steps, sample)
             for step in steps:
                 sample.record(step)
-            parts += steps
         except Unmatched as reason:
-            sample.keys, run = before, laziness()
-            parts.append(Refusal(number, transform, str(reason)))
-    parts += sample.last_steps()
-    return Conversion(
-        parts, sample.labels, _monai_loading.load_section(sample), laziness is Merging
-    )
+            sample.keys, self._run = before, self._laziness()
+            return self._span_around(place, str(reason))
+        self._steps += steps
+        used = [name for name, key in sample.keys.items() if key.is_used or key.inverts]
+        for name in inverted_keys(transform, used):
+            sample.keys[name].inverts += (type(transform).__name__,)
+        return None
+
+    def _check_fit(self, transform: Any) -> None:
+        name, options = type(transform).__name__, self._options
+        if not is_monais(transform):
+            return
+        if name.startswith("LoadImage") and options.unreadable:
+            raise Unmatched(f"corelane does not read {options.unreadable}")
+        has_python = self._sample.has_been_in_python or options.is_exact
+        if name == "LoadImage" and has_python and not transform.image_only:
+            raise Unmatched("image_only=False")
+        is_for_arrays = not any(hasattr(each, "keys") for each in within([transform]))
+        if self._is_dictionary and is_for_arrays and has_python:
+            raise Unmatched("it takes an array, and other transforms take dicts")
+
+    def _span_around(self, place: int, reason: str) -> Span:
+        begin, end = place, place + 1
+        while not self._options.is_strict and _joins(self._flat, begin):
+            begin -= 1
+        while not self._options.is_strict and _joins(self._flat, end):
+            end += 1
+        if end - begin > 1:
+            reason = (
+                f"{name_of(self._flat[place][0])}: {reason}; lazy=True joins it with the others"
+            )
+        return Span(begin, end, reason)
+
+    def _listing_indices(self, place: int) -> Span | None:
+        """Kernels do not make the keys of FgBgToIndicesd, which a Python step may want."""
+        if not any(key.indices for key in self._sample.keys.values()):
+            return None
+        in_python = {each for begin, end, _ in self._spans for each in range(begin, end)}
+        names = {at: type(self._flat[at][0]).__name__ for at in set(range(place)) - in_python}
+        begin = max(at for at, name in names.items() if name == "FgBgToIndicesd")
+        return Span(begin, begin + 1, "a Python step comes before the crop that reads its keys")
+
+    # ---- Python steps ----
+
+    def _restarted_keys(self, transforms: list[Any]) -> set[str]:
+        """A way back ends where a transform inverts itself. One that has no steps yet may begin
+        again after a change that is known to move nothing, such as a new channel axis."""
+        if not self._options.is_exact:
+            return set()
+        sample = self._sample
+        names = {name: sample.keys[name] for name in sample.all_keys | set(sample.keys)}
+        restarted = {name for each in transforms for name in inverted_keys(each, names)}
+        for name, key in names.items():
+            is_as_stored = key.is_as_stored or (key.reader and key.reader.first_axis is None)
+            if not key.inverts and (is_as_stored or all(map(is_monais, transforms))):
+                restarted.add(name)
+        return restarted
+
+    def _end_kernels(self) -> None:
+        """Tells the last Python step what the kernels after it need."""
+        placed = {name for name, key in self._sample.keys.items() if key.needs_affine}
+        used = frozenset(name for name, key in self._sample.keys.items() if key.is_used)
+        if self._taken is None:
+            self._taken = used
+        else:
+            at, step = [(i, s) for i, s in enumerate(self._steps) if isinstance(s, PythonStep)][-1]
+            adapter: Any = step.function
+            changes = {"placed": frozenset(placed), "is_before_kernels": at < len(self._steps) - 1}
+            adapter = dataclasses.replace(adapter, **changes)
+            self._steps[at] = dataclasses.replace(step, function=adapter)
+        self._placed |= placed | (used if self._options.is_exact else set())
+        for name in placed:
+            self._sample.keys[name].needs_affine = False
+
+    def _add_python(self, span: Span) -> None:
+        flat, sample = tuple(self._flat[span.begin : span.end]), self._sample
+        transforms, is_first = [transform for transform, _ in flat], not sample.has_been_in_python
+        self._end_kernels()
+        restarted, cached_count = self._restarted_keys(transforms), self._options.cached_count
+        if cached_count is None:
+            is_cached = all(map(_draws_nothing, transforms))
+        else:
+            is_cached = span.end <= cached_count
+        adapter = Adapter(
+            flat,
+            tuple(map(id, transforms)),
+            sample.hand_over(restarted),
+            ITEM_KEY if self._is_dictionary else "image",
+            frozenset(restarted),
+            placed=frozenset(),
+            is_first=is_first,
+            is_before_kernels=False,
+            is_cached=is_cached,
+        )
+        name = "+".join(map(name_of, transforms))
+        self._steps.append(PythonStep(adapter, name, span.reason, is_cached))
+        self._run = self._laziness()
+
+    def conversion(self) -> Conversion:
+        sample = self._sample
+        read = frozenset(name for name, key in sample.keys.items() if key.reader)
+        if self._options.is_exact:
+            for key in sample.keys.values():
+                key.owes_float32 |= key.is_float32
+        self._steps += sample.last_steps()
+        self._end_kernels()
+        for name in self._placed:
+            sample.keys[name].needs_affine = True
+        if self._options.is_exact:
+            forms = sample.hand_over(set(sample.keys))
+        else:
+            forms = {name: key.form(False) for name, key in sample.keys.items() if key.is_used}
+        return Conversion(
+            self._steps,
+            self._spans,
+            sample.labels,
+            _monai_loading.load_section(sample),
+            self._laziness is Merging,
+            self._is_dictionary,
+            self._taken or frozenset(),
+            read,
+            forms,
+            {name: key.device for name, key in sample.keys.items() if key.device},
+        )
+
+
+def within(transforms: Sequence[Any]) -> Iterator[Any]:
+    """The transforms, and those in any of them that holds others, as OneOf does."""
+    for transform in transforms:
+        yield transform
+        inner = getattr(transform, "transforms", None)
+        yield from within(inner) if isinstance(inner, list | tuple) else ()
+
+
+def _draws_nothing(transform: Any) -> bool:
+    if isinstance(transform, PythonStep):
+        return transform.cacheable
+    is_random = any(kind.__name__ == "RandomizableTrait" for kind in type(transform).__mro__)
+    is_pure = not type(transform).__name__.startswith(_NEVER_CACHED)
+    return is_monais(transform) and is_pure and not is_random

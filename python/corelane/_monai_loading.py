@@ -52,15 +52,21 @@ def _reader(t: Settings) -> Reader:
 
 
 def _load_image(t: Settings, sample: Sample) -> list[Step]:
-    # What these add to a sample is metadata, which a batch has in `meta`.
+    if sample.has_been_in_python:
+        raise Unmatched("it comes after a Python step, which may change the file's name")
     t.ignore("image_only meta_keys meta_key_postfix overwriting simple_keys expanduser")
     t.ignore("prune_meta_pattern prune_meta_sep sep")
     pattern = t["pattern"]
     if pattern and any(re.search(pattern, name) for name in ("affine", "original_channel_dim")):
         raise unmatched("prune_meta_pattern", pattern)
-    for name in t.keys:
-        sample.keys[name].reader = reader = _reader(t)
+    for one in t.for_each_key():
+        key = sample.keys[name := one.keys[0]]
+        key.reader = reader = _reader(t)
+        key.is_used, key.container = True, "meta"
         reader.first_axis = "auto" if t["ensure_channel_first"] else None
+        if not t["image_only"]:
+            postfix = one.each("meta_key_postfix")[0]
+            reader.meta_key = one.each("meta_keys")[0] or f"{name}_{postfix}"
     dtype = dtype_name(t["dtype"])
     sample.set_dtype(t.keys, dtype)
     return [] if dtype in ("float32", None) else [t.step("cast", {"dtype": dtype})]
@@ -73,6 +79,8 @@ def _ensure_channel_first(t: Settings, sample: Sample) -> list[Step]:
         key = sample.keys[name]
         if key.reader and key.reader.first_axis is None and (axis or not key.has_lost_meta):
             key.reader.first_axis = axis or "auto"
+        elif axis != "0" and sample.has_been_in_python:
+            raise Unmatched("it comes after a Python step, which may change the axes")
         elif axis != "0" and key.reader:
             raise Unmatched(f"it must come before anything else uses or moves the axes of {name}")
         elif axis != "0":
@@ -93,18 +101,32 @@ def _cast_to_type(t: Settings, sample: Sample) -> list[Step]:
     """The dictionary form reads a dtype of None as float32."""
     for name, dtype in zip(t.keys, t.each("dtype"), strict=True):
         if dtype is None and t.is_dictionary:
-            sample.keys[name].is_float32 = sample.keys[name].owes_float32 = True
+            key = sample.keys[name]
+            key.is_float32 = key.owes_float32 = key.is_used = True
     return _cast_steps(t, sample)
 
 
 def _change_container(t: Settings, sample: Sample) -> list[Step]:
     t.ignore("wrap_sequence")
-    if t["device"] is not None and str(t["device"]) != "cpu":
-        raise Unmatched(f"device={t['device']!r}; move each batch instead")
-    loses_meta = [t.name == "ToNumpy", t["data_type"] == "numpy", t["track_meta"] is False]
+    is_numpy = t.name == "ToNumpy" or t["data_type"] == "numpy"
+    container = "numpy" if is_numpy else "tensor" if t["track_meta"] is False else "meta"
     for name in t.keys:
-        sample.keys[name].has_lost_meta |= any(loses_meta)
-    return _cast_steps(t, sample)
+        key = sample.keys[name]
+        key.has_lost_meta |= container != "meta"
+        key.container, key.device = container, None if is_numpy else key.device
+    t.ignore("data_type track_meta")
+    return _to_device(t, sample) + _cast_steps(t, sample)
+
+
+def _to_device(t: Settings, sample: Sample) -> list[Step]:
+    """It is no step: a loader moves the key when it delivers it."""
+    t.extras("non_blocking")
+    device = f"cuda:{t['device']}" if type(t["device"]) is int else t["device"]
+    for key in (sample.keys[name] for name in t.keys):
+        key.is_used = True
+        if device is not None and key.container != "numpy":
+            key.device = None if str(device) == "cpu" else str(device)
+    return []
 
 
 def _load_params(key: Key) -> Params:
@@ -140,6 +162,7 @@ CONVERTERS = {
     "EnsureType": _change_container,
     "Identity": lambda t, sample: [],
     "LoadImage": _load_image,
+    "ToDevice": _to_device,
     "ToNumpy": _change_container,
     "ToTensor": _change_container,
 }

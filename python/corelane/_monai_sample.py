@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 from typing import Any
 
+from ._monai_forms import FileForm, Form
 from ._monai_settings import Params, Settings, Step, Unmatched, is_monais, listed
 
 _DEFAULT_LABELS = ("label", "seg", "mask")
@@ -29,6 +30,7 @@ class Reader:
     channel_dim: str | None
     names_nifti_axis: bool  # `channel_dim` holds for more than npy files
     first_axis: str | None = None  # None until a transform decides it
+    meta_key: str | None = None  # under which the sample also has the metadata
 
 
 @dataclasses.dataclass
@@ -50,6 +52,23 @@ class Key:
     owes_float32: bool = False  # see `last_steps`
     needs_affine: bool = False
     has_lost_meta: bool = False  # MONAI has dropped its affine, and corelane has not
+    device: str | None = None  # to which a loader moves it on delivery
+    # Since the sample was last in Python; see Form.
+    is_used: bool = False
+    container: str | None = None
+    # Since its way back began.
+    inverts: tuple[str, ...] = ()
+    is_nearest: bool = False
+    has_been_in_python: bool = False  # so what its reader gave is there already
+    is_as_stored: bool = False  # Python got it with no channel axis, and no kernel has had it since
+
+    def form(self, with_record: bool) -> Form:
+        reader, file = self.reader, None
+        if reader and not self.has_been_in_python:
+            axes = reader.channel_dim, reader.names_nifti_axis, reader.first_axis
+            file = FileForm(*axes, reader.meta_key)
+        inverts = self.inverts if with_record else ()
+        return Form(self.container, self.is_float32, file, inverts, self.is_nearest)
 
 
 class Sample:
@@ -58,6 +77,7 @@ class Sample:
         self.position = 0  # of the transform that is being converted, from 1
         self.has_named_labels = labels is not None
         self.is_dictionary = any(each and each.is_dictionary for each in self._settings)
+        self.has_been_in_python = False
         self.all_keys: set[str] = set()
         found = list(_DEFAULT_LABELS)
         for settings in filter(None, self._settings):
@@ -84,10 +104,15 @@ class Sample:
         uses_axes = operation not in _POINTWISE or any(map(params.get, _CHANNEL_PARAMS))
         for name in [*changed, *filter(None, map(params.get, _KEY_PARAMS))]:
             key = self.keys[name]
+            key.is_used, key.is_as_stored = True, False
             if key.indices:
                 raise Unmatched(f"corelane does not make the key {name}")
             if uses_axes and key.reader and key.reader.first_axis is None:
                 key.reader.first_axis = "0"
+        modes = listed(params.get("mode"))
+        for place, name in enumerate(changed if operation != "cast" else []):
+            self.keys[name].container = "meta"
+            self.keys[name].is_nearest |= str(modes[place % len(modes)]).startswith("nearest")
         for indices in filter(None, (key.indices for key in self.keys.values())):
             if stale := _changes_indices(operation, params, indices):
                 indices.fault = f"{operation} changes {stale} after FgBgToIndicesd"
@@ -97,6 +122,22 @@ class Sample:
         for name in names if dtype else []:
             self.keys[name].is_float32 = dtype == "float32"
             self.keys[name].owes_float32 = False
+
+    def hand_over(self, recorded: set[str]) -> dict[str, Form]:
+        """Python takes the sample. Gives each key's form, with a record for those in `recorded`."""
+        forms = {}
+        for name, key in self.keys.items():
+            if key.is_used or (name in recorded and key.inverts):
+                forms[name] = key.form(name in recorded)
+            if key.reader and key.reader.first_axis is None:
+                key.reader.first_axis, key.is_as_stored = "0", True
+            if name in recorded:
+                key.inverts, key.is_nearest = (), False
+            key.is_float32 = key.owes_float32 = key.has_lost_meta = key.is_used = False
+            key.container = None
+            key.has_been_in_python = True
+        self.has_been_in_python = True
+        return forms
 
     def last_steps(self) -> list[Step]:
         """Casts that come last rather than in their place, where they would move the draws."""

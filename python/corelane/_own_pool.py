@@ -36,16 +36,16 @@ class OwnPool(Pool):
         self._is_settled = self._is_held = False
         self._settled_as: tuple[int, int] | None = None
         self._process = os.getpid()
-        self._open(_circumstances())
+        self._open(circumstances())
 
-    def _open(self, circumstances: object) -> None:
+    def _open(self, now: object) -> None:
         workers, threads, options = self._arguments
         if self._is_at_most and workers is not None and workers > 1:
             plan = _native.plan(whole("threads_per_worker", threads or 1, 1), _ranks.for_cores())
             workers = min(workers, len(json.loads(plan)["workers"]))
         with self.unsettled():
             super().__init__(workers, threads, **options)
-        self._opened_in = circumstances
+        self._opened_in = now
 
     @property
     def _handle(self) -> _native.Pool:
@@ -61,9 +61,9 @@ class OwnPool(Pool):
         self._current = handle
 
     def _settle(self) -> None:
-        earlier, circumstances = self._current, _circumstances()
-        if circumstances != self._opened_in:
-            self._open(circumstances)
+        earlier, now = self._current, circumstances()
+        if now != self._opened_in:
+            self._open(now)
             earlier.close()
         self._is_settled, self._settled_as = True, _world_rank()
 
@@ -90,7 +90,7 @@ def _world_rank() -> tuple[int, int]:
     return _ranks.completed(_ranks.for_items())[:2]
 
 
-def _circumstances() -> object:
+def circumstances() -> object:
     """What a launcher may change in a running process, and a pool's cores depend on."""
     found = _ranks.completed(_ranks.for_cores())
     share = (found.local_rank, found.local_world_size) if found.local_world_size > 1 else None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _monai, _native
+from . import _monai, _native, _torchvision
 from ._errors import InvalidError
 from ._steps import PythonStep, as_step
 from ._values import MAX_NESTING, Path, path_bytes, plain
@@ -69,7 +69,7 @@ class Pipeline:
     runs them.
     """
 
-    __slots__ = ("_handle", "_plain", "_python_steps")
+    __slots__ = ("_devices", "_handle", "_plain", "_python_steps", "_taken")
 
     def __init__(
         self,
@@ -103,11 +103,15 @@ class Pipeline:
     def _hold(self, handle: _native.Pipeline, python_steps: tuple[PythonStep, ...] = ()) -> None:
         self._handle, self._plain = handle, _plain_keys(handle.text())
         self._python_steps = python_steps
+        # Of a converted pipeline: see `split_item`, and where a loader puts each key's tensors.
+        self._taken: frozenset[str] | None = None
+        self._devices: dict[str, str] = {}
 
     @classmethod
-    def _with_callables(cls, text: str, python_steps: tuple[PythonStep, ...]) -> Pipeline:
+    def _with_more(cls, text: str, *more: Any) -> Pipeline:
+        """With what its text does not say."""
         pipeline = cls.parse(text)
-        pipeline._python_steps = python_steps
+        pipeline._python_steps, pipeline._taken, pipeline._devices = more
         return pipeline
 
     @classmethod
@@ -128,15 +132,34 @@ class Pipeline:
     ) -> Pipeline:
         """Converts a Compose, or a list of MONAI's transforms.
 
-        Raises InvalidError, naming them all, if any transform or setting has no match. `strict`
-        promises that error; a later release may run such transforms in Python without it. By
-        default the labels are label, seg, mask, and each key that a transform samples by nearest
-        while it blends another.
+        A transform or setting that has no match becomes a Python step; see `python_steps`. With
+        `strict`, InvalidError names them all instead. By default the labels are label, seg, mask,
+        and each key that a transform samples by nearest while it blends another.
         """
-        conversion = _monai.convert(compose, None if labels is None else _key_list(labels))
-        return cls(
-            conversion.steps(), conversion.labels, lazy=conversion.is_lazy, load=conversion.load
-        )
+        options = _monai.Options(None if labels is None else _key_list(labels), strict)
+        return cls._of_monai(_monai.convert(_monai.flattened(compose), options))
+
+    @classmethod
+    def _of_monai(cls, conversion: _monai.Conversion) -> Pipeline:
+        steps = conversion.steps
+        pipeline = cls(steps, conversion.labels, lazy=conversion.is_lazy, load=conversion.load)
+        pipeline._taken, pipeline._devices = conversion.taken, conversion.devices
+        return pipeline
+
+    @classmethod
+    def from_torchvision(cls, transform: Any, *, strict: bool = False) -> Pipeline:
+        """Converts one of torchvision's transforms, a Compose or a list, for the key "image".
+
+        A transform or setting that has no match becomes a Python step; see `python_steps`. With
+        `strict`, InvalidError names them all instead.
+        """
+        return cls._of_torchvision(_torchvision.convert(transform, strict=strict))
+
+    @classmethod
+    def _of_torchvision(cls, conversion: _torchvision.Conversion) -> Pipeline:
+        pipeline = cls(conversion.steps)
+        pipeline._taken = conversion.taken
+        return pipeline
 
     @classmethod
     def _holding(cls, handle: _native.Pipeline) -> Pipeline:
@@ -159,8 +182,9 @@ class Pipeline:
         self._handle.check(pool._handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._python_steps:
-            return type(self)._with_callables, (self.text, self._python_steps)
+        if self._python_steps or self._devices:
+            more = self._python_steps, self._taken, self._devices
+            return type(self)._with_more, (self.text, *more)
         return type(self).parse, (self.text,)
 
     def __eq__(self, other: object) -> bool:

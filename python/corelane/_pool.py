@@ -243,7 +243,7 @@ class Pool:
             sample, form = _sample_for(work, inputs, params)
             what = work._handle
             if steps := work.python_steps:
-                sample = split_item(sample, work._plain)
+                sample = split_item(sample, work._plain, work._taken)
                 python = (self._python.steps(self, steps),)
             elif work._plain and (texts := texts_of(sample, work._plain)):
                 sample = {key: value for key, value in sample.items() if key not in texts}

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._array import DTYPE_CODES, Affine, array_over
+from ._array import DTYPE_CODES, array_over
 from ._errors import InvalidError
-from ._grids import Placed, placed, settle
+from ._grids import History, Placed, placed, settle
 from ._packing import Packed, unpack
 from ._remote_errors import describe
 from ._results import Form, by_patch, shaped
@@ -287,19 +287,24 @@ def announce(subject: str | int) -> None:
         _worker.announce(_worker.step, f"item {subject}" if type(subject) is int else str(subject))
 
 
-def origin(key: str) -> tuple[str | None, tuple[int, ...], Affine | None] | None:
-    """In a step: the file, shape and affine that an array of its sample had before any step."""
-    value = None if _worker is None else _worker.arrays.get(key)
-    if _worker is None or value is None or value.input < 0:
-        return None
-    *_, path, shape, affine = _worker.inputs[value.input]
-    if shape is None:
-        return None
-    return (
-        None if path is None else os.fsdecode(path),
-        tuple(memoryview(shape).cast("q")),
-        None if affine is None else np.frombuffer(affine).reshape(4, 4).copy(),
-    )
+def arrays_in_hand() -> Mapping[str, Placed]:
+    """In a step: the arrays of its sample."""
+    return {} if _worker is None else _worker.arrays
+
+
+def history(array: Placed) -> History:
+    """In a step: what is known of the past of one of those."""
+    if _worker is None or array.input < 0:
+        return History(array.affine)
+    own, way_back = _worker.inputs[array.input], _worker.handle.way_back(array.input)
+    path = None if own.path is None else os.fsdecode(own.path)
+    return History(array.affine, way_back, own.patch, path, array.lost_at)
+
+
+def restart(key: str) -> None:
+    """In a step: its result under that key is a new array, with no past to go back to."""
+    if _worker is not None:
+        _worker.arrays = {name: array for name, array in _worker.arrays.items() if name != key}
 
 
 def lent_array(place: int, is_plain: bool) -> Any:

@@ -52,15 +52,22 @@ def _members(value: Any) -> Iterable[Any]:
     return (attributes, type(value).__call__ if callable(value) else None) if attributes else ()
 
 
-def _own_states(function: Any, randomizable: type) -> list[np.random.RandomState]:
-    """Those of the MONAI transforms that a callable reaches, in an order that never varies."""
-    found, seen = [function], {id(function)}
+def reached(start: Any) -> list[Any]:
+    """The objects that a callable or a dataset refers to, in an order that never varies."""
+    found, seen = [start], {id(start)}
     for value in found:
         for member in _members(value) if len(found) < _MAX_VISITS else ():
             if id(member) not in seen:
                 seen.add(id(member))
                 found.append(member)
-    states = (vars(value).get("R") for value in found if isinstance(value, randomizable))
+    return found
+
+
+def _own_states(function: Any, randomizable: type) -> list[np.random.RandomState]:
+    """Those of the MONAI transforms that a callable reaches."""
+    states = (
+        vars(value).get("R") for value in reached(function) if isinstance(value, randomizable)
+    )
     return list({id(s): s for s in states if isinstance(s, np.random.RandomState)}.values())
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
 
 from ._errors import InvalidError
 from ._values import quoted
@@ -17,6 +17,8 @@ _MAX_NAME_BYTES = 51
 
 def name_of(function: object) -> str:
     """What messages and statistics call a callable."""
+    if isinstance(function, PythonStep):
+        return function.name
     while isinstance(function, functools.partial):
         function = function.func
     name = getattr(function, "__name__", None)
@@ -61,3 +63,11 @@ def as_step(function: Callable[[dict[str, Any]], Any], **changes: Any) -> Python
 def cacheable(function: Callable[[dict[str, Any]], Any]) -> PythonStep:
     """Marks a step as one that draws nothing, so that a loader's cache may keep its result."""
     return as_step(function, cacheable=True)
+
+
+def refuse(refusals: Iterable[tuple[int, Any, str]]) -> NoReturn:
+    """A strict conversion's error, from each transform's place from 0, itself, and the reason."""
+    lines = "".join(f"\n  transform {at + 1}, {name_of(t)}: {reason}" for at, t, reason in refusals)
+    raise InvalidError(
+        f"corelane has no match for:{lines}\nWithout strict=True, they run in Python."
+    )

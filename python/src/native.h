@@ -137,6 +137,8 @@ PyObject *tensor_borrow(PyObject *module, PyObject *args);
 PyObject *tensor_file(PyObject *module, PyObject *args);
 PyObject *pool_plan(PyObject *module, PyObject *args);
 PyObject *pool_rank(PyObject *module, PyObject *known);
+/* What a call for a way back gave, as bytes or None. It releases the record. */
+PyObject *way_back_bytes(corelane_status status, corelane_tensor *record, corelane_error *err);
 PyObject *pool_allocate(PyObject *self, PyObject *args);
 PyObject *pool_submit(PyObject *self, PyObject *args);
 

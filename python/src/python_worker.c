@@ -215,6 +215,18 @@ static PyObject *worker_announce(struct worker_object *self, PyObject *args) {
     return Py_NewRef(Py_None);
 }
 
+/* way_back(input) */
+static PyObject *worker_way_back(struct worker_object *self, PyObject *args) {
+    Py_ssize_t input;
+    if (!PyArg_ParseTuple(args, "n", &input))
+        return NULL;
+    corelane_tensor *record = NULL;
+    corelane_error err;
+    corelane_status status =
+        corelane_python_worker_way_back(self->worker, (size_t)input, &record, &err);
+    return way_back_bytes(status, record, &err);
+}
+
 /* time(step, nanoseconds) */
 static PyObject *worker_time(struct worker_object *self, PyObject *args) {
     const char *step;
@@ -243,6 +255,7 @@ static PyMethodDef worker_methods[] = {
     {"place", (PyCFunction)worker_place, METH_O, NULL},
     {"threads", (PyCFunction)worker_threads, METH_NOARGS, NULL},
     {"time", (PyCFunction)worker_time, METH_VARARGS, NULL},
+    {"way_back", (PyCFunction)worker_way_back, METH_VARARGS, NULL},
     {NULL},
 };
 

@@ -80,17 +80,20 @@ static PyObject *tensor_describe(PyObject *self, PyObject *Py_UNUSED(args)) {
                          view->is_label ? Py_True : Py_False);
 }
 
-/* Bytes, or None. */
-static PyObject *tensor_way_back(PyObject *self, PyObject *Py_UNUSED(args)) {
-    corelane_tensor *record;
-    corelane_error err;
-    if (corelane_tensor_way_back(((struct tensor_object *)self)->tensor, &record, &err) !=
-        CORELANE_OK)
-        return err.status == CORELANE_EMPTY ? Py_NewRef(Py_None) : raise_error(&err);
+PyObject *way_back_bytes(corelane_status status, corelane_tensor *record, corelane_error *err) {
+    if (status != CORELANE_OK)
+        return status == CORELANE_EMPTY ? Py_NewRef(Py_None) : raise_error(err);
     const corelane_view *view = corelane_tensor_view(record);
     PyObject *bytes = PyBytes_FromStringAndSize(view->data, view->shape[0]);
     corelane_tensor_release(record);
     return bytes;
+}
+
+static PyObject *tensor_way_back(PyObject *self, PyObject *Py_UNUSED(args)) {
+    corelane_tensor *tensor = ((struct tensor_object *)self)->tensor, *record = NULL;
+    corelane_error err;
+    corelane_status status = corelane_tensor_way_back(tensor, &record, &err);
+    return way_back_bytes(status, record, &err);
 }
 
 static bool view_set_memory(corelane_view *view, const Py_buffer *buffer) {

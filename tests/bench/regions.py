@@ -4,9 +4,10 @@ A chain computes just the part of each step that its output needs, a tile at a t
 set a chain beside MONAI, and beside the least that its last steps could cost. MONAI resamples in
 float32. The bytes read are those that the worker's system calls returned.
 
-The last rows are the whole of `corelane run` on a float32 file of 1024³, which is in the page cache:
-a flip, `spacing` from 0.8 × 0.8 × 1 mm to 1.5 mm, and `normalize_intensity`. With `--memory 256M` it
-must write the same bytes as with 16G. The turn exchanges the file's fastest and slowest axes.
+The last rows are the whole of `corelane run` on a float32 file of 1024³, which is in the page
+cache: a flip, `spacing` from 0.8 × 0.8 × 1 mm to 1.5 mm, and `normalize_intensity`. With
+`--memory 256M` it must write the same bytes as with 16G. The turn exchanges the file's fastest and
+slowest axes.
 """
 
 import filecmp

@@ -6,7 +6,7 @@ The fixtures (pool, wide_pool, data, build, rng) are in ../conftest.py, the help
 import pytest
 import torch
 
-pytest.register_assert_rewrite("compare")
+pytest.register_assert_rewrite("batches", "compare")
 
 # The peers' idle OpenMP threads spin, on the cores that the pool's workers are pinned to.
 torch.set_num_threads(1)

@@ -73,7 +73,7 @@ ZOOM = STRETCH | {
 }
 CONTAINER = {
     "dtype": [np.float64, torch.int32, Refused(np.complex64)],
-    "device": ["cpu", Refused("cuda")],
+    "device": ["cpu"],
     "wrap_sequence": [False],
     "track_meta": [False, True],
 }
@@ -385,6 +385,10 @@ SETTINGS = {
     "SpatialPad": (
         {"spatial_size": sized(18, 6, 13)},
         PADDING | {"spatial_size": [*SIZES, 17], "kwargs": PAD_EXTRAS},
+    ),
+    "ToDevice": (
+        {"device": "cpu"},
+        {"device": [torch.device("cpu")], "kwargs": [{"non_blocking": True}]},
     ),
     "ToNumpy": ({}, CONTAINER | {"dtype": [np.float64, np.int32]}),
     "ToTensor": ({}, CONTAINER | {"dtype": [torch.float64, torch.int32]}),

@@ -188,7 +188,9 @@ def compare(pool, trial):
         theirs = next(monai_results(trial.compose, trial.sample))
     except RuntimeError:
         return None
-    ours = as_samples(pool.submit(Pipeline.from_monai(trial.compose), trial.sample).result())
+    pipeline = Pipeline.from_monai(trial.compose)  # the first release runs this too
+    assert not getattr(pipeline, "python_steps", ()), pipeline.python_steps
+    ours = as_samples(pool.submit(pipeline, trial.sample).result())
     assert len(ours) == len(theirs)
     for patch in ours:
         assert_monai_can_give(patch, trial.compose, trial.sample, trial.has_nominal_affine)

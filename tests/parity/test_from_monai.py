@@ -77,7 +77,7 @@ def sample(rng):
 
 
 def assert_converts(pool, compose, sample):
-    pipeline = Pipeline.from_monai(compose)
+    pipeline = Pipeline.from_monai(compose, strict=True)
     pipeline.check(pool)
     ours, theirs = pool.submit(pipeline, sample).result(), compose(sample)
     for key in sample:
@@ -104,7 +104,7 @@ def test_every_operation_that_monai_has_is_converted(pool):
 def test_array_transforms_and_nested_composes_convert(pool, sample):
     inner = mt.Compose([mt.Spacing(1.7), mt.CropForeground(), mt.RandFlip(1, 0)])
     compose = mt.Compose([inner, mt.ScaleIntensityRange(0, 1, 0, 2), mt.EnsureType()])
-    ours = pool.submit(Pipeline.from_monai(compose), sample["image"]).result()
+    ours = pool.submit(Pipeline.from_monai(compose, strict=True), sample["image"]).result()
     assert_close(ours, compose(sample["image"]))
 
 
@@ -126,7 +126,7 @@ def test_a_training_compose_runs_from_files_and_keeps_its_label(pool, sample, tm
 
     indices = {"fg_indices_key": "truth_fg_indices", "bg_indices_key": "truth_bg_indices"}
     crop = mt.RandCropByPosNegLabeld(keys, "truth", 3, pos=1, neg=0, num_samples=4, **indices)
-    pipeline = Pipeline.from_monai([prepare, mt.FgBgToIndicesd("truth"), crop])
+    pipeline = Pipeline.from_monai([prepare, mt.FgBgToIndicesd("truth"), crop], strict=True)
     patches = pool.submit(pipeline, files).result()
     assert [patch["ct"].shape for patch in patches] == [(1, 3, 3, 3)] * 4
     assert all(patch["truth"].any() for patch in patches)
@@ -158,16 +158,15 @@ def test_everything_without_a_match_is_named_at_once():
         "Rand3DElasticd: there is no such step": mt.Rand3DElasticd(BOTH, (1, 2), (3, 4)),
         "OneOf": mt.OneOf([mt.Flipd(BOTH)]),
         "Mine: it is not one of MONAI's": Mine(BOTH),
-        "<lambda>": lambda sample: sample,
+        "lambda at test_from_monai.py": lambda sample: sample,
         "select_fn": mt.CropForegroundd(BOTH, "image", select_fn=lambda x: x > 1),
         "scale_extent=True": mt.Spacingd(BOTH, 1, scale_extent=True),
         "spline order": mt.Spacingd(BOTH, 1, mode=(3, 0)),
         "other=": mt.Activationsd("image", other=torch.tanh),
         "channel first": mt.EnsureChannelFirstd("image", channel_dim="no_channel"),
-        "device='cuda'": mt.EnsureTyped("image", device="cuda"),
     }
     with pytest.raises(corelane.InvalidError) as caught:
-        Pipeline.from_monai(mt.Compose([mt.Flipd(BOTH), *unmatched.values()]))
+        Pipeline.from_monai(mt.Compose([mt.Flipd(BOTH), *unmatched.values()]), strict=True)
     lines = str(caught.value).splitlines()[1:-1]
     for number, (words, line) in enumerate(zip(unmatched, lines, strict=True), start=2):
         assert f"transform {number}," in line

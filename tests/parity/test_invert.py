@@ -50,7 +50,7 @@ def random_scan(rng, axes):
 def both_ways_back(pool, chain, sample, predict, mode):
     """Ours and MONAI's, of the prediction that `predict` makes of MONAI's forward result."""
     forward = mt.Compose(chain)
-    ours = pool.submit(Pipeline.from_monai(forward), sample).result()
+    ours = pool.submit(Pipeline.from_monai(forward, strict=True), sample).result()
     theirs = forward(sample)
     pred = to_numpy(predict(theirs)).copy()
     back = mt.Invertd("pred", forward, "image", nearest_interp=mode == "nearest")

@@ -71,11 +71,11 @@ def test_an_intensity_step_keeps_two_resamplings_apart(pool, sample):
 
 
 def is_lazy(compose):
-    return json.loads(Pipeline.from_monai(compose).text).get("lazy", False)
+    return json.loads(Pipeline.from_monai(compose, strict=True).text).get("lazy", False)
 
 
 def assert_like_monai(pool, compose, sample):
-    ours = pool.submit(Pipeline.from_monai(compose), sample).result()
+    ours = pool.submit(Pipeline.from_monai(compose, strict=True), sample).result()
     theirs = compose({key: values.clone() for key, values in sample.items()})
     for key in BOTH:
         assert_close(ours[key], theirs[key], check_dtype=False)
@@ -140,7 +140,7 @@ def test_a_run_goes_into_an_inner_compose_but_not_out_of_it(pool, sample):
 )
 def test_what_would_give_other_values_is_refused(steps, overrides, words):
     with pytest.raises(corelane.InvalidError, match=words):
-        Pipeline.from_monai(mt.Compose(steps, lazy=True, overrides=overrides))
+        Pipeline.from_monai(mt.Compose(steps, lazy=True, overrides=overrides), strict=True)
 
 
 LAZY = [
@@ -186,7 +186,7 @@ def test_any_two_lazy_transforms_and_some_three_give_monais_result_or_are_refuse
             continue  # the keys would be on different grids
         compose = mt.Compose(steps, lazy=True, overrides=overrides)
         try:
-            text = Pipeline.from_monai(compose).text
+            text = Pipeline.from_monai(compose, strict=True).text
         except corelane.InvalidError:
             continue
         try:

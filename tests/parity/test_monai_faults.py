@@ -51,7 +51,7 @@ def load(keys=BOTH, **options):
 
 def assert_like_monai(pool, transforms, sample, **options):
     compose = transforms if isinstance(transforms, mt.Compose) else mt.Compose(transforms)
-    ours = pool.submit(Pipeline.from_monai(compose, **options), sample).result()
+    ours = pool.submit(Pipeline.from_monai(compose, **options, strict=True), sample).result()
     theirs = compose(copy.deepcopy(sample))
     if not isinstance(theirs, dict):
         assert_close(ours, theirs, check_dtype=False)
@@ -64,7 +64,7 @@ def assert_like_monai(pool, transforms, sample, **options):
 
 def assert_refused(transforms, words):
     with pytest.raises(corelane.InvalidError, match=words):
-        Pipeline.from_monai(transforms)
+        Pipeline.from_monai(transforms, strict=True)
 
 
 def one_batch(pool, items, pipeline=None, **options):
@@ -86,7 +86,7 @@ def body():
 
 
 def centres(pool, transforms, sample, key="image"):
-    patches = pool.submit(Pipeline.from_monai(transforms), sample).result()
+    patches = pool.submit(Pipeline.from_monai(transforms, strict=True), sample).result()
     return {patch[key].item() for patch in patches}
 
 
@@ -143,7 +143,9 @@ def test_one_nearest_mode_samples_an_image_and_its_label_alike(pool):
 
 def test_keys_that_differ_in_align_corners_stay_on_one_grid(pool, sample):
     zoom = mt.RandZoomd(BOTH, 0.5, 0.6, 1.4, ("trilinear", "nearest"), align_corners=(True, None))
-    batch = one_batch(pool, [sample] * 16, Pipeline.from_monai([zoom, mt.RandFlipd(BOTH, 0.5)]))
+    batch = one_batch(
+        pool, [sample] * 16, Pipeline.from_monai([zoom, mt.RandFlipd(BOTH, 0.5)], strict=True)
+    )
     assert len({affine.tobytes() for affine in batch.meta["image"]["affine"]}) > 4
     assert_same(np.array(batch.meta["image"]["affine"]), np.array(batch.meta["label"]["affine"]))
 
@@ -168,8 +170,8 @@ def test_a_resampling_after_align_corners_goes_by_monais_affine(pool, sample, re
 
 def test_a_mode_of_none_is_the_transforms_default(pool, sample):
     for kind, size in (mt.Spacingd, 1.37), (mt.Zoomd, 1.3), (mt.SpatialPadd, 17):
-        unnamed = Pipeline.from_monai([kind(BOTH, size, mode=None)])
-        assert unnamed == Pipeline.from_monai([kind(BOTH, size)])
+        unnamed = Pipeline.from_monai([kind(BOTH, size, mode=None)], strict=True)
+        assert unnamed == Pipeline.from_monai([kind(BOTH, size)], strict=True)
 
 
 BLENDS = [
@@ -184,8 +186,10 @@ BLENDS = [
 def test_a_float_target_named_label_is_blended_unless_it_is_declared_a_label(pool, sample, blend):
     target = sample | {"label": sample["label"] * 0.5}
     assert not assert_like_monai(pool, [blend], target)[0]["label"].label
-    declared = pool.submit(Pipeline.from_monai([blend], labels=["label"]), target).result()
-    whole = pool.submit(Pipeline.from_monai([blend]), sample).result()
+    declared = pool.submit(
+        Pipeline.from_monai([blend], labels=["label"], strict=True), target
+    ).result()
+    whole = pool.submit(Pipeline.from_monai([blend], strict=True), sample).result()
     assert whole["label"].dtype == np.uint8
     assert_same(declared["label"] * 2, whole["label"], check_dtype=False)
 
@@ -301,7 +305,7 @@ def test_each_patch_of_a_batch_has_its_scans_coordinates(pool, sample, files, tm
         mt.CropForegroundd(BOTH, "label"),
         mt.RandCropByPosNegLabeld(BOTH, "label", 4, 1, 1, 2),
     ]
-    pipeline = Pipeline.from_monai([load(), *crops])
+    pipeline = Pipeline.from_monai([load(), *crops], strict=True)
     cache = tmp_path / cache if cache == "folder" else cache
     with corelane.DataLoader([files, flipped], pipeline, 2, pool=pool, cache=cache) as loader:
         for batch in [*loader, *loader]:
@@ -329,13 +333,6 @@ def test_a_new_parameter_is_refused_even_if_no_attribute_shows_it(monkeypatch):
 
     monkeypatch.setattr(mt.Flip, "__init__", construct)
     assert_refused([mt.Flip(0)], "setting twice")
-
-
-@pytest.mark.parametrize("strict", [False, True])
-def test_what_has_no_match_raises_with_and_without_strict(strict):
-    assert Pipeline.from_monai([mt.Flip(0)], strict=strict) == Pipeline.from_monai([mt.Flip(0)])
-    with pytest.raises(corelane.InvalidError, match="transform 1, Lambda"):
-        Pipeline.from_monai([mt.Lambda(abs)], strict=strict)
 
 
 # ---- Types ----
@@ -398,7 +395,7 @@ def test_labels_of_several_types_share_a_batch(pool, rng, tmp_path, dtypes, comm
     labels = [rng.integers(each.min, each.max, (side,) * 3) for each in limits]
     paths = write(tmp_path, {i: labels[i].astype(dtype) for i, dtype in enumerate(dtypes)})
     items = [{"label": path} for path in paths.values()]
-    batch = one_batch(pool, items, Pipeline.from_monai([load("label")]), cache=cache)
+    batch = one_batch(pool, items, Pipeline.from_monai([load("label")], strict=True), cache=cache)
     assert_same(batch["label"], np.stack(labels)[:, None].astype(common))
 
 

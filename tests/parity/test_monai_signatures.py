@@ -46,7 +46,9 @@ def test_each_setting_gives_monais_result_or_is_refused(pool, inputs, form):
     for trial in trials(form, inputs):
         if not trial.converts:
             with contextlib.suppress(corelane.InvalidError):
-                faults.append(f"{trial.setting} gave {Pipeline.from_monai(trial.compose)}")
+                faults.append(
+                    f"{trial.setting} gave {Pipeline.from_monai(trial.compose, strict=True)}"
+                )
             continue
         try:
             pair = compare(pool, trial)
@@ -78,10 +80,10 @@ def test_a_metatensors_own_channel_axis_is_overruled_or_refused(pool, rng, state
     image = meta(rng.random((4, 5, 6)))
     image.meta["original_channel_dim"] = stated
     keep = mt.EnsureChannelFirst(channel_dim=0)
-    assert_same(pool.submit(Pipeline.from_monai(keep), image).result(), keep(image))
+    assert_same(pool.submit(Pipeline.from_monai(keep, strict=True), image).result(), keep(image))
     for axis in None, -1, "no_channel":
         with pytest.raises(corelane.InvalidError, match="no LoadImage has read"):
-            Pipeline.from_monai(mt.EnsureChannelFirst(channel_dim=axis))
+            Pipeline.from_monai(mt.EnsureChannelFirst(channel_dim=axis), strict=True)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -102,7 +104,7 @@ def test_the_walk_covers_every_transform_that_converts():
 def test_array_forms_that_need_more_than_an_image_are_refused(name):
     arguments = {"spatial_size": 4} if name.startswith("Rand") else {}
     with pytest.raises(corelane.InvalidError, match="the array form"):
-        Pipeline.from_monai(getattr(mt, name)(**arguments))
+        Pipeline.from_monai(getattr(mt, name)(**arguments), strict=True)
 
 
 def test_every_other_transform_is_refused_by_name():
@@ -117,6 +119,6 @@ def test_every_other_transform_is_refused_by_name():
         except Exception:  # it needs more arguments, or a package that is not here
             continue
         with pytest.raises(corelane.InvalidError, match=f"transform 1, {name}: "):
-            Pipeline.from_monai([transform])
+            Pipeline.from_monai([transform], strict=True)
         refused += 1
     assert refused > 100

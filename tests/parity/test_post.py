@@ -160,7 +160,7 @@ def test_each_class_can_lose_its_own_small_objects(pool, rng, axes):
 def test_masks_are_monais(pool, rng, axes):
     for ours, theirs in random_inputs(pool, rng, axes):
         transform = mt.LabelToMask(pick(rng, 0, 3, (2, 1), (-1, 0, 0)), pick(rng, True, False))
-        result = pool.submit(Pipeline.from_monai(transform), ours).result()
+        result = pool.submit(Pipeline.from_monai(transform, strict=True), ours).result()
         expected = to_numpy(transform(theirs))
         assert_same(result, expected if expected.dtype == bool else expected.astype(ours.dtype))
 

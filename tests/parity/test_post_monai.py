@@ -56,7 +56,10 @@ REFUSED_INVERTS = [{"post_func": torch.abs}, {"transform": FORWARD.transforms[2]
 
 @pytest.mark.parametrize("settings", INVERTS, ids=str)
 def test_invertd_gives_monais_result(pool, rng, scans, settings):
-    ours, theirs = pool.submit(Pipeline.from_monai(FORWARD), scans).result(), FORWARD(scans)
+    ours, theirs = (
+        pool.submit(Pipeline.from_monai(FORWARD, strict=True), scans).result(),
+        FORWARD(scans),
+    )
     ours["pred"] = rng.standard_normal((3, *ours["image"].shape[1:]), np.float32)
     back = mt.Invertd(**INVERT | settings)
     theirs = back(theirs | {"pred": meta(ours["pred"])})
@@ -77,7 +80,7 @@ def test_the_other_settings_of_invertd_are_refused():
 def test_the_array_form_takes_an_image_back(pool, scans, is_nearest):
     forward = mt.Compose([mt.LoadImage(ensure_channel_first=True), mt.Spacing([1.371] * 3)])
     back = mt.Invert(forward, nearest_interp=is_nearest)
-    image = pool.submit(Pipeline.from_monai(forward), scans["image"]).result()
+    image = pool.submit(Pipeline.from_monai(forward, strict=True), scans["image"]).result()
     ours = pool.submit(Pipeline.from_monai(back, strict=True), image).result()
     assert_close(ours, back(forward(scans["image"])))
 
@@ -172,7 +175,10 @@ def test_the_tutorials_post_processing_writes_monais_label(pool, rng, scans, tmp
             ]
         )
 
-    ours, theirs = pool.submit(Pipeline.from_monai(FORWARD), scans).result(), FORWARD(scans)
+    ours, theirs = (
+        pool.submit(Pipeline.from_monai(FORWARD, strict=True), scans).result(),
+        FORWARD(scans),
+    )
     ours["pred"] = rng.normal(0, 3, (3, *ours["image"].shape[1:])).astype(np.float32)
     theirs = post(tmp_path / "theirs")(theirs | {"pred": meta(ours["pred"])})
     ours = pool.submit(Pipeline.from_monai(post(tmp_path / "ours"), strict=True), ours).result()

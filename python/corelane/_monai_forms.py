@@ -1,0 +1,208 @@
+"""Gives a kernel's array the form that it has in MONAI: its container, type, metadata and record.
+
+MONAI, PyTorch and the readers' libraries are imported only by what needs them.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ._grids import History
+from ._samples import array_of
+
+# MONAI's message for a record that is not its own shows the class.
+RECORD_CLASS = "corelane's steps (to invert them, import Compose from corelane.monai)"
+# The files that we read as MONAI's readers do.
+NIFTI_SUFFIXES, PICTURE_SUFFIXES = (".nii", ".nii.gz"), (".png", ".jpg", ".jpeg")
+SUFFIXES = *NIFTI_SUFFIXES, *PICTURE_SUFFIXES, ".npy"
+_KEPT_HEADERS = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class FileForm:
+    """How LoadImage read a key."""
+
+    channel_dim: str | None  # as in `_monai_sample.Reader`
+    names_nifti_axis: bool
+    first_axis: str | None  # None if it is as stored, and so may have no channel axis
+    meta_key: str | None  # under which the sample also has the metadata
+
+
+@dataclasses.dataclass(frozen=True)
+class Form:
+    """What kernel steps have made of one key since the sample was last in Python."""
+
+    container: str | None = None  # "meta", "tensor" or "numpy"; None if that is as it was
+    is_float32: bool = False
+    file: FileForm | None = None
+    inverts: tuple[str, ...] = ()  # the transforms that its way back stands for
+    is_nearest: bool = False  # they sampled it so
+
+
+# ---- What LoadImage puts in the metadata ----
+
+
+def _nifti_meta(path: str) -> tuple[dict[str, Any], tuple[int, ...]]:
+    import nibabel
+    from monai.data.utils import correct_nifti_header_if_necessary
+
+    image = correct_nifti_header_if_necessary(nibabel.load(path))
+    header = dict(image.header.as_byteswapped("<"))
+    meta = {name: value for name, value in header.items() if value.dtype.kind != "S"}
+    meta |= {"original_affine": image.affine, "as_closest_canonical": False}
+    return meta | {"spatial_shape": header["dim"][1 : 1 + min(image.ndim, 3)]}, image.shape
+
+
+def _picture_meta(path: str) -> tuple[dict[str, Any], tuple[int, ...]]:
+    from PIL import Image
+
+    with Image.open(path) as image:
+        meta = {name: getattr(image, name) for name in ("format", "mode", "width", "height")}
+        bands = len(image.getbands())
+        return meta | {"spatial_shape": np.array(image.size)}, image.size + (bands,) * (bands > 1)
+
+
+@functools.lru_cache(maxsize=_KEPT_HEADERS)
+def _file_meta(path: str, _changed_ns: int, form: FileForm, is_stacked: bool) -> dict[str, Any]:
+    named, name = form.channel_dim, path.lower()
+    if name.endswith(NIFTI_SUFFIXES):
+        meta, shape = _nifti_meta(path)
+        named = named if form.names_nifti_axis else None
+    elif name.endswith(PICTURE_SUFFIXES):
+        (meta, shape), named = _picture_meta(path), None
+    elif name.endswith(".npy"):
+        shape = np.load(path, mmap_mode="r").shape
+        meta = {"spatial_shape": np.array(shape)}
+    else:
+        return {}
+    axis: float = math.nan if named or len(shape) == len(meta["spatial_shape"]) else -1
+    if named not in (None, "none"):
+        axis = int(named or 0)
+        meta["spatial_shape"] = np.delete(np.array(shape), int(axis))[
+            : None if "npy" in name else 3
+        ]
+    if axis != axis and is_stacked:
+        axis = 0
+    if form.first_axis not in (None, "auto", "usual", "0"):
+        axis = math.nan if form.first_axis == "none" else int(form.first_axis or 0)
+    return meta | {"original_channel_dim": axis}
+
+
+def loaded_meta(form: FileForm, history: History, names: Sequence[str]) -> dict[str, Any]:
+    """The metadata just after loading. `names` are its files as the item spelt them."""
+    import torch
+    from monai.utils import SpaceKeys
+
+    meta = {}
+    if path := (names[0] if names else history.path):
+        kept = _file_meta(os.path.abspath(path), os.stat(path).st_mtime_ns, form, len(names) > 1)
+        meta = {key: v.copy() if type(v) is np.ndarray else v for key, v in kept.items()}
+        meta["filename_or_obj"] = path
+    affine = meta.get("original_affine")
+    meta["affine"] = torch.from_numpy(np.eye(4) if affine is None else affine.copy())
+    meta["space"] = SpaceKeys.RAS
+    return meta
+
+
+# ---- Records for Compose.inverse ----
+
+
+def record_of(form: Form, history: History) -> dict[str, Any]:
+    """An entry of `applied_operations`. Invertd sets its mode, if it wants the nearest voxel."""
+    mode = "nearest" if form.is_nearest else "bilinear"
+    details = {"way_back": history.way_back, "transforms": " ".join(form.inverts), "mode": mode}
+    details["lost_at"] = history.lost_at
+    return {"class": RECORD_CLASS, "id": 0, "extra_info": details}
+
+
+def is_record(operation: Any) -> bool:
+    return isinstance(operation, dict) and operation.get("class") == RECORD_CLASS
+
+
+# ---- Values ----
+
+
+def is_meta_tensor(value: Any) -> bool:
+    module = sys.modules.get("monai.data.meta_tensor")
+    return module is not None and isinstance(value, module.MetaTensor)
+
+
+def meta_tensor(tensor: Any, meta: Any, operations: list[Any], is_batch: bool = False) -> Any:
+    """Over the same memory, and without the constructor's copies."""
+    from monai.data import MetaTensor
+
+    made = tensor.as_subclass(MetaTensor)
+    vars(made).update(
+        _meta=meta, _applied_operations=operations, _pending_operations=[], _is_batch=is_batch
+    )
+    return made
+
+
+def _container_of(form: Form, former: Any) -> str:
+    import torch
+    from monai.data import get_track_meta
+
+    if form.container is not None:
+        return "tensor" if form.container == "meta" and not get_track_meta() else form.container
+    if isinstance(former, torch.Tensor):
+        return "meta" if is_meta_tensor(former) else "tensor"
+    return "numpy"
+
+
+def _meta_of(form: Form, history: History, former: Any, names: Sequence[str]) -> dict[str, Any]:
+    import torch
+    from monai.utils import SpaceKeys
+
+    if form.file is not None:
+        meta = loaded_meta(form.file, history, names)
+        if form.file.first_axis is None:
+            return meta
+    elif is_meta_tensor(former):
+        meta = dict(former.meta)
+    else:
+        meta = {"affine": torch.eye(4, dtype=torch.float64), "space": SpaceKeys.RAS}
+    if history.affine is not None:
+        axes = [*range(min(len(meta.get("affine", history.affine)), 4) - 1), 3]
+        affine = history.affine.copy() if len(axes) == 4 else history.affine[np.ix_(axes, axes)]
+        meta["affine"] = torch.from_numpy(affine)
+    if history.patch >= 0:
+        meta["patch_index"] = history.patch
+    return meta
+
+
+def dressed(
+    array: npt.NDArray[Any],
+    form: Form,
+    history: History,
+    former: Any = None,
+    names: Sequence[str] = (),
+) -> Any:
+    """`former` is what the key last was in Python, and `names` its files as the item spelt them."""
+    import torch
+
+    array = array.view(np.ndarray)
+    if form.is_float32 and array.dtype != np.float32:
+        array = array.astype(np.float32)
+    if (container := _container_of(form, former)) == "numpy":
+        is_number = form.container is None and former is not None and np.isscalar(former)
+        return type(former)(array) if is_number and array.ndim == 0 else array
+    tensor = torch.from_numpy(array)
+    if container == "tensor":
+        return tensor
+    operations = list(former.applied_operations) if is_meta_tensor(former) else []
+    if form.inverts:
+        operations.append(record_of(form, history))
+    return meta_tensor(tensor, _meta_of(form, history, former, names), operations)
+
+
+def is_array(value: Any) -> bool:
+    return hasattr(value, "shape") and array_of(value) is not None
