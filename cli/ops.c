@@ -63,6 +63,7 @@ static void print_operation(const json_t *operation) {
         {"spatial", "It acts on every key that has spatial axes, unless `keys` names some."},
         {"intensity", "It acts on the keys that are not labels, unless `keys` names others."},
         {"labels", "It acts on the labels, unless `keys` names others."},
+        {"sample", "It is a step for a pipeline, and acts on the sample as a whole."},
         {"operands", "In a pipeline, `inputs` and `output` name its keys."},
     };
     printf("%s\n\n", json_member_text(operation, "name"));

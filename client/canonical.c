@@ -58,6 +58,8 @@ static void add_number(struct writer *text, double number) {
         add(text, number == 0 && signbit(number) ? "-0.0" : digits);
 }
 
+static void add_step(struct writer *text, const struct step_text *step);
+
 static void add_literal(struct writer *text, const struct literal *literal) {
     char digits[24];
     switch (literal->kind) {
@@ -85,6 +87,9 @@ static void add_literal(struct writer *text, const struct literal *literal) {
         }
         add(text, "]");
         break;
+    case LITERAL_STEP:
+        add_step(text, literal->step);
+        break;
     }
 }
 
@@ -108,6 +113,14 @@ static void add_settings(struct writer *text, const struct step_text *step) {
         add(text, ": ");
         add_literal(text, &sorted[i].value);
     }
+    add(text, "}");
+}
+
+static void add_step(struct writer *text, const struct step_text *step) {
+    add(text, "{");
+    add_string(text, step->operation);
+    add(text, ": ");
+    add_settings(text, step);
     add(text, "}");
 }
 
@@ -162,11 +175,8 @@ static void add_program(struct writer *text, const struct program_text *program)
     }
     add(text, ", \"steps\": [");
     for (size_t i = 0; i < program->step_count; i++) {
-        add(text, i ? ", {" : "{");
-        add_string(text, program->steps[i].operation);
-        add(text, ": ");
-        add_settings(text, &program->steps[i]);
-        add(text, "}");
+        add(text, i ? ", " : "");
+        add_step(text, &program->steps[i]);
     }
     add(text, "]}");
 }

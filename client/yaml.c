@@ -11,7 +11,8 @@
 #include "client/typing.h"
 #include "proto/suggest.h"
 
-#define MAX_NESTING 16
+#define MAX_MERGE_DEPTH 16
+#define MAX_NESTING (4 * MAX_STEP_DEPTH + 16)
 /* Aliases can repeat a value, so a small file could otherwise expand without bound. */
 #define MAX_VALUES 262144
 
@@ -22,6 +23,7 @@ struct reader {
     struct span text;
     locale_t locale;
     size_t value_count, text_bytes;
+    int step_depth;
 };
 
 static struct position position_of(const yaml_node_t *node) {
@@ -88,7 +90,7 @@ static corelane_status read_pairs(struct reader *reader, const yaml_node_t *node
                                   struct pairs *pairs, corelane_error *err) {
     if (node->type != YAML_MAPPING_NODE)
         return fail_at(reader, node, err, "<< merges a mapping, or a list of them");
-    if (depth == MAX_NESTING ||
+    if (depth == MAX_MERGE_DEPTH ||
         (reader->value_count += depth ? 1 + pair_count(node) : 0) > MAX_VALUES)
         return fail_at(reader, node, err, "the merges go too deep, or repeat too much");
     const yaml_node_pair_t *own = node->data.mapping.pairs.start, *end = own + pair_count(node);
@@ -160,10 +162,27 @@ static bool read_plain(const struct reader *reader, const char *text, struct lit
     return !*end;
 }
 
+static corelane_status read_step(struct reader *reader, const yaml_node_t *node,
+                                 struct step_text *step, corelane_error *err);
+
+static corelane_status read_inner_step(struct reader *reader, const yaml_node_t *node,
+                                       struct literal *literal, corelane_error *err) {
+    if (++reader->step_depth > MAX_STEP_DEPTH)
+        return fail_at(reader, node, err, "steps lie at most %d deep in others", MAX_STEP_DEPTH);
+    *literal = (struct literal){LITERAL_STEP, .count = 1};
+    if (!(literal->step = zone_alloc(reader->zone, 1, sizeof *literal->step)))
+        return fail_memory(err);
+    TRY(read_step(reader, node, literal->step, err));
+    reader->step_depth--;
+    return CORELANE_OK;
+}
+
 static corelane_status read_literal(struct reader *reader, const yaml_node_t *node, int depth,
                                     struct literal *literal, corelane_error *err) {
     if (++reader->value_count > MAX_VALUES)
         return fail_at(reader, node, err, "the pipeline has more than %d values", MAX_VALUES);
+    if (node->type == YAML_MAPPING_NODE && depth > 0)
+        return read_inner_step(reader, node, literal, err);
     if (node->type == YAML_MAPPING_NODE)
         return fail_at(reader, node, err, "a value is a number, a word or a list, not a mapping");
     if (is_null(node))

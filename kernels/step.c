@@ -15,7 +15,7 @@ void step_call_reset(struct step_call *call) {
     call->base.continues = false;
     call->draws = 0;
     call->kind = RESULT_NONE;
-    call->warning = NULL;
+    call->new_key = call->warning = NULL;
     call->added_count = 0;
     for (int i = 0; i < CORELANE_MAX_PORTS; i++)
         call->outputs[i].dtype = 0;
@@ -35,7 +35,7 @@ corelane_status corelane_fail(corelane_error *err, corelane_status status, const
 
 const corelane_value *corelane_step_value(const corelane_step *step, const corelane_view *view) {
     const corelane_arg_info *params = ((const struct step_call *)step)->operation->params;
-    bool is_shown = false;
+    bool is_shown = view == step->earlier;
     for (int i = 0; step->inputs && step->inputs[i]; i++)
         is_shown |= view == step->inputs[i];
     for (int i = 0; params && params[i].name; i++)
@@ -52,7 +52,7 @@ void *corelane_step_memory(corelane_step *step, size_t bytes) {
 uint64_t draw_bits(const struct draw_source *source, uint64_t number) {
     uint64_t place = (uint64_t)source->step << 32 | source->patch;
     philox4x64_ctr_t counter = {{number, place, source->sample, source->epoch}};
-    philox4x64_key_t seed = {{source->seed, 0}};
+    philox4x64_key_t seed = {{source->seed, source->branch}};
     return philox4x64(counter, seed).v[0];
 }
 
@@ -96,6 +96,13 @@ static corelane_status refuse(corelane_error *err, const char *fault) {
     return fail(err, CORELANE_INVALID, "its plan gave %s", fault);
 }
 
+static int count_inputs(const corelane_step *step) {
+    int count = 0;
+    while (step->inputs[count])
+        count++;
+    return count;
+}
+
 /* Copies a struct that starts with its size, from a plug-in that may be older or newer. */
 static corelane_status take_result(corelane_step *step, enum result_kind kind, void *to,
                                    size_t bytes, const void *from, corelane_error *err) {
@@ -106,6 +113,10 @@ static corelane_status take_result(corelane_step *step, enum result_kind kind, v
         return refuse(err, "a result whose size is not set");
     if (kind != RESULT_WHOLE && kind != RESULT_SURVEY && !step->inputs[0])
         return refuse(err, "a result that needs an input, but it has none");
+    if (call_of(step)->operation->kind == CORELANE_OP_SAMPLE)
+        return refuse(err, "a result that a SAMPLE step cannot have");
+    if (count_inputs(step) > CORELANE_MAX_PORTS)
+        return fail(err, CORELANE_INVALID, "it takes at most %d inputs", CORELANE_MAX_PORTS);
     for (size_t at = bytes; at < given; at++)
         if (((const char *)from)[at] != 0)
             return refuse(err, "a result that needs a later corelane");
@@ -155,7 +166,11 @@ corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *g
     stage->working_dtype = stage->working_dtype ? stage->working_dtype : stage->dtype;
     if (!corelane_dtype_size(stage->dtype) || !corelane_dtype_size(stage->working_dtype))
         return refuse(err, "a stage with no type");
-    if (stage->has_operand && (!step->inputs[1] || stage->field || stage->constants_per_channel))
+    TRY(check_shown(step, stage->operand, err));
+    if (stage->has_operand && !stage->operand)
+        stage->operand = step->inputs[1];
+    stage->has_operand |= stage->operand != NULL;
+    if (stage->has_operand && (!stage->operand || stage->field || stage->constants_per_channel))
         return refuse(err, "a stage whose operand is missing, or comes with a field or channels");
     if (stage->constant_count < 0 || stage->constants_per_channel < 0 ||
         (stage->constant_count > 0 && !stage->constants) ||
@@ -164,6 +179,28 @@ corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *g
         return refuse(err, "a stage with too few constants for its channels");
     stage->constants = keep(step, stage->constants, (size_t)stage->constant_count * sizeof(double));
     return stage->constants ? CORELANE_OK : fail_memory(err);
+}
+
+corelane_status corelane_step_join(corelane_step *step, int axis, corelane_dtype dtype,
+                                   corelane_error *err) {
+    struct step_call *call = call_of(step);
+    const corelane_view *first = step->inputs[0];
+    if (call->kind != RESULT_NONE)
+        return refuse(err, "two results");
+    if (!first || axis < 0 || axis >= first->ndim || !corelane_dtype_size(dtype))
+        return refuse(err, "a join with no input, no such axis or no type");
+    for (int i = 1; step->inputs[i]; i++) {
+        corelane_view other = *step->inputs[i];
+        other.shape[axis] = first->shape[axis];
+        if (!view_same_shape(first, &other))
+            return fail(err, CORELANE_INVALID, "shapes %s and %s may differ only on axis %d",
+                        shape_text(first->ndim, first->shape).text,
+                        shape_text(other.ndim, step->inputs[i]->shape).text, axis);
+    }
+    call->kind = RESULT_JOIN;
+    call->join.axis = axis;
+    call->join.dtype = dtype;
+    return CORELANE_OK;
 }
 
 static bool have_one_spatial_shape(const corelane_view *const *views, int count) {
@@ -250,6 +287,36 @@ corelane_status corelane_step_survey(corelane_step *step, const corelane_survey 
         return refuse(err, "a survey of a box that lies outside its input");
     survey->box = keep(step, survey->box, sizeof *survey->box);
     return survey->box ? CORELANE_OK : fail_memory(err);
+}
+
+corelane_status corelane_step_put(corelane_step *step, const char *key, corelane_error *err) {
+    corelane_op_kind kind = call_of(step)->operation->kind;
+    if (kind == CORELANE_OP_OPERANDS || kind == CORELANE_OP_SAMPLE || !key)
+        return refuse(err, "a new key, which needs a name and a step on keys");
+    return (call_of(step)->new_key = keep(step, key, strlen(key))) ? CORELANE_OK : fail_memory(err);
+}
+
+static corelane_status take_choice(corelane_step *step, enum result_kind kind,
+                                   const int32_t *places, int32_t count, corelane_error *err) {
+    struct step_call *call = call_of(step);
+    if (call->kind != RESULT_NONE)
+        return refuse(err, "two results");
+    if (call->operation->kind != CORELANE_OP_SAMPLE || count < 0)
+        return refuse(err, "a choice of keys or steps, which only a SAMPLE step can make");
+    call->kind = kind;
+    call->chosen.count = count;
+    call->chosen.places = keep(step, places, (size_t)count * sizeof *places);
+    return call->chosen.places ? CORELANE_OK : fail_memory(err);
+}
+
+corelane_status corelane_step_keep(corelane_step *step, const int32_t *places, int32_t count,
+                                   corelane_error *err) {
+    return take_choice(step, RESULT_KEEP, places, count, err);
+}
+
+corelane_status corelane_step_run(corelane_step *step, const int32_t *places, int32_t count,
+                                  corelane_error *err) {
+    return take_choice(step, RESULT_RUN, places, count, err);
 }
 
 corelane_status corelane_step_patches(corelane_step *step, int32_t count, corelane_error *err) {

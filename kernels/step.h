@@ -11,6 +11,7 @@
 struct draw_source {
     uint64_t seed, epoch, sample;
     uint32_t step, patch;
+    uint64_t branch; /* 0 unless another step chose this one */
 };
 
 /* The draw with this number, from 0, and as a number in [0, 1). */
@@ -31,6 +32,9 @@ enum result_kind {
     RESULT_MAP,
     RESULT_STAGE,
     RESULT_STENCIL,
+    RESULT_JOIN,
+    RESULT_KEEP,
+    RESULT_RUN,
     RESULT_WHOLE,
     RESULT_SURVEY,
     RESULT_PATCHES,
@@ -57,12 +61,21 @@ struct step_call {
         corelane_map map;
         corelane_stage stage;
         corelane_stencil stencil;
+        struct {
+            int axis;
+            corelane_dtype dtype;
+        } join;
+        struct {
+            const int32_t *places;
+            int32_t count;
+        } chosen; /* keys, or steps */
         corelane_whole whole;
         corelane_survey survey;
         int32_t patch_count;
         const char *save_path;
     };
     corelane_view outputs[CORELANE_MAX_PORTS]; /* of a whole step; `dtype` is 0 until declared */
+    const char *new_key;                       /* that the result goes under, or NULL */
     const char *warning;
     int added_count;
     struct added_key added[STEP_MAX_ADDED_KEYS];

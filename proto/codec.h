@@ -8,7 +8,7 @@
 
 #include "proto/writer.h"
 
-#define CODEC_MAX_DEPTH 24
+#define CODEC_MAX_DEPTH 96 /* a step inside another takes nine */
 
 struct codec;
 typedef void codec_fn(struct codec *codec, void *record);

@@ -2,7 +2,7 @@
 
 static void literal_fields(struct codec *codec, void *record) {
     struct literal *literal = record;
-    codec_enum(codec, &literal->kind, LITERAL_LIST);
+    codec_enum(codec, &literal->kind, LITERAL_STEP);
     switch (literal->kind) {
     case LITERAL_NULL:
         break;
@@ -18,6 +18,10 @@ static void literal_fields(struct codec *codec, void *record) {
         break;
     case LITERAL_LIST:
         codec_records(codec, &literal->items, &literal->count, MAX_LITERAL_ITEMS, literal_fields);
+        break;
+    case LITERAL_STEP:
+        codec_records(codec, &literal->step, &literal->count, 1, step_text_fields);
+        codec_require(codec, literal->count == 1);
         break;
     }
 }

@@ -8,6 +8,7 @@
 #define MAX_SETTINGS 64 /* of one step */
 #define MAX_LITERAL_ITEMS 65536
 #define MAX_LITERAL_DEPTH 4
+#define MAX_STEP_DEPTH 8 /* of steps inside steps */
 
 /* A step that only a Python worker can run. Its setting "cacheable" says that it draws nothing. */
 #define PYTHON_STEP "python"
@@ -19,7 +20,8 @@ enum literal_kind {
     LITERAL_INTEGER,
     LITERAL_NUMBER,
     LITERAL_TEXT,
-    LITERAL_LIST
+    LITERAL_LIST,
+    LITERAL_STEP /* a mapping in a list */
 };
 
 struct literal {
@@ -27,7 +29,10 @@ struct literal {
     int64_t integer; /* also a bool */
     double number;
     const char *text;
-    struct literal *items;
+    union {
+        struct literal *items;
+        struct step_text *step; /* `count` is 1 */
+    };
     size_t count;
 };
 

@@ -11,6 +11,7 @@
 
 /* Beyond this, a double no longer holds every whole number. */
 #define MAX_WHOLE 0x1p53
+#define MAX_ARRAY_NUMBERS 262144
 
 static corelane_status refuse(const corelane_arg_info *param, const char *wanted,
                               const struct literal *literal, corelane_error *err) {
@@ -25,6 +26,8 @@ static corelane_status refuse(const corelane_arg_info *param, const char *wanted
         snprintf(found, sizeof found, "'%s'", excerpt(literal->text).text);
     else if (literal->kind == LITERAL_LIST)
         snprintf(found, sizeof found, "a list of %zu", literal->count);
+    else if (literal->kind == LITERAL_STEP)
+        snprintf(found, sizeof found, "a mapping");
     return fail(err, CORELANE_INVALID, "%s must be %s, not %s", param->name, wanted, found);
 }
 
@@ -121,6 +124,59 @@ static corelane_status read_text(const corelane_arg_info *param, const struct li
     return arg->text ? CORELANE_OK : fail_memory(err);
 }
 
+static corelane_status read_texts(const corelane_arg_info *param, const struct literal *literal,
+                                  msgpack_zone *zone, corelane_arg *arg, corelane_error *err) {
+    arg->is_list = literal->kind == LITERAL_LIST;
+    arg->count = arg->is_list ? literal->count : 1;
+    corelane_arg *items = zone_alloc(zone, arg->count, sizeof *items);
+    const corelane_arg **list = zone_alloc(zone, arg->count, sizeof(corelane_arg *));
+    if (!items || !list)
+        return fail_memory(err);
+    for (size_t i = 0; i < arg->count; i++) {
+        list[i] = &items[i];
+        items[i].is_set = true;
+        TRY(read_text(param, arg->is_list ? &literal->items[i] : literal, zone, &items[i], err));
+    }
+    arg->items = list;
+    return CORELANE_OK;
+}
+
+/* Fills the array from `*next` on with the part that one list on `axis` holds. */
+static corelane_status fill_array(const corelane_arg_info *param, const struct literal *literal,
+                                  const corelane_view *array, int axis, double **next,
+                                  corelane_error *err) {
+    if (axis == array->ndim)
+        return read_number(param, literal, (*next)++, err);
+    if (literal->kind != LITERAL_LIST || literal->count != (size_t)array->shape[axis])
+        return fail(err, CORELANE_INVALID, "the lists in %s differ in length", param->name);
+    for (size_t i = 0; i < literal->count; i++)
+        TRY(fill_array(param, &literal->items[i], array, axis + 1, next, err));
+    return CORELANE_OK;
+}
+
+static corelane_status read_array(const corelane_arg_info *param, const struct literal *literal,
+                                  msgpack_zone *zone, corelane_arg *arg, corelane_error *err) {
+    int64_t shape[MAX_LITERAL_DEPTH];
+    double count = 1;
+    int ndim = 0;
+    for (const struct literal *list = literal;
+         ndim < MAX_LITERAL_DEPTH && list->kind == LITERAL_LIST && list->count > 0;
+         list = list->items) {
+        shape[ndim++] = (int64_t)list->count;
+        count *= (double)list->count;
+    }
+    if (count > MAX_ARRAY_NUMBERS)
+        return fail(err, CORELANE_INVALID, "%s has over %d numbers; pass it as a key of the sample",
+                    param->name, MAX_ARRAY_NUMBERS);
+    corelane_view *array = zone_alloc(zone, 1, sizeof *array);
+    double *numbers = zone_alloc(zone, (size_t)count, sizeof *numbers);
+    if (!array || !numbers)
+        return fail_memory(err);
+    TRY(corelane_view_init(array, numbers, CORELANE_FLOAT64, ndim, shape, err));
+    arg->tensor = array;
+    return fill_array(param, literal, array, 0, &numbers, err);
+}
+
 static corelane_status find_choice(const corelane_arg_info *param, corelane_arg *arg,
                                    corelane_error *err) {
     struct suggestion suggestion = {.wrong = arg->text};
@@ -178,8 +234,18 @@ corelane_status argument_from_literal(const corelane_arg_info *param, const stru
     case CORELANE_ARG_DTYPE:
         TRY(read_text(param, literal, zone, arg, err));
         return find_dtype(param, arg, err);
-    case CORELANE_ARG_TEXT:
+    case CORELANE_ARG_TEXTS:
+        return read_texts(param, literal, zone, arg, err);
+    case CORELANE_ARG_STEPS:
+        arg->is_list = true;
+        arg->count = literal->count;
+        return literal->kind == LITERAL_LIST ? CORELANE_OK
+                                             : refuse(param, "a list of steps", literal, err);
     case CORELANE_ARG_KEY:
+        if (literal->kind == LITERAL_LIST && (param->flags & CORELANE_ARG_MAY_BE_ARRAY))
+            return read_array(param, literal, zone, arg, err);
+        break;
+    case CORELANE_ARG_TEXT:
         break;
     }
     return read_text(param, literal, zone, arg, err);

@@ -53,7 +53,7 @@ corelane_status catalogue_find(const struct catalogue *catalogue, const char *na
 /* ---- Adding ---- */
 
 static const char *find_param_fault(const corelane_arg_info *param) {
-    if (param->type < CORELANE_ARG_BOOL || param->type > CORELANE_ARG_NESTED)
+    if (param->type < CORELANE_ARG_BOOL || param->type > CORELANE_ARG_STEPS)
         return "has a parameter of an unknown type";
     if (param->type == CORELANE_ARG_CHOICE && !param->choices)
         return "has a choice with no choices";
@@ -73,11 +73,14 @@ static const char *find_fault(const struct catalogue *catalogue, const corelane_
         return "is defined twice";
     if (catalogue->count == MAX_OPERATIONS)
         return "is one more than a worker can hold";
-    if (op->kind < CORELANE_OP_OPERANDS || op->kind > CORELANE_OP_LABELS || !op->plan)
+    if (op->kind < CORELANE_OP_OPERANDS || op->kind > CORELANE_OP_SAMPLE || !op->plan)
         return "needs a kind and a plan";
     int inputs = op_port_count(op->inputs), outputs = op_port_count(op->outputs);
     if (op->kind == CORELANE_OP_OPERANDS && (outputs == 0 || op->outputs[0].is_optional))
         return "needs a first output that is not optional";
+    if ((op->flags & CORELANE_OPERATION_MANY_INPUTS) &&
+        (op->kind != CORELANE_OP_OPERANDS || inputs != 1))
+        return "takes many inputs, and so needs exactly one input port";
     if (inputs > CORELANE_MAX_PORTS || outputs > CORELANE_MAX_PORTS ||
         op_param_count(op) > CORELANE_MAX_ARGS)
         return "has too many inputs, outputs or parameters";
@@ -113,8 +116,9 @@ static json_t *report_choices(const corelane_arg_info *param) {
 }
 
 static json_t *report_params(const corelane_operation *op) {
-    static const char *const types[] = {"",      "bool", "integer",  "number",  "text",  "choice",
-                                        "dtype", "key",  "integers", "numbers", "nested"};
+    static const char *const types[] = {"",       "bool",  "integer", "number",   "text",
+                                        "choice", "dtype", "key",     "integers", "numbers",
+                                        "nested", "texts", "steps"};
     json_t *params = json_array();
     for (int i = 0; i < op_param_count(op); i++) {
         const corelane_arg_info *param = &op->params[i];
@@ -142,16 +146,18 @@ static json_t *report_ports(const corelane_port *ports, bool are_outputs) {
 }
 
 static json_t *report_op(const corelane_operation *op) {
-    static const char *const kinds[] = {"", "operands", "spatial", "intensity", "labels"};
+    static const char *const kinds[] = {"", "operands", "spatial", "intensity", "labels", "sample"};
     static const corelane_port input[] = {{"input", "Channels first."}, {NULL}};
     static const corelane_port output[] = {{"output", "The result."}, {NULL}};
-    bool has_ports = op->kind == CORELANE_OP_OPERANDS;
+    bool has_ports = op->kind == CORELANE_OP_OPERANDS || op->kind == CORELANE_OP_SAMPLE;
     json_t *report = json_pack(
         "{ss ss ss sb so so so}", "name", op->name, "help", or_empty(op->help), "kind",
         op == &op_load || op == &op_save ? "file" : kinds[op->kind], "random",
         (op->flags & CORELANE_OPERATION_RANDOM) != 0, "inputs",
         report_ports(has_ports ? op->inputs : input, false), "outputs",
         report_ports(has_ports ? op->outputs : output, true), "parameters", report_params(op));
+    if (op->flags & CORELANE_OPERATION_MANY_INPUTS)
+        json_object_set_new(report, "many_inputs", json_true());
     if (op == &op_load || op == &op_save)
         json_object_set_new(report, "formats",
                             op == &op_load ? format_report_inputs() : format_report_outputs());

@@ -9,12 +9,13 @@ executor = declare_dependency(
   link_whole: static_library(
     'executor',
     files(
-      'allowance.c', 'arguments.c', 'catalogue.c', 'drive.c', 'index_map.c', 'job.c', 'meter.c',
-      'node.c', 'outputs.c', 'plugin_v1.c', 'plugins.c', 'program.c', 'provenance.c', 'scratch.c',
-      'split.c', 'value.c',
+      'allowance.c', 'arguments.c', 'catalogue.c', 'drive.c', 'index_map.c', 'job.c', 'members.c',
+      'meter.c', 'node.c', 'outputs.c', 'plugin_v1.c', 'plugins.c', 'program.c', 'provenance.c',
+      'scratch.c', 'settings.c', 'split.c', 'value.c',
       'bind/bind.c', 'bind/endpoints.c', 'bind/kinds.c', 'bind/lone.c', 'bind/mapped.c',
       'plan/call.c', 'plan/follow.c', 'plan/geometry.c', 'plan/grids.c', 'plan/keys.c',
       'plan/lazy.c', 'plan/lower.c', 'plan/plan.c', 'plan/results.c', 'plan/separate.c',
+      'plan/whole_sample.c',
       'pull/demand.c', 'pull/describe.c', 'pull/files.c', 'pull/keeping.c', 'pull/padding.c',
       'pull/pull.c', 'pull/puller.c', 'pull/schedule.c', 'pull/spill.c', 'pull/survey.c',
       'pull/tiles.c',

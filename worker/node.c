@@ -112,6 +112,29 @@ corelane_status graph_add_cast(struct graph *graph, corelane_dtype dtype, const 
     return graph_add_stage(graph, &cast, NULL, maker, node, err);
 }
 
+corelane_status graph_add_join(struct graph *graph, struct node **inputs, int count, int axis,
+                               corelane_dtype dtype, const struct maker *maker, struct node **node,
+                               corelane_error *err) {
+    corelane_view layout = inputs[0]->view, order = layout;
+    layout.dtype = dtype;
+    layout.shape[axis] = 0;
+    for (int i = 0; i < count; i++) {
+        TRY(graph_add_cast(graph, dtype, maker, &inputs[i], err));
+        layout.shape[axis] += inputs[i]->view.shape[axis];
+    }
+    TRY(corelane_view_init(&(corelane_view){0}, NULL, dtype, layout.ndim, layout.shape, err));
+    if (order.shape[axis] == 1) {
+        /* The axis had no say in the order, and each input stays gapless if it is the slowest. */
+        order.shape[axis] = layout.shape[axis];
+        order.strides[axis] = VIEW_MAX_BYTES;
+    }
+    view_set_strides_like(&layout, &order);
+    if (!(*node = graph_add(graph, NODE_JOIN, &layout, maker, inputs, count, sizeof axis)))
+        return fail_memory(err);
+    *(*node)->join_axis = axis;
+    return CORELANE_OK;
+}
+
 void node_need_whole(struct node *node) {
     if (node->kind != NODE_MEMORY)
         node->keeping = KEEP_IN_MEMORY;
@@ -147,6 +170,7 @@ double node_cost_ns(const struct node *node, const corelane_box *box) {
     case NODE_FILE:
         return source_plan_read(node->source, box).cost_ns;
     case NODE_PAD:
+    case NODE_JOIN:
         return move_cost_ns(node->view.dtype) * count;
     case NODE_RESAMPLE:
         return resampler_cost_ns(node->resampler, box, node->view.ndim);

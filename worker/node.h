@@ -18,6 +18,7 @@ enum node_kind {
     NODE_WARP,     /* any other map */
     NODE_STAGE,    /* its second input, if it has one, is the operand */
     NODE_STENCIL,
+    NODE_JOIN, /* its inputs, end to end */
     NODE_WHOLE /* one output of a whole step */
 };
 
@@ -112,6 +113,7 @@ struct node {
         struct warper *warper;
         corelane_stage *stage;
         struct stencil_call *stencil;
+        int *join_axis;
         struct whole_call *whole;
         void *details;
     };
@@ -157,6 +159,11 @@ corelane_status graph_add_contiguous(struct graph *graph, const struct maker *ma
 corelane_status graph_add_stage(struct graph *graph, const corelane_stage *stage,
                                 struct node *operand, const struct maker *maker, struct node **node,
                                 corelane_error *err);
+
+/* The inputs' lengths agree on all axes but `axis`. Each is replaced by its cast to `dtype`. */
+corelane_status graph_add_join(struct graph *graph, struct node **inputs, int count, int axis,
+                               corelane_dtype dtype, const struct maker *maker, struct node **node,
+                               corelane_error *err);
 
 /* Adds a node for each of `outputs` that has a type, and lists them in the copy of `call` that they
  * share. */

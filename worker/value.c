@@ -14,6 +14,19 @@ struct value *value_copy(msgpack_zone *zone, const struct value *value) {
     return copy;
 }
 
+corelane_status value_of_memory(struct graph *graph, const corelane_view *view,
+                                const struct maker *maker, struct value **value,
+                                corelane_error *err) {
+    struct node *node;
+    if (!(*value = zone_alloc(graph->zone, 1, sizeof **value)))
+        return fail_memory(err);
+    TRY(graph_add_memory(graph, view, maker, &node, err));
+    value_set_node(*value, node);
+    value_start_history(*value);
+    (*value)->shown.facts.kind = CORELANE_KIND_PLAIN;
+    return CORELANE_OK;
+}
+
 void value_set_node(struct value *value, struct node *node) {
     corelane_view *view = &value->shown.view;
     value->node = node;

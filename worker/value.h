@@ -54,6 +54,11 @@ static inline const struct value *value_of_view(const corelane_view *view) {
 /* A copy to change. NULL if memory ran out. */
 struct value *value_copy(msgpack_zone *zone, const struct value *value);
 
+/* A plain value with no key, over memory that outlives the graph. */
+corelane_status value_of_memory(struct graph *graph, const corelane_view *view,
+                                const struct maker *maker, struct value **value,
+                                corelane_error *err);
+
 /* The value takes the node's type, shape and strides, and keeps its marks. */
 void value_set_node(struct value *value, struct node *node);
 

@@ -6,6 +6,7 @@
  *   corelane_step_map      where each output element lies in the input: a crop, a turn, a zoom
  *   corelane_step_stage    a function of each element alone
  *   corelane_step_stencil  a function of each element's neighbours, or of all its channels
+ *   corelane_step_join     its inputs, end to end
  *   corelane_step_whole    anything else
  *   corelane_step_survey   "measure this first, and then plan me again"
  *   corelane_step_patches  "make this many samples, and plan me again for each"
@@ -59,6 +60,10 @@ typedef struct corelane_step {
     bool continues; /* set by plan: plan again, with this result as input 0 */
     /* An earlier step gave an estimate, so the inputs' shapes may be upper bounds. */
     bool is_bounded;
+    const corelane_view *earlier; /* input 0 of the round before, or NULL */
+    /* The key that a step on keys is planned for, or all those that a SAMPLE step chooses among.
+     * The list ends with NULL. */
+    const char *const *keys;
 } corelane_step;
 
 typedef corelane_status corelane_plan_fn(corelane_step *step, corelane_error *err);
@@ -89,8 +94,8 @@ typedef struct corelane_value {
     const char *path; /* of the file that `original` came from, or NULL */
 } corelane_value;
 
-/* Describes one of the step's inputs, or the `tensor` of one of its parameters. Gives NULL for any
- * other view, even a copy of those. */
+/* Describes one of the step's inputs, its `earlier`, or the `tensor` of one of its parameters.
+ * Gives NULL for any other view, even a copy of those. */
 CORELANE_API const corelane_value *corelane_step_value(const corelane_step *step,
                                                        const corelane_view *view);
 
@@ -113,6 +118,18 @@ CORELANE_API void corelane_step_warn(corelane_step *step, const char *text);
 CORELANE_API corelane_status corelane_step_add_key(corelane_step *step, const char *key,
                                                    const int64_t *numbers, int count,
                                                    corelane_error *err);
+
+/* For a step on keys: this round's result goes under a new key, and input 0 stays as it is. */
+CORELANE_API corelane_status corelane_step_put(corelane_step *step, const char *key,
+                                               corelane_error *err);
+
+/* The results of a SAMPLE step. The first leaves the sample with the keys that have these places in
+ * `keys`. The second runs the steps that have these places in the operation's STEPS parameter, in
+ * this order. A step draws anew each time that it is listed. */
+CORELANE_API corelane_status corelane_step_keep(corelane_step *step, const int32_t *places,
+                                                int32_t count, corelane_error *err);
+CORELANE_API corelane_status corelane_step_run(corelane_step *step, const int32_t *places,
+                                               int32_t count, corelane_error *err);
 
 /* ---- Maps ---- */
 
@@ -162,6 +179,10 @@ typedef struct corelane_map {
     const corelane_view *grid;
     /* Optional. The output lies on this view's `original`, and takes its affine and header. */
     const corelane_view *back_to;
+
+    bool has_affine; /* the output takes `affine`, and not the one that follows from the matrix */
+    double affine[4][4];
+    bool is_origin; /* the way back ends at the output, whatever came before */
 } corelane_map;
 
 /* Sets `map`, which has `size` bytes, to leave input 0 as it is. */
@@ -209,10 +230,18 @@ typedef struct corelane_stage {
     double cost_ns;                /* for each element, beyond that of moving it */
     /* Optional. The same as `row` for whole aligned cache lines, written past the caches. */
     corelane_row_fn *streamed_row;
+    /* Optional. y is this, which corelane_step_value describes, and the two broadcast. */
+    const corelane_view *operand;
 } corelane_stage;
 
 CORELANE_API corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *stage,
                                                  corelane_error *err);
+
+/* ---- Joins ---- */
+
+/* The inputs, cast to `dtype`, lie end to end along `axis`. Their other lengths must agree. */
+CORELANE_API corelane_status corelane_step_join(corelane_step *step, int axis, corelane_dtype dtype,
+                                                corelane_error *err);
 
 /* ---- Work on regions ---- */
 
@@ -334,6 +363,9 @@ enum {
     CORELANE_OPERATION_ANY_GRID = 1 << 3,   /* not even a label need share one */
     CORELANE_OPERATION_SURVEYS = 1 << 4,    /* may ask for a survey */
     CORELANE_OPERATION_NEVER_LAZY = 1 << 5, /* its resampling never merges with another step's */
+    /* Its one input port takes any number of keys. Only a join can read more than
+     * CORELANE_MAX_PORTS of them. */
+    CORELANE_OPERATION_MANY_INPUTS = 1 << 6,
 
     CORELANE_OPERATION_FLAGS_END_ /* private; it follows the highest flag */
 };

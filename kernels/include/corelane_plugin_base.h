@@ -12,13 +12,14 @@ extern "C" {
 #define CORELANE_MAX_PORTS 8 /* inputs of an operation, and outputs */
 #define CORELANE_MAX_ARGS 32 /* parameters of an operation */
 
-/* Which keys of a sample a step acts on, unless `keys` names them. Every kind but the first has
- * one input and one output, and is called once for each key with the same random draws. */
+/* Which keys of a sample a step acts on, unless `keys` names them. The three in the middle have
+ * one input and one output, and are called once for each key with the same random draws. */
 typedef enum corelane_op_kind {
     CORELANE_OP_OPERANDS = 1,  /* those that `inputs` names; it writes the key `output` */
     CORELANE_OP_SPATIAL = 2,   /* the images and labels that have spatial axes */
     CORELANE_OP_INTENSITY = 3, /* the images */
-    CORELANE_OP_LABELS = 4     /* the labels, or a sample's only key */
+    CORELANE_OP_LABELS = 4,    /* the labels, or a sample's only key */
+    CORELANE_OP_SAMPLE = 5     /* none: it chooses among the sample's keys, or among other steps */
 } corelane_op_kind;
 
 typedef enum corelane_arg_type {
@@ -31,7 +32,9 @@ typedef enum corelane_arg_type {
     CORELANE_ARG_KEY = 7,      /* `text` names another key of the sample, and `tensor` is it */
     CORELANE_ARG_INTEGERS = 8, /* one or a list: `count` whole `numbers` */
     CORELANE_ARG_NUMBERS = 9,  /* one or a list: `count` `numbers` */
-    CORELANE_ARG_NESTED = 10   /* one number, or `count` `items` that are each like NUMBERS */
+    CORELANE_ARG_NESTED = 10,  /* one number, or `count` `items` that are each like NUMBERS */
+    CORELANE_ARG_TEXTS = 11,   /* one or a list: `count` `items` that each have a `text` */
+    CORELANE_ARG_STEPS = 12    /* `count` steps, each of which may be a list of steps */
 } corelane_arg_type;
 
 enum {
@@ -46,6 +49,8 @@ enum {
     /* A KEY that may hold what corelane_tensor_way_back gave. `tensor` then describes that tensor,
      * and only plan may look at it. */
     CORELANE_ARG_WAY_BACK = 1 << 8,
+    /* A KEY for which nested lists of numbers may stand. `tensor` is then those, as float64. */
+    CORELANE_ARG_MAY_BE_ARRAY = 1 << 9,
 
     CORELANE_ARG_FLAGS_END_ /* private; it follows the highest flag */
 };

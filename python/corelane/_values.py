@@ -19,7 +19,7 @@ PATH_TYPES = (str, bytes, os.PathLike)
 SCALAR_TYPES = frozenset({type(None), bool, int, float, str})
 INT32_MAX = 2**31 - 1
 UINT64_MAX = 2**64 - 1
-MAX_NESTING = 16
+MAX_NESTING = 48
 MAX_QUOTED = 80
 
 

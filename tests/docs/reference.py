@@ -15,6 +15,7 @@ SECTIONS = {
     "spatial": "Spatial steps",
     "intensity": "Intensity steps",
     "labels": "Label steps",
+    "sample": "Steps on the whole sample",
     "operands": "Arithmetic and linear algebra",
     "file": "Files",
 }

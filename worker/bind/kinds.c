@@ -27,6 +27,25 @@ static bool looks_like_an_image(const struct value *value) {
     return value_view(value)->has_affine || value_view(value)->ndim >= PICTURE_AXES;
 }
 
+corelane_status kinds_rename(const struct program_text *program, struct value *value,
+                             const char *key, corelane_error *err) {
+    corelane_kind before = value_kind(value);
+    value->key = value->name = key;
+    for (size_t i = 0; i < program->label_count; i++)
+        value->shown.view.is_label |= strcmp(program->labels[i], key) == 0;
+    corelane_kind declared = declare(program, value);
+    if (value->image_key && declared != before)
+        return fail(err, CORELANE_INVALID,
+                    "'%s' is listed as following an image, but is no copy of such a key",
+                    excerpt(key).text);
+    bool is_open = !declared || declared == CORELANE_KIND_LABEL;
+    value->shown.facts.kind = !is_open                          ? declared
+                              : !value_is_image_or_label(value) ? CORELANE_KIND_PLAIN
+                              : declared                        ? declared
+                                                                : CORELANE_KIND_IMAGE;
+    return CORELANE_OK;
+}
+
 corelane_status kinds_decide(const struct program_text *program, struct value *values,
                              const struct past_kind *pasts, size_t count, corelane_error *err) {
     bool has_picture = false;

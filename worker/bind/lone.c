@@ -1,8 +1,11 @@
 #include "worker/bind/lone.h"
 
+#include <stdio.h>
+
 /* No output has one of these keys. */
 static const char *OPERAND_KEYS[CORELANE_MAX_PORTS] = {"#1", "#2", "#3", "#4",
                                                        "#5", "#6", "#7", "#8"};
+#define OPERAND_KEY_BYTES 16
 static const char *OUTPUT_KEY[] = {"output"};
 
 static corelane_status fail_count(size_t wanted, size_t given, corelane_error *err) {
@@ -10,11 +13,24 @@ static corelane_status fail_count(size_t wanted, size_t given, corelane_error *e
                 wanted == 1 ? "" : "s", given);
 }
 
-static void name_operands(const struct endpoints *endpoints, struct value *values,
-                          struct step *step) {
+/* NULL if memory ran out. */
+static const char **list_operand_keys(msgpack_zone *zone, int count) {
+    if (count <= CORELANE_MAX_PORTS)
+        return OPERAND_KEYS;
+    const char **keys = zone_alloc(zone, (size_t)count, sizeof *keys + OPERAND_KEY_BYTES);
+    for (int i = 0; keys && i < count; i++) {
+        char *key = (char *)(keys + count) + (size_t)i * OPERAND_KEY_BYTES;
+        snprintf(key, OPERAND_KEY_BYTES, "#%d", i + 1);
+        keys[i] = key;
+    }
+    return keys;
+}
+
+static void name_operands(const struct endpoints *endpoints, const char **keys,
+                          struct value *values, struct step *step) {
     bool has_ports = step->kind == CORELANE_OP_OPERANDS;
     struct names *names = has_ports ? &step->inputs : &step->keys;
-    *names = (struct names){has_ports ? OPERAND_KEYS : OUTPUT_KEY, (size_t)step->input_count, true};
+    *names = (struct names){has_ports ? keys : OUTPUT_KEY, (size_t)step->input_count, true};
     for (int i = 0; i < step->input_count; i++) {
         values[i].key = names->items[i];
         values[i].is_hidden = has_ports;
@@ -34,7 +50,7 @@ static corelane_status name_tensors(msgpack_zone *zone, struct value *values, st
     for (int i = 0; i < step->param_count; i++) {
         const corelane_arg_info *param = &step->op->params[i];
         corelane_arg *arg = &step->args[i];
-        if (param->type != CORELANE_ARG_KEY)
+        if (param->type != CORELANE_ARG_KEY || arg->tensor)
             continue;
         step->paired_args[i] = NULL;
         if (next < count) {
@@ -63,7 +79,12 @@ static corelane_status name_inputs(msgpack_zone *zone, const struct endpoints *e
         return fail(err, CORELANE_INVALID, "it needs an input");
     if (sample->count < (size_t)step->input_count)
         return fail_count((size_t)step->input_count, sample->count, err);
-    name_operands(endpoints, values, step);
+    if (step->op->flags & CORELANE_OPERATION_MANY_INPUTS)
+        step->input_count = (int)min_u64(sample->count, MAX_KEYS);
+    const char **keys = list_operand_keys(zone, step->input_count);
+    if (!keys)
+        return fail_memory(err);
+    name_operands(endpoints, keys, values, step);
     return name_tensors(zone, values, sample, step, err);
 }
 

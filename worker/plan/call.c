@@ -7,17 +7,20 @@ static corelane_status find_operands(struct call *call, const struct call_site *
                                      corelane_error *err) {
     const struct step *step = site->step;
     call->inputs[0] = site->target;
-    for (int i = 0; !site->target && i < step->input_count; i++)
-        TRY(sample_require(site->sample,
-                           step->inputs.is_given ? step->inputs.items[i] : step->op->inputs[i].name,
-                           &call->inputs[i], err));
-    call->input_count = step->input_count;
+    call->input_count = site->target != NULL;
+    bool may_lack = step->allows_missing_keys && (step->op->flags & CORELANE_OPERATION_MANY_INPUTS);
+    for (int i = 0; !site->target && i < step->input_count; i++) {
+        const char *key = step->inputs.is_given ? step->inputs.items[i] : step->op->inputs[i].name;
+        if (!may_lack || sample_find(site->sample, key))
+            TRY(sample_require(site->sample, key, &call->inputs[call->input_count++], err));
+    }
+    call->arguments.port_count = call->input_count;
     return CORELANE_OK;
 }
 
 /* A parameter that names a key means that key as it was before the step. */
-static corelane_status set_args(struct call *call, const struct call_site *site, msgpack_zone *zone,
-                                corelane_error *err) {
+static corelane_status set_args(struct call *call, const struct call_site *site,
+                                struct graph *graph, corelane_error *err) {
     const struct step *step = site->step;
     bool is_aimed = step->aims_args || keys_are_all_labels(step, site->sample);
     for (int i = 0; i < step->param_count; i++) {
@@ -30,6 +33,12 @@ static corelane_status set_args(struct call *call, const struct call_site *site,
             arg->integer = value_view(call->inputs[0])->dtype;
         if (param->type != CORELANE_ARG_KEY || !arg->is_set)
             continue;
+        if (arg->tensor) {
+            struct value *written;
+            TRY(value_of_memory(graph, arg->tensor, call->maker, &written, err));
+            call->inputs[call->input_count++] = written;
+            continue;
+        }
         arg->is_set =
             !(param->flags & CORELANE_ARG_MAY_BE_MISSING) || sample_find(site->sample, arg->text);
         if (!arg->is_set)
@@ -37,7 +46,7 @@ static corelane_status set_args(struct call *call, const struct call_site *site,
         const struct value **input = &call->inputs[call->input_count++];
         TRY(sample_require(site->sample, arg->text, input, err));
         if (param->flags & CORELANE_ARG_WAY_BACK)
-            TRY(provenance_recall(zone, input, err));
+            TRY(provenance_recall(graph->zone, input, err));
     }
     return CORELANE_OK;
 }
@@ -65,9 +74,10 @@ static corelane_status show_inputs(struct call *call, struct graph *graph,
             TRY(make_contiguous(graph, call->maker, graph->zone, &call->inputs[i], err));
         call->arguments.shown[i] = value_view(call->inputs[i]);
     }
-    for (int i = 0; i <= CORELANE_MAX_PORTS; i++)
-        call->ports[i] = i < step->input_count ? call->arguments.shown[i] : NULL;
-    for (int i = 0, next = step->input_count; i < step->param_count; i++)
+    int count = call->arguments.port_count;
+    for (int i = 0; i <= CORELANE_MAX_PORTS || i <= count; i++)
+        call->ports[i] = i < count ? call->arguments.shown[i] : NULL;
+    for (int i = 0, next = count; i < step->param_count; i++)
         if (step->op->params[i].type == CORELANE_ARG_KEY && call->arguments.args[i].is_set)
             call->arguments.args[i].tensor = call->arguments.shown[next++];
     return CORELANE_OK;
@@ -104,19 +114,24 @@ corelane_status call_prepare(struct call *call, struct job_scope *scope,
     if (find_operands(call, site, err) != CORELANE_OK)
         return maker_blame(maker, err);
     name_maker(maker, call->inputs[0], site);
-    if (set_args(call, site, scope->graph.zone, err) != CORELANE_OK ||
+    if (set_args(call, site, &scope->graph, err) != CORELANE_OK ||
         show_inputs(call, &scope->graph, site, err) != CORELANE_OK)
         return maker_blame(maker, err);
 
     struct step_call *shown = &call->step;
-    shown->base = (corelane_step){sizeof shown->base, list, call->ports,
+    call->target_key[0] = site->target ? site->target->key : NULL;
+    call->target_key[1] = NULL;
+    shown->base = (corelane_step){sizeof shown->base, list, call->ports, .keys = call->target_key,
                                   .thread_count = corelane_threads_count(scope->threads)};
     shown->operation = step->op;
     shown->zone = site->zone;
     shown->threads = scope->threads;
-    shown->source =
-        (struct draw_source){task->seed, task->epoch, task->sample, (uint32_t)site->index,
-                             (uint32_t)max_i64(site->sample->patch, 0)};
+    shown->source = (struct draw_source){task->seed,
+                                         task->epoch,
+                                         task->sample,
+                                         (uint32_t)site->index,
+                                         (uint32_t)max_i64(site->sample->patch, 0),
+                                         site->branch};
     for (int port = 0; port < CORELANE_MAX_PORTS; port++)
         shown->is_wanted[port] = site->target ? port == 0 : step->output_keys[port] != NULL;
     meter_announce(&scope->meter, maker, call->ports[0]);

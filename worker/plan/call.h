@@ -11,6 +11,7 @@ struct call_site {
     const struct value *target; /* NULL for a step that has operands */
     int key_place;              /* the target's, in the step's `keys` */
     msgpack_zone *zone;         /* for what the operation keeps */
+    uint64_t branch;            /* of its draws */
 };
 
 struct call {
@@ -19,13 +20,14 @@ struct call {
     const struct maker *maker;
     struct arguments arguments;
     /* The operands, and then the tensors of the parameters that have one. */
-    const struct value *inputs[CORELANE_MAX_PORTS + CORELANE_MAX_ARGS];
+    const struct value *inputs[MAX_KEYS + CORELANE_MAX_ARGS];
     int input_count;
-    const corelane_view *ports[CORELANE_MAX_PORTS + 1];
+    const corelane_view *ports[MAX_KEYS + 1];
+    const char *target_key[2]; /* and NULL */
 };
 
-/* Leaves the state, the patch, the round and `is_estimate` to the caller. Its messages name the
- * step.
+/* Leaves the state, the patch, the round, `earlier` and `is_estimate` to the caller. Its messages
+ * name the step.
  */
 corelane_status call_prepare(struct call *call, struct job_scope *scope,
                              const struct call_site *site, corelane_error *err);

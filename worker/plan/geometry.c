@@ -40,6 +40,14 @@ bool geometry_of_map(const corelane_map *map, int in_ndim, struct matrix *matrix
         if (j < SPATIAL_MAX_AXES)
             matrix->at[i][j] = 1;
     }
+    /* Likewise, an axis that the output lacks keeps the column of one that was dropped. */
+    for (int i = 0, j = (int)max_i64(map->ndim - 1, 0); i < SPATIAL_MAX_AXES; i++) {
+        const double *row = matrix->at[i];
+        while (j < SPATIAL_MAX_AXES && (matrix->at[0][j] || matrix->at[1][j] || matrix->at[2][j]))
+            j++;
+        if (j < SPATIAL_MAX_AXES && row[0] == 0 && row[1] == 0 && row[2] == 0)
+            matrix->at[i][j] = 1;
+    }
     return !mixes(map, in_ndim, SPACE, CHANNELS) && !mixes(map, in_ndim, SPACE, BEYOND);
 }
 
@@ -174,4 +182,10 @@ void geometry_follow_map(struct value *out, const struct value *in, const corela
         value_take_affine(out, value_of_view(map->grid));
         view->space = map->grid->space;
     }
+    if (map->has_affine) {
+        view->has_affine = true;
+        memcpy(view->affine, map->affine, sizeof view->affine);
+    }
+    if (map->is_origin)
+        value_start_history(out);
 }

@@ -1,5 +1,6 @@
 #include "worker/plan/plan.h"
 
+#include "worker/bind/kinds.h"
 #include "worker/plan/follow.h"
 #include "worker/plan/grids.h"
 #include "worker/plan/keys.h"
@@ -11,7 +12,7 @@
 #define MAX_SURVEYS (4 * MAX_PATCHES)
 
 static const struct step *step_in_hand(const struct planner *planner) {
-    return &planner->steps[planner->index];
+    return planner->chosen ? planner->chosen->step : &planner->steps[planner->index];
 }
 
 static msgpack_zone *graph_zone(const struct planner *planner) {
@@ -27,6 +28,8 @@ void planner_init(struct planner *planner, struct job_scope *scope, const struct
     planner->steps = binding->steps;
     planner->sample = binding->sample;
     planner->index = scope->task.first_step;
+    planner->chosen = NULL;
+    planner->agenda = (struct agenda){0};
     planner->is_bounded = false;
     planner->current = (struct step_state){0};
 }
@@ -38,7 +41,13 @@ static corelane_status prepare_call(struct planner *planner, const struct value 
                                     corelane_error *err) {
     const struct step *step = step_in_hand(planner);
     struct step_state *current = &planner->current;
-    struct call_site site = {step, planner->index, &planner->sample, target, place, current->zone};
+    struct call_site site = {step,
+                             planner->index,
+                             &planner->sample,
+                             target,
+                             place,
+                             current->zone,
+                             planner->chosen ? planner->chosen->branch : 0};
     TRY(call_prepare(&planner->call, planner->scope, &site, err));
     if (!current->state && !(current->state = zone_alloc(current->zone, 1, step->op->state_bytes)))
         return fail_memory(err);
@@ -46,6 +55,7 @@ static corelane_status prepare_call(struct planner *planner, const struct value 
     shown->state = current->state;
     shown->patch = current->patch;
     shown->round = current->round;
+    shown->earlier = current->round > 0 && current->earlier ? value_view(current->earlier) : NULL;
     shown->is_estimate = current->is_estimate;
     shown->is_bounded = planner->is_bounded;
     return CORELANE_OK;
@@ -131,6 +141,9 @@ static corelane_status plan_operands(struct planner *planner, enum plan_stop *st
     const struct step *step = step_in_hand(planner);
     struct value *outputs[CORELANE_MAX_PORTS];
     TRY(prepare_call(planner, NULL, 0, err));
+    *stop = PLAN_DONE;
+    if (step->input_count > 0 && planner->call.arguments.port_count == 0)
+        return CORELANE_OK; /* all its keys may be missing, and are */
     TRY(call_plan(planner, stop, err));
     if (*stop != PLAN_DONE)
         return CORELANE_OK;
@@ -161,6 +174,35 @@ static corelane_status take_file(struct planner *planner, corelane_error *err) {
     return CORELANE_OK;
 }
 
+static corelane_status plan_sample(struct planner *planner, enum plan_stop *stop,
+                                   corelane_error *err) {
+    struct call *call = &planner->call;
+    TRY(prepare_call(planner, NULL, 0, err));
+    TRY(whole_sample_show(call, &planner->sample, graph_zone(planner), err));
+    TRY(call_plan(planner, stop, err));
+    if (whole_sample_take(call, &planner->sample, &planner->agenda, graph_zone(planner), err) !=
+        CORELANE_OK)
+        return blame_step(planner, err);
+    return results_add_keys(&planner->scope->graph, call, &planner->sample, err);
+}
+
+static corelane_status take_new_key(struct planner *planner, struct value *result,
+                                    corelane_error *err) {
+    struct step_state *current = &planner->current;
+    const char *said = planner->call.step.new_key;
+    const char *key = zone_text(graph_zone(planner), said, strlen(said));
+    if (!key)
+        return fail_memory(err);
+    if (sample_find(&planner->sample, key) || sample_find(&current->made, key))
+        return fail(err, CORELANE_INVALID, "the sample has the key '%s' already",
+                    excerpt(key).text);
+    if (planner->sample.count + current->made.count >= MAX_KEYS)
+        return fail(err, CORELANE_INVALID, "a sample has at most %d keys", MAX_KEYS);
+    TRY(kinds_rename(&planner->scope->program->text, result, key, err));
+    current->round++;
+    return sample_append(&current->made, graph_zone(planner), result, err);
+}
+
 static corelane_status take_result(struct planner *planner, corelane_error *err) {
     struct step_state *current = &planner->current;
     struct graph *graph = &planner->scope->graph;
@@ -171,6 +213,9 @@ static corelane_status take_result(struct planner *planner, corelane_error *err)
     TRY(result_of_key(graph, call, &result, err));
     if (call->written->kind == CORELANE_OP_SPATIAL)
         result->shown.facts.has_record = result->has_provenance = true;
+    current->earlier = call->inputs[0];
+    if (call->step.new_key)
+        return take_new_key(planner, result, err);
     current->results[current->at] = result;
     if (result->is_doubtful && result->node != call->inputs[0]->node &&
         !call->written->keys.is_given)
@@ -178,7 +223,7 @@ static corelane_status take_result(struct planner *planner, corelane_error *err)
                      "'%s' is changed like an image, though it has under three axes and no affine; "
                      "list it under `plain`, `points` or `boxes`, or give the steps `keys`",
                      excerpt(result->key).text);
-    if (call->step.base.continues && ++current->round == MAX_ROUNDS)
+    if (call->step.base.continues && ++current->round >= MAX_ROUNDS)
         return fail(err, CORELANE_INVALID, "its plan went on for %d rounds", MAX_ROUNDS);
     return follow_image(graph, call, result, current->results, planner->sample.count, err);
 }
@@ -218,6 +263,8 @@ static corelane_status plan_keys(struct planner *planner, enum plan_stop *stop,
         has_called = true;
     }
     memcpy(sample->values, current->results, sample->count * sizeof(struct value *));
+    for (size_t i = 0; i < current->made.count; i++)
+        TRY(sample_append(sample, graph_zone(planner), current->made.values[i], err));
     return has_called ? results_add_keys(&planner->scope->graph, &planner->call, sample, err)
                       : CORELANE_OK;
 }
@@ -247,6 +294,7 @@ static corelane_status start_keys(struct planner *planner, corelane_error *err) 
     if (!(current->results = zone_alloc(graph_zone(planner), 1, bytes)))
         return fail_memory(err);
     memcpy(current->results, planner->sample.values, bytes);
+    current->made = (struct sample){0};
     current->at = 0;
     current->round = 0;
     return CORELANE_OK;
@@ -256,7 +304,7 @@ static corelane_status begin_step(struct planner *planner, corelane_error *err) 
     const struct step *step = step_in_hand(planner);
     struct step_state *current = &planner->current;
     *current = (struct step_state){true, graph_zone(planner), .patch = -1};
-    if (step->kind == CORELANE_OP_OPERANDS)
+    if (step->kind == CORELANE_OP_OPERANDS || step->kind == CORELANE_OP_SAMPLE)
         return CORELANE_OK;
     if (!(current->places =
               zone_alloc(current->zone, planner->sample.count, sizeof *current->places)))
@@ -311,18 +359,27 @@ static corelane_status attach(struct planner *planner, const void *total, corela
 
 /* ---- Driving ---- */
 
+static void end_step(struct planner *planner) {
+    planner->current.has_begun = false;
+    if ((planner->chosen = planner->agenda.first))
+        planner->agenda.first = planner->chosen->next;
+    else
+        planner->index++;
+}
+
 corelane_status planner_advance(struct planner *planner, enum plan_stop *stop,
                                 corelane_error *err) {
-    for (; planner->index < planner->scope->task.end_step; planner->index++) {
-        bool has_operands = step_in_hand(planner)->kind == CORELANE_OP_OPERANDS;
+    for (; planner->index < planner->scope->task.end_step; end_step(planner)) {
+        corelane_op_kind kind = step_in_hand(planner)->kind;
         if (!planner->current.has_begun) {
             TRY(begin_step(planner, err));
             warn_of_undeclared(planner);
         }
-        TRY(has_operands ? plan_operands(planner, stop, err) : plan_keys(planner, stop, err));
+        TRY(kind == CORELANE_OP_OPERANDS ? plan_operands(planner, stop, err)
+            : kind == CORELANE_OP_SAMPLE ? plan_sample(planner, stop, err)
+                                         : plan_keys(planner, stop, err));
         if (*stop != PLAN_DONE)
             return CORELANE_OK;
-        planner->current.has_begun = false;
     }
     if (planner->scope->program->keeps_one_grid)
         TRY(grids_check_scans(&planner->sample, err));
@@ -368,6 +425,8 @@ void planner_mark_wanted(const struct planner *planner) {
         if (has_results)
             current->results[i]->node->is_wanted_later = true;
     }
+    for (size_t i = 0; has_results && i < current->made.count; i++)
+        current->made.values[i]->node->is_wanted_later = true;
     for (const struct saved_value *saved = planner->sample.saved; saved; saved = saved->earlier)
         saved->value->node->is_wanted_later = true;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "worker/bind/bind.h"
-#include "worker/plan/call.h"
+#include "worker/plan/whole_sample.h"
 
 enum plan_stop { PLAN_DONE, PLAN_SURVEY, PLAN_PATCHES };
 
@@ -15,7 +15,9 @@ struct step_state {
     msgpack_zone *zone; /* for what the operation keeps */
     int *places;        /* for each value: its place in `keys`, or -1 if it is left alone */
     const struct value **results; /* for each value; the sample takes them after the last key */
+    struct sample made;           /* and these too, under new keys */
     size_t at;                    /* the value in hand */
+    const struct value *earlier;  /* that value, a round ago */
     int32_t patch, round;
     int32_t surveys; /* that the value in hand has asked for */
     void *state;
@@ -29,7 +31,9 @@ struct planner {
     const struct step *steps;
     struct sample sample;
     size_t index;
-    bool is_bounded; /* a survey was left out, so shapes may be upper bounds */
+    const struct chosen_step *chosen; /* the step in hand, if it lies inside steps[index] */
+    struct agenda agenda;             /* the steps that come between that and the next index */
+    bool is_bounded;                  /* a survey was left out, so shapes may be upper bounds */
     struct step_state current;
     struct call call; /* at a stop, it holds the survey or the number of patches */
 };

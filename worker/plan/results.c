@@ -60,7 +60,8 @@ static corelane_status broadcast(struct graph *graph, const struct maker *maker,
 static corelane_status take_stage(struct graph *graph, const struct call *call, struct value *value,
                                   corelane_error *err) {
     const corelane_stage *stage = &call->step.stage;
-    struct node *nodes[] = {value->node, stage->has_operand ? call->inputs[1]->node : NULL};
+    struct node *nodes[] = {value->node,
+                            stage->has_operand ? value_of_view(stage->operand)->node : NULL};
     if (stage->has_operand)
         TRY(broadcast(graph, call->maker, nodes, err));
     TRY(graph_add_stage(graph, stage, nodes[1], call->maker, &nodes[0], err));
@@ -73,6 +74,21 @@ static corelane_status take_stage(struct graph *graph, const struct call *call, 
 static void list_nodes(const struct call *call, struct node **nodes) {
     for (int i = 0; i < call->input_count; i++)
         nodes[i] = call->inputs[i]->node;
+}
+
+/* The result is a label only if every input is. */
+static corelane_status take_join(struct graph *graph, const struct call *call, struct value *value,
+                                 corelane_error *err) {
+    struct node *inputs[COUNT_OF(call->inputs)], *node;
+    list_nodes(call, inputs);
+    TRY(graph_add_join(graph, inputs, call->arguments.port_count, call->step.join.axis,
+                       call->step.join.dtype, call->maker, &node, err));
+    take_node(value, call, node);
+    for (int i = 1; i < call->arguments.port_count; i++) {
+        take_kind(value, call->ports[i]->is_label ? 0 : CORELANE_KIND_IMAGE);
+        value->changes |= CHANGE_VALUES | CHANGE_CONTENT;
+    }
+    return CORELANE_OK;
 }
 
 static corelane_status take_stencil(struct graph *graph, const struct call *call,
@@ -131,6 +147,8 @@ static corelane_status take_results(struct graph *graph, const struct call *call
         return take_stage(graph, call, values[0], err);
     case RESULT_STENCIL:
         return take_stencil(graph, call, values[0], err);
+    case RESULT_JOIN:
+        return take_join(graph, call, values[0], err);
     case RESULT_WHOLE:
         return take_whole(graph, call, values, err);
     default:
@@ -212,17 +230,11 @@ corelane_status results_add_keys(struct graph *graph, const struct call *call,
                                  struct sample *sample, corelane_error *err) {
     for (int i = 0; i < call->step.added_count; i++) {
         const struct added_key *added = &call->step.added[i];
-        struct value *value = zone_alloc(graph->zone, 1, sizeof *value);
-        struct node *node;
-        if (!value)
-            return fail_memory(err);
-        TRY(corelane_view_init(&value->shown.view, added->numbers, CORELANE_INT64, 1, &added->count,
-                               err));
-        TRY(graph_add_memory(graph, value_view(value), call->maker, &node, err));
-        value_set_node(value, node);
-        value_start_history(value);
+        struct value *value;
+        corelane_view vector;
+        TRY(corelane_view_init(&vector, added->numbers, CORELANE_INT64, 1, &added->count, err));
+        TRY(value_of_memory(graph, &vector, call->maker, &value, err));
         value->key = value->name = added->key;
-        value->shown.facts.kind = CORELANE_KIND_PLAIN;
         value->shown.view.is_label = true; /* so that a later pipeline leaves it alone too */
         value->has_provenance = true;
         TRY(sample_put(sample, graph->zone, value, err));

@@ -147,6 +147,29 @@ static corelane_status compute_pad(struct puller *puller, const struct box_reque
     return CORELANE_OK;
 }
 
+/* Each input writes its own part. */
+static corelane_status compute_join(struct puller *puller, const struct box_request *request,
+                                    corelane_error *err) {
+    const struct node *node = request->node;
+    int axis = *node->join_axis;
+    corelane_box span = *request->box;
+    span.end[axis] = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        span.begin[axis] = span.end[axis];
+        span.end[axis] += node->inputs[i]->view.shape[axis];
+        corelane_box part = span;
+        box_intersect(&part, request->box, node->view.ndim);
+        if (box_count(&part, node->view.ndim) == 0)
+            continue;
+        corelane_view to = *request->to;
+        view_narrow(&to, request->box, &part);
+        part.begin[axis] -= span.begin[axis];
+        part.end[axis] -= span.begin[axis];
+        TRY(pull_into(puller, node->inputs[i], &part, &to, request->epilogue->bypasses_cache, err));
+    }
+    return CORELANE_OK;
+}
+
 static corelane_status compute_sampling(struct puller *puller, const struct box_request *request,
                                         corelane_error *err) {
     const struct node *node = request->node;
@@ -237,7 +260,8 @@ static bool can_compute(const struct box_request *request) {
         return false;
     if (node->kind == NODE_FILE)
         return file_fills(node, request->box, request->to);
-    return node->kind == NODE_PAD || (node->kind == NODE_STENCIL && has_gapless_channels(request));
+    return node->kind == NODE_PAD || node->kind == NODE_JOIN ||
+           (node->kind == NODE_STENCIL && has_gapless_channels(request));
 }
 
 static corelane_status compute(struct puller *puller, const struct box_request *request,
@@ -248,6 +272,7 @@ static corelane_status compute(struct puller *puller, const struct box_request *
     struct stack_mark mark = puller_mark(puller);
     puller_count_work(puller, node, request->box);
     corelane_status status = node->kind == NODE_PAD       ? compute_pad(puller, request, err)
+                             : node->kind == NODE_JOIN    ? compute_join(puller, request, err)
                              : node->kind == NODE_STENCIL ? compute_stencil(puller, request, err)
                                                           : compute_sampling(puller, request, err);
     puller_release(puller, mark);
