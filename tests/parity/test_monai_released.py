@@ -14,7 +14,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from compare import assert_same
+from compare import assert_close, assert_same
 from monai import transforms as mt
 from monai_walk import BOTH, FORMS, as_samples, compare, make_inputs, trials
 
@@ -30,6 +30,8 @@ INDICES = {"fg_indices_key": "label_fg_indices", "bg_indices_key": "label_bg_ind
 # One sample's values do not show these faults: the centres' distribution, a type, and a setting
 # that this version of MONAI happens to ignore.
 ONLY_SEEMED_RIGHT = r"image_key in FgBg|dtype in CastToTyped.*None|'novel'"
+# The release added a blend's terms in another order, so these round differently.
+BLENDING = r" in (Rand)?(Affine|GaussianSmooth|ResampleToMatch|Resize|Spacing|Zoom)d?\("
 
 
 def recipes():
@@ -145,10 +147,13 @@ def inputs(tmp_path_factory):
     return make_inputs(tmp_path_factory.mktemp("inputs"))
 
 
-def assert_same_samples(ours, theirs):
+def assert_same_samples(ours, theirs, is_blended):
     for our_sample, their_sample in zip(ours, theirs, strict=True):
         for key, values in their_sample.items():
-            assert_same(our_sample[key], values)
+            if is_blended and key == "image":
+                assert_close(our_sample[key], values, 1e-5)
+            else:
+                assert_same(our_sample[key], values)
 
 
 def test_each_setting_that_was_right_gives_the_same_sample(pool, inputs, released):
@@ -157,7 +162,8 @@ def test_each_setting_that_was_right_gives_the_same_sample(pool, inputs, release
     for number, trial in all_trials(inputs):
         try:
             if number in correct:
-                assert_same_samples(with_draws(pool, trial), correct[number])
+                is_blended = re.search(BLENDING, trial.setting)
+                assert_same_samples(with_draws(pool, trial), correct[number], is_blended)
         except (AssertionError, corelane.Error) as error:
             reason = " ".join(str(error).split())[:200]
             faults.append(f"{trial.setting} on {trial.input_name}: {reason}")
@@ -168,7 +174,7 @@ def test_each_setting_that_was_right_gives_the_same_sample(pool, inputs, release
 def test_a_seed_gives_the_same_batches(pool, inputs, released, name):
     ours = batches_of(pool, recipes()[name], inputs["file, 3-D"][1])
     assert len({batch["image"].tobytes() for batch in ours}) > 6
-    assert_same_samples(ours, released[1][name])
+    assert_same_samples(ours, released[1][name], is_blended=name in ("warps", "lazy"))
 
 
 if __name__ == "__main__":
