@@ -134,9 +134,13 @@ def _steps_of(transform: Any, sample: Sample) -> list[Step]:
     return steps
 
 
+def takes_dicts(transform: Any) -> bool:
+    return isinstance(getattr(transform, "keys", None), list | tuple)
+
+
 def inverted_keys(transform: Any, keys: Any) -> list[Any]:
     """Those of `keys` that MONAI would ask the transform to take back."""
-    own = [each.keys for each in within([transform]) if hasattr(each, "keys")] or [keys]
+    own = [each.keys for each in within([transform]) if takes_dicts(each)] or [keys]
     named = [key for key in keys if any(key in each for each in own)]
     return named if hasattr(transform, "inverse") else []
 
@@ -184,7 +188,7 @@ class _Walk:
         self._placed: set[str] = set()  # whose affine a step before the last Python step read
         # The user's own transforms take dicts too, unless only MONAI's array ones are beside them.
         transforms = [transform for transform, _ in flat]
-        has_keys = any(hasattr(each, "keys") for each in within(transforms))
+        has_keys = any(map(takes_dicts, within(transforms)))
         self._is_dictionary = has_keys or not any(map(is_monais, transforms))
 
     def go(self, forced: dict[int, Span]) -> Span | None:
@@ -228,7 +232,7 @@ class _Walk:
         has_python = self._sample.has_been_in_python or options.is_exact
         if name == "LoadImage" and has_python and not transform.image_only:
             raise Unmatched("image_only=False")
-        is_for_arrays = not any(hasattr(each, "keys") for each in within([transform]))
+        is_for_arrays = not any(map(takes_dicts, within([transform])))
         if self._is_dictionary and is_for_arrays and has_python:
             raise Unmatched("it takes an array, and other transforms take dicts")
 

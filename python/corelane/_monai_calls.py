@@ -172,7 +172,8 @@ def inverse(transforms: list[Any], data: Any) -> Any:
     if not isinstance(data, Mapping):
         return _invert_key(transforms, None, data)
     for transform in transforms:
-        keys = _monai.inverted_keys(transform, getattr(transform, "keys", ()))
+        own = transform.keys if _monai.takes_dicts(transform) else ()
+        keys = _monai.inverted_keys(transform, own)
         missing = [key for key in keys if key not in data]
         if missing and not transform.allow_missing_keys:
             raise KeyError(f"the data has no key {missing[0]!r} for {type(transform).__name__}")

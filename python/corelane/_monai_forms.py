@@ -43,6 +43,7 @@ class Form:
 
     container: str | None = None  # "meta", "tensor" or "numpy"; None if that is as it was
     is_float32: bool = False
+    is_patch: bool = False  # of a crop that numbers them
     file: FileForm | None = None
     inverts: tuple[str, ...] = ()  # the transforms that its way back stands for
     is_nearest: bool = False  # they sampled it so
@@ -174,7 +175,7 @@ def _meta_of(form: Form, history: History, former: Any, names: Sequence[str]) ->
         axes = [*range(min(len(meta.get("affine", history.affine)), 4) - 1), 3]
         affine = history.affine.copy() if len(axes) == 4 else history.affine[np.ix_(axes, axes)]
         meta["affine"] = torch.from_numpy(affine)
-    if history.patch >= 0:
+    if form.is_patch:
         meta["patch_index"] = history.patch
     return meta
 

@@ -56,6 +56,7 @@ class Key:
     # Since the sample was last in Python; see Form.
     is_used: bool = False
     container: str | None = None
+    is_patch: bool = False
     # Since its way back began.
     inverts: tuple[str, ...] = ()
     is_nearest: bool = False
@@ -68,7 +69,7 @@ class Key:
             axes = reader.channel_dim, reader.names_nifti_axis, reader.first_axis
             file = FileForm(*axes, reader.meta_key)
         inverts = self.inverts if with_record else ()
-        return Form(self.container, self.is_float32, file, inverts, self.is_nearest)
+        return Form(self.container, self.is_float32, self.is_patch, file, inverts, self.is_nearest)
 
 
 class Sample:
@@ -112,6 +113,7 @@ class Sample:
         modes = listed(params.get("mode"))
         for place, name in enumerate(changed if operation != "cast" else []):
             self.keys[name].container = "meta"
+            self.keys[name].is_patch |= "num_samples" in params
             self.keys[name].is_nearest |= str(modes[place % len(modes)]).startswith("nearest")
         for indices in filter(None, (key.indices for key in self.keys.values())):
             if stale := _changes_indices(operation, params, indices):
@@ -134,7 +136,7 @@ class Sample:
             if name in recorded:
                 key.inverts, key.is_nearest = (), False
             key.is_float32 = key.owes_float32 = key.has_lost_meta = key.is_used = False
-            key.container = None
+            key.container, key.is_patch = None, False
             key.has_been_in_python = True
         self.has_been_in_python = True
         return forms

@@ -22,4 +22,5 @@ MODULES = [
     "sharing",
     "layouts",
     "loader",
+    "dropin",
 ]

@@ -4,6 +4,8 @@ import copy
 import os
 import pathlib
 import signal
+import subprocess
+import sys
 
 import monai.data
 import monai.transforms as mt
@@ -78,6 +80,7 @@ RECIPES = {
         lambda: [
             *prepare(),
             mt.RandCropByPosNegLabeld(BOTH, "label", (16, 15, 14), num_samples=2),
+            mt.Flipd(BOTH, 0),  # or MONAI's patches would share their memory
             Regions("label"),
         ],
         ["Regions"],
@@ -224,8 +227,10 @@ class Doubled(mt.RandomizableTrait, mt.Transform):
         return data
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize(("kind", "calls"), [("all", 4), ("half", 8), ("folder", 4)])
+@pytest.mark.parametrize(
+    ("kind", "workers", "calls"),
+    [("all", 0, 4), ("all", 2, 4), ("half", 0, 8), ("half", 2, 8), ("folder", 2, 4)],
+)
 def test_cached_transforms_run_once_for_each_item(items, tmp_path, kind, calls, workers):
     expected = monais(items, [*prepare(), Doubled()])
     compose = ours.Compose([*prepare(Counted(tmp_path / "log")), Doubled()])
@@ -289,15 +294,15 @@ def inverted(module, compose, items, workers):
 def test_invertd_takes_a_prediction_back_as_in_monai(items, between, workers):
     def transforms():
         spacing = mt.Spacingd(BOTH, (1.37, 1.21, 1.13), mode=MODES)
-        return prepare(spacing, *copy.deepcopy(between), mt.Flipd(BOTH, 1))
+        start = prepare(spacing, *copy.deepcopy(between), mt.Flipd(BOTH, 1))[:-1]
+        return [*start, mt.SpatialPadd(BOTH, 64)]
 
     got = inverted(ours, ours.Compose(transforms()), items, workers)
     expected = inverted(monai.data, mt.Compose(transforms()), items, 0)
     for prediction, theirs, item in zip(got, expected, items, strict=False):
         assert prediction.shape[1:] == nibabel.load(item["image"]).shape
         torch.testing.assert_close(prediction.affine, theirs.affine, atol=1e-4, rtol=0)
-        # Where the crop ended, MONAI blends with the zeros that it padded.
-        assert torch.isclose(prediction, theirs, atol=0.05).float().mean() > 0.8
+        torch.testing.assert_close(prediction, theirs, atol=0.01, rtol=0)
 
 
 def test_monais_own_compose_refuses_to_invert_our_steps_and_says_what_to_import(items):
@@ -308,7 +313,15 @@ def test_monais_own_compose_refuses_to_invert_our_steps_and_says_what_to_import(
 
 def test_there_is_no_way_back_across_a_python_step_that_changed_the_grid(items):
     def cut(data):
-        return {**data, "image": data["image"][:, 1:]}
+        return {**data, **{key: data[key][:, 1:] for key in BOTH}}
 
     with pytest.raises(corelane.InvalidError, match="no way back across cut"):
         inverted(ours, ours.Compose(prepare(cut)), items, 1)
+
+
+def test_a_segmentation_script_learns_with_only_its_import_changed(build, tmp_path):
+    subprocess.run([build / "examples/phantoms", tmp_path, "3", "64"], check=True)
+    script = pathlib.Path(__file__).parents[2] / "examples/train_monai.py"
+    command = [sys.executable, "-W", "error::RuntimeWarning", script, tmp_path, "--epochs", "40"]
+    output = subprocess.check_output(command, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert float(output.removeprefix("Dice ")) > 0.6

@@ -77,6 +77,44 @@ report(trainer.global_rank, training.pool, epochs=model.epochs, validated=model.
 trainer.strategy.barrier()
 """
 
+# Lightning makes each loader anew, from its attributes, with a DistributedSampler.
+DROP_IN = """
+import lightning
+from corelane.torch import DataLoader
+
+class Items(torch.utils.data.Dataset):
+    def __len__(self):
+        return 22
+
+    def __getitem__(self, index):
+        return {"image": ITEMS[index], "index": index, "cpu": min(os.sched_getaffinity(0))}
+
+class Model(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(1))
+        self.epochs, self.cpus = [[], []], set()
+
+    def training_step(self, batch):
+        assert isinstance(self.trainer.train_dataloader, DataLoader)
+        self.epochs[self.current_epoch] += batch["index"].tolist()
+        self.cpus.update(batch["cpu"].tolist())
+        return (batch["image"] * self.weight).mean()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+
+model = Model()
+trainer = lightning.Trainer(
+    accelerator="cpu", devices=2, strategy="ddp", max_epochs=2, logger=False,
+    enable_progress_bar=False,
+)
+trainer.fit(model, DataLoader(Items(), batch_size=4, shuffle=True, num_workers=3))
+pool = corelane._shared_pool.shared_pool()
+report(trainer.global_rank, pool, epochs=model.epochs, cpus=list(model.cpus))
+trainer.strategy.barrier()
+"""
+
 SPAWN = """
 def main(rank):
     loader = corelane.DataLoader(ITEMS, batch_size=4, shuffle=True, seed=3)
@@ -141,6 +179,10 @@ def test_lightnings_ranks_see_each_item_once_an_epoch_on_their_own_cores(launch,
     assert_divided(first, second, pool)
     assert (first["validated"], second["validated"]) == ([0, 2, 4], [1, 3, 5])
     assert first["length_before_fit"] == second["length_before_fit"] == 6
+
+
+def test_lightning_needs_only_the_changed_import(launch, pool):
+    assert_divided(*launch(DROP_IN), pool)
 
 
 @pytest.mark.parametrize(("start", "meeting"), [("spawn", "env://"), ("fork", "file://{}/store")])

@@ -1,0 +1,213 @@
+"""Programs that change only their import.
+
+Both sides run one program: the same dataset and arguments, with `DataLoader` from PyTorch or MONAI
+or from `corelane.torch` or `corelane.monai`. A turn is one whole epoch, in a loop that does nothing
+else, so it includes forking the workers. The peer has the best of its worker counts, unless the row
+names one. Before the race, both must give the same batches; for the brain tumours that is without
+the random steps.
+
+The last two columns give corelane's figure, then the peer's. The first batch is that of a new
+process's first epoch. Memory is what a loader adds in mid-epoch, with its queues full: the private
+memory (PSS) of all its processes, and shared memory. It is the peak in the second and in the tenth
+epoch.
+"""
+
+import collections
+import dataclasses
+import os
+import pathlib
+import pickle
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import monai.data
+import monai.transforms as mt
+import nibabel
+import numpy as np
+import torch
+
+import corelane.monai
+import corelane.torch
+
+from .cells import duration
+from .loader import memory_bytes
+from .measure import OURS, Bench, agree
+
+CORES = ("all",)
+
+PAIR = ["image", "label"]
+EPOCHS = 10
+
+
+@dataclasses.dataclass
+class Program:
+    name: str
+    dataset: Any
+    batch_size: int
+    unit: str
+    at_least: float
+    workers: int | None = None  # if the program needs that many
+    peer: str = "PyTorch"
+
+    def loader(self, is_ours: bool, workers: int, dataset: Any = None) -> Any:
+        modules = (torch.utils.data, corelane.torch), (monai.data, corelane.monai)
+        kind = modules[self.peer == "MONAI"][is_ours].DataLoader
+        return kind(dataset or self.dataset, batch_size=self.batch_size, num_workers=workers)
+
+
+def run_epoch(loader: Any) -> float:
+    start = time.perf_counter()
+    collections.deque(loader, maxlen=0)
+    return time.perf_counter() - start
+
+
+def footprint(loader: Any) -> tuple[float, int, int]:
+    """The seconds to the first batch, and the bytes in the second epoch and in the last."""
+    before, peaks, first_seconds = memory_bytes(), [], 0.0
+    for epoch in range(EPOCHS):
+        start, peak = time.perf_counter(), 0
+        for number, _ in enumerate(loader):
+            first_seconds = first_seconds or time.perf_counter() - start
+            if epoch in (1, EPOCHS - 1) and number in (len(loader) // 4, len(loader) // 2):
+                time.sleep(1)
+                peak = max(peak, memory_bytes() - before)
+        peaks.append(peak)
+    return first_seconds, peaks[1], peaks[-1]
+
+
+def in_new_process(function: Callable[[], Any]) -> Any:
+    """In a fork, which has no pool yet, and whose memory is counted alone."""
+    reader, writer = os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            os.write(writer, pickle.dumps(function()))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as file:
+        answer = pickle.load(file)
+    os.waitpid(pid, 0)
+    return answer
+
+
+def assert_same_batch(ours: Any, theirs: Any) -> None:
+    our_batch, their_batch = next(iter(ours)), next(iter(theirs))
+    for key, values in their_batch.items():
+        assert our_batch[key].dtype == values.dtype
+        agree(1e-4)(our_batch[key], values)
+
+
+def race(bench: Bench, program: Program, checked: Any = None) -> None:
+    warnings.filterwarnings("ignore", "This DataLoader will create")
+    counts = [program.workers] if program.workers else [0, bench.cores, 2 * bench.cores]
+    workers = min(counts, key=lambda count: run_epoch(program.loader(False, count)))
+    # A program that is fastest with no workers would leave ours nothing to do.
+    ours, theirs = program.loader(True, workers or bench.cores), program.loader(False, workers)
+    sides = [in_new_process(lambda loader=loader: footprint(loader)) for loader in (ours, theirs)]
+    assert_same_batch(*(program.loader(each, bench.cores, checked) for each in (True, False)))
+    peer = f"{program.peer}, {workers} workers"
+    times = bench.race({OURS: lambda: run_epoch(ours), peer: lambda: run_epoch(theirs)}, None)
+    columns = {
+        "First batch": "; ".join(duration(first) for first, _, _ in sides),
+        "Memory": "; ".join(f"{a / 2**20:,.0f} to {b / 2**20:,.0f} MiB" for _, a, b in sides),
+    }
+    per = len(program.dataset), program.unit
+    bench.record(
+        program.name, times.pop(OURS), times, at_least=program.at_least, per=per, columns=columns
+    )
+
+
+# ---- Datasets that are all Python ----
+
+
+class Items(torch.utils.data.Dataset[dict[str, Any]]):
+    def __init__(self, length: int, make: Callable[[int], Any]) -> None:
+        self._length, self._make = length, make
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return {"x": self._make(index), "y": index}
+
+
+def compute(index: int) -> Any:
+    until = time.thread_time() + 0.001
+    while time.thread_time() < until:
+        pass
+    return np.full(64, index, np.float32)
+
+
+def wait(index: int) -> Any:
+    time.sleep(0.02)
+    return np.full(64, index, np.float32)
+
+
+def large(index: int) -> Any:
+    return np.full(25_000_000, index, np.float32)
+
+
+# ---- MONAI's brain-tumour tutorial ----
+
+
+class TumourRegions(mt.MapTransform):  # type: ignore[misc]
+    """The tumour's core, the whole of it, and its enhancing part."""
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        label = data["label"]
+        regions = (label == 2) | (label == 3), label > 0, label == 2
+        return {**data, "label": torch.stack(regions).float()}
+
+
+def write_brain(folder: pathlib.Path, number: int) -> dict[str, str]:
+    """As in the Decathlon's Task01: four float32 contrasts of 240×240×155, and zero around them."""
+    rng = np.random.default_rng(number)
+    x, y, z = np.ogrid[-120:120, -120:120, -77:78]
+    is_brain = (x / 68) ** 2 + (y / 85) ** 2 + (z / 66) ** 2 < 1
+    distance = np.sqrt((x - 20) ** 2 + (y + 3 * number) ** 2 + z**2)
+    label = np.digitize(-distance, [-30, -18, -9]).astype(np.uint8)
+    image = np.zeros((*label.shape, 4), np.float32, order="F")
+    image[is_brain] = rng.normal(500 + 90.0 * label[is_brain, None], 80, (is_brain.sum(), 4)) // 1
+    item = {key: str(folder / f"{key}{number}.nii.gz") for key in PAIR}
+    for key, values in ("image", image), ("label", label):
+        nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), item[key])
+    return item
+
+
+def brain_tumours(bench: Bench) -> None:
+    items = [write_brain(bench.folder, number) for number in range(4)] * 3
+    prepare = [
+        mt.LoadImaged(PAIR),
+        mt.EnsureChannelFirstd("image"),
+        mt.EnsureTyped(PAIR),
+        TumourRegions("label"),
+        mt.Orientationd(PAIR, "RAS", labels=None),
+        mt.Spacingd(PAIR, (1.0, 1.0, 1.0), mode=("bilinear", "nearest")),
+    ]
+    normalize = mt.NormalizeIntensityd("image", nonzero=True, channel_wise=True)
+    augment = [
+        mt.RandSpatialCropd(PAIR, (224, 224, 144), random_size=False),
+        *(mt.RandFlipd(PAIR, 0.5, axis) for axis in range(3)),
+        normalize,
+        mt.RandScaleIntensityd("image", 0.1, prob=1.0),
+        mt.RandShiftIntensityd("image", 0.1, prob=1.0),
+    ]
+    dataset, checked = (
+        monai.data.Dataset(items, mt.Compose(prepare + rest)) for rest in (augment, [normalize])
+    )
+    name = "MONAI's brain-tumour training, uncached, with a class of the user's"
+    race(bench, Program(name, dataset, 1, "scans", 4, peer="MONAI"), checked)
+
+
+ROWS = {
+    "brains": brain_tumours,
+    "small": lambda bench: race(
+        bench, Program("small items, each 1 ms of Python", Items(2048, compute), 32, "items", 0.95)
+    ),
+    "waiting": lambda bench: race(
+        bench, Program("items that wait 20 ms each", Items(1024, wait), 8, "items", 0.9, 16)
+    ),
+    "large": lambda bench: race(bench, Program("items of 100 MB", Items(40, large), 1, "items", 2)),
+}
