@@ -6,14 +6,15 @@ else, so it includes forking the workers. The peer has the best of its worker co
 names one. Before the race, both must give the same batches; for the brain tumours that is without
 the random steps.
 
-The last two columns give corelane's figure, then the peer's. The first batch is that of a new
-process's first epoch. Memory is what a loader adds in mid-epoch, with its queues full: the private
-memory (PSS) of all its processes, and shared memory. It is the peak in the second and in the tenth
-epoch.
+The last two columns give corelane's figure, then the peer's with as many workers. The first batch
+is that of a new process's first epoch. Memory is that of the whole program in the middle of its
+second epoch, with its queues full: the PSS of all processes, and shared memory. Ours is also given
+for the tenth epoch.
 """
 
 import collections
 import dataclasses
+import itertools
 import os
 import pathlib
 import pickle
@@ -30,15 +31,15 @@ import torch
 
 import corelane.monai
 import corelane.torch
+from corelane._shared_pool import shared_pool
 
 from .cells import duration
-from .loader import memory_bytes
-from .measure import OURS, Bench, agree
+from .loader import kilobytes_in
+from .measure import OURS, Bench, agree, family, settle
 
 CORES = ("all",)
 
 PAIR = ["image", "label"]
-EPOCHS = 10
 
 
 @dataclasses.dataclass
@@ -63,18 +64,30 @@ def run_epoch(loader: Any) -> float:
     return time.perf_counter() - start
 
 
-def footprint(loader: Any) -> tuple[float, int, int]:
-    """The seconds to the first batch, and the bytes in the second epoch and in the last."""
-    before, peaks, first_seconds = memory_bytes(), [], 0.0
-    for epoch in range(EPOCHS):
-        start, peak = time.perf_counter(), 0
+def shared_bytes() -> int:
+    """The machine's, since no process maps a batch that waits in a queue."""
+    return 1024 * kilobytes_in("/proc/meminfo", "Shmem")
+
+
+def footprint(loader: Any, measured_epochs: list[int]) -> tuple[float, list[int]]:
+    """In a fork: the seconds to the first batch, and the program's bytes in those epochs."""
+    others, sizes, first_seconds = shared_bytes(), [], 0.0
+    for epoch in range(1, max(measured_epochs) + 1):
+        start = time.perf_counter()
         for number, _ in enumerate(loader):
             first_seconds = first_seconds or time.perf_counter() - start
-            if epoch in (1, EPOCHS - 1) and number in (len(loader) // 4, len(loader) // 2):
-                time.sleep(1)
-                peak = max(peak, memory_bytes() - before)
-        peaks.append(peak)
-    return first_seconds, peaks[1], peaks[-1]
+            if epoch in measured_epochs and number == len(loader) // 3:
+                time.sleep(0.5)
+                settle(patience_seconds=10)
+                sizes.append(shared_bytes() - others + private_bytes(family(os.getppid())))
+                if epoch == measured_epochs[-1]:
+                    break
+    return first_seconds, sizes
+
+
+def private_bytes(pids: list[str]) -> int:
+    fields = itertools.product(pids, ["Pss_Anon", "Pss_File"])
+    return 1024 * sum(kilobytes_in(f"/proc/{pid}/smaps_rollup", field) for pid, field in fields)
 
 
 def in_new_process(function: Callable[[], Any]) -> Any:
@@ -104,14 +117,18 @@ def race(bench: Bench, program: Program, checked: Any = None) -> None:
     counts = [program.workers] if program.workers else [0, bench.cores, 2 * bench.cores]
     workers = min(counts, key=lambda count: run_epoch(program.loader(False, count)))
     # A program that is fastest with no workers would leave ours nothing to do.
-    ours, theirs = program.loader(True, workers or bench.cores), program.loader(False, workers)
-    sides = [in_new_process(lambda loader=loader: footprint(loader)) for loader in (ours, theirs)]
+    count = workers or bench.cores
+    ours, theirs = program.loader(True, count), program.loader(False, workers)
+    their_first, their_sizes = in_new_process(lambda: footprint(program.loader(False, count), [2]))
+    our_first, our_sizes = in_new_process(lambda: footprint(ours, [2, 10]))
     assert_same_batch(*(program.loader(each, bench.cores, checked) for each in (True, False)))
     peer = f"{program.peer}, {workers} workers"
     times = bench.race({OURS: lambda: run_epoch(ours), peer: lambda: run_epoch(theirs)}, None)
+    shared_pool().close()  # or the next row would count its memory
+    second, tenth, peers = (f"{size / 2**20:,.0f}" for size in our_sizes + their_sizes)
     columns = {
-        "First batch": "; ".join(duration(first) for first, _, _ in sides),
-        "Memory": "; ".join(f"{a / 2**20:,.0f} to {b / 2**20:,.0f} MiB" for _, a, b in sides),
+        "First batch": f"{duration(our_first)}; {duration(their_first)}",
+        "Memory": f"{second}, then {tenth}; {peers} MiB",
     }
     per = len(program.dataset), program.unit
     bench.record(
@@ -204,10 +221,10 @@ def brain_tumours(bench: Bench) -> None:
 ROWS = {
     "brains": brain_tumours,
     "small": lambda bench: race(
-        bench, Program("small items, each 1 ms of Python", Items(2048, compute), 32, "items", 0.95)
+        bench, Program("small items, each 1 ms of Python", Items(1536, compute), 32, "items", 0.95)
     ),
     "waiting": lambda bench: race(
-        bench, Program("items that wait 20 ms each", Items(1024, wait), 8, "items", 0.9, 16)
+        bench, Program("items that wait 20 ms each", Items(768, wait), 8, "items", 0.9, 16)
     ),
-    "large": lambda bench: race(bench, Program("items of 100 MB", Items(40, large), 1, "items", 2)),
+    "large": lambda bench: race(bench, Program("items of 100 MB", Items(24, large), 1, "items", 2)),
 }

@@ -18,7 +18,6 @@ from .native import BUILD
 OURS = "corelane"
 # A call shorter than this is repeated for this long, after one more to warm the caches and threads.
 BURST_SECONDS = 0.015
-SETTLE_LIMIT_SECONDS = 1.0
 
 Contender = Callable[[], Any]
 Times = Sequence[float]
@@ -205,10 +204,10 @@ def _stat(path: pathlib.Path) -> list[str]:
         return []
 
 
-def family() -> list[str]:
-    """The ids of this process and all below it."""
+def family(root: int | None = None) -> list[str]:
+    """The ids of that process, or this one, and all below it."""
     parents = {path.name: _stat(path)[1:2] for path in pathlib.Path("/proc").glob("[0-9]*")}
-    members = [str(os.getpid())]
+    members = [str(root or os.getpid())]
     for member in members:
         members += [pid for pid, parent in parents.items() if parent == [member]]
     return members
@@ -223,8 +222,8 @@ def _running_threads() -> int:
     return sum(_stat(task)[:1] == ["R"] for task in tasks)
 
 
-def settle() -> None:
+def settle(patience_seconds: float = 1.0) -> None:
     """Waits until the last contender's threads stop spinning, and leave the cores to the next."""
-    deadline = time.monotonic() + SETTLE_LIMIT_SECONDS
+    deadline = time.monotonic() + patience_seconds
     while _running_threads() > 1 and time.monotonic() < deadline:
         time.sleep(0.002)
