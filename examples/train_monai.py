@@ -1,7 +1,7 @@
 """An ordinary MONAI segmentation script, with validation. Only one import names corelane.
 
-    build/examples/phantoms demo
-    PYTHONPATH=build/python python examples/train_monai.py demo
+build/examples/phantoms demo
+PYTHONPATH=build/python python examples/train_monai.py demo
 """
 
 import argparse
