@@ -42,11 +42,13 @@ static void find_winners(const struct discretion *job, int64_t index, int32_t *w
     struct block_room best, room;
     memcpy(&best, flat_read(&channel, index, dtype, &room), count * corelane_dtype_size(dtype));
     memset(winners, 0, count * sizeof *winners);
-    for (int32_t i = 1; i < in->shape[0]; i++) {
-        channel.data += in->strides[0];
-        const void *values = flat_read(&channel, index, dtype, &room);
-        scan_kernels_for(isa_current())
-            ->keep_best(dtype, values, i, &best, winners, (int64_t)count);
+    struct contest contest = {dtype, NULL, in->strides[0], .end = 1, &best, winners};
+    while ((contest.begin = contest.end) < in->shape[0]) {
+        channel.data = job->flat.data + contest.begin * in->strides[0];
+        contest.rows = flat_read(&channel, index, dtype, &room);
+        /* If one channel's block can be read where it lies, so can the others'. */
+        contest.end = contest.rows == room.bytes ? contest.begin + 1 : (int32_t)in->shape[0];
+        scan_kernels_for(isa_current())->keep_best(&contest, 0, (int64_t)count);
     }
 }
 

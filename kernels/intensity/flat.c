@@ -2,6 +2,8 @@
 
 #include "kernels/pointwise/rows.h"
 
+#define LONG_RUN_LENGTH 128
+
 enum { PORT_PACKED, PORT_VIEW };
 
 void flat_init(struct flat *flat, const corelane_view *view, const corelane_view *model) {
@@ -64,6 +66,19 @@ const void *flat_read(const struct flat *flat, int64_t block, corelane_dtype dty
     cast_row(flat->dtype, gather(flat, block, raw.bytes), dtype, room->bytes,
              flat_block_length(flat, block));
     return room->bytes;
+}
+
+bool flat_has_runs(const struct flat *flat, corelane_dtype dtype) {
+    const struct walk_axis *fastest = &flat->walk.axes[flat->walk.ndim - 1];
+    return flat->dtype == dtype && fastest->length >= min_i64(LONG_RUN_LENGTH, flat->count) &&
+           fastest->steps[PORT_VIEW] == (int64_t)corelane_dtype_size(dtype);
+}
+
+const char *flat_run(const struct flat *flat, int64_t first, int64_t *count) {
+    struct tile tile;
+    const char *data = next_tile(flat, first, *count, &tile).data;
+    *count = tile.columns;
+    return data;
 }
 
 corelane_view channel_view(const corelane_view *view, int64_t channel) {

@@ -27,5 +27,11 @@ int64_t flat_block_length(const struct flat *flat, int64_t block);
 const void *flat_read(const struct flat *flat, int64_t block, corelane_dtype dtype,
                       struct block_room *room);
 
+/* Whether the view has long runs of adjacent elements of this type, which are best read in place. */
+bool flat_has_runs(const struct flat *flat, corelane_dtype dtype);
+
+/* Where element `first` of such a view lies. Cuts `*count` down to what is left of its run. */
+const char *flat_run(const struct flat *flat, int64_t first, int64_t *count);
+
 /* One index of axis 0, which the result keeps with a length of 1. */
 corelane_view channel_view(const corelane_view *view, int64_t channel);

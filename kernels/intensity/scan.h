@@ -17,6 +17,16 @@ struct bounds {
     float low, high;
 };
 
+/* A row of each of the channels [begin, end), and the best so far of each element. */
+struct contest {
+    corelane_dtype dtype;
+    const char *rows;
+    int64_t row_stride;
+    int32_t begin, end;
+    void *best;
+    int32_t *winners;
+};
+
 struct scan_kernels {
     struct moments (*moments)(const float *values, int64_t count, bool skips_zeros);
     struct bounds (*bounds)(const float *values, int64_t count);
@@ -33,9 +43,8 @@ struct scan_kernels {
     /* Writes `value` over each marked element. */
     void (*replace)(void *values, int size, const void *value, const uint8_t *marks, int64_t count);
 
-    /* Where a float32 or float64 beats `best`, it takes its place and `winners` gets `channel`.
+    /* Where a float32 or float64 beats `best`, it takes its place and `winners` gets its channel.
      * The first NaN beats everything. */
-    void (*keep_best)(corelane_dtype dtype, const void *values, int32_t channel, void *best,
-                      int32_t *winners, int64_t count);
+    void (*keep_best)(const struct contest *contest, int64_t first, int64_t count);
 };
 ISA_DECLARE(scan_kernels)

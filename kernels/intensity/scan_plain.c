@@ -52,16 +52,19 @@ static void replace(void *values, int size, const void *value, const uint8_t *ma
             memcpy((char *)values + i * size, value, (size_t)size);
 }
 
-static void keep_best(corelane_dtype dtype, const void *values, int32_t channel, void *best,
-                      int32_t *winners, int64_t count) {
-    bool is_single = dtype == CORELANE_FLOAT32;
+static void keep_best(const struct contest *contest, int64_t first, int64_t count) {
+    bool is_single = contest->dtype == CORELANE_FLOAT32;
     int64_t size = is_single ? 4 : 8;
-    for (int64_t i = 0; i < count; i++) {
-        double value = is_single ? ((const float *)values)[i] : ((const double *)values)[i];
-        double held = is_single ? ((float *)best)[i] : ((double *)best)[i];
-        if (value > held || (isnan(value) && !isnan(held))) {
-            memcpy((char *)best + i * size, (const char *)values + i * size, (size_t)size);
-            winners[i] = channel;
+    const char *row = contest->rows;
+    void *best = contest->best;
+    for (int32_t c = contest->begin; c < contest->end; c++, row += contest->row_stride) {
+        for (int64_t i = first; i < first + count; i++) {
+            double value = is_single ? ((const float *)row)[i] : ((const double *)row)[i];
+            double held = is_single ? ((float *)best)[i] : ((double *)best)[i];
+            if (value > held || (isnan(value) && !isnan(held))) {
+                memcpy((char *)best + i * size, row + i * size, (size_t)size);
+                contest->winners[i] = c;
+            }
         }
     }
 }

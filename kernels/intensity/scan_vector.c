@@ -139,34 +139,43 @@ static void replace(void *values, int size, const void *value, const uint8_t *ma
     BY_SIZE(replace, values, value, marks, count);
 }
 
-/* Returns how many elements it did. */
-#define DEFINE_KEEP_BEST(vec, type, lanes)                                                         \
-    static int64_t vec##_keep_best(const type values[], int32_t channel, type best[],              \
-                                   int32_t *winners, int64_t count) {                              \
-        typedef int32_t whole __attribute__((vector_size(4 * (lanes))));                           \
-        int64_t at = 0;                                                                            \
-        for (; at + (lanes) <= count; at += (lanes)) {                                             \
-            vec x = vec##_load(values + at), held = vec##_load(best + at);                         \
-            __auto_type wins = ~(x <= held) & (held <= (type)INFINITY);                            \
-            vec##_store(best + at, vec##_select(wins, x, held));                                   \
-            whole winner;                                                                          \
-            memcpy(&winner, winners + at, sizeof winner);                                          \
-            winner ^= (winner ^ channel) & __builtin_convertvector(wins, whole);                   \
-            memcpy(winners + at, &winner, sizeof winner);                                          \
-        }                                                                                          \
-        return at;                                                                                 \
+/* Takes `vectors` vectors through all the channels, so that their bests stay in registers. */
+#define DEFINE_KEEP_BEST(vec, type, lanes) \
+    SIMD_INLINE void vec##_keep_best(struct contest contest, int64_t at, int64_t vectors) { \
+        typedef int32_t whole __attribute__((vector_size(4 * (lanes)))); \
+        vec held[BEST_VECTORS]; \
+        whole winners[BEST_VECTORS]; \
+        for (int64_t v = 0; v < vectors; v++) { \
+            held[v] = vec##_load((type *)contest.best + at + v * (lanes)); \
+            memcpy(&winners[v], contest.winners + at + v * (lanes), sizeof(whole)); \
+        } \
+        const char *row = contest.rows; \
+        for (int32_t c = contest.begin; c < contest.end; c++, row += contest.row_stride) { \
+            for (int64_t v = 0; v < vectors; v++) { \
+                vec x = vec##_load((const type *)row + at + v * (lanes)); \
+                __auto_type wins = ~(x <= held[v]) & (held[v] <= (type)INFINITY); \
+                held[v] = vec##_select(wins, x, held[v]); \
+                winners[v] ^= (winners[v] ^ c) & __builtin_convertvector(wins, whole); \
+            } \
+        } \
+        for (int64_t v = 0; v < vectors; v++) { \
+            vec##_store((type *)contest.best + at + v * (lanes), held[v]); \
+            memcpy(contest.winners + at + v * (lanes), &winners[v], sizeof(whole)); \
+        } \
     }
+#define BEST_VECTORS 4
 DEFINE_KEEP_BEST(vf32, float, F32_LANES)
 DEFINE_KEEP_BEST(vf64, double, F64_LANES)
 
-static void keep_best(corelane_dtype dtype, const void *values, int32_t channel, void *best,
-                      int32_t *winners, int64_t count) {
-    int64_t done = dtype == CORELANE_FLOAT32
-                       ? vf32_keep_best(values, channel, best, winners, count)
-                       : vf64_keep_best(values, channel, best, winners, count);
-    size_t skip = (size_t)done * corelane_dtype_size(dtype);
-    scan_kernels_plain.keep_best(dtype, (const char *)values + skip, channel, (char *)best + skip,
-                                 winners + done, count - done);
+static void keep_best(const struct contest *contest, int64_t first, int64_t count) {
+    bool is_single = contest->dtype == CORELANE_FLOAT32;
+    int64_t lanes = is_single ? F32_LANES : F64_LANES, at = first, end = first + count;
+    for (; at + BEST_VECTORS * lanes <= end; at += BEST_VECTORS * lanes)
+        is_single ? vf32_keep_best(*contest, at, BEST_VECTORS)
+                  : vf64_keep_best(*contest, at, BEST_VECTORS);
+    for (; at + lanes <= end; at += lanes)
+        is_single ? vf32_keep_best(*contest, at, 1) : vf64_keep_best(*contest, at, 1);
+    scan_kernels_plain.keep_best(contest, at, end - at);
 }
 
 const struct scan_kernels SIMD_NAME(scan_kernels) = {

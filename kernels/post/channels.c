@@ -1,5 +1,7 @@
 #include "kernels/post/channels.h"
 
+#include "kernels/simd/isa.h"
+
 corelane_status channels_plan_across(corelane_step *step, const corelane_arg *dim,
                                      corelane_plan_fn *plan, corelane_error *err) {
     const corelane_view *in = step->inputs[0];
@@ -35,4 +37,50 @@ corelane_status channels_check_list(const corelane_step *step, const corelane_ar
                         name, list->numbers[i], channels);
     }
     return CORELANE_OK;
+}
+
+/* A thread's scratch has a block of each channel, and then two pointers for each. */
+static size_t block_bytes(const corelane_view *in) {
+    int64_t length = min_i64(corelane_view_count(in) / in->shape[0], BLOCK_LENGTH);
+    return round_up((size_t)length * sizeof(float), LINE_BYTES);
+}
+
+size_t channel_rows_bytes(const corelane_view *in) {
+    return round_up((size_t)in->shape[0] * (block_bytes(in) + 2 * sizeof(float *)), LINE_BYTES);
+}
+
+void channel_rows_start(struct channel_rows *rows, const corelane_work *work,
+                        const struct flat *flat, int64_t block, int thread) {
+    const corelane_view *in = work->inputs[0];
+    char *room = (char *)work->scratch + (size_t)thread * channel_rows_bytes(in);
+    float **spare = (float **)(room + (size_t)in->shape[0] * block_bytes(in));
+    *rows = (struct channel_rows){(const float **)(spare + in->shape[0]),
+                                  spare,
+                                  in->shape[0],
+                                  .flat = flat,
+                                  .block = block,
+                                  .channel_stride = in->strides[0],
+                                  .room = room,
+                                  .room_bytes = block_bytes(in)};
+}
+
+bool channel_rows_next(struct channel_rows *rows) {
+    rows->first += rows->count;
+    rows->count = flat_block_length(rows->flat, rows->block) - rows->first;
+    if (rows->count == 0)
+        return false;
+    for (int64_t c = 0; c < rows->channels; c++)
+        rows->spare[c] = (float *)(rows->room + (size_t)c * rows->room_bytes);
+    if (flat_has_runs(rows->flat, CORELANE_FLOAT32)) {
+        const char *run =
+            flat_run(rows->flat, rows->block * BLOCK_LENGTH + rows->first, &rows->count);
+        for (int64_t c = 0; c < rows->channels; c++)
+            rows->in[c] = (const float *)(run + c * rows->channel_stride);
+        return true;
+    }
+    struct flat channel = *rows->flat;
+    for (int64_t c = 0; c < rows->channels; c++, channel.data += rows->channel_stride)
+        rows->in[c] =
+            flat_read(&channel, rows->block, CORELANE_FLOAT32, (struct block_room *)rows->spare[c]);
+    return true;
 }

@@ -3,6 +3,8 @@
 
 /* Vectors that go through the channels together, so that none waits for its own sum. */
 #define GROUP 4
+/* Scores come straight from memory, in more streams than the hardware follows. */
+#define AHEAD_FLOATS 128
 
 SIMD_INLINE vf32 load_lanes(const float *from, int64_t lanes) {
     return lanes == F32_LANES ? vf32_load(from) : vf32_load_first(from, lanes);
@@ -27,6 +29,7 @@ SIMD_INLINE void softmax_group(const float *const *in, float *const *out, int64_
         const float *from = in[c] + at;
         float *to = out[c] + at;
         for (int64_t v = 0; v < vectors; v++) {
+            __builtin_prefetch(from + v * F32_LANES + AHEAD_FLOATS, 0, 2);
             vf32 below = load_lanes(from + v * F32_LANES, lanes) - greatest[v];
             vf32 power, fraction = vf32_exp_parts(below, &power);
             vf32 share = vf32_select(below < SOFTMAX_CUTOFF, (vf32){0}, fraction * power);

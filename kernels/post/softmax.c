@@ -9,18 +9,8 @@ static const corelane_arg_info params[] = {[DIM] = DIM_PARAM, {NULL}};
 
 #define SCORE_COST_NS 0.25
 
-/* A thread's scratch has a block of each channel, and then two pointers for each. */
-static size_t block_bytes(const corelane_view *in) {
-    int64_t length = min_i64(corelane_view_count(in) / in->shape[0], BLOCK_LENGTH);
-    return round_up((size_t)length * sizeof(float), LINE_BYTES);
-}
-
-static size_t thread_bytes(const corelane_view *in) {
-    return round_up((size_t)in->shape[0] * (block_bytes(in) + 2 * sizeof(float *)), LINE_BYTES);
-}
-
 static size_t scratch_bytes(const corelane_work *work) {
-    return thread_bytes(work->inputs[0]) * (size_t)corelane_threads_count(work->threads);
+    return channel_rows_bytes(work->inputs[0]) * (size_t)corelane_threads_count(work->threads);
 }
 
 struct scores {
@@ -31,20 +21,12 @@ struct scores {
 static void run_block(void *context, int64_t index, int thread) {
     const struct scores *job = context;
     const corelane_work *work = job->work;
-    const corelane_view *in = work->inputs[0];
-    int64_t channels = in->shape[0];
-    size_t room_bytes = block_bytes(in);
-    char *room = (char *)work->scratch + (size_t)thread * thread_bytes(in);
-    float **to = (float **)(room + (size_t)channels * room_bytes);
-    const float **from = (const float **)(to + channels);
-    struct flat channel = job->flat;
-    for (int64_t c = 0; c < channels; c++, room += room_bytes, channel.data += in->strides[0]) {
-        from[c] = flat_read(&channel, index, CORELANE_FLOAT32, (struct block_room *)room);
-        bool is_wanted = c >= work->box->begin[0] && c < work->box->end[0];
-        to[c] = is_wanted ? labels_output(work, c, index) : (void *)room;
+    struct channel_rows rows;
+    for (channel_rows_start(&rows, work, &job->flat, index, thread); channel_rows_next(&rows);) {
+        for (int64_t c = work->box->begin[0]; c < work->box->end[0]; c++)
+            rows.spare[c] = (float *)labels_output(work, c, index) + rows.first;
+        post_kernels_for(isa_current())->softmax(rows.in, rows.spare, rows.channels, rows.count);
     }
-    post_kernels_for(isa_current())
-        ->softmax(from, to, channels, flat_block_length(&channel, index));
 }
 
 static corelane_status run(const corelane_work *work, corelane_error *err) {

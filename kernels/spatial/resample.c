@@ -24,6 +24,8 @@
 #define CHUNK_INPUT_BYTES (10 << 10)
 #define CHUNK_MIN_ROWS 2
 
+#define ROW_SETUP_NS 15
+
 /* The sizes and strides of one task. */
 struct resample_state {
     struct resampler whole;
@@ -176,12 +178,13 @@ double resampler_cost_ns(const struct resampler *resampler, const corelane_box *
 }
 
 double resampler_setup_ns(const struct resampler *resampler, const corelane_box *box) {
-    double ns = 1000;
+    double ns = 1000, rows = (double)box_length(box, 0);
     for (int place = Z; place <= X; place++) {
         struct interval outputs = box_interval(box, resampler->order.axes[place]);
         ns += (double)(outputs.end - outputs.begin) * (10 + 4 * resampler->widths[place]);
+        rows *= place == X ? 1 : (double)(outputs.end - outputs.begin);
     }
-    return ns;
+    return ns + ROW_SETUP_NS * rows;
 }
 
 /* ---- Sizing one task ---- */

@@ -2,6 +2,7 @@
 
 A network's scores go back to the CT that they were made from, and the label is then cleaned. The
 scores are in memory for both sides, and MONAI resamples in float32, which is its faster setting.
+Ours has a worker on each core, among which the first row's job is split.
 Each class is an ellipsoid in noise, so the label has stray voxels as well as organs.
 """
 
@@ -53,14 +54,15 @@ def scores_to_ct(bench: Bench) -> None:
     def check(ours: Any, theirs: Any) -> None:
         assert np.mean(np.asarray(ours) != np.asarray(theirs)) < 1e-4, "the classes differ"
 
-    with corelane.Pool(1, bench.cores) as pool:
+    with corelane.Pool(bench.cores, 1) as pool:
         image = pool.submit(corelane.Pipeline.from_monai(forward), scan).result()["image"]
         scores = pool.empty((CLASSES, *image.shape[1:]), np.float32)
         fill_with_scores(scores)
         pipeline = corelane.Pipeline.from_monai(post, strict=True)
         sample = {"pred": scores, "image": image.way_back}
         theirs = forward(scan) | {"pred": MetaTensor(torch.from_numpy(scores))}
-        scratch = pool.submit(pipeline, sample).stats().scratch_bytes
+        stats = pool.submit(pipeline, sample).stats()
+        scratch = stats.scratch_bytes * min(stats.parts, bench.cores)
         bench.compare(
             "14 classes of scores at 1.5 × 1.5 × 2 mm to a 512×512×100 CT: softmax, linear "
             "`invert`, argmax",

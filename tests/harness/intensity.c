@@ -73,15 +73,18 @@ HARNESS_CHECK(intensity_argmax_matches_its_twin) {
     for (corelane_dtype dtype = CORELANE_FLOAT32; dtype <= CORELANE_FLOAT64; dtype++)
         for (int64_t count = 0; count <= HARNESS_MAX_TAIL; count++) {
             harness_case("%" PRId64 " %s", count, corelane_dtype_name(dtype));
-            void *values = harness_random_array(dtype, count, -2, 2);
+            void *values = harness_random_array(dtype, 3 * count, -2, 2);
             void *best = harness_random_array(dtype, count, -2, 2);
-            harness_add_specials(values, dtype, count);
+            harness_add_specials(values, dtype, 3 * count);
             harness_add_specials(best, dtype, count);
             void *our_best = duplicate(best, dtype, count);
             int32_t *expected = harness_array(CORELANE_INT32, count);
             int32_t *actual = harness_array(CORELANE_INT32, count);
-            scan_kernels_plain.keep_best(dtype, values, 7, best, expected, count);
-            scan_kernels_for(isa)->keep_best(dtype, values, 7, our_best, actual, count);
+            int64_t stride = count * (int64_t)corelane_dtype_size(dtype);
+            scan_kernels_plain.keep_best(
+                &(struct contest){dtype, values, stride, 7, 10, best, expected}, 0, count);
+            scan_kernels_for(isa)->keep_best(
+                &(struct contest){dtype, values, stride, 7, 10, our_best, actual}, 0, count);
             harness_expect_same(our_best, best, dtype, count);
             harness_expect_same(actual, expected, CORELANE_INT32, count);
         }
