@@ -27,7 +27,8 @@ int64_t flat_block_length(const struct flat *flat, int64_t block);
 const void *flat_read(const struct flat *flat, int64_t block, corelane_dtype dtype,
                       struct block_room *room);
 
-/* Whether the view has long runs of adjacent elements of this type, which are best read in place. */
+/* Whether the view has long runs of adjacent elements of this type, which are best read in place.
+ */
 bool flat_has_runs(const struct flat *flat, corelane_dtype dtype);
 
 /* Where element `first` of such a view lies. Cuts `*count` down to what is left of its run. */

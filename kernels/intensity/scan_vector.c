@@ -140,28 +140,28 @@ static void replace(void *values, int size, const void *value, const uint8_t *ma
 }
 
 /* Takes `vectors` vectors through all the channels, so that their bests stay in registers. */
-#define DEFINE_KEEP_BEST(vec, type, lanes) \
-    SIMD_INLINE void vec##_keep_best(struct contest contest, int64_t at, int64_t vectors) { \
-        typedef int32_t whole __attribute__((vector_size(4 * (lanes)))); \
-        vec held[BEST_VECTORS]; \
-        whole winners[BEST_VECTORS]; \
-        for (int64_t v = 0; v < vectors; v++) { \
-            held[v] = vec##_load((type *)contest.best + at + v * (lanes)); \
-            memcpy(&winners[v], contest.winners + at + v * (lanes), sizeof(whole)); \
-        } \
-        const char *row = contest.rows; \
-        for (int32_t c = contest.begin; c < contest.end; c++, row += contest.row_stride) { \
-            for (int64_t v = 0; v < vectors; v++) { \
-                vec x = vec##_load((const type *)row + at + v * (lanes)); \
-                __auto_type wins = ~(x <= held[v]) & (held[v] <= (type)INFINITY); \
-                held[v] = vec##_select(wins, x, held[v]); \
-                winners[v] ^= (winners[v] ^ c) & __builtin_convertvector(wins, whole); \
-            } \
-        } \
-        for (int64_t v = 0; v < vectors; v++) { \
-            vec##_store((type *)contest.best + at + v * (lanes), held[v]); \
-            memcpy(contest.winners + at + v * (lanes), &winners[v], sizeof(whole)); \
-        } \
+#define DEFINE_KEEP_BEST(vec, type, lanes)                                                         \
+    SIMD_INLINE void vec##_keep_best(struct contest contest, int64_t at, int64_t vectors) {        \
+        typedef int32_t whole __attribute__((vector_size(4 * (lanes))));                           \
+        vec held[BEST_VECTORS];                                                                    \
+        whole winners[BEST_VECTORS];                                                               \
+        for (int64_t v = 0; v < vectors; v++) {                                                    \
+            held[v] = vec##_load((type *)contest.best + at + v * (lanes));                         \
+            memcpy(&winners[v], contest.winners + at + v * (lanes), sizeof(whole));                \
+        }                                                                                          \
+        const char *row = contest.rows;                                                            \
+        for (int32_t c = contest.begin; c < contest.end; c++, row += contest.row_stride) {         \
+            for (int64_t v = 0; v < vectors; v++) {                                                \
+                vec x = vec##_load((const type *)row + at + v * (lanes));                          \
+                __auto_type wins = ~(x <= held[v]) & (held[v] <= (type)INFINITY);                  \
+                held[v] = vec##_select(wins, x, held[v]);                                          \
+                winners[v] ^= (winners[v] ^ c) & __builtin_convertvector(wins, whole);             \
+            }                                                                                      \
+        }                                                                                          \
+        for (int64_t v = 0; v < vectors; v++) {                                                    \
+            vec##_store((type *)contest.best + at + v * (lanes), held[v]);                         \
+            memcpy(contest.winners + at + v * (lanes), &winners[v], sizeof(whole));                \
+        }                                                                                          \
     }
 #define BEST_VECTORS 4
 DEFINE_KEEP_BEST(vf32, float, F32_LANES)

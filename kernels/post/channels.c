@@ -45,14 +45,18 @@ static size_t block_bytes(const corelane_view *in) {
     return round_up((size_t)length * sizeof(float), LINE_BYTES);
 }
 
-size_t channel_rows_bytes(const corelane_view *in) {
+static size_t thread_bytes(const corelane_view *in) {
     return round_up((size_t)in->shape[0] * (block_bytes(in) + 2 * sizeof(float *)), LINE_BYTES);
+}
+
+size_t channel_rows_scratch_bytes(const corelane_work *work) {
+    return thread_bytes(work->inputs[0]) * (size_t)corelane_threads_count(work->threads);
 }
 
 void channel_rows_start(struct channel_rows *rows, const corelane_work *work,
                         const struct flat *flat, int64_t block, int thread) {
     const corelane_view *in = work->inputs[0];
-    char *room = (char *)work->scratch + (size_t)thread * channel_rows_bytes(in);
+    char *room = (char *)work->scratch + (size_t)thread * thread_bytes(in);
     float **spare = (float **)(room + (size_t)in->shape[0] * block_bytes(in));
     *rows = (struct channel_rows){(const float **)(spare + in->shape[0]),
                                   spare,

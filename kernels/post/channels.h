@@ -30,7 +30,8 @@ corelane_status channels_check_list(const corelane_step *step, const corelane_ar
  * Use as: for (channel_rows_start(&rows, ...); channel_rows_next(&rows);) use(rows.in); */
 struct channel_rows {
     const float **in;
-    float **spare; /* room for a row of each channel, which may hold `in`; the user may repoint it */
+    float *
+        *spare; /* room for a row of each channel, which may hold `in`; the user may repoint it */
     int64_t channels;
     int64_t first, count; /* of the piece, in the block */
 
@@ -40,10 +41,15 @@ struct channel_rows {
     size_t room_bytes;
 };
 
-/* The scratch for each thread. */
-size_t channel_rows_bytes(const corelane_view *in);
+/* For the stencil's `scratch_bytes`. */
+size_t channel_rows_scratch_bytes(const corelane_work *work);
 
 /* `flat` is channel 0 of the work's input. */
 void channel_rows_start(struct channel_rows *rows, const corelane_work *work,
                         const struct flat *flat, int64_t block, int thread);
 bool channel_rows_next(struct channel_rows *rows);
+
+/* In bytes, from each of `in` to the next. */
+static inline int64_t channel_rows_stride(const struct channel_rows *rows) {
+    return rows->channels > 1 ? (const char *)rows->in[1] - (const char *)rows->in[0] : 0;
+}

@@ -14,5 +14,9 @@ struct post_kernels {
     /* Lists each index from 1 on whose element, of `size` bytes, has other bits than the one before
      * it. Returns how many there are. */
     int64_t (*find_changes)(const void *values, int size, int64_t count, int32_t *places);
+
+    /* The most common whole part among the rows, and the lowest of those that tie. The values lie
+     * above -1 and below 2^24. */
+    void (*vote)(const float *const *rows, int64_t row_count, float *out, int64_t count);
 };
 ISA_DECLARE(post_kernels)

@@ -26,4 +26,20 @@ static int64_t find_changes(const void *values, int size, int64_t count, int32_t
     return found;
 }
 
-const struct post_kernels post_kernels_plain = {softmax, find_changes};
+static void vote(const float *const *rows, int64_t row_count, float *out, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        int32_t winner = 0, most = 0;
+        for (int64_t row = 0; row < row_count; row++) {
+            int32_t own = (int32_t)rows[row][i], votes = 0;
+            for (int64_t other = 0; other < row_count; other++)
+                votes += (int32_t)rows[other][i] == own;
+            if (votes > most || (votes == most && own < winner)) {
+                winner = own;
+                most = votes;
+            }
+        }
+        out[i] = (float)winner;
+    }
+}
+
+const struct post_kernels post_kernels_plain = {softmax, find_changes, vote};

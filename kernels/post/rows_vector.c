@@ -87,4 +87,22 @@ static int64_t find_changes(const void *values, int size, int64_t count, int32_t
                        : find_changes_of(values, 8, count, places);
 }
 
-const struct post_kernels SIMD_NAME(post_kernels) = {softmax, find_changes};
+/* Only a class's first row counts all its votes, which is enough to find the most. */
+static void vote(const float *const *rows, int64_t row_count, float *out, int64_t count) {
+    for (int64_t at = 0; at < count; at += F32_LANES) {
+        int64_t lanes = count - at < F32_LANES ? count - at : F32_LANES;
+        vi32 winner = {0}, most = {0};
+        for (int64_t row = 0; row < row_count; row++) {
+            vi32 own = __builtin_convertvector(load_lanes(rows[row] + at, lanes), vi32),
+                 votes = {0};
+            for (int64_t other = row; other < row_count; other++)
+                votes -= __builtin_convertvector(load_lanes(rows[other] + at, lanes), vi32) == own;
+            vi32 wins = (votes > most) | ((votes == most) & (own < winner));
+            winner = vi32_select(wins, own, winner);
+            most = vi32_select(wins, votes, most);
+        }
+        store_lanes(out + at, __builtin_convertvector(winner, vf32), lanes);
+    }
+}
+
+const struct post_kernels SIMD_NAME(post_kernels) = {softmax, find_changes, vote};

@@ -9,10 +9,6 @@ static const corelane_arg_info params[] = {[DIM] = DIM_PARAM, {NULL}};
 
 #define SCORE_COST_NS 0.25
 
-static size_t scratch_bytes(const corelane_work *work) {
-    return channel_rows_bytes(work->inputs[0]) * (size_t)corelane_threads_count(work->threads);
-}
-
 struct scores {
     const corelane_work *work;
     struct flat flat; /* of channel 0 */
@@ -53,7 +49,7 @@ static corelane_status plan_channels(corelane_step *step, corelane_error *err) {
                                 .kind = CORELANE_KIND_IMAGE,
                                 .run = run,
                                 .cost_ns = SCORE_COST_NS,
-                                .scratch_bytes = scratch_bytes};
+                                .scratch_bytes = channel_rows_scratch_bytes};
     return corelane_step_stencil(step, &stencil, err);
 }
 

@@ -10,7 +10,8 @@ that it gave in a release, or the same seed would give other samples.
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _monai_crops, _monai_intensity, _monai_loading, _monai_post, _monai_spatial
@@ -18,7 +19,7 @@ from ._monai_forms import Form
 from ._monai_lazy import LazyMode, Merging, Separate
 from ._monai_python import ITEM_KEY, Adapter
 from ._monai_sample import Sample
-from ._monai_settings import Settings, Step, Unmatched, is_monais
+from ._monai_settings import Params, Settings, Step, Unmatched, is_monais
 from ._steps import PythonStep, name_of, refuse
 
 # By the name of the array transform. Its dictionary form has the same function.
@@ -45,6 +46,7 @@ class Options(NamedTuple):
     is_exact: bool = False
     cached_count: int | None = None  # of the first transforms, which a dataset caches
     unreadable: str | None = None  # a file that only MONAI's readers take
+    records: Mapping[str, Params] = types.MappingProxyType({})  # by key; see `only_record`
 
 
 class Span(NamedTuple):
@@ -181,6 +183,7 @@ class _Walk:
     def __init__(self, flat: Flat, options: Options, laziness: type[Separate]) -> None:
         self._flat, self._options, self._laziness = flat, options, laziness
         self._sample = Sample([transform for transform, _ in flat], options.labels)
+        self._sample.records = options.records if options.is_exact else None
         self._run = laziness()
         self._steps: list[Step | PythonStep] = []
         self._spans: list[Span] = []

@@ -26,7 +26,7 @@ from ._errors import KERNEL_FAULTS, InvalidError, PoolWarning
 from ._grids import History
 from ._inputs import as_numpy, names_files
 from ._monai import Flat, Options
-from ._monai_forms import is_meta_tensor, is_record, meta_tensor
+from ._monai_forms import is_meta_tensor, is_record, meta_tensor, only_record
 from ._monai_lazy import LazyMode
 from ._monai_samples import Converted, unreadable
 from ._results import by_patch
@@ -101,7 +101,9 @@ class OnKernels(Compose):  # type: ignore[misc]
 
 def _call(flat: Flat, data: Any, draw: Callable[[], int]) -> Any:
     """`draw` gives the seed of a job."""
-    options = Options(is_exact=True, unreadable=first_unreadable(flat, data))
+    options = Options(
+        is_exact=True, unreadable=first_unreadable(flat, data), records=_records(data)
+    )
     whole, place = _monai.convert(flat, options), 0
     for begin, end, _ in [*whole.spans, (len(flat), len(flat), "")]:
         if place < begin:
@@ -109,6 +111,14 @@ def _call(flat: Flat, data: Any, draw: Callable[[], int]) -> Any:
             data = _in_kernels(flat[place:begin], part, data, draw)
         data, place = _in_python(flat[begin:end], data), end
     return data
+
+
+def _records(data: Any) -> dict[str, Any]:
+    """The first sample speaks for a list of them."""
+    if isinstance(data, list | tuple):
+        return _records(data[0]) if data else {}
+    values = data if isinstance(data, Mapping) else {"image": data}
+    return {key: record for key, value in values.items() if (record := only_record(value))}
 
 
 def first_unreadable(flat: Flat, data: Any) -> str | None:

@@ -25,6 +25,8 @@ RECORD_CLASS = "corelane's steps (to invert them, import Compose from corelane.m
 NIFTI_SUFFIXES, PICTURE_SUFFIXES = (".nii", ".nii.gz"), (".png", ".jpg", ".jpeg")
 SUFFIXES = *NIFTI_SUFFIXES, *PICTURE_SUFFIXES, ".npy"
 _KEPT_HEADERS = 2048
+# Follows a key's name, for the input that holds the way back in its record.
+WAY_BACK_SUFFIX = "<way back>"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Form:
     file: FileForm | None = None
     inverts: tuple[str, ...] = ()  # the transforms that its way back stands for
     is_nearest: bool = False  # they sampled it so
+    like: str | None = None  # the key whose metadata it has taken
+    is_inverted: bool = False  # so it has none of that key's records
 
 
 # ---- What LoadImage puts in the metadata ----
@@ -121,12 +125,21 @@ def record_of(form: Form, history: History) -> dict[str, Any]:
     """An entry of `applied_operations`. Invertd sets its mode, if it wants the nearest voxel."""
     mode = "nearest" if form.is_nearest else "bilinear"
     details = {"way_back": history.way_back, "transforms": " ".join(form.inverts), "mode": mode}
-    details["lost_at"] = history.lost_at
-    return {"class": RECORD_CLASS, "id": 0, "extra_info": details}
+    origin = {"lost_at": history.lost_at, "has_file": form.file is not None}
+    return {"class": RECORD_CLASS, "id": 0, "extra_info": details | origin}
 
 
 def is_record(operation: Any) -> bool:
     return isinstance(operation, dict) and operation.get("class") == RECORD_CLASS
+
+
+def only_record(value: Any) -> dict[str, Any] | None:
+    """The details of a record of ours that leads all the way back, if the value has one."""
+    operations = value.applied_operations if is_meta_tensor(value) else []
+    if len(operations) != 1 or not is_record(operations[0]):
+        return None
+    details: dict[str, Any] = operations[0]["extra_info"]
+    return details if details["way_back"] and details["lost_at"] is None else None
 
 
 # ---- Values ----
@@ -199,7 +212,8 @@ def dressed(
     tensor = torch.from_numpy(array)
     if container == "tensor":
         return tensor
-    operations = list(former.applied_operations) if is_meta_tensor(former) else []
+    has_records = is_meta_tensor(former) and not form.is_inverted
+    operations = list(former.applied_operations) if has_records else []
     if form.inverts:
         operations.append(record_of(form, history))
     return meta_tensor(tensor, _meta_of(form, history, former, names), operations)

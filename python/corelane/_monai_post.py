@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from ._monai_forms import WAY_BACK_SUFFIX
 from ._monai_sample import Sample
 from ._monai_settings import (
     Params,
@@ -70,6 +71,31 @@ def _as_discrete(t: Settings, sample: Sample) -> list[Step]:
     return [_as_discrete_of_key(one, sample) for one in t.for_each_key()]
 
 
+# ---- Ensembles ----
+
+
+def _ensemble(t: Settings, sample: Sample, operation: str, params: Params) -> list[Step]:
+    output = key_name("output_key", t["output_key"]) if t.is_dictionary else "image"
+    for name in t.keys:
+        sample.keys[name].is_used = True
+    first, made = sample.keys[t.keys[0]], sample.keys[output]
+    made.is_used, made.is_float32, made.container = True, first.is_float32, first.container
+    made.is_label, made.like = operation == "vote_ensemble", first.like or t.keys[0]
+    given = {name: value for name, value in params.items() if value is not None}
+    return [{operation: {"inputs": t.keys, "output": output, **given}}]
+
+
+def _mean_ensemble(t: Settings, sample: Sample) -> list[Step]:
+    weights = t["weights"]
+    if weights is not None and not 1 <= weights.ndim <= 1 + (len(t.keys) > 1):
+        raise unmatched("weights", weights)
+    return _ensemble(t, sample, "mean_ensemble", {"weights": t.plain("weights")})
+
+
+def _vote_ensemble(t: Settings, sample: Sample) -> list[Step]:
+    return _ensemble(t, sample, "vote_ensemble", _count(t, "num_classes", 1, _MAX_CLASSES))
+
+
 # ---- Labels ----
 
 
@@ -116,6 +142,21 @@ def _is_sampled_by_nearest(transform: Any, key: str) -> bool:
     return any(one.keys == [key] and str(one.each("mode")[0]).startswith("nearest") for one in each)
 
 
+def _recorded_way(forward: Any, key: str, image: str, sample: Sample) -> str:
+    """For a MetaTensor, whose record reaches the kernels as an input of its own."""
+    from ._monai import flattened, inverted_keys
+
+    record = (sample.records or {}).get(image)
+    inverting = (each for each, _ in flattened(forward) if inverted_keys(each, [image]))
+    names = " ".join(type(each).__name__ for each in inverting)
+    if record is None or record["transforms"] != names or sample.keys[image].inverts:
+        raise Unmatched(f"only Python knows the transforms that made {image}")
+    made = sample.keys[key]
+    made.like, made.is_inverted, made.inverts, made.is_float32 = image, True, (), True
+    sample.keys[image + WAY_BACK_SUFFIX].is_used = True
+    return image + WAY_BACK_SUFFIX
+
+
 def _invert(t: Settings, sample: Sample) -> list[Step]:
     """The image's record says what to undo, so `transform` must be the whole of what made it."""
     forward = t.detached("transform")
@@ -131,6 +172,10 @@ def _invert(t: Settings, sample: Sample) -> list[Step]:
         "nearest" if is_nearest or _is_sampled_by_nearest(forward, image) else "linear"
         for image, is_nearest in zip(images, t.each("nearest_interp"), strict=True)
     ]
+    if sample.records is not None:
+        images = [
+            _recorded_way(forward, *keys, sample) for keys in zip(t.keys, images, strict=True)
+        ]
     mode = modes if t.is_dictionary else modes[0]
     return [t.step("invert", {"orig_key": collapsed(images), "mode": mode, "blend_labels": True})]
 
@@ -177,7 +222,18 @@ def _resampling(options: Params) -> Params:
     return {"resample": True} | {name: str(options[name]) for name in choices}
 
 
+def _require_file(name: str, sample: Sample) -> None:
+    """A MetaTensor's file name stays in Python, unless a record brings it along."""
+    key = sample.keys[name]
+    if sample.records is None or key.reader:
+        return
+    if not (key.is_inverted and sample.records[key.like or name].get("has_file")):
+        raise Unmatched(f"only Python knows the file that {name} came from")
+
+
 def _save_image(t: Settings, sample: Sample) -> list[Step]:
+    for name in t.keys:
+        _require_file(name, sample)
     t.ignore("meta_keys meta_key_postfix")
     t.require(savepath_in_metadict=False)
     params, options, writer = _file_name(t), _writer_options(t), t["writers"][0]
@@ -203,6 +259,8 @@ CONVERTERS = {
     "Invert": _invert,
     "KeepLargestConnectedComponent": _keep_largest_connected_component,
     "LabelToMask": _label_to_mask,
+    "MeanEnsemble": _mean_ensemble,
     "RemoveSmallObjects": _remove_small_objects,
     "SaveImage": _save_image,
+    "VoteEnsemble": _vote_ensemble,
 }

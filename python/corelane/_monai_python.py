@@ -79,7 +79,7 @@ class Adapter:
                 form = Form("meta" if self.is_first and has_place else "numpy")
             if form is None:
                 continue
-            history = _python_worker.history(array)
+            history, value = _python_worker.history(array), sample.get(form.like, value)
             data[key] = dressed(array.array, form, history, value, names.get(key, ()))
             if form.file and form.file.meta_key:
                 data[form.file.meta_key] = loaded_meta(form.file, history, names.get(key, ()))

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from ._monai_forms import FileForm, Form
@@ -57,6 +58,8 @@ class Key:
     is_used: bool = False
     container: str | None = None
     is_patch: bool = False
+    like: str | None = None
+    is_inverted: bool = False
     # Since its way back began.
     inverts: tuple[str, ...] = ()
     is_nearest: bool = False
@@ -69,7 +72,8 @@ class Key:
             axes = reader.channel_dim, reader.names_nifti_axis, reader.first_axis
             file = FileForm(*axes, reader.meta_key)
         inverts = self.inverts if with_record else ()
-        return Form(self.container, self.is_float32, self.is_patch, file, inverts, self.is_nearest)
+        form = Form(self.container, self.is_float32, self.is_patch, file, inverts, self.is_nearest)
+        return dataclasses.replace(form, like=self.like, is_inverted=self.is_inverted)
 
 
 class Sample:
@@ -79,6 +83,7 @@ class Sample:
         self.has_named_labels = labels is not None
         self.is_dictionary = any(each and each.is_dictionary for each in self._settings)
         self.has_been_in_python = False
+        self.records: Mapping[str, Params] | None = None  # as in `_monai.Options`, if it is exact
         self.all_keys: set[str] = set()
         found = list(_DEFAULT_LABELS)
         for settings in filter(None, self._settings):
@@ -99,7 +104,7 @@ class Sample:
         The rest is up to each transform's function.
         """
         ((operation, params),) = step.items()
-        changed = params.get("keys", ["image"])
+        changed = params.get("keys", [] if "inputs" in params else ["image"])
         if operation in _INTENSITY and self.keys["image"].is_label:
             params["keys"] = changed  # or an array transform's step would pass a label by
         uses_axes = operation not in _POINTWISE or any(map(params.get, _CHANNEL_PARAMS))
@@ -136,7 +141,8 @@ class Sample:
             if name in recorded:
                 key.inverts, key.is_nearest = (), False
             key.is_float32 = key.owes_float32 = key.has_lost_meta = key.is_used = False
-            key.container, key.is_patch = None, False
+            key.container = key.like = None
+            key.is_patch = key.is_inverted = False
             key.has_been_in_python = True
         self.has_been_in_python = True
         return forms

@@ -21,12 +21,14 @@ from ._inputs import names_files, split_item
 from ._monai import Conversion
 from ._monai_forms import (
     SUFFIXES,
+    WAY_BACK_SUFFIX,
     Form,
     dressed,
     is_array,
     is_meta_tensor,
     loaded_meta,
     meta_tensor,
+    only_record,
 )
 from ._monai_python import ITEM_KEY, NAMES_KEY
 from ._pipeline import Pipeline
@@ -85,6 +87,10 @@ class Converted:
         if any(not isinstance(key, str) and str(key) in taken for key in sample):
             raise InvalidError("a key is no text")
         inputs = {key: self._input(key, sample[key]) for key in taken if key in sample}
+        for key in (key for key in taken if key.endswith(WAY_BACK_SUFFIX)):
+            if (record := only_record(sample.get(key.removesuffix(WAY_BACK_SUFFIX)))) is None:
+                raise InvalidError(f"the item has no {key}")
+            inputs[key] = np.frombuffer(record["way_back"], np.uint8)
         if self._bare_key in sample.keys() - inputs.keys() and taken:
             raise InvalidError(f"the item is a {type(item).__name__}, and no dict")
         if not self.pipeline.python_steps:
@@ -100,7 +106,10 @@ class Converted:
         gone = set() if has_python else conversion.taken - arrays.keys()
         sample = {key: value for key, value in former.items() if key not in gone}
         for key, (array, history) in arrays.items():
-            form, value = conversion.forms.get(key, _AS_IT_WAS), former.get(key)
+            if key.endswith(WAY_BACK_SUFFIX):
+                continue
+            form = conversion.forms.get(key, _AS_IT_WAS)
+            value = former.get(form.like or key)
             names = _paths(value) if form.file else []
             if form is _AS_IT_WAS and value is not None and not isinstance(value, Array):
                 continue

@@ -45,6 +45,21 @@ HARNESS_CHECK(post_changes_match_their_twin) {
         }
 }
 
+HARNESS_CHECK(post_vote_matches_its_twin) {
+    for (int64_t count = 0; count <= HARNESS_MAX_TAIL; count++) {
+        int64_t models = 1 + count % MAX_CHANNELS;
+        harness_case("%" PRId64 " models of %" PRId64, models, count);
+        float *rows[MAX_CHANNELS];
+        point_to_channels(harness_random_array(CORELANE_FLOAT32, MAX_CHANNELS * count, -0.9, 4),
+                          count, rows);
+        float *expected = harness_array(CORELANE_FLOAT32, count);
+        float *actual = harness_array(CORELANE_FLOAT32, count);
+        post_kernels_plain.vote((const float **)rows, models, expected, count);
+        post_kernels_for(isa)->vote((const float **)rows, models, actual, count);
+        harness_expect_same(actual, expected, CORELANE_FLOAT32, count);
+    }
+}
+
 HARNESS_BENCH(post) {
     const int64_t count = 2048, all = MAX_CHANNELS * count;
     const struct post_kernels *post = post_kernels_for(isa);
@@ -53,6 +68,10 @@ HARNESS_BENCH(post) {
     point_to_channels(harness_random_array(CORELANE_FLOAT32, all, -9, 9), count, in);
     point_to_channels(harness_array(CORELANE_FLOAT32, all), count, out);
     HARNESS_TIME(all, "elements", post->softmax((const float **)in, out, MAX_CHANNELS, count));
+    harness_case("a vote of 5");
+    point_to_channels(harness_random_array(CORELANE_FLOAT32, all, 0, 4), count, in);
+    float *winners = harness_array(CORELANE_FLOAT32, count);
+    HARNESS_TIME(count, "elements", post->vote((const float **)in, 5, winners, count));
     harness_case("changes in a label");
     void *label = harness_random_array(CORELANE_UINT8, count, 0, 1.005);
     int32_t *places = harness_array(CORELANE_INT32, count);

@@ -396,7 +396,7 @@ SETTINGS = {
 }
 
 # They need more than a sample, and test_post_monai.py tries their settings.
-TRIED_APART = {"Invert", "SaveImage"}
+TRIED_APART = {"Invert", "MeanEnsemble", "SaveImage", "VoteEnsemble"}
 # Their array forms take the label.
 FOR_LABELS = {
     "ConvertToMultiChannelBasedOnBratsClasses",

@@ -8,10 +8,11 @@ import pytest
 import torch
 from compare import assert_close, assert_same, assert_same_affine, meta, random_affine, to_numpy
 from monai import transforms as mt
-from monai.data import FolderLayout
+from monai.data import FolderLayout, decollate_batch, list_data_collate
 from PIL import Image
 
 import corelane
+import corelane.monai
 from corelane import Pipeline
 
 BOTH = ["image", "label"]
@@ -187,3 +188,95 @@ def test_the_tutorials_post_processing_writes_monais_label(pool, rng, scans, tmp
     assert (tmp_path / "theirs/a.ct/a.ct_seg.nii.gz").exists()
     assert_same(np.asarray(saved.dataobj), ours["pred"][0].astype(np.uint8))
     assert_same_affine(saved, nibabel.load(scans["image"]), 0)
+
+
+# ---- Through corelane.monai.Compose ----
+
+
+def post_processed(kind, scan, folder, between):
+    """A whole inference, in which `kind` is the Compose."""
+    forward = kind([mt.LoadImaged("image", ensure_channel_first=True), *between()])
+    post = [
+        mt.Activationsd(["a", "b"], softmax=True),
+        mt.MeanEnsembled(["a", "b"], "pred", weights=[2, 1]),
+        mt.Invertd("pred", forward, "image", nearest_interp=False),
+        mt.AsDiscreted("pred", argmax=True),
+        mt.SaveImaged("pred", output_dir=folder, output_dtype="uint8", print_log=False),
+    ]
+    batch = list_data_collate([forward({"image": scan})])
+    for key, level in ("a", 3.1), ("b", 4.3):
+        batch[key] = torch.cat([batch["image"] - level, level - batch["image"]], 1)
+    return kind(post)(decollate_batch(batch)[0])
+
+
+def spacing():
+    return [mt.Flipd("image", 0), mt.Spacingd("image", (0.371, 0.419, 0.337))]
+
+
+@pytest.mark.filterwarnings("error::corelane.PoolWarning")
+@pytest.mark.parametrize("is_one_job", [True, False])
+def test_a_compose_of_ours_takes_metatensors_back(scans, tmp_path, monkeypatch, is_one_job):
+    def between():
+        return spacing() + ([] if is_one_job else [mt.Lambdad("image", torch.abs)])
+
+    theirs = post_processed(mt.Compose, scans["image"], tmp_path / "theirs", between)
+    for name in ("Activationsd", "MeanEnsembled") + ("Invertd", "SaveImaged") * is_one_job:
+        monkeypatch.setattr(getattr(mt, name), "__call__", None)
+    ours = post_processed(corelane.monai.Compose, scans["image"], tmp_path / "ours", between)
+    assert ours.keys() == theirs.keys()
+    ours, theirs = ours["pred"], theirs["pred"]
+    assert (ours.dtype, ours.applied_operations) == (theirs.dtype, theirs.applied_operations)
+    assert ours.meta["filename_or_obj"] == theirs.meta["filename_or_obj"]
+    assert_same_affine(ours, theirs)
+    assert theirs.any() and np.mean(to_numpy(ours) == to_numpy(theirs)) >= 0.998
+    saved = nibabel.load(tmp_path / "ours/a.ct/a.ct_trans.nii.gz")
+    assert_same(np.asarray(saved.dataobj), to_numpy(ours)[0].astype(np.uint8))
+    assert_same_affine(saved, nibabel.load(scans["image"]))
+
+
+# ---- Ensembles ----
+
+MODELS = [f"model{number}" for number in range(10)]
+
+
+def predictions(rng, count, channels, classes):
+    shape = (count, channels, 5, 30, 31)
+    return rng.integers(0, classes, shape, np.uint8) if classes else rng.random(shape, np.float32)
+
+
+@pytest.mark.filterwarnings("ignore:no need to specify")
+@pytest.mark.parametrize("count", [2, 6, 10])
+@pytest.mark.parametrize(
+    ("name", "settings", "channels", "classes"),
+    [
+        ("MeanEnsemble", {}, 3, None),
+        ("MeanEnsemble", {"weights": ()}, 3, None),
+        ("MeanEnsemble", {"weights": (3,)}, 3, None),
+        ("VoteEnsemble", {}, 3, 2),
+        ("VoteEnsemble", {"num_classes": 5}, 1, 5),
+        ("VoteEnsemble", {"num_classes": 3}, 3, 2),
+    ],
+)
+def test_an_ensemble_is_monais(pool, rng, name, settings, channels, classes, count):
+    stacked = predictions(rng, count, channels, classes)
+    if "weights" in settings:
+        settings = {"weights": rng.uniform(0.1, 2, (count, *settings["weights"]))}
+    sample = dict(zip(MODELS, [meta(each) for each in stacked], strict=False))
+    keyed = getattr(mt, name + "d")(list(sample), "all", **settings)
+    ours = pool.submit(Pipeline.from_monai(keyed, strict=True), sample).result()
+    theirs = keyed(sample)["all"]
+    assert ours.keys() == {*sample, "all"} and ours["all"].label == bool(classes)
+    assert_close(ours["all"], theirs, 1e-6)
+    if np.ndim(settings.get("weights")) < 2 and not (settings and classes and channels > 1):
+        bare = Pipeline.from_monai(getattr(mt, name)(**settings), strict=True)
+        assert_close(pool.submit(bare, stacked).result(), theirs, 1e-6)
+
+
+def test_predictions_that_cannot_be_combined_are_refused(pool):
+    ones = np.ones((1, 3, 4), np.uint8)
+    with pytest.raises(corelane.InvalidError, match=r"shapes \(1, 3, 4\) and \(2, 3, 4\)"):
+        pool.submit("mean_ensemble", ones, ones.repeat(2, 0)).result()
+    with pytest.raises(corelane.InvalidError, match="3 weights for 2 predictions"):
+        pool.submit("mean_ensemble", ones, ones, weights=[1, 2, 3]).result()
+    with pytest.raises(corelane.DataError, match="not from 0 to 1"):
+        pool.submit("vote_ensemble", ones, 2 * ones, num_classes=2).result()

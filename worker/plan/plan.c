@@ -136,11 +136,14 @@ static corelane_status put_output(struct planner *planner, const struct value *o
                                  : blame_step(planner, err);
 }
 
-static corelane_status plan_operands(struct planner *planner, enum plan_stop *stop,
-                                     corelane_error *err) {
+/* From the second round on, the only input is the result of the round before. */
+static corelane_status plan_round(struct planner *planner, enum plan_stop *stop,
+                                  corelane_error *err) {
     const struct step *step = step_in_hand(planner);
     struct value *outputs[CORELANE_MAX_PORTS];
-    TRY(prepare_call(planner, NULL, 0, err));
+    bool is_later = planner->current.round > 0;
+    TRY(prepare_call(planner, is_later ? sample_find(&planner->sample, step->output_keys[0]) : NULL,
+                     0, err));
     *stop = PLAN_DONE;
     if (step->input_count > 0 && planner->call.arguments.port_count == 0)
         return CORELANE_OK; /* all its keys may be missing, and are */
@@ -154,6 +157,19 @@ static corelane_status plan_operands(struct planner *planner, enum plan_stop *st
         if (outputs[port])
             TRY(put_output(planner, outputs[port], err));
     return results_add_keys(&planner->scope->graph, &planner->call, &planner->sample, err);
+}
+
+static corelane_status plan_operands(struct planner *planner, enum plan_stop *stop,
+                                     corelane_error *err) {
+    for (;;) {
+        TRY(plan_round(planner, stop, err));
+        if (*stop != PLAN_DONE || !planner->call.step.base.continues)
+            return CORELANE_OK;
+        if (++planner->current.round == MAX_ROUNDS) {
+            error_set(err, CORELANE_INVALID, "its plan went on for %d rounds", MAX_ROUNDS);
+            return blame_step(planner, err);
+        }
+    }
 }
 
 /* Undoes the step's earlier rounds, for the key and for what follows it. */

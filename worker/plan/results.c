@@ -202,8 +202,8 @@ corelane_status results_of_operands(struct graph *graph, const struct call *call
                                     corelane_error *err) {
     const struct step *step = call->written;
     const struct value *first = call->inputs[0];
-    if (call->step.base.continues)
-        return fail(err, CORELANE_INVALID, "its plan went on, which only a step on keys can do");
+    if (call->step.base.continues && step->output_count != 1)
+        return fail(err, CORELANE_INVALID, "its plan went on, though it has several outputs");
     for (int port = 0; port < step->output_count; port++) {
         const char *key = step->output_keys[port];
         if (key && call->step.kind != RESULT_WHOLE && (port > 0 || !first))

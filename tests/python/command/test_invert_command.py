@@ -73,9 +73,11 @@ def test_a_dry_run_does_not_hold_a_prediction_to_an_upper_bound(cli, study):
 
 
 def test_further_predictions_pass_the_forward_steps_untouched(cli, pool, study):
-    pathlib.Path("post.yaml").write_text("[add: {inputs: [pred, pred_2], output: pred}, invert]")
+    pathlib.Path("post.yaml").write_text(
+        "[mean_ensemble: {inputs: [pred, pred_2], output: pred, weights: [3, 1]}, invert]"
+    )
     statuses(cli, *BOTH, "--input", "pred_2=elsewhere/predicted", "--steps", "post.yaml")
-    np.testing.assert_array_equal(pool.load("out/site/b.nii"), 2 * truth(1))
+    np.testing.assert_array_equal(pool.load("out/site/b.nii"), truth(1))
 
 
 def test_the_pipelines_way_of_loading_is_only_for_the_scans(cli):

@@ -1,0 +1,120 @@
+#include "kernels/post/ensemble.h"
+
+#include <stdatomic.h>
+
+#include "kernels/intensity/labels.h"
+#include "kernels/spatial/rows.h"
+#include "kernels/threads.h"
+
+#define MAX_MODELS 1024
+#define TERM_COST_NS 0.15
+
+const corelane_port ensemble_inputs[] = {{"predictions", "Any number, of one shape."}, {NULL}};
+const corelane_port ensemble_outputs[] = {{"output", "It has the first one's affine."}, {NULL}};
+
+static corelane_status plan_join(corelane_step *step, struct ensemble *ensemble,
+                                 corelane_error *err) {
+    const corelane_view *first = step->inputs[0];
+    corelane_dtype dtype = first->dtype;
+    for (const corelane_view *const *in = step->inputs; *in; in++, ensemble->models++) {
+        if (!view_same_shape(first, *in))
+            return fail(err, CORELANE_INVALID, "the predictions have the shapes %s and %s",
+                        shape_text(first->ndim, first->shape).text,
+                        shape_text((*in)->ndim, (*in)->shape).text);
+        dtype = dtype_common(dtype, (*in)->dtype);
+    }
+    ensemble->channels = first->shape[0];
+    return corelane_step_join(step, 0, dtype, err);
+}
+
+static corelane_status plan_unstacking(corelane_step *step, corelane_error *err) {
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    for (int axis = 1; axis < map.ndim; axis++)
+        corelane_map_swap(&map, axis - 1, axis);
+    map.ndim--;
+    return corelane_step_map(step, &map, err);
+}
+
+corelane_status ensemble_plan(corelane_step *step, corelane_plan_fn *plan, corelane_error *err) {
+    struct ensemble *ensemble = step->state;
+    const corelane_view *in = step->inputs[0];
+    if (step->round == 0) {
+        if (in->ndim == 0 || corelane_view_count(in) == 0)
+            return fail(err, CORELANE_INVALID, "a prediction of shape %s has no channels or values",
+                        shape_text(in->ndim, in->shape).text);
+        *ensemble = (struct ensemble){0};
+        if (!step->inputs[1])
+            *ensemble = (struct ensemble){in->shape[0], 1, true};
+        step->continues = true;
+        return ensemble->is_stacked ? CORELANE_OK : plan_join(step, ensemble, err);
+    }
+    if (ensemble->models > MAX_MODELS)
+        return fail(err, CORELANE_INVALID, "%" PRId64 " predictions are over the limit of %d",
+                    ensemble->models, MAX_MODELS);
+    step->continues = step->round == 1 && ensemble->is_stacked;
+    return step->round == 1 ? plan(step, err) : plan_unstacking(step, err);
+}
+
+corelane_status ensemble_plan_stencil(corelane_step *step, corelane_dtype dtype, int64_t channels,
+                                      corelane_kind kind, corelane_work_fn *run,
+                                      corelane_error *err) {
+    struct ensemble *context = corelane_step_memory(step, sizeof *context);
+    if (!context)
+        return fail_memory(err);
+    *context = *(const struct ensemble *)step->state;
+    double terms = (double)step->inputs[0]->shape[0] / (double)channels;
+    corelane_stencil stencil = {sizeof stencil,
+                                dtype,
+                                channels,
+                                .kind = kind,
+                                .run = run,
+                                .context = context,
+                                .cost_ns = TERM_COST_NS * terms,
+                                .scratch_bytes = channel_rows_scratch_bytes};
+    return corelane_step_stencil(step, &stencil, err);
+}
+
+struct ensemble_job {
+    const corelane_work *work;
+    ensemble_fn *use;
+    struct flat flat;
+    atomic_bool has_failed;
+};
+
+static void run_block(void *context, int64_t block, int thread) {
+    struct ensemble_job *job = context;
+    struct channel_rows rows;
+    for (channel_rows_start(&rows, job->work, &job->flat, block, thread); channel_rows_next(&rows);)
+        if (!job->use(&(struct ensemble_piece){job->work, job->work->context, &rows}))
+            job->has_failed = true;
+}
+
+bool ensemble_run(const corelane_work *work, ensemble_fn *use) {
+    struct ensemble_job job = {work, use};
+    labels_flat(work, &job.flat);
+    double cost_ns = TERM_COST_NS * (double)corelane_view_count(work->inputs[0]);
+    corelane_parallel(threads_for_cost(work->threads, cost_ns), flat_block_count(&job.flat),
+                      run_block, &job);
+    return !job.has_failed;
+}
+
+void ensemble_sum(const struct ensemble_piece *piece, int64_t channel, const float *weights,
+                  float *out) {
+    const struct channel_rows *rows = piece->rows;
+    struct mix mix = {CORELANE_FLOAT32,
+                      rows->count,
+                      (const char *)rows->in[channel],
+                      piece->ensemble->channels * channel_rows_stride(rows),
+                      .plane_weights = weights,
+                      .planes = (int)piece->ensemble->models,
+                      .end = 1};
+    mix_kernels_for(isa_current())->mix(&mix, (char *)out, 0);
+}
+
+void ensemble_put(const struct ensemble_piece *piece, int64_t channel, const float *values) {
+    corelane_dtype dtype = piece->work->outputs[0]->dtype;
+    char *block = labels_output(piece->work, channel, piece->rows->block);
+    cast_row(CORELANE_FLOAT32, values, dtype,
+             block + piece->rows->first * (int64_t)corelane_dtype_size(dtype), piece->rows->count);
+}
