@@ -14,6 +14,14 @@ corelane_status arg_per_axis(const corelane_arg *arg, const char *name, int coun
     return CORELANE_OK;
 }
 
+corelane_status arg_check_range(const corelane_arg *arg, const char *name, bool may_be_one,
+                                corelane_error *err) {
+    if (arg->count == 2 || (arg->count == 1 && may_be_one))
+        return CORELANE_OK;
+    return fail(err, CORELANE_INVALID, "%s must be %s[low, high], but has %zu values", name,
+                may_be_one ? "one number or " : "", arg->count);
+}
+
 corelane_edge arg_edge(const corelane_arg *padding_mode) {
     static const struct {
         const char *name;
@@ -22,7 +30,9 @@ corelane_edge arg_edge(const corelane_arg *padding_mode) {
         {"zeros", CORELANE_EDGE_CONSTANT},       {"constant", CORELANE_EDGE_CONSTANT},
         {"reflection", CORELANE_EDGE_SYMMETRIC}, {"symmetric", CORELANE_EDGE_SYMMETRIC},
         {"reflect", CORELANE_EDGE_REFLECT},      {"wrap", CORELANE_EDGE_WRAP},
-        {"circular", CORELANE_EDGE_WRAP},
+        {"circular", CORELANE_EDGE_WRAP},        {"mean", CORELANE_EDGE_MEAN},
+        {"median", CORELANE_EDGE_MEDIAN},        {"minimum", CORELANE_EDGE_MINIMUM},
+        {"maximum", CORELANE_EDGE_MAXIMUM},      {"cut", CORELANE_EDGE_CUT},
     };
     for (size_t i = 0; i < COUNT_OF(edges); i++)
         if (strcmp(padding_mode->text, edges[i].name) == 0)

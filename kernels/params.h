@@ -19,6 +19,16 @@ static inline double draw_between(corelane_step *step, double low, double high) 
     return low + (high - low) * corelane_step_uniform(step);
 }
 
+/* Fails unless the list is [low, high], or if `may_be_one` a single number. */
+corelane_status arg_check_range(const corelane_arg *arg, const char *name, bool may_be_one,
+                                corelane_error *err);
+
+/* Draws evenly from such a range, where a single number x stands for [-x, x]. */
+static inline double draw_in_range(corelane_step *step, const corelane_arg *range) {
+    return range->count == 2 ? draw_between(step, range->numbers[0], range->numbers[1])
+                             : draw_between(step, -range->number, range->number);
+}
+
 /* Takes the step's next draw, and says whether the step is left out this time. */
 static inline bool draw_skip(corelane_step *step, const corelane_arg *prob) {
     return corelane_step_uniform(step) >= prob->number;

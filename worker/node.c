@@ -135,6 +135,24 @@ corelane_status graph_add_join(struct graph *graph, struct node **inputs, int co
     return CORELANE_OK;
 }
 
+corelane_status graph_add_stencil(struct graph *graph, const corelane_stencil *stencil,
+                                  const struct maker *maker, struct node **node,
+                                  corelane_error *err) {
+    const corelane_view **shown = zone_alloc(graph->zone, 1, sizeof(corelane_view *));
+    if (!shown)
+        return fail_memory(err);
+    *shown = &(*node)->view;
+    corelane_view layout = **shown, order = layout;
+    layout.dtype = stencil->dtype;
+    order.strides[0] = VIEW_MAX_BYTES; /* each channel is gapless */
+    view_set_strides_like(&layout, &order);
+    if (!(*node =
+              graph_add(graph, NODE_STENCIL, &layout, maker, node, 1, sizeof(struct stencil_call))))
+        return fail_memory(err);
+    *(*node)->stencil = (struct stencil_call){*stencil, {.port_count = 1, .shown = shown}};
+    return CORELANE_OK;
+}
+
 void node_need_whole(struct node *node) {
     if (node->kind != NODE_MEMORY)
         node->keeping = KEEP_IN_MEMORY;

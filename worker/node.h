@@ -165,6 +165,11 @@ corelane_status graph_add_join(struct graph *graph, struct node **inputs, int co
                                corelane_dtype dtype, const struct maker *maker, struct node **node,
                                corelane_error *err);
 
+/* For a stencil of the worker's own, which has one input and no parameters. */
+corelane_status graph_add_stencil(struct graph *graph, const corelane_stencil *stencil,
+                                  const struct maker *maker, struct node **node,
+                                  corelane_error *err);
+
 /* Adds a node for each of `outputs` that has a type, and lists them in the copy of `call` that they
  * share. */
 corelane_status graph_add_whole(struct graph *graph, const struct whole_call *call,

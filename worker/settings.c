@@ -169,13 +169,21 @@ static corelane_status pair_with_keys(struct binder *binder, const struct litera
     return CORELANE_OK;
 }
 
+/* Where one key's value is a list itself, only a list of lists has one for each key. */
+static bool is_paired(const corelane_arg_info *param, const struct literal *value) {
+    if (value->kind != LITERAL_LIST || !(param->flags & CORELANE_ARG_PER_KEY))
+        return false;
+    bool takes_list = param->type == CORELANE_ARG_INTEGERS || param->type == CORELANE_ARG_NUMBERS;
+    return !takes_list || (value->count > 0 && value->items[0].kind == LITERAL_LIST);
+}
+
 static corelane_status bind_param(struct binder *binder, const struct setting *setting,
                                   struct step *step, int index, corelane_error *err) {
     const corelane_arg_info *param = &step->op->params[index];
     corelane_arg *arg = &step->args[index];
     if (param->type == CORELANE_ARG_STEPS)
         step->member_list = setting;
-    if (setting && setting->value.kind == LITERAL_LIST && (param->flags & CORELANE_ARG_PER_KEY))
+    if (setting && is_paired(param, &setting->value))
         return pair_with_keys(binder, &setting->value, step, index, err);
     if (setting)
         return argument_from_literal(param, &setting->value, binder->zone, arg, err);

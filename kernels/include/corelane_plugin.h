@@ -138,8 +138,15 @@ typedef enum corelane_filter {
     CORELANE_FILTER_NEAREST = 1, /* a half goes up; under a stretch, PyTorch's `nearest` */
     CORELANE_FILTER_NEAREST_EXACT = 2,
     CORELANE_FILTER_LINEAR = 3,
-    CORELANE_FILTER_CUBIC = 4, /* this and the next only under a stretch */
-    CORELANE_FILTER_AREA = 5
+    CORELANE_FILTER_CUBIC = 4,
+    CORELANE_FILTER_AREA = 5, /* only under a stretch */
+    /* The B-spline of this order that passes through the elements; never under a stretch. */
+    CORELANE_FILTER_SPLINE2 = 6,
+    CORELANE_FILTER_SPLINE3 = 7,
+    CORELANE_FILTER_SPLINE4 = 8,
+    CORELANE_FILTER_SPLINE5 = 9,
+    /* The value that has the most linear weight, for labels; never under a stretch. */
+    CORELANE_FILTER_VOTE = 10
 } corelane_filter;
 
 /* What lies beyond the ends of a b c. */
@@ -147,10 +154,24 @@ typedef enum corelane_edge {
     CORELANE_EDGE_CONSTANT = 0,  /* 0 0 | a b c */
     CORELANE_EDGE_REPEAT = 1,    /* a a | a b c */
     CORELANE_EDGE_SYMMETRIC = 2, /* b a | a b c */
-    /* Under a filter, these two need a stretch. */
-    CORELANE_EDGE_REFLECT = 3, /* c b | a b c */
-    CORELANE_EDGE_WRAP = 4     /* b c | a b c */
+    CORELANE_EDGE_REFLECT = 3,   /* c b | a b c */
+    /* Under a filter, these five need a stretch. The last four pad one axis after another, each
+     * line with a statistic of its own values. */
+    CORELANE_EDGE_WRAP = 4, /* b c | a b c */
+    CORELANE_EDGE_MEAN = 5,
+    CORELANE_EDGE_MEDIAN = 6,
+    CORELANE_EDGE_MINIMUM = 7,
+    CORELANE_EDGE_MAXIMUM = 8,
+    /* A position beyond the centre of a or c gives 0, and any other is sampled as under REFLECT.
+     * It needs a filter and no stretch. */
+    CORELANE_EDGE_CUT = 9
 } corelane_edge;
+
+/* Writes the displacements of a box of a map's output. `out` is float32, and its channel i is for
+ * spatial axis i. Its elements are adjacent along one axis, and its strides give the axes the same
+ * order in every call. Several threads call this at once, each with scratch of its own. */
+typedef void corelane_displace_fn(const void *context, const corelane_box *box,
+                                  const corelane_view *out, void *scratch);
 
 /* Output index j lies at input position matrix * j + offset. Axes count from 0 at the channels. The
  * affine, points, boxes and the way back all follow from that. With a filter there are one to three
@@ -183,6 +204,13 @@ typedef struct corelane_map {
     bool has_affine; /* the output takes `affine`, and not the one that follows from the matrix */
     double affine[4][4];
     bool is_origin; /* the way back ends at the output, whatever came before */
+    /* Optional, with a filter and no stretch. Index j then lies at matrix * (j + d) + offset, where
+     * d is its displacement. Points and boxes cannot follow such a map, and it has no way back. */
+    corelane_displace_fn *displace;
+    const void *context;
+    double max_displacements[CORELANE_MAX_DIMS]; /* along each axis; a larger one is cut to this */
+    size_t scratch_bytes;                        /* for any box */
+    double cost_ns;                              /* of displacing one element */
 } corelane_map;
 
 /* Sets `map`, which has `size` bytes, to leave input 0 as it is. */

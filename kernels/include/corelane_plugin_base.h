@@ -39,7 +39,7 @@ typedef enum corelane_arg_type {
 
 enum {
     CORELANE_ARG_BARE = 1 << 0,      /* takes the value in `- operation: value` */
-    CORELANE_ARG_PER_KEY = 1 << 1,   /* a single-valued type for which a list pairs with `keys` */
+    CORELANE_ARG_PER_KEY = 1 << 1,   /* a list pairs with `keys`; for numbers, a list of lists */
     CORELANE_ARG_RANGE = 1 << 2,     /* every number lies in [min, max] */
     CORELANE_ARG_POSITIVE = 1 << 3,  /* every number is finite and above 0 */
     CORELANE_ARG_ANY_FLOAT = 1 << 4, /* NaN and infinity are allowed */

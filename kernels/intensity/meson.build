@@ -9,6 +9,7 @@ family_ops = [
   'rand_adjust_contrast',
   'rand_gaussian_noise',
   'rand_scale_intensity',
+  'rand_scale_intensity_fixed_mean',
   'rand_shift_intensity',
   'rgb',
   'scale_intensity_range',

@@ -2,7 +2,7 @@
 
 #include "kernels/intensity/recipe.h"
 
-enum { PROB, GAMMA, INVERT_IMAGE, RETAIN_STATS };
+enum { PROB, GAMMA, INVERT_IMAGE, RETAIN_STATS, CHANNEL_WISE, BALANCED };
 enum { ORIGIN, DIVISOR, EXPONENT, FACTOR, OFFSET, WIDTH }; /* the constants of STAGE_GAMMA */
 
 #define LEAST_GAMMA 0.5
@@ -16,6 +16,10 @@ static const corelane_arg_info params[] = {
                       "Applies the curve to the negated image, as nnU-Net does."},
     [RETAIN_STATS] = {"retain_stats", CORELANE_ARG_BOOL, "false",
                       "Restores the mean and the standard deviation afterwards."},
+    [CHANNEL_WISE] = CHANNEL_WISE_PARAM,
+    [BALANCED] =
+        {"balanced", CORELANE_ARG_BOOL, "false",
+         "If the range has 1 inside it, draws below 1 as often as above, as nnU-Net does."},
     {NULL},
 };
 
@@ -49,14 +53,23 @@ static void retain_stats(struct moments before, struct moments after, double *co
     constants[OFFSET] = before.mean - constants[FACTOR] * after.mean;
 }
 
+static double draw_gamma(corelane_step *step) {
+    const corelane_arg *gamma = step->args[GAMMA];
+    double other = gamma->count == 1 ? LEAST_GAMMA : gamma->numbers[1];
+    double low = fmin(gamma->number, other), high = fmax(gamma->number, other);
+    if (!step->args[BALANCED]->flag || low >= 1 || high <= 1)
+        return draw_between(step, low, high);
+    double side = draw_between(step, -1, 1);
+    return 1 + side * (side < 0 ? 1 - low : high - 1);
+}
+
 static corelane_status find(corelane_step *step, const corelane_box *part,
                             const struct measures *measures, double *constants,
                             corelane_error *err) {
     if (measures->count == 0)
         return measure_bounds(step, part, err);
-    const corelane_arg *gamma = step->args[GAMMA];
-    constants[EXPONENT] = gamma->count == 1 ? draw_between(step, LEAST_GAMMA, gamma->number)
-                                            : draw_in_interval(step, gamma);
+    recipe_skip_draws(step, part);
+    constants[EXPONENT] = draw_gamma(step);
     struct bounds bounds = measures->bounds;
     double sign = step->args[INVERT_IMAGE]->flag ? -1 : 1, range = (double)bounds.high - bounds.low;
     warn_unless_finite(step, range);
@@ -75,7 +88,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     struct recipe recipe = {.code = STAGE_GAMMA,
                             .dtype = CORELANE_FLOAT32,
                             .width = WIDTH,
-
+                            .is_channel_wise = step->args[CHANNEL_WISE]->flag,
                             .find = find};
     if (draw_skip(step, step->args[PROB]))
         return stage_plan_cast(step, recipe.dtype, err);

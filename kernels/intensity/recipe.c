@@ -28,6 +28,11 @@ corelane_status recipe_plan(corelane_step *step, struct recipe recipe, corelane_
     return corelane_step_stage(step, &stage, err);
 }
 
+void recipe_skip_draws(corelane_step *step, const corelane_box *part) {
+    for (int64_t channel = 0; channel < part->begin[0]; channel++)
+        corelane_step_bits(step);
+}
+
 void warn_unless_finite(corelane_step *step, double measure) {
     if (!isfinite(measure) && corelane_view_count(step->inputs[0]) > 0)
         step_warn(step, "the input holds NaN or infinity, which spoils every value of the result");

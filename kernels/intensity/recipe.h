@@ -25,6 +25,10 @@ struct recipe_state {
 
 corelane_status recipe_plan(corelane_step *step, struct recipe recipe, corelane_error *err);
 
+/* The draws start again after each measure. A `find` that measures and then draws once calls this
+ * first, to pass over the draws of the channels before its part. */
+void recipe_skip_draws(corelane_step *step, const corelane_box *part);
+
 /* Warns if a measure of the input, such as its mean or its range, is not finite. */
 void warn_unless_finite(corelane_step *step, double measure);
 

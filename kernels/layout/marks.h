@@ -4,10 +4,11 @@
 #include "kernels/simd/isa.h"
 
 /* A value passes if it is above `threshold` (compared in float32 for float32), or else, where
- * `is_nonzero`, if it is not 0. */
+ * `is_nonzero`, if it is not 0, or where `is_equal`, if it is the threshold. */
 struct mark_test {
     bool is_nonzero;
     double threshold;
+    bool is_equal;
 };
 
 struct marks_kernels {

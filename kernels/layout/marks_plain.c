@@ -35,7 +35,9 @@ static void mark(corelane_dtype dtype, const void *values, int64_t count, struct
     double threshold = dtype == CORELANE_FLOAT32 ? (float)test.threshold : test.threshold;
     for (int64_t i = 0; i < count; i++) {
         double value = value_at(dtype, values, i);
-        marks[i] |= test.is_nonzero ? value != 0 : value > threshold;
+        marks[i] |= test.is_nonzero ? value != 0
+                    : test.is_equal ? value == threshold
+                                    : value > threshold;
     }
 }
 

@@ -27,7 +27,11 @@
         if (!(test.threshold >= (lowest) && test.threshold < (highest)))                           \
             return false;                                                                          \
         const type threshold = (type)((whole) ? floor(test.threshold) : test.threshold);           \
-        MARK_BLOCKS(type, >, threshold)                                                            \
+        if (!test.is_equal) {                                                                      \
+            MARK_BLOCKS(type, >, threshold)                                                        \
+        } else if (!(whole) || (double)threshold == test.threshold) {                              \
+            MARK_BLOCKS(type, ==, threshold)                                                       \
+        }                                                                                          \
         return true;                                                                               \
     }
 MARK_FUNCTION(mark_i8, int8_t, INT8_MIN, INT8_MAX, true)

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/pointwise/stage.h"
+
 #define RUN_MAX 1024  /* elements marked at a time */
 #define MARGIN_MIN 64 /* a shorter run costs as much as one of this length */
 
@@ -73,16 +75,22 @@ static void reverse_marks(uint8_t *marks, int64_t count) {
     }
 }
 
+/* Where element `skip` of the current run lies in channel 0. */
+static const char *run_element(const struct mask *mask, const struct runs *runs, int64_t skip) {
+    const corelane_view *view = mask->view;
+    const char *at = (const char *)view->data + skip * view->strides[runs->axes[0]];
+    for (int axis = 1; axis < view->ndim; axis++)
+        at += (runs->position[axis] - mask->box->begin[axis]) * view->strides[axis];
+    return at;
+}
+
 /* Marks `count` elements of the current run, from its element `skip` on. */
 static void mark_run(const struct mask *mask, const struct runs *runs, int64_t skip, int64_t count,
                      uint8_t *marks) {
     const corelane_view *view = mask->view;
     const struct marks_kernels *kernels = marks_kernels_for(isa_current());
     int64_t size = (int64_t)corelane_dtype_size(view->dtype), stride = view->strides[runs->axes[0]];
-    const char *start =
-        (const char *)view->data + (stride == -size ? skip + count - 1 : skip) * stride;
-    for (int axis = 1; axis < view->ndim; axis++)
-        start += (runs->position[axis] - mask->box->begin[axis]) * view->strides[axis];
+    const char *start = run_element(mask, runs, stride == -size ? skip + count - 1 : skip);
 
     memset(marks, 0, (size_t)count);
     int64_t channels = mask->channels ? (int64_t)mask->channels->count : view->shape[0];
@@ -176,6 +184,8 @@ static void count_members(const struct classes *classes, const corelane_box *box
         mark_run(&classes->label, &runs, 0, count, marks[CLASS_FOREGROUND]);
         if (classes->image.view) {
             mark_run(&classes->image, &runs, 0, count, marks[CLASS_BACKGROUND]);
+            for (int64_t i = 0; classes->limits_foreground && i < count; i++)
+                marks[CLASS_FOREGROUND][i] &= marks[CLASS_BACKGROUND][i];
             for (int64_t i = 0; i < count; i++)
                 marks[CLASS_BACKGROUND][i] &= ~marks[CLASS_FOREGROUND][i];
         }
@@ -193,6 +203,42 @@ void classes_count(const struct classes *classes, int axis, int64_t length, int6
     count_members(classes, classes->label.box, axis, length, counts);
 }
 
+int64_t classes_count_foreground(const struct classes *classes, const corelane_box *box) {
+    int64_t members[CLASS_COUNT] = {0};
+    count_members(classes, box, 0, 1, members);
+    return members[CLASS_FOREGROUND];
+}
+
+/* A run has few distinct values, so each is marked and counted in turn. */
+void classes_count_values(const struct classes *classes, const corelane_box *box, int64_t count,
+                          int64_t *counts) {
+    const struct marks_kernels *kernels = marks_kernels_for(isa_current());
+    uint8_t left[RUN_MAX], marks[RUN_MAX];
+    struct mask equal = {classes->label.view, classes->label.box, {.is_equal = true}};
+    for (struct runs runs = runs_start(equal.view, box); runs_next(&runs);) {
+        size_t length = (size_t)runs.count;
+        if (classes->image.view)
+            mark_run(&classes->image, &runs, 0, runs.count, left);
+        else
+            memset(left, 1, length);
+        for (const uint8_t *next; (next = memchr(left, 1, length));) {
+            double *value = &equal.test.threshold;
+            cast_row(equal.view->dtype, run_element(&equal, &runs, next - left), CORELANE_FLOAT64,
+                     value, 1);
+            mark_run(&equal, &runs, 0, runs.count, marks);
+            marks[next - left] = 1; /* even if it is NaN */
+            for (size_t i = 0; i < length; i++) {
+                marks[i] &= left[i];
+                left[i] ^= marks[i];
+            }
+            bool is_class =
+                *value >= 0 && *value < (double)count && *value == (double)(int64_t)*value;
+            if (is_class || *value > 0)
+                counts[is_class ? (int64_t)*value : count] += kernels->sum(marks, runs.count);
+        }
+    }
+}
+
 void classes_fill_background(int64_t *counts, int64_t length, int64_t total) {
     for (int64_t i = 0; i < length; i++)
         counts[CLASS_BACKGROUND * length + i] = total - counts[CLASS_FOREGROUND * length + i];
@@ -203,20 +249,20 @@ bool classes_find(struct classes classes, enum class_kind kind, int64_t rank, in
     int ndim = classes.label.view->ndim;
     corelane_box box = *classes.label.box;
     box.end[0] = 1;
-    position[1] = box.begin[1];
-    if (ndim == 2) {
+    memcpy(position, box.begin, sizeof box.begin);
+    if (box_count(&box, ndim) == 1) {
         int64_t members[CLASS_COUNT] = {0};
         count_members(&classes, &box, 0, 1, members);
         if (!classes.image.view)
             classes_fill_background(members, 1, 1);
         return rank < members[kind];
     }
-    for (int axis = 2; axis < ndim; axis++) {
-        int64_t length = box.end[axis], at = 0;
+    for (int axis = box_length(&box, 1) > 1 ? 1 : 2; axis < ndim; axis++) {
+        int64_t length = box.end[axis], at = box.begin[axis];
         memset(counts, 0, (size_t)(CLASS_COUNT * length) * sizeof *counts);
         count_members(&classes, &box, axis, length, counts);
         if (!classes.image.view)
-            classes_fill_background(counts, length, box_count(&box, ndim) / length);
+            classes_fill_background(counts, length, box_count(&box, ndim) / box_length(&box, axis));
         for (; at < length && rank >= counts[kind * length + at]; at++)
             rank -= counts[kind * length + at];
         if (at == length)

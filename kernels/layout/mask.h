@@ -27,6 +27,7 @@ void bounds_merge(corelane_box *bounds, const corelane_box *other);
 enum class_kind { CLASS_FOREGROUND, CLASS_BACKGROUND, CLASS_COUNT };
 struct classes {
     struct mask label, image; /* image.view may be NULL */
+    bool limits_foreground;   /* the foreground too lies only where the image is above that */
 };
 
 /* For a survey's block of the label, and of the image if that is its second input. */
@@ -39,8 +40,17 @@ void classes_count(const struct classes *classes, int axis, int64_t length, int6
 /* Sets the background's counts to what the foreground's leave of `total` each. */
 void classes_fill_background(int64_t *counts, int64_t length, int64_t total);
 
-/* In a block that is one slice across the first spatial axis, finds the member that has `rank`
- * others before it in C order, and sets position[axis] for the spatial axes. `counts` is room for
- * CLASS_COUNT times the longest of the other axes. False if there is no such member. */
+/* The size of the foreground in a box of the block. */
+int64_t classes_count_foreground(const struct classes *classes, const corelane_box *box);
+
+/* For a label of one channel. Adds to counts[v] the positions in a box of the block that have the
+ * whole value v, below `count`, and to counts[count] those with any other value above 0. An image
+ * limits them all. */
+void classes_count_values(const struct classes *classes, const corelane_box *box, int64_t count,
+                          int64_t *counts);
+
+/* Finds the block's member that has `rank` others before it in C order, and sets position[axis] for
+ * the spatial axes. `counts` is room for CLASS_COUNT times the furthest end of an axis on which the
+ * block is longer than 1. False if there is no such member. */
 bool classes_find(struct classes classes, enum class_kind kind, int64_t rank, int64_t *counts,
                   int64_t position[CORELANE_MAX_DIMS]);

@@ -1,19 +1,39 @@
 family_ops = [
+  'border_pad',
   'center_crop',
   'center_spatial_crop',
   'crop_foreground',
+  'divisible_pad',
   'flip',
+  'grid_split',
   'orientation',
   'pos_neg_index',
+  'rand_axis_flip',
+  'rand_crop_by_label_classes',
   'rand_crop_by_pos_neg_label',
   'rand_flip',
+  'rand_foreground_crop',
   'rand_rotate90',
   'rand_spatial_crop',
+  'rand_spatial_crop_samples',
   'random_horizontal_flip',
   'resize_with_pad_or_crop',
   'rotate90',
   'spatial_crop',
   'spatial_pad',
 ]
-kernel_sources += files('axes.c', 'class_index.c', 'marks_plain.c', 'mask.c', 'region.c')
-vector_sources += files('marks_vector.c')
+kernel_sources += files(
+  'axes.c',
+  'census.c',
+  'class_index.c',
+  'folds_plain.c',
+  'marks_plain.c',
+  'mask.c',
+  'random_box.c',
+  'region.c',
+  'statistic.c',
+)
+vector_sources += files(
+  'folds_vector.c',
+  'marks_vector.c',
+)

@@ -4,8 +4,6 @@
 #include "kernels/layout/region.h"
 #include "kernels/pointwise/pass.h"
 
-#define MAX_SAMPLES 512
-
 enum {
     SPATIAL_SIZE,
     LABEL_KEY,
@@ -21,10 +19,7 @@ enum {
 };
 
 static const corelane_arg_info params[] = {
-    [SPATIAL_SIZE] =
-        {"spatial_size", CORELANE_ARG_INTEGERS, NULL,
-         "A patch's length, for all spatial axes or for each; -1 means the whole axis.", NULL,
-         BARE_LENGTH_RANGE},
+    [SPATIAL_SIZE] = PATCH_SIZE_PARAM,
     [LABEL_KEY] = {"label_key", CORELANE_ARG_KEY, "\"label\"",
                    "The key whose non-zero values are foreground. Channel 0 of several is "
                    "background.",
@@ -34,15 +29,13 @@ static const corelane_arg_info params[] = {
              0, 1e300},
     [NEG] = {"neg", CORELANE_ARG_NUMBER, "1", "The weight of background centres.", NULL,
              CORELANE_ARG_RANGE, 0, 1e300},
-    [NUM_SAMPLES] = {"num_samples", CORELANE_ARG_INTEGER, "1", "The number of patches.", NULL,
-                     CORELANE_ARG_RANGE, 1, MAX_SAMPLES},
+    [NUM_SAMPLES] = NUM_SAMPLES_PARAM,
     [IMAGE_KEY] = {"image_key", CORELANE_ARG_KEY, "null",
                    "If given, background centres lie only where this key is above image_threshold.",
                    NULL, CORELANE_ARG_ATTACHED},
     [IMAGE_THRESHOLD] = {"image_threshold", CORELANE_ARG_NUMBER, "0", "See image_key.", NULL,
                          CORELANE_ARG_ATTACHED},
-    [ALLOW_SMALLER] = {"allow_smaller", CORELANE_ARG_BOOL, "false",
-                       "Give smaller patches of an input that is too small, rather than an error."},
+    [ALLOW_SMALLER] = ALLOW_SMALLER_PARAM,
     [INDEX_KEY] =
         {"index_key", CORELANE_ARG_KEY, "null",
          "The output of pos_neg_index for this label. It saves time and changes no patch."},
@@ -255,32 +248,13 @@ static corelane_status read_label(corelane_step *step, corelane_error *err) {
                             args[IMAGE_THRESHOLD], err);
 }
 
-static corelane_status find_patch(corelane_step *step, int64_t place, corelane_box *box,
-                                  corelane_error *err) {
-    const corelane_view *in = step->inputs[0];
-    int64_t lengths[CORELANE_MAX_DIMS];
-    TRY(axes_lengths(in, step->args[SPATIAL_SIZE], "spatial_size", lengths, err));
-    *box = box_whole(in);
-    for (int axis = in->ndim - 1; axis >= 1; axis--) {
-        int64_t available = in->shape[axis], length = min_i64(lengths[axis], available);
-        if (available == 0 || (length < lengths[axis] && !step->args[ALLOW_SMALLER]->flag))
-            return fail(err, CORELANE_INVALID,
-                        "patches of %s do not fit in %s; pad it first with spatial_pad",
-                        shape_text(in->ndim - 1, lengths + 1).text,
-                        shape_text(in->ndim - 1, in->shape + 1).text);
-        box->begin[axis] = min_i64(max_i64(place % available - length / 2, 0), available - length);
-        box->end[axis] = box->begin[axis] + length;
-        place /= available;
-    }
-    return CORELANE_OK;
-}
-
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     const struct centres *centres = step->state;
     int64_t count = step->args[NUM_SAMPLES]->integer;
     bool has_place = step->patch >= 0 && !step->is_estimate;
     corelane_box box;
-    TRY(find_patch(step, has_place ? centres->drawn[step->patch].place : 0, &box, err));
+    TRY(region_around(step, has_place ? centres->drawn[step->patch].place : 0,
+                      step->args[SPATIAL_SIZE], step->args[ALLOW_SMALLER], &box, err));
     TRY(read_label(step, err));
     if (step->patch >= 0)
         return region_plan(step, &box, NULL, err);

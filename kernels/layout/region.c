@@ -10,9 +10,33 @@ void region_centre(corelane_box *box, int axis, int64_t available, int64_t lengt
     box->end[axis] = box->begin[axis] + length;
 }
 
+corelane_status region_around(const corelane_step *step, int64_t place,
+                              const corelane_arg *spatial_size, const corelane_arg *allow_smaller,
+                              corelane_box *box, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    int64_t lengths[CORELANE_MAX_DIMS];
+    TRY(axes_lengths(in, spatial_size, "spatial_size", lengths, err));
+    *box = box_whole(in);
+    for (int axis = in->ndim - 1; axis >= 1; axis--) {
+        int64_t available = in->shape[axis], length = min_i64(lengths[axis], available);
+        if (available == 0 || (length < lengths[axis] && !allow_smaller->flag))
+            return fail(err, CORELANE_INVALID,
+                        "patches of %s do not fit in %s; pad it first with spatial_pad",
+                        shape_text(in->ndim - 1, lengths + 1).text,
+                        shape_text(in->ndim - 1, in->shape + 1).text);
+        box->begin[axis] = min_i64(max_i64(place % available - length / 2, 0), available - length);
+        box->end[axis] = box->begin[axis] + length;
+        place /= available;
+    }
+    return CORELANE_OK;
+}
+
 static corelane_status read_padding(corelane_map *map, const corelane_arg *const *args,
                                     corelane_error *err) {
     map->edge = arg_edge(args[PAD_MODE]);
+    bool averages = map->edge == CORELANE_EDGE_MEAN || map->edge == CORELANE_EDGE_MEDIAN;
+    if (averages && args[PAD_WIDEN]->flag && !dtype_is_float(map->dtype))
+        map->dtype = CORELANE_FLOAT32;
     if (map->edge != CORELANE_EDGE_CONSTANT)
         return CORELANE_OK;
     bool has_other_name = args[PAD_CONSTANT_VALUES]->is_set;

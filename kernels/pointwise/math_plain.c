@@ -39,17 +39,25 @@ DEFINE(threshold, x >= C(0))
 DEFINE(round, rint(x))
 DEFINE_FOR(float, gamma_f32, pow((x - C(0)) / C(1), C(2)) * C(3) + C(4))
 
+static threefry2x32_ctr_t bits_of(uint64_t key, int64_t number) {
+    threefry2x32_key_t words = {{(uint32_t)key, (uint32_t)(key >> 32)}};
+    threefry2x32_ctr_t counter = {{(uint32_t)number, (uint32_t)((uint64_t)number >> 32)}};
+    return threefry2x32_R(NORMAL_ROUNDS, counter, words);
+}
+
 /* Box and Muller's transform of the two words that Threefry gives for each draw's number. */
 static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_t count) {
-    threefry2x32_key_t words = {{(uint32_t)key, (uint32_t)(key >> 32)}};
     for (int64_t i = 0; i < count; i++) {
-        uint64_t number = (uint64_t)(first + i * step);
-        threefry2x32_ctr_t counter = {{(uint32_t)number, (uint32_t)(number >> 32)}};
-        threefry2x32_ctr_t bits = threefry2x32_R(NORMAL_ROUNDS, counter, words);
-        float uniform = (float)(int32_t)(bits.v[0] >> 1 | 1) * 0x1p-31F;
+        threefry2x32_ctr_t bits = bits_of(key, first + i * step);
+        float share = (float)(int32_t)(bits.v[0] >> 1 | 1) * 0x1p-31F;
         float half_turns = (float)(int32_t)bits.v[1] * 0x1p-32F;
-        out[i] = (float)(sqrt(-2 * log((double)uniform)) * sin(M_PI * half_turns));
+        out[i] = (float)(sqrt(-2 * log((double)share)) * sin(M_PI * half_turns));
     }
+}
+
+static void uniform(uint64_t key, int64_t first, int64_t step, float *out, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        out[i] = (float)(int32_t)bits_of(key, first + i * step).v[0] * 0x1p-31F;
 }
 
 const struct math_kernels math_kernels_plain = MATH_KERNELS(f32);

@@ -126,13 +126,14 @@ SIMD_INLINE void threefry(vu32 *a, vu32 *b, uint64_t key) {
 SIMD_INLINE vf32 box_muller(vu32 a, vu32 b) {
     static const float sine_terms[] = {-1.0F / 39916800, 1.0F / 362880, -1.0F / 5040,
                                        1.0F / 120,       -1.0F / 6,     1};
-    vf32 uniform = __builtin_convertvector((vi32)(a >> 1 | 1), vf32) * 0x1p-31F;
+    vf32 share = __builtin_convertvector((vi32)(a >> 1 | 1), vf32) * 0x1p-31F;
     vf32 angle = __builtin_convertvector((vi32)b, vf32) * (float)(M_PI * 0x1p-32);
-    return vf32_sqrt(-2 * vf32_log(uniform)) * angle *
+    return vf32_sqrt(-2 * vf32_log(share)) * angle *
            vf32_polynomial(angle * angle, sine_terms, COUNT_OF(sine_terms));
 }
 
-static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_t count) {
+SIMD_INLINE void draw(bool is_normal, uint64_t key, int64_t first, int64_t step, float *out,
+                      int64_t count) {
     /* Two short loops over a batch overlap far better than one long chain of dependent steps. */
     enum { BATCH = 16 };
     vu32 low = {0}, high = {0}, a[BATCH], b[BATCH];
@@ -151,7 +152,8 @@ static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_
             high += (uint32_t)(leap >> 32) - (vu32)(low < (uint32_t)leap);
         }
         for (int64_t i = 0; i < vectors; i++, count -= F32_LANES) {
-            vf32 draws = box_muller(a[i], b[i]);
+            vf32 draws = is_normal ? box_muller(a[i], b[i])
+                                   : __builtin_convertvector((vi32)a[i], vf32) * 0x1p-31F;
             if (count < F32_LANES) {
                 vf32_store_first(out, draws, count);
                 return;
@@ -160,6 +162,14 @@ static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_
             out += F32_LANES;
         }
     }
+}
+
+static void normal(uint64_t key, int64_t first, int64_t step, float *out, int64_t count) {
+    draw(true, key, first, step, out, count);
+}
+
+static void uniform(uint64_t key, int64_t first, int64_t step, float *out, int64_t count) {
+    draw(false, key, first, step, out, count);
 }
 
 const struct math_kernels SIMD_NAME(math_kernels) = MATH_KERNELS(f32_streamed);

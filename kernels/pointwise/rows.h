@@ -48,6 +48,8 @@ struct math_kernels {
     corelane_row_fn *f32_streamed[STAGE_CODE_COUNT];
     /* Writes the standard normal draws numbered first, first + step, ... of the stream `key`. */
     void (*normal)(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
+    /* The same for draws that lie evenly between -1 and 1. */
+    void (*uniform)(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
 };
 ISA_DECLARE(math_kernels)
 
@@ -65,7 +67,7 @@ ISA_DECLARE(math_kernels)
 #define MATH_KERNELS(streamed)                                                                     \
     {                                                                                              \
         {MATH_ENTRIES(f32), [STAGE_GAMMA] = gamma_f32}, {MATH_ENTRIES(f64)},                       \
-            {MATH_ENTRIES(streamed), [STAGE_GAMMA] = gamma_##streamed}, normal                     \
+            {MATH_ENTRIES(streamed), [STAGE_GAMMA] = gamma_##streamed}, normal, uniform            \
     }
 
 /* The stage's function on 64-bit integers of this signedness. */

@@ -1,6 +1,12 @@
 #include "kernels/spatial/regrid.h"
 
-enum { PARTS = REGRID_SHARED, AFFINE = PARTS + PART_COUNT, SPATIAL_SIZE, IGNORE_EXTRA };
+enum {
+    PARTS = REGRID_SHARED,
+    AFFINE = PARTS + PART_COUNT,
+    SPATIAL_SIZE,
+    IGNORE_EXTRA,
+    ALIGN_CORNERS
+};
 
 static const corelane_arg_info params[] = {
     REGRID_SHARED_PARAMS("reflection"),
@@ -18,6 +24,7 @@ static const corelane_arg_info params[] = {
     [SPATIAL_SIZE] = {"spatial_size", CORELANE_ARG_INTEGERS, "null",
                       "The output's lengths, where -1 keeps the input's. Default: the input's."},
     [IGNORE_EXTRA] = IGNORE_EXTRA_PARAM,
+    [ALIGN_CORNERS] = REGRID_ALIGN_PARAM,
     {NULL},
 };
 
@@ -53,7 +60,12 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
             map.at[i][j] = rows->items[i]->numbers[j];
         map.at[i][3] = rows->items[i]->numbers[rows->count - 1];
     }
-    return regrid_plan_centred(step, map, step->args[SPATIAL_SIZE], err);
+    int64_t shape[SPATIAL_MAX_AXES];
+    corelane_map result;
+    TRY(sampling_shape(step, step->args[SPATIAL_SIZE], shape, err));
+    TRY(regrid_map_centred(step, map, shape, &result, err));
+    regrid_align(step, step->args[ALIGN_CORNERS], &result);
+    return corelane_step_map(step, &result, err);
 }
 
 const corelane_operation op_affine = {

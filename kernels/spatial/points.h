@@ -1,4 +1,4 @@
-/* The inner loops of a general warp, each over a run of points that lie on a line. */
+/* The inner loops of a general warp, each over a run of points along one row of its output. */
 #pragma once
 
 #include "kernels/simd/isa.h"
@@ -11,8 +11,10 @@
 
 /* Positions are in units of 2^-32 of an element. Weights have the fraction's high bits. */
 #define WEIGHT_BITS 24
+/* A vote rounds each axis's weights to this many bits, so that its sums are exact in any order. */
+#define VOTE_BITS 10
 
-/* The halves of i * step, for each point i of a run. */
+/* The halves of how far each point i of a run lies from its start: i * step, unless it is bent. */
 struct line_steps {
     int32_t wholes[POINTS_MAX];
     uint32_t fractions[POINTS_MAX];
@@ -25,7 +27,11 @@ static inline void line_steps_fill(struct line_steps *steps, int64_t step) {
     }
 }
 
-/* Point i lies at start + i * step along an axis of `length`. A nearest point takes the element of
+static inline int64_t line_steps_get(const struct line_steps *steps, int i) {
+    return steps->wholes[i] * ((int64_t)1 << 32) + steps->fractions[i];
+}
+
+/* Point i lies at start + steps[i] along an axis of `length`. A nearest point takes the element of
  * its position's whole part. */
 struct line {
     int64_t start;
@@ -37,9 +43,18 @@ struct line {
 /* A run of points, by the input's Z, Y and X. */
 struct run {
     struct line lines[3];
-    corelane_edge edge; /* constant, repeat or symmetric */
+    corelane_edge edge; /* constant, repeat, symmetric or reflect */
     bool is_linear;
+    bool is_bent;
     int count;
+};
+
+/* How far a run's points are displaced along each axis of the output, and how that moves them. */
+struct bends {
+    int axes;
+    const float *displacements[3];
+    float limits[3];     /* a displacement is cut to this size */
+    float factors[3][3]; /* by the input's Z, Y and X, and then by the output's axis */
 };
 
 /* Where the points fall. Along each axis, `low` weighs the element that the offset leads to and
@@ -64,6 +79,8 @@ struct float_rows {
 };
 
 struct point_kernels {
+    void (*bend)(const struct bends *bends, const struct line_steps straight[3],
+                 struct line_steps bent[3], int count);
     void (*locate)(const struct run *run, struct points *points);
     /* Weighs the corners of one plane or two. A corner of weight zero has no effect, whatever it
      * holds. */
@@ -72,5 +89,14 @@ struct point_kernels {
     /* The same, with the corners read where they lie. It writes only `count` values. */
     void (*sample)(const struct points *points, const struct float_rows *in, int planes, void *out,
                    int count);
+    /* Weighs the coefficients of a curve along the last `axes` of Z, Y and X. Linear points say
+     * where the first is, and `high` is the fraction. CURVE_LANES floats of each row are read. */
+    void (*sample_curve)(const struct points *points, const struct float_rows *in,
+                         const struct curve *curve, int axes, void *out, int count);
+    /* Gives each linear point the value whose corners have the most weight, where the outside
+     * counts for 0. `pairs` is laid out as `struct corners` is, with elements of `size` bytes. They
+     * are compared as unsigned integers, and the lowest wins a tie. */
+    void (*vote)(const struct points *points, const void *pairs, int size, int planes, void *out,
+                 int count);
 };
 ISA_DECLARE(point_kernels)

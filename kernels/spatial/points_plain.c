@@ -3,15 +3,37 @@
 
 #include "kernels/spatial/points.h"
 
+static void bend(const struct bends *bends, const struct line_steps straight[3],
+                 struct line_steps bent[3], int count) {
+    for (int place = 0; place < 3; place++) {
+        for (int i = 0; i < count; i++) {
+            double shift = 0;
+            for (int axis = 0; axis < bends->axes; axis++) {
+                double limit = bends->limits[axis];
+                shift += bends->factors[place][axis] *
+                         fmin(fmax((double)bends->displacements[axis][i], -limit), limit);
+            }
+            int64_t step = line_steps_get(&straight[place], i) + llrint(shift * 0x1p32);
+            bent[place].wholes[i] = (int32_t)(step >> 32);
+            bent[place].fractions[i] = (uint32_t)step;
+        }
+    }
+}
+
 /* The position of point i once the edge has moved it, cut to the bits that weights have. */
 static double position(const struct run *run, const struct line *line, int i) {
-    int64_t step = line->steps->wholes[i] * ((int64_t)1 << 32) + line->steps->fractions[i];
+    int64_t step = line_steps_get(line->steps, i);
     int bits = run->is_linear ? WEIGHT_BITS : 0;
     int64_t one = (int64_t)1 << bits, n = line->length, x = (line->start + step) >> (32 - bits);
     if (run->edge == CORELANE_EDGE_SYMMETRIC) {
         int64_t period = 2 * n * one;
         x = (x % period + period) % period;
         x = min_i64(x, period - one - x);
+    }
+    if (run->edge == CORELANE_EDGE_REFLECT && n > 1) {
+        int64_t period = 2 * (n - 1) * one;
+        x = (x % period + period) % period;
+        x = min_i64(x, period - x);
     }
     if (run->edge != CORELANE_EDGE_CONSTANT)
         x = min_i64(max_i64(x, 0), (n - 1) * one);
@@ -69,4 +91,57 @@ static void sample(const struct points *points, const struct float_rows *in, int
     memcpy(out, values, (size_t)count * sizeof(float));
 }
 
-const struct point_kernels point_kernels_plain = {locate, combine, sample};
+static void sample_curve(const struct points *points, const struct float_rows *in,
+                         const struct curve *curve, int axes, void *out, int count) {
+    int taps[3];
+    for (int64_t i = 0; i < count; i++) {
+        double weights[3][CURVE_MAX_TAPS] = {{1}, {1}}, sum = 0;
+        for (int place = 0; place < 3; place++) {
+            taps[place] = place < 3 - axes ? 1 : curve->taps;
+            if (taps[place] > 1)
+                curve_weights(curve, curve->lead + points->high[place][i], weights[place]);
+        }
+        for (int z = 0; z < taps[0]; z++) {
+            for (int y = 0; y < taps[1]; y++) {
+                const char *row =
+                    in->first + points->offsets[i] + z * in->plane_stride + y * in->row_stride;
+                for (int x = 0; x < taps[2]; x++)
+                    sum += weights[0][z] * weights[1][y] * weights[2][x] * ((const float *)row)[x];
+            }
+        }
+        memcpy((float *)out + i, &(float){(float)sum}, sizeof(float));
+    }
+}
+
+static void vote(const struct points *points, const void *pairs, int size, int planes, void *out,
+                 int count) {
+    for (int64_t i = 0; i < count; i++) {
+        int corners = 4 * planes;
+        uint64_t values[9] = {0}, winner = 0;
+        int64_t weights[9], most = -1;
+        weights[corners] = 1 << 3 * VOTE_BITS;
+        for (int k = 0; k < corners; k++) {
+            memcpy(&values[k],
+                   (const char *)pairs + (k / 2 * POINTS_MAX * 2 + 2 * i + k % 2) * size,
+                   (size_t)size);
+            weights[k] = 1;
+            for (int axis = 0; axis < 3; axis++)
+                weights[k] *= lrintf((k >> (2 - axis) & 1 ? points->high : points->low)[axis][i] *
+                                     (1 << VOTE_BITS));
+            weights[corners] -= weights[k];
+        }
+        for (int k = 0; k <= corners; k++) {
+            int64_t sum = 0;
+            for (int other = 0; other <= corners; other++)
+                sum += values[other] == values[k] ? weights[other] : 0;
+            if (sum > most || (sum == most && values[k] < winner)) {
+                most = sum;
+                winner = values[k];
+            }
+        }
+        memcpy((char *)out + i * size, &winner, (size_t)size);
+    }
+}
+
+const struct point_kernels point_kernels_plain = {bend,   locate,       combine,
+                                                  sample, sample_curve, vote};

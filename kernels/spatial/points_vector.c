@@ -1,7 +1,49 @@
 #include "kernels/simd/quads.h"
 #include "kernels/spatial/points.h"
+#include "kernels/spatial/rows.h"
 
 enum { L = F32_LANES };
+
+SIMD_INLINE void bend_points(const struct bends *restrict bends, int axes,
+                             const struct line_steps *restrict straight,
+                             struct line_steps *restrict bent, int count) {
+    for (int i = 0; i < count; i += L) {
+        vf32 moves[3];
+#pragma GCC unroll 3
+        for (int axis = 0; axis < axes; axis++) {
+            vf32 limit = vf32_splat(bends->limits[axis]);
+            moves[axis] =
+                vf32_min(vf32_max(vf32_load(bends->displacements[axis] + i), -limit), limit);
+        }
+#pragma GCC unroll 3
+        for (int place = 0; place < 3; place++) {
+            vf32 shift = {0};
+#pragma GCC unroll 3
+            for (int axis = 0; axis < axes; axis++)
+                shift = vf32_fma(moves[axis], vf32_splat(bends->factors[place][axis]), shift);
+            /* The rest has the shift's sign, so a negative one borrows from the whole part. */
+            vi32 whole = __builtin_convertvector(shift, vi32);
+            vf32 share = shift - __builtin_convertvector(whole, vf32);
+            vi32 rest = __builtin_convertvector(share * 0x1p31F, vi32);
+            vu32 before = (vu32)vi32_load(straight[place].fractions + i);
+            vu32 fraction = before + ((vu32)rest << 1);
+            vi32_store(bent[place].fractions + i, (vi32)fraction);
+            vi32_store(bent[place].wholes + i,
+                       (vi32)((vu32)vi32_load(straight[place].wholes + i) +
+                              (vu32)(whole + (rest >> 31) - (fraction < before))));
+        }
+    }
+}
+
+static void bend(const struct bends *bends, const struct line_steps straight[3],
+                 struct line_steps bent[3], int count) {
+    if (bends->axes == 3)
+        bend_points(bends, 3, straight, bent, count);
+    else if (bends->axes == 2)
+        bend_points(bends, 2, straight, bent, count);
+    else
+        bend_points(bends, 1, straight, bent, count);
+}
 
 /* Where a vector of points falls along one axis: `low` weighs the element at `index`, and `high`
  * the next. */
@@ -22,10 +64,10 @@ SIMD_INLINE struct neighbours neighbours_at(const struct line *line, int i, bool
     return (struct neighbours){index, 1 - high, high};
 }
 
-/* Where `mask` is set, takes the mirror image about the point that lies half before `end`. */
-SIMD_INLINE struct neighbours mirror(struct neighbours at, vi32 mask, uint32_t end,
+/* Where `mask` is set, takes the mirror image about half of `sum`. */
+SIMD_INLINE struct neighbours mirror(struct neighbours at, vi32 mask, uint32_t sum,
                                      bool is_linear) {
-    vi32 index = (vi32)(2 * end - 1 - is_linear - (vu32)at.index);
+    vi32 index = (vi32)(sum - is_linear - (vu32)at.index);
     if (!is_linear)
         return (struct neighbours){vi32_select(mask, index, at.index), at.low};
     return (struct neighbours){vi32_select(mask, index, at.index),
@@ -33,13 +75,16 @@ SIMD_INLINE struct neighbours mirror(struct neighbours at, vi32 mask, uint32_t e
                                vf32_select(mask, at.low, at.high)};
 }
 
-SIMD_INLINE struct neighbours fold(struct neighbours at, int32_t length, bool is_linear) {
-    at = mirror(at, at.index < -(int32_t)is_linear, 0, is_linear);
-    /* A linear point between elements -1 and 0 is its own mirror image, so it counts from there. */
-    vu32 period = (vu32){0} + 2 * (uint32_t)length, counted = (vu32)at.index + (uint32_t)is_linear;
+/* The mirrors stand half an element beyond the end elements if `doubles_ends`, or else on them. */
+SIMD_INLINE struct neighbours fold(struct neighbours at, int32_t length, bool doubles_ends,
+                                   bool is_linear) {
+    /* A linear point between elements -1 and 0 may be its own image, so it counts from there. */
+    uint32_t before = doubles_ends && is_linear, copy_length = (uint32_t)length - !doubles_ends;
+    at = mirror(at, at.index < -(int32_t)before, -(uint32_t)doubles_ends, is_linear);
+    vu32 period = (vu32){0} + 2 * copy_length, counted = (vu32)at.index + before;
     if (vec_any(counted >= period))
-        at.index = (vi32)(counted % period - (uint32_t)is_linear);
-    return mirror(at, at.index >= length, (uint32_t)length, is_linear);
+        at.index = (vi32)(counted % period - before);
+    return mirror(at, at.index >= (int32_t)copy_length, 2 * copy_length - doubles_ends, is_linear);
 }
 
 SIMD_INLINE vf32 where(vi32 mask, vf32 value) {
@@ -50,8 +95,8 @@ SIMD_INLINE vf32 where(vi32 mask, vf32 value) {
 SIMD_INLINE struct neighbours apply_edge(struct neighbours at, int32_t length, corelane_edge edge,
                                          bool is_linear) {
     vi32 zero = {0}, last = vi32_splat((int32_t)max_i64(length - 1 - is_linear, 0));
-    if (edge == CORELANE_EDGE_SYMMETRIC)
-        at = fold(at, length, is_linear);
+    if (edge >= CORELANE_EDGE_SYMMETRIC && length > 1)
+        at = fold(at, length, edge == CORELANE_EDGE_SYMMETRIC, is_linear);
     if (edge != CORELANE_EDGE_CONSTANT) {
         vi32 is_before = at.index < 0, is_beyond = at.index >= length - 1;
         at.index = vi32_select(is_beyond, vi32_splat(length - 1), at.index) & ~is_before;
@@ -67,8 +112,7 @@ SIMD_INLINE struct neighbours apply_edge(struct neighbours at, int32_t length, c
 
 /* Whether point i needs no edge rule. Then neither do those between it and another such point. */
 SIMD_INLINE bool is_inside(const struct line *line, int i, bool is_linear) {
-    int64_t step = line->steps->wholes[i] * ((int64_t)1 << 32) + line->steps->fractions[i];
-    int64_t position = line->start + step;
+    int64_t position = line->start + line_steps_get(line->steps, i);
     return position == 0 || (uint64_t)(position >> 32) < (uint64_t)(line->length - is_linear);
 }
 
@@ -102,7 +146,7 @@ SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear, b
 }
 
 static void locate(const struct run *run, struct points *points) {
-    bool may_leave = false;
+    bool may_leave = run->is_bent;
     for (int axis = 0; axis < 3; axis++)
         may_leave |= !is_inside(&run->lines[axis], 0, run->is_linear) ||
                      !is_inside(&run->lines[axis], run->count - 1, run->is_linear);
@@ -199,4 +243,169 @@ static void sample(const struct points *points, const struct float_rows *in, int
         sample_points(points, *in, 1, out, count);
 }
 
-const struct point_kernels SIMD_NAME(point_kernels) = {locate, combine, sample};
+/* A lane for each of one point's coefficients along one axis. */
+typedef float tap_floats __attribute__((vector_size(CURVE_LANES * sizeof(float))));
+typedef int32_t tap_mask __attribute__((vector_size(sizeof(tap_floats))));
+
+SIMD_INLINE tap_floats taps_at(const void *from) {
+    tap_floats values;
+    memcpy(&values, from, sizeof values);
+    return values;
+}
+
+SIMD_INLINE tap_floats tap_weights(const struct curve *curve, int taps, float fraction) {
+    tap_floats weights = taps_at(curve->terms[taps - 1]);
+    for (int power = taps - 2; power >= 0; power--)
+        weights = weights * fraction + taps_at(curve->terms[power]);
+    return weights;
+}
+
+SIMD_INLINE void sample_taps(const struct points *points, struct float_rows in,
+                             const struct curve *curve, int taps, int axes, char *out, int count) {
+    const tap_floats only_first = {1};
+    int planes = axes > 2 ? taps : 1, rows = axes > 1 ? taps : 1;
+    for (int i = 0; i < count; i++) {
+        tap_floats along_z = axes > 2 ? tap_weights(curve, taps, points->high[0][i]) : only_first;
+        tap_floats along_y = axes > 1 ? tap_weights(curve, taps, points->high[1][i]) : only_first;
+        tap_floats sums = {0};
+        for (int z = 0; z < planes; z++) {
+            const char *first = in.first + points->offsets[i] + z * in.plane_stride;
+            tap_floats plane = {0};
+            for (int y = 0; y < rows; y++)
+                plane += taps_at(first + y * in.row_stride) * along_y[y];
+            sums += plane * along_z[z];
+        }
+        sums *= tap_weights(curve, taps, points->high[2][i]);
+        sums = (tap_floats)((tap_mask)sums & ((tap_mask){0, 1, 2, 3, 4, 5, 6, 7} < taps));
+        float sum = (sums[0] + sums[1]) + (sums[2] + sums[3]) + (taps > 4 ? sums[4] + sums[5] : 0);
+        memcpy(out + i * sizeof sum, &sum, sizeof sum);
+    }
+}
+
+static void sample_curve(const struct points *points, const struct float_rows *in,
+                         const struct curve *curve, int axes, void *out, int count) {
+    if (curve->taps == 4 && axes == 3)
+        sample_taps(points, *in, curve, 4, 3, out, count);
+    else if (curve->taps == 4 && axes == 2)
+        sample_taps(points, *in, curve, 4, 2, out, count);
+    else
+        sample_taps(points, *in, curve, curve->taps, axes, out, count);
+}
+
+/* The bits of one element for each lane. `high` is 0 unless they have 8 bytes. */
+struct values {
+    vu32 low, high;
+};
+
+SIMD_INLINE void load_pairs(const char *from, int size, struct values pair[2]) {
+    vf32 v[4] = {{0}};
+    memcpy(v, from, (size_t)size * 2 * L);
+    vu32 both = (vu32)v[0];
+    if (size == 1) {
+        uint16_t narrow __attribute__((vector_size(2 * L)));
+        memcpy(&narrow, from, sizeof narrow);
+        both = __builtin_convertvector(narrow, vu32);
+    }
+    if (size <= 2) {
+        pair[0] = (struct values){both & ((1U << 8 * size) - 1)};
+        pair[1] = (struct values){both >> 8 * size};
+    } else if (size == 4) {
+        pair[0] = (struct values){(vu32)vf32_evens(v[0], v[1])};
+        pair[1] = (struct values){(vu32)vf32_odds(v[0], v[1])};
+    } else {
+        vf32 lows[] = {vf32_evens(v[0], v[1]), vf32_evens(v[2], v[3])};
+        vf32 highs[] = {vf32_odds(v[0], v[1]), vf32_odds(v[2], v[3])};
+        pair[0] = (struct values){(vu32)vf32_evens(lows[0], lows[1]),
+                                  (vu32)vf32_evens(highs[0], highs[1])};
+        pair[1] =
+            (struct values){(vu32)vf32_odds(lows[0], lows[1]), (vu32)vf32_odds(highs[0], highs[1])};
+    }
+}
+
+SIMD_INLINE void store_values(char *to, int size, struct values values) {
+    if (size == 1) {
+        vi32_store_u8(to, (vi32)values.low);
+    } else if (size == 2) {
+        typedef uint16_t narrow __attribute__((vector_size(2 * L)));
+        memcpy(to, (narrow[]){__builtin_convertvector(values.low, narrow)}, sizeof(narrow));
+    } else if (size == 4) {
+        vi32_store(to, (vi32)values.low);
+    } else {
+        for (int64_t lane = 0; lane < L; lane++)
+            memcpy(to + 8 * lane, (uint32_t[]){values.low[lane], values.high[lane]}, 8);
+    }
+}
+
+SIMD_INLINE vi32 are_equal(struct values a, struct values b) {
+    return ((a.low ^ b.low) | (a.high ^ b.high)) == 0;
+}
+
+/* Adding 2^23 rounds to a whole number, which is then the low bits. */
+SIMD_INLINE vi32 whole_weight(const float *weights) {
+    return (vi32)(vf32_load(weights) * (1 << VOTE_BITS) + 0x1p23F) & 0xffff;
+}
+
+SIMD_INLINE struct values count_votes(const struct points *points, int64_t i,
+                                      const struct values *values, int corners) {
+    struct values winner = {0};
+    vi32 weights[8], most = vi32_splat(1 << 3 * VOTE_BITS);
+#pragma GCC unroll 8
+    for (int k = 0; k < corners; k++) {
+        weights[k] = whole_weight((k & 4 ? points->high : points->low)[0] + i) *
+                     whole_weight((k & 2 ? points->high : points->low)[1] + i) *
+                     whole_weight((k & 1 ? points->high : points->low)[2] + i);
+        most -= weights[k] & ~are_equal(values[k], winner);
+    }
+    /* The first corner that has a value gets all its weight, and the later ones only less. */
+#pragma GCC unroll 8
+    for (int k = 0; k < corners; k++) {
+        vi32 sum = weights[k];
+#pragma GCC unroll 8
+        for (int later = k + 1; later < corners; later++)
+            sum += weights[later] & are_equal(values[later], values[k]);
+        vi32 is_lower = (values[k].high < winner.high) |
+                        ((values[k].high == winner.high) & (values[k].low < winner.low));
+        vi32 wins = sum - is_lower > most;
+        most = vi32_select(wins, sum, most);
+        winner.low = (vu32)vi32_select(wins, (vi32)values[k].low, (vi32)winner.low);
+        winner.high = (vu32)vi32_select(wins, (vi32)values[k].high, (vi32)winner.high);
+    }
+    return winner;
+}
+
+/* Most points of a label have one value all around them. */
+SIMD_INLINE void vote_points(const struct points *points, const char *pairs, int size, int planes,
+                             char *out, int count) {
+    for (int64_t i = 0; i < count; i += L) {
+        struct values values[8];
+        vi32 is_clear = vi32_splat(-1);
+#pragma GCC unroll 4
+        for (int64_t row = 0; row < 2 * planes; row++) {
+            struct values *pair = values + 2 * row;
+            load_pairs(pairs + 2 * (row * POINTS_MAX + i) * size, size, pair);
+            is_clear &= are_equal(pair[0], values[0]) & are_equal(pair[1], values[0]);
+        }
+        vf32 inside = vf32_splat(1);
+        for (int axis = 0; axis < 3; axis++)
+            inside *= vf32_load(points->low[axis] + i) + vf32_load(points->high[axis] + i);
+        is_clear &= (inside > 0.75F) | are_equal(values[0], (struct values){0});
+        store_values(out + i * size, size,
+                     vec_any(~is_clear) ? count_votes(points, i, values, 4 * planes) : values[0]);
+    }
+}
+
+SIMD_INLINE void vote_by_size(int size, const struct points *points, const char *pairs, int planes,
+                              char *out, int count) {
+    if (planes == 2)
+        vote_points(points, pairs, size, 2, out, count);
+    else
+        vote_points(points, pairs, size, 1, out, count);
+}
+
+static void vote(const struct points *points, const void *pairs, int size, int planes, void *out,
+                 int count) {
+    FOR_SIZE(size, vote_by_size, points, pairs, planes, out, count);
+}
+
+const struct point_kernels SIMD_NAME(point_kernels) = {bend,   locate,       combine,
+                                                       sample, sample_curve, vote};

@@ -1,64 +1,44 @@
-#include "kernels/spatial/regrid.h"
+#include "kernels/spatial/ranges.h"
 
-enum { RANGES = REGRID_SHARED, PROB = RANGES + PART_COUNT, SPATIAL_SIZE, IGNORE_EXTRA };
+enum { PART_PROBS = RANGES_SHARED, ISOTROPIC = PART_PROBS + PART_COUNT };
+
+#define PART_PROB_PARAM(name, help)                                                                \
+    { name, CORELANE_ARG_NUMBER, "1", help, NULL, CORELANE_ARG_RANGE, 0, 1 }
 
 static const corelane_arg_info params[] = {
-    REGRID_SHARED_PARAMS("reflection"),
-    [RANGES + PART_ROTATE] = {"rotate_range", CORELANE_ARG_NESTED, "null",
-                              "For each angle of affine's rotate_params, [low, high] or a number x "
-                              "for [-x, x]. A lone number applies to the first angle only."},
-    [RANGES +
-        PART_SHEAR] = {"shear_range", CORELANE_ARG_NESTED, "null", "The same for shear_params."},
-    [RANGES + PART_TRANSLATE] = {"translate_range", CORELANE_ARG_NESTED, "null",
-                                 "The same for translate_params."},
-    [RANGES + PART_SCALE] = {"scale_range", CORELANE_ARG_NESTED, "null",
-                             "The same for scale_params, with 1 added to each draw."},
-    [PROB] = PROB_PARAM("The probability of warping."),
-    [SPATIAL_SIZE] = {"spatial_size", CORELANE_ARG_INTEGERS, "null",
-                      "The output's lengths whether or not it warps, where -1 keeps the input's. "
-                      "Default: the input's."},
-    [IGNORE_EXTRA] = IGNORE_EXTRA_PARAM,
+    RANGES_SHARED_PARAMS,
+    [PART_PROBS + PART_ROTATE] = PART_PROB_PARAM(
+        "rotate_prob", "The probability that a warp has its rotation, whatever else it has."),
+    [PART_PROBS + PART_SHEAR] = PART_PROB_PARAM("shear_prob", "The same for its shear."),
+    [PART_PROBS + PART_TRANSLATE] = PART_PROB_PARAM("translate_prob", "The same for its shift."),
+    [PART_PROBS + PART_SCALE] = PART_PROB_PARAM("scale_prob", "The same for its scaling."),
+    [ISOTROPIC] = {"isotropic", CORELANE_ARG_BOOL, "false",
+                   "Scale all axes by one draw, from the one range in scale_range."},
     {NULL},
 };
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
-    for (int i = RANGES; i < RANGES + PART_COUNT; i++) {
-        const corelane_arg *ranges = step->args[i];
-        if (!ranges->is_set || !ranges->is_list)
-            continue;
-        if (ranges->count > PART_MAX_VALUES)
-            return fail(err, CORELANE_INVALID, "%s has %zu ranges, but the limit is %d",
-                        params[i].name, ranges->count, PART_MAX_VALUES);
-        for (size_t k = 0; k < ranges->count; k++)
-            if (ranges->items[k]->is_list && ranges->items[k]->count != 2)
-                return fail(err, CORELANE_INVALID,
-                            "each range of %s must be one number or [low, high]", params[i].name);
-    }
-    return CORELANE_OK;
-}
-
-static double draw_in(corelane_step *step, const corelane_arg *range) {
-    return range->is_list ? draw_between(step, range->numbers[0], range->numbers[1])
-                          : draw_between(step, -range->number, range->number);
+    const corelane_arg *scales = step->args[RANGES_FIRST + PART_SCALE];
+    if (step->args[ISOTROPIC]->flag && (!scales->is_set || (scales->is_list && scales->count != 1)))
+        return fail(err, CORELANE_INVALID,
+                    "isotropic needs one range in scale_range, such as 0.1 or [[-0.3, 0.4]]");
+    return ranges_check(step, err);
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     TRY(spatial_check_input(step->inputs[0], err));
-    int axes = step->inputs[0]->ndim - 1;
-    bool is_skipped = draw_skip(step, step->args[PROB]);
-    struct matrix map = matrix_identity();
-    for (enum part part = 0; part < PART_COUNT; part++) {
-        const corelane_arg *ranges = step->args[RANGES + part];
-        size_t count = !ranges->is_set ? 0 : ranges->is_list ? ranges->count : 1;
-        double values[PART_MAX_VALUES];
-        for (size_t i = 0; i < count; i++)
-            values[i] =
-                draw_in(step, ranges->is_list ? ranges->items[i] : ranges) + (part == PART_SCALE);
-        TRY(regrid_add_part(&map, axes, part, values, count, step->args[IGNORE_EXTRA]->flag,
-                            params[RANGES + part].name, err));
+    struct drawn_parts parts = ranges_draw(step);
+    if (step->args[ISOTROPIC]->flag) {
+        parts.counts[PART_SCALE] = (size_t)step->inputs[0]->ndim - 1;
+        parts.values[PART_SCALE][1] = parts.values[PART_SCALE][2] = parts.values[PART_SCALE][0];
     }
-    return regrid_plan_centred(step, is_skipped ? matrix_identity() : map, step->args[SPATIAL_SIZE],
-                               err);
+    for (enum part part = 0; part < PART_COUNT; part++)
+        if (draw_skip(step, step->args[PART_PROBS + part]))
+            for (int i = 0; i < PART_MAX_VALUES; i++)
+                parts.values[part][i] = part == PART_SCALE;
+    corelane_map map;
+    TRY(ranges_map(step, &parts, &map, err));
+    return corelane_step_map(step, &map, err);
 }
 
 const corelane_operation op_rand_affine = {

@@ -1,6 +1,7 @@
 #include "kernels/spatial/regrid.h"
 
 #include <math.h>
+#include <string.h>
 
 corelane_status regrid_check_input(const corelane_view *view, const char *name,
                                    corelane_error *err) {
@@ -29,19 +30,63 @@ void map_set_positions(corelane_map *map, struct matrix positions) {
     }
 }
 
-corelane_status regrid_plan(corelane_step *step, struct matrix positions, const int64_t *shape,
-                            const corelane_view *grid, corelane_error *err) {
-    corelane_map map;
-    corelane_map_init(&map, sizeof map, step);
+corelane_status regrid_map(corelane_step *step, struct matrix positions, const int64_t *shape,
+                           corelane_map *map, corelane_error *err) {
+    corelane_map_init(map, sizeof *map, step);
     TRY(sampling_filter(step, step->args[REGRID_MODE], step->args[REGRID_BLEND_LABELS]->flag,
-                        CORELANE_FILTER_LINEAR, CORELANE_FILTER_NEAREST, &map.filter, err));
-    map.dtype = sampling_dtype(step, step->args[REGRID_DTYPE], map.filter);
-    map.edge = arg_edge(step->args[REGRID_PADDING]);
-    map.grid = grid;
-    for (int i = 1; i < map.ndim; i++)
-        map.shape[i] = shape[i - 1];
-    map_set_positions(&map, positions);
-    return corelane_step_map(step, &map, err);
+                        CORELANE_FILTER_LINEAR, CORELANE_FILTER_NEAREST, &map->filter, err));
+    map->dtype = sampling_dtype(step, step->args[REGRID_DTYPE], map->filter);
+    map->edge = arg_edge(step->args[REGRID_PADDING]);
+    for (int i = 1; i < map->ndim; i++)
+        map->shape[i] = shape[i - 1];
+    map_set_positions(map, positions);
+    return CORELANE_OK;
+}
+
+corelane_status regrid_map_centred(corelane_step *step, struct matrix positions,
+                                   const int64_t *shape, corelane_map *map, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    struct matrix to_centre = matrix_identity();
+    for (int i = 0; i < in->ndim - 1; i++) {
+        to_centre.at[i][3] = -(double)(shape[i] - 1) / 2;
+        positions.at[i][3] += (double)(in->shape[i + 1] - 1) / 2;
+    }
+    return regrid_map(step, matrix_product(positions, to_centre), shape, map, err);
+}
+
+void map_set_nominal(const corelane_step *step, struct matrix positions, corelane_map *map) {
+    corelane_view out = *step->inputs[0];
+    map->has_affine = out.has_affine;
+    matrix_to_view(matrix_product(matrix_of_view(&out), positions), &out);
+    memcpy(map->affine, out.affine, sizeof map->affine);
+}
+
+/* The output grows about its centre from n - 1 elements to n, and the input shrinks likewise. */
+void regrid_align(const corelane_step *step, const corelane_arg *align_corners, corelane_map *map) {
+    if (!align_corners->flag)
+        return;
+    struct matrix positions = matrix_identity(), grow = positions, shrink = positions;
+    bool is_identity = true;
+    for (int i = 0; i < map->ndim - 1; i++) {
+        double n = (double)step->inputs[0]->shape[i + 1], m = (double)map->shape[i + 1];
+        grow.at[i][i] = m > 1 ? m / (m - 1) : 1;
+        grow.at[i][3] = m > 1 ? -0.5 : 0;
+        shrink.at[i][i] = (n - 1) / n;
+        shrink.at[i][3] = shrink.at[i][i] / 2;
+        positions.at[i][3] = map->offset[i + 1];
+        is_identity &= n == m && positions.at[i][3] == 0;
+        for (int j = 0; j < map->ndim - 1; j++) {
+            positions.at[i][j] = map->matrix[i + 1][j + 1];
+            is_identity &= positions.at[i][j] == (i == j);
+        }
+    }
+    if (is_identity)
+        return;
+    if (!map->grid)
+        map_set_nominal(step, positions, map);
+    map_set_positions(map, matrix_product(shrink, matrix_product(positions, grow)));
+    if (strcmp(step->args[REGRID_PADDING]->text, "reflection") == 0)
+        map->edge = CORELANE_EDGE_REFLECT;
 }
 
 /* Turns the axis after `about` towards the one after that. */
@@ -77,15 +122,26 @@ corelane_status regrid_add_part(struct matrix *map, int axes, enum part part, co
     return CORELANE_OK;
 }
 
-corelane_status regrid_plan_centred(corelane_step *step, struct matrix map,
-                                    const corelane_arg *spatial_size, corelane_error *err) {
+corelane_status regrid_plan_rotation(corelane_step *step, const double *angles, bool keeps_size,
+                                     const corelane_arg *align_corners, corelane_error *err) {
     const corelane_view *in = step->inputs[0];
-    int64_t shape[SPATIAL_MAX_AXES];
-    TRY(sampling_shape(step, spatial_size, shape, err));
-    struct matrix to_centre = matrix_identity();
-    for (int i = 0; i < in->ndim - 1; i++) {
-        to_centre.at[i][3] = -(double)(shape[i] - 1) / 2;
-        map.at[i][3] += (double)(in->shape[i + 1] - 1) / 2;
+    int axes = in->ndim - 1;
+    TRY(spatial_check_input(in, err));
+    if (axes == 1)
+        return fail(err, CORELANE_INVALID,
+                    "the input has shape %s, but needs channels and then 2 or 3 spatial axes",
+                    shape_text(in->ndim, in->shape).text);
+    struct matrix turn = matrix_identity();
+    TRY(regrid_add_part(&turn, axes, PART_ROTATE, angles, axes == 2 ? 1 : 3, false, "angle", err));
+    int64_t shape[SPATIAL_MAX_AXES] = {0};
+    for (int i = 0; i < axes; i++) {
+        double length = 0.5;
+        for (int j = 0; j < axes; j++)
+            length += (keeps_size ? i == j : fabs(turn.at[i][j])) * (double)in->shape[j + 1];
+        TRY(sampling_length(floor(length), i, &shape[i], err));
     }
-    return regrid_plan(step, matrix_product(map, to_centre), shape, NULL, err);
+    corelane_map map;
+    TRY(regrid_map_centred(step, turn, shape, &map, err));
+    regrid_align(step, align_corners, &map);
+    return corelane_step_map(step, &map, err);
 }

@@ -65,13 +65,6 @@ struct sweep {
     int64_t fetch_lines; /* of input, for each row of output */
 };
 
-/* Hands out aligned parts of `memory`, or only adds up their sizes if that is NULL. */
-static void *carve(char *memory, size_t *used, int64_t bytes) {
-    size_t start = *used;
-    *used += round_up((uint64_t)bytes, LINE_BYTES);
-    return memory ? memory + start : NULL;
-}
-
 static size_t carve_tables(const struct resample_state *state, char *memory,
                            struct resample_job *job) {
     size_t used = 0;

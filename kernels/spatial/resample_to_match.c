@@ -2,12 +2,13 @@
 
 #include "kernels/spatial/regrid.h"
 
-enum { KEY_DST = REGRID_SHARED };
+enum { KEY_DST = REGRID_SHARED, ALIGN_CORNERS };
 
 static const corelane_arg_info params[] = {
     REGRID_SHARED_PARAMS("border"),
     [KEY_DST] = {"key_dst", CORELANE_ARG_KEY, NULL,
                  "The key whose shape and affine the result takes.", NULL, CORELANE_ARG_BARE},
+    [ALIGN_CORNERS] = REGRID_ALIGN_PARAM,
     {NULL},
 };
 
@@ -53,7 +54,11 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
                   "is repeated there; set padding_mode to zeros for an empty surround, or to "
                   "border to keep this",
                   beyond);
-    return regrid_plan(step, map, model->shape + 1, model, err);
+    corelane_map result;
+    TRY(regrid_map(step, map, model->shape + 1, &result, err));
+    result.grid = model;
+    regrid_align(step, step->args[ALIGN_CORNERS], &result);
+    return corelane_step_map(step, &result, err);
 }
 
 const corelane_operation op_resample_to_match = {

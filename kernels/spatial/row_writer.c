@@ -27,6 +27,14 @@ corelane_status spatial_check_input(const corelane_view *in, corelane_error *err
     return CORELANE_OK;
 }
 
+corelane_status spatial_require_axes(const corelane_view *in, int axes, corelane_error *err) {
+    if (in->ndim != axes + 1)
+        return fail(err, CORELANE_INVALID,
+                    "the input has shape %s, but needs channels and then %d spatial axes",
+                    shape_text(in->ndim, in->shape).text, axes);
+    return spatial_check_input(in, err);
+}
+
 static void order_axes(int axes[SPATIAL_MAX_AXES], const corelane_view *in, const int64_t *shape,
                        const int *sources) {
     corelane_view model = {.ndim = in->ndim - 1};

@@ -13,6 +13,16 @@ enum { Z, Y, X };
 /* Fails unless `in` has channels and one to three spatial axes of usable lengths. */
 corelane_status spatial_check_input(const corelane_view *in, corelane_error *err);
 
+/* The same, for exactly this many spatial axes. */
+corelane_status spatial_require_axes(const corelane_view *in, int axes, corelane_error *err);
+
+/* Hands out aligned parts of `memory`, or only adds up their sizes if that is NULL. */
+static inline void *carve(char *memory, size_t *used, int64_t bytes) {
+    size_t start = *used;
+    *used += round_up((uint64_t)bytes, LINE_BYTES);
+    return memory ? memory + start : NULL;
+}
+
 /* How a whole output is computed, whichever box of it is asked for. */
 struct row_order {
     int axes[SPATIAL_MAX_AXES];      /* which spatial axis Z, Y and X are; -1 for none */

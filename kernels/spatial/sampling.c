@@ -7,6 +7,10 @@ static corelane_filter filter_named(const char *name) {
         return CORELANE_FILTER_LINEAR;
     if (strncmp(name, "nearest", 7) == 0)
         return name[7] ? CORELANE_FILTER_NEAREST_EXACT : CORELANE_FILTER_NEAREST;
+    if (strncmp(name, "spline", 6) == 0)
+        return (corelane_filter)(CORELANE_FILTER_SPLINE2 + (name[6] - '2'));
+    if (strcmp(name, "vote") == 0)
+        return CORELANE_FILTER_VOTE;
     return strcmp(name, "area") == 0 ? CORELANE_FILTER_AREA : CORELANE_FILTER_CUBIC;
 }
 

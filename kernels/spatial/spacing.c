@@ -2,7 +2,7 @@
 
 #include "kernels/spatial/regrid.h"
 
-enum { PIXDIM = REGRID_SHARED, DIAGONAL, MIN_PIXDIM, MAX_PIXDIM };
+enum { PIXDIM = REGRID_SHARED, DIAGONAL, MIN_PIXDIM, MAX_PIXDIM, ALIGN_CORNERS };
 
 /* Two positions on the new grid that are this close are one, as in MONAI. */
 #define SAME_POSITION 1e-8
@@ -21,6 +21,7 @@ static const corelane_arg_info params[] = {
     [MAX_PIXDIM] = {"max_pixdim", CORELANE_ARG_NUMBERS, "null",
                     "For each axis in turn: a spacing from pixdim up to this is kept.", NULL,
                     CORELANE_ARG_RANGE, 0, INFINITY},
+    [ALIGN_CORNERS] = REGRID_ALIGN_PARAM,
     {NULL},
 };
 
@@ -121,8 +122,11 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     int64_t shape[SPATIAL_MAX_AXES];
     TRY(regrid_check_input(in, "the input", err));
     TRY(plan_grid(step, in, &map, shape, err));
-    return regrid_plan(step, regrid_is_needless(in, map, shape) ? matrix_identity() : map, shape,
-                       NULL, err);
+    corelane_map result;
+    TRY(regrid_map(step, regrid_is_needless(in, map, shape) ? matrix_identity() : map, shape,
+                   &result, err));
+    regrid_align(step, step->args[ALIGN_CORNERS], &result);
+    return corelane_step_map(step, &result, err);
 }
 
 const corelane_operation op_spacing = {

@@ -47,7 +47,7 @@ enum {
          CORELANE_ARG_CHOICE,                                                                      \
          "\"edge\"",                                                                               \
          "What keep_size pads a shrunken result with. constant pads with 0.",                      \
-         "edge|replicate|constant|reflect|symmetric|wrap|circular",                                \
+         "edge|replicate|constant|reflect|symmetric|wrap|circular|mean|median|minimum|maximum",    \
          CORELANE_ARG_PER_KEY},                                                                    \
         ALIGN_CORNERS_PARAM, DTYPE_PARAM,                                                          \
         {"keep_size", CORELANE_ARG_BOOL, "true",                                                   \

@@ -1,6 +1,7 @@
 #include "kernels/spatial/taps.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A position this close to a whole or half index is taken to be on it, so that rounding noise does
@@ -31,17 +32,28 @@ double axis_map_step(const struct axis_map *map) {
 }
 
 int64_t axis_map_blur_radius(const struct axis_map *map) {
-    return map->sigma > 0 ? (int64_t)(fmax((float)map->sigma * 4.0, 0.5) + 0.5) : 0;
+    if (!(map->sigma > 0))
+        return 0;
+    return map->blur_radius ? map->blur_radius
+                            : (int64_t)(fmax((float)map->sigma * 4.0, 0.5) + 0.5);
 }
 
 static double filter_radius(const struct axis_map *map) {
     return (map->filter == CORELANE_FILTER_CUBIC ? 2 : 1) * at_least(axis_map_step(map), 1);
 }
 
+static bool follows_curve(const struct axis_map *map) {
+    return !map->scaled_length && filter_is_curve(map->filter);
+}
+
 static int64_t unblurred_width(const struct axis_map *map) {
     int64_t n = map->in_length, m = map->scaled_length;
+    if (map->coarse_length) /* float32 positions may round apart by one more, and by a share of n */
+        return n / map->coarse_length + 3 + (n >> 21);
     if (!filter_blends(map->filter) || n == m)
         return 1;
+    if (follows_curve(map))
+        return curve_taps(map->filter) + 2 * curve_radius(map->filter);
     if (map->filter == CORELANE_FILTER_AREA)
         return n % m == 0 ? n / m : n / m + 2;
     if (map->antialias)
@@ -161,11 +173,33 @@ static struct footprint antialiased_span(const struct axis_map *map, int64_t k, 
     return (struct footprint){first, count};
 }
 
+static struct footprint scaled_span(const struct axis_map *map, int64_t k, float *weights);
+
+/* The two coarse elements are elements of the input, and those between them get no weight. */
+static struct footprint coarse_span(const struct axis_map *map, int64_t k, float *weights) {
+    const struct axis_map shrink = {map->in_length, .filter = CORELANE_FILTER_NEAREST_EXACT,
+                                    .scaled_length = map->coarse_length};
+    const struct axis_map enlarge = {map->coarse_length, .filter = CORELANE_FILTER_LINEAR,
+                                     .scaled_length = map->scaled_length};
+    float pair[2] = {0};
+    struct footprint coarse = scaled_span(&enlarge, k, pair);
+    int64_t first = scaled_span(&shrink, coarse.first, NULL).first;
+    int64_t count = scaled_span(&shrink, coarse.first + coarse.count - 1, NULL).first - first + 1;
+    if (weights) {
+        memset(weights, 0, (size_t)count * sizeof *weights);
+        weights[0] = pair[0];
+        weights[count - 1] += pair[1];
+    }
+    return (struct footprint){first, count};
+}
+
 /* For element k of the stretched input, or -1 for padding. */
 static struct footprint scaled_span(const struct axis_map *map, int64_t k, float *weights) {
     int64_t n = map->in_length, m = map->scaled_length;
     if (k < 0)
         return (struct footprint){0, 0};
+    if (map->coarse_length)
+        return coarse_span(map, k, weights);
     if (n == m)
         return single(k, weights);
     if (map->filter == CORELANE_FILTER_NEAREST && !map->align_corners)
@@ -189,6 +223,8 @@ static struct footprint positioned_span(const struct axis_map *map, int64_t j, f
     double x = position_of(map, j), n = (double)map->in_length;
     if (map->edge == CORELANE_EDGE_SYMMETRIC)
         x = fabs(remainder(x + 0.5, 2 * n)) - 0.5;
+    if (map->edge == CORELANE_EDGE_REFLECT && n > 1)
+        x = fabs(remainder(x, 2 * n - 2));
     x = map->edge == CORELANE_EDGE_CONSTANT ? clamp(x, -1, n) : clamp(x, 0, n - 1);
     if (!filter_blends(map->filter))
         x = floor(x + 0.5);
@@ -200,6 +236,58 @@ static struct footprint positioned_span(const struct axis_map *map, int64_t j, f
     if (first + 1 < map->in_length && fraction > 2 * POSITION_NOISE)
         weights[span.count++] = (float)fraction;
     return span;
+}
+
+/* What all the outputs of one table share. */
+struct curve_table {
+    struct curve curve;
+    int radius;
+    double half[CURVE_MAX_RADIUS + 1];
+};
+
+/* The indices that output j weighs, before the edge rule brings them inside. */
+static struct interval curve_indices(const struct axis_map *map, int64_t j) {
+    int64_t taps = map->gives_coefficients ? 1 : curve_taps(map->filter);
+    double lead = map->gives_coefficients ? 0 : (double)(taps - 2) / 2;
+    int64_t first = (int64_t)floor(clamp(position_of(map, j), -0x1p60, 0x1p60) - lead);
+    int64_t radius = curve_radius(map->filter);
+    return (struct interval){first - radius, first + taps + radius};
+}
+
+/* The curve's weights, spread over the elements that make each of its coefficients. */
+static struct footprint curve_span(const struct axis_map *map, const struct curve_table *table,
+                                   int64_t j, float *weights) {
+    double own[CURVE_MAX_TAPS] = {1};
+    int taps = map->gives_coefficients ? 1 : table->curve.taps;
+    if (!map->gives_coefficients)
+        curve_weights(&table->curve, position_of(map, j), own);
+    struct interval indices = curve_indices(map, j);
+    struct interval inputs = fold_interval(indices, map->in_length, map->edge);
+    if (map->edge == CORELANE_EDGE_CONSTANT && (indices.end <= 0 || indices.begin >= inputs.end))
+        return (struct footprint){0, 0};
+    memset(weights, 0, (size_t)(inputs.end - inputs.begin) * sizeof *weights);
+    for (int64_t i = indices.begin; i < indices.end; i++) {
+        double sum = 0;
+        for (int k = 0; k < taps; k++) {
+            int64_t distance = llabs(indices.begin + table->radius + k - i);
+            sum += distance <= table->radius ? own[k] * table->half[distance] : 0;
+        }
+        int64_t index = fold_index(i, map->in_length, map->edge);
+        if (index >= 0)
+            weights[index - inputs.begin] += (float)sum;
+    }
+    return (struct footprint){inputs.begin, inputs.end - inputs.begin};
+}
+
+static struct footprint span_of(const struct axis_map *map, const struct curve_table *table,
+                                int64_t j, float *weights) {
+    if (map->scaled_length)
+        return scaled_span(map, fold_index(j + map->shift, map->scaled_length, map->edge), weights);
+    double x = position_of(map, j);
+    if (map->is_cut && (x < -CUT_TOLERANCE || x > (double)(map->in_length - 1) + CUT_TOLERANCE))
+        return (struct footprint){0, 0};
+    return follows_curve(map) ? curve_span(map, table, j, weights)
+                              : positioned_span(map, j, weights);
 }
 
 /* exp(-t) times the modified Bessel function of t, for each order up to `radius`. The recurrence
@@ -217,9 +305,9 @@ static void fill_scalespace(double t, int64_t radius, double *half) {
         half[order] *= half[order - 1];
 }
 
-/* The weights at distances 0 to the radius. As in MONAI, they are not scaled to sum to 1. */
+/* The weights at distances 0 to the radius. MONAI's are not scaled to sum to 1. */
 static void fill_gaussian(const struct axis_map *map, double *half) {
-    double sigma = map->sigma, scale = M_SQRT1_2 / sigma;
+    double sigma = map->sigma, scale = M_SQRT1_2 / sigma, sum = 0;
     int64_t radius = axis_map_blur_radius(map);
     if (map->approx == APPROX_SCALESPACE) {
         fill_scalespace(sigma * sigma, radius, half);
@@ -230,7 +318,10 @@ static void fill_gaussian(const struct axis_map *map, double *half) {
         half[i] = map->approx == APPROX_ERF
                       ? (erf(scale * (x + 0.5)) - erf(scale * (x - 0.5))) / 2
                       : exp(-x * x * scale * scale) / (sqrt(2 * M_PI) * sigma);
+        sum += i ? 2 * half[i] : half[i];
     }
+    for (int64_t i = 0; map->approx == APPROX_NORMALIZED && i <= radius; i++)
+        half[i] /= sum;
 }
 
 static struct footprint blur_span(const struct axis_map *map, struct footprint sharp,
@@ -243,6 +334,11 @@ static struct footprint blur_span(const struct axis_map *map, struct footprint s
             sum += from[k - sharp.first] * half[k > i ? k - i : i - k];
         weights[i - first] = (float)sum;
     }
+    for (int64_t k = sharp.first; map->blur_edge == CORELANE_EDGE_REFLECT && k < end; k++)
+        for (int64_t i = k - radius; i <= k + radius; i++)
+            if (i < 0 || i >= map->in_length)
+                weights[fold_index(i, map->in_length, map->blur_edge) - first] +=
+                    (float)(from[k - sharp.first] * half[llabs(i - k)]);
     return (struct footprint){first, last - first};
 }
 
@@ -268,16 +364,24 @@ static struct interval positioned_reach(const struct axis_map *map, struct inter
     return fold_interval(indices, map->in_length, map->edge);
 }
 
+static struct interval curve_reach(const struct axis_map *map, struct interval outputs) {
+    struct interval a = curve_indices(map, outputs.begin), b = curve_indices(map, outputs.end - 1);
+    struct interval indices = {min_i64(a.begin, b.begin), max_i64(a.end, b.end)};
+    return fold_interval(indices, map->in_length, map->edge);
+}
+
 struct interval axis_map_reach(const struct axis_map *map, struct interval outputs, double drift) {
-    struct interval sharp =
-        map->scaled_length ? scaled_reach(map, outputs) : positioned_reach(map, outputs, drift);
+    struct interval sharp = map->scaled_length   ? scaled_reach(map, outputs)
+                            : follows_curve(map) ? curve_reach(map, outputs)
+                                                 : positioned_reach(map, outputs, drift);
     int64_t radius = axis_map_blur_radius(map);
     return (struct interval){max_i64(sharp.begin - radius, 0),
                              min_i64(sharp.end + radius, map->in_length)};
 }
 
 bool axis_map_is_identity(const struct axis_map *map) {
-    if (map->sigma > 0 || map->in_length != map->out_length)
+    if (map->sigma > 0 || map->gives_coefficients || map->coarse_length ||
+        map->in_length != map->out_length)
         return false;
     return map->scaled_length ? map->scaled_length == map->in_length && map->shift == 0
                               : map->offset == 0 && map->step == 1;
@@ -289,7 +393,7 @@ bool axis_map_only_picks(const struct axis_map *map) {
     bool has_padding =
         map->edge == CORELANE_EDGE_CONSTANT && (!map->scaled_length || map->shift < 0 ||
                                                 map->shift + map->out_length > map->scaled_length);
-    return !filter_blends(map->filter) && map->sigma == 0 && !has_padding;
+    return !filter_blends(map->filter) && map->sigma == 0 && !has_padding && !map->is_cut;
 }
 
 size_t taps_bytes(const struct axis_map *map, int64_t output_count) {
@@ -325,14 +429,15 @@ void taps_build(struct taps *taps, const struct axis_map *map, struct interval o
     bool is_blurred = map->sigma > 0;
     if (is_blurred)
         fill_gaussian(map, half);
+    struct curve_table table;
+    if (follows_curve(map)) {
+        curve_init(&table.curve, map->filter);
+        table.radius = curve_radius(map->filter);
+        curve_sharpening(map->filter, table.half);
+    }
     for (int64_t j = 0; j < taps->length; j++) {
         float *weights = taps->weights + j * taps->stride, *sharp = is_blurred ? spare : weights;
-        int64_t index = outputs.begin + j;
-        struct footprint span =
-            map->scaled_length
-                ? scaled_span(map, fold_index(index + map->shift, map->scaled_length, map->edge),
-                              sharp)
-                : positioned_span(map, index, sharp);
+        struct footprint span = span_of(map, &table, outputs.begin + j, sharp);
         if (is_blurred && span.count)
             span = blur_span(map, span, sharp, half, weights);
         CHECK(span.count <= taps->stride);

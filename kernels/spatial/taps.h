@@ -1,15 +1,18 @@
 /* Resampling along one axis as a table: each output is a weighted sum of adjacent inputs. */
 #pragma once
 
-#include "corelane_plugin.h"
+#include "kernels/spatial/curve.h"
 #include "proto/view.h"
 
 /* Tables index with 32 bits. */
 #define AXIS_MAX_LENGTH ((int64_t)1 << 30)
 #define SIGMA_MAX 1000
+/* CORELANE_EDGE_CUT spares positions this close to an end, in elements, which rounding moved. */
+#define CUT_TOLERANCE 1e-4
 
-/* How a Gaussian becomes weights, in the order of APPROX_CHOICES. */
-enum approx { APPROX_ERF, APPROX_SAMPLED, APPROX_SCALESPACE };
+/* How a Gaussian becomes weights. The first three are in the order of APPROX_CHOICES. The last is
+ * sampled, and scaled to sum to 1. */
+enum approx { APPROX_ERF, APPROX_SAMPLED, APPROX_SCALESPACE, APPROX_NORMALIZED };
 #define APPROX_CHOICES "erf|sampled|scalespace"
 
 struct axis_map {
@@ -21,13 +24,20 @@ struct axis_map {
      * j is element j + shift of that. */
     int64_t scaled_length, shift;
     bool align_corners, antialias;
+    /* If above 0, what is stretched is the input shrunk to this length by nearest-exact. The
+     * stretch is then linear. */
+    int64_t coarse_length;
 
-    /* Otherwise output j samples position offset + j * step, by nearest or linear. */
+    /* Otherwise output j samples position offset + j * step, by any filter but area and vote. */
     double offset, step;
+    bool is_cut;             /* a position beyond the first or the last element gives 0 */
+    bool gives_coefficients; /* of a curve, in place of its values; the positions are whole */
 
-    /* If above 0, the input is first blurred, with zeros beyond its ends. */
+    /* If above 0, the input is first blurred, with zeros or a mirror beyond its ends. */
     double sigma;
     enum approx approx;
+    corelane_edge blur_edge; /* constant or reflect */
+    int64_t blur_radius;     /* 0 for MONAI's, which is four deviations */
 };
 
 /* The indices [begin, end) of one axis. */
@@ -47,7 +57,7 @@ struct taps {
 };
 
 static inline bool filter_blends(corelane_filter filter) {
-    return filter >= CORELANE_FILTER_LINEAR;
+    return filter >= CORELANE_FILTER_LINEAR && filter != CORELANE_FILTER_VOTE;
 }
 
 /* Leaves an axis as it is. */

@@ -1,5 +1,6 @@
 /* A run of output points is located along each axis, and its neighbours are then weighed. Adjacent
  * floats are read where they lie. Other inputs are first fetched in their own type, and converted.
+ * A bent warp asks for the displacements of a block of rows at a time, while those stay in cache.
  */
 #include "kernels/spatial/warp.h"
 
@@ -12,115 +13,57 @@
 /* Output rows that are swept through all planes together, so that slanted reads share lines. */
 #define BAND_ROWS 32
 #define ROWS_AHEAD 3
-
-#define FIXED_ONE 0x1p32
-#define FAR_POSITION 0x1p30
+#define BLOCK_POINTS 32768
 
 struct workspace {
     struct corners corners;
     uint64_t fetched[4][2 * POINTS_MAX];
-    float values[POINTS_MAX];
+    float values[2 * POINTS_MAX]; /* or the winners of votes, in the input's type */
     struct points points;
+    struct line_steps bent[SPATIAL_MAX_AXES];
 };
 
-/* ---- Planning ---- */
-
-static void place_input_axis(struct warper *warper, const corelane_view *in,
-                             const struct warp *warp, int place) {
-    int axis = warper->order.axes[place];
-    int64_t n = warper->lengths[place] = in->shape[axis + 1];
-    double *row = warper->map.at[place];
-    /* Nearest is the whole part of a position that is half an element further on. */
-    row[3] = warp->map.at[axis][3] + (warper->is_linear ? 0 : 0.5);
-    double furthest = fabs(row[3]);
-    for (int column = Z; column <= X; column++) {
-        int from = warper->order.axes[column];
-        row[column] = from < 0 ? 0 : warp->map.at[axis][from];
-        furthest += from < 0 ? 0 : fabs(row[column]) * (double)warp->shape[from];
-    }
-    warper->is_far |= !(furthest < FAR_POSITION);
-    /* Nearest settles a tie upwards, so turning its axis round would change the result. */
-    bool is_turned = warper->is_turned[place] =
-        warper->is_linear && n > 1 && in->strides[axis + 1] < 0;
-    for (int column = Z; column <= 3; column++) {
-        int64_t entry = furthest < FAR_POSITION ? llrint(row[column] * FIXED_ONE) : 0;
-        int64_t end = column == 3 ? n - 1 : 0;
-        warper->fixed[place][column] = is_turned ? end * (int64_t)FIXED_ONE - entry : entry;
-        row[column] = is_turned ? (double)end - row[column] : row[column];
-    }
-}
-
-corelane_status warper_plan(struct warper *warper, const struct warp *warp, const corelane_view *in,
-                            corelane_view *out, corelane_error *err) {
-    *warper = (struct warper){
-        .edge = warp->edge, .is_linear = filter_blends(warp->filter), .lengths = {1, 1, 1}};
-    TRY(row_order_plan(&warper->order, in, warp->shape, (const int[]){0, 1, 2}, warp->dtype,
-                       warper->is_linear, out, err));
-    for (int place = Z; place <= X; place++)
-        if (warper->order.axes[place] >= 0)
-            place_input_axis(warper, in, warp, place);
-    return CORELANE_OK;
-}
-
-/* Where the output's index (z, y, x) lies along one axis of the input. */
-static inline int64_t position_of(const struct warper *warper, int place, int64_t z, int64_t y,
-                                  int64_t x) {
-    const int64_t *fixed = warper->fixed[place];
-    if (!warper->is_far)
-        return fixed[Z] * z + fixed[Y] * y + fixed[X] * x + fixed[3];
-    const double *row = warper->map.at[place];
-    double position = row[Z] * (double)z + row[Y] * (double)y + row[X] * (double)x + row[3];
-    return llrint(fmin(fmax(position, -FAR_POSITION), FAR_POSITION) * FIXED_ONE);
-}
-
-static struct interval reach_along(const struct warper *warper, int place,
-                                   const struct interval outputs[SPATIAL_MAX_AXES]) {
-    int64_t lowest[SPATIAL_MAX_AXES], highest[SPATIAL_MAX_AXES], n = warper->lengths[place];
-    for (int column = Z; column <= X; column++) {
-        bool rises = warper->map.at[place][column] > 0;
-        lowest[column] = rises ? outputs[column].begin : outputs[column].end - 1;
-        highest[column] = rises ? outputs[column].end - 1 : outputs[column].begin;
-    }
-    int64_t low = position_of(warper, place, lowest[Z], lowest[Y], lowest[X]) >> 32;
-    int64_t high = position_of(warper, place, highest[Z], highest[Y], highest[X]) >> 32;
-    struct interval inputs =
-        fold_interval((struct interval){low, high + 1 + warper->is_linear}, n, warper->edge);
-    /* At either end, a linear point still fetches two elements. */
-    if (warper->is_linear && n > 1)
-        inputs = (struct interval){min_i64(inputs.begin, n - 2), max_i64(inputs.end, 2)};
-    return warper->is_turned[place] ? (struct interval){n - inputs.end, n - inputs.begin} : inputs;
-}
-
-void warper_reach(const struct warper *warper, const corelane_box *box, corelane_box *in_box) {
-    const int *axes = warper->order.axes;
-    const struct interval outputs[] = {box_interval(box, axes[Z]), box_interval(box, axes[Y]),
-                                       box_interval(box, axes[X])};
-    *in_box = (corelane_box){{box->begin[0]}, {box->end[0]}};
-    for (int place = Z; place <= X; place++) {
-        if (axes[place] < 0)
-            continue;
-        struct interval inputs = reach_along(warper, place, outputs);
-        in_box->begin[axes[place] + 1] = inputs.begin;
-        in_box->end[axes[place] + 1] = inputs.end;
-    }
-}
+/* ---- Sizing one task ---- */
 
 bool warper_takes(const struct warper *warper, const struct spatial_task *task) {
     return row_plan_init(&(struct row_plan){0}, &warper->order, task, 0);
 }
 
-static size_t thread_bytes(const struct row_plan *rows) {
-    return row_writer_bytes(rows) + round_up(sizeof(struct workspace), LINE_BYTES);
+/* The rows that are displaced at once. A straight warp has a band of rows in all planes. */
+struct block {
+    int64_t planes, rows;
+    int64_t row_floats, plane_floats; /* with room for a run's last vector */
+    size_t bytes;
+};
+
+static struct block block_of(const struct warper *warper, const struct row_plan *plan) {
+    if (!warper->bend.displace)
+        return (struct block){plan->shape[Z], BAND_ROWS};
+    struct block block = {.row_floats = (int64_t)round_up((uint64_t)plan->shape[X], POINTS_STEP)};
+    int64_t rows = max_i64(BLOCK_POINTS / block.row_floats, 1);
+    block.rows = min_i64(min_i64(rows, BAND_ROWS), plan->shape[Y]);
+    block.planes = min_i64(rows / block.rows, plan->shape[Z]);
+    block.plane_floats = block.rows * block.row_floats + POINTS_STEP;
+    block.bytes = (size_t)(SPATIAL_MAX_AXES * block.planes * block.plane_floats) * sizeof(float);
+    return block;
+}
+
+#define WORKSPACE_BYTES round_up(sizeof(struct workspace), LINE_BYTES)
+
+static size_t thread_bytes(const struct warper *warper, const struct row_plan *rows) {
+    return row_writer_bytes(rows) + WORKSPACE_BYTES + block_of(warper, rows).bytes +
+           round_up(warper->bend.scratch_bytes, LINE_BYTES);
 }
 
 size_t warper_scratch_bytes(const struct warper *warper, const struct spatial_task *task) {
     struct row_plan rows;
     CHECK(row_plan_init(&rows, &warper->order, task, 0));
-    return thread_bytes(&rows) * (size_t)corelane_threads_count(task->threads);
+    return thread_bytes(warper, &rows) * (size_t)corelane_threads_count(task->threads);
 }
 
 double warper_cost_ns(const struct warper *warper, const corelane_box *box, int ndim) {
-    return (warper->is_linear ? 3 : 1.5) * (double)box_count(box, ndim);
+    double sampling_ns = warper->curve.taps ? 3 * warper->curve.taps : warper->is_linear ? 3 : 1.5;
+    return (sampling_ns + warper->bend.cost_ns) * (double)box_count(box, ndim);
 }
 
 /* ---- Running ---- */
@@ -174,7 +117,9 @@ fetch_pairs(size_t size, int planes, struct gathering gathering, char *out) {
 struct warp_job {
     const struct warper *warper;
     struct row_plan rows;
-    struct run run; /* the longest, without its starts */
+    struct block block;
+    struct run run;     /* the longest, without its starts */
+    struct bends bends; /* without its displacements */
     struct line_steps steps[SPATIAL_MAX_AXES];
     int64_t strides[SPATIAL_MAX_AXES], offset_bytes;
     int64_t ahead_bytes; /* from a point's first corner to what a later row will read afresh */
@@ -196,9 +141,13 @@ static void sample_linear(const struct warp_job *job, const struct gathering *ga
                           struct workspace *space, char *out) {
     int planes = job->run.lines[Z].length > 1 ? 2 : 1;
     bool is_float = job->in->dtype == CORELANE_FLOAT32;
+    struct float_rows in = {gathering->first, job->strides[Z], job->strides[Y], job->ahead_bytes};
+    if (job->warper->curve.taps) {
+        job->points->sample_curve(&space->points, &in, &job->warper->curve, job->in->ndim - 1, out,
+                                  gathering->count);
+        return;
+    }
     if (is_float && job->strides[X] == sizeof(float)) {
-        struct float_rows in = {gathering->first, job->strides[Z], job->strides[Y],
-                                job->ahead_bytes};
         job->points->sample(&space->points, &in, planes, out, gathering->count);
         return;
     }
@@ -212,15 +161,52 @@ static void sample_linear(const struct warp_job *job, const struct gathering *ga
     memcpy(out, space->values, (size_t)gathering->count * sizeof(float));
 }
 
+static void sample_votes(const struct warp_job *job, const struct gathering *gathering,
+                         struct workspace *space, char *out) {
+    int planes = job->run.lines[Z].length > 1 ? 2 : 1;
+    FOR_SIZE(job->size, fetch_pairs, planes, *gathering, (char *)space->fetched);
+    job->points->vote(&space->points, space->fetched, (int)job->size, planes, space->values,
+                      gathering->count);
+    memcpy(out, space->values, (size_t)(gathering->count * job->size));
+}
+
+static bool is_kept(const struct warper *warper, const struct run *run, int place, int i) {
+    int64_t position = run->lines[place].start + line_steps_get(run->lines[place].steps, i);
+    return position >= warper->lowest[place] && position <= warper->highest[place];
+}
+
+static void cut_off(const struct warper *warper, const struct run *run, size_t size, char *out) {
+    for (int place = Z; place <= X; place++) {
+        if (!run->is_bent && is_kept(warper, run, place, 0) &&
+            is_kept(warper, run, place, run->count - 1))
+            continue;
+        for (int i = 0; i < run->count; i++)
+            if (!is_kept(warper, run, place, i))
+                memset(out + (size_t)i * size, 0, size);
+    }
+}
+
+/* `displacements` are the row's along the first axis, if the warp is bent. */
 static void warp_row(const struct warp_job *job, const char *in, int64_t z, int64_t y,
-                     struct workspace *space, char *out) {
+                     const float *displacements, struct workspace *space, char *out) {
     const int64_t *first = job->rows.first;
+    const struct block *block = &job->block;
+    int64_t size = job->rows.order.is_exact ? job->size : (int64_t)sizeof(float);
     struct run run = job->run;
     for (int64_t x = 0; x < job->rows.shape[X]; x += run.count) {
         run.count = (int)min_i64(run.count, job->rows.shape[X] - x);
         for (int place = Z; place <= X; place++)
             run.lines[place].start =
-                position_of(job->warper, place, first[Z] + z, first[Y] + y, first[X] + x);
+                warper_position(job->warper, place, first[Z] + z, first[Y] + y, first[X] + x);
+        if (run.is_bent) {
+            struct bends bends = job->bends;
+            for (int axis = 0; axis < SPATIAL_MAX_AXES; axis++) {
+                bends.displacements[axis] =
+                    displacements + axis * block->planes * block->plane_floats + x;
+                run.lines[axis].steps = &space->bent[axis];
+            }
+            job->points->bend(&bends, job->steps, space->bent, run.count);
+        }
         job->points->locate(&run, &space->points);
         struct gathering gathering = {in, space->points.offsets, .ahead_bytes = job->ahead_bytes,
                                       .count = run.count};
@@ -228,34 +214,73 @@ static void warp_row(const struct warp_job *job, const char *in, int64_t z, int6
             gathering.strides[place] = job->strides[place];
             gathering.first += space->points.first[place] * job->strides[place];
         }
-        if (run.is_linear)
-            sample_linear(job, &gathering, space, out + x * (int64_t)sizeof(float));
+        if (!job->rows.order.is_exact)
+            sample_linear(job, &gathering, space, out + x * size);
+        else if (run.is_linear)
+            sample_votes(job, &gathering, space, out + x * size);
         else
-            sample_nearest(job, &gathering, &space->points, out + x * job->size);
+            sample_nearest(job, &gathering, &space->points, out + x * size);
+        if (job->warper->is_cut)
+            cut_off(job->warper, &run, (size_t)size, out + x * size);
+    }
+}
+
+static void displace_block(const struct warp_job *job, const struct slab *part, char *memory) {
+    const struct block *block = &job->block;
+    const int64_t begins[] = {part->z_begin, part->y_begin, 0};
+    const int64_t ends[] = {part->z_end, part->y_end, job->rows.shape[X]};
+    const int64_t steps[] = {block->plane_floats, block->row_floats, 1};
+    corelane_box box = {.end = {job->bends.axes}};
+    corelane_view out = {.data = memory,
+                         .dtype = CORELANE_FLOAT32,
+                         .ndim = job->in->ndim,
+                         .shape = {job->bends.axes},
+                         .strides = {block->planes * steps[Z] * (int64_t)sizeof(float)}};
+    for (int place = Z; place <= X; place++) {
+        int axis = job->rows.order.axes[place] + 1;
+        if (axis == 0)
+            continue;
+        box.begin[axis] = job->rows.first[place] + begins[place];
+        box.end[axis] = job->rows.first[place] + ends[place];
+        out.shape[axis] = box_length(&box, axis);
+        out.strides[axis] = steps[place] * (int64_t)sizeof(float);
+    }
+    job->warper->bend.displace(job->warper->bend.context, &box, &out, memory + block->bytes);
+}
+
+static void warp_block(const struct warp_job *job, const struct slab *part,
+                       struct row_writer *writer, char *scratch) {
+    const struct row_plan *plan = &job->rows;
+    const char *in =
+        (const char *)job->in->data + job->offset_bytes + part->channel * job->in->strides[0];
+    int64_t row_bytes = plan->shape[X] * (int64_t)corelane_dtype_size(plan->order.row_dtype);
+    if (job->run.is_bent)
+        displace_block(job, part, scratch + WORKSPACE_BYTES);
+    for (int64_t z = part->z_begin; z < part->z_end; z++) {
+        const float *displacements = (const float *)(scratch + WORKSPACE_BYTES) +
+                                     (z - part->z_begin) * job->block.plane_floats;
+        row_writer_open(writer, z, 1, part->y_begin);
+        for (int64_t y = part->y_begin; y < part->y_end; y += plan->chunk_rows) {
+            int64_t rows = min_i64(plan->chunk_rows, part->y_end - y);
+            for (int64_t row = 0; row < rows; row++, displacements += job->block.row_floats)
+                warp_row(job, in, z, y + row, displacements, (struct workspace *)scratch,
+                         row_writer_place(writer) + row * row_bytes);
+            row_writer_put(writer, rows);
+        }
     }
 }
 
 static void warp_slab(const void *context, const struct slab *slab, struct row_writer *writer,
                       char *scratch) {
     const struct warp_job *job = context;
-    const struct row_plan *plan = &job->rows;
-    const char *in =
-        (const char *)job->in->data + job->offset_bytes + slab->channel * job->in->strides[0];
-    int64_t row_bytes = plan->shape[X] * (int64_t)corelane_dtype_size(plan->order.row_dtype);
     struct workspace *space = (struct workspace *)scratch;
     /* Lanes past a run's end are computed too, and leftover subnormals would slow them. */
     memset(&space->corners, 0, sizeof space->corners);
-    for (int64_t band = slab->y_begin; band < slab->y_end; band += BAND_ROWS) {
-        int64_t end = min_i64(band + BAND_ROWS, slab->y_end);
-        for (int64_t z = slab->z_begin; z < slab->z_end; z++) {
-            row_writer_open(writer, z, 1, band);
-            for (int64_t y = band; y < end; y += plan->chunk_rows) {
-                int64_t rows = min_i64(plan->chunk_rows, end - y);
-                for (int64_t row = 0; row < rows; row++)
-                    warp_row(job, in, z, y + row, space,
-                             row_writer_place(writer) + row * row_bytes);
-                row_writer_put(writer, rows);
-            }
+    for (int64_t y = slab->y_begin; y < slab->y_end; y += job->block.rows) {
+        for (int64_t z = slab->z_begin; z < slab->z_end; z += job->block.planes) {
+            struct slab part = {slab->channel, z, min_i64(z + job->block.planes, slab->z_end), y,
+                                min_i64(y + job->block.rows, slab->y_end)};
+            warp_block(job, &part, writer, scratch);
         }
     }
 }
@@ -282,9 +307,10 @@ static int longest_run(const struct warp_job *job) {
     for (int count = POINTS_MAX; count > 1 && !warper->is_far; count /= 2) {
         double reach_bytes = 0;
         for (int place = Z; place <= X; place++)
-            reach_bytes +=
-                fmin(count * fabs(warper->map.at[place][X]) + 2, (double)warper->lengths[place]) *
-                (double)llabs(job->strides[place]);
+            reach_bytes += fmin(count * fabs(warper->map.at[place][X]) + 2 +
+                                    2 * (double)warper->margins[place] / FIXED_ONE,
+                                (double)warper->lengths[place]) *
+                           (double)llabs(job->strides[place]);
         if (reach_bytes < INT32_MAX)
             return count;
     }
@@ -293,16 +319,23 @@ static int longest_run(const struct warp_job *job) {
 
 void warper_run(const struct warper *warper, const struct spatial_task *task) {
     struct warp_job job = {.warper = warper,
-                           .run = {.edge = warper->edge, .is_linear = warper->is_linear},
+                           .run = {.edge = warper->edge,
+                                   .is_linear = warper->is_linear,
+                                   .is_bent = warper->bend.displace != NULL},
+                           .bends = {task->in->ndim - 1},
                            .points = point_kernels_for(isa_current()),
                            .mix = mix_kernels_for(isa_current()),
                            .in = task->in,
                            .size = (int64_t)corelane_dtype_size(task->in->dtype)};
     CHECK(row_plan_init(&job.rows, &warper->order, task, 0));
+    job.block = block_of(warper, &job.rows);
     for (int place = Z; place <= X; place++)
         describe_input_axis(&job, task, place);
+    memcpy(job.bends.factors, warper->factors, sizeof warper->factors);
+    for (int axis = 0; axis < SPATIAL_MAX_AXES; axis++)
+        job.bends.limits[axis] = (float)warper->bend.limits[axis];
     job.run.count = longest_run(&job);
     struct slab_work work = {warp_slab, &job, warper_cost_ns(warper, task->box, task->out->ndim),
-                             task->scratch, thread_bytes(&job.rows)};
+                             task->scratch, thread_bytes(warper, &job.rows)};
     row_writers_run(&job.rows, task, &work);
 }

@@ -257,7 +257,7 @@ class _Walk:
             return None
         in_python = {each for begin, end, _ in self._spans for each in range(begin, end)}
         names = {at: type(self._flat[at][0]).__name__ for at in set(range(place)) - in_python}
-        begin = max(at for at, name in names.items() if name == "FgBgToIndicesd")
+        begin = max(at for at, name in names.items() if name.endswith("ToIndicesd"))
         return Span(begin, begin + 1, "a Python step comes before the crop that reads its keys")
 
     # ---- Python steps ----

@@ -78,6 +78,12 @@ def _rand_scale_intensity(t: Settings, sample: Sample) -> list[Step]:
     return [t.step("rand_scale_intensity", params | _output_type(t, sample))]
 
 
+def _rand_scale_intensity_fixed_mean(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("factor channel_wise")
+    params = t.numbers("prob factors") | t.flags("fixed_mean preserve_range")
+    return [t.step("rand_scale_intensity_fixed_mean", params | _output_type(t, sample))]
+
+
 def _rand_shift_intensity(t: Settings, sample: Sample) -> list[Step]:
     t.require(safe=False, factor_key=None)
     t.ignore("offset meta_keys meta_key_postfix")  # the last two say where factor_key is
@@ -139,6 +145,7 @@ CONVERTERS = {
     "RandGaussianNoise": _rand_gaussian_noise,
     "RandGaussianSmooth": _rand_gaussian_smooth,
     "RandScaleIntensity": _rand_scale_intensity,
+    "RandScaleIntensityFixedMean": _rand_scale_intensity_fixed_mean,
     "RandShiftIntensity": _rand_shift_intensity,
     "ScaleIntensityRange": _scale_intensity_range,
     "ScaleIntensityRangePercentiles": _scale_intensity_range_percentiles,

@@ -14,10 +14,17 @@ from typing import Any
 from ._monai_sample import Sample
 from ._monai_settings import Params, Step, Unmatched, collapsed, listed, plain_setting
 
-_TURNS = ("flip", "orientation", "rand_flip", "rand_rotate90", "rotate90")
-_CROPS = ("center_spatial_crop", "rand_crop_by_pos_neg_label", "rand_spatial_crop", "spatial_crop")
-_PADS = ("crop_foreground", "resize_with_pad_or_crop", "spatial_pad")
-_REGRIDS = ("affine", "rand_affine", "resample_to_match", "spacing")
+_TURNS = ("flip", "orientation", "rand_axis_flip", "rand_flip", "rand_rotate90", "rotate90")
+_GUIDED_CROPS = ("rand_crop_by_label_classes", "rand_crop_by_pos_neg_label")
+_CROPS = (
+    *_GUIDED_CROPS,
+    "center_spatial_crop",
+    "rand_spatial_crop",
+    "rand_spatial_crop_samples",
+    "spatial_crop",
+)
+_PADS = ("border_pad", "crop_foreground", "divisible_pad", "resize_with_pad_or_crop", "spatial_pad")
+_REGRIDS = ("affine", "rand_affine", "rand_rotate", "resample_to_match", "rotate", "spacing")
 _STRETCHES = ("rand_zoom", "resize", "zoom")
 _SPATIAL = (*_TURNS, *_CROPS, *_PADS, *_REGRIDS, *_STRETCHES)
 
@@ -112,7 +119,7 @@ class Merging(Separate):
     def _add_step(self, operation: str, params: Params, is_lazy: bool, sample: Sample) -> None:
         if is_lazy != (operation in _SPATIAL):
             raise Unmatched("a pipeline is lazy in all of its spatial steps or in none")
-        if not is_lazy or operation in ("crop_foreground", "rand_crop_by_pos_neg_label"):
+        if not is_lazy or operation in ("crop_foreground", *_GUIDED_CROPS):
             self._ended.clear()
         if operation not in (*_REGRIDS, *_STRETCHES):
             super()._add_step(operation, params, is_lazy, sample)
@@ -153,7 +160,7 @@ def _may_shift_outside(operation: str, params: Params) -> bool:
     """By whole voxels, for which MONAI pads rather than samples, and by default with zeros."""
     if operation == "rand_affine":
         return "spatial_size" in params
-    return operation != "spacing"
+    return operation not in ("rand_rotate", "spacing")
 
 
 def _samples_alike(operation: str, params: Params, mode: Any, padding: Any) -> bool:
@@ -165,6 +172,8 @@ def _samples_alike(operation: str, params: Params, mode: Any, padding: Any) -> b
     if operation not in _REGRIDS:
         is_plain = not any(map(params.get, ("align_corners", "anti_aliasing", "keep_size")))
         return is_linear and is_plain and padding in (None, "border")
+    if params.get("align_corners"):
+        return False
     if _may_shift_outside(operation, params) and padding not in ("border", "zeros"):
         return False
     has_one_edge = params.get("padding_mode", "border") == (padding or "border")

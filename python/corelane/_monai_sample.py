@@ -15,12 +15,16 @@ _DEFAULT_LABELS = ("label", "seg", "mask")
 _POINTWISE = frozenset(
     {"as_discrete", "cast", "map_label_value", "normalize_intensity", "rand_adjust_contrast"}
     | {"rand_gaussian_noise", "rand_scale_intensity", "rand_shift_intensity", "sigmoid"}
-    | {"scale_intensity_range", "scale_intensity_range_percentiles"}
+    | {
+        "scale_intensity_range",
+        "scale_intensity_range_percentiles",
+        "rand_scale_intensity_fixed_mean",
+    }
 )
 _BLURS = {"gaussian_smooth", "rand_gaussian_smooth"}
 _INTENSITY = (_POINTWISE | _BLURS | {"softmax"}) - {"as_discrete", "map_label_value"}
 _CHANNEL_PARAMS = ("channel_wise", "argmax", "to_onehot")
-_KEY_PARAMS = ("source_key", "label_key", "image_key", "key_dst")
+_KEY_PARAMS = ("source_key", "label_key", "image_key", "key_dst", "refer_key")
 
 
 @dataclasses.dataclass
@@ -36,11 +40,11 @@ class Reader:
 
 @dataclasses.dataclass
 class Indices:
-    """The positions that FgBgToIndicesd lists. A crop finds them anew from the same keys."""
+    """The positions that FgBgToIndicesd or ClassesToIndicesd lists. A crop finds them anew."""
 
     label_key: str
-    image: Params  # the crop's image_key and image_threshold
-    is_foreground: bool
+    image: Params  # the crop's image_key and the like
+    is_foreground: bool | None  # None for the lists of all classes
     fault: str | None = None  # why a crop cannot find them anew
 
 
@@ -116,13 +120,14 @@ class Sample:
             if uses_axes and key.reader and key.reader.first_axis is None:
                 key.reader.first_axis = "0"
         modes = listed(params.get("mode"))
-        for place, name in enumerate(changed if operation != "cast" else []):
+        for place, name in enumerate(changed if operation not in ("cast", "grid_split") else []):
             self.keys[name].container = "meta"
             self.keys[name].is_patch |= "num_samples" in params
             self.keys[name].is_nearest |= str(modes[place % len(modes)]).startswith("nearest")
         for indices in filter(None, (key.indices for key in self.keys.values())):
             if stale := _changes_indices(operation, params, indices):
-                indices.fault = f"{operation} changes {stale} after FgBgToIndicesd"
+                lister = "ClassesToIndicesd" if indices.is_foreground is None else "FgBgToIndicesd"
+                indices.fault = f"{operation} changes {stale} after {lister}"
 
     def set_dtype(self, names: list[str], dtype: str | None) -> None:
         """Notes the type that MONAI gives these keys. None means that it keeps theirs."""
@@ -156,7 +161,7 @@ class Sample:
 
 def _labels_in(t: Settings) -> list[str]:
     """The key that guides a crop, and any that gets the nearest voxel where another is blended."""
-    is_nearest = [str(mode).startswith("nearest") for mode in t.each("mode")]
+    is_nearest = [mode == 0 or str(mode).startswith("nearest") for mode in t.each("mode")]
     pairs = zip(t.keys, is_nearest, strict=True)
     sampled = [key for key, is_picked in pairs if is_picked and not all(is_nearest)]
     return sampled + [key for key in t.key_names("label_key").values() if key != "image"]

@@ -2,7 +2,9 @@
 
 import enum
 import math
+from typing import Any
 
+from ._monai_crops import AVERAGES, PAD_MODES
 from ._monai_sample import Sample
 from ._monai_settings import (
     Params,
@@ -12,17 +14,42 @@ from ._monai_settings import (
     collapsed,
     dtype_name,
     is_number,
+    key_name,
     listed,
     unmatched,
     without_bools,
 )
 
 _LINEAR_MODES = ("linear", "bilinear", "trilinear")
-_GRID_MODES = ("nearest", *_LINEAR_MODES)
-_GRID_PADDINGS = ("zeros", "border", "reflection")
-_STRETCH_MODES = (*_GRID_MODES, "nearest-exact", "bicubic", "area")
-_ZOOM_PADDINGS = ("edge", "replicate", "constant", "reflect", "symmetric", "wrap", "circular")
 _AXIS_LETTERS = "LRPAIS"
+_MAX_BENT_LENGTH = 65536
+_MAX_SIGMA = 1000
+
+# What a step calls each of MONAI's modes. Some transforms give a spline order to SciPy, and the
+# others take it for one of PyTorch's modes.
+Names = dict[Any, str]
+_NAMED_MODES: Names = {mode: mode for mode in ("nearest", *_LINEAR_MODES, "bicubic")}
+_ROTATE_MODES = _NAMED_MODES | {1: "linear", 3: "bicubic"}
+_STRETCH_MODES = _ROTATE_MODES | {
+    0: "nearest-exact",
+    "nearest-exact": "nearest-exact",
+    "area": "area",
+}
+_GRID_MODES = _NAMED_MODES | {0: "nearest", 1: "linear"} | {n: f"spline{n}" for n in range(2, 6)}
+
+# MONAI takes both libraries' names for padding, whichever of them samples.
+_TORCH_PADDINGS: Names = {
+    **dict.fromkeys(("zeros", "constant", "grid-constant"), "zeros"),
+    **dict.fromkeys(("border", "nearest"), "border"),
+    **dict.fromkeys(("reflection", "reflect", "grid-mirror", "wrap", "grid-wrap"), "reflection"),
+}
+_SCIPY_PADDINGS: Names = {
+    **dict.fromkeys(("zeros", "constant"), "cut"),
+    **dict.fromkeys(("border", "nearest"), "border"),
+    **dict.fromkeys(("reflection", "reflect", "grid-mirror"), "symmetric"),
+    "grid-constant": "zeros",
+    "mirror": "reflect",
+}
 
 # How many values of each part of an affine map three axes take.
 _PART_COUNTS = {"rotate": 3, "shear": 6, "translate": 3, "scale": 3}
@@ -37,6 +64,11 @@ def _flip(t: Settings, sample: Sample) -> list[Step]:
 
 def _rand_flip(t: Settings, sample: Sample) -> list[Step]:
     return [t.step("rand_flip", t.scalars("prob") | t.integers("spatial_axis"))]
+
+
+def _rand_axis_flip(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("spatial_axis")
+    return [t.step("rand_axis_flip", t.scalars("prob"))]
 
 
 def _rotate90(t: Settings, sample: Sample) -> list[Step]:
@@ -72,12 +104,16 @@ def _orientation(t: Settings, sample: Sample) -> list[Step]:
 # ---- What resamplings share ----
 
 
-def _sampling(t: Settings, sample: Sample, choices: tuple[str, ...]) -> Params:
+def _renamed(setting: str, value: Any, names: Names) -> str:
+    if type(value) not in (int, str) or value not in names:
+        raise unmatched(setting, value)
+    return names[value]
+
+
+def _sampling(t: Settings, sample: Sample, names: Names) -> Params:
     """The mode, and whether it may blend a label. MONAI's dtype here is the working precision."""
-    modes = t.each("mode")
-    if any(isinstance(mode, int) for mode in modes):
-        raise Unmatched("a spline order as the mode")
-    params = t.choice("mode", choices)
+    modes = [_renamed("mode", mode, names) for mode in t.each("mode")]
+    params = {"mode": collapsed(modes)}
     blends = [not mode.startswith("nearest") for mode in modes]
     # Affine's grid has a type too, which hides its resampler's.
     dtypes = [t.innermost("dtype")] * len(modes) if t.name == "Affine" else t.each("dtype")
@@ -101,7 +137,11 @@ def _stretching(t: Settings, sample: Sample) -> Params:
         params["mode"] = t.each("mode")
     aligns = [bool(align) for align in t.each("align_corners")]
     for name, mode, align in zip(t.keys, t.each("mode"), aligns, strict=True):
-        if align and mode not in (*_LINEAR_MODES, "bicubic") and not sample.keys[name].is_label:
+        if (
+            align
+            and mode not in (*_LINEAR_MODES, "bicubic", 1, 3)
+            and not sample.keys[name].is_label
+        ):
             raise Unmatched(f"align_corners=True with mode={mode!r}")
     if any(aligns):
         params["align_corners"] = collapsed(aligns)
@@ -111,9 +151,18 @@ def _stretching(t: Settings, sample: Sample) -> Params:
     return params
 
 
-def _regridding(t: Settings, sample: Sample) -> Params:
-    t.require(align_corners=False)
-    return _sampling(t, sample, _GRID_MODES) | t.choice("padding_mode", _GRID_PADDINGS)
+def _regridding(t: Settings, sample: Sample, names: Names = _GRID_MODES) -> Params:
+    params, paddings = _sampling(t, sample, names), []
+    for mode, padding in zip(t.each("mode"), t.each("padding_mode"), strict=True):
+        is_scipys = names is _GRID_MODES and isinstance(mode, int)
+        paddings.append(
+            _renamed("padding_mode", padding, _SCIPY_PADDINGS if is_scipys else _TORCH_PADDINGS)
+        )
+    aligns = [bool(align) for align in t.each("align_corners")]
+    return params | {
+        "padding_mode": collapsed(paddings),
+        "align_corners": collapsed(aligns) or None,
+    }
 
 
 # ---- Resamplings ----
@@ -135,7 +184,10 @@ def _resize(t: Settings, sample: Sample) -> list[Step]:
 def _zooming(t: Settings, sample: Sample, factors: str) -> Params:
     t.extras()
     params = t.numbers(factors, low=math.ulp(0)) | t.flags("keep_size")
-    return params | t.choice("padding_mode", _ZOOM_PADDINGS) | _stretching(t, sample)
+    params |= t.choice("padding_mode", PAD_MODES)
+    if set(t.each("padding_mode")) & AVERAGES:
+        params["dtype"] = ["float32"] * len(t.keys) if t.is_dictionary else "float32"
+    return params | _stretching(t, sample)
 
 
 def _zoom(t: Settings, sample: Sample) -> list[Step]:
@@ -143,6 +195,8 @@ def _zoom(t: Settings, sample: Sample) -> list[Step]:
 
 
 def _rand_zoom(t: Settings, sample: Sample) -> list[Step]:
+    if t.is_dictionary and 0 in t.each("mode"):
+        raise Unmatched("mode=0, which RandZoomd takes for area")
     return [t.step("rand_zoom", t.scalars("prob") | _zooming(t, sample, "min_zoom max_zoom"))]
 
 
@@ -194,7 +248,7 @@ def _affine(t: Settings, sample: Sample) -> list[Step]:
     return [t.step("affine", params | _warping(t, sample))]
 
 
-def _rand_affine(t: Settings, sample: Sample) -> list[Step]:
+def _random_warping(t: Settings, sample: Sample) -> Params:
     t.ignore("cache_grid affine rotate_params shear_params translate_params scale_params")
     params = t.scalars("prob")
     for part, count in _PART_COUNTS.items():
@@ -206,19 +260,95 @@ def _rand_affine(t: Settings, sample: Sample) -> list[Step]:
                 raise unmatched(name, given)
         if given not in ([None], []):
             params[name] = ranges[:count]
-    return [t.step("rand_affine", params | _warping(t, sample))]
+    return params | _warping(t, sample)
+
+
+def _rand_affine(t: Settings, sample: Sample) -> list[Step]:
+    return [t.step("rand_affine", _random_warping(t, sample))]
+
+
+def _rotate(t: Settings, sample: Sample) -> list[Step]:
+    params = t.numbers("angle") | t.flags("keep_size")
+    return [t.step("rotate", params | _regridding(t, sample, _ROTATE_MODES))]
+
+
+def _rand_rotate(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("x y z")
+    params = t.intervals("range_x range_y range_z") | t.scalars("prob") | t.flags("keep_size")
+    return [t.step("rand_rotate", params | _regridding(t, sample, _ROTATE_MODES))]
+
+
+# ---- Warps that bend ----
+
+
+def _rand_2d_elastic(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("magnitude_range rand_mag random_offset")
+    spacing = [size if size and size > 0 else 1 for size in listed(t.plain("spacing"))]
+    if len(spacing) > 2 or not all(0.5 <= size <= _MAX_BENT_LENGTH for size in spacing):
+        raise unmatched("spacing", spacing)
+    params = {"spacing": spacing, "magnitude_range": t.intervals("magnitude")["magnitude"]}
+    return [t.step("rand_2d_elastic", params | _random_warping(t, sample))]
+
+
+def _rand_3d_elastic(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("magnitude sigma rand_offset")
+    params = t.intervals("sigma_range", 0, _MAX_SIGMA) | t.intervals("magnitude_range")
+    return [t.step("rand_3d_elastic", params | _random_warping(t, sample))]
+
+
+def _distorting(t: Settings, sample: Sample) -> Params:
+    t.require(norm_coords=True)
+    t.ignore("device")
+    return t.integers("num_cells", 1, _MAX_BENT_LENGTH) | _regridding(t, sample)
+
+
+def _grid_distortion(t: Settings, sample: Sample) -> list[Step]:
+    params = {"distort_steps": t.plain("distort_steps")}
+    return [t.step("grid_distortion", params | _distorting(t, sample))]
+
+
+def _rand_grid_distortion(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("distort_steps")
+    params = t.scalars("prob") | t.intervals("distort_limit")
+    return [t.step("rand_grid_distortion", params | _distorting(t, sample))]
+
+
+# ---- Points ----
+
+
+def _apply_transform_to_points(t: Settings, sample: Sample) -> list[Step]:
+    params = t.flags("invert_affine affine_lps_to_ras") | {"affine": t.plain("affine")}
+    dtype, steps = dtype_name(t["dtype"]), []
+    for one in t.for_each_key():
+        (refer,) = one.each("refer_keys")
+        refer = None if refer is None else key_name("refer_keys", refer)
+        if refer is None and params["affine"] is None and params["invert_affine"]:
+            raise Unmatched("invert_affine=True with no affine to invert")
+        _require_affine([*one.keys, *filter(None, [refer])], sample)
+        own = {"keys": one.keys, "refer_key": refer, "dtype": dtype or "input"}
+        steps.append(one.step("apply_transform_to_points", params | own))
+    sample.set_dtype(t.keys, dtype)
+    return steps
 
 
 CONVERTERS = {
     "Affine": _affine,
+    "ApplyTransformToPoints": _apply_transform_to_points,
     "Flip": _flip,
+    "GridDistortion": _grid_distortion,
     "Orientation": _orientation,
+    "Rand2DElastic": _rand_2d_elastic,
+    "Rand3DElastic": _rand_3d_elastic,
     "RandAffine": _rand_affine,
+    "RandAxisFlip": _rand_axis_flip,
     "RandFlip": _rand_flip,
+    "RandGridDistortion": _rand_grid_distortion,
+    "RandRotate": _rand_rotate,
     "RandRotate90": _rand_rotate90,
     "RandZoom": _rand_zoom,
     "ResampleToMatch": _resample_to_match,
     "Resize": _resize,
+    "Rotate": _rotate,
     "Rotate90": _rotate90,
     "Spacing": _spacing,
     "Zoom": _zoom,

@@ -26,6 +26,7 @@ package_files = [
   '_monai_python.py',
   '_monai_sample.py',
   '_monai_samples.py',
+  '_monai_selecting.py',
   '_monai_settings.py',
   '_monai_spatial.py',
   '_native.pyi',

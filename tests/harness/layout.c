@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "kernels/layout/folds.h"
 #include "kernels/layout/marks.h"
 #include "tests/harness/harness.h"
 
@@ -17,8 +18,9 @@ static void check_marks(enum isa isa, corelane_dtype dtype, int64_t count, struc
 }
 
 HARNESS_CHECK(marks_match_their_twin) {
-    static const struct mark_test tests[] = {{true, 0},     {false, 0},     {false, -1.5},
-                                             {false, 0.25}, {false, -1e30}, {false, 1e300}};
+    static const struct mark_test tests[] = {
+        {true, 0},      {false, 0},       {false, -1.5},    {false, 0.25},     {false, -1e30},
+        {false, 1e300}, {false, 1, true}, {false, 0, true}, {false, 1.5, true}};
     for (corelane_dtype dtype = CORELANE_BOOL; dtype <= CORELANE_FLOAT64; dtype++)
         for (size_t i = 0; i < COUNT_OF(tests); i++)
             for (int64_t count = 1; count <= 140; count += count % 64 < 2 ? 1 : 31)
@@ -49,4 +51,25 @@ HARNESS_BENCH(marks) {
         HARNESS_TIME(512, "elements",
                      marks_kernels_for(isa)->mark(dtypes[i], values, 512, test, marks));
     }
+}
+
+HARNESS_CHECK(folds_match_their_twin) {
+    for (int64_t count = 1; count <= 30; count++) {
+        harness_case("%" PRId64 " rows", count);
+        double *rows = harness_random_array(CORELANE_FLOAT64, count * FOLD_COLUMNS, -9, 9);
+        if (count < 10)
+            harness_add_specials(rows, CORELANE_FLOAT64, count * FOLD_COLUMNS);
+        double *expected = harness_array(CORELANE_FLOAT64, FOLD_COLUMNS);
+        double *actual = harness_array(CORELANE_FLOAT64, FOLD_COLUMNS);
+        fold_kernels_plain.fold((enum fold)(count % 3), rows, count, expected);
+        fold_kernels_for(isa)->fold((enum fold)(count % 3), rows, count, actual);
+        harness_expect_same(actual, expected, CORELANE_FLOAT64, FOLD_COLUMNS);
+    }
+}
+
+HARNESS_BENCH(folds) {
+    harness_case("the minimum of 100 rows");
+    int64_t count = (int64_t)100 * FOLD_COLUMNS;
+    double *rows = harness_random_array(CORELANE_FLOAT64, count, -9, 9), out[FOLD_COLUMNS];
+    HARNESS_TIME(count, "elements", fold_kernels_for(isa)->fold(FOLD_MINIMUM, rows, 100, out));
 }

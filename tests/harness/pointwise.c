@@ -185,7 +185,7 @@ HARNESS_CHECK(pointwise_sigmoid_is_within_4_ulp_of_every_normal_result) {
     }
 }
 
-HARNESS_CHECK(pointwise_normal_draws_match_their_twin) {
+HARNESS_CHECK(pointwise_draws_match_their_twin) {
     static const int64_t steps[] = {1, 96, ((int64_t)1 << 31) + 5};
     for (int64_t count = 0; count <= 300; count += count < 33 ? 1 : 89) {
         harness_case("%" PRId64 " draws", count);
@@ -196,6 +196,9 @@ HARNESS_CHECK(pointwise_normal_draws_match_their_twin) {
         math_kernels_plain.normal(key, first, step, expected, count);
         math_kernels_for(isa)->normal(key, first, step, actual, count);
         harness_expect_near(actual, expected, CORELANE_FLOAT32, count, 1e-6, 1e-6);
+        math_kernels_plain.uniform(key, first, step, expected, count);
+        math_kernels_for(isa)->uniform(key, first, step, actual, count);
+        harness_expect_same(actual, expected, CORELANE_FLOAT32, count);
     }
 }
 

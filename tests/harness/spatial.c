@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/spatial/points.h"
@@ -247,7 +248,7 @@ HARNESS_CHECK(spatial_streamed_nearest_samples_match_their_twin) {
 
 static struct run random_run(int round, int count, bool is_linear) {
     uint64_t *random = harness_random();
-    struct run run = {.edge = (corelane_edge)(round % 3), .is_linear = is_linear, .count = count};
+    struct run run = {.edge = (corelane_edge)(round % 4), .is_linear = is_linear, .count = count};
     for (int axis = 0; axis < 3; axis++) {
         int32_t length = 1 + (int32_t)random_below(random, random_below(random, 4) ? 400 : 3);
         /* No position of a run lies beyond 2^30. */
@@ -264,7 +265,8 @@ static struct run random_run(int round, int count, bool is_linear) {
 HARNESS_CHECK(spatial_points_are_located_as_by_their_twin) {
     for (int round = 0; round < 4 * POINTS_MAX; round++) {
         harness_case("round %d", round);
-        struct run run = random_run(round, 1 + round % POINTS_MAX, round % 5 != 0);
+        struct run run =
+            random_run(round + round / POINTS_MAX, 1 + round % POINTS_MAX, round % 5 != 0);
         struct points *expected = harness_scratch(sizeof *expected);
         struct points *actual = harness_scratch(sizeof *actual);
         point_kernels_plain.locate(&run, expected);
@@ -313,6 +315,118 @@ HARNESS_CHECK(spatial_floats_are_sampled_as_by_their_twin) {
         point_kernels_for(isa)->sample(points, &in, 1 + count % 2, actual, count);
         harness_expect_near(actual, expected, F32, count, 1e-4, 1e-6);
     }
+}
+
+static struct bends random_bends(int axes) {
+    struct bends bends = {axes};
+    for (int axis = 0; axis < 3; axis++) {
+        bends.displacements[axis] = harness_random_array(F32, POINTS_MAX, -9, 9);
+        bends.limits[axis] = 8;
+        for (int place = 0; place < 3; place++)
+            bends.factors[place][axis] = (float)random_between(harness_random(), -2, 2);
+    }
+    return bends;
+}
+
+HARNESS_CHECK(spatial_points_are_bent_as_by_their_twin) {
+    for (int count = 1; count <= POINTS_MAX; count++) {
+        harness_case("%d points", count);
+        struct bends bends = random_bends(1 + count % 3);
+        struct line_steps straight[3], expected[3], actual[3];
+        for (int place = 0; place < 3; place++)
+            line_steps_fill(&straight[place],
+                            (int64_t)(random_between(harness_random(), -2, 2) * 0x1p32));
+        point_kernels_plain.bend(&bends, straight, expected, count);
+        point_kernels_for(isa)->bend(&bends, straight, actual, count);
+        for (int i = 0; i < 3 * count; i++)
+            require(llabs(line_steps_get(&actual[i % 3], i / 3) -
+                          line_steps_get(&expected[i % 3], i / 3)) < 1 << 16);
+    }
+}
+
+enum { CURVE_SIDE = 16 };
+
+/* Points whose taps all lie in a cube of coefficients. */
+static struct points *random_curve_points(struct float_rows *in) {
+    int64_t row = CURVE_SIDE * (int64_t)sizeof(float);
+    *in = (struct float_rows){random_row(F32, (int64_t)CURVE_SIDE * CURVE_SIDE * CURVE_SIDE, false),
+                              CURVE_SIDE * row, row};
+    struct points *points = harness_scratch(sizeof *points);
+    for (int i = 0; i < POINTS_MAX; i++) {
+        points->offsets[i] = 0;
+        for (int axis = 0; axis < 3; axis++) {
+            points->offsets[i] =
+                points->offsets[i] * CURVE_SIDE +
+                4 * (int32_t)random_below(harness_random(), CURVE_SIDE - CURVE_LANES + 1);
+            points->high[axis][i] = (float)random_between(harness_random(), 0, 1);
+        }
+    }
+    return points;
+}
+
+HARNESS_CHECK(spatial_curves_are_sampled_as_by_their_twin) {
+    for (int count = 1; count <= 30; count++) {
+        harness_case("%d points", count);
+        struct curve curve;
+        struct float_rows in;
+        curve_init(&curve,
+                   count % 5 ? CORELANE_FILTER_SPLINE2 + count % 5 - 1 : CORELANE_FILTER_CUBIC);
+        const struct points *points = random_curve_points(&in);
+        float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
+        point_kernels_plain.sample_curve(points, &in, &curve, 1 + count % 3, expected, count);
+        point_kernels_for(isa)->sample_curve(points, &in, &curve, 1 + count % 3, actual, count);
+        harness_expect_near(actual, expected, F32, count, 1e-3, 1e-5);
+    }
+}
+
+/* Bytes of 0 or 1. Past the first `varied`, all are 1. */
+static void *random_classes(int size, int64_t varied) {
+    int64_t row = (int64_t)2 * POINTS_MAX * size;
+    uint8_t *bytes = harness_random_array(CORELANE_UINT8, 4 * row, 0, 1 + 1.0 / size);
+    for (int64_t i = 0; i < 4 * row; i++)
+        bytes[i] |= i % row >= varied;
+    return bytes;
+}
+
+HARNESS_CHECK(spatial_votes_match_their_twin) {
+    for (int round = 0; round < 4 * POINTS_MAX; round++) {
+        int size = 1 << round / POINTS_MAX, count = 1 + round % POINTS_MAX;
+        harness_case("%d points of %d bytes", count, size);
+        struct points *points = harness_scratch(sizeof *points);
+        struct run run = random_run(round, POINTS_MAX, true);
+        int planes = round % 3 && run.lines[0].length > 1 ? 2 : 1;
+        run.lines[0].length = planes == 1 ? 1 : run.lines[0].length;
+        point_kernels_plain.locate(&run, points);
+        const void *pairs = random_classes(size, (int64_t)count * size);
+        uint8_t *expected = harness_array(CORELANE_UINT8, (int64_t)POINTS_MAX * size);
+        uint8_t *actual = harness_array(CORELANE_UINT8, (int64_t)POINTS_MAX * size);
+        point_kernels_plain.vote(points, pairs, size, planes, expected, count);
+        point_kernels_for(isa)->vote(points, pairs, size, planes, actual, count);
+        harness_expect_same(actual, expected, CORELANE_UINT8, (int64_t)count * size);
+    }
+}
+
+HARNESS_BENCH(spatial_points) {
+    const struct point_kernels *kernels = point_kernels_for(isa);
+    harness_case("bend, 3 axes");
+    struct bends bends = random_bends(3);
+    struct line_steps straight[3] = {0}, bent[3];
+    HARNESS_TIME(POINTS_MAX, "points", kernels->bend(&bends, straight, bent, POINTS_MAX));
+
+    harness_case("cubic spline, 3 axes");
+    struct curve curve;
+    struct float_rows in;
+    curve_init(&curve, CORELANE_FILTER_SPLINE3);
+    struct points *points = random_curve_points(&in);
+    float out[POINTS_MAX];
+    HARNESS_TIME(POINTS_MAX, "points",
+                 kernels->sample_curve(points, &in, &curve, 3, out, POINTS_MAX));
+
+    harness_case("vote, mixed bytes");
+    struct run run = random_run(1, POINTS_MAX, true);
+    point_kernels_plain.locate(&run, points = harness_scratch(sizeof *points));
+    const void *pairs = random_classes(1, INT64_MAX);
+    HARNESS_TIME(POINTS_MAX, "points", kernels->vote(points, pairs, 1, 2, out, POINTS_MAX));
 }
 
 enum { BENCH_ROWS = 4 };

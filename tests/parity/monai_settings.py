@@ -37,7 +37,8 @@ PAD_MODES = [
     "circular",
     Keys(("wrap", "constant")),
     Keys(("edge", None)),
-    Refused("mean"),
+    *("mean", Keys(("median", "maximum")), "minimum"),
+    Refused("linear_ramp"),
 ]
 PADDING = {"mode": PAD_MODES, "method": ["end"]}
 PAD_EXTRAS = [{"value": 3}, {"constant_values": 2}, Refused({"constant_values": ((0, 0), (1, 2))})]
@@ -45,18 +46,21 @@ SIZES = [7, sized(6, -1, 15), sized(None, 5, 0)]
 WORKING_TYPES = [np.float32, torch.float64, None, Refused(np.float16), Refused(np.uint8)]
 OUTPUT_TYPES = [np.float64, torch.float32, None]
 REGRID = {
-    "mode": ["nearest", Keys(("trilinear", "bilinear")), Refused(3), Refused("bicubic")],
+    "mode": [
+        *("nearest", Keys(("trilinear", "bilinear")), Keys(("bicubic", "nearest"))),
+        *({"mode": Keys((3, 0)), "padding_mode": "zeros"}, Refused("area")),
+    ],
     "padding_mode": [
         *("zeros", "border", Keys(("reflection", "zeros")), Keys(("zeros", None))),
-        Refused("wrap"),
+        *("wrap", Refused({"mode": 3, "padding_mode": "wrap"})),
     ],
-    "align_corners": [Refused(True)],
+    "align_corners": [True],
     "dtype": WORKING_TYPES,
 }
 STRETCH = {
     "mode": [
         *("nearest", "nearest-exact", Keys(("area", "nearest")), Keys(("bicubic", "nearest"))),
-        *(Keys(("nearest", "trilinear")), Refused(1)),
+        *(Keys(("nearest", "trilinear")), Keys((1, "nearest")), Refused(2)),
     ],
     "align_corners": [Keys((True, None)), Keys((False, None))],
     "dtype": WORKING_TYPES,
@@ -66,7 +70,7 @@ ZOOM = STRETCH | {
         "constant",
         Keys(("reflect", "wrap")),
         Keys(("wrap", None)),
-        Refused("minimum"),
+        *("mean", Refused("linear_ramp")),
     ],
     "keep_size": [False],
     "kwargs": [Refused({"value": 1})],
@@ -89,6 +93,34 @@ COMMON = {
     "channel_wise": [True],
 }
 
+ROTATION = REGRID | {
+    "mode": ["nearest", Keys((1, "nearest")), Keys((3, "nearest")), Refused(2)],
+    "padding_mode": ["zeros", Keys(("reflection", "zeros")), Refused("mirror")],
+    "keep_size": [False],
+}
+RANGES = REGRID | {
+    "rotate_range": [[(0.13, 0.13), (0.21, 0.21)], [None, (0.21, 0.21)], None],
+    "shear_range": [[(0.11, 0.11), 0, (0.07, 0.07)]],
+    "translate_range": [[(1.3, 1.3), None, (-0.7, -0.7)]],
+    "scale_range": [[(0.13, 0.13), 0, (-0.07, -0.07)], Refused([(0, 1, 2)])],
+    "spatial_size": SIZES[1:],
+    "device": ["cpu"],
+}
+# test_elastic.py has the displacements that are drawn.
+UNBENT = {"prob": 1, "rotate_range": [(0.31, 0.31)], "magnitude_range": (0, 0), "mode": LINEAR}
+RANDOM_BOX = {
+    "roi_size": [sized(13, None, 20), sized(False, 12, -1)],
+    "max_roi_size": [sized(14, 12, -1)],
+    "random_center": [False],
+    "random_size": [True],
+}
+CLASS_LISTS = {
+    "num_classes": [3],
+    "image_key": ["image"],
+    "image_threshold": [0.5],
+    "max_samples_per_class": [2],
+}
+STEPS = sized((1.13, 0.87, 1.07, 1), (0.91, 1.23, 0.83, 1), (1.03, 1.11, 0.79, 1))
 CLASSES = {"applied_labels": [2, (0, 1, 4)], "connectivity": [1, 2], "keys": [["label"]]}
 
 SETTINGS = {
@@ -134,14 +166,31 @@ SETTINGS = {
             ],
         },
     ),
+    "BorderPad": (
+        {"spatial_border": 2},
+        {
+            "spatial_border": [sized(1, -2, 3), (1, 0, 2, 3), (1, 2, 3, 4, 5, 6)],
+            "mode": PAD_MODES,
+            "kwargs": PAD_EXTRAS,
+        },
+    ),
     "CastToType": ({}, {"dtype": [np.int32, Keys((torch.float64, None)), bool, "float64"]}),
     "CenterSpatialCrop": ({"roi_size": 5}, {"roi_size": SIZES}),
+    "ClassesToIndices": (
+        {"keys": "label", "num_classes": 5},
+        CLASS_LISTS
+        | {
+            "keys": [["label", "image"]],
+            "indices_postfix": ["_own_indices"],
+            "output_shape": [Refused((14, 13, 12))],
+        },
+    ),
     "ConvertToMultiChannelBasedOnBratsClasses": ({"keys": "label"}, {"keys": [["label"]]}),
     "CropForeground": (
         {"source_key": "label", "margin": 3},
         {
             "source_key": ["image"],
-            "select_fn": [Refused(lambda x: x > 1)],
+            "select_fn": [lambda x: x > 1, Refused(lambda x: x > x.min())],
             "channel_indices": [0, [-1], Refused(-0.5)],
             "margin": [0, sized(1, 6, 2), Refused(2.5)],
             "allow_smaller": [True],
@@ -153,6 +202,7 @@ SETTINGS = {
             "pad_kwargs": PAD_EXTRAS,
         },
     ),
+    "DivisiblePad": ({"k": 4}, PADDING | {"k": [sized(5, -1, 8), 0], "kwargs": PAD_EXTRAS}),
     "EnsureChannelFirst": (
         {},
         {"strict_check": [False], "channel_dim": [0, 1, -1, -2, "no_channel"]},
@@ -172,6 +222,16 @@ SETTINGS = {
     "FillHoles": ({"keys": "label"}, CLASSES),
     "Flip": ({}, {"spatial_axis": [0, (0, -1), Refused(())]}),
     "GaussianSmooth": ({"sigma": 1}, BLUR | {"sigma": [0.5, sized(1, 0.5, 2), Refused(1e4)]}),
+    "GridDistortion": (
+        {"num_cells": 3, "distort_steps": STEPS, "mode": LINEAR},
+        REGRID
+        | {
+            "num_cells": [sized(2, 3, 1)],
+            "distort_steps": [sized(*STEPS[::-1])],
+            "device": ["cpu"],
+        },
+    ),
+    "GridSplit": ({}, {"grid": [(3, 1), (1, 1), Refused((2, 2, 2))], "size": [9, (3, 8)]}),
     "Identity": ({}, {}),
     "KeepLargestConnectedComponent": (
         {"keys": "label", "connectivity": 1},
@@ -243,21 +303,39 @@ SETTINGS = {
             "labels": [(("L", "R"), ("P", "A"), ("I", "S")), (("R", "L"), ("A", "P"), ("S", "I"))],
         },
     ),
+    "Rand2DElastic": (
+        UNBENT | {"spacing": 5},
+        RANGES | {"spacing": [(3, 4.5), (-1, 20), Refused(0.1)], "magnitude_range": [(0, 1e-7)]},
+    ),
+    "Rand3DElastic": (
+        UNBENT | {"sigma_range": (2, 3)},
+        RANGES
+        | {
+            "mode": ["nearest", Keys((3, 0))],
+            "sigma_range": [(0.5, 0.7), Refused((1, 1e4))],
+            "magnitude_range": [(0, 1e-7)],
+        },
+    ),
     "RandAdjustContrast": (
         {"prob": 1, "gamma": (2, 2), "keys": "image"},
         {"gamma": [(0.7, 0.7), Refused((0, 1))], "invert_image": [True], "retain_stats": [True]},
     ),
     "RandAffine": (
         {"prob": 1, "rotate_range": [(0.31, 0.31)], "mode": LINEAR},
-        REGRID
+        RANGES | {"cache_grid": [True]},
+    ),
+    "RandAxisFlip": ({"prob": 1}, {}),
+    "RandCropByLabelClasses": (
+        {"label_key": "label", "spatial_size": sized(12, 12, -1), "num_classes": 5},
+        CLASS_LISTS
         | {
-            "rotate_range": [[(0.13, 0.13), (0.21, 0.21)], [None, (0.21, 0.21)], None],
-            "shear_range": [[(0.11, 0.11), 0, (0.07, 0.07)]],
-            "translate_range": [[(1.3, 1.3), None, (-0.7, -0.7)]],
-            "scale_range": [[(0.13, 0.13), 0, (-0.07, -0.07)], Refused([(0, 1, 2)])],
-            "spatial_size": SIZES[1:],
-            "cache_grid": [True],
-            "device": ["cpu"],
+            "label_key": ["image"],
+            "spatial_size": [sized(13, -1, 11)],
+            "ratios": [(0, 1, 2, 0, 3), Refused((1, 1, 1, 1, -1))],
+            "num_samples": [3, Refused(513)],
+            "indices_key": [Refused("listed")],
+            "allow_smaller": [True],
+            "warn": [False],
         },
     ),
     "RandCropByPosNegLabel": (
@@ -291,6 +369,19 @@ SETTINGS = {
         BLUR
         | {name: [(0.8, 0.8), Refused((1, 2, 3))] for name in ("sigma_x", "sigma_y", "sigma_z")},
     ),
+    "RandGridDistortion": (
+        {"prob": 1, "num_cells": 3, "distort_limit": (0.113, 0.113), "mode": LINEAR},
+        REGRID
+        | {
+            "num_cells": [sized(2, 3, 1)],
+            "distort_limit": [(-0.137, -0.137), 1e-7],
+            "device": ["cpu"],
+        },
+    ),
+    "RandRotate": (
+        {"prob": 1, "range_x": (0.31, 0.31), "mode": LINEAR},
+        ROTATION | {f"range_{axis}": [(0.13, 0.13), 1e-8] for axis in "xyz"},
+    ),
     "RandRotate90": (
         {"prob": 1, "max_k": 1},
         {"max_k": [2, Refused(2.5)], "spatial_axes": [(1, 0), (0, 2)]},
@@ -298,6 +389,16 @@ SETTINGS = {
     "RandScaleIntensity": (
         {"prob": 1, "factors": (0.5, 0.5), "keys": "image"},
         {"keys": [["image", "absent"]], "factors": [0, (-3, -3)], "dtype": OUTPUT_TYPES},
+    ),
+    "RandScaleIntensityFixedMean": (
+        {"prob": 1, "factors": (0.5, 0.5), "keys": "image"},
+        {
+            "keys": [["image", "absent"]],
+            "factors": [0, (-3, -3)],
+            "fixed_mean": [False],
+            "preserve_range": [True],
+            "dtype": OUTPUT_TYPES,
+        },
     ),
     "RandShiftIntensity": (
         {"prob": 1, "offsets": (2, 2), "keys": "image"},
@@ -311,12 +412,11 @@ SETTINGS = {
     ),
     "RandSpatialCrop": (
         {"roi_size": sized(13, 12, -1)},
-        {
-            "roi_size": [sized(13, None, 20), sized(False, 12, -1)],
-            "max_roi_size": [sized(14, 12, -1)],
-            "random_center": [False],
-            "random_size": [True],
-        },
+        RANDOM_BOX,
+    ),
+    "RandSpatialCropSamples": (
+        {"roi_size": sized(13, 12, -1), "num_samples": 2},
+        RANDOM_BOX | {"num_samples": [1, Refused(513)]},
     ),
     "RandZoom": (
         {"prob": 1, "min_zoom": 0.7, "max_zoom": 0.7, "mode": LINEAR},
@@ -338,6 +438,7 @@ SETTINGS = {
         {"spatial_size": sized(9, 17, 7), "mode": LINEAR},
         STRETCH
         | {
+            "mode": [*STRETCH["mode"], Keys((3, 0))],
             "spatial_size": [sized(6, -1, 15), (9, 17, 7), Refused((2, 3, 4, 5))],
             "size_mode": [{"size_mode": "longest", "spatial_size": 9}],
             "anti_aliasing": [Keys((True, False))],
@@ -350,6 +451,7 @@ SETTINGS = {
         {"spatial_size": sized(18, 6, 13)},
         PADDING | {"spatial_size": SIZES, "pad_kwargs": PAD_EXTRAS},
     ),
+    "Rotate": ({"angle": 0.31, "mode": LINEAR}, ROTATION | {"angle": [(0.13, 0.21, -0.17), 0]}),
     "Rotate90": ({}, {"k": [0, 2, -1], "spatial_axes": [(1, 0), (-1, 0)]}),
     "ScaleIntensityRange": (
         {"a_min": -1, "a_max": 1.5, "b_min": 0, "b_max": 1, "keys": "image"},
@@ -379,7 +481,7 @@ SETTINGS = {
             "roi_size": [{"roi_center": 6, "roi_size": 30}],
             "roi_start": [(-2, 0, 4), Refused((9, 0, 0))],
             "roi_end": [(30, 5, 5)],
-            "roi_slices": [[slice(None, 5)], Refused([slice(2, None)]), Refused([slice(-4, 9)])],
+            "roi_slices": [[slice(None, 5)], [slice(2, None)], [slice(-9, 9), slice(None, -2)]],
         },
     ),
     "SpatialPad": (
@@ -395,12 +497,24 @@ SETTINGS = {
     "Zoom": ({"zoom": 0.7, "mode": LINEAR}, ZOOM | {"zoom": [1.3, sized(1.3, 0.7, 1)]}),
 }
 
-# They need more than a sample, and test_post_monai.py tries their settings.
-TRIED_APART = {"Invert", "MeanEnsemble", "SaveImage", "VoteEnsemble"}
+# They need more than a sample, so test_post_monai.py and test_warps.py try their settings.
+TRIED_APART = {"ApplyTransformToPoints", "Invert", "MeanEnsemble", "SaveImage", "VoteEnsemble"}
 # Their array forms take the label.
 FOR_LABELS = {
     "ConvertToMultiChannelBasedOnBratsClasses",
     *("FillHoles", "KeepLargestConnectedComponent", "RemoveSmallObjects"),
 }
 # Their array forms need more than one input, or give no image.
-DICTIONARY_ONLY = {"FgBgToIndices", "RandCropByPosNegLabel", "ResampleToMatch"}
+DICTIONARY_ONLY = {
+    "ClassesToIndices",
+    "FgBgToIndices",
+    "RandCropByLabelClasses",
+    "RandCropByPosNegLabel",
+    "ResampleToMatch",
+}
+# They read their input as the other crops, pads and warps do, so three kinds of it are enough.
+ON_FEW_INPUTS = {
+    *("BorderPad", "ClassesToIndices", "DivisiblePad", "GridDistortion", "GridSplit", "Rotate"),
+    *("Rand2DElastic", "Rand3DElastic", "RandCropByLabelClasses", "RandGridDistortion"),
+    *("RandRotate", "RandSpatialCropSamples"),
+}

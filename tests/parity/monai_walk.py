@@ -10,7 +10,16 @@ import numpy as np
 from compare import assert_close, assert_same_affine, meta, random_affine, to_numpy
 from monai import transforms as mt
 from monai.data import to_affine_nd
-from monai_settings import COMMON, DICTIONARY_ONLY, FOR_LABELS, SETTINGS, Keys, Refused, Sized
+from monai_settings import (
+    COMMON,
+    DICTIONARY_ONLY,
+    FOR_LABELS,
+    ON_FEW_INPUTS,
+    SETTINGS,
+    Keys,
+    Refused,
+    Sized,
+)
 from PIL import Image
 
 from corelane import Pipeline
@@ -139,6 +148,9 @@ def surround(name, transform, is_in_files, axes):
         fg, bg = "label" + transform.fg_postfix, "label" + transform.bg_postfix
         size = (13, 12, -1)[:axes]
         steps += [mt.RandCropByPosNegLabeld(BOTH, "label", size, 1, 1, 1, None, 0, fg, bg)]
+    if name == "ClassesToIndices":
+        lists = "label" + transform.indices_postfix
+        steps += [mt.RandCropByLabelClassesd(BOTH, "label", (13, 12, -1)[:axes], indices_key=lists)]
     return steps
 
 
@@ -173,10 +185,10 @@ def monai_results(compose, sample):
         yield as_samples(result[0] if has_metadata else result)
 
 
-def assert_monai_can_give(patch, compose, sample, has_nominal_affine):
+def assert_monai_can_give(patch, compose, sample, has_nominal_affine, place=0):
     for results in monai_results(compose, sample):
         try:
-            return assert_same_sample(patch, results[0], has_nominal_affine)
+            return assert_same_sample(patch, results[place], has_nominal_affine)
         except AssertionError as error:
             difference = error
     raise difference
@@ -192,8 +204,8 @@ def compare(pool, trial):
     assert not getattr(pipeline, "python_steps", ()), pipeline.python_steps
     ours = as_samples(pool.submit(pipeline, trial.sample).result())
     assert len(ours) == len(theirs)
-    for patch in ours:
-        assert_monai_can_give(patch, trial.compose, trial.sample, trial.has_nominal_affine)
+    for place, patch in enumerate(ours):
+        assert_monai_can_give(patch, trial.compose, trial.sample, trial.has_nominal_affine, place)
     return ours[0], theirs[0]
 
 
@@ -213,6 +225,10 @@ def applies(name, parameter, input_name):
     """A transform that loads needs files. MONAI has no noise or spread for one number."""
     if name in ("LoadImage", "EnsureChannelFirst"):
         return input_name.startswith("file")
+    if name.endswith("DElastic") and not input_name.endswith(f"{name[4]}-D"):
+        return False
+    if name in ON_FEW_INPUTS:
+        return input_name in ("3-D", "2-D", "file, 3-D")
     if parameter == "by_measure":  # MONAI takes the offset in a 3×3 affine for a voxel's depth
         return input_name != "2-D"
     has_no_result = name == "RandGaussianNoise" or parameter == "retain_stats"

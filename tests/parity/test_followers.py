@@ -19,16 +19,24 @@ FOR_PICTURES = {"random_resized_crop"}
 # Each leaves the middle of its output inside its input, and blends linearly if at all.
 STEPS = [
     ("affine", {"rotate_params": [0.4], "translate_params": [1.5, -2], "scale_params": [1.2]}),
+    ("border_pad", {"spatial_border": 3, "mode": "mean"}),
     ("center_crop", {"size": [9, 14]}),
     ("center_spatial_crop", {"roi_size": 11}),
     ("crop_foreground", {"source_key": "label", "margin": 5}),
+    ("divisible_pad", {"k": 9}),
     ("flip", {"spatial_axis": [0, -1]}),
+    ("grid_split", {"grid": [2, 3]}),
     ("orientation", {"as_closest_canonical": True}),
     ("rand_affine", {"prob": 1, "rotate_range": [0.5], "shear_range": [0.2], "spatial_size": 15}),
+    ("rand_axis_flip", {"prob": 0.7}),
+    ("rand_crop_by_label_classes", {"spatial_size": 9, "num_classes": 2, "num_samples": 3}),
     ("rand_crop_by_pos_neg_label", {"spatial_size": 9, "num_samples": 3}),
     ("rand_flip", {"prob": 0.7}),
+    ("rand_foreground_crop", {"spatial_size": 12, "overhang": 2}),
+    ("rand_rotate", {"prob": 1, "range_x": 1, "range_z": 0.5, "keep_size": False}),
     ("rand_rotate90", {"prob": 1}),
     ("rand_spatial_crop", {"roi_size": 8, "random_size": True}),
+    ("rand_spatial_crop_samples", {"roi_size": 8, "num_samples": 2}),
     ("rand_zoom", {"prob": 1, "min_zoom": 0.7, "max_zoom": 1.4, **LINEAR}),
     ("random_horizontal_flip", {"p": 0.7}),
     ("random_resized_crop", {"size": 31, "scale": [0.4, 1], "antialias": False}),
@@ -36,6 +44,7 @@ STEPS = [
     ("resize", {"spatial_size": 17, **LINEAR}),
     ("resize", {"spatial_size": 35, "align_corners": True, **LINEAR}),
     ("resize_with_pad_or_crop", {"spatial_size": 25}),
+    ("rotate", {"angle": 0.3}),
     ("rotate90", {"k": 3}),
     ("spacing", {"pixdim": 1.3}),
     ("spatial_crop", {"roi_center": 10, "roi_size": 9}),
@@ -79,7 +88,11 @@ def assert_follow(given, got, move, tolerance):
 
 def test_the_steps_here_are_all_the_spatial_ones(pool):
     spatial = {op["name"] for op in pool.operations() if op["kind"] == "spatial"}
-    assert {name for name, _ in STEPS} == spatial - {"invert", "save_image"}  # tested apart
+    bending = {"grid_distortion", "rand_2d_elastic", "rand_3d_elastic", "rand_grid_distortion"}
+    assert {name for name, _ in STEPS} == spatial - bending - {
+        "invert",
+        "save_image",
+    }  # tested apart
 
 
 @pytest.mark.parametrize(
@@ -107,6 +120,7 @@ def test_points_keep_their_place_in_the_world_through_a_chain(pool, rng, lazy):
     # The others need a second key, or a least size.
     others = {"crop_foreground", "resample_to_match", "spatial_crop", *FOR_PICTURES}
     others |= {"rand_crop_by_pos_neg_label", "rand_spatial_crop"}
+    others |= {"grid_split", "rand_crop_by_label_classes", "rand_spatial_crop_samples"}
     usable = [{name: params} for name, params in STEPS if name not in others]
     for seed in range(25):
         steps = [usable[i] for i in rng.integers(len(usable), size=4)]

@@ -155,13 +155,13 @@ def test_everything_without_a_match_is_named_at_once():
         pass
 
     unmatched = {
-        "Rand3DElasticd: there is no such step": mt.Rand3DElasticd(BOTH, (1, 2), (3, 4)),
+        "RandGibbsNoised: there is no such step": mt.RandGibbsNoised(BOTH),
         "OneOf": mt.OneOf([mt.Flipd(BOTH)]),
         "Mine: it is not one of MONAI's": Mine(BOTH),
         "lambda at test_from_monai.py": lambda sample: sample,
-        "select_fn": mt.CropForegroundd(BOTH, "image", select_fn=lambda x: x > 1),
+        "select_fn": mt.CropForegroundd(BOTH, "image", select_fn=lambda x: x > x.min()),
         "scale_extent=True": mt.Spacingd(BOTH, 1, scale_extent=True),
-        "spline order": mt.Spacingd(BOTH, 1, mode=(3, 0)),
+        "padding_mode='wrap'": mt.Spacingd(BOTH, 1, mode=(3, 0), padding_mode="wrap"),
         "other=": mt.Activationsd("image", other=torch.tanh),
         "channel first": mt.EnsureChannelFirstd("image", channel_dim="no_channel"),
     }

@@ -59,7 +59,7 @@ static bool keeps_axis(const corelane_map *map, const corelane_view *in, int axi
 }
 
 bool map_is_identity(const corelane_map *map, const corelane_view *in) {
-    bool is_identity = map->ndim == in->ndim;
+    bool is_identity = map->ndim == in->ndim && !map->displace;
     for (int axis = 0; is_identity && axis < in->ndim; axis++)
         is_identity =
             keeps_axis(map, in, axis) && box_length(&map->window, axis) == in->shape[axis];
@@ -178,6 +178,8 @@ void geometry_follow_map(struct value *out, const struct value *in, const corela
         out->changes |= CHANGE_GRID | (turns(matrix) ? CHANGE_AXES : 0);
         out->has_provenance = true;
     }
+    if (map->displace)
+        geometry_lose_way(out, operation);
     if (map->grid) {
         value_take_affine(out, value_of_view(map->grid));
         view->space = map->grid->space;

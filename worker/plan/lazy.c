@@ -11,7 +11,7 @@ static bool stretch_covers(const corelane_map *map) {
     return true;
 }
 
-/* Padding, blurs and wide filters are more than a position, so they end a run. */
+/* Padding, blurs, wide filters and displacements are more than a position, so they end a run. */
 static bool is_only_positions(const corelane_map *map, const corelane_view *in) {
     if (map->ndim != in->ndim || in->ndim < 2 || in->ndim > SPATIAL_MAX_AXES + 1 ||
         map->shape[0] != in->shape[0] || map->matrix[0][0] != 1 || map->offset[0] != 0)
@@ -21,11 +21,11 @@ static bool is_only_positions(const corelane_map *map, const corelane_view *in) 
     for (int axis = 1; axis < map->ndim; axis++)
         if (map->sigmas[axis] > 0)
             return false;
-    return !map->antialias &&
-           (map->edge <= CORELANE_EDGE_SYMMETRIC || (map_is_stretch(map) && stretch_covers(map)));
+    return !map->antialias && !map->displace &&
+           (map->edge <= CORELANE_EDGE_SYMMETRIC || !map_is_stretch(map) || stretch_covers(map));
 }
 
-/* A stretch with a filter that a warp lacks keeps it, unless that would be a second resampling. */
+/* A stretch with a wide filter keeps it, unless that would be a second resampling. */
 static bool must_merge(const corelane_map *map, const struct lazy_run *before) {
     if (!map_is_stretch(map) || (before && before->has_resampled))
         return before != NULL;
@@ -38,14 +38,16 @@ static bool must_merge(const corelane_map *map, const struct lazy_run *before) {
 static corelane_status lower_merged(struct graph *graph, const corelane_map *last,
                                     const struct lazy_run *run, struct node **node,
                                     corelane_error *err) {
-    corelane_map map = {
-        sizeof map,
-        last->dtype,
-        last->ndim,
-        .matrix = {{1}},
-        .filter = filter_blends(last->filter) ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NEAREST,
-        .edge = map_is_stretch(last) && stretch_covers(last) ? CORELANE_EDGE_REPEAT : last->edge,
-        .window = box_whole(&run->start->view)};
+    corelane_map map = {sizeof map,
+                        last->dtype,
+                        last->ndim,
+                        .matrix = {{1}},
+                        .filter = !map_is_stretch(last)         ? last->filter
+                                  : filter_blends(last->filter) ? CORELANE_FILTER_LINEAR
+                                                                : CORELANE_FILTER_NEAREST,
+                        .edge = map_is_stretch(last) && stretch_covers(last) ? CORELANE_EDGE_REPEAT
+                                                                             : last->edge,
+                        .window = box_whole(&run->start->view)};
     memcpy(map.shape, last->shape, sizeof map.shape);
     for (int i = 1; i < map.ndim; i++) {
         map.offset[i] = run->to_start.at[i - 1][3];

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "kernels/layout/statistic.h"
 #include "kernels/pointwise/stage.h"
 #include "worker/plan/separate.h"
 
@@ -80,6 +81,23 @@ bool map_pads(const corelane_map *map, int in_ndim) {
     return !box_contains(&map->window, &reach, in_ndim);
 }
 
+/* The node is `window` with padding around it, which the map's statistic then replaces. */
+static corelane_status add_statistics(struct lowering *it, const int64_t *front,
+                                      corelane_error *err) {
+    for (int axis = 0; axis < it->node->view.ndim; axis++) {
+        int64_t length = box_length(&it->map->window, axis);
+        if (length == it->node->view.shape[axis])
+            continue;
+        struct statistic *statistic = zone_alloc(it->graph->zone, 1, sizeof *statistic);
+        if (!statistic)
+            return fail_memory(err);
+        *statistic = (struct statistic){it->map->edge, axis, front[axis], front[axis] + length};
+        corelane_stencil stencil = statistic_stencil(statistic, &it->node->view);
+        TRY(graph_add_stencil(it->graph, &stencil, it->maker, &it->node, err));
+    }
+    return CORELANE_OK;
+}
+
 /* Pads the window to the box that `indices` reach, and makes those count from that box's start. */
 static corelane_status add_padding(struct lowering *it, struct index_map *indices,
                                    corelane_error *err) {
@@ -92,8 +110,11 @@ static corelane_status add_padding(struct lowering *it, struct index_map *indice
     TRY(graph_add_cast(it->graph, map->dtype, it->maker, &it->node, err));
     corelane_box reach;
     corelane_view layout = it->node->view;
-    struct pad pad = {.edge = map->edge};
+    bool measures = edge_is_statistic(map->edge);
+    struct pad pad = {.edge = measures ? CORELANE_EDGE_CONSTANT : map->edge};
     index_map_reach(indices, map->shape, &reach);
+    if (measures)
+        box_include(&reach, &map->window, layout.ndim);
     for (int axis = 0; axis < layout.ndim; axis++) {
         layout.shape[axis] = box_length(&reach, axis);
         pad.front[axis] = map->window.begin[axis] - reach.begin[axis];
@@ -106,7 +127,7 @@ static corelane_status add_padding(struct lowering *it, struct index_map *indice
     if (!(it->node = graph_add(it->graph, NODE_PAD, &layout, it->maker, &it->node, 1, sizeof pad)))
         return fail_memory(err);
     *it->node->pad = pad;
-    return CORELANE_OK;
+    return measures ? add_statistics(it, pad.front, err) : CORELANE_OK;
 }
 
 static corelane_status lower_moves(struct lowering *it, corelane_error *err) {
@@ -114,6 +135,9 @@ static corelane_status lower_moves(struct lowering *it, corelane_error *err) {
     struct index_map indices;
     if (!find_index_map(map, it->node->view.ndim, &indices))
         return refuse(err, "that needs a filter, since it does not go from element to element");
+    if (map->displace || map->edge == CORELANE_EDGE_CUT ||
+        (edge_is_statistic(map->edge) && it->node->view.ndim < 2))
+        return refuse(err, "whose edge or displacements need a filter, or more axes");
     if (map_pads(map, it->node->view.ndim))
         TRY(add_padding(it, &indices, err));
     TRY(graph_add_strides(it->graph, &indices, map->ndim, map->shape, it->maker, &it->node, err));
@@ -135,11 +159,15 @@ static corelane_status check_sampled(const corelane_map *map, const corelane_vie
     for (int axis = 1; axis < in->ndim; axis++)
         if (map->shape[axis] < 1 || map->shape[axis] > AXIS_MAX_LENGTH ||
             (map->stretched[axis] > 0) != is_stretch || map->stretched[axis] > AXIS_MAX_LENGTH ||
-            !(map->sigmas[axis] >= 0 && map->sigmas[axis] <= SIGMA_MAX))
-            return refuse(
-                err, "with a length or a sigma out of range, or that stretches only some axes");
-    if (map->edge_value != 0 || (!is_stretch && (map->filter > CORELANE_FILTER_LINEAR ||
-                                                 map->edge > CORELANE_EDGE_SYMMETRIC)))
+            !(map->sigmas[axis] >= 0 && map->sigmas[axis] <= SIGMA_MAX) ||
+            !(map->max_displacements[axis] >= 0))
+            return refuse(err, "with a length, a sigma or a displacement out of range, or that "
+                               "stretches only some axes");
+    bool is_cut = map->edge == CORELANE_EDGE_CUT;
+    bool fits = is_stretch ? map->filter <= CORELANE_FILTER_AREA && !is_cut && !map->displace
+                           : map->filter != CORELANE_FILTER_AREA &&
+                                 (map->edge <= CORELANE_EDGE_REFLECT || is_cut);
+    if (map->edge_value != 0 || !fits)
         return refuse(err, "whose filter and edge do not go together");
     return CORELANE_OK;
 }
@@ -160,17 +188,55 @@ static void describe_stretch(const corelane_map *map, const corelane_view *in,
 }
 
 static struct warp describe_warp(const corelane_map *map) {
-    corelane_filter filter =
-        filter_blends(map->filter) ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NEAREST;
-    struct warp warp = {matrix_identity(), .filter = filter, .edge = map->edge,
-                        .dtype = map->dtype};
+    bool is_cut = map->edge == CORELANE_EDGE_CUT;
+    struct warp warp = {
+        matrix_identity(),
+        .filter =
+            map->filter == CORELANE_FILTER_NEAREST_EXACT ? CORELANE_FILTER_NEAREST : map->filter,
+        .edge = is_cut ? CORELANE_EDGE_REFLECT : map->edge, .dtype = map->dtype, .is_cut = is_cut};
+    if (map->displace)
+        warp.bend = (struct bend){map->displace, map->context, .scratch_bytes = map->scratch_bytes,
+                                  .cost_ns = map->cost_ns};
     for (int i = 1; i < map->ndim; i++) {
         warp.shape[i - 1] = map->shape[i];
+        warp.kept[i - 1].end = box_length(&map->window, i);
+        warp.bend.limits[i - 1] = map->displace ? map->max_displacements[i] : 0;
         warp.map.at[i - 1][3] = map->offset[i] - (double)map->window.begin[i];
         for (int j = 1; j < map->ndim; j++)
             warp.map.at[i - 1][j - 1] = map->matrix[i][j];
     }
     return warp;
+}
+
+/* Every filter gives the elements themselves on a grid that is only shifted, flipped or turned. */
+static bool only_renumbers(const corelane_map *map) {
+    struct index_map indices;
+    if (map_is_stretch(map) || map->displace || map->edge == CORELANE_EDGE_CUT ||
+        (filter_blends(map->filter) && map->dtype != CORELANE_FLOAT32) ||
+        !find_index_map(map, map->ndim, &indices))
+        return false;
+    for (int axis = 1; axis < map->ndim; axis++)
+        if (indices.steps[axis] * indices.steps[axis] != 1)
+            return false;
+    return true;
+}
+
+/* A warp that has zeros beyond its input needs no padding of zeros to be written out for it. */
+static void read_through_padding(struct lowering *it, struct warp *warp) {
+    const struct node *node = it->node;
+    if (warp->edge != CORELANE_EDGE_CONSTANT || node->kind != NODE_PAD ||
+        node->pad->edge != CORELANE_EDGE_CONSTANT || node->pad->constant != 0)
+        return;
+    const corelane_view *in = &node->inputs[0]->view;
+    if (in->shape[0] != node->view.shape[0] || corelane_view_count(in) == 0)
+        return;
+    for (int axis = 0; axis < in->ndim; axis++)
+        if (node->pad->front[axis] < 0 ||
+            node->pad->front[axis] + in->shape[axis] > node->view.shape[axis])
+            return;
+    for (int axis = 1; axis < in->ndim; axis++)
+        warp->map.at[axis - 1][3] -= (double)node->pad->front[axis];
+    it->node = node->inputs[0];
 }
 
 /* A cast truncates or wraps where a blend rounds and saturates, so it cannot always stand in for
@@ -194,26 +260,66 @@ static corelane_status add_sampler(struct lowering *it, enum node_kind kind,
     return CORELANE_OK;
 }
 
-static corelane_status lower_sampling(struct lowering *it, corelane_error *err) {
-    const corelane_map *map = it->map;
-    TRY(crop_to_window(it, err));
-    const corelane_view *in = &it->node->view;
-    TRY(check_sampled(map, in, err));
-    struct resampling resampling;
-    struct warp warp = describe_warp(map);
-    corelane_view layout;
-    if (map_is_stretch(map)) {
-        describe_stretch(map, in, &resampling);
-    } else if (!warp_separate(&warp, in, &resampling)) {
-        struct warper warper;
-        TRY(warper_plan(&warper, &warp, in, &layout, err));
-        return add_sampler(it, NODE_WARP, &layout, &warper, sizeof warper, err);
-    }
-    if (is_only_a_cast(&resampling, in, map->filter))
-        return graph_add_cast(it->graph, map->dtype, it->maker, &it->node, err);
+static corelane_status add_resampling(struct lowering *it, const struct resampling *resampling,
+                                      corelane_error *err) {
+    if (is_only_a_cast(resampling, &it->node->view, it->map->filter))
+        return graph_add_cast(it->graph, resampling->dtype, it->maker, &it->node, err);
     struct resampler resampler;
-    TRY(resampler_plan(&resampler, &resampling, in, &layout, err));
+    corelane_view layout;
+    TRY(resampler_plan(&resampler, resampling, &it->node->view, &layout, err));
     return add_sampler(it, NODE_RESAMPLE, &layout, &resampler, sizeof resampler, err);
+}
+
+static corelane_status lower_positions(struct lowering *it, corelane_error *err) {
+    struct warp warp = describe_warp(it->map);
+    struct resampling resampling;
+    read_through_padding(it, &warp);
+    if (warp_separate(&warp, &it->node->view, &resampling))
+        return add_resampling(it, &resampling, err);
+    if (filter_is_curve(warp.filter)) {
+        TRY(warp_prepare_curve(&warp, &it->node->view, &resampling, err));
+        TRY(add_resampling(it, &resampling, err));
+    }
+    struct warper warper;
+    corelane_view layout;
+    TRY(warper_plan(&warper, &warp, &it->node->view, &layout, err));
+    return add_sampler(it, NODE_WARP, &layout, &warper, sizeof warper, err);
+}
+
+/* A statistic is of the stretched values, so it pads in a map of its own. */
+static corelane_status lower_stretch(struct lowering *it, corelane_error *err) {
+    const corelane_map *map = it->map;
+    struct resampling resampling;
+    describe_stretch(map, &it->node->view, &resampling);
+    if (!edge_is_statistic(map->edge))
+        return add_resampling(it, &resampling, err);
+    corelane_map pad = {sizeof pad,      map->dtype,        map->ndim,
+                        .matrix = {{1}}, .edge = map->edge, .window = {.end = {map->shape[0]}}};
+    memcpy(pad.shape, map->shape, sizeof pad.shape);
+    for (int axis = 1; axis < map->ndim; axis++) {
+        struct axis_map *along = &resampling.maps[axis - 1];
+        int64_t front = max_i64(-along->shift, 0);
+        along->shift += front;
+        along->out_length = min_i64(along->out_length - front, along->scaled_length - along->shift);
+        along->edge = CORELANE_EDGE_REPEAT;
+        if (along->out_length < 1)
+            return refuse(err, "that keeps none of the values for its statistic");
+        pad.matrix[axis][axis] = 1;
+        pad.offset[axis] = (double)-front;
+        pad.window.end[axis] = along->out_length;
+    }
+    TRY(add_resampling(it, &resampling, err));
+    return lower_map(it->graph, &pad, it->maker, &it->node, err);
+}
+
+static corelane_status lower_sampling(struct lowering *it, corelane_error *err) {
+    struct node *input = it->node;
+    TRY(crop_to_window(it, err));
+    TRY(check_sampled(it->map, &it->node->view, err));
+    if (!only_renumbers(it->map))
+        return map_is_stretch(it->map) ? lower_stretch(it, err) : lower_positions(it, err);
+    it->node = input;
+    return lower_moves(it, err);
 }
 
 corelane_status lower_map(struct graph *graph, const corelane_map *map, const struct maker *maker,

@@ -56,13 +56,19 @@ static bool separate(const struct warp *warp, const corelane_view *in, int acros
                                                    .filter = warp->filter,
                                                    .edge = warp->edge,
                                                    .offset = offset,
-                                                   .step = row[axis]};
+                                                   .step = row[axis],
+                                                   .is_cut = warp->is_cut};
+        /* A curve passes through the elements, so on whole indices it needs no wide filter. */
+        if (filter_is_curve(warp->filter) && offset == rint(offset) && row[axis] == rint(row[axis]))
+            resampling->maps[axis].filter = CORELANE_FILTER_LINEAR;
     }
     return true;
 }
 
 bool warp_separate(const struct warp *warp, const corelane_view *in,
                    struct resampling *resampling) {
-    return separate(warp, in, -1, resampling) ||
-           (filter_blends(warp->filter) && separate(warp, in, plane_axis(in), resampling));
+    if (warp->bend.displace || warp->filter == CORELANE_FILTER_VOTE)
+        return false;
+    return separate(warp, in, -1, resampling) || (warp->filter == CORELANE_FILTER_LINEAR &&
+                                                  separate(warp, in, plane_axis(in), resampling));
 }
