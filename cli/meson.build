@@ -27,6 +27,7 @@ cli_sources = manifest_sources + files(
   'pool.c',
   'preview/canvas.c',
   'preview/preview.c',
+  'preview/sheet.c',
   'preview/slices.c',
   'run/batch.c',
   'run/discover.c',

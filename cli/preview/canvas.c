@@ -42,7 +42,7 @@ void canvas_set(struct canvas *canvas, int x, int y, struct colour colour) {
 }
 
 void canvas_write(struct canvas *canvas, int x, int y, const char *text, struct colour colour) {
-    for (; *text; text++, x += (GLYPH_COLUMNS + 1) * DOT_PIXELS) {
+    for (; *text; text++, x += CANVAS_LETTER_PIXELS) {
         uint64_t glyph = glyphs[toupper(*text & 0x7f)];
         for (int row = 0; row < GLYPH_ROWS * DOT_PIXELS; row++) {
             uint64_t dots = glyph >> 6 * (GLYPH_ROWS - 1 - row / DOT_PIXELS);

@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-#define CANVAS_LINE_PIXELS 14 /* the height of text */
+#define CANVAS_LINE_PIXELS 14   /* the height of text */
+#define CANVAS_LETTER_PIXELS 12 /* from one letter to the next */
 
 struct colour {
     uint8_t channels[3];

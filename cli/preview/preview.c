@@ -9,19 +9,16 @@
 #include "output.h"
 #include "path.h"
 #include "pool.h"
-#include "slices.h"
+#include "sheet.h"
 #include "text.h"
 
-enum {
-    CAPTION_PIXELS = 2 * CANVAS_LINE_PIXELS + PANEL_GAP_PIXELS + 6,
-    ROW_PIXELS = CAPTION_PIXELS + PANEL_PIXELS + PANEL_GAP_PIXELS,
-};
+#define MAX_DRAWS 35
 
 struct preview {
     struct work work;
     corelane_pool *pool;
     const char *path;
-    int64_t sample, channel;
+    int64_t sample, channel, draws;
     uint64_t seed;
 };
 
@@ -82,25 +79,21 @@ static bool make_scene(corelane_tensor *const chosen[2], int64_t channel, struct
     return false;
 }
 
-static void draw_scene(const struct scene *scene, const char *title, struct canvas *canvas,
-                       int top) {
-    double window[2];
-    scene_draw(scene, canvas, PANEL_GAP_PIXELS, top + CAPTION_PIXELS, window);
-    char *facts = describe_view(scene->image ? scene->image : scene->label);
-    char *heading = scene->image
-                        ? text_format("%s: shown from %.4g to %.4g", title, window[0], window[1])
-                        : text_copy(title);
-    canvas_write(canvas, PANEL_GAP_PIXELS, top, heading, (struct colour){{255, 255, 255}});
-    canvas_write(canvas, PANEL_GAP_PIXELS, top + CANVAS_LINE_PIXELS + 6, facts,
-                 (struct colour){{170, 180, 195}});
-    print_note("%-7s %s", title, facts);
-    free(heading);
-    free(facts);
+static struct shot take_titled(const struct preview *preview, const struct scene *scene, int number,
+                               uint64_t seed) {
+    char *title = number > 0 && preview->draws > 1 ? text_format("seed %" PRIu64, seed)
+                                                   : text_copy(number > 0 ? "after" : "before");
+    struct shot shot = shot_take(scene, title);
+    print_note("%-7s %s", title, shot.facts);
+    free(title);
+    return shot;
 }
 
-static int draw_row(const struct preview *preview, const corelane_pipeline *pipeline, int row,
-                    struct canvas *canvas) {
-    corelane_job_options options = {.size = sizeof options, .seed = preview->seed};
+/* Shot 0 is the sample as it is loaded. Each later one is a draw, with the next seed. */
+static int run_shot(const struct preview *preview, const corelane_pipeline *pipeline, int number,
+                    struct shot *shot) {
+    corelane_job_options options = {.size = sizeof options,
+                                    .seed = preview->seed + (uint64_t)number - (number > 0)};
     corelane_tensor *chosen[2] = {NULL, NULL};
     corelane_job *job = NULL;
     corelane_error err;
@@ -110,9 +103,8 @@ static int draw_row(const struct preview *preview, const corelane_pipeline *pipe
     if (work_submit(&preview->work, pipeline, sample, preview->pool, &options, &job, &err) ==
             CORELANE_OK &&
         pool_wait_silently(preview->pool, job, &err) == CORELANE_OK) {
-        /* The row with the steps has the other row's warnings too. */
-        for (size_t i = 0; pipeline == preview->work.pipeline && pool_job_warning(job, i, &err);
-             i++) {
+        /* A draw has the warnings of loading too, and the others would repeat them. */
+        for (size_t i = 0; number == 1 && pool_job_warning(job, i, &err); i++) {
             work_respell(&preview->work, sample, err.message);
             print_warning("%s", err.message);
         }
@@ -122,14 +114,8 @@ static int draw_row(const struct preview *preview, const corelane_pipeline *pipe
         work_respell(&preview->work, sample, err.message);
         status = pool_failure(&err);
     }
-    if (status == EXIT_DONE && !canvas->pixels) {
-        /* A picture has one panel, but its caption needs the room of two. */
-        int panel_count = scene_panel_count(&scene) > 1 ? 3 : 2;
-        *canvas = canvas_make(PANEL_GAP_PIXELS + panel_count * (PANEL_PIXELS + PANEL_GAP_PIXELS),
-                              PANEL_GAP_PIXELS + 2 * ROW_PIXELS, (struct colour){{30, 36, 48}});
-    }
     if (status == EXIT_DONE)
-        draw_scene(&scene, row ? "after" : "before", canvas, PANEL_GAP_PIXELS + row * ROW_PIXELS);
+        *shot = take_titled(preview, &scene, number, options.seed);
     corelane_tensor_release(chosen[0]);
     corelane_tensor_release(chosen[1]);
     corelane_job_release(job);
@@ -149,34 +135,46 @@ static int save_canvas(const struct preview *preview, const struct canvas *canva
     return is_saved ? EXIT_DONE : print_failure(&err);
 }
 
+static int draw_shots(const struct preview *preview) {
+    struct shot shots[1 + MAX_DRAWS] = {0};
+    corelane_pipeline *plain = without_steps(preview->work.sections);
+    int status = EXIT_DONE, count = 1 + (int)preview->draws;
+    for (int i = 0; status == EXIT_DONE && i < count; i++)
+        status = run_shot(preview, i == 0 ? plain : preview->work.pipeline, i, &shots[i]);
+    if (status == EXIT_DONE) {
+        struct canvas canvas = sheet_draw(shots, count);
+        status = save_canvas(preview, &canvas);
+        free(canvas.pixels);
+    }
+    for (int i = 0; i < count; i++)
+        shot_free(&shots[i]);
+    corelane_pipeline_release(plain);
+    return status;
+}
+
 static int draw_preview(struct preview *preview, const struct arguments *arguments) {
     const struct dataset *dataset = &preview->work.dataset;
     const char *sample = arguments_value(arguments, "sample"),
-               *channel = arguments_value(arguments, "channel");
+               *channel = arguments_value(arguments, "channel"),
+               *draws = arguments_value(arguments, "draws");
     if ((sample && !parse_integer("sample", sample, 0, (int64_t)dataset->sample_count - 1,
                                   &preview->sample)) ||
-        (channel && !parse_integer("channel", channel, 0, INT32_MAX, &preview->channel)))
+        (channel && !parse_integer("channel", channel, 0, INT32_MAX, &preview->channel)) ||
+        (draws && !parse_integer("draws", draws, 1, MAX_DRAWS, &preview->draws)))
         return EXIT_USAGE;
     for (size_t i = 0; i < dataset->input_count; i++)
         if (path_is_same(preview->path, dataset->inputs[i].path))
             return usage_error(arguments->command,
                                "%s is an input, and inputs are never overwritten", preview->path);
     print_note("%s", dataset_lead(dataset, (size_t)preview->sample)->path);
-    struct canvas canvas = {0};
-    corelane_pipeline *plain = without_steps(preview->work.sections);
-    int status = draw_row(preview, plain, 0, &canvas);
-    if (status == EXIT_DONE)
-        status = draw_row(preview, preview->work.pipeline, 1, &canvas);
-    if (status == EXIT_DONE)
-        status = save_canvas(preview, &canvas);
-    corelane_pipeline_release(plain);
-    free(canvas.pixels);
-    return status;
+    return draw_shots(preview);
 }
 
 static int run_preview(const struct arguments *arguments) {
-    struct preview preview = {
-        .path = arguments_value(arguments, "output"), .channel = -1, .seed = arguments->seed};
+    struct preview preview = {.path = arguments_value(arguments, "output"),
+                              .channel = -1,
+                              .draws = 1,
+                              .seed = arguments->seed};
     const char *dot = preview.path ? strrchr(preview.path, '.') : NULL;
     if (!dot || strcasecmp(dot, ".png") != 0)
         return usage_error(arguments->command, "preview needs a picture to write: -o FILE.png");
@@ -198,6 +196,7 @@ static const struct flag flags[] = {
     GATHER_FLAGS,
     {"sample", "I", "Draw sample I (from 0). Default: the first."},
     {"channel", "I", "Draw channel I (from 0) of the image. Default: the first, or colour."},
+    {"draws", "N", "Draw N results side by side, for --seed and the seeds after it."},
     {NULL},
 };
 

@@ -6,7 +6,7 @@
 #include "describe.h"
 #include "text.h"
 
-enum { PANEL_AREA = PANEL_PIXELS * PANEL_PIXELS };
+enum { PANEL_AREA = PANEL_PIXELS * PANEL_PIXELS, MAX_PANELS = 3 };
 
 /* What lies under one pixel. */
 struct spot {
@@ -70,10 +70,6 @@ static const corelane_view *scene_grid(const struct scene *scene) {
     return scene->image ? scene->image : scene->label;
 }
 
-int scene_panel_count(const struct scene *scene) {
-    return scene_grid(scene)->ndim == 4 ? 3 : 1;
-}
-
 /* A volume's first axis runs right and its last one up, as stored, so that a change of orientation
  * shows. A picture's rows run down. All panels have one scale, in millimetres. */
 static void sample_panel(const struct scene *scene, int panel, struct spot *spots) {
@@ -118,19 +114,31 @@ static void sample_panel(const struct scene *scene, int panel, struct spot *spot
     }
 }
 
+struct slices slices_take(const struct scene *scene) {
+    struct slices slices = {scene_grid(scene)->ndim == 4 ? MAX_PANELS : 1};
+    slices.spots = allocate((size_t)slices.panel_count * PANEL_AREA, sizeof *slices.spots);
+    for (int panel = 0; panel < slices.panel_count; panel++)
+        sample_panel(scene, panel, slices.spots + (size_t)panel * PANEL_AREA);
+    return slices;
+}
+
 static int compare_floats(const void *one, const void *other) {
     float first = *(const float *)one, second = *(const float *)other;
     return (first > second) - (first < second);
 }
 
-/* The outer half percent is left out, or one metal implant would turn the rest black. */
-static void find_window(const struct spot *spots, size_t spot_count, double window[2]) {
-    float *values = allocate(3 * spot_count, sizeof *values);
+/* The outer half percent is left out, or one metal implant would turn the rest black. The scenes
+ * take turns at giving a pixel, so that many take no longer than one. */
+void slices_find_window(const struct slices *slices, size_t scene_count, double window[2]) {
+    float *values = allocate((size_t)3 * MAX_PANELS * (PANEL_AREA + scene_count), sizeof *values);
     size_t count = 0;
-    for (size_t i = 0; i < spot_count; i++)
-        for (int c = 0; c < 3; c++)
-            if (spots[i].is_inside && isfinite(spots[i].values[c]))
-                values[count++] = spots[i].values[c];
+    for (size_t scene = 0; scene < scene_count; scene++) {
+        const struct spot *spots = slices[scene].spots;
+        for (size_t i = scene; i < (size_t)slices[scene].panel_count * PANEL_AREA; i += scene_count)
+            for (int c = 0; c < 3; c++)
+                if (spots[i].is_inside && isfinite(spots[i].values[c]))
+                    values[count++] = spots[i].values[c];
+    }
     qsort(values, count, sizeof *values, compare_floats);
     size_t last = count ? count - 1 : 0, cut = count / 200;
     cut = values[cut] == values[last - cut] ? 0 : cut;
@@ -160,18 +168,15 @@ static struct colour shade(const struct spot *spot, bool is_edge, const double w
     return colour;
 }
 
-void scene_draw(const struct scene *scene, struct canvas *canvas, int left, int top,
-                double window[2]) {
-    size_t panel_count = (size_t)scene_panel_count(scene);
-    struct spot *spots = allocate(panel_count * PANEL_AREA, sizeof *spots);
-    for (size_t panel = 0; panel < panel_count; panel++)
-        sample_panel(scene, (int)panel, spots + panel * PANEL_AREA);
-    find_window(spots, panel_count * PANEL_AREA, window);
-    for (int i = 0; i < (int)panel_count * PANEL_AREA; i++) {
-        int x = i % PANEL_PIXELS, y = i % PANEL_AREA / PANEL_PIXELS, panel = i / PANEL_AREA;
-        if (spots[i].is_inside)
-            canvas_set(canvas, left + panel * (PANEL_PIXELS + PANEL_GAP_PIXELS) + x, top + y,
-                       shade(&spots[i], is_label_edge(&spots[i], x, y), window));
+void slices_draw(const struct slices *slices, const double window[2], struct canvas *canvas,
+                 int left, int top, bool goes_down) {
+    for (int i = 0; i < slices->panel_count * PANEL_AREA; i++) {
+        const struct spot *spot = &slices->spots[i];
+        int x = i % PANEL_PIXELS, y = i % PANEL_AREA / PANEL_PIXELS;
+        int shift = i / PANEL_AREA * (PANEL_PIXELS + PANEL_GAP_PIXELS);
+        if (spot->is_inside)
+            canvas_set(canvas, left + x + (goes_down ? 0 : shift),
+                       top + y + (goes_down ? shift : 0),
+                       shade(spot, is_label_edge(spot, x, y), window));
     }
-    free(spots);
 }

@@ -14,9 +14,17 @@ struct scene {
     int64_t channel; /* of the image; -1 shows a picture in colour, and else the first */
 };
 
-/* 3 for a volume, and 1 for a picture. */
-int scene_panel_count(const struct scene *scene);
+/* What lies under the pixels of a scene's panels. The owner frees `spots`. */
+struct slices {
+    int panel_count; /* 3 for a volume, and 1 for a picture */
+    struct spot *spots;
+};
 
-/* Draws the panels side by side, and gives the values shown as black and as white. */
-void scene_draw(const struct scene *scene, struct canvas *canvas, int left, int top,
-                double window[2]);
+struct slices slices_take(const struct scene *scene);
+
+/* The values to show as black and as white, for `count` scenes together. */
+void slices_find_window(const struct slices *slices, size_t count, double window[2]);
+
+/* Draws the panels from left to right, or else from top to bottom. */
+void slices_draw(const struct slices *slices, const double window[2], struct canvas *canvas,
+                 int left, int top, bool goes_down);

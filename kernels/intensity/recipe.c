@@ -2,15 +2,20 @@
 
 #include <math.h>
 
-corelane_status recipe_plan(corelane_step *step, struct recipe recipe, corelane_error *err) {
+static int64_t count_parts(struct recipe recipe, const corelane_view *in) {
+    return recipe.is_channel_wise && in->ndim > 0 ? in->shape[0] : 1;
+}
+
+corelane_status recipe_find(corelane_step *step, struct recipe recipe, corelane_error *err) {
     const corelane_view *in = step->inputs[0];
     struct recipe_state *state = step->state;
-    int64_t parts = recipe.is_channel_wise && in->ndim > 0 ? in->shape[0] : 1;
+    int64_t parts = count_parts(recipe, in);
     if (!state->constants)
         state->constants =
             corelane_step_memory(step, (size_t)(parts * recipe.width) * sizeof(double));
     if (!state->constants)
         return fail_memory(err);
+    state->measures.is_waiting &= !step->is_estimate; /* that survey was left out */
     for (; state->part < parts && !step->is_estimate; state->part++) {
         corelane_box part = box_whole(in);
         if (parts > 1)
@@ -21,6 +26,16 @@ corelane_status recipe_plan(corelane_step *step, struct recipe recipe, corelane_
             return CORELANE_OK;
         state->measures = (struct measures){0};
     }
+    return CORELANE_OK;
+}
+
+corelane_status recipe_plan(corelane_step *step, struct recipe recipe, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    const struct recipe_state *state = step->state;
+    TRY(recipe_find(step, recipe, err));
+    if (state->measures.is_waiting)
+        return CORELANE_OK;
+    int64_t parts = count_parts(recipe, in);
     corelane_stage stage = stage_make(recipe.code, in->dtype, recipe.dtype);
     stage.constants = state->constants;
     stage.constant_count = parts * recipe.width;
@@ -46,6 +61,18 @@ corelane_status require_per_channel(const corelane_step *step, const corelane_ar
         return CORELANE_OK;
     return fail(err, CORELANE_INVALID, "%s has %zu values but the input has %" PRId64 " channel%s",
                 name, arg->count, channels, channels == 1 ? "" : "s");
+}
+
+corelane_status require_operand(const corelane_step *step, const corelane_arg *arg,
+                                const char *name, corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    if (!arg->is_set)
+        return CORELANE_OK;
+    corelane_view operand = *arg->tensor;
+    if (view_broadcast(&operand, in->ndim, in->shape))
+        return CORELANE_OK;
+    return fail(err, CORELANE_INVALID, "%s has the shape %s, which does not broadcast to %s", name,
+                shape_text(operand.ndim, operand.shape).text, shape_text(in->ndim, in->shape).text);
 }
 
 corelane_status require_interval(const corelane_arg *arg, const char *name, corelane_error *err) {

@@ -25,6 +25,9 @@ struct recipe_state {
 
 corelane_status recipe_plan(corelane_step *step, struct recipe recipe, corelane_error *err);
 
+/* Its first half, after which the state has the constants, unless `measures.is_waiting` is set. */
+corelane_status recipe_find(corelane_step *step, struct recipe recipe, corelane_error *err);
+
 /* The draws start again after each measure. A `find` that measures and then draws once calls this
  * first, to pass over the draws of the channels before its part. */
 void recipe_skip_draws(corelane_step *step, const corelane_box *part);
@@ -35,6 +38,10 @@ void warn_unless_finite(corelane_step *step, double measure);
 /* Fails unless the list, if it is set, has one number or one for each of input 0's channels. */
 corelane_status require_per_channel(const corelane_step *step, const corelane_arg *arg,
                                     const char *name, corelane_error *err);
+
+/* Fails unless the parameter's tensor, if it is set, broadcasts to input 0's shape. */
+corelane_status require_operand(const corelane_step *step, const corelane_arg *arg,
+                                const char *name, corelane_error *err);
 
 static inline double arg_for_channel(const corelane_arg *arg, int64_t channel) {
     return arg->numbers[arg->count == 1 ? 0 : channel];
@@ -50,6 +57,9 @@ double draw_in_interval(corelane_step *step, const corelane_arg *arg);
 #define DTYPE_PARAM                                                                                \
     {"dtype", CORELANE_ARG_DTYPE, "\"float32\"", "The result's type, or `input` for the input's.", \
      NULL, CORELANE_ARG_MAY_BE_INPUT}
+#define KEY_DTYPE_PARAM                                                                            \
+    {"dtype", CORELANE_ARG_DTYPE, "\"float32\"", "The result's type, or `input` for the input's.", \
+     NULL, CORELANE_ARG_MAY_BE_INPUT | CORELANE_ARG_PER_KEY}
 #define PROB_PARAM                                                                                 \
     {"prob", CORELANE_ARG_NUMBER, "0.1", "The probability of applying the step.", NULL,            \
      CORELANE_ARG_RANGE, 0, 1}

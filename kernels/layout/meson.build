@@ -4,6 +4,7 @@ family_ops = [
   'center_spatial_crop',
   'crop_foreground',
   'divisible_pad',
+  'ensure_channel_first',
   'flip',
   'grid_split',
   'orientation',
@@ -21,11 +22,14 @@ family_ops = [
   'rotate90',
   'spatial_crop',
   'spatial_pad',
+  'squeeze_dim',
+  'transpose',
 ]
 kernel_sources += files(
   'axes.c',
   'census.c',
   'class_index.c',
+  'dims.c',
   'folds_plain.c',
   'marks_plain.c',
   'mask.c',

@@ -37,6 +37,12 @@ DEFINE(normalize_nonzero, x == 0 ? x : (x - C(0)) / C(1))
 DEFINE(range, CLAMPED((x - C(0)) / C(1) * C(2) + C(3), C(4), C(5)))
 DEFINE(threshold, x >= C(0))
 DEFINE(round, rint(x))
+DEFINE(keep_above, x > C(0) ? x : C(1))
+DEFINE(keep_below, x < C(0) ? x : C(1))
+DEFINE(mask, (x) * (y > C(0)))
+DEFINE(subtract_nonzero, x == 0 ? x : x - y)
+DEFINE(divide_unless_zero, y == 0 ? x : x / y)
+DEFINE(sharpen, y + C(0) * (y - x))
 DEFINE_FOR(float, gamma_f32, pow((x - C(0)) / C(1), C(2)) * C(3) + C(4))
 
 static threefry2x32_ctr_t bits_of(uint64_t key, int64_t number) {

@@ -105,6 +105,12 @@ DEFINE(normalize_nonzero, 2, TYPED(select)(x == 0, x, (x - c[0]) / c[1]))
 DEFINE(range, 6, CLAMPED((x - c[0]) / c[1] * c[2] + c[3], c[4], c[5]))
 DEFINE(threshold, 1, TYPED(select)(x >= c[0], TYPED(splat)(1), TYPED(splat)(0)))
 DEFINE(round, 0, TYPED(round)(x))
+DEFINE(keep_above, 2, TYPED(select)(x > c[0], x, c[1]))
+DEFINE(keep_below, 2, TYPED(select)(x < c[0], x, c[1]))
+DEFINE(mask, 1, (x)*TYPED(select)(y > c[0], TYPED(splat)(1), TYPED(splat)(0)))
+DEFINE(subtract_nonzero, 0, TYPED(select)(x == 0, x, x - y))
+DEFINE(divide_unless_zero, 0, TYPED(select)(y == 0, x, x / y))
+DEFINE(sharpen, 1, y + c[0] * (y - x))
 DEFINE_F32(gamma, 5, vf32_pow((x - c[0]) / c[1], c[2]) * c[3] + c[4])
 
 /* Threefry-2x32 with a counter in each lane. The plain twin calls Random123's. */

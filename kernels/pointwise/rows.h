@@ -41,15 +41,15 @@ struct cast_kernels {
 };
 ISA_DECLARE(cast_kernels)
 
+/* Writes the draws numbered first, first + step, ... of the stream `key`. */
+typedef void draws_fn(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
+
 struct math_kernels {
     /* By code. Casts, noise and bit shifts have no entry, and gamma has none in f64. */
     corelane_row_fn *f32[STAGE_CODE_COUNT], *f64[STAGE_CODE_COUNT];
     /* The same as f32, with stores that bypass the caches. `out` is a run of whole lines. */
     corelane_row_fn *f32_streamed[STAGE_CODE_COUNT];
-    /* Writes the standard normal draws numbered first, first + step, ... of the stream `key`. */
-    void (*normal)(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
-    /* The same for draws that lie evenly between -1 and 1. */
-    void (*uniform)(uint64_t key, int64_t first, int64_t step, float *out, int64_t count);
+    draws_fn *normal, *uniform; /* standard normal, and even between -1 and 1 */
 };
 ISA_DECLARE(math_kernels)
 
@@ -63,7 +63,10 @@ ISA_DECLARE(math_kernels)
     [STAGE_CLAMP] = clamp_##type, [STAGE_SCALE] = scale_##type, [STAGE_SHIFT] = shift_##type,      \
     [STAGE_NORMALIZE] = normalize_##type, [STAGE_NORMALIZE_NONZERO] = normalize_nonzero_##type,    \
     [STAGE_RANGE] = range_##type, [STAGE_THRESHOLD] = threshold_##type,                            \
-    [STAGE_ROUND] = round_##type
+    [STAGE_ROUND] = round_##type, [STAGE_KEEP_ABOVE] = keep_above_##type,                          \
+    [STAGE_KEEP_BELOW] = keep_below_##type, [STAGE_MASK] = mask_##type,                            \
+    [STAGE_SUBTRACT_NONZERO] = subtract_nonzero_##type,                                            \
+    [STAGE_DIVIDE_UNLESS_ZERO] = divide_unless_zero_##type, [STAGE_SHARPEN] = sharpen_##type
 #define MATH_KERNELS(streamed)                                                                     \
     {                                                                                              \
         {MATH_ENTRIES(f32), [STAGE_GAMMA] = gamma_f32}, {MATH_ENTRIES(f64)},                       \

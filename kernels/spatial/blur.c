@@ -1,5 +1,6 @@
 #include "kernels/spatial/blur.h"
 
+#include "kernels/pointwise/stage.h"
 #include "kernels/spatial/filtering.h"
 
 corelane_status blur_check_input(const corelane_view *in, bool blends_labels, corelane_error *err) {
@@ -17,4 +18,13 @@ corelane_status blur_plan(corelane_step *step, const double *sigmas, const corel
         resampling.maps[i].approx = (enum approx)approx->integer;
     }
     return filtering_plan(step, &resampling, err);
+}
+
+corelane_status blur_plan_sharpening(corelane_step *step, const struct sharpening *sharpening,
+                                     const corelane_arg *approx, corelane_error *err) {
+    step->continues = step->round < 2;
+    if (step->continues)
+        return blur_plan(step, sharpening->sigmas[step->round], approx, err);
+    return stage_plan_with(step, STAGE_SHARPEN, CORELANE_FLOAT32, step->earlier, sharpening->alpha,
+                           err);
 }

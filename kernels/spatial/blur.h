@@ -1,4 +1,4 @@
-/* The Gaussian blur of gaussian_smooth and rand_gaussian_smooth. */
+/* The Gaussian blur of the steps that smooth and sharpen. */
 #pragma once
 
 #include "kernels/params.h"
@@ -25,3 +25,12 @@ corelane_status blur_check_input(const corelane_view *in, bool blends_labels, co
 /* A whole plan, with a deviation for each spatial axis. */
 corelane_status blur_plan(corelane_step *step, const double *sigmas, const corelane_arg *approx,
                           corelane_error *err);
+
+struct sharpening {
+    double sigmas[2][SPATIAL_MAX_AXES]; /* of the first blur, and of the second one after it */
+    double alpha;
+};
+
+/* A whole plan in three rounds, each of which must be given the same `sharpening`. */
+corelane_status blur_plan_sharpening(corelane_step *step, const struct sharpening *sharpening,
+                                     const corelane_arg *approx, corelane_error *err);

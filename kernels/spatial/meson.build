@@ -1,6 +1,7 @@
 family_ops = [
   'affine',
   'apply_transform_to_points',
+  'gaussian_sharpen',
   'gaussian_smooth',
   'grid_distortion',
   'invert',
@@ -8,6 +9,7 @@ family_ops = [
   'rand_3d_elastic',
   'rand_affine',
   'rand_gaussian_blur',
+  'rand_gaussian_sharpen',
   'rand_gaussian_smooth',
   'rand_grid_distortion',
   'rand_low_resolution',

@@ -143,6 +143,30 @@ def as_destination(pool: _native.Pool, value: Any) -> _native.Tensor:
     return as_tensor(pool, value)
 
 
+def with_channels_first(sample: Mapping[Any, Any], keys: Mapping[str, bool]) -> dict[Any, Any]:
+    """EnsureChannelFirst for MetaTensors, whose metadata no worker sees. It only makes views.
+
+    `keys` says for each whether a value must state where its channels are.
+    """
+    moved = dict(sample)
+    for key in keys.keys() & sample.keys():
+        value = sample[key]
+        axis = getattr(value, "meta", {}).get("original_channel_dim")
+        if axis is None:
+            if keys[key]:
+                raise InvalidError(
+                    f"EnsureChannelFirst needs a channel_dim, as {key} is no MetaTensor with an "
+                    "original_channel_dim"
+                )
+        elif axis == "no_channel" or axis != axis:
+            moved[key] = value[None]
+        elif -value.ndim <= axis < value.ndim:
+            moved[key] = value.movedim(int(axis), 0)
+        else:
+            raise InvalidError(f"{key} has {value.ndim} axes, and the original_channel_dim {axis}")
+    return moved
+
+
 def _is_opaque(key: object, value: Any, plain_keys: frozenset[str]) -> bool:
     if not is_array_key(key):
         return True

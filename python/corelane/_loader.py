@@ -23,6 +23,7 @@ from ._inputs import (
     names_files,
     path_tensor,
     split_item,
+    with_channels_first,
 )
 from ._order import Pusher, batches_of, item_numbers, weight_options
 from ._own_pool import OwnPool, may_suit_this_rank, unsettled
@@ -194,6 +195,8 @@ class DataLoader:
         for index, item in enumerate(self.items):
             values = item if isinstance(item, Mapping) else {"image": item}
             try:
+                if self._pipeline._stated_channels:
+                    values = with_channels_first(values, self._pipeline._stated_channels)
                 if self._pipeline.python_steps:
                     values = split_item(values, self._pipeline._plain, self._pipeline._taken)
                 elif self._pipeline._plain:

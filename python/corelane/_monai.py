@@ -14,18 +14,27 @@ import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from . import _monai_crops, _monai_intensity, _monai_loading, _monai_post, _monai_spatial
-from ._monai_forms import Form
+from . import (
+    _monai_compound,
+    _monai_crops,
+    _monai_intensity,
+    _monai_items,
+    _monai_loading,
+    _monai_post,
+    _monai_spatial,
+)
+from ._monai_forms import Form, Removal
 from ._monai_lazy import LazyMode, Merging, Separate
 from ._monai_python import ITEM_KEY, Adapter
 from ._monai_sample import Sample
-from ._monai_settings import Params, Settings, Step, Unmatched, is_monais
+from ._monai_settings import Params, Settings, Step, Unmatched, is_monais, within
 from ._steps import PythonStep, name_of, refuse
 
 # By the name of the array transform. Its dictionary form has the same function.
 CONVERTERS: dict[str, Callable[[Settings, Sample], list[Step]]] = {
     **_monai_crops.CONVERTERS,
     **_monai_intensity.CONVERTERS,
+    **_monai_items.CONVERTERS,
     **_monai_loading.CONVERTERS,
     **_monai_post.CONVERTERS,
     **_monai_spatial.CONVERTERS,
@@ -34,6 +43,7 @@ CONVERTERS: dict[str, Callable[[Settings, Sample], list[Step]]] = {
 
 # These call the user's code or act on the world, so a cache may not take their place unasked.
 _NEVER_CACHED = ("Lambda", "Torch", "CuCIM", "Save", "DataStats", "SimulateDelay", "WriteFile")
+_NO_WORK = {"cast", "delete_items", "select_items"}
 
 Flat = Sequence[tuple[Any, LazyMode]]
 """Each transform, with what the Composes around it say of laziness."""
@@ -69,12 +79,14 @@ class Conversion:
     read: frozenset[str]  # those of them that are files
     forms: dict[str, Form]  # at the end
     devices: dict[str, str]
+    removals: tuple[Removal, ...]  # since the last Python step
+    stated_channels: dict[str, bool]  # see `with_channels_first`
 
     @property
     def has_work(self) -> bool:
-        """For kernels, beyond a change of type."""
+        """For kernels, beyond a change of type or of keys."""
         kernels = (step for step in self.steps if not isinstance(step, PythonStep))
-        return bool(self.read) or any("cast" not in step for step in kernels)
+        return bool(self.read) or any(step.keys() - _NO_WORK for step in kernels)
 
 
 # ---- Composes ----
@@ -136,6 +148,18 @@ def _steps_of(transform: Any, sample: Sample) -> list[Step]:
     return steps
 
 
+def _steps_of_member(transform: Any, sample: Sample) -> list[Step]:
+    steps = []
+    for each, _ in _flattened(transform, LazyMode(), opens_all=True):
+        for step in _steps_of(each, sample):
+            sample.record(step)
+            steps.append(step)
+    return steps
+
+
+CONVERTERS.update(_monai_compound.converters(_steps_of_member))
+
+
 def takes_dicts(transform: Any) -> bool:
     return isinstance(getattr(transform, "keys", None), list | tuple)
 
@@ -182,7 +206,9 @@ def _joins(flat: Flat, place: int) -> bool:
 class _Walk:
     def __init__(self, flat: Flat, options: Options, laziness: type[Separate]) -> None:
         self._flat, self._options, self._laziness = flat, options, laziness
-        self._sample = Sample([transform for transform, _ in flat], options.labels)
+        self._sample = Sample(
+            [transform for transform, _ in flat], options.labels, options.is_exact
+        )
         self._sample.records = options.records if options.is_exact else None
         self._run = laziness()
         self._steps: list[Step | PythonStep] = []
@@ -200,7 +226,7 @@ class _Walk:
         while place < len(self._flat):
             span = forced.get(place) or self._try_kernels(place)
             if span is not None and not self._options.is_strict:
-                if (earlier := self._listing_indices(place)) or span.begin < place:
+                if (earlier := self._owing_keys(place)) or span.begin < place:
                     return earlier or span
                 self._add_python(span)
             self._spans += [span] if span else []
@@ -210,7 +236,7 @@ class _Walk:
     def _try_kernels(self, place: int) -> Span | None:
         (transform, mode), sample = self._flat[place], self._sample
         sample.position = place + 1
-        before = copy.deepcopy(sample.keys)
+        before = copy.deepcopy(sample.keys), sample.removals
         try:
             self._check_fit(transform)
             steps = _steps_of(transform, sample)
@@ -218,7 +244,7 @@ class _Walk:
             for step in steps:
                 sample.record(step)
         except Unmatched as reason:
-            sample.keys, self._run = before, self._laziness()
+            (sample.keys, sample.removals), self._run = before, self._laziness()
             return self._span_around(place, str(reason))
         self._steps += steps
         used = [name for name, key in sample.keys.items() if key.is_used or key.inverts]
@@ -251,14 +277,18 @@ class _Walk:
             )
         return Span(begin, end, reason)
 
-    def _listing_indices(self, place: int) -> Span | None:
-        """Kernels do not make the keys of FgBgToIndicesd, which a Python step may want."""
-        if not any(key.indices for key in self._sample.keys.values()):
+    def _owing_keys(self, place: int) -> Span | None:
+        """Kernels do not make the keys of these transforms, which a Python step may want."""
+        if any(key.indices for key in self._sample.keys.values()):
+            maker, reason = "ToIndicesd", "comes before the crop that reads its keys"
+        elif any(key.owes_meta_keys for key in self._sample.keys.values()):
+            maker, reason = "FromMetaTensord", "may read its keys"
+        else:
             return None
         in_python = {each for begin, end, _ in self._spans for each in range(begin, end)}
         names = {at: type(self._flat[at][0]).__name__ for at in set(range(place)) - in_python}
-        begin = max(at for at, name in names.items() if name.endswith("ToIndicesd"))
-        return Span(begin, begin + 1, "a Python step comes before the crop that reads its keys")
+        begin = max(at for at, name in names.items() if name.endswith(maker))
+        return Span(begin, begin + 1, f"a Python step {reason}")
 
     # ---- Python steps ----
 
@@ -278,7 +308,7 @@ class _Walk:
 
     def _end_kernels(self) -> None:
         """Tells the last Python step what the kernels after it need."""
-        placed = {name for name, key in self._sample.keys.items() if key.needs_affine}
+        placed = self._sample.take_placed()
         used = frozenset(name for name, key in self._sample.keys.items() if key.is_used)
         if self._taken is None:
             self._taken = used
@@ -289,8 +319,6 @@ class _Walk:
             adapter = dataclasses.replace(adapter, **changes)
             self._steps[at] = dataclasses.replace(step, function=adapter)
         self._placed |= placed | (used if self._options.is_exact else set())
-        for name in placed:
-            self._sample.keys[name].needs_affine = False
 
     def _add_python(self, span: Span) -> None:
         flat, sample = tuple(self._flat[span.begin : span.end]), self._sample
@@ -304,6 +332,7 @@ class _Walk:
         adapter = Adapter(
             flat,
             tuple(map(id, transforms)),
+            sample.removals,
             sample.hand_over(restarted),
             ITEM_KEY if self._is_dictionary else "image",
             frozenset(restarted),
@@ -318,14 +347,15 @@ class _Walk:
 
     def conversion(self) -> Conversion:
         sample = self._sample
-        read = frozenset(name for name, key in sample.keys.items() if key.reader)
+        read = frozenset(name for name, key in sample.given().items() if key.reader)
         if self._options.is_exact:
             for key in sample.keys.values():
                 key.owes_float32 |= key.is_float32
         self._steps += sample.last_steps()
         self._end_kernels()
         for name in self._placed:
-            sample.keys[name].needs_affine = True
+            sample.keys[name].first.needs_affine = True
+        removals = sample.removals
         if self._options.is_exact:
             forms = sample.hand_over(set(sample.keys))
         else:
@@ -341,15 +371,9 @@ class _Walk:
             read,
             forms,
             {name: key.device for name, key in sample.keys.items() if key.device},
+            removals,
+            {name: s for name, key in sample.given().items() if (s := key.is_strict) is not None},
         )
-
-
-def within(transforms: Sequence[Any]) -> Iterator[Any]:
-    """The transforms, and those in any of them that holds others, as OneOf does."""
-    for transform in transforms:
-        yield transform
-        inner = getattr(transform, "transforms", None)
-        yield from within(inner) if isinstance(inner, list | tuple) else ()
 
 
 def _draws_nothing(transform: Any) -> bool:

@@ -29,6 +29,7 @@ from ._monai import Flat, Options
 from ._monai_forms import is_meta_tensor, is_record, meta_tensor, only_record
 from ._monai_lazy import LazyMode
 from ._monai_samples import Converted, unreadable
+from ._monai_settings import within
 from ._results import by_patch
 from ._shared_pool import is_forked_child, shared_pool
 
@@ -212,7 +213,7 @@ def _invert_in_python(transform: Any, key: Any, value: Any) -> Any:
     if key is None:
         return apply_transform(transform.inverse, value, lazy=False)
     with contextlib.ExitStack() as stack:
-        for each in _monai.within([transform]):
+        for each in within([transform]):
             if isinstance(each, MapTransform):
                 stack.enter_context(allow_missing_keys_mode(each))
         return apply_transform(transform.inverse, {key: value}, lazy=False)[key]

@@ -9,8 +9,9 @@ import dataclasses
 import functools
 import math
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,36 @@ class Form:
     is_nearest: bool = False  # they sampled it so
     like: str | None = None  # the key whose metadata it has taken
     is_inverted: bool = False  # so it has none of that key's records
+    squeezed_axes: int = 0  # that its affine has lost
+    channel_dim: str | None = None  # that EnsureChannelFirst has put in its metadata
+
+
+def parts_of(key: str) -> str:
+    """Stands for KEY_0, KEY_1 and so on, of which only the data says how many there are."""
+    return f"{key}_<number>"
+
+
+def form_of(forms: Mapping[str, Form], key: str) -> Form | None:
+    whole, _, number = key.rpartition("_")
+    return forms.get(key) or (forms.get(parts_of(whole)) if number.isdigit() else None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Removal:
+    """A step drops only arrays, so Python drops the other values that it would."""
+
+    names: tuple[str, ...]
+    keeps: bool = False  # these, and drops the others
+    are_patterns: bool = False
+
+    def drops(self, key: Any) -> bool:
+        if self.are_patterns:
+            return any(re.search(name, f"{key}") for name in self.names)
+        return (f"{key}" in self.names) != self.keeps
+
+
+def without_removed(sample: Mapping[Any, Any], removals: Sequence[Removal]) -> dict[Any, Any]:
+    return {key: v for key, v in sample.items() if not any(each.drops(key) for each in removals)}
 
 
 # ---- What LoadImage puts in the metadata ----
@@ -185,9 +216,13 @@ def _meta_of(form: Form, history: History, former: Any, names: Sequence[str]) ->
     else:
         meta = {"affine": torch.eye(4, dtype=torch.float64), "space": SpaceKeys.RAS}
     if history.affine is not None:
-        axes = [*range(min(len(meta.get("affine", history.affine)), 4) - 1), 3]
+        rank = min(len(meta.get("affine", history.affine)), 4) - 1 - form.squeezed_axes
+        axes = [*range(rank), 3]
         affine = history.affine.copy() if len(axes) == 4 else history.affine[np.ix_(axes, axes)]
         meta["affine"] = torch.from_numpy(affine)
+    if form.channel_dim is not None:
+        is_added = form.channel_dim == "none"
+        meta["original_channel_dim"] = math.nan if is_added else int(form.channel_dim)
     if form.is_patch:
         meta["patch_index"] = history.patch
     return meta

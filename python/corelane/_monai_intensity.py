@@ -1,8 +1,10 @@
 """The transforms that change values: those of images, and those of labels."""
 
 import math
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from ._monai_sample import Sample
 from ._monai_settings import (
@@ -10,11 +12,17 @@ from ._monai_settings import (
     Settings,
     Step,
     Unmatched,
+    collapsed,
     dtype_name,
+    unmatched,
 )
 
 _APPROXIMATIONS = ("erf", "sampled", "scalespace")
 _MAX_SIGMA = 1000
+_MAX_DEGREE = 16
+_MAX_POINTS = 256
+_MAX_HOLES = 16384
+_MAX_ARRAY_AXES, _MAX_ARRAY_LENGTH = 4, 65536
 
 
 def _output_type(t: Settings, sample: Sample) -> Params:
@@ -29,16 +37,105 @@ def _output_type(t: Settings, sample: Sample) -> Params:
     return {} if dtype in ("float32", None) else {"dtype": dtype}
 
 
+def _kept_type(t: Settings, sample: Sample) -> Params:
+    """Each key keeps the type that it has in MONAI, for a step that pairs `dtype` with its keys."""
+    dtypes = ["float32" if sample.keys[name].is_float32 else "input" for name in t.keys]
+    return {"dtype": collapsed(dtypes)}
+
+
+def _named_or_kept_type(t: Settings, sample: Sample) -> Params:
+    return _output_type(t, sample) if t["dtype"] is not None else _kept_type(t, sample)
+
+
+def _array(name: str, value: Any) -> npt.NDArray[np.float64]:
+    try:
+        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+        array = array.astype(np.float64)
+    except (TypeError, ValueError):
+        raise unmatched(name, value) from None
+    fits = 1 <= array.ndim <= _MAX_ARRAY_AXES and max(array.shape) <= _MAX_ARRAY_LENGTH
+    if not fits or array.size == 0 or not np.isfinite(array).all():
+        raise unmatched(name, value)
+    return array
+
+
 # ---- Images ----
 
 
 def _normalize_intensity(t: Settings, sample: Sample) -> list[Step]:
     params = t.flags("nonzero channel_wise")
-    for name, value in t.numbers("subtrahend divisor").items():
-        if isinstance(value, list) and len(value) > 1 and not params["channel_wise"]:
-            raise Unmatched(f"an array as {name}, unless channel_wise is set")
-        params[name] = value
+    for name in "subtrahend", "divisor":
+        if t[name] is None or np.isscalar(t[name]) or getattr(t[name], "ndim", 1) == 0:
+            params |= t.numbers(name)
+            continue
+        array = _array(name, t[name])
+        if array.shape == (1,) or (params["channel_wise"] and array.size == len(array)):
+            params[name] = array.ravel().tolist()
+        else:
+            params[f"{name}_array"] = sample.written(name, array)
     return [t.step("normalize_intensity", params | _output_type(t, sample))]
+
+
+def _scale_intensity(t: Settings, sample: Sample) -> list[Step]:
+    """The factor counts only without either end, and one end only for a flat image."""
+    params, factor = t.scalars("minv maxv"), t.scalars("factor")["factor"]
+    low, high = params.values()
+    if low is None and high is None:
+        params = {"factor": factor or 0}
+    elif low is None or high is None:
+        params = {"flat_factor": 1 if low is None else low}
+    params |= t.flags("channel_wise") | _named_or_kept_type(t, sample)
+    return [t.step("scale_intensity", params)]
+
+
+def _shift_intensity(t: Settings, sample: Sample) -> list[Step]:
+    """PyTorch adds an int in the image's own type, which wraps before `safe` has a say."""
+    t.require(factor_key=None)
+    t.ignore("meta_keys meta_key_postfix")  # they say where factor_key is
+    params = t.scalars("offset")
+    params["safe"] = bool(t["safe"]) and isinstance(params["offset"], float)
+    return [t.step("shift_intensity", params | _kept_type(t, sample))]
+
+
+def _threshold_intensity(t: Settings, sample: Sample) -> list[Step]:
+    params = {name: t.plain(name) for name in ("threshold", "cval")}
+    for name, value in params.items():
+        if not isinstance(value, int | float):
+            raise unmatched(name, value)
+    params = {name: float(value) for name, value in params.items()} | t.flags("above")
+    return [t.step("threshold_intensity", params | _kept_type(t, sample))]
+
+
+def _selected(select: Any, mask: Any) -> Any:
+    """A mask that never changes can go through its select_fn now."""
+    import torch
+
+    try:
+        selected = select(torch.tensor(mask).float())
+    except Exception as error:
+        raise Unmatched(f"its select_fn raised {type(error).__name__}") from None
+    if getattr(selected, "dtype", None) != torch.bool or selected.shape != np.shape(mask):
+        raise Unmatched("a select_fn that gives no bool for each element")
+    return selected.int().numpy()
+
+
+def _mask_intensity(t: Settings, sample: Sample) -> list[Step]:
+    select, mask = t["select_fn"], t.key_names("mask_key").get("mask_key")
+    origin = getattr(select, "__module__", None), getattr(select, "__name__", None)
+    is_positive = origin == ("monai.transforms.utils", "is_positive")
+    if t["mask_data"] is not None:
+        array = _array("mask_data", t["mask_data"])
+        # Whether a fraction selects depends on the image's type. Any other number is written short.
+        if not is_positive or not ((array > 0) & (array < 1)).any():
+            array = _selected(select, array)
+        mask = sample.written("mask_data", array)
+    elif mask is None:
+        raise Unmatched("neither mask_data nor mask_key")
+    elif not is_positive:
+        raise Unmatched("a select_fn for a mask_key")
+    else:
+        sample.use(mask)
+    return [t.step("mask_intensity", {"mask_key": mask} | _kept_type(t, sample))]
 
 
 def _target_range(t: Settings, sample: Sample) -> Params:
@@ -57,6 +154,41 @@ def _scale_intensity_range_percentiles(t: Settings, sample: Sample) -> list[Step
     if params["relative"] and None in (params["b_min"], params["b_max"]):
         raise Unmatched("relative=True without both b_min and b_max")
     return [t.step("scale_intensity_range_percentiles", params)]
+
+
+def _adjust_contrast(t: Settings, sample: Sample) -> list[Step]:
+    params = t.scalars("gamma", low=math.ulp(0)) | t.flags("invert_image retain_stats")
+    return [t.step("adjust_contrast", params | _kept_type(t, sample))]
+
+
+def _rand_histogram_shift(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("reference_control_points floating_control_points")
+    params = t.scalars("prob") | t.integers("num_control_points", 3, _MAX_POINTS)
+    return [t.step("rand_histogram_shift", params | _kept_type(t, sample))]
+
+
+def _rand_bias_field(t: Settings, sample: Sample) -> list[Step]:
+    params = t.scalars("prob") | t.integers("degree", 1, _MAX_DEGREE) | t.intervals("coeff_range")
+    return [t.step("rand_bias_field", params | _named_or_kept_type(t, sample))]
+
+
+def _holes(t: Settings, sample: Sample) -> Params:
+    t.ignore("hole_coords")
+    params = t.scalars("prob") | t.integers("holes", 1, _MAX_HOLES) | t.lengths("spatial_size")
+    params |= t.integers("max_holes", params["holes"], _MAX_HOLES)
+    params |= t.lengths("max_spatial_size") if t["max_spatial_size"] is not None else {}
+    return params | _kept_type(t, sample)
+
+
+def _rand_coarse_dropout(t: Settings, sample: Sample) -> list[Step]:
+    params = _holes(t, sample) | t.flags("dropout_holes") | t.numbers("fill_value")
+    if isinstance(params["fill_value"], list) and not isinstance(t["fill_value"], list | tuple):
+        raise unmatched("fill_value", t["fill_value"])
+    return [t.step("rand_coarse_dropout", params)]
+
+
+def _rand_coarse_shuffle(t: Settings, sample: Sample) -> list[Step]:
+    return [t.step("rand_coarse_shuffle", _holes(t, sample))]
 
 
 def _rand_adjust_contrast(t: Settings, sample: Sample) -> list[Step]:
@@ -105,6 +237,20 @@ def _rand_gaussian_smooth(t: Settings, sample: Sample) -> list[Step]:
     return [t.step("rand_gaussian_smooth", params | _blurring(t, sample))]
 
 
+def _gaussian_sharpen(t: Settings, sample: Sample) -> list[Step]:
+    params = t.numbers("sigma1 sigma2", 0, _MAX_SIGMA) | t.scalars("alpha")
+    return [t.step("gaussian_sharpen", params | _blurring(t, sample))]
+
+
+def _rand_gaussian_sharpen(t: Settings, sample: Sample) -> list[Step]:
+    t.ignore("x1 y1 z1 x2 y2 z2 a")
+    params = t.scalars("prob") | t.intervals("sigma1_x sigma1_y sigma1_z", 0, _MAX_SIGMA)
+    for name in "sigma2_x", "sigma2_y", "sigma2_z":
+        read = t.intervals if isinstance(t.plain(name), list) else t.scalars
+        params |= read(name, 0, _MAX_SIGMA)
+    return [t.step("rand_gaussian_sharpen", params | t.intervals("alpha") | _blurring(t, sample))]
+
+
 # ---- Labels ----
 
 
@@ -137,16 +283,27 @@ def _map_label_value(t: Settings, sample: Sample) -> list[Step]:
 
 
 CONVERTERS = {
+    "AdjustContrast": _adjust_contrast,
     "ConvertToMultiChannelBasedOnBratsClasses": _brats_regions,
+    "GaussianSharpen": _gaussian_sharpen,
     "GaussianSmooth": _gaussian_smooth,
     "MapLabelValue": _map_label_value,
+    "MaskIntensity": _mask_intensity,
     "NormalizeIntensity": _normalize_intensity,
     "RandAdjustContrast": _rand_adjust_contrast,
+    "RandBiasField": _rand_bias_field,
+    "RandCoarseDropout": _rand_coarse_dropout,
+    "RandCoarseShuffle": _rand_coarse_shuffle,
     "RandGaussianNoise": _rand_gaussian_noise,
+    "RandGaussianSharpen": _rand_gaussian_sharpen,
     "RandGaussianSmooth": _rand_gaussian_smooth,
+    "RandHistogramShift": _rand_histogram_shift,
     "RandScaleIntensity": _rand_scale_intensity,
     "RandScaleIntensityFixedMean": _rand_scale_intensity_fixed_mean,
     "RandShiftIntensity": _rand_shift_intensity,
+    "ScaleIntensity": _scale_intensity,
     "ScaleIntensityRange": _scale_intensity_range,
     "ScaleIntensityRangePercentiles": _scale_intensity_range_percentiles,
+    "ShiftIntensity": _shift_intensity,
+    "ThresholdIntensity": _threshold_intensity,
 }

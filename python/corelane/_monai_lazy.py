@@ -12,7 +12,16 @@ import dataclasses
 from typing import Any
 
 from ._monai_sample import Sample
-from ._monai_settings import Params, Step, Unmatched, collapsed, listed, plain_setting
+from ._monai_settings import (
+    Params,
+    Step,
+    Unmatched,
+    collapsed,
+    leaves,
+    listed,
+    plain_setting,
+    within,
+)
 
 _TURNS = ("flip", "orientation", "rand_axis_flip", "rand_flip", "rand_rotate90", "rotate90")
 _GUIDED_CROPS = ("rand_crop_by_label_classes", "rand_crop_by_pos_neg_label")
@@ -65,6 +74,8 @@ class LazyMode:
 class Separate:
     """The run of lazy transforms up to one point in a Compose, for a pipeline that is not lazy."""
 
+    merges = False
+
     def __init__(self) -> None:
         # For each key, the run's first step that gave it new edges. Joined to that step, a pad or
         # a resampling would read the input beyond them, which a later step cannot.
@@ -73,6 +84,9 @@ class Separate:
 
     def add(self, transform: Any, mode: LazyMode, steps: list[Step], sample: Sample) -> None:
         """Raises Unmatched, or leaves `steps` so that they give what MONAI gives."""
+        if any("steps" in params for step in steps for params in step.values()):
+            self._add_choice(transform, mode, steps)
+            return
         is_lazy = mode.defers(transform)
         # A Compose ends a run at its own end, but not at its start.
         if not mode.lies_inside(self._mode) or not is_lazy or transform.requires_current_data:
@@ -83,6 +97,19 @@ class Separate:
         for step in steps:
             ((operation, params),) = step.items()
             self._add_step(operation, params, is_lazy, sample)
+
+    def _add_choice(self, transform: Any, mode: LazyMode, steps: list[Step]) -> None:
+        """A transform such as OneOf ends a run. Its members may only turn or flip within one."""
+        says = transform.lazy if mode.is_lazy is None else mode.is_lazy
+        inner = LazyMode(says)
+        is_lazy = self.merges or any(map(inner.defers, within([transform])))
+        for operation in (name for step in leaves(steps) for name in step):
+            if is_lazy and operation in _SPATIAL and operation not in _TURNS:
+                raise Unmatched(f"lazy=True with {operation} among its members")
+        if self._edges and inner.defers(transform) and (transform.overrides or mode.overrides):
+            raise Unmatched("lazy=True joins it across the start of a Compose with other overrides")
+        self._end_run()
+        self._mode = mode
 
     def _end_run(self) -> None:
         self._edges.clear()
@@ -105,6 +132,8 @@ class Separate:
 
 class Merging(Separate):
     """The same for a lazy pipeline, whose resamplings take their sampling from the overrides."""
+
+    merges = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -72,20 +72,38 @@ def _load_image(t: Settings, sample: Sample) -> list[Step]:
     return [] if dtype in ("float32", None) else [t.step("cast", {"dtype": dtype})]
 
 
+def _channels_of_key(t: Settings, axis: str | None, sample: Sample) -> list[Step]:
+    """Loading does it if it can, or else a step, or else whoever submits the sample."""
+    key = sample.keys[name := t.keys[0]]
+    if axis not in (None, "0"):
+        key.channel_dim = axis
+        params = {"channel_dim": None if axis == "none" else int(axis or 0)}
+        return [t.step("ensure_channel_first", params)]
+    if axis is None and sample.has_been_in_python:
+        raise Unmatched("it comes after a Python step, which may change the axes")
+    if axis is None:
+        is_shared = key.like or any(each.like == name for each in sample.keys.values())
+        if key.reader or key.has_used_axes or key.has_lost_meta or is_shared:
+            raise Unmatched(f"it must come before anything else uses or moves the axes of {name}")
+        sample.use(name).is_strict = bool(t["strict_check"])
+    return []
+
+
 def _ensure_channel_first(t: Settings, sample: Sample) -> list[Step]:
     t.ignore("strict_check channel_dim")
-    axis = _axis(t["input_channel_dim"])
-    for name in t.keys:
-        key = sample.keys[name]
-        if key.reader and key.reader.first_axis is None and (axis or not key.has_lost_meta):
-            key.reader.first_axis = axis or "auto"
-        elif axis != "0" and sample.has_been_in_python:
-            raise Unmatched("it comes after a Python step, which may change the axes")
-        elif axis != "0" and key.reader:
-            raise Unmatched(f"it must come before anything else uses or moves the axes of {name}")
-        elif axis != "0":
-            raise Unmatched("arrays that no LoadImage has read; pass them channel first")
-    return []
+    axis, steps, loaded = _axis(t["input_channel_dim"]), [], []
+    for one in t.for_each_key():
+        key = sample.keys[one.keys[0]]
+        # Copies of a key are loaded as it is.
+        sharers = {name for name, each in sample.keys.items() if each.reader is key.reader}
+        is_open = sharers <= set(t.keys) and (axis or not key.has_lost_meta)
+        if key.reader and key.reader.first_axis is None and is_open:
+            loaded.append(key.reader)
+        else:
+            steps += _channels_of_key(one, axis, sample)
+    for reader in loaded:
+        reader.first_axis = axis or "auto"
+    return steps
 
 
 def _cast_steps(t: Settings, sample: Sample) -> list[Step]:
@@ -144,7 +162,7 @@ def _load_params(key: Key) -> Params:
 
 
 def load_section(sample: Sample) -> Params:
-    keys = {name: key for name, key in sample.keys.items() if key.reader or key.needs_affine}
+    keys = {name: key for name, key in sample.given().items() if key.reader or key.needs_affine}
     each = [_load_params(key) for key in keys.values()]
     section = {name: collapsed([one[name] for one in each]) for one in each[:1] for name in one}
     section = {name: value for name, value in section.items() if value}

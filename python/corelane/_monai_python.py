@@ -12,7 +12,16 @@ from . import _python_worker
 from ._array import Array
 from ._errors import InvalidError
 from ._grids import History
-from ._monai_forms import Form, dressed, is_array, is_meta_tensor, loaded_meta
+from ._monai_forms import (
+    Form,
+    Removal,
+    dressed,
+    form_of,
+    is_array,
+    is_meta_tensor,
+    loaded_meta,
+    without_removed,
+)
 from ._monai_lazy import LazyMode
 
 # A sample that is no dict, in a pipeline whose transforms take dicts.
@@ -45,7 +54,8 @@ class Adapter:
 
     transforms: tuple[tuple[Any, LazyMode], ...] = dataclasses.field(compare=False)
     identities: tuple[int, ...] = dataclasses.field(repr=False)  # of those, for comparing
-    forms: Mapping[str, Form]  # what kernels have done before it
+    removals: tuple[Removal, ...]  # these two are what kernels have done before it
+    forms: Mapping[str, Form]
     bare_key: str  # of a sample that is no dict
     restarts: frozenset[str]  # the keys whose way back ends here, and begins anew after it
     placed: frozenset[str]  # the keys whose affine the next kernels read
@@ -70,17 +80,19 @@ class Adapter:
         return rest | self._left(result)
 
     def _entered(self, sample: dict[Any, Any]) -> dict[Any, Any]:
-        data = dict(sample)
-        names = data.pop(NAMES_KEY, {})
+        data, names = without_removed(sample, self.removals), sample.get(NAMES_KEY, {})
+        data.pop(NAMES_KEY, None)
         for key, array in _python_worker.arrays_in_hand().items():
-            form, value = self.forms.get(key), sample[key]
+            form, value = form_of(self.forms, key), sample[key]
             if form is None and isinstance(value, Array):
                 has_place = array.affine is not None and (array.affine != np.eye(4)).any()
                 form = Form("meta" if self.is_first and has_place else "numpy")
             if form is None:
                 continue
-            history, value = _python_worker.history(array), sample.get(form.like, value)
-            data[key] = dressed(array.array, form, history, value, names.get(key, ()))
+            history, like = _python_worker.history(array), form.like or key
+            data[key] = dressed(
+                array.array, form, history, sample.get(like, value), names.get(like, ())
+            )
             if form.file and form.file.meta_key:
                 data[form.file.meta_key] = loaded_meta(form.file, history, names.get(key, ()))
         return data

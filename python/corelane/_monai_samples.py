@@ -17,18 +17,20 @@ from ._array import Array, array_over
 from ._batch import array_keys, row_objects
 from ._errors import InvalidError
 from ._grids import History
-from ._inputs import names_files, split_item
+from ._inputs import names_files, split_item, with_channels_first
 from ._monai import Conversion
 from ._monai_forms import (
     SUFFIXES,
     WAY_BACK_SUFFIX,
     Form,
     dressed,
+    form_of,
     is_array,
     is_meta_tensor,
     loaded_meta,
     meta_tensor,
     only_record,
+    without_removed,
 )
 from ._monai_python import ITEM_KEY, NAMES_KEY
 from ._pipeline import Pipeline
@@ -91,6 +93,7 @@ class Converted:
             if (record := only_record(sample.get(key.removesuffix(WAY_BACK_SUFFIX)))) is None:
                 raise InvalidError(f"the item has no {key}")
             inputs[key] = np.frombuffer(record["way_back"], np.uint8)
+        inputs = with_channels_first(inputs, self._conversion.stated_channels)
         if self._bare_key in sample.keys() - inputs.keys() and taken:
             raise InvalidError(f"the item is a {type(item).__name__}, and no dict")
         if not self.pipeline.python_steps:
@@ -105,10 +108,11 @@ class Converted:
         conversion, has_python = self._conversion, bool(self.pipeline.python_steps)
         gone = set() if has_python else conversion.taken - arrays.keys()
         sample = {key: value for key, value in former.items() if key not in gone}
+        sample = without_removed(sample, conversion.removals) if conversion.removals else sample
         for key, (array, history) in arrays.items():
             if key.endswith(WAY_BACK_SUFFIX):
                 continue
-            form = conversion.forms.get(key, _AS_IT_WAS)
+            form = form_of(conversion.forms, key) or _AS_IT_WAS
             value = former.get(form.like or key)
             names = _paths(value) if form.file else []
             if form is _AS_IT_WAS and value is not None and not isinstance(value, Array):

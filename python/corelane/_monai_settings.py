@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,23 @@ class Unmatched(Exception):
 
 def is_monais(value: Any) -> bool:
     return type(value).__module__.startswith("monai.transforms.")
+
+
+def within(transforms: Sequence[Any]) -> Iterator[Any]:
+    """The transforms, and those in any of them that holds others, as OneOf does."""
+    for transform in transforms:
+        yield transform
+        inner = getattr(transform, "transforms", None)
+        yield from within(inner) if isinstance(inner, list | tuple) else ()
+
+
+def leaves(step: Step | list[Step]) -> Iterator[Step]:
+    """The step, or else those that it chooses among."""
+    members = step if isinstance(step, list) else next(iter(step.values())).get("steps")
+    if members is None and isinstance(step, dict):
+        yield step
+    for member in members or ():
+        yield from leaves(member)
 
 
 def unmatched(name: str, value: Any) -> Unmatched:

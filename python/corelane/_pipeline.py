@@ -69,7 +69,7 @@ class Pipeline:
     runs them.
     """
 
-    __slots__ = ("_devices", "_handle", "_plain", "_python_steps", "_taken")
+    __slots__ = ("_devices", "_handle", "_plain", "_python_steps", "_stated_channels", "_taken")
 
     def __init__(
         self,
@@ -106,12 +106,13 @@ class Pipeline:
         # Of a converted pipeline: see `split_item`, and where a loader puts each key's tensors.
         self._taken: frozenset[str] | None = None
         self._devices: dict[str, str] = {}
+        self._stated_channels: dict[str, bool] = {}  # see `with_channels_first`
 
     @classmethod
     def _with_more(cls, text: str, *more: Any) -> Pipeline:
         """With what its text does not say."""
         pipeline = cls.parse(text)
-        pipeline._python_steps, pipeline._taken, pipeline._devices = more
+        pipeline._python_steps, pipeline._taken, pipeline._devices, pipeline._stated_channels = more
         return pipeline
 
     @classmethod
@@ -144,6 +145,7 @@ class Pipeline:
         steps = conversion.steps
         pipeline = cls(steps, conversion.labels, lazy=conversion.is_lazy, load=conversion.load)
         pipeline._taken, pipeline._devices = conversion.taken, conversion.devices
+        pipeline._stated_channels = conversion.stated_channels
         return pipeline
 
     @classmethod
@@ -182,20 +184,24 @@ class Pipeline:
         self._handle.check(pool._handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._python_steps or self._devices:
-            more = self._python_steps, self._taken, self._devices
+        if self._python_steps or self._devices or self._stated_channels:
+            more = self._python_steps, self._taken, self._devices, self._stated_channels
             return type(self)._with_more, (self.text, *more)
         return type(self).parse, (self.text,)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Pipeline):
             return NotImplemented
-        return (self.text, self._python_steps) == (other.text, other._python_steps)
+        return (self.text, self._python_steps, self._stated_channels) == (
+            other.text,
+            other._python_steps,
+            other._stated_channels,
+        )
 
     def __hash__(self) -> int:
         return hash(self.text)
 
     def __repr__(self) -> str:
-        if self._python_steps:
+        if self._python_steps or self._stated_channels:
             return f"<corelane.Pipeline {self.text}>"
         return f"Pipeline.parse({self.text!r})"

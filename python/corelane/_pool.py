@@ -19,7 +19,16 @@ from . import _native, _ranks
 from ._array import Array, array_over, marked
 from ._errors import ClosedError, InvalidError, PoolWarning, WaitTimeoutError
 from ._future import Future
-from ._inputs import File, as_destination, as_numpy, as_tensor, dtype_code, marks_of, split_item
+from ._inputs import (
+    File,
+    as_destination,
+    as_numpy,
+    as_tensor,
+    dtype_code,
+    marks_of,
+    split_item,
+    with_channels_first,
+)
 from ._pipeline import Pipeline
 from ._results import Form
 from ._text import texts_of
@@ -242,6 +251,8 @@ class Pool:
         else:
             sample, form = _sample_for(work, inputs, params)
             what = work._handle
+            if work._stated_channels:
+                sample = with_channels_first(sample, work._stated_channels)
             if steps := work.python_steps:
                 sample = split_item(sample, work._plain, work._taken)
                 python = (self._python.steps(self, steps),)

@@ -204,9 +204,16 @@ HARNESS_CHECK(pointwise_draws_match_their_twin) {
 
 HARNESS_BENCH(pointwise_math) {
     enum { COUNT = 2048 };
-    static const char *const names[STAGE_CODE_COUNT] = {
-        [STAGE_ADD] = "add",     [STAGE_SIGMOID] = "sigmoid", [STAGE_SIGMOID_BACKWARD] = "backward",
-        [STAGE_RANGE] = "range", [STAGE_GAMMA] = "gamma",     [STAGE_NOISE] = "normal draws"};
+    static const char *const names[STAGE_CODE_COUNT] = {[STAGE_ADD] = "add",
+                                                        [STAGE_SIGMOID] = "sigmoid",
+                                                        [STAGE_SIGMOID_BACKWARD] = "backward",
+                                                        [STAGE_RANGE] = "range",
+                                                        [STAGE_GAMMA] = "gamma",
+                                                        [STAGE_NOISE] = "normal draws",
+                                                        [STAGE_EVEN_NOISE] = "uniform draws",
+                                                        [STAGE_KEEP_ABOVE] = "keep above",
+                                                        [STAGE_MASK] = "mask",
+                                                        [STAGE_SHARPEN] = "sharpen"};
     for (int code = 0; code < STAGE_CODE_COUNT; code++) {
         if (!names[code])
             continue;
@@ -215,8 +222,9 @@ HARNESS_BENCH(pointwise_math) {
         float *out = harness_array(CORELANE_FLOAT32, COUNT);
         const struct math_kernels *kernels = math_kernels_for(isa);
         HARNESS_TIME(COUNT, "elements",
-                     code == STAGE_NOISE ? kernels->normal(1, 0, 1, out, COUNT)
-                                         : kernels->f32[code](constants, x, x, out, COUNT));
+                     code == STAGE_NOISE        ? kernels->normal(1, 0, 1, out, COUNT)
+                     : code == STAGE_EVEN_NOISE ? kernels->uniform(1, 0, 1, out, COUNT)
+                                                : kernels->f32[code](constants, x, x, out, COUNT));
     }
 }
 

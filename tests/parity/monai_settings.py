@@ -82,6 +82,7 @@ CONTAINER = {
     "track_meta": [False, True],
 }
 BLUR = {"approx": ["sampled", "scalespace"]}
+STRIPES = np.array([[[0, 1, -1, 3] * 3]], np.int16)
 RANGE = {"b_min": [-3, None], "b_max": [7, None], "clip": [True], "dtype": OUTPUT_TYPES}
 
 # Tried for every transform that has the parameter, unless it lists its own.
@@ -135,6 +136,10 @@ SETTINGS = {
                 Refused({"novel": 1}),
             ],
         },
+    ),
+    "AdjustContrast": (
+        {"gamma": 2, "keys": "image"},
+        {"gamma": [0.7, Refused(0)], "invert_image": [True], "retain_stats": [True]},
     ),
     "Affine": (
         {"rotate_params": 0.31, "mode": LINEAR},
@@ -221,6 +226,10 @@ SETTINGS = {
     ),
     "FillHoles": ({"keys": "label"}, CLASSES),
     "Flip": ({}, {"spatial_axis": [0, (0, -1), Refused(())]}),
+    "GaussianSharpen": (
+        {"sigma1": 1},
+        BLUR | {"sigma1": [sized(1, 0.5, 2), Refused(1e4)], "sigma2": [0.5], "alpha": [-2]},
+    ),
     "GaussianSmooth": ({"sigma": 1}, BLUR | {"sigma": [0.5, sized(1, 0.5, 2), Refused(1e4)]}),
     "GridDistortion": (
         {"num_cells": 3, "distort_steps": STEPS, "mode": LINEAR},
@@ -286,11 +295,26 @@ SETTINGS = {
             "dtype": [np.int32, torch.float64, None],
         },
     ),
+    "MaskIntensity": (
+        {"mask_data": np.array([[[1]]]), "keys": "image"},
+        {
+            "keys": [["image", "label"]],
+            "mask_data": [STRIPES, torch.tensor(STRIPES) > 0, Refused(np.ones((1, 99, 99, 99)))],
+            "mask_key": [{"mask_data": None, "mask_key": "label"}],
+            "select_fn": [{"mask_data": STRIPES, "select_fn": lambda mask: mask < 2}],
+        },
+    ),
     "NormalizeIntensity": (
         {"keys": "image"},
         {
-            "subtrahend": [0.5, torch.tensor(0.25), Refused(np.ones((1, 14, 13, 12)))],
-            "divisor": [2, 0, Refused([1, 2])],
+            "subtrahend": [
+                0.5,
+                torch.tensor(0.25),
+                np.full((1, 1, 1), 0.5),
+                {"subtrahend": np.arange(12.0), "divisor": torch.tensor(STRIPES)},
+                Refused(np.ones((1, 99, 99, 99))),
+            ],
+            "divisor": [2, 0, STRIPES],
             "nonzero": [True],
             "dtype": OUTPUT_TYPES,
         },
@@ -338,6 +362,21 @@ SETTINGS = {
             "warn": [False],
         },
     ),
+    "RandBiasField": (
+        {"prob": 1, "coeff_range": (0.05, 0.05), "keys": "image"},
+        {"degree": [1, 5, Refused(17)], "coeff_range": [(-0.1, -0.1)], "dtype": OUTPUT_TYPES},
+    ),
+    "RandCoarseDropout": (
+        {"prob": 1, "holes": 1, "spatial_size": sized(13, -1, 20), "fill_value": 3},
+        {
+            "holes": [2],
+            "spatial_size": [sized(None, 12, 0)],
+            "dropout_holes": [False],
+            "fill_value": [(2, 2), Refused(np.ones(2))],
+            "max_holes": [2, Refused(10**6)],
+            "max_spatial_size": [sized(14, -1, 20)],
+        },
+    ),
     "RandCropByPosNegLabel": (
         {"label_key": "label", "spatial_size": sized(12, 12, -1)},
         {
@@ -363,6 +402,13 @@ SETTINGS = {
             "sample_std": [False],
             "dtype": OUTPUT_TYPES,
         },
+    ),
+    "RandGaussianSharpen": (
+        {"prob": 1, "alpha": (9, 9)} | {f"sigma1_{axis}": (0.5, 0.5) for axis in "xyz"},
+        BLUR
+        | {f"sigma1_{a}": [{f"sigma1_{a}": (0.8, 0.8), f"sigma2_{a}": 0.8}] for a in "xyz"}
+        | {f"sigma2_{axis}": [(1.2, 1.2), Refused((1, 2, 3))] for axis in "xyz"}
+        | {"alpha": [(-2, -2)]},
     ),
     "RandGaussianSmooth": (
         {"prob": 1, "sigma_x": (1, 1), "sigma_y": (0.5, 0.5), "sigma_z": (2, 2)},
@@ -453,6 +499,19 @@ SETTINGS = {
     ),
     "Rotate": ({"angle": 0.31, "mode": LINEAR}, ROTATION | {"angle": [(0.13, 0.21, -0.17), 0]}),
     "Rotate90": ({}, {"k": [0, 2, -1], "spatial_axes": [(1, 0), (-1, 0)]}),
+    "ScaleIntensity": (
+        {},
+        {
+            "minv": [-3, None],
+            "maxv": [7, None],
+            "factor": [
+                0.5,
+                {"minv": None, "maxv": None},
+                {"minv": None, "maxv": None, "factor": 2},
+            ],
+            "dtype": [*OUTPUT_TYPES, {"dtype": np.int32, "maxv": 2}],
+        },
+    ),
     "ScaleIntensityRange": (
         {"a_min": -1, "a_max": 1.5, "b_min": 0, "b_max": 1, "keys": "image"},
         RANGE | {"a_min": [0, 1.5, Refused(-np.inf)], "a_max": [np.float32(4)]},
@@ -460,6 +519,16 @@ SETTINGS = {
     "ScaleIntensityRangePercentiles": (
         {"lower": 5, "upper": 95, "b_min": 0, "b_max": 1, "keys": "image"},
         RANGE | {"lower": [0], "upper": [100], "relative": [True]},
+    ),
+    "ShiftIntensity": (
+        {"offset": 2.5},
+        {
+            "offset": [3, -1],
+            "safe": [{"safe": True, "offset": -1.5}, {"safe": True, "offset": 254}],
+            "factor_key": [Refused("scale")],
+            "meta_keys": [Keys(("a", "b"))],
+            "meta_key_postfix": ["header"],
+        },
     ),
     "Spacing": (
         {"pixdim": (1.371, 1.619, 2.137), "mode": LINEAR},
@@ -492,13 +561,23 @@ SETTINGS = {
         {"device": "cpu"},
         {"device": [torch.device("cpu")], "kwargs": [{"non_blocking": True}]},
     ),
+    "SqueezeDim": ({}, {"dim": [None], "update_meta": [False]}),
+    "ThresholdIntensity": (
+        {"threshold": 1},
+        {"threshold": [-0.5, np.inf], "above": [False], "cval": [7]},
+    ),
     "ToNumpy": ({}, CONTAINER | {"dtype": [np.float64, np.int32]}),
     "ToTensor": ({}, CONTAINER | {"dtype": [torch.float64, torch.int32]}),
+    "Transpose": ({"indices": None}, {"indices": [(0, 2, 1), (0, 3, 1, 2), (-1, 0, 1, 2)]}),
     "Zoom": ({"zoom": 0.7, "mode": LINEAR}, ZOOM | {"zoom": [1.3, sized(1.3, 0.7, 1)]}),
 }
 
 # They need more than a sample, so test_post_monai.py and test_warps.py try their settings.
 TRIED_APART = {"ApplyTransformToPoints", "Invert", "MeanEnsemble", "SaveImage", "VoteEnsemble"}
+# test_monai_items.py, test_monai_compound.py and test_intensity_fields.py try these.
+TRIED_APART |= {"ConcatItems", "CopyItems", "DeleteItems", "FromMetaTensor", "SelectItems"}
+TRIED_APART |= {"SplitDim", "OneOf", "RandomOrder", "SomeOf"}
+TRIED_APART |= {"RandCoarseShuffle", "RandHistogramShift"}
 # Their array forms take the label.
 FOR_LABELS = {
     "ConvertToMultiChannelBasedOnBratsClasses",

@@ -222,7 +222,7 @@ def sample_for(name, is_dictionary, axes, sample):
 
 
 def applies(name, parameter, input_name):
-    """A transform that loads needs files. MONAI has no noise or spread for one number."""
+    """A transform that loads needs files. MONAI has no mask, noise or spread for one number."""
     if name in ("LoadImage", "EnsureChannelFirst"):
         return input_name.startswith("file")
     if name.endswith("DElastic") and not input_name.endswith(f"{name[4]}-D"):
@@ -231,7 +231,7 @@ def applies(name, parameter, input_name):
         return input_name in ("3-D", "2-D", "file, 3-D")
     if parameter == "by_measure":  # MONAI takes the offset in a 3×3 affine for a voxel's depth
         return input_name != "2-D"
-    has_no_result = name == "RandGaussianNoise" or parameter == "retain_stats"
+    has_no_result = name in ("MaskIntensity", "RandGaussianNoise") or parameter == "retain_stats"
     has_no_result |= name == "Activations" and parameter in ("softmax", "kwargs")
     return not (input_name == "bare number" and has_no_result)
 

@@ -156,14 +156,14 @@ def test_everything_without_a_match_is_named_at_once():
 
     unmatched = {
         "RandGibbsNoised: there is no such step": mt.RandGibbsNoised(BOTH),
-        "OneOf": mt.OneOf([mt.Flipd(BOTH)]),
+        "OneOf: it holds abs": mt.OneOf([mt.Flipd(BOTH), abs]),
         "Mine: it is not one of MONAI's": Mine(BOTH),
         "lambda at test_from_monai.py": lambda sample: sample,
         "select_fn": mt.CropForegroundd(BOTH, "image", select_fn=lambda x: x > x.min()),
         "scale_extent=True": mt.Spacingd(BOTH, 1, scale_extent=True),
         "padding_mode='wrap'": mt.Spacingd(BOTH, 1, mode=(3, 0), padding_mode="wrap"),
         "other=": mt.Activationsd("image", other=torch.tanh),
-        "channel first": mt.EnsureChannelFirstd("image", channel_dim="no_channel"),
+        "moves the axes of image": mt.EnsureChannelFirstd("image"),
     }
     with pytest.raises(corelane.InvalidError) as caught:
         Pipeline.from_monai(mt.Compose([mt.Flipd(BOTH), *unmatched.values()]), strict=True)

@@ -76,14 +76,13 @@ def test_each_setting_of_a_compose_gives_monais_result(pool, inputs, parameter):
 
 
 @pytest.mark.parametrize("stated", [0, -1, float("nan")])
-def test_a_metatensors_own_channel_axis_is_overruled_or_refused(pool, rng, stated):
-    image = meta(rng.random((4, 5, 6)))
-    image.meta["original_channel_dim"] = stated
-    keep = mt.EnsureChannelFirst(channel_dim=0)
-    assert_same(pool.submit(Pipeline.from_monai(keep, strict=True), image).result(), keep(image))
-    for axis in None, -1, "no_channel":
-        with pytest.raises(corelane.InvalidError, match="no LoadImage has read"):
-            Pipeline.from_monai(mt.EnsureChannelFirst(channel_dim=axis), strict=True)
+def test_a_metatensors_own_channel_axis_holds_unless_it_is_overruled(pool, rng, stated):
+    for axis in None, 0, -1, "no_channel":
+        image = meta(rng.random((4, 5, 6)))
+        image.meta["original_channel_dim"] = stated
+        transform = mt.EnsureChannelFirst(channel_dim=axis)
+        ours = pool.submit(Pipeline.from_monai(transform, strict=True), image).result()
+        assert_same(ours, transform(image))
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -60,6 +60,16 @@ static const char *const STEPS[] = {
     "normalize_intensity: {nonzero: " BOOL ", channel_wise: " BOOL "}",
     "scale_intensity_range_percentiles: {lower: 5, upper: 90, b_min: 0, b_max: 100, "
     "channel_wise: " BOOL "}",
+    "scale_intensity: {maxv: 100, channel_wise: " BOOL "}",
+    "normalize_intensity: {subtrahend_array: label}",
+    "mask_intensity: label",
+    "gaussian_sharpen: {sigma1: <*~0.3 1>, sigma2: 0.5, alpha: 2}",
+    "rand_histogram_shift: {prob: 1}",
+    "rand_bias_field: {prob: 1, degree: <#1 4>}",
+    "rand_coarse_dropout: {prob: 1, holes: 3, spatial_size: <*#1 9>, dropout_holes: " BOOL "}",
+    "rand_coarse_shuffle: {prob: 1, holes: 3, spatial_size: <*#1 9>}",
+    "concat_items: {inputs: [image, <image|label>], output: image}",
+    "random_order: [flip: <@>, gaussian_smooth, rand_gaussian_noise: {prob: 1}]",
     "rand_adjust_contrast: {prob: 1, invert_image: " BOOL ", retain_stats: " BOOL "}",
 };
 

@@ -133,7 +133,11 @@ static bool try_through_files(uint64_t number) {
     struct trial trial;
     struct local_job *job = &trial.job;
     start_trial(&trial, number, 3, 56, number % 3 ? 2 : 6);
-    const char *from = SUFFIXES[random_below(&trial.seed, COUNT_OF(SUFFIXES))];
+    /* Few random cases need a window, so some are a lone blur from gzip in small tiles. */
+    bool is_for_window = number % 12 == 1;
+    if (is_for_window)
+        trial.chain = (struct chain){.text = "labels: [label]\nsteps:\n", .axes = 3};
+    const char *from = SUFFIXES[is_for_window ? 0 : random_below(&trial.seed, COUNT_OF(SUFFIXES))];
     const char *to = SUFFIXES[1 + random_below(&trial.seed, COUNT_OF(SUFFIXES) - 1)];
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         job->inputs[i].path = save(file_name("in", KEYS[i], -1, from), &job->inputs[i].view);
@@ -147,6 +151,7 @@ static bool try_through_files(uint64_t number) {
             (struct local_end){KEYS[i], .path = temp_path(file_name("out", KEYS[i], -1, to))};
     job->parts = 1;
     job->tile_bytes = random_below(&trial.seed, 2) ? 0 : 8 * KIB << random_below(&trial.seed, 4);
+    job->tile_bytes = is_for_window ? 8 * KIB : job->tile_bytes;
     /* Compressing, and a survey's block, need a fixed amount. */
     corelane_error err;
     corelane_status status = CORELANE_NO_MEMORY;

@@ -76,9 +76,28 @@ static corelane_status add_to_agenda(const struct call *call, struct agenda *age
     return CORELANE_OK;
 }
 
+/* A draw that moves nothing has a way back too, as a flip that is left out has. */
+static corelane_status mark_recorded(struct sample *sample, msgpack_zone *zone,
+                                     corelane_error *err) {
+    for (size_t i = 0; i < sample->count; i++) {
+        if (!value_is_image_or_label(sample->values[i]) ||
+            sample->values[i]->shown.facts.has_record)
+            continue;
+        struct value *value = value_copy(zone, sample->values[i]);
+        if (!value)
+            return fail_memory(err);
+        value->shown.facts.has_record = value->has_provenance = true;
+        sample->values[i] = value;
+    }
+    return CORELANE_OK;
+}
+
 corelane_status whole_sample_take(const struct call *call, struct sample *sample,
                                   struct agenda *agenda, msgpack_zone *zone, corelane_error *err) {
     if (call->step.kind == RESULT_KEEP)
         return keep_keys(&call->step, sample, zone, err);
-    return call->step.kind == RESULT_RUN ? add_to_agenda(call, agenda, zone, err) : CORELANE_OK;
+    if (call->step.kind != RESULT_RUN)
+        return CORELANE_OK;
+    TRY(mark_recorded(sample, zone, err));
+    return add_to_agenda(call, agenda, zone, err);
 }

@@ -296,11 +296,8 @@ def test_patches_can_be_written_in_every_format_that_the_advice_lists(cli, scans
         "mean",
         "abs",
         "log",
-        "rotate",
-        "rand_rotate",
-        "scale_intensity",
-        "adjust_contrast",
-        "rand_gaussian_sharpen",
+        "adjust_gamma",
+        "rand_gibbs_noise",
         "random_vertical_flip",
     ],
 )
