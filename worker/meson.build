@@ -13,7 +13,7 @@ executor = declare_dependency(
       'meter.c', 'node.c', 'outputs.c', 'plugin_v1.c', 'plugins.c', 'program.c', 'provenance.c',
       'scratch.c', 'settings.c', 'split.c', 'value.c',
       'bind/bind.c', 'bind/endpoints.c', 'bind/kinds.c', 'bind/lone.c', 'bind/mapped.c',
-      'plan/call.c', 'plan/follow.c', 'plan/geometry.c', 'plan/grids.c', 'plan/keys.c',
+      'plan/call.c', 'plan/draft.c', 'plan/follow.c', 'plan/geometry.c', 'plan/grids.c', 'plan/keys.c',
       'plan/lazy.c', 'plan/lower.c', 'plan/plan.c', 'plan/results.c', 'plan/separate.c',
       'plan/whole_sample.c',
       'pull/demand.c', 'pull/describe.c', 'pull/files.c', 'pull/keeping.c', 'pull/padding.c',

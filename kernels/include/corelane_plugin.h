@@ -146,7 +146,8 @@ typedef enum corelane_filter {
     CORELANE_FILTER_SPLINE4 = 8,
     CORELANE_FILTER_SPLINE5 = 9,
     /* The value that has the most linear weight, for labels; never under a stretch. */
-    CORELANE_FILTER_VOTE = 10
+    CORELANE_FILTER_VOTE = 10,
+    CORELANE_FILTER_STEEP_CUBIC = 11 /* that of Pillow's warps; never under a stretch */
 } corelane_filter;
 
 /* What lies beyond the ends of a b c. */
@@ -166,6 +167,15 @@ typedef enum corelane_edge {
      * It needs a filter and no stretch. */
     CORELANE_EDGE_CUT = 9
 } corelane_edge;
+
+/* How a stretch of a (C, H, W) picture from uint8 to uint8 rounds. The last two work in fixed
+ * point, along the rows first, and round to bytes between the passes. They need a linear or cubic
+ * filter, or for Pillow's nearest pixel, nearest-exact. */
+typedef enum corelane_rounding {
+    CORELANE_ROUNDING_ONCE = 0,
+    CORELANE_ROUNDING_TORCH = 1,
+    CORELANE_ROUNDING_PILLOW = 2
+} corelane_rounding;
 
 /* Writes the displacements of a box of a map's output. `out` is float32, and its channel i is for
  * spatial axis i. Its elements are adjacent along one axis, and its strides give the axes the same
@@ -211,6 +221,12 @@ typedef struct corelane_map {
     double max_displacements[CORELANE_MAX_DIMS]; /* along each axis; a larger one is cut to this */
     size_t scratch_bytes;                        /* for any box */
     double cost_ns;                              /* of displacing one element */
+
+    corelane_rounding rounding;
+    /* With the area filter: the values need only be near the filter's. A JPEG that a stretch
+     * shrinks by 2, 4 or 8, from a window that starts on a multiple of that, is then decoded at
+     * that size. */
+    bool is_draft;
 } corelane_map;
 
 /* Sets `map`, which has `size` bytes, to leave input 0 as it is. */

@@ -49,7 +49,8 @@ struct format {
     const char *name;
     const struct format_suffix *suffixes; /* the last has no text */
     bool is_picture;                      /* it holds 2-D pixels of a few integer types */
-    bool reads_gzip;                      /* its files are also found inside gzip */
+    int max_shrink;  /* it can decode a picture smaller by the powers of two up to this */
+    bool reads_gzip; /* its files are also found inside gzip */
 
     /* The contents decide an input's format, and never the name. */
     bool (*probe)(const struct file_head *head);

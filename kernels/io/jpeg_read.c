@@ -223,7 +223,10 @@ static corelane_status decode_box(struct decoder *decoder, void *context) {
     const int64_t *shape = decoding->reader->stored.shape;
     j_decompress_ptr codec = &decoder->codec;
     jpeg_read_header(codec, TRUE);
-    if (codec->image_height != shape[0] || codec->image_width != shape[1] ||
+    codec->scale_num = 1;
+    codec->scale_denom = (unsigned)max_i64(decoding->reader->shrink, 1);
+    jpeg_calc_output_dimensions(codec);
+    if (codec->output_height != shape[0] || codec->output_width != shape[1] ||
         min_i64(codec->num_components, 3) != shape[2])
         return fail(decoder->trap.err, CORELANE_IO, "the file changed while it was being read");
     int64_t end_marker = find_end_marker(decoder->input, codec->arith_code);
@@ -355,6 +358,7 @@ const struct format format_jpeg = {
     .name = "JPEG",
     .suffixes = (const struct format_suffix[]){{".jpg"}, {".jpeg"}, {0}},
     .is_picture = true,
+    .max_shrink = DCTSIZE,
     .probe = probe,
     .open = open_jpeg,
     .plan_read = plan_read,

@@ -46,6 +46,8 @@ struct reader {
     struct gzip_place *place; /* NULL before a read, and once the end is reached */
     enum { CHECKSUM_UNNEEDED, CHECKSUM_DUE, CHECKSUM_PASSED } checksum;
 
+    int shrink; /* above 0, `stored` is this many times smaller than the file's picture */
+
     /* Set by the format. */
     corelane_view stored; /* its affine is the tensor's */
     struct axis_choice axes;

@@ -324,6 +324,33 @@ const struct source_info *source_info(const struct source *source) {
     return &source->info;
 }
 
+corelane_status source_shrink(struct source *source, int64_t factor, struct source **smaller,
+                              corelane_error *err) {
+    const struct reader *reader = &source->files[0].reader;
+    *smaller = NULL;
+    /* A shrunken pixel is counted from the first stored one, so no axis may be turned round. */
+    if (source->count > 1 || factor > reader->format->max_shrink || (factor & (factor - 1)) ||
+        reader->shrink || reader->is_reversed[0] || reader->is_reversed[1] ||
+        reader->axes.from[0] != 2 || source->axes.ndim != 3 || source->axes.from[0] != 0)
+        return CORELANE_OK;
+    for (*smaller = source->smaller; *smaller; *smaller = (*smaller)->smaller)
+        if ((*smaller)->files[0].reader.shrink == factor)
+            return CORELANE_OK;
+    struct source *made = source_create(1, source->thread_count);
+    if (!made)
+        return fail_memory(err);
+    memcpy(made, source, sizeof *source + sizeof *source->files);
+    source->smaller = *smaller = made;
+    struct stacked_file *file = made->files;
+    file->reader.shrink = (int)factor;
+    for (int axis = 0; axis < 2; axis++)
+        file->reader.stored.shape[axis] = (reader->stored.shape[axis] + factor - 1) / factor;
+    view_set_contiguous(&file->reader.stored);
+    made->stack = file->view = reader_view(&file->reader);
+    made->info.view = axis_choice_view(&made->axes, &made->stack);
+    return CORELANE_OK;
+}
+
 void source_list_files(const struct source *source, source_file_fn *visit, void *context) {
     for (size_t i = 0; i < source->count; i++)
         reader_list_files(&source->files[i].reader, visit, context);
@@ -332,5 +359,8 @@ void source_list_files(const struct source *source, source_file_fn *visit, void 
 void source_close(struct source *source) {
     for (size_t i = 0; source && i < source->count; i++)
         reader_close(&source->files[i].reader);
-    free(source);
+    for (struct source *next; source; source = next) {
+        next = source->smaller;
+        free(source);
+    }
 }

@@ -41,6 +41,11 @@ corelane_status source_open_bytes(const char *name, const void *data, size_t byt
 
 const struct source_info *source_info(const struct source *source);
 
+/* The same picture, decoded `factor` times smaller along both axes, with the lengths rounded up. It
+ * belongs to `source`. `*smaller` is NULL if the format cannot do that. */
+corelane_status source_shrink(struct source *source, int64_t factor, struct source **smaller,
+                              corelane_error *err);
+
 struct read_plan {
     /* The box that was asked for, grown to what must be decoded together: a JPEG's channels and
      * block margins, all of a PNG, or whole rows where that saves a copy. Planning a planned box

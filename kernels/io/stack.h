@@ -20,7 +20,8 @@ struct source {
     corelane_view stack;     /* the files joined */
     struct axis_choice axes; /* of the tensor over that stack, which `monai_channel_dim` can move */
     int thread_count;
-    size_t latest; /* the last file of the last box that was read */
+    struct source *smaller; /* the next in a list of shrunken ones, which borrow this one's file */
+    size_t latest;          /* the last file of the last box that was read */
     size_t count;
     struct stacked_file files[];
 };

@@ -18,6 +18,7 @@ family_ops = [
   'rand_spatial_crop',
   'rand_spatial_crop_samples',
   'random_horizontal_flip',
+  'random_vertical_flip',
   'resize_with_pad_or_crop',
   'rotate90',
   'spatial_crop',

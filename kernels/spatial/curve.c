@@ -15,8 +15,12 @@ static const struct spline {
                {16, {-0.361341225900220177, -0.013725429297339121}},
                {CURVE_MAX_RADIUS, {-0.430575347099973792, -0.043096288203264654}}};
 
+static bool is_cubic(corelane_filter filter) {
+    return filter == CORELANE_FILTER_CUBIC || filter == CORELANE_FILTER_STEEP_CUBIC;
+}
+
 int curve_taps(corelane_filter filter) {
-    return filter == CORELANE_FILTER_CUBIC ? 4 : (int)(filter - CORELANE_FILTER_SPLINE2) + 3;
+    return is_cubic(filter) ? 4 : (int)(filter - CORELANE_FILTER_SPLINE2) + 3;
 }
 
 static double binomial(int n, int k) {
@@ -33,13 +37,13 @@ static float spline_term(int n, int k, int power) {
 }
 
 void curve_init(struct curve *curve, corelane_filter filter) {
-    const float a = KEYS_SLOPE;
+    const float a = filter == CORELANE_FILTER_STEEP_CUBIC ? -1 : KEYS_SLOPE;
     int taps = curve_taps(filter);
     *curve = (struct curve){
         taps,
         (taps - 2) / 2.0,
         {{0, 1, 0, 0}, {a, 0, -a, 0}, {-2 * a, -a - 3, 2 * a + 3, a}, {a, a + 2, -a - 2, -a}}};
-    for (int power = 0; filter != CORELANE_FILTER_CUBIC && power < CURVE_MAX_TAPS; power++)
+    for (int power = 0; !is_cubic(filter) && power < CURVE_MAX_TAPS; power++)
         for (int k = 0; k < CURVE_MAX_TAPS; k++)
             curve->terms[power][k] = power < taps && k < taps ? spline_term(taps - 1, k, power) : 0;
 }
@@ -55,14 +59,14 @@ int64_t curve_weights(const struct curve *curve, double x, double weights[CURVE_
 }
 
 int curve_radius(corelane_filter filter) {
-    return filter == CORELANE_FILTER_CUBIC ? 0 : splines[filter - CORELANE_FILTER_SPLINE2].radius;
+    return is_cubic(filter) ? 0 : splines[filter - CORELANE_FILTER_SPLINE2].radius;
 }
 
 /* Each pole z smooths by (1 - z) / (1 + z) * z^distance. This is the closed form of two in a row.
  */
 void curve_sharpening(corelane_filter filter, double *half) {
     half[0] = 1;
-    if (filter == CORELANE_FILTER_CUBIC)
+    if (is_cubic(filter))
         return;
     const struct spline *spline = &splines[filter - CORELANE_FILTER_SPLINE2];
     double p = spline->poles[0], q = spline->poles[1];

@@ -20,7 +20,7 @@ struct curve {
 };
 
 static inline bool filter_is_curve(corelane_filter filter) {
-    return filter == CORELANE_FILTER_CUBIC ||
+    return filter == CORELANE_FILTER_CUBIC || filter == CORELANE_FILTER_STEEP_CUBIC ||
            (filter >= CORELANE_FILTER_SPLINE2 && filter <= CORELANE_FILTER_SPLINE5);
 }
 

@@ -2,7 +2,7 @@
 
 #include "kernels/spatial/stretch.h"
 
-enum { SIZE, SCALE, RATIO, INTERPOLATION, ANTIALIAS };
+enum { SIZE, SCALE, RATIO, INTERPOLATION, ANTIALIAS, BACKEND, DRAFT };
 enum { ATTEMPTS = 10 };
 
 static const corelane_arg_info params[] = {
@@ -19,6 +19,8 @@ static const corelane_arg_info params[] = {
                        CORELANE_ARG_PER_KEY},
     [ANTIALIAS] = {"antialias", CORELANE_ARG_BOOL, "true",
                    "Widen a bilinear or bicubic filter by the shrink factor."},
+    [BACKEND] = PHOTO_BACKEND_PARAM,
+    [DRAFT] = DRAFT_PARAM,
     {NULL},
 };
 
@@ -60,6 +62,8 @@ static corelane_box draw_box(corelane_step *step) {
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
+    if (step->round > 0)
+        return stretch_plan(step, step->state, err);
     const corelane_arg *size = step->args[SIZE];
     struct stretch stretch = {0};
     TRY(spatial_check_input(step->inputs[0], err));
@@ -69,7 +73,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
         TRY(sampling_length(size->numbers[size->count == 1 ? 0 : i], i, &stretch.lengths[i], err));
     corelane_box box = draw_box(step);
     stretch.window = &box;
-    return stretch_plan(step, &stretch, err);
+    return stretch_plan_photo(step, &stretch, step->args[BACKEND], step->args[DRAFT], err);
 }
 
 const corelane_operation op_random_resized_crop = {
@@ -80,6 +84,7 @@ const corelane_operation op_random_resized_crop = {
     .kind = CORELANE_OP_SPATIAL,
     .flags = CORELANE_OPERATION_ONE_GRID | CORELANE_OPERATION_RANDOM,
     .params = params,
+    .state_bytes = sizeof(struct stretch),
     .check = check,
     .plan = plan,
 };

@@ -16,6 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/picture/fixed.h"
+
 /* When output planes share input planes, a slab is swept in bands of rows whose input is about this
  * large, so that it stays in the second cache. */
 #define BAND_BYTES (384 << 10)
@@ -91,6 +93,7 @@ static size_t carve_sweep(const struct resample_state *state, char *memory, stru
 
 void resampling_init(struct resampling *resampling, const corelane_view *in, corelane_dtype dtype) {
     resampling->dtype = dtype;
+    resampling->rounding = CORELANE_ROUNDING_ONCE;
     for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
         resampling->maps[i] = axis_map_identity(i + 1 < in->ndim ? in->shape[i + 1] : 1);
         resampling->sources[i] = i;
@@ -116,6 +119,8 @@ static void choose_steps(struct resampler *whole, const corelane_view *in) {
 
 corelane_status resampler_plan(struct resampler *resampler, const struct resampling *resampling,
                                const corelane_view *in, corelane_view *out, corelane_error *err) {
+    if (resampling->rounding)
+        return fixed_plan(resampler, resampling, in, out, err);
     *resampler = (struct resampler){0};
     int64_t shape[SPATIAL_MAX_AXES];
     for (int i = 0; i < in->ndim - 1; i++) {
@@ -145,6 +150,10 @@ corelane_status resampler_plan(struct resampler *resampler, const struct resampl
 
 void resampler_reach(const struct resampler *resampler, const corelane_box *box,
                      corelane_box *in_box) {
+    if (resampler->rounding) {
+        fixed_reach(resampler, box, in_box);
+        return;
+    }
     *in_box = (corelane_box){{box->begin[0]}, {box->end[0]}};
     struct interval planes = box_interval(box, resampler->order.axes[Z]);
     for (int place = Z; place <= X; place++) {
@@ -246,8 +255,9 @@ static bool plan_rows(const struct resampler *whole, const struct spatial_task *
      */
     double least_rows = rint(whole->widths[Y] / axis_map_step(&whole->maps[Y])) - 1;
     return row_plan_init(rows, &whole->order, task,
-                         whole->has_shear ? 0
-                                          : (int64_t)fmin(fmax(least_rows, 1), AXIS_MAX_LENGTH));
+                         whole->has_shear || whole->rounding
+                             ? 0
+                             : (int64_t)fmin(fmax(least_rows, 1), AXIS_MAX_LENGTH));
 }
 
 bool resampler_takes(const struct resampler *resampler, const struct spatial_task *task) {
@@ -276,6 +286,8 @@ static void plan_task(const struct resampler *whole, const struct spatial_task *
 }
 
 size_t resampler_scratch_bytes(const struct resampler *resampler, const struct spatial_task *task) {
+    if (resampler->rounding)
+        return fixed_scratch_bytes(resampler, task);
     struct resample_state state;
     plan_task(resampler, task, &state);
     return state.table_bytes + state.thread_bytes * (size_t)corelane_threads_count(task->threads);
@@ -551,6 +563,10 @@ static void resample_slab(const void *context, const struct slab *slab, struct r
 }
 
 void resampler_run(const struct resampler *resampler, const struct spatial_task *task) {
+    if (resampler->rounding) {
+        fixed_run(resampler, task);
+        return;
+    }
     struct resample_state state;
     plan_task(resampler, task, &state);
     enum isa isa = isa_for_rows(min_i64(input_length(&state, X), state.rows.shape[X]));

@@ -12,6 +12,7 @@ struct resampling {
      */
     double shears[SPATIAL_MAX_AXES];
     corelane_dtype dtype; /* of the output */
+    corelane_rounding rounding;
 };
 
 /* Starts with every axis of `in` left as it is. */
@@ -32,6 +33,8 @@ struct resampler {
     bool has_ring;      /* see resample.c for this and the next two */
     bool filters;       /* along X */
     bool filters_first; /* in step 2 */
+    corelane_rounding rounding;
+    int bits[SPATIAL_MAX_AXES]; /* behind the point, in the weights of one that has a rounding */
 };
 
 /* Describes the output in `out`, with its spatial axes in memory as the input's are. The inputs of

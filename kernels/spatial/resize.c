@@ -15,7 +15,9 @@ enum {
     ANTI_ALIASING_SIGMA,
     DTYPE,
     BLEND_LABELS,
-    NOMINAL_AFFINE
+    NOMINAL_AFFINE,
+    BACKEND,
+    DRAFT
 };
 enum { SIZE_ALL, SIZE_LONGEST };
 
@@ -32,7 +34,8 @@ static const corelane_arg_info params[] = {
               "width. Integer types are kept.",
               NULL, CORELANE_ARG_POSITIVE},
     [MAX_SIZE] = {"max_size", CORELANE_ARG_INTEGER, "null",
-                  "With one size, a limit on the longer side.", NULL, CORELANE_ARG_POSITIVE},
+                  "With one size, a limit on the longer side. By itself, that side's length.", NULL,
+                  CORELANE_ARG_POSITIVE},
     [MODE] = {"mode", CORELANE_ARG_CHOICE, "null",
               "How values are sampled, as in zoom. Default: area with spatial_size, and linear "
               "with size. Labels use nearest-exact.",
@@ -53,25 +56,34 @@ static const corelane_arg_info params[] = {
     [DTYPE] = DTYPE_PARAM,
     [BLEND_LABELS] = BLEND_LABELS_PARAM,
     [NOMINAL_AFFINE] = NOMINAL_AFFINE_PARAM,
+    [BACKEND] = PHOTO_BACKEND_PARAM,
+    [DRAFT] = DRAFT_PARAM,
     {NULL},
 };
 
+static bool is_photo(const corelane_arg *const *args) {
+    return args[SIZE]->is_set || (args[MAX_SIZE]->is_set && !args[SPATIAL_SIZE]->is_set);
+}
+
 static corelane_status check(corelane_step *step, corelane_error *err) {
     const corelane_arg *const *args = step->args;
-    if (args[SPATIAL_SIZE]->is_set == args[SIZE]->is_set)
+    if (args[SPATIAL_SIZE]->is_set == is_photo(args))
         return fail(err, CORELANE_INVALID,
                     "give exactly one of spatial_size (as in MONAI) and size (as in torchvision)");
-    if (args[SIZE]->is_set && args[BLEND_LABELS]->flag)
+    if (!is_photo(args) && (args[BACKEND]->is_given || args[DRAFT]->flag))
+        return fail(err, CORELANE_INVALID, "backend and draft go with size, not with spatial_size");
+    if (is_photo(args) && args[BLEND_LABELS]->flag)
         return fail(err, CORELANE_INVALID, "blend_labels goes with spatial_size, not with size");
     if (args[MODE]->is_set && args[INTERPOLATION]->is_set)
         return fail(err, CORELANE_INVALID, "give mode or interpolation, not both");
     if (args[SIZE_MODE]->integer == SIZE_LONGEST &&
-        (args[SIZE]->is_set || args[SPATIAL_SIZE]->count != 1))
+        (is_photo(args) || args[SPATIAL_SIZE]->count != 1))
         return fail(err, CORELANE_INVALID, "size_mode longest needs one number in spatial_size");
     if (args[SIZE]->is_set && args[SIZE]->count != 1 && args[SIZE]->count != 2)
         return fail(err, CORELANE_INVALID, "size has %zu values, not 1 or 2", args[SIZE]->count);
-    if (args[MAX_SIZE]->is_set && (!args[SIZE]->is_set || args[SIZE]->count != 1 ||
-                                   (double)args[MAX_SIZE]->integer <= args[SIZE]->number))
+    bool is_limited =
+        args[SIZE]->count == 1 && (double)args[MAX_SIZE]->integer > args[SIZE]->number;
+    if (args[MAX_SIZE]->is_set && (args[SIZE]->is_set ? !is_limited : args[SPATIAL_SIZE]->is_set))
         return fail(err, CORELANE_INVALID, "max_size needs one number in size, and a smaller one");
     return CORELANE_OK;
 }
@@ -79,9 +91,12 @@ static corelane_status check(corelane_step *step, corelane_error *err) {
 static corelane_status picture_lengths(corelane_step *step, int64_t *lengths, corelane_error *err) {
     const corelane_arg *size = step->args[SIZE], *limit = step->args[MAX_SIZE];
     const int64_t *shape = step->inputs[0]->shape + 1;
-    double sides[2] = {size->number, size->numbers[size->count - 1]};
-    if (size->count == 1) {
-        int longer = shape[1] > shape[0], shorter = !longer;
+    double sides[2] = {size->number, size->is_set ? size->numbers[size->count - 1] : 0};
+    int longer = shape[1] > shape[0], shorter = !longer;
+    if (!size->is_set) {
+        sides[longer] = (double)limit->integer;
+        sides[shorter] = floor(sides[longer] * (double)shape[shorter] / (double)shape[longer]);
+    } else if (size->count == 1) {
         sides[longer] = floor(size->number * (double)shape[longer] / (double)shape[shorter]);
         if (limit->is_set && sides[longer] > (double)limit->integer) {
             sides[shorter] = floor((double)limit->integer * size->number / sides[longer]);
@@ -125,8 +140,8 @@ static corelane_status plan_resize(corelane_step *step, corelane_error *err) {
     struct stretch stretch = {
         .align_corners = args[ALIGN_CORNERS]->is_set && args[ALIGN_CORNERS]->flag,
         .has_nominal_affine = args[NOMINAL_AFFINE]->flag,
-        .antialias = args[ANTIALIAS]->is_set ? args[ANTIALIAS]->flag : args[SIZE]->is_set};
-    if (args[SIZE]->is_set) {
+        .antialias = args[ANTIALIAS]->is_set ? args[ANTIALIAS]->flag : is_photo(args)};
+    if (is_photo(args)) {
         TRY(stretch_like_photo(step, mode, stretch.antialias, &stretch, err));
         TRY(picture_lengths(step, stretch.lengths, err));
     } else {
@@ -135,18 +150,20 @@ static corelane_status plan_resize(corelane_step *step, corelane_error *err) {
         TRY(volume_lengths(step, stretch.lengths, err));
     }
     bool is_blurred = args[ANTI_ALIASING]->flag && !sampling_gives_label(step, stretch.filter);
-    if (!args[SIZE]->is_set || args[DTYPE]->is_set)
+    if (!is_photo(args) || args[DTYPE]->is_set)
         stretch.dtype =
             sampling_dtype(step, args[DTYPE], is_blurred ? CORELANE_FILTER_LINEAR : stretch.filter);
     if (is_blurred)
         TRY(add_blur(step, &stretch, err));
-    return stretch_plan(step, &stretch, err);
+    return stretch_plan_photo(step, &stretch, args[BACKEND], args[DRAFT], err);
 }
 
 /* Each further length in spatial_size first gets an axis of one element. */
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     const corelane_arg *lengths = step->args[SPATIAL_SIZE];
     int ndim = step->inputs[0]->ndim;
+    if (step->round > 0 && is_photo(step->args))
+        return stretch_plan(step, step->state, err);
     if (!lengths->is_set || ndim < 2 || ndim > min_i64((int64_t)lengths->count, SPATIAL_MAX_AXES))
         return plan_resize(step, err);
     corelane_map map;
@@ -163,6 +180,7 @@ const corelane_operation op_resize = {
             "size selects torchvision's.",
     .kind = CORELANE_OP_SPATIAL,
     .params = params,
+    .state_bytes = sizeof(struct stretch),
     .check = check,
     .plan = plan,
 };

@@ -5,6 +5,8 @@
 #include "kernels/layout/axes.h"
 #include "kernels/pointwise/stage.h"
 
+#define MAX_DRAFT_FACTOR 8
+
 static corelane_status check_filter(const struct stretch *stretch, bool is_label,
                                     corelane_error *err) {
     if (stretch->align_corners && stretch->antialias)
@@ -26,6 +28,8 @@ corelane_status stretch_plan(corelane_step *step, const struct stretch *stretch,
     map.filter = stretch->filter;
     map.edge = stretch->edge;
     map.antialias = stretch->antialias;
+    map.rounding = stretch->rounding;
+    map.is_draft = stretch->is_draft;
     map.window = stretch->window ? *stretch->window : map.window;
     map.align_corners = stretch->align_corners && !stretch->has_nominal_affine;
     for (int axis = 1; axis < map.ndim; axis++) {
@@ -76,4 +80,68 @@ corelane_status stretch_like_photo(corelane_step *step, const corelane_arg *inte
                                        stretch->filter == CORELANE_FILTER_CUBIC);
     stretch->dtype = in->is_label || !dtype_is_float(in->dtype) ? in->dtype : CORELANE_FLOAT32;
     return CORELANE_OK;
+}
+
+static corelane_status follow_backend(const corelane_view *in, enum backend backend,
+                                      struct stretch *stretch, corelane_error *err) {
+    bool blends = filter_blends(stretch->filter);
+    if (backend == BACKEND_V1 || stretch->filter == CORELANE_FILTER_AREA)
+        return CORELANE_OK;
+    if (backend == BACKEND_PILLOW) {
+        if (blends && in->dtype == CORELANE_UINT8 && (in->shape[0] == 2 || in->shape[0] == 4))
+            return fail(err, CORELANE_INVALID,
+                        "Pillow weighs colours by alpha, and backend: pillow does not; put the "
+                        "step rgb first, or use another backend");
+        stretch->antialias = blends;
+        stretch->filter = blends ? stretch->filter : CORELANE_FILTER_NEAREST_EXACT;
+    }
+    if (in->dtype == CORELANE_UINT8 && stretch->dtype == CORELANE_UINT8)
+        stretch->rounding = backend == BACKEND_PILLOW ? CORELANE_ROUNDING_PILLOW
+                            : blends                  ? CORELANE_ROUNDING_TORCH
+                                                      : CORELANE_ROUNDING_ONCE;
+    return CORELANE_OK;
+}
+
+/* Moves the box's edges to the nearest multiples of the greatest factor that leaves the stretch no
+ * need to enlarge. Returns that factor. */
+static int64_t choose_draft(const corelane_view *in, const int64_t *lengths, corelane_box *box) {
+    for (int64_t factor = MAX_DRAFT_FACTOR; factor > 1; factor /= 2) {
+        corelane_box moved = *box;
+        bool fits = true;
+        for (int axis = 1; axis <= 2; axis++) {
+            moved.begin[axis] = (box->begin[axis] + factor / 2) / factor * factor;
+            moved.end[axis] =
+                min_i64(box->end[axis] + factor / 2, in->shape[axis]) / factor * factor;
+            fits &= box_length(&moved, axis) >= factor * lengths[axis - 1];
+        }
+        if (fits) {
+            *box = moved;
+            return factor;
+        }
+    }
+    return 1;
+}
+
+corelane_status stretch_plan_photo(corelane_step *step, struct stretch *stretch,
+                                   const corelane_arg *backend, const corelane_arg *draft,
+                                   corelane_error *err) {
+    const corelane_view *in = step->inputs[0];
+    TRY(follow_backend(in, (enum backend)backend->integer, stretch, err));
+    corelane_box box = stretch->window ? *stretch->window : box_whole(in);
+    int64_t factor = draft->flag ? choose_draft(in, stretch->lengths, &box) : 1;
+    if (factor == 1)
+        return stretch_plan(step, stretch, err);
+    /* What is not blended is only cropped, so that it stays where its picture is. */
+    bool blends = filter_blends(stretch->filter);
+    struct stretch first = {.filter = blends ? CORELANE_FILTER_AREA : stretch->filter,
+                            .dtype = blends && in->dtype != CORELANE_UINT8 ? CORELANE_FLOAT32
+                                                                           : in->dtype,
+                            .is_draft = blends,
+                            .window = &box};
+    for (int axis = 1; axis <= 2; axis++)
+        first.lengths[axis - 1] = box_length(&box, axis) / (blends ? factor : 1);
+    stretch->window = NULL;
+    *(struct stretch *)step->state = *stretch;
+    step->continues = true;
+    return stretch_plan(step, &first, err);
 }

@@ -2,6 +2,7 @@
  * their random forms. */
 #pragma once
 
+#include "kernels/picture/backend.h"
 #include "kernels/spatial/sampling.h"
 
 #define MODE_CHOICES "nearest|nearest-exact|linear|bilinear|trilinear|bicubic|area"
@@ -56,6 +57,16 @@ enum {
          "Widen a linear or bicubic filter by the shrink factor, as PyTorch and Pillow do."},      \
         BLEND_LABELS_PARAM, NOMINAL_AFFINE_PARAM
 
+// clang-format off
+#define PHOTO_BACKEND_PARAM                                                                        \
+    BACKEND_PARAM("v1", " v2 and pillow round a picture of uint8 between the two passes, and "     \
+                        "pillow always widens its filter.")
+#define DRAFT_PARAM                                                                                \
+    {"draft", CORELANE_ARG_BOOL, "false",                                                          \
+     "First shrink by 2, 4 or 8, as far as the output's size allows. A JPEG is then decoded at "   \
+     "that size, which is faster but changes values. The edges move by less than one output pixel."}
+// clang-format on
+
 struct stretch {
     int64_t lengths[SPATIAL_MAX_AXES];
     corelane_filter filter;
@@ -65,7 +76,9 @@ struct stretch {
     bool keeps_size;         /* crops or pads by `edge` back to the input's lengths */
     corelane_edge edge;
     double sigmas[SPATIAL_MAX_AXES]; /* of a blur that comes first */
-    const corelane_box *window;      /* the part of the input to stretch; NULL for all */
+    corelane_rounding rounding;
+    bool is_draft;
+    const corelane_box *window; /* the part of the input to stretch; NULL for all */
 };
 
 /* A whole plan. The input has passed spatial_check_input. */
@@ -79,3 +92,10 @@ corelane_status stretch_plan_zoom(corelane_step *step, const double *factors, co
 /* Sets the filter and type as torchvision does, which keeps integer types. */
 corelane_status stretch_like_photo(corelane_step *step, const corelane_arg *interpolation,
                                    bool antialias, struct stretch *stretch, corelane_error *err);
+
+/* A whole plan, after stretch_like_photo, with PHOTO_BACKEND_PARAM and DRAFT_PARAM. A draft takes a
+ * round of its own, so the step's state is a `struct stretch`, and any later round only calls
+ * stretch_plan with that. */
+corelane_status stretch_plan_photo(corelane_step *step, struct stretch *stretch,
+                                   const corelane_arg *backend, const corelane_arg *draft,
+                                   corelane_error *err);

@@ -22,6 +22,7 @@ from . import (
     _monai_loading,
     _monai_post,
     _monai_spatial,
+    _monai_torchvision,
 )
 from ._monai_forms import Form, Removal
 from ._monai_lazy import LazyMode, Merging, Separate
@@ -38,6 +39,7 @@ CONVERTERS: dict[str, Callable[[Settings, Sample], list[Step]]] = {
     **_monai_loading.CONVERTERS,
     **_monai_post.CONVERTERS,
     **_monai_spatial.CONVERTERS,
+    **_monai_torchvision.CONVERTERS,
 }
 
 

@@ -100,7 +100,7 @@ class Separate:
 
     def _add_choice(self, transform: Any, mode: LazyMode, steps: list[Step]) -> None:
         """A transform such as OneOf ends a run. Its members may only turn or flip within one."""
-        says = transform.lazy if mode.is_lazy is None else mode.is_lazy
+        says = getattr(transform, "lazy", False) if mode.is_lazy is None else mode.is_lazy
         inner = LazyMode(says)
         is_lazy = self.merges or any(map(inner.defers, within([transform])))
         for operation in (name for step in leaves(steps) for name in step):

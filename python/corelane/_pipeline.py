@@ -149,13 +149,25 @@ class Pipeline:
         return pipeline
 
     @classmethod
-    def from_torchvision(cls, transform: Any, *, strict: bool = False) -> Pipeline:
+    def from_torchvision(
+        cls,
+        transform: Any,
+        *,
+        strict: bool = False,
+        input_type: str | None = None,
+        draft: bool = False,
+    ) -> Pipeline:
         """Converts one of torchvision's transforms, a Compose or a list, for the key "image".
 
         A transform or setting that has no match becomes a Python step; see `python_steps`. With
         `strict`, InvalidError names them all instead.
+
+        `input_type` is "pil" or "tensor": what the transform used to be given, if it does not tell.
+        With `draft`, the first resize decodes a large JPEG at a reduced size, which changes values.
         """
-        return cls._of_torchvision(_torchvision.convert(transform, strict=strict))
+        return cls._of_torchvision(
+            _torchvision.convert(transform, strict=strict, input_type=input_type, draft=draft)
+        )
 
     @classmethod
     def _of_torchvision(cls, conversion: _torchvision.Conversion) -> Pipeline:

@@ -20,7 +20,7 @@ from ._errors import InvalidError
 from ._inputs import split_item
 from ._monai_settings import Unmatched
 from ._pipeline import Pipeline
-from ._torchvision import KEY
+from ._torchvision_steps import KEY
 
 
 @dataclasses.dataclass(frozen=True)

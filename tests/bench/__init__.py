@@ -23,4 +23,5 @@ MODULES = [
     "layouts",
     "loader",
     "dropin",
+    "pictures",
 ]

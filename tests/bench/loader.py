@@ -242,10 +242,13 @@ def patch_work(bench: Bench) -> Work:
     )
 
 
-def write_photo(path: pathlib.Path, rng: np.random.Generator) -> None:
-    """Noise with the spectrum of natural scenes, about 120 KB as a JPEG of quality 90."""
-    frequency = np.hypot(*np.meshgrid(np.fft.rfftfreq(500), np.fft.fftfreq(375))) + 1 / 500
-    planes = np.fft.irfft2(np.fft.rfft2(rng.standard_normal((3, 375, 500))) / frequency, (375, 500))
+def write_photo(
+    path: pathlib.Path, rng: np.random.Generator, shape: tuple[int, int] = (375, 500)
+) -> None:
+    """Noise with the spectrum of natural scenes. At 500×375 its JPEG has about 120 KB."""
+    height, width = shape
+    frequency = np.hypot(*np.meshgrid(np.fft.rfftfreq(width), np.fft.fftfreq(height))) + 1 / width
+    planes = np.fft.irfft2(np.fft.rfft2(rng.standard_normal((3, *shape))) / frequency, shape)
     planes *= np.array([50, 12, 12])[:, None, None] / planes.std()
     pixels = np.clip(128 + planes - planes.mean((1, 2), keepdims=True), 0, 255).astype(np.uint8)
     path.parent.mkdir(exist_ok=True)

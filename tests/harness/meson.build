@@ -6,6 +6,7 @@ harness_sources = files(
   'layout.c',
   'linalg.c',
   'intensity.c',
+  'picture.c',
   'pointwise.c',
   'post.c',
   'simd.c',

@@ -578,6 +578,7 @@ TRIED_APART = {"ApplyTransformToPoints", "Invert", "MeanEnsemble", "SaveImage", 
 TRIED_APART |= {"ConcatItems", "CopyItems", "DeleteItems", "FromMetaTensor", "SelectItems"}
 TRIED_APART |= {"SplitDim", "OneOf", "RandomOrder", "SomeOf"}
 TRIED_APART |= {"RandCoarseShuffle", "RandHistogramShift"}
+TRIED_APART |= {"RandTorchVision", "TorchVision"}  # in test_torchvision.py
 # Their array forms take the label.
 FOR_LABELS = {
     "ConvertToMultiChannelBasedOnBratsClasses",

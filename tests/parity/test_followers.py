@@ -15,7 +15,9 @@ pytestmark = pytest.mark.filterwarnings("error::corelane.PoolWarning")
 SHAPE = (24, 28, 22)
 FOLLOW = {"points": {"marks": "image"}, "boxes": {"box": "image"}}
 LINEAR = {"mode": "linear"}
-FOR_PICTURES = {"random_resized_crop"}
+FOR_PICTURES = {"pad", "rand_augment", "random_affine", "random_crop", "random_resized_crop"}
+FOR_PICTURES |= {"random_rotation", "trivial_augment_wide"}
+SMOOTH = {"interpolation": "bilinear"}
 # Each leaves the middle of its output inside its input, and blends linearly if at all.
 STEPS = [
     ("affine", {"rotate_params": [0.4], "translate_params": [1.5, -2], "scale_params": [1.2]}),
@@ -27,6 +29,8 @@ STEPS = [
     ("flip", {"spatial_axis": [0, -1]}),
     ("grid_split", {"grid": [2, 3]}),
     ("orientation", {"as_closest_canonical": True}),
+    ("pad", {"padding": [1, 2, -3, 4], "fill": [5, 6]}),
+    ("rand_augment", {"ops": ["ShearX", "TranslateY", "Rotate"], "num_ops": 1, **SMOOTH}),
     ("rand_affine", {"prob": 1, "rotate_range": [0.5], "shear_range": [0.2], "spatial_size": 15}),
     ("rand_axis_flip", {"prob": 0.7}),
     ("rand_crop_by_label_classes", {"spatial_size": 9, "num_classes": 2, "num_samples": 3}),
@@ -38,7 +42,11 @@ STEPS = [
     ("rand_spatial_crop", {"roi_size": 8, "random_size": True}),
     ("rand_spatial_crop_samples", {"roi_size": 8, "num_samples": 2}),
     ("rand_zoom", {"prob": 1, "min_zoom": 0.7, "max_zoom": 1.4, **LINEAR}),
+    ("random_affine", {"degrees": 40, "translate": [0.1, 0.2], "shear": 9, "fill": 1, **SMOOTH}),
+    ("random_crop", {"size": [26, 20], "padding": 2}),
     ("random_horizontal_flip", {"p": 0.7}),
+    ("random_rotation", {"degrees": 90, "expand": True, **SMOOTH}),
+    ("random_vertical_flip", {"p": 0.7}),
     ("random_resized_crop", {"size": 31, "scale": [0.4, 1], "antialias": False}),
     ("resample_to_match", {"key_dst": "other", "keys": ["image"], "padding_mode": "border"}),
     ("resize", {"spatial_size": 17, **LINEAR}),
@@ -49,6 +57,7 @@ STEPS = [
     ("spacing", {"pixdim": 1.3}),
     ("spatial_crop", {"roi_center": 10, "roi_size": 9}),
     ("spatial_pad", {"spatial_size": 31}),
+    ("trivial_augment_wide", {"ops": "Rotate", "backend": "pillow", **SMOOTH}),
     ("zoom", {"zoom": 1.5, "keep_size": False, **LINEAR}),
     ("zoom", {"zoom": 0.77, **LINEAR}),
     ("zoom", {"zoom": 1.31, **LINEAR}),

@@ -21,7 +21,7 @@ static bool is_only_positions(const corelane_map *map, const corelane_view *in) 
     for (int axis = 1; axis < map->ndim; axis++)
         if (map->sigmas[axis] > 0)
             return false;
-    return !map->antialias && !map->displace &&
+    return !map->antialias && !map->rounding && !map->is_draft && !map->displace &&
            (map->edge <= CORELANE_EDGE_SYMMETRIC || !map_is_stretch(map) || stretch_covers(map));
 }
 

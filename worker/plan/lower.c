@@ -4,6 +4,7 @@
 
 #include "kernels/layout/statistic.h"
 #include "kernels/pointwise/stage.h"
+#include "worker/plan/draft.h"
 #include "worker/plan/separate.h"
 
 #define MAP_MAX_VALUE 1e12
@@ -175,6 +176,7 @@ static corelane_status check_sampled(const corelane_map *map, const corelane_vie
 static void describe_stretch(const corelane_map *map, const corelane_view *in,
                              struct resampling *resampling) {
     resampling_init(resampling, in, map->dtype);
+    resampling->rounding = map->rounding;
     for (int axis = 1; axis < in->ndim; axis++)
         resampling->maps[axis - 1] = (struct axis_map){.in_length = in->shape[axis],
                                                        .out_length = map->shape[axis],
@@ -316,6 +318,13 @@ static corelane_status lower_sampling(struct lowering *it, corelane_error *err) 
     struct node *input = it->node;
     TRY(crop_to_window(it, err));
     TRY(check_sampled(it->map, &it->node->view, err));
+    struct node *draft = NULL;
+    if (it->map->is_draft)
+        TRY(draft_of_file(it->graph, it->map, it->maker, input, &draft, err));
+    if (draft) {
+        it->node = draft;
+        return CORELANE_OK;
+    }
     if (!only_renumbers(it->map))
         return map_is_stretch(it->map) ? lower_stretch(it, err) : lower_positions(it, err);
     it->node = input;

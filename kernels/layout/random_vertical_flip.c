@@ -1,0 +1,31 @@
+#include "kernels/layout/axes.h"
+
+enum { P };
+
+static const corelane_arg_info params[] = {
+    [P] = {"p", CORELANE_ARG_NUMBER, "0.5", "The probability of mirroring.", NULL,
+           CORELANE_ARG_BARE | PROBABILITY_RANGE},
+    {NULL},
+};
+
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    TRY(axes_require(step->inputs[0], 2, err));
+    axes_warn_of_channels_last(step);
+    if (draw_skip(step, step->args[P]))
+        return CORELANE_OK;
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    corelane_map_flip(&map, map.ndim - 2);
+    return corelane_step_map(step, &map, err);
+}
+
+const corelane_operation op_random_vertical_flip = {
+    .size = sizeof(corelane_operation),
+    .name = "random_vertical_flip",
+    .help =
+        "Mirrors a picture from top to bottom, which reverses its last axis but one, at random.",
+    .kind = CORELANE_OP_SPATIAL,
+    .flags = CORELANE_OPERATION_RANDOM,
+    .params = params,
+    .plan = plan,
+};

@@ -1,0 +1,32 @@
+family_ops = [
+  'color_jitter',
+  'gaussian_blur',
+  'grayscale',
+  'pad',
+  'rand_augment',
+  'random_adjust_sharpness',
+  'random_affine',
+  'random_autocontrast',
+  'random_crop',
+  'random_equalize',
+  'random_erasing',
+  'random_grayscale',
+  'random_invert',
+  'random_posterize',
+  'random_rotation',
+  'random_solarize',
+  'trivial_augment_wide',
+]
+kernel_sources += files(
+  'augment.c',
+  'bands.c',
+  'border.c',
+  'colour.c',
+  'edit.c',
+  'fixed.c',
+  'fixed_taps.c',
+  'frame.c',
+  'rows_plain.c',
+  'tilt.c',
+)
+vector_sources += files('rows_vector.c')

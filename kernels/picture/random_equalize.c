@@ -1,0 +1,24 @@
+#include "kernels/picture/edit.h"
+
+enum { P, BACKEND };
+
+static const corelane_arg_info params[] = {
+    [P] = CHANCE_PARAM("0.5", CORELANE_ARG_BARE),
+    [BACKEND] = EDIT_BACKEND_PARAM,
+    {NULL},
+};
+
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    return edit_plan_by_chance(step, step->args[P], EDIT_EQUALIZE, 0, step->args[BACKEND], err);
+}
+
+const corelane_operation op_random_equalize = {
+    .size = sizeof(corelane_operation),
+    .name = "random_equalize",
+    .help = "Evens out the histogram of each of a picture's channels, at random.",
+    .kind = CORELANE_OP_INTENSITY,
+    .flags = CORELANE_OPERATION_RANDOM | CORELANE_OPERATION_SURVEYS,
+    .params = params,
+    .state_bytes = sizeof(struct edit_state),
+    .plan = plan,
+};
