@@ -58,6 +58,7 @@ class Options(NamedTuple):
     is_exact: bool = False
     cached_count: int | None = None  # of the first transforms, which a dataset caches
     unreadable: str | None = None  # a file that only MONAI's readers take
+    may_draw: bool = True  # or else MONAI's own random transforms run
     records: Mapping[str, Params] = types.MappingProxyType({})  # by key; see `only_record`
 
 
@@ -258,6 +259,8 @@ class _Walk:
         name, options = type(transform).__name__, self._options
         if not is_monais(transform):
             return
+        if not options.may_draw and _is_random(transform):
+            raise Unmatched("it must draw what it does in MONAI")
         if name.startswith("LoadImage") and options.unreadable:
             raise Unmatched(f"corelane does not read {options.unreadable}")
         has_python = self._sample.has_been_in_python or options.is_exact
@@ -317,7 +320,12 @@ class _Walk:
         else:
             at, step = [(i, s) for i, s in enumerate(self._steps) if isinstance(s, PythonStep)][-1]
             adapter: Any = step.function
-            changes = {"placed": frozenset(placed), "is_before_kernels": at < len(self._steps) - 1}
+            keys = self._sample.keys
+            changes = {
+                "typed": frozenset(name for name in used if keys[name].container),
+                "placed": frozenset(placed),
+                "is_before_kernels": at < len(self._steps) - 1,
+            }
             adapter = dataclasses.replace(adapter, **changes)
             self._steps[at] = dataclasses.replace(step, function=adapter)
         self._placed |= placed | (used if self._options.is_exact else set())
@@ -338,6 +346,7 @@ class _Walk:
             sample.hand_over(restarted),
             ITEM_KEY if self._is_dictionary else "image",
             frozenset(restarted),
+            typed=frozenset(),
             placed=frozenset(),
             is_first=is_first,
             is_before_kernels=False,
@@ -378,9 +387,12 @@ class _Walk:
         )
 
 
+def _is_random(transform: Any) -> bool:
+    return any(kind.__name__ == "RandomizableTrait" for kind in type(transform).__mro__)
+
+
 def _draws_nothing(transform: Any) -> bool:
     if isinstance(transform, PythonStep):
         return transform.cacheable
-    is_random = any(kind.__name__ == "RandomizableTrait" for kind in type(transform).__mro__)
     is_pure = not type(transform).__name__.startswith(_NEVER_CACHED)
-    return is_monais(transform) and is_pure and not is_random
+    return is_monais(transform) and is_pure and not _is_random(transform)

@@ -5,8 +5,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import dataclasses
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from torch.utils.data import get_worker_info
 
 from . import _monai, _monai_python
 from ._array import Array
-from ._errors import KERNEL_FAULTS, InvalidError, PoolWarning
+from ._errors import KERNEL_FAULTS, InvalidError, NoMemoryError, PoolWarning
 from ._grids import History
 from ._inputs import as_numpy, names_files
 from ._monai import Flat, Options
@@ -74,6 +75,10 @@ class _Run:
 class OnKernels(Compose):  # type: ignore[misc]
     """What corelane.monai.Compose is, but for its way back."""
 
+    def _may_draw(self, flat: Flat) -> bool:
+        """Whether kernels may run the random transforms, and so draw other numbers than MONAI."""
+        return True
+
     @classmethod
     def over(cls, compose: Any) -> OnKernels:
         """One that shares the settings and random state of a Compose, whether MONAI's or ours."""
@@ -97,19 +102,33 @@ class OnKernels(Compose):  # type: ignore[misc]
         flat = _monai.flattened(self.transforms[start:end], mode)
         if threading:
             flat = [(copy.deepcopy(t) if isinstance(t, ThreadUnsafe) else t, m) for t, m in flat]
-        return _call(flat, input_, lambda: int(self.R.randint(2**63)))
+        return _call(flat, input_, self.R, may_draw=self._may_draw(flat), is_kept=threading)
 
 
-def _call(flat: Flat, data: Any, draw: Callable[[], int]) -> Any:
-    """`draw` gives the seed of a job."""
+@dataclasses.dataclass(frozen=True)
+class _Caller:
+    random_state: np.random.RandomState  # which gives each job its seed
+    # A dataset may keep the result. In the pool's memory it would count against the budget, and a
+    # loader's forked workers would change it for good where they think that they have a copy.
+    is_keeping: bool
+
+
+def _call(
+    flat: Flat, data: Any, random_state: np.random.RandomState, *, may_draw: bool, is_kept: bool
+) -> Any:
     options = Options(
-        is_exact=True, unreadable=first_unreadable(flat, data), records=_records(data)
+        is_exact=True,
+        unreadable=first_unreadable(flat, data),
+        may_draw=may_draw,
+        records=_records(data),
     )
     whole, place = _monai.convert(flat, options), 0
+    loads = any(type(each).__name__.startswith("LoadImage") for each, _ in flat)
+    caller = _Caller(random_state, is_kept or loads)
     for begin, end, _ in [*whole.spans, (len(flat), len(flat), "")]:
         if place < begin:
             part = _monai.convert(flat[place:begin], options) if whole.spans else whole
-            data = _in_kernels(flat[place:begin], part, data, draw)
+            data = _in_kernels(flat[place:begin], part, data, caller)
         data, place = _in_python(flat[begin:end], data), end
     return data
 
@@ -130,17 +149,15 @@ def first_unreadable(flat: Flat, data: Any) -> str | None:
     return next(filter(None, map(unreadable, values)), None)
 
 
-def _in_kernels(
-    flat: Flat, conversion: _monai.Conversion, data: Any, draw: Callable[[], int]
-) -> Any:
+def _in_kernels(flat: Flat, conversion: _monai.Conversion, data: Any, caller: _Caller) -> Any:
     if conversion.spans or not conversion.has_work:
         return _in_python(flat, data)
     if not isinstance(data, list | tuple):
-        return _submit(flat, Converted(conversion), data, draw)
-    return [_submit(flat, Converted(conversion), each, draw) for each in data]
+        return _submit(flat, Converted(conversion), data, caller)
+    return [_submit(flat, Converted(conversion), each, caller) for each in data]
 
 
-def _submit(flat: Flat, converted: Converted, item: Any, draw: Callable[[], int]) -> Any:
+def _submit(flat: Flat, converted: Converted, item: Any, caller: _Caller) -> Any:
     try:
         inputs = converted.inputs(item)
     except InvalidError:  # such as a tensor on a GPU, which is best left there
@@ -148,16 +165,21 @@ def _submit(flat: Flat, converted: Converted, item: Any, draw: Callable[[], int]
     if not is_worth_a_job(inputs):
         return _in_python(flat, item)
     try:
-        future = shared_pool().submit(converted.pipeline, inputs, seed=draw())
+        seed = int(caller.random_state.randint(2**63))
+        future = shared_pool().submit(converted.pipeline, inputs, seed=seed)
         future.result()
-    except KERNEL_FAULTS as fault:
+    except (*KERNEL_FAULTS, NoMemoryError) as fault:
         result = _in_python(flat, item)
         message = f"MONAI's own transforms take each sample that corelane cannot: {fault}"
         warnings.warn(message, PoolWarning, stacklevel=5)
         return result
     patches = by_patch(future._job.outputs())
     arrays = [
-        {key: (a, _history(a, patch)) for key, a in each.items() if a is not None}
+        {
+            key: (a.copy() if caller.is_keeping else a, _history(a, patch))
+            for key, a in each.items()
+            if a is not None
+        }
         for patch, each in patches.items()
     ]
     return converted.result(item, arrays, is_cut=-1 not in patches)

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ._errors import InvalidError
 from ._grids import History
 from ._samples import array_of
 
@@ -256,3 +257,19 @@ def dressed(
 
 def is_array(value: Any) -> bool:
     return hasattr(value, "shape") and array_of(value) is not None
+
+
+def holds_numbers(value: Any) -> bool:
+    """Is it a float, or a list of numbers? MONAI's transforms make a float32 tensor of floats."""
+    if type(value) in (list, tuple):
+        return all(isinstance(each, int | np.number) or holds_numbers(each) for each in value)
+    return type(value) is float
+
+
+def numbers_tensor(key: str, numbers: Any) -> Any:
+    import torch
+
+    try:
+        return torch.as_tensor(numbers)
+    except (RuntimeError, TypeError, ValueError):
+        raise InvalidError(f"what is under {key} is no array") from None

@@ -17,9 +17,11 @@ from ._monai_forms import (
     Removal,
     dressed,
     form_of,
+    holds_numbers,
     is_array,
     is_meta_tensor,
     loaded_meta,
+    numbers_tensor,
     without_removed,
 )
 from ._monai_lazy import LazyMode
@@ -58,7 +60,8 @@ class Adapter:
     forms: Mapping[str, Form]
     bare_key: str  # of a sample that is no dict
     restarts: frozenset[str]  # the keys whose way back ends here, and begins anew after it
-    placed: frozenset[str]  # the keys whose affine the next kernels read
+    typed: frozenset[str]  # the keys that the next kernels make tensors or arrays of
+    placed: frozenset[str]  # the keys whose affine they read
     is_first: bool  # so its arrays are the item's, or the kernels'
     is_before_kernels: bool
     is_cached: bool
@@ -106,6 +109,9 @@ class Adapter:
             raise InvalidError(f"the next step needs {wanted}, not {type(result).__name__}")
         sample = dict(result) if is_dictionary and isinstance(result, Mapping) else None
         sample = {self.bare_key: result} if sample is None else sample
+        for key in self.typed & sample.keys():
+            if holds_numbers(sample[key]):
+                sample[key] = numbers_tensor(key, sample[key])
         for key in self.placed & sample.keys():
             if is_array(value := sample[key]) and not is_meta_tensor(value):
                 sample[key] = dressed(np.asarray(value), Form("meta"), History(None))

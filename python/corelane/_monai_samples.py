@@ -25,10 +25,12 @@ from ._monai_forms import (
     Form,
     dressed,
     form_of,
+    holds_numbers,
     is_array,
     is_meta_tensor,
     loaded_meta,
     meta_tensor,
+    numbers_tensor,
     only_record,
     without_removed,
 )
@@ -78,8 +80,8 @@ class Converted:
                 raise InvalidError(f"corelane does not read {quoted(value)}")
             paths = _paths(value)
             return paths if len(paths) > 1 else paths[0]
-        if type(value) in (float, list, tuple) and not names_files(value):
-            return _as_tensor(key, value)
+        if holds_numbers(value):
+            return numbers_tensor(key, value)
         if type(value) in (bool, int) or (is_array(value) and not _has_more_than_values(value)):
             return value
         raise InvalidError(f"corelane takes no such {type(value).__name__} as is under {key}")
@@ -191,13 +193,6 @@ class Converted:
 def _has_more_than_values(value: Any) -> bool:
     is_many = getattr(value, "is_batch", False) or value.ndim > 4
     return bool(is_many or getattr(value, "requires_grad", False))
-
-
-def _as_tensor(key: str, numbers: Any) -> Any:
-    try:
-        return torch.as_tensor(numbers)
-    except (RuntimeError, TypeError, ValueError):
-        raise InvalidError(f"what is under {key} is no array") from None
 
 
 def _described(batch: _native.Batch, key: str, row: int) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import pickle
 import random
 import struct
 import sys
@@ -63,12 +64,17 @@ def reached(start: Any) -> list[Any]:
     return found
 
 
-def _own_states(function: Any, randomizable: type) -> list[np.random.RandomState]:
-    """Those of the MONAI transforms that a callable reaches."""
-    states = (
-        vars(value).get("R") for value in reached(function) if isinstance(value, randomizable)
-    )
-    return list({id(s): s for s in states if isinstance(s, np.random.RandomState)}.values())
+def _own_states(function: Any, randomizable: type) -> list[list[np.random.RandomState]]:
+    """Those of the MONAI transforms that a callable reaches, with the equal ones together.
+
+    Equal ones must stay so, since that is how an image's and its label's Compose keep in step.
+    """
+    groups: dict[bytes, list[np.random.RandomState]] = {}
+    for value in reached(function):
+        state = vars(value).get("R") if isinstance(value, randomizable) else None
+        if isinstance(state, np.random.RandomState):
+            groups.setdefault(pickle.dumps(state.get_state(legacy=False)), []).append(state)
+    return list(groups.values())
 
 
 class Seeder:
@@ -77,7 +83,7 @@ class Seeder:
     def __init__(self, function: Any) -> None:
         self._function = function
         self._set_random_state = getattr(function, "set_random_state", None)
-        self._states: list[np.random.RandomState] | None = None
+        self._states: list[list[np.random.RandomState]] | None = None
 
     def seed(self, *numbers: int) -> None:
         """Each library has the same generator, so each gets a seed of its own."""
@@ -93,5 +99,6 @@ class Seeder:
                 self._states = _own_states(self._function, monai.Randomizable)
         if self._set_random_state:
             self._set_random_state(seed=for_own)
-        for index, state in enumerate(self._states or ()):
-            state.seed([for_own, index])
+        for index, equal_states in enumerate(self._states or ()):
+            for state in equal_states:
+                state.seed([for_own, index])

@@ -22,6 +22,7 @@ from . import _monai, _monai_calls
 from . import torch as _torch
 from ._dropin_datasets import Cache
 from ._errors import PoolWarning
+from ._monai_settings import within
 from ._python_worker import worker_id
 
 __all__ = ["CacheDataset", "Compose", "DataLoader", "Dataset", "PersistentDataset"]
@@ -37,6 +38,12 @@ class Compose(_monai_calls.OnKernels):
     In a forked child, such as a loader's worker, MONAI's own transforms run. They also run on small
     arrays, and on tensors that are on a GPU or need gradients.
     """
+
+    def _may_draw(self, flat: _monai.Flat) -> bool:
+        """Programs keep an image and its label in step by seeding a Compose for each alike, as
+        ArrayDataset does. That needs MONAI's own draws. A dict with both needs none."""
+        transforms = within([transform for transform, _ in flat])
+        return len({key for t in transforms if _monai.takes_dicts(t) for key in t.keys}) > 1
 
     def flatten(self) -> Compose:
         flat: list[Any] = []

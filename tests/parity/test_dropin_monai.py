@@ -57,6 +57,10 @@ def halves(data):
     return [{**data, **{key: data[key][:, at : at + 6] for key in BOTH}} for at in (0, 6)]
 
 
+def numbers(data):
+    return {**data, "p": 0.5, "q": [0, 1]}
+
+
 def prepare(*more):
     load = mt.LoadImaged(BOTH), mt.EnsureChannelFirstd(BOTH), mt.Orientationd(BOTH, "RAS")
     return [*load, *more, mt.ResizeWithPadOrCropd(BOTH, (16, 15, 14))]
@@ -88,6 +92,10 @@ RECIPES = {
     "old metadata": (
         lambda: [mt.LoadImaged(BOTH, image_only=False), *prepare()[1:], mt.ToTensord(BOTH)],
         [],
+    ),
+    "numbers from Python": (
+        lambda: [*prepare(), numbers, mt.ToTensord(["p", "q"])],
+        ["numbers"],
     ),
     "plain tensors": (lambda: [*prepare(), mt.EnsureTyped(BOTH, track_meta=False)], []),
     "arrays": (lambda: [*prepare(), mt.ToNumpyd(BOTH), mt.CastToTyped("label", np.uint8)], []),
@@ -206,6 +214,37 @@ def test_draws_follow_pytorchs_seed_for_any_workers_and_after_an_abort(items, tm
     assert torch.equal(epochs(8), expected)
 
 
+def paired_composes():
+    """For an image and its label. Only the first has a step that draws nothing."""
+    load = mt.LoadImage(ensure_channel_first=True)
+    return [
+        ours.Compose([load, *more, mt.RandSpatialCrop(9), mt.RandRotate90(0.5)])
+        for more in ([mt.ScaleIntensityRange(0, 1, 0, 1)], [])
+    ]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_an_array_dataset_keeps_an_image_and_its_label_in_step(items, workers):
+    files, (first, second) = [item["image"] for item in items], paired_composes()
+    dataset = monai.data.ArrayDataset(files, first, files, second)
+    for image, label in ours.DataLoader(dataset, num_workers=workers):
+        assert torch.equal(image, label)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_composes_that_were_seeded_alike_stay_in_step(items, workers):
+    class Pairs(torch.utils.data.Dataset):
+        def __init__(self):
+            self.composes = [each.set_random_state(5) for each in paired_composes()]
+
+        def __getitem__(self, index):
+            return [compose(items[0]["image"]) for compose in self.composes]
+
+    loader = corelane.torch.DataLoader(Pairs(), sampler=range(4), num_workers=workers)
+    images, labels = (torch.cat(each).as_tensor() for each in zip(*loader, strict=True))
+    assert torch.equal(images, labels) and len(images.unique(dim=0)) == 4
+
+
 # ---- Caches ----
 
 
@@ -261,6 +300,13 @@ def test_a_cache_dataset_can_be_indexed_and_given_new_data(items):
 def test_a_compose_that_is_called_gives_monais_sample(items, name):
     make = RECIPES[name][0]
     assert_alike(ours.Compose(make())(items[1]), mt.Compose(make())(items[1]), 1e-4)
+
+
+def test_a_worker_cannot_change_a_sample_that_the_program_keeps(items):
+    kept = [ours.Compose(prepare())(items[0])]
+    before = kept[0]["image"].clone()
+    list(ours.DataLoader(monai.data.Dataset(kept, Doubled()), num_workers=1))
+    assert torch.equal(kept[0]["image"], before)
 
 
 def test_a_compose_in_a_forked_child_opens_no_pool(items):
