@@ -74,8 +74,10 @@ bool supply_ask(struct supply *supply, uint64_t token, struct needs wanted, stru
                 uint64_t *scratch_bytes) {
     struct grant grant;
     corelane_error err;
-    if (exchange(supply, (struct memory_request){token, wanted}, &grant, &err) != CORELANE_OK) {
-        fprintf(stderr, "cannot ask for memory: %s\n", err.message);
+    corelane_status status = exchange(supply, (struct memory_request){token, wanted}, &grant, &err);
+    if (status != CORELANE_OK) {
+        if (status != CORELANE_CLOSED) /* which only means that the pool ended in mid-job */
+            fprintf(stderr, "cannot ask for memory: %s\n", err.message);
         _exit(1);
     }
     if (!grant.is_granted)

@@ -147,24 +147,31 @@ static void dispatches_stay_intact_and_in_order(void **state) {
     require(told > 25 && worker.consumed == worker.in.size);
 }
 
-static void assert_asking_exits(void) {
+/* Returns whether it printed anything. */
+static bool assert_asking_exits(void) {
+    int output[2];
+    require(pipe(output) == 0);
     pid_t child = fork();
     if (child == 0) {
-        close(STDERR_FILENO);
+        dup2(output[1], STDERR_FILENO);
         supply_ask(&supply, 1, (struct needs){0}, &(struct block){0}, &(uint64_t){0});
         _exit(0);
     }
     int status;
     require(child > 0 && waitpid(child, &status, 0) == child);
     require(WIFEXITED(status) && WEXITSTATUS(status) == 1);
+    close(output[1]);
+    bool has_printed = read(output[0], &(char){0}, 1) == 1;
+    close(output[0]);
+    return has_printed;
 }
 
 static void a_worker_exits_on_another_answer_or_none(void **state) {
     (void)state;
     tell_grant((struct grant){2, true});
-    assert_asking_exits();
+    assert_true(assert_asking_exits());
     channel_close(&coordinator);
-    assert_asking_exits();
+    assert_false(assert_asking_exits());
 }
 
 #define PAIR_TEST(name) cmocka_unit_test_setup_teardown(name, connect_pair, close_pair)
