@@ -142,6 +142,15 @@ def test_each_row_of_a_batch_has_its_own_items_text(load, cache):
             assert {s for batch in batches for s in batch["subject"]} == {f"s{i}" for i in "012456"}
 
 
+@pytest.mark.parametrize("value", [None, {"site": 1}, [[1], [1, 2]]])
+def test_the_refusal_of_a_plain_value_names_its_key(pool, load, value):
+    item, pipeline = {"image": VOLUME, "notes": value}, Pipeline(plain=["notes"])
+    with pytest.raises(corelane.InvalidError, match=r"item 0: .* the plain key 'notes' takes"):
+        load([item], pipeline)
+    with pytest.raises(corelane.InvalidError, match="the plain key 'notes' takes"):
+        pool.submit(pipeline, item)
+
+
 def test_a_key_does_not_hold_text_in_one_item_and_a_number_in_another(load):
     items = [{"image": VOLUME, "subject": "s1"}, {"image": VOLUME, "subject": 2}]
     for order in items, items[::-1]:
