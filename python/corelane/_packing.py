@@ -112,8 +112,10 @@ class _Reducer:
             return NotImplemented
         if kind is not torch.Tensor or vars(tensor):
             return as_subclass, (tensor.as_subclass(torch.Tensor), kind, vars(tensor))
-        if tensor.dtype == torch.bfloat16 and tensor.layout == torch.strided:
-            return _reinterpreted, (tensor.view(torch.int16), tensor.dtype)
+        is_odd_float = tensor.is_floating_point() and tensor.itemsize <= 2
+        if is_odd_float and tensor.dtype != torch.float16 and tensor.layout == torch.strided:
+            bits = tensor.view(torch.int16 if tensor.itemsize == 2 else torch.uint8)
+            return _reinterpreted, (bits, tensor.dtype)
         if (array := _numpy_of(tensor)) is None:
             return NotImplemented
         if self.lend:

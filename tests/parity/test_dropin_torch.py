@@ -136,6 +136,11 @@ def test_batches_are_pytorchs_in_nesting_types_and_values(rng, trial):
     assert_alike(three_passes(DataLoader, *drawn), three_passes(data.DataLoader, *drawn))
 
 
+def test_a_type_that_numpy_lacks_comes_from_a_worker():
+    row = torch.tensor([0.5, 3]).to(torch.float8_e4m3fn)
+    assert_alike(list(DataLoader([row], num_workers=1)), [row[None]])
+
+
 def test_unordered_batches_overtake_a_slow_one(tmp_path):
     def make(i):
         while i == 0 and not (tmp_path / "go").exists():
