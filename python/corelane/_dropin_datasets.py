@@ -67,7 +67,7 @@ class Inside:
         self._dataset = dataset
         self._sources: dict[int, Source] = {}
         recipes: dict[Hashable, Recipe] = {}
-        for leaf in _leaves(dataset):
+        for leaf in leaves(dataset):
             if id(leaf) not in self._sources:
                 self._sources[id(leaf)] = _source_of(leaf, recipes)
             if len(recipes) > _MAX_RECIPES:
@@ -109,7 +109,8 @@ class _InTheCaller:
         return source.get(place)
 
 
-def _leaves(dataset: Any) -> Iterator[Any]:
+def leaves(dataset: Any) -> Iterator[Any]:
+    """The datasets inside any Subsets and ConcatDatasets."""
     waiting = [dataset]
     while waiting:
         dataset = waiting.pop()
@@ -148,5 +149,5 @@ def prepare_for_forks(dataset: Any) -> None:
     """A CacheDataset of ours that the user's code wraps is filled now, or each worker would."""
     if module := sys.modules.get("corelane.monai"):
         for each in reached(dataset):
-            if isinstance(each, module.CacheDataset):
+            if isinstance(each, module.CacheDataset) and each._is_filled_late:
                 each._fill_here()

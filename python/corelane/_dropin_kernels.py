@@ -50,7 +50,7 @@ class _Maker:
             cache_folder=os.fsencode((cache and cache.folder) or ""),
         )
         self._numbers: dict[int, int] = {}  # of the appended items, by their place in the source
-        for place in range(cache.count if cache else 0):
+        for place in range(min(cache.count, len(source.items)) if cache else 0):
             try:
                 self.handle.append(self._tensors(source.items[place]))
             except KERNEL_FAULTS:

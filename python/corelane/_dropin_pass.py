@@ -24,8 +24,11 @@ class Pass(_BaseDataLoaderIter):  # type: ignore[misc]
 
     feed: Feed | None = None
 
-    def __init__(self, loader: Any, open_feed: Callable[[Options], Feed]) -> None:
+    def __init__(
+        self, loader: Any, open_feed: Callable[[Options], Feed], seed: int | None = None
+    ) -> None:
         super().__init__(loader)
+        self._seed = self._base_seed if seed is None else seed
         count = self._num_workers
         if count > 0 and loader.prefetch_factor <= 0:
             raise ValueError(f"prefetch_factor must be above 0, not {loader.prefetch_factor}")
@@ -65,7 +68,7 @@ class Pass(_BaseDataLoaderIter):  # type: ignore[misc]
             self._pinner.ahead = None
         number = self._epochs * self._world_size + self._rank
         self._epochs += 1
-        self.feed.begin(Epoch(self._sampler_iter, self._base_seed, number, self._shared_seed))
+        self.feed.begin(Epoch(self._sampler_iter, self._seed, number, self._shared_seed))
         return self.feed
 
     def _next_data(self) -> Any:

@@ -7,35 +7,30 @@ from collections.abc import Hashable
 from typing import Any
 
 import monai.data
-from monai.transforms import RandomizableTrait, Transform
 
 from . import _monai, _monai_calls
 from ._dropin_datasets import Cache, Recipe, Source
+from ._monai_origin import Origin, cached_transforms
 from ._monai_samples import Converted
 from ._monai_settings import Unmatched
 
 
-def cached_count(compose: Any) -> int:
-    """How many of its transforms MONAI's datasets cache."""
-    is_cached = [
-        isinstance(each, Transform) and not isinstance(each, RandomizableTrait)
-        for each in compose.transforms
-    ]
-    return [*is_cached, False].index(False)
-
-
-def _recipe_of(dataset: Any, is_cached: bool) -> Recipe:
+def _recipe_of(dataset: Any, is_cached: bool, origin: Origin | None) -> Recipe:
     if not _monai.is_compose(dataset.transform):
         raise Unmatched(f"its transform is a {type(dataset.transform).__name__}")
     flat = _monai.flattened(dataset.transform)
+    cached_count = len(cached_transforms(dataset.transform)) if is_cached else 0
     options = _monai.Options(
         is_exact=True,
-        cached_count=cached_count(dataset.transform) if is_cached else 0,
+        cached_count=cached_count,
         unreadable=_monai_calls.first_unreadable(flat, dataset.data[0] if dataset.data else None),
     )
     conversion = _monai.convert(flat, options)
     if not conversion.has_work:
         raise Unmatched("none of its transforms has a kernel")
+    is_tracked_otherwise = origin and origin.tracks_meta != monai.data.get_track_meta()
+    if is_tracked_otherwise and any(span.begin < cached_count for span in conversion.spans):
+        raise Unmatched("set_track_meta has changed since it was built")
     return Converted(conversion)
 
 
@@ -46,8 +41,11 @@ def source_of(dataset: Any, recipes: dict[Hashable, Recipe]) -> Source:
     if type(dataset.data) not in (list, tuple):
         raise Unmatched(f"its data is a {type(dataset.data).__name__}, and no list")
     cache: Cache | None = getattr(dataset, "_lanes_cache", None)
+    origin: Origin | None = getattr(dataset, "_origin", None)
+    if origin and not (origin.has_items(dataset.data) and origin.has_transforms(dataset.transform)):
+        raise Unmatched("its cached items or transforms have changed since it was built")
     if (key := (Converted, id(dataset.transform), cache is None)) not in recipes:
-        recipes[key] = _recipe_of(dataset, cache is not None)
+        recipes[key] = _recipe_of(dataset, cache is not None, origin)
     # A twin shares the dataset's own cache.
     twin = copy.copy(dataset)
     twin.transform = _monai_calls.OnKernels.over(dataset.transform)

@@ -24,6 +24,7 @@ package_files = [
   '_monai_items.py',
   '_monai_lazy.py',
   '_monai_loading.py',
+  '_monai_origin.py',
   '_monai_post.py',
   '_monai_python.py',
   '_monai_sample.py',

@@ -20,8 +20,9 @@ from torch.utils.data import get_worker_info
 
 from . import _monai, _monai_calls
 from . import torch as _torch
-from ._dropin_datasets import Cache
+from ._dropin_datasets import Cache, leaves
 from ._errors import PoolWarning
+from ._monai_origin import Origin
 from ._monai_settings import within
 from ._python_worker import worker_id
 
@@ -30,6 +31,13 @@ __all__ = ["CacheDataset", "Compose", "DataLoader", "Dataset", "PersistentDatase
 
 class DataLoader(_torch.DataLoader[Any], monai.data.DataLoader):  # type: ignore[misc]
     """corelane.torch.DataLoader with the arguments, collation and seeding of MONAI's."""
+
+    def _draw_seed(self) -> int | None:
+        """With no workers, MONAI draws from the Compose's state. PyTorch's would not do: building
+        another such loader resets it, as validation may in each epoch."""
+        transforms = (getattr(leaf, "transform", None) for leaf in leaves(self.dataset))
+        compose = next(filter(_monai.is_compose, transforms), None)
+        return None if compose is None or self.num_workers else int(compose.R.randint(2**63))
 
 
 class Compose(_monai_calls.OnKernels):
@@ -65,34 +73,56 @@ class CacheDataset(monai.data.CacheDataset):  # type: ignore[misc]
     Our loaders keep the items once, in shared memory, for all their workers.
     """
 
+    _origin: Origin | None = None
+
     def set_data(self, data: Sequence[Any]) -> None:
+        self._origin = None
         super().set_data(data)
-        is_all = self.hash_as_key and self.set_rate >= 1 and self.set_num >= self.cache_num
-        self._lanes_cache = Cache(None, len(data) if is_all else self.cache_num)
+        if type(self) is CacheDataset:
+            is_all = self.hash_as_key and self.set_rate >= 1 and self.set_num >= self.cache_num
+            self._lanes_cache = Cache(None, len(data) if is_all else self.cache_num)
+            self._origin = Origin(data, self._lanes_cache.count, self.transform)
+
+    def __copy__(self) -> CacheDataset:
+        """A copy is often given other random transforms, and a native loader has one pipeline."""
+        twin = type(self).__new__(type(self))
+        twin.__dict__ = dict(vars(self))
+        if self._origin is not None:
+            twin._lanes_cache = Cache(None, self._lanes_cache.count)
+        return twin
+
+    @property
+    def _is_filled_late(self) -> bool:
+        """Where MONAI fills it at once. A subclass runs as Python, so it gains nothing by that."""
+        is_eager = self.runtime_cache in (False, None)
+        return is_eager and type(self) is CacheDataset and not self.hash_as_key
 
     def _fill_cache(self, indices: Sequence[int] | None = None) -> list[Any]:
-        """A subclass runs as Python, so it is filled at once, as MONAI's is."""
-        if type(self) is CacheDataset and not self.hash_as_key:
-            return [None] * self.cache_num
-        entries: list[Any] = super()._fill_cache(indices)
-        return entries
+        return [None] * self.cache_num if self._is_filled_late else super()._fill_cache(indices)
 
     def _fill_here(self) -> None:
-        if self.runtime_cache in (False, None):
-            missing = [index for index, entry in enumerate(self._cache) if entry is None]
-            entries = super()._fill_cache(missing) if missing else []
+        missing = [index for index, entry in enumerate(self._cache) if entry is None]
+        if missing and self._origin is not None:
+            with self._origin.tracking():
+                entries = super()._fill_cache(missing)
             for index, entry in zip(missing, entries, strict=True):
                 self._cache[index] = entry
 
     def _load_cache_item(self, idx: int) -> Any:
-        is_lazy = self.runtime_cache in (False, None)
-        if is_lazy and get_worker_info() is not None and worker_id() is None:
+        if (origin := self._origin) is None or not self._is_filled_late:
+            return super()._load_cache_item(idx)
+        if get_worker_info() is not None and worker_id() is None:
             message = (
                 "corelane.monai.CacheDataset is filled anew in each worker of this loader; "
                 "import DataLoader from corelane.monai too"
             )
             warnings.warn(message, PoolWarning, stacklevel=1)
-        return copy.deepcopy(super()._load_cache_item(idx))  # out of the pool's memory
+        as_built = copy.copy(self)
+        as_built.data = origin.items
+        if not origin.has_transforms(self.transform):
+            as_built.transform = origin.compose
+        with origin.tracking():
+            return monai.data.CacheDataset._load_cache_item(as_built, idx)
 
 
 class PersistentDataset(monai.data.PersistentDataset):  # type: ignore[misc]

@@ -37,10 +37,11 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
     def _get_iterator(self) -> Any:
         inside, context = look_into(self.dataset), self.multiprocessing_context
         self._feed = None
-        if self.num_workers > 0 and not isinstance(inside, Inside):
+        is_forked = context is None or context.get_start_method() == "fork"
+        if self.num_workers > 0 and not (is_forked and isinstance(inside, Inside)):
             prepare_for_forks(self.dataset)
         needs_python = not isinstance(inside, Inside) or inside.python_steps
-        if context is not None and context.get_start_method() != "fork":
+        if not is_forked:
             # Whoever asks for this has something that does not survive a fork.
             return self._stock_iterator(worker_init_fn=worker_init(then=self.worker_init_fn))
         if self.num_workers == 0 and needs_python:
@@ -48,12 +49,17 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
                 dataset=inside.for_the_caller() if isinstance(inside, Inside) else self.dataset
             )
         if isinstance(inside, Inside):
-            iterator = Pass(self, functools.partial(KernelFeed, inside, self.batch_size or 1))
+            open_feed = functools.partial(KernelFeed, inside, self.batch_size or 1)
+            iterator = Pass(self, open_feed, self._draw_seed())
         else:
             is_iterable = isinstance(self.dataset, IterableDataset)
             iterator = Pass(self, IterableFeed if is_iterable else MapFeed)
         self._feed = iterator.feed
         return iterator
+
+    def _draw_seed(self) -> int | None:
+        """For the kernels' draws in one pass. None leaves it to PyTorch's generator."""
+        return None
 
     def _stock_iterator(self, **attributes: Any) -> Any:
         changed = copy.copy(self)

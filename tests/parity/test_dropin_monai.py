@@ -214,6 +214,19 @@ def test_draws_follow_pytorchs_seed_for_any_workers_and_after_an_abort(items, tm
     assert torch.equal(epochs(8), expected)
 
 
+def test_with_no_workers_draws_follow_the_compose_and_outlast_a_new_loader(items):
+    compose = mt.Compose(prepare(mt.RandShiftIntensityd("image", 9, prob=1)))
+    loader = ours.DataLoader(monai.data.Dataset(items[:1], compose))
+
+    def draws():
+        compose.set_random_state(1)
+        for _ in range(3):
+            ours.DataLoader(items)  # which resets PyTorch's generator
+            yield float(next(iter(loader))["image"].sum())
+
+    assert len(set(first := list(draws()))) == 3 and list(draws()) == first
+
+
 def paired_composes():
     """For an image and its label. Only the first has a step that draws nothing."""
     load = mt.LoadImage(ensure_channel_first=True)
@@ -291,6 +304,59 @@ def test_a_cache_dataset_can_be_indexed_and_given_new_data(items):
     for each in dataset, theirs:
         each.set_data(items[::-1])
     assert_alike(batches_of(ours, dataset), batches_of(monai.data, theirs))
+
+
+def reverse_items(dataset):
+    dataset.data.reverse()
+
+
+def change_an_item(dataset):
+    dataset.data[0]["grade"] = 9
+
+
+def drop_items(dataset):
+    dataset.data = dataset.data[:2]
+
+
+def replace_transform(dataset):
+    dataset.transform = mt.Compose([mt.RandFlipd(BOTH, 1, 0)])
+
+
+def stop_tracking(dataset):
+    monai.data.set_track_meta(False)
+
+
+@pytest.mark.parametrize(("workers", "passes_before"), [(0, 0), (1, 1)])
+@pytest.mark.parametrize(
+    "change", [reverse_items, change_an_item, drop_items, replace_transform, stop_tracking]
+)
+def test_a_cache_holds_what_its_dataset_was_built_from(items, change, workers, passes_before):
+    def batches(module):
+        load, channels, *rest = prepare()
+        untracked = mt.EnsureTyped(BOTH, track_meta=False)
+        compose = mt.Compose([load, channels, mt.Lambdad("image", abs), *rest, untracked])
+        dataset = module.CacheDataset(copy.deepcopy(items), compose, progress=False)
+        for _ in range(passes_before):
+            batches_of(module, dataset, num_workers=workers)
+        try:
+            change(dataset)
+            return batches_of(module, dataset, num_workers=workers)
+        finally:
+            monai.data.set_track_meta(True)
+
+    assert_alike(batches(ours), batches(monai.data))
+
+
+def test_a_copy_of_a_cache_dataset_has_random_transforms_of_its_own(items):
+    def batches(module):
+        cached = prepare()
+        first = module.CacheDataset(items, [*cached, mt.RandFlipd(BOTH, 0, 0)], progress=False)
+        second = copy.copy(first)
+        second.transform = mt.Compose([*cached, mt.RandFlipd(BOTH, 1, 0)])
+        assert module is not ours or not ours.DataLoader(first + second).python_steps
+        return batches_of(module, first + second)
+
+    assert_alike(batches(ours), batches(monai.data))
 
 
 # ---- Compose, and the way back ----
