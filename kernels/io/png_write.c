@@ -6,6 +6,8 @@
 /* The last of zlib's fast levels. */
 #define COMPRESSION_LEVEL 3
 #define BUFFER_BYTES (64 << 10)
+#define ICC_LEAST_BYTES 132
+#define ICC_VERSION_OFFSET 8
 
 /* It lies in the writer's scratch. */
 struct encoder {
@@ -23,6 +25,12 @@ static void flush(png_structp png) {
     (void)png;
 }
 
+/* Newer releases of libpng check this only as they write, and then fail the picture. */
+static bool has_sound_length(const uint8_t *profile, size_t bytes) {
+    return bytes >= ICC_LEAST_BYTES && png_get_uint_32(profile) == bytes &&
+           (bytes % 4 == 0 || profile[ICC_VERSION_OFFSET] < 4);
+}
+
 /* Writes the chunks before the pixels. */
 static void write_info(png_structp png, png_infop info, const struct file_writer *writer) {
     struct picture_facts facts = picture_facts_to_write(writer);
@@ -33,7 +41,7 @@ static void write_info(png_structp png, png_infop info, const struct file_writer
     /* A profile that libpng finds fault with is left out, rather than failing the picture. */
     png_set_benign_errors(png, 1);
     png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
-    if (facts.profile)
+    if (facts.profile && has_sound_length(facts.profile, facts.profile_bytes))
         png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, facts.profile,
                      (png_uint_32)facts.profile_bytes);
     png_write_info(png, info);
