@@ -80,7 +80,7 @@ static void a_mistake_gives_its_place_and_the_nearest_name(void **state) {
         {"- zoom: {zoom: 1, zoom: 2}", "p.yaml:1:19: zoom is given twice"},
         {"- sigmoid\n---\n- sigmoid", "p.yaml:3:1: a file holds one pipeline"},
         {"- zoom: &a [*a]", "4 levels"},
-        {"[[[[[[[[[[[[[[[[[[[[", "nested too deeply"},
+        {"[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "nested too deeply"},
         {"- sigmoid\n- zooom: 2", "p.yaml:2:3: unknown operation 'zooom'; did you mean 'zoom'?"},
         {"- zoom: {zoom: 2, mdoe: area}", "p.yaml:1:19: zoom: unknown parameter 'mdoe'; did you"},
         {"- zoom: {zoom: 2, mode: liner}", "did you mean 'linear'?"},

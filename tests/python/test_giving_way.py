@@ -133,6 +133,7 @@ def test_the_training_cache_gives_way_to_a_validation_batch():
             hits_in(training)
             hits_in(validation)
         validation.close()
+        at_rest(pool)
         assert hits_in(training, 3) == 28
 
 

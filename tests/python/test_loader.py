@@ -199,9 +199,9 @@ def test_a_bad_file_raises_with_its_path_or_is_skipped_and_counted(load, tmp_pat
 
 
 def test_stats_say_whether_the_loop_waits_and_on_which_step(load):
-    blur = corelane.Pipeline([{"flip": 0}, {"gaussian_smooth": 6}, {"center_spatial_crop": 2}])
-    hungry = load([np.ones((1, 96, 96, 96), np.float32)] * 12, blur)
-    assert len(list(hungry)) == 12
+    blur = corelane.Pipeline([{"flip": 0}, {"gaussian_smooth": 6}])
+    hungry = load([np.ones((1, 96, 96, 96), np.float32)] * 40, blur)
+    assert sum(1 for _ in hungry) == 40
     assert hungry.stats()["is_waiting"]
     assert hungry.stats()["slowest_step"] == "gaussian_smooth"
     fed = load(volumes(4))

@@ -124,7 +124,7 @@ def test_the_constructor_of_a_loader_with_its_own_pool_refuses_bad_input(become)
     with pytest.raises(corelane.InvalidError, match="rand_flip"):
         load(range(2), corelane.Pipeline(["rand_flop"]))
     with pytest.raises(corelane.InvalidError, match="item 1"):
-        load([{"a": 1}, {"b": 2}])
+        load([{"a": 1}, {"a": object()}])
 
 
 def test_sharding_on_slurms_word_alone_is_announced_once(become):
