@@ -87,6 +87,7 @@ static void add_outputs(struct form *form) {
 /* A step on keys takes one file, and then one for each parameter that names a key. */
 static void add_inputs(struct form *form, char **synopsis, char **details) {
     bool has_ports = strcmp(json_member_text(form->operation, "kind"), "operands") == 0;
+    bool takes_many = json_is_true(json_object_get(form->operation, "many_inputs"));
     *synopsis = text_copy(has_ports ? "" : "INPUT ");
     form->min_inputs = form->max_inputs = !has_ports;
     size_t index;
@@ -107,13 +108,17 @@ static void add_inputs(struct form *form, char **synopsis, char **details) {
             add_flag(form, like, (struct flag_use){ROLE_LIKE, NULL});
             text_append(synopsis, "--like FILE ");
         } else {
-            text_append(synopsis, has_ports ? "%s " : "[%s_FILE] ", name);
+            text_append(synopsis, takes_many ? "%s... " : has_ports ? "%s " : "[%s_FILE] ", name);
             text_append(details, "\n\n%s%s: %s", name, has_ports ? "" : "_FILE",
                         json_member_text(entry, "help"));
         }
         form->min_inputs += has_ports || json_is_true(json_object_get(entry, "required"));
         form->max_inputs++;
         free(name);
+    }
+    if (takes_many) {
+        form->max_inputs = FORM_MAX_INPUTS;
+        text_append(details, " The command takes up to %d, and a pipeline more.", FORM_MAX_INPUTS);
     }
 }
 

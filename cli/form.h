@@ -5,6 +5,8 @@
 
 #include "command.h"
 
+#define FORM_MAX_INPUTS 15 /* of an operation that takes any number */
+
 enum flag_role { ROLE_STEP, ROLE_LOAD, ROLE_SAVE, ROLE_OUTPUT, ROLE_LIKE };
 
 struct flag_use {

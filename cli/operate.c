@@ -14,7 +14,7 @@
 #include "pool.h"
 #include "text.h"
 
-enum { MAX_FILES = 16 }; /* above the most inputs, or outputs, that an operation can have */
+enum { MAX_FILES = FORM_MAX_INPUTS + 1 }; /* above the most inputs, or outputs, that a form has */
 
 const struct command command_convert = {
     .name = "convert",

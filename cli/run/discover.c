@@ -89,6 +89,36 @@ static int find_plan(struct batch *batch, corelane_pool *pool, size_t *sample) {
     return status;
 }
 
+static bool has_input(const struct dataset *dataset, size_t sample, size_t key) {
+    const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+    for (size_t i = 0; i < dataset->samples[sample].count; i++)
+        if ((size_t)inputs[i].slot.key == key)
+            return true;
+    return false;
+}
+
+/* Whether the first sample that has this input, and can be planned, ends without it. */
+static bool is_dropped(const struct batch *batch, corelane_pool *pool, size_t key) {
+    const struct dataset *dataset = &batch->work.dataset;
+    corelane_job_options options = {.size = sizeof options, .dry_run = true};
+    bool is_planned = false, is_found = false;
+    for (size_t at = 0; !is_planned && at < dataset->sample_count && !is_interrupted(); at++) {
+        corelane_job *job = NULL;
+        corelane_error err;
+        is_planned = has_input(dataset, at, key) &&
+                     work_submit(&batch->work, batch->work.pipeline, at, pool, &options, &job,
+                                 &err) == CORELANE_OK &&
+                     pool_wait_silently(pool, job, &err) == CORELANE_OK;
+        for (size_t i = 0; is_planned && i < corelane_job_output_count(job); i++) {
+            const char *name = "";
+            corelane_job_output_at(job, i, &name, NULL, NULL, NULL);
+            is_found |= strcmp(name, batch->keys[key].name) == 0;
+        }
+        corelane_job_release(job);
+    }
+    return is_planned && !is_found;
+}
+
 static int choose_keys(struct batch *batch, const char *list) {
     for (size_t i = 0; i < batch->key_count; i++)
         batch->keys[i].is_written = false;
@@ -144,6 +174,9 @@ int batch_discover(struct batch *batch, corelane_pool *pool) {
     int status = find_plan(batch, pool, &sample);
     if (status != EXIT_DONE || sample == dataset->sample_count)
         return status;
+    for (size_t key = 0; key < dataset->key_count; key++)
+        if (batch->keys[key].is_written && !batch->keys[key].dtype)
+            batch->keys[key].is_written = !is_dropped(batch, pool, key);
     warn_of_blended_labels(batch);
     const char *list = arguments_value(batch->arguments, "keys") ?: only;
     status = list ? choose_keys(batch, list) : EXIT_DONE;

@@ -120,4 +120,4 @@ def test_every_other_transform_is_refused_by_name():
         with pytest.raises(corelane.InvalidError, match=f"transform 1, {name}: "):
             Pipeline.from_monai([transform], strict=True)
         refused += 1
-    assert refused > 100
+    assert refused + len(FORMS) > 190  # the two together, as more come to convert

@@ -209,6 +209,8 @@ static corelane_status take_new_key(struct planner *planner, struct value *resul
     const char *key = zone_text(graph_zone(planner), said, strlen(said));
     if (!key)
         return fail_memory(err);
+    if (planner->scope->program->text.is_single)
+        return fail(err, CORELANE_INVALID, "it makes further keys, so it is a step for a pipeline");
     if (sample_find(&planner->sample, key) || sample_find(&current->made, key))
         return fail(err, CORELANE_INVALID, "the sample has the key '%s' already",
                     excerpt(key).text);

@@ -298,7 +298,6 @@ def test_patches_can_be_written_in_every_format_that_the_advice_lists(cli, scans
         "log",
         "adjust_gamma",
         "rand_gibbs_noise",
-        "random_vertical_flip",
     ],
 )
 def test_an_operation_that_we_lack_suggests_no_other(cli, pool, name):
