@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/io/jpeg_trap.h"
+#include "kernels/io/jpeg_huffman.h"
 #include "kernels/io/picture.h"
 
 /* libjpeg takes its slow path through the last few KiB of each buffer, so this is not small. */
@@ -19,7 +19,7 @@
 #define MAX_DROPPED_ZEROS 64
 
 #define START_NS 10e3
-#define ONE_SCAN_NS_PER_FILE_BYTE 8
+#define ONE_SCAN_NS_PER_FILE_BYTE 4
 #define ALL_SCANS_NS_PER_FILE_BYTE 40
 #define RECONSTRUCT_NS_PER_SAMPLE 0.5
 
@@ -132,6 +132,7 @@ struct decoding {
     const corelane_box *box;
     uint8_t *memory;
     uint8_t *band; /* ROWS_PER_CALL rows, as libjpeg gives them */
+    void *huffman;
 };
 
 /* With room for inks. */
@@ -239,6 +240,7 @@ static corelane_status decode_box(struct decoder *decoder, void *context) {
     JDIMENSION width = (JDIMENSION)min_i64(box->end[1] + CROP_MARGIN, shape[1]) - left;
     if (width < codec->output_width)
         jpeg_crop_scanline(codec, &left, &width);
+    jpeg_huffman_take_over(codec, left, decoding->huffman);
     if (box->begin[0] > 0)
         jpeg_skip_scanlines(codec, (JDIMENSION)box->begin[0]);
     /* A truncated file must fail whatever the box, or failures would depend on the draw. */
@@ -250,8 +252,9 @@ static corelane_status decode_box(struct decoder *decoder, void *context) {
 static corelane_status read_box(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err) {
     (void)threads;
-    struct decoding decoding = {reader, box, memory,
-                                (uint8_t *)scratch + fetch_bytes(reader) + BAND_SHIFT_BYTES};
+    uint8_t *band = (uint8_t *)scratch + fetch_bytes(reader);
+    struct decoding decoding = {reader, box, memory, band + BAND_SHIFT_BYTES,
+                                band + ROWS_PER_CALL * band_row_bytes(reader)};
     return with_decoder(&reader->input, scratch, fetch_bytes(reader), decode_box, &decoding, err);
 }
 
@@ -266,8 +269,8 @@ static struct read_plan plan_read(const struct reader *reader, const corelane_bo
     plan.box.end[2] = shape[2];
     /* libjpeg allocates the coefficients itself. Untouched scratch stands for them in the budget.
      */
-    plan.scratch_bytes =
-        fetch_bytes(reader) + ROWS_PER_CALL * band_row_bytes(reader) + state->coefficient_bytes;
+    plan.scratch_bytes = fetch_bytes(reader) + ROWS_PER_CALL * band_row_bytes(reader) +
+                         jpeg_huffman_bytes() + state->coefficient_bytes;
     /* The rows above the box are not reconstructed, but their codes must be stepped through. */
     bool reads_all = state->coefficient_bytes > 0 || state->is_arithmetic;
     double share = reads_all ? 1 : (double)box->end[0] / (double)shape[0];

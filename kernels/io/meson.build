@@ -9,6 +9,7 @@ kernel_sources += files(
   'gzip_read.c',
   'gzip_write.c',
   'input.c',
+  'jpeg_huffman.c',
   'jpeg_read.c',
   'jpeg_write.c',
   'monai_axes.c',

@@ -69,6 +69,23 @@ def test_every_jpeg_loads_as_in_pillow(pool, data):
                 assert_same(upright, pillow_pixels(ImageOps.exif_transpose(image)))
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_any_crop_of_a_baseline_jpeg_is_pillows(pool, rng, tmp_path, mode):
+    """Noise at a high quality has long codes and full blocks, and at a low one long runs of zeros."""
+    for _ in range(40):
+        height, width = rng.integers(1, 300, 2).tolist()
+        picture = Image.frombytes(mode, (width, height), rng.bytes(height * width * len(mode)))
+        options = {"quality": int(rng.choice([5, 30, 90, 100])), "subsampling": int(rng.integers(3))}
+        options |= {"restart_marker_blocks": int(rng.choice([0, 0, 1, 7]))}
+        options |= {"optimize": options["quality"] < 90 and bool(rng.integers(2))}
+        picture.save(path := tmp_path / "noise.jpg", **options)
+        start = rng.integers(0, [height, width])
+        end = rng.integers(start, [height, width]) + 1
+        ours = pool.submit("spatial_crop", path, roi_start=start, roi_end=end).result()
+        with Image.open(path) as image:
+            assert_same(ours, pillow_pixels(image)[:, start[0] : end[0], start[1] : end[1]])
+
+
 def test_every_png_loads_as_in_pillow(pool, data):
     for path in samples(data, "png/**/*.png"):
         ours = pool.load(path)
