@@ -1,6 +1,6 @@
 """DALI's random resized crops on the CPU. It runs in an environment of its own.
 
-    python dali_program.py FOLDER THREADS BATCH_SIZE DECODER SAMPLE.npy
+    python dali_program.py FOLDER THREADS BATCH_SIZE SAMPLE.npy
 
 It saves the first picture, resized whole. For each line that it then reads, it makes that many
 batches, and prints the seconds for each.
@@ -18,14 +18,14 @@ SIZE = 224
 
 
 @pipeline_def  # type: ignore[untyped-decorator]
-def crops(folder: str, decoders: Any, is_random: bool) -> Any:
+def crops(folder: str, is_random: bool) -> Any:
     files, _ = fn.readers.file(file_root=folder, random_shuffle=is_random, initial_fill=32)
     if is_random:  # only the crop is decoded, as in ours
-        pictures = decoders.image_random_crop(
+        pictures = fn.decoders.image_random_crop(
             files, random_area=[0.08, 1], random_aspect_ratio=[3 / 4, 4 / 3]
         )
     else:
-        pictures = decoders.image(files)
+        pictures = fn.decoders.image(files)
     return fn.crop_mirror_normalize(
         fn.resize(pictures, size=[SIZE, SIZE], interp_type=types.INTERP_TRIANGULAR),
         mean=[255 * each for each in MEAN],
@@ -34,11 +34,10 @@ def crops(folder: str, decoders: Any, is_random: bool) -> Any:
     )
 
 
-def main(folder: str, threads: str, batch_size: str, decoder: str, sample: str) -> None:
-    decoders = fn.decoders if decoder == "usual" else fn.experimental.decoders
+def main(folder: str, threads: str, batch_size: str, sample: str) -> None:
     options = {"num_threads": int(threads), "device_id": None}
-    np.save(sample, np.array(crops(folder, decoders, False, batch_size=1, **options).run()[0][0]))
-    pipeline = crops(folder, decoders, True, batch_size=int(batch_size), **options)
+    np.save(sample, np.array(crops(folder, False, batch_size=1, **options).run()[0][0]))
+    pipeline = crops(folder, True, batch_size=int(batch_size), **options)
     for line in sys.stdin:
         for _ in range(3):  # those that were made ahead
             pipeline.run()

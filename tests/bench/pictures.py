@@ -72,9 +72,9 @@ def image_folder(bench: Bench) -> None:
 
 
 @contextlib.contextmanager
-def dali(bench: Bench, folder: pathlib.Path, decoder: str, batches: int) -> Iterator[Contender]:
+def dali(bench: Bench, folder: pathlib.Path, batches: int) -> Iterator[Contender]:
     program = pathlib.Path(__file__).with_name("dali_program.py")
-    words = [folder, bench.cores, BATCH_SIZE, decoder, bench.folder / f"{decoder}.npy"]
+    words = [folder, bench.cores, BATCH_SIZE, bench.folder / "whole.npy"]
     command = [DALI / "bin/python", "-I", program, *map(str, words)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
@@ -102,24 +102,18 @@ def beside_dali(bench: Bench, shape: tuple[int, int], draft: bool, at_least: flo
     crop = {"random_resized_crop": {"size": 224, "draft": draft}}
     pipeline = corelane.Pipeline(["rgb", crop, "random_horizontal_flip", *finish])
     whole = first_sample(items, [{"resize": {"size": [224, 224], "draft": draft}}, *finish])
-    with contextlib.ExitStack() as stack:
-        peers = {
-            f"DALI, {decoder} decoder": stack.enter_context(
-                dali(bench, folder, decoder, batches * bench.cores)
-            )
-            for decoder in ("usual", "experimental")
-        }
-        for turn in peers.values():
-            turn()
-        for sample in bench.folder.glob("*.npy"):
-            levels = np.abs(np.load(sample) - whole["image"].numpy()) * 255 * max(STD)
-            assert levels.mean() < (3 if draft else 1), f"{sample.stem} differs by {levels.mean()}"
-        ours = Feed(
+    with dali(bench, folder, batches * bench.cores) as theirs:
+        theirs()
+        levels = (
+            np.abs(np.load(bench.folder / "whole.npy") - whole["image"].numpy()) * 255 * max(STD)
+        )
+        assert levels.mean() < (3 if draft else 1), f"DALI differs by {levels.mean()} levels"
+        with Feed(
             lambda: corelane.DataLoader(items, pipeline, BATCH_SIZE, True),
             2 * bench.cores + 2,
             2 * batches * bench.cores,
-        )
-        times = bench.race({OURS: stack.enter_context(ours), **peers}, None)
+        ) as ours:
+            times = bench.race({OURS: ours, "DALI": theirs}, None)
     name = f"random resized crops of {shape[1]}×{shape[0]} JPEGs" + ", as drafts" * draft
     bench.record(name, times.pop(OURS), times, at_least=at_least, per=(BATCH_SIZE, "images"))
 

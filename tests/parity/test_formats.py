@@ -71,11 +71,14 @@ def test_every_jpeg_loads_as_in_pillow(pool, data):
 
 @pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
 def test_any_crop_of_a_baseline_jpeg_is_pillows(pool, rng, tmp_path, mode):
-    """Noise at a high quality has long codes and full blocks, and at a low one long runs of zeros."""
+    """At a high quality noise has long codes and full blocks, and at a low one runs of zeros."""
     for _ in range(40):
         height, width = rng.integers(1, 300, 2).tolist()
         picture = Image.frombytes(mode, (width, height), rng.bytes(height * width * len(mode)))
-        options = {"quality": int(rng.choice([5, 30, 90, 100])), "subsampling": int(rng.integers(3))}
+        options = {
+            "quality": int(rng.choice([5, 30, 90, 100])),
+            "subsampling": int(rng.integers(3)),
+        }
         options |= {"restart_marker_blocks": int(rng.choice([0, 0, 1, 7]))}
         options |= {"optimize": options["quality"] < 90 and bool(rng.integers(2))}
         picture.save(path := tmp_path / "noise.jpg", **options)
