@@ -341,6 +341,26 @@ def test_a_label_follows_only_an_augmentations_moves(pool, rng):
         assert not np.array_equal(result["image"], label) or ops is moves
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_part_of_a_large_result_is_that_part_of_the_whole(pool, wide_pool, rng, dtype):
+    values = Kind(pool, v2, dtype).picture(rng, (3, 700, 900))
+    steps = [
+        {"resize": {"size": [650, 1000], "interpolation": "bicubic", "backend": "v2"}},
+        {"pad": {"padding": 30, "fill": [0, 1, 0]}},
+        {"random_rotation": {"degrees": 40, "interpolation": "bilinear", "fill": 1}},
+        {"color_jitter": {"brightness": 0.3, "contrast": 0.3, "saturation": 0.3, "hue": 0.2}},
+        {"random_adjust_sharpness": {"sharpness_factor": 2, "p": 1}},
+        {"random_equalize": 1},
+        {"gaussian_blur": 7},
+        {"random_erasing": {"p": 1, "scale": [0.3, 0.5], "noise": True}},
+    ]
+    crop = {"spatial_crop": {"roi_start": [3, 401], "roi_end": [333, 877]}}
+    for step in steps:
+        whole = pool.submit(Pipeline([step]), values, seed=1).result()
+        part = wide_pool.submit(Pipeline([step, crop]), values, seed=1).result()
+        assert_same(part, whole[:, 3:333, 401:877])
+
+
 # ---- Distributions ----
 
 
