@@ -51,6 +51,7 @@ static const void *gather(const struct flat *flat, int64_t block, char *room) {
         struct plane from = next_tile(flat, block * BLOCK_LENGTH + done, count - done, &tile);
         if (tile.columns == count && from.column_step == size)
             return from.data;
+        from.ahead = tile.rows * from.row_step;
         struct plane to = {room + done * size, tile.columns * size, size};
         copy_kernels_for(isa_current())->copy(from, to, tile, size);
         done += tile.rows * tile.columns;

@@ -124,3 +124,44 @@ corelane_status measure_bounds(corelane_step *step, const corelane_box *box, cor
                               .partial = find_bounds, .merge = add_bounds, .finish = keep_bounds};
     return measures_declare(step, box, survey, err);
 }
+
+/* ---- Both ---- */
+
+struct found_both {
+    struct moments moments;
+    struct found_bounds bounds;
+};
+
+static corelane_status find_both(const corelane_work *block, void *partial, corelane_error *err) {
+    (void)err;
+    const struct scan_kernels *kernels = scan_kernels_for(isa_current());
+    struct found_both *found = partial;
+    struct flat flat;
+    struct block_room room;
+    flat_init(&flat, block->inputs[0], block->inputs[0]);
+    for (int64_t i = 0; i < flat_block_count(&flat); i++) {
+        const float *values = flat_read(&flat, i, CORELANE_FLOAT32, &room);
+        int64_t count = flat_block_length(&flat, i);
+        found->moments = merge_moments(found->moments, kernels->moments(values, count, false));
+        include_bounds(&found->bounds, kernels->bounds(values, count));
+    }
+    return CORELANE_OK;
+}
+
+static void add_both(const void *context, void *total, const void *partial) {
+    add_moments(context, total, partial);
+    add_bounds(context, &((struct found_both *)total)->bounds,
+               &((const struct found_both *)partial)->bounds);
+}
+
+static corelane_status keep_both(corelane_step *step, const void *total, corelane_error *err) {
+    ((struct measures *)step->state)->bounds = ((const struct found_both *)total)->bounds.bounds;
+    return keep_moments(step, total, err);
+}
+
+corelane_status measure_moments_and_bounds(corelane_step *step, const corelane_box *box,
+                                           corelane_error *err) {
+    corelane_survey survey = {sizeof survey, .total_bytes = sizeof(struct found_both),
+                              .partial = find_both, .merge = add_both, .finish = keep_both};
+    return measures_declare(step, box, survey, err);
+}

@@ -37,11 +37,15 @@ corelane_status measure_moments(corelane_step *step, const corelane_box *box,
 
 corelane_status measure_bounds(corelane_step *step, const corelane_box *box, corelane_error *err);
 
+/* Both of those, in one pass. */
+corelane_status measure_moments_and_bounds(corelane_step *step, const corelane_box *box,
+                                           corelane_error *err);
+
 /* Call it in each plan until `has_percentiles` is set, which takes one survey or two. */
 corelane_status measure_percentiles(corelane_step *step, const corelane_box *box,
                                     const double percents[2], corelane_error *err);
 
-/* For those three: declares the survey, which lacks its input, box and context. */
+/* For those four: declares the survey, which lacks its input, box and context. */
 corelane_status measures_declare(corelane_step *step, const corelane_box *box,
                                  corelane_survey survey, corelane_error *err);
 

@@ -40,8 +40,6 @@ static double draw_gamma(corelane_step *step) {
 static corelane_status find(corelane_step *step, const corelane_box *part,
                             const struct measures *measures, double *constants,
                             corelane_error *err) {
-    if (measures->count == 0)
-        return measure_bounds(step, part, err);
     recipe_skip_draws(step, part);
     struct contrast contrast = contrast_from(draw_gamma(step), &step->args[INVERT_IMAGE]);
     return contrast_find(step, contrast, part, measures, constants, err);

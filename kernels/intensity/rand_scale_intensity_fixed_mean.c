@@ -24,9 +24,7 @@ static corelane_status find(corelane_step *step, const corelane_box *part,
                             corelane_error *err) {
     bool clips = step->args[PRESERVE_RANGE]->flag;
     if (measures->count == 0)
-        return measure_moments(step, part, NULL, false, err);
-    if (measures->count == 1 && clips)
-        return measure_bounds(step, part, err);
+        return measure_moments_and_bounds(step, part, err);
     double mean = step->args[FIXED_MEAN]->flag ? measures->moments.mean : 0;
     warn_unless_finite(step, mean);
     recipe_skip_draws(step, part);

@@ -6,6 +6,7 @@
 
 #define MAX_COUNTS 8000 /* which an attachment has room for */
 #define MAX_CELLS 128
+#define LEAST_CELL_LENGTH 64 /* a shorter row is too short for the widest vectors */
 #define LEAST_CELL_POSITIONS 32768
 
 static const int c_order[CORELANE_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -36,7 +37,8 @@ corelane_status census_init(struct census *census, bool ranks_in_c_order, corela
         int longest = 1;
         for (int axis = 2; axis < label->ndim && !ranks_in_c_order; axis++)
             longest = lengths[axis] > lengths[longest] ? axis : longest;
-        lengths[longest] = (lengths[longest] + 1) / 2;
+        if (lengths[longest] / 2 >= LEAST_CELL_LENGTH || ranks_in_c_order)
+            lengths[longest] = (lengths[longest] + 1) / 2;
     }
     corelane_box whole = box_whole(label);
     census->cells = box_grid_count(&whole, label->ndim, lengths);

@@ -209,6 +209,20 @@ int64_t classes_count_foreground(const struct classes *classes, const corelane_b
     return members[CLASS_FOREGROUND];
 }
 
+static bool is_uniform(const struct mask *mask, const struct runs *runs) {
+    int64_t size = (int64_t)corelane_dtype_size(mask->view->dtype);
+    int64_t stride = mask->view->strides[runs->axes[0]];
+    const char *lowest = run_element(mask, runs, stride < 0 ? runs->count - 1 : 0);
+    return llabs(stride) == size &&
+           memcmp(lowest, lowest + size, (size_t)((runs->count - 1) * size)) == 0;
+}
+
+static void add_value(double value, int64_t positions, int64_t count, int64_t *counts) {
+    bool is_class = value >= 0 && value < (double)count && value == (double)(int64_t)value;
+    if (is_class || value > 0)
+        counts[is_class ? (int64_t)value : count] += positions;
+}
+
 /* A run has few distinct values, so each is marked and counted in turn. */
 void classes_count_values(const struct classes *classes, const corelane_box *box, int64_t count,
                           int64_t *counts) {
@@ -217,12 +231,17 @@ void classes_count_values(const struct classes *classes, const corelane_box *box
     struct mask equal = {classes->label.view, classes->label.box, {.is_equal = true}};
     for (struct runs runs = runs_start(equal.view, box); runs_next(&runs);) {
         size_t length = (size_t)runs.count;
+        double *value = &equal.test.threshold;
+        if (!classes->image.view && is_uniform(&equal, &runs)) {
+            cast_row(equal.view->dtype, run_element(&equal, &runs, 0), CORELANE_FLOAT64, value, 1);
+            add_value(*value, runs.count, count, counts);
+            continue;
+        }
         if (classes->image.view)
             mark_run(&classes->image, &runs, 0, runs.count, left);
         else
             memset(left, 1, length);
         for (const uint8_t *next; (next = memchr(left, 1, length));) {
-            double *value = &equal.test.threshold;
             cast_row(equal.view->dtype, run_element(&equal, &runs, next - left), CORELANE_FLOAT64,
                      value, 1);
             mark_run(&equal, &runs, 0, runs.count, marks);
@@ -231,10 +250,7 @@ void classes_count_values(const struct classes *classes, const corelane_box *box
                 marks[i] &= left[i];
                 left[i] ^= marks[i];
             }
-            bool is_class =
-                *value >= 0 && *value < (double)count && *value == (double)(int64_t)*value;
-            if (is_class || *value > 0)
-                counts[is_class ? (int64_t)*value : count] += kernels->sum(marks, runs.count);
+            add_value(*value, kernels->sum(marks, runs.count), count, counts);
         }
     }
 }

@@ -21,6 +21,11 @@ static struct plane swap_axes(struct plane plane) {
     return (struct plane){plane.data, plane.column_step, plane.row_step, plane.ahead};
 }
 
+static struct plane reverse_columns(struct plane plane, int64_t columns) {
+    return (struct plane){plane.data + (columns - 1) * plane.column_step, plane.row_step,
+                          -plane.column_step, plane.ahead};
+}
+
 static struct plane reverse_rows(struct plane plane, int64_t rows) {
     return (struct plane){plane.data + (rows - 1) * plane.row_step, -plane.row_step,
                           plane.column_step, plane.ahead};
@@ -198,6 +203,10 @@ static bool copy_to_rows(struct plane from, struct plane to, struct tile tile, i
 
 static void copy(struct plane from, struct plane to, struct tile tile, int size) {
     struct tile swapped = {tile.columns, tile.rows};
+    if (to.column_step == -size) {
+        from = reverse_columns(from, tile.columns);
+        to = reverse_columns(to, tile.columns);
+    }
     if (to.column_step == size && copy_to_rows(from, to, tile, size))
         return;
     if (to.row_step == size && copy_to_rows(swap_axes(from), swap_axes(to), swapped, size))

@@ -64,6 +64,7 @@ struct points {
     int32_t offsets[POINTS_MAX]; /* in bytes from point 0's element, and 0 past the last point */
     float low[3][POINTS_MAX], high[3][POINTS_MAX];
     int32_t first[3]; /* the index of point 0's element */
+    bool are_inside;  /* if set, no point needed the edge rule */
 };
 
 /* For each of the four rows around a point, with Y changing fastest, its two neighbours along X. */
@@ -71,8 +72,8 @@ struct corners {
     float pairs[4][2 * POINTS_MAX];
 };
 
-/* An input of float32 whose elements are adjacent along X. */
-struct float_rows {
+/* An input whose elements are adjacent along X. */
+struct input_rows {
     const char *first; /* point 0's element */
     int64_t plane_stride, row_stride;
     int64_t ahead_bytes; /* from a point's element to what should be prefetched */
@@ -86,17 +87,17 @@ struct point_kernels {
      * holds. */
     void (*combine)(const struct points *points, const struct corners *corners, int planes,
                     float *out, int count);
-    /* The same, with the corners read where they lie. It writes only `count` values. */
-    void (*sample)(const struct points *points, const struct float_rows *in, int planes, void *out,
+    /* The same, with corners of float32 read where they lie. It writes only `count` values. */
+    void (*sample)(const struct points *points, const struct input_rows *in, int planes, void *out,
                    int count);
     /* Weighs the coefficients of a curve along the last `axes` of Z, Y and X. Linear points say
      * where the first is, and `high` is the fraction. CURVE_LANES floats of each row are read. */
-    void (*sample_curve)(const struct points *points, const struct float_rows *in,
+    void (*sample_curve)(const struct points *points, const struct input_rows *in,
                          const struct curve *curve, int axes, void *out, int count);
     /* Gives each linear point the value whose corners have the most weight, where the outside
-     * counts for 0. `pairs` is laid out as `struct corners` is, with elements of `size` bytes. They
-     * are compared as unsigned integers, and the lowest wins a tie. */
-    void (*vote)(const struct points *points, const void *pairs, int size, int planes, void *out,
+     * counts for 0. Elements have `size` bytes. They are compared as unsigned integers, and the
+     * lowest wins a tie. */
+    void (*vote)(const struct points *points, const struct input_rows *in, int size, void *out,
                  int count);
 };
 ISA_DECLARE(point_kernels)

@@ -42,6 +42,7 @@ static double position(const struct run *run, const struct line *line, int i) {
 
 static void locate(const struct run *run, struct points *points) {
     uint32_t offsets[POINTS_MAX] = {0};
+    points->are_inside = false;
     for (int i = run->count - 1; i >= 0; i--) {
         for (int axis = 0; axis < 3; axis++) {
             const struct line *line = &run->lines[axis];
@@ -77,7 +78,7 @@ static void combine(const struct points *points, const struct corners *corners, 
     }
 }
 
-static void sample(const struct points *points, const struct float_rows *in, int planes, void *out,
+static void sample(const struct points *points, const struct input_rows *in, int planes, void *out,
                    int count) {
     struct corners corners;
     float values[POINTS_MAX];
@@ -91,7 +92,7 @@ static void sample(const struct points *points, const struct float_rows *in, int
     memcpy(out, values, (size_t)count * sizeof(float));
 }
 
-static void sample_curve(const struct points *points, const struct float_rows *in,
+static void sample_curve(const struct points *points, const struct input_rows *in,
                          const struct curve *curve, int axes, void *out, int count) {
     int taps[3];
     for (int64_t i = 0; i < count; i++) {
@@ -113,26 +114,26 @@ static void sample_curve(const struct points *points, const struct float_rows *i
     }
 }
 
-static void vote(const struct points *points, const void *pairs, int size, int planes, void *out,
+static void vote(const struct points *points, const struct input_rows *in, int size, void *out,
                  int count) {
     for (int64_t i = 0; i < count; i++) {
-        int corners = 4 * planes;
-        uint64_t values[9] = {0}, winner = 0;
-        int64_t weights[9], most = -1;
-        weights[corners] = 1 << 3 * VOTE_BITS;
-        for (int k = 0; k < corners; k++) {
-            memcpy(&values[k],
-                   (const char *)pairs + (k / 2 * POINTS_MAX * 2 + 2 * i + k % 2) * size,
-                   (size_t)size);
+        enum { CORNERS = 8 };
+        uint64_t values[CORNERS + 1] = {0}, winner = 0;
+        int64_t weights[CORNERS + 1], most = -1;
+        weights[CORNERS] = 1 << 3 * VOTE_BITS;
+        for (int k = 0; k < CORNERS; k++) {
+            const char *row = in->first + points->offsets[i] + k / 4 * in->plane_stride +
+                              k / 2 % 2 * in->row_stride;
+            memcpy(&values[k], k % 2 ? row + size : row, (size_t)size);
             weights[k] = 1;
             for (int axis = 0; axis < 3; axis++)
                 weights[k] *= lrintf((k >> (2 - axis) & 1 ? points->high : points->low)[axis][i] *
                                      (1 << VOTE_BITS));
-            weights[corners] -= weights[k];
+            weights[CORNERS] -= weights[k];
         }
-        for (int k = 0; k <= corners; k++) {
+        for (int k = 0; k <= CORNERS; k++) {
             int64_t sum = 0;
-            for (int other = 0; other <= corners; other++)
+            for (int other = 0; other <= CORNERS; other++)
                 sum += values[other] == values[k] ? weights[other] : 0;
             if (sum > most || (sum == most && values[k] < winner)) {
                 most = sum;

@@ -119,6 +119,7 @@ SIMD_INLINE bool is_inside(const struct line *line, int i, bool is_linear) {
 SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear, bool may_leave,
                                struct points *restrict points) {
     uint32_t base = 0;
+    points->are_inside = true;
     for (int i = 0; i < run->count; i += L) {
         vu32 offsets = {0};
         vf32 presence = vf32_splat(1);
@@ -126,8 +127,10 @@ SIMD_INLINE void locate_points(const struct run *restrict run, bool is_linear, b
         for (int axis = 0; axis < 3; axis++) {
             const struct line *line = &run->lines[axis];
             struct neighbours place = neighbours_at(line, i, is_linear);
-            if (may_leave && vec_any((vu32)place.index >= (uint32_t)(line->length - is_linear)))
+            if (may_leave && vec_any((vu32)place.index >= (uint32_t)(line->length - is_linear))) {
                 place = apply_edge(place, line->length, run->edge, is_linear);
+                points->are_inside = false;
+            }
             offsets += (vu32)place.index * line->stride;
             presence *= place.low;
             if (i == 0)
@@ -212,7 +215,7 @@ SIMD_INLINE vf32 weigh_quads(const struct points *points, int64_t i, vf32 corner
                  weigh(points, 2, i, corners[2], corners[3]));
 }
 
-SIMD_INLINE void sample_points(const struct points *points, struct float_rows in, int planes,
+SIMD_INLINE void sample_points(const struct points *points, struct input_rows in, int planes,
                                char *out, int count) {
     const char *ahead = opaque(in.first + in.ahead_bytes), *rows[4];
     for (int row = 0; row < 2 * planes; row++)
@@ -235,7 +238,7 @@ SIMD_INLINE void sample_points(const struct points *points, struct float_rows in
     }
 }
 
-static void sample(const struct points *points, const struct float_rows *in, int planes, void *out,
+static void sample(const struct points *points, const struct input_rows *in, int planes, void *out,
                    int count) {
     if (planes == 2)
         sample_points(points, *in, 2, out, count);
@@ -260,7 +263,7 @@ SIMD_INLINE tap_floats tap_weights(const struct curve *curve, int taps, float fr
     return weights;
 }
 
-SIMD_INLINE void sample_taps(const struct points *points, struct float_rows in,
+SIMD_INLINE void sample_taps(const struct points *points, struct input_rows in,
                              const struct curve *curve, int taps, int axes, char *out, int count) {
     const tap_floats only_first = {1};
     int planes = axes > 2 ? taps : 1, rows = axes > 1 ? taps : 1;
@@ -282,7 +285,7 @@ SIMD_INLINE void sample_taps(const struct points *points, struct float_rows in,
     }
 }
 
-static void sample_curve(const struct points *points, const struct float_rows *in,
+static void sample_curve(const struct points *points, const struct input_rows *in,
                          const struct curve *curve, int axes, void *out, int count) {
     if (curve->taps == 4 && axes == 3)
         sample_taps(points, *in, curve, 4, 3, out, count);
@@ -297,28 +300,36 @@ struct values {
     vu32 low, high;
 };
 
-SIMD_INLINE void load_pairs(const char *from, int size, struct values pair[2]) {
-    vf32 v[4] = {{0}};
-    memcpy(v, from, (size_t)size * 2 * L);
-    vu32 both = (vu32)v[0];
-    if (size == 1) {
-        uint16_t narrow __attribute__((vector_size(2 * L)));
-        memcpy(&narrow, from, sizeof narrow);
-        both = __builtin_convertvector(narrow, vu32);
-    }
+/* A vector of `type` whose lane i comes from row + offsets[i]. */
+#define GATHER(type, lanes, row, offsets)                                                          \
+    ({                                                                                             \
+        type gathered __attribute__((vector_size((lanes) * sizeof(type))));                        \
+        _Pragma("GCC unroll 16") for (int lane = 0; lane < (lanes); lane++) {                      \
+            type element;                                                                          \
+            memcpy(&element, (row) + (offsets)[lane], sizeof element);                             \
+            gathered[lane] = element;                                                              \
+        }                                                                                          \
+        gathered;                                                                                  \
+    })
+
+/* The two neighbours along X of each point in one row. */
+SIMD_INLINE void load_pairs(const char *row, const int32_t *offsets, int size,
+                            struct values pair[2]) {
     if (size <= 2) {
+        vu32 both = size == 1 ? __builtin_convertvector(GATHER(uint16_t, L, row, offsets), vu32)
+                              : GATHER(uint32_t, L, row, offsets);
         pair[0] = (struct values){both & ((1U << 8 * size) - 1)};
         pair[1] = (struct values){both >> 8 * size};
-    } else if (size == 4) {
-        pair[0] = (struct values){(vu32)vf32_evens(v[0], v[1])};
-        pair[1] = (struct values){(vu32)vf32_odds(v[0], v[1])};
-    } else {
-        vf32 lows[] = {vf32_evens(v[0], v[1]), vf32_evens(v[2], v[3])};
-        vf32 highs[] = {vf32_odds(v[0], v[1]), vf32_odds(v[2], v[3])};
-        pair[0] = (struct values){(vu32)vf32_evens(lows[0], lows[1]),
-                                  (vu32)vf32_evens(highs[0], highs[1])};
-        pair[1] =
-            (struct values){(vu32)vf32_odds(lows[0], lows[1]), (vu32)vf32_odds(highs[0], highs[1])};
+        return;
+    }
+    for (int side = 0; side < size / 4; side++, row += 8) {
+        vf32 a = (vf32)GATHER(double, L / 2, row, offsets),
+             b = (vf32)GATHER(double, L / 2, row, offsets + L / 2);
+        pair[side] = (struct values){(vu32)vf32_evens(a, b), (vu32)vf32_odds(a, b)};
+    }
+    if (size == 4) {
+        pair[1] = (struct values){pair[0].high};
+        pair[0].high = (vu32){0};
     }
 }
 
@@ -346,11 +357,11 @@ SIMD_INLINE vi32 whole_weight(const float *weights) {
 }
 
 SIMD_INLINE struct values count_votes(const struct points *points, int64_t i,
-                                      const struct values *values, int corners) {
+                                      const struct values values[8]) {
     struct values winner = {0};
     vi32 weights[8], most = vi32_splat(1 << 3 * VOTE_BITS);
 #pragma GCC unroll 8
-    for (int k = 0; k < corners; k++) {
+    for (int k = 0; k < 8; k++) {
         weights[k] = whole_weight((k & 4 ? points->high : points->low)[0] + i) *
                      whole_weight((k & 2 ? points->high : points->low)[1] + i) *
                      whole_weight((k & 1 ? points->high : points->low)[2] + i);
@@ -358,10 +369,10 @@ SIMD_INLINE struct values count_votes(const struct points *points, int64_t i,
     }
     /* The first corner that has a value gets all its weight, and the later ones only less. */
 #pragma GCC unroll 8
-    for (int k = 0; k < corners; k++) {
+    for (int k = 0; k < 8; k++) {
         vi32 sum = weights[k];
 #pragma GCC unroll 8
-        for (int later = k + 1; later < corners; later++)
+        for (int later = k + 1; later < 8; later++)
             sum += weights[later] & are_equal(values[later], values[k]);
         vi32 is_lower = (values[k].high < winner.high) |
                         ((values[k].high == winner.high) & (values[k].low < winner.low));
@@ -374,15 +385,19 @@ SIMD_INLINE struct values count_votes(const struct points *points, int64_t i,
 }
 
 /* Most points of a label have one value all around them. */
-SIMD_INLINE void vote_points(const struct points *points, const char *pairs, int size, int planes,
-                             char *out, int count) {
+SIMD_INLINE void vote_points(int size, const struct points *points, struct input_rows in, char *out,
+                             int count) {
+    const char *ahead = opaque(in.first + in.ahead_bytes);
     for (int64_t i = 0; i < count; i += L) {
         struct values values[8];
         vi32 is_clear = vi32_splat(-1);
+        for (int lane = 0; lane < L; lane += 2)
+            __builtin_prefetch(ahead + points->offsets[i + lane]);
 #pragma GCC unroll 4
-        for (int64_t row = 0; row < 2 * planes; row++) {
+        for (int64_t row = 0; row < 4; row++) {
             struct values *pair = values + 2 * row;
-            load_pairs(pairs + 2 * (row * POINTS_MAX + i) * size, size, pair);
+            load_pairs(opaque(in.first + row / 2 * in.plane_stride + row % 2 * in.row_stride),
+                       (const int32_t *)opaque((const char *)(points->offsets + i)), size, pair);
             is_clear &= are_equal(pair[0], values[0]) & are_equal(pair[1], values[0]);
         }
         vf32 inside = vf32_splat(1);
@@ -390,21 +405,13 @@ SIMD_INLINE void vote_points(const struct points *points, const char *pairs, int
             inside *= vf32_load(points->low[axis] + i) + vf32_load(points->high[axis] + i);
         is_clear &= (inside > 0.75F) | are_equal(values[0], (struct values){0});
         store_values(out + i * size, size,
-                     vec_any(~is_clear) ? count_votes(points, i, values, 4 * planes) : values[0]);
+                     vec_any(~is_clear) ? count_votes(points, i, values) : values[0]);
     }
 }
 
-SIMD_INLINE void vote_by_size(int size, const struct points *points, const char *pairs, int planes,
-                              char *out, int count) {
-    if (planes == 2)
-        vote_points(points, pairs, size, 2, out, count);
-    else
-        vote_points(points, pairs, size, 1, out, count);
-}
-
-static void vote(const struct points *points, const void *pairs, int size, int planes, void *out,
+static void vote(const struct points *points, const struct input_rows *in, int size, void *out,
                  int count) {
-    FOR_SIZE(size, vote_by_size, points, pairs, planes, out, count);
+    FOR_SIZE(size, vote_points, points, *in, out, count);
 }
 
 const struct point_kernels SIMD_NAME(point_kernels) = {bend,   locate,       combine,

@@ -11,9 +11,13 @@
 #include "kernels/spatial/points.h"
 
 /* Output rows that are swept through all planes together, so that slanted reads share lines. */
-#define BAND_ROWS 32
-#define ROWS_AHEAD 3
+#define BAND_ROWS 8
+/* A field shares more work among the rows of a wider band. */
+#define BENT_BAND_ROWS 32
 #define BLOCK_POINTS 32768
+/* How far ahead the input is fetched: in rows for a picture, and in planes for a volume. */
+#define ROWS_AHEAD 3
+#define PLANES_AHEAD 2.5
 
 struct workspace {
     struct corners corners;
@@ -41,7 +45,7 @@ static struct block block_of(const struct warper *warper, const struct row_plan 
         return (struct block){plan->shape[Z], BAND_ROWS};
     struct block block = {.row_floats = (int64_t)round_up((uint64_t)plan->shape[X], POINTS_STEP)};
     int64_t rows = max_i64(BLOCK_POINTS / block.row_floats, 1);
-    block.rows = min_i64(min_i64(rows, BAND_ROWS), plan->shape[Y]);
+    block.rows = min_i64(min_i64(rows, BENT_BAND_ROWS), plan->shape[Y]);
     block.planes = min_i64(rows / block.rows, plan->shape[Z]);
     block.plane_floats = block.rows * block.row_floats + POINTS_STEP;
     block.bytes = (size_t)(SPATIAL_MAX_AXES * block.planes * block.plane_floats) * sizeof(float);
@@ -78,8 +82,21 @@ struct gathering {
 
 static inline __attribute__((always_inline)) void
 fetch_nearest(size_t size, struct gathering gathering, char *restrict out) {
-#pragma GCC unroll 4
-    for (int i = 0; i < gathering.count; i++)
+    /* Loads that do not wait behind stores overlap their misses. */
+    enum { GROUP = 8 };
+    int i = 0;
+    for (; i + GROUP <= gathering.count; i += GROUP) {
+        uint64_t words[GROUP] = {0};
+#pragma GCC unroll 8
+        for (size_t k = 0; k < GROUP; k++) {
+            uint64_t element = 0;
+            memcpy(&element, gathering.first + gathering.offsets[i + k], size);
+            words[k * size / 8] |= element << k * size % 8 * 8;
+        }
+        __builtin_prefetch(gathering.first + gathering.offsets[i] + gathering.ahead_bytes);
+        memcpy(out + i * size, words, GROUP * size);
+    }
+    for (; i < gathering.count; i++)
         memcpy(out + i * size, gathering.first + gathering.offsets[i], size);
 }
 
@@ -129,19 +146,25 @@ struct warp_job {
     int64_t size; /* of an input element */
 };
 
+static inline __attribute__((always_inline)) void clear_outside(size_t size, const float *presence,
+                                                                int count, char *restrict out) {
+    for (int i = 0; i < count; i++)
+        if (presence[i] == 0)
+            memset(out + i * size, 0, size);
+}
+
 static void sample_nearest(const struct warp_job *job, const struct gathering *gathering,
                            const struct points *points, char *out) {
     FOR_SIZE(job->size, fetch_nearest, *gathering, out);
-    for (int i = 0; job->run.edge == CORELANE_EDGE_CONSTANT && i < gathering->count; i++)
-        if (points->low[0][i] == 0)
-            memset(out + i * job->size, 0, (size_t)job->size);
+    if (job->run.edge == CORELANE_EDGE_CONSTANT && !points->are_inside)
+        FOR_SIZE(job->size, clear_outside, points->low[0], gathering->count, out);
 }
 
 static void sample_linear(const struct warp_job *job, const struct gathering *gathering,
                           struct workspace *space, char *out) {
     int planes = job->run.lines[Z].length > 1 ? 2 : 1;
     bool is_float = job->in->dtype == CORELANE_FLOAT32;
-    struct float_rows in = {gathering->first, job->strides[Z], job->strides[Y], job->ahead_bytes};
+    struct input_rows in = {gathering->first, job->strides[Z], job->strides[Y], job->ahead_bytes};
     if (job->warper->curve.taps) {
         job->points->sample_curve(&space->points, &in, &job->warper->curve, job->in->ndim - 1, out,
                                   gathering->count);
@@ -163,10 +186,15 @@ static void sample_linear(const struct warp_job *job, const struct gathering *ga
 
 static void sample_votes(const struct warp_job *job, const struct gathering *gathering,
                          struct workspace *space, char *out) {
-    int planes = job->run.lines[Z].length > 1 ? 2 : 1;
-    FOR_SIZE(job->size, fetch_pairs, planes, *gathering, (char *)space->fetched);
-    job->points->vote(&space->points, space->fetched, (int)job->size, planes, space->values,
-                      gathering->count);
+    struct input_rows in = {gathering->first, job->strides[Z], job->strides[Y], job->ahead_bytes};
+    if (job->strides[X] != job->size) {
+        int64_t row_bytes = 2 * job->size * POINTS_MAX;
+        FOR_SIZE(job->size, fetch_pairs, 2, *gathering, (char *)space->fetched);
+        in = (struct input_rows){(const char *)space->fetched, 2 * row_bytes, row_bytes};
+        for (int i = 0; i < gathering->count; i++)
+            space->points.offsets[i] = 2 * i * (int32_t)job->size;
+    }
+    job->points->vote(&space->points, &in, (int)job->size, space->values, gathering->count);
     memcpy(out, space->values, (size_t)(gathering->count * job->size));
 }
 
@@ -293,9 +321,10 @@ static void describe_input_axis(struct warp_job *job, const struct spatial_task 
     int64_t origin = warper->is_turned[place] ? n - 1 : 0;
     job->offset_bytes += (origin - box_interval(task->in_box, axis).begin) * stride;
     job->strides[place] = warper->is_turned[place] ? -stride : stride;
+    double ahead = job->rows.shape[Z] > PLANES_AHEAD ? row[Y] + PLANES_AHEAD * row[Z]
+                                                     : ROWS_AHEAD * row[Y] + row[Z] / 2;
     job->ahead_bytes +=
-        (int64_t)fmin(fmax(rint(ROWS_AHEAD * row[Y] + row[Z] / 2 + 0.5), -(double)n), (double)n) *
-        job->strides[place];
+        (int64_t)fmin(fmax(rint(ahead + 0.5), -(double)n), (double)n) * job->strides[place];
     line_steps_fill(&job->steps[place], warper->fixed[place][X]);
     job->run.lines[place] =
         (struct line){0, &job->steps[place], (int32_t)n, (uint32_t)job->strides[place]};

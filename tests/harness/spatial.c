@@ -276,6 +276,8 @@ HARNESS_CHECK(spatial_points_are_located_as_by_their_twin) {
         harness_expect_same(actual->first, expected->first, CORELANE_INT32, 3);
         for (int axis = 0; axis < (run.is_linear ? 3 : 1); axis++)
             harness_expect_near(actual->low[axis], expected->low[axis], F32, run.count, 1e-6, 0);
+        for (int i = 0; actual->are_inside && !run.is_linear && i < run.count; i++)
+            require(expected->low[0][i] == 1);
         for (int axis = 0; run.is_linear && axis < 3; axis++)
             harness_expect_near(actual->high[axis], expected->high[axis], F32, run.count, 1e-6, 0);
     }
@@ -309,7 +311,7 @@ HARNESS_CHECK(spatial_floats_are_sampled_as_by_their_twin) {
         for (int axis = 0; axis < 3; axis++)
             first += points->first[axis] * strides[axis];
         const char *volume = random_row(F32, stride / (int64_t)sizeof(float), count % 4 < 2);
-        struct float_rows in = {volume + first, strides[0], strides[1]};
+        struct input_rows in = {volume + first, strides[0], strides[1]};
         float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
         point_kernels_plain.sample(points, &in, 1 + count % 2, expected, count);
         point_kernels_for(isa)->sample(points, &in, 1 + count % 2, actual, count);
@@ -347,9 +349,9 @@ HARNESS_CHECK(spatial_points_are_bent_as_by_their_twin) {
 enum { CURVE_SIDE = 16 };
 
 /* Points whose taps all lie in a cube of coefficients. */
-static struct points *random_curve_points(struct float_rows *in) {
+static struct points *random_curve_points(struct input_rows *in) {
     int64_t row = CURVE_SIDE * (int64_t)sizeof(float);
-    *in = (struct float_rows){random_row(F32, (int64_t)CURVE_SIDE * CURVE_SIDE * CURVE_SIDE, false),
+    *in = (struct input_rows){random_row(F32, (int64_t)CURVE_SIDE * CURVE_SIDE * CURVE_SIDE, false),
                               CURVE_SIDE * row, row};
     struct points *points = harness_scratch(sizeof *points);
     for (int i = 0; i < POINTS_MAX; i++) {
@@ -368,7 +370,7 @@ HARNESS_CHECK(spatial_curves_are_sampled_as_by_their_twin) {
     for (int count = 1; count <= 30; count++) {
         harness_case("%d points", count);
         struct curve curve;
-        struct float_rows in;
+        struct input_rows in;
         curve_init(&curve,
                    count % 5 ? CORELANE_FILTER_SPLINE2 + count % 5 - 1 : CORELANE_FILTER_CUBIC);
         const struct points *points = random_curve_points(&in);
@@ -379,13 +381,15 @@ HARNESS_CHECK(spatial_curves_are_sampled_as_by_their_twin) {
     }
 }
 
-/* Bytes of 0 or 1. Past the first `varied`, all are 1. */
-static void *random_classes(int size, int64_t varied) {
+/* Four rows with a pair for each point, whose bytes are 0 or 1. Past `varied` points, all are 1. */
+static struct input_rows random_classes(struct points *points, int size, int64_t varied) {
     int64_t row = (int64_t)2 * POINTS_MAX * size;
-    uint8_t *bytes = harness_random_array(CORELANE_UINT8, 4 * row, 0, 1 + 1.0 / size);
+    char *bytes = harness_random_array(CORELANE_UINT8, 4 * row, 0, 1 + 1.0 / size);
     for (int64_t i = 0; i < 4 * row; i++)
-        bytes[i] |= i % row >= varied;
-    return bytes;
+        bytes[i] = (char)(bytes[i] || i % row >= varied * 2 * size);
+    for (int i = 0; i < POINTS_MAX; i++)
+        points->offsets[i] = 2 * size * i;
+    return (struct input_rows){bytes, 2 * row, row};
 }
 
 HARNESS_CHECK(spatial_votes_match_their_twin) {
@@ -394,14 +398,12 @@ HARNESS_CHECK(spatial_votes_match_their_twin) {
         harness_case("%d points of %d bytes", count, size);
         struct points *points = harness_scratch(sizeof *points);
         struct run run = random_run(round, POINTS_MAX, true);
-        int planes = round % 3 && run.lines[0].length > 1 ? 2 : 1;
-        run.lines[0].length = planes == 1 ? 1 : run.lines[0].length;
         point_kernels_plain.locate(&run, points);
-        const void *pairs = random_classes(size, (int64_t)count * size);
+        struct input_rows in = random_classes(points, size, count / 2);
         uint8_t *expected = harness_array(CORELANE_UINT8, (int64_t)POINTS_MAX * size);
         uint8_t *actual = harness_array(CORELANE_UINT8, (int64_t)POINTS_MAX * size);
-        point_kernels_plain.vote(points, pairs, size, planes, expected, count);
-        point_kernels_for(isa)->vote(points, pairs, size, planes, actual, count);
+        point_kernels_plain.vote(points, &in, size, expected, count);
+        point_kernels_for(isa)->vote(points, &in, size, actual, count);
         harness_expect_same(actual, expected, CORELANE_UINT8, (int64_t)count * size);
     }
 }
@@ -415,7 +417,7 @@ HARNESS_BENCH(spatial_points) {
 
     harness_case("cubic spline, 3 axes");
     struct curve curve;
-    struct float_rows in;
+    struct input_rows in;
     curve_init(&curve, CORELANE_FILTER_SPLINE3);
     struct points *points = random_curve_points(&in);
     float out[POINTS_MAX];
@@ -425,8 +427,8 @@ HARNESS_BENCH(spatial_points) {
     harness_case("vote, mixed bytes");
     struct run run = random_run(1, POINTS_MAX, true);
     point_kernels_plain.locate(&run, points = harness_scratch(sizeof *points));
-    const void *pairs = random_classes(1, INT64_MAX);
-    HARNESS_TIME(POINTS_MAX, "points", kernels->vote(points, pairs, 1, 2, out, POINTS_MAX));
+    in = random_classes(points, 1, POINTS_MAX);
+    HARNESS_TIME(POINTS_MAX, "points", kernels->vote(points, &in, 1, out, POINTS_MAX));
 }
 
 enum { BENCH_ROWS = 4 };
