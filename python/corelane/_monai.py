@@ -28,6 +28,7 @@ from ._monai_forms import Form, Removal
 from ._monai_lazy import LazyMode, Merging, Separate
 from ._monai_python import ITEM_KEY, Adapter
 from ._monai_sample import Sample
+from ._monai_selecting import split_selection
 from ._monai_settings import Params, Settings, Step, Unmatched, is_monais, within
 from ._steps import PythonStep, name_of, refuse
 
@@ -227,17 +228,34 @@ class _Walk:
         """Gives a span to force, if it finds one that begins before its place."""
         place = 0
         while place < len(self._flat):
-            span = forced.get(place) or self._try_kernels(place)
+            span = forced.get(place) or self._try_kernels(place, self._flat[place][0])
             if span is not None and not self._options.is_strict:
                 if (earlier := self._owing_keys(place)) or span.begin < place:
                     return earlier or span
-                self._add_python(span)
+                if place in forced or not self._try_selection(span):
+                    self._add_python(span, self._flat[span.begin : span.end])
             self._spans += [span] if span else []
             place = span.end if span else place + 1
         return None
 
-    def _try_kernels(self, place: int) -> Span | None:
-        (transform, mode), sample = self._flat[place], self._sample
+    def _try_selection(self, span: Span) -> bool:
+        """Of a CropForegroundd, only the select_fn need run in Python."""
+        transform, mode = self._flat[span.begin]
+        is_alone = self._laziness is Separate and not mode.defers(transform)
+        if not is_alone or not (parts := split_selection(transform)):
+            return False
+        selection, (crop, deletion) = parts
+        try:
+            _steps_of(crop, Sample([crop], self._options.labels, self._options.is_exact))
+        except Unmatched:
+            return False
+        self._add_python(span, [(selection, mode)])
+        for each in crop, deletion:
+            self._try_kernels(span.begin, each)
+        return True
+
+    def _try_kernels(self, place: int, transform: Any) -> Span | None:
+        mode, sample = self._flat[place][1], self._sample
         sample.position = place + 1
         before = copy.deepcopy(sample.keys), sample.removals
         try:
@@ -330,13 +348,14 @@ class _Walk:
             self._steps[at] = dataclasses.replace(step, function=adapter)
         self._placed |= placed | (used if self._options.is_exact else set())
 
-    def _add_python(self, span: Span) -> None:
-        flat, sample = tuple(self._flat[span.begin : span.end]), self._sample
+    def _add_python(self, span: Span, called: Flat) -> None:
+        """`called` is the span's transforms, or the part of them that must run in Python."""
+        flat, sample = tuple(called), self._sample
         transforms, is_first = [transform for transform, _ in flat], not sample.has_been_in_python
         self._end_kernels()
         restarted, cached_count = self._restarted_keys(transforms), self._options.cached_count
         if cached_count is None:
-            is_cached = all(map(_draws_nothing, transforms))
+            is_cached = all(_draws_nothing(each) for each, _ in self._flat[span.begin : span.end])
         else:
             is_cached = span.end <= cached_count
         adapter = Adapter(

@@ -9,6 +9,7 @@ from compare import (
     ALL_TYPES,
     assert_close,
     assert_same,
+    assert_same_affine,
     meta,
     random_array,
     random_shape,
@@ -20,6 +21,7 @@ from scipy.spatial.transform import Rotation
 
 import corelane
 from corelane import Pipeline
+from corelane import monai as dropin
 
 BOTH = ["image", "label"]
 
@@ -122,7 +124,7 @@ def scattered_classes(rng, shape):
         {"num_classes": None},
     ],
 )
-@pytest.mark.parametrize("shape", [(70, 60, 65), (400, 330), (50,)])
+@pytest.mark.parametrize("shape", [(130, 6, 140), (400, 330), (50,)])
 def test_centres_of_classes_are_drawn_as_in_monai(pool, rng, shape, settings):
     label = scattered_classes(rng, shape)
     label = (
@@ -147,8 +149,8 @@ def test_centres_of_classes_are_drawn_as_in_monai(pool, rng, shape, settings):
 def test_a_cached_census_gives_the_same_patches(pool, rng):
     items = [
         {
-            "image": rng.random((1, 70, 60, 65), np.float32),
-            "label": scattered_classes(rng, (70, 60, 65)),
+            "image": rng.random((1, 130, 10, 140), np.float32),
+            "label": scattered_classes(rng, (130, 10, 140)),
         }
     ]
     crop = {"spatial_size": 9, "num_classes": 5, "ratios": [1, 1, 1, 0, 1], "num_samples": 20}
@@ -197,6 +199,31 @@ def test_a_select_fn_that_is_a_threshold_needs_no_python(pool, rng, select):
 def test_any_other_select_fn_is_not_taken_for_one(select):
     with pytest.raises(corelane.InvalidError, match="select_fn"):
         Pipeline.from_monai(mt.CropForeground(select), strict=True)
+
+
+def test_only_the_function_runs_in_python_so_the_way_back_stays(pool, rng):
+    image = np.pad(rng.random((2, 6, 7), np.float32), ((0, 0), (2, 3), (4, 1)), constant_values=-5)
+    image[0, 0, 0] = 1
+    sample = {
+        "image": meta(image, np.diag([2.0, 3, 1, 1])),
+        "label": (image[1:] > 0.5).astype("u1"),
+    }
+    crop = mt.CropForegroundd(BOTH, "image", lambda x: x > x.mean(), 1, margin=1)
+    pipeline = Pipeline.from_monai(crop)
+    assert [step.name for step in pipeline.python_steps] == ["SelectForeground"]
+    ours, theirs = pool.submit(pipeline, sample).result(), crop(sample)
+    assert ours.keys() == theirs.keys()
+    for key in theirs:
+        assert_same(ours[key], theirs[key], check_dtype=key in BOTH)
+    assert_same_affine(ours["image"], theirs["image"])
+    back = pool.submit(Pipeline([{"invert": {"keys": ["label"]}}]), {k: ours[k] for k in BOTH})
+    assert_same(back.result()["label"], sample["label"])
+
+    (batch,) = dropin.DataLoader(
+        dropin.CacheDataset([sample], dropin.Compose([crop])), num_workers=1
+    )
+    assert batch.keys() == theirs.keys()
+    assert_same(batch["image"][0], theirs["image"])
 
 
 @pytest.mark.parametrize(
