@@ -16,6 +16,7 @@ MODULES = [
     "sizes",
     "regions",
     "way_back",
+    "augmentation",
     "c_api",
     "scheduling",
     "preprocessing",

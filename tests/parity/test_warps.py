@@ -157,6 +157,26 @@ def test_points_and_the_way_back_follow_aligned_corners(pool, rng):
     np.testing.assert_allclose(back[:, 2:-2, 2:-2], ramps[:, 2:-2, 2:-2], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [mt.Rotate(0.3), mt.RandAxisFlip(0), mt.RandRotate((0.2, 0.2), prob=1)],
+        [mt.RandSpatialCropSamples(12, 2, random_center=False), mt.Rotate(0.3, keep_size=False)],
+        [mt.Rotate(0.3), mt.GridDistortion(2, [[1.1, 0.9, 1]] * 2), mt.Rotate(-0.5)],
+        [mt.CenterSpatialCrop(12), mt.RandGridDistortion(prob=0), mt.Rotate(0.5), mt.Rotate(0.1)],
+        [mt.Flip(0), mt.DivisiblePad(8)],
+    ],
+)
+def test_lazy_runs_of_rotations_and_pads_match_monai(pool, rng, steps):
+    overrides = {} if isinstance(steps[-1], mt.Pad) else {"padding_mode": "border"}
+    compose, image = (
+        mt.Compose(steps, lazy=True, overrides=overrides),
+        meta(random_array(rng, (1, 21, 18))),
+    )
+    ours, theirs = converted(pool, compose, image), compose(image)
+    assert_close(*(each[0] if isinstance(each, list) else each for each in (ours, theirs)))
+
+
 def test_a_warp_reads_through_a_pad_of_zeros_and_of_nothing_else(pool, rng):
     image, turn = rng.random((1, 9, 10, 11), np.float32), {"rotate_params": 0.4, "spatial_size": 20}
     for value, padding in (0, "zeros"), (2, "zeros"), (0, "reflection"):
