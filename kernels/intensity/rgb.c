@@ -1,11 +1,22 @@
 #include "kernels/pointwise/arithmetic.h"
 
+enum { REQUIRE_UINT8 };
+
+static const corelane_arg_info params[] = {
+    [REQUIRE_UINT8] = {"require_uint8", CORELANE_ARG_BOOL, "false",
+                       "Refuses any other type, which Pillow would cut down to 8 bits."},
+    {NULL},
+};
+
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     const corelane_view *in = step->inputs[0];
     if (in->ndim < 2 || in->shape[0] < 1 || in->shape[0] > 4)
         return fail(err, CORELANE_INVALID,
                     "the input has shape %s, but a picture has 1 to 4 channels on its first axis",
                     shape_text(in->ndim, in->shape).text);
+    if (step->args[REQUIRE_UINT8]->flag && in->dtype != CORELANE_UINT8)
+        return fail(err, CORELANE_INVALID, "the picture is of %s, and not of uint8",
+                    corelane_dtype_name(in->dtype));
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);
     map.matrix[0][0] = in->shape[0] >= 3;
@@ -19,6 +30,6 @@ const corelane_operation op_rgb = {
     .help = "Gives a picture three channels: grey is repeated, and alpha is dropped, as Pillow's "
             "conversion does.",
     .kind = CORELANE_OP_INTENSITY,
-    .params = no_params,
+    .params = params,
     .plan = plan,
 };

@@ -153,7 +153,7 @@ def convert(
         if in_kernels is False:
             _tell_last(steps, type(each).__name__)
         elif in_kernels is None and opens:
-            steps.append({"rgb": {"keys": [KEY]}})
+            steps.append({"rgb": {"keys": [KEY], "require_uint8": True}})
         steps += made
         picture.is_draft &= not any("draft" in params for step in made for params in step.values())
         in_kernels = True

@@ -70,6 +70,14 @@ def test_pictures_and_targets_reach_the_users_code_as_they_would(folder, workers
     assert_alike(list(ours), list(data.DataLoader(dataset, 4, collate_fn=list)), 1.1 / 255)
 
 
+def test_a_picture_of_16_bits_is_cut_down_as_pillow_does_it(tmp_path):
+    (tmp_path / "a").mkdir()
+    Image.fromarray(np.arange(400, dtype=np.uint16).reshape(20, 20)).save(tmp_path / "a/deep.png")
+    dataset = datasets.ImageFolder(tmp_path, transforms.ToTensor())
+    with pytest.warns(corelane.PoolWarning, match="own code makes each batch.*uint16"):
+        assert_alike(list(DataLoader(dataset)), list(data.DataLoader(dataset)))
+
+
 @pytest.mark.parametrize("name", recipes(v2))
 def test_from_torchvision_runs_any_pipeline(folder, pool, name):
     steps, in_python = recipes(transforms)[name]
