@@ -385,15 +385,17 @@ class _Walk:
         self._end_kernels()
         for name in self._placed:
             sample.keys[name].first.needs_affine = True
-        removals = sample.removals
+        removals, labels = sample.removals, sample.labels
         if self._options.is_exact:
             forms = sample.hand_over(set(sample.keys))
+            # With no channel axis yet, a label's shape says nothing of its image's grid.
+            labels = [name for name in labels if not sample.keys[name].is_as_stored]
         else:
             forms = {name: key.form(False) for name, key in sample.keys.items() if key.is_used}
         return Conversion(
             self._steps,
             self._spans,
-            sample.labels,
+            labels,
             _monai_loading.load_section(sample),
             self._laziness is Merging,
             self._is_dictionary,

@@ -10,7 +10,7 @@ import monai.data
 
 from . import _monai, _monai_calls
 from ._dropin_datasets import Cache, Recipe, Source
-from ._monai_origin import Origin, cached_transforms
+from ._monai_origin import Origin, cached_transforms, is_list
 from ._monai_samples import Converted
 from ._monai_settings import Unmatched
 
@@ -23,7 +23,7 @@ def _recipe_of(dataset: Any, is_cached: bool, origin: Origin | None) -> Recipe:
     options = _monai.Options(
         is_exact=True,
         cached_count=cached_count,
-        unreadable=_monai_calls.first_unreadable(flat, dataset.data[0] if dataset.data else None),
+        unreadable=_monai_calls.first_unreadable(flat, dataset.data[0] if len(dataset.data) else None),
     )
     conversion = _monai.convert(flat, options)
     if not conversion.has_work:
@@ -38,7 +38,7 @@ def source_of(dataset: Any, recipes: dict[Hashable, Recipe]) -> Source:
     kind = type(dataset)
     if kind is not monai.data.Dataset and kind.__module__ != "corelane.monai":
         raise Unmatched(f"corelane does not look into MONAI's {kind.__name__}")
-    if type(dataset.data) not in (list, tuple):
+    if not is_list(dataset.data):
         raise Unmatched(f"its data is a {type(dataset.data).__name__}, and no list")
     cache: Cache | None = getattr(dataset, "_lanes_cache", None)
     origin: Origin | None = getattr(dataset, "_origin", None)

@@ -146,7 +146,8 @@ def loaded_meta(form: FileForm, history: History, names: Sequence[str]) -> dict[
         meta["filename_or_obj"] = path
     affine = meta.get("original_affine")
     meta["affine"] = torch.from_numpy(np.eye(4) if affine is None else affine.copy())
-    meta["space"] = SpaceKeys.RAS
+    if not (path or "").lower().endswith(PICTURE_SUFFIXES):
+        meta["space"] = SpaceKeys.RAS
     return meta
 
 

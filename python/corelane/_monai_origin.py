@@ -11,6 +11,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from monai.data import get_track_meta, set_track_meta
 from monai.transforms import RandomizableTrait, Transform
 
@@ -25,6 +26,11 @@ def cached_transforms(compose: Any) -> list[Any]:
     return transforms[: [*is_cached, False].index(False)]
 
 
+def is_list(data: Any) -> bool:
+    """Whether it only holds its items. Programs pick folds from a NumPy array of dicts."""
+    return type(data) in (list, tuple) or (type(data) is np.ndarray and data.dtype == object)
+
+
 def _is_same(now: Any, then: Any) -> bool:
     if now is then or type(now) is not type(then):
         return now is then
@@ -37,7 +43,7 @@ class Origin:
     def __init__(self, data: Sequence[Any], count: int, compose: Any) -> None:
         """The first `count` items are cached."""
         self.items = data
-        if type(data) in (list, tuple):
+        if is_list(data):
             self.items = [copy.copy(x) if isinstance(x, dict) else x for x in data[:count]]
         self.compose = copy.copy(compose)
         self.tracks_meta: bool = get_track_meta()

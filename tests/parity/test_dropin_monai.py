@@ -13,6 +13,7 @@ import nibabel
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from batches import assert_alike
 from compare import random_affine
 from monai.data import MetaTensor, decollate_batch
@@ -142,6 +143,24 @@ def test_subsets_and_concatenations_run_on_kernels_and_a_subclass_as_python(item
     for dataset, steps in (joined, []), (Mine(items, first.transform), ["Mine"]):
         assert [step.name for step in ours.DataLoader(dataset).python_steps] == steps
         assert_alike(batches_of(ours, dataset, num_workers=2), batches_of(monai.data, dataset))
+
+
+def test_items_in_a_numpy_array_run_on_kernels(items):
+    dataset = ours.CacheDataset(np.array(items)[[0, 3]], prepare())
+    assert not ours.DataLoader(dataset).python_steps
+    assert_alike(batches_of(ours, dataset), monais([items[0], items[3]], prepare()))
+
+
+def test_a_picture_has_monais_metadata(tmp_path):
+    Image.new("L", (6, 5)).save(tmp_path / "picture.png")
+    transforms = [mt.LoadImage(), mt.EnsureChannelFirst(), mt.Flip(0)]
+    assert_alike(*(m.Compose(transforms)(tmp_path / "picture.png") for m in (ours, mt)))
+
+
+@pytest.mark.filterwarnings("error::corelane.PoolWarning")
+def test_a_label_may_lack_the_channel_axis_that_its_image_has(items):
+    transforms = [mt.LoadImaged(BOTH), mt.EnsureChannelFirstd("image"), mt.EnsureTyped(BOTH)]
+    assert_alike(ours.Compose(transforms)(items[0]), mt.Compose(transforms)(items[0]))
 
 
 def test_an_item_that_kernels_cannot_take_is_made_by_monai(items, tmp_path):
