@@ -12,7 +12,7 @@ from torch.utils.data import _DatasetKind
 from ._calls import Calls
 from ._dropin_workers import IterableFetcher, MapFetcher, Start, for_workers, items_text
 from ._errors import CrashedError
-from ._python_workers import PythonWorkers
+from ._python_group import PythonWorkers
 from ._shared_pool import shared_pool
 
 END: Any = object()

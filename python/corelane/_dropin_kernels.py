@@ -25,7 +25,7 @@ from ._dropin_workers import MapFetcher, for_workers, items_text
 from ._errors import KERNEL_FAULTS, ClosedError, InvalidError, PoolWarning, WaitTimeoutError
 from ._inputs import as_tensor, path_tensor
 from ._pool import _WAIT_SLICE_SECONDS, Pool
-from ._python_workers import PythonWorkers
+from ._python_group import PythonWorkers
 from ._shared_pool import shared_pool
 
 

@@ -33,7 +33,7 @@ from ._text import texts_of
 from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, quoted, whole
 
 if TYPE_CHECKING:
-    from ._python_workers import PythonWorkers
+    from ._python_group import PythonWorkers
 
 # By corelane_sharding.
 _SHARDINGS = ("pad", "drop", "exact")
@@ -270,7 +270,7 @@ class DataLoader:
         self._use()
         steps = self._pipeline.python_steps
         if steps and (self._python is None or self._python.is_lost()):
-            from ._python_workers import PythonWorkers
+            from ._python_group import PythonWorkers
 
             workers = PythonWorkers(self.pool, [steps], self._python_count)
             workers.serve(self._handle, 0, on_disk=bool(self._options["cache_folder"]))

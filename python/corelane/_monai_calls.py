@@ -1,9 +1,8 @@
-"""A Compose that is called on a sample, or asked to invert one. Its kernels run in the shared pool,
-and its Python steps in the caller."""
+"""A Compose that is called on a sample. Its kernels run in the shared pool, and its Python steps in
+the caller."""
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import dataclasses
 import warnings
@@ -14,9 +13,7 @@ import numpy as np
 import torch
 from monai.transforms import (
     Compose,
-    MapTransform,
     ThreadUnsafe,
-    allow_missing_keys_mode,
     apply_transform,
 )
 from torch.utils.data import get_worker_info
@@ -25,12 +22,11 @@ from . import _monai, _monai_python
 from ._array import Array
 from ._errors import KERNEL_FAULTS, InvalidError, NoMemoryError, PoolWarning
 from ._grids import History
-from ._inputs import as_numpy, names_files
+from ._inputs import names_files
 from ._monai import Flat, Options
-from ._monai_forms import is_meta_tensor, is_record, meta_tensor, only_record
+from ._monai_forms import only_record, values_in
 from ._monai_lazy import LazyMode
-from ._monai_samples import Converted, unreadable
-from ._monai_settings import within
+from ._monai_recipe import Converted, unreadable
 from ._results import by_patch
 from ._shared_pool import is_forked_child, shared_pool
 
@@ -38,17 +34,11 @@ from ._shared_pool import is_forked_child, shared_pool
 _MIN_ELEMENTS = 1 << 16
 
 
-def _values(data: Any) -> list[Any]:
-    if isinstance(data, list | tuple):
-        return [value for each in data for value in _values(each)]
-    return list(data.values()) if isinstance(data, Mapping) else [data]
-
-
 def is_worth_a_job(data: Any) -> bool:
     """Whether it names a file, or holds enough on the CPU."""
     if is_forked_child() or get_worker_info() is not None:
         return False
-    values = _values(data)
+    values = values_in(data)
     sizes = (v.size for v in values if isinstance(v, np.ndarray))
     counts = (v.numel() for v in values if isinstance(v, torch.Tensor) and v.is_cpu)
     return sum(sizes) + sum(counts) >= _MIN_ELEMENTS or any(map(names_files, values))
@@ -188,81 +178,3 @@ def _submit(flat: Flat, converted: Converted, item: Any, caller: _Caller) -> Any
 def _history(array: Array, patch: int) -> History:
     way_back = array.way_back
     return History(array.affine, None if way_back is None else way_back.tobytes(), patch)
-
-
-# ---- The way back ----
-
-
-def has_record(data: Any) -> bool:
-    tensors = filter(is_meta_tensor, _values(data))
-    return any(is_record(operation) for each in tensors for operation in each.applied_operations)
-
-
-def inverse(transforms: list[Any], data: Any) -> Any:
-    """Each key goes back by itself, since a record of ours stands for several transforms."""
-    if isinstance(data, list | tuple):
-        return [inverse(transforms, each) for each in data]
-    if not isinstance(data, Mapping):
-        return _invert_key(transforms, None, data)
-    for transform in transforms:
-        own = transform.keys if _monai.takes_dicts(transform) else ()
-        keys = _monai.inverted_keys(transform, own)
-        missing = [key for key in keys if key not in data]
-        if missing and not transform.allow_missing_keys:
-            raise KeyError(f"the data has no key {missing[0]!r} for {type(transform).__name__}")
-    return {key: _invert_key(transforms, key, value) for key, value in data.items()}
-
-
-def _invert_key(transforms: list[Any], key: Any, value: Any) -> Any:
-    left = [each for each in transforms if _monai.inverted_keys(each, [key])]
-    while left and isinstance(value, torch.Tensor | np.ndarray):
-        last = getattr(value, "applied_operations", [])[-1:]
-        if last and is_record(last[0]):
-            names = last[0]["extra_info"]["transforms"].split()
-            if [type(each).__name__ for each in left[-len(names) :]] != names:
-                own = ", ".join(type(each).__name__ for each in left)
-                raise InvalidError(
-                    f"{key or 'the data'} was made by {', '.join(names)}, but this Compose would "
-                    f"invert {own}"
-                )
-            value, left = _invert_record(value, last[0]["extra_info"]), left[: -len(names)]
-        else:
-            value = _invert_in_python(left.pop(), key, value)
-    return value
-
-
-def _invert_in_python(transform: Any, key: Any, value: Any) -> Any:
-    if key is None:
-        return apply_transform(transform.inverse, value, lazy=False)
-    with contextlib.ExitStack() as stack:
-        for each in within([transform]):
-            if isinstance(each, MapTransform):
-                stack.enter_context(allow_missing_keys_mode(each))
-        return apply_transform(transform.inverse, {key: value}, lazy=False)[key]
-
-
-def _invert_record(value: Any, record: Mapping[str, Any]) -> Any:
-    if record["lost_at"] is not None:
-        raise InvalidError(
-            f"there is no way back across {record['lost_at']}, which changed the grid without a map"
-        )
-    if record["way_back"] is None:
-        raise InvalidError(f"{record['transforms']} left no record to go back by")
-    values = value.as_tensor().detach().cpu()
-    result = (
-        shared_pool()
-        .submit(
-            "invert",
-            as_numpy(values.float() if values.dtype == torch.bfloat16 else values),
-            np.frombuffer(record["way_back"], np.uint8),
-            mode="nearest" if record["mode"] == "nearest" else "linear",
-            dtype="float32",
-        )
-        .result()
-    )
-    meta = copy.copy(value.meta)
-    axes = [*range(len(value.affine) - 1), 3]
-    affine = np.eye(4) if result.affine is None else result.affine
-    meta["affine"] = torch.from_numpy(affine[np.ix_(axes, axes)])
-    inverted = torch.from_numpy(result).to(value.device)
-    return meta_tensor(inverted, meta, value.applied_operations[:-1])

@@ -11,7 +11,7 @@ import monai.data
 from . import _monai, _monai_calls
 from ._dropin_datasets import Cache, Recipe, Source
 from ._monai_origin import Origin, cached_transforms, is_list
-from ._monai_samples import Converted
+from ._monai_recipe import Converted
 from ._monai_settings import Unmatched
 
 
@@ -23,7 +23,9 @@ def _recipe_of(dataset: Any, is_cached: bool, origin: Origin | None) -> Recipe:
     options = _monai.Options(
         is_exact=True,
         cached_count=cached_count,
-        unreadable=_monai_calls.first_unreadable(flat, dataset.data[0] if len(dataset.data) else None),
+        unreadable=_monai_calls.first_unreadable(
+            flat, dataset.data[0] if len(dataset.data) else None
+        ),
     )
     conversion = _monai.convert(flat, options)
     if not conversion.has_work:

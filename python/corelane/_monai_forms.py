@@ -178,6 +178,13 @@ def only_record(value: Any) -> dict[str, Any] | None:
 # ---- Values ----
 
 
+def values_in(data: Any) -> list[Any]:
+    """Of a sample, or of a list of them."""
+    if isinstance(data, list | tuple):
+        return [value for each in data for value in values_in(each)]
+    return list(data.values()) if isinstance(data, Mapping) else [data]
+
+
 def is_meta_tensor(value: Any) -> bool:
     module = sys.modules.get("monai.data.meta_tensor")
     return module is not None and isinstance(value, module.MetaTensor)

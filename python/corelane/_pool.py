@@ -47,7 +47,7 @@ from ._values import (
 )
 
 if TYPE_CHECKING:
-    from ._python_workers import PoolsPython
+    from ._python_group import PoolsPython
 
 # By corelane_report.
 _PLAN, _OPERATIONS, _WORKER, _COUNTERS, _STATUS = range(1, 6)
@@ -129,7 +129,7 @@ class Pool:
     def _python(self) -> PoolsPython:
         """Programs with no Python step do not wait for its import."""
         if self._pools_python is None:
-            from ._python_workers import PoolsPython
+            from ._python_group import PoolsPython
 
             vars(self).setdefault("_pools_python", PoolsPython())
         assert self._pools_python is not None

@@ -18,7 +18,7 @@ import monai.transforms
 from monai.data import Dataset
 from torch.utils.data import get_worker_info
 
-from . import _monai, _monai_calls
+from . import _monai, _monai_calls, _monai_inverse
 from . import torch as _torch
 from ._dropin_datasets import Cache, leaves
 from ._errors import PoolWarning
@@ -61,10 +61,10 @@ class Compose(_monai_calls.OnKernels):
 
     def inverse(self, data: Any) -> Any:
         """Takes a sample back, through kernels' steps and through those that MONAI ran."""
-        if not _monai_calls.has_record(data):
+        if not _monai_inverse.has_record(data):
             return super().inverse(data)
         self._raise_if_not_invertible(data)
-        return _monai_calls.inverse(list(self.flatten().transforms), data)
+        return _monai_inverse.inverse(list(self.flatten().transforms), data)
 
 
 class CacheDataset(monai.data.CacheDataset):  # type: ignore[misc]
