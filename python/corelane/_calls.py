@@ -12,8 +12,8 @@ from . import _native
 from ._errors import WaitTimeoutError, from_status
 from ._packing import unpack
 from ._pool import _WAIT_SLICE_SECONDS, _limit_ms
-from ._python_worker import Kind, Program
 from ._python_group import Arguments, PythonWorkers
+from ._python_worker import Kind, Program
 from ._steps import shortened
 
 _AHEAD_SHARE = 4  # of the budget, as for any loader

@@ -159,7 +159,8 @@ def record_of(form: Form, history: History) -> dict[str, Any]:
     mode = "nearest" if form.is_nearest else "bilinear"
     details = {"way_back": history.way_back, "transforms": " ".join(form.inverts), "mode": mode}
     origin = {"lost_at": history.lost_at, "has_file": form.file is not None}
-    return {"class": RECORD_CLASS, "id": 0, "extra_info": details | origin}
+    grid = {"affine": None if history.affine is None else history.affine.tobytes()}
+    return {"class": RECORD_CLASS, "id": 0, "extra_info": details | origin | grid}
 
 
 def is_record(operation: Any) -> bool:

@@ -71,6 +71,23 @@ def _invert_in_python(transform: Any, key: Any, value: Any) -> Any:
         return apply_transform(transform.inverse, {key: value}, lazy=False)[key]
 
 
+def _on_recorded_grid(values: Any, affine: Any, recorded: bytes | None) -> Any:
+    """The inverse of pad_list_data_collate can crop one voxel beside what it padded. Only the
+    affine tells, and a way back goes by the voxels."""
+    if recorded is None or affine.ndim != 2:
+        return values
+    axes = [*range(len(affine) - 1), 3]
+    change = np.linalg.pinv(np.frombuffer(recorded).reshape(4, 4)[np.ix_(axes, axes)]) @ affine
+    shift = np.eye(len(axes))
+    shift[:-1, -1] = offsets = change[:-1, -1].round().clip(-1, 1)
+    if np.allclose(change, shift, rtol=0, atol=1e-4):
+        for axis, (size, offset) in enumerate(zip(values.shape[1:], offsets, strict=False), 1):
+            if offset:
+                places = (torch.arange(size) - int(offset)).clamp(0, size - 1)
+                values = values.index_select(axis, places)
+    return values
+
+
 def _invert_record(value: Any, record: Mapping[str, Any]) -> Any:
     if record["lost_at"] is not None:
         raise InvalidError(
@@ -79,6 +96,7 @@ def _invert_record(value: Any, record: Mapping[str, Any]) -> Any:
     if record["way_back"] is None:
         raise InvalidError(f"{record['transforms']} left no record to go back by")
     values = value.as_tensor().detach().cpu()
+    values = _on_recorded_grid(values, value.affine.numpy(), record["affine"])
     result = (
         shared_pool()
         .submit(

@@ -13,10 +13,10 @@ import nibabel
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from batches import assert_alike
 from compare import random_affine
 from monai.data import MetaTensor, decollate_batch
+from PIL import Image
 
 import corelane
 import corelane.monai as ours
@@ -434,6 +434,15 @@ def test_invertd_takes_a_prediction_back_as_in_monai(items, between, workers):
         assert prediction.shape[1:] == nibabel.load(item["image"]).shape
         torch.testing.assert_close(prediction.affine, theirs.affine, atol=1e-4, rtol=0)
         torch.testing.assert_close(prediction, theirs, atol=0.01, rtol=0)
+
+
+def test_a_padded_batch_goes_back_to_where_it_was(items):
+    compose = ours.Compose(prepare()[:-1])
+    dataset = monai.data.Dataset(items, compose)
+    loader = ours.DataLoader(dataset, batch_size=4, collate_fn=monai.data.pad_list_data_collate)
+    samples = mt.BatchInverseTransform(compose, loader)(next(iter(loader)))
+    for sample, item in zip(samples, items, strict=True):
+        np.testing.assert_array_equal(sample["label"][0], nibabel.load(item["label"]).dataobj)
 
 
 def test_monais_own_compose_refuses_to_invert_our_steps_and_says_what_to_import(items):
