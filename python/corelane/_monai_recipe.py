@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import pathlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -63,7 +64,8 @@ class Converted:
 
     def __init__(self, conversion: Conversion) -> None:
         self._conversion = conversion
-        self.pipeline = Pipeline._of_monai(conversion)
+        # `inputs` moves those channels, so `submit` must not move them again.
+        self.pipeline = Pipeline._of_monai(dataclasses.replace(conversion, stated_channels={}))
         self._bare_key = ITEM_KEY if conversion.is_dictionary else "image"
 
     # ---- Items ----

@@ -387,6 +387,12 @@ def test_a_compose_that_is_called_gives_monais_sample(items, name):
     assert_alike(ours.Compose(make())(items[1]), mt.Compose(make())(items[1]), 1e-4)
 
 
+def test_a_compose_gives_a_loaded_array_one_channel_axis():
+    scan = MetaTensor(torch.rand(41, 41, 41), meta={"original_channel_dim": float("nan")})
+    transforms = [mt.EnsureChannelFirst(), mt.Flip(0)]
+    assert_alike(ours.Compose(transforms)(scan), mt.Compose(transforms)(scan))
+
+
 def test_a_worker_cannot_change_a_sample_that_the_program_keeps(items):
     kept = [ours.Compose(prepare())(items[0])]
     before = kept[0]["image"].clone()
