@@ -97,6 +97,7 @@ def test_every_operation_that_monai_has_is_converted(pool):
     shared = {
         monais[op["name"] + "d"][:-1] for op in pool.operations() if op["name"] + "d" in monais
     }
+    shared.remove("Pad")  # ours is torchvision's, and MONAI's is the base of its padders
     assert len(shared) > 25
     assert shared <= corelane._monai.CONVERTERS.keys()
 
