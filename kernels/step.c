@@ -141,7 +141,7 @@ corelane_status corelane_step_map(corelane_step *step, const corelane_map *given
     const corelane_view *in = step->inputs[0];
     corelane_view out;
     TRY(corelane_view_init(&out, NULL, map->dtype, map->ndim, map->shape, err));
-    if (map->filter > CORELANE_FILTER_STEEP_CUBIC || map->edge > CORELANE_EDGE_CUT ||
+    if (map->filter > CORELANE_FILTER_LANCZOS || map->edge > CORELANE_EDGE_CUT ||
         map->rounding > CORELANE_ROUNDING_PILLOW)
         return refuse(err, "a map with an unknown filter, edge or rounding");
     for (int axis = 0; axis < in->ndim; axis++)

@@ -147,7 +147,11 @@ typedef enum corelane_filter {
     CORELANE_FILTER_SPLINE5 = 9,
     /* The value that has the most linear weight, for labels; never under a stretch. */
     CORELANE_FILTER_VOTE = 10,
-    CORELANE_FILTER_STEEP_CUBIC = 11 /* that of Pillow's warps; never under a stretch */
+    CORELANE_FILTER_STEEP_CUBIC = 11, /* that of Pillow's warps; never under a stretch */
+    /* Only under a stretch with CORELANE_ROUNDING_PILLOW. */
+    CORELANE_FILTER_BOX = 12,
+    CORELANE_FILTER_HAMMING = 13,
+    CORELANE_FILTER_LANCZOS = 14
 } corelane_filter;
 
 /* What lies beyond the ends of a b c. */
@@ -169,8 +173,8 @@ typedef enum corelane_edge {
 } corelane_edge;
 
 /* How a stretch of a (C, H, W) picture from uint8 to uint8 rounds. The last two work in fixed
- * point, along the rows first, and round to bytes between the passes. They need a linear or cubic
- * filter, or for Pillow's nearest pixel, nearest-exact. */
+ * point, along the rows first, and round to bytes between the passes. They take no area filter.
+ * Under Pillow's, nearest-exact is its nearest pixel. */
 typedef enum corelane_rounding {
     CORELANE_ROUNDING_ONCE = 0,
     CORELANE_ROUNDING_TORCH = 1,

@@ -43,7 +43,7 @@ corelane_status fixed_plan(struct resampler *resampler, const struct resampling 
     for (int place = Y; place <= X; place++) {
         const struct axis_map *map = &resampling->maps[place - Y];
         if (map->shift != 0 || map->out_length != map->scaled_length || map->align_corners ||
-            map->sigma > 0 || map->filter > CORELANE_FILTER_CUBIC)
+            map->sigma > 0 || map->filter == CORELANE_FILTER_AREA)
             return fail(
                 err, CORELANE_INVALID,
                 "a stretch in fixed point cannot crop, pad, blur, align corners or take areas");

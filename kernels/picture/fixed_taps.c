@@ -8,7 +8,11 @@
 
 static double radius_of(const struct axis_map *map) {
     double step = axis_map_step(map);
-    return (map->filter == CORELANE_FILTER_CUBIC ? 2 : 1) * (map->antialias && step > 1 ? step : 1);
+    double support = map->filter == CORELANE_FILTER_LANCZOS ? 3
+                     : map->filter == CORELANE_FILTER_CUBIC ? 2
+                     : map->filter == CORELANE_FILTER_BOX   ? 0.5
+                                                            : 1;
+    return support * (map->antialias && step > 1 ? step : 1);
 }
 
 int32_t fixed_width(const struct axis_map *map) {
@@ -27,7 +31,21 @@ struct interval fixed_inputs(const struct axis_map *map, struct interval outputs
                              inputs_of(map, outputs.end - 1).end};
 }
 
+static double sinc(double x) {
+    return x == 0 ? 1 : sin(x * M_PI) / (x * M_PI);
+}
+
+static double pillows_filter_at(corelane_filter filter, double x) {
+    if (filter == CORELANE_FILTER_BOX)
+        return x > -0.5 && x <= 0.5;
+    if (filter == CORELANE_FILTER_LANCZOS)
+        return fabs(x) < 3 ? sinc(x) * sinc(x / 3) : 0;
+    return x == 0 ? 1 : fabs(x) < 1 ? sinc(x) * (0.54F + 0.46F * cos(x * M_PI)) : 0;
+}
+
 static inline double filter_at(const struct axis_map *map, double x) {
+    if (filter_is_pillows(map->filter))
+        return pillows_filter_at(map->filter, x);
     x = fabs(x);
     if (map->filter != CORELANE_FILTER_CUBIC)
         return x < 1 ? 1 - x : 0;

@@ -9,9 +9,15 @@ static corelane_filter filter_named(const char *name) {
         return name[7] ? CORELANE_FILTER_NEAREST_EXACT : CORELANE_FILTER_NEAREST;
     if (strncmp(name, "spline", 6) == 0)
         return (corelane_filter)(CORELANE_FILTER_SPLINE2 + (name[6] - '2'));
-    if (strcmp(name, "vote") == 0)
-        return CORELANE_FILTER_VOTE;
-    return strcmp(name, "area") == 0 ? CORELANE_FILTER_AREA : CORELANE_FILTER_CUBIC;
+    static const char *const others[] = {[CORELANE_FILTER_AREA] = "area",
+                                         [CORELANE_FILTER_VOTE] = "vote",
+                                         [CORELANE_FILTER_BOX] = "box",
+                                         [CORELANE_FILTER_HAMMING] = "hamming",
+                                         [CORELANE_FILTER_LANCZOS] = "lanczos"};
+    for (size_t filter = 0; filter < COUNT_OF(others); filter++)
+        if (others[filter] && strcmp(name, others[filter]) == 0)
+            return (corelane_filter)filter;
+    return CORELANE_FILTER_CUBIC;
 }
 
 corelane_status sampling_filter(corelane_step *step, const corelane_arg *mode, bool blends_labels,

@@ -11,8 +11,11 @@ static corelane_status check_filter(const struct stretch *stretch, bool is_label
                                     corelane_error *err) {
     if (stretch->align_corners && stretch->antialias)
         return fail(err, CORELANE_INVALID, "align_corners and antialias do not go together");
-    bool is_smooth =
-        stretch->filter == CORELANE_FILTER_LINEAR || stretch->filter == CORELANE_FILTER_CUBIC;
+    bool is_smooth = stretch->filter == CORELANE_FILTER_LINEAR ||
+                     stretch->filter == CORELANE_FILTER_CUBIC || filter_is_pillows(stretch->filter);
+    if (filter_is_pillows(stretch->filter) && stretch->rounding != CORELANE_ROUNDING_PILLOW)
+        return fail(err, CORELANE_INVALID,
+                    "box, hamming and lanczos need a picture of uint8, and backend: pillow");
     if ((stretch->align_corners || stretch->antialias) && !is_smooth && !is_label)
         return fail(err, CORELANE_INVALID, "%s needs a linear or bicubic mode",
                     stretch->antialias ? "antialias" : "align_corners");

@@ -6,7 +6,7 @@
 #include "kernels/spatial/sampling.h"
 
 #define MODE_CHOICES "nearest|nearest-exact|linear|bilinear|trilinear|bicubic|area"
-#define INTERPOLATION_CHOICES "nearest|nearest-exact|bilinear|bicubic"
+#define INTERPOLATION_CHOICES "nearest|nearest-exact|bilinear|bicubic|box|hamming|lanczos"
 
 #define ALIGN_CORNERS_PARAM                                                                        \
     {                                                                                              \

@@ -56,6 +56,10 @@ struct taps {
     float *weights;
 };
 
+static inline bool filter_is_pillows(corelane_filter filter) {
+    return filter >= CORELANE_FILTER_BOX;
+}
+
 static inline bool filter_blends(corelane_filter filter) {
     return filter >= CORELANE_FILTER_LINEAR && filter != CORELANE_FILTER_VOTE;
 }

@@ -15,7 +15,7 @@ from ._monai_settings import Params, Step, Unmatched, dtype_name, listed, plain_
 
 KEY = "image"
 _MAX_AUGMENTATIONS = 20
-_PILLOW_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}
+_PILLOW_FILTERS = dict(enumerate(["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]))
 # The package and name of each container's class, by which `transforms.v2` looks a setting up.
 _CLASSES = {
     "pil": ("PIL", "Image"),
@@ -33,6 +33,10 @@ class Picture:
     container: str | None = None
     key: str = KEY
     is_draft: bool = False
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.container in ("tensor", "image")
 
 
 class Settings:
@@ -73,8 +77,7 @@ class Settings:
 
     @property
     def backend(self) -> Params:
-        is_tensor = self.picture.container in ("tensor", "image")
-        return {"backend": "pillow" if not is_tensor else "v2" if self.is_v2 else "v1"}
+        return {"backend": "pillow" if not self.picture.is_tensor else "v2" if self.is_v2 else "v1"}
 
     def interpolation(self, *allowed: str) -> str:
         mode = self["interpolation"]
@@ -100,7 +103,8 @@ def _as_it_is(operation: str, names: str, has_backend: bool = False) -> Converte
 
 
 def _sampling(t: Settings) -> Params:
-    mode = t.interpolation("nearest", "nearest-exact", "bilinear", "bicubic")
+    others = [] if t.picture.is_tensor else ["box", "hamming", "lanczos"]
+    mode = t.interpolation("nearest", "nearest-exact", "bilinear", "bicubic", *others)
     antialias = bool(t["antialias"])
     if t.picture.container is None and (mode == "nearest" or not (antialias or "exact" in mode)):
         raise Unmatched("its result depends on whether it is given a tensor, so give input_type")
@@ -109,8 +113,7 @@ def _sampling(t: Settings) -> Params:
 
 
 def _tilting(t: Settings) -> Params:
-    is_tensor = t.picture.container in ("tensor", "image")
-    mode = t.interpolation("nearest", "bilinear", *[] if is_tensor else ["bicubic"])
+    mode = t.interpolation("nearest", "bilinear", *[] if t.picture.is_tensor else ["bicubic"])
     return {"interpolation": mode} | t.params("fill") | t.backend
 
 
@@ -138,7 +141,7 @@ def _becoming(container: str) -> Converter:
 
 
 def _to_tensor(t: Settings) -> list[Step]:
-    if t.picture.container in ("tensor", "image"):
+    if t.picture.is_tensor:
         raise Unmatched("it is given a tensor")
     t.picture.container = "tensor"
     return t.steps("to_dtype", {"dtype": "float32", "scale": True})

@@ -96,7 +96,8 @@ def test_a_resize_of_any_size_matches(kind, rng):
         shape = int(rng.choice([1, 3])), *rng.integers(17, 140, 2).tolist()
         size = rng.integers(2, 150, 2).tolist()  # at a width of 1, PyTorch repeats one row
         size = [size, [n * 3 // 2 for n in shape[1:]], size[0] + 8][rng.integers(3)]
-        mode = [NEAREST, BILINEAR, BICUBIC][rng.integers(3)]
+        modes = [NEAREST, BILINEAR, BICUBIC] + [Mode.BOX, Mode.HAMMING, Mode.LANCZOS] * kind.is_pil
+        mode = modes[rng.integers(len(modes))]
         resize = kind.t.Resize(size, mode, antialias=bool(rng.integers(2)))
         kind.check(resize, kind.picture(rng, shape), rng)
     kind.check(kind.t.Resize(30, max_size=33), kind.picture(rng), rng)
@@ -115,6 +116,13 @@ def test_rounding_between_passes_gives_the_very_bytes(pool, wide_pool, rng, held
 def test_pillows_resize_of_a_picture_with_alpha_is_refused(pool):
     with pytest.raises(corelane.InvalidError, match="Pillow weighs colours by alpha"):
         pool.submit("resize", np.zeros((4, 9, 9), np.uint8), size=5, backend="pillow").result()
+
+
+def test_pillows_own_filters_need_its_backend(pool):
+    with pytest.raises(corelane.InvalidError, match="lanczos need a picture of uint8, and backend"):
+        pool.submit(
+            "resize", np.zeros((1, 9, 9), np.uint8), size=5, interpolation="lanczos"
+        ).result()
 
 
 def test_an_input_type_is_asked_for_where_it_matters():
@@ -146,6 +154,8 @@ def test_a_draft_is_the_decoders_own_smaller_picture(pool, large_photo, size, fa
 
 def test_a_draft_shows_the_same_crop_and_keeps_points_and_labels_in_place(pool, large_photo):
     pixels = pool.load(large_photo)
+    # An edge of the crop moves by up to 4 pixels, half of the greatest factor.
+    slopes = sum(np.abs(np.diff(pixels.astype(int), axis=axis)).mean() for axis in (1, 2))
     rows, columns = np.indices(pixels.shape[1:], np.int32)
     for seed, image in enumerate([large_photo, pixels] * 5):
         sample = {"image": image, "label": np.stack([rows, columns]), "marks": [[300.0, 400.0]]}
@@ -160,7 +170,7 @@ def test_a_draft_shows_the_same_crop_and_keeps_points_and_labels_in_place(pool, 
             ).result()
             for draft in (True, False)
         )
-        assert 0 < np.abs(draft["image"].astype(int) - full["image"]).mean() < 4
+        assert 0 < np.abs(draft["image"].astype(int) - full["image"]).mean() < 4 * slopes
         step = (draft["label"][:, -1, -1] - draft["label"][:, 0, 0]) / 39
         assert np.abs(draft["label"][:, 0, 0] + step * draft["marks"][0] - [300, 400]).max() < 3
         assert np.abs(draft["label"] - full["label"]).max() <= 8

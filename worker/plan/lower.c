@@ -165,8 +165,11 @@ static corelane_status check_sampled(const corelane_map *map, const corelane_vie
             return refuse(err, "with a length, a sigma or a displacement out of range, or that "
                                "stretches only some axes");
     bool is_cut = map->edge == CORELANE_EDGE_CUT;
-    bool fits = is_stretch ? map->filter <= CORELANE_FILTER_AREA && !is_cut && !map->displace
-                           : map->filter != CORELANE_FILTER_AREA &&
+    bool is_pillows = filter_is_pillows(map->filter);
+    bool stretches = is_pillows ? map->rounding == CORELANE_ROUNDING_PILLOW && map->antialias
+                                : map->filter <= CORELANE_FILTER_AREA;
+    bool fits = is_stretch ? stretches && !is_cut && !map->displace
+                           : map->filter != CORELANE_FILTER_AREA && !is_pillows &&
                                  (map->edge <= CORELANE_EDGE_REFLECT || is_cut);
     if (map->edge_value != 0 || !fits)
         return refuse(err, "whose filter and edge do not go together");
