@@ -83,6 +83,35 @@ static void a_map_moves_the_label_the_affine_and_the_points(void **state) {
     assert_near(output_of(job, "image").affine[1][1], 6, 0);
 }
 
+static void displace_by_halves(const void *context, const corelane_box *box,
+                               const corelane_view *out, void *scratch) {
+    (void)context, (void)scratch;
+    for (int64_t j = box->begin[1]; j < box->end[1]; j++)
+        ((float *)out->data)[j - box->begin[1]] = (float)j / 2;
+}
+
+static corelane_status plan_bend(corelane_step *step, corelane_error *err) {
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    map.filter = CORELANE_FILTER_LINEAR;
+    map.shape[1] = 5;
+    map.matrix[1][1] = 2;
+    map.displace = displace_by_halves;
+    map.max_displacements[1] = 1.25;
+    return corelane_step_map(step, &map, err);
+}
+
+static void a_bent_map_adds_its_displacements_up_to_their_limit(void **state) {
+    (void)state;
+    static const corelane_operation bend = {sizeof bend, "test.bend", NULL, CORELANE_OP_SPATIAL,
+                                            .plan = plan_bend};
+    local_job_add_operation(&bend);
+    assert_values(
+        output_of(RUN("steps: [test.next, test.bend]", IMAGE(ramp(SHAPE(1, 20))), .tile_bytes = 16),
+                  "image"),
+        1, 4, 7, 9.5, 11.5);
+}
+
 static void points_follow_a_map_of_operands_and_never_a_grid_that_is_swapped(void **state) {
     (void)state;
     corelane_error err;
@@ -216,6 +245,9 @@ enum fault {
     MAP_WINDOW,
     MAP_BLENDS_CHANNELS,
     MAP_FOREIGN_GRID,
+    MAP_BENDS_WITH_NO_FILTER,
+    MAP_NEGATIVE_BEND,
+    MAP_FILTER_AND_EDGE,
     STAGE_NO_TYPE,
     STAGE_NO_OPERAND,
     STAGE_FEW_CONSTANTS,
@@ -246,6 +278,9 @@ static const char *const COMPLAINTS[FAULT_COUNT] = {
     [MAP_WINDOW] = "window lies outside its input",
     [MAP_BLENDS_CHANNELS] = "changes the channels",
     [MAP_FOREIGN_GRID] = "a view that it was not shown",
+    [MAP_BENDS_WITH_NO_FILTER] = "displacements need a filter",
+    [MAP_NEGATIVE_BEND] = "a displacement out of range",
+    [MAP_FILTER_AND_EDGE] = "do not go together",
     [STAGE_NO_TYPE] = "a stage with no type",
     [STAGE_NO_OPERAND] = "operand is missing",
     [STAGE_FEW_CONSTANTS] = "too few constants",
@@ -297,6 +332,11 @@ static corelane_status plan_bad_map(corelane_step *step, corelane_error *err) {
     map->filter = fault == MAP_BLENDS_CHANNELS ? CORELANE_FILTER_LINEAR : CORELANE_FILTER_NONE;
     map->offset[0] = fault == MAP_BLENDS_CHANNELS ? 0.5 : 0;
     map->grid = fault == MAP_FOREIGN_GRID ? &copy : NULL;
+    map->displace = fault == MAP_BENDS_WITH_NO_FILTER ? displace_by_halves : NULL;
+    map->max_displacements[1] = -(fault == MAP_NEGATIVE_BEND);
+    map->edge = fault == MAP_FILTER_AND_EDGE ? CORELANE_EDGE_MEAN : CORELANE_EDGE_CONSTANT;
+    if (fault == MAP_NEGATIVE_BEND || fault == MAP_FILTER_AND_EDGE)
+        map->filter = CORELANE_FILTER_VOTE;
     step->continues = fault == ENDLESS_ROUNDS;
     TRY(corelane_step_map(step, map, err));
     return fault == TWO_RESULTS ? corelane_step_map(step, map, err)
@@ -382,6 +422,7 @@ int main(void) {
         JOBS_TEST(a_stencil_asks_only_for_its_halo),
         JOBS_TEST(a_stencil_that_sets_its_channels_gets_all_of_the_inputs),
         JOBS_TEST(a_map_moves_the_label_the_affine_and_the_points),
+        JOBS_TEST(a_bent_map_adds_its_displacements_up_to_their_limit),
         JOBS_TEST(points_follow_a_map_of_operands_and_never_a_grid_that_is_swapped),
         JOBS_TEST(a_whole_step_gets_contiguous_inputs_and_shares_out_its_units),
         JOBS_TEST(a_survey_sees_every_block_of_each_key),
