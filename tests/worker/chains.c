@@ -12,8 +12,14 @@
 #define BOOL "<true|false>"
 #define PAD_MODE "<constant|edge|reflect|symmetric|wrap>"
 #define WARP_MODES "mode: <nearest|linear|linear>, padding_mode: <zeros|border|reflection>"
+#define WIDE_WARP_MODES                                                                            \
+    "keys: [image, label], mode: [<linear|linear|spline2|spline3|spline5>, <nearest|vote>], "      \
+    "padding_mode: <zeros|border|reflection|symmetric|reflect|cut>"
 #define ZOOM_MODES                                                                                 \
     "mode: <nearest|nearest-exact|linear|area>, keep_size: " BOOL ", padding_mode: " PAD_MODE
+#define BACKEND "backend: <v2|v1|pillow>"
+#define THEN "\n  - "
+#define AS_BYTES "cast: uint8" THEN "rgb" THEN
 #define DTYPE "<uint8|int16|int32|float16|float32|float64>"
 
 static const char *const STEPS[] = {
@@ -30,6 +36,14 @@ static const char *const STEPS[] = {
     "resize_with_pad_or_crop: {spatial_size: <*>, mode: " PAD_MODE "}",
     "crop_foreground: {source_key: label, margin: <#0 3>, k_divisible: <#1 4>, mode: " PAD_MODE "}",
     "rand_crop_by_pos_neg_label: {spatial_size: <*>, num_samples: <#1 3>, allow_smaller: true}",
+    "rand_crop_by_label_classes: {spatial_size: <*>, num_classes: 4, num_samples: <#1 3>, "
+    "allow_smaller: true}",
+    "rand_foreground_crop: {spatial_size: <*>, overhang: <#0 5>, foreground_prob: 0.7}",
+    "rand_spatial_crop_samples: {roi_size: <*>, num_samples: 2}",
+    "grid_split: <[1, 2]|[2, 1]>",
+    "rand_axis_flip: 1",
+    "border_pad: {spatial_border: <*#0 4>, mode: <mean|median|minimum|maximum>}",
+    "divisible_pad: {k: <*#1 8>, mode: " PAD_MODE "}",
 
     "spacing: {pixdim: <*~0.8 2>, diagonal: " BOOL ", " WARP_MODES "}",
     "affine: {rotate_params: <~-1 1>, scale_params: <*~0.7 1.4>, " WARP_MODES "}",
@@ -42,6 +56,15 @@ static const char *const STEPS[] = {
     "resize: {spatial_size: <*>, mode: linear, align_corners: " BOOL ", dtype: " DTYPE "}",
     "gaussian_smooth: {sigma: <*~0.3 2>}",
     "rand_gaussian_smooth: {prob: 1}",
+    "rand_rotate: {prob: 1, range_x: 0.5, keep_size: " BOOL ", align_corners: " BOOL
+    ", " WIDE_WARP_MODES "}",
+    "spacing: {pixdim: <*~0.8 2>, align_corners: " BOOL ", " WIDE_WARP_MODES "}",
+    "rand_grid_distortion: {prob: 1, num_cells: <#1 3>, distort_limit: 0.3, " WIDE_WARP_MODES "}",
+    "rand_gaussian_blur: {prob: 1, channel_prob: 0.7}",
+    "rand_low_resolution: {prob: 1, channel_prob: 0.7}",
+    "rand_gaussian_sharpen: {prob: 1}",
+    "rand_spatial_crop: {roi_size: <*>}" THEN "spacing: {pixdim: <*~0.8 2>}" THEN
+    "invert: {orig_key: label, mode: <nearest|linear>}",
 
     "cast: " DTYPE,
     "to_dtype: {dtype: <uint8|float32>, scale: true}",
@@ -56,6 +79,16 @@ static const char *const STEPS[] = {
     "as_discrete: {keys: label, to_onehot: 4}",
     "map_label_value: {orig_labels: [1, 2], target_labels: [2, 1]}",
     "label_regions: [[1], [1, 2], [3]]",
+    "label_to_mask: {select_labels: [1, 2], merge_channels: " BOOL "}" THEN
+    "cast: {keys: label, dtype: uint8}",
+    "shift_intensity: <~-9 9>",
+    "threshold_intensity: {threshold: 40, above: " BOOL "}",
+    "softmax: {dim: <0|0|1|-1>}",
+    "mean_ensemble: {inputs: [image, image], output: image, weights: [1, 2]}",
+    "vote_ensemble: {inputs: [label, label, label], output: label, num_classes: <4|null>}",
+    "keep_largest_connected_component: {connectivity: <#1 2>}",
+    "fill_holes: {connectivity: <#1 2>}",
+    "remove_small_objects: {min_size: 4, each_class: " BOOL "}",
 
     "normalize_intensity: {nonzero: " BOOL ", channel_wise: " BOOL "}",
     "scale_intensity_range_percentiles: {lower: 5, upper: 90, b_min: 0, b_max: 100, "
@@ -71,6 +104,16 @@ static const char *const STEPS[] = {
     "concat_items: {inputs: [image, <image|label>], output: image}",
     "random_order: [flip: <@>, gaussian_smooth, rand_gaussian_noise: {prob: 1}]",
     "rand_adjust_contrast: {prob: 1, invert_image: " BOOL ", retain_stats: " BOOL "}",
+    "adjust_contrast: <~0.5 2>",
+    "rand_scale_intensity_fixed_mean: {prob: 1, factors: 0.3, preserve_range: " BOOL
+    ", channel_wise: " BOOL "}",
+    "some_of: {steps: [flip: <@>, gaussian_smooth, border_pad: 2], replace: true}",
+};
+
+static const char *const VOLUME_STEPS[] = {
+    "transpose: <[0, 2, 1, 3]|[0, 3, 1, 2]>",
+    "rand_3d_elastic: {prob: 1, sigma_range: [0.5, 4], magnitude_range: [2, 20], "
+    "rotate_range: <0|0.3>, spatial_size: <*>, " WIDE_WARP_MODES "}",
 };
 
 static const char *const PICTURE_STEPS[] = {
@@ -79,6 +122,17 @@ static const char *const PICTURE_STEPS[] = {
     "random_resized_crop: {size: <*>, interpolation: <nearest|bilinear|bicubic>}",
     "rgb",
     "normalize: {mean: <~0 50>, std: <~1 9>}",
+    "rand_2d_elastic: {prob: 1, spacing: <*~3 20>, magnitude_range: [0, 2], "
+    "rotate_range: <0|0.3>, spatial_size: <*>, " WIDE_WARP_MODES "}",
+    "random_crop: {size: <*>, padding: <#0 4>, pad_if_needed: true, fill: <0|7>}",
+    "gaussian_blur: {kernel_size: <3|5>}",
+    "random_erasing: {p: 1, noise: " BOOL "}",
+    "cast: uint8" THEN "resize: {size: <*>, interpolation: <bilinear|bicubic>, " BACKEND "}",
+    "cast: uint8" THEN "random_affine: {degrees: 30, shear: 10, interpolation: <nearest|bilinear>, "
+    "fill: <0|7>, " BACKEND "}",
+    AS_BYTES "color_jitter: {brightness: 0.3, contrast: 0.3, saturation: 0.3, hue: 0.2, " BACKEND
+             "}",
+    AS_BYTES "rand_augment: {num_ops: 3, interpolation: <nearest|bilinear>, " BACKEND "}",
 };
 
 #define PICK(seed, array) ((array)[random_below(seed, COUNT_OF(array))])
@@ -151,8 +205,11 @@ struct chain chain_random(uint64_t *seed, int axes, int length, int most_steps) 
     chain_add(&chain, "labels: [label]\nlazy: %s\nsteps:\n",
               random_below(seed, 4) ? "false" : "true");
     for (int64_t left = 1 + random_below(seed, most_steps); left > 0; left--) {
-        bool is_for_pictures = axes == 2 && random_below(seed, 5) == 0;
-        add_step(&chain, seed, is_for_pictures ? PICK(seed, PICTURE_STEPS) : PICK(seed, STEPS),
+        bool is_for_axes = random_below(seed, axes == 2 ? 4 : 20) == 0;
+        add_step(&chain, seed,
+                 !is_for_axes ? PICK(seed, STEPS)
+                 : axes == 2  ? PICK(seed, PICTURE_STEPS)
+                              : PICK(seed, VOLUME_STEPS),
                  length);
     }
     return chain;
