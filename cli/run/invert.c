@@ -15,6 +15,7 @@ struct joining {
     struct work *work;
     json_t *catalogue;
     json_t *joined, *later; /* as sections_parse gives them */
+    json_t *predictions;    /* their keys, as the steps so far have left them */
     const char *later_name;
     corelane_error err;
 };
@@ -55,19 +56,45 @@ static bool check_inputs(struct joining *joining) {
     return true;
 }
 
-/* Scans to predict for seldom have the label that the pipeline was written with. */
+static bool is_random(const struct joining *joining, const char *name) {
+    return json_is_true(json_object_get(catalogue_find(joining->catalogue, name), "random"));
+}
+
+/* A list of keys may have been written as one name. The caller owns the result. */
+static json_t *key_list(json_t *keys) {
+    return json_is_string(keys) ? json_pack("[O]", keys) : json_copy(keys);
+}
+
+static json_t *prediction_keys(const struct dataset *dataset) {
+    json_t *keys = json_array();
+    for (const struct dataset_key *key = dataset->keys; key < dataset->keys + dataset->key_count;
+         key++)
+        if (key->is_prediction)
+            json_array_append_new(keys, json_string(key->name));
+    return keys;
+}
+
+/* Scans to predict for seldom have the label that the pipeline was written with. The predictions
+ * must outlast it, and what it saved is not written again. */
 static bool adapt_forward_steps(struct joining *joining) {
     json_t *steps = json_object_get(joining->joined, "steps");
-    for (size_t i = 0; i < json_array_size(steps); i++) {
+    for (size_t i = 0, number = 1; i < json_array_size(steps); i++, number++) {
         json_t *step = json_array_get(steps, i), *parameters = named_parameters(joining, step);
+        json_t *keys = json_object_get(parameters, "keys");
         const char *name = step_name(step);
-        if (json_is_true(json_object_get(catalogue_find(joining->catalogue, name), "random")))
+        if (is_random(joining, name))
             return refuse(&joining->err,
                           "%s: step %zu (%s) is random, so there is no telling what it did to a "
                           "scan; give the pipeline that made the network's inputs",
-                          joining->work->arguments.operands[0], i + 1, name);
-        if (json_object_get(parameters, "keys"))
+                          joining->work->arguments.operands[0], number, name);
+        if (keys && strcmp(name, "delete_items") != 0)
             json_object_set_new(parameters, "allow_missing_keys", json_true());
+        if (strcmp(name, "select_items") == 0) {
+            json_object_set_new(parameters, "keys", keys = key_list(keys));
+            json_array_extend(keys, joining->predictions);
+        } else if (strcmp(name, "save_image") == 0) {
+            json_array_remove(steps, i--);
+        }
     }
     return true;
 }
@@ -103,6 +130,36 @@ static bool read_later(struct joining *joining, corelane_pool *pool) {
     return is_valid;
 }
 
+/* A step that combines predictions puts its output in their place. */
+static void follow_predictions(json_t *predictions, json_t *parameters) {
+    json_t *inputs = key_list(json_object_get(parameters, "inputs"));
+    const char *output = json_string_value(json_object_get(parameters, "output"));
+    if (!output && json_array_size(inputs) > 1)
+        output = "output";
+    size_t count = json_array_size(predictions);
+    for (size_t i = count; output && i-- > 0;)
+        if (has_text(inputs, json_string_value(json_array_get(predictions, i))))
+            json_array_remove(predictions, i);
+    if (json_array_size(predictions) < count && !has_text(predictions, output))
+        json_array_append_new(predictions, json_string(output));
+    json_decref(inputs);
+}
+
+/* Only `pred` is written, so any other that is left would be lost in silence. */
+static bool check_result(struct joining *joining) {
+    if (arguments_value(&joining->work->arguments, "keys"))
+        return true;
+    for (size_t i = 0; i < json_array_size(joining->predictions); i++) {
+        const char *key = json_string_value(json_array_get(joining->predictions, i));
+        if (strcmp(key, PREDICTION_KEY) != 0)
+            return refuse(&joining->err,
+                          "only '" PREDICTION_KEY "' is written, so '%s' would be lost; give "
+                          "--steps an ensemble with `output: " PREDICTION_KEY "`",
+                          key);
+    }
+    return true;
+}
+
 static bool add_later(struct joining *joining) {
     const char *section;
     json_t *content, *steps = json_object_get(joining->later, "steps");
@@ -119,8 +176,14 @@ static bool add_later(struct joining *joining) {
     for (size_t i = 0; i < json_array_size(steps); i++) {
         json_t *step = json_array_get(steps, i), *parameters = named_parameters(joining, step);
         goes_back |= strcmp(step_name(step), "invert") == 0;
-        if (!json_object_get(parameters, "keys") && !json_object_get(parameters, "inputs"))
-            json_object_set_new(parameters, "keys", json_string(PREDICTION_KEY));
+        if (is_random(joining, step_name(step)))
+            return refuse(&joining->err,
+                          "%s: step %zu (%s) is random, which --steps does not allow",
+                          joining->later_name, i + 1, step_name(step));
+        if (json_object_get(parameters, "inputs"))
+            follow_predictions(joining->predictions, parameters);
+        else if (!json_object_get(parameters, "keys"))
+            json_object_set_new(parameters, "keys", json_copy(joining->predictions));
     }
     json_array_extend(json_object_get(joining->joined, "steps"), steps);
     return goes_back || refuse(&joining->err,
@@ -149,10 +212,12 @@ int invert_join_pipelines(struct work *work, corelane_pool *pool) {
     if (!joining.catalogue)
         return EXIT_FAILED;
     joining.joined = json_deep_copy(work->sections);
+    joining.predictions = prediction_keys(&work->dataset);
     adapt_forward_sections(&joining);
     bool is_valid = check_inputs(&joining) && adapt_forward_steps(&joining) &&
-                    read_later(&joining, pool) && add_later(&joining) &&
+                    read_later(&joining, pool) && add_later(&joining) && check_result(&joining) &&
                     replace_pipeline(&joining, pool);
+    json_decref(joining.predictions);
     json_decref(joining.later);
     json_decref(joining.joined);
     json_decref(joining.catalogue);

@@ -14,6 +14,7 @@ steps:
   - zoom: {zoom: 2, mode: nearest-exact, keep_size: false}
 """
 BOTH = "--input", "image=data/scans", "--input", "pred=elsewhere/predicted"
+SECOND = "--input", "pred_2=elsewhere/predicted"
 AFFINE = np.diag([-2.0, 3, 4, 1])
 
 
@@ -76,8 +77,38 @@ def test_further_predictions_pass_the_forward_steps_untouched(cli, pool, study):
     pathlib.Path("post.yaml").write_text(
         "[mean_ensemble: {inputs: [pred, pred_2], output: pred, weights: [3, 1]}, invert]"
     )
-    statuses(cli, *BOTH, "--input", "pred_2=elsewhere/predicted", "--steps", "post.yaml")
+    statuses(cli, *BOTH, *SECOND, "--steps", "post.yaml")
     np.testing.assert_array_equal(pool.load("out/site/b.nii"), truth(1))
+
+
+def test_a_step_before_an_ensemble_changes_every_prediction(cli, pool, study):
+    steps = "[shift_intensity: 4, mean_ensemble: {inputs: [pred, pred_2], output: pred}, "
+    pathlib.Path("post.yaml").write_text(steps + "shift_intensity: -4, invert]")
+    statuses(cli, *BOTH, *SECOND, "--steps", "post.yaml")
+    np.testing.assert_array_equal(pool.load("out/site/b.nii"), truth(1))
+
+
+def test_an_ensemble_under_another_key_is_what_goes_back(cli, pool, study):
+    pathlib.Path("post.yaml").write_text("[mean_ensemble: {inputs: [pred, pred_2]}, invert]")
+    statuses(cli, *BOTH, *SECOND, "--steps", "post.yaml", "--keys", "output")
+    (path,) = pathlib.Path("out").rglob("b*.nii")
+    np.testing.assert_array_equal(pool.load(path), truth(1))
+
+
+@pytest.mark.parametrize(
+    "step", ["delete_items: label", "select_items: image", "select_items: [image, label]"]
+)
+def test_predictions_outlast_a_pipeline_that_drops_keys(cli, pool, study, step):
+    pathlib.Path("forward.yaml").write_text(f"{FORWARD}  - {step}")
+    statuses(cli, *BOTH)
+    assert_holds(pool, "out/a.nii.gz", 0)
+
+
+def test_what_the_pipeline_saved_is_not_written_again(cli, pool, study):
+    pathlib.Path("forward.yaml").write_text(f"{FORWARD}  - save_image: {pathlib.Path.cwd()}/seen")
+    statuses(cli, *BOTH)
+    assert_holds(pool, "out/a.nii.gz", 0)
+    assert not pathlib.Path("seen").exists()
 
 
 def test_the_pipelines_way_of_loading_is_only_for_the_scans(cli):
@@ -105,11 +136,15 @@ def test_a_prediction_of_another_shape_fails_alone(cli, pool, study):
         (["forward.yaml", *BOTH, "--steps", "copy.yaml"], "copy.yaml has no step `invert`"),
         (["forward.yaml", *BOTH, "--steps", "wrong.yaml"], "wrong.yaml:1:2: "),
         (["forward.yaml", *BOTH, "--steps", "lazy.yaml"], "not `lazy`"),
+        (["forward.yaml", *BOTH, "--steps", "random.yaml"], "--steps does not allow"),
+        (["forward.yaml", *BOTH, *SECOND], "'pred_2' would be lost"),
+        (["forward.yaml", *BOTH, *SECOND, "--steps", "vote.yaml"], "'all' would be lost"),
         (["forward.yaml", *BOTH, "-o", "data/scans/../scans"], "overwrite the input"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_work(cli, study, words, message):
     texts = {"random": "[rand_flip]", "wrong": "[invrt]", "lazy": "{lazy: true, steps: [invert]}"}
+    texts["vote"] = "[vote_ensemble: {inputs: [pred, pred_2], output: all}, invert]"
     for name, text in texts.items():
         pathlib.Path(f"{name}.yaml").write_text(text)
     output = [] if "-o" in words else ["-o", "out"]
