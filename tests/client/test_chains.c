@@ -223,6 +223,61 @@ static void patches_share_draws_between_keys_and_go_to_rows_or_files(void **stat
     corelane_pool_close(pool);
 }
 
+static void one_of_runs_one_step_and_the_same_one_for_every_key(void **state) {
+    (void)state;
+    corelane_pool *pool = open_pool();
+    corelane_named sample[2];
+    make_sample(pool, 3, sample);
+    const char *yaml = "- one_of: {steps: [center_spatial_crop: 2, [flip: 0, center_spatial_crop: "
+                       "3], center_spatial_crop: 4], weights: [1, 1, 0]}";
+    int counts[5] = {0};
+    for (uint64_t seed = 0; seed < 24; seed++) {
+        corelane_job *job = run(pool, yaml, sample, 2, JOB_OPTIONS(.seed = seed));
+        corelane_tensor *image = output_of(job, "image"), *label = output_of(job, "label");
+        const corelane_view *values = corelane_tensor_view(image);
+        assert_in_range(values->shape[1], 2, 3);
+        counts[values->shape[1]]++;
+        const uint8_t *marks = corelane_tensor_data(label);
+        for (int64_t i = 0; i < corelane_view_count(values) / 2; i++)
+            require(marks[i] == (((const float *)values->data)[i] > 0));
+        corelane_tensor_release(image);
+        corelane_tensor_release(label);
+        corelane_job_release(job);
+    }
+    require(counts[2] > 0 && counts[3] > 0);
+    release_all(sample, 2);
+    corelane_pool_close(pool);
+}
+
+static void a_way_back_outlives_its_image_and_restores_the_first_grid(void **state) {
+    (void)state;
+    corelane_error err;
+    corelane_pool *pool = open_pool();
+    corelane_named sample[2], later[] = {{"pred"}, {"seen"}};
+    make_sample(pool, 4, sample);
+    assert_int_equal(corelane_tensor_way_back(sample[0].tensor, &later[1].tensor, &err),
+                     CORELANE_EMPTY);
+    const char *yaml =
+        "[orientation: RAS, random_order: [flip: 0, rotate90, border_pad: [1, 2, 3]]]";
+    corelane_job *job = run(pool, yaml, sample, 2, NULL);
+    corelane_tensor *image = output_of(job, "image");
+    later[0].tensor = output_of(job, "label");
+    assert_ok(corelane_tensor_way_back(image, &later[1].tensor, &err));
+    corelane_tensor_release(image);
+    corelane_job_release(job);
+
+    job = run(pool, "{plain: [seen], steps: [invert: seen]}", later, 2, NULL);
+    corelane_tensor *back = output_of(job, "pred");
+    assert_same_tensor(back, sample[1].tensor);
+    for (int i = 0; i < 16; i++)
+        require(corelane_tensor_view(back)->affine[i / 4][i % 4] == GRID[i]);
+    corelane_tensor_release(back);
+    corelane_job_release(job);
+    release_all(later, 2);
+    release_all(sample, 2);
+    corelane_pool_close(pool);
+}
+
 static void a_dry_run_gives_shapes_and_memory_and_writes_nothing(void **state) {
     (void)state;
     corelane_pool *pool = open_pool(.memory_bytes = 4 * MIB);
@@ -274,6 +329,8 @@ int main(void) {
         cmocka_unit_test(steps_choose_their_keys_by_kind),
         cmocka_unit_test(an_image_and_a_label_on_different_grids_are_both_named),
         cmocka_unit_test(patches_share_draws_between_keys_and_go_to_rows_or_files),
+        cmocka_unit_test(one_of_runs_one_step_and_the_same_one_for_every_key),
+        cmocka_unit_test(a_way_back_outlives_its_image_and_restores_the_first_grid),
         cmocka_unit_test(a_dry_run_gives_shapes_and_memory_and_writes_nothing),
         cmocka_unit_test(only_a_dry_run_has_a_plan_and_it_lists_the_steps_of_each_pass),
     };
