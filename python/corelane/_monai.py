@@ -383,6 +383,8 @@ class _Walk:
                 key.owes_float32 |= key.is_float32
         self._steps += sample.last_steps()
         self._end_kernels()
+        if sample.meets_python:
+            _monai_items.leave_missing_keys_to_python(self._steps)
         for name in self._placed:
             sample.keys[name].first.needs_affine = True
         removals, labels = sample.removals, sample.labels

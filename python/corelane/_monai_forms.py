@@ -74,11 +74,21 @@ class Removal:
     names: tuple[str, ...]
     keeps: bool = False  # these, and drops the others
     are_patterns: bool = False
+    required: tuple[str, ...] = ()  # those of them that the sample must have
 
     def drops(self, key: Any) -> bool:
         if self.are_patterns:
             return any(re.search(name, f"{key}") for name in self.names)
         return (f"{key}" in self.names) != self.keeps
+
+
+def check_required(sample: Mapping[Any, Any], removals: Sequence[Removal]) -> None:
+    """`sample` is what the removals and the steps among them have left."""
+    for place, removal in enumerate(removals):
+        for name in removal.required:
+            is_dropped_later = any(each.drops(name) for each in removals[place + 1 :])
+            if not is_dropped_later and name not in map(str, sample):
+                raise InvalidError(f"SelectItemsd: the sample has no key {name!r}")
 
 
 def without_removed(sample: Mapping[Any, Any], removals: Sequence[Removal]) -> dict[Any, Any]:

@@ -59,12 +59,30 @@ def _concat_items(t: Settings, sample: Sample) -> list[Step]:
     return [*steps, {"concat_items": params}]
 
 
+def _is_only_monais(name: str, sample: Sample) -> bool:
+    """Whether a transform has made the key in MONAI, where kernels make nothing."""
+    keys = sample.keys
+    return bool(name in keys and keys[name].indices) or any(
+        (key.reader and key.reader.meta_key == name)
+        or (key.owes_meta_keys and name.startswith(f"{owner}_"))
+        for owner, key in keys.items()
+    )
+
+
 def _select_items(t: Settings, sample: Sample) -> list[Step]:
-    """A key that the step does not find may be text, which kernels never see."""
-    sample.remove(Removal(tuple(t.keys), keeps=True))
+    is_strict = not t["allow_missing_keys"]
+    required = tuple(name for name in t.keys if is_strict and not _is_only_monais(name, sample))
+    sample.remove(Removal(tuple(t.keys), keeps=True, required=required))
     inverts = sample.is_exact and sample.is_followed_by("Invert")
     keys = t.keys + [name + WAY_BACK_SUFFIX for name in t.keys if inverts]
-    return [{"select_items": {"keys": keys, "allow_missing_keys": True}}]
+    return [{"select_items": {"keys": keys, "allow_missing_keys": len(required) < len(keys)}}]
+
+
+def leave_missing_keys_to_python(steps: list[Any]) -> None:
+    """Where Python has a part of the sample, a key that kernels do not find may be text."""
+    for step in steps:
+        if isinstance(step, dict) and "select_items" in step:
+            step["select_items"]["allow_missing_keys"] = True
 
 
 def _delete_items(t: Settings, sample: Sample) -> list[Step]:

@@ -15,6 +15,7 @@ from ._grids import History
 from ._monai_forms import (
     Form,
     Removal,
+    check_required,
     dressed,
     form_of,
     holds_numbers,
@@ -98,6 +99,7 @@ class Adapter:
             )
             if form.file and form.file.meta_key:
                 data[form.file.meta_key] = loaded_meta(form.file, history, names.get(key, ()))
+        check_required(data, self.removals)
         return data
 
     def _left(self, result: Any) -> dict[Any, Any]:

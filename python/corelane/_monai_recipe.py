@@ -24,6 +24,7 @@ from ._monai_forms import (
     SUFFIXES,
     WAY_BACK_SUFFIX,
     Form,
+    check_required,
     dressed,
     form_of,
     holds_numbers,
@@ -124,6 +125,7 @@ class Converted:
             sample[key] = dressed(array, form, history, value, names)
             if form.file and form.file.meta_key:
                 sample[form.file.meta_key] = loaded_meta(form.file, history, names)
+        check_required(sample, conversion.removals)
         return sample
 
     def result(self, item: Any, patches: Sequence[Arrays], is_cut: bool) -> Any:

@@ -207,6 +207,11 @@ class Sample:
     def remove(self, removal: Removal) -> None:
         if self.depth > 0:
             raise Unmatched("only some of its draws drop keys")
+        drops_only_arrays = not (removal.keeps or removal.are_patterns) and all(
+            self.keys[name].is_used for name in removal.names
+        )
+        if self.has_been_in_python and not self.is_exact and not drops_only_arrays:
+            raise Unmatched("it comes after a Python step, and may drop what is no array")
         self._check_likes(removal)
         readers = {n: k.reader for n, k in self.given().items() if not k.has_been_in_python}
         for name, reader in readers.items():

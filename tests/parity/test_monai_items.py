@@ -147,6 +147,29 @@ def test_text_and_metadata_are_copied_and_dropped_as_in_monai(rng, tmp_path, tra
     assert_alike(ours, mt.Compose(transforms)(item), 1e-6)
 
 
+@pytest.mark.parametrize("before", [[], [keep]])
+@pytest.mark.parametrize("after", [[], [keep]])
+def test_a_selected_key_must_be_there_and_may_be_text(pool, rng, tmp_path, before, after):
+    files, loading = in_files(rng, tmp_path)
+    compose = mt.Compose([*loading, *before, mt.SelectItemsd(["image", "age"]), *after])
+    pipeline, dataset = Pipeline.from_monai(compose), monai.data.Dataset([files], compose)
+    for run in (
+        lambda: pool.submit(pipeline, files).result(),
+        lambda: corelane.monai.Compose(compose.transforms)(files),
+        lambda: next(iter(corelane.monai.DataLoader(dataset, num_workers=1))),
+    ):
+        with pytest.raises(Exception, match=r"no key 'age'|SelectItemsd"):
+            run()
+    item = files | {"age": "old" if before or after else 61, "name": files["image"]}
+    assert pool.submit(pipeline, item).result().keys() == {"image", "age"}
+
+
+def test_text_is_deleted_after_a_python_step(pool):
+    pipeline = Pipeline.from_monai([keep, mt.Flipd("image"), mt.DeleteItemsd("name")])
+    item = {"image": np.zeros((1, 2, 2)), "name": "scan"}
+    assert pool.submit(pipeline, item).result().keys() == {"image"}
+
+
 def test_the_array_form_of_split_dim_gives_a_list(pool, rng):
     image = meta(arrays(rng, 3)["image"], random_affine(rng))
     for transform in (
