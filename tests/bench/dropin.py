@@ -13,12 +13,14 @@ for the tenth epoch.
 """
 
 import collections
+import contextlib
 import dataclasses
 import itertools
 import os
 import pathlib
 import pickle
 import time
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -86,8 +88,11 @@ def footprint(loader: Any, measured_epochs: list[int]) -> tuple[float, list[int]
 
 
 def private_bytes(pids: list[str]) -> int:
-    fields = itertools.product(pids, ["Pss_Anon", "Pss_File"])
-    return 1024 * sum(kilobytes_in(f"/proc/{pid}/smaps_rollup", field) for pid, field in fields)
+    total = 0
+    for pid, field in itertools.product(pids, ["Pss_Anon", "Pss_File"]):
+        with contextlib.suppress(OSError, IndexError):  # it has ended
+            total += 1024 * kilobytes_in(f"/proc/{pid}/smaps_rollup", field)
+    return total
 
 
 def in_new_process(function: Callable[[], Any]) -> Any:
@@ -96,6 +101,8 @@ def in_new_process(function: Callable[[], Any]) -> Any:
     if (pid := os.fork()) == 0:
         try:
             os.write(writer, pickle.dumps(function()))
+        except Exception:
+            traceback.print_exc()
         finally:
             os._exit(0)
     os.close(writer)
