@@ -78,6 +78,11 @@ void *os_private_resize(void *base, size_t old_bytes, size_t bytes);
  */
 void os_heap_keep(int bytes);
 
+/* If the heap has grown much since it ended at `*end`, its free pieces were too small for what
+ * came. Then this gives back their pages, but for that many bytes at its top. `*end` starts as 0.
+ */
+void os_heap_drop_outgrown(uintptr_t *end, int kept_bytes);
+
 /* ---- Processes ---- */
 
 /* Any process of this user: it need not be our child. */

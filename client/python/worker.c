@@ -22,6 +22,7 @@ struct corelane_python_worker {
     struct supply supply;
     struct progress *progress;
     uint64_t queued_ns; /* when that was last read */
+    uintptr_t heap_end; /* after the last job */
 
     /* The job in hand. */
     msgpack_zone zone;
@@ -199,6 +200,8 @@ static corelane_status begin(corelane_python_worker *worker, const struct dispat
 
 corelane_status corelane_python_worker_next(corelane_python_worker *worker,
                                             corelane_python_job *job, corelane_error *err) {
+    if (worker->start_ns > 0)
+        os_heap_drop_outgrown(&worker->heap_end, KEPT_HEAP_BYTES);
     for (;;) {
         struct message message;
         corelane_error failure;

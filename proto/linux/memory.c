@@ -90,11 +90,24 @@ void os_fork_witness_close(struct os_fork_witness *witness) {
     witness->descriptor = -1;
 }
 
+#define MUCH_HEAP_BYTES (16 << 20)
+
 void os_heap_keep(int bytes) {
 #ifdef M_MMAP_MAX
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, bytes);
 #else
     (void)bytes;
+#endif
+}
+
+void os_heap_drop_outgrown(uintptr_t *end, int kept_bytes) {
+#ifdef M_MMAP_MAX
+    uintptr_t now = (uintptr_t)sbrk(0);
+    if (*end > 0 && now > *end + MUCH_HEAP_BYTES)
+        malloc_trim((size_t)kept_bytes);
+    *end = now;
+#else
+    (void)end, (void)kept_bytes;
 #endif
 }
