@@ -28,20 +28,23 @@ from ._pool import _WAIT_SLICE_SECONDS, Pool
 from ._python_group import PythonWorkers
 from ._shared_pool import shared_pool
 
+_MAX_AHEAD = 4096
+
 
 class _Maker:
     """A native loader for one recipe. A cached source has one to itself, with its items in it."""
 
-    def __init__(self, pool: Pool, source: Source, batch_size: int) -> None:
+    def __init__(self, pool: Pool, source: Source, batch_size: int, ahead: int) -> None:
         self.pool, self.recipe, cache = pool, source.recipe, source.cache
         self.is_on_disk = bool(cache and cache.folder)
         self.handle = _native.Loader(
             pool._handle,
             self.recipe.pipeline._handle,
             **dict.fromkeys(("seed", "rank", "sharding", "timeout_ms", "epoch_length"), 0),
-            **dict.fromkeys(("prefetch_batches", "prefetch_bytes", "cache_bytes"), 0),
+            **dict.fromkeys(("prefetch_bytes", "cache_bytes"), 0),
             **dict.fromkeys(("shuffle", "drop_last", "unordered", "skip_errors"), False),
             batch_size=batch_size,
+            prefetch_batches=min(ahead, _MAX_AHEAD),
             world_size=1,
             weights=None,
             pushed=True,
@@ -68,14 +71,14 @@ class _Maker:
         return (place, self._tensors(item)) if number is None else number
 
 
-def _maker_for(pool: Pool, source: Source, batch_size: int) -> _Maker:
+def _maker_for(pool: Pool, source: Source, batch_size: int, ahead: int) -> _Maker:
     idle = source.cache.idle if source.cache else []
     while idle:
         maker: _Maker = idle.pop()
         if maker.pool is pool and maker.recipe.pipeline == source.recipe.pipeline:
             maker.recipe = source.recipe
             return maker
-    return _Maker(pool, source, batch_size)
+    return _Maker(pool, source, batch_size, ahead)
 
 
 @dataclasses.dataclass
@@ -117,10 +120,12 @@ class KernelFeed:
     def __init__(self, inside: Inside, batch_size: int, options: Options) -> None:
         self._inside, self._options = inside, options
         self._pool = shared_pool(options.num_workers)
+        # Kernels run on all lanes. With fewer workers than those, the loader decides.
+        ahead = options.ahead if options.num_workers >= self._pool.workers else 0
         makers: dict[Cache | Recipe, _Maker] = {}
         for source in inside.sources:
             if (owner := source.cache or source.recipe) not in makers:
-                makers[owner] = _maker_for(self._pool, source, batch_size)
+                makers[owner] = _maker_for(self._pool, source, batch_size, ahead)
         self._owners, self._makers = makers, list(makers.values())
         collate_fn = for_workers(options.collate_fn) if options.num_workers else options.collate_fn
         self._finisher = _Finisher(

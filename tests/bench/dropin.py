@@ -7,9 +7,9 @@ names one. Before the race, both must give the same batches; for the brain tumou
 the random steps.
 
 The last two columns give corelane's figure, then the peer's with as many workers. The first batch
-is that of a new process's first epoch. Memory is that of the whole program in the middle of its
-second epoch, with its queues full: the PSS of all processes, and shared memory. Ours is also given
-for the tenth epoch.
+is that of a new process's first epoch. Memory is the whole program's peak while the loop pauses in
+its second epoch and the queues fill: the PSS of all processes, and shared memory. Ours is also
+given for the tenth epoch.
 """
 
 import collections
@@ -37,11 +37,12 @@ from corelane._shared_pool import shared_pool
 
 from .cells import duration
 from .loader import kilobytes_in
-from .measure import OURS, Bench, agree, family, settle
+from .measure import OURS, Bench, agree, family
 
 CORES = ("all",)
 
 PAIR = ["image", "label"]
+FILL_SECONDS = 5
 
 
 @dataclasses.dataclass
@@ -72,19 +73,24 @@ def shared_bytes() -> int:
 
 
 def footprint(loader: Any, measured_epochs: list[int]) -> tuple[float, list[int]]:
-    """In a fork: the seconds to the first batch, and the program's bytes in those epochs."""
-    others, sizes, first_seconds = shared_bytes(), [], 0.0
+    """In a fork: the seconds to the first batch, and the program's peak bytes in those epochs."""
+    others, peaks, first_seconds = shared_bytes(), [], 0.0
     for epoch in range(1, max(measured_epochs) + 1):
-        start = time.perf_counter()
+        start, is_measured = time.perf_counter(), epoch in measured_epochs
         for number, _ in enumerate(loader):
             first_seconds = first_seconds or time.perf_counter() - start
-            if epoch in measured_epochs and number == len(loader) // 3:
-                time.sleep(0.5)
-                settle(patience_seconds=10)
-                sizes.append(shared_bytes() - others + private_bytes(family(os.getppid())))
+            if is_measured and number == len(loader) // 3:
+                peaks.append(peak_while_queues_fill() - others)
                 if epoch == measured_epochs[-1]:
                     break
-    return first_seconds, sizes
+    return first_seconds, peaks
+
+
+def peak_while_queues_fill() -> int:
+    deadline, peak = time.monotonic() + FILL_SECONDS, 0
+    while time.monotonic() < deadline:
+        peak = max(peak, shared_bytes() + private_bytes(family(os.getppid())))
+    return peak
 
 
 def private_bytes(pids: list[str]) -> int:

@@ -18,6 +18,7 @@ from .native import BUILD
 OURS = "corelane"
 # A call shorter than this is repeated for this long, after one more to warm the caches and threads.
 BURST_SECONDS = 0.015
+SETTLE_LIMIT_SECONDS = 1.0
 
 Contender = Callable[[], Any]
 Times = Sequence[float]
@@ -222,8 +223,8 @@ def _running_threads() -> int:
     return sum(_stat(task)[:1] == ["R"] for task in tasks)
 
 
-def settle(patience_seconds: float = 1.0) -> None:
+def settle() -> None:
     """Waits until the last contender's threads stop spinning, and leave the cores to the next."""
-    deadline = time.monotonic() + patience_seconds
+    deadline = time.monotonic() + SETTLE_LIMIT_SECONDS
     while _running_threads() > 1 and time.monotonic() < deadline:
         time.sleep(0.002)

@@ -25,7 +25,9 @@ fuzz_pipeline = declare_dependency(
   sources: client_sources + files(
     '../../worker/arguments.c',
     '../../worker/catalogue.c',
+    '../../worker/members.c',
     '../../worker/program.c',
+    '../../worker/settings.c',
   ),
   include_directories: [client_include, include_directories('../../worker')],
   dependencies: [fuzz_kernels] + client_dependencies,
