@@ -201,12 +201,13 @@ def test_any_other_select_fn_is_not_taken_for_one(select):
         Pipeline.from_monai(mt.CropForeground(select), strict=True)
 
 
+@pytest.mark.filterwarnings("error::corelane.PoolWarning")
 def test_only_the_function_runs_in_python_so_the_way_back_stays(pool, rng):
     image = np.pad(rng.random((2, 6, 7), np.float32), ((0, 0), (2, 3), (4, 1)), constant_values=-5)
     image[0, 0, 0] = 1
     sample = {
         "image": meta(image, np.diag([2.0, 3, 1, 1])),
-        "label": (image[1:] > 0.5).astype("u1"),
+        "label": meta((image[1:] > 0.5).astype("u1"), np.diag([2.0, 3, 1, 1])),
     }
     crop = mt.CropForegroundd(BOTH, "image", lambda x: x > x.mean(), 1, margin=1)
     pipeline = Pipeline.from_monai(crop)
