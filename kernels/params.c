@@ -22,6 +22,18 @@ corelane_status arg_check_range(const corelane_arg *arg, const char *name, bool 
                 may_be_one ? "one number or " : "", arg->count);
 }
 
+/* Where rounding leaves something over, the last place that has any weight takes it. */
+int64_t draw_weighted(corelane_step *step, const double *weights, int64_t count) {
+    double total = 0;
+    for (int64_t place = 0; place < count; place++)
+        total += weights[place];
+    double rest = corelane_step_uniform(step) * total;
+    int64_t found = 0;
+    for (int64_t place = 0; place < count && rest >= 0; rest -= weights[place++])
+        found = weights[place] > 0 ? place : found;
+    return found;
+}
+
 corelane_edge arg_edge(const corelane_arg *padding_mode) {
     static const struct {
         const char *name;

@@ -19,6 +19,13 @@ static inline double draw_between(corelane_step *step, double low, double high) 
     return low + (high - low) * corelane_step_uniform(step);
 }
 
+static inline int64_t draw_integer(corelane_step *step, int64_t least, int64_t most) {
+    return least + corelane_step_below(step, most - least + 1);
+}
+
+/* Draws a place by its weight. At least one weight is above 0, and none below. */
+int64_t draw_weighted(corelane_step *step, const double *weights, int64_t count);
+
 /* Fails unless the list is [low, high], or if `may_be_one` a single number. */
 corelane_status arg_check_range(const corelane_arg *arg, const char *name, bool may_be_one,
                                 corelane_error *err);

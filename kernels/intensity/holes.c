@@ -10,10 +10,6 @@ corelane_status holes_check(corelane_step *step, corelane_error *err) {
     return CORELANE_OK;
 }
 
-static int64_t draw_from(corelane_step *step, int64_t least, int64_t most) {
-    return least + corelane_step_below(step, most - least + 1);
-}
-
 static corelane_status read_sizes(const corelane_step *step, int64_t *least, int64_t *most,
                                   corelane_error *err) {
     const corelane_view *in = step->inputs[0];
@@ -36,16 +32,16 @@ corelane_status holes_draw(corelane_step *step, struct holes *holes, corelane_er
     holes->key = corelane_step_bits(step);
     for (const char *letter = step->keys[0]; *letter; letter++)
         holes->key = (holes->key ^ (unsigned char)*letter) * FNV_PRIME;
-    holes->count = draw_from(
+    holes->count = draw_integer(
         step, fewest, step->args[MAX_HOLES]->is_set ? step->args[MAX_HOLES]->integer : fewest);
     if (!(holes->boxes = corelane_step_memory(step, (size_t)holes->count * sizeof *holes->boxes)))
         return fail_memory(err);
     for (corelane_box *box = holes->boxes; box < holes->boxes + holes->count; box++) {
         box->end[0] = in->shape[0];
         for (int axis = 1; axis < in->ndim; axis++) {
-            sizes[axis] = draw_from(step, sizes[axis], most[axis]);
+            sizes[axis] = draw_integer(step, sizes[axis], most[axis]);
             int64_t length = min_i64(sizes[axis], in->shape[axis]);
-            box->begin[axis] = draw_from(step, 0, in->shape[axis] - length);
+            box->begin[axis] = draw_integer(step, 0, in->shape[axis] - length);
             box->end[axis] = box->begin[axis] + length;
         }
     }

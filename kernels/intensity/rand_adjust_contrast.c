@@ -24,7 +24,7 @@ static corelane_status check(corelane_step *step, corelane_error *err) {
     if (gamma->count == 1 && gamma->number <= LEAST_GAMMA)
         return fail(err, CORELANE_INVALID, "a lone gamma must be above %g, not %g", LEAST_GAMMA,
                     gamma->number);
-    return require_interval(gamma, "gamma", err);
+    return arg_check_range(gamma, "gamma", true, err);
 }
 
 static double draw_gamma(corelane_step *step) {

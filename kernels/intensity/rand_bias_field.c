@@ -26,7 +26,7 @@ struct term {
 
 /* A 2-D image gets a last axis of one element. Planes, rows and columns follow the order in memory.
  */
-struct field {
+struct bias_field {
     int degree, plane_axis, row_axis, column_axis;
     double spacings[1 + MAX_AXES];
     int term_count;
@@ -34,12 +34,12 @@ struct field {
 };
 
 struct tile_work {
-    const struct field *field;
+    const struct bias_field *field;
     corelane_view out;
     corelane_box box;
 };
 
-static void legendre_at(const struct field *field, int axis, int64_t index, double *values) {
+static void legendre_at(const struct bias_field *field, int axis, int64_t index, double *values) {
     double t = (double)index * field->spacings[axis] - 1;
     values[0] = 1;
     values[1] = t;
@@ -51,7 +51,7 @@ static void legendre_at(const struct field *field, int axis, int64_t index, doub
 static void bias_plane(void *context, int64_t plane, int thread) {
     (void)thread;
     const struct tile_work *tile = context;
-    const struct field *field = tile->field;
+    const struct bias_field *field = tile->field;
     const corelane_view *out = &tile->out;
     int degree = field->degree, down = field->row_axis, across = field->column_axis;
     double values[BIAS_MAX_DEGREE + 1], sums[BIAS_MAX_DEGREE + 1][BIAS_MAX_DEGREE + 1] = {0};
@@ -92,7 +92,7 @@ static corelane_status run(const corelane_work *work, corelane_error *err) {
 
 /* MONAI's terms: in 3-D those whose degrees add up to at most `degree`, and in 2-D those whose
  * second degree is at most the first. */
-static void draw_terms(corelane_step *step, int axes, struct field *field) {
+static void draw_terms(corelane_step *step, int axes, struct bias_field *field) {
     int degree = field->degree;
     for (int i = 0; i <= degree; i++)
         for (int j = 0; j <= (axes == 2 ? i : degree - i); j++)
@@ -102,7 +102,7 @@ static void draw_terms(corelane_step *step, int axes, struct field *field) {
 }
 
 /* Axes of one element come first, so that rows are gapless. */
-static void order_axes(const corelane_view *in, struct field *field) {
+static void order_axes(const corelane_view *in, struct bias_field *field) {
     int order[CORELANE_MAX_DIMS], axes[MAX_AXES] = {MAX_AXES}, count = in->ndim == MAX_AXES;
     view_axis_order(in, order);
     for (int is_long = 0; is_long <= 1; is_long++)
@@ -118,7 +118,7 @@ static corelane_status plan_field(corelane_step *step, corelane_error *err) {
     const corelane_view *in = step->inputs[0];
     int degree = (int)step->args[DEGREE]->integer;
     size_t most_terms = (size_t)((degree + 1) * (degree + 2) * (degree + 3) / 6);
-    struct field *field =
+    struct bias_field *field =
         corelane_step_memory(step, sizeof *field + most_terms * sizeof(struct term));
     if (!field)
         return fail_memory(err);
@@ -137,7 +137,7 @@ static corelane_status plan_field(corelane_step *step, corelane_error *err) {
 }
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
-    return require_interval(step->args[COEFF_RANGE], params[COEFF_RANGE].name, err);
+    return arg_check_range(step->args[COEFF_RANGE], params[COEFF_RANGE].name, true, err);
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {

@@ -76,7 +76,7 @@ static void set_fill(struct dropout *dropout, const corelane_view *in, double lo
 static corelane_status check(corelane_step *step, corelane_error *err) {
     const corelane_arg *fill = step->args[FILL_VALUE];
     TRY(holes_check(step, err));
-    return fill->is_set ? require_interval(fill, params[FILL_VALUE].name, err) : CORELANE_OK;
+    return fill->is_set ? arg_check_range(fill, params[FILL_VALUE].name, true, err) : CORELANE_OK;
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {

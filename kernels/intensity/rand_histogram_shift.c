@@ -18,7 +18,8 @@ static const corelane_arg_info params[] = {
 #define PIECE_COST_NS 0.04
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
-    return require_interval(step->args[NUM_CONTROL_POINTS], params[NUM_CONTROL_POINTS].name, err);
+    return arg_check_range(step->args[NUM_CONTROL_POINTS], params[NUM_CONTROL_POINTS].name, true,
+                           err);
 }
 
 static int draw_piece_count(corelane_step *step) {

@@ -12,7 +12,7 @@ static const corelane_arg_info params[] = {
 };
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
-    return require_interval(step->args[FACTORS], "factors", err);
+    return arg_check_range(step->args[FACTORS], "factors", true, err);
 }
 
 static corelane_status find(corelane_step *step, const corelane_box *part,

@@ -11,7 +11,7 @@ static const corelane_arg_info params[] = {
 };
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
-    return require_interval(step->args[OFFSETS], "offsets", err);
+    return arg_check_range(step->args[OFFSETS], "offsets", true, err);
 }
 
 static corelane_status find(corelane_step *step, const corelane_box *part,

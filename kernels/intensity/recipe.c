@@ -75,13 +75,6 @@ corelane_status require_operand(const corelane_step *step, const corelane_arg *a
                 shape_text(operand.ndim, operand.shape).text, shape_text(in->ndim, in->shape).text);
 }
 
-corelane_status require_interval(const corelane_arg *arg, const char *name, corelane_error *err) {
-    if (arg->count == 1 || arg->count == 2)
-        return CORELANE_OK;
-    return fail(err, CORELANE_INVALID, "%s must be one number or a pair, but has %zu", name,
-                arg->count);
-}
-
 double draw_in_interval(corelane_step *step, const corelane_arg *arg) {
     double first = arg->numbers[0], second = arg->count == 1 ? -first : arg->numbers[1];
     return draw_between(step, fmin(first, second), fmax(first, second));

@@ -47,10 +47,7 @@ static inline double arg_for_channel(const corelane_arg *arg, int64_t channel) {
     return arg->numbers[arg->count == 1 ? 0 : channel];
 }
 
-/* Fails unless the list is one number or a pair. */
-corelane_status require_interval(const corelane_arg *arg, const char *name, corelane_error *err);
-
-/* Draws evenly between the pair's ends, or between minus and plus the one number. */
+/* As draw_in_range, but a pair gives the same draw in either order. */
 double draw_in_interval(corelane_step *step, const corelane_arg *arg);
 
 // clang-format off

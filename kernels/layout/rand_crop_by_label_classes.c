@@ -102,9 +102,7 @@ static corelane_status draw_centres(corelane_step *step, corelane_error *err) {
     if (missing >= 0 && step->args[WARN]->flag)
         step_warn(step, "class %" PRId64 " has no position to centre a patch on", missing);
     for (struct centre *centre = centres->drawn; centre < centres->drawn + count; centre++) {
-        double rest = corelane_step_uniform(step) * sum;
-        for (int64_t class = 0; class < census->classes && rest >= 0; rest -= ratios[class ++])
-            centre->class = ratios[class] > 0 ? class : centre->class;
+        centre->class = draw_weighted(step, ratios, census->classes);
         centre->rank = draw_rank(step, census_total(census, centre->class));
     }
     return CORELANE_OK;

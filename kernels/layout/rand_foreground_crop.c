@@ -70,7 +70,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
         int64_t lowest = -((spare + 1) / 2), highest = in->shape[axis] - lengths[axis] - lowest;
         box.begin[axis] = census->has_place
                               ? max_i64(place % in->shape[axis] - lengths[axis] / 2, lowest)
-                              : lowest + corelane_step_below(step, highest - lowest + 1);
+                              : draw_integer(step, lowest, highest);
         box.end[axis] = box.begin[axis] + lengths[axis];
         place /= in->shape[axis];
     }

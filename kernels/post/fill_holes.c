@@ -50,7 +50,7 @@ static int compare_classes(const void *one, const void *other) {
 static corelane_status fill_classes(struct objects *objects, const struct volume *channel,
                                     struct foreground foreground, const corelane_arg *connectivity,
                                     corelane_error *err) {
-    struct runs *runs = &objects->runs;
+    struct label_runs *runs = &objects->runs;
     TRY(runs_find(runs, channel, foreground, err));
     qsort(runs->classes, runs->class_count, sizeof *runs->classes, compare_classes);
     for (uint32_t i = 0; i < runs->class_count; i++)

@@ -88,13 +88,13 @@ void objects_begin(struct objects *objects, const corelane_work *work) {
 /* ---- Joining runs ---- */
 
 /* While runs are joined, `object` leads to an earlier run of the same object, or to itself. */
-static uint32_t find_root(struct run *runs, uint32_t run) {
+static uint32_t find_root(struct label_run *runs, uint32_t run) {
     while (runs[run].object != run)
         run = runs[run].object = runs[runs[run].object].object;
     return run;
 }
 
-static void join(struct run *runs, uint32_t one, uint32_t other) {
+static void join(struct label_run *runs, uint32_t one, uint32_t other) {
     one = find_root(runs, one);
     other = find_root(runs, other);
     if (one < other)
@@ -104,8 +104,8 @@ static void join(struct run *runs, uint32_t one, uint32_t other) {
 }
 
 /* `reach` is 1 if runs that only meet at their ends' corners are neighbours, and else 0. */
-static void join_rows(struct runs *runs, int64_t row, int64_t earlier, int32_t reach) {
-    struct run *items = runs->items;
+static void join_rows(struct label_runs *runs, int64_t row, int64_t earlier, int32_t reach) {
+    struct label_run *items = runs->items;
     uint32_t from = runs->row_starts[earlier], end = runs->row_starts[earlier + 1];
     for (uint32_t i = runs->row_starts[row]; i < runs->row_starts[row + 1]; i++) {
         while (from < end && items[from].end <= items[i].begin - reach)
@@ -157,7 +157,7 @@ static int64_t find_row(const struct volume *volume, const int64_t *index, const
 
 /* Each run has its object's number by now. */
 static void measure(struct objects *objects) {
-    const struct runs *runs = &objects->runs;
+    const struct label_runs *runs = &objects->runs;
     const struct volume *volume = &runs->volume;
     for (uint32_t i = 0; i < objects->count; i++)
         objects->items[i] = (struct object){.first = INT64_MAX, .number = i};
@@ -172,7 +172,7 @@ static void measure(struct objects *objects) {
                             (index[axis] == 0 || index[axis] == volume->shape[axis] - 1);
         }
         for (uint32_t i = runs->row_starts[row]; i < runs->row_starts[row + 1]; i++) {
-            struct run run = runs->items[i];
+            struct label_run run = runs->items[i];
             struct object *object = &objects->items[run.object];
             object->size += run.end - run.begin;
             object->first = min_i64(object->first, place + run.begin * volume->weights[ROW_AXIS]);
@@ -184,7 +184,7 @@ static void measure(struct objects *objects) {
 }
 
 void objects_connect(struct objects *objects, const corelane_arg *connectivity) {
-    struct runs *runs = &objects->runs;
+    struct label_runs *runs = &objects->runs;
     const struct volume *volume = &runs->volume;
     struct neighbours neighbours =
         list_neighbours(volume, connectivity->is_set ? connectivity->integer : VOLUME_AXES);
@@ -224,12 +224,12 @@ static void fill(char *to, size_t bytes, uint64_t bits, size_t size) {
 }
 
 /* `is_chosen` is NULL for all. */
-static void paint(const struct runs *runs, const bool *is_chosen, const struct volume *volume,
+static void paint(const struct label_runs *runs, const bool *is_chosen, const struct volume *volume,
                   uint64_t bits) {
     int64_t index[VOLUME_AXES] = {0}, size = volume->strides[ROW_AXIS];
     for (int64_t row = 0; row < volume_row_count(volume); row++, volume_next_row(volume, index)) {
         for (uint32_t i = runs->row_starts[row]; i < runs->row_starts[row + 1]; i++) {
-            struct run run = runs->items[i];
+            struct label_run run = runs->items[i];
             if (!is_chosen || is_chosen[run.object])
                 fill(volume_row(volume, index) + run.begin * size,
                      (size_t)((run.end - run.begin) * size), bits, (size_t)size);

@@ -24,7 +24,7 @@ struct object {
 
 struct objects {
     struct volume label; /* the step's output, which starts as a copy of its input */
-    struct runs runs;
+    struct label_runs runs;
     struct object *items;
     uint32_t count;
     bool *is_chosen; /* for each object's number; false at first */

@@ -55,7 +55,7 @@ static bool is_negative(const void *context, struct label_value value) {
 static corelane_status clean_as_monai(struct objects *objects, const corelane_work *work,
                                       corelane_error *err) {
     const struct volume *label = &objects->label;
-    struct runs *runs = &objects->runs;
+    struct label_runs *runs = &objects->runs;
     bool is_independent = work->args[INDEPENDENT_CHANNELS]->flag;
     struct foreground foreground = {is_independent ? foreground_is_nonzero
                                                    : foreground_is_positive};

@@ -92,21 +92,22 @@ bool foreground_is_listed(const void *context, struct label_value value) {
 
 /* ---- Finding runs ---- */
 
-static size_t slot_count(const struct runs *runs) {
+static size_t slot_count(const struct label_runs *runs) {
     return 2 * (size_t)runs->class_capacity;
 }
 
-size_t runs_init(struct runs *runs, const struct volume *volume, uint32_t capacity, void *memory) {
+size_t runs_init(struct label_runs *runs, const struct volume *volume, uint32_t capacity,
+                 void *memory) {
     size_t bits = 8 * corelane_dtype_size(volume->dtype);
     uint32_t classes = bits <= 16 ? (uint32_t)1 << bits : MAX_CLASSES;
-    *runs = (struct runs){.capacity = capacity,
-                          .class_capacity = capacity < classes ? capacity : classes};
+    *runs = (struct label_runs){.capacity = capacity,
+                                .class_capacity = capacity < classes ? capacity : classes};
     size_t items_at = runs->class_capacity * sizeof *runs->classes;
     size_t slots_at = items_at + capacity * sizeof *runs->items;
     size_t starts_at = slots_at + slot_count(runs) * sizeof *runs->class_slots;
     if (memory) {
         runs->classes = memory;
-        runs->items = (struct run *)((char *)memory + items_at);
+        runs->items = (struct label_run *)((char *)memory + items_at);
         runs->class_slots = (uint32_t *)((char *)memory + slots_at);
         runs->row_starts = (uint32_t *)((char *)memory + starts_at);
     }
@@ -114,7 +115,7 @@ size_t runs_init(struct runs *runs, const struct volume *volume, uint32_t capaci
 }
 
 /* NO_CLASS if the value is new and there is no room for it. */
-static uint32_t find_class(struct runs *runs, struct label_value value) {
+static uint32_t find_class(struct label_runs *runs, struct label_value value) {
     size_t slot = (value.bits * 0x9e3779b97f4a7c15 >> 32) * slot_count(runs) >> 32;
     for (; runs->class_slots[slot]; slot = slot + 1 == slot_count(runs) ? 0 : slot + 1)
         if (runs->classes[runs->class_slots[slot] - 1].value.bits == value.bits)
@@ -128,14 +129,14 @@ static uint32_t find_class(struct runs *runs, struct label_value value) {
 }
 
 struct row_search {
-    struct runs *runs;
+    struct label_runs *runs;
     struct foreground foreground;
     int64_t index[VOLUME_AXES];
     const char *row;
     uint32_t first_run;
 };
 
-static void widen_class(struct label_class *class, const int64_t *index, struct run run) {
+static void widen_class(struct label_class *class, const int64_t *index, struct label_run run) {
     for (int axis = 0; axis < VOLUME_AXES; axis++) {
         class->begin[axis] =
             min_i64(class->begin[axis], axis == ROW_AXIS ? run.begin : index[axis]);
@@ -146,7 +147,7 @@ static void widen_class(struct label_class *class, const int64_t *index, struct 
 /* The elements from `begin` to `end` have one value. */
 static corelane_status add_stretch(const struct row_search *search, int64_t begin, int64_t end,
                                    corelane_error *err) {
-    struct runs *runs = search->runs;
+    struct label_runs *runs = search->runs;
     int64_t size = runs->volume.strides[ROW_AXIS];
     struct label_value value =
         read_value(search->row + begin * size, runs->volume.dtype, (size_t)size);
@@ -156,7 +157,7 @@ static corelane_status add_stretch(const struct row_search *search, int64_t begi
         return CORELANE_OK;
     if (runs->count == runs->capacity)
         return fail(err, CORELANE_INVALID, "its input changed while it ran");
-    struct run run = {(int32_t)begin, (int32_t)end};
+    struct label_run run = {(int32_t)begin, (int32_t)end};
     if (search->foreground.has_classes) {
         if ((run.class = find_class(runs, value)) == NO_CLASS)
             return fail(err, CORELANE_DATA,
@@ -164,7 +165,7 @@ static corelane_status add_stretch(const struct row_search *search, int64_t begi
                         runs->class_capacity);
         widen_class(&runs->classes[run.class], search->index, run);
     }
-    struct run *last = runs->count > search->first_run ? &runs->items[runs->count - 1] : NULL;
+    struct label_run *last = runs->count > search->first_run ? &runs->items[runs->count - 1] : NULL;
     if (last && last->end == run.begin && last->class == run.class)
         last->end = run.end;
     else
@@ -187,7 +188,7 @@ static corelane_status search_row(const struct row_search *search, corelane_erro
     return add_stretch(search, begin, length, err);
 }
 
-corelane_status runs_find(struct runs *runs, const struct volume *volume,
+corelane_status runs_find(struct label_runs *runs, const struct volume *volume,
                           struct foreground foreground, corelane_error *err) {
     runs->volume = *volume;
     runs->count = 0;

@@ -58,7 +58,7 @@ bool foreground_is_positive(const void *context, struct label_value value);
 /* `context` is a parameter with a list of numbers. */
 bool foreground_is_listed(const void *context, struct label_value value);
 
-struct run {
+struct label_run {
     int32_t begin, end;
     uint32_t class;
     uint32_t object; /* see objects.h */
@@ -69,9 +69,9 @@ struct label_class {
     int64_t begin[VOLUME_AXES], end[VOLUME_AXES]; /* around all its elements */
 };
 
-struct runs {
+struct label_runs {
     struct volume volume; /* that they were found in */
-    struct run *items;
+    struct label_run *items;
     uint32_t *row_starts; /* row r has the runs from row_starts[r] up to row_starts[r + 1] */
     uint32_t count, capacity;
     double least, greatest; /* of all elements, in the foreground or not */
@@ -84,9 +84,10 @@ struct runs {
 
 /* Lays out room for `capacity` runs of a volume like this one, and returns its size. `memory` is
  * NULL to learn that. */
-size_t runs_init(struct runs *runs, const struct volume *volume, uint32_t capacity, void *memory);
+size_t runs_init(struct label_runs *runs, const struct volume *volume, uint32_t capacity,
+                 void *memory);
 
-corelane_status runs_find(struct runs *runs, const struct volume *volume,
+corelane_status runs_find(struct label_runs *runs, const struct volume *volume,
                           struct foreground foreground, corelane_error *err);
 
 /* At least as many as the runs in a block of a label, whose rows lie as `model`'s do. */

@@ -20,18 +20,6 @@ corelane_status choice_check(const corelane_step *step, const corelane_arg *weig
     return CORELANE_OK;
 }
 
-/* Where rounding leaves something over, the last step that has any weight takes it. */
-static int32_t draw_place(corelane_step *step, const double *weights, size_t count) {
-    double total = 0;
-    for (size_t place = 0; place < count; place++)
-        total += weights[place];
-    double rest = corelane_step_uniform(step) * total;
-    size_t found = 0;
-    for (size_t place = 0; place < count && rest >= 0; rest -= weights[place++])
-        found = weights[place] > 0 ? place : found;
-    return (int32_t)found;
-}
-
 corelane_status choice_plan(corelane_step *step, const corelane_arg *weights, int32_t count,
                             bool may_repeat, corelane_error *err) {
     size_t step_count = step->args[0]->count;
@@ -42,7 +30,7 @@ corelane_status choice_plan(corelane_step *step, const corelane_arg *weights, in
     for (size_t place = 0; place < step_count; place++)
         left[place] = weight_of(weights, place);
     for (int32_t i = 0; i < count; i++) {
-        places[i] = draw_place(step, left, step_count);
+        places[i] = (int32_t)draw_weighted(step, left, (int64_t)step_count);
         left[places[i]] *= may_repeat;
     }
     return corelane_step_run(step, places, count, err);

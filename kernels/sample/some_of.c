@@ -28,8 +28,7 @@ static corelane_status check(corelane_step *step, corelane_error *err) {
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
-    int64_t least = count_at_end(step, false);
-    int64_t count = least + corelane_step_below(step, count_at_end(step, true) - least + 1);
+    int64_t count = draw_integer(step, count_at_end(step, false), count_at_end(step, true));
     return choice_plan(step, step->args[WEIGHTS], (int32_t)count, step->args[REPLACE]->flag, err);
 }
 

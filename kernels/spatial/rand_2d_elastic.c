@@ -67,13 +67,7 @@ static corelane_status bend(corelane_step *step, corelane_map *map, corelane_err
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     TRY(spatial_require_axes(step->inputs[0], 2, err));
-    struct drawn_parts parts = ranges_draw(step);
-    corelane_map map;
-    TRY(ranges_map(step, &parts, &map, err));
-    if (!parts.is_skipped)
-        TRY(bend(step, &map, err));
-    map_set_nominal(step, matrix_identity(), &map);
-    return corelane_step_map(step, &map, err);
+    return ranges_plan_elastic(step, bend, err);
 }
 
 const corelane_operation op_rand_2d_elastic = {

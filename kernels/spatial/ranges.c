@@ -45,3 +45,13 @@ corelane_status ranges_map(corelane_step *step, const struct drawn_parts *parts,
     return regrid_map_centred(step, parts->is_skipped ? matrix_identity() : positions, shape, map,
                               err);
 }
+
+corelane_status ranges_plan_elastic(corelane_step *step, bend_fn *bend, corelane_error *err) {
+    struct drawn_parts parts = ranges_draw(step);
+    corelane_map map;
+    TRY(ranges_map(step, &parts, &map, err));
+    if (!parts.is_skipped)
+        TRY(bend(step, &map, err));
+    map_set_nominal(step, matrix_identity(), &map);
+    return corelane_step_map(step, &map, err);
+}

@@ -43,3 +43,9 @@ struct drawn_parts ranges_draw(corelane_step *step);
 /* The map of those parts, or of none if the step is skipped. */
 corelane_status ranges_map(corelane_step *step, const struct drawn_parts *parts, corelane_map *map,
                            corelane_error *err);
+
+/* Gives a map its displacements. */
+typedef corelane_status bend_fn(corelane_step *step, corelane_map *map, corelane_error *err);
+
+/* Draws the parts, bends their map unless the step is skipped, and keeps the input's affine. */
+corelane_status ranges_plan_elastic(corelane_step *step, bend_fn *bend, corelane_error *err);
