@@ -136,6 +136,19 @@ def test_a_saved_prediction_has_the_scans_grid_and_header(pool, rng, tmp_path):
     assert saved.header["cal_max"] == 0  # which spoke of the scan's values
 
 
+@pytest.mark.parametrize("pixdim", [0.3, 0.87])
+def test_aligned_corners_lose_no_face_of_the_scan(pool, rng, pixdim):
+    label = pool.array(rng.integers(1, 9, (1, 30, 17, 12), np.uint8), affine=np.eye(4))
+    spacing = {"spacing": {"pixdim": pixdim, "mode": "nearest", "align_corners": True}}
+    for later in [], [{"flip": 1}, {"border_pad": 2}]:
+        back = pool.submit(corelane.Pipeline([spacing, *later, "invert"]), label).result()
+        np.testing.assert_array_equal(back, label)
+    crop = {"spatial_crop": {"roi_slices": [[0], [0], [0, -5]]}}
+    back = pool.submit(corelane.Pipeline([spacing, crop, "invert"]), label).result()
+    np.testing.assert_array_equal(back[..., :6], label[..., :6])
+    assert not back[..., -1].any()
+
+
 def test_several_resamplings_are_undone_in_one(pool, rng):
     """A linear ramp survives any number of linear resamplings."""
     ramps = np.indices((30, 32, 28), np.float32).view(corelane.Array)

@@ -96,10 +96,45 @@ static corelane_box box_through(struct matrix forward, const corelane_box *box,
     return after;
 }
 
+static bool is_whole(struct matrix matrix) {
+    for (int i = 0; i < SPATIAL_MAX_AXES; i++)
+        for (int j = 0; j <= SPATIAL_MAX_AXES; j++)
+            if (matrix.at[i][j] != rint(matrix.at[i][j]))
+                return false;
+    return true;
+}
+
+/* The original's elements whose centres lie within `margin` of the part of `view` that is valid. */
+static corelane_box box_in_original(const corelane_value *facts, const corelane_view *view,
+                                    double margin) {
+    struct matrix to_original;
+    memcpy(to_original.at, facts->to_original, sizeof to_original.at);
+    return box_through(to_original, &facts->valid, view, facts->original, margin);
+}
+
+/* A resampling can end just short of the centres of the original's outermost elements, as one with
+ * aligned corners does. They stay covered until a later step moves that side. */
+static void narrow_covered(corelane_value *facts, const corelane_view *view,
+                           const corelane_box *seen_before, bool has_resampled) {
+    corelane_box seen = box_in_original(facts, view, EDGE_TOLERANCE);
+    corelane_box touched = box_in_original(facts, view, 0.5 - EDGE_TOLERANCE);
+    int ndim = facts->original->ndim;
+    for (int axis = 1; axis < ndim && box_count(&seen, ndim) > 0; axis++) {
+        int64_t length = facts->original->shape[axis];
+        if (seen.begin[axis] <= seen_before->begin[axis] ||
+            (has_resampled && touched.begin[axis] == 0))
+            seen.begin[axis] = 0;
+        if (seen.end[axis] >= seen_before->end[axis] ||
+            (has_resampled && touched.end[axis] == length))
+            seen.end[axis] = length;
+    }
+    box_intersect(&facts->covered, &seen, ndim);
+}
+
 static void extend_way(corelane_value *facts, struct matrix matrix, const corelane_box *window,
                        const corelane_view *before, const corelane_view *after) {
     struct matrix forward, to_original;
-    corelane_box read = facts->valid;
+    corelane_box read = facts->valid, seen_before = box_in_original(facts, before, EDGE_TOLERANCE);
     box_intersect(&read, window, before->ndim);
     /* An element that lies only partly on the input is no padding either. */
     facts->valid = matrix_invert(matrix, &forward)
@@ -108,9 +143,7 @@ static void extend_way(corelane_value *facts, struct matrix matrix, const corela
     memcpy(to_original.at, facts->to_original, sizeof to_original.at);
     to_original = matrix_product(to_original, matrix);
     memcpy(facts->to_original, to_original.at, sizeof to_original.at);
-    corelane_box seen =
-        box_through(to_original, &facts->valid, after, facts->original, EDGE_TOLERANCE);
-    box_intersect(&facts->covered, &seen, facts->original->ndim);
+    narrow_covered(facts, after, &seen_before, !is_whole(matrix));
 }
 
 /* Another value is a new quantity. It takes what the model's header says of neither values nor
