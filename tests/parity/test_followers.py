@@ -98,10 +98,22 @@ def assert_follow(given, got, move, tolerance):
 def test_the_steps_here_are_all_the_spatial_ones(pool):
     spatial = {op["name"] for op in pool.operations() if op["kind"] == "spatial"}
     bending = {"grid_distortion", "rand_2d_elastic", "rand_3d_elastic", "rand_grid_distortion"}
-    assert {name for name, _ in STEPS} == spatial - bending - {
-        "invert",
-        "save_image",
-    }  # tested apart
+    on_axes = {"ensure_channel_first", "split_dim", "squeeze_dim", "transpose"}
+    tested_apart = bending | on_axes | {"invert", "save_image"}
+    assert {name for name, _ in STEPS} == spatial - tested_apart
+
+
+def test_points_follow_axes_that_are_moved_or_split_but_not_added_or_dropped(pool):
+    def run(step):
+        sample = {"image": np.zeros((1, 2, 1, 6)), "marks": np.array([[1.0, 0, 3]])}
+        return pool.submit(corelane.Pipeline([step], points={"marks": "image"}), sample).result()
+
+    assert run({"transpose": [0, 3, 1, 2]})["marks"].tolist() == [[3, 1, 0]]
+    parts = run({"split_dim": {"dim": 1, "list_output": True}})
+    assert [part["marks"].tolist() for part in parts] == [[[1, 0, 3]], [[0, 0, 3]]]
+    for step in {"squeeze_dim": 2}, "ensure_channel_first", {"transpose": [1, 0, 2, 3]}:
+        with pytest.raises(corelane.InvalidError, match="'marks' cannot follow 'image'"):
+            run(step)
 
 
 @pytest.mark.parametrize(
