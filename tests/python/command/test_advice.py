@@ -236,7 +236,13 @@ STEPS = [
         f"solve: {PAIR}, on_singular: nan}}",
         [[2, 2], [np.nan, np.nan]],
     ),
-    ({"image": BYTES}, "rgb: 1", "write just `rgb`", "rgb", BYTES.repeat(3, axis=0)),
+    (
+        {"image": np.zeros((1, 1, 2))},
+        "sigmoid: 1",
+        "write just `sigmoid`",
+        "sigmoid",
+        [[[0.5, 0.5]]],
+    ),
     ({"image": BYTES}, "clamp: 9", "as in `clamp: {min: VALUE}`", "clamp: {min: 9}", [[[9, 255]]]),
     ({"image": BYTES}, "Flipd: 1", "did you mean 'flip'", "flip: 1", [[[255, 0]]]),
     (
