@@ -43,12 +43,22 @@ static struct lane *idle_worker_for(struct core *core, const struct round *round
                       : idle_lane_for(core, job, parts);
 }
 
+static bool is_starting(const struct group *group) {
+    for (uint32_t i = 0; i < group->size; i++)
+        if (group->workers[i].state == LANE_STARTING)
+            return true;
+    return false;
+}
+
 /* A busy worker that the job could wait behind. */
 static struct lane *open_worker_for(struct core *core, const struct job *job) {
     if (!job->group)
         return TAILQ_FIRST(&core->open);
     if (job->worker)
         return lane_is_open(job->worker) ? job->worker : NULL;
+    /* Or the first worker to be ready would get all of a pass's first jobs. */
+    if (is_starting(job->group))
+        return NULL;
     struct lane *worker;
     TAILQ_FOREACH(worker, &core->busy_python, link) {
         if (worker->group == job->group && lane_is_open(worker))

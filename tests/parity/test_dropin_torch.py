@@ -147,7 +147,7 @@ def test_unordered_batches_overtake_a_slow_one(tmp_path):
             time.sleep(0.005)
         return i
 
-    batches = iter(DataLoader(Numbered(make, 6), num_workers=2, in_order=False))
+    batches = iter(DataLoader(Numbered(make, 6), num_workers=2, in_order=False, timeout=60))
     first = next(batches).item()
     (tmp_path / "go").touch()
     assert first != 0 and sorted([first, *map(int, batches)]) == list(range(6))

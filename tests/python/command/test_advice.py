@@ -236,13 +236,7 @@ STEPS = [
         f"solve: {PAIR}, on_singular: nan}}",
         [[2, 2], [np.nan, np.nan]],
     ),
-    (
-        {"image": np.zeros((1, 1, 2))},
-        "sigmoid: 1",
-        "write just `sigmoid`",
-        "sigmoid",
-        [[[0.5, 0.5]]],
-    ),
+    ({"image": BYTES}, "float_volumes: 1", "write just `float_volumes`", "float_volumes", BYTES),
     ({"image": BYTES}, "clamp: 9", "as in `clamp: {min: VALUE}`", "clamp: {min: 9}", [[[9, 255]]]),
     ({"image": BYTES}, "Flipd: 1", "did you mean 'flip'", "flip: 1", [[[255, 0]]]),
     (
