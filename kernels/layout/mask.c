@@ -139,11 +139,10 @@ void mask_grow_bounds(const struct mask *mask, corelane_box *bounds) {
     int along = runs.axes[0];
     while (runs_next(&runs)) {
         bool is_inside = box.end[along] > 0;
-        for (int i = 1; i < runs.rank; i++) {
-            int axis = runs.axes[i];
-            is_inside &=
-                runs.position[axis] >= box.begin[axis] && runs.position[axis] < box.end[axis];
-        }
+        /* Also an axis along which the block has one position, and so the runs do not move. */
+        for (int axis = 1; axis < mask->view->ndim; axis++)
+            is_inside &= axis == along || (runs.position[axis] >= box.begin[axis] &&
+                                           runs.position[axis] < box.end[axis]);
         int64_t front = box.begin[along] - runs.position[along];
         int64_t back = runs.position[along] + runs.count - box.end[along];
         front = front > 0 ? max_i64(front, MARGIN_MIN) : 0;

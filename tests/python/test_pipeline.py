@@ -96,3 +96,17 @@ def test_common_slips_are_explained(pool):
     ]:
         with pytest.raises(corelane.InvalidError, match=words):
             slip()
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    "shape", [(9, 260, 256), (260, 256, 9), (3, 70000), (70000, 3), (66000, 1, 4)]
+)
+def test_the_foreground_is_found_in_blocks_that_are_one_slice_thick(pool, rng, shape, order):
+    for _ in range(5):
+        box = [slice(rng.integers((n + 1) // 2), rng.integers(n // 2, n) + 1) for n in shape]
+        image = np.zeros((1, *shape), np.uint8, order=order)
+        image[(0, *box)] = 1
+        cropped = pool.submit("crop_foreground", image).result()
+        assert cropped.shape[1:] == tuple(part.stop - part.start for part in box)
+        assert cropped.all()
