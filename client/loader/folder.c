@@ -67,7 +67,7 @@ static bool remove_entry(int parent, const char *name) {
 }
 
 /* An entry that is being written has a claim in place of its files: an empty file named as the size
- * that it will have. */
+ * that it will have. A hidden file is another loader's copy, which is about to replace its twin. */
 static bool measure_entry(int parent, const char *name, struct entry *entry) {
     *entry = (struct entry){0};
     DIR *files = open_below(parent, name);
@@ -80,7 +80,8 @@ static bool measure_entry(int parent, const char *name, struct entry *entry) {
     for (const struct dirent *file; (file = readdir(files));) {
         if (strncmp(file->d_name, "claim-", strlen("claim-")) == 0)
             claimed = strtoull(file->d_name + strlen("claim-"), NULL, 10);
-        else if (fstatat(dirfd(files), file->d_name, &info, 0) == 0 && S_ISREG(info.st_mode))
+        else if (file->d_name[0] != '.' && fstatat(dirfd(files), file->d_name, &info, 0) == 0 &&
+                 S_ISREG(info.st_mode))
             entry->bytes += (uint64_t)info.st_size;
     }
     entry->is_claimed = claimed > 0;

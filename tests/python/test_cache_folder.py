@@ -118,3 +118,13 @@ def test_the_bytes_reported_are_those_of_the_files(pool, folder):
         assert_bytes_agree(loader)
         shutil.rmtree(folder)
         assert loader.stats()["cache"]["bytes"] == 0
+
+
+def test_a_copy_that_is_about_to_replace_its_twin_is_not_counted(pool, folder):
+    with cached_in(folder, pool) as loader:
+        assert hits_in(loader, 4) == COUNT
+    (folder / "v1/usage").unlink()  # so that the folder is measured
+    held = bytes_in(folder)
+    next(folder.glob("v1/*/0.npy")).with_name(".corelane-0.part").write_bytes(bytes(ITEM_BYTES))
+    with cached_in(folder, pool) as loader:
+        assert loader.stats()["cache"]["bytes"] == held
