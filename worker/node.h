@@ -48,6 +48,7 @@ struct whole_call {
     corelane_whole whole;
     struct arguments arguments;
     struct node *outputs[CORELANE_MAX_PORTS]; /* NULL where one is not wanted */
+    bool has_run;
 };
 
 /* Where a node's elements are kept, so that they are computed once. The schedule decides it. */

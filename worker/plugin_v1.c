@@ -162,8 +162,13 @@ static bool changes_nothing(const struct old_call *call) {
 }
 
 static corelane_status plan_whole(corelane_step *step, struct old_call *call, corelane_error *err) {
-    corelane_whole whole = {
-        sizeof whole, run, call, call->base.scratch_bytes, call->base.extent, call->base.cost_ns};
+    corelane_whole whole = {sizeof whole,
+                            run,
+                            call,
+                            call->base.scratch_bytes,
+                            call->base.extent,
+                            call->base.cost_ns,
+                            .always_runs = !call->is_alias};
     corelane_view *outputs = ((struct step_call *)step)->outputs;
     for (int i = 0; i < CORELANE_MAX_PORTS; i++)
         if (call->output_list[i])

@@ -338,8 +338,10 @@ typedef struct corelane_whole {
     corelane_work_fn *run;
     const void *context;
     size_t scratch_bytes;
-    int64_t extent; /* units of work that fill disjoint parts of the outputs; default 1 */
-    double cost_ns; /* rough time for all units on one core; decides whether to split */
+    int64_t extent;   /* units of work that fill disjoint parts of the outputs; default 1 */
+    double cost_ns;   /* rough time for all units on one core; decides whether to split */
+    bool always_runs; /* even if nothing asks for its outputs, as a step that checks or writes must
+                       */
 } corelane_whole;
 
 /* Declares an output of a whole step: C-contiguous, with input 0's affine and label mark. Plan may

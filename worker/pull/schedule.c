@@ -12,6 +12,10 @@ static bool awaits_filling(const struct node *node) {
            !node->store.is_filled;
 }
 
+static bool is_due(const struct node *node) {
+    return node->kind == NODE_WHOLE && node->whole->whole.always_runs && !node->whole->has_run;
+}
+
 /* ---- Tallying ---- */
 
 static void tally_demand(struct schedule *schedule, struct demand *demand) {
@@ -79,9 +83,10 @@ static corelane_status tally_all(struct schedule *schedule, struct demand *deman
         tally_demand(schedule, &demands[i]);
     *is_settled = true;
     for (struct node *node = schedule->graph->newest; node; node = node->older) {
-        if (!awaits_filling(node) || node->tally.requests == 0)
+        if (!awaits_filling(node) || (node->tally.requests == 0 && !is_due(node)))
             continue;
-        *is_settled &= !keeping_place(schedule, node);
+        if (node->tally.requests > 0)
+            *is_settled &= !keeping_place(schedule, node);
         TRY(tally_fill(schedule, node, err));
     }
     return CORELANE_OK;
@@ -198,6 +203,9 @@ corelane_status schedule_make(struct schedule *schedule, struct demand *demands,
     schedule->count = 0;
     for (size_t i = 0; i < count; i++)
         list_demand(schedule, &demands[i]);
+    for (struct node *node = schedule->graph->newest; node; node = node->older)
+        if (is_due(node) && node->store.fill)
+            list_demand(schedule, node->store.fill);
     mark_wanted(schedule);
     for (size_t place = 0; place < schedule->count; place++)
         place_in_scratch(schedule, place);
@@ -248,6 +256,8 @@ corelane_status schedule_run(const struct schedule *schedule, const struct meter
 
 void schedule_end(const struct schedule *schedule) {
     for (struct node *node = schedule->graph->newest; node; node = node->older) {
+        if (node->kind == NODE_WHOLE && node->store.fill)
+            node->whole->has_run = true;
         if (node->store.kind && !node->is_wanted_later)
             store_drop(node, schedule->scratch);
         node->store.is_filled = node->store.kind != STORE_NONE;
