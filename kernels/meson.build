@@ -2,7 +2,7 @@
 op_names = []
 kernel_sources = files('box.c', 'map.c', 'params.c', 'simd/isa.c', 'step.c', 'threads.c')
 vector_sources = []
-kernel_dependencies = [proto, libm, threads, jansson]
+kernel_dependencies = [proto, libdl, libm, threads, jansson]
 
 foreach family : ['spatial', 'layout', 'linalg', 'pointwise', 'intensity', 'picture', 'post', 'sample', 'io']
   family_ops = []
@@ -15,7 +15,9 @@ endforeach
 
 kernel_include = include_directories('include')
 vector_flags = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64'
+if get_option('fuzz')
+  # Parsers need no more than the baseline vectors, which saves much of the build.
+elif host_machine.cpu_family() == 'x86_64'
   avx2_flags = ['-mavx2', '-mfma', '-mf16c', '-mbmi2']
   vector_flags += {
     'avx2': avx2_flags,

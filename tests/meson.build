@@ -30,7 +30,10 @@ test(
   suite: 'support',
 )
 
-test_env = environment({'CORELANE_TEST_DATA': meson.project_source_root() / '../shared/data'})
+test_env = environment({
+  'CORELANE_TEST_DATA': meson.project_source_root() / '../shared/data',
+  'CORELANE_MODULES': module_dir, # for tests that read files in their own process
+})
 
 foreach folder : [
   'proto', 'harness', 'spatial', 'layout', 'linalg', 'pointwise', 'intensity', 'io', 'machine',

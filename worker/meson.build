@@ -23,7 +23,7 @@ executor = declare_dependency(
     include_directories: kernel_include,
     dependencies: [kernel_dependencies, xxhash.partial_dependency(compile_args: true, includes: true)],
   ),
-  dependencies: [kernels, libdl],
+  dependencies: kernels,
 )
 
 worker_program = executable(
@@ -34,3 +34,26 @@ worker_program = executable(
   install: true,
   install_dir: helper_dir,
 )
+
+# The worker looks for these in its own folder.
+module_libraries = []
+foreach name, module : format_modules
+  is_built = true
+  foreach dependency : module['dependencies']
+    is_built = is_built and dependency.found()
+  endforeach
+  summary(name, is_built, section: 'Formats', bool_yn: true)
+  if is_built
+    module_libraries += shared_library(
+      'corelane-' + name,
+      module['sources'],
+      name_prefix: '',
+      name_suffix: 'so',
+      dependencies: [kernels] + module['dependencies'],
+      link_args: cc.get_supported_link_arguments('-Wl,--gc-sections'),
+      install: true,
+      install_dir: helper_dir,
+    )
+  endif
+endforeach
+module_dir = meson.current_build_dir()

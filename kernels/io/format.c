@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "kernels/io/input.h"
+#include "kernels/io/module.h"
 
 #define MAX_LISTED_WORDS 64
 
@@ -20,7 +21,6 @@ static const struct {
     SIGNATURE(0, "MM\0*", "TIFF"),
     SIGNATURE(0, "II+\0", "BigTIFF"),
     SIGNATURE(0, "GIF8", "GIF"),
-    SIGNATURE(8, "WEBP", "WebP"),
     SIGNATURE(4, "ftyp", "HEIF, AVIF or MP4"),
     SIGNATURE(4, "jP  ", "JPEG 2000"),
     SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000"),
@@ -146,17 +146,21 @@ corelane_status format_for_input(const char *path, const struct file_head *head,
     if (!*found || (is_gzip && !(*found)->reads_gzip))
         return refuse_input(path, head, *found, err);
     *format = *found;
-    return CORELANE_OK;
+    return module_load(format, err);
+}
+
+static bool is_written(const struct format *format) {
+    return format->writer || (format->module && format->module->has_writer);
 }
 
 corelane_status format_for_output(const char *path, const struct format **format,
                                   corelane_error *err) {
     const struct format_suffix *suffix = format_find_suffix(path, format);
-    if (suffix && suffix->role == SUFFIX_WHOLE && (*format)->writer)
-        return CORELANE_OK;
+    if (suffix && suffix->role == SUFFIX_WHOLE && is_written(*format))
+        return module_load(format, err);
     struct words suffixes = {0};
     for (const struct format *const *each = format_table; *each; each++)
-        for (suffix = (*each)->suffixes; (*each)->writer && suffix->text; suffix++)
+        for (suffix = (*each)->suffixes; is_written(*each) && suffix->text; suffix++)
             if (suffix->role == SUFFIX_WHOLE)
                 words_add(&suffixes, suffix->text);
     return fail(err, CORELANE_INVALID, "an output's name must end in %s",
@@ -186,7 +190,7 @@ json_t *format_report_inputs(void) {
 json_t *format_report_outputs(void) {
     json_t *list = json_array();
     for (const struct format *const *format = format_table; *format; format++)
-        if ((*format)->writer)
+        if (is_written(*format))
             json_array_append_new(list, json_pack("{ss so}", "name", (*format)->name, "suffixes",
                                                   report_suffixes(*format, SUFFIX_WHOLE)));
     return list;

@@ -69,9 +69,11 @@ struct format {
     /* Calls `visit` for each file that the tensor is made of, if that is not just the one named. */
     void (*list_files)(const struct reader *reader, source_file_fn *visit, void *context);
     const struct format_writer *writer;
+    struct format_module *module; /* see module.h */
 };
 
 extern const struct format format_nifti, format_npy, format_jpeg, format_png;
+extern const struct format format_webp;
 extern const struct format_writer nifti_writer, npy_writer, jpeg_writer, png_writer;
 
 /* Ends with NULL. */
@@ -83,7 +85,8 @@ const struct format_suffix *format_find_suffix(const char *path, const struct fo
 /* For a path whose suffix has `role`, finds the other file of the pair on disk. */
 bool format_find_partner(const char *path, enum suffix_role role, char partner[PATH_MAX]);
 
-/* Both give the format, or an error that says what the file is and what would be accepted. */
+/* Both give the format, with its module loaded, or an error that says what the file is and what
+ * would be accepted. */
 corelane_status format_for_input(const char *path, const struct file_head *head, bool is_gzip,
                                  const struct format **format, corelane_error *err);
 corelane_status format_for_output(const char *path, const struct format **format,

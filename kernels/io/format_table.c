@@ -1,4 +1,11 @@
 #include "kernels/io/format.h"
 
-const struct format *const format_table[] = {&format_nifti, &format_npy, &format_jpeg, &format_png,
-                                             NULL};
+/* The first format whose probe accepts a file reads it. */
+const struct format *const format_table[] = {
+    &format_nifti, //
+    &format_npy,   //
+    &format_jpeg,  //
+    &format_png,   //
+    &format_webp,  //
+    NULL,
+};

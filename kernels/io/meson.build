@@ -12,6 +12,7 @@ kernel_sources += files(
   'jpeg_huffman.c',
   'jpeg_read.c',
   'jpeg_write.c',
+  'module.c',
   'monai_axes.c',
   'nifti_affine.c',
   'nifti_facts.c',
@@ -30,6 +31,7 @@ kernel_sources += files(
   'source.c',
   'stack.c',
   'tasks.c',
+  'webp.c',
 )
 kernel_dependencies += [
   dependency('libisal'),
@@ -37,3 +39,12 @@ kernel_dependencies += [
   dependency('libpng', include_type: 'system'),
   dependency('zlib'),
 ]
+
+# The formats that load on first use (module.h). One is built if all its libraries are found.
+format_modules = {}
+format_modules += {
+  'webp': {
+    'sources': files('webp_read.c'),
+    'dependencies': [dependency('libwebp', required: get_option('webp'))],
+  },
+}

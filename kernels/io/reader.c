@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "kernels/io/gzip_read.h"
+#include "kernels/io/module.h"
 
 /* ISA-L unpacks all that it is given, up to 64 KiB, so a peek gives it little at a time. */
 #define PEEK_FETCH_BYTES 512
@@ -23,7 +24,9 @@ static corelane_status fail_folder(corelane_error *err) {
 static corelane_status open_folder(struct reader *reader, corelane_error *err) {
     for (const struct format *const *format = format_table; *format; format++) {
         if ((*format)->claims_folder && (*format)->claims_folder(reader->input.path)) {
-            reader->format = *format;
+            const struct format *claimant = *format;
+            TRY(module_load(&claimant, err));
+            reader->format = claimant;
             return reader->format->open(reader, &(struct file_head){0}, err);
         }
     }

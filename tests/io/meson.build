@@ -9,6 +9,7 @@ foreach name : ['nifti', 'npy', 'deflate', 'gzip', 'pictures', 'source', 'output
       dependencies: [kernels, support],
     ),
     env: test_env,
+    depends: module_libraries,
     suite: 'io',
   )
 endforeach

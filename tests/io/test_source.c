@@ -100,7 +100,7 @@ static void unsupported_formats_are_named(void **state) {
                                {"RIFF1234WEBP", "WebP"},
                                {"NRRD0004", "NRRD"},
                                {"version https://git-lfs", "git lfs pull"},
-                               {"hello", "not NIfTI, npy, JPEG or PNG"}};
+                               {"hello", "the file is not NIfTI, npy, "}};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         struct bytes file = bytes_join((struct bytes){0}, starts[i][0], strlen(starts[i][0]) + 1);
         assert_refused(file_with("x.jpg", file), CORELANE_FORMAT, starts[i][1]);
