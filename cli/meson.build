@@ -18,6 +18,7 @@ cli_sources = manifest_sources + files(
   'dataset/folder.c',
   'dataset/gather.c',
   'dataset/pairs.c',
+  'dataset/parts.c',
   'describe.c',
   'descriptor.c',
   'form.c',

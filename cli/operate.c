@@ -1,7 +1,6 @@
 /* `corelane OP` and `corelane convert`: one job from files to files. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "catalogue.h"
@@ -84,13 +83,12 @@ static int check_outputs(const struct request *request) {
 static int check_inputs(const struct form *form, const struct request *request) {
     for (size_t i = 0; i < request->input_count; i++) {
         const char *path = request->input_paths[i];
-        struct stat status;
         corelane_error err;
         if (!descriptor_settle(path, &err)) {
             pool_failure(&err);
             return is_interrupted() ? EXIT_INTERRUPTED : EXIT_FAILED;
         }
-        if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        if (!path_is_folder(path) || folder_is_source(path))
             continue;
         char *word = text_quote_if_needed(path);
         if (folder_holds_dicom(path))

@@ -18,6 +18,17 @@ bool path_is_picture(const char *path) {
     return suffix_find(path)->is_picture;
 }
 
+bool path_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+char *path_trim(char *path) {
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    return path;
+}
+
 const char *path_suffix(const char *path) {
     return path + strlen(path) - strlen(suffix_find(path)->text);
 }
@@ -114,31 +125,6 @@ void path_respell(char *message, const char *given) {
             memmove(found, found + added, strlen(found + added) + 1);
     free(stem);
     free(current);
-}
-
-static bool is_gzip(const char *suffix) {
-    return strcmp(strrchr(suffix, '.'), ".gz") == 0;
-}
-
-char *path_partner(const char *path) {
-    const struct suffix *own = suffix_find(path);
-    int stem = (int)(strlen(path) - strlen(own->text));
-    /* As a worker chooses: lower case comes first, and then a file that is packed as this one is.
-     */
-    for (int choice = 0; choice < 4; choice++) {
-        for (size_t i = 0; i < json_array_size(own->partners); i++) {
-            const char *suffix = json_string_value(json_array_get(own->partners, i));
-            if ((is_gzip(suffix) != is_gzip(own->text)) != (choice & 1))
-                continue;
-            char *partner = text_format("%.*s%s", stem, path, suffix);
-            for (char *letter = partner + stem; choice >= 2 && *letter; letter++)
-                *letter = (char)toupper((unsigned char)*letter);
-            if (access(partner, F_OK) == 0)
-                return partner;
-            free(partner);
-        }
-    }
-    return NULL;
 }
 
 char *path_of_patch(const char *path, int patch) {

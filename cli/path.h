@@ -11,6 +11,12 @@ enum file_kind path_kind(const char *path);
 /* Whether the suffix is that of a picture format, such as PNG. */
 bool path_is_picture(const char *path);
 
+/* Follows links. */
+bool path_is_folder(const char *path);
+
+/* Drops the slashes at the end of a folder's name, and returns `path`. */
+char *path_trim(char *path);
+
 /* Where a known suffix such as ".nii.gz" starts, or else the path's end. */
 const char *path_suffix(const char *path);
 
@@ -35,9 +41,6 @@ int path_descriptor(const char *path);
 /* Workers know files by absolute paths. Where a message names `given`, its partner or one of its
  * patches in that way, this puts back the user's spelling. */
 void path_respell(char *message, const char *given);
-
-/* The other half of a pair such as .hdr and .img, for the caller to free; or NULL. */
-char *path_partner(const char *path);
 
 /* NAME_PATCH.EXT, where a worker writes a patch, for the caller to free. `path` itself for -1. */
 char *path_of_patch(const char *path, int patch);

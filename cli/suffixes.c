@@ -54,10 +54,16 @@ void suffixes_learn(json_t *loaded, json_t *saved) {
         const json_t *format = json_array_get(loaded, i);
         const json_t *headers = json_object_get(format, "header_suffixes");
         const json_t *data = json_object_get(format, "data_suffixes");
-        bool is_picture = json_is_true(json_object_get(format, "picture"));
-        add_list(json_object_get(format, "suffixes"),
-                 (struct suffix){.kind = FILE_TENSOR, .is_picture = is_picture}, saved);
-        add_list(headers, (struct suffix){.kind = FILE_TENSOR, .partners = data}, saved);
+        bool is_primary = json_is_true(json_object_get(format, "primary"));
+        struct suffix whole = {
+            .kind = json_object_get(format, "slice_signature") ? FILE_SLICE : FILE_TENSOR,
+            .is_picture = json_is_true(json_object_get(format, "picture")),
+            .is_primary = is_primary,
+            .is_self_contained = json_is_true(json_object_get(format, "self_contained")),
+        };
+        struct suffix header = {.kind = FILE_TENSOR, .is_primary = is_primary, .partners = data};
+        add_list(json_object_get(format, "suffixes"), whole, saved);
+        add_list(headers, header, saved);
         add_list(data, (struct suffix){.kind = FILE_COMPANION, .partners = headers}, saved);
     }
     for (size_t i = 0; i < COUNT_OF(others); i++)
@@ -66,6 +72,10 @@ void suffixes_learn(json_t *loaded, json_t *saved) {
 
 bool suffixes_are_known(void) {
     return known.count > 0;
+}
+
+const json_t *suffixes_formats(void) {
+    return known.formats;
 }
 
 const struct suffix *suffix_find(const char *path) {

@@ -154,6 +154,16 @@ corelane_status corelane_submit(corelane_pool *pool, const char *operation,
     return request_end(&request, status, job, err);
 }
 
+corelane_status submit_question(corelane_pool *pool, const char *operation,
+                                const corelane_param *params, size_t param_count,
+                                corelane_job **job, corelane_error *err) {
+    struct request request;
+    TRY(request_init(&request, pool, false, err));
+    request.draft.priority = INT32_MAX;
+    corelane_status status = add_operation(&request, operation, NULL, params, param_count, err);
+    return request_end(&request, status, job, err);
+}
+
 static corelane_status add_pipeline(struct request *request, const corelane_pipeline *pipeline,
                                     const corelane_named *sample, corelane_error *err) {
     struct task *task = &request->draft.task;

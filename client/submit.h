@@ -9,6 +9,11 @@ corelane_status submit_pipeline(corelane_pool *pool, const corelane_pipeline *pi
                                 const corelane_job_options *options, bool is_listed,
                                 corelane_job **job, corelane_error *err);
 
+/* Submits an operation of no inputs, ahead of all other jobs. It is not listed. */
+corelane_status submit_question(corelane_pool *pool, const char *operation,
+                                const corelane_param *params, size_t param_count,
+                                corelane_job **job, corelane_error *err);
+
 /* Like corelane_pipeline_check. The caller lets go of `job`, on failure too. */
 corelane_status check_pipeline(corelane_pool *pool, const corelane_pipeline *pipeline,
                                corelane_job **job, corelane_error *err);

@@ -3,8 +3,8 @@ os = declare_dependency(
   link_with: static_library(
     'os',
     files(
-      'linux/cgroups.c', 'linux/cpus.c', 'linux/descriptors.c', 'linux/memory.c', 'linux/process.c',
-      'linux/reports.c', 'linux/waiting.c',
+      'linux/cgroups.c', 'linux/cpus.c', 'linux/descriptors.c', 'linux/folders.c',
+      'linux/memory.c', 'linux/process.c', 'linux/reports.c', 'linux/waiting.c',
     ),
     include_directories: root_include,
     dependencies: threads,

@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* ---- CPUs and NUMA nodes ---- */
@@ -178,6 +179,15 @@ int os_unnamed_open(const char *folder, int access_mode);
 bool os_unnamed_can_link(void);
 /* Fails with EEXIST if the name is taken. */
 bool os_unnamed_link(int descriptor, const char *path);
+
+#define OS_WALK_MAX_DEPTH 64
+
+/* `name` is the file's path below the folder. */
+typedef void os_file_fn(void *context, const char *name, const struct stat *status);
+
+/* Visits each file below the folder, hidden ones too, in no fixed order. It follows links, but not
+ * in circles. It passes over what it cannot read, and the folder `skip`, which may be NULL. */
+void os_walk_files(const char *folder, const char *skip, os_file_fn *visit, void *context);
 
 /* The descriptor that a path such as /dev/fd/9/x starts from, or -1. `*rest` is what follows it. */
 int os_path_descriptor(const char *path, const char **rest);

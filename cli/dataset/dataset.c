@@ -47,7 +47,7 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct key_slot *sl
 
 void dataset_add(struct dataset *dataset, struct key_slot slot, char *path) {
     dataset->inputs = grow(dataset->inputs, dataset->input_count, sizeof *dataset->inputs);
-    dataset->inputs[dataset->input_count++] = (struct input){path, slot};
+    dataset->inputs[dataset->input_count++] = (struct input){path_trim(path), slot};
 }
 
 static int compare_inputs(const void *one, const void *other) {
@@ -154,8 +154,10 @@ char *dataset_relative(const struct dataset *dataset, const char *current, const
 }
 
 void dataset_free(struct dataset *dataset) {
-    for (size_t i = 0; i < dataset->input_count; i++)
+    for (size_t i = 0; i < dataset->input_count; i++) {
         free(dataset->inputs[i].path);
+        free(dataset->inputs[i].others);
+    }
     for (size_t i = 0; i < dataset->sample_count; i++)
         free(dataset->samples[i].plain);
     free(dataset->inputs);

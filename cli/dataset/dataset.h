@@ -26,6 +26,7 @@ struct key_slot {
 struct input {
     char *path;
     struct key_slot slot;
+    char *others; /* NULL, or the files that it names, up to an empty string; see parts.h */
 };
 
 /* A run of inputs, in order of key and channel. */

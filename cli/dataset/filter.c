@@ -72,6 +72,12 @@ void filter_mark(struct filter *filter, const char *path, const char *tail,
     }
 }
 
+bool filter_includes_by(const struct filter *filter, size_t index, const char *path,
+                        const char *tail) {
+    const struct pattern *pattern = &filter->patterns[index];
+    return !pattern->is_exclusion && matches(pattern->glob, path, tail);
+}
+
 bool filter_keeps(const struct filter *filter, struct filter_marks marks) {
     return !marks.is_excluded && (marks.is_included || !filter->has_inclusions);
 }

@@ -28,6 +28,10 @@ void filter_free(struct filter *filter);
 void filter_mark(struct filter *filter, const char *path, const char *tail,
                  struct filter_marks *marks);
 
+/* Whether the pattern at this place is an inclusion that matches. */
+bool filter_includes_by(const struct filter *filter, size_t index, const char *path,
+                        const char *tail);
+
 /* A sample is kept if no file is excluded and, where there are inclusions, some file has one. */
 bool filter_keeps(const struct filter *filter, struct filter_marks marks);
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "output.h"
 #include "path.h"
@@ -19,10 +20,78 @@ struct walk {
     bool has_excluded_folder;
     struct listing *listing;
     struct stat closed[FOLDER_MAX_DEPTH + 2]; /* the skipped folder, then those above us */
+    struct listing strays;                    /* of the formats that are not primary */
     size_t foreign_count;
     char *foreign, *other; /* examples of what was left out */
     corelane_error *err;
 };
+
+/* ---- Folders that are one tensor ---- */
+
+static bool is_store(int folder) {
+    const json_t *formats = suffixes_formats();
+    for (size_t i = 0; i < json_array_size(formats); i++) {
+        const json_t *markers = json_object_get(json_array_get(formats, i), "folder_markers");
+        for (size_t j = 0; j < json_array_size(markers); j++)
+            if (faccessat(folder, json_string_value(json_array_get(markers, j)), F_OK, 0) == 0)
+                return true;
+    }
+    return false;
+}
+
+static bool has_signature(int folder, const char *name, off_t offset, const char *text) {
+    char found[64];
+    struct stat status;
+    if (strlen(text) > sizeof found || fstatat(folder, name, &status, 0) != 0 ||
+        !S_ISREG(status.st_mode))
+        return false;
+    int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return false;
+    bool is_read = pread(file, found, strlen(text), offset) == (ssize_t)strlen(text);
+    close(file);
+    return is_read && memcmp(found, text, strlen(text)) == 0;
+}
+
+/* Scanners often write slices with no suffix. `sniffed` counts the files that were opened. */
+static bool is_slice(int folder, const char *name, int *sniffed) {
+    enum file_kind kind = path_kind(name);
+    if (kind != FILE_OTHER || (*sniffed)++ >= MAX_SNIFFED)
+        return kind == FILE_SLICE;
+    const json_t *formats = suffixes_formats();
+    for (size_t i = 0; i < json_array_size(formats); i++) {
+        const json_t *signature = json_object_get(json_array_get(formats, i), "slice_signature");
+        if (signature &&
+            has_signature(folder, name, json_integer_value(json_object_get(signature, "offset")),
+                          json_member_text(signature, "text")))
+            return true;
+    }
+    return false;
+}
+
+bool folder_is_source(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool is_source = is_store(dirfd(folder));
+    int sniffed = 0;
+    for (const struct dirent *entry;
+         !is_source && sniffed < MAX_SNIFFED && (entry = readdir(folder));)
+        is_source = entry->d_name[0] != '.' && is_slice(dirfd(folder), entry->d_name, &sniffed);
+    closedir(folder);
+    return is_source;
+}
+
+/* ---- Walking ---- */
+
+static void add_name(struct listing *listing, char *name) {
+    listing->names = grow(listing->names, listing->count, sizeof *listing->names);
+    listing->names[listing->count++] = name;
+}
+
+char *listing_path(const char *folder, const char *name) {
+    return *name ? path_join(folder, name) : path_trim(text_copy(folder));
+}
 
 static struct filter_marks find_marks(const struct walk *walk, const char *name) {
     struct filter_marks marks = {0};
@@ -33,15 +102,13 @@ static struct filter_marks find_marks(const struct walk *walk, const char *name)
 }
 
 static void note_file(struct walk *walk, char *name) {
-    struct listing *listing = walk->listing;
     enum file_kind kind = path_kind(name);
     if (kind == FILE_FOREIGN && !filter_keeps(walk->filter, find_marks(walk, name)))
         kind = FILE_OTHER; /* not wanted, so not worth a warning */
     char **example = kind == FILE_FOREIGN ? &walk->foreign : &walk->other;
     walk->foreign_count += kind == FILE_FOREIGN;
     if (kind == FILE_TENSOR) {
-        listing->names = grow(listing->names, listing->count, sizeof *listing->names);
-        listing->names[listing->count++] = name;
+        add_name(suffix_find(name)->is_primary ? walk->listing : &walk->strays, name);
     } else if (!*example) {
         *example = name;
     } else {
@@ -72,7 +139,8 @@ static bool walk_folder(struct walk *walk, const char *relative, size_t depth) {
     DIR *folder = depth <= FOLDER_MAX_DEPTH ? opendir(path) : NULL;
     int problem = folder ? 0 : depth <= FOLDER_MAX_DEPTH ? errno : ELOOP;
     bool is_valid = true, is_open = folder && !is_closed(walk, folder, depth);
-    while (is_open && is_valid) {
+    bool is_whole = is_open && is_store(dirfd(folder)), has_slices = false;
+    for (int sniffed = 0; is_open && is_valid && !is_whole;) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
         if (!entry) {
@@ -88,9 +156,12 @@ static bool walk_folder(struct walk *walk, const char *relative, size_t depth) {
             is_valid = is_excluded || walk_folder(walk, name, depth + 1);
             free(name);
         } else {
+            has_slices = has_slices || is_slice(dirfd(folder), entry->d_name, &sniffed);
             note_file(walk, name);
         }
     }
+    if (is_whole || has_slices)
+        add_name(&walk->strays, text_copy(relative));
     if (problem)
         is_valid = refuse(walk->err, "cannot read the folder %s: %s", path, strerror(problem));
     if (folder)
@@ -135,6 +206,81 @@ static int compare_names(const void *one, const void *other) {
     return order ? order : strcmp(first, second);
 }
 
+/* ---- Strays ---- */
+
+/* A pattern that chooses among the primary files, such as a subject's folder, means only those,
+ * unless it ends in the stray's own suffix. */
+static bool is_named(const struct walk *walk, const bool *has_primary, const char *name) {
+    char *path = listing_path(walk->root, name);
+    const char *tail = *name ? path + strlen(path) - strlen(name) : path;
+    bool is_found = false;
+    for (size_t i = 0; !is_found && i < walk->filter->count; i++) {
+        const char *glob = walk->filter->patterns[i].glob;
+        bool has_suffix =
+            *path_suffix(name) && path_kind(glob) == FILE_TENSOR && !suffix_find(glob)->is_primary;
+        is_found = (!has_primary[i] || has_suffix || strcmp(glob, "*") == 0) &&
+                   filter_includes_by(walk->filter, i, path, tail);
+    }
+    free(path);
+    return is_found;
+}
+
+/* Whether the filter keeps any primary file. `has_primary` is set for each pattern that has one. */
+static bool keeps_primary(const struct walk *walk, bool *has_primary) {
+    bool is_kept = false;
+    for (size_t i = 0; i < walk->listing->count; i++) {
+        const char *name = walk->listing->names[i];
+        char *path = path_join(walk->root, name);
+        for (size_t j = 0; j < walk->filter->count; j++)
+            has_primary[j] =
+                has_primary[j] ||
+                filter_includes_by(walk->filter, j, path, path + strlen(path) - strlen(name));
+        is_kept = is_kept || !find_marks(walk, name).is_excluded;
+        free(path);
+    }
+    return is_kept;
+}
+
+static void settle_strays(struct walk *walk) {
+    bool *has_primary = allocate(walk->filter->count, sizeof *has_primary);
+    bool are_strays = walk->strays.count > 0 && keeps_primary(walk, has_primary);
+    struct listing unnamed = {0};
+    for (size_t i = 0; i < walk->strays.count; i++) {
+        char *name = walk->strays.names[i];
+        if (!are_strays || is_named(walk, has_primary, name))
+            add_name(walk->listing, name);
+        else if (filter_keeps(walk->filter, find_marks(walk, name)))
+            add_name(&unnamed, name);
+        else
+            free(name); /* not wanted, so not worth a warning */
+    }
+    if (unnamed.count > 0) {
+        qsort(unnamed.names, unnamed.count, sizeof *unnamed.names, compare_names);
+        const char *example = *unnamed.names[0] ? unnamed.names[0] : "the folder's own slices";
+        print_warning("%s: left out %zu image%s in other formats, such as %s; to read %s, name %s "
+                      "with --include",
+                      walk->root, unnamed.count, plural(unnamed.count), example,
+                      unnamed.count == 1 ? "it" : "them", unnamed.count == 1 ? "it" : "them");
+    }
+    listing_free(&unnamed);
+    free(walk->strays.names);
+    free(has_primary);
+}
+
+/* ---- The whole ---- */
+
+/* "NIfTI, npy or PNG", for the caller to free. */
+static char *name_formats(void) {
+    const json_t *formats = suffixes_formats();
+    char *names = text_copy("");
+    for (size_t i = 0, count = json_array_size(formats); i < count; i++)
+        text_append(&names, "%s%s", json_member_text(json_array_get(formats, i), "name"),
+                    i + 2 < count    ? ", "
+                    : i + 2 == count ? " or "
+                                     : "");
+    return names;
+}
+
 bool listing_read(const char *folder, const struct listing_rules *rules, struct listing *listing,
                   corelane_error *err) {
     struct walk walk = {.root = folder, .filter = rules->filter, .listing = listing, .err = err};
@@ -142,19 +288,26 @@ bool listing_read(const char *folder, const struct listing_rules *rules, struct 
     if (rules->skip && stat(rules->skip, &walk.closed[0]) != 0)
         walk.closed[0] = (struct stat){0};
     bool is_valid = walk_folder(&walk, "", 0);
+    settle_strays(&walk);
     const char *example = walk.foreign ? walk.foreign : walk.other;
     const char *advice =
         example && is_dicom(folder, example) ? "; convert DICOM to NIfTI with dcm2niix" : "";
+    char *formats = name_formats();
     if (is_valid && listing->count == 0 && !walk.has_excluded_folder)
-        is_valid = refuse(err, "%s has no NIfTI, npy, PNG or JPEG file%s", folder, advice);
+        is_valid = refuse(err, "%s has no %s file%s", folder, formats, advice);
     else if (is_valid && walk.foreign_count)
         print_warning("%s: left out %zu image%s in other formats, such as %s%s", folder,
                       walk.foreign_count, plural(walk.foreign_count), example, advice);
     if (is_valid && listing->count > 0)
         qsort(listing->names, listing->count, sizeof *listing->names, compare_names);
+    free(formats);
     free(walk.foreign);
     free(walk.other);
     return is_valid;
+}
+
+bool listing_has_itself(const struct listing *listing) {
+    return listing->count > 0 && !*listing->names[0];
 }
 
 void listing_free(struct listing *listing) {

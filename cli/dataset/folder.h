@@ -1,4 +1,5 @@
-/* The image files in a folder and below it. */
+/* The inputs in a folder and below it. Each is a file, or a folder that is one tensor: a store with
+ * all that is below it, or the slices of a series. */
 #pragma once
 
 #include "filter.h"
@@ -6,7 +7,7 @@
 #define FOLDER_MAX_DEPTH 64
 
 struct listing {
-    char **names; /* relative to the folder, in the order of listing_compare */
+    char **names; /* relative to the folder, in the order of listing_compare; "" for itself */
     size_t count;
 };
 
@@ -15,11 +16,21 @@ struct listing_rules {
     struct filter *filter; /* the folders that it excludes are not entered */
 };
 
-/* Leaves out hidden files and folders, and other formats (with a warning for images). Follows
- * links. A folder with no image is an error, unless part of it was excluded. */
+/* Leaves out hidden files and folders, and other formats (with a warning for images). Beside files
+ * of a primary format, it leaves out the rest too, unless --include names them. Follows links. A
+ * folder with no image is an error, unless part of it was excluded. */
 bool listing_read(const char *folder, const struct listing_rules *rules, struct listing *listing,
                   corelane_error *err);
 void listing_free(struct listing *listing);
+
+/* Whether the folder is itself among its inputs, so that it is not the root of their names. */
+bool listing_has_itself(const struct listing *listing);
+
+/* The path of one of a folder's inputs, for the caller to free. */
+char *listing_path(const char *folder, const char *name);
+
+/* Whether the path is a folder that is one tensor. */
+bool folder_is_source(const char *path);
 
 /* Whether a folder's files seem to be DICOM. */
 bool folder_holds_dicom(const char *folder);

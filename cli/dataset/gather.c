@@ -70,8 +70,9 @@ static bool add_manifest(struct gather *gather, const char *path) {
     if (!text)
         return false;
     char *folder = has_name ? path_folder(path) : text_copy(".");
-    struct manifest manifest = {path, folder, arguments_value(gather->arguments, "section"),
-                                dataset, gather->sections};
+    struct manifest manifest = {
+        path,    folder,           arguments_value(gather->arguments, "section"),
+        dataset, gather->sections, folder_is_source};
     bool is_valid = manifest_parse(&manifest, text, bytes, &gather->err);
     if (!is_valid && !has_name && strlen(text) < bytes)
         error_format(&gather->err, DATASET_NAMELESS, path);
@@ -129,8 +130,10 @@ static bool add_folder(struct gather *gather, const char *path) {
     free(joined);
     struct listing listing = {0};
     bool is_valid = marks.is_excluded || listing_read(path, &gather->rules, &listing, &gather->err);
+    dataset_cover(gather->dataset, "image", gather->current, path, !listing_has_itself(&listing));
     for (size_t i = 0; is_valid && i < listing.count; i++)
-        is_valid = add_lone_file(gather, path_join(path, listing.names[i]), start);
+        is_valid = add_lone_file(gather, listing_path(path, listing.names[i]),
+                                 *listing.names[i] ? start : 0);
     listing_free(&listing);
     return is_valid;
 }
@@ -142,8 +145,10 @@ static bool add_operand(struct gather *gather, const char *path) {
         return refuse(&gather->err, "cannot read %s: %s", text_excerpt(path).text, strerror(errno));
     if (!is_folder && (path_kind(path) == FILE_MANIFEST || path_descriptor(path) >= 0))
         return add_manifest(gather, path);
-    dataset_cover(gather->dataset, "image", gather->current, path, is_folder);
-    return is_folder ? add_folder(gather, path) : add_lone_file(gather, text_copy(path), 0);
+    if (is_folder)
+        return add_folder(gather, path);
+    dataset_cover(gather->dataset, "image", gather->current, path, false);
+    return add_lone_file(gather, text_copy(path), 0);
 }
 
 /* A line that names no file as it stands may be a comment, or have blanks around its path. */

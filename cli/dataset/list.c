@@ -20,6 +20,22 @@ static bool holds_files(const json_t *value) {
     return is_file(value);
 }
 
+static bool holds_folders(const struct manifest *manifest, const char *key, const json_t *value,
+                          bool has_image_file) {
+    const char *text = json_string_value(json_is_array(value) ? json_array_get(value, 0) : value);
+    return text && manifest_is_folder(manifest, key, text, has_image_file);
+}
+
+static bool has_image_file(json_t *item) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(item, key, value) {
+        if (holds_files(value) && !dataset_sounds_like_label(key))
+            return true;
+    }
+    return false;
+}
+
 /* A value is one path, or a list of them that stack as channels. */
 static bool add_value(const struct manifest *manifest, const char *key, const json_t *value,
                       corelane_error *err) {
@@ -51,7 +67,7 @@ static json_t *with_integers(json_t *value) {
 }
 
 static bool add_member(const struct manifest *manifest, const char *place, const char *key,
-                       json_t *value, json_t *plain, corelane_error *err) {
+                       json_t *value, bool has_image, json_t *plain, corelane_error *err) {
     const char *text = json_string_value(value), *spelling;
     enum key_role role = sections_role_of_title(manifest->pipeline, key, &spelling);
     bool is_image = strcasecmp(key, "image") == 0;
@@ -64,7 +80,8 @@ static bool add_member(const struct manifest *manifest, const char *place, const
         print_warning("%s: %s: this sample has no '%s'", manifest->name, place, key);
     else if (role == KEY_FOLLOWER && !text)
         return refuse(err, "'%s' must be the path of an npy file of points or boxes", spelling);
-    else if (holds_files(value) || (is_known && (text || is_empty)))
+    else if (holds_files(value) || (is_known && (text || is_empty)) ||
+             holds_folders(manifest, key, value, has_image))
         return add_value(manifest, key, value, err);
     return true;
 }
@@ -76,8 +93,9 @@ static bool add_item(const struct manifest *manifest, const char *place, json_t 
                dataset_end_sample(manifest->dataset, err);
     const char *key;
     json_t *value, *plain = json_object();
+    bool has_image = has_image_file(item);
     json_object_foreach(item, key, value) {
-        if (!add_member(manifest, place, key, value, plain, err)) {
+        if (!add_member(manifest, place, key, value, has_image, plain, err)) {
             json_decref(plain);
             return false;
         }
@@ -98,15 +116,16 @@ static bool add_list(const struct manifest *manifest, const char *section, const
     return is_valid;
 }
 
-static bool is_section(const json_t *list) {
+/* Folders count only in a list's first sample, since each look at one costs system calls. */
+static bool is_section(const struct manifest *manifest, const json_t *list) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *key;
         json_t *item = json_array_get(list, i), *value;
         json_object_foreach(item, key, value) {
-            if (holds_files(value))
+            if (holds_files(value) || (i == 0 && holds_folders(manifest, key, value, false)))
                 return true;
         }
-        if (holds_files(item))
+        if (holds_files(item) || (i == 0 && holds_folders(manifest, "", item, false)))
             return true;
     }
     return false;
@@ -118,7 +137,7 @@ static bool add_sections(const struct manifest *manifest, json_t *object, corela
     char *names = NULL;
     bool is_valid = true, is_found = false;
     json_object_foreach(object, name, list) {
-        if (!is_valid || !is_section(list))
+        if (!is_valid || !is_section(manifest, list))
             continue;
         text_append(&names, "%s%s", names ? ", " : "", name);
         if (!manifest->section || strcmp(manifest->section, name) == 0) {

@@ -9,8 +9,21 @@
 #include "text.h"
 
 bool manifest_is_file(const char *value) {
-    enum file_kind kind = path_kind(value);
+    char *trimmed = *value && value[strlen(value) - 1] == '/' ? path_trim(text_copy(value)) : NULL;
+    enum file_kind kind = path_kind(trimmed ?: value);
+    free(trimmed);
     return kind != FILE_OTHER && kind != FILE_MANIFEST;
+}
+
+bool manifest_is_folder(const struct manifest *manifest, const char *key, const char *value,
+                        bool has_image_file) {
+    if (!manifest->is_source_folder || !*value ||
+        (has_image_file && !(dataset_sounds_like_label(key) && strchr(value, '/'))))
+        return false;
+    char *path = path_join(manifest->folder, value);
+    bool is_source = manifest->is_source_folder(path);
+    free(path);
+    return is_source;
 }
 
 bool manifest_slot(const struct manifest *manifest, const char *name, struct key_slot *slot,

@@ -12,11 +12,12 @@ struct manifest {
     const char *folder;  /* what relative paths start from */
     const char *section; /* the one list of a JSON object to read; NULL for all */
     struct dataset *dataset;
-    const json_t *pipeline; /* its sections, or NULL */
+    const json_t *pipeline;                     /* its sections, or NULL */
+    bool (*is_source_folder)(const char *path); /* whether it is one tensor; may be NULL */
 };
 
 /* Adds the samples in `bytes`, whose content decides the format. Keys are put in lower case.
- * It touches no file. After a failure the dataset may only be freed. */
+ * It touches no file itself. After a failure the dataset may only be freed. */
 bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t count,
                     corelane_error *err);
 
@@ -30,6 +31,10 @@ char *manifest_decode(const char *bytes, size_t count);
 bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err);
 bool list_parse(const struct manifest *manifest, char *text, corelane_error *err);
 bool manifest_is_file(const char *value);
+/* Whether a value with no known suffix names a folder that is one tensor. Beside an image's file,
+ * such a folder more likely says where that came from, so then it counts only as a label. */
+bool manifest_is_folder(const struct manifest *manifest, const char *key, const char *value,
+                        bool has_image_file);
 bool manifest_slot(const struct manifest *manifest, const char *name, struct key_slot *slot,
                    corelane_error *err);
 /* Takes `plain`, an object of the sample's plain values. */

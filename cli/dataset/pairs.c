@@ -14,7 +14,7 @@ enum { MAX_UNPAIRED_SHOWN = 10 };
 struct keyed_input {
     const char *path;
     struct key_slot slot;
-    bool is_folder;
+    bool is_folder; /* of inputs, and not one input itself */
     struct listing listing;
     size_t next;
 };
@@ -73,6 +73,10 @@ static bool open_input(const struct pairing *pairing, const char *value,
     if (input->is_folder &&
         !listing_read(input->path, pairing->rules, &input->listing, pairing->err))
         return false;
+    if (input->listing.count == 1 && listing_has_itself(&input->listing)) {
+        listing_free(&input->listing);
+        *input = (struct keyed_input){input->path, input->slot};
+    }
     drop_twins(pairing, input);
     return true;
 }
@@ -113,7 +117,7 @@ static bool pair_folders(const struct pairing *pairing) {
         for (struct keyed_input *input = pairing->inputs; input < pairing->end; input++) {
             if (is_wanted && !lacking)
                 dataset_add(pairing->dataset, input->slot,
-                            input->is_folder ? path_join(input->path, next_name(input))
+                            input->is_folder ? listing_path(input->path, next_name(input))
                                              : text_copy(input->path));
             input->next += has_next(input, name);
         }
@@ -130,7 +134,7 @@ static bool add_folders(const struct pairing *pairing, const char *current) {
     for (const struct keyed_input *input = pairing->inputs; input < pairing->end; input++) {
         if (input->is_folder)
             dataset_cover(pairing->dataset, pairing->dataset->keys[input->slot.key].name, current,
-                          input->path, true);
+                          input->path, !listing_has_itself(&input->listing));
         else if (input->slot.channel < 0)
             pairing->dataset->keys[input->slot.key].is_shared = true;
         else

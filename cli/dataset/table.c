@@ -23,6 +23,7 @@ struct table {
     corelane_error *err;
     const char *text;
     unsigned char delimiter;
+    bool takes_folders; /* no cell names a file, so the header is above the first folder */
 
     struct row row;
     bool (*visit)(struct table *table); /* false ends the scan */
@@ -62,6 +63,13 @@ static size_t count_cells(const struct row *row, bool only_files) {
     size_t count = 0;
     for (size_t column = 0; column < row->count; column++)
         count += only_files ? manifest_is_file(row->cells[column]) : row->cells[column][0] != '\0';
+    return count;
+}
+
+static size_t count_folders(const struct table *table) {
+    size_t count = 0;
+    for (size_t column = 0; column < table->row.count; column++)
+        count += manifest_is_folder(table->manifest, "", table->row.cells[column], false);
     return count;
 }
 
@@ -137,17 +145,22 @@ static bool is_image_title(const char *title) {
            (!title[5] || (title[5] == '.' && isdigit((unsigned char)title[6])));
 }
 
-/* A row with a column "image" is surely the header. Otherwise the last of the widest is. */
-static size_t header_rank(const struct row *row) {
-    size_t rank = count_cells(row, false);
+static bool has_image_title(const struct row *row) {
     for (size_t column = 0; column < row->count; column++)
         if (is_image_title(row->cells[column]))
-            return MAX_COLUMNS + rank;
-    return rank;
+            return true;
+    return false;
+}
+
+/* A row with a column "image" is surely the header. Otherwise the last of the widest is. */
+static size_t header_rank(const struct row *row) {
+    return count_cells(row, false) + (has_image_title(row) ? MAX_COLUMNS : 0);
 }
 
 static bool find_header(struct table *table) {
     table->first_file_count = count_cells(&table->row, true);
+    if (!table->first_file_count && table->takes_folders && !has_image_title(&table->row))
+        table->first_file_count = count_folders(table);
     if (table->first_file_count)
         return false;
     if (header_rank(&table->row) >= header_rank(&table->header)) {
@@ -187,13 +200,23 @@ static const char *plain_key(const struct table *table, size_t column) {
     return sections_role_of_title(table->manifest->pipeline, title, &key) == KEY_PLAIN ? key : NULL;
 }
 
+static bool has_image_file(const struct table *table) {
+    for (size_t column = 0; column < table->row.count; column++)
+        if (manifest_is_file(table->row.cells[column]) &&
+            !dataset_sounds_like_label(cell(&table->header, column)))
+            return true;
+    return false;
+}
+
 static bool find_keys(struct table *table) {
+    bool is_sample = table->row.line > table->header.line, has_image = has_image_file(table);
     for (size_t column = 0; column < table->row.count; column++) {
         const char *heading = cell(&table->header, column), *key;
         enum key_role role = sections_role_of_title(table->manifest->pipeline, heading, &key);
-        bool has_file = role == KEY_FOLLOWER || is_image_title(heading) ||
-                        manifest_is_file(table->row.cells[column]);
-        if (table->is_key[column] || role == KEY_PLAIN || !has_file)
+        const char *text = table->row.cells[column];
+        if (table->is_key[column] || role == KEY_PLAIN ||
+            !(role == KEY_FOLLOWER || is_image_title(heading) || manifest_is_file(text) ||
+              (is_sample && manifest_is_folder(table->manifest, heading, text, has_image))))
             continue;
         const char *title =
             table->header.count || table->width ? cell(&table->header, column) : "image";
@@ -216,7 +239,7 @@ static bool find_keys(struct table *table) {
 /* Totals, remarks and repeated headers are not samples. A row that may be one is kept, so that it
  * fails by name. */
 static bool is_sample(const struct table *table) {
-    if (count_cells(&table->row, true))
+    if (count_cells(&table->row, true) || count_folders(table))
         return true;
     bool is_header = true;
     for (size_t column = 0; column < table->width; column++) {
@@ -265,6 +288,10 @@ bool table_parse(const struct manifest *manifest, const char *text, corelane_err
                           .is_key = allocate(MAX_COLUMNS, sizeof(bool)),
                           .slots = allocate(MAX_COLUMNS, sizeof(struct key_slot))};
     bool is_valid = read_header(&table, choose_delimiter(&table));
+    if (is_valid && !table.first_file_count) {
+        table.takes_folders = true;
+        is_valid = read_header(&table, choose_delimiter(&table));
+    }
     if (is_valid && table.first_file_count)
         is_valid = scan(&table, find_keys) && scan(&table, add_row);
     row_clear(&table.header);

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "dataset/parts.h"
 #include "origins.h"
 #include "output.h"
 #include "path.h"
@@ -36,14 +37,38 @@ static void mix_text(XXH128_hash_t *hash, const char *text) {
     mix(hash, text, strlen(text));
 }
 
-/* Returns the time of the file's last change, or -1 if it is missing. */
+struct files_seen {
+    XXH128_hash_t *hash;
+    XXH128_hash_t sum; /* of a folder's files, which come in no fixed order */
+    time_t newest;
+};
+
+static void see_file(void *context, const char *name, const struct stat *status) {
+    struct files_seen *seen = context;
+    int64_t facts[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+    if (*name) {
+        XXH128_hash_t hash = XXH3_128bits(name, strlen(name));
+        mix(&hash, facts, sizeof facts);
+        seen->sum.low64 += hash.low64;
+        seen->sum.high64 += hash.high64;
+    } else {
+        mix(seen->hash, facts, sizeof facts);
+    }
+    time_t changed = status->st_mtim.tv_sec > 0 ? status->st_mtim.tv_sec : 0;
+    seen->newest = changed > seen->newest ? changed : seen->newest;
+}
+
+/* Returns the time of the last change to any of its files, or -1 if it is missing. */
+static time_t mix_parts(XXH128_hash_t *hash, const struct input *input, const char *skip) {
+    struct files_seen seen = {hash, .newest = -1};
+    parts_visit(input, skip, see_file, &seen);
+    if (seen.sum.low64 || seen.sum.high64)
+        mix(hash, &seen.sum, sizeof seen.sum);
+    return seen.newest;
+}
+
 static time_t mix_file(XXH128_hash_t *hash, const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return -1;
-    int64_t facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    mix(hash, facts, sizeof facts);
-    return status.st_mtim.tv_sec > 0 ? status.st_mtim.tv_sec : 0;
+    return mix_parts(hash, &(struct input){(char *)path}, NULL);
 }
 
 static XXH128_hash_t hash_recipe(const struct batch *batch) {
@@ -68,13 +93,10 @@ static XXH128_hash_t hash_inputs(const struct resume *resume, size_t sample) {
     XXH128_hash_t hash = resume->recipe;
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         char *normal = path_normal(resume->batch->work.current, inputs[i].path);
-        char *way = path_between(resume->folder, normal), *partner = path_partner(inputs[i].path);
+        char *way = path_between(resume->folder, normal);
         mix_text(&hash, dataset->keys[inputs[i].slot.key].name);
         mix_text(&hash, way);
-        mix_file(&hash, inputs[i].path);
-        if (partner)
-            mix_file(&hash, partner);
-        free(partner);
+        mix_parts(&hash, &inputs[i], resume->batch->folder);
         free(way);
         free(normal);
     }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "catalogue.h"
+#include "dataset/parts.h"
 #include "descriptor.h"
 #include "discover.h"
 #include "execute.h"
@@ -89,14 +90,17 @@ static int check_work(struct batch *batch, size_t operand_count) {
         status = invert_join_pipelines(&batch->work, pool);
     if (status == EXIT_DONE)
         status = batch_discover(batch, pool);
+    if (status == EXIT_DONE)
+        status = parts_learn(&batch->work.dataset, batch->work.current, pool);
     corelane_pool_close(pool);
     return status == EXIT_DONE ? outputs_check(batch) : status;
 }
 
 static void find_pending(struct batch *batch, struct spread spread) {
     const struct dataset *dataset = &batch->work.dataset;
-    uint32_t *shards =
-        spread.shard_count ? shard_assign(dataset, (uint32_t)spread.shard_count) : NULL;
+    uint32_t *shards = spread.shard_count
+                           ? shard_assign(dataset, (uint32_t)spread.shard_count, batch->folder)
+                           : NULL;
     batch->items = allocate(dataset->sample_count, sizeof *batch->items);
     batch->counts[OUTCOME_PENDING] = dataset->sample_count;
     for (size_t sample = 0; sample < dataset->sample_count && !is_interrupted(); sample++) {

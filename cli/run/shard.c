@@ -1,9 +1,8 @@
 #include "shard.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
-#include "path.h"
+#include "dataset/parts.h"
 #include "text.h"
 
 enum { FILE_COST_BYTES = 4096 }; /* so that tiny and missing files are spread too */
@@ -22,18 +21,16 @@ static int compare_loads(const void *one, const void *other) {
     return is_lighter(*(const struct load *)one, *(const struct load *)other) ? 1 : -1;
 }
 
-static uint64_t file_bytes(const char *path) {
-    struct stat status;
-    return path && stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+static void add_bytes(void *bytes, const char *name, const struct stat *status) {
+    (void)name;
+    *(uint64_t *)bytes += (uint64_t)status->st_size;
 }
 
-static uint64_t sample_bytes(const struct dataset *dataset, struct sample sample) {
-    uint64_t bytes = 0;
-    for (size_t i = sample.first; i < sample.first + sample.count; i++) {
-        char *partner = path_partner(dataset->inputs[i].path);
-        bytes += FILE_COST_BYTES + file_bytes(dataset->inputs[i].path) + file_bytes(partner);
-        free(partner);
-    }
+static uint64_t sample_bytes(const struct dataset *dataset, struct sample sample,
+                             const char *skip) {
+    uint64_t bytes = (uint64_t)FILE_COST_BYTES * sample.count;
+    for (size_t i = sample.first; i < sample.first + sample.count; i++)
+        parts_visit(&dataset->inputs[i], skip, add_bytes, &bytes);
     return bytes;
 }
 
@@ -50,12 +47,12 @@ static void sink_top(struct load *heap, size_t count) {
 }
 
 /* The largest sample goes to the lightest shard, and so on. */
-uint32_t *shard_assign(const struct dataset *dataset, uint32_t shard_count) {
+uint32_t *shard_assign(const struct dataset *dataset, uint32_t shard_count, const char *skip) {
     struct load *samples = allocate(dataset->sample_count, sizeof *samples);
     struct load *heap = allocate(shard_count, sizeof *heap);
     uint32_t *shards = allocate(dataset->sample_count, sizeof *shards);
     for (uint32_t i = 0; i < dataset->sample_count; i++)
-        samples[i] = (struct load){sample_bytes(dataset, dataset->samples[i]), i};
+        samples[i] = (struct load){sample_bytes(dataset, dataset->samples[i], skip), i};
     for (uint32_t i = 0; i < shard_count; i++)
         heap[i].index = i;
     qsort(samples, dataset->sample_count, sizeof *samples, compare_loads);

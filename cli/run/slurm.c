@@ -293,9 +293,9 @@ int slurm_execute(struct batch *batch, uint32_t task_count) {
     if (batch->counts[OUTCOME_PENDING] == 0 || is_interrupted())
         return EXIT_DONE;
     char *folder = path_join(batch->folder, ".corelane/slurm");
-    struct array array = {batch, task_count, shard_assign(&batch->work.dataset, task_count),
-                          allocate(task_count, sizeof(bool)),
-                          path_join(batch->work.current, folder)};
+    struct array array = {
+        batch, task_count, shard_assign(&batch->work.dataset, task_count, batch->folder),
+        allocate(task_count, sizeof(bool)), path_join(batch->work.current, folder)};
     for (size_t sample = 0; sample < batch->work.dataset.sample_count; sample++)
         array.is_wanted[array.shards[sample]] |= batch->items[sample].outcome == OUTCOME_PENDING;
     int status = run_array(&array);

@@ -44,7 +44,7 @@ static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *
     loader->prefetch.max_bytes =
         options->prefetch_bytes ? options->prefetch_bytes : pool_budget_bytes(loader->pool) / 4;
     TRY(loader_program_init(&loader->program, pipeline, options->keep_types, loader->pool, err));
-    TRY(stamps_init(&loader->stamps, loader->pool, err));
+    TRY(stamps_init(&loader->stamps, loader->pool, options->cache_folder, err));
     return cache_open(&loader->cache, options, err);
 }
 
@@ -373,8 +373,9 @@ static corelane_status step(corelane_loader *loader, corelane_batch **ready,
         loader_move(loader, (struct cursor){loader->place.epoch + 1, 0});
         return fail(err, CORELANE_EMPTY, "the epoch has ended");
     }
-    if (!loader->is_started && prefetch_is_stale(loader))
-        prefetch_restart(loader);
+    stamps_begin_round(&loader->stamps);
+    if (!loader->is_started)
+        TRY(prefetch_drop_stale(loader, err));
     loader->is_started = true;
     TRY(prefetch_fill(loader, err));
     corelane_status status = try_batches(loader, ready, awaited, err);

@@ -101,7 +101,7 @@ void prefetch_take(corelane_loader *loader, corelane_batch *batch);
 void prefetch_follow(corelane_loader *loader);
 void prefetch_restart(corelane_loader *loader);
 
-/* Whether a file of this epoch has changed since its batch was submitted in an earlier one. */
-bool prefetch_is_stale(const corelane_loader *loader);
+/* Restarts if a file of this epoch has changed since its batch was submitted in an earlier one. */
+corelane_status prefetch_drop_stale(corelane_loader *loader, corelane_error *err);
 
 void prefetch_free(corelane_loader *loader);

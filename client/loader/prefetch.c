@@ -184,7 +184,9 @@ static corelane_status submit_sample(corelane_loader *loader, corelane_batch *ba
     TRY(get_item(loader, pick, &batch->zone, &sample->item, err));
     sample->pick = pick;
     sample->has_stamp = loader->cache.kind != CACHE_NONE || batch->epoch != loader->place.epoch;
-    sample->stamp = sample->has_stamp ? stamps_of_item(&loader->stamps, &sample->item) : 0;
+    sample->stamp = 0;
+    if (sample->has_stamp)
+        TRY(stamps_of_item(&loader->stamps, &sample->item, &sample->stamp, err));
     struct job_draft draft = {
         .zone = &batch->zone,
         .task = {.seed = loader->order.seed, .epoch = batch->epoch, .sample = pick.draw},
@@ -488,14 +490,20 @@ void prefetch_follow(corelane_loader *loader) {
         prefetch_restart(loader);
 }
 
-bool prefetch_is_stale(const corelane_loader *loader) {
+corelane_status prefetch_drop_stale(corelane_loader *loader, corelane_error *err) {
     for (const corelane_batch *batch = loader->prefetch.first;
-         batch && batch->epoch == loader->place.epoch; batch = batch->next)
-        for (size_t i = 0; i < batch->sample_count; i++)
-            if (batch->samples[i].has_stamp &&
-                batch->samples[i].stamp != stamps_of_item(&loader->stamps, &batch->samples[i].item))
-                return true;
-    return false;
+         batch && batch->epoch == loader->place.epoch; batch = batch->next) {
+        for (size_t i = 0; i < batch->sample_count; i++) {
+            uint64_t stamp = 0;
+            if (batch->samples[i].has_stamp)
+                TRY(stamps_of_item(&loader->stamps, &batch->samples[i].item, &stamp, err));
+            if (stamp != batch->samples[i].stamp) {
+                prefetch_restart(loader);
+                return CORELANE_OK;
+            }
+        }
+    }
+    return CORELANE_OK;
 }
 
 void prefetch_free(corelane_loader *loader) {

@@ -175,15 +175,30 @@ static json_t *report_suffixes(const struct format *format, enum suffix_role rol
     return list;
 }
 
+static json_t *report_input(const struct format *format) {
+    json_t *report =
+        json_pack("{ss sb sb sb so so so}", "name", format->name, "picture", format->is_picture,
+                  "primary", format->is_primary, "self_contained", format->is_self_contained,
+                  "suffixes", report_suffixes(format, SUFFIX_WHOLE), "header_suffixes",
+                  report_suffixes(format, SUFFIX_HEADER), "data_suffixes",
+                  report_suffixes(format, SUFFIX_DATA));
+    if (format->folder_markers) {
+        json_t *markers = json_array();
+        for (const char *const *name = format->folder_markers; *name; name++)
+            json_array_append_new(markers, json_string(*name));
+        json_object_set_new(report, "folder_markers", markers);
+    }
+    if (format->slice_signature)
+        json_object_set_new(report, "slice_signature",
+                            json_pack("{si ss}", "offset", format->slice_signature_at, "text",
+                                      format->slice_signature));
+    return report;
+}
+
 json_t *format_report_inputs(void) {
     json_t *list = json_array();
     for (const struct format *const *format = format_table; *format; format++)
-        json_array_append_new(list,
-                              json_pack("{ss sb so so so}", "name", (*format)->name, "picture",
-                                        (*format)->is_picture, "suffixes",
-                                        report_suffixes(*format, SUFFIX_WHOLE), "header_suffixes",
-                                        report_suffixes(*format, SUFFIX_HEADER), "data_suffixes",
-                                        report_suffixes(*format, SUFFIX_DATA)));
+        json_array_append_new(list, report_input(*format));
     return list;
 }
 

@@ -52,6 +52,16 @@ struct format {
     int max_shrink;  /* it can decode a picture smaller by the powers of two up to this */
     bool reads_gzip; /* its files are also found inside gzip */
 
+    /* These tell the command and the loader what an input is, so that they need not open it. */
+    bool is_primary;        /* beside such files, other formats in a folder count as strays */
+    bool is_self_contained; /* a file never names another, though it may be half of a pair */
+    /* A folder that has one of these names is one tensor, with all below it. NULL ends them. */
+    const char *const *folder_markers;
+    /* If set, the files of one folder are the slices of one tensor. A slice has one of the
+     * suffixes, or else this text at `slice_signature_at`. */
+    const char *slice_signature;
+    int slice_signature_at;
+
     /* The contents decide an input's format, and never the name. */
     bool (*probe)(const struct file_head *head);
     /* Reads the header and describes the tensor. For a folder, the head is empty. */
@@ -66,7 +76,8 @@ struct format {
     /* The rest are optional. */
     void (*close)(struct reader *reader); /* follows every call of `open` */
     bool (*claims_folder)(const char *path);
-    /* Calls `visit` for each file that the tensor is made of, if that is not just the one named. */
+    /* Calls `visit` for each file that the tensor is made of. By default those are the one named
+     * and `partner_path`, or all the files below a folder. */
     void (*list_files)(const struct reader *reader, source_file_fn *visit, void *context);
     const struct format_writer *writer;
     struct format_module *module; /* see module.h */

@@ -176,6 +176,8 @@ const struct format format_nifti = {
                                                {".img.gz", SUFFIX_DATA},
                                                {0}},
     .reads_gzip = true,
+    .is_primary = true,
+    .is_self_contained = true,
     .probe = probe,
     .open = open_nifti,
     .plan_read = raw_plan_read,

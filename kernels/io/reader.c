@@ -1,10 +1,12 @@
 #include "kernels/io/reader.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/io/gzip_read.h"
 #include "kernels/io/module.h"
+#include "proto/os.h"
 
 /* ISA-L unpacks all that it is given, up to 64 KiB, so a peek gives it little at a time. */
 #define PEEK_FETCH_BYTES 512
@@ -106,11 +108,30 @@ void reader_close(struct reader *reader) {
     free(reader->partner_path);
 }
 
+struct folder_listing {
+    const char *folder;
+    source_file_fn *visit;
+    void *context;
+};
+
+static void list_file(void *context, const char *name, const struct stat *status) {
+    (void)status;
+    const struct folder_listing *listing = context;
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", listing->folder, name);
+    listing->visit(listing->context, path);
+}
+
 void reader_list_files(const struct reader *reader, source_file_fn *visit, void *context) {
     if (reader->input.kind == INPUT_MEMORY)
         return;
     if (reader->format->list_files) {
         reader->format->list_files(reader, visit, context);
+        return;
+    }
+    if (reader->input.kind == INPUT_FOLDER) {
+        struct folder_listing listing = {reader->path, visit, context};
+        os_walk_files(reader->path, NULL, list_file, &listing);
         return;
     }
     visit(context, reader->path);

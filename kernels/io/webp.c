@@ -11,6 +11,7 @@ const struct format format_webp = {
     .name = "WebP",
     .suffixes = (const struct format_suffix[]){{".webp"}, {0}},
     .is_picture = true,
+    .is_self_contained = true,
     .probe = probe,
     .module = &(struct format_module){"webp", "libwebp"},
 };

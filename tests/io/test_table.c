@@ -54,6 +54,7 @@ static void list_halves(const struct reader *reader, source_file_fn *visit, void
 static const struct format format_halves = {
     .name = "Halves",
     .suffixes = (const struct format_suffix[]){{".halves"}, {0}},
+    .folder_markers = (const char *const[]){"0", NULL},
     .probe = probe,
     .open = open_halves,
     .plan_read = plan_read,
@@ -118,10 +119,12 @@ static void messages_and_the_catalogue_follow_the_table(void **state) {
                   "[{\"name\": \"NIfTI\", \"suffixes\": [\".nii.gz\", \".nii\"]}]");
     assert_report(
         format_report_inputs(),
-        "[{\"name\": \"NIfTI\", \"picture\": false, \"suffixes\": [\".nii.gz\", \".nii\"], "
+        "[{\"name\": \"NIfTI\", \"picture\": false, \"primary\": true, "
+        "\"self_contained\": true, \"suffixes\": [\".nii.gz\", \".nii\"], "
         "\"header_suffixes\": [\".hdr\", \".hdr.gz\"], \"data_suffixes\": [\".img\", "
         "\".img.gz\"]}, "
-        "{\"name\": \"Halves\", \"picture\": false, \"suffixes\": [\".halves\"], "
+        "{\"name\": \"Halves\", \"picture\": false, \"primary\": false, "
+        "\"self_contained\": false, \"folder_markers\": [\"0\"], \"suffixes\": [\".halves\"], "
         "\"header_suffixes\": [], \"data_suffixes\": []}]");
 }
 

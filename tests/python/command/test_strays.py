@@ -1,0 +1,83 @@
+"""Which formats a folder gives, and which files of an input a run watches."""
+
+import base64
+import pathlib
+
+import numpy as np
+import pytest
+
+import corelane
+
+RED_WEBP = base64.b64decode("UklGRhwAAABXRUJQVlA4TA8AAAAvAkAAAAcQ/Y/+ByKi/wEA")
+
+
+@pytest.fixture
+def mixed(scans):
+    scans("in/s1/a.npy", "in/s2/a.npy")
+    for path in "in/s1/b.webp", "in/extra/c.webp":
+        pathlib.Path(path).parent.mkdir(exist_ok=True)
+        pathlib.Path(path).write_bytes(RED_WEBP)
+
+
+@pytest.mark.parametrize(
+    ("flags", "taken", "left_out"),
+    [
+        ("", "s1/a s2/a", 2),
+        ("--include s1", "s1/a", 1),
+        ("--include *.npy", "s1/a s2/a", 0),
+        ("--include *.webp", "extra/c s1/b", 0),
+        ("--include *.npy --include b.webp", "s1/a s1/b s2/a", 0),
+        ("--include s2 --include extra", "extra/c s2/a", 0),
+        ("--include *", "extra/c s1/a s1/b s2/a", 0),
+        ("--exclude *.npy", "extra/c s1/b", 0),
+        ("--exclude *.webp", "s1/a s2/a", 0),
+    ],
+)
+def test_strays_are_left_out_unless_a_pattern_names_them(
+    cli, mixed, outputs, flags, taken, left_out
+):
+    message = cli("run", "copy.yaml", "in", "-o", "out", "--format", "npy", *flags.split())
+    assert sorted(outputs()) == [f"{name}.npy" for name in taken.split()]
+    assert (f"left out {left_out} image" in message) if left_out else ("left out" not in message)
+
+
+def test_a_folder_of_only_another_format_needs_no_pattern(cli, mixed, outputs):
+    assert "left out" not in cli("run", "copy.yaml", "in/extra", "-o", "out", "--format", "npy")
+    assert outputs() == {"c.npy": 255}
+
+
+@pytest.fixture
+def pair(cli, pool):
+    """Writes a.hdr, and gives a function that writes a.img."""
+    pool.save(np.zeros((1, 2, 2, 2), np.uint8), "a.nii")
+    header = bytearray(pathlib.Path("a.nii").read_bytes()[:348])
+    header[108:112], header[344:348] = bytes(4), b"ni1\0"
+    pathlib.Path("a.hdr").write_bytes(header)
+    return lambda data: pathlib.Path("a.img").write_bytes(data)
+
+
+def test_a_run_notices_a_change_in_the_other_half_of_a_pair(cli, pair, outputs):
+    words = "copy.yaml", "a.hdr", "-o", "out", "--format", "npy"
+    pair(bytes([1] * 8))
+    assert [cli.items(*words)[0]["status"] for _ in range(2)] == ["done", "up_to_date"]
+    pair(bytes([2] * 9))
+    assert cli.items(*words)[0]["status"] == "done"
+    assert outputs() == {"a.npy": 2}
+
+
+def test_list_files_gives_each_inputs_files_and_none_for_an_unreadable_one(pair, pool, tmp_path):
+    pair(bytes(8))
+    paths = [str(tmp_path / name) for name in ("a.hdr", "missing.nii", "a.nii")]
+    listed = pool.submit("list_files", paths=paths).result().tobytes().decode().split("\0")
+    assert listed == [paths[0], str(tmp_path / "a.img"), "", "", paths[2], "", ""]
+    with pytest.raises(corelane.InvalidError, match="not absolute"):
+        pool.submit("list_files", paths="a.hdr").result()
+
+
+def test_a_loader_caches_a_file_of_no_known_suffix(scans, pool):
+    scans("a", "b")
+    options = {"pool": pool, "cache": "memory", "output": "numpy"}
+    with corelane.DataLoader(["a", "b"], corelane.Pipeline([{"flip": 0}]), **options) as loader:
+        for _ in range(2):
+            assert [batch["image"].flat[0] for batch in loader] == [1, 2]
+        assert loader.stats()["cache"]["hits"] == 2
