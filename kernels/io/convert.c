@@ -1,5 +1,7 @@
 #include "kernels/io/convert.h"
 
+#include <math.h>
+
 #include "kernels/pointwise/stage.h"
 
 #define BLOCK 2048
@@ -34,4 +36,15 @@ void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void 
             for (int64_t i = 0; i < length; i++)
                 ((double *)out)[at + i] = block[i] * slope + intercept;
     }
+}
+
+void convert_zero_non_finite(corelane_dtype dtype, void *data, int64_t count) {
+    float *floats = data;
+    double *doubles = data;
+    if (dtype == CORELANE_FLOAT32)
+        for (int64_t i = 0; i < count; i++)
+            floats[i] = isfinite(floats[i]) ? floats[i] : 0;
+    if (dtype == CORELANE_FLOAT64)
+        for (int64_t i = 0; i < count; i++)
+            doubles[i] = isfinite(doubles[i]) ? doubles[i] : 0;
 }

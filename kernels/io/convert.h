@@ -12,3 +12,6 @@ void convert_swap(void *data, size_t element_bytes, int64_t count);
 /* out = in * slope + intercept, computed in float64. `to` is float32 or float64. */
 void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count,
                    double slope, double intercept);
+
+/* In place. It leaves all but float32 and float64 alone. */
+void convert_zero_non_finite(corelane_dtype dtype, void *data, int64_t count);

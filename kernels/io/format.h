@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <limits.h>
 
+#include "kernels/io/monai_readers.h"
 #include "kernels/io/source.h"
 
 /* Enough of a file's contents to tell the formats apart, and a whole NIfTI-2 header. */
@@ -49,8 +50,9 @@ struct format {
     const char *name;
     const struct format_suffix *suffixes; /* the last has no text */
     bool is_picture;                      /* it holds 2-D pixels of a few integer types */
-    int max_shrink;  /* it can decode a picture smaller by the powers of two up to this */
-    bool reads_gzip; /* its files are also found inside gzip */
+    int max_shrink;         /* it can decode a picture smaller by the powers of two up to this */
+    bool reads_gzip;        /* its files are also found inside gzip */
+    unsigned monai_readers; /* those that can read it, as enum monai_reader */
 
     /* These tell the command and the loader what an input is, so that they need not open it. */
     bool is_primary;        /* beside such files, other formats in a folder count as strays */

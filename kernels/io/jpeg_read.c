@@ -364,6 +364,7 @@ const struct format format_jpeg = {
     .max_shrink = DCTSIZE,
     .is_primary = true,
     .is_self_contained = true,
+    .monai_readers = MONAI_PIL | MONAI_ITK,
     .probe = probe,
     .open = open_jpeg,
     .plan_read = plan_read,

@@ -15,6 +15,7 @@ kernel_sources += files(
   'jpeg_write.c',
   'module.c',
   'monai_axes.c',
+  'monai_readers.c',
   'nifti_affine.c',
   'nifti_facts.c',
   'nifti_read.c',

@@ -92,6 +92,10 @@ static inline int nifti_datatype(corelane_dtype dtype) {
 corelane_status nifti_get_affine(const struct nifti2_header *header, corelane_view *view,
                                  const char *path, struct warnings *warnings, corelane_error *err);
 
+/* Whether the header's forms and voxel sizes all agree with the view's affine, which has no shear.
+ */
+bool nifti_has_one_geometry(const struct nifti2_header *header, const corelane_view *view);
+
 /* Sets both forms and the voxel sizes. A sheared affine has no qform. */
 void nifti_set_affine(struct nifti2_header *header, const corelane_view *view);
 

@@ -142,6 +142,27 @@ corelane_status nifti_get_affine(const struct nifti2_header *header, corelane_vi
     return CORELANE_OK;
 }
 
+bool nifti_has_one_geometry(const struct nifti2_header *header, const corelane_view *view) {
+    const double(*affine)[4] = view->affine;
+    double qform[4][4];
+    bool has_qform = is_space(header->qform_code);
+    if (!is_space(view->space) || (has_qform && read_qform(header, qform, NULL) != CORELANE_OK))
+        return false;
+    for (int axis = 0; axis < 3; axis++) {
+        int next = (axis + 1) % 3;
+        double size = column_length(affine, axis), product = 0;
+        for (int i = 0; i < 3; i++)
+            product += affine[i][axis] * affine[i][next];
+        if (fabs(product) > MAX_SKEW * size * column_length(affine, next) ||
+            fabs(size - header->pixdim[axis + 1]) > MAX_SKEW * size)
+            return false;
+        for (int i = 0; has_qform && i < 4; i++)
+            if (fabs(qform[axis][i] - affine[axis][i]) > 10 * MAX_SKEW * size)
+                return false;
+    }
+    return true;
+}
+
 /* The vector part of a rotation's unit quaternion, with the scalar part not negative. */
 static void rotation_quaternion(double r[3][3], double vector[3]) {
     /* products[i][j] is 4 q[i] q[j], with the scalar part last. Any row gives q; the one with the

@@ -5,7 +5,7 @@
 #include "kernels/io/gzip_read.h"
 #include "kernels/io/nifti.h"
 
-enum { FIRST_CIFTI_INTENT = 3000, LAST_CIFTI_INTENT = 3099 };
+enum { FIRST_VECTOR_INTENT = 1004, FIRST_CIFTI_INTENT = 3000, LAST_CIFTI_INTENT = 3099 };
 
 /* Each reverses the bytes of a field of `header`, which is of either version. */
 #define SWAP_NUMBER(field) convert_swap(&header.field, sizeof header.field, 1);
@@ -130,6 +130,22 @@ static corelane_status read_shape(const struct nifti2_header *header, struct rea
     return CORELANE_OK;
 }
 
+/* ITK has its own ways with further axes, with units, and with a header that contradicts itself. */
+static corelane_status follow_itk(const struct nifti2_header *header, struct reader *reader,
+                                  corelane_error *err) {
+    if (header->dim[0] < 3 || header->dim[0] > 4 || header->intent_code >= FIRST_VECTOR_INTENT ||
+        header->datatype == NIFTI_RGB || header->datatype == NIFTI_RGBA)
+        return monai_refuse(MONAI_ITK, "a NIfTI file that is not scalars on 3 or 4 axes", err);
+    if (reader->millimetres != 0 && reader->millimetres != 1)
+        return monai_refuse(MONAI_ITK, "a NIfTI file that is not in millimetres", err);
+    if (!nifti_has_one_geometry(header, &reader->stored))
+        return monai_refuse(MONAI_ITK, "a NIfTI file whose forms are unset, sheared or at odds",
+                            err);
+    reader->has_channels = reader->stored.shape[0] > 1;
+    reader->raw.zeroes_non_finite = dtype_is_float(reader->raw.dtype);
+    return CORELANE_OK;
+}
+
 static corelane_status open_nifti(struct reader *reader, const struct file_head *head,
                                   corelane_error *err) {
     struct raw_layout *raw = &reader->raw;
@@ -161,6 +177,8 @@ static corelane_status open_nifti(struct reader *reader, const struct file_head 
     int64_t most_bytes = reader->input.size_bytes * (reader->is_gzip ? DEFLATE_MAX_RATIO : 1);
     TRY(nifti_read_facts(reader, &header,
                          is_pair ? most_bytes : min_i64(raw->offset_bytes, most_bytes), err));
+    if (reader->monai_reader == MONAI_ITK)
+        TRY(follow_itk(&header, reader, err));
     if (is_pair)
         TRY(reader_open_data_file(reader, err));
     return raw_open(reader, err);
@@ -178,6 +196,7 @@ const struct format format_nifti = {
     .reads_gzip = true,
     .is_primary = true,
     .is_self_contained = true,
+    .monai_readers = MONAI_NIBABEL | MONAI_ITK,
     .probe = probe,
     .open = open_nifti,
     .plan_read = raw_plan_read,

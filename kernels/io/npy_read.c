@@ -202,6 +202,7 @@ const struct format format_npy = {
     .reads_gzip = true,
     .is_primary = true,
     .is_self_contained = true,
+    .monai_readers = MONAI_NUMPY,
     .probe = probe,
     .open = open_npy,
     .plan_read = raw_plan_read,

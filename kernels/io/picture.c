@@ -57,6 +57,8 @@ static corelane_status add_facts(struct reader *reader, const struct picture_fac
 
 corelane_status picture_open(struct reader *reader, corelane_dtype dtype, const int64_t shape[3],
                              const struct picture_facts *facts, corelane_error *err) {
+    if (reader->monai_reader == MONAI_ITK)
+        return monai_refuse(MONAI_ITK, "a picture", err);
     TRY(reader_set_stored(reader, dtype, 3, shape, err));
     reader->has_channels = shape[2] > 1;
     int applied = reader->options.applies_exif ? facts->orientation : 1;

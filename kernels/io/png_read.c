@@ -197,6 +197,7 @@ const struct format format_png = {
     .is_picture = true,
     .is_primary = true,
     .is_self_contained = true,
+    .monai_readers = MONAI_PIL | MONAI_ITK,
     .probe = probe,
     .open = open_png,
     .plan_read = plan_read,

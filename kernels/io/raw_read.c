@@ -250,6 +250,8 @@ static corelane_status read_piece(void *context, int64_t index, int thread, core
     int64_t count = indices * pieces->inner_items;
     if (raw->is_swapped)
         convert_swap(gapless, corelane_dtype_size(raw->dtype), count);
+    if (raw->zeroes_non_finite)
+        convert_zero_non_finite(raw->dtype, gapless, count);
     if (raw->is_scaled)
         convert_scale(raw->dtype, gapless, reader->stored.dtype, place, count, raw->slope,
                       raw->intercept);

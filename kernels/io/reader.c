@@ -23,13 +23,20 @@ static corelane_status fail_folder(corelane_error *err) {
     return fail(err, CORELANE_IO, "is a folder, not a file");
 }
 
+static corelane_status open_format(struct reader *reader, const struct format *format,
+                                   const struct file_head *head, corelane_error *err) {
+    TRY(monai_readers_choose(&reader->options.monai_readers, format->monai_readers, reader->path,
+                             &reader->monai_reader, err));
+    reader->format = format;
+    return format->open(reader, head, err);
+}
+
 static corelane_status open_folder(struct reader *reader, corelane_error *err) {
     for (const struct format *const *format = format_table; *format; format++) {
         if ((*format)->claims_folder && (*format)->claims_folder(reader->input.path)) {
             const struct format *claimant = *format;
             TRY(module_load(&claimant, err));
-            reader->format = claimant;
-            return reader->format->open(reader, &(struct file_head){0}, err);
+            return open_format(reader, claimant, &(struct file_head){0}, err);
         }
     }
     return fail_folder(err);
@@ -39,8 +46,9 @@ static corelane_status open_contents(struct reader *reader, corelane_error *err)
     reader->is_gzip = gzip_has_magic(&reader->input);
     struct file_head head;
     TRY(reader_peek(reader, head.data, sizeof head.data, &head.bytes, err));
-    TRY(format_for_input(reader->input.path, &head, reader->is_gzip, &reader->format, err));
-    return reader->format->open(reader, &head, err);
+    const struct format *format;
+    TRY(format_for_input(reader->input.path, &head, reader->is_gzip, &format, err));
+    return open_format(reader, format, &head, err);
 }
 
 corelane_status reader_open(struct reader *reader, const char *path,

@@ -19,6 +19,7 @@ struct read_options {
     bool keeps_palette;
     int channel_dim;
     int monai_channel_dim;
+    struct monai_readers monai_readers;
     struct warnings *warnings;
 };
 
@@ -30,6 +31,7 @@ struct raw_layout {
     int samples;
     bool is_swapped;
     bool is_scaled;
+    bool zeroes_non_finite;
     double slope, intercept;
 };
 
@@ -39,6 +41,7 @@ struct reader {
     const char *path; /* as the user gave it */
     struct read_options options;
     const struct format *format;
+    enum monai_reader monai_reader; /* whose result the format must give, if any */
     struct input input;
     char *partner_path; /* the other file of a header and data pair */
 

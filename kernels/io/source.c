@@ -18,7 +18,8 @@ enum {
     LOAD_TRANSPOSE_PICTURES,
     LOAD_PALETTE_INDICES,
     LOAD_MONAI_CHANNEL_DIM,
-    LOAD_IDENTITY_AFFINE
+    LOAD_IDENTITY_AFFINE,
+    LOAD_MONAI_READERS
 };
 
 /* ---- The parameters ---- */
@@ -55,6 +56,7 @@ static corelane_status parse_monai_channel_dim(const corelane_arg *arg, int *cha
 
 static corelane_status load_check(corelane_step *step, corelane_error *err) {
     int channel_dim;
+    TRY(monai_readers_parse(step->args[LOAD_MONAI_READERS]->text, &(struct monai_readers){0}, err));
     TRY(parse_channel_dim(step->args[LOAD_CHANNEL_DIM], &channel_dim, err));
     return parse_monai_channel_dim(step->args[LOAD_MONAI_CHANNEL_DIM], &channel_dim, err);
 }
@@ -88,6 +90,13 @@ const corelane_operation op_load = {
              "Gives an input that has no affine the identity, as MONAI does. It holds for arrays "
              "in memory too.",
              NULL, CORELANE_ARG_PER_KEY},
+            {"monai_readers", CORELANE_ARG_TEXT, "null",
+             "Loads a file with the axes and affine that MONAI gives it, or refuses it. Lists the "
+             "readers in the order to try them, of nibabel, pil, numpy, nrrd, itk and pydicom. "
+             "With "
+             "the word auto, they go by the file's suffix. After a name, :float32 rounds that "
+             "reader's values, and :unmatched refuses its files.",
+             NULL, CORELANE_ARG_PER_KEY},
             {0},
         },
     .check = load_check,
@@ -111,6 +120,7 @@ static corelane_status parse_options(const corelane_arg *const *args, bool is_la
         .keeps_palette = args[LOAD_PALETTE_INDICES]->flag,
         .warnings = warnings,
     };
+    TRY(monai_readers_parse(args[LOAD_MONAI_READERS]->text, &options->monai_readers, err));
     TRY(parse_channel_dim(args[LOAD_CHANNEL_DIM], &options->channel_dim, err));
     TRY(parse_monai_channel_dim(args[LOAD_MONAI_CHANNEL_DIM], &options->monai_channel_dim, err));
     if (options->monai_channel_dim != CHANNEL_DIM_UNSET &&

@@ -12,6 +12,7 @@ const struct format format_webp = {
     .suffixes = (const struct format_suffix[]){{".webp"}, {0}},
     .is_picture = true,
     .is_self_contained = true,
+    .monai_readers = MONAI_PIL,
     .probe = probe,
     .module = &(struct format_module){"webp", "libwebp"},
 };

@@ -26,6 +26,7 @@ from ._inputs import names_files
 from ._monai import Flat, Options
 from ._monai_forms import only_record, values_in
 from ._monai_lazy import LazyMode
+from ._monai_loading import readers_of
 from ._monai_recipe import Converted, unreadable
 from ._results import by_patch
 from ._shared_pool import is_forked_child, shared_pool
@@ -132,11 +133,12 @@ def _records(data: Any) -> dict[str, Any]:
 
 
 def first_unreadable(flat: Flat, data: Any) -> str | None:
-    values = []
     for each in (each for each, _ in flat if type(each).__name__.startswith("LoadImage")):
-        keys = getattr(each, "keys", ())
-        values += [data.get(key) for key in keys] if isinstance(data, Mapping) else [data]
-    return next(filter(None, map(unreadable, values)), None)
+        keys, readers = getattr(each, "keys", ()), readers_of(each)
+        for value in [data.get(key) for key in keys] if isinstance(data, Mapping) else [data]:
+            if path := unreadable(value, readers):
+                return path
+    return None
 
 
 def _in_kernels(flat: Flat, conversion: _monai.Conversion, data: Any, caller: _Caller) -> Any:

@@ -19,13 +19,11 @@ import numpy.typing as npt
 
 from ._errors import InvalidError
 from ._grids import History
+from ._monai_readers import read_meta, reader_of
 from ._samples import array_of
 
 # MONAI's message for a record that is not its own shows the class.
 RECORD_CLASS = "corelane's steps (to invert them, import Compose from corelane.monai)"
-# The files that we read as MONAI's readers do.
-NIFTI_SUFFIXES, PICTURE_SUFFIXES = (".nii", ".nii.gz"), (".png", ".jpg", ".jpeg")
-SUFFIXES = *NIFTI_SUFFIXES, *PICTURE_SUFFIXES, ".npy"
 _KEPT_HEADERS = 2048
 # Follows a key's name, for the input that holds the way back in its record.
 WAY_BACK_SUFFIX = "<way back>"
@@ -39,6 +37,7 @@ class FileForm:
     names_nifti_axis: bool
     first_axis: str | None  # None if it is as stored, and so may have no channel axis
     meta_key: str | None  # under which the sample also has the metadata
+    readers: str  # as the `load` section spells them
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,45 +97,20 @@ def without_removed(sample: Mapping[Any, Any], removals: Sequence[Removal]) -> d
 # ---- What LoadImage puts in the metadata ----
 
 
-def _nifti_meta(path: str) -> tuple[dict[str, Any], tuple[int, ...]]:
-    import nibabel
-    from monai.data.utils import correct_nifti_header_if_necessary
-
-    image = correct_nifti_header_if_necessary(nibabel.load(path))
-    header = dict(image.header.as_byteswapped("<"))
-    meta = {name: value for name, value in header.items() if value.dtype.kind != "S"}
-    meta |= {"original_affine": image.affine, "as_closest_canonical": False}
-    return meta | {"spatial_shape": header["dim"][1 : 1 + min(image.ndim, 3)]}, image.shape
-
-
-def _picture_meta(path: str) -> tuple[dict[str, Any], tuple[int, ...]]:
-    from PIL import Image
-
-    with Image.open(path) as image:
-        meta = {name: getattr(image, name) for name in ("format", "mode", "width", "height")}
-        bands = len(image.getbands())
-        return meta | {"spatial_shape": np.array(image.size)}, image.size + (bands,) * (bands > 1)
-
-
 @functools.lru_cache(maxsize=_KEPT_HEADERS)
 def _file_meta(path: str, _changed_ns: int, form: FileForm, is_stacked: bool) -> dict[str, Any]:
-    named, name = form.channel_dim, path.lower()
-    if name.endswith(NIFTI_SUFFIXES):
-        meta, shape = _nifti_meta(path)
-        named = named if form.names_nifti_axis else None
-    elif name.endswith(PICTURE_SUFFIXES):
-        (meta, shape), named = _picture_meta(path), None
-    elif name.endswith(".npy"):
-        shape = np.load(path, mmap_mode="r").shape
-        meta = {"spatial_shape": np.array(shape)}
-    else:
+    reader = reader_of(path, form.readers)
+    meta, shape = read_meta(path, reader)
+    if not meta:
         return {}
+    is_named = reader == "numpy" or (reader != "pil" and form.names_nifti_axis)
+    named = form.channel_dim if is_named else None
     axis: float = math.nan if named or len(shape) == len(meta["spatial_shape"]) else -1
     if named not in (None, "none"):
         axis = int(named or 0)
-        meta["spatial_shape"] = np.delete(np.array(shape), int(axis))[
-            : None if "npy" in name else 3
-        ]
+        if reader != "nrrd":
+            lengths = np.delete(np.array(shape), int(axis))
+            meta["spatial_shape"] = lengths if reader == "numpy" else lengths[:3]
     if axis != axis and is_stacked:
         axis = 0
     if form.first_axis not in (None, "auto", "usual", "0"):
@@ -149,15 +123,15 @@ def loaded_meta(form: FileForm, history: History, names: Sequence[str]) -> dict[
     import torch
     from monai.utils import SpaceKeys
 
-    meta = {}
+    meta, kept = {}, {}
     if path := (names[0] if names else history.path):
         kept = _file_meta(os.path.abspath(path), os.stat(path).st_mtime_ns, form, len(names) > 1)
         meta = {key: v.copy() if type(v) is np.ndarray else v for key, v in kept.items()}
         meta["filename_or_obj"] = path
-    affine = meta.get("original_affine")
+    affine = meta.get("original_affine") if kept or not path else history.affine
     meta["affine"] = torch.from_numpy(np.eye(4) if affine is None else affine.copy())
-    if not (path or "").lower().endswith(PICTURE_SUFFIXES):
-        meta["space"] = SpaceKeys.RAS
+    if reader_of(path or "", form.readers) != "pil":
+        meta.setdefault("space", SpaceKeys.RAS)
     return meta
 
 

@@ -4,10 +4,20 @@ the pipeline's `load` section."""
 import re
 from typing import Any
 
+from ._monai_readers import READER_WORDS
 from ._monai_sample import Key, Reader, Sample
-from ._monai_settings import Params, Settings, Step, Unmatched, collapsed, dtype_name, unmatched
+from ._monai_settings import (
+    Params,
+    Settings,
+    Step,
+    Unmatched,
+    collapsed,
+    dtype_name,
+    is_monais,
+    unmatched,
+)
 
-_READERS = ("NibabelReader", "NumpyReader", "PILReader")
+_USUAL_READERS = ("NibabelReader", "NumpyReader", "PILReader")
 
 # LoadImage hands its further arguments to every reader, and those of another one end up here.
 _READER_EXTRAS = (
@@ -27,28 +37,72 @@ def _axis(value: Any) -> str | None:
     return str(int(value))
 
 
-def _reader(t: Settings) -> Reader:
-    t.ignore("reader auto_select")
-    readers = t["readers"]
-    last = type(readers[-1])
-    if last.__name__ not in _READERS or not last.__module__.startswith("monai.data."):
-        raise Unmatched(f"reader={last.__name__}")
-    # The last reader that can read a file does.
-    chosen = {type(each).__name__: Settings(each) for each in readers}
-    axes, transposes = {}, True
-    for name in filter(chosen.__contains__, _READERS):
-        reader = chosen[name]
+def _checked(reader: Settings) -> str | None:
+    """Refuses the settings that we do not follow, and gives the reader's channel_dim."""
+    if reader.name in _USUAL_READERS:
         reader.require(as_closest_canonical=False, squeeze_non_spatial_dims=False)
         reader.require(converter=None, npz_keys=None)
         reader.extras(*_READER_EXTRAS)
-        reader.ignore("to_gpu filenames")
-        transposes &= reader.flags("reverse_indexing").get("reverse_indexing", True)
-        if (axis := _axis(reader["channel_dim"])) is not None:
-            axes[name] = axis
-        reader.require_all_read()
-    if len(set(axes.values())) > 1:
+        reader.ignore("to_gpu filenames reverse_indexing")
+    elif reader.name in ("ITKReader", "NrrdReader"):
+        reader.require(affine_lps_to_ras=True, reverse_indexing=False, index_order="F")
+        reader.require(series_name="", series_meta=False)
+        reader.extras()
+        if dtype_name(reader["dtype"]) != ("float32" if reader.name == "NrrdReader" else None):
+            raise unmatched("dtype", reader["dtype"])
+    else:
+        raise Unmatched(f"reader={reader.name}")
+    axis = _axis(reader["channel_dim"])
+    reader.require_all_read()
+    return axis
+
+
+def _reader(t: Settings) -> Reader:
+    """The last reader that can read a file does. One that the user did not ask for, and whose
+    settings we do not follow, only keeps us from reading its own files."""
+    t.ignore("reader")
+    is_auto, readers = t["auto_select"], t["readers"]
+    last = type(readers[-1])
+    if last.__name__ not in READER_WORDS or not last.__module__.startswith("monai.data."):
+        raise Unmatched(f"reader={last.__name__}")
+    asked = [] if is_auto else [last.__name__]
+    chosen: dict[str, Settings] = {}
+    for each in reversed(readers):
+        if type(each).__name__ in READER_WORDS:
+            chosen.setdefault(type(each).__name__, Settings(each))
+    axes, notes = {}, dict.fromkeys(chosen, ":unmatched")
+    for name, reader in chosen.items():
+        try:
+            axes[name] = _checked(reader)
+        except Unmatched:
+            if name in (*_USUAL_READERS, *asked):
+                raise
+    named = {name: axes[name] for name in (*_USUAL_READERS, *asked) if axes.get(name) is not None}
+    if len(set(named.values())) > 1:
         raise Unmatched("readers that differ in channel_dim")
-    return Reader(transposes, next(iter(axes.values()), None), "NibabelReader" in axes)
+    axis, is_for_scans = next(iter(named.values()), None), bool(named.keys() - {"NumpyReader"})
+    for name in axes:
+        if axes[name] == (axis if is_for_scans or name == "NumpyReader" else None):
+            notes[name] = ":float32" if name == "NrrdReader" and _keeps_type(t) else ""
+        elif name in _USUAL_READERS and set(asked) <= set(_USUAL_READERS):
+            notes[name] = ""
+    # We also read what MONAI would if it had the libraries of the other readers.
+    words = [READER_WORDS[name] + notes.get(name, "") for name in {**chosen, **READER_WORDS}]
+    transposes = "PILReader" not in chosen or chosen["PILReader"]["reverse_indexing"]
+    return Reader(bool(transposes), axis, is_for_scans, " ".join(["auto"] * is_auto + words))
+
+
+def _keeps_type(t: Settings) -> bool:
+    """So that it shows whether the reader has rounded the values to float32."""
+    return dtype_name(t["dtype"]) != "float32"
+
+
+def readers_of(load_image: Any) -> str:
+    """The `monai_readers` of a LoadImage or LoadImaged, or nothing if it does not convert."""
+    try:
+        return _reader(Settings(load_image)).readers if is_monais(load_image) else ""
+    except Unmatched:
+        return ""
 
 
 def _load_image(t: Settings, sample: Sample) -> list[Step]:
@@ -148,11 +202,12 @@ def _to_device(t: Settings, sample: Sample) -> list[Step]:
 
 
 def _load_params(key: Key) -> Params:
-    params: Params = dict.fromkeys(("channel_dim", "monai_channel_dim"))
+    params: Params = dict.fromkeys(("channel_dim", "monai_channel_dim", "monai_readers"))
     params |= {"transpose_pictures": False, "identity_affine": key.needs_affine}
     if reader := key.reader:
         # MONAI's pictures are (C, W, H), and so the axes that later transforms name.
         params["transpose_pictures"] = reader.transposes_pictures
+        params["monai_readers"] = reader.readers
         if reader.first_axis == "auto" and not reader.names_nifti_axis:
             params["channel_dim"] = reader.channel_dim or "none"
         else:

@@ -21,7 +21,6 @@ from ._grids import History
 from ._inputs import names_files, split_item, with_channels_first
 from ._monai import Conversion
 from ._monai_forms import (
-    SUFFIXES,
     WAY_BACK_SUFFIX,
     Form,
     check_required,
@@ -37,6 +36,7 @@ from ._monai_forms import (
     without_removed,
 )
 from ._monai_python import ITEM_KEY, NAMES_KEY
+from ._monai_readers import reader_of
 from ._pipeline import Pipeline
 from ._samples import OBJECTS_KEY, restored
 from ._values import quoted
@@ -52,11 +52,11 @@ def _paths(value: Any) -> list[str]:
     return [str(pathlib.Path(path).expanduser()) for path in given]
 
 
-def unreadable(value: Any) -> str | None:
+def unreadable(value: Any, readers: str = "") -> str | None:
     """The first of these files that MONAI reads with a library whose results we do not match."""
     if not names_files(value):
         return None
-    return next((path for path in _paths(value) if not path.lower().endswith(SUFFIXES)), None)
+    return next((path for path in _paths(value) if not reader_of(path, readers)), None)
 
 
 class Converted:

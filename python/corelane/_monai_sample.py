@@ -40,6 +40,7 @@ class Reader:
     transposes_pictures: bool
     channel_dim: str | None
     names_nifti_axis: bool  # `channel_dim` holds for more than npy files
+    readers: str  # that MONAI would try
     first_axis: str | None = None  # None until a transform decides it
     meta_key: str | None = None  # under which the sample also has the metadata
 
@@ -90,7 +91,7 @@ class Key:
         reader, file = self.reader, None
         if reader and not self.has_been_in_python:
             axes = reader.channel_dim, reader.names_nifti_axis, reader.first_axis
-            file = FileForm(*axes, None if self.replaced else reader.meta_key)
+            file = FileForm(*axes, None if self.replaced else reader.meta_key, reader.readers)
         inverts = self.inverts if with_record else ()
         return Form(
             self.container,

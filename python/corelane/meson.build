@@ -28,6 +28,7 @@ package_files = [
   '_monai_origin.py',
   '_monai_post.py',
   '_monai_python.py',
+  '_monai_readers.py',
   '_monai_recipe.py',
   '_monai_sample.py',
   '_monai_selecting.py',

@@ -70,7 +70,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         &unset,
         &unset,
         &(corelane_arg){.is_set = monai_channel_dim, .text = monai_channel_dim},
-        &unset};
+        &unset,
+        &(corelane_arg){.text = data[0] >> 6 == 3   ? "itk"
+                                : data[0] >> 6 == 2 ? "pil nrrd"
+                                                    : NULL}};
     struct source *source;
     corelane_error err = {0};
     corelane_status status;

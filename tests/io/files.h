@@ -27,7 +27,7 @@ struct bytes file_bytes(const char *path);
 const char *file_with(const char *name, struct bytes contents);
 
 struct load_options {
-    const char *channel_dim, *monai_channel_dim;
+    const char *channel_dim, *monai_channel_dim, *monai_readers;
     bool applies_exif, transposes_pictures, is_label;
     const corelane_box *window; /* the part to load, or NULL for all */
     corelane_threads *threads;

@@ -1,0 +1,100 @@
+"""LoadImage gives the values, axes and affine of the reader that MONAI would have used."""
+
+import sys
+
+import itk_over_sitk
+import monai.data.image_reader
+import monai.transforms as mt
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK
+from PIL import Image
+
+import corelane
+from corelane.monai import DataLoader
+
+pytestmark = pytest.mark.filterwarnings("error::corelane.PoolWarning")
+
+
+@pytest.fixture(autouse=True)
+def with_itk(monkeypatch):
+    """MONAI's own ITKReader then runs."""
+    if not monai.data.image_reader.has_itk:
+        monkeypatch.setitem(sys.modules, "itk", itk_over_sitk)
+        monkeypatch.setattr(monai.data.image_reader, "itk", itk_over_sitk)
+        monkeypatch.setattr(monai.data.image_reader, "has_itk", True)
+
+
+def placed(rng, shape, dtype="int16", is_vector=False):
+    """`shape` has the slowest axis first."""
+    image = SimpleITK.GetImageFromArray((rng.random(shape) * 100).astype(dtype), is_vector)
+    rank, turn = image.GetDimension(), np.eye(image.GetDimension())
+    turn[:3, :3] = np.linalg.qr(rng.normal(size=(min(rank, 3),) * 2))[0]
+    image.SetDirection(turn.ravel())
+    image.SetSpacing(rng.uniform(0.5, 3, rank))
+    image.SetOrigin(rng.uniform(-50, 50, rank))
+    return image
+
+
+def written(image, path, **options):
+    SimpleITK.WriteImage(image, path, **options)
+    return str(path)
+
+
+def assert_as_in_monai(pool, path, **settings):
+    compose = mt.Compose([mt.LoadImaged("image", **settings), mt.EnsureChannelFirstd("image")])
+    theirs = compose({"image": path})["image"]
+    pipeline = corelane.Pipeline.from_monai(compose, strict=True)
+    ours = pool.submit(pipeline, {"image": path}).result()["image"]
+    np.testing.assert_array_equal(np.asarray(ours, theirs.numpy().dtype), theirs.numpy())
+    axes = [*range(len(theirs.affine) - 1), 3]
+    affine = np.eye(4) if ours.affine is None else ours.affine
+    np.testing.assert_allclose(affine[np.ix_(axes, axes)], theirs.affine, atol=1e-5)
+
+
+def assert_delivered_as_in_monai(paths, *transforms):
+    """The drop-in loader's batches have MONAI's metadata too."""
+    items, compose = [{"image": path} for path in paths], mt.Compose(transforms)
+    loader = DataLoader(monai.data.Dataset(items, compose))
+    for item, batch in zip(items, loader, strict=True):
+        ours, theirs = batch["image"][0], compose(item)["image"]
+        np.testing.assert_array_equal(ours.numpy(), theirs.numpy(), strict=True)
+        assert ours.meta.keys() == theirs.meta.keys()
+        for name in "affine", "original_affine", "spatial_shape", "original_channel_dim":
+            np.testing.assert_allclose(ours.meta.get(name, 0), theirs.meta.get(name, 0), atol=1e-5)
+        assert ours.meta.get("space") == theirs.meta.get("space")
+    assert not loader.python_steps
+
+
+def test_itk_reads_nifti_and_makes_zeros_of_nan(pool, rng, tmp_path):
+    for shape in (3, 4, 5), (2, 3, 4, 5), (1, 3, 4, 5):
+        image = placed(rng, shape, "float32")
+        image[(0,) * len(shape)] = np.nan
+        assert_as_in_monai(pool, written(image, tmp_path / "x.nii.gz"), reader="ITKReader")
+
+
+def test_what_itk_reads_its_own_way_is_refused(pool, tmp_path):
+    sheared = np.eye(4) + np.eye(4, k=1) / 2
+    nibabel.save(nibabel.Nifti1Image(np.ones((2, 3, 4), "f4"), sheared), tmp_path / "x.nii")
+    Image.new("L", (3, 2)).save(tmp_path / "x.png")
+    pipeline = corelane.Pipeline.from_monai(mt.LoadImage(reader="ITKReader"), strict=True)
+    for name, cause in ("x.nii", "sheared"), ("x.png", "a picture"):
+        with pytest.raises(corelane.FormatError, match=f"{name}.*ITKReader.*{cause}"):
+            pool.submit(pipeline, tmp_path / name).result()
+
+
+def test_a_reader_with_other_settings_stays_in_python():
+    for settings in {"reverse_indexing": True}, {"affine_lps_to_ras": False}, {"series_meta": True}:
+        pipeline = corelane.Pipeline.from_monai(mt.LoadImage(reader="ITKReader", **settings))
+        assert next(iter(settings)) in pipeline.python_steps[0].reason
+
+
+def test_webp_loads_as_pillows_reader_gives_it(pool, rng, tmp_path):
+    for channels in 3, 4:
+        path = str(tmp_path / f"{channels}.webp")
+        Image.fromarray(rng.integers(0, 256, (5, 7, channels), "uint8")).save(path)
+        assert_as_in_monai(pool, path, reader="PILReader")
+        assert_as_in_monai(pool, path, reader="PILReader", reverse_indexing=False)
+    load = mt.LoadImaged("image", reader="PILReader", ensure_channel_first=True)
+    assert_delivered_as_in_monai([path], load, mt.Flipd("image", 0))
