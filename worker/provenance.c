@@ -15,7 +15,16 @@ struct notes {
     corelane_box covered;
     bool has_record;
     uint32_t changes;
+    corelane_box filled;
+    int32_t fill;
 };
+
+static void spatial_box_fields(struct codec *codec, corelane_box *box) {
+    for (int axis = 0; axis <= SPATIAL_MAX_AXES; axis++) {
+        codec_i64(codec, &box->begin[axis]);
+        codec_i64(codec, &box->end[axis]);
+    }
+}
 
 static void fact_fields(struct codec *codec, void *record) {
     struct header_fact *fact = record;
@@ -44,12 +53,12 @@ static void notes_fields(struct codec *codec, void *record) {
     codec_optional_text(codec, &notes->lost_at);
     codec_u64(codec, &notes->attachment_tag);
     codec_span(codec, &notes->attachment);
-    for (int axis = 0; axis <= SPATIAL_MAX_AXES; axis++) {
-        codec_i64(codec, &notes->covered.begin[axis]);
-        codec_i64(codec, &notes->covered.end[axis]);
-    }
+    spatial_box_fields(codec, &notes->covered);
     codec_bool(codec, &notes->has_record);
     codec_u32(codec, &notes->changes);
+    spatial_box_fields(codec, &notes->filled);
+    codec_i32(codec, &notes->fill);
+    codec_require(codec, notes->fill >= 0 && notes->fill <= CORELANE_EDGE_REFLECT);
 }
 
 static bool spend(size_t *spent, size_t bytes) {
@@ -72,7 +81,9 @@ corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
                           .lost_at = facts->lost_at,
                           .covered = facts->covered,
                           .has_record = facts->has_record || value->is_from_file,
-                          .changes = value->changes};
+                          .changes = value->changes,
+.filled = facts->filled,
+.fill = facts->fill};
     memcpy(notes.to_original, facts->to_original, sizeof notes.to_original);
     if (spend(spent, value->attachment.size)) {
         notes.attachment = value->attachment;
@@ -127,8 +138,10 @@ corelane_status provenance_read(const struct provenance *provenance, msgpack_zon
     }
     facts->millimetres = notes.millimetres;
     facts->valid = notes.valid;
-    facts->covered = box_whole(facts->original);
+    facts->covered = facts->filled = box_whole(facts->original);
     box_intersect(&facts->covered, &notes.covered, SPATIAL_MAX_AXES + 1);
+    box_intersect(&facts->filled, &notes.filled, SPATIAL_MAX_AXES + 1);
+    facts->fill = notes.fill;
     facts->has_record = notes.has_record;
     value->changes = notes.changes;
     facts->lost_at = notes.lost_at;

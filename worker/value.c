@@ -56,7 +56,8 @@ void value_start_history(struct value *value) {
     facts->size = sizeof *facts;
     facts->original = value_view(value);
     memcpy(facts->to_original, identity.at, sizeof identity.at);
-    facts->valid = facts->covered = box_whole(value_view(value));
+    facts->valid = facts->covered = facts->filled = box_whole(value_view(value));
+    facts->fill = CORELANE_EDGE_CONSTANT;
     facts->lost_at = NULL;
 }
 

@@ -92,6 +92,10 @@ typedef struct corelane_value {
      * only how this value was handed in, and steps that we never saw may have made it. */
     bool has_record;
     const char *path; /* of the file that `original` came from, or NULL */
+    /* What warps have cut away since the last crop lies in `filled`. The way back fills it by
+     * `fill`, the corelane_edge of the last warp. Under a constant edge, `filled` is `covered`. */
+    corelane_box filled;
+    int32_t fill;
 } corelane_value;
 
 /* Describes one of the step's inputs, its `earlier`, or the `tensor` of one of its parameters.

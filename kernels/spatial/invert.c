@@ -88,7 +88,7 @@ static bool round_to_whole(struct matrix *map, int axes, const int64_t *shape) {
 static corelane_status plan_sampling(corelane_step *step, const corelane_value *way,
                                      struct matrix positions, corelane_error *err) {
     const corelane_arg *const *args = step->args;
-    struct matrix from_covered = matrix_identity();
+    struct matrix from_filled = matrix_identity();
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);
     TRY(sampling_filter(step, args[MODE], args[BLEND_LABELS]->flag, CORELANE_FILTER_LINEAR,
@@ -100,18 +100,20 @@ static corelane_status plan_sampling(corelane_step *step, const corelane_value *
         /* Only in a dry run can the image be larger than the prediction. */
         map.window.end[i] = min_i64(way->valid.end[i], map.window.end[i]);
         map.window.begin[i] = min_i64(way->valid.begin[i], map.window.end[i]);
-        map.shape[i] = box_length(&way->covered, i);
-        from_covered.at[i - 1][3] = (double)way->covered.begin[i];
+        map.shape[i] = box_length(&way->filled, i);
+        from_filled.at[i - 1][3] = (double)way->filled.begin[i];
         is_empty |= map.shape[i] == 0 || box_length(&map.window, i) == 0;
     }
-    positions = matrix_product(positions, from_covered);
+    positions = matrix_product(positions, from_filled);
     /* A cast would cut off what a blend rounds. */
     bool is_castable = dtype_is_float(map.dtype) || map.dtype == step->inputs[0]->dtype;
     if (is_empty)
         positions = matrix_identity();
+    else
+        map.edge = (corelane_edge)way->fill;
     if (is_empty || (round_to_whole(&positions, axes, map.shape + 1) && is_castable))
         map.filter = CORELANE_FILTER_NONE;
-    else if (is_upright(positions, axes, map.shape + 1))
+    else if (map.edge == CORELANE_EDGE_CONSTANT && is_upright(positions, axes, map.shape + 1))
         map.edge = CORELANE_EDGE_REPEAT;
     map_set_positions(&map, positions);
     step->continues = true;
@@ -130,7 +132,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);
     for (int axis = 1; axis < map.ndim; axis++)
-        corelane_map_crop(&map, axis, -way->covered.begin[axis], way->original->shape[axis]);
+        corelane_map_crop(&map, axis, -way->filled.begin[axis], way->original->shape[axis]);
     map.back_to = image;
     return corelane_step_map(step, &map, err);
 }
@@ -140,7 +142,7 @@ const corelane_operation op_invert = {
     .name = "invert",
     .help = "Takes a prediction back through the maps that made an image, in one resampling. The "
             "result has the shape, affine and header that the image had at first, and is 0 where "
-            "the image was cropped away.",
+            "the image was cropped away. What a warp cut away is filled by its `padding_mode`.",
     .kind = CORELANE_OP_SPATIAL,
     .flags = CORELANE_OPERATION_ANY_GRID | CORELANE_OPERATION_NEVER_LAZY,
     .params = params,

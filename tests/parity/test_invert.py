@@ -81,13 +81,33 @@ def test_scores_come_back_through_a_resampling_as_monais_do(pool, rng, axes):
 
 
 @pytest.mark.parametrize("axes", [2, 3])
-def test_a_tilt_is_undone_where_the_image_covers_the_scan(pool, rng, axes):
-    tilt = mt.Affined(BOTH, rotate_params=0.3, scale_params=[1.1] * axes, mode=MODES)
-    ours, theirs = both_ways_back(
-        pool, [tilt], random_scan(rng, axes), random_scores(rng), "linear"
-    )
-    middle = (slice(None), *[slice(6, 15)] * axes)
-    assert_close(ours[middle], theirs[middle])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_what_a_warp_cut_away_is_filled_by_its_padding_mode(pool, rng, axes, padding):
+    settings = {"mode": MODES, "padding_mode": padding}
+    tilt = mt.Affined(BOTH, rotate_params=0.3, scale_params=[0.9] * axes, **settings)
+    turn = mt.Rotated(BOTH, [0.4, 0.1, -0.2] if axes == 3 else 0.4, **settings)
+    shift = mt.Affined(BOTH, translate_params=[3, -2, 0][:axes], **settings)
+    crop, pad = mt.CenterSpatialCropd(BOTH, 17), mt.BorderPadd(BOTH, 2)
+    for chain in [tilt], [turn], [shift], [crop, turn, mt.Flipd(BOTH, 1), pad]:
+        sample = random_scan(rng, axes)
+        assert_close(*both_ways_back(pool, chain, sample, random_scores(rng), "linear"))
+    ours, theirs = both_ways_back(pool, [turn], sample, random_scores(rng), "nearest")
+    assert np.mean(ours == to_numpy(theirs)) >= 0.998
+
+
+def test_a_label_comes_back_through_an_affine_without_the_scaling_that_monai_adds(pool, rng):
+    """MONAI's `nearest_interp` also turns on `align_corners`, which the way there did not have."""
+    forward = mt.Compose([mt.Affined(BOTH, rotate_params=0.3, mode="nearest")])
+    sample = random_scan(rng, 2)
+    back = mt.Invertd("label", forward, "label", nearest_interp=False)
+    label = pool.submit(Pipeline.from_monai(forward, strict=True), sample).result()["label"]
+    assert_same(pool.submit("invert", label, label).result(), back(forward(sample))["label"].byte())
+
+
+def test_a_crop_after_a_warp_comes_back_as_zeros(pool, rng):
+    chain = [mt.Rotated(BOTH, 0.4, mode=MODES), mt.CenterSpatialCropd(BOTH, 11)]
+    ours, theirs = both_ways_back(pool, chain, random_scan(rng, 2), random_scores(rng), "nearest")
+    assert_same(ours, theirs)
 
 
 def tutorial_chain(pixdim):

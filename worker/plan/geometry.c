@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "worker/plan/lower.h"
+
 /* An axis that leans by less than this share of its step has not turned. */
 #define NEGLIGIBLE_TURN 1e-4
 /* In elements. A file's affine is float32, so what lies on an edge can seem this far beyond it. */
@@ -131,11 +133,23 @@ static void narrow_covered(corelane_value *facts, const corelane_view *view,
     box_intersect(&facts->covered, &seen, ndim);
 }
 
-static void extend_way(corelane_value *facts, struct matrix matrix, const corelane_box *window,
+/* As in MONAI, a warp goes back under its own edge rule, and what a crop cut comes back as 0. */
+static void follow_fill(corelane_value *facts, const corelane_map *map, bool has_cut) {
+    bool is_warp = map->filter != CORELANE_FILTER_NONE && !map_is_stretch(map);
+    if (is_warp && map->edge != CORELANE_EDGE_CUT)
+        facts->fill = (int32_t)map->edge;
+    else if (is_warp || has_cut)
+        facts->fill = CORELANE_EDGE_CONSTANT;
+    if (facts->fill == CORELANE_EDGE_CONSTANT)
+        facts->filled = facts->covered;
+}
+
+static void extend_way(corelane_value *facts, struct matrix matrix, const corelane_map *map,
                        const corelane_view *before, const corelane_view *after) {
     struct matrix forward, to_original;
-    corelane_box read = facts->valid, seen_before = box_in_original(facts, before, EDGE_TOLERANCE);
-    box_intersect(&read, window, before->ndim);
+    corelane_box valid_before = facts->valid, read = facts->valid;
+    corelane_box seen_before = box_in_original(facts, before, EDGE_TOLERANCE);
+    box_intersect(&read, &map->window, before->ndim);
     /* An element that lies only partly on the input is no padding either. */
     facts->valid = matrix_invert(matrix, &forward)
                        ? box_through(forward, &read, before, after, 0.5 - EDGE_TOLERANCE)
@@ -144,6 +158,8 @@ static void extend_way(corelane_value *facts, struct matrix matrix, const corela
     to_original = matrix_product(to_original, matrix);
     memcpy(facts->to_original, to_original.at, sizeof to_original.at);
     narrow_covered(facts, after, &seen_before, !is_whole(matrix));
+    corelane_box kept = box_through(matrix, &facts->valid, after, before, 0.5 - EDGE_TOLERANCE);
+    follow_fill(facts, map, !box_contains(&kept, &valid_before, before->ndim));
 }
 
 /* Another value is a new quantity. It takes what the model's header says of neither values nor
@@ -205,7 +221,7 @@ void geometry_follow_map(struct value *out, const struct value *in, const corela
             !mixes(map, before->ndim, SPACE, BEYOND) || mixes(map, before->ndim, SPACE, CHANNELS);
         geometry_lose_way(out, operation);
     } else if (!map_is_identity(map, before)) {
-        extend_way(facts, matrix, &map->window, before, view);
+        extend_way(facts, matrix, map, before, view);
         if (view->has_affine)
             matrix_to_view(matrix_product(matrix_of_view(before), matrix), view);
         out->changes |= CHANGE_GRID | (turns(matrix) ? CHANGE_AXES : 0);
