@@ -1,8 +1,6 @@
 /* The operations that this worker knows: those built in, and those of its plug-ins. */
 #pragma once
 
-#include <jansson.h>
-
 #include "corelane_plugin.h"
 
 #define MAX_OPERATIONS 1024
@@ -21,9 +19,6 @@ corelane_status catalogue_add(struct catalogue *catalogue, const corelane_operat
 /* Fails with the nearest valid name. */
 corelane_status catalogue_find(const struct catalogue *catalogue, const char *name,
                                const corelane_operation **op, corelane_error *err);
-
-/* Every operation by name, with `load` and `save`. NULL if memory ran out. */
-json_t *catalogue_report(const struct catalogue *catalogue);
 
 /* A list may be NULL. */
 int op_port_count(const corelane_port *ports);

@@ -12,6 +12,7 @@
 #include "kernels/threads.h"
 #include "proto/os.h"
 #include "worker/affinity.h"
+#include "worker/catalogue_json.h"
 #include "worker/job.h"
 #include "worker/plugins.h"
 
@@ -55,7 +56,7 @@ static corelane_status announce(struct worker *worker, const struct setup *setup
     corelane_error failure;
     corelane_status status = equip(&worker->context, setup, warnings, &report, &failure);
     bool reports = status == CORELANE_OK && setup->wants_reports;
-    char *operations = reports ? dump_and_free(catalogue_report(&worker->context.catalogue)) : NULL;
+    char *operations = reports ? catalogue_json(&worker->context.catalogue) : NULL;
     char *facts = dump_and_free(report);
     if (reports && (!operations || !facts))
         status = fail_memory(&failure);

@@ -9,7 +9,8 @@ executor = declare_dependency(
   link_whole: static_library(
     'executor',
     files(
-      'allowance.c', 'arguments.c', 'catalogue.c', 'drive.c', 'index_map.c', 'job.c', 'members.c',
+      'allowance.c', 'arguments.c', 'catalogue.c', 'catalogue_json.c',
+      'drive.c', 'index_map.c', 'job.c', 'members.c',
       'meter.c', 'node.c', 'outputs.c', 'plugin_v1.c', 'plugins.c', 'program.c', 'provenance.c',
       'scratch.c', 'settings.c', 'split.c', 'value.c',
       'bind/bind.c', 'bind/endpoints.c', 'bind/kinds.c', 'bind/lone.c', 'bind/mapped.c',

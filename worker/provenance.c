@@ -82,8 +82,8 @@ corelane_status provenance_write(const struct value *value, msgpack_zone *zone,
                           .covered = facts->covered,
                           .has_record = facts->has_record || value->is_from_file,
                           .changes = value->changes,
-.filled = facts->filled,
-.fill = facts->fill};
+                          .filled = facts->filled,
+                          .fill = facts->fill};
     memcpy(notes.to_original, facts->to_original, sizeof notes.to_original);
     if (spend(spent, value->attachment.size)) {
         notes.attachment = value->attachment;
