@@ -105,6 +105,60 @@ corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgp
     return CORELANE_OK;
 }
 
+/* ---- Order ---- */
+
+static size_t count_accesses(const struct job_draft *draft, const struct ref *refs, size_t count) {
+    size_t total = 0;
+    for (const struct ref *ref = refs; ref < refs + count; ref++) {
+        total += ref->kind == REF_FILE ? ref->path_count : ref->kind != REF_INLINE;
+        if (ref->kind == REF_OUTPUT || ref->kind == REF_SAMPLE) {
+            const struct job_accesses *maker = draft->dependencies[ref->dependency]->accesses;
+            total += maker && maker->is_writer ? maker->count : 0;
+        }
+    }
+    return total;
+}
+
+/* An output that does not exist yet may come to lie anywhere in its job's block or destinations. */
+static void add_pending_read(struct job_accesses *accesses, corelane_job *maker) {
+    footprint_of_all(accesses_add(accesses, &maker->uses, false));
+    for (uint32_t i = 0; maker->accesses && i < maker->accesses->count; i++) {
+        const struct access *access = &maker->accesses->list[i];
+        if (access->writes && access->resource && !access->file)
+            *accesses_add(accesses, access->resource, false) = access->member.footprint;
+    }
+}
+
+static corelane_status add_accesses(const struct job_draft *draft, corelane_job *job,
+                                    const struct ref *refs, size_t count, bool writes,
+                                    corelane_error *err) {
+    for (const struct ref *ref = refs; ref < refs + count; ref++) {
+        if (ref->kind == REF_SHARED)
+            footprint_of_view(
+                accesses_add(job->accesses, &draft->dependencies[ref->dependency]->uses, writes),
+                &ref->view, (int64_t)ref->offset);
+        else if (ref->kind == REF_OUTPUT || ref->kind == REF_SAMPLE)
+            add_pending_read(job->accesses, draft->dependencies[ref->dependency]);
+        for (size_t i = 0; ref->kind == REF_FILE && i < ref->path_count; i++)
+            TRY(accesses_add_file(job->accesses, &job->pool->ledger, ref->paths[i], writes, err));
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status find_predecessors(const struct job_draft *draft, corelane_job *job,
+                                         struct submit *submit, corelane_error *err) {
+    const struct task *task = &draft->task;
+    size_t written_count = task->mode == TASK_RUN ? task->destination_count : 0;
+    size_t count = count_accesses(draft, task->inputs, task->input_count) + written_count;
+    if (count == 0)
+        return CORELANE_OK;
+    if (!(job->accesses = accesses_create(count)))
+        return fail_memory(err);
+    TRY(add_accesses(draft, job, task->inputs, task->input_count, false, err));
+    TRY(add_accesses(draft, job, task->destinations, written_count, true, err));
+    return ledger_find_predecessors(&job->pool->ledger, job->accesses, submit, err);
+}
+
 /* ---- Submitting ---- */
 
 static uint64_t sign_refs(const struct job_draft *draft, const struct ref *refs, size_t count,
@@ -208,7 +262,11 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
                                          .is_stage = draft->is_stage,
                                          .group = draft->group,
                                          .pinned = draft->pinned}};
+    if (draft->is_ordered)
+        TRY(find_predecessors(draft, job, &message.submit, err));
     TRY(send_job(pool, &message, job, !draft->is_urgent || draft->earlier, err));
+    if (job->accesses && !job->has_ended)
+        ledger_enter(&pool->ledger, job->accesses, job->entry.id);
     if (draft->earlier)
         job_take_stage(job, draft->earlier, !draft->is_urgent);
     return CORELANE_OK;
@@ -216,12 +274,13 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
 
 static corelane_status finish_submit(corelane_status status, corelane_pool *pool,
                                      corelane_job **job) {
-    pool_unlock(pool);
     if (status != CORELANE_OK && *job) {
+        ledger_drop(&pool->ledger, (*job)->accesses);
         free((*job)->title);
         free(*job);
         *job = NULL;
     }
+    pool_unlock(pool);
     return status;
 }
 

@@ -13,6 +13,7 @@ struct job_draft {
     const char *title; /* for the trace; default: the first input's path */
     void *context;
     bool is_listed;                /* for corelane_pool_next */
+    bool is_ordered;               /* among the jobs that touch the same data */
     bool keeps_warnings;           /* from the pool's list */
     bool is_cache_entry;           /* the coordinator may take its block back */
     bool may_fail_busy, is_urgent; /* by default it blocks, and may linger */

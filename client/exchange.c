@@ -45,6 +45,7 @@ void pool_end(corelane_pool *pool, corelane_status job_status, const corelane_er
     if (pool->end.status != CORELANE_OK)
         return;
     pool->end = *why;
+    pool->ledger.channel = NULL;
     /* This reaches the coordinator, and our reader, even if a forked child has the socket too. */
     shutdown(pool->channel.socket, SHUT_RDWR);
     launch_reap(&pool->child, why->status == CORELANE_CLOSED && job_status != CORELANE_CANCELLED
@@ -201,6 +202,10 @@ static int ms_until(uint64_t deadline_ns) {
         return -1;
     uint64_t now_ns = clock_now_ns();
     return deadline_ns > now_ns ? (int)((deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS) : 0;
+}
+
+int wait_left_ms(uint64_t start_ns, int timeout_ms) {
+    return timeout_ms <= 0 ? timeout_ms : ms_until(start_ns + (uint64_t)timeout_ms * NS_PER_MS);
 }
 
 static corelane_status wait_until(corelane_pool *pool, const struct wait *wait, bool is_waiting,

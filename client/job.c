@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "client/options.h"
+#include "client/private/corelane_python.h"
+#include "proto/clock.h"
 #include "proto/view.h"
 
 static void unlist(corelane_job *job) {
@@ -27,6 +29,8 @@ static void free_if_over(corelane_job *job) {
         return;
     table_remove(&job->pool->jobs, &job->entry);
     job->pool->references--;
+    ledger_drop(&job->pool->ledger, job->accesses);
+    ledger_forget_block(&job->pool->ledger, &job->uses);
     forget_block(job);
     free(job->title);
     free(job->storage);
@@ -114,6 +118,8 @@ corelane_status job_take_done(corelane_pool *pool, const struct done *done, core
     corelane_job *job = (corelane_job *)table_find(&pool->jobs, done->id);
     if (!job || job->has_ended)
         return fail(err, CORELANE_INVALID, "the coordinator ended a job that was not running");
+    TRY(ledger_take_done(&pool->ledger, job->accesses, done, err));
+    job->cause_id = done->cause_id;
     struct outcome outcome = done->outcome;
     corelane_error failure;
     if (job->is_revoked)
@@ -158,8 +164,11 @@ static void end_unfinished(struct table_entry *entry, void *status) {
     corelane_job *job = (corelane_job *)entry;
     if (job->has_ended)
         return;
-    job->storage = strdup(job->pool->end.message);
-    mark_ended(job, *(const corelane_status *)status);
+    corelane_pool *pool = job->pool;
+    struct done done = {.outcome = {*(const corelane_status *)status, pool->end.message}};
+    ledger_take_done(&pool->ledger, job->accesses, &done, NULL);
+    job->storage = strdup(pool->end.message);
+    mark_ended(job, done.outcome.status);
 }
 
 void jobs_end_all(corelane_pool *pool, corelane_status status) {
@@ -257,26 +266,69 @@ corelane_status jobs_wait(corelane_pool *pool, corelane_job *const *jobs, size_t
     return count == 0 && status == CORELANE_AGAIN ? CORELANE_OK : status;
 }
 
-static corelane_status wait_for_end(corelane_job *job, int timeout_ms, bool marks_seen,
+/* What a caller learns from a wait. */
+enum { SEES_END = 1, SEES_FAILURE = 2 };
+
+static corelane_status wait_for_end(corelane_job *job, int timeout_ms, int sees,
                                     corelane_error *err) {
     corelane_pool *pool = job->pool;
     TRY(pool_lock(pool, err));
     struct job_set set = {&job, 1};
     pool_wait(pool, &(struct wait){has_one_ended, &set, job->entry.id}, timeout_ms, NULL);
-    if (job->has_ended && marks_seen)
+    if (job->has_ended && (sees & SEES_END))
         unlist(job);
+    if (job->cause_id && (sees & SEES_FAILURE))
+        ledger_see_failure(&pool->ledger, job->accesses, job->entry.id, job->cause_id);
     corelane_status status = read_outcome(job, err);
     pool_unlock(pool);
     return status;
 }
 
 corelane_status job_wait(corelane_job *job, int timeout_ms, corelane_error *err) {
-    return wait_for_end(job, timeout_ms, false, err);
+    return wait_for_end(job, timeout_ms, SEES_FAILURE, err);
 }
 
 corelane_status corelane_job_wait(corelane_job *job, int timeout_ms, corelane_error *err) {
     REQUIRE(job);
-    return wait_for_end(job, timeout_ms, true, err);
+    return wait_for_end(job, timeout_ms, SEES_END | SEES_FAILURE, err);
+}
+
+corelane_status corelane_python_job_poll(corelane_job *job, corelane_error *err) {
+    return wait_for_end(job, 0, SEES_END, err);
+}
+
+static bool is_over(const corelane_pool *pool, const void *id) {
+    const corelane_job *job =
+        (const corelane_job *)table_find((struct table *)&pool->jobs, *(const uint64_t *)id);
+    return !job || job->has_ended;
+}
+
+/* The jobs may have been released, and so may be freed meanwhile. */
+static corelane_status wait_for_ids(corelane_pool *pool, const uint64_t *ids, size_t count,
+                                    int timeout_ms, corelane_error *err) {
+    uint64_t start_ns = clock_now_ns();
+    for (size_t i = 0; i < count; i++)
+        TRY(pool_wait(pool, &(struct wait){is_over, &ids[i], ids[i]},
+                      wait_left_ms(start_ns, timeout_ms), err));
+    return CORELANE_OK;
+}
+
+corelane_status job_wait_for_writers(corelane_job *holder, const struct footprint *footprint,
+                                     int timeout_ms, corelane_error *err) {
+    corelane_pool *pool = holder->pool;
+    if (pool_lock(pool, NULL) != CORELANE_OK)
+        return CORELANE_OK; /* a child of fork() may still read the tensor */
+    struct writer ids = {0};
+    ledger_find_writers(&pool->ledger, &holder->uses, footprint, &ids);
+    corelane_status status = ids.failed
+                                 ? fail_memory(err)
+                                 : wait_for_ids(pool, (const uint64_t *)ids.data,
+                                                ids.size / sizeof(uint64_t), timeout_ms, err);
+    if (status == CORELANE_OK)
+        status = ledger_tell_failure(&pool->ledger, &holder->uses, footprint, err);
+    pool_unlock(pool);
+    writer_free(&ids);
+    return status;
 }
 
 static bool has_next(const corelane_pool *pool, const void *unused) {

@@ -21,7 +21,11 @@ struct corelane_job {
     uint64_t signature;
     char *title; /* only while the pool is traced */
 
+    struct job_accesses *accesses; /* NULL unless its data orders it among others */
+    struct resource uses;          /* of its block, by other jobs */
+
     corelane_status status;
+    uint64_t cause_id;
     void *storage;       /* the message, or all that `results` points to */
     struct span details; /* of its failure */
     struct manifest results;
@@ -54,6 +58,10 @@ void job_abandon(corelane_job *job);
 
 /* Like corelane_job_wait, but the job stays listed. */
 corelane_status job_wait(corelane_job *job, int timeout_ms, corelane_error *err);
+
+/* Waits for the jobs submitted so far that write to this part of the holder's block. */
+corelane_status job_wait_for_writers(corelane_job *holder, const struct footprint *footprint,
+                                     int timeout_ms, corelane_error *err);
 
 /* How the job ended, or CORELANE_AGAIN, as of the last wait on its pool. */
 corelane_status job_outcome(corelane_job *job, corelane_error *err);

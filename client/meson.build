@@ -5,6 +5,7 @@ client_sources = files(
   'loader/batch.c', 'loader/cache.c', 'loader/entry_record.c', 'loader/folder.c', 'loader/items.c',
   'loader/loader.c', 'loader/order.c', 'loader/prefetch.c', 'loader/program.c', 'loader/queue.c',
   'loader/stamps.c', 'loader/state.c', 'loader/tally.c', 'loader/warned.c', 'loader/widen.c',
+  'ordering/footprint_set.c', 'ordering/ledger.c',
   'python/host.c', 'python/inputs.c', 'python/template.c', 'python/worker.c',
 )
 client_include = include_directories('include', '../proto/include')

@@ -25,6 +25,7 @@ static void pool_free(corelane_pool *pool) {
     msgpack_zone_destroy(&pool->zone);
     mappings_free(&pool->mappings);
     table_free(&pool->jobs);
+    ledger_free(&pool->ledger);
     counters_free(&pool->counters);
     writer_free(&pool->task);
     for (size_t i = 0; i < POOL_MAX_WARNINGS; i++)
@@ -123,6 +124,7 @@ static corelane_status pool_create(corelane_pool **made, corelane_error *err) {
     pthread_cond_init(&pool->news, &monotonic);
     pthread_condattr_destroy(&monotonic);
     TAILQ_INIT(&pool->ended);
+    pool->ledger.channel = &pool->channel;
     pool->is_unforked = os_unforked_flag_create();
     *made = pool;
     return CORELANE_OK;

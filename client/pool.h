@@ -7,6 +7,7 @@
 #include "client/counters.h"
 #include "client/launch.h"
 #include "client/lease.h"
+#include "client/ordering/ledger.h"
 #include "client/trace.h"
 #include "corelane.h"
 #include "proto/message.h"
@@ -44,6 +45,7 @@ struct corelane_pool {
     _Atomic uint64_t revocations; /* of leases */
 
     struct table jobs;
+    struct ledger ledger;
     uint64_t last_id, last_group, unfinished;
     uint64_t submits_since_wait;
     uint32_t queue_limit, max_attempts;
@@ -94,6 +96,9 @@ struct wait {
 /* Gives CORELANE_OK once it is over, CORELANE_AGAIN, or why the pool has ended. */
 corelane_status pool_wait(corelane_pool *pool, const struct wait *wait, int timeout_ms,
                           corelane_error *err);
+
+/* What is left of a timeout that began at `start_ns`. It needs no mutex. */
+int wait_left_ms(uint64_t start_ns, int timeout_ms);
 
 /* Sends what lingers and reads what has come, without waiting. */
 void pool_take_news(corelane_pool *pool);

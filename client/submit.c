@@ -75,6 +75,7 @@ static corelane_status begin(struct request *request, const corelane_job_options
     draft->context = options->context;
     draft->may_fail_busy = options->no_block;
     draft->is_urgent = !options->more;
+    draft->is_ordered = true;
     TRY(draft_make_inputs(draft, input_count, err));
     TRY(draft_make_destinations(draft, options->destination_count, err));
     request->held = zone_alloc(&request->zone, input_count + options->destination_count + 1,

@@ -6,6 +6,7 @@
 
 #include "client/draft.h"
 #include "client/options.h"
+#include "proto/clock.h"
 #include "proto/view.h"
 
 corelane_status tensor_make(const corelane_view *view, corelane_tensor **tensor,
@@ -255,10 +256,18 @@ static corelane_status resolve(corelane_tensor *tensor, corelane_error *err) {
 
 corelane_status corelane_tensor_wait(corelane_tensor *tensor, int timeout_ms, corelane_error *err) {
     REQUIRE(tensor);
-    if (tensor->has_view || !tensor->job)
+    uint64_t start_ns = clock_now_ns();
+    if (!tensor->has_view && tensor->job) {
+        TRY(job_wait(tensor->job, timeout_ms, err));
+        TRY(resolve(tensor, err));
+    }
+    const corelane_job *job = (tensor->base ?: tensor)->job;
+    corelane_job *holder = job ? tensor_find_holder(tensor, job->pool) : NULL;
+    if (!holder)
         return CORELANE_OK;
-    TRY(job_wait(tensor->job, timeout_ms, err));
-    return resolve(tensor, err);
+    struct footprint footprint;
+    footprint_of_view(&footprint, &tensor->view, (char *)tensor->view.data - holder->block_data);
+    return job_wait_for_writers(holder, &footprint, wait_left_ms(start_ns, timeout_ms), err);
 }
 
 const corelane_view *corelane_tensor_view(const corelane_tensor *tensor) {

@@ -17,7 +17,7 @@ os = declare_dependency(
 proto_library = static_library(
   'proto',
   files(
-    'channel.c', 'codec.c', 'cursor.c', 'error.c', 'message.c', 'program.c', 'rank.c',
+    'channel.c', 'codec.c', 'cursor.c', 'error.c', 'footprint.c', 'message.c', 'program.c', 'rank.c',
     'shared.c', 'suggest.c', 'supply.c', 'table.c', 'task.c', 'view.c', 'warnings.c', 'writer.c',
   ),
   include_directories: root_include,

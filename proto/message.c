@@ -93,6 +93,11 @@ static void submit_fields(struct codec *codec, struct submit *submit) {
     codec_bool(codec, &submit->is_stage);
     codec_u64(codec, &submit->group);
     codec_u32(codec, &submit->pinned);
+    codec_values(codec, &submit->predecessors, &submit->predecessor_count, MAX_PREDECESSORS,
+                 codec_u64_item);
+    codec_u32(codec, &submit->source_count);
+    codec_require(codec, submit->source_count <= submit->predecessor_count);
+    codec_bool(codec, &submit->is_writer);
 }
 
 static void group_fields(struct codec *codec, struct group_request *group) {
@@ -128,6 +133,7 @@ static void done_fields(struct codec *codec, struct done *done) {
     codec_records(codec, &done->parts, &done->part_count, MAX_WORKERS, part_time_fields);
     size_field(codec, &done->room_bytes);
     needs_fields(codec, &done->needs);
+    codec_u64(codec, &done->cause_id);
 }
 
 static void setup_fields(struct codec *codec, struct setup *setup) {
@@ -212,6 +218,7 @@ static void message_fields(struct codec *codec, void *record) {
         break;
     case MESSAGE_RELEASE:
     case MESSAGE_CANCEL:
+    case MESSAGE_FORGET:
     case MESSAGE_RECLAIMED:
     case MESSAGE_CLOSE_GROUP:
         codec_u64(codec, &message->id);

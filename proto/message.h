@@ -9,6 +9,7 @@
 #define PROTOCOL_VERSION 2
 #define MAX_PLUGINS 64
 #define MAX_DEPENDENCIES 1024      /* jobs that one job reads from or writes into */
+#define MAX_PREDECESSORS (1 << 20) /* jobs that one job only waits for */
 #define MAX_QUEUE_LIMIT (1u << 22) /* unfinished jobs of one client */
 #define MAX_PYTHON_WORKERS 4096    /* of all clients together; a group has at most MAX_WORKERS */
 #define MAX_DETAILS_BYTES 262144   /* of one failure */
@@ -57,7 +58,9 @@ enum message_type {
     MESSAGE_FORK,
     MESSAGE_FORKED,
     MESSAGE_EXITED,
-    MESSAGE_LAST = MESSAGE_EXITED
+    /* From client to coordinator */
+    MESSAGE_FORGET,
+    MESSAGE_LAST = MESSAGE_FORGET
 };
 
 struct outcome {
@@ -101,6 +104,13 @@ struct submit {
     bool is_stage;
     uint64_t group;  /* of the Python workers that run it; 0 for a lane's own worker */
     uint32_t pinned; /* the one of them that must, from 1; 0 for any */
+    /* Earlier jobs that must end before it starts, released or not. It fails with the first
+     * `source_count` of them, since it reads what they write. */
+    uint64_t *predecessors;
+    size_t predecessor_count;
+    uint32_t source_count;
+    /* It never ends before its predecessors. If it fails, it is kept until FORGET. */
+    bool is_writer;
 };
 
 /* The Python workers that one template forks. The message carries the socket to that template. */
@@ -141,6 +151,7 @@ struct done {
     size_t part_count;
     uint64_t room_bytes; /* what the client could have beside all finished results, caches too */
     struct needs needs;  /* of a job that failed for want of memory */
+    uint64_t cause_id;   /* of a job that failed: itself, or the first one that it failed with */
 };
 
 /* STALLED says that only memory keeps the client's jobs back. STUCK answers that the caller waits
@@ -239,7 +250,7 @@ struct message {
         struct group_request group;
         struct fork_news fork;
         struct block block; /* UNMAP */
-        uint64_t id;        /* RELEASE, CANCEL, RECLAIMED, CLOSE_GROUP */
+        uint64_t id;        /* RELEASE, CANCEL, FORGET, RECLAIMED, CLOSE_GROUP */
         uint64_t bytes;     /* TRIM: the scratch to keep */
         const char *text;   /* WARNING, STATUS */
     };

@@ -130,6 +130,9 @@ static void on_message(void *owner, const struct message *message) {
     } else if (message->type == MESSAGE_RELEASE || message->type == MESSAGE_CANCEL) {
         event.kind = message->type == MESSAGE_RELEASE ? EVENT_RELEASE : EVENT_CANCEL;
         event.id = message->id;
+    } else if (message->type == MESSAGE_FORGET) {
+        event.kind = EVENT_FORGET;
+        event.id = message->id;
     } else if (message->type == MESSAGE_STUCK) {
         event.kind = EVENT_STUCK;
         event.stall = &message->stall;

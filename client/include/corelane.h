@@ -176,7 +176,7 @@ static inline corelane_param corelane_list(const char *name, const corelane_para
 /* ---- Tensors ---- */
 
 /* A C-contiguous tensor in shared memory, with undefined contents. Waits for room in the budget.
- * Jobs borrow it: it must not change until they end. */
+ * Jobs borrow it: the caller must not change it until they end. */
 CORELANE_API corelane_status corelane_tensor_create(corelane_pool *pool, corelane_dtype dtype,
                                                     int ndim, const int64_t *shape,
                                                     corelane_tensor **tensor, corelane_error *err);
@@ -207,7 +207,8 @@ CORELANE_API corelane_status corelane_tensor_load(corelane_pool *pool, const cha
 CORELANE_API corelane_status corelane_tensor_save(corelane_pool *pool, corelane_tensor *tensor,
                                                   const char *path, corelane_error *err);
 
-/* Waits until a job's output exists; returns the job's failure if it never will. */
+/* Waits until a job's output exists, and until the jobs that write to any part of the tensor have
+ * ended. Returns the failure of the first that failed. */
 CORELANE_API corelane_status corelane_tensor_wait(corelane_tensor *tensor, int timeout_ms,
                                                   corelane_error *err);
 
@@ -273,7 +274,11 @@ CORELANE_API corelane_status corelane_pipeline_text(const corelane_pipeline *pip
 
 CORELANE_API void corelane_pipeline_release(corelane_pipeline *pipeline);
 
-/* ---- Jobs ---- */
+/* ---- Jobs ----
+ *
+ * Jobs that touch the same bytes of a shared tensor, or the same file, run in the order of their
+ * submits if one of them writes. A reader fails with its writer, unless a wait had already returned
+ * that failure. */
 
 typedef struct corelane_named {
     const char *key;
@@ -355,7 +360,8 @@ CORELANE_API bool corelane_job_get_stats(const corelane_job *job, corelane_job_s
 
 CORELANE_API void *corelane_job_context(const corelane_job *job);
 
-/* Ends the job and its dependants with CORELANE_CANCELLED, unless it ends first. */
+/* Ends the job and its dependants with CORELANE_CANCELLED, unless it ends first. A job with
+ * destinations still ends only after the earlier jobs that use them. */
 CORELANE_API void corelane_job_cancel(corelane_job *job);
 
 /* Gives up the handle. A pending job still runs. */

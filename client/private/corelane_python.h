@@ -55,6 +55,9 @@ CORELANE_API corelane_status corelane_python_loader_use(corelane_loader *loader,
                                                         const corelane_python_service *service,
                                                         corelane_error *err);
 
+/* corelane_job_wait with no wait, for a caller that is not told of a failure. */
+CORELANE_API corelane_status corelane_python_job_poll(corelane_job *job, corelane_error *err);
+
 /* What a Python worker said of the exception that failed the job, or else nothing. It lives as long
  * as the job. */
 CORELANE_API corelane_bytes corelane_python_job_details(corelane_job *job);

@@ -183,9 +183,9 @@ def array_over(tensor: _native.Tensor) -> Array | None:
     """The tensor's memory as an array that keeps it alive; None if it went to a file."""
     description = tensor.describe()
     assert description is not None
-    code, shape, has_data, affine, space, is_label = description
+    code, shape, has_data, offset, strides, affine, space, is_label = description
     if has_data:
-        array = Array(shape, DTYPES[code], tensor)
+        array = Array(shape, DTYPES[code], tensor, offset, strides)
     elif 0 in shape:
         array = Array(shape, DTYPES[code])
     else:

@@ -80,7 +80,7 @@ class Future:
 
     def done(self) -> bool:
         """Has the job ended, well or not?"""
-        return self._job.wait(0.0) is not False
+        return self._job.poll() is not None
 
     def cancel(self) -> bool:
         """Ends the job and its dependants, unless it ends first. Returns whether it was stopped."""
@@ -110,8 +110,7 @@ class Future:
         raise InvalidError("a Future cannot be copied or pickled; its result() can")
 
     def __repr__(self) -> str:
-        ending = self._job.wait(0.0)
-        state = "pending" if ending is False else "failed" if ending else "finished"
+        state = {None: "pending", False: "failed", True: "finished"}[self._job.poll()]
         return f"<corelane.Future {state}>"
 
     def _is_whole_sample(self) -> bool:

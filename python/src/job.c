@@ -147,6 +147,14 @@ static PyObject *job_wait(struct job_object *self, PyObject *timeout) {
                          (Py_ssize_t)details.size);
 }
 
+/* Whether it has ended well, or None if it has not ended. A failure does not count as seen. */
+static PyObject *job_poll(struct job_object *self, PyObject *Py_UNUSED(args)) {
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_python_job_poll(self->job, NULL);
+    PyEval_RestoreThread(thread);
+    return status == CORELANE_AGAIN ? Py_NewRef(Py_None) : PyBool_FromLong(status == CORELANE_OK);
+}
+
 static PyObject *job_output(struct job_object *self, PyObject *args) {
     const char *key;
     if (!PyArg_ParseTuple(args, "z", &key))
@@ -205,6 +213,7 @@ static PyMethodDef job_methods[] = {
     {"id", (PyCFunction)job_id, METH_NOARGS, NULL},
     {"output", (PyCFunction)job_output, METH_VARARGS, NULL},
     {"outputs", (PyCFunction)job_outputs, METH_NOARGS, NULL},
+    {"poll", (PyCFunction)job_poll, METH_NOARGS, NULL},
     {"stats", (PyCFunction)job_stats, METH_NOARGS, NULL},
     {"wait", (PyCFunction)job_wait, METH_O, NULL},
     {NULL},

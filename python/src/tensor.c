@@ -44,7 +44,16 @@ static void tensor_dealloc(PyObject *object) {
     object_free(object);
 }
 
-/* Only what the library made is lent, and that is C-contiguous. */
+/* The view's bytes are those from `*low` to `*high`, counted from its data. */
+static void find_span(const corelane_view *view, Py_ssize_t *low, Py_ssize_t *high) {
+    bool is_empty = corelane_view_count(view) == 0;
+    *low = 0;
+    *high = is_empty ? 0 : (Py_ssize_t)corelane_dtype_size(view->dtype);
+    for (int axis = 0; axis < view->ndim && !is_empty; axis++)
+        *(view->strides[axis] < 0 ? low : high) += view->strides[axis] * (view->shape[axis] - 1);
+}
+
+/* Only what the library made is lent. An output in a destination may have gaps. */
 static int tensor_get_buffer(PyObject *object, Py_buffer *buffer, int flags) {
     struct tensor_object *self = (struct tensor_object *)object;
     const corelane_view *view = corelane_tensor_view(self->tensor);
@@ -52,30 +61,40 @@ static int tensor_get_buffer(PyObject *object, Py_buffer *buffer, int flags) {
         PyErr_SetString(PyExc_BufferError, "the tensor has no memory of its own");
         return -1;
     }
-    Py_ssize_t bytes = corelane_view_count(view) * (Py_ssize_t)corelane_dtype_size(view->dtype);
+    Py_ssize_t low, high;
+    find_span(view, &low, &high);
+    Py_ssize_t bytes = high - low;
     if (!self->is_listed && self->pool_id && bytes > 0) {
-        self->begin = view->data;
+        self->begin = (char *)view->data + low;
         self->end = self->begin + bytes;
         struct tensor_object **entry = tsearch(self, &state_of(object)->regions, region_compare);
         self->is_listed = entry && *entry == self;
     }
     self->is_lent = true;
-    return PyBuffer_FillInfo(buffer, object, view->data, bytes, 0, flags);
+    return PyBuffer_FillInfo(buffer, object, (char *)view->data + low, bytes, 0, flags);
 }
 
-/* (dtype, shape, has data, affine as bytes or None, space, is label), or None without a view. */
+static PyObject *tuple_of(const int64_t *numbers, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *number = PyLong_FromLongLong(numbers[i]);
+        if (!number || PyTuple_SetItem(tuple, i, number) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+/* (dtype, shape, has data, offset in the buffer, strides, affine as bytes or None, space, is
+ * label), or None without a view. */
 static PyObject *tensor_describe(PyObject *self, PyObject *Py_UNUSED(args)) {
     const corelane_view *view = corelane_tensor_view(((struct tensor_object *)self)->tensor);
     if (!view)
         return Py_NewRef(Py_None);
-    PyObject *shape = PyTuple_New(view->ndim);
-    for (int axis = 0; shape && axis < view->ndim; axis++) {
-        PyObject *length = PyLong_FromLongLong(view->shape[axis]);
-        if (!length || PyTuple_SetItem(shape, axis, length) < 0)
-            Py_CLEAR(shape);
-    }
+    Py_ssize_t low, high;
+    find_span(view, &low, &high);
     const char *affine = view->has_affine ? (const char *)view->affine : NULL;
-    return Py_BuildValue("iNOy#iO", (int)view->dtype, shape, view->data ? Py_True : Py_False,
+    return Py_BuildValue("iNOnNy#iO", (int)view->dtype, tuple_of(view->shape, view->ndim),
+                         view->data ? Py_True : Py_False, -low, tuple_of(view->strides, view->ndim),
                          affine, (Py_ssize_t)sizeof view->affine, (int)view->space,
                          view->is_label ? Py_True : Py_False);
 }

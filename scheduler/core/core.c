@@ -56,7 +56,11 @@ static void client_join(struct core *core, const struct event *event) {
 }
 
 static void release_entry(struct table_entry *entry, void *core) {
-    job_release(core, (struct job *)entry);
+    struct job *job = (struct job *)entry;
+    if (job->is_awaitable)
+        job_forget(core, job);
+    if (!job->is_released)
+        job_release(core, job);
 }
 
 static void client_leave(struct core *core, struct client *client) {
@@ -107,13 +111,21 @@ static void forget_departed_clients(struct core *core) {
 }
 
 static void release_or_cancel(struct core *core, struct client *client, const struct event *event) {
-    struct job *job = (struct job *)table_find(&client->jobs, event->id);
+    struct job *job = job_find_held(client, event->id);
     if (!job)
         core_evict(core, client, "it named a job that it does not hold");
     else if (event->kind == EVENT_CANCEL)
         job_cancel(core, job);
     else
         job_release(core, job);
+}
+
+static void forget(struct core *core, struct client *client, uint64_t id) {
+    struct job *job = (struct job *)table_find(&client->jobs, id);
+    if (job && job->state == JOB_ENDED && job->is_awaitable)
+        job_forget(core, job);
+    else
+        core_evict(core, client, "it forgot a job that is no failed writer");
 }
 
 static void close_or_lose(struct core *core, struct client *client, const struct event *event) {
@@ -153,6 +165,9 @@ static void handle(struct core *core, const struct event *event) {
     case EVENT_RELEASE:
     case EVENT_CANCEL:
         release_or_cancel(core, client, event);
+        break;
+    case EVENT_FORGET:
+        forget(core, client, event->id);
         break;
     case EVENT_STUCK:
         stall_answer(core, client, event->stall);

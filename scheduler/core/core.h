@@ -25,6 +25,7 @@ enum event_kind {
     EVENT_SUBMIT,
     EVENT_RELEASE,
     EVENT_CANCEL,
+    EVENT_FORGET,
     EVENT_STUCK,
     EVENT_SEGMENT_MADE, /* or not: the answer to ACTION_MAKE_SEGMENT */
     EVENT_LANE_READY,

@@ -77,9 +77,23 @@ void jobs_collect_garbage(struct core *core) {
     TAILQ_INIT(&core->garbage);
 }
 
+struct job *job_find_held(struct client *client, uint64_t id) {
+    struct job *job = (struct job *)table_find(&client->jobs, id);
+    return job && !job->is_released ? job : NULL;
+}
+
 void job_release(struct core *core, struct job *job) {
-    table_remove(&job->client->jobs, &job->entry);
+    job->is_released = true;
+    if (!job->is_awaitable)
+        table_remove(&job->client->jobs, &job->entry);
     cache_withdraw(core, job);
+    drop_reference(core, job);
+}
+
+void job_forget(struct core *core, struct job *job) {
+    job->is_awaitable = false;
+    if (job->is_released)
+        table_remove(&job->client->jobs, &job->entry);
     drop_reference(core, job);
 }
 
@@ -96,6 +110,7 @@ static void inherit_failure(struct job *job, const struct job *input) {
         input->status == CORELANE_EMPTY ? "the cache had no room for it" : input->text;
     error_set(&cause, input->status, "%s%s", is_plain ? "" : "an input failed: ", text);
     job->status = input->status;
+    job->cause_id = input->cause_id;
     job->is_inherited = input->is_inherited || !input->is_stage;
     job_keep_details(job, input->details);
     job_keep_text(job, cause.message, strlen(cause.message));
@@ -118,6 +133,7 @@ static void announce_end(struct core *core, struct job *job) {
         .parts = job->times,
         .part_count = job->must_repeat ? 0 : job->parts_dealt,
         .room_bytes = budget_room_at_rest(core, job->client),
+        .cause_id = is_ok ? 0 : job->cause_id,
     };
     if (job->status == CORELANE_NO_MEMORY)
         action->message.done.needs = job->needs;
@@ -131,26 +147,52 @@ static void mark_ended(struct core *core, struct job *job) {
     TAILQ_INSERT_TAIL(&core->ending, job, link);
 }
 
-static void pass_on(struct core *core, struct job *job, struct job *dependant) {
-    if (dependant->state == JOB_ENDED)
-        return;
-    if (job->status != CORELANE_OK) {
-        inherit_failure(dependant, job);
-        mark_ended(core, dependant);
-        return;
-    }
-    if (job->task.size > 0) {
-        dependant->depth = (uint32_t)max_u64(dependant->depth, job->depth + 1);
-        dependant->warm_lane = (int32_t)job->times[0].lane;
-    }
-    if (--dependant->inputs_pending == 0)
-        make_ready(dependant);
+static uint32_t *pending_count(const struct edge *edge) {
+    return edge->kind == EDGE_VALUE ? &edge->from->inputs_pending
+                                    : &edge->from->predecessors_pending;
+}
+
+static void link_edge(struct edge *edge) {
+    edge->is_linked = true;
+    LIST_INSERT_HEAD(&edge->to->dependants, edge, link);
+    ++*pending_count(edge);
 }
 
 static void unlink_edge(struct edge *edge) {
-    if (edge->is_linked)
-        LIST_REMOVE(edge, link);
+    if (!edge->is_linked)
+        return;
     edge->is_linked = false;
+    LIST_REMOVE(edge, link);
+    --*pending_count(edge);
+}
+
+/* For a job that has failed without running. Later jobs count on a writer to wait for its
+ * predecessors for them, so it does that even then. */
+static void end_in_turn(struct core *core, struct job *job) {
+    job->is_doomed = true;
+    for (uint32_t i = 0; job->inputs_pending > 0; i++)
+        unlink_edge(&job->edges[i]);
+    if (!job->is_writer || job->predecessors_pending == 0)
+        mark_ended(core, job);
+}
+
+static void pass_on(struct core *core, const struct edge *edge) {
+    struct job *job = edge->to, *dependant = edge->from;
+    if (dependant->state == JOB_ENDED)
+        return;
+    if (job->status != CORELANE_OK && !dependant->is_doomed &&
+        (edge->kind != EDGE_ORDER || job->client->has_left))
+        inherit_failure(dependant, job);
+    if (dependant->status != CORELANE_OK) {
+        end_in_turn(core, dependant);
+        return;
+    }
+    if (edge->kind == EDGE_VALUE && job->task.size > 0) {
+        dependant->depth = (uint32_t)max_u64(dependant->depth, job->depth + 1);
+        dependant->warm_lane = (int32_t)job->times[0].lane;
+    }
+    if (dependant->inputs_pending + dependant->predecessors_pending == 0)
+        make_ready(dependant);
 }
 
 static void leave_group(struct core *core, struct job *job) {
@@ -179,8 +221,10 @@ static void finish(struct core *core, struct job *job) {
     announce_end(core, job);
     for (struct edge *edge; (edge = LIST_FIRST(&job->dependants));) {
         unlink_edge(edge);
-        pass_on(core, job, edge->from);
+        pass_on(core, edge);
     }
+    for (uint32_t i = 0; job->predecessors_pending > 0; i++)
+        unlink_edge(&job->edges[job->edge_count + i]);
     for (uint32_t i = 0; i < job->edge_count; i++) {
         struct edge *edge = &job->edges[i];
         unlink_edge(edge);
@@ -190,15 +234,21 @@ static void finish(struct core *core, struct job *job) {
             edge->to = NULL;
         }
     }
-    drop_reference(core, job);
+    /* A reader that was submitted before the client heard of the failure must still find it. */
+    if (job->status == CORELANE_OK || !job->is_writer)
+        job_forget(core, job);
+}
+
+static void finish_all(struct core *core) {
+    for (struct job *job; (job = TAILQ_FIRST(&core->ending));) {
+        TAILQ_REMOVE(&core->ending, job, link);
+        finish(core, job);
+    }
 }
 
 void job_end(struct core *core, struct job *job) {
     mark_ended(core, job);
-    while ((job = TAILQ_FIRST(&core->ending))) {
-        TAILQ_REMOVE(&core->ending, job, link);
-        finish(core, job);
-    }
+    finish_all(core);
 }
 
 void job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...) {
@@ -213,7 +263,8 @@ void job_fail(struct core *core, struct job *job, corelane_status status, const 
     job->is_doomed = true;
     job_keep_text(job, text, strlen(text));
     if (job->state != JOB_RUNNING) {
-        job_end(core, job);
+        end_in_turn(core, job);
+        finish_all(core);
         return;
     }
     /* Its memory and its inputs' must not be reused while a worker may still touch them. */
@@ -255,15 +306,19 @@ static const char *check_submit(struct client *client, const struct submit *subm
     if (client->unfinished >= 2 * (uint64_t)MAX_QUEUE_LIMIT)
         return "it has too many unfinished jobs";
     for (size_t i = 0; i < submit->dependency_count; i++)
-        if (!table_find(&client->jobs, submit->dependencies[i]))
+        if (!job_find_held(client, submit->dependencies[i]))
             return "it named an input that it does not hold";
+    for (size_t i = 0; i < submit->predecessor_count; i++)
+        if (submit->predecessors[i] > client->last_id)
+            return "it ordered a job after a later one";
     if (submit->group && submit->task.size == 0)
         return "it asked Python workers for a block";
     return NULL;
 }
 
 static struct job *job_create(struct client *client, const struct submit *submit) {
-    size_t edge_bytes = submit->dependency_count * sizeof(struct edge);
+    size_t edge_bytes =
+        (submit->dependency_count + submit->predecessor_count) * sizeof(struct edge);
     struct job *job = must_have(malloc(sizeof *job + edge_bytes + submit->task.size));
     char *task = (char *)(job + 1) + edge_bytes;
     *job = (struct job){
@@ -273,6 +328,9 @@ static struct job *job_create(struct client *client, const struct submit *submit
         .priority = submit->priority,
         .edge_count = (uint32_t)submit->dependency_count,
         .kept_count = submit->kept_count,
+        .is_writer = submit->is_writer,
+        .is_awaitable = true,
+        .cause_id = submit->id,
         .edges = (struct edge *)(job + 1),
         .warm_lane = -1,
         .task = {task, submit->task.size},
@@ -299,6 +357,23 @@ static struct job *job_create(struct client *client, const struct submit *submit
     return job;
 }
 
+/* One that cannot be found has ended, and its outcome no longer matters. */
+static void add_predecessors(struct job *job, const struct submit *submit) {
+    for (size_t i = 0; i < submit->predecessor_count; i++) {
+        struct job *earlier = (struct job *)table_find(&job->client->jobs, submit->predecessors[i]);
+        enum edge_kind kind = i < submit->source_count ? EDGE_SOURCE : EDGE_ORDER;
+        if (!earlier || !earlier->is_awaitable)
+            continue;
+        if (earlier->state != JOB_ENDED) {
+            struct edge *edge = &job->edges[job->edge_count + job->predecessors_pending];
+            *edge = (struct edge){kind, .from = job, .to = earlier};
+            link_edge(edge);
+        } else if (kind == EDGE_SOURCE && job->status == CORELANE_OK) {
+            inherit_failure(job, earlier);
+        }
+    }
+}
+
 void job_submit(struct core *core, struct client *client, const struct submit *submit) {
     const char *fault = check_submit(client, submit);
     if (fault) {
@@ -313,23 +388,26 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
     for (uint32_t i = 0; i < job->edge_count; i++) {
         struct job *input = (struct job *)table_find(&client->jobs, submit->dependencies[i]);
         struct edge *edge = &job->edges[i];
-        *edge = (struct edge){.from = job, .to = input, .is_linked = input->state != JOB_ENDED};
+        *edge = (struct edge){EDGE_VALUE, .from = job, .to = input};
         input->references++;
         cache_review(core, input);
         budget_count_reader(input, 1);
-        if (edge->is_linked) {
-            LIST_INSERT_HEAD(&input->dependants, edge, link);
-            job->inputs_pending++;
+        if (input->state != JOB_ENDED) {
+            link_edge(edge);
         } else if (input->status != CORELANE_OK && job->status == CORELANE_OK) {
             inherit_failure(job, input);
         } else if (input->task.size > 0) {
             job->warm_lane = (int32_t)input->times[0].lane;
         }
     }
-    if (job->status != CORELANE_OK)
-        job_end(core, job);
-    else if (submit->group && !job->group)
+    add_predecessors(job, submit);
+    if (job->status != CORELANE_OK) {
+        end_in_turn(core, job);
+        finish_all(core);
+    } else if (submit->group && !job->group) {
         job_fail(core, job, CORELANE_CANCELLED, GROUP_CLOSED_TEXT);
-    else if (!budget_refuse_if_hopeless(core, job) && job->inputs_pending == 0)
+    } else if (!budget_refuse_if_hopeless(core, job) &&
+               job->inputs_pending + job->predecessors_pending == 0) {
         make_ready(job);
+    }
 }

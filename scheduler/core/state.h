@@ -19,32 +19,42 @@
 #define LOAD_TAKEN 768
 
 enum job_state {
-    JOB_BLOCKED, /* until its inputs exist */
+    JOB_BLOCKED, /* until its inputs exist and its predecessors have ended */
     JOB_READY,   /* until a lane is free */
     JOB_STARVED, /* until the memory that it asked for, and a lane, are free */
     JOB_RUNNING, /* it has its memory, and its parts are on lanes or next in line for them */
     JOB_ENDED
 };
 
-/* `from` reads or writes into `to`. */
+enum edge_kind {
+    EDGE_VALUE,  /* `from` reads or writes into the result of `to`, and keeps that alive */
+    EDGE_SOURCE, /* it waits for `to`, and fails with it */
+    EDGE_ORDER   /* it only waits */
+};
+
 struct edge {
+    enum edge_kind kind;
+    bool is_linked;
     struct job *from, *to; /* `to` is NULL once it has been let go */
     LIST_ENTRY(edge) link; /* among to's dependants, until one of the two ends */
-    bool is_linked;
 };
 
 struct job {
-    struct table_entry entry; /* the client's id for it, until the client releases it */
+    struct table_entry entry; /* the client's id for it, for as long as a submit may name it */
     struct client *client;
     enum job_state state;
-    uint32_t references; /* the client, each edge to it, and itself until it ends */
+    uint32_t references; /* the client, each value edge to it, and itself while `is_awaitable` */
     int32_t priority;
     uint32_t depth; /* the longest run of jobs that it had to wait for */
     size_t heap_index;
     TAILQ_ENTRY(job) link; /* in a queue, `dealing`, `ending`, `reclaimable` or `garbage` */
 
-    uint32_t inputs_pending, edge_count, kept_count;
-    uint32_t readers;       /* unfinished jobs that depend on it */
+    /* Its first `edge_count` edges are for values, and those to its predecessors follow. */
+    uint32_t edge_count, kept_count;
+    uint32_t inputs_pending, predecessors_pending;
+    bool is_released, is_writer;
+    bool is_awaitable; /* it has not ended, or is a failed writer that has not been forgotten */
+    uint32_t readers;  /* unfinished jobs that depend on it */
     uint64_t feeding_bytes; /* its block, while that is an intermediate: computed, and to be read */
     int32_t warm_lane;      /* that wrote its latest input, or -1 */
     struct edge *edges;
@@ -78,7 +88,8 @@ struct job {
 
     corelane_status status;
     uint32_t failed_part;
-    char *text; /* the manifest, or the message if it failed */
+    uint64_t cause_id; /* the job that it failed with, or itself */
+    char *text;        /* the manifest, or the message if it failed */
     size_t text_bytes;
     struct span details; /* of its failure */
 };
@@ -254,7 +265,9 @@ void core_evict(struct core *core, struct client *client, const char *reason);
 
 /* graph.c: a job's life from submit to its last reference. */
 void job_submit(struct core *core, struct client *client, const struct submit *submit);
+struct job *job_find_held(struct client *client, uint64_t id); /* or NULL */
 void job_release(struct core *core, struct job *job);
+void job_forget(struct core *core, struct job *job);
 void job_set_state(struct job *job, enum job_state state);
 void job_keep_text(struct job *job, const char *text, size_t bytes);
 void job_keep_details(struct job *job, struct span details);

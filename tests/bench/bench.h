@@ -28,6 +28,9 @@ EXPORTED double plain_solve(float *a, float *b, int *pivots, int64_t n, int64_t 
 /* core_cost.c: the scheduler's core takes `jobs`, a multiple of 4, and then sees them through. */
 EXPORTED double core_cost_seconds(int64_t jobs, int64_t lanes);
 
+/* pending_tiles.c: the time of one submit. `corner` gets an output over its input, which is 2. */
+EXPORTED double pending_tiles_seconds(int64_t pending, int64_t more, float *corner);
+
 /* c_api.c: a pool with float32 inputs in its shared memory, used through the public header. */
 struct session;
 EXPORTED struct session *session_open(int64_t workers, int64_t threads);

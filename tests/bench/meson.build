@@ -5,7 +5,7 @@ endforeach
 
 shared_module(
   'bench',
-  files('c_api.c', 'core_cost.c', 'limits.c', 'plain_blas.c'),
+  files('c_api.c', 'core_cost.c', 'limits.c', 'pending_tiles.c', 'plain_blas.c'),
   # The peak rate is that of fused multiplies and adds.
   c_args: '-ffp-contract=fast',
   dependencies: bench_dependencies,

@@ -6,6 +6,9 @@ A tiny job adds two numbers. corelane's are submitted from C, and the peer is Py
 The core's cost is that of the scheduler's policy alone, with simulated workers that answer at once.
 The jobs form diamonds, each writes a block, and all are submitted before the first ends. Each size
 is set beside the cheapest of the four, so a ratio of 0.5 would be twice the cost.
+
+A pending tile is a job that waits to read a 4×4 tile of one matrix and to write it to another. The
+time is that of one more such submit from C, which must find its place among them.
 """
 
 import operator
@@ -98,9 +101,24 @@ def core_cost(bench: Bench) -> None:
         bench.record(f"the core's cost per job, {name}", ours, peer, at_least=0.5, cores=1)
 
 
+def pending_tiles(bench: Bench) -> None:
+    def per_submit(pending: int, more: bool) -> Timed:
+        corner = np.zeros(1, np.float32)
+        seconds = call("pending_tiles_seconds", pending, more, corner)
+        assert corner == 2
+        return Timed(seconds)
+
+    for more, how in (False, ""), (True, ", with `more`"):
+        many, few = partial(per_submit, 100_000, more), partial(per_submit, 100, more)
+        name = f"a submit among 100,000 pending tiles{how}"
+        times = bench.race({name: many, "among 100": few}, None)
+        bench.record(name, times.pop(name), times, at_least=0.5)
+
+
 ROWS = {
     "tiny_jobs": tiny_jobs,
     "round_trip": round_trip,
     "pool_open": pool_open,
     "core_cost": core_cost,
+    "pending_tiles": pending_tiles,
 }

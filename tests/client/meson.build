@@ -10,7 +10,7 @@ rig = declare_dependency(
   dependencies: [corelane, jansson, support, threads],
 )
 
-foreach name : ['jobs', 'memory', 'segments', 'faults', 'host', 'threads', 'cores', 'pipeline_text', 'chains']
+foreach name : ['jobs', 'memory', 'segments', 'faults', 'host', 'threads', 'cores', 'pipeline_text', 'chains', 'order']
   test(
     'client_' + name,
     executable('test_client_' + name, 'test_' + name + '.c', dependencies: rig),
@@ -19,6 +19,16 @@ foreach name : ['jobs', 'memory', 'segments', 'faults', 'host', 'threads', 'core
     timeout: 120,
   )
 endforeach
+
+test(
+  'client_footprints',
+  executable(
+    'test_client_footprints',
+    ['test_footprints.c', '../../client/ordering/footprint_set.c'],
+    dependencies: [proto, support],
+  ),
+  suite: 'client',
+)
 
 # A sanitizer's runtime must come first in a process, and has an allocator of its own.
 if get_option('b_sanitize') == 'none'

@@ -48,7 +48,8 @@ static void messages_have_the_numbers_and_bytes_that_the_protocol_page_gives(voi
         MESSAGE_SETUP,       MESSAGE_DROP_SEGMENT, MESSAGE_TRIM,        MESSAGE_DISPATCH,
         MESSAGE_READY,       MESSAGE_RESULT,       MESSAGE_ASK_SEGMENT, MESSAGE_RECLAIMED,
         MESSAGE_UNMAP,       MESSAGE_ASK_MEMORY,   MESSAGE_GRANT,       MESSAGE_OPEN_GROUP,
-        MESSAGE_CLOSE_GROUP, MESSAGE_FORK,         MESSAGE_FORKED,      MESSAGE_EXITED};
+        MESSAGE_CLOSE_GROUP, MESSAGE_FORK,         MESSAGE_FORKED,      MESSAGE_EXITED,
+        MESSAGE_FORGET};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         assert_int_equal(types[i], i + 1);
     struct channel channel = {.socket = -1};

@@ -52,7 +52,16 @@ struct sim_job *client_submit(struct sim_client *client, struct sim_job spec) {
         inputs[i] = job->inputs[i]->id;
         job->inputs[i]->holds++;
     }
+    uint64_t predecessors[MAX_INPUTS];
+    for (uint32_t i = 0; i < job->predecessor_count; i++) {
+        predecessors[i] = job->predecessors[i]->id;
+        tally.ordered_waits += !job->predecessors[i]->has_ended;
+    }
     struct submit submit = {
+        .predecessors = predecessors,
+        .predecessor_count = job->predecessor_count,
+        .source_count = job->source_count,
+        .is_writer = job->is_writer,
         .id = job->id,
         .priority = job->priority,
         .timeout_ms = job->timeout_ms,
@@ -76,6 +85,11 @@ void client_release(struct sim_job *job) {
     job->is_released = true;
     drop_hold(job);
     world_step(&(struct event){EVENT_RELEASE, .client = job->client->number, .id = job->id});
+}
+
+void client_forget(struct sim_job *job) {
+    job->is_forgotten = true;
+    world_step(&(struct event){EVENT_FORGET, .client = job->client->number, .id = job->id});
 }
 
 static struct sim_job *find_unfinished_stage(const struct sim_job *job) {
@@ -163,15 +177,24 @@ static bool has_reader(const struct sim_job *job) {
     return false;
 }
 
-static bool is_justified(const struct sim_job *job, corelane_status status) {
-    for (uint32_t i = 0; i < job->input_count; i++)
-        if (status != CORELANE_OK && job->inputs[i]->status == status)
+static bool is_justified(const struct sim_job *job, corelane_status status, uint64_t cause_id) {
+    for (uint32_t i = 0; i < job->input_count + job->source_count && status != CORELANE_OK; i++) {
+        bool is_input = i < job->input_count;
+        const struct sim_job *from =
+            is_input ? job->inputs[i] : job->predecessors[i - job->input_count];
+        if (from->status == status && (from->cause_id ?: from->id) == cause_id) {
+            tally.failed_sources += !is_input;
             return job->dispatches == 0;
+        }
+    }
+    if (cause_id != (status == CORELANE_OK ? 0 : job->id))
+        return false;
     const struct sim_group *group = job->group;
     if (group && group->end &&
         (status == group->end || (group->is_closed && status == CORELANE_CANCELLED)))
         return true;
-    if (job->is_cancelled)
+    /* A writer ends only in its turn, so it may have failed before it was cancelled. */
+    if (job->is_cancelled && (status == CORELANE_CANCELLED || !job->is_writer || job->dispatches))
         return status == CORELANE_CANCELLED;
     switch (status) {
     case CORELANE_OK:
@@ -222,10 +245,18 @@ static void hear_done(struct sim_client *client, const struct done *done) {
     expect(job && !job->has_ended, "job %" PRIu64 " ended twice, or never began", done->id);
     expect(job->orders_out == 0, "job %" PRIu64 " ended while a worker may still run it", job->id);
     corelane_status status = done->outcome.status;
-    expect(is_justified(job, status), "job %" PRIu64 " should not have ended with status %d (%s)",
-           job->id, status, done->outcome.message ?: "ok");
+    expect(is_justified(job, status, done->cause_id),
+           "job %" PRIu64 " should not have ended with status %d (%s)", job->id, status,
+           done->outcome.message ?: "ok");
     expect(done->attempts <= job->max_attempts, "job %" PRIu64 " had too many attempts", job->id);
     python_check_end(job);
+    for (uint32_t i = 0; i < job->predecessor_count && job->is_writer; i++) {
+        const struct sim_job *earlier = job->predecessors[i];
+        expect(earlier->has_ended, "writer %" PRIu64 " ended before job %" PRIu64, job->id,
+               earlier->id);
+        tally.delayed_ends += job->is_cancelled && earlier->ended_ns == world.now_ns;
+    }
+    job->cause_id = done->cause_id;
     job->has_ended = true;
     job->ended_ns = world.now_ns;
     job->status = status;

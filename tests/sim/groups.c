@@ -180,6 +180,8 @@ static bool is_surely_ready(const struct sim_job *job) {
     bool is_ready = !job->has_ended && !job->is_bare && !job->client->has_left && !job->dispatches;
     for (uint32_t i = 0; is_ready && i < job->input_count; i++)
         is_ready = job->inputs[i]->has_ended;
+    for (uint32_t i = 0; is_ready && i < job->predecessor_count; i++)
+        is_ready = job->predecessors[i]->has_ended;
     return is_ready;
 }
 

@@ -4,13 +4,14 @@
 #include "tests/sim/world.h"
 
 #define MAX_HELD 96
+#define MAX_RECENT 16
 #define KIND_COUNT 5
 #define GROUP_COUNT 2
 
 struct program {
     uint32_t jobs_left;
     /* Its habits, as chances. */
-    double waits, releases, cancels, quits, has_inputs, is_odd, caches;
+    double waits, releases, cancels, quits, has_inputs, is_odd, caches, writes;
     double uses_python, waits_in_python, regroups;
     struct sim_group *groups[GROUP_COUNT];
     bool works_ahead; /* so it can give up any job but the one that it waits for */
@@ -19,6 +20,7 @@ struct program {
 
     struct sim_job *held[MAX_HELD];
     uint32_t held_count;
+    struct sim_job *recent[MAX_RECENT]; /* held or not, by id */
     bool is_waiting;
     const struct sim_job *awaited; /* NULL for any job */
     uint64_t unfinished_at_wait;
@@ -107,6 +109,26 @@ static void make_python(struct sim_client *client, struct program *program, stru
         job->waiting_share = random_between(&world.random, 0.5, 1);
 }
 
+/* It reads what some recent writers write, and overwrites what some other jobs use. */
+static void choose_predecessors(struct program *program, struct sim_job *job) {
+    for (int i = 0; i < MAX_RECENT; i++) {
+        struct sim_job *it = program->recent[i];
+        if (it && it->is_writer && it->cause_id && !it->is_forgotten && world_chance(0.5))
+            client_forget(it);
+    }
+    job->is_writer = world_chance(program->writes);
+    for (int is_source = 1; is_source >= !job->is_writer; is_source--) {
+        job->source_count = job->predecessor_count;
+        while (job->predecessor_count < MAX_INPUTS && world_chance(program->writes)) {
+            struct sim_job *earlier = program->recent[world_below(MAX_RECENT)];
+            if (earlier && !earlier->is_forgotten && (earlier->is_writer || !is_source))
+                job->predecessors[job->predecessor_count++] = earlier;
+        }
+    }
+    if (!job->is_writer)
+        job->source_count = job->predecessor_count;
+}
+
 static void submit_one(struct sim_client *client, struct program *program) {
     struct sim_job job = program->kinds[any_scale(KIND_COUNT - 1, 3)];
     job.max_attempts = 1 + (uint32_t)world_below(3);
@@ -127,8 +149,11 @@ static void submit_one(struct sim_client *client, struct program *program) {
     if (world_chance(0.2))
         job.kept_count = (uint32_t)world_below(job.input_count + 1);
     job.is_cache_entry = job.kept_count == 0 && world_chance(program->caches);
+    if (!job.is_bare && !job.is_cache_entry)
+        choose_predecessors(program, &job);
     program->jobs_left--;
-    program->held[program->held_count++] = client_submit(client, job);
+    struct sim_job *submitted = client_submit(client, job);
+    program->held[program->held_count++] = program->recent[submitted->id % MAX_RECENT] = submitted;
 }
 
 static void release_at(struct program *program, uint64_t index) {
@@ -216,6 +241,7 @@ static void join(void *unused, uint64_t tag) {
     program->has_inputs = any_habit(0.75);
     program->is_odd = any_habit(0.4);
     program->caches = any_habit(0.8);
+    program->writes = world_chance(0.5) ? any_habit(0.8) : 0;
     program->works_ahead = world_chance(0.3);
     program->uses_python = world_chance(0.25) ? any_habit(1) : 0;
     program->waits_in_python = world_chance(0.5) ? any_habit(1) : 0;

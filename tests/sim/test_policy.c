@@ -214,6 +214,9 @@ static void a_client_that_names_the_wrong_job_is_evicted(void **state) {
     assert_evicts((struct event){EVENT_SUBMIT, .submit = &orphan}, "input that it does not hold");
     assert_evicts((struct event){EVENT_RELEASE, .id = 1}, "job that it does not hold");
     assert_evicts((struct event){EVENT_CANCEL, .id = 7}, "job that it does not hold");
+    struct submit early = {.id = 2, .predecessors = &(uint64_t){2}, .predecessor_count = 1};
+    assert_evicts((struct event){EVENT_SUBMIT, .submit = &early}, "after a later one");
+    assert_evicts((struct event){EVENT_FORGET, .id = 1}, "no failed writer");
 }
 
 int main(void) {

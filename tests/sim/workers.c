@@ -263,6 +263,16 @@ static void check_inputs(const struct sim_job *job, const struct dispatch *dispa
     }
 }
 
+static void check_predecessors(const struct sim_job *job) {
+    for (uint32_t i = 0; i < job->predecessor_count; i++) {
+        const struct sim_job *earlier = job->predecessors[i];
+        bool has_failed = earlier->cause_id != 0;
+        expect(earlier->has_ended && !(has_failed && i < job->source_count),
+               "job %" PRIu64 " runs although job %" PRIu64 " comes first", job->id, earlier->id);
+        tally.failures_passed += has_failed;
+    }
+}
+
 static void begin_attempt(struct worker *worker, struct sim_job *job,
                           const struct dispatch *dispatch) {
     expect(job->orders_out == 0, "job %" PRIu64 " is tried again while it may still run", job->id);
@@ -286,6 +296,7 @@ static void take_dispatch(struct worker *worker, const struct dispatch *dispatch
     expect(dispatch->token > world.last_token, "a token was used twice");
     world.last_token = dispatch->token;
     check_inputs(job, dispatch);
+    check_predecessors(job);
     python_check_dispatch(worker, job, dispatch);
     if (!worker_seems_idle(worker)) {
         tally.stacked++;

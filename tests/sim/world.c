@@ -59,10 +59,10 @@ static struct appointment take_appointment(void) {
 }
 
 static void trace_event(const struct event *event) {
-    static const char *const names[] = {"tick",       "joined",      "left",       "submit",
-                                        "release",    "cancel",      "stuck",      "segment made",
-                                        "ready",      "ask memory",  "result",     "died",
-                                        "open group", "close group", "group lost", "probed"};
+    static const char *const names[] = {
+        "tick",   "joined",     "left",         "submit",     "release",    "cancel",
+        "forget", "stuck",      "segment made", "ready",      "ask memory", "result",
+        "died",   "open group", "close group",  "group lost", "probed"};
     uint64_t id = event->submit    ? event->submit->id
                   : event->result  ? event->result->token
                   : event->request ? event->request->token

@@ -41,12 +41,16 @@ struct sim_job {
     uint64_t spare_bytes; /* of its block, which it turns out not to use */
     struct sim_job *inputs[MAX_INPUTS];
     uint32_t input_count, kept_count;
+    struct sim_job *predecessors[MAX_INPUTS];
+    uint32_t predecessor_count, source_count;
+    bool is_writer;
 
     /* What becomes of it */
     struct sim_client *client;
     struct sim_job *older; /* all of the world's jobs */
     uint64_t id;
-    bool is_released, is_cancelled, has_ended, is_reclaimed;
+    bool is_released, is_cancelled, has_ended, is_reclaimed, is_forgotten;
+    uint64_t cause_id;
     uint32_t holds; /* by its client, by itself until it ends, and by jobs that need its block */
     uint32_t dispatches, orders_out, parts_dealt, parts_written, attempt_parts, deaths;
     uint32_t grants, refusals;
@@ -164,6 +168,7 @@ extern struct tally {
     uint64_t unmaps, segments_returned, reclaims, requests_to_give_up;
     uint64_t grants, blocks_replaced, stacked_grants, refusals, split_refusals, segment_waits;
     uint64_t python_dispatches, python_replacements, probes, lanes_shared, results_kept;
+    uint64_t ordered_waits, failed_sources, failures_passed, delayed_ends;
     uint64_t results_withdrawn, states_lost, templates_lost;
 } tally;
 
@@ -184,6 +189,7 @@ void client_leave(struct sim_client *client);
 struct sim_job *client_submit(struct sim_client *client, struct sim_job spec);
 void client_release(struct sim_job *job);
 void client_cancel(struct sim_job *job);
+void client_forget(struct sim_job *job);
 void client_answer_stall(struct sim_client *client, const struct sim_job *awaited_or_null);
 void client_hear(struct sim_client *client, const struct message *message);
 void client_check_room(const struct sim_client *client, uint64_t room_bytes);

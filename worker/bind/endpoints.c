@@ -1,6 +1,7 @@
 #include "worker/bind/endpoints.h"
 
 #include "kernels/io/sink.h"
+#include "proto/footprint.h"
 #include "worker/bind/mapped.h"
 
 struct opener {
@@ -117,9 +118,19 @@ static corelane_status open_input(const struct opener *opener, struct endpoint *
     return CORELANE_OK;
 }
 
-static bool blocks_overlap(struct block a, struct block b) {
-    return a.bytes > 0 && b.bytes > 0 && a.segment == b.segment && a.offset < b.offset + b.bytes &&
-           b.offset < a.offset + a.bytes;
+static struct footprint footprint_in_segment(const struct endpoint *endpoint) {
+    struct footprint footprint;
+    int64_t low, high;
+    view_span(&endpoint->view, &low, &high);
+    footprint_of_view(&footprint, &endpoint->view, (int64_t)endpoint->block.offset - low);
+    return footprint;
+}
+
+static bool endpoints_overlap(const struct endpoint *a, const struct endpoint *b) {
+    if (a->block.bytes == 0 || b->block.bytes == 0 || a->block.segment != b->block.segment)
+        return false;
+    struct footprint of_a = footprint_in_segment(a), of_b = footprint_in_segment(b);
+    return footprints_overlap(&of_a, &of_b);
 }
 
 static corelane_status open_destination(const struct opener *opener, struct endpoint *destination,
@@ -131,7 +142,7 @@ static corelane_status open_destination(const struct opener *opener, struct endp
     TRY(open_memory(opener, destination, err));
     /* A job that is run again must find its inputs as they were. */
     for (size_t i = 0; i < opener->endpoints->input_count; i++)
-        if (blocks_overlap(destination->block, opener->endpoints->inputs[i].block))
+        if (endpoints_overlap(destination, &opener->endpoints->inputs[i]))
             return fail(err, CORELANE_INVALID, "a destination overlaps one of the job's inputs");
     return CORELANE_OK;
 }
