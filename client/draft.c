@@ -6,8 +6,6 @@
 
 #include "proto/view.h"
 
-#define BURST_MIN_SUBMITS 32
-
 static corelane_status make_refs(struct job_draft *draft, size_t count, struct ref **refs,
                                  size_t *ref_count, corelane_error *err) {
     if (count > MAX_KEYS)
@@ -207,7 +205,6 @@ static corelane_status send_job(corelane_pool *pool, struct message *message, co
                                 bool may_linger, corelane_error *err) {
     TRY(pool_check_open(pool, err));
     job->entry.id = message->submit.id = ++pool->last_id;
-    message->submit.is_in_burst = !may_linger && ++pool->submits_since_wait > BURST_MIN_SUBMITS;
     table_add(&pool->jobs, &job->entry);
     pool->unfinished++;
     corelane_status status = pool_send(pool, message, may_linger, err);

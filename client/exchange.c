@@ -232,7 +232,6 @@ corelane_status pool_wait(corelane_pool *pool, const struct wait *wait, int time
         return CORELANE_OK;
     uint64_t deadline_ns =
         timeout_ms < 0 ? NEVER : clock_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
-    pool->submits_since_wait = 0;
     pool->references++; /* another thread may close it meanwhile */
     corelane_status status =
         wait_until(pool, wait, timeout_ms != 0 || wait->is_idle, deadline_ns, err);

@@ -47,7 +47,6 @@ struct corelane_pool {
     struct table jobs;
     struct ledger ledger;
     uint64_t last_id, last_group, unfinished;
-    uint64_t submits_since_wait;
     uint32_t queue_limit, max_attempts;
     bool (*interrupt)(void *context); /* these three never change */
     void *interrupt_context;

@@ -88,7 +88,6 @@ static void submit_fields(struct codec *codec, struct submit *submit) {
     codec_u32(codec, &submit->kept_count);
     codec_require(codec, submit->kept_count <= submit->dependency_count);
     codec_span(codec, &submit->task);
-    codec_bool(codec, &submit->is_in_burst);
     codec_bool(codec, &submit->is_cache_entry);
     codec_bool(codec, &submit->is_stage);
     codec_u64(codec, &submit->group);

@@ -96,7 +96,6 @@ struct submit {
     size_t dependency_count;
     uint32_t kept_count; /* the first dependencies, which hold its outputs and so live as long */
     struct span task;
-    bool is_in_burst; /* one of many, each in a write of its own, with no wait between them */
     /* Only other jobs read its block, which may be taken back while none does. Jobs that name it
      * after that end with CORELANE_EMPTY. */
     bool is_cache_entry;

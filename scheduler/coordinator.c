@@ -13,7 +13,6 @@
 #define FIRST_SEGMENT_BYTES ((uint64_t)1 << 30)
 /* A block is small if more than this many of its size fit in the budget. */
 #define SMALL_BLOCK_SHARE 1024
-#define BURST_PAUSE_NS (50 * NS_PER_US)
 
 struct deferred {
     struct event event;
@@ -207,11 +206,6 @@ static void on_timer(uv_timer_t *timer) {
 static void on_end_of_turn(uv_prepare_t *prepare) {
     struct coordinator *coordinator = prepare->data;
     links_flush(&coordinator->links);
-    /* Waking us costs a client more than its submit does, so a burst is left to pile up a little.
-     */
-    if (coordinator->has_seen_burst)
-        nanosleep(&(struct timespec){0, BURST_PAUSE_NS}, NULL);
-    coordinator->has_seen_burst = false;
     if (!coordinator->core || coordinator->is_stopping)
         return;
     uint64_t deadline_ns = core_deadline_ns(coordinator->core);

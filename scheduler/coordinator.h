@@ -34,7 +34,6 @@ struct coordinator {
     uint64_t timer_ns, started_ns;
     struct links links;
     bool is_stopping;
-    bool has_seen_burst; /* in this turn of the loop */
 
     struct core *core;
     struct actions actions;

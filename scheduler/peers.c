@@ -126,7 +126,6 @@ static void on_message(void *owner, const struct message *message) {
     if (message->type == MESSAGE_SUBMIT) {
         event.kind = EVENT_SUBMIT;
         event.submit = &message->submit;
-        coordinator->has_seen_burst |= message->submit.is_in_burst;
     } else if (message->type == MESSAGE_RELEASE || message->type == MESSAGE_CANCEL) {
         event.kind = message->type == MESSAGE_RELEASE ? EVENT_RELEASE : EVENT_CANCEL;
         event.id = message->id;
