@@ -71,7 +71,7 @@ corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgp
     *holder = NULL;
     if (!tensor)
         return fail(err, CORELANE_INVALID, "a tensor is NULL");
-    *ref = (struct ref){.label = tensor->label};
+    ref->label = tensor->label;
     if (tensor->paths)
         return refer_to_file(tensor, zone, ref, err);
     const corelane_view *view = corelane_tensor_view(tensor);
@@ -88,7 +88,9 @@ corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgp
     if (!view->data && view_bytes(view) > 0)
         return fail(err, CORELANE_INVALID,
                     "an input is not in memory: its job wrote it to a file, or was a dry run");
-    ref->provenance = tensor_provenance(tensor);
+    const struct provenance *provenance = tensor_provenance(tensor);
+    if (provenance)
+        ref->provenance = *provenance;
     if (view_bytes(view) > 0 && tensor_find_holder(tensor, pool))
         *shared = corelane_tensor_retain(tensor);
     else if (view_bytes(view) <= INLINE_MAX_BYTES)

@@ -44,7 +44,8 @@ corelane_status block_submit(corelane_pool *pool, uint64_t bytes, corelane_job *
 
 /* Describes a tensor for as long as `zone` lives, and its provenance while it is held. One that is,
  * will be, or has now been copied in shared memory gives a reference in `shared`, which keeps its
- * `holder` alive; else both are NULL. The caller sets the ref's `dependency` for that holder. */
+ * `holder` alive; else both are NULL. The ref starts as zero, and the caller sets its `dependency`
+ * for that holder. */
 corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgpack_zone *zone,
                               struct ref *ref, corelane_tensor **shared, corelane_job **holder,
                               corelane_error *err);

@@ -224,7 +224,7 @@ corelane_status corelane_python_submit_pipeline(corelane_pool *pool,
                                                 corelane_job **job, corelane_error *err) {
     struct request request;
     struct python_steps steps;
-    struct ref functions;
+    struct ref functions = {0};
     TRY(request_init(&request, pool, true, err));
     corelane_status status = begin(&request, options, key_count, err);
     if (status == CORELANE_OK)

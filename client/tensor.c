@@ -84,10 +84,9 @@ static bool is_same_view(const corelane_view *a, const corelane_view *b) {
     return is_same;
 }
 
-struct provenance tensor_provenance(const corelane_tensor *tensor) {
+const struct provenance *tensor_provenance(const corelane_tensor *tensor) {
     const struct output *output = (tensor->base ?: tensor)->output;
-    return output && is_same_view(&tensor->view, &output->view) ? output->provenance
-                                                                : (struct provenance){0};
+    return output && is_same_view(&tensor->view, &output->view) ? &output->provenance : NULL;
 }
 
 void tensor_forget_provenance(corelane_tensor *tensor) {
@@ -103,11 +102,11 @@ corelane_status corelane_tensor_way_back(const corelane_tensor *tensor, corelane
     if (!view)
         return fail(err, CORELANE_INVALID,
                     "a file, or an output that has not been waited for, has no way back");
-    struct way_back record = {*view, tensor_provenance(tensor)};
-    if (!record.provenance.is_known)
+    const struct provenance *provenance = tensor_provenance(tensor);
+    if (!provenance || !provenance->is_known)
         return fail(err, CORELANE_EMPTY,
                     "the tensor is no job's result, or its view has changed since");
-    return tensor_of_way_back(&record, way_back, err);
+    return tensor_of_way_back(&(struct way_back){*view, *provenance}, way_back, err);
 }
 
 corelane_status tensor_of_way_back(const struct way_back *record, corelane_tensor **way_back,

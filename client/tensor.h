@@ -40,9 +40,9 @@ corelane_status tensor_promise(corelane_job *job, const char *key, corelane_tens
 corelane_status tensor_private(const corelane_view *view, corelane_tensor **tensor,
                                corelane_error *err);
 
-/* What the worker knew of the tensor, if its view is still the one that the worker gave. The notes
- * live as long as the tensor. */
-struct provenance tensor_provenance(const corelane_tensor *tensor);
+/* What the worker knew of the tensor, if its view is still the one that the worker gave; or
+ * NULL. It lives as long as the tensor. */
+const struct provenance *tensor_provenance(const corelane_tensor *tensor);
 void tensor_forget_provenance(corelane_tensor *tensor);
 /* The vector that corelane_tensor_way_back gives for the record. */
 corelane_status tensor_of_way_back(const struct way_back *record, corelane_tensor **way_back,
