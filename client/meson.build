@@ -4,6 +4,7 @@ client_sources = files(
   'roles.c', 'stages.c', 'submit.c', 'tensor.c', 'trace.c', 'typing.c', 'yaml.c',
   'loader/batch.c', 'loader/cache.c', 'loader/entry_record.c', 'loader/folder.c', 'loader/items.c',
   'loader/loader.c', 'loader/order.c', 'loader/prefetch.c', 'loader/program.c', 'loader/queue.c',
+  'loader/forecast.c', 'loader/settle.c',
   'loader/stamps.c', 'loader/state.c', 'loader/tally.c', 'loader/warned.c', 'loader/widen.c',
   'ordering/footprint_set.c', 'ordering/ledger.c',
   'python/host.c', 'python/inputs.c', 'python/template.c', 'python/worker.c',

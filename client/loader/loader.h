@@ -1,4 +1,5 @@
-/* A loader's insides. loader.c delivers, prefetch.c works ahead, and state.c saves and restores. */
+/* A loader's insides. loader.c delivers, prefetch.c works ahead, forecast.c learns what samples
+ * will be like, settle.c deals with those that failed, and state.c saves and restores. */
 #pragma once
 
 #include <pthread.h>
@@ -74,6 +75,26 @@ bool loader_was_early(const corelane_loader *loader, int64_t batch);
 
 /* Gives `json` as text, and releases it. NULL means that memory ran out. */
 corelane_status json_hand_over(json_t *json, char **text, corelane_error *err);
+
+static inline corelane_status loader_get_item(const corelane_loader *loader, struct pick pick,
+                                              msgpack_zone *zone, struct item *item,
+                                              corelane_error *err) {
+    TRY(items_get(pick.values ?: &loader->items, pick.values ? pick.record : pick.item, zone, item,
+                  err));
+    item->index = pick.item;
+    return CORELANE_OK;
+}
+
+/* Learns the outputs from one item's headers, so that even the first batch is written in place and
+ * fits the cache. Returns CORELANE_AGAIN until they are known, or several items have failed to
+ * tell. */
+corelane_status forecast_probe(corelane_loader *loader, corelane_error *err);
+void forecast_learn_batch(struct forecast *forecast, const corelane_batch *batch);
+void forecast_end(struct prefetch *prefetch);
+
+corelane_status prefetch_submit_sample(corelane_loader *loader, corelane_batch *batch,
+                                       struct sample *sample, struct pick pick,
+                                       corelane_error *err);
 
 /* Submits batches, in the order of delivery, until a limit is reached. */
 corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err);
