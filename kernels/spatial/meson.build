@@ -34,6 +34,7 @@ kernel_sources += files(
   'ranges.c',
   'regrid.c',
   'resample.c',
+  'resample_sweep.c',
   'reversal.c',
   'row_writer.c',
   'rows_plain.c',
