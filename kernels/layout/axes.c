@@ -90,3 +90,15 @@ corelane_status plan_turns(corelane_step *step, const corelane_arg *arg, int64_t
         corelane_map_swap(&map, axes[0], axes[1]);
     return corelane_step_map(step, &map, err);
 }
+
+corelane_status plan_random_mirror(corelane_step *step, const corelane_arg *probability,
+                                   int from_last, corelane_error *err) {
+    TRY(axes_require(step->inputs[0], from_last, err));
+    axes_warn_of_channels_last(step);
+    if (draw_skip(step, probability))
+        return CORELANE_OK;
+    corelane_map map;
+    corelane_map_init(&map, sizeof map, step);
+    corelane_map_flip(&map, map.ndim - from_last);
+    return corelane_step_map(step, &map, err);
+}

@@ -9,14 +9,7 @@ static const corelane_arg_info params[] = {
 };
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
-    TRY(axes_require(step->inputs[0], 1, err));
-    axes_warn_of_channels_last(step);
-    if (draw_skip(step, step->args[P]))
-        return CORELANE_OK;
-    corelane_map map;
-    corelane_map_init(&map, sizeof map, step);
-    corelane_map_flip(&map, map.ndim - 1);
-    return corelane_step_map(step, &map, err);
+    return plan_random_mirror(step, step->args[P], 1, err);
 }
 
 const corelane_operation op_random_horizontal_flip = {
