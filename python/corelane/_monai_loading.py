@@ -193,11 +193,8 @@ def _change_container(t: Settings, sample: Sample) -> list[Step]:
 def _to_device(t: Settings, sample: Sample) -> list[Step]:
     """It is no step: a loader moves the key when it delivers it."""
     t.extras("non_blocking")
-    device = f"cuda:{t['device']}" if type(t["device"]) is int else t["device"]
-    for key in (sample.keys[name] for name in t.keys):
-        key.is_used = True
-        if device is not None and key.container != "numpy":
-            key.device = None if str(device) == "cpu" else str(device)
+    for name in t.keys:
+        sample.keys[name].move_to(t["device"])
     return []
 
 

@@ -163,7 +163,9 @@ def _invert(t: Settings, sample: Sample) -> list[Step]:
     if not hasattr(forward, "transforms"):
         raise Unmatched("a transform that is not a Compose")
     t.detached("_totensor")
-    t.require(post_func=None, device="cpu")
+    t.require(post_func=None)
+    for name, device in zip(t.keys, t.paired("device"), strict=True):
+        sample.keys[name].move_to(device)
     t.ignore("to_tensor meta_keys orig_meta_keys meta_key_postfix")
     images = (
         [key_name("orig_keys", key) for key in t.each("orig_keys")] if t.is_dictionary else t.keys

@@ -87,6 +87,12 @@ class Key:
     def first(self) -> Key:
         return self.replaced or self
 
+    def move_to(self, device: Any) -> None:
+        self.is_used = True
+        device = f"cuda:{device}" if type(device) is int else device
+        if device is not None and self.container != "numpy":
+            self.device = None if str(device) == "cpu" else str(device)
+
     def form(self, with_record: bool) -> Form:
         reader, file = self.reader, None
         if reader and not self.has_been_in_python:

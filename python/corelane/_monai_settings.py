@@ -131,13 +131,19 @@ class Settings:
     def plain(self, name: str) -> Any:
         return plain_setting(name, self[name])
 
-    def each(self, name: str) -> list[Any]:
+    def paired(self, name: str) -> list[Any]:
         """The value for each key, of a setting that a dictionary transform pairs with its keys."""
-        value = self.plain(name)
+        return self._paired(name, self[name])
+
+    def _paired(self, name: str, value: Any) -> list[Any]:
         outer = self._owners[0]
         is_own = self.is_dictionary and name in vars(outer)
-        is_paired = is_own and isinstance(value, list) and len(value) == len(outer.keys)
-        values = [value[place] if is_paired else value for place in self._places]
+        is_paired = is_own and isinstance(value, list | tuple) and len(value) == len(outer.keys)
+        return [value[place] if is_paired else value for place in self._places]
+
+    def each(self, name: str) -> list[Any]:
+        """As `paired`, in plain numbers, texts and lists."""
+        values = self._paired(name, self.plain(name))
         if name in _INHERITED and None in values:
             wrapped = (vars(owner).get(name) for owner in self._owners[1:])
             inherited = plain_setting(name, next(filter(None, wrapped), None))

@@ -70,6 +70,14 @@ def test_invertd_gives_monais_result(pool, rng, scans, settings):
         assert_same_affine(ours[key], theirs[key])
 
 
+def test_invertd_delivers_each_key_on_its_device(scans):
+    forward = corelane.monai.Compose(FORWARD.transforms)
+    back = mt.Invertd(BOTH, forward, device=[torch.device("meta"), "cpu"], nearest_interp=False)
+    assert not Pipeline.from_monai(back, strict=True).python_steps
+    result = corelane.monai.Compose([back])(forward(scans))
+    assert [result[key].device.type for key in BOTH] == ["meta", "cpu"]
+
+
 def test_the_other_settings_of_invertd_are_refused():
     assert_every_parameter_is_tried(mt.Invertd, INVERT, *INVERTS, *REFUSED_INVERTS)
     for settings in REFUSED_INVERTS:
