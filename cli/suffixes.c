@@ -8,8 +8,7 @@
 
 /* These count only if no format of the catalogue has them. */
 static const struct suffix others[] = {
-    {".dcm", FILE_FOREIGN},    {".ima", FILE_FOREIGN},  {".nrrd", FILE_FOREIGN},
-    {".mha", FILE_FOREIGN},    {".mhd", FILE_FOREIGN},  {".mgz", FILE_FOREIGN},
+    {".dcm", FILE_FOREIGN},    {".ima", FILE_FOREIGN},  {".mgz", FILE_FOREIGN},
     {".npz", FILE_FOREIGN},    {".tif", FILE_FOREIGN},  {".tiff", FILE_FOREIGN},
     {".bmp", FILE_FOREIGN},    {".gif", FILE_FOREIGN},  {".csv", FILE_MANIFEST},
     {".tsv", FILE_MANIFEST},   {".txt", FILE_MANIFEST}, {".json", FILE_MANIFEST},

@@ -26,8 +26,6 @@ static const struct {
     SIGNATURE(0, "\xff\x4f\xff\x51", "JPEG 2000"),
     SIGNATURE(4, "JXL ", "JPEG XL"),
     SIGNATURE(0, "\xff\x0a", "JPEG XL"),
-    SIGNATURE(0, "NRRD", "NRRD"),
-    SIGNATURE(0, "ObjectType", "MetaImage"),
     SIGNATURE(0, "\x89HDF", "HDF5"),
     SIGNATURE(0, "MATLAB", "MATLAB"),
     SIGNATURE(0, "PK\3\4", "ZIP (.npz, .pt)"),

@@ -2,10 +2,12 @@
 
 /* The first format whose probe accepts a file reads it. */
 const struct format *const format_table[] = {
-    &format_nifti, //
-    &format_npy,   //
-    &format_jpeg,  //
-    &format_png,   //
-    &format_webp,  //
+    &format_nifti,     //
+    &format_npy,       //
+    &format_jpeg,      //
+    &format_png,       //
+    &format_webp,      //
+    &format_nrrd,      //
+    &format_metaimage, //
     NULL,
 };

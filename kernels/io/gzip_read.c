@@ -3,6 +3,7 @@
 #include "proto/view.h"
 
 #define DISCARD_BYTES (128 << 10)
+#define ZLIB_HEADER_BYTES 2
 #define MAX_CALL_BYTES (1 << 30) /* ISA-L counts in 32 bits */
 
 enum { HAS_HEADER_CRC = 2, HAS_EXTRA = 4, HAS_NAME = 8, HAS_COMMENT = 16 };
@@ -11,14 +12,33 @@ bool gzip_has_magic(const struct input *input) {
     return input->head[0] == 0x1f && input->head[1] == 0x8b;
 }
 
-void gzip_reader_init(struct gzip_reader *reader, const struct input *input, void *buffer,
-                      size_t buffer_bytes) {
+corelane_status gzip_find_start(const struct input *input, int64_t offset,
+                                struct packed_start *start, corelane_error *err) {
+    uint8_t magic[2];
+    TRY(input_read(input, offset, magic, sizeof magic, err));
+    /* Deflate with no dictionary, and a check of the two bytes. */
+    bool is_zlib =
+        (magic[0] & 0x8f) == 8 && !(magic[1] & 0x20) && (magic[0] << 8 | magic[1]) % 31 == 0;
+    *start = (struct packed_start){offset, is_zlib};
+    if (!is_zlib && (magic[0] != 0x1f || magic[1] != 0x8b))
+        return fail(err, CORELANE_FORMAT,
+                    "the header says that the data is compressed, but there is no gzip or zlib at "
+                    "byte %" PRId64,
+                    offset);
+    return CORELANE_OK;
+}
+
+void gzip_reader_init(struct gzip_reader *reader, const struct input *input,
+                      struct packed_start start, void *buffer, size_t buffer_bytes) {
     reader->input = input;
-    reader->input_offset = reader->position = 0;
+    reader->is_zlib = start.is_zlib;
+    reader->input_offset = start.offset_bytes + (start.is_zlib ? ZLIB_HEADER_BYTES : 0);
+    reader->position = 0;
     reader->buffer = buffer;
     reader->buffer_bytes = buffer_bytes;
-    reader->is_in_member = false;
+    reader->is_in_member = start.is_zlib;
     isal_inflate_init(&reader->state);
+    reader->state.crc_flag = ISAL_ZLIB_NO_HDR_VER; /* a gzip member sets its own */
 }
 
 static bool is_drained(const struct gzip_reader *reader) {
@@ -118,7 +138,7 @@ corelane_status gzip_read_some(struct gzip_reader *reader, void *to, size_t byte
     for (*done = 0; *done < bytes;) {
         if (!reader->is_in_member) {
             TRY(skip_padding(reader, err));
-            if (is_drained(reader))
+            if (is_drained(reader) || reader->is_zlib)
                 break;
             TRY(start_member(reader, err));
         }

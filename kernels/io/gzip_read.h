@@ -1,4 +1,4 @@
-/* Reads the contents of a gzip file of one or more members, front to back. */
+/* Reads the contents of one or more gzip members, or of a zlib stream, front to back. */
 #pragma once
 
 #include <isa-l/igzip_lib.h>
@@ -10,6 +10,7 @@
 
 struct gzip_reader {
     const struct input *input;
+    bool is_zlib;
     int64_t input_offset; /* of the next compressed bytes to fetch */
     int64_t position;     /* in the contents */
     uint8_t *buffer;
@@ -20,9 +21,13 @@ struct gzip_reader {
 
 bool gzip_has_magic(const struct input *input);
 
+/* Tells which of the two starts at `offset`, and fails if neither does. */
+corelane_status gzip_find_start(const struct input *input, int64_t offset,
+                                struct packed_start *start, corelane_error *err);
+
 /* The reader fetches compressed bytes into `buffer`. There is nothing to release. */
-void gzip_reader_init(struct gzip_reader *reader, const struct input *input, void *buffer,
-                      size_t buffer_bytes);
+void gzip_reader_init(struct gzip_reader *reader, const struct input *input,
+                      struct packed_start start, void *buffer, size_t buffer_bytes);
 
 /* Gives fewer than `bytes` only at the end of the contents. */
 corelane_status gzip_read_some(struct gzip_reader *reader, void *to, size_t bytes, size_t *done,

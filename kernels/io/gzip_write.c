@@ -20,13 +20,14 @@
 /* For the header, the trailer, and chunks that grow because they do not compress. */
 #define SLOT_SLACK_BYTES 2048
 #define HISTORY_BYTES 8
+#define ADLER_START 1
 /* The float encoder always spends some hundred bytes on its codes. */
 #define FLOATS_MIN_BYTES 8192
 
 struct gzip_slot {
     int64_t offset; /* in the file */
     size_t bytes, chunk_bytes;
-    uint32_t crc;
+    uint32_t crc; /* or zlib's Adler-32 */
     uint8_t data[];
 };
 
@@ -135,16 +136,18 @@ static void append_deflated(struct compressor *compressor, const uint8_t *data, 
 /* Appends blocks that end on a whole byte and refer to nothing before them. `has_samples` says
  * that the data are float32 measurements. */
 static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                          bool has_samples, bool is_last, struct gzip_slot *slot, size_t room) {
-    size_t written = 0;
+                          bool has_samples, bool is_last, struct gzip_slot *slot,
+                          const struct gzip_job *job) {
+    size_t written = 0, room = slot_room(job);
     if (has_samples && bytes >= FLOATS_MIN_BYTES)
         written = deflate_floats(&compressor->float_tokens, data, bytes / sizeof(float), is_last,
                                  slot->data + slot->bytes, room - slot->bytes);
     slot->bytes += written;
     if (written == 0)
         append_deflated(compressor, data, bytes, is_last, slot, room);
-    slot->chunk_bytes += bytes;
-    slot->crc = crc32_gzip_refl(slot->crc, data, bytes);
+    slot->chunk_bytes = bytes;
+    slot->crc =
+        job->is_zlib ? isal_adler32(ADLER_START, data, bytes) : crc32_gzip_refl(0, data, bytes);
 }
 
 static corelane_status flush_slot(const struct gzip_writer *writer, struct gzip_slot *slot,
@@ -158,32 +161,34 @@ static corelane_status flush_slot(const struct gzip_writer *writer, struct gzip_
 static void place_slot(struct gzip_writer *writer, struct gzip_slot *slot) {
     slot->offset = writer->output->size_bytes;
     writer->output->size_bytes += (int64_t)slot->bytes;
-    writer->crc = (uint32_t)crc32_combine(writer->crc, slot->crc, (z_off_t)slot->chunk_bytes);
+    writer->crc = (uint32_t)(writer->job.is_zlib ? adler32_combine : crc32_combine)(
+        writer->crc, slot->crc, (z_off_t)slot->chunk_bytes);
     writer->last = slot;
 }
 
-void gzip_writer_init(void *memory, const struct gzip_job *job, struct output_file *output) {
+corelane_status gzip_writer_begin(void *memory, const struct gzip_job *job,
+                                  struct output_file *output, corelane_error *err) {
+    static const uint8_t gzip_header[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255},
+                         zlib_header[] = {0x78, 1};
     struct gzip_writer *writer = memory;
     *writer = (struct gzip_writer){.job = *job, .output = output, .slots = (uint8_t *)(writer + 1)};
     writer->waiting = writer->slots + slot_count(job) * slot_bytes(job);
     writer->compressors = (struct compressor *)(writer->waiting + waiting_room(job));
     for (int64_t i = 0; i < slot_count(job); i++)
         *slot_at(writer, i) = (struct gzip_slot){0};
+    writer->crc = job->is_zlib ? ADLER_START : 0;
+    return job->is_zlib ? output_append(output, zlib_header, sizeof zlib_header, err)
+                        : output_append(output, gzip_header, sizeof gzip_header, err);
 }
 
 corelane_status gzip_write_preamble(struct gzip_writer *writer, const uint8_t *data, size_t bytes,
                                     corelane_error *err) {
-    static const uint8_t member_header[10] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255};
     struct gzip_slot *slot = slot_at(writer, 0);
     for (size_t at = 0; at < bytes; at += CHUNK_BYTES) {
         TRY(flush_slot(writer, slot, err));
-        if (!writer->last) {
-            memcpy(slot->data, member_header, sizeof member_header);
-            slot->bytes = sizeof member_header;
-        }
         compress_into(writer->compressors, data + at,
                       (size_t)min_i64((int64_t)(bytes - at), CHUNK_BYTES), false, false, slot,
-                      slot_room(&writer->job));
+                      &writer->job);
         place_slot(writer, slot);
     }
     return CORELANE_OK;
@@ -200,7 +205,7 @@ static corelane_status compress_chunk(void *context, int64_t index, int thread,
                                                      : wave->data + (start - wave->waited_bytes);
     bool is_last = writer->compressed_bytes + start + bytes == writer->job.element_bytes;
     compress_into(&writer->compressors[thread], data, (size_t)bytes, writer->job.has_samples,
-                  is_last, slot, slot_room(&writer->job));
+                  is_last, slot, &writer->job);
     return CORELANE_OK;
 }
 
@@ -244,8 +249,12 @@ corelane_status gzip_writer_finish(struct gzip_writer *writer, corelane_error *e
         append_stored(last, writer->waiting, 0, true);
     uint32_t trailer[2] = {writer->crc,
                            (uint32_t)(job->preamble_bytes + (size_t)job->element_bytes)};
-    memcpy(last->data + last->bytes, trailer, sizeof trailer);
-    last->bytes += sizeof trailer;
+    if (job->is_zlib)
+        trailer[0] = __builtin_bswap32(trailer[0]);
+    size_t trailer_bytes = job->is_zlib ? sizeof *trailer : sizeof trailer;
+    memcpy(last->data + last->bytes, trailer, trailer_bytes);
+    last->bytes += trailer_bytes;
+    writer->output->size_bytes += (int64_t)trailer_bytes;
     for (int64_t i = 0; i < slot_count(job); i++)
         TRY(flush_slot(writer, slot_at(writer, i), err));
     return CORELANE_OK;

@@ -1,5 +1,5 @@
-/* Writes one gzip member, whose contents are a preamble and then elements. Its bytes depend neither
- * on how the elements are handed over nor on the thread count. */
+/* Writes one gzip member or zlib stream, whose contents are a preamble and then elements. Its bytes
+ * depend neither on how the elements are handed over nor on the thread count. */
 #pragma once
 
 #include "corelane_plugin.h"
@@ -10,6 +10,7 @@ struct gzip_job {
     int64_t element_bytes;
     bool has_samples; /* the elements are float32 measurements */
     int thread_count;
+    bool is_zlib; /* which has no preamble */
 };
 
 struct gzip_writer;
@@ -20,7 +21,8 @@ size_t gzip_writer_bytes(const struct gzip_job *job);
 int64_t gzip_good_slab_bytes(const struct gzip_job *job);
 
 /* The writer lies at `memory`, which is aligned to 64 bytes. There is nothing to release. */
-void gzip_writer_init(void *memory, const struct gzip_job *job, struct output_file *output);
+corelane_status gzip_writer_begin(void *memory, const struct gzip_job *job,
+                                  struct output_file *output, corelane_error *err);
 
 /* Call these in this order. The first two may be repeated, until all of their bytes are given. */
 corelane_status gzip_write_preamble(struct gzip_writer *writer, const uint8_t *data, size_t bytes,

@@ -21,6 +21,12 @@ struct input {
     uint8_t head[INPUT_HEAD_BYTES]; /* the first bytes, then zeros */
 };
 
+/* Where compressed bytes start in their file. All zeros is a gzip file. */
+struct packed_start {
+    int64_t offset_bytes;
+    bool is_zlib;
+};
+
 /* Accepts regular files and folders. Close the input whether or not this succeeds. */
 corelane_status input_open(struct input *input, const char *path, corelane_error *err);
 void input_open_memory(struct input *input, const char *name, const void *data, size_t bytes);

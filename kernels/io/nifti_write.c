@@ -51,18 +51,7 @@ static corelane_status write_header(struct file_writer *writer, corelane_error *
 }
 
 static corelane_status plan(struct file_writer *writer, corelane_error *err) {
-    const corelane_view *view = &writer->view;
-    if (view->ndim < 2 || view->ndim > 4 || corelane_view_count(view) == 0)
-        return fail(err, CORELANE_INVALID,
-                    "NIfTI holds channels and 1 to 3 spatial axes, none empty, not the shape %s; "
-                    "save it as .npy",
-                    shape_text(view->ndim, view->shape).text);
-    if (view->dtype == CORELANE_BOOL)
-        writer->info.dtype = CORELANE_UINT8;
-    if (view->dtype == CORELANE_FLOAT16)
-        writer->info.dtype = CORELANE_FLOAT32;
-    for (int i = 1; i < view->ndim; i++)
-        writer->info.order[i] = view->ndim - i;
+    TRY(raw_plan_volume(writer, "NIfTI", err));
     TRY(write_header(writer, err));
     raw_plan_write(writer);
     return CORELANE_OK;

@@ -1,4 +1,4 @@
-/* What formats share whose elements lie side by side after a header, plain or inside gzip. */
+/* What formats share whose elements lie side by side after a header, plain or compressed. */
 #pragma once
 
 #include "kernels/io/reader.h"
@@ -6,6 +6,11 @@
 
 /* Once `stored` and `raw` are set: checks that the file can hold them, and sets the rest. */
 corelane_status raw_open(struct reader *reader, corelane_error *err);
+
+/* For a format of channels and 1 to 3 spatial axes: checks the shape, widens bool and float16, and
+ * asks for the first spatial axis to be fastest and the channels slowest. */
+corelane_status raw_plan_volume(struct file_writer *writer, const char *format,
+                                corelane_error *err);
 
 /* Once `info.dtype` and the preamble are set: sets the rest. */
 void raw_plan_write(struct file_writer *writer);

@@ -1,4 +1,4 @@
-/* Reads a box of elements that lie side by side: the voxels of NIfTI and the payload of npy.
+/* Reads a box of elements that lie side by side: those of NIfTI, npy, NRRD and MetaImage.
  *
  * The box is cut into pieces, each of which is one read. A piece may span small gaps, such as the
  * rest of each row of a crop. Then it is read into scratch, and its elements are gathered. */
@@ -209,15 +209,21 @@ static void gather_piece(const struct raw_reading *reading, int64_t indices, voi
 /* Gives each sample of `count` voxels its own channel. `at` counts the box's earlier voxels. */
 static void split_samples(const struct raw_reading *reading, const uint8_t *from, int64_t at,
                           int64_t count) {
-    int samples = reading->reader->raw.samples;
+    const struct raw_layout *raw = &reading->reader->raw;
+    int64_t samples = raw->samples, size = (int64_t)corelane_dtype_size(raw->dtype);
     int64_t voxels = reading->volume_items;
     while (count > 0) {
         int64_t length = min_i64(count, voxels - at % voxels);
-        uint8_t *to = reading->memory + at / voxels * samples * voxels + at % voxels;
-        for (int sample = 0; sample < samples; sample++)
-            for (int64_t i = 0; i < length; i++)
-                to[sample * voxels + i] = from[i * samples + sample];
-        from += length * samples;
+        corelane_view mixed = {.data = (void *)from,
+                               .dtype = raw->dtype,
+                               .ndim = 2,
+                               .shape = {samples, length},
+                               .strides = {size, samples * size}},
+                      apart = mixed;
+        apart.data = reading->memory + (at / voxels * samples * voxels + at % voxels) * size;
+        memcpy(apart.strides, (int64_t[]){voxels * size, size}, 2 * sizeof *apart.strides);
+        pass_copy(&mixed, &apart, NULL);
+        from += length * samples * size;
         at += length;
         count -= length;
     }
@@ -249,7 +255,7 @@ static corelane_status read_piece(void *context, int64_t index, int thread, core
 
     int64_t count = indices * pieces->inner_items;
     if (raw->is_swapped)
-        convert_swap(gapless, corelane_dtype_size(raw->dtype), count);
+        convert_swap(gapless, corelane_dtype_size(raw->dtype), count * raw->samples);
     if (raw->zeroes_non_finite)
         convert_zero_non_finite(raw->dtype, gapless, count);
     if (raw->is_scaled)

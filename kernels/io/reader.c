@@ -93,6 +93,11 @@ corelane_status reader_open_data_file(struct reader *reader, corelane_error *err
     return reader->input.kind == INPUT_FOLDER ? fail_folder(err) : CORELANE_OK;
 }
 
+corelane_status reader_find_packed(struct reader *reader, int64_t offset, corelane_error *err) {
+    reader->is_gzip = true;
+    return gzip_find_start(&reader->input, offset, &reader->packed, err);
+}
+
 corelane_status reader_set_stored(struct reader *reader, corelane_dtype dtype, int ndim,
                                   const int64_t *shape, corelane_error *err) {
     if (corelane_view_init(&reader->stored, NULL, dtype, ndim, shape, err) != CORELANE_OK)
@@ -158,7 +163,7 @@ corelane_status reader_peek(const struct reader *reader, void *to, size_t bytes,
     }
     struct gzip_reader gzip;
     uint8_t buffer[PEEK_FETCH_BYTES];
-    gzip_reader_init(&gzip, &reader->input, buffer, sizeof buffer);
+    gzip_reader_init(&gzip, &reader->input, reader->packed, buffer, sizeof buffer);
     return gzip_read_some(&gzip, to, bytes, done, err);
 }
 
@@ -170,7 +175,7 @@ static corelane_status read_gzip(struct reader *reader, int64_t offset, void *to
         return fail_memory(err);
     struct gzip_reader *gzip = &reader->place->gzip;
     if (starts_again)
-        gzip_reader_init(gzip, &reader->input, reader->place->buffer, buffer_bytes);
+        gzip_reader_init(gzip, &reader->input, reader->packed, reader->place->buffer, buffer_bytes);
     if (reader->checksum == CHECKSUM_UNNEEDED)
         reader->checksum = CHECKSUM_DUE;
     TRY(gzip_read_at(gzip, offset, to, bytes, err));

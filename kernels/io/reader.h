@@ -23,8 +23,11 @@ struct read_options {
     struct warnings *warnings;
 };
 
+enum raw_encoding { RAW_BINARY, RAW_DECIMAL, RAW_HEX };
+
 /* Elements that lie side by side, in the file or in its gzip contents. */
 struct raw_layout {
+    enum raw_encoding encoding; /* raw.h reads only binary */
     int64_t offset_bytes;
     corelane_dtype dtype;
     /* Above 1, each voxel holds this many of the channels on stored axis 0. */
@@ -45,7 +48,8 @@ struct reader {
     struct input input;
     char *partner_path; /* the other file of a header and data pair */
 
-    bool is_gzip;
+    bool is_gzip; /* or zlib: the contents are what `packed` unpacks to */
+    struct packed_start packed;
     struct gzip_place *place; /* NULL before a read, and once the end is reached */
     enum { CHECKSUM_UNNEEDED, CHECKSUM_DUE, CHECKSUM_PASSED } checksum;
 
@@ -101,6 +105,9 @@ corelane_status reader_read_contents(struct reader *reader, int64_t offset, void
 
 /* Moves the input from a pair's header to the file that holds the elements. */
 corelane_status reader_open_data_file(struct reader *reader, corelane_error *err);
+
+/* From now on the contents are those of the gzip or zlib data at this place in the input. */
+corelane_status reader_find_packed(struct reader *reader, int64_t offset, corelane_error *err);
 
 /* Sets `stored`, and `axes` to the same order. */
 corelane_status reader_set_stored(struct reader *reader, corelane_dtype dtype, int ndim,

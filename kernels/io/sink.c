@@ -1,7 +1,10 @@
 #include "kernels/io/sink.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "kernels/io/input.h"
 #include "kernels/io/writer.h"
@@ -9,7 +12,7 @@
 /* Enough that a system call costs little beside the copying. */
 #define GOOD_SLAB_BYTES (256 << 10)
 
-enum { SAVE_QUALITY };
+enum { SAVE_QUALITY, SAVE_COMPRESS };
 
 const corelane_operation op_save = {
     .size = sizeof(corelane_operation),
@@ -22,12 +25,16 @@ const corelane_operation op_save = {
             {"quality", CORELANE_ARG_INTEGER, "95",
              "For JPEG files. Below 90, colour is stored at half the resolution.",
              .flags = CORELANE_ARG_RANGE, .min = 1, .max = 100},
+            {"compress", CORELANE_ARG_BOOL, "true",
+             "For NRRD, MetaImage and TIFF files. Without it they are larger, but faster to write "
+             "and to crop."},
             {0},
         },
 };
 
 struct sink {
     const char *path;
+    char *data_path; /* of a detached header's elements, or NULL */
     const struct format_writer *format;
     struct file_writer writer;
     bool has_begun, is_finished;
@@ -69,14 +76,17 @@ corelane_status sink_open(const char *path, const corelane_view *view, const str
     *made = (struct sink){
         .path = path,
         .elements_left = corelane_view_count(view),
-        .writer = {.view = *view,
+        .writer = {.path = path,
+                   .view = *view,
                    .header = header ? *header : (struct header){0},
                    .quality = (int)args[SAVE_QUALITY]->integer,
                    .thread_count = thread_count,
-                   .is_gzip = path_has_suffix(path, ".gz"),
+                   .compresses = args[SAVE_COMPRESS]->flag,
+                   .packing = path_has_suffix(path, ".gz") ? PACK_GZIP_ALL : PACK_NOTHING,
                    .info = {.dtype = view->dtype, .good_slab_bytes = GOOD_SLAB_BYTES},
                    .row_bytes = 1,
-                   .output.fd = -1},
+                   .output.fd = -1,
+                   .data.fd = -1},
     };
     corelane_status status = plan_sink(made, err);
     if (status == CORELANE_OK)
@@ -90,12 +100,23 @@ const struct sink_info *sink_info(const struct sink *sink) {
     return &sink->writer.info;
 }
 
+static corelane_status open_data_file(struct sink *sink, corelane_error *err) {
+    char *path;
+    if (asprintf(&path, "%.*s%s", (int)sink_stem_length(sink->path), sink->path,
+                 sink->writer.data_suffix) < 0)
+        return fail_memory(err);
+    sink->data_path = path;
+    return name_failure(path, output_open(&sink->writer.data, path, err), err);
+}
+
 corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err) {
     struct file_writer *writer = &sink->writer;
     CHECK(!sink->has_begun);
     sink->row = scratch;
     writer->scratch = scratch ? sink->row + row_scratch_bytes(writer) : NULL;
     TRY(name_failure(sink->path, output_open(&writer->output, sink->path, err), err));
+    if (writer->data_suffix)
+        TRY(open_data_file(sink, err));
     sink->has_begun = true;
     return name_failure(sink->path, sink->format->begin(writer, err), err);
 }
@@ -144,8 +165,21 @@ corelane_status sink_finish(struct sink *sink, corelane_threads *threads, corela
     return CORELANE_OK;
 }
 
+/* An earlier header goes first and the new one comes last, so none ever names another's data. */
+static corelane_status publish_pair(struct sink *sink, corelane_error *err) {
+    if (unlink(sink->path) != 0 && errno != ENOENT)
+        return fail_errno(err, CORELANE_IO, "cannot replace");
+    TRY(name_failure(sink->data_path, output_commit(&sink->writer.data, err), err));
+    corelane_status status = output_commit(&sink->writer.output, err);
+    if (status != CORELANE_OK)
+        unlink(sink->data_path);
+    return status;
+}
+
 corelane_status sink_publish(struct sink *sink, corelane_error *err) {
     CHECK(sink->is_finished);
+    if (sink->data_path)
+        return name_failure(sink->path, publish_pair(sink, err), err);
     return name_failure(sink->path, output_commit(&sink->writer.output, err), err);
 }
 
@@ -154,6 +188,8 @@ void sink_close(struct sink *sink) {
         return;
     close_format(sink);
     output_close(&sink->writer.output);
+    output_close(&sink->writer.data);
+    free(sink->data_path);
     free(sink);
 }
 

@@ -6,7 +6,8 @@
 #include "kernels/io/output.h"
 #include "kernels/io/sink.h"
 
-#define PREAMBLE_BYTES 544
+/* Holds a NIfTI-2 header, and a text header with the longest name of a data file. */
+#define PREAMBLE_BYTES 1024
 
 /* What comes before the elements in a raw file. */
 struct preamble {
@@ -16,19 +17,26 @@ struct preamble {
     size_t extension_bytes;
 };
 
+/* How a raw file is compressed. */
+enum packing { PACK_NOTHING, PACK_GZIP_ALL, PACK_GZIP_ELEMENTS, PACK_ZLIB_ELEMENTS };
+
 struct file_writer {
+    const char *path;
     corelane_view view;
     struct header header;
     int quality;
     int thread_count;
-    bool is_gzip; /* the path ends in .gz */
+    bool compresses; /* where the suffix leaves that open */
 
     /* Set by the format's `plan`. `info` starts with the view's type and C order. */
     struct sink_info info;
     size_t row_bytes; /* starts as 1, which takes any number of elements */
     struct preamble preamble;
+    enum packing packing; /* starts as PACK_GZIP_ALL if the path ends in .gz */
+    /* If set, the elements go to `data`: a file beside `output`, with its stem and this suffix. */
+    const char *data_suffix;
 
     /* Set before the format's `begin`. */
-    struct output_file output;
+    struct output_file output, data;
     void *scratch;
 };

@@ -28,6 +28,8 @@ _ABLE = {
     (".nii", ".nii.gz"): ("nibabel", "itk"),
     (".png", ".jpg", ".jpeg"): _PICTURE_READERS,
     (".npy",): ("numpy",),
+    (".nrrd", ".nhdr"): ("nrrd", "itk"),
+    (".mha", ".mhd"): ("itk",),
     (".webp",): ("pil",),
 }
 # Those two are able to read more than they claim.

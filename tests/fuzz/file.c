@@ -46,7 +46,7 @@ static void read_box(struct source *source, bool is_cropped) {
 
 /* Starts an output, which puts the facts to use, and discards it. */
 static void begin_output(const char *path, const struct source_info *info) {
-    const corelane_arg *args[] = {&(corelane_arg){.integer = 95}};
+    const corelane_arg *args[] = {&(corelane_arg){.integer = 95}, &(corelane_arg){.flag = true}};
     struct sink *sink;
     corelane_error err = {0};
     if (view_bytes(&info->view) > MAX_BYTES ||
@@ -76,20 +76,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                                                     : NULL}};
     struct source *source;
     corelane_error err = {0};
-    corelane_status status;
-    if (data[0] & IS_STACKED) {
+    corelane_status status = source_open_bytes("input", data + 1, size - 1, args,
+                                               data[0] & IS_LABEL, 1, NULL, &source, &err);
+    /* What opens from memory names no other file, so the fuzzer reads only its own. */
+    if (status == CORELANE_OK && data[0] & IS_STACKED) {
+        source_close(source);
         const char *path = path_with(data + 1, size - 1);
         status = source_open((const char *[]){path, path}, 2, args, data[0] & IS_LABEL, 1, NULL,
                              &source, &err);
-    } else {
-        status = source_open_bytes("input", data + 1, size - 1, args, data[0] & IS_LABEL, 1, NULL,
-                                   &source, &err);
     }
     if (!fuzz_succeeded(status, &err))
         return 0;
     read_box(source, data[0] & IS_CROPPED);
-    const char *outputs[] = {P_tmpdir "/x.nii.gz", P_tmpdir "/x.png", P_tmpdir "/x.jpg"};
-    for (size_t i = 0; i < COUNT_OF(outputs) && source_info(source)->header.count > 0; i++)
+    bool has_more_than_values =
+        source_info(source)->header.count > 0 || source_info(source)->view.has_affine;
+    const char *outputs[] = {P_tmpdir "/x.nii.gz", P_tmpdir "/x.png", P_tmpdir "/x.jpg",
+                             P_tmpdir "/x.nrrd", P_tmpdir "/x.mha"};
+    for (size_t i = 0; i < COUNT_OF(outputs) && has_more_than_values; i++)
         begin_output(outputs[i], source_info(source));
     source_close(source);
     return 0;

@@ -42,6 +42,27 @@ def npy() -> Iterator[bytes]:
         yield b"\x93NUMPY" + bytes([version, 0]) + length + text.encode() + bytes(24)
 
 
+def nrrd() -> Iterator[bytes]:
+    start = b"NRRD0005\n# a\nb:=c\ntype: short\nendian: big\ndimension: 4\nsizes: 2 3 1 2\n"
+    directions = b"space directions: none (1,0,0) (0,1,2) (0,0,1)\nspace origin: (1,2,3)\n"
+    placed = start + b"space: RAS\n" + directions + b'space units: "mm" "um" "m"\n'
+    spaced = start + b"kinds: list space domain time\nspacings: nan 1 2 3\naxis mins: 0 1 2 3\n"
+    yield placed + b"encoding: raw\nbyte skip: -1\n\n" + bytes(30)
+    yield spaced + b"encoding: gz\nline skip: 1\n\n\n" + gzip.compress(bytes(24), 0, mtime=0)
+    yield spaced + b"centers: ??? node cell cell\nencoding: text\n\n" + b"-1 " * 12
+    yield start + b"axis maxs: 1 1 1 1\nencoding: hex\n\n" + b"aB" * 24
+    yield placed + b"encoding: raw\ndata file: a%d.raw"
+
+
+def metaimage() -> Iterator[bytes]:
+    start = b"ObjectType = Image\nNDims = 2\nDimSize = 2 3\nElementType = MET_FLOAT\n"
+    placed = start + b"TransformMatrix = 0 1 1 0\nOffset = 1 2\nElementSpacing = 1 2\n"
+    last = b"ElementDataFile = LOCAL\n"
+    yield placed + b"HeaderSize = -1\nElementByteOrderMSB = True\n" + last + bytes(30)
+    yield start + b"CompressedData = True\n" + last + zlib.compress(bytes(24), 0)
+    yield start + b"BinaryData = False\nElementNumberOfChannels = 2\n" + last + b"1.5 " * 12
+
+
 def png_chunk(kind: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
@@ -127,8 +148,10 @@ def main() -> None:
     corpora = {
         "deflate": [bytes(range(256)), b"abcd" * 99 + b"efghabcd" * 9],
         "exif": EXIF,
+        "file-metaimage": with_options(metaimage()),
         "file-nifti": with_options(nifti()),
         "file-npy": with_options(npy()),
+        "file-nrrd": with_options(nrrd()),
         "file-picture": with_options(pictures()),
         "manifest": list(manifests()),
         "message": list(messages()),

@@ -182,8 +182,10 @@ static corelane_status open_sink(const char *path, corelane_view view, const str
                                  int thread_count, struct sink **sink, corelane_error *err) {
     view.data = NULL;
     memset(view.strides, 0, sizeof view.strides);
-    return sink_open(path, &view, header, (const corelane_arg *[]){&(corelane_arg){.integer = 95}},
-                     thread_count, sink, err);
+    return sink_open(
+        path, &view, header,
+        (const corelane_arg *[]){&(corelane_arg){.integer = 95}, &(corelane_arg){.flag = true}},
+        thread_count, sink, err);
 }
 
 size_t save_scratch_bytes(const char *path, const corelane_view *view, int thread_count) {

@@ -160,7 +160,8 @@ static void opening_a_sink_touches_no_disk_and_closing_it_discards(void **state)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         corelane_error err;
         struct sink *sink;
-        const corelane_arg *args[] = {&(corelane_arg){.integer = 95}};
+        const corelane_arg *args[] = {&(corelane_arg){.integer = 95},
+                                      &(corelane_arg){.flag = true}};
         assert_ok(sink_open(temp_path(names[i]), &view, NULL, args, 1, &sink, &err));
         require(access(temp_path(folders[i]), F_OK) != 0);
         assert_ok(sink_begin(sink, test_memory(sink_info(sink)->scratch_bytes), &err));

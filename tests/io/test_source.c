@@ -98,7 +98,6 @@ static void unsupported_formats_are_named(void **state) {
     const char *starts[][2] = {{"II*", "TIFF"},
                                {"GIF89a", "GIF"},
                                {"RIFF1234WEBP", "WebP"},
-                               {"NRRD0004", "NRRD"},
                                {"version https://git-lfs", "git lfs pull"},
                                {"hello", "the file is not NIfTI, npy, "}};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {

@@ -98,3 +98,39 @@ def test_webp_loads_as_pillows_reader_gives_it(pool, rng, tmp_path):
         assert_as_in_monai(pool, path, reader="PILReader", reverse_indexing=False)
     load = mt.LoadImaged("image", reader="PILReader", ensure_channel_first=True)
     assert_delivered_as_in_monai([path], load, mt.Flipd("image", 0))
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".mha", ".mhd"])
+def test_itk_reads_nrrd_and_metaimage(pool, rng, tmp_path, suffix):
+    for shape, is_vector in ((4, 5), 0), ((3, 4, 5), 0), ((3, 4, 5, 2), 1), ((2, 3, 4, 5), 0):
+        path = written(placed(rng, shape, is_vector=bool(is_vector)), tmp_path / f"x{suffix}")
+        assert_as_in_monai(pool, path, reader="ITKReader")
+        if suffix != ".nrrd":
+            assert_as_in_monai(pool, path)
+    assert_as_in_monai(pool, path, reader="ITKReader", channel_dim=0)
+
+
+def test_the_loader_gives_itks_metadata(rng, tmp_path):
+    paths = [
+        written(placed(rng, shape), tmp_path / name)
+        for name, shape in {"a.mha": (3, 4, 5), "b.nhdr": (4, 5), "c.mhd": (2, 3, 4, 5)}.items()
+    ]
+    load, flip = mt.LoadImaged("image"), mt.Flipd("image", 0)
+    assert_delivered_as_in_monai(paths, load, mt.EnsureChannelFirstd("image"), flip)
+
+
+def test_pynrrd_reads_nrrd_if_it_is_installed(pool, rng, tmp_path):
+    nrrd = pytest.importorskip("nrrd")
+    values, paths = rng.integers(2**24, 2**30, (3, 4, 5), "int32"), []
+    header = {"space directions": rng.normal(size=(3, 3)), "space origin": rng.normal(size=3)}
+    for space in "left-posterior-superior", "right-anterior-superior":
+        paths.append(path := str(tmp_path / f"{space}.nrrd"))
+        nrrd.write(path, values, header | {"space": space})
+        assert_as_in_monai(pool, path)
+        assert_as_in_monai(pool, path, reader="NrrdReader", dtype=np.int32)  # rounded to float32
+    load = mt.LoadImaged("image", ensure_channel_first=True)
+    assert_delivered_as_in_monai(paths, load, mt.Flipd("image", 0))
+    # It leaves this space as it is, so only MONAI itself gives MONAI's affine.
+    nrrd.write(path, values, header | {"space": "left-anterior-superior"})
+    with pytest.warns(corelane.PoolWarning, match="NrrdReader"):
+        assert_delivered_as_in_monai([path], load, mt.Flipd("image", 0))

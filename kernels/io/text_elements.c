@@ -1,0 +1,67 @@
+#include "kernels/io/text_elements.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SEPARATORS " \t\r\n\v\f,"
+
+static bool is_signed(corelane_dtype dtype) {
+    return dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32 ||
+           dtype == CORELANE_INT64;
+}
+
+/* Gives the end of the number, or NULL if there is none that fits. */
+static const char *read_integer(const char *text, corelane_dtype dtype, void *to) {
+    size_t size = corelane_dtype_size(dtype);
+    bool is_negative = *text == '-';
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 10), most = UINT64_MAX >> (64 - 8 * size);
+    most = is_signed(dtype) ? most / 2 + is_negative : is_negative ? 0 : most;
+    memcpy(to, &value, size);
+    if (end == text || errno != 0 || (is_negative ? -value : value) > most)
+        return NULL;
+    return *end == '.' ? end + 1 + strspn(end + 1, "0") : end;
+}
+
+static const char *read_float(const char *text, corelane_dtype dtype, void *to) {
+    char *end;
+    if (dtype == CORELANE_FLOAT32)
+        *(float *)to = strtof(text, &end);
+    else
+        *(double *)to = strtod(text, &end);
+    return end == text ? NULL : end;
+}
+
+corelane_status text_elements_decimal(const char *text, corelane_dtype dtype, void *to,
+                                      int64_t count, corelane_error *err) {
+    for (int64_t i = 0; i < count; i++) {
+        text += strspn(text, SEPARATORS);
+        if (!*text)
+            return fail(err, CORELANE_FORMAT,
+                        "the file is truncated: it has %" PRId64 " of its %" PRId64 " values", i,
+                        count);
+        void *element = (char *)to + i * (int64_t)corelane_dtype_size(dtype);
+        const char *end = (dtype_is_float(dtype) ? read_float : read_integer)(text, dtype, element);
+        if (!end || !strchr(SEPARATORS, *end))
+            return fail(err, CORELANE_FORMAT, "value %" PRId64 " is no %s: '%s'", i + 1,
+                        corelane_dtype_name(dtype), excerpt(text).text);
+        text = end;
+    }
+    return CORELANE_OK;
+}
+
+corelane_status text_elements_hex(const char *text, uint8_t *to, size_t bytes,
+                                  corelane_error *err) {
+    static const char digits[] = "0123456789abcdef0123456789ABCDEF";
+    for (size_t i = 0; i < 2 * bytes; i++, text++) {
+        text += strspn(text, SEPARATORS);
+        const char *digit = *text ? strchr(digits, *text) : NULL;
+        if (!digit)
+            return fail(err, CORELANE_FORMAT, "the hex data is %s at byte %zu of %zu",
+                        *text ? "damaged" : "truncated", i / 2, bytes);
+        to[i / 2] = (uint8_t)((i % 2 ? to[i / 2] << 4 : 0) | (digit - digits) % 16);
+    }
+    return CORELANE_OK;
+}
