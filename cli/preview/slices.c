@@ -77,7 +77,10 @@ static void sample_panel(const struct scene *scene, int panel, struct spot *spot
     const corelane_view *grid = scene_grid(scene), *image = scene->image;
     const int64_t *shape = grid->shape + 1, corner[3] = {0};
     struct geometry geometry = describe_geometry(grid);
-    bool is_picture = grid->ndim == 3 && !grid->has_affine;
+    /* A picture with a pixel size has its rows along Y and its columns along X. */
+    bool is_picture = grid->ndim == 3 &&
+                      (!grid->has_affine || (grid->affine[0][0] == 0 && grid->affine[1][0] > 0 &&
+                                             grid->affine[0][1] > 0));
     bool is_colour =
         image && is_picture && scene->channel < 0 && (image->shape[0] == 3 || image->shape[0] == 4);
     bool has_background = scene->label && read_value(scene->label, 0, corner) != 0; /* one-hot */

@@ -21,6 +21,8 @@ static char *output_name(const struct batch *batch, const char *input,
         suffix = ".npy";
     if (!suffix && suffix_find(input)->is_written)
         suffix = old;
+    else if (!suffix && path_is_picture(input))
+        suffix = ".png";
     else if (!suffix)
         suffix = suffix_find(input)->partners && !strcasestr(old, ".gz") ? ".nii" : ".nii.gz";
     char *name = text_format("%.*s", (int)(old - relative), relative);

@@ -17,9 +17,6 @@ static const struct {
     size_t offset, bytes;
     const char *text, *name;
 } foreign_formats[] = {
-    SIGNATURE(0, "II*\0", "TIFF"),
-    SIGNATURE(0, "MM\0*", "TIFF"),
-    SIGNATURE(0, "II+\0", "BigTIFF"),
     SIGNATURE(0, "GIF8", "GIF"),
     SIGNATURE(4, "ftyp", "HEIF, AVIF or MP4"),
     SIGNATURE(4, "jP  ", "JPEG 2000"),

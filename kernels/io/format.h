@@ -86,7 +86,7 @@ struct format {
 };
 
 extern const struct format format_nifti, format_npy, format_jpeg, format_png;
-extern const struct format format_webp, format_nrrd, format_metaimage;
+extern const struct format format_webp, format_nrrd, format_metaimage, format_tiff;
 extern const struct format_writer nifti_writer, npy_writer, jpeg_writer, png_writer;
 extern const struct format_writer nrrd_writer, metaimage_writer;
 

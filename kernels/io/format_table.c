@@ -7,6 +7,7 @@ const struct format *const format_table[] = {
     &format_jpeg,      //
     &format_png,       //
     &format_webp,      //
+    &format_tiff,      //
     &format_nrrd,      //
     &format_metaimage, //
     NULL,

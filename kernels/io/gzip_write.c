@@ -24,6 +24,9 @@
 /* The float encoder always spends some hundred bytes on its codes. */
 #define FLOATS_MIN_BYTES 8192
 
+static const uint8_t gzip_header[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255};
+static const uint8_t zlib_header[] = {0x78, 1};
+
 struct gzip_slot {
     int64_t offset; /* in the file */
     size_t bytes, chunk_bytes;
@@ -100,21 +103,22 @@ int64_t gzip_good_slab_bytes(const struct gzip_job *job) {
     return slot_count(job) * CHUNK_BYTES;
 }
 
-static void append_stored(struct gzip_slot *slot, const uint8_t *data, size_t bytes, bool is_last) {
+/* Each of these three writes deflate blocks at `to`, and gives their size. */
+static size_t write_stored(const uint8_t *data, size_t bytes, bool is_last, uint8_t *to) {
     const uint8_t header[] = {is_last, (uint8_t)bytes, 0, (uint8_t)~bytes, 0xff};
-    memcpy(slot->data + slot->bytes, header, sizeof header);
-    memcpy(slot->data + slot->bytes + sizeof header, data, bytes);
-    slot->bytes += sizeof header + bytes;
+    memcpy(to, header, sizeof header);
+    memcpy(to + sizeof header, data, bytes);
+    return sizeof header + bytes;
 }
 
 /* With no history, ISA-L 2.30 hashes its stream's address in place of the third byte, so its output
  * differs now and then between processes. A few stored bytes give it a history. */
-static void append_deflated(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                            bool is_last, struct gzip_slot *slot, size_t room) {
+static size_t write_deflated(struct compressor *compressor, const uint8_t *data, size_t bytes,
+                             bool is_last, uint8_t *to, size_t room) {
     size_t stored = bytes < HISTORY_BYTES ? bytes : HISTORY_BYTES;
-    append_stored(slot, data, stored, is_last && stored == bytes);
+    size_t written = write_stored(data, stored, is_last && stored == bytes, to);
     if (stored == bytes)
-        return;
+        return written;
     struct isal_zstream *stream = &compressor->stream;
     /* Its initialiser leaves the window's size as it finds it, and scratch is recycled. */
     memset(stream, 0, offsetof(struct isal_zstream, internal_state));
@@ -127,27 +131,48 @@ static void append_deflated(struct compressor *compressor, const uint8_t *data, 
     CHECK(isal_deflate_set_dict(stream, (uint8_t *)data, HISTORY_BYTES) == COMP_OK);
     stream->next_in = (uint8_t *)data + stored;
     stream->avail_in = (uint32_t)(bytes - stored);
-    stream->next_out = slot->data + slot->bytes;
-    stream->avail_out = (uint32_t)(room - slot->bytes);
+    stream->next_out = to + written;
+    stream->avail_out = (uint32_t)(room - written);
     CHECK(isal_deflate(stream) == COMP_OK && stream->avail_in == 0 && stream->avail_out >= 16);
-    slot->bytes += stream->total_out;
+    return written + stream->total_out;
 }
 
-/* Appends blocks that end on a whole byte and refer to nothing before them. `has_samples` says
- * that the data are float32 measurements. */
+/* The blocks end on a whole byte and refer to nothing before them. `has_samples` says that the data
+ * are float32 measurements. */
+static size_t write_blocks(struct compressor *compressor, const uint8_t *data, size_t bytes,
+                           bool has_samples, bool is_last, uint8_t *to, size_t room) {
+    size_t written = 0;
+    if (has_samples && bytes >= FLOATS_MIN_BYTES && bytes <= CHUNK_BYTES)
+        written = deflate_floats(&compressor->float_tokens, data, bytes / sizeof(float), is_last,
+                                 to, room);
+    return written ?: write_deflated(compressor, data, bytes, is_last, to, room);
+}
+
+/* The slot is empty. */
 static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
                           bool has_samples, bool is_last, struct gzip_slot *slot,
                           const struct gzip_job *job) {
-    size_t written = 0, room = slot_room(job);
-    if (has_samples && bytes >= FLOATS_MIN_BYTES)
-        written = deflate_floats(&compressor->float_tokens, data, bytes / sizeof(float), is_last,
-                                 slot->data + slot->bytes, room - slot->bytes);
-    slot->bytes += written;
-    if (written == 0)
-        append_deflated(compressor, data, bytes, is_last, slot, room);
+    slot->bytes =
+        write_blocks(compressor, data, bytes, has_samples, is_last, slot->data, slot_room(job));
     slot->chunk_bytes = bytes;
     slot->crc =
         job->is_zlib ? isal_adler32(ADLER_START, data, bytes) : crc32_gzip_refl(0, data, bytes);
+}
+
+size_t zlib_pack_scratch_bytes(void) {
+    return sizeof(struct compressor);
+}
+
+size_t zlib_packed_room(size_t bytes) {
+    return bytes + (size_t)chunk_count((int64_t)bytes + 1) * SLOT_SLACK_BYTES;
+}
+
+size_t zlib_pack(void *scratch, const uint8_t *data, size_t bytes, bool has_samples, uint8_t *to) {
+    uint32_t checksum = __builtin_bswap32(isal_adler32(ADLER_START, data, bytes));
+    uint8_t *end = mempcpy(to, zlib_header, sizeof zlib_header);
+    end += write_blocks(scratch, data, bytes, has_samples, true, end,
+                        zlib_packed_room(bytes) - sizeof zlib_header - sizeof checksum);
+    return (size_t)((uint8_t *)mempcpy(end, &checksum, sizeof checksum) - to);
 }
 
 static corelane_status flush_slot(const struct gzip_writer *writer, struct gzip_slot *slot,
@@ -168,8 +193,6 @@ static void place_slot(struct gzip_writer *writer, struct gzip_slot *slot) {
 
 corelane_status gzip_writer_begin(void *memory, const struct gzip_job *job,
                                   struct output_file *output, corelane_error *err) {
-    static const uint8_t gzip_header[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 255},
-                         zlib_header[] = {0x78, 1};
     struct gzip_writer *writer = memory;
     *writer = (struct gzip_writer){.job = *job, .output = output, .slots = (uint8_t *)(writer + 1)};
     writer->waiting = writer->slots + slot_count(job) * slot_bytes(job);
@@ -246,7 +269,7 @@ corelane_status gzip_writer_finish(struct gzip_writer *writer, corelane_error *e
     struct gzip_slot *last = writer->last;
     CHECK(last && writer->compressed_bytes == job->element_bytes);
     if (job->element_bytes == 0)
-        append_stored(last, writer->waiting, 0, true);
+        last->bytes += write_stored(writer->waiting, 0, true, last->data + last->bytes);
     uint32_t trailer[2] = {writer->crc,
                            (uint32_t)(job->preamble_bytes + (size_t)job->element_bytes)};
     if (job->is_zlib)

@@ -30,3 +30,9 @@ corelane_status gzip_write_preamble(struct gzip_writer *writer, const uint8_t *d
 corelane_status gzip_write_elements(struct gzip_writer *writer, const uint8_t *data, size_t bytes,
                                     corelane_threads *threads, corelane_error *err);
 corelane_status gzip_writer_finish(struct gzip_writer *writer, corelane_error *err);
+
+/* Compresses up to 2 GiB as one zlib stream, on the calling thread, and gives its size. `scratch`
+ * is aligned to 64 bytes. `has_samples` is as in a job. */
+size_t zlib_pack(void *scratch, const uint8_t *data, size_t bytes, bool has_samples, uint8_t *to);
+size_t zlib_pack_scratch_bytes(void);
+size_t zlib_packed_room(size_t bytes);

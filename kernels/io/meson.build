@@ -41,6 +41,7 @@ kernel_sources += files(
   'tasks.c',
   'text_elements.c',
   'text_header.c',
+  'tiff.c',
   'volume_read.c',
   'volume_write.c',
   'webp.c',
@@ -54,6 +55,18 @@ kernel_dependencies += [
 
 # The formats that load on first use (module.h). One is built if all its libraries are found.
 format_modules = {}
+format_modules += {
+  'tiff': {
+    'sources': files(
+      'tiff/blocks.c', 'tiff/description.c', 'tiff/handle.c', 'tiff/ome.c', 'tiff/open.c', 'tiff/page.c',
+      'tiff/write.c',
+    ),
+    'dependencies': [
+      dependency('libtiff-4', version: '>=4.5', include_type: 'system', required: get_option('tiff')),
+      dependency('expat', required: get_option('tiff')),
+    ],
+  },
+}
 format_modules += {
   'webp': {
     'sources': files('webp_read.c'),

@@ -50,7 +50,7 @@ corelane_status output_open_named(struct output_file *output, const char *path,
     uint64_t hash = crc32_z(0, (const Bytef *)name, strlen(name));
     for (uint64_t attempt = 0; attempt < 1024; attempt++) {
         set_temp_path(output, hash << 32 | attempt);
-        output->fd = open(output->temp_path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        output->fd = open(output->temp_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (output->fd < 0)
             return fail_errno(err, CORELANE_IO, "cannot create");
         /* A live writer holds the lock. With no locks to tell by, only a name of our own is safe.
@@ -72,7 +72,7 @@ corelane_status output_open_named(struct output_file *output, const char *path,
     output->fd = -1;
     if (getentropy(&unique, sizeof unique) == 0) {
         set_temp_path(output, unique);
-        output->fd = open(output->temp_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        output->fd = open(output->temp_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
     output->has_temp_name = output->fd >= 0;
     return output->fd >= 0 ? CORELANE_OK : fail_errno(err, CORELANE_IO, "cannot create");
@@ -88,11 +88,11 @@ static corelane_status find_folder(const char *path, char folder[PATH_MAX], core
 }
 
 /* Leaves `fd` at -1 if no file without a name can be made there. */
-static corelane_status try_unnamed(char *folder, int access_mode, int *fd, corelane_error *err) {
-    *fd = os_unnamed_open(folder, access_mode);
+static corelane_status try_unnamed(char *folder, int *fd, corelane_error *err) {
+    *fd = os_unnamed_open(folder, O_RDWR);
     if (*fd < 0 && errno == ENOENT) {
         TRY(make_folders(folder, err));
-        *fd = os_unnamed_open(folder, access_mode);
+        *fd = os_unnamed_open(folder, O_RDWR);
     }
     return CORELANE_OK;
 }
@@ -103,7 +103,7 @@ corelane_status output_open_unnamed(const char *beside, int *fd, corelane_error 
     snprintf(in_tmpdir, sizeof in_tmpdir, "%s/", tmpdir && *tmpdir ? tmpdir : P_tmpdir);
     *fd = -1;
     TRY(find_folder(beside ? beside : in_tmpdir, folder, err));
-    TRY(try_unnamed(folder, O_RDWR, fd, err));
+    TRY(try_unnamed(folder, fd, err));
     if (*fd >= 0)
         return CORELANE_OK;
     snprintf(named, sizeof named, "%s.corelane-XXXXXX", folder);
@@ -121,7 +121,7 @@ corelane_status output_open(struct output_file *output, const char *path, corela
     output->has_temp_name = false;
     char folder[PATH_MAX];
     TRY(find_folder(path, folder, err));
-    TRY(try_unnamed(folder, O_WRONLY, &output->fd, err));
+    TRY(try_unnamed(folder, &output->fd, err));
     if (output->fd >= 0 && os_unnamed_can_link())
         return CORELANE_OK;
     output_close(output);

@@ -6,8 +6,8 @@
 #include "kernels/io/output.h"
 #include "kernels/io/sink.h"
 
-/* Holds a NIfTI-2 header, and a text header with the longest name of a data file. */
-#define PREAMBLE_BYTES 1024
+/* Holds a NIfTI-2 header, a text header with the longest name of a data file, or our OME-XML. */
+#define PREAMBLE_BYTES 1536
 
 /* What comes before the elements in a raw file. */
 struct preamble {

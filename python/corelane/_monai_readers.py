@@ -22,14 +22,14 @@ READER_WORDS = {
     "PydicomReader": "pydicom",
 }
 
-_PICTURE_READERS = ("pil", "itk")  # of which we match only the first
 # The files that we read as MONAI does, with the readers that are able to, in that order.
 _ABLE = {
     (".nii", ".nii.gz"): ("nibabel", "itk"),
-    (".png", ".jpg", ".jpeg"): _PICTURE_READERS,
+    (".png", ".jpg", ".jpeg"): ("pil", "itk"),
     (".npy",): ("numpy",),
     (".nrrd", ".nhdr"): ("nrrd", "itk"),
     (".mha", ".mhd"): ("itk",),
+    (".tif", ".tiff"): ("pil", "itk"),
     (".webp",): ("pil",),
 }
 # Those two are able to read more than they claim.
@@ -42,11 +42,8 @@ def reader_of(path: str, readers: str) -> str | None:
     able = next((each for suffixes, each in _ABLE.items() if name.endswith(suffixes)), ())
     for word, _, note in (word.partition(":") for word in words):
         if word in able and ("auto" not in words or name.endswith(_CLAIMED.get(word, ""))):
-            return (
-                None
-                if note == "unmatched" or (word == "itk" and able is _PICTURE_READERS)
-                else word
-            )
+            is_picture_for_itk = word == "itk" and name.endswith(_CLAIMED["pil"])
+            return None if note == "unmatched" or is_picture_for_itk else word
     return able[0] if able else None
 
 

@@ -91,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool has_more_than_values =
         source_info(source)->header.count > 0 || source_info(source)->view.has_affine;
     const char *outputs[] = {P_tmpdir "/x.nii.gz", P_tmpdir "/x.png", P_tmpdir "/x.jpg",
-                             P_tmpdir "/x.nrrd", P_tmpdir "/x.mha"};
+                             P_tmpdir "/x.nrrd",   P_tmpdir "/x.mha", P_tmpdir "/x.ome.tif"};
     for (size_t i = 0; i < COUNT_OF(outputs) && has_more_than_values; i++)
         begin_output(outputs[i], source_info(source));
     source_close(source);

@@ -8,6 +8,8 @@ import sys
 import zlib
 from collections.abc import Iterator
 
+from tiff_bytes import ome_xml, tiff_bytes
+
 EXIF = [
     b"II*\0" + struct.pack("<IHHHIHHI", 8, 1, 0x112, 3, 1, 6, 0, 0),
     b"MM\0*" + struct.pack(">IHHHIIHHIII", 8, 2, 0x100, 4, 1, 9, 0x112, 4, 1, 3, 0),
@@ -63,6 +65,23 @@ def metaimage() -> Iterator[bytes]:
     yield start + b"BinaryData = False\nElementNumberOfChannels = 2\n" + last + b"1.5 " * 12
 
 
+def tiff() -> Iterator[bytes]:
+    page = {"width": 3, "height": 2, "blocks": [bytes(6)]}
+    sizes = 'DimensionOrder="XYCZT" SizeX="3" SizeY="2" SizeZ="2" SizeC="1" PhysicalSizeX="2"'
+    own = "corelane_axes=3\ncorelane_affine=1 0 0 0 0 1 0 0 0 0 2 0"
+    for text in [
+        ome_xml(sizes, '<TiffData IFD="0" FirstZ="0" PlaneCount="2"><UUID>a</UUID></TiffData>'),
+        "ImageJ=1\nimages=2\nchannels=1\nslices=2\nframes=1\nspacing=2\nunit=um\nzunit=m\n" + own,
+        '{"shape": [1, 2, 2, 3], "axes": "TCYX", "truncated": true}',
+    ]:
+        yield tiff_bytes(page | {"description": text, "x_resolution": 1}, page)
+        yield tiff_bytes(page | {"description": text, "orientation": 6})
+    yield tiff_bytes(page | {"bits": 2, "photometric": 3, "palette": [257] * 12}, order=">")
+    yield tiff_bytes(page | {"samples": 4, "photometric": 5, "blocks": [bytes(24)]}, is_big=True)
+    tiled = {"tile_width": 16, "tile_height": 16, "samples": 2, "planar": 2, "compression": 8}
+    yield tiff_bytes(page | tiled | {"blocks": [zlib.compress(bytes(256)), b""]})
+
+
 def png_chunk(kind: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
@@ -72,6 +91,10 @@ def jpeg_segment(marker: int, data: bytes) -> bytes:
 
 
 def pictures() -> Iterator[bytes]:
+    chunks = b"VP8X\n\0\0\0\x28\0\0\0\2\0\0\1\0\0ICCP\x84\0\0\0" + PROFILE
+    chunks += b"VP8L\x0f\0\0\0" + bytes.fromhex("2f024000000710fd8ffe0722a2ff0100")
+    chunks += b"EXIF\x1a\0\0\0" + EXIF[0]
+    yield b"RIFF" + struct.pack("<I", len(chunks) + 4) + b"WEBP" + chunks
     for depth, colour, interlace in [(1, 0, 0), (4, 3, 1), (16, 6, 0)]:
         header = png_chunk(b"IHDR", struct.pack(">II5B", 3, 2, depth, colour, 0, 0, interlace))
         extras = png_chunk(b"PLTE", bytes(6)) + png_chunk(b"eXIf", EXIF[0])
@@ -153,6 +176,7 @@ def main() -> None:
         "file-npy": with_options(npy()),
         "file-nrrd": with_options(nrrd()),
         "file-picture": with_options(pictures()),
+        "file-tiff": with_options(tiff()),
         "manifest": list(manifests()),
         "message": list(messages()),
         "pipeline": list(pipelines()),

@@ -132,7 +132,7 @@ static void impossible_paths_are_errors_that_leave_nothing(void **state) {
     assert_fails(try_save(temp_path("odd/taken.npy"), &view, NULL, &err), CORELANE_IO, "taken.npy");
     assert_fails(try_save(temp_path("odd/taken.npy/inner.npy/x.npy"), &view, NULL, &err),
                  CORELANE_IO, "Not a directory");
-    assert_fails(try_save(temp_path("odd/x.tiff"), &view, NULL, &err), CORELANE_INVALID, ".nii.gz");
+    assert_fails(try_save(temp_path("odd/x.bmp"), &view, NULL, &err), CORELANE_INVALID, ".nii.gz");
     assert_int_equal(entries_in("odd"), 1);
 }
 

@@ -95,9 +95,8 @@ static void tall_stack_needs_few_descriptors(void **state) {
 
 static void unsupported_formats_are_named(void **state) {
     (void)state;
-    const char *starts[][2] = {{"II*", "TIFF"},
-                               {"GIF89a", "GIF"},
-                               {"RIFF1234WEBP", "WebP"},
+    const char *starts[][2] = {{"GIF89a", "GIF"},
+                               {"BM", "BMP"},
                                {"version https://git-lfs", "git lfs pull"},
                                {"hello", "the file is not NIfTI, npy, "}};
     for (size_t i = 0; i < COUNT_OF(starts); i++) {

@@ -134,3 +134,30 @@ def test_pynrrd_reads_nrrd_if_it_is_installed(pool, rng, tmp_path):
     nrrd.write(path, values, header | {"space": "left-anterior-superior"})
     with pytest.warns(corelane.PoolWarning, match="NrrdReader"):
         assert_delivered_as_in_monai([path], load, mt.Flipd("image", 0))
+
+
+def test_tiff_loads_as_itk_or_pillow_gives_it(pool, rng, tmp_path):
+    tifffile, paths = pytest.importorskip("tifffile"), []
+    for number, (shape, dtype, options) in enumerate(
+        [
+            ((4, 5), "uint16", {}),
+            ((4, 5), "float32", {"resolution": (4, 8), "resolutionunit": "centimeter"}),
+            ((4, 5, 3), "uint8", {"resolution": (72, 72), "resolutionunit": "inch"}),
+            ((2, 4, 5, 3), "uint8", {}),
+            ((3, 2, 4, 5), "uint16", {"imagej": True, "resolution": (4, 4)}),
+        ]
+    ):
+        paths.append(path := str(tmp_path / f"{number}.tif"))
+        tifffile.imwrite(path, (rng.random(shape) * 99).astype(dtype), **options)
+        assert_as_in_monai(pool, path)
+        if len(shape) < 4:
+            assert_as_in_monai(pool, path, reader="PILReader")
+    load, flip = mt.LoadImaged("image", ensure_channel_first=True), mt.Flipd("image", 0)
+    assert_delivered_as_in_monai(paths, load, flip)
+    with pytest.raises(corelane.FormatError, match=r"PILReader.*several pages"):
+        assert_as_in_monai(pool, path, reader="PILReader")
+    Image.fromarray(rng.integers(0, 256, (4, 5, 3), "uint8")).quantize(7).save(path)
+    assert_as_in_monai(pool, path, reader="PILReader")
+    tifffile.imwrite(path, np.ones((20, 20), "uint8"), tile=(16, 16))
+    with pytest.warns(corelane.PoolWarning, match=r"ITKReader.*tiles"):
+        assert_delivered_as_in_monai([path], load, flip)
