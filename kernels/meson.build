@@ -4,7 +4,7 @@ kernel_sources = files('box.c', 'map.c', 'params.c', 'simd/isa.c', 'step.c', 'th
 vector_sources = []
 kernel_dependencies = [proto, libdl, libm, threads, jansson]
 
-foreach family : ['spatial', 'layout', 'linalg', 'pointwise', 'intensity', 'picture', 'post', 'sample', 'io']
+foreach family : ['spatial', 'layout', 'linalg', 'pointwise', 'array', 'intensity', 'picture', 'post', 'sample', 'io']
   family_ops = []
   subdir(family)
   foreach name : family_ops

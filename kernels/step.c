@@ -182,26 +182,56 @@ corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *g
     return stage->constants ? CORELANE_OK : fail_memory(err);
 }
 
-corelane_status corelane_step_join(corelane_step *step, int axis, corelane_dtype dtype,
-                                   corelane_error *err) {
+corelane_status corelane_step_choice(corelane_step *step, corelane_dtype dtype,
+                                     corelane_error *err) {
+    struct step_call *call = call_of(step);
+    if (call->kind != RESULT_NONE)
+        return refuse(err, "two results");
+    if (!step->inputs[0] || !step->inputs[1] || !step->inputs[2] || !corelane_dtype_size(dtype))
+        return refuse(err, "a choice with fewer than three inputs or no type");
+    call->kind = RESULT_CHOICE;
+    call->choice_dtype = dtype;
+    return CORELANE_OK;
+}
+
+static corelane_status take_join(corelane_step *step, int axis, bool is_new_axis,
+                                 corelane_dtype dtype, corelane_error *err) {
     struct step_call *call = call_of(step);
     const corelane_view *first = step->inputs[0];
     if (call->kind != RESULT_NONE)
         return refuse(err, "two results");
-    if (!first || axis < 0 || axis >= first->ndim || !corelane_dtype_size(dtype))
+    if (!first || axis < 0 || axis >= first->ndim + is_new_axis || !corelane_dtype_size(dtype))
         return refuse(err, "a join with no input, no such axis or no type");
+    if (first->ndim + is_new_axis > CORELANE_MAX_DIMS)
+        return fail(err, CORELANE_INVALID, "a tensor has at most %d axes", CORELANE_MAX_DIMS);
     for (int i = 1; step->inputs[i]; i++) {
         corelane_view other = *step->inputs[i];
-        other.shape[axis] = first->shape[axis];
-        if (!view_same_shape(first, &other))
-            return fail(err, CORELANE_INVALID, "shapes %s and %s may differ only on axis %d",
-                        shape_text(first->ndim, first->shape).text,
-                        shape_text(other.ndim, step->inputs[i]->shape).text, axis);
+        if (!is_new_axis)
+            other.shape[axis] = first->shape[axis];
+        if (view_same_shape(first, &other))
+            continue;
+        struct shape_text one = shape_text(first->ndim, first->shape),
+                          another = shape_text(other.ndim, step->inputs[i]->shape);
+        if (is_new_axis)
+            return fail(err, CORELANE_INVALID, "shapes %s and %s differ", one.text, another.text);
+        return fail(err, CORELANE_INVALID, "shapes %s and %s may differ only on axis %d", one.text,
+                    another.text, axis);
     }
     call->kind = RESULT_JOIN;
     call->join.axis = axis;
     call->join.dtype = dtype;
+    call->join.is_new_axis = is_new_axis;
     return CORELANE_OK;
+}
+
+corelane_status corelane_step_join(corelane_step *step, int axis, corelane_dtype dtype,
+                                   corelane_error *err) {
+    return take_join(step, axis, false, dtype, err);
+}
+
+corelane_status corelane_step_stack(corelane_step *step, int axis, corelane_dtype dtype,
+                                    corelane_error *err) {
+    return take_join(step, axis, true, dtype, err);
 }
 
 static bool have_one_spatial_shape(const corelane_view *const *views, int count) {

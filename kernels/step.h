@@ -32,6 +32,7 @@ enum result_kind {
     RESULT_MAP,
     RESULT_STAGE,
     RESULT_STENCIL,
+    RESULT_CHOICE,
     RESULT_JOIN,
     RESULT_KEEP,
     RESULT_RUN,
@@ -64,7 +65,9 @@ struct step_call {
         struct {
             int axis;
             corelane_dtype dtype;
+            bool is_new_axis;
         } join;
+        corelane_dtype choice_dtype;
         struct {
             const int32_t *places;
             int32_t count;

@@ -6,7 +6,8 @@
  *   corelane_step_map      where each output element lies in the input: a crop, a turn, a zoom
  *   corelane_step_stage    a function of each element alone
  *   corelane_step_stencil  a function of each element's neighbours, or of all its channels
- *   corelane_step_join     its inputs, end to end
+ *   corelane_step_choice   each element from one of two inputs
+ *   corelane_step_join     its inputs, end to end; corelane_step_stack joins along a new axis
  *   corelane_step_whole    anything else
  *   corelane_step_survey   "measure this first, and then plan me again"
  *   corelane_step_patches  "make this many samples, and plan me again for each"
@@ -289,11 +290,20 @@ typedef struct corelane_stage {
 CORELANE_API corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *stage,
                                                  corelane_error *err);
 
+/* Input 1 where input 0 is not zero, and else input 2, cast to `dtype`. The three broadcast. This
+ * shares a pass over memory as a stage does. */
+CORELANE_API corelane_status corelane_step_choice(corelane_step *step, corelane_dtype dtype,
+                                                  corelane_error *err);
+
 /* ---- Joins ---- */
 
 /* The inputs, cast to `dtype`, lie end to end along `axis`. Their other lengths must agree. */
 CORELANE_API corelane_status corelane_step_join(corelane_step *step, int axis, corelane_dtype dtype,
                                                 corelane_error *err);
+
+/* The same along a new axis, which is `axis` of the result. The inputs have one shape. */
+CORELANE_API corelane_status corelane_step_stack(corelane_step *step, int axis,
+                                                 corelane_dtype dtype, corelane_error *err);
 
 /* ---- Work on regions ---- */
 

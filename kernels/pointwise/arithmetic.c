@@ -12,20 +12,11 @@ corelane_status require_floats(const corelane_view *view, const char *name, core
                 name, corelane_dtype_name(view->dtype));
 }
 
-static int category(corelane_dtype dtype) {
-    return dtype == CORELANE_BOOL ? 0 : dtype_is_float(dtype) ? 2 : 1;
-}
-
-static bool is_unsigned(corelane_dtype dtype) {
-    return dtype == CORELANE_UINT8 || dtype == CORELANE_UINT16 || dtype == CORELANE_UINT32 ||
-           dtype == CORELANE_UINT64;
-}
-
 /* The narrowest type that holds both, or 0. In corelane_dtype, widths rise within each category,
  * and an unsigned type lies between its signed twin and the next wider one. */
 static corelane_dtype common_dtype(corelane_dtype a, corelane_dtype b) {
     corelane_dtype low = a < b ? a : b, high = a < b ? b : a;
-    if (!is_unsigned(high) || is_unsigned(low) || low == CORELANE_BOOL)
+    if (!dtype_is_unsigned(high) || dtype_is_unsigned(low) || low == CORELANE_BOOL)
         return high;
     return high == CORELANE_UINT64 ? 0 : high + 1;
 }
@@ -34,7 +25,7 @@ static corelane_dtype combined_dtype(const corelane_view *a, const corelane_view
     if ((a->ndim == 0) == (b->ndim == 0))
         return common_dtype(a->dtype, b->dtype);
     corelane_dtype number = (a->ndim ? b : a)->dtype, tensor = (a->ndim ? a : b)->dtype;
-    if (category(number) <= category(tensor))
+    if (dtype_category(number) <= dtype_category(tensor))
         return tensor;
     return dtype_is_float(number) ? CORELANE_FLOAT32 : number;
 }

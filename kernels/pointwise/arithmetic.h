@@ -15,6 +15,16 @@ static inline corelane_dtype float_result(corelane_dtype dtype) {
     return dtype == CORELANE_FLOAT64 ? dtype : CORELANE_FLOAT32;
 }
 
+static inline bool dtype_is_unsigned(corelane_dtype dtype) {
+    return dtype == CORELANE_UINT8 || dtype == CORELANE_UINT16 || dtype == CORELANE_UINT32 ||
+           dtype == CORELANE_UINT64;
+}
+
+/* 0 for bool, 1 for integers and 2 for floats. */
+static inline int dtype_category(corelane_dtype dtype) {
+    return dtype == CORELANE_BOOL ? 0 : dtype_is_float(dtype) ? 2 : 1;
+}
+
 /* Fails, pointing to cast, unless the tensor called `name` holds floats. */
 corelane_status require_floats(const corelane_view *view, const char *name, corelane_error *err);
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "kernels/pointwise/rows.h"
-#include "kernels/simd/exp.h"
+#include "kernels/simd/log.h"
 
 /* Defines `function`, which applies `of` to vectors of x and y and the constants c[0 .. used). */
 #define DEFINE_LOOP(vec, type, function, used, of, store)                                          \
@@ -45,38 +45,14 @@ SIMD_INLINE vf32 vf32_sigmoid(vf32 x) {
     return 1 / vf32_fma(fraction, power, vf32_splat(1));
 }
 
-/* As for float32, with Taylor's series. */
 SIMD_INLINE vf64 vf64_sigmoid(vf64 x) {
-    typedef uint64_t vu64 __attribute__((vector_size(VEC_BYTES)));
-    static const double factorials[] = {
-        6227020800, 479001600, 39916800, 3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1};
-    const vf64 rounder = vf64_splat(0x1.8p52 + 1023);
-    x = CLAMPED(-x, vf64_splat(-80), vf64_splat(710));
-    vf64 n = vf64_fma(x, vf64_splat(M_LOG2E), rounder);
-    vf64 power = (vf64)((vu64)n << 52);
-    n -= rounder;
-    vf64 r = vf64_fma(n, vf64_splat(-0x1.62e42fefa38p-1), x);
-    r = vf64_fma(n, vf64_splat(-0x1.ef35793c7673p-45), r);
-    vf64 fraction = vf64_splat(1 / factorials[0]);
-#pragma GCC unroll 16
-    for (size_t i = 1; i < COUNT_OF(factorials); i++)
-        fraction = vf64_fma(fraction, r, vf64_splat(1 / factorials[i]));
+    vf64 power, fraction = vf64_exp_parts(CLAMPED(-x, vf64_splat(-80), vf64_splat(710)), &power);
     return 1 / vf64_fma(fraction, power, vf64_splat(1));
 }
 
-/* For a positive, normal x = m * 2^n with m near 1: n ln 2 + 2 atanh((m - 1) / (m + 1)). */
-SIMD_INLINE vf32 vf32_log(vf32 x) {
-    static const float terms[] = {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2};
-    vi32 n = (vi32)((vu32)x - (vu32)vf32_splat((float)M_SQRT1_2)) >> 23;
-    vf32 m = (vf32)((vu32)x - ((vu32)n << 23));
-    vf32 s = (m - 1) / (m + 1);
-    return vf32_fma(__builtin_convertvector(n, vf32), vf32_splat((float)M_LN2),
-                    s * vf32_polynomial(s * s, terms, COUNT_OF(terms)));
-}
-
 /* For x in [0, 1] and a positive exponent. */
-SIMD_INLINE vf32 vf32_pow(vf32 x, vf32 exponent) {
-    vf32 logarithm = CLAMPED(exponent * vf32_log(x), vf32_splat(-80), vf32_splat(88));
+SIMD_INLINE vf32 vf32_gamma(vf32 x, vf32 exponent) {
+    vf32 logarithm = CLAMPED(exponent * vf32_log_normal(x), vf32_splat(-80), vf32_splat(88));
     vf32 power, fraction = vf32_exp_parts(logarithm, &power);
     return vf32_select(x >= FLT_MIN, fraction * power, x);
 }
@@ -90,6 +66,37 @@ SIMD_INLINE vf32 vf32_pow(vf32 x, vf32 exponent) {
     }
 DEFINE_ROUND(vf32, vi32, 0x1p23F)
 DEFINE_ROUND(vf64, vi64, 0x1p52)
+
+#define ABS(value)                                                                                 \
+    ((__typeof__(value))((__typeof__(x < y))(value) & ~(__typeof__(x < y))TYPED(splat)(-0.0F)))
+
+/* e^(y ln x) in float64 is exact to float32's last bit. The special cases are those of C's pow. */
+SIMD_INLINE vf32 vf32_power(vf32 x, vf32 y) {
+    if (!vec_any(y != 2))
+        return x * x;
+    typedef double vwide __attribute__((vector_size(2 * VEC_BYTES)));
+    union {
+        vwide all;
+        vf64 halves[2];
+    } base = {__builtin_convertvector(ABS(x), vwide)},
+      exponent = {__builtin_convertvector(y, vwide)};
+    for (int i = 0; i < 2; i++)
+        base.halves[i] = vf64_exp(exponent.halves[i] * vf64_log(base.halves[i]));
+    vf32 size = __builtin_convertvector(base.all, vf32);
+    size = vf32_select((y == 0) | (x == 1) | ((x == -1) & (y == y)), vf32_splat(1), size);
+    vi32 is_whole = vf32_round(y) == y, is_odd = is_whole & (vf32_round(y / 2) != y / 2);
+    vf32 power = vf32_select(is_odd & ((vi32)x < 0), -size, size);
+    power = vf32_select(~is_whole & (x < 0) & (x > -INFINITY), vf32_splat(NAN), power);
+    return vf32_select(y == 2, x * x, power);
+}
+
+/* There is no wider type to work in, so all but squares are left to the C library. */
+SIMD_INLINE vf64 vf64_power(vf64 x, vf64 y) {
+    vf64 power = x * x;
+    for (int i = 0; vec_any((vi32)(y != 2)) && i < F64_LANES; i++)
+        power[i] = y[i] == 2 ? power[i] : pow(x[i], y[i]);
+    return power;
+}
 
 DEFINE(add, 0, x + y)
 DEFINE(subtract, 0, x - y)
@@ -111,7 +118,17 @@ DEFINE(mask, 1, (x)*TYPED(select)(y > c[0], TYPED(splat)(1), TYPED(splat)(0)))
 DEFINE(subtract_nonzero, 0, TYPED(select)(x == 0, x, x - y))
 DEFINE(divide_unless_zero, 0, TYPED(select)(y == 0, x, x / y))
 DEFINE(sharpen, 1, y + c[0] * (y - x))
-DEFINE_F32(gamma, 5, vf32_pow((x - c[0]) / c[1], c[2]) * c[3] + c[4])
+DEFINE(exp, 0, TYPED(exp)(x))
+DEFINE(log, 0, TYPED(log)(x))
+DEFINE(sqrt, 0, TYPED(sqrt)(x))
+DEFINE(abs, 0, ABS(x))
+DEFINE(power, 0, TYPED(power)(x, y))
+DEFINE(minimum, 0, TYPED(select)((x < y) | (x != x), x, y))
+DEFINE(maximum, 0, TYPED(select)((x > y) | (x != x), x, y))
+DEFINE(compare, 4,
+       TYPED(select)(x < y, c[0], TYPED(select)(x == y, c[1], TYPED(select)(x > y, c[2], c[3]))))
+DEFINE(keep_if, 1, TYPED(select)(y == c[0], x, TYPED(splat)(-0.0F)))
+DEFINE_F32(gamma, 5, vf32_gamma((x - c[0]) / c[1], c[2]) * c[3] + c[4])
 
 /* Threefry-2x32 with a counter in each lane. The plain twin calls Random123's. */
 SIMD_INLINE void threefry(vu32 *a, vu32 *b, uint64_t key) {
@@ -134,7 +151,7 @@ SIMD_INLINE vf32 box_muller(vu32 a, vu32 b) {
                                        1.0F / 120,       -1.0F / 6,     1};
     vf32 share = __builtin_convertvector((vi32)(a >> 1 | 1), vf32) * 0x1p-31F;
     vf32 angle = __builtin_convertvector((vi32)b, vf32) * (float)(M_PI * 0x1p-32);
-    return vf32_sqrt(-2 * vf32_log(share)) * angle *
+    return vf32_sqrt(-2 * vf32_log_normal(share)) * angle *
            vf32_polynomial(angle * angle, sine_terms, COUNT_OF(sine_terms));
 }
 

@@ -66,7 +66,11 @@ ISA_DECLARE(math_kernels)
     [STAGE_ROUND] = round_##type, [STAGE_KEEP_ABOVE] = keep_above_##type,                          \
     [STAGE_KEEP_BELOW] = keep_below_##type, [STAGE_MASK] = mask_##type,                            \
     [STAGE_SUBTRACT_NONZERO] = subtract_nonzero_##type,                                            \
-    [STAGE_DIVIDE_UNLESS_ZERO] = divide_unless_zero_##type, [STAGE_SHARPEN] = sharpen_##type
+    [STAGE_DIVIDE_UNLESS_ZERO] = divide_unless_zero_##type, [STAGE_SHARPEN] = sharpen_##type,      \
+    [STAGE_EXP] = exp_##type, [STAGE_LOG] = log_##type, [STAGE_SQRT] = sqrt_##type,                \
+    [STAGE_ABS] = abs_##type, [STAGE_POWER] = power_##type, [STAGE_MINIMUM] = minimum_##type,      \
+    [STAGE_MAXIMUM] = maximum_##type, [STAGE_COMPARE] = compare_##type,                            \
+    [STAGE_KEEP_IF] = keep_if_##type
 #define MATH_KERNELS(streamed)                                                                     \
     {                                                                                              \
         {MATH_ENTRIES(f32), [STAGE_GAMMA] = gamma_f32}, {MATH_ENTRIES(f64)},                       \

@@ -9,8 +9,11 @@ static corelane_dtype working_dtype(enum stage_code code, corelane_dtype in, cor
         return out;
     if (code == STAGE_GAMMA)
         return CORELANE_FLOAT32;
-    if (code <= STAGE_DIVIDE || code == STAGE_SIGMOID_BACKWARD || code == STAGE_BIT_SHIFT)
+    if (code <= STAGE_DIVIDE || code == STAGE_SIGMOID_BACKWARD || code == STAGE_BIT_SHIFT ||
+        code == STAGE_ABS || code == STAGE_POWER || code == STAGE_KEEP_IF)
         return gives_integers ? CORELANE_INT64 : out;
+    if (code >= STAGE_MINIMUM && !dtype_is_float(in) && corelane_dtype_size(in) == 8)
+        return CORELANE_INT64;
     if (code == STAGE_CLAMP && gives_integers && corelane_dtype_size(out) == 8)
         return out;
     return needs_double(in) || needs_double(out) ? CORELANE_FLOAT64 : CORELANE_FLOAT32;
@@ -36,7 +39,8 @@ static void draw_even_noise(const double *constants, int64_t first, int64_t step
 
 corelane_stage stage_make(enum stage_code code, corelane_dtype in_dtype, corelane_dtype dtype) {
     static const double costs_ns[STAGE_CODE_COUNT] = {
-        [STAGE_SIGMOID] = 0.25, [STAGE_GAMMA] = 0.8, [STAGE_NOISE] = 1.5, [STAGE_EVEN_NOISE] = 0.9};
+        [STAGE_SIGMOID] = 0.25, [STAGE_GAMMA] = 0.8, [STAGE_NOISE] = 1.5, [STAGE_EVEN_NOISE] = 0.9,
+        [STAGE_EXP] = 0.25,     [STAGE_LOG] = 0.4,   [STAGE_SQRT] = 0.2,  [STAGE_POWER] = 2};
     corelane_stage stage = {sizeof stage, dtype, working_dtype(code, in_dtype, dtype),
                             .cost_ns = costs_ns[code]};
     if (code == STAGE_CAST)

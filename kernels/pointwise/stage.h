@@ -32,8 +32,22 @@ enum stage_code {
     STAGE_NOISE, /* x + normal draws of mean c0 and deviation c1, from the key c2 * 2^32 + c3 */
     STAGE_EVEN_NOISE, /* the same with draws that lie evenly within c1 of c0 */
     STAGE_BIT_SHIFT,  /* integers only: left by c0 bits, or right if that is negative */
+    STAGE_EXP,
+    STAGE_LOG,
+    STAGE_SQRT,
+    STAGE_ABS,
+    STAGE_POWER,
+    STAGE_KEEP_IF, /* x if y is c0, and else the zero that changes nothing when it is added */
+    /* On 64-bit integers, the next three read x, y and the result as unsigned where constants say
+       so. */
+    STAGE_MINIMUM, /* NaN if either is */
+    STAGE_MAXIMUM,
+    STAGE_COMPARE, /* c0, c1 or c2 if x is less than, equal to or greater than y, and else c3 */
     STAGE_CODE_COUNT
 };
+
+/* The places of the constants that say which 64-bit integers are unsigned. */
+enum { UNSIGNED_X = 4, UNSIGNED_Y, UNSIGNED_RESULT, ORDER_CONSTANT_COUNT };
 
 /* The stage that gives `dtype` from an input of `in_dtype`. It has no constants or operand yet. */
 corelane_stage stage_make(enum stage_code code, corelane_dtype in_dtype, corelane_dtype dtype);

@@ -49,6 +49,7 @@ typedef double vf64 __attribute__((vector_size(VEC_BYTES)));
 typedef int32_t vi32 __attribute__((vector_size(VEC_BYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(VEC_BYTES)));
 typedef int64_t vi64 __attribute__((vector_size(VEC_BYTES)));
+typedef uint64_t vu64 __attribute__((vector_size(VEC_BYTES)));
 typedef uint8_t vu8 __attribute__((vector_size(VEC_BYTES)));
 
 /* Loads and stores take any alignment. */

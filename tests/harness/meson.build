@@ -2,6 +2,7 @@ harness_sources = files(
   'arrays.c',
   'main.c',
   # One file for each family.
+  'array.c',
   'curves.c',
   'layout.c',
   'linalg.c',

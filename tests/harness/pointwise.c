@@ -126,7 +126,8 @@ HARNESS_CHECK(pointwise_stages_match_their_twins) {
                 void *expected = harness_array(dtype, count), *actual = harness_array(dtype, count);
                 math_for(ISA_PLAIN, dtype, code)(constants, x, y, expected, count);
                 math_for(isa, dtype, code)(constants, x, y, actual, count);
-                if (code == STAGE_SIGMOID)
+                if (code == STAGE_SIGMOID || code == STAGE_EXP || code == STAGE_LOG ||
+                    code == STAGE_POWER)
                     harness_expect_near(actual, expected, dtype, count, 0,
                                         dtype == CORELANE_FLOAT32 ? 0x1p-21 : 0x1p-50);
                 else if (code == STAGE_GAMMA)
@@ -213,7 +214,16 @@ HARNESS_BENCH(pointwise_math) {
                                                         [STAGE_EVEN_NOISE] = "uniform draws",
                                                         [STAGE_KEEP_ABOVE] = "keep above",
                                                         [STAGE_MASK] = "mask",
-                                                        [STAGE_SHARPEN] = "sharpen"};
+                                                        [STAGE_SHARPEN] = "sharpen",
+                                                        [STAGE_EXP] = "exp",
+                                                        [STAGE_LOG] = "log",
+                                                        [STAGE_SQRT] = "sqrt",
+                                                        [STAGE_ABS] = "abs",
+                                                        [STAGE_POWER] = "power",
+                                                        [STAGE_MINIMUM] = "minimum",
+                                                        [STAGE_MAXIMUM] = "maximum",
+                                                        [STAGE_COMPARE] = "compare",
+                                                        [STAGE_KEEP_IF] = "keep if"};
     for (int code = 0; code < STAGE_CODE_COUNT; code++) {
         if (!names[code])
             continue;

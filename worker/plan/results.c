@@ -1,5 +1,6 @@
 #include "worker/plan/results.h"
 
+#include "kernels/pointwise/stage.h"
 #include "worker/plan/geometry.h"
 #include "worker/plan/lazy.h"
 
@@ -76,11 +77,60 @@ static void list_nodes(const struct call *call, struct node **nodes) {
         nodes[i] = call->inputs[i]->node;
 }
 
+static corelane_status add_stage_with(struct graph *graph, const struct call *call,
+                                      enum stage_code code, const double *constant,
+                                      struct node *operand, struct node **node,
+                                      corelane_error *err) {
+    corelane_dtype dtype = call->step.choice_dtype;
+    corelane_stage stage =
+        stage_make(code, dtype, dtype == CORELANE_FLOAT16 ? CORELANE_FLOAT32 : dtype);
+    stage.dtype = dtype;
+    stage.has_operand = true;
+    stage.constants = constant;
+    stage.constant_count = constant != NULL;
+    struct node *nodes[] = {*node, operand};
+    TRY(broadcast(graph, call->maker, nodes, err));
+    *node = nodes[0];
+    return graph_add_stage(graph, &stage, nodes[1], call->maker, node, err);
+}
+
+/* A stage has only one operand. So each side is zeroed where the other is chosen, and they are
+ * added. */
+static corelane_status take_choice(struct graph *graph, const struct call *call,
+                                   struct value *value, corelane_error *err) {
+    static const double truths[] = {1, 0};
+    struct node *condition = value->node, *sides[] = {call->inputs[1]->node, call->inputs[2]->node};
+    TRY(graph_add_cast(graph, CORELANE_BOOL, call->maker, &condition, err));
+    for (int i = 0; i < 2; i++)
+        TRY(add_stage_with(graph, call, STAGE_KEEP_IF, &truths[i], condition, &sides[i], err));
+    TRY(add_stage_with(graph, call, STAGE_ADD, NULL, sides[1], &sides[0], err));
+    take_node(value, call, sides[0]);
+    const corelane_view *x = call->ports[1], *y = call->ports[2];
+    bool is_label = (x->is_label || y->is_label) && (x->is_label || x->ndim == 0) &&
+                    (y->is_label || y->ndim == 0);
+    take_kind(value, is_label ? CORELANE_KIND_LABEL : CORELANE_KIND_IMAGE);
+    value->changes |= CHANGE_VALUES | CHANGE_CONTENT;
+    return CORELANE_OK;
+}
+
+static corelane_status insert_axis(struct graph *graph, int place, const struct maker *maker,
+                                   struct node **node, corelane_error *err) {
+    corelane_view view = (*node)->view;
+    struct index_map map = index_map_identity(view.ndim);
+    for (int axis = place; axis < view.ndim; axis++)
+        map.axes[axis]++;
+    view_insert_axis(&view, place);
+    return graph_add_strides(graph, &map, view.ndim, view.shape, maker, node, err);
+}
+
 /* The result is a label only if every input is. */
 static corelane_status take_join(struct graph *graph, const struct call *call, struct value *value,
                                  corelane_error *err) {
     struct node *inputs[COUNT_OF(call->inputs)], *node;
     list_nodes(call, inputs);
+    for (int i = 0; call->step.join.is_new_axis && i < call->arguments.port_count; i++)
+        TRY(insert_axis(graph, call->step.join.axis, call->maker, &inputs[i], err));
+    value->shown.view.has_affine &= !call->step.join.is_new_axis;
     TRY(graph_add_join(graph, inputs, call->arguments.port_count, call->step.join.axis,
                        call->step.join.dtype, call->maker, &node, err));
     take_node(value, call, node);
@@ -147,6 +197,8 @@ static corelane_status take_results(struct graph *graph, const struct call *call
         return take_stage(graph, call, values[0], err);
     case RESULT_STENCIL:
         return take_stencil(graph, call, values[0], err);
+    case RESULT_CHOICE:
+        return take_choice(graph, call, values[0], err);
     case RESULT_JOIN:
         return take_join(graph, call, values[0], err);
     case RESULT_WHOLE:

@@ -1,0 +1,16 @@
+#include "kernels/array/elementwise.h"
+
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    return elementwise_plan_comparison(step, ORDER_GREATER | ORDER_EQUAL, err);
+}
+
+const corelane_operation op_greater_equal = {
+    .size = sizeof(corelane_operation),
+    .name = "greater_equal",
+    .help = "Gives true where a is at least b." COMPARISON_HELP,
+    .kind = CORELANE_OP_OPERANDS,
+    .inputs = arithmetic_inputs,
+    .outputs = arithmetic_outputs,
+    .params = no_params,
+    .plan = plan,
+};

@@ -1,0 +1,16 @@
+#include "kernels/array/reduction.h"
+
+static corelane_status plan(corelane_step *step, corelane_error *err) {
+    return reduction_plan(step, REDUCE_VAR, err);
+}
+
+const corelane_operation op_var = {
+    .size = sizeof(corelane_operation),
+    .name = "var",
+    .help = "Gives the variance about the mean. Integers give float64.",
+    .kind = CORELANE_OP_OPERANDS,
+    .inputs = reduction_inputs,
+    .outputs = reduction_outputs,
+    .params = spread_params,
+    .plan = plan,
+};
