@@ -81,6 +81,8 @@ corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgp
         ref->kind = REF_OUTPUT;
         if (tensor->key && !(ref->output = zone_text(zone, tensor->key, strlen(tensor->key))))
             return fail_memory(err);
+        ref->changes = tensor->changes;
+        ref->change_count = tensor->change_count;
         *shared = corelane_tensor_retain(tensor);
         *holder = tensor->job;
         return CORELANE_OK;
@@ -169,6 +171,9 @@ static uint64_t sign_refs(const struct job_draft *draft, const struct ref *refs,
             continue; /* its size says nothing of the job */
         if (ref->kind == REF_OUTPUT || ref->kind == REF_SAMPLE)
             signature += draft->dependencies[ref->dependency]->signature;
+        if (ref->change_count > 0)
+            signature = XXH3_64bits_withSeed(ref->changes, ref->change_count * sizeof *ref->changes,
+                                             signature);
         signature = XXH3_64bits_withSeed(
             ref->view.shape, (size_t)ref->view.ndim * sizeof *ref->view.shape, signature);
     }

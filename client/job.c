@@ -70,11 +70,33 @@ void job_take_stage(corelane_job *job, corelane_job *stage, bool may_linger) {
     forget_block(stage);
 }
 
+static corelane_status read_outcome(const corelane_job *job, corelane_error *err) {
+    if (!job->has_ended)
+        return fail(err, CORELANE_AGAIN, "the job has not ended yet");
+    if (job->status == CORELANE_OK)
+        return CORELANE_OK;
+    return fail(err, job->status, "%s",
+                job->storage ? (const char *)job->storage : corelane_status_name(job->status));
+}
+
+static void note_end(struct job_watch *watch, const corelane_job *job) {
+    if (job->status == CORELANE_OK ||
+        (watch->failed_number > 0 && watch->failed_number < job->watch_number))
+        return;
+    watch->failed_number = job->watch_number;
+    watch->cause_id = job->cause_id;
+    read_outcome(job, &watch->failure);
+}
+
 static void mark_ended(corelane_job *job, corelane_status status) {
     corelane_pool *pool = job->pool;
     job->has_ended = true;
     job->status = status;
     pool->unfinished--;
+    if (job->watch) {
+        TAILQ_REMOVE(&job->watch->unfinished, job, link);
+        note_end(job->watch, job);
+    }
     if (job->is_listed)
         TAILQ_INSERT_TAIL(&pool->ended, job, link);
     pool_update_signal(pool);
@@ -218,15 +240,6 @@ void jobs_keep_only_their_pages(corelane_pool *pool) {
 
 /* ---- Waiting ---- */
 
-static corelane_status read_outcome(const corelane_job *job, corelane_error *err) {
-    if (!job->has_ended)
-        return fail(err, CORELANE_AGAIN, "the job has not ended yet");
-    if (job->status == CORELANE_OK)
-        return CORELANE_OK;
-    return fail(err, job->status, "%s",
-                job->storage ? (const char *)job->storage : corelane_status_name(job->status));
-}
-
 corelane_status job_outcome(corelane_job *job, corelane_error *err) {
     TRY(pool_lock(job->pool, err));
     corelane_status status = read_outcome(job, err);
@@ -353,6 +366,49 @@ corelane_status corelane_pool_next(corelane_pool *pool, int timeout_ms, corelane
         status = pool_check_open(pool, err) ?: fail(err, CORELANE_EMPTY, "no job is left");
     pool_unlock(pool);
     return status;
+}
+
+/* ---- Watching ---- */
+
+void job_watch_add(struct job_watch *watch, corelane_job *job) {
+    CHECK(pool_lock(job->pool, NULL) == CORELANE_OK && !job->is_listed);
+    job->watch_number = ++watch->count;
+    watch->last_id = job->entry.id;
+    if (job->has_ended) {
+        note_end(watch, job);
+    } else {
+        job->watch = watch;
+        TAILQ_INSERT_TAIL(&watch->unfinished, job, link);
+    }
+    pool_unlock(job->pool);
+}
+
+corelane_status job_watch_wait(struct job_watch *watch, corelane_pool *pool, int timeout_ms,
+                               corelane_error *err) {
+    uint64_t start_ns = clock_now_ns();
+    corelane_status status = CORELANE_OK;
+    TRY(pool_lock(pool, err));
+    while (status == CORELANE_OK && !TAILQ_EMPTY(&watch->unfinished)) {
+        uint64_t id = TAILQ_FIRST(&watch->unfinished)->entry.id;
+        status = wait_for_ids(pool, &id, 1, wait_left_ms(start_ns, timeout_ms), err);
+    }
+    if (status == CORELANE_OK && watch->failed_number > 0) {
+        ledger_see_failure(&pool->ledger, NULL, watch->last_id, watch->cause_id);
+        status = fail(err, watch->failure.status, "graph step %" PRIu64 ": %s",
+                      watch->failed_number, watch->failure.message);
+    }
+    pool_unlock(pool);
+    return status;
+}
+
+void job_watch_end(struct job_watch *watch, corelane_pool *pool) {
+    if (pool_lock(pool, NULL) != CORELANE_OK)
+        return;
+    corelane_job *job;
+    TAILQ_FOREACH(job, &watch->unfinished, link) {
+        job->watch = NULL;
+    }
+    pool_unlock(pool);
 }
 
 /* ---- Handles ---- */

@@ -4,6 +4,14 @@
 #include "client/pool.h"
 #include "proto/task.h"
 
+/* Follows how some unlisted jobs end, without holding them or their memory. */
+struct job_watch {
+    TAILQ_HEAD(, corelane_job) unfinished;
+    uint64_t count, last_id;
+    uint64_t failed_number, cause_id; /* of the first that failed, counting from 1; or 0 */
+    corelane_error failure;
+};
+
 struct corelane_job {
     struct table_entry entry;
     corelane_pool *pool;
@@ -15,8 +23,10 @@ struct corelane_job {
     bool is_revoked;     /* the coordinator has been told to release it, though it has references */
     bool is_reclaimed;   /* a cache entry whose block the coordinator has taken back */
     bool is_released;    /* likewise, but as a stage, whose times and warnings are still wanted */
-    corelane_job *earlier; /* the stage before it, or NULL */
-    TAILQ_ENTRY(corelane_job) link;
+    corelane_job *earlier;          /* the stage before it, or NULL */
+    TAILQ_ENTRY(corelane_job) link; /* among the pool's `ended`, or its watch's `unfinished` */
+    struct job_watch *watch;
+    uint64_t watch_number;
     void *context;
     uint64_t signature;
     char *title; /* only while the pool is traced */
@@ -62,6 +72,12 @@ corelane_status job_wait(corelane_job *job, int timeout_ms, corelane_error *err)
 /* Waits for the jobs submitted so far that write to this part of the holder's block. */
 corelane_status job_wait_for_writers(corelane_job *holder, const struct footprint *footprint,
                                      int timeout_ms, corelane_error *err);
+
+void job_watch_add(struct job_watch *watch, corelane_job *job);
+/* Waits for all its jobs, and returns the failure of the first that failed. */
+corelane_status job_watch_wait(struct job_watch *watch, corelane_pool *pool, int timeout_ms,
+                               corelane_error *err);
+void job_watch_end(struct job_watch *watch, corelane_pool *pool);
 
 /* How the job ended, or CORELANE_AGAIN, as of the last wait on its pool. */
 corelane_status job_outcome(corelane_job *job, corelane_error *err);

@@ -1,5 +1,5 @@
 client_sources = files(
-  'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'exchange.c', 'file.c', 'gather.c', 'job.c',
+  'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'exchange.c', 'file.c', 'gather.c', 'graph.c', 'job.c',
   'launch.c', 'lease.c', 'library.c', 'params.c', 'pipeline.c', 'pool.c', 'profile.c', 'results.c',
   'roles.c', 'stages.c', 'submit.c', 'tensor.c', 'trace.c', 'typing.c', 'yaml.c',
   'loader/batch.c', 'loader/cache.c', 'loader/entry_record.c', 'loader/folder.c', 'loader/items.c',
@@ -31,5 +31,5 @@ libcorelane = shared_library(
 corelane = declare_dependency(link_with: libcorelane, include_directories: client_include)
 helper_programs = [coordinator_program, worker_program]
 
-install_headers('include/corelane.h', 'include/corelane_loader.h')
+install_headers('include/corelane.h', 'include/corelane_graph.h', 'include/corelane_loader.h')
 import('pkgconfig').generate(libcorelane, description: 'Tensor jobs on pinned worker processes')

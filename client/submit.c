@@ -140,15 +140,15 @@ static corelane_status add_operation(struct request *request, const char *operat
     return CORELANE_OK;
 }
 
-corelane_status corelane_submit(corelane_pool *pool, const char *operation,
-                                corelane_tensor *const *inputs, size_t input_count,
-                                const corelane_param *params, size_t param_count,
-                                const corelane_job_options *options, corelane_job **job,
-                                corelane_error *err) {
+corelane_status submit_operation(corelane_pool *pool, const char *operation,
+                                 corelane_tensor *const *inputs, size_t input_count,
+                                 const corelane_param *params, size_t param_count,
+                                 const corelane_job_options *options, bool is_listed,
+                                 corelane_job **job, corelane_error *err) {
     if (job)
         *job = NULL;
     struct request request;
-    TRY(request_init(&request, pool, true, err));
+    TRY(request_init(&request, pool, is_listed, err));
     corelane_status status = begin(&request, options, input_count, err);
     if (status == CORELANE_OK)
         status = add_operation(&request, operation, inputs, params, param_count, err);
@@ -163,6 +163,15 @@ corelane_status submit_question(corelane_pool *pool, const char *operation,
     request.draft.priority = INT32_MAX;
     corelane_status status = add_operation(&request, operation, NULL, params, param_count, err);
     return request_end(&request, status, job, err);
+}
+
+corelane_status corelane_submit(corelane_pool *pool, const char *operation,
+                                corelane_tensor *const *inputs, size_t input_count,
+                                const corelane_param *params, size_t param_count,
+                                const corelane_job_options *options, corelane_job **job,
+                                corelane_error *err) {
+    return submit_operation(pool, operation, inputs, input_count, params, param_count, options,
+                            true, job, err);
 }
 
 static corelane_status add_pipeline(struct request *request, const corelane_pipeline *pipeline,

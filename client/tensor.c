@@ -33,6 +33,7 @@ void corelane_tensor_release(corelane_tensor *tensor) {
     if (tensor->dispose)
         tensor->dispose(tensor->owned);
     free(tensor->key);
+    free(tensor->changes);
     free(tensor);
 }
 
@@ -73,20 +74,9 @@ corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_p
 
 /* ---- Provenance ---- */
 
-static bool is_same_view(const corelane_view *a, const corelane_view *b) {
-    bool is_same = a->data == b->data && a->dtype == b->dtype && view_same_shape(a, b) &&
-                   a->is_label == b->is_label && a->has_affine == b->has_affine &&
-                   (!a->has_affine || a->space == b->space);
-    for (int axis = 0; is_same && axis < a->ndim; axis++)
-        is_same = a->shape[axis] <= 1 || a->strides[axis] == b->strides[axis];
-    for (int i = 0; is_same && a->has_affine && i < 16; i++)
-        is_same = a->affine[i / 4][i % 4] == b->affine[i / 4][i % 4];
-    return is_same;
-}
-
 const struct provenance *tensor_provenance(const corelane_tensor *tensor) {
     const struct output *output = (tensor->base ?: tensor)->output;
-    return output && is_same_view(&tensor->view, &output->view) ? &output->provenance : NULL;
+    return output && view_is_same(&tensor->view, &output->view) ? &output->provenance : NULL;
 }
 
 void tensor_forget_provenance(corelane_tensor *tensor) {
@@ -234,16 +224,85 @@ corelane_status corelane_tensor_alias(corelane_tensor *base, const corelane_view
     return CORELANE_OK;
 }
 
+/* ---- Views ---- */
+
+static corelane_status change_view(corelane_view *view, const struct view_change *changes,
+                                   size_t count, corelane_error *err) {
+    int64_t offset;
+    TRY(view_changes_apply(changes, count, view, &offset, err));
+    view->data = view->data ? (char *)view->data + offset : NULL;
+    return CORELANE_OK;
+}
+
+static corelane_status read_changes(const corelane_view_change *given, size_t count,
+                                    struct view_change *changes, corelane_error *err) {
+    _Static_assert((int)CORELANE_VIEW_RESHAPE == (int)CHANGE_RESHAPE, "the kinds are the same");
+    for (size_t i = 0; i < count; i++) {
+        changes[i] = (struct view_change){(enum view_change_kind)given[i].kind, given[i].count};
+        memcpy(changes[i].numbers, given[i].numbers, sizeof changes[i].numbers);
+        TRY(view_change_check(&changes[i], err));
+    }
+    return CORELANE_OK;
+}
+
+static corelane_status derive_promise(corelane_tensor *tensor, const struct view_change *changes,
+                                      size_t count, corelane_tensor **derived,
+                                      corelane_error *err) {
+    struct writer all = {0};
+    writer_add(&all, tensor->changes, tensor->change_count * sizeof *changes);
+    writer_add(&all, changes, count * sizeof *changes);
+    if (all.failed || tensor_promise(tensor->job, tensor->key, derived, err) != CORELANE_OK) {
+        writer_free(&all);
+        return fail_memory(err);
+    }
+    (*derived)->changes = (struct view_change *)all.data;
+    (*derived)->change_count = tensor->change_count + count;
+    (*derived)->base = corelane_tensor_retain(tensor->base ?: tensor);
+    return CORELANE_OK;
+}
+
+corelane_status corelane_tensor_derive(corelane_tensor *tensor, const corelane_view_change *changes,
+                                       size_t change_count, corelane_tensor **derived,
+                                       corelane_error *err) {
+    REQUIRE(derived);
+    *derived = NULL;
+    REQUIRE(tensor);
+    if (change_count > 0)
+        REQUIRE(changes);
+    if (tensor->paths)
+        return fail(err, CORELANE_INVALID, "%s is a file, which has no views; load it first",
+                    tensor->paths[0]);
+    const corelane_view *ready = corelane_tensor_view(tensor);
+    if (change_count > MAX_VIEW_CHANGES - (ready ? 0 : tensor->change_count))
+        return fail(err, CORELANE_INVALID, "a view is made by at most %d changes",
+                    MAX_VIEW_CHANGES);
+    struct view_change list[MAX_VIEW_CHANGES];
+    TRY(read_changes(changes, change_count, list, err));
+    if (ready) {
+        corelane_view view = *ready;
+        TRY(change_view(&view, list, change_count, err));
+        TRY(corelane_tensor_alias(tensor, &view, derived, err));
+    } else {
+        TRY(derive_promise(tensor, list, change_count, derived, err));
+    }
+    (*derived)->label = tensor->label;
+    return CORELANE_OK;
+}
+
 /* ---- Reading and marking ---- */
 
-/* Gives a promised tensor its view, if its job has ended well. */
-static corelane_status resolve(corelane_tensor *tensor, corelane_error *err) {
+corelane_status tensor_resolve(corelane_tensor *tensor, corelane_error *err) {
     const struct output *output;
     TRY(job_outcome(tensor->job, err));
     TRY(manifest_find(job_results(tensor->job), tensor->key, &output, err));
+    corelane_view view = output->view;
+    if (tensor->base) {
+        TRY(tensor_resolve(tensor->base, err));
+        TRY(change_view(&view, tensor->changes, tensor->change_count, err));
+    }
     TRY(pool_lock(tensor->job->pool, err));
     if (!tensor->has_view) {
-        tensor->view = output->view;
+        tensor->view = view;
         tensor->output = output;
         if (tensor->label != LABEL_BY_KEY)
             tensor->view.is_label = tensor->label == LABEL_YES;
@@ -258,7 +317,7 @@ corelane_status corelane_tensor_wait(corelane_tensor *tensor, int timeout_ms, co
     uint64_t start_ns = clock_now_ns();
     if (!tensor->has_view && tensor->job) {
         TRY(job_wait(tensor->job, timeout_ms, err));
-        TRY(resolve(tensor, err));
+        TRY(tensor_resolve(tensor, err));
     }
     const corelane_job *job = (tensor->base ?: tensor)->job;
     corelane_job *holder = job ? tensor_find_holder(tensor, job->pool) : NULL;
@@ -271,7 +330,7 @@ corelane_status corelane_tensor_wait(corelane_tensor *tensor, int timeout_ms, co
 
 const corelane_view *corelane_tensor_view(const corelane_tensor *tensor) {
     if (tensor && !tensor->has_view && tensor->job)
-        resolve((corelane_tensor *)tensor, NULL);
+        tensor_resolve((corelane_tensor *)tensor, NULL);
     return tensor && tensor->has_view ? &tensor->view : NULL;
 }
 

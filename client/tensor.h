@@ -17,7 +17,9 @@ struct corelane_tensor {
     void (*dispose)(void *owned);
     void *owned;
 
-    char *key; /* of an output that may not exist yet; NULL for the first */
+    char *key;                   /* of an output that may not exist yet; NULL for the first */
+    struct view_change *changes; /* to that output's view; `base` then stands for all of it */
+    size_t change_count;
     /* What `job` said of it, once that has ended and until another job writes here. An alias goes
      * by its base's. */
     const struct output *_Atomic output;
@@ -39,6 +41,9 @@ corelane_status tensor_promise(corelane_job *job, const char *key, corelane_tens
                                corelane_error *err);
 corelane_status tensor_private(const corelane_view *view, corelane_tensor **tensor,
                                corelane_error *err);
+
+/* Gives a promised tensor its view, if its job has ended well. */
+corelane_status tensor_resolve(corelane_tensor *tensor, corelane_error *err);
 
 /* What the worker knew of the tensor, if its view is still the one that the worker gave; or
  * NULL. It lives as long as the tensor. */

@@ -18,7 +18,8 @@ proto_library = static_library(
   'proto',
   files(
     'channel.c', 'codec.c', 'cursor.c', 'error.c', 'footprint.c', 'message.c', 'program.c', 'rank.c',
-    'shared.c', 'suggest.c', 'supply.c', 'table.c', 'task.c', 'view.c', 'warnings.c', 'writer.c',
+    'shared.c', 'suggest.c', 'supply.c', 'table.c', 'task.c', 'view.c', 'view_change.c',
+    'warnings.c', 'writer.c',
   ),
   include_directories: root_include,
   dependencies: [msgpack, os],

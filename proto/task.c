@@ -64,6 +64,14 @@ static bool fills(const corelane_view *view, uint64_t bytes) {
     return view_is_contiguous(view) && (uint64_t)view_bytes(view) == bytes;
 }
 
+static void view_change_fields(struct codec *codec, void *record) {
+    struct view_change *change = record;
+    codec_enum(codec, &change->kind, CHANGE_RESHAPE);
+    codec_i32(codec, &change->count);
+    for (int i = 0; i < change->count && i < CORELANE_MAX_DIMS; i++)
+        codec_i64(codec, &change->numbers[i]);
+}
+
 static void ref_fields(struct codec *codec, void *record) {
     struct ref *ref = record;
     codec_optional_text(codec, &ref->key);
@@ -85,6 +93,8 @@ static void ref_fields(struct codec *codec, void *record) {
     case REF_OUTPUT:
         codec_u32(codec, &ref->dependency);
         codec_optional_text(codec, &ref->output);
+        codec_records(codec, &ref->changes, &ref->change_count, MAX_VIEW_CHANGES,
+                      view_change_fields);
         break;
     case REF_FILE:
         codec_values(codec, &ref->paths, &ref->path_count, MAX_PATHS, codec_text_item);

@@ -3,6 +3,7 @@
 
 #include "proto/program.h"
 #include "proto/shared.h"
+#include "proto/view_change.h"
 #include "proto/warnings.h"
 
 #define INLINE_MAX_BYTES                                                                           \
@@ -44,7 +45,8 @@ struct way_back {
 enum ref_kind {
     REF_INLINE, /* `view` over `bytes` */
     REF_SHARED, /* `view` at `offset` in the block of a dependency */
-    REF_OUTPUT, /* the output named `output` (NULL for the first) of a dependency */
+    REF_OUTPUT, /* the output named `output` (NULL for the first) of a dependency, after `changes`
+                 */
     REF_FILE,   /* `paths` with `settings` */
     REF_MAPPED, /* `view` over the elements of the npy file at `paths[0]` */
     REF_SAMPLE  /* all outputs of a dependency, with their keys and patches */
@@ -65,6 +67,8 @@ struct ref {
     uint32_t dependency;
     uint64_t offset;
     const char *output;
+    struct view_change *changes;
+    size_t change_count;
     const char **paths;
     size_t path_count;
     struct span settings; /* a step_text, or empty */

@@ -194,6 +194,61 @@ CORELANE_API corelane_status corelane_tensor_wrap(const corelane_view *view,
 CORELANE_API corelane_status corelane_tensor_alias(corelane_tensor *base, const corelane_view *view,
                                                    corelane_tensor **tensor, corelane_error *err);
 
+typedef enum corelane_view_change_kind {
+    CORELANE_VIEW_SLICE = 1,     /* `numbers` are an axis, a start, a stop and a step */
+    CORELANE_VIEW_SELECT = 2,    /* an axis, which goes, and the index to take along it */
+    CORELANE_VIEW_NEW_AXIS = 3,  /* the place of a new axis of length 1 */
+    CORELANE_VIEW_SWAP_AXES = 4, /* two axes */
+    CORELANE_VIEW_TRANSPOSE = 5, /* the old axis for each new one; with none, they are reversed */
+    CORELANE_VIEW_RESHAPE = 6    /* the new lengths, one of which may be -1 */
+} corelane_view_change_kind;
+
+/* NumPy's rules hold: a negative axis or index counts from the end, and a slice stops at the ends.
+ * So INT64_MAX and INT64_MIN leave a slice open. Make it with a helper below. */
+typedef struct corelane_view_change {
+    corelane_view_change_kind kind;
+    int32_t count;
+    int64_t numbers[CORELANE_MAX_DIMS];
+} corelane_view_change;
+
+static inline corelane_view_change corelane_slice(int axis, int64_t start, int64_t stop,
+                                                  int64_t step) {
+    corelane_view_change change = {CORELANE_VIEW_SLICE, 4, {axis, start, stop, step}};
+    return change;
+}
+static inline corelane_view_change corelane_select(int axis, int64_t index) {
+    corelane_view_change change = {CORELANE_VIEW_SELECT, 2, {axis, index}};
+    return change;
+}
+static inline corelane_view_change corelane_new_axis(int axis) {
+    corelane_view_change change = {CORELANE_VIEW_NEW_AXIS, 1, {axis}};
+    return change;
+}
+static inline corelane_view_change corelane_swap_axes(int first, int second) {
+    corelane_view_change change = {CORELANE_VIEW_SWAP_AXES, 2, {first, second}};
+    return change;
+}
+static inline corelane_view_change corelane_transpose(int ndim, const int *axes) {
+    corelane_view_change change = {CORELANE_VIEW_TRANSPOSE, axes ? ndim : 0, {0}};
+    for (int i = 0; i < change.count && i < CORELANE_MAX_DIMS; i++)
+        change.numbers[i] = axes[i];
+    return change;
+}
+static inline corelane_view_change corelane_reshape(int ndim, const int64_t *shape) {
+    corelane_view_change change = {CORELANE_VIEW_RESHAPE, ndim, {0}};
+    for (int i = 0; i < ndim && i < CORELANE_MAX_DIMS; i++)
+        change.numbers[i] = shape[i];
+    return change;
+}
+
+/* The tensor after up to 32 changes of its view, with no copy; a reshape that would need one fails.
+ * It may be an output that does not exist yet. A change that does not suit its shape then fails the
+ * job that reads it, or the wait for it. */
+CORELANE_API corelane_status corelane_tensor_derive(corelane_tensor *tensor,
+                                                    const corelane_view_change *changes,
+                                                    size_t change_count, corelane_tensor **derived,
+                                                    corelane_error *err);
+
 /* Stands for a file and holds no data. As an input, the job's worker reads it, and several paths
  * stack as channels. As a destination, the worker writes it, whole or not at all. `params` are
  * those that `corelane ops load` or `corelane ops save` lists. */
@@ -371,5 +426,6 @@ CORELANE_API void corelane_job_release(corelane_job *job);
 }
 #endif
 
+#include "corelane_graph.h"
 #include "corelane_loader.h"
 #endif

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from . import _native
 from ._errors import CancelledError, Error, InvalidError, WaitTimeoutError, from_status
 from ._results import Form, Patches, by_patch, shaped
 from ._samples import RESULT_KEY
 from ._values import quoted, wait_seconds
+from ._views import Change, Kind, change, indexing, viewed
 
 if TYPE_CHECKING:
     from ._pool import Pool
@@ -36,7 +37,7 @@ class Future:
     Dropping it does not cancel the job. It holds the result's memory while it is referenced.
     """
 
-    __slots__ = ("__weakref__", "_form", "_job", "_key", "_patches", "_pool", "_texts")
+    __slots__ = ("__weakref__", "_changes", "_form", "_job", "_key", "_patches", "_pool", "_texts")
 
     def __init__(
         self,
@@ -45,12 +46,14 @@ class Future:
         form: Form,
         key: str | None = None,
         texts: dict[str, Any] | None = None,
+        changes: tuple[Change, ...] = (),
     ) -> None:
         self._pool = pool
         self._job = job
         self._form = form
         self._key = key
         self._texts = texts  # under plain keys
+        self._changes = changes  # of its view
         self._patches: Patches | None = None
 
     def result(self, timeout: float | None = None) -> Any:
@@ -68,7 +71,7 @@ class Future:
                 del error  # or this frame and the traceback would keep each other alive
         if self._patches is None:
             self._patches = by_patch(self._job.outputs())
-        return shaped(self._patches, self._form, self._key, self._texts)
+        return viewed(shaped(self._patches, self._form, self._key, self._texts), self._changes)
 
     def exception(self, timeout: float | None = None) -> Exception | None:
         """Waits for the job, and returns why it failed, or None."""
@@ -98,13 +101,40 @@ class Future:
             raise error or Error("the job has no statistics")
         return JobStats(*stats)
 
-    def __getitem__(self, key: str) -> Future:
-        """The future of one output: `solved["lu"]`, `sample["label"]`."""
+    def __getitem__(self, key: Any) -> Future:
+        """The future of one output, `solved["lu"]`, or of a view of it, `product[:64, ::2]`.
+
+        A view takes numbers, slices, None and `...`, as in NumPy, and is never a copy.
+        """
         if not isinstance(key, str):
-            raise InvalidError(
-                f"outputs go by name, not by {quoted(key)}; for arrays, call result()"
-            )
+            return self._view(*indexing(key))
+        if self._changes:
+            raise InvalidError(f"a view has no output {quoted(key)}; name the output first")
         return Future(self._pool, self._job, self._form, key, self._texts)
+
+    def __iter__(self) -> NoReturn:
+        raise InvalidError("a Future cannot be unpacked or iterated; its result() can")
+
+    def reshape(self, *shape: Any) -> Future:
+        """The future of a view with this shape. It fails where NumPy would make a copy."""
+        return self._view(change(Kind.RESHAPE, shape))
+
+    def transpose(self, *axes: Any) -> Future:
+        """The future of a view with its axes in this order, or reversed."""
+        return self._view(change(Kind.TRANSPOSE, axes))
+
+    def swapaxes(self, axis1: int, axis2: int) -> Future:
+        return self._view(change(Kind.SWAP_AXES, (axis1, axis2)))
+
+    @property
+    def T(self) -> Future:
+        return self.transpose()
+
+    def _view(self, *changes: Change) -> Future:
+        if self._is_whole_sample():
+            raise InvalidError('this Future is a whole sample; take a view of future["image"]')
+        changes = self._changes + changes
+        return Future(self._pool, self._job, self._form, self._key, self._texts, changes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise InvalidError("a Future cannot be copied or pickled; its result() can")
@@ -122,4 +152,4 @@ class Future:
         if self._texts and self._key in self._texts:
             raise InvalidError(f"{quoted(self._key)} is text, not an array; pass its result()")
         is_whole_result = self._form is Form.ARGUMENTS and self._key is None
-        return self._job.output(RESULT_KEY if is_whole_result else self._key)
+        return self._job.output(RESULT_KEY if is_whole_result else self._key, self._changes)

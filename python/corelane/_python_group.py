@@ -147,7 +147,8 @@ class Arguments:
         if len(self.jobs) == _MAX_FUTURES:
             raise InvalidError(f"a function takes at most {_MAX_FUTURES} futures and files")
         self.jobs.append(value._job)
-        return lent_result, (len(self.jobs) - 1, value._form, value._key, value._texts)
+        place = len(self.jobs) - 1
+        return lent_result, (place, value._form, value._key, value._texts, value._changes)
 
 
 class PoolsPython:

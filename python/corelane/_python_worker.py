@@ -23,6 +23,7 @@ from ._results import Form, by_patch, shaped
 from ._samples import OBJECTS_KEY, RESULT_KEY, is_array_key, joined, pack_objects
 from ._seeding import Seeder
 from ._steps import PythonStep
+from ._views import Change, viewed
 
 # Further results that find no memory are dropped, and made again when there is some.
 _MAX_KEPT_RESULTS = 2
@@ -314,9 +315,16 @@ def lent_array(place: int, is_plain: bool) -> Any:
     return np.asarray(array) if is_plain else array
 
 
-def lent_result(place: int, form: Form, key: str | None, texts: dict[str, Any] | None) -> Any:
+def lent_result(
+    place: int,
+    form: Form,
+    key: str | None,
+    texts: dict[str, Any] | None,
+    changes: tuple[Change, ...],
+) -> Any:
     """An argument that was a Future. The jobs follow the packed arguments among the inputs."""
     assert _worker is not None
     first = next(each.source for each in _worker.inputs if each.key == OBJECTS_KEY) + 1
     own = (each for each in _worker.inputs if each.source == first + place)
-    return shaped(by_patch((each.key, each.patch, each.tensor) for each in own), form, key, texts)
+    patches = by_patch((each.key, each.patch, each.tensor) for each in own)
+    return viewed(shaped(patches, form, key, texts), changes)

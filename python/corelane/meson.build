@@ -57,6 +57,7 @@ package_files = [
   '_torchvision_datasets.py',
   '_torchvision_steps.py',
   '_values.py',
+  '_views.py',
   '_worker_init.py',
   'monai.py',
   'py.typed',

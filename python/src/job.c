@@ -155,14 +155,40 @@ static PyObject *job_poll(struct job_object *self, PyObject *Py_UNUSED(args)) {
     return status == CORELANE_AGAIN ? Py_NewRef(Py_None) : PyBool_FromLong(status == CORELANE_OK);
 }
 
+/* From a tuple of the kind and the numbers. */
+static bool change_from(PyObject *tuple, corelane_view_change *change) {
+    int kind;
+    long long n[CORELANE_MAX_DIMS] = {0};
+    if (!PyArg_ParseTuple(tuple, "i|LLLLLLLL", &kind, &n[0], &n[1], &n[2], &n[3], &n[4], &n[5],
+                          &n[6], &n[7]))
+        return false;
+    *change = (corelane_view_change){kind, (int32_t)PyTuple_Size(tuple) - 1};
+    for (int i = 0; i < CORELANE_MAX_DIMS; i++)
+        change->numbers[i] = n[i];
+    return true;
+}
+
+/* Job.output(key or None, changes of its view) */
 static PyObject *job_output(struct job_object *self, PyObject *args) {
     const char *key;
-    if (!PyArg_ParseTuple(args, "z", &key))
+    PyObject *changes;
+    if (!PyArg_ParseTuple(args, "zO!", &key, &PyTuple_Type, &changes))
         return NULL;
     corelane_tensor *tensor;
     corelane_error err;
     if (corelane_job_output(self->job, key, &tensor, &err) != CORELANE_OK)
         return raise_error(&err);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(changes); i++) {
+        corelane_tensor *before = tensor;
+        corelane_view_change change;
+        bool is_derived =
+            change_from(PyTuple_GetItem(changes, i), &change) &&
+            (corelane_tensor_derive(before, &change, 1, &tensor, &err) == CORELANE_OK ||
+             raise_error(&err));
+        corelane_tensor_release(before);
+        if (!is_derived)
+            return NULL;
+    }
     return tensor_object_new(state_of((PyObject *)self), tensor, self->pool_id);
 }
 

@@ -10,7 +10,7 @@ rig = declare_dependency(
   dependencies: [corelane, jansson, support, threads],
 )
 
-foreach name : ['jobs', 'memory', 'segments', 'faults', 'host', 'threads', 'cores', 'pipeline_text', 'chains', 'order']
+foreach name : ['jobs', 'memory', 'segments', 'faults', 'host', 'threads', 'cores', 'pipeline_text', 'chains', 'order', 'graphs']
   test(
     'client_' + name,
     executable('test_client_' + name, 'test_' + name + '.c', dependencies: rig),

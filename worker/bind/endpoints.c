@@ -48,16 +48,20 @@ static corelane_status open_output(const struct opener *opener, const struct dep
         TRY(manifest_find(&manifest, endpoint->ref->output, &output, err));
     }
     endpoint->view = output->view;
-    if (output->provenance.is_known)
-        endpoint->provenance = &output->provenance;
     if (output->place == PLACE_NONE)
         return fail(err, CORELANE_INVALID, "the input '%s' is not in memory: its job %s",
                     output->key, "wrote it to a file, or was a dry run");
-    if (output->place == PLACE_INLINE)
-        return copy_inline(opener, output->bytes, endpoint, err);
-    int64_t low, high;
+    const struct ref *ref = endpoint->ref;
+    int64_t offset, low, high;
+    TRY(view_changes_apply(ref->changes, ref->change_count, &endpoint->view, &offset, err));
+    if (output->provenance.is_known && view_is_same(&endpoint->view, &output->view))
+        endpoint->provenance = &output->provenance;
     view_span(&output->view, &low, &high);
-    return map_view(opener, output->block, (uint64_t)-low, endpoint, err);
+    if (output->place == PLACE_SHARED)
+        return map_view(opener, output->block, (uint64_t)(offset - low), endpoint, err);
+    TRY(copy_inline(opener, output->bytes, endpoint, err));
+    endpoint->view.data = (char *)endpoint->view.data + offset;
+    return CORELANE_OK;
 }
 
 /* A file's own settings take the place of the pipeline's. */
