@@ -140,7 +140,9 @@ corelane_status provenance_read(const struct provenance *provenance, msgpack_zon
     facts->valid = notes.valid;
     facts->covered = facts->filled = box_whole(facts->original);
     box_intersect(&facts->covered, &notes.covered, SPATIAL_MAX_AXES + 1);
-    box_intersect(&facts->filled, &notes.filled, SPATIAL_MAX_AXES + 1);
+    box_intersect(&facts->filled,
+                  notes.fill == CORELANE_EDGE_CONSTANT ? &notes.covered : &notes.filled,
+                  SPATIAL_MAX_AXES + 1);
     facts->fill = notes.fill;
     facts->has_record = notes.has_record;
     value->changes = notes.changes;

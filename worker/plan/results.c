@@ -128,7 +128,7 @@ static corelane_status take_join(struct graph *graph, const struct call *call, s
                                  corelane_error *err) {
     struct node *inputs[COUNT_OF(call->inputs)], *node;
     list_nodes(call, inputs);
-    for (int i = 0; call->step.join.is_new_axis && i < call->arguments.port_count; i++)
+    for (int i = 0; call->step.join.is_new_axis && i < call->input_count; i++)
         TRY(insert_axis(graph, call->step.join.axis, call->maker, &inputs[i], err));
     value->shown.view.has_affine &= !call->step.join.is_new_axis;
     TRY(graph_add_join(graph, inputs, call->arguments.port_count, call->step.join.axis,
