@@ -68,6 +68,19 @@ static bool is_random(const struct step *step) {
     return step->op->flags & CORELANE_OPERATION_RANDOM;
 }
 
+static bool is_decode(const struct step *step) {
+    return step->op == &op_decode;
+}
+
+/* Bytes are opened as a job starts, and a Python step is where one job ends and the next starts. */
+static corelane_status check_decode(const struct program *program, size_t index, corelane_error *err) {
+    const struct step *step = &program->steps[index];
+    bool may_decode = is_decode(step) && (index == 0 || is_decode(step - 1) || step_is_python(&program->text.steps[index - 1]));
+    if (!may_decode && members_any(step, is_decode))
+        return fail(err, CORELANE_INVALID, "decode must be the first step, or come right after a Python step");
+    return CORELANE_OK;
+}
+
 static bool may_part_grids(const struct step *step) {
     return step->kind == CORELANE_OP_OPERANDS ||
            (step->kind == CORELANE_OP_SPATIAL && step->keys.is_given);
@@ -102,6 +115,7 @@ static corelane_status bind_program(struct binder *binder, const struct catalogu
         TRY(catalogue_find(catalogue, text->steps[i].operation, &op, err));
         TRY(bind_step(binder, op, &text->steps[i], step, err));
         TRY(place_step(&inner, program, i, err));
+        TRY(check_decode(program, i, err));
         if (members_any(step, may_part_grids) || step_is_python(&text->steps[i]))
             program->keeps_one_grid = false;
     }

@@ -219,6 +219,7 @@ static corelane_status bind_settings(struct binder *binder, const struct step_te
         binder->position = given[i] ? given[i]->position : text->position;
         TRY(bind_param(binder, given[i], step, i, err));
         step->arg_list[i] = &step->args[i];
+        step->is_given[i] = given[i];
     }
     binder->position = text->position;
     TRY(settle_routes(binder, step, err));

@@ -1,4 +1,4 @@
-family_ops = ['list_files']
+family_ops = ['decode', 'list_files']
 kernel_sources += files(
   'axis_choice.c',
   'convert.c',

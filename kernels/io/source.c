@@ -54,22 +54,14 @@ static corelane_status parse_monai_channel_dim(const corelane_arg *arg, int *cha
     return CORELANE_OK;
 }
 
-static corelane_status load_check(corelane_step *step, corelane_error *err) {
+corelane_status load_check(corelane_step *step, corelane_error *err) {
     int channel_dim;
     TRY(monai_readers_parse(step->args[LOAD_MONAI_READERS]->text, &(struct monai_readers){0}, err));
     TRY(parse_channel_dim(step->args[LOAD_CHANNEL_DIM], &channel_dim, err));
     return parse_monai_channel_dim(step->args[LOAD_MONAI_CHANNEL_DIM], &channel_dim, err);
 }
 
-const corelane_operation op_load = {
-    .size = sizeof(corelane_operation),
-    .name = "load",
-    .help = "Reads a file, whose contents decide its format. Several files stack on the channel "
-            "axis. In a "
-            "pipeline, `keys` narrows these parameters to some keys.",
-    .kind = CORELANE_OP_OPERANDS,
-    .params =
-        (const corelane_arg_info[]){
+const corelane_arg_info load_params[] = {
             {"channel_dim", CORELANE_ARG_TEXT, "null",
              "For npy files: the axis that holds the channels, which is moved to the front, or "
              "none to add one. By default the array loads as it is.",
@@ -79,7 +71,7 @@ const corelane_operation op_load = {
             {"transpose_pictures", CORELANE_ARG_BOOL, "false",
              "Loads a picture as (C, W, H), as MONAI does.", NULL, CORELANE_ARG_PER_KEY},
             {"palette_indices", CORELANE_ARG_BOOL, "false",
-             "Loads any palette or 1-bit PNG as its indices, as MONAI does. By default only a "
+             "Loads any palette picture or 1-bit PNG as its indices, as MONAI does. By default only a "
              "label is loaded so."},
             {"monai_channel_dim", CORELANE_ARG_TEXT, "null",
              "For any format: the axis of MONAI's array that comes first, none to add one, or auto "
@@ -93,12 +85,19 @@ const corelane_operation op_load = {
             {"monai_readers", CORELANE_ARG_TEXT, "null",
              "Loads a file with the axes and affine that MONAI gives it, or refuses it. Lists the "
              "readers in the order to try them, of nibabel, pil, numpy, nrrd, itk and pydicom. "
-             "With "
-             "the word auto, they go by the file's suffix. After a name, :float32 rounds that "
+"With the word auto, they go by the file's suffix. After a name, :float32 rounds that "
              "reader's values, and :unmatched refuses its files.",
              NULL, CORELANE_ARG_PER_KEY},
             {0},
-        },
+};
+
+const corelane_operation op_load = {
+    .size = sizeof(corelane_operation),
+    .name = "load",
+    .help = "Reads a file, whose contents decide its format. Several files stack on the channel "
+            "axis. In a pipeline, `keys` narrows these parameters to some keys.",
+    .kind = CORELANE_OP_OPERANDS,
+    .params = load_params,
     .check = load_check,
 };
 

@@ -10,6 +10,11 @@
 /* Describes the parameters of reading; only `params` and `check` are used. */
 extern const corelane_operation op_load;
 
+/* The step that reads bytes in memory. It has the same two. */
+extern const corelane_operation op_decode;
+extern const corelane_arg_info load_params[];
+corelane_status load_check(corelane_step *step, corelane_error *err);
+
 /* Gives a file's or an array's view the identity if it has no affine and op_load's `args` ask. */
 void load_complete_affine(const corelane_arg *const *args, corelane_view *view);
 

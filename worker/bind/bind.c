@@ -30,7 +30,7 @@ static corelane_status bind_input(struct job_scope *scope, const struct endpoint
     value->shown.view = input->view;
     value_start_history(value);
     if (input->source) {
-        value->shown.facts.path = input->ref->paths[0];
+        value->shown.facts.path = input->ref->kind == REF_FILE ? input->ref->paths[0] : NULL;
         value->is_from_file = true;
         value->header = source_info(input->source)->header;
         value->shown.facts.millimetres = value->header.millimetres;

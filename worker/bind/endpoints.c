@@ -1,5 +1,7 @@
 #include "worker/bind/endpoints.h"
 
+#include <stdio.h>
+
 #include "kernels/io/sink.h"
 #include "proto/footprint.h"
 #include "worker/bind/mapped.h"
@@ -98,12 +100,79 @@ static bool is_marked_as_label(const struct program_text *program, const struct 
     return is_label;
 }
 
+/* ---- Bytes that the job's first steps decode ---- */
+
+static bool holds_bytes(const corelane_view *view) {
+    return view->dtype == CORELANE_UINT8 && view->ndim == 1;
+}
+
+/* The key's place in the step's `keys`, or -1 if the step leaves it alone. */
+static int place_in_decode(const struct program_text *program, const struct step *step,
+                           const struct endpoint *input) {
+    const char *key = input_key(input->ref);
+    if (program->is_single)
+        return 0;
+    for (size_t i = 0; i < step->keys.count; i++)
+        if (strcmp(step->keys.items[i], key) == 0)
+            return (int)i;
+    bool is_plain = strcmp(key, OBJECTS_KEY) == 0;
+    for (size_t i = 0; i < program->plain_count; i++)
+        is_plain |= strcmp(program->plain[i], key) == 0;
+    return !step->keys.is_given && !is_plain && (input->ref->kind == REF_FILE || holds_bytes(&input->view)) ? 0 : -1;
+}
+
+/* If a step decodes the input, adds its parameters to those of loading. */
+static corelane_status bind_decode(const struct job_scope *scope, struct endpoint *input,
+                                   bool *is_decoded, corelane_error *err) {
+    const struct step *step = scope->program->steps + scope->task.first_step;
+    const struct step *end = scope->program->steps + scope->task.end_step;
+    int place = -1;
+    while (step < end && step->op == &op_decode && (place = place_in_decode(&scope->program->text, step, input)) < 0)
+        step++;
+    if (!(*is_decoded = place >= 0))
+        return CORELANE_OK;
+    const corelane_arg **args = zone_alloc(scope->zone, (size_t)step->param_count, sizeof(corelane_arg *));
+    if (!args)
+        return fail_memory(err);
+    for (int i = 0; i < step->param_count; i++) {
+        const corelane_arg *own = step->paired_args[i] ? &step->paired_args[i][place] : &step->args[i];
+        args[i] = step->is_given[i] ? own : input->file_args[i];
+    }
+    input->file_args = args;
+    return CORELANE_OK;
+}
+
+static corelane_status open_bytes(struct job_scope *scope, struct endpoint *input, bool is_label,
+                                  corelane_error *err) {
+    const corelane_view *view = &input->view;
+    char text[sizeof(struct excerpt) + 16];
+    int length = snprintf(text, sizeof text, "the bytes of '%s'", excerpt(input_key(input->ref)).text);
+    const char *name = scope->program->text.is_single ? "decode" : zone_text(scope->zone, text, (size_t)length);
+    if (!name)
+        return fail_memory(err);
+    if (input->ref->kind == REF_FILE)
+        return fail(err, CORELANE_INVALID, "%s: decode takes bytes in memory; load this file in an earlier job", input->ref->paths[0]);
+    if (!holds_bytes(view) || !view_is_contiguous(view))
+        return fail(err, CORELANE_INVALID, "%s: expected a uint8 vector without gaps, not this %s of shape %s",
+                    name, corelane_dtype_name(view->dtype), shape_text(view->ndim, view->shape).text);
+    struct maker load = maker_of_load(input->ref->key, NULL);
+    meter_announce(&scope->meter, &load, NULL);
+    return source_open_bytes(name, view->data, (size_t)view->shape[0], input->file_args, is_label,
+                             corelane_threads_count(scope->threads), &scope->warnings, &input->source, err);
+}
+
+/* ---- Inputs and destinations ---- */
+
 static corelane_status open_input(const struct opener *opener, struct endpoint *input,
                                   corelane_error *err) {
     const struct ref *ref = input->ref;
     bool is_label = is_marked_as_label(&opener->scope->program->text, ref);
     TRY(program_load_args(opener->scope->program, input_key(ref), opener->scope->zone,
                           &input->file_args, err));
+    bool is_decoded;
+    if (ref->kind != REF_FILE)
+        TRY(open_memory(opener, input, err));
+    TRY(bind_decode(opener->scope, input, &is_decoded, err));
     if (ref->kind == REF_FILE) {
         TRY(bind_file(opener, &op_load, input->file_args, input, err));
         struct maker load = maker_of_load(NULL, ref->paths[0]);
@@ -112,11 +181,15 @@ static corelane_status open_input(const struct opener *opener, struct endpoint *
                         corelane_threads_count(opener->scope->threads), &opener->scope->warnings,
                         &input->source, err));
         input->view = source_info(input->source)->view;
-    } else {
-        TRY(open_memory(opener, input, err));
+    }
+    is_label |= ref->label == LABEL_BY_KEY && input->view.is_label;
+    /* A file has been decoded by now, unless it is an array of another file's bytes. */
+    if (is_decoded && (!input->source || holds_bytes(&input->view))) {
+        TRY(open_bytes(opener->scope, input, is_label, err));
+        input->view = source_info(input->source)->view;
     }
     load_complete_affine(input->file_args, &input->view);
-    input->view.is_label = is_label || (ref->label == LABEL_BY_KEY && input->view.is_label);
+    input->view.is_label = is_label;
     if (ref->provenance.is_known)
         input->provenance = &ref->provenance;
     return CORELANE_OK;
