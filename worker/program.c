@@ -73,11 +73,14 @@ static bool is_decode(const struct step *step) {
 }
 
 /* Bytes are opened as a job starts, and a Python step is where one job ends and the next starts. */
-static corelane_status check_decode(const struct program *program, size_t index, corelane_error *err) {
+static corelane_status check_decode(const struct program *program, size_t index,
+                                    corelane_error *err) {
     const struct step *step = &program->steps[index];
-    bool may_decode = is_decode(step) && (index == 0 || is_decode(step - 1) || step_is_python(&program->text.steps[index - 1]));
+    bool may_decode = is_decode(step) && (index == 0 || is_decode(step - 1) ||
+                                          step_is_python(&program->text.steps[index - 1]));
     if (!may_decode && members_any(step, is_decode))
-        return fail(err, CORELANE_INVALID, "decode must be the first step, or come right after a Python step");
+        return fail(err, CORELANE_INVALID,
+                    "decode must be the first step, or come right after a Python step");
     return CORELANE_OK;
 }
 

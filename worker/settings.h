@@ -25,7 +25,7 @@ struct step {
     corelane_arg *args;
     const corelane_arg **arg_list;
     corelane_arg *paired_args[CORELANE_MAX_ARGS]; /* one for each of `keys`, or NULL */
-    bool is_given[CORELANE_MAX_ARGS]; /* by the text, and not by a default */
+    bool is_given[CORELANE_MAX_ARGS];             /* by the text, and not by a default */
     struct names keys, inputs;
     const char *output_keys[CORELANE_MAX_PORTS]; /* NULL for an output that is not asked for */
     bool allows_missing_keys;

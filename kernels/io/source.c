@@ -62,33 +62,33 @@ corelane_status load_check(corelane_step *step, corelane_error *err) {
 }
 
 const corelane_arg_info load_params[] = {
-            {"channel_dim", CORELANE_ARG_TEXT, "null",
-             "For npy files: the axis that holds the channels, which is moved to the front, or "
-             "none to add one. By default the array loads as it is.",
-             NULL, CORELANE_ARG_PER_KEY},
-            {"apply_exif_orientation", CORELANE_ARG_BOOL, "false",
-             "Turns a picture upright, as its EXIF orientation says."},
-            {"transpose_pictures", CORELANE_ARG_BOOL, "false",
-             "Loads a picture as (C, W, H), as MONAI does.", NULL, CORELANE_ARG_PER_KEY},
-            {"palette_indices", CORELANE_ARG_BOOL, "false",
-             "Loads any palette picture or 1-bit PNG as its indices, as MONAI does. By default only a "
-             "label is loaded so."},
-            {"monai_channel_dim", CORELANE_ARG_TEXT, "null",
-             "For any format: the axis of MONAI's array that comes first, none to add one, or auto "
-             "for the one that its reader names. usual is 0 for npy files and auto for others. "
-             "channel_dim is then the reader's, for any format too.",
-             NULL, CORELANE_ARG_PER_KEY},
-            {"identity_affine", CORELANE_ARG_BOOL, "false",
-             "Gives an input that has no affine the identity, as MONAI does. It holds for arrays "
-             "in memory too.",
-             NULL, CORELANE_ARG_PER_KEY},
-            {"monai_readers", CORELANE_ARG_TEXT, "null",
-             "Loads a file with the axes and affine that MONAI gives it, or refuses it. Lists the "
-             "readers in the order to try them, of nibabel, pil, numpy, nrrd, itk and pydicom. "
-"With the word auto, they go by the file's suffix. After a name, :float32 rounds that "
-             "reader's values, and :unmatched refuses its files.",
-             NULL, CORELANE_ARG_PER_KEY},
-            {0},
+    {"channel_dim", CORELANE_ARG_TEXT, "null",
+     "For npy files: the axis that holds the channels, which is moved to the front, or "
+     "none to add one. By default the array loads as it is.",
+     NULL, CORELANE_ARG_PER_KEY},
+    {"apply_exif_orientation", CORELANE_ARG_BOOL, "false",
+     "Turns a picture upright, as its EXIF orientation says."},
+    {"transpose_pictures", CORELANE_ARG_BOOL, "false",
+     "Loads a picture as (C, W, H), as MONAI does.", NULL, CORELANE_ARG_PER_KEY},
+    {"palette_indices", CORELANE_ARG_BOOL, "false",
+     "Loads any palette picture or 1-bit PNG as its indices, as MONAI does. By default only a "
+     "label is loaded so."},
+    {"monai_channel_dim", CORELANE_ARG_TEXT, "null",
+     "For any format: the axis of MONAI's array that comes first, none to add one, or auto "
+     "for the one that its reader names. usual is 0 for npy files and auto for others. "
+     "channel_dim is then the reader's, for any format too.",
+     NULL, CORELANE_ARG_PER_KEY},
+    {"identity_affine", CORELANE_ARG_BOOL, "false",
+     "Gives an input that has no affine the identity, as MONAI does. It holds for arrays "
+     "in memory too.",
+     NULL, CORELANE_ARG_PER_KEY},
+    {"monai_readers", CORELANE_ARG_TEXT, "null",
+     "Loads a file with the axes and affine that MONAI gives it, or refuses it. Lists the "
+     "readers in the order to try them, of nibabel, pil, numpy, nrrd, itk and pydicom. "
+     "With the word auto, they go by the file's suffix. After a name, :float32 rounds that "
+     "reader's values, and :unmatched refuses its files.",
+     NULL, CORELANE_ARG_PER_KEY},
+    {0},
 };
 
 const corelane_operation op_load = {

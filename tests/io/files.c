@@ -178,20 +178,20 @@ void assert_refused(const char *path, corelane_status status, const char *text) 
     require(strstr(err.message, path));
 }
 
-static corelane_status open_sink(const char *path, corelane_view view, const struct header *header,
+static corelane_status open_sink(const char *path, corelane_view view, struct save_options options,
                                  int thread_count, struct sink **sink, corelane_error *err) {
     view.data = NULL;
     memset(view.strides, 0, sizeof view.strides);
-    return sink_open(
-        path, &view, header,
-        (const corelane_arg *[]){&(corelane_arg){.integer = 95}, &(corelane_arg){.flag = true}},
-        thread_count, sink, err);
+    return sink_open(path, &view, options.header,
+                     (const corelane_arg *[]){&(corelane_arg){.integer = 95},
+                                              &(corelane_arg){.flag = !options.is_plain}},
+                     thread_count, sink, err);
 }
 
 size_t save_scratch_bytes(const char *path, const corelane_view *view, int thread_count) {
     corelane_error err;
     struct sink *sink;
-    assert_ok(open_sink(path, *view, NULL, thread_count, &sink, &err));
+    assert_ok(open_sink(path, *view, (struct save_options){0}, thread_count, &sink, &err));
     size_t bytes = sink_info(sink)->scratch_bytes;
     sink_close(sink);
     return bytes;
@@ -230,8 +230,7 @@ static corelane_status write_slabs(struct sink *sink, const corelane_view *view,
 corelane_status try_save_with(const char *path, const corelane_view *view,
                               struct save_options options, corelane_error *err) {
     struct sink *sink;
-    TRY(open_sink(path, *view, options.header, corelane_threads_count(options.threads), &sink,
-                  err));
+    TRY(open_sink(path, *view, options, corelane_threads_count(options.threads), &sink, err));
     corelane_status status = write_slabs(sink, view, options, err);
     sink_close(sink);
     return status;

@@ -59,6 +59,7 @@ struct save_options {
     int64_t most_per_slab; /* above 0, slabs have random lengths of up to this many elements */
     uint64_t seed;
     void *scratch; /* or NULL for a fresh one */
+    bool is_plain; /* not compressed, where the suffix leaves that open */
 };
 
 corelane_status try_save_with(const char *path, const corelane_view *view,

@@ -100,6 +100,27 @@ static void npy_box_is_part_of_the_whole_at_any_rank(void **state) {
     }
 }
 
+/* A build may lack the module that writes it. */
+static bool can_write(const char *name, const corelane_view *view) {
+    corelane_error err;
+    return try_save(temp_path(name), view, NULL, &err) == CORELANE_OK ||
+           !strstr(err.message, "built without");
+}
+
+static void nrrd_metaimage_or_tiff_box_is_part_of_the_whole(void **state) {
+    const char *names[] = {"x.nrrd", "y.nhdr", "x.mha", "x.mhd", "x.tif"};
+    uint64_t seed = 9;
+    for (int i = 0; i < 30; i++) {
+        corelane_view view = random_volume(&seed, CORELANE_INT8 + i % 8, 3 + i % 2);
+        if (can_write(names[i % 5], &view)) {
+            const char *path =
+                save_with(names[i % 5], &view, (struct save_options){.is_plain = i % 3 == 0});
+            assert_boxes_match(&path, 1, (struct load_options){0}, view, &seed);
+        }
+        files_teardown(state);
+    }
+}
+
 static void box_of_colour_voxels_is_part_of_the_whole(void **state) {
     uint64_t seed = 4;
     for (int i = 0; i < 12; i++) {
@@ -210,10 +231,10 @@ static struct io_counts reads_so_far(void) {
     return counts;
 }
 
-static void crop_of_a_plain_file_reads_its_rows_with_one_call_for_each_slice(void **state) {
-    (void)state;
+static void assert_crop_reads_its_rows(const char *name) {
     corelane_view view = random_view(&(uint64_t){1}, CORELANE_INT16, SHAPE(1, 256, 256, 40));
-    struct source *source = open_path(save("x.nii", &view), (struct load_options){0});
+    struct source *source = open_path(
+        save_with(name, &view, (struct save_options){.is_plain = true}), (struct load_options){0});
     corelane_box box = {{0, 10, 20, 4}, {1, 74, 84, 24}};
     struct read_plan plan = source_plan_read(source, &box);
     assert_int_equal(plan.file_bytes, 20 * (63 * 256 + 64) * 2);
@@ -224,6 +245,13 @@ static void crop_of_a_plain_file_reads_its_rows_with_one_call_for_each_slice(voi
     assert_in_range(after.bytes - before.bytes, plan.file_bytes, plan.file_bytes + 1024);
     assert_in_range(after.calls - before.calls, 20, 24);
     assert_same_values(part, cropped(view, &box));
+}
+
+static void crop_of_a_plain_file_reads_its_rows_with_one_call_for_each_slice(void **state) {
+    (void)state;
+    const char *names[] = {"x.nii", "x.nrrd", "x.mhd"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_crop_reads_its_rows(names[i]);
 }
 
 /* Reads a slice at a time, in the order of the memory. */
@@ -309,11 +337,14 @@ static void any_cutting_into_slabs_gives_the_same_file(void **state) {
     } kinds[] = {{"x.nii", CORELANE_INT16, 99},       {"x.npy", CORELANE_FLOAT64, 99},
                  {"x.nii.gz", CORELANE_FLOAT32, 600}, {"x.npy.gz", CORELANE_INT16, 512},
                  {"x.nii.gz", CORELANE_BOOL, 99},     {"x.png", CORELANE_UINT16, 99},
-                 {"x.jpg", CORELANE_UINT8, 99}};
+                 {"x.jpg", CORELANE_UINT8, 99},       {"x.mha", CORELANE_INT16, 300},
+                 {"x.tif", CORELANE_FLOAT32, 200}};
     uint64_t seed = 8;
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         int64_t side = kinds[kind].side;
         corelane_view view = random_view(&seed, kinds[kind].dtype, SHAPE(3, side, side));
+        if (!can_write(kinds[kind].name, &view))
+            continue;
         struct bytes first = file_bytes(save(kinds[kind].name, &view));
         const int64_t longest[] = {5, 2 * side, side * side / 4, side * side, 3 * side * side};
         for (size_t i = 0; i < 2 * COUNT_OF(longest); i++) {
@@ -331,6 +362,7 @@ int main(void) {
         FILES_TEST(nifti_box_is_part_of_the_whole_at_any_scaling_and_byte_order),
         FILES_TEST(box_of_rows_longer_than_one_read_is_part_of_the_whole),
         FILES_TEST(npy_box_is_part_of_the_whole_at_any_rank),
+        FILES_TEST(nrrd_metaimage_or_tiff_box_is_part_of_the_whole),
         FILES_TEST(box_of_colour_voxels_is_part_of_the_whole),
         FILES_TEST(box_of_any_stack_is_part_of_the_whole),
         FILES_TEST(box_follows_the_axes_that_monai_would_choose),

@@ -118,7 +118,10 @@ static int place_in_decode(const struct program_text *program, const struct step
     bool is_plain = strcmp(key, OBJECTS_KEY) == 0;
     for (size_t i = 0; i < program->plain_count; i++)
         is_plain |= strcmp(program->plain[i], key) == 0;
-    return !step->keys.is_given && !is_plain && (input->ref->kind == REF_FILE || holds_bytes(&input->view)) ? 0 : -1;
+    return !step->keys.is_given && !is_plain &&
+                   (input->ref->kind == REF_FILE || holds_bytes(&input->view))
+               ? 0
+               : -1;
 }
 
 /* If a step decodes the input, adds its parameters to those of loading. */
@@ -127,15 +130,18 @@ static corelane_status bind_decode(const struct job_scope *scope, struct endpoin
     const struct step *step = scope->program->steps + scope->task.first_step;
     const struct step *end = scope->program->steps + scope->task.end_step;
     int place = -1;
-    while (step < end && step->op == &op_decode && (place = place_in_decode(&scope->program->text, step, input)) < 0)
+    while (step < end && step->op == &op_decode &&
+           (place = place_in_decode(&scope->program->text, step, input)) < 0)
         step++;
     if (!(*is_decoded = place >= 0))
         return CORELANE_OK;
-    const corelane_arg **args = zone_alloc(scope->zone, (size_t)step->param_count, sizeof(corelane_arg *));
+    const corelane_arg **args =
+        zone_alloc(scope->zone, (size_t)step->param_count, sizeof(corelane_arg *));
     if (!args)
         return fail_memory(err);
     for (int i = 0; i < step->param_count; i++) {
-        const corelane_arg *own = step->paired_args[i] ? &step->paired_args[i][place] : &step->args[i];
+        const corelane_arg *own =
+            step->paired_args[i] ? &step->paired_args[i][place] : &step->args[i];
         args[i] = step->is_given[i] ? own : input->file_args[i];
     }
     input->file_args = args;
@@ -146,19 +152,25 @@ static corelane_status open_bytes(struct job_scope *scope, struct endpoint *inpu
                                   corelane_error *err) {
     const corelane_view *view = &input->view;
     char text[sizeof(struct excerpt) + 16];
-    int length = snprintf(text, sizeof text, "the bytes of '%s'", excerpt(input_key(input->ref)).text);
-    const char *name = scope->program->text.is_single ? "decode" : zone_text(scope->zone, text, (size_t)length);
+    int length =
+        snprintf(text, sizeof text, "the bytes of '%s'", excerpt(input_key(input->ref)).text);
+    const char *name =
+        scope->program->text.is_single ? "decode" : zone_text(scope->zone, text, (size_t)length);
     if (!name)
         return fail_memory(err);
     if (input->ref->kind == REF_FILE)
-        return fail(err, CORELANE_INVALID, "%s: decode takes bytes in memory; load this file in an earlier job", input->ref->paths[0]);
+        return fail(err, CORELANE_INVALID,
+                    "%s: decode takes bytes in memory; load this file in an earlier job",
+                    input->ref->paths[0]);
     if (!holds_bytes(view) || !view_is_contiguous(view))
-        return fail(err, CORELANE_INVALID, "%s: expected a uint8 vector without gaps, not this %s of shape %s",
-                    name, corelane_dtype_name(view->dtype), shape_text(view->ndim, view->shape).text);
+        return fail(err, CORELANE_INVALID,
+                    "%s: expected a uint8 vector without gaps, not this %s of shape %s", name,
+                    corelane_dtype_name(view->dtype), shape_text(view->ndim, view->shape).text);
     struct maker load = maker_of_load(input->ref->key, NULL);
     meter_announce(&scope->meter, &load, NULL);
     return source_open_bytes(name, view->data, (size_t)view->shape[0], input->file_args, is_label,
-                             corelane_threads_count(scope->threads), &scope->warnings, &input->source, err);
+                             corelane_threads_count(scope->threads), &scope->warnings,
+                             &input->source, err);
 }
 
 /* ---- Inputs and destinations ---- */

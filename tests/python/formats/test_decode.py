@@ -60,14 +60,17 @@ def test_bytes_never_open_a_file_that_they_name(pool, write, tmp_path):
     nifti[108:112], nifti[344:] = bytes(4), b"ni1\0"
     for name, header in {
         "a.hdr": bytes(nifti),
-        "a.nhdr": f"NRRD0004\ntype: uchar\ndimension: 1\nsizes: 6\nencoding: raw\ndata file: {data}",
+        "a.nhdr": f"NRRD0004\ntype: int8\ndimension: 1\nsizes: 6\nencoding: raw\ndata file: {data}",
         "a.mhd": f"NDims = 1\nDimSize = 6\nElementType = MET_UCHAR\nElementDataFile = {data}",
     }.items():
-        assert pool.load(path := write(name, header)).sum() == 15
+        path = write(name, header)
+        assert pool.load(path).sum() == 15
         with pytest.raises(corelane.FormatError, match=r"only the header|never open a file"):
             pool.submit("decode", bytes_of(path)).result()
     other = f'<TiffData><UUID FileName="{data}">b</UUID></TiffData>'
-    xml = ome_xml('DimensionOrder="XYZCT" SizeX="2" SizeY="3"', other).replace("<OME", '<OME UUID="a"')
+    xml = ome_xml('DimensionOrder="XYZCT" SizeX="2" SizeY="3"', other).replace(
+        "<OME", '<OME UUID="a"'
+    )
     file = tiff_bytes({"width": 2, "height": 3, "blocks": [bytes(6)], "description": xml})
     with pytest.raises(corelane.FormatError, match="in other files"):
         pool.submit("decode", np.frombuffer(file, "u1")).result()
