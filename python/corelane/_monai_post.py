@@ -13,6 +13,7 @@ from ._monai_settings import (
     collapsed,
     dtype_name,
     is_monais,
+    is_nearest,
     is_number,
     key_name,
     unmatched,
@@ -138,8 +139,9 @@ def _label_to_mask(t: Settings, sample: Sample) -> list[Step]:
 def _is_sampled_by_nearest(transform: Any, key: str) -> bool:
     if hasattr(transform, "transforms"):
         return any(_is_sampled_by_nearest(each, key) for each in transform.transforms)
-    each = Settings(transform).for_each_key() if is_monais(transform) else []
-    return any(one.keys == [key] and str(one.each("mode")[0]).startswith("nearest") for one in each)
+    is_undone = is_monais(transform) and hasattr(transform, "inverse")  # SaveImage has a mode too
+    each = Settings(transform).for_each_key() if is_undone else []
+    return any(one.keys == [key] and is_nearest(one.each("mode")[0]) for one in each)
 
 
 def _recorded_way(forward: Any, key: str, image: str, sample: Sample) -> str:
@@ -171,8 +173,8 @@ def _invert(t: Settings, sample: Sample) -> list[Step]:
         [key_name("orig_keys", key) for key in t.each("orig_keys")] if t.is_dictionary else t.keys
     )
     modes = [
-        "nearest" if is_nearest or _is_sampled_by_nearest(forward, image) else "linear"
-        for image, is_nearest in zip(images, t.each("nearest_interp"), strict=True)
+        "nearest" if is_asked or _is_sampled_by_nearest(forward, image) else "linear"
+        for image, is_asked in zip(images, t.each("nearest_interp"), strict=True)
     ]
     if sample.records is not None:
         images = [

@@ -11,7 +11,16 @@ from typing import Any
 import numpy.typing as npt
 
 from ._monai_forms import FileForm, Form, Removal
-from ._monai_settings import Params, Settings, Step, Unmatched, is_monais, listed, within
+from ._monai_settings import (
+    Params,
+    Settings,
+    Step,
+    Unmatched,
+    is_monais,
+    is_nearest,
+    listed,
+    within,
+)
 
 _DEFAULT_LABELS = ("label", "seg", "mask")
 
@@ -242,11 +251,11 @@ class Sample:
         uses_axes = operation not in _POINTWISE or any(map(params.get, _CHANNEL_PARAMS))
         for name in [*changed, *filter(None, map(params.get, _KEY_PARAMS))]:
             self.use(name, uses_axes)
-        modes = listed(params.get("mode"))
+        modes = listed(None if operation == "save_image" else params.get("mode"))
         for place, name in enumerate(changed if operation not in ("cast", "grid_split") else []):
             self.keys[name].container = "meta"
             self.keys[name].is_patch |= "num_samples" in params
-            self.keys[name].is_nearest |= str(modes[place % len(modes)]).startswith("nearest")
+            self.keys[name].is_nearest |= is_nearest(modes[place % len(modes)])
         self.change(operation, params)
 
     def change(self, operation: str, params: Params) -> None:
@@ -289,9 +298,9 @@ class Sample:
 
 def _labels_in(t: Settings) -> list[str]:
     """The key that guides a crop, and any that gets the nearest voxel where another is blended."""
-    is_nearest = [mode == 0 or str(mode).startswith("nearest") for mode in t.each("mode")]
-    pairs = zip(t.keys, is_nearest, strict=True)
-    sampled = [key for key, is_picked in pairs if is_picked and not all(is_nearest)]
+    picks = [is_nearest(mode) for mode in t.each("mode")]
+    pairs = zip(t.keys, picks, strict=True)
+    sampled = [key for key, is_picked in pairs if is_picked and not all(picks)]
     return sampled + [key for key in t.key_names("label_key").values() if key != "image"]
 
 

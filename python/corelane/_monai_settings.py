@@ -67,6 +67,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
+def is_nearest(mode: Any) -> bool:
+    """By name, or as a spline's order."""
+    return bool(mode == 0) or str(mode).startswith("nearest")
+
+
 def without_bools(value: Any) -> Any:
     """Python takes True for 1, as in `prob=is_training`, and a step does not."""
     if isinstance(value, list):

@@ -70,6 +70,28 @@ def test_invertd_gives_monais_result(pool, rng, scans, settings):
         assert_same_affine(ours[key], theirs[key])
 
 
+@pytest.mark.parametrize("mode", [0, "bilinear"])
+@pytest.mark.parametrize("resample", [False, True])
+def test_the_way_back_follows_the_mode_of_what_it_undoes(
+    pool, rng, scans, tmp_path, monkeypatch, mode, resample
+):
+    """Order 0 is nearest too, and SaveImage's own `nearest` is no part of the way."""
+    monkeypatch.setattr(corelane._monai_calls, "_MIN_ELEMENTS", 0)
+    steps = [
+        mt.LoadImaged("image", ensure_channel_first=True),
+        mt.Spacingd("image", (1.371, 1.619, 2.137), mode=mode),
+        mt.SaveImaged("image", output_dir=tmp_path / "seen", resample=resample, print_log=False),
+    ]
+    results = []
+    for compose in mt.Compose, corelane.monai.Compose:
+        forward = compose(steps)
+        seen = forward({"image": scans["image"]})
+        back = mt.Invertd("pred", forward, "image", nearest_interp=False)
+        results.append(compose([back])(seen | {"pred": seen["image"].clone()})["pred"])
+    assert_close(results[1], results[0])
+    assert_close(forward.inverse(seen)["image"], results[0])
+
+
 def test_invertd_delivers_each_key_on_its_device(scans):
     forward = corelane.monai.Compose(FORWARD.transforms)
     back = mt.Invertd(BOTH, forward, device=[torch.device("meta"), "cpu"], nearest_interp=False)
