@@ -88,6 +88,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!fuzz_succeeded(status, &err))
         return 0;
     read_box(source, data[0] & IS_CROPPED);
+    struct source *draft;
+    if (fuzz_succeeded(source_shrink(source, 2 << size % 3, &draft, &err), &err) && draft)
+        read_box(draft, data[0] & IS_CROPPED);
     bool has_more_than_values =
         source_info(source)->header.count > 0 || source_info(source)->view.has_affine;
     const char *outputs[] = {P_tmpdir "/x.nii.gz", P_tmpdir "/x.png", P_tmpdir "/x.jpg",
