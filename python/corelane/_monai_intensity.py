@@ -211,7 +211,8 @@ def _rand_scale_intensity(t: Settings, sample: Sample) -> list[Step]:
 
 
 def _rand_scale_intensity_fixed_mean(t: Settings, sample: Sample) -> list[Step]:
-    t.ignore("factor channel_wise")
+    t.ignore("factor")
+    t.require(channel_wise=False)
     params = t.numbers("prob factors") | t.flags("fixed_mean preserve_range")
     return [t.step("rand_scale_intensity_fixed_mean", params | _output_type(t, sample))]
 
