@@ -2,13 +2,16 @@
 
 #include "kernels/pointwise/stage.h"
 
-enum { DTYPE, SCALE };
+enum { DTYPE, SCALE, REFUSE_WIDE };
 
 static const corelane_arg_info params[] = {
     [DTYPE] = {"dtype", CORELANE_ARG_DTYPE, NULL, "The new type.", NULL,
                CORELANE_ARG_BARE | CORELANE_ARG_PER_KEY},
     [SCALE] = {"scale", CORELANE_ARG_BOOL, "false",
                "Keeps the brightness: white is 1 for floats, and the greatest value for integers."},
+    [REFUSE_WIDE] = {"refuse_wide", CORELANE_ARG_BOOL, "false",
+                     "Refuses integers of more than 8 bits, which torchvision's ToTensor would "
+                     "leave unscaled."},
     {NULL},
 };
 
@@ -21,6 +24,10 @@ static const int value_bits[] = {
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     corelane_dtype from = step->inputs[0]->dtype, to = (corelane_dtype)step->args[DTYPE]->integer;
+    if (step->args[REFUSE_WIDE]->flag && !dtype_is_float(from) && corelane_dtype_size(from) > 1)
+        return fail(err, CORELANE_INVALID,
+                    "the picture is of %s, but ToTensor scales only uint8; use ToImage and ToDtype",
+                    corelane_dtype_name(from));
     if (!step->args[SCALE]->flag || from == to || (dtype_is_float(from) && dtype_is_float(to)))
         return stage_plan_cast(step, to, err);
     if (dtype_is_float(from) || dtype_is_float(to)) {

@@ -104,6 +104,8 @@ static corelane_status plan_map(struct editing *editing, corelane_error *err) {
         expand(editing, &edges, size);
     /* A label of any type must lie where its picture does. */
     bool is_pillow = editing->style.backend->integer == BACKEND_PILLOW;
+    if (is_pillow && filter_blends(map.filter))
+        TRY(backend_check_pillows_blend(in, err));
     bool is_fixed = is_pillow && !filter_blends(map.filter) && suits_fixed_point(&edges, size);
     if (place(&edges, is_fixed, &state->placement))
         map.filter = CORELANE_FILTER_NEAREST;

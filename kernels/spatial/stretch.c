@@ -91,10 +91,8 @@ static corelane_status follow_backend(const corelane_view *in, enum backend back
     if (backend == BACKEND_V1 || stretch->filter == CORELANE_FILTER_AREA)
         return CORELANE_OK;
     if (backend == BACKEND_PILLOW) {
-        if (blends && in->dtype == CORELANE_UINT8 && (in->shape[0] == 2 || in->shape[0] == 4))
-            return fail(err, CORELANE_INVALID,
-                        "Pillow weighs colours by alpha, and backend: pillow does not; put the "
-                        "step rgb first, or use another backend");
+        if (blends)
+            TRY(backend_check_pillows_blend(in, err));
         stretch->antialias = blends;
         stretch->filter = blends ? stretch->filter : CORELANE_FILTER_NEAREST_EXACT;
     }

@@ -65,6 +65,11 @@ def dtype_code(dtype: np.dtype[Any]) -> int:
     return code
 
 
+def _is_picture(value: Any) -> bool:
+    pillow = sys.modules.get("PIL.Image")
+    return pillow is not None and isinstance(value, pillow.Image)
+
+
 def _picture(image: Any) -> npt.NDArray[Any]:
     """A PIL image as (C, H, W). CMYK becomes RGB, as it does in a file."""
     pixels = np.asarray(image.convert("RGB") if image.mode == "CMYK" else image)
@@ -79,13 +84,13 @@ def as_numpy(value: Any) -> npt.NDArray[Any]:
         raise InvalidError("a masked array would lose its mask; pass its filled()")
     if isinstance(value, np.ndarray):
         return value
-    torch, pillow = sys.modules.get("torch"), sys.modules.get("PIL.Image")
+    torch = sys.modules.get("torch")
     if getattr(value, "pending_operations", None):
         raise InvalidError(
             "this MetaTensor has lazy transforms pending; run MONAI's ApplyPending on it first"
         )
     try:
-        if pillow is not None and isinstance(value, pillow.Image):
+        if _is_picture(value):
             return _picture(value)
         if torch is not None and isinstance(value, torch.Tensor):
             # DLPack refuses a tensor that requires a gradient, and bool before NumPy 1.25.
@@ -104,6 +109,8 @@ def marks_of(value: Any) -> tuple[Affine | None, int, bool]:
     """The affine, its NIfTI code and the label mark. MONAI's MetaTensor has an affine too."""
     if isinstance(value, Array):
         return value.affine, value._space, value.label
+    if _is_picture(value):
+        return None, 0, value.mode == "P"  # a blend of a palette's indices means nothing
     affine = getattr(value, "affine", None)
     if affine is None or np.ndim(affine) != 2:  # a batch has one for each item
         return None, 0, False

@@ -144,7 +144,7 @@ def _to_tensor(t: Settings) -> list[Step]:
     if t.picture.is_tensor:
         raise Unmatched("it is given a tensor")
     t.picture.container = "tensor"
-    return t.steps("to_dtype", {"dtype": "float32", "scale": True})
+    return t.steps("to_dtype", {"dtype": "float32", "scale": True, "refuse_wide": True})
 
 
 def _to_pure_tensor(t: Settings) -> list[Step]:

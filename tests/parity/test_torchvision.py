@@ -118,6 +118,33 @@ def test_pillows_resize_of_a_picture_with_alpha_is_refused(pool):
         pool.submit("resize", np.zeros((4, 9, 9), np.uint8), size=5, backend="pillow").result()
 
 
+@pytest.mark.parametrize("channels", [2, 4])
+def test_pillows_turn_of_a_picture_with_alpha_is_refused_if_it_blends(pool, rng, channels):
+    kind = Kind(pool, v2, "pil")
+    values = kind.picture(rng, (channels, 37, 46))
+    kind.check(v2.RandomRotation((20, 20), NEAREST), values, rng)
+    for turn in v2.RandomRotation, functools.partial(v2.RandomAffine, scale=(2, 2)):
+        with pytest.raises(corelane.InvalidError, match="Pillow weighs colours by alpha"):
+            kind.ours(turn((20, 20), interpolation=BILINEAR), values)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int32"])
+def test_to_tensor_refuses_the_integers_that_it_would_leave_unscaled(pool, dtype):
+    picture = Image.fromarray(np.full((9, 9), 1000, dtype))
+    assert v1.ToTensor()(picture).max() == 1000
+    with pytest.raises(corelane.InvalidError, match=f"is of {dtype}, but ToTensor scales only"):
+        pool.submit(Pipeline.from_torchvision(v1.ToTensor()), picture).result()
+
+
+def test_the_indices_of_a_palette_image_are_never_blended(pool, rng):
+    picture = Image.fromarray(rng.choice(np.uint8([0, 7, 255]), (37, 46))).convert("P")
+    steps = v1.Compose([v1.Resize(20, NEAREST), v1.RandomRotation((20, 20)), v1.ToTensor()])
+    assert_close(pool.submit(Pipeline.from_torchvision(steps), picture).result(), steps(picture))
+    for move in v1.Resize(20), v1.RandomRotation((20, 20), BILINEAR):
+        with pytest.raises(corelane.InvalidError, match="would blend the categories of a label"):
+            pool.submit(Pipeline.from_torchvision(move), picture).result()
+
+
 def test_pillows_own_filters_need_its_backend(pool):
     with pytest.raises(corelane.InvalidError, match="lanczos need a picture of uint8, and backend"):
         pool.submit(
