@@ -191,8 +191,9 @@ static int protect_inputs(const struct request *request, corelane_job *plan) {
     for (size_t i = 0; i < corelane_job_output_count(plan); i++) {
         char *file = output_file(request, plan, i);
         for (size_t j = 0; status == EXIT_DONE && j < request->input_count; j++) {
-            if (path_is_same(file, request->input_paths[j])) {
-                print_error("%s is an input, and inputs are never overwritten", file);
+            if (path_is_within(request->input_paths[j], file)) {
+                print_error("%s %s an input, and inputs are never overwritten", file,
+                            path_is_same(file, request->input_paths[j]) ? "is" : "holds");
                 status = EXIT_USAGE;
             }
         }

@@ -161,3 +161,11 @@ bool path_is_same(const char *one, const char *other) {
     free(base);
     return is_same;
 }
+
+bool path_is_within(const char *path, const char *place) {
+    char *inner = realpath(path, NULL), *outer = realpath(place, NULL);
+    bool is_within = (inner && outer && path_below(outer, inner)) || path_is_same(path, place);
+    free(inner);
+    free(outer);
+    return is_within;
+}

@@ -51,5 +51,8 @@ char *path_current(void);
 /* Like mkdir -p. Sets errno on failure. */
 bool path_make_folders(const char *path);
 
+/* Whether `path` is `place` or lies in it, through any links. */
+bool path_is_within(const char *path, const char *place);
+
 /* Whether both name one file, through any links, or would once it exists. */
 bool path_is_same(const char *one, const char *other);

@@ -19,11 +19,18 @@ static struct {
     json_t *formats; /* holds the texts */
     struct suffix *items;
     size_t count;
+    const char **markers;
+    size_t marker_count;
 } known;
 
 static void add_suffix(struct suffix suffix) {
     known.items = grow(known.items, known.count, sizeof suffix);
     known.items[known.count++] = suffix;
+}
+
+static void add_marker(const char *name) {
+    known.markers = grow(known.markers, known.marker_count, sizeof name);
+    known.markers[known.marker_count++] = name;
 }
 
 static bool is_listed(const json_t *formats, const json_t *text) {
@@ -63,7 +70,11 @@ void suffixes_learn(json_t *loaded, json_t *saved) {
         add_list(json_object_get(format, "suffixes"), whole, saved);
         add_list(headers, header, saved);
         add_list(data, (struct suffix){.kind = FILE_COMPANION, .partners = headers}, saved);
+        const json_t *markers = json_object_get(format, "folder_markers");
+        for (size_t j = 0; j < json_array_size(markers); j++)
+            add_marker(json_string_value(json_array_get(markers, j)));
     }
+    add_marker(NULL);
     for (size_t i = 0; i < COUNT_OF(others); i++)
         add_suffix(others[i]);
 }
@@ -74,6 +85,10 @@ bool suffixes_are_known(void) {
 
 const json_t *suffixes_formats(void) {
     return known.formats;
+}
+
+const char *const *suffixes_markers(void) {
+    return known.markers;
 }
 
 const struct suffix *suffix_find(const char *path) {

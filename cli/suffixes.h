@@ -30,6 +30,9 @@ bool suffixes_are_known(void);
 /* The catalogue's formats for loading. */
 const json_t *suffixes_formats(void);
 
+/* The names of the files that mark a folder as a store. NULL ends them. */
+const char *const *suffixes_markers(void);
+
 /* The longest that the path ends in, in any letter case. */
 const struct suffix *suffix_find(const char *path);
 

@@ -72,7 +72,12 @@ static corelane_status add_path(struct writer *text, const char *path, corelane_
         writer_add(text, folder, strlen(folder));
         writer_add(text, "/", folder[1] ? 1 : 0);
     }
-    writer_add(text, path, strlen(path) + 1);
+    /* A shell completes a folder's name with a slash, which would hide its suffix. */
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    writer_add(text, path, length);
+    writer_add(text, "", 1);
     return CORELANE_OK;
 }
 

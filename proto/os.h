@@ -180,6 +180,9 @@ bool os_unnamed_can_link(void);
 /* Fails with EEXIST if the name is taken. */
 bool os_unnamed_link(int descriptor, const char *path);
 
+/* Gives each of two files or folders the other's name, in one step. Many file systems lack that. */
+bool os_exchange_names(const char *one, const char *other);
+
 #define OS_WALK_MAX_DEPTH 64
 
 /* `name` is the file's path below the folder. */
@@ -188,6 +191,10 @@ typedef void os_file_fn(void *context, const char *name, const struct stat *stat
 /* Visits each file below the folder, hidden ones too, in no fixed order. It follows links, but not
  * in circles. It passes over what it cannot read, and the folder `skip`, which may be NULL. */
 void os_walk_files(const char *folder, const char *skip, os_file_fn *visit, void *context);
+
+/* Visits the files of these names, which end with NULL, in each folder above this one, up to the
+ * first that has none of them. A visited file's name starts with "../". */
+void os_walk_above(const char *folder, const char *const *names, os_file_fn *visit, void *context);
 
 /* The descriptor that a path such as /dev/fd/9/x starts from, or -1. `*rest` is what follows it. */
 int os_path_descriptor(const char *path, const char **rest);

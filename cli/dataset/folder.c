@@ -29,13 +29,9 @@ struct walk {
 /* ---- Folders that are one tensor ---- */
 
 static bool is_store(int folder) {
-    const json_t *formats = suffixes_formats();
-    for (size_t i = 0; i < json_array_size(formats); i++) {
-        const json_t *markers = json_object_get(json_array_get(formats, i), "folder_markers");
-        for (size_t j = 0; j < json_array_size(markers); j++)
-            if (faccessat(folder, json_string_value(json_array_get(markers, j)), F_OK, 0) == 0)
-                return true;
-    }
+    for (const char *const *name = suffixes_markers(); *name; name++)
+        if (faccessat(folder, *name, F_OK, 0) == 0)
+            return true;
     return false;
 }
 

@@ -76,6 +76,7 @@ void parts_visit(const struct input *input, const char *skip, os_file_fn *visit,
         return;
     if (S_ISDIR(status.st_mode)) {
         os_walk_files(input->path, skip, visit, context);
+        os_walk_above(input->path, suffixes_markers(), visit, context);
         return;
     }
     visit(context, "", &status);

@@ -1,5 +1,5 @@
-/* The files that an input is made of. A folder is made of all the files below it. A header may name
- * others, which only a worker knows. */
+/* The files that an input is made of. A folder is made of all the files below it, and the metadata
+ * of any store around it. A header may name others, which only a worker knows. */
 #pragma once
 
 #include "dataset.h"

@@ -118,6 +118,22 @@ static bool hash_identity(const char *path, uint64_t *hash) {
     return true;
 }
 
+/* An output that is a folder would take with it the stores inside. */
+static void mark_input(struct marks *marks, const struct dataset *dataset, size_t input) {
+    uint64_t hash = 0;
+    hash_identity(dataset->inputs[input].path, &hash);
+    marks_add(marks, hash, input, 0);
+    char *path = suffix_find(dataset->inputs[input].path)->is_self_contained
+                     ? NULL
+                     : realpath(dataset->inputs[input].path, NULL);
+    for (char *slash; path && (slash = strrchr(path, '/')) > path;) {
+        *slash = '\0';
+        if (path_kind(path) == FILE_TENSOR && hash_identity(path, &hash))
+            marks_add(marks, hash, input, 0);
+    }
+    free(path);
+}
+
 static bool overwrites_input(const struct dataset *dataset, struct marks *inputs,
                              const char *path) {
     struct mark wanted;
@@ -125,16 +141,14 @@ static bool overwrites_input(const struct dataset *dataset, struct marks *inputs
         return false;
     /* A first run has no outputs yet, and so need not look at its inputs. */
     for (size_t i = inputs->items ? dataset->input_count : 0; i < dataset->input_count; i++) {
-        uint64_t hash = 0;
-        hash_identity(dataset->inputs[i].path, &hash);
-        marks_add(inputs, hash, i, 0);
+        mark_input(inputs, dataset, i);
         if (i + 1 == dataset->input_count)
             marks_sort(inputs);
     }
     const struct mark *found =
         inputs->count ? bsearch(&wanted, inputs->items, inputs->count, sizeof wanted, compare_marks)
                       : NULL;
-    if (!found || !path_is_same(path, dataset->inputs[found->owner].path))
+    if (!found || !path_is_within(dataset->inputs[found->owner].path, path))
         return false;
     print_error("an output would overwrite the input %s; choose another folder with -o",
                 dataset->inputs[found->owner].path);

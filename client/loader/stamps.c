@@ -11,6 +11,7 @@
 
 /* A question waits until a worker is free, so each covers the next items too. */
 #define MAX_ASKED_PATHS 128
+#define MAX_MARKERS 32
 
 struct known_source {
     struct table_entry link; /* by a hash of its path */
@@ -28,6 +29,8 @@ static bool learn_formats(struct stamps *stamps, const json_t *formats) {
         is_added = json_array_append_new(stamps->pairs, both) == 0 &&
                    json_array_extend(both, json_object_get(format, "header_suffixes")) == 0 &&
                    json_array_extend(both, json_object_get(format, "data_suffixes")) == 0;
+        json_t *markers = json_object_get(format, "folder_markers");
+        is_added = is_added && (!markers || json_array_extend(stamps->markers, markers) == 0);
         if (is_added && json_is_true(json_object_get(format, "self_contained")))
             is_added = json_array_extend(stamps->closed, both) == 0 &&
                        json_array_extend(stamps->closed, json_object_get(format, "suffixes")) == 0;
@@ -42,9 +45,9 @@ corelane_status stamps_init(struct stamps *stamps, corelane_pool *pool, const ch
     json_t *catalogue = json_loads(text, 0, NULL);
     corelane_free(text);
     *stamps = (struct stamps){pool, cache_folder ? strdup(cache_folder) : NULL, json_array(),
-                              json_array()};
-    bool is_whole =
-        catalogue && stamps->pairs && stamps->closed && !cache_folder == !stamps->cache_folder;
+                              json_array(), json_array()};
+    bool is_whole = catalogue && stamps->pairs && stamps->closed && stamps->markers &&
+                    !cache_folder == !stamps->cache_folder;
     for (size_t i = 0; is_whole && i < json_array_size(catalogue); i++) {
         const json_t *operation = json_array_get(catalogue, i);
         const char *name = json_string_value(json_object_get(operation, "name"));
@@ -123,6 +126,7 @@ void stamps_free(struct stamps *stamps) {
     table_free(&stamps->sources);
     json_decref(stamps->pairs);
     json_decref(stamps->closed);
+    json_decref(stamps->markers);
     free(stamps->cache_folder);
 }
 
@@ -148,6 +152,10 @@ static corelane_status mix_folder(struct stamps *stamps, XXH128_hash_t *hash, co
             return fail_memory(err);
         folder->round = stamps->round;
         os_walk_files(path, stamps->cache_folder, add_file, &folder->hash);
+        const char *markers[MAX_MARKERS + 1] = {0};
+        for (size_t i = 0; i < MAX_MARKERS; i++)
+            markers[i] = json_string_value(json_array_get(stamps->markers, i));
+        os_walk_above(path, markers, add_file, &folder->hash);
     }
     hash_mix(hash, &folder->hash, sizeof folder->hash);
     return CORELANE_OK;

@@ -1,8 +1,8 @@
 /* Noticing that an item's files have changed.
  *
- * A folder is made of all the files below it. The halves of a pair share a stem, and the catalogue
- * has their suffixes. Any other header may name files of its own choice, so a worker is asked for
- * those, and is asked again when the header changes. */
+ * A folder is made of all the files below it, and the metadata of any store around it. The halves
+ * of a pair share a stem, and the catalogue has their suffixes. Any other header may name files of
+ * its own choice, so a worker is asked for those, and is asked again when the header changes. */
 #pragma once
 
 #include <jansson.h>
@@ -15,6 +15,7 @@ struct stamps {
     char *cache_folder;   /* which may lie inside an input; or NULL */
     json_t *pairs;        /* for each format of two files, the suffixes of both */
     json_t *closed;       /* the suffixes of the formats whose files name no others */
+    json_t *markers;      /* the names of the files that mark a store */
     struct table sources; /* the folders, and the headers that a worker was asked about */
     uint64_t round;
 };

@@ -21,6 +21,11 @@ void convert_swap(void *data, size_t element_bytes, int64_t count) {
             longs[i] = __builtin_bswap64(longs[i]);
 }
 
+void convert_to_bool(uint8_t *data, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        data[i] = data[i] != 0;
+}
+
 void convert_scale(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count,
                    double slope, double intercept) {
     CHECK(to == CORELANE_FLOAT32 || to == CORELANE_FLOAT64);

@@ -57,7 +57,8 @@ struct format {
     /* These tell the command and the loader what an input is, so that they need not open it. */
     bool is_primary;        /* beside such files, other formats in a folder count as strays */
     bool is_self_contained; /* a file never names another, though it may be half of a pair */
-    /* A folder that has one of these names is one tensor, with all below it. NULL ends them. */
+    /* A folder that has one of these names is one tensor, with all below it. Those files in the
+     * folders around it may describe it too. NULL ends the list. */
     const char *const *folder_markers;
     /* If set, the files of one folder are the slices of one tensor. A slice has one of the
      * suffixes, or else this text at `slice_signature_at`. */
@@ -87,6 +88,7 @@ struct format {
 
 extern const struct format format_nifti, format_npy, format_jpeg, format_png;
 extern const struct format format_webp, format_nrrd, format_metaimage, format_tiff;
+extern const struct format format_zarr;
 extern const struct format_writer nifti_writer, npy_writer, jpeg_writer, png_writer;
 extern const struct format_writer nrrd_writer, metaimage_writer;
 

@@ -10,5 +10,6 @@ const struct format *const format_table[] = {
     &format_tiff,      //
     &format_nrrd,      //
     &format_metaimage, //
+    &format_zarr,      //
     NULL,
 };

@@ -18,9 +18,9 @@ static corelane_status open_path(struct input *input, struct stat *info, corelan
     return CORELANE_OK;
 }
 
-static corelane_status read_exactly(int fd, int64_t offset, uint8_t *to, size_t bytes,
-                                    corelane_error *err) {
-    while (bytes > 0) {
+corelane_status input_read_exactly(int fd, int64_t offset, void *memory, size_t bytes,
+                                   corelane_error *err) {
+    for (uint8_t *to = memory; bytes > 0;) {
         ssize_t count = pread(fd, to, bytes, offset);
         if (count < 0 && errno == EINTR)
             continue;
@@ -44,8 +44,8 @@ corelane_status input_open(struct input *input, const char *path, corelane_error
         return CORELANE_OK;
     }
     input->size_bytes = input->identity.st_size;
-    return read_exactly(input->fd, 0, input->head,
-                        (size_t)min_i64(input->size_bytes, INPUT_HEAD_BYTES), err);
+    return input_read_exactly(input->fd, 0, input->head,
+                              (size_t)min_i64(input->size_bytes, INPUT_HEAD_BYTES), err);
 }
 
 void input_open_memory(struct input *input, const char *name, const void *data, size_t bytes) {
@@ -86,7 +86,7 @@ corelane_status input_read(const struct input *input, int64_t offset, void *to, 
     else if (input->kind == INPUT_MEMORY)
         memcpy(to, input->memory + offset, bytes);
     else
-        return read_exactly(input->fd, offset, to, bytes, err);
+        return input_read_exactly(input->fd, offset, to, bytes, err);
     return CORELANE_OK;
 }
 

@@ -39,5 +39,9 @@ corelane_status input_reopen(struct input *input, corelane_error *err);
 corelane_status input_read(const struct input *input, int64_t offset, void *to, size_t bytes,
                            corelane_error *err);
 
+/* The same from any open file. */
+corelane_status input_read_exactly(int fd, int64_t offset, void *memory, size_t bytes,
+                                   corelane_error *err);
+
 /* Whether the name ends in `suffix`, in any letter case. */
 bool path_has_suffix(const char *path, const char *suffix);

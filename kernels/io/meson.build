@@ -28,6 +28,7 @@ kernel_sources += files(
   'nrrd_read.c',
   'nrrd_write.c',
   'output.c',
+  'output_folder.c',
   'picture.c',
   'placement.c',
   'png_read.c',
@@ -45,6 +46,7 @@ kernel_sources += files(
   'volume_read.c',
   'volume_write.c',
   'webp.c',
+  'zarr.c',
 )
 kernel_dependencies += [
   dependency('libisal'),
@@ -71,5 +73,18 @@ format_modules += {
   'webp': {
     'sources': files('webp_read.c'),
     'dependencies': [dependency('libwebp', required: get_option('webp'))],
+  },
+}
+format_modules += {
+  'zarr': {
+    'sources': files(
+      'zarr/array.c', 'zarr/chunks.c', 'zarr/codecs.c', 'zarr/copy.c', 'zarr/geometry.c',
+      'zarr/node.c', 'zarr/read.c', 'zarr/store.c', 'zarr/write.c',
+    ),
+    'dependencies': [
+      dependency('blosc', version: '>=1.21', required: get_option('zarr')),
+      dependency('liblz4', required: get_option('zarr')),
+      dependency('libzstd', required: get_option('zarr')),
+    ],
   },
 }

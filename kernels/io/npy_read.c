@@ -147,28 +147,14 @@ static corelane_status read_header(const struct reader *reader, const uint8_t *h
 
 static corelane_status lay_out(struct reader *reader, const struct npy_header *header,
                                corelane_error *err) {
-    int channel_dim = reader->options.channel_dim, ndim = header->ndim;
-    int added = channel_dim == CHANNEL_DIM_NONE || channel_dim == CHANNEL_DIM_AUTO;
-    reader->is_array = true;
-    if (ndim + added > CORELANE_MAX_DIMS)
-        return fail(err, CORELANE_INVALID, "an array of %d axes has no room for a channel axis",
-                    ndim);
-    int64_t shape[CORELANE_MAX_DIMS] = {1};
+    int ndim = header->ndim;
+    int64_t shape[CORELANE_MAX_DIMS] = {0};
     for (int i = 0; i < ndim; i++)
-        shape[added + i] = header->shape[header->is_fortran ? ndim - 1 - i : i];
-    TRY(reader_set_stored(reader, header->dtype, ndim + added, shape, err));
+        shape[i] = header->shape[header->is_fortran ? ndim - 1 - i : i];
+    TRY(reader_set_stored(reader, header->dtype, ndim, shape, err));
     for (int i = 0; header->is_fortran && i < ndim; i++)
-        reader->axes.from[added + i] = added + ndim - 1 - i;
-    if (added || channel_dim == CHANNEL_DIM_UNSET)
-        return CORELANE_OK;
-
-    if (channel_dim < -ndim || channel_dim >= ndim)
-        return fail(err, CORELANE_INVALID, "channel_dim is %d but the array's shape is %s",
-                    channel_dim, shape_text(ndim, header->shape).text);
-    int place = (channel_dim + ndim) % ndim, channels = reader->axes.from[place];
-    memmove(reader->axes.from + 1, reader->axes.from, (size_t)place * sizeof *reader->axes.from);
-    reader->axes.from[0] = channels;
-    return CORELANE_OK;
+        reader->axes.from[i] = ndim - 1 - i;
+    return reader_place_channels(reader, err);
 }
 
 static bool probe(const struct file_head *head) {

@@ -20,9 +20,18 @@ static int folder_length(const char *path) {
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
+void output_temp_path(const char *path, uint64_t number, char temp_path[PATH_MAX]) {
+    snprintf(temp_path, PATH_MAX, "%.*s.corelane-%016" PRIx64 ".part", folder_length(path), path,
+             number);
+}
+
+uint64_t output_temp_number(const char *path, uint32_t attempt) {
+    const char *name = path + folder_length(path);
+    return (uint64_t)crc32_z(0, (const Bytef *)name, strlen(name)) << 32 | attempt;
+}
+
 static void set_temp_path(struct output_file *output, uint64_t number) {
-    snprintf(output->temp_path, sizeof output->temp_path, "%.*s.corelane-%016" PRIx64 ".part",
-             folder_length(output->path), output->path, number);
+    output_temp_path(output->path, number, output->temp_path);
 }
 
 /* `folder` ends with a slash. */
@@ -36,7 +45,7 @@ static corelane_status make_folders(char *folder, corelane_error *err) {
     return CORELANE_OK;
 }
 
-static bool is_same_file(int fd, const char *path) {
+bool output_is_named(int fd, const char *path) {
     struct stat opened, named;
     return fstat(fd, &opened) == 0 && lstat(path, &named) == 0 && opened.st_ino == named.st_ino;
 }
@@ -46,10 +55,8 @@ corelane_status output_open_named(struct output_file *output, const char *path,
     output->path = path;
     output->size_bytes = 0;
     output->has_temp_name = false;
-    const char *name = path + folder_length(path);
-    uint64_t hash = crc32_z(0, (const Bytef *)name, strlen(name));
-    for (uint64_t attempt = 0; attempt < 1024; attempt++) {
-        set_temp_path(output, hash << 32 | attempt);
+    for (uint32_t attempt = 0; attempt < 1024; attempt++) {
+        set_temp_path(output, output_temp_number(path, attempt));
         output->fd = open(output->temp_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (output->fd < 0)
             return fail_errno(err, CORELANE_IO, "cannot create");
@@ -57,7 +64,7 @@ corelane_status output_open_named(struct output_file *output, const char *path,
          */
         bool is_locked = flock(output->fd, LOCK_EX | LOCK_NB) == 0;
         bool lacks_locks = !is_locked && errno != EWOULDBLOCK;
-        if (is_locked && is_same_file(output->fd, output->temp_path)) {
+        if (is_locked && output_is_named(output->fd, output->temp_path)) {
             output->has_temp_name = true;
             return ftruncate(output->fd, 0) == 0 ? CORELANE_OK
                                                  : fail_errno(err, CORELANE_IO, "cannot create");
@@ -85,6 +92,12 @@ static corelane_status find_folder(const char *path, char folder[PATH_MAX], core
         return fail(err, CORELANE_IO, "the path is too long");
     snprintf(folder, PATH_MAX, "%.*s", length ? length : 2, length ? path : "./");
     return CORELANE_OK;
+}
+
+corelane_status output_make_folders(const char *path, corelane_error *err) {
+    char folder[PATH_MAX];
+    TRY(find_folder(path, folder, err));
+    return access(folder, F_OK) == 0 ? CORELANE_OK : make_folders(folder, err);
 }
 
 /* Leaves `fd` at -1 if no file without a name can be made there. */

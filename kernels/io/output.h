@@ -38,3 +38,15 @@ void output_close(struct output_file *output);
 /* Opens a file to spill to, for reading and writing. It has no name, so closing `fd` removes it. It
  * lies in the folder of the file `beside`, or in TMPDIR if that is NULL. Makes missing folders. */
 corelane_status output_open_unnamed(const char *beside, int *fd, corelane_error *err);
+
+/* ---- Shared with output_folder.c ---- */
+
+/* Makes the missing folders above the path, and checks that a hidden name fits beside it. */
+corelane_status output_make_folders(const char *path, corelane_error *err);
+
+/* The hidden name beside an output. The same attempt at the same output has the same number. */
+void output_temp_path(const char *path, uint64_t number, char temp_path[PATH_MAX]);
+uint64_t output_temp_number(const char *path, uint32_t attempt);
+
+/* Whether what is open still has this name. */
+bool output_is_named(int fd, const char *path);

@@ -264,8 +264,7 @@ static corelane_status read_piece(void *context, int64_t index, int thread, core
     if (raw->samples > 1)
         split_samples(reading, gapless, at, count);
     if (raw->dtype == CORELANE_BOOL)
-        for (int64_t i = 0; i < count; i++)
-            place[i] = place[i] != 0;
+        convert_to_bool(place, count);
     return CORELANE_OK;
 }
 

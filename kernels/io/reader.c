@@ -107,6 +107,26 @@ corelane_status reader_set_stored(struct reader *reader, corelane_dtype dtype, i
     return CORELANE_OK;
 }
 
+corelane_status reader_place_channels(struct reader *reader, corelane_error *err) {
+    struct axis_choice *axes = &reader->axes;
+    int channel_dim = reader->options.channel_dim, ndim = axes->ndim;
+    reader->is_array = true;
+    if (channel_dim == CHANNEL_DIM_UNSET)
+        return CORELANE_OK;
+    bool is_added = channel_dim == CHANNEL_DIM_NONE || channel_dim == CHANNEL_DIM_AUTO;
+    if (is_added && ndim == CORELANE_MAX_DIMS)
+        return fail(err, CORELANE_INVALID, "an array of %d axes has no room for a channel axis",
+                    ndim);
+    if (!is_added && (channel_dim < -ndim || channel_dim >= ndim))
+        return fail(err, CORELANE_INVALID, "channel_dim is %d but the array's shape is %s",
+                    channel_dim, shape_text(ndim, reader_view(reader).shape).text);
+    int place = is_added ? axes->ndim++ : (channel_dim + ndim) % ndim;
+    int channels = is_added ? AXIS_ADDED : axes->from[place];
+    memmove(axes->from + 1, axes->from, (size_t)place * sizeof *axes->from);
+    axes->from[0] = channels;
+    return CORELANE_OK;
+}
+
 static void forget_place(struct reader *reader) {
     free(reader->place);
     reader->place = NULL;
@@ -145,6 +165,8 @@ void reader_list_files(const struct reader *reader, source_file_fn *visit, void 
     if (reader->input.kind == INPUT_FOLDER) {
         struct folder_listing listing = {reader->path, visit, context};
         os_walk_files(reader->path, NULL, list_file, &listing);
+        if (reader->format->folder_markers)
+            os_walk_above(reader->path, reader->format->folder_markers, list_file, &listing);
         return;
     }
     visit(context, reader->path);

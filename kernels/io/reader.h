@@ -59,7 +59,7 @@ struct reader {
     corelane_view stored; /* its affine is the tensor's */
     struct axis_choice axes;
     bool is_reversed[CORELANE_MAX_DIMS]; /* by stored axis */
-    bool is_array;                       /* npy, which has no channel axis but by `channel_dim` */
+    bool is_array;                       /* it has no channel axis but by `channel_dim` */
     bool has_channels;                   /* the file has an axis for them, perhaps of length 1 */
     bool is_read_whole;                  /* every box grows to all of the file */
     int64_t contents_bytes;              /* that gzip contents must at least have */
@@ -112,3 +112,6 @@ corelane_status reader_find_packed(struct reader *reader, int64_t offset, corela
 /* Sets `stored`, and `axes` to the same order. */
 corelane_status reader_set_stored(struct reader *reader, corelane_dtype dtype, int ndim,
                                   const int64_t *shape, corelane_error *err);
+
+/* Once `axes` give a bare array as it is: moves or adds the axis that `channel_dim` names. */
+corelane_status reader_place_channels(struct reader *reader, corelane_error *err);

@@ -63,7 +63,8 @@ corelane_status load_check(corelane_step *step, corelane_error *err) {
 
 const corelane_arg_info load_params[] = {
     {"channel_dim", CORELANE_ARG_TEXT, "null",
-     "For npy files: the axis that holds the channels, which is moved to the front, or "
+     "For npy files and bare Zarr arrays: the axis that holds the channels, which is moved to the "
+     "front, or "
      "none to add one. By default the array loads as it is.",
      NULL, CORELANE_ARG_PER_KEY},
     {"apply_exif_orientation", CORELANE_ARG_BOOL, "false",

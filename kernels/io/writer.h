@@ -3,7 +3,7 @@
 
 #include "kernels/io/facts.h"
 #include "kernels/io/format.h"
-#include "kernels/io/output.h"
+#include "kernels/io/output_folder.h"
 #include "kernels/io/sink.h"
 
 /* Holds a NIfTI-2 header, a text header with the longest name of a data file, or our OME-XML. */
@@ -38,5 +38,6 @@ struct file_writer {
 
     /* Set before the format's `begin`. */
     struct output_file output, data;
+    struct output_folder folder; /* in place of `output`, for a format that claims folders */
     void *scratch;
 };

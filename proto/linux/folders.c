@@ -7,6 +7,10 @@
 
 #include "proto/os.h"
 
+bool os_exchange_names(const char *one, const char *other) {
+    return renameat2(AT_FDCWD, one, AT_FDCWD, other, RENAME_EXCHANGE) == 0;
+}
+
 struct file_walk {
     os_file_fn *visit;
     void *context;
@@ -54,4 +58,23 @@ void os_walk_files(const char *folder, const char *skip, os_file_fn *visit, void
     if (skip && stat(skip, &walk.closed[0]) != 0)
         walk.closed[0] = (struct stat){0};
     walk_folder(&walk, AT_FDCWD, folder, 0, 0);
+}
+
+void os_walk_above(const char *folder, const char *const *names, os_file_fn *visit, void *context) {
+    char path[PATH_MAX];
+    size_t start = (size_t)snprintf(path, sizeof path, "%s/", folder), end = start;
+    bool is_found = true;
+    for (int depth = 0; is_found && depth < OS_WALK_MAX_DEPTH && end < PATH_MAX - NAME_MAX - 4;
+         depth++) {
+        end += (size_t)snprintf(path + end, sizeof path - end, "../");
+        is_found = false;
+        for (const char *const *name = names; *name; name++) {
+            struct stat status;
+            snprintf(path + end, sizeof path - end, "%s", *name);
+            if (stat(path, &status) == 0) {
+                visit(context, path + start, &status);
+                is_found = true;
+            }
+        }
+    }
 }

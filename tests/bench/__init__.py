@@ -23,6 +23,7 @@ MODULES = [
     "sharing",
     "layouts",
     "loader",
+    "stores",
     "dropin",
     "pictures",
 ]

@@ -26,6 +26,7 @@ foreach name, dependency : {
   'manifest': fuzz_manifest,
   'message': proto,
   'pipeline': fuzz_pipeline,
+  'zarr': kernels,
 }
   fuzz_targets += executable(
     'fuzz_' + name,

@@ -114,6 +114,49 @@ def pictures() -> Iterator[bytes]:
         yield b"\xff\xd8" + tables + frame + scan + bytes(40) + b"\xff\xd9"
 
 
+def stores() -> Iterator[bytes]:
+    """See zarr.c for the parts."""
+
+    def parts(version: int, group: object, array: object, chunk: bytes) -> bytes:
+        texts = (json.dumps(part, separators=(",", ":")).encode() for part in (group, array))
+        return bytes([version]) + b"\0".join([*texts, chunk])
+
+    def named(name: str, **configuration: object) -> object:
+        return {"name": name, "configuration": configuration}
+
+    steps = [{"type": "scale", "scale": [1, 2, 3]}, {"type": "translation", "translation": [0] * 3}]
+    axes = [{"name": "c"}, {"name": "y", "unit": "um"}, {"name": "x", "type": "space"}]
+    image = [{"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": steps}]}]
+    own = {"corelane": {"affine": [[1, 0, 2, 0]] * 4, "space": 1, "millimetres": 1}}
+    data = bytes(range(8))
+    for name, chunk in {
+        "zlib": zlib.compress(data),
+        "gzip": gzip.compress(data, mtime=0),
+        "lz4": struct.pack("<IB", 8, 0x80) + data,
+        "zstd": bytes.fromhex("28b52ffd 2008 410000") + data,
+        "blosc": struct.pack("<4B3I", 2, 1, 0x02, 2, 8, 8, 24) + data,
+    }.items():
+        array = {"zarr_format": 2, "shape": [2, 3, 3], "chunks": [1, 2, 2], "dtype": ">u2"}
+        array |= {"order": "F", "fill_value": 7, "compressor": {"id": name}}
+        yield parts(0, {"multiscales": image} | own, array, chunk)
+    old = [{"datasets": [{"path": "0"}]}]
+    array |= {"shape": [2, 2, 1, 2, 2], "chunks": [2, 1, 1, 1, 2], "compressor": None}
+    yield parts(2, {"multiscales": old}, array, data)
+    little, turn = named("bytes", endian="little"), named("transpose", order=[2, 0, 1])
+    index = struct.pack("<4Q", 32, 8, 2**64 - 1, 2**64 - 1)
+    for checks in [], ["crc32c"]:
+        settings = {"codecs": [turn, little], "index_codecs": [little, *checks]}
+        shards = named(
+            "sharding_indexed", chunk_shape=[1, 2, 1], index_location="start", **settings
+        )
+        array = {"zarr_format": 3, "node_type": "array", "shape": [2, 3, 3], "data_type": "float32"}
+        array |= {"chunk_grid": named("regular", chunk_shape=[1, 2, 2]), "codecs": [shards]}
+        array |= {"chunk_key_encoding": named("v2"), "fill_value": float("nan"), "attributes": own}
+        group = {"zarr_format": 3, "node_type": "group"}
+        yield parts(1, group | {"attributes": {"ome": {"multiscales": image}}}, array, index + data)
+        yield parts(3, group, array, index + data)
+
+
 def manifests() -> Iterator[bytes]:
     yield b'image.0,image.1,label\na.nii,"b ""2"".nii",/c.nii.gz\n'
     yield b"\xef\xbb\xbfTitle;;\r\nImage;Label;Age\r\n\r\n../a.png;b.png;3\r\n"
@@ -180,6 +223,7 @@ def main() -> None:
         "manifest": list(manifests()),
         "message": list(messages()),
         "pipeline": list(pipelines()),
+        "zarr": list(stores()),
     }
     for name, seeds in corpora.items():
         folder = pathlib.Path(sys.argv[1], name)

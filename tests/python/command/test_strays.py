@@ -81,3 +81,48 @@ def test_a_loader_caches_a_file_of_no_known_suffix(scans, pool):
         for _ in range(2):
             assert [batch["image"].flat[0] for batch in loader] == [1, 2]
         assert loader.stats()["cache"]["hits"] == 2
+
+
+@pytest.fixture
+def detached(cli):
+    """Gives a function that writes a header, and one that writes the data that it names."""
+
+    def header(name, data):
+        lines = "NRRD0004", "type: uchar", "dimension: 2", "sizes: 2 2", "encoding: raw"
+        pathlib.Path(name).write_text("\n".join([*lines, f"data file: {data}", "", ""]))
+
+    return header, lambda name, value: pathlib.Path(name).write_bytes(bytes([value] * (4 + value)))
+
+
+def test_a_run_notices_a_change_in_the_data_that_a_header_names(cli, detached, outputs):
+    header, data = detached
+    words = "copy.yaml", "a.nrrd", "-o", "out", "--format", "npy"
+    header("a.nrrd", "voxels")
+    data("voxels", 1)
+    assert [cli.items(*words)[0]["status"] for _ in range(2)] == ["done", "up_to_date"]
+    data("voxels", 2)
+    assert cli.items(*words)[0]["status"] == "done"
+    assert outputs() == {"a.npy": 2}
+
+
+@pytest.mark.parametrize("cache", ["memory", "cache"])
+def test_a_cache_notices_a_change_in_the_data_that_a_header_names(detached, pool, cache):
+    header, data = detached
+    for name, value in ("a", 1), ("b", 2):
+        header(f"{name}.nhdr", f"{name}.bin")
+        data(f"{name}.bin", value)
+    options = {"pool": pool, "cache": cache, "output": "numpy"}
+    pipeline = corelane.Pipeline([{"flip": 0}])
+    with corelane.DataLoader(["a.nhdr", "b.nhdr"], pipeline, **options) as loader:
+
+        def epoch():
+            return [batch["image"].flat[0] for batch in loader]
+
+        assert epoch() == epoch() == [1, 2]
+        data("b.bin", 3)
+        assert epoch() == [1, 3]
+        header("a.nhdr", "other.bin")
+        data("other.bin", 4)
+        assert epoch() == [4, 3]
+        data("other.bin", 5)
+        assert epoch() == [5, 3]
