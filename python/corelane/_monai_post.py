@@ -139,8 +139,7 @@ def _label_to_mask(t: Settings, sample: Sample) -> list[Step]:
 def _is_sampled_by_nearest(transform: Any, key: str) -> bool:
     if hasattr(transform, "transforms"):
         return any(_is_sampled_by_nearest(each, key) for each in transform.transforms)
-    is_undone = is_monais(transform) and hasattr(transform, "inverse")  # SaveImage has a mode too
-    each = Settings(transform).for_each_key() if is_undone else []
+    each = Settings(transform).for_each_key() if is_monais(transform) else []
     return any(one.keys == [key] and is_nearest(one.each("mode")[0]) for one in each)
 
 
