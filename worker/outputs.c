@@ -83,10 +83,40 @@ static corelane_status name_patch(msgpack_zone *zone, int32_t patch, const char 
     return (*path = zone_text(zone, name, strlen(name))) ? CORELANE_OK : fail_memory(err);
 }
 
-static corelane_status place_in_file(struct job_scope *scope, const char *path,
+static bool is_same_file(const char *path, const char *other) {
+    struct stat a, b;
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+struct file_search {
+    const char *path;
+    bool is_found;
+};
+
+static void compare_file(void *context, const char *path) {
+    struct file_search *search = context;
+    search->is_found |= is_same_file(search->path, path);
+}
+
+/* The caller named only the headers, and so cannot know that their data files are one. */
+static corelane_status check_data_file(const struct endpoints *endpoints, const struct sink *sink,
+                                       corelane_error *err) {
+    struct file_search search = {sink_data_path(sink)};
+    for (size_t i = 0; search.path && i < endpoints->input_count; i++)
+        if (endpoints->inputs[i].source)
+            source_list_files(endpoints->inputs[i].source, compare_file, &search);
+    if (search.is_found)
+        return fail(err, CORELANE_INVALID, "the output's data would overwrite the input %s",
+                    search.path);
+    return CORELANE_OK;
+}
+
+static corelane_status place_in_file(const struct outputs *outputs, const char *path,
                                      const corelane_arg *const *args, const struct value *value,
                                      struct placement *placement, struct demand *demand,
                                      corelane_error *err) {
+    struct job_scope *scope = outputs->scope;
     msgpack_zone *zone = scope->graph.zone;
     struct header *header =
         zone_alloc(zone, 1, sizeof *header + HEADER_MAX_FACTS * sizeof(struct header_fact));
@@ -99,6 +129,7 @@ static corelane_status place_in_file(struct job_scope *scope, const char *path,
     demand->goal = GOAL_SAVE;
     TRY(sink_open(placement->maker.path, value_view(value), header, args,
                   corelane_threads_count(scope->threads), &demand->sink, err));
+    TRY(check_data_file(outputs->endpoints, demand->sink, err));
     return graph_add_cast(&scope->graph, sink_info(demand->sink)->dtype, &placement->maker,
                           &demand->node, err);
 }
@@ -138,19 +169,13 @@ static corelane_status place(struct outputs *outputs, const struct sample *sampl
     struct output *output = &placement->output;
     TRY(describe(outputs, value, sample->patch, output, err));
     if (destination && destination->ref->kind == REF_FILE)
-        return place_in_file(outputs->scope, destination->ref->paths[0], destination->file_args,
-                             value, placement, demand, err);
+        return place_in_file(outputs, destination->ref->paths[0], destination->file_args, value,
+                             placement, demand, err);
     if (destination && place_in_destination(destination, sample, output))
         return CORELANE_OK;
     if (destination && !destination->ref->is_optional)
         return refuse_destination(destination, sample, output, err);
     return place_in_memory(outputs, is_split, placement, err);
-}
-
-static bool is_same_file(const char *path, const char *other) {
-    struct stat a, b;
-    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
 }
 
 /* No caller has seen the name that a step made, so nobody else has checked it. */
@@ -179,8 +204,8 @@ static corelane_status place_saved(struct outputs *outputs, const struct saved_v
     add_placement(delivery, saved->value, &placement, &demand);
     placement->output = (struct output){saved->value->key, saved->patch};
     placement->is_unlisted = true;
-    TRY(place_in_file(outputs->scope, saved->path, outputs->scope->program->save.arg_list,
-                      saved->value, placement, demand, err));
+    TRY(place_in_file(outputs, saved->path, outputs->scope->program->save.arg_list, saved->value,
+                      placement, demand, err));
     return check_saved(outputs->endpoints, saved->value, delivery, err);
 }
 

@@ -68,8 +68,8 @@ static corelane_status read_space(char *const *fields, enum world *world, int64_
         "left-posterior-superior|LPS|scanner-xyz|3D-right-handed|3D-left-handed",
         "left-anterior-superior|LAS", "right-anterior-superior|RAS"};
     static const char *const timed_names[] = {
-        "left-posterior-superior-time|LPST|scanner-xyz-time|3D-right-handed-time|"
-        "3D-left-handed-time",
+        ("left-posterior-superior-time|LPST|scanner-xyz-time|3D-right-handed-time|"
+         "3D-left-handed-time"),
         "left-anterior-superior-time|LAST", "right-anterior-superior-time|RAST"};
     const char *name = fields[NRRD_SPACE];
     *rank = 0;

@@ -66,6 +66,11 @@ static corelane_status plan_sink(struct sink *sink, corelane_error *err) {
         writer->info.order[i] = i;
     TRY(sink->format->plan(writer, err));
     writer->info.scratch_bytes += row_scratch_bytes(writer);
+    char *path = NULL;
+    if (writer->data_suffix && asprintf(&path, "%.*s%s", (int)sink_stem_length(sink->path),
+                                        sink->path, writer->data_suffix) < 0)
+        return fail_memory(err);
+    sink->data_path = path;
     return CORELANE_OK;
 }
 
@@ -102,13 +107,8 @@ const struct sink_info *sink_info(const struct sink *sink) {
     return &sink->writer.info;
 }
 
-static corelane_status open_data_file(struct sink *sink, corelane_error *err) {
-    char *path;
-    if (asprintf(&path, "%.*s%s", (int)sink_stem_length(sink->path), sink->path,
-                 sink->writer.data_suffix) < 0)
-        return fail_memory(err);
-    sink->data_path = path;
-    return name_failure(path, output_open(&sink->writer.data, path, err), err);
+const char *sink_data_path(const struct sink *sink) {
+    return sink->data_path;
 }
 
 corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err) {
@@ -120,8 +120,8 @@ corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err
                                                                       sink->claims_folder, err)
                                                  : output_open(&writer->output, sink->path, err);
     TRY(name_failure(sink->path, status, err));
-    if (writer->data_suffix)
-        TRY(open_data_file(sink, err));
+    if (sink->data_path)
+        TRY(name_failure(sink->data_path, output_open(&writer->data, sink->data_path, err), err));
     sink->has_begun = true;
     return name_failure(sink->path, sink->format->begin(writer, err), err);
 }

@@ -28,6 +28,9 @@ corelane_status sink_open(const char *path, const corelane_view *view, const str
                           corelane_error *err);
 const struct sink_info *sink_info(const struct sink *sink);
 
+/* The file beside a detached header that takes the elements, or NULL. */
+const char *sink_data_path(const struct sink *sink);
+
 /* Makes missing folders and starts the file. `scratch` is aligned to 64 bytes, and is kept until
  * the sink is finished or closed. */
 corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err);

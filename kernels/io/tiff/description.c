@@ -20,7 +20,7 @@ int64_t description_planes(const struct description *description) {
 
 double description_unit(struct description *description, const char *name) {
     double millimetres = unit_millimetres(name);
-    if (millimetres == 0 && strncmp(name, "pixel", 5) != 0)
+    if (millimetres == 0 && *name && strncmp(name, "pixel", 5) != 0)
         snprintf(description->unknown_unit, sizeof description->unknown_unit, "%s", name);
     return millimetres;
 }
@@ -35,9 +35,10 @@ static struct value_text find_value(const char *text, const char *key) {
     struct value_text value = {""};
     char start[16];
     int length = snprintf(start, sizeof start, "\n%s=", key);
-    if ((text = strstr(text, start)))
-        snprintf(value.text, sizeof value.text, "%.*s", (int)strcspn(text + length, "\r\n"),
-                 text + length);
+    if (!(text = strstr(text, start)))
+        return value;
+    text += length + strspn(text + length, " ");
+    snprintf(value.text, sizeof value.text, "%.*s", (int)strcspn(text, "\r\n"), text);
     return value;
 }
 

@@ -211,3 +211,10 @@ def test_a_pair_never_takes_the_data_file_of_the_other_format(pool, tmp_path):
     with pytest.raises(corelane.FileError, match=r"a\.mhd.*\.nhdr header"):
         pool.save(VALUES + 1, tmp_path / "a.mhd", compress=False)
     assert_array_equal(pool.load(tmp_path / "a.nhdr"), VALUES)
+
+
+def test_an_outputs_data_never_replaces_an_inputs(pool, write, tmp_path):
+    data, source = write("b.raw", VALUES), write("a.nhdr", header("data file: b.raw"))
+    with pytest.raises(corelane.InvalidError, match=r"overwrite the input .*b\.raw"):
+        pool.submit("flip", source, out=corelane.File(tmp_path / "b.mhd", compress=False)).result()
+    assert data.read_bytes() == VALUES.tobytes()
