@@ -6,6 +6,7 @@ project(
   meson_version: '>=1.0',
   default_options: [
     'c_std=gnu11',
+    'cpp_std=c++17',
     'buildtype=release',
     'warning_level=2',
     'pkgconfig.relocatable=true',
@@ -29,6 +30,8 @@ add_project_arguments(
   cc.get_supported_arguments('-Wno-format-truncation', '-Wno-psabi'),
   language: 'c',
 )
+
+add_project_arguments('-fvisibility=hidden', '-Wshadow', language: 'cpp')
 
 root_include = include_directories('.', 'proto/include')
 helper_dir = get_option('libdir') / 'corelane'

@@ -19,6 +19,7 @@ cli_sources = manifest_sources + files(
   'dataset/gather.c',
   'dataset/pairs.c',
   'dataset/parts.c',
+  'dataset/series.c',
   'describe.c',
   'descriptor.c',
   'form.c',

@@ -5,6 +5,7 @@
 
 #include "catalogue.h"
 #include "dataset/folder.h"
+#include "dataset/series.h"
 #include "describe.h"
 #include "descriptor.h"
 #include "form.h"
@@ -80,7 +81,31 @@ static int check_outputs(const struct request *request) {
     return EXIT_DONE;
 }
 
-static int check_inputs(const struct form *form, const struct request *request) {
+/* Slices that have neither a suffix nor a signature are known only to a worker. */
+static bool has_series(corelane_pool *pool, const char *folder) {
+    corelane_error ignored;
+    json_t *entries = series_ask(pool, folder, &ignored);
+    bool has_any = json_array_size(entries) > 0;
+    json_decref(entries);
+    return has_any;
+}
+
+static bool has_series_below(corelane_pool *pool, const char *path) {
+    struct listing folders;
+    corelane_error ignored;
+    bool has_any = false;
+    folder_find_slices(path, &folders, &ignored);
+    for (size_t i = 0; i < folders.count && !has_any; i++) {
+        char *folder = listing_path(path, folders.names[i]);
+        has_any = has_series(pool, folder);
+        free(folder);
+    }
+    listing_free(&folders);
+    return has_any;
+}
+
+static int check_inputs(corelane_pool *pool, const struct form *form,
+                        const struct request *request) {
     for (size_t i = 0; i < request->input_count; i++) {
         const char *path = request->input_paths[i];
         corelane_error err;
@@ -88,11 +113,13 @@ static int check_inputs(const struct form *form, const struct request *request) 
             pool_failure(&err);
             return is_interrupted() ? EXIT_INTERRUPTED : EXIT_FAILED;
         }
-        if (!path_is_folder(path) || folder_is_source(path))
+        if (!path_is_folder(path) || folder_is_source(path) || has_series(pool, path))
             continue;
         char *word = text_quote_if_needed(path);
-        if (folder_holds_dicom(path))
-            print_error("%s is a folder of DICOM files; convert it to NIfTI with dcm2niix", path);
+        if (has_series_below(pool, path))
+            print_error("%s has DICOM series in its subfolders; `corelane info %s` lists their "
+                        "paths, and `corelane run` takes them all",
+                        path, word);
         else if (form->operation)
             print_error("%s is a folder; for all its files, make %s a step of a pipeline and use "
                         "`corelane run PIPELINE %s -o DIR`",
@@ -237,7 +264,7 @@ static int run_form(corelane_pool *pool, const struct form *form,
     if (status == EXIT_DONE)
         status = check_outputs(&request);
     if (status == EXIT_DONE)
-        status = check_inputs(form, &request);
+        status = check_inputs(pool, form, &request);
     if (status == EXIT_DONE && !open_files(&request, arguments->label, &err))
         status = print_failure(&err);
     if (status == EXIT_DONE)

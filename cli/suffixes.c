@@ -8,10 +8,9 @@
 
 /* These count only if no format of the catalogue has them. */
 static const struct suffix others[] = {
-    {".dcm", FILE_FOREIGN},   {".ima", FILE_FOREIGN},    {".mgz", FILE_FOREIGN},
-    {".npz", FILE_FOREIGN},   {".bmp", FILE_FOREIGN},    {".gif", FILE_FOREIGN},
-    {".csv", FILE_MANIFEST},  {".tsv", FILE_MANIFEST},   {".txt", FILE_MANIFEST},
-    {".json", FILE_MANIFEST}, {".jsonl", FILE_MANIFEST},
+    {".mgz", FILE_FOREIGN},  {".npz", FILE_FOREIGN},   {".bmp", FILE_FOREIGN},
+    {".gif", FILE_FOREIGN},  {".csv", FILE_MANIFEST},  {".tsv", FILE_MANIFEST},
+    {".txt", FILE_MANIFEST}, {".json", FILE_MANIFEST}, {".jsonl", FILE_MANIFEST},
 };
 
 /* Set once, and kept until the command ends. */

@@ -6,6 +6,7 @@
 
 #include "client/draft.h"
 #include "client/options.h"
+#include "client/private/corelane_python.h"
 #include "proto/clock.h"
 #include "proto/view.h"
 
@@ -97,6 +98,11 @@ corelane_status corelane_tensor_way_back(const corelane_tensor *tensor, corelane
         return fail(err, CORELANE_EMPTY,
                     "the tensor is no job's result, or its view has changed since");
     return tensor_of_way_back(&(struct way_back){*view, *provenance}, way_back, err);
+}
+
+const corelane_view *corelane_python_original(const corelane_tensor *tensor) {
+    const struct provenance *provenance = tensor_provenance(tensor);
+    return provenance && provenance->is_known ? &provenance->original : NULL;
 }
 
 corelane_status tensor_of_way_back(const struct way_back *record, corelane_tensor **way_back,

@@ -196,6 +196,10 @@ void os_walk_files(const char *folder, const char *skip, os_file_fn *visit, void
  * first that has none of them. A visited file's name starts with "../". */
 void os_walk_above(const char *folder, const char *const *names, os_file_fn *visit, void *context);
 
+/* A path FOLDER/#CHOICE that names no file chooses among what the folder holds, such as its series.
+ * Gives the choice and the folder, which has room for PATH_MAX bytes; or else NULL. */
+const char *os_path_choice(const char *path, char *folder);
+
 /* The descriptor that a path such as /dev/fd/9/x starts from, or -1. `*rest` is what follows it. */
 int os_path_descriptor(const char *path, const char **rest);
 

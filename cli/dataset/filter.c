@@ -1,10 +1,14 @@
 #include "filter.h"
 
+#include <dirent.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "output.h"
+#include "path.h"
+#include "proto/os.h"
 #include "text.h"
 
 /* A match may start at any name and takes all that is below it, so these marks add nothing. */
@@ -51,6 +55,22 @@ static bool matches_end(const char *glob, const char *path) {
     return is_match;
 }
 
+/* A pattern such as *.dcm names a series by its slices. */
+static bool matches_slice(const char *glob, const char *path) {
+    char above[PATH_MAX];
+    const char *folder = os_path_choice(path, above) ? above : path;
+    DIR *listing = opendir(folder);
+    bool is_match = false;
+    for (const struct dirent *entry; listing && !is_match && (entry = readdir(listing));) {
+        char *slice = path_join(folder, entry->d_name);
+        is_match = matches_end(glob, slice);
+        free(slice);
+    }
+    if (listing)
+        closedir(listing);
+    return is_match;
+}
+
 static bool matches(const char *glob, const char *path, const char *tail) {
     char *head = text_copy(path), *end = head + strlen(head);
     bool is_match = false;
@@ -62,11 +82,17 @@ static bool matches(const char *glob, const char *path, const char *tail) {
     return is_match;
 }
 
+static bool pattern_matches(const struct pattern *pattern, const char *path, const char *tail) {
+    return matches(pattern->glob, path, tail) ||
+           (!pattern->is_exclusion && path_kind(pattern->glob) == FILE_SLICE &&
+            matches_slice(pattern->glob, path));
+}
+
 void filter_mark(struct filter *filter, const char *path, const char *tail,
                  struct filter_marks *marks) {
     for (size_t i = 0; i < filter->count; i++) {
         struct pattern *pattern = &filter->patterns[i];
-        bool is_match = matches(pattern->glob, path, tail);
+        bool is_match = pattern_matches(pattern, path, tail);
         pattern->has_matched |= is_match;
         *(pattern->is_exclusion ? &marks->is_excluded : &marks->is_included) |= is_match;
     }
@@ -75,7 +101,7 @@ void filter_mark(struct filter *filter, const char *path, const char *tail,
 bool filter_includes_by(const struct filter *filter, size_t index, const char *path,
                         const char *tail) {
     const struct pattern *pattern = &filter->patterns[index];
-    return !pattern->is_exclusion && matches(pattern->glob, path, tail);
+    return !pattern->is_exclusion && pattern_matches(pattern, path, tail);
 }
 
 bool filter_keeps(const struct filter *filter, struct filter_marks marks) {

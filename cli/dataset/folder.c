@@ -10,6 +10,8 @@
 
 #include "output.h"
 #include "path.h"
+#include "pool.h"
+#include "series.h"
 #include "text.h"
 
 enum { MAX_SNIFFED = 32 };
@@ -21,8 +23,10 @@ struct walk {
     struct listing *listing;
     struct stat closed[FOLDER_MAX_DEPTH + 2]; /* the skipped folder, then those above us */
     struct listing strays;                    /* of the formats that are not primary */
+    /* The folders that seem to have slices, and those with files that only a worker could tell. */
+    struct listing with_slices, with_unknown;
     size_t foreign_count;
-    char *foreign, *other; /* examples of what was left out */
+    char *foreign; /* an example of what was left out */
     corelane_error *err;
 };
 
@@ -66,6 +70,8 @@ static bool is_slice(int folder, const char *name, int *sniffed) {
 }
 
 bool folder_is_source(const char *path) {
+    if (series_is_path(path))
+        return true;
     DIR *folder = opendir(path);
     if (!folder)
         return false;
@@ -101,15 +107,13 @@ static void note_file(struct walk *walk, char *name) {
     enum file_kind kind = path_kind(name);
     if (kind == FILE_FOREIGN && !filter_keeps(walk->filter, find_marks(walk, name)))
         kind = FILE_OTHER; /* not wanted, so not worth a warning */
-    char **example = kind == FILE_FOREIGN ? &walk->foreign : &walk->other;
     walk->foreign_count += kind == FILE_FOREIGN;
-    if (kind == FILE_TENSOR) {
+    if (kind == FILE_TENSOR)
         add_name(suffix_find(name)->is_primary ? walk->listing : &walk->strays, name);
-    } else if (!*example) {
-        *example = name;
-    } else {
+    else if (kind == FILE_FOREIGN && !walk->foreign)
+        walk->foreign = name;
+    else
         free(name);
-    }
 }
 
 /* A link back to a folder above would otherwise list its files for ever. */
@@ -136,7 +140,8 @@ static bool walk_folder(struct walk *walk, const char *relative, size_t depth) {
     int problem = folder ? 0 : depth <= FOLDER_MAX_DEPTH ? errno : ELOOP;
     bool is_valid = true, is_open = folder && !is_closed(walk, folder, depth);
     bool is_whole = is_open && is_store(dirfd(folder)), has_slices = false;
-    for (int sniffed = 0; is_open && is_valid && !is_whole;) {
+    int sniffed = 0;
+    while (is_open && is_valid && !is_whole) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
         if (!entry) {
@@ -156,38 +161,17 @@ static bool walk_folder(struct walk *walk, const char *relative, size_t depth) {
             note_file(walk, name);
         }
     }
-    if (is_whole || has_slices)
-        add_name(&walk->strays, text_copy(relative));
+    if (is_whole || has_slices || sniffed > 0)
+        add_name(is_whole     ? &walk->strays
+                 : has_slices ? &walk->with_slices
+                              : &walk->with_unknown,
+                 text_copy(relative));
     if (problem)
         is_valid = refuse(walk->err, "cannot read the folder %s: %s", path, strerror(problem));
     if (folder)
         closedir(folder);
     free(path);
     return is_valid;
-}
-
-/* Scanners often write DICOM with no suffix. */
-static bool is_dicom(const char *folder, const char *name) {
-    char *path = path_join(folder, name), head[132];
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
-    bool has_mark =
-        file && fread(head, sizeof head, 1, file) == 1 && memcmp(head + 128, "DICM", 4) == 0;
-    if (file)
-        fclose(file);
-    free(path);
-    return has_mark || strcasecmp(path_suffix(name), ".dcm") == 0;
-}
-
-bool folder_holds_dicom(const char *folder) {
-    DIR *listing = opendir(folder);
-    bool has_dicom = false;
-    const struct dirent *entry;
-    for (int i = 0; listing && !has_dicom && i < MAX_SNIFFED && (entry = readdir(listing)); i++)
-        has_dicom = is_dicom(folder, entry->d_name);
-    if (listing)
-        closedir(listing);
-    return has_dicom;
 }
 
 int listing_compare(const char *one, const char *other) {
@@ -202,6 +186,92 @@ static int compare_names(const void *one, const void *other) {
     return order ? order : strcmp(first, second);
 }
 
+/* ---- Series ---- */
+
+/* Where there are no other inputs, files of no known kind may be slices without a signature. */
+static void choose_folders(struct walk *walk) {
+    bool has_others =
+        walk->listing->count > 0 || (walk->strays.count > 0 && !walk->with_slices.count);
+    for (size_t i = 0; !has_others && i < walk->with_unknown.count; i++)
+        add_name(&walk->with_slices, text_copy(walk->with_unknown.names[i]));
+    listing_free(&walk->with_unknown);
+    if (walk->with_slices.count > 0)
+        qsort(walk->with_slices.names, walk->with_slices.count, sizeof(char *), compare_names);
+}
+
+struct series_seen {
+    json_t *folders; /* for each series that has been found, its first folder */
+    size_t pixelless_count;
+    char *pixelless, *split; /* the start of a warning about each */
+};
+
+static void add_entries(struct walk *walk, const struct listing_rules *rules, const char *folder,
+                        const json_t *entries, struct series_seen *seen) {
+    size_t chosen_count = 0;
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        chosen_count += series_is_chosen(json_array_get(entries, i), rules->series);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+        const char *name = json_string_value(json_object_get(entry, "name"));
+        const char *uid = json_member_text(entry, "uid");
+        if (!series_is_chosen(entry, rules->series))
+            continue;
+        if (!name && seen->pixelless_count++ == 0)
+            seen->pixelless = text_format("%s in %s", json_member_text(entry, "modality"),
+                                          *folder ? folder : "the folder itself");
+        if (!name)
+            continue;
+        bool is_folder = !*name || (rules->is_paired && rules->series && chosen_count == 1);
+        add_name(&walk->strays, is_folder ? text_copy(folder) : path_join(folder, name));
+        if (json_integer_value(json_object_get(entry, "files")) == 1 || !*uid)
+            continue;
+        const char *first = json_string_value(json_object_get(seen->folders, uid));
+        if (first && !seen->split)
+            seen->split = text_format("%s and %s", *first ? first : ".", folder);
+        json_object_set_new(seen->folders, uid, json_string_nocheck(folder));
+    }
+}
+
+/* Makes each series a stray. A folder that cannot be listed stays whole, and fails as a sample. */
+static void find_series(struct walk *walk, const struct listing_rules *rules) {
+    struct series_seen seen = {json_object()};
+    bool is_wanted = walk->listing->count == 0 || walk->filter->count > 0;
+    for (size_t i = 0; i < walk->with_slices.count && !is_interrupted(); i++) {
+        const char *folder = walk->with_slices.names[i];
+        char *path = listing_path(walk->root, folder);
+        corelane_error ignored;
+        json_t *entries = is_wanted ? series_ask(rules->pool, path, &ignored) : NULL;
+        if (entries)
+            add_entries(walk, rules, folder, entries, &seen);
+        else
+            add_name(&walk->strays, text_copy(folder));
+        json_decref(entries);
+        free(path);
+    }
+    if (seen.pixelless && !rules->is_paired)
+        print_warning("%s: left out %zu DICOM series without pixels, such as the %s", walk->root,
+                      seen.pixelless_count, seen.pixelless);
+    if (seen.split)
+        print_warning("%s: %s have files of one series, and each folder is read by itself; if they "
+                      "are parts of one scan, put them in one folder",
+                      walk->root, seen.split);
+    free(seen.pixelless);
+    free(seen.split);
+    json_decref(seen.folders);
+}
+
+bool folder_find_slices(const char *folder, struct listing *folders, corelane_error *err) {
+    struct listing others = {0};
+    struct walk walk = {folder, &(struct filter){0}, .listing = &others, .err = err};
+    bool is_valid = walk_folder(&walk, "", 0);
+    choose_folders(&walk);
+    *folders = walk.with_slices;
+    listing_free(&others);
+    listing_free(&walk.strays);
+    free(walk.foreign);
+    return is_valid;
+}
+
 /* ---- Strays ---- */
 
 /* A pattern that chooses among the primary files, such as a subject's folder, means only those,
@@ -212,8 +282,9 @@ static bool is_named(const struct walk *walk, const bool *has_primary, const cha
     bool is_found = false;
     for (size_t i = 0; !is_found && i < walk->filter->count; i++) {
         const char *glob = walk->filter->patterns[i].glob;
-        bool has_suffix =
-            *path_suffix(name) && path_kind(glob) == FILE_TENSOR && !suffix_find(glob)->is_primary;
+        bool has_suffix = path_kind(glob) == FILE_SLICE ||
+                          (*path_suffix(name) && path_kind(glob) == FILE_TENSOR &&
+                           !suffix_find(glob)->is_primary);
         is_found = (!has_primary[i] || has_suffix || strcmp(glob, "*") == 0) &&
                    filter_includes_by(walk->filter, i, path, tail);
     }
@@ -284,21 +355,24 @@ bool listing_read(const char *folder, const struct listing_rules *rules, struct 
     if (rules->skip && stat(rules->skip, &walk.closed[0]) != 0)
         walk.closed[0] = (struct stat){0};
     bool is_valid = walk_folder(&walk, "", 0);
+    choose_folders(&walk);
+    find_series(&walk, rules);
     settle_strays(&walk);
-    const char *example = walk.foreign ? walk.foreign : walk.other;
-    const char *advice =
-        example && is_dicom(folder, example) ? "; convert DICOM to NIfTI with dcm2niix" : "";
     char *formats = name_formats();
-    if (is_valid && listing->count == 0 && !walk.has_excluded_folder)
-        is_valid = refuse(err, "%s has no %s file%s", folder, formats, advice);
+    if (is_valid && listing->count == 0 && rules->series && walk.with_slices.count > 0)
+        is_valid =
+            refuse(err, "%s has no series with the number or UID '%s'; `corelane info` lists them",
+                   folder, rules->series);
+    else if (is_valid && listing->count == 0 && !walk.has_excluded_folder)
+        is_valid = refuse(err, "%s has no %s file", folder, formats);
     else if (is_valid && walk.foreign_count)
-        print_warning("%s: left out %zu image%s in other formats, such as %s%s", folder,
-                      walk.foreign_count, plural(walk.foreign_count), example, advice);
+        print_warning("%s: left out %zu image%s in other formats, such as %s", folder,
+                      walk.foreign_count, plural(walk.foreign_count), walk.foreign);
     if (is_valid && listing->count > 0)
         qsort(listing->names, listing->count, sizeof *listing->names, compare_names);
     free(formats);
     free(walk.foreign);
-    free(walk.other);
+    listing_free(&walk.with_slices);
     return is_valid;
 }
 

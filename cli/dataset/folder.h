@@ -1,5 +1,6 @@
 /* The inputs in a folder and below it. Each is a file, or a folder that is one tensor: a store with
- * all that is below it, or the slices of a series. */
+ * all that is below it, or the slices of a series. Where a folder has several series, each is
+ * FOLDER/#SERIES. */
 #pragma once
 
 #include "filter.h"
@@ -14,6 +15,9 @@ struct listing {
 struct listing_rules {
     const char *skip;      /* a folder, or NULL */
     struct filter *filter; /* the folders that it excludes are not entered */
+    corelane_pool *pool;   /* whose worker lists the series */
+    const char *series;    /* only those with this UID or number count; or NULL */
+    bool is_paired;        /* that series is then named by its folder, to pair with other names */
 };
 
 /* Leaves out hidden files and folders, and other formats (with a warning for images). Beside files
@@ -32,8 +36,9 @@ char *listing_path(const char *folder, const char *name);
 /* Whether the path is a folder that is one tensor. */
 bool folder_is_source(const char *path);
 
-/* Whether a folder's files seem to be DICOM. */
-bool folder_holds_dicom(const char *folder);
+/* Lists the folders, at or below this one, that a worker should be asked about for their series.
+ * Free the listing either way. */
+bool folder_find_slices(const char *folder, struct listing *folders, corelane_error *err);
 
 /* Orders names without their suffixes, so 0 means that two files pair. */
 int listing_compare(const char *one, const char *other);

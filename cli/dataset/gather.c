@@ -16,6 +16,7 @@
 #include "path.h"
 #include "pool.h"
 #include "sections.h"
+#include "series.h"
 #include "text.h"
 
 struct gather {
@@ -141,8 +142,10 @@ static bool add_folder(struct gather *gather, const char *path) {
 static bool add_operand(struct gather *gather, const char *path) {
     struct stat status;
     bool exists = stat(path, &status) == 0, is_folder = exists && S_ISDIR(status.st_mode);
-    if (!exists && !manifest_is_file(path))
-        return refuse(&gather->err, "cannot read %s: %s", text_excerpt(path).text, strerror(errno));
+    int problem = errno;
+    if (!exists && !manifest_is_file(path) && !series_is_path(path))
+        return refuse(&gather->err, "cannot read %s: %s", text_excerpt(path).text,
+                      strerror(problem));
     if (!is_folder && (path_kind(path) == FILE_MANIFEST || path_descriptor(path) >= 0))
         return add_manifest(gather, path);
     if (is_folder)
@@ -212,9 +215,9 @@ static void warn_of_unmarked_labels(const struct dataset *dataset) {
 
 static bool add_samples(struct gather *gather, size_t operand_count) {
     const struct arguments *arguments = gather->arguments;
-    bool is_valid =
-        !arguments_has(arguments, "input") ||
-        pairs_add(arguments, &gather->rules, gather->current, gather->dataset, &gather->err);
+    bool is_valid = !arguments_has(arguments, "input") ||
+                    pairs_add(arguments, &gather->rules, gather->sections, gather->current,
+                              gather->dataset, &gather->err);
     for (size_t i = 1; is_valid && i < operand_count; i++)
         is_valid = add_operand(gather, arguments->operands[i]);
     for (size_t i = 0; is_valid && i < arguments->given_count; i++)
@@ -326,12 +329,17 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
     if ((status = read_pipeline(work, pool)) != EXIT_DONE)
         return status;
     struct filter filter = filter_make(given);
-    struct gather gather = {
-        &work->arguments, {skip, &filter}, .current = work->current, .dataset = &work->dataset};
+    struct gather gather = {&work->arguments,
+                            {skip, &filter, pool},
+                            .current = work->current,
+                            .dataset = &work->dataset};
     gather.pipeline_text = work->pipeline_text;
     gather.sections = work->sections = sections_parse(work->pipeline_text);
     gather.has_several = operand_count > 2 || arguments_has(given, "files-from");
+    char *series = series_choice(work->sections, "image");
+    gather.rules.series = series;
     bool is_valid = add_inputs(&gather, operand_count);
+    free(series);
     filter_free(&filter);
     if (is_interrupted())
         return EXIT_INTERRUPTED;

@@ -7,6 +7,7 @@
 
 #include "output.h"
 #include "path.h"
+#include "series.h"
 #include "text.h"
 
 enum { MAX_UNPAIRED_SHOWN = 10 };
@@ -24,6 +25,7 @@ struct pairing {
     struct dataset *dataset;
     struct keyed_input *inputs, *end;
     corelane_error *err;
+    const json_t *sections;
 };
 
 static void mark(const struct pairing *pairing, const struct keyed_input *input, const char *name,
@@ -67,11 +69,19 @@ static bool open_input(const struct pairing *pairing, const char *value,
         return false;
     if (path_descriptor(input->path) >= 0)
         return refuse(pairing->err, DATASET_NAMELESS, input->path);
+    if (series_is_path(input->path))
+        return true;
     if (stat(input->path, &status) != 0)
         return refuse(pairing->err, "cannot read %s: %s", input->path, strerror(errno));
     input->is_folder = S_ISDIR(status.st_mode);
-    if (input->is_folder &&
-        !listing_read(input->path, pairing->rules, &input->listing, pairing->err))
+    char *series = series_choice(pairing->sections, pairing->dataset->keys[input->slot.key].name);
+    struct listing_rules rules = *pairing->rules;
+    rules.series = series;
+    rules.is_paired = true;
+    is_valid =
+        !input->is_folder || listing_read(input->path, &rules, &input->listing, pairing->err);
+    free(series);
+    if (!is_valid)
         return false;
     if (input->listing.count == 1 && listing_has_itself(&input->listing)) {
         listing_free(&input->listing);
@@ -157,9 +167,10 @@ static bool add_one_sample(const struct pairing *pairing, const char *current) {
 }
 
 bool pairs_add(const struct arguments *arguments, const struct listing_rules *rules,
-               const char *current, struct dataset *dataset, corelane_error *err) {
+               const json_t *sections, const char *current, struct dataset *dataset,
+               corelane_error *err) {
     struct keyed_input *inputs = allocate(arguments->given_count, sizeof *inputs);
-    struct pairing pairing = {rules, dataset, inputs, inputs, err};
+    struct pairing pairing = {rules, dataset, inputs, inputs, err, sections};
     bool is_valid = true, has_folder = false;
     for (size_t i = 0; is_valid && i < arguments->given_count; i++) {
         if (strcmp(arguments->given[i].flag->name, "input") != 0)

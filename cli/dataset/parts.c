@@ -72,14 +72,14 @@ int parts_learn(struct dataset *dataset, const char *current, corelane_pool *poo
 
 void parts_visit(const struct input *input, const char *skip, os_file_fn *visit, void *context) {
     struct stat status;
-    if (stat(input->path, &status) != 0)
-        return;
-    if (S_ISDIR(status.st_mode)) {
+    bool exists = stat(input->path, &status) == 0; /* FOLDER/#SERIES has only others */
+    if (exists && S_ISDIR(status.st_mode)) {
         os_walk_files(input->path, skip, visit, context);
         os_walk_above(input->path, suffixes_markers(), visit, context);
         return;
     }
-    visit(context, "", &status);
+    if (exists)
+        visit(context, "", &status);
     for (const char *other = input->others ?: ""; *other; other += strlen(other) + 1)
         if (stat(other, &status) == 0)
             visit(context, "", &status);

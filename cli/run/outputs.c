@@ -5,10 +5,19 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "dataset/series.h"
 #include "output.h"
 #include "path.h"
 #include "pool.h"
 #include "text.h"
+
+/* "study/#3" becomes "study/series_3". It takes `relative`. */
+static char *name_series(char *relative) {
+    const char *mark = strrchr(relative, '/') ? strrchr(relative, '/') + 1 : relative;
+    char *name = text_format("%.*sseries_%s", (int)(mark - relative), relative, mark + 1);
+    free(relative);
+    return name;
+}
 
 /* An input's name below the common folder, with the suffix of its output. A key that a step makes
  * has its own name added. --format is for images and labels. */
@@ -16,6 +25,8 @@ static char *output_name(const struct batch *batch, const char *input,
                          const struct result_key *key) {
     const struct result_key *made = key >= batch->keys + batch->work.dataset.key_count ? key : NULL;
     char *relative = dataset_relative(&batch->work.dataset, batch->work.current, input);
+    if (series_is_path(input))
+        relative = name_series(relative);
     const char *old = path_suffix(relative), *suffix = key->role == KEY_GRID ? batch->suffix : NULL;
     if (!suffix && made && !made->is_spatial && strncasecmp(old, ".npy", 4) != 0)
         suffix = ".npy";

@@ -37,7 +37,7 @@ static const char tail[] =
     "false\n"
     "corelane solve a.npy b.npy \\-o x.npy \\-\\-lu lu.npy \\-\\-pivots p.npy\n"
     "corelane run ct.yaml dataset.json \\-o prepared\n.fi\n"
-    ".SH SEE ALSO\n.BR sbatch (1),\n.BR dcm2niix (1)\n";
+    ".SH SEE ALSO\n.BR sbatch (1)\n";
 
 static void put_text(const char *text, size_t length) {
     fputs("\\&", stdout); /* or a leading dot would start a request */

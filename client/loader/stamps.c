@@ -266,8 +266,9 @@ static corelane_status mix_named_files(struct stamps *stamps, XXH128_hash_t *has
 static corelane_status mix_source(struct stamps *stamps, XXH128_hash_t *hash,
                                   const struct item *item, const char *path, corelane_error *err) {
     struct stat info;
+    char folder[PATH_MAX];
     if (stat(path, &info) != 0)
-        return CORELANE_OK;
+        return os_path_choice(path, folder) ? mix_folder(stamps, hash, folder, err) : CORELANE_OK;
     if (S_ISDIR(info.st_mode))
         return mix_folder(stamps, hash, path, err);
     mix_status(hash, &info);

@@ -155,3 +155,7 @@ CORELANE_API void corelane_python_worker_time(corelane_python_worker *worker, co
 CORELANE_API void corelane_python_worker_answer(corelane_python_worker *worker,
                                                 corelane_status status, const char *message,
                                                 corelane_bytes details);
+
+/* What a job's result was before its first step, with no data; or NULL. It lasts as the tensor
+ * does. */
+CORELANE_API const corelane_view *corelane_python_original(const corelane_tensor *tensor);

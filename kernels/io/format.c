@@ -107,8 +107,8 @@ static bool head_holds(const struct file_head *head, size_t offset, const char *
 }
 
 /* `packed` is the file's format if that is one which we read, but not from inside gzip. */
-static corelane_status refuse_input(const char *path, const struct file_head *head,
-                                    const struct format *packed, corelane_error *err) {
+static corelane_status refuse_input(const struct file_head *head, const struct format *packed,
+                                    corelane_error *err) {
     struct words names = {0};
     for (const struct format *const *format = format_table; *format; format++)
         words_add(&names, (*format)->name);
@@ -121,10 +121,6 @@ static corelane_status refuse_input(const char *path, const struct file_head *he
     if (head_holds(head, 0, "version https://git-lfs"))
         return fail(err, CORELANE_FORMAT,
                     "this is a Git LFS pointer; fetch the data with `git lfs pull`");
-    /* Old DICOM files have no preamble, and so no signature. */
-    if (head_holds(head, 128, "DICM") || path_has_suffix(path, ".dcm"))
-        return fail(err, CORELANE_FORMAT,
-                    "DICOM is not supported; convert the series to NIfTI with dcm2niix");
     for (size_t i = 0; i < COUNT_OF(foreign_formats); i++)
         if (memcmp(head->data + foreign_formats[i].offset, foreign_formats[i].text,
                    foreign_formats[i].bytes) == 0)
@@ -133,13 +129,13 @@ static corelane_status refuse_input(const char *path, const struct file_head *he
     return fail(err, CORELANE_FORMAT, "the file is not %s", words_text(&names).text);
 }
 
-corelane_status format_for_input(const char *path, const struct file_head *head, bool is_gzip,
+corelane_status format_for_input(const struct file_head *head, bool is_gzip,
                                  const struct format **format, corelane_error *err) {
     const struct format *const *found = format_table;
     while (*found && !(*found)->probe(head))
         found++;
     if (!*found || (is_gzip && !(*found)->reads_gzip))
-        return refuse_input(path, head, *found, err);
+        return refuse_input(head, *found, err);
     *format = *found;
     return module_load(format, err);
 }

@@ -82,11 +82,19 @@ struct format {
     /* Calls `visit` for each file that the tensor is made of. By default those are the one named
      * and `partner_path`, or all the files below a folder. */
     void (*list_files)(const struct reader *reader, source_file_fn *visit, void *context);
+    /* For a format with a `slice_signature`: the operation list_series. The caller owns the list,
+     * also after a failure. */
+    corelane_status (*list_series)(const char *folder, json_t **list, corelane_error *err);
+    /* For a reader that `wants_grid`: describes the tensor again, on that grid. If it does not fit
+     * there, this says why and changes nothing. */
+    corelane_status (*place_on_grid)(struct reader *reader, const corelane_view *grid,
+                                     corelane_error *err);
     const struct format_writer *writer;
     struct format_module *module; /* see module.h */
 };
 
 extern const struct format format_nifti, format_npy, format_jpeg, format_png;
+extern const struct format format_dicom;
 extern const struct format format_webp, format_nrrd, format_metaimage, format_tiff;
 extern const struct format format_zarr;
 extern const struct format_writer nifti_writer, npy_writer, jpeg_writer, png_writer;
@@ -103,7 +111,7 @@ bool format_find_partner(const char *path, enum suffix_role role, char partner[P
 
 /* Both give the format, with its module loaded, or an error that says what the file is and what
  * would be accepted. */
-corelane_status format_for_input(const char *path, const struct file_head *head, bool is_gzip,
+corelane_status format_for_input(const struct file_head *head, bool is_gzip,
                                  const struct format **format, corelane_error *err);
 corelane_status format_for_output(const char *path, const struct format **format,
                                   corelane_error *err);

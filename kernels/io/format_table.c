@@ -4,6 +4,7 @@
 const struct format *const format_table[] = {
     &format_nifti,     //
     &format_npy,       //
+    &format_dicom,     // its preamble may look like any picture
     &format_jpeg,      //
     &format_png,       //
     &format_webp,      //

@@ -44,6 +44,7 @@ corelane_status input_open(struct input *input, const char *path, corelane_error
         return CORELANE_OK;
     }
     input->size_bytes = input->identity.st_size;
+    input->head_bytes = INPUT_HEAD_BYTES;
     return input_read_exactly(input->fd, 0, input->head,
                               (size_t)min_i64(input->size_bytes, INPUT_HEAD_BYTES), err);
 }
@@ -76,12 +77,18 @@ corelane_status input_reopen(struct input *input, corelane_error *err) {
     return status;
 }
 
+corelane_status input_open_again(struct input *input, const char *path, const struct stat *identity,
+                                 corelane_error *err) {
+    *input = (struct input){INPUT_FILE, path, NULL, -1, identity->st_size, *identity};
+    return input_reopen(input, err);
+}
+
 corelane_status input_read(const struct input *input, int64_t offset, void *to, size_t bytes,
                            corelane_error *err) {
     if (offset > input->size_bytes - (int64_t)bytes)
         return fail(err, CORELANE_FORMAT, "the file is truncated at byte %" PRId64,
                     input->size_bytes);
-    if (offset + (int64_t)bytes <= INPUT_HEAD_BYTES)
+    if (offset + (int64_t)bytes <= input->head_bytes)
         memcpy(to, input->head + offset, bytes);
     else if (input->kind == INPUT_MEMORY)
         memcpy(to, input->memory + offset, bytes);

@@ -18,6 +18,7 @@ struct input {
     int fd;                /* -1 unless this is a file and it is open */
     int64_t size_bytes;    /* 0 for a folder */
     struct stat identity;
+    int64_t head_bytes;             /* that can be read from `head` */
     uint8_t head[INPUT_HEAD_BYTES]; /* the first bytes, then zeros */
 };
 
@@ -34,6 +35,11 @@ void input_close(struct input *input);
 
 /* Makes a closed input readable again, unless its file has changed since its first opening. */
 corelane_status input_reopen(struct input *input, corelane_error *err);
+
+/* Opens a file whose header was read earlier, unless it has changed since. It has no `head`, and
+ * is closed after a failure. */
+corelane_status input_open_again(struct input *input, const char *path, const struct stat *identity,
+                                 corelane_error *err);
 
 /* Reads exactly `bytes`. Safe from several threads at once. */
 corelane_status input_read(const struct input *input, int64_t offset, void *to, size_t bytes,

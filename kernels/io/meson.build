@@ -1,8 +1,10 @@
-family_ops = ['decode', 'list_files']
+family_ops = ['decode', 'list_files', 'list_series']
 kernel_sources += files(
   'axis_choice.c',
+  'bit_field_plain.c',
   'convert.c',
   'deflate_floats.c',
+  'dicom.c',
   'exif.c',
   'facts.c',
   'format.c',
@@ -48,6 +50,7 @@ kernel_sources += files(
   'webp.c',
   'zarr.c',
 )
+vector_sources += files('bit_field_vector.c')
 kernel_dependencies += [
   dependency('libisal'),
   dependency('libjpeg'),
@@ -88,3 +91,4 @@ format_modules += {
     ],
   },
 }
+subdir('dicom')

@@ -54,6 +54,8 @@ static corelane_status load_file(const struct format *format, corelane_error *er
     whole->read_box = entry->functions.read_box;
     whole->close = entry->functions.close;
     whole->list_files = entry->functions.list_files;
+    whole->list_series = entry->functions.list_series;
+    whole->place_on_grid = entry->functions.place_on_grid;
     whole->writer = entry->functions.writer;
     return CORELANE_OK;
 }

@@ -31,12 +31,16 @@ static corelane_status open_format(struct reader *reader, const struct format *f
     return format->open(reader, head, err);
 }
 
+/* A store has a marker, so it is tried first. Slices are known only by looking into files. */
 static corelane_status open_folder(struct reader *reader, corelane_error *err) {
-    for (const struct format *const *format = format_table; *format; format++) {
-        if ((*format)->claims_folder && (*format)->claims_folder(reader->input.path)) {
-            const struct format *claimant = *format;
-            TRY(module_load(&claimant, err));
-            return open_format(reader, claimant, &(struct file_head){0}, err);
+    for (int has_slices = 0; has_slices <= 1; has_slices++) {
+        for (const struct format *const *each = format_table; *each; each++) {
+            const struct format *format = *each;
+            if (format->claims_folder && (format->slice_signature != NULL) == has_slices &&
+                format->claims_folder(reader->input.path)) {
+                TRY(module_load(&format, err));
+                return open_format(reader, format, &(struct file_head){0}, err);
+            }
         }
     }
     return fail_folder(err);
@@ -47,7 +51,7 @@ static corelane_status open_contents(struct reader *reader, corelane_error *err)
     struct file_head head;
     TRY(reader_peek(reader, head.data, sizeof head.data, &head.bytes, err));
     const struct format *format;
-    TRY(format_for_input(reader->input.path, &head, reader->is_gzip, &format, err));
+    TRY(format_for_input(&head, reader->is_gzip, &format, err));
     return open_format(reader, format, &head, err);
 }
 
@@ -57,6 +61,10 @@ corelane_status reader_open(struct reader *reader, const char *path,
     char header[PATH_MAX];
     if (format_find_partner(path, SUFFIX_DATA, header) && !(reader->partner_path = strdup(header)))
         return fail_memory(err);
+    const char *series = os_path_choice(path, header);
+    if (series && !(reader->partner_path = strdup(header)))
+        return fail_memory(err);
+    reader->options.series = series ?: options->series;
     TRY(input_open(&reader->input, reader->partner_path ? reader->partner_path : path, err));
     return reader->input.kind == INPUT_FOLDER ? open_folder(reader, err)
                                               : open_contents(reader, err);

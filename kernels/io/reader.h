@@ -12,6 +12,9 @@
 /* Values of `channel_dim` that are not an axis. */
 enum { CHANNEL_DIM_UNSET = 100, CHANNEL_DIM_NONE, CHANNEL_DIM_AUTO, CHANNEL_DIM_USUAL };
 
+/* The choices of op_load's `segments`. */
+enum segment_layout { SEGMENTS_AS_NUMBERS, SEGMENTS_AS_HIGHEST, SEGMENTS_AS_CHANNELS };
+
 struct read_options {
     bool is_label;
     bool applies_exif;
@@ -20,6 +23,9 @@ struct read_options {
     int channel_dim;
     int monai_channel_dim;
     struct monai_readers monai_readers;
+    const char *series; /* its UID or number, or NULL */
+    bool inverts_monochrome1;
+    enum segment_layout segment_layout;
     struct warnings *warnings;
 };
 
@@ -46,7 +52,7 @@ struct reader {
     const struct format *format;
     enum monai_reader monai_reader; /* whose result the format must give, if any */
     struct input input;
-    char *partner_path; /* the other file of a header and data pair */
+    char *partner_path; /* the other file of a header and data pair, or a series' folder */
 
     bool is_gzip; /* or zlib: the contents are what `packed` unpacks to */
     struct packed_start packed;
@@ -62,7 +68,8 @@ struct reader {
     bool is_array;                       /* it has no channel axis but by `channel_dim` */
     bool has_channels;                   /* the file has an axis for them, perhaps of length 1 */
     bool is_read_whole;                  /* every box grows to all of the file */
-    int64_t contents_bytes;              /* that gzip contents must at least have */
+    bool wants_grid;        /* it holds only parts of an image's grid, as a DICOM SEG does */
+    int64_t contents_bytes; /* that gzip contents must at least have */
     double millimetres;
     struct fact_list facts;
     struct raw_layout raw;

@@ -19,7 +19,10 @@ enum {
     LOAD_PALETTE_INDICES,
     LOAD_MONAI_CHANNEL_DIM,
     LOAD_IDENTITY_AFFINE,
-    LOAD_MONAI_READERS
+    LOAD_MONAI_READERS,
+    LOAD_SERIES,
+    LOAD_INVERT_MONOCHROME1,
+    LOAD_SEGMENTS,
 };
 
 /* ---- The parameters ---- */
@@ -89,6 +92,15 @@ const corelane_arg_info load_params[] = {
      "With the word auto, they go by the file's suffix. After a name, :float32 rounds that "
      "reader's values, and :unmatched refuses its files.",
      NULL, CORELANE_ARG_PER_KEY},
+    {"series", CORELANE_ARG_TEXT, "null",
+     "For a DICOM folder with several series: the UID or number of the one to load.", NULL,
+     CORELANE_ARG_PER_KEY},
+    {"invert_monochrome1", CORELANE_ARG_BOOL, "true",
+     "Inverts a DICOM image whose lowest value is white, unless it is a label."},
+    {"segments", CORELANE_ARG_CHOICE, "\"numbers\"",
+     "How a DICOM SEG loads: as its segments' numbers, where an overlap is an error; the "
+     "same, with the highest number where they overlap; or as a channel for each.",
+     "numbers|highest|channels", CORELANE_ARG_PER_KEY},
     {0},
 };
 
@@ -118,6 +130,9 @@ static corelane_status parse_options(const corelane_arg *const *args, bool is_la
         .applies_exif = args[LOAD_APPLY_EXIF_ORIENTATION]->flag,
         .transposes_pictures = args[LOAD_TRANSPOSE_PICTURES]->flag,
         .keeps_palette = args[LOAD_PALETTE_INDICES]->flag,
+        .series = args[LOAD_SERIES]->text,
+        .inverts_monochrome1 = args[LOAD_INVERT_MONOCHROME1]->flag,
+        .segment_layout = (enum segment_layout)args[LOAD_SEGMENTS]->integer,
         .warnings = warnings,
     };
     TRY(monai_readers_parse(args[LOAD_MONAI_READERS]->text, &options->monai_readers, err));
@@ -252,6 +267,7 @@ static corelane_status describe_source(struct source *source, corelane_error *er
         if (file->reader.options.monai_channel_dim != CHANNEL_DIM_UNSET)
             TRY(stack_name_failure(file, monai_axes_of_file(&file->reader, &place, err), err));
         file->view = reader_view(&file->reader);
+        source->info.wants_grid = source->count == 1 && file->reader.wants_grid;
     }
     source->stack = first->view;
     source->info.header.millimetres = first->reader.millimetres;
@@ -328,6 +344,13 @@ corelane_status source_open_bytes(const char *name, const void *data, size_t byt
     struct stacked_file *file = &made->files[made->count++];
     corelane_status status = reader_open_bytes(&file->reader, name, data, bytes, &options, err);
     return finish_opening(made, stack_name_failure(file, status, err), source, err);
+}
+
+corelane_status source_place_on_grid(struct source *source, const corelane_view *grid,
+                                     corelane_error *err) {
+    struct reader *reader = &source->files[0].reader;
+    TRY(reader->format->place_on_grid(reader, grid, err));
+    return describe_source(source, err);
 }
 
 const struct source_info *source_info(const struct source *source) {

@@ -29,6 +29,7 @@ struct source_info {
     /* As with gzip, reading is cheap only onwards, in the order of the view's memory. The source
      * keeps its place between reads, and starts again when it is asked for earlier data. */
     bool is_sequential;
+    bool wants_grid; /* it holds only parts of an image's grid, as a DICOM SEG does */
 };
 
 /* Reads the headers only. `paths` and `args` (op_load's) outlive the source. `warnings` may be
@@ -45,6 +46,11 @@ corelane_status source_open_bytes(const char *name, const void *data, size_t byt
                                   corelane_error *err);
 
 const struct source_info *source_info(const struct source *source);
+
+/* Gives a source that `wants_grid` the grid of a (C, X, Y, Z) view with an affine. If it does not
+ * fit there, this says why without naming the file, and changes nothing. */
+corelane_status source_place_on_grid(struct source *source, const corelane_view *grid,
+                                     corelane_error *err);
 
 /* The same picture, decoded `factor` times smaller along both axes, with the lengths rounded up. It
  * belongs to `source`. `*smaller` is NULL if the format cannot do that. */

@@ -78,3 +78,15 @@ void os_walk_above(const char *folder, const char *const *names, os_file_fn *vis
         }
     }
 }
+
+const char *os_path_choice(const char *path, char *folder) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    struct stat status;
+    if (name[0] != '#' || !name[1] || name - path >= PATH_MAX || lstat(path, &status) == 0)
+        return NULL;
+    if (slash)
+        snprintf(folder, PATH_MAX, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+    else
+        snprintf(folder, PATH_MAX, ".");
+    return stat(folder, &status) == 0 && S_ISDIR(status.st_mode) ? name + 1 : NULL;
+}

@@ -24,6 +24,13 @@ class Placed(NamedTuple):
     lost_at: str | None = None  # the step that changed that input's grid
 
 
+class Original(NamedTuple):
+    """An array as it was before its first step, packed as the library gives it."""
+
+    affine: bytes | None
+    shape: bytes | None
+
+
 class History(NamedTuple):
     """Where an array has come from."""
 
@@ -32,6 +39,7 @@ class History(NamedTuple):
     patch: int = -1
     path: str | None = None  # of its file
     lost_at: str | None = None  # a step that changed its grid after `way_back` was taken
+    original: Original | None = None
 
 
 def placed(value: Any, source: int = -1) -> Placed | None:

@@ -21,13 +21,14 @@ from torch.utils.data import get_worker_info
 from . import _monai, _monai_python
 from ._array import Array
 from ._errors import KERNEL_FAULTS, InvalidError, NoMemoryError, PoolWarning
-from ._grids import History
+from ._grids import History, Original
 from ._inputs import names_files
 from ._monai import Flat, Options
 from ._monai_forms import only_record, values_in
 from ._monai_lazy import LazyMode
 from ._monai_loading import readers_of
 from ._monai_recipe import Converted, unreadable
+from ._native import Tensor
 from ._results import by_patch
 from ._shared_pool import is_forked_child, shared_pool
 
@@ -179,4 +180,6 @@ def _submit(flat: Flat, converted: Converted, item: Any, caller: _Caller) -> Any
 
 def _history(array: Array, patch: int) -> History:
     way_back = array.way_back
-    return History(array.affine, None if way_back is None else way_back.tobytes(), patch)
+    original = Original(*array.base.original()) if isinstance(array.base, Tensor) else None
+    record = None if way_back is None else way_back.tobytes()
+    return History(array.affine, record, patch, original=original)

@@ -18,7 +18,8 @@ import numpy as np
 import numpy.typing as npt
 
 from ._errors import InvalidError
-from ._grids import History
+from ._grids import History, Original
+from ._monai_dicom import dicom_meta, is_dicom
 from ._monai_readers import read_meta, reader_of
 from ._samples import array_of
 
@@ -98,9 +99,13 @@ def without_removed(sample: Mapping[Any, Any], removals: Sequence[Removal]) -> d
 
 
 @functools.lru_cache(maxsize=_KEPT_HEADERS)
-def _file_meta(path: str, _changed_ns: int, form: FileForm, is_stacked: bool) -> dict[str, Any]:
+def _file_meta(
+    path: str, _changed_ns: int, form: FileForm, is_stacked: bool, dicom: Original | None
+) -> dict[str, Any]:
     reader = reader_of(path, form.readers)
-    meta, shape = read_meta(path, reader)
+    meta, shape = (
+        dicom_meta(dicom, reader == "itk" and not is_stacked) if dicom else read_meta(path, reader)
+    )
     if not meta:
         return {}
     is_named = reader == "numpy" or (reader != "pil" and form.names_nifti_axis)
@@ -125,7 +130,9 @@ def loaded_meta(form: FileForm, history: History, names: Sequence[str]) -> dict[
 
     meta, kept = {}, {}
     if path := (names[0] if names else history.path):
-        kept = _file_meta(os.path.abspath(path), os.stat(path).st_mtime_ns, form, len(names) > 1)
+        dicom = (history.original or Original(None, None)) if is_dicom(path) else None
+        changed_ns = os.stat(path).st_mtime_ns
+        kept = _file_meta(os.path.abspath(path), changed_ns, form, len(names) > 1, dicom)
         meta = {key: v.copy() if type(v) is np.ndarray else v for key, v in kept.items()}
         meta["filename_or_obj"] = path
     affine = meta.get("original_affine") if kept or not path else history.affine

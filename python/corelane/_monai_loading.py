@@ -50,6 +50,10 @@ def _checked(reader: Settings) -> str | None:
         reader.extras()
         if dtype_name(reader["dtype"]) != ("float32" if reader.name == "NrrdReader" else None):
             raise unmatched("dtype", reader["dtype"])
+    elif reader.name == "PydicomReader":
+        reader.require(affine_lps_to_ras=True, swap_ij=True, prune_metadata=True, fname_regex="")
+        reader.extras()
+        reader.ignore("to_gpu label_dict filenames has_series")
     else:
         raise Unmatched(f"reader={reader.name}")
     axis = _axis(reader["channel_dim"])

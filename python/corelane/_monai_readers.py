@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ._monai_dicom import is_dicom
+
 Meta = dict[str, Any]
 Shape = tuple[int, ...]
 
@@ -40,6 +42,8 @@ def reader_of(path: str, readers: str) -> str | None:
     """`readers` is the `load` section's `monai_readers`. None if we do not match the one chosen."""
     name, words = path.lower(), readers.split()
     able = next((each for suffixes, each in _ABLE.items() if name.endswith(suffixes)), ())
+    if not able and is_dicom(path):
+        able = ("itk", "pydicom")
     for word, _, note in (word.partition(":") for word in words):
         if word in able and ("auto" not in words or name.endswith(_CLAIMED.get(word, ""))):
             is_picture_for_itk = word == "itk" and name.endswith(_CLAIMED["pil"])

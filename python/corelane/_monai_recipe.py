@@ -17,7 +17,7 @@ from . import _native
 from ._array import Array, array_over
 from ._batch import array_keys, row_objects
 from ._errors import InvalidError
-from ._grids import History
+from ._grids import History, Original
 from ._inputs import names_files, split_item, with_channels_first
 from ._monai import Conversion
 from ._monai_forms import (
@@ -208,7 +208,8 @@ def _described(batch: _native.Batch, key: str, row: int) -> tuple[Any, ...]:
 def _array_at(batch: _native.Batch, key: str, row: int) -> tuple[Array, History] | None:
     if (tensor := batch.tensor(key, row)) is None or (array := array_over(tensor)) is None:
         return None
-    return array, History(array.affine, tensor.way_back(), _described(batch, key, row)[1])
+    _, patch, _, _, *original = _described(batch, key, row)
+    return array, History(array.affine, tensor.way_back(), patch, original=Original(*original))
 
 
 def _are_alike(column: list[Any]) -> bool:

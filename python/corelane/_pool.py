@@ -6,6 +6,7 @@ import array as packed
 import collections
 import json
 import math
+import os
 import time
 import warnings
 import weakref
@@ -197,6 +198,25 @@ class Pool:
         """Reads a file, with its affine. Several paths stack as channels."""
         array: Array = self.submit(Pipeline(), File(path, label=label, **params)).result()
         return array
+
+    def list_series(self, folder: Path) -> list[dict[str, Any]]:
+        """The DICOM series that have pixels, in a folder and below it. Each has the `path` that
+        loads it, and its `uid`, `number`, `modality`, `description`, `files`, `frames`, `columns`
+        and `rows`."""
+        found = []
+        top = os.fsdecode(folder)
+        for parent, folders, files in os.walk(top):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            if files:
+                found.append((parent, self.submit("list_series", folder=os.path.abspath(parent))))
+        if not os.path.isdir(top):
+            raise NotADirectoryError(f"{top} is not a folder")
+        return [
+            {"path": os.path.join(parent, name) if name else parent, **entry}
+            for parent, listing in found
+            for entry in json.loads(bytes(listing.result()))
+            if (name := entry.pop("name")) is not None
+        ]
 
     def save(
         self, values: Any, path: Path, *, affine: npt.ArrayLike | None = None, **params: Any

@@ -16,7 +16,7 @@ import numpy as np
 from . import _native
 from ._array import DTYPE_CODES, array_over
 from ._errors import InvalidError
-from ._grids import History, Placed, placed, settle
+from ._grids import History, Original, Placed, placed, settle
 from ._packing import Packed, unpack
 from ._remote_errors import describe
 from ._results import Form, by_patch, shaped
@@ -299,7 +299,8 @@ def history(array: Placed) -> History:
         return History(array.affine)
     own, way_back = _worker.inputs[array.input], _worker.handle.way_back(array.input)
     path = None if own.path is None else os.fsdecode(own.path)
-    return History(array.affine, way_back, own.patch, path, array.lost_at)
+    original = Original(own.original_affine, own.original_shape)
+    return History(array.affine, way_back, own.patch, path, array.lost_at, original)
 
 
 def restart(key: str) -> None:

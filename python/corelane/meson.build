@@ -19,6 +19,7 @@ package_files = [
   '_monai_compound.py',
   '_monai_crops.py',
   '_monai_datasets.py',
+  '_monai_dicom.py',
   '_monai_forms.py',
   '_monai_intensity.py',
   '_monai_inverse.py',

@@ -115,6 +115,16 @@ static PyObject *tensor_way_back(PyObject *self, PyObject *Py_UNUSED(args)) {
     return way_back_bytes(status, record, &err);
 }
 
+/* (affine, shape) before the first step, each as bytes or None. */
+static PyObject *tensor_original(PyObject *self, PyObject *Py_UNUSED(args)) {
+    const corelane_view *view = corelane_python_original(((struct tensor_object *)self)->tensor);
+    if (!view)
+        return Py_BuildValue("OO", Py_None, Py_None);
+    return Py_BuildValue("y#y#", view->has_affine ? (const char *)view->affine : NULL,
+                         (Py_ssize_t)sizeof view->affine, (const char *)view->shape,
+                         (Py_ssize_t)(view->ndim * sizeof *view->shape));
+}
+
 static bool view_set_memory(corelane_view *view, const Py_buffer *buffer) {
     if (buffer->ndim > CORELANE_MAX_DIMS) {
         char message[80];
@@ -225,6 +235,7 @@ PyObject *pool_allocate(PyObject *object, PyObject *args) {
 
 static PyMethodDef tensor_methods[] = {
     {"describe", tensor_describe, METH_NOARGS, NULL},
+    {"original", tensor_original, METH_NOARGS, NULL},
     {"way_back", tensor_way_back, METH_NOARGS, NULL},
     {NULL},
 };

@@ -20,6 +20,7 @@ MODULES = [
     "c_api",
     "scheduling",
     "preprocessing",
+    "dicom",
     "sharing",
     "layouts",
     "loader",

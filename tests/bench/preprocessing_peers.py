@@ -15,7 +15,7 @@ WINDOW = (-175, 250)
 
 
 @functools.cache
-def _monai_steps(folder: str, working_type: str) -> Any:
+def _monai_steps(folder: str, working_type: str, reader: str = "NibabelReader") -> Any:
     import torch
     from monai import transforms
 
@@ -28,21 +28,26 @@ def _monai_steps(folder: str, working_type: str) -> Any:
         resample=False,
         print_log=False,
     )
+    keys = KEYS if reader == "NibabelReader" else KEYS[:1]
+    modes = ("bilinear", "nearest")[: len(keys)]
     return transforms.Compose(
         [
-            transforms.LoadImaged(KEYS, reader="NibabelReader", ensure_channel_first=True),
-            transforms.Orientationd(KEYS, "RAS", labels=None),
-            transforms.Spacingd(KEYS, SPACING, mode=("bilinear", "nearest"), dtype=working_type),
+            transforms.LoadImaged(keys, reader=reader, ensure_channel_first=True),
+            transforms.Orientationd(keys, "RAS", labels=None),
+            transforms.Spacingd(keys, SPACING, mode=modes, dtype=working_type),
             transforms.ScaleIntensityRanged("image", *WINDOW, 0, 1, clip=True),
-            transforms.CropForegroundd(KEYS, "image"),
-            save("image"),
-            save("label", output_dtype="uint8"),
+            transforms.CropForegroundd(keys, "image"),
+            *[save("image"), save("label", output_dtype="uint8")][: len(keys)],
         ]
     )
 
 
 def with_monai(image: str, label: str, folder: str) -> None:
     _monai_steps(folder, "float32")({"image": image, "label": label})
+
+
+def dicom_with_monai(series: str, folder: str) -> None:
+    _monai_steps(folder, "float32", "PydicomReader")({"image": series})
 
 
 def with_simpleitk(image: str, label: str, folder: str) -> None:

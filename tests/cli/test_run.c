@@ -37,7 +37,7 @@ static void a_folder_gives_only_its_visible_images(void **state) {
     expect(cli("run", "p.yaml", "in", "-o", "in/out"), 0, "left out 1 image in other formats");
     expect(cli("run", "p.yaml", "in", "-o", "in/out"), 0, "nothing to do: 2 up to date");
     write_text("series/IM0001", format("%128sDICM", ""));
-    expect(cli("run", "p.yaml", "series", "-o", "out"), 2, "dcm2niix");
+    expect(cli("run", "p.yaml", "series", "-o", "out"), 1, "DICOM");
     expect(cli("run", "p.yaml", "nowhere", "-o", "out"), 2, "cannot read nowhere");
 }
 

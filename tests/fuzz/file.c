@@ -73,7 +73,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         &unset,
         &(corelane_arg){.text = data[0] >> 6 == 3   ? "itk"
                                 : data[0] >> 6 == 2 ? "pil nrrd"
-                                                    : NULL}};
+                                                    : NULL},
+        &unset,
+        &unset,
+        &unset};
     struct source *source;
     corelane_error err = {0};
     corelane_status status = source_open_bytes("input", data + 1, size - 1, args,

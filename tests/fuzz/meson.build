@@ -18,9 +18,12 @@ fuzz_pipeline = declare_dependency(
   dependencies: [kernels] + client_dependencies,
 )
 
+fuzz_dicom = declare_dependency(sources: dicom_sources, dependencies: kernels)
+
 fuzz_targets = []
 foreach name, dependency : {
   'deflate': kernels,
+  'dicom': fuzz_dicom,
   'exif': kernels,
   'file': kernels,
   'manifest': fuzz_manifest,

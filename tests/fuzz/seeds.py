@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 
+import dicom_files as dicom
 from tiff_bytes import ome_xml, tiff_bytes
 
 EXIF = [
@@ -206,6 +207,40 @@ def messages() -> Iterator[bytes]:
     yield pack([[["a", -1, view, False, 1, b"ab"]], [["zoom", 1, 2]], 3, 4])
 
 
+def dicoms() -> Iterator[bytes]:
+    grey = memoryview(bytes(range(32))).cast("h", (4, 4))
+    small = memoryview(bytes(range(12))).cast("B", (4, 3))
+    colour = memoryview(bytes(range(12))).cast("B", (2, 2, 3))
+    places = [dicom.groups(z, time, 0.5, time) for z in (0, 4) for time in (1, 2)]
+    table = {"LUTDescriptor": (2, 0, 16), "LUTData": bytes(4)}
+    palette = {(0x00281101 + i, "US"): (2, 0, 8) for i in range(3)}
+    palette |= {(0x00281201 + i, "OW"): b"ab" for i in range(3)}
+    mosaic = {"ImageType": "MOSAIC", "SpacingBetweenSlices": 1, **dicom.mosaic_tags(3, [0, 0, 1])}
+    dose = {"Rows": 2, "NumberOfFrames": 2, "GridFrameOffsetVector": (0, 2), "DoseGridScaling": 2}
+    for data_set in (
+        dicom.image(grey, BitsStored=12, RescaleIntercept=-9, ModalityLUTSequence=[table]),
+        dicom.image(grey, **mosaic),
+        dicom.image(grey, **dose) | {(0x00091001, "UN"): [{"Rows": 1}]},
+        dicom.image(small, None, PhotometricInterpretation="PALETTE COLOR") | palette,
+        dicom.image(colour, None, PhotometricInterpretation="YBR_FULL", PlanarConfiguration=1),
+        dicom.image(colour, None, PhotometricInterpretation="YBR_FULL_422", PixelData=bytes(8)),
+        dicom.enhanced([grey] * 4, places),
+        dicom.segmentation([small] * 4, places),
+    ):
+        yield dicom.file_bytes(data_set)
+    for syntax in dicom.IMPLICIT, dicom.BIG_ENDIAN, dicom.DEFLATED:
+        yield dicom.file_bytes(dicom.enhanced([grey] * 4, places), syntax)
+    size = struct.pack(">H8IH3B", 0, 4, 4, 0, 0, 4, 4, 0, 0, 1, 7, 1, 1)
+    markers = dicom.jpeg_segment(0x51, size) + dicom.jpeg_segment(0x90, bytes(8))
+    for syntax, stream in (
+        (dicom.RLE, dicom.rle(grey.tobytes(), 2)),
+        (dicom.JPEG_LOSSLESS, dicom.lossless_jpeg(grey.tolist(), 16)),
+        (dicom.JPEG_2000, b"\xff\x4f" + markers + b"\xff\xd9"),
+    ):
+        data = [struct.pack("<2I", 0, 8 + len(stream)), stream, stream[:8], stream[8:]]
+        yield dicom.file_bytes(dicom.image(grey, NumberOfFrames=2, PixelData=data), syntax)
+
+
 def with_options(files: Iterator[bytes]) -> list[bytes]:
     return [bytes([options]) + file for file in files for options in (0, 0x17, 0x2A)]
 
@@ -213,6 +248,7 @@ def with_options(files: Iterator[bytes]) -> list[bytes]:
 def main() -> None:
     corpora = {
         "deflate": [bytes(range(256)), b"abcd" * 99 + b"efghabcd" * 9],
+        "dicom": [bytes([options]) + file for file in dicoms() for options in (0, 0x0F)],
         "exif": EXIF,
         "file-metaimage": with_options(metaimage()),
         "file-nifti": with_options(nifti()),

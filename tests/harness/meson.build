@@ -3,6 +3,7 @@ harness_sources = files(
   'main.c',
   # One file for each family.
   'array.c',
+  'bit_field.c',
   'curves.c',
   'layout.c',
   'linalg.c',

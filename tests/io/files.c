@@ -88,7 +88,10 @@ const corelane_arg *const *load_args(struct load_options options) {
         {0},
         {.is_set = options.monai_channel_dim, .text = options.monai_channel_dim},
         {0},
-        {.is_set = options.monai_readers, .text = options.monai_readers}};
+        {.is_set = options.monai_readers, .text = options.monai_readers},
+        {0},
+        {.flag = true},
+        {0}};
     corelane_arg *kept = memcpy(test_memory(sizeof values), values, sizeof values);
     const corelane_arg **args = test_memory(COUNT_OF(values) * sizeof(const corelane_arg *));
     for (size_t i = 0; i < COUNT_OF(values); i++)

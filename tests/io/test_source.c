@@ -103,9 +103,7 @@ static void unsupported_formats_are_named(void **state) {
         struct bytes file = bytes_join((struct bytes){0}, starts[i][0], strlen(starts[i][0]) + 1);
         assert_refused(file_with("x.jpg", file), CORELANE_FORMAT, starts[i][1]);
     }
-    struct bytes dicom = bytes_join((struct bytes){test_memory(128), 128}, "DICM", 4);
-    assert_refused(file_with("IM0001", dicom), CORELANE_FORMAT, "dcm2niix");
-    assert_refused(file_with("x.nii", (struct bytes){dicom.data, 0}), CORELANE_FORMAT, "empty");
+    assert_refused(file_with("x.nii", (struct bytes){test_memory(1), 0}), CORELANE_FORMAT, "empty");
 }
 
 static void only_regular_files_are_read(void **state) {

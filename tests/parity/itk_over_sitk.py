@@ -54,6 +54,20 @@ CommonEnums = types.SimpleNamespace(IOFileMode_ReadMode=0)
 array_from_matrix = np.asarray
 
 
+class GDCMSeriesFileNames:
+    New = classmethod(lambda cls: cls())
+    SetUseSeriesDetails = AddSeriesRestriction = lambda self, value: None
+
+    def SetDirectory(self, folder):
+        self.folder = folder
+
+    def GetSeriesUIDs(self):
+        return SimpleITK.ImageSeriesReader.GetGDCMSeriesIDs(self.folder, True)
+
+    def GetFileNames(self, uid):
+        return SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(self.folder, uid, True)
+
+
 def imread(path):
     return Image().SetFileName(path)
 

@@ -2,6 +2,7 @@
 
 import sys
 
+import dicom_files as dicom
 import itk_over_sitk
 import monai.data.image_reader
 import monai.transforms as mt
@@ -12,6 +13,7 @@ import SimpleITK
 from PIL import Image
 
 import corelane
+import corelane.monai
 from corelane.monai import DataLoader
 
 pytestmark = pytest.mark.filterwarnings("error::corelane.PoolWarning")
@@ -161,3 +163,56 @@ def test_tiff_loads_as_itk_or_pillow_gives_it(pool, rng, tmp_path):
     tifffile.imwrite(path, np.ones((20, 20), "uint8"), tile=(16, 16))
     with pytest.warns(corelane.PoolWarning, match=r"ITKReader.*tiles"):
         assert_delivered_as_in_monai([path], load, flip)
+
+
+def dicom_series(rng, folder, numbers=(3, 2, 1), shear=0, **tags):
+    across, down, normal = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    step = 2.5 * np.cross(across, down) + shear * down
+    for i, number in enumerate(numbers):
+        tags |= {"InstanceNumber": number, "ImagePositionPatient": (normal + i * step).tolist()}
+        tags |= {"ImageOrientationPatient": [*across.tolist(), *down.tolist()]}
+        pixels = rng.integers(0, 4096, (4, 5), "uint16")
+        dicom.write(
+            folder / f"I{i}", dicom.image(pixels, RescaleIntercept=-1024, RescaleSlope=1, **tags)
+        )
+    return str(folder)
+
+
+@pytest.mark.parametrize("reader", ["ITKReader", "PydicomReader"])
+def test_dicom_has_the_order_and_affine_of_either_reader(pool, rng, tmp_path, reader):
+    for numbers in (1, 2, 3), (3, 2, 1):
+        assert_as_in_monai(pool, dicom_series(rng, tmp_path, numbers), reader=reader)
+    assert_as_in_monai(pool, str(tmp_path / "I0"), reader=reader)
+    mr = {"Modality": "MR", "SOPClassUID": dicom.STORAGE + ".4", "SpacingBetweenSlices": 3}
+    assert_as_in_monai(pool, dicom_series(rng, tmp_path / "mr", [1], **mr), reader=reader)
+    radiograph = {"Modality": "DX", "SOPClassUID": dicom.STORAGE + ".1.1", "BitsStored": 10}
+    radiograph |= {"PhotometricInterpretation": "MONOCHROME1", "ImagerPixelSpacing": (0.1, 0.2)}
+    photo = {"Modality": "OT", "SOPClassUID": dicom.CAPTURE, "PlanarConfiguration": 0}
+    for pixels, tags in ((4, 5), radiograph), ((4, 5, 3), photo):
+        pixels = rng.integers(0, 256, pixels, "uint8" if tags is photo else "uint16")
+        path = dicom.write(tmp_path / "lone" / "x.dcm", dicom.image(pixels, None, **tags))
+        assert_as_in_monai(pool, str(path), reader=reader)
+
+
+def test_a_tilt_that_itk_drops_gets_a_warning_and_unsound_dicom_is_refused(pool, rng, tmp_path):
+    tilted = dicom_series(rng, tmp_path, shear=1)
+    assert_as_in_monai(pool, tilted, reader="PydicomReader")
+    with pytest.warns(corelane.PoolWarning, match=r"tilted.*mm off"):
+        assert_as_in_monai(pool, tilted, reader="ITKReader")
+    pipeline = corelane.Pipeline.from_monai(mt.LoadImage(reader="PydicomReader"), strict=True)
+    with pytest.raises(corelane.FormatError, match=r"PydicomReader.*not numbered in order"):
+        pool.submit(pipeline, dicom_series(rng, tmp_path, (1, 3, 2))).result()
+
+
+@pytest.mark.parametrize("reader", ["ITKReader", "PydicomReader"])
+def test_the_drop_ins_give_dicoms_geometry_and_none_of_its_tags(rng, tmp_path, reader):
+    item = {"image": dicom_series(rng, tmp_path)}
+    steps = [mt.LoadImaged("image", reader, ensure_channel_first=True), mt.Flipd("image", 0)]
+    theirs = mt.Compose(steps)(item)["image"]
+    loader = DataLoader(monai.data.Dataset([item], mt.Compose(steps)))
+    for ours in next(iter(loader))["image"][0], corelane.monai.Compose(steps)(item)["image"]:
+        np.testing.assert_array_equal(ours.numpy(), theirs.numpy(), strict=True)
+        for name in "affine", "original_affine", "spatial_shape", "original_channel_dim", "spacing":
+            np.testing.assert_allclose(ours.meta[name], theirs.meta[name], atol=1e-5)
+        assert not [name for name in ours.meta if name[0].isdigit()]
+    assert not loader.python_steps

@@ -207,6 +207,32 @@ static corelane_status open_input(const struct opener *opener, struct endpoint *
     return CORELANE_OK;
 }
 
+static bool wants_grid(const struct endpoint *input) {
+    return input->source && source_info(input->source)->wants_grid;
+}
+
+/* A segmentation takes the grid of the first image that it fits, or else of such a label. */
+static void place_on_image(const struct opener *opener, struct endpoint *input) {
+    const struct endpoints *all = opener->endpoints;
+    corelane_error misfit = {0};
+    for (size_t i = 0; i < 2 * all->input_count; i++) {
+        const struct endpoint *other = &all->inputs[i % all->input_count];
+        if (wants_grid(other) || !other->view.has_affine || other->view.ndim != 4 ||
+            other->view.is_label != (i >= all->input_count))
+            continue;
+        if (source_place_on_grid(input->source, &other->view, &misfit) == CORELANE_OK) {
+            bool is_label = input->view.is_label;
+            input->view = source_info(input->source)->view;
+            input->view.is_label = is_label;
+            return;
+        }
+    }
+    if (misfit.status != CORELANE_OK)
+        warnings_add(&opener->scope->warnings, input->ref->paths[0],
+                     "the segmentation does not fit the image's grid, since %s; it keeps its own",
+                     misfit.message);
+}
+
 static struct footprint footprint_in_segment(const struct endpoint *endpoint) {
     struct footprint footprint;
     int64_t low, high;
@@ -299,6 +325,9 @@ corelane_status endpoints_open(struct endpoints *endpoints, struct job_scope *sc
         TRY(list_inputs(endpoints, &opener, err));
     for (size_t i = 0; i < endpoints->input_count; i++)
         TRY(open_input(&opener, &endpoints->inputs[i], err));
+    for (size_t i = 0; i < endpoints->input_count; i++)
+        if (wants_grid(&endpoints->inputs[i]))
+            place_on_image(&opener, &endpoints->inputs[i]);
     for (size_t i = 0; i < task->destination_count; i++) {
         endpoints->destinations[i].ref = &task->destinations[i];
         TRY(open_destination(&opener, &endpoints->destinations[i], err));

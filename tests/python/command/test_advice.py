@@ -318,19 +318,16 @@ def test_a_slip_suggests_the_name(cli, pool, slip, name):
 # ---- The command ----
 
 
-def test_a_folder_of_photos_is_sent_to_run_and_only_dicom_to_dcm2niix(cli, pool):
+def test_a_folder_of_photos_is_sent_to_run(cli, pool):
     pool.save(ramp(255, "uint8"), "my photos/a.png")
-    assert "dcm2niix" not in cli("info", "my photos", status=1) + refusal(pool.load, "my photos")
+    assert "DICOM" not in cli("info", "my photos", status=1) + refusal(pool.load, "my photos")
     pathlib.Path("flip.yaml").write_text("- flip: 0")
     for name, pipeline in ("flip", "flip.yaml"), ("convert", "copy.yaml"):
         message = cli(name, "my photos", "-o", "out", status=1)
         line = re.search(r"`corelane (run .*)`", message)[1].replace("PIPELINE", pipeline)
         cli(*shlex.split(line.replace("DIR", name).replace("FORMAT", "png")))
-        assert "dcm2niix" not in message
+        assert "DICOM" not in message
         assert_shows_a_ramp(pool.load(f"{name}/a.png"))
-    os.mkdir("series")
-    pathlib.Path("series/IM0001").write_bytes(bytes(128) + b"DICM")
-    assert "dcm2niix" in cli("convert", "series", "-o", "a.nii", status=1)
 
 
 PAIRED = "--input image=in --input label=masks"
