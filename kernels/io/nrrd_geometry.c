@@ -242,6 +242,9 @@ corelane_status nrrd_read_geometry(struct reader *reader, char *fields[NRRD_FIEL
     if (fields[NRRD_SPACE_UNITS])
         TRY(read_words("space units", fields[NRRD_SPACE_UNITS], (int)rank, units, err));
     TRY(apply_units(reader, units, &placement, err));
+    if (is_for_itk && rank > 3 && placement.world != WORLD_LPS)
+        return monai_refuse(MONAI_ITK, "a space with time that is not LPS, which it takes for LPS",
+                            err);
     if (is_for_itk)
         TRY(check_for_itk(fields, &each, axes, err));
     if (reader->monai_reader == MONAI_NRRD)

@@ -216,3 +216,13 @@ def test_the_drop_ins_give_dicoms_geometry_and_none_of_its_tags(rng, tmp_path, r
             np.testing.assert_allclose(ours.meta[name], theirs.meta[name], atol=1e-5)
         assert not [name for name in ours.meta if name[0].isdigit()]
     assert not loader.python_steps
+
+
+def test_a_space_with_time_that_itk_takes_for_lps_is_refused(pool, rng, tmp_path):
+    path = tmp_path / "x.nrrd"
+    written(placed(rng, (2, 3, 4, 5)), path)
+    path.write_bytes(path.read_bytes().replace(b"space dimension: 4", b"space: RAST"))
+    itks = SimpleITK.ReadImage(path).GetOrigin()[:3]
+    np.testing.assert_allclose(pool.load(path).affine[:3, 3], itks)  # the same numbers, in RAS
+    with pytest.raises(corelane.FormatError, match=r"ITKReader.*a space with time"):
+        assert_as_in_monai(pool, str(path), reader="ITKReader")
