@@ -7,13 +7,9 @@
 #include "text.h"
 
 const struct command *const commands[] = {
-    &command_run,      &command_invert,
-    &command_preview,  &command_convert,
-    &command_info,     &command_ops,
-    &command_complete, &command_plan,
-    &command_doctor,   &command_tune,
-    &command_exec,     &command_serve,
-    &command_status,   NULL,
+    &command_run,   &command_invert, &command_preview,  &command_convert, &command_info,
+    &command_stats, &command_ops,    &command_complete, &command_plan,    &command_doctor,
+    &command_tune,  &command_exec,   &command_serve,    &command_status,  NULL,
 };
 
 const struct flag reserved_flags[] = {

@@ -46,7 +46,7 @@ struct command {
 };
 
 extern const struct command command_run, command_invert, command_preview, command_convert,
-    command_info, command_ops, command_complete;
+    command_info, command_stats, command_ops, command_complete;
 extern const struct command command_plan, command_doctor, command_tune, command_exec, command_serve,
     command_status;
 

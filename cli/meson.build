@@ -17,6 +17,7 @@ cli_sources = manifest_sources + files(
   'dataset/filter.c',
   'dataset/folder.c',
   'dataset/gather.c',
+  'dataset/nnunet.c',
   'dataset/pairs.c',
   'dataset/parts.c',
   'dataset/series.c',
@@ -47,6 +48,11 @@ cli_sources = manifest_sources + files(
   'run/shard.c',
   'run/slurm.c',
   'shell/complete.c',
+  'stats/findings.c',
+  'stats/stats.c',
+  'stats/study.c',
+  'stats/tables.c',
+  'stats/values.c',
 )
 cli_include = include_directories('.')
 cli_dependencies = [

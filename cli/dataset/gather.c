@@ -11,6 +11,7 @@
 #include "descriptor.h"
 #include "form.h"
 #include "manifest.h"
+#include "nnunet.h"
 #include "output.h"
 #include "pairs.h"
 #include "path.h"
@@ -26,6 +27,7 @@ struct gather {
     const json_t *sections;
     const char *current;
     struct dataset *dataset;
+    size_t first_input; /* among the operands */
     bool has_several, has_manifest;
     corelane_error err;
 };
@@ -74,7 +76,10 @@ static bool add_manifest(struct gather *gather, const char *path) {
     struct manifest manifest = {
         path,    folder,           arguments_value(gather->arguments, "section"),
         dataset, gather->sections, folder_is_source};
-    bool is_valid = manifest_parse(&manifest, text, bytes, &gather->err);
+    json_t *nnunet = nnunet_parse(text, bytes);
+    bool is_valid = nnunet ? nnunet_add(&manifest, nnunet, &gather->err)
+                           : manifest_parse(&manifest, text, bytes, &gather->err);
+    json_decref(nnunet);
     if (!is_valid && !has_name && strlen(text) < bytes)
         error_format(&gather->err, DATASET_NAMELESS, path);
     for (size_t i = first_input; is_valid && i < dataset->input_count; i++) {
@@ -119,6 +124,23 @@ static bool add_lone_file(struct gather *gather, char *path, size_t tail_at) {
     return is_valid && dataset_end_sample(gather->dataset, &gather->err);
 }
 
+/* A folder means each of its files, as it did before layouts were known. */
+static void advise_on_layout(const char *folder) {
+    char *path = path_join(folder, "dataset.json");
+    size_t bytes;
+    struct stat status;
+    bool is_there = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    char *text = is_there ? read_file(path, &bytes, &(corelane_error){0}) : NULL;
+    json_t *nnunet = text ? nnunet_parse(text, bytes) : NULL;
+    if (nnunet)
+        print_warning("each file in %s is a sample of its own; for nnU-Net's cases, with their "
+                      "channels and labels, give %s",
+                      folder, path);
+    json_decref(nnunet);
+    free(text);
+    free(path);
+}
+
 /* Where there are several inputs, patterns see a folder's own name too. */
 static bool add_folder(struct gather *gather, const char *path) {
     char *joined = path_join(path, "");
@@ -129,6 +151,7 @@ static bool add_folder(struct gather *gather, const char *path) {
     struct filter_marks marks = {0};
     filter_mark(gather->rules.filter, joined, joined + start, &marks);
     free(joined);
+    advise_on_layout(path);
     struct listing listing = {0};
     bool is_valid = marks.is_excluded || listing_read(path, &gather->rules, &listing, &gather->err);
     dataset_cover(gather->dataset, "image", gather->current, path, !listing_has_itself(&listing));
@@ -218,7 +241,7 @@ static bool add_samples(struct gather *gather, size_t operand_count) {
     bool is_valid = !arguments_has(arguments, "input") ||
                     pairs_add(arguments, &gather->rules, gather->sections, gather->current,
                               gather->dataset, &gather->err);
-    for (size_t i = 1; is_valid && i < operand_count; i++)
+    for (size_t i = gather->first_input; is_valid && i < operand_count; i++)
         is_valid = add_operand(gather, arguments->operands[i]);
     for (size_t i = 0; is_valid && i < arguments->given_count; i++)
         if (strcmp(arguments->given[i].flag->name, "files-from") == 0)
@@ -291,11 +314,12 @@ static bool apply_file_flags(const struct arguments *arguments, corelane_pipelin
     return is_valid;
 }
 
-static int read_pipeline(struct work *work, corelane_pool *pool) {
+static int read_pipeline(struct work *work, bool has_file, corelane_pool *pool) {
     corelane_error err;
     bool is_valid =
         descriptors_respell(&work->arguments, NULL, &err) &&
-        corelane_pipeline_load(work->arguments.operands[0], &work->pipeline, &err) == CORELANE_OK;
+        (has_file ? corelane_pipeline_load(work->arguments.operands[0], &work->pipeline, &err)
+                  : corelane_pipeline_create(&work->pipeline, &err)) == CORELANE_OK;
     if (is_valid && !apply_file_flags(&work->arguments, work->pipeline))
         return EXIT_USAGE;
     if (is_valid && corelane_pipeline_check(work->pipeline, pool, &err) == CORELANE_OK &&
@@ -307,26 +331,27 @@ static int read_pipeline(struct work *work, corelane_pool *pool) {
     return EXIT_USAGE;
 }
 
-int work_gather(const struct arguments *given, size_t operand_count, const char *skip,
-                corelane_pool *pool, struct work *work) {
+static int gather_work(const struct arguments *given, bool has_pipeline, size_t operand_count,
+                       const char *skip, corelane_pool *pool, struct work *work) {
     const struct command *command = given->command;
     bool has_keyed = arguments_has(given, "input");
-    bool has_unkeyed = operand_count > 1 || arguments_has(given, "files-from");
-    if (operand_count == 0 || (!has_keyed && !has_unkeyed))
-        return usage_error(command, "%s needs a pipeline file and inputs", command->name);
+    bool has_unkeyed = operand_count > has_pipeline || arguments_has(given, "files-from");
+    if (operand_count < has_pipeline || (!has_keyed && !has_unkeyed))
+        return usage_error(command, "%s needs %sinputs", command->name,
+                           has_pipeline ? "a pipeline file and " : "");
     if (has_keyed && has_unkeyed)
         return usage_error(command,
                            "give the inputs either with --input or without it, not both ways");
     int status = catalogue_ask_formats(pool);
     if (status != EXIT_DONE)
         return status;
-    if (manifest_is_file(given->operands[0]))
+    if (has_pipeline && manifest_is_file(given->operands[0]))
         return usage_error(command, "the pipeline file comes first, but %s is an image",
                            given->operands[0]);
 
     work->current = path_current();
     arguments_copy(given, &work->arguments);
-    if ((status = read_pipeline(work, pool)) != EXIT_DONE)
+    if ((status = read_pipeline(work, has_pipeline, pool)) != EXIT_DONE)
         return status;
     struct filter filter = filter_make(given);
     struct gather gather = {&work->arguments,
@@ -335,7 +360,9 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
                             .dataset = &work->dataset};
     gather.pipeline_text = work->pipeline_text;
     gather.sections = work->sections = sections_parse(work->pipeline_text);
-    gather.has_several = operand_count > 2 || arguments_has(given, "files-from");
+    gather.first_input = has_pipeline;
+    gather.has_several =
+        operand_count > gather.first_input + 1 || arguments_has(given, "files-from");
     char *series = series_choice(work->sections, "image");
     gather.rules.series = series;
     bool is_valid = add_inputs(&gather, operand_count);
@@ -346,6 +373,15 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
     if (!is_valid)
         print_error("%s", gather.err.message);
     return is_valid ? EXIT_DONE : EXIT_USAGE;
+}
+
+int work_gather(const struct arguments *given, size_t operand_count, const char *skip,
+                corelane_pool *pool, struct work *work) {
+    return gather_work(given, true, operand_count, skip, pool, work);
+}
+
+int work_gather_inputs(const struct arguments *given, corelane_pool *pool, struct work *work) {
+    return gather_work(given, false, given->operand_count, NULL, pool, work);
 }
 
 void work_free(struct work *work) {
@@ -360,22 +396,32 @@ void work_free(struct work *work) {
 corelane_status work_submit(const struct work *work, const corelane_pipeline *pipeline,
                             size_t sample, corelane_pool *pool, corelane_job_options *options,
                             corelane_job **job, corelane_error *err) {
+    return work_submit_keys(work, pipeline, sample, UINT64_MAX, pool, options, job, err);
+}
+
+corelane_status work_submit_keys(const struct work *work, const corelane_pipeline *pipeline,
+                                 size_t sample, uint64_t wanted, corelane_pool *pool,
+                                 corelane_job_options *options, corelane_job **job,
+                                 corelane_error *err) {
     const struct dataset *dataset = &work->dataset;
     const struct input *input = dataset->inputs + dataset->samples[sample].first;
     const struct input *end = input + dataset->samples[sample].count;
     corelane_named keys[DATASET_MAX_KEYS];
     size_t key_count = 0;
     corelane_status status = CORELANE_OK;
-    for (; status == CORELANE_OK && input < end; key_count++) {
+    while (status == CORELANE_OK && input < end) {
         const char *paths[DATASET_MAX_SAMPLE_FILES];
         size_t path_count = 0;
         int32_t key = input->slot.key;
         for (; input < end && input->slot.key == key; input++)
             paths[path_count++] = input->path;
+        if (!(wanted >> key & 1))
+            continue;
         keys[key_count].key = dataset->keys[key].name;
         status = corelane_tensor_file(paths, path_count, NULL, 0, &keys[key_count].tensor, err);
         if (status == CORELANE_OK && dataset->keys[key].is_label)
             corelane_tensor_set_label(keys[key_count].tensor, true);
+        key_count++;
     }
     char *name = dataset_relative(dataset, work->current, dataset_lead(dataset, sample)->path);
     options->sample = XXH3_64bits(name, strlen(name));

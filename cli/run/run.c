@@ -191,16 +191,18 @@ const struct command command_run = {
                 "PIPELINE --files-from FILE -o DIR\n"
                 "PIPELINE INPUT... -o DIR --slurm N [-- SBATCH_OPTION...]",
     .summary = "Run a pipeline over files, folders or a manifest",
-    .details = "PIPELINE is a YAML file of steps. An INPUT is an image, a folder of them, or a "
-               "manifest: CSV or TSV with a column for each key, a JSON list, or a Decathlon "
-               "dataset.json. Each output is written under DIR at its input's path below the "
-               "inputs' common folder, or below --root. A run that would replace the output of "
-               "another input is refused.\n\n"
-               "A sample that fails does not stop the rest. The same command again does only what "
-               "is missing or outdated.\n\n"
-               "The parameters of `corelane ops load` and `corelane ops save` are flags too, and "
-               "replace those in the pipeline.\n\n"
-               "  corelane run ct.yaml --input image=imagesTr --input label=labelsTr -o prepared",
+    .details =
+        "PIPELINE is a YAML file of steps. An INPUT is an image, a folder of them, or a "
+        "manifest: CSV or TSV with a column for each key, a JSON list, or the dataset.json of "
+        "a Decathlon task or of nnU-Net. Each output is written under DIR at its input's path "
+        "below the "
+        "inputs' common folder, or below --root. A run that would replace the output of "
+        "another input is refused.\n\n"
+        "A sample that fails does not stop the rest. The same command again does only what "
+        "is missing or outdated.\n\n"
+        "The parameters of `corelane ops load` and `corelane ops save` are flags too, and "
+        "replace those in the pipeline.\n\n"
+        "  corelane run ct.yaml --input image=imagesTr --input label=labelsTr -o prepared",
     .takes = TAKES_POOL | TAKES_SEED | TAKES_LABEL | TAKES_JSON | TAKES_LOAD | TAKES_SAVE,
     .flags = flags,
     .run = run_run,

@@ -356,6 +356,8 @@ typedef struct corelane_whole {
     double cost_ns;   /* rough time for all units on one core; decides whether to split */
     bool always_runs; /* even if nothing asks for its outputs, as a step that checks or writes must
                        */
+    /* Surveys have told it all that it needs. `run` gets no input, so none has to fit in memory. */
+    bool reads_no_input;
 } corelane_whole;
 
 /* Declares an output of a whole step: C-contiguous, with input 0's affine and label mark. Plan may

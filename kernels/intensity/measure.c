@@ -5,7 +5,7 @@
 #include "kernels/intensity/flat.h"
 
 /* Chan, Golub and LeVeque's update. */
-static struct moments merge_moments(struct moments a, struct moments b) {
+struct moments moments_merge(struct moments a, struct moments b) {
     if (a.count == 0 || b.count == 0)
         return a.count == 0 ? b : a;
     double count = a.count + b.count, gap = b.mean - a.mean, share = b.count / count;
@@ -48,7 +48,7 @@ static corelane_status find_moments(const corelane_work *block, void *partial,
                          count);
             values = &room;
         }
-        *total = merge_moments(
+        *total = moments_merge(
             *total, scan_kernels_for(isa_current())->moments(values, count, measures->skips_zeros));
     }
     return CORELANE_OK;
@@ -57,7 +57,7 @@ static corelane_status find_moments(const corelane_work *block, void *partial,
 static void add_moments(const void *context, void *total, const void *partial) {
     (void)context;
     *(struct moments *)total =
-        merge_moments(*(struct moments *)total, *(const struct moments *)partial);
+        moments_merge(*(struct moments *)total, *(const struct moments *)partial);
 }
 
 static corelane_status keep_moments(corelane_step *step, const void *total, corelane_error *err) {
@@ -142,7 +142,7 @@ static corelane_status find_both(const corelane_work *block, void *partial, core
     for (int64_t i = 0; i < flat_block_count(&flat); i++) {
         const float *values = flat_read(&flat, i, CORELANE_FLOAT32, &room);
         int64_t count = flat_block_length(&flat, i);
-        found->moments = merge_moments(found->moments, kernels->moments(values, count, false));
+        found->moments = moments_merge(found->moments, kernels->moments(values, count, false));
         include_bounds(&found->bounds, kernels->bounds(values, count));
     }
     return CORELANE_OK;

@@ -29,6 +29,8 @@ struct measures {
     } selection;
 };
 
+struct moments moments_merge(struct moments a, struct moments b);
+
 /* Measures what `through` makes of the values, if that is not NULL. It gives float32, and its
  * constants last until the survey has finished. */
 corelane_status measure_moments(corelane_step *step, const corelane_box *box,

@@ -2,6 +2,7 @@ family_ops = [
   'adjust_contrast',
   'as_discrete',
   'float_volumes',
+  'histogram',
   'label_regions',
   'map_label_value',
   'mask_intensity',

@@ -38,6 +38,10 @@ struct scan_kernels {
     void (*count_low_digits)(const uint32_t *words, int64_t count,
                              const uint32_t prefixes[SCAN_PREFIXES], int64_t *bins);
 
+    /* Copies to `kept` each word whose number in `mask` is not 0, and returns how many there are.
+     * It may write up to `count` words. */
+    int64_t (*keep_where)(const uint32_t *words, const float *mask, int64_t count, uint32_t *kept);
+
     /* Sets the mark, one byte, of each element of `size` bytes that has the bits of `wanted`. */
     void (*mark)(const void *values, int size, const void *wanted, uint8_t *marks, int64_t count);
     /* Writes `value` over each marked element. */

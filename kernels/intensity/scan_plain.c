@@ -39,6 +39,15 @@ static void count_low_digits(const uint32_t *words, int64_t count,
                 bins[place * DIGIT_COUNT + words[i] % DIGIT_COUNT]++;
 }
 
+static int64_t keep_where(const uint32_t *words, const float *mask, int64_t count, uint32_t *kept) {
+    int64_t kept_count = 0;
+    for (int64_t i = 0; i < count; i++) {
+        kept[kept_count] = words[i];
+        kept_count += mask[i] != 0;
+    }
+    return kept_count;
+}
+
 static void mark(const void *values, int size, const void *wanted, uint8_t *marks, int64_t count) {
     for (int64_t i = 0; i < count; i++)
         if (memcmp((const char *)values + i * size, wanted, (size_t)size) == 0)
@@ -70,5 +79,5 @@ static void keep_best(const struct contest *contest, int64_t first, int64_t coun
 }
 
 const struct scan_kernels scan_kernels_plain = {
-    moments, bounds, count_digits, count_low_digits, mark, replace, keep_best,
+    moments, bounds, count_digits, count_low_digits, keep_where, mark, replace, keep_best,
 };

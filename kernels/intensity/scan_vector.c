@@ -84,6 +84,23 @@ static void count_digits(const uint32_t *words, int64_t count, int shift, int64_
     scan_kernels_plain.count_digits(words + at, count - at, shift, bins);
 }
 
+/* A mask is mostly long runs, so few vectors have both kinds of lane. */
+static int64_t keep_where(const uint32_t *words, const float *mask, int64_t count, uint32_t *kept) {
+    int64_t at = 0, kept_count = 0;
+    for (; at + F32_LANES <= count; at += F32_LANES) {
+        vi32 is_kept = vf32_load(mask + at) != 0;
+        if (!vec_any(~is_kept)) {
+            memcpy(kept + kept_count, words + at, VEC_BYTES);
+            kept_count += F32_LANES;
+        } else if (vec_any(is_kept)) {
+            kept_count +=
+                scan_kernels_plain.keep_where(words + at, mask + at, F32_LANES, kept + kept_count);
+        }
+    }
+    return kept_count +
+           scan_kernels_plain.keep_where(words + at, mask + at, count - at, kept + kept_count);
+}
+
 static void count_low_digits(const uint32_t *words, int64_t count,
                              const uint32_t prefixes[SCAN_PREFIXES], int64_t *bins) {
     int64_t whole = count - count % F32_LANES;
@@ -179,5 +196,5 @@ static void keep_best(const struct contest *contest, int64_t first, int64_t coun
 }
 
 const struct scan_kernels SIMD_NAME(scan_kernels) = {
-    moments, bounds, count_digits, count_low_digits, mark, replace, keep_best,
+    moments, bounds, count_digits, count_low_digits, keep_where, mark, replace, keep_best,
 };

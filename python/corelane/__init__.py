@@ -27,6 +27,7 @@ from ._errors import (
 )
 from ._future import Future, JobStats
 from ._inputs import File
+from ._layouts import load_nnunet_datalist
 from ._loader import DataLoader
 from ._pipeline import Pipeline
 from ._pool import Pool
@@ -60,6 +61,7 @@ __all__ = [
     "ResourceError",
     "WaitTimeoutError",
     "cacheable",
+    "load_nnunet_datalist",
     "worker_init",
 ]
 

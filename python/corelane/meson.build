@@ -13,6 +13,7 @@ package_files = [
   '_future.py',
   '_grids.py',
   '_inputs.py',
+  '_layouts.py',
   '_loader.py',
   '_monai.py',
   '_monai_calls.py',

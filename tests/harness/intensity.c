@@ -50,6 +50,23 @@ static void *duplicate(const void *array, corelane_dtype dtype, int64_t count) {
     return memcpy(harness_array(dtype, count), array, (size_t)count * corelane_dtype_size(dtype));
 }
 
+HARNESS_CHECK(intensity_masked_values_match_their_twins) {
+    static const int64_t run_lengths[] = {1, 7, 40};
+    for (size_t run = 0; run < COUNT_OF(run_lengths); run++)
+        for (int64_t count = 0; count <= HARNESS_MAX_TAIL; count++) {
+            harness_case("%" PRId64 " in runs of %" PRId64, count, run_lengths[run]);
+            uint32_t *words = harness_random_array(CORELANE_UINT32, count, 0, 1e9);
+            float *mask = harness_random_array(CORELANE_FLOAT32, count, -2, 2);
+            for (int64_t i = 0; i < count; i++)
+                mask[i] *= (float)((i + count) / run_lengths[run] % 2);
+            uint32_t *expected = harness_array(CORELANE_UINT32, count);
+            uint32_t *actual = harness_array(CORELANE_UINT32, count);
+            int64_t kept = scan_kernels_plain.keep_where(words, mask, count, expected);
+            assert_int_equal(scan_kernels_for(isa)->keep_where(words, mask, count, actual), kept);
+            harness_expect_same(actual, expected, CORELANE_UINT32, kept);
+        }
+}
+
 HARNESS_CHECK(intensity_marks_match_their_twins) {
     for (corelane_dtype dtype = CORELANE_INT8; dtype <= CORELANE_INT64; dtype += 2)
         for (int64_t count = 0; count <= HARNESS_MAX_TAIL; count++) {
@@ -103,4 +120,7 @@ HARNESS_BENCH(intensity) {
     harness_case("histogram");
     values = harness_random_array(CORELANE_FLOAT32, COUNT, -9, 9);
     HARNESS_TIME(COUNT, "elements", scan->count_digits(values, COUNT, DIGIT_BITS, bins));
+    harness_case("masked values");
+    uint32_t *kept = harness_array(CORELANE_UINT32, COUNT);
+    HARNESS_TIME(COUNT, "elements", scan->keep_where(values, values, COUNT, kept));
 }

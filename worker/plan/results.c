@@ -170,9 +170,12 @@ static corelane_status take_whole(struct graph *graph, const struct call *call,
     struct whole_call *added;
     int count = call->written->output_count;
     list_nodes(call, inputs);
-    TRY(graph_add_whole(graph, &(struct whole_call){call->step.whole, call->arguments},
-                        call->step.outputs, count, inputs, call->input_count, call->maker, &added,
-                        err));
+    struct whole_call whole = {call->step.whole, call->arguments};
+    int input_count = call->input_count;
+    if (whole.whole.reads_no_input)
+        input_count = whole.arguments.port_count = whole.arguments.count = 0;
+    TRY(graph_add_whole(graph, &whole, call->step.outputs, count, inputs, input_count, call->maker,
+                        &added, err));
     for (int port = 0; port < count; port++) {
         struct value *value = values[port];
         if (!value)
