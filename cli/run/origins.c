@@ -1,5 +1,6 @@
 #include "origins.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +8,7 @@
 #include "output.h"
 #include "path.h"
 #include "pool.h"
+#include "proto/os.h"
 #include "text.h"
 
 enum { CLOCK_SLACK_S = 5 }; /* between our clock and the file system's */
@@ -25,7 +27,8 @@ struct file_state {
 
 static struct file_state file_state(const char *path) {
     struct stat status;
-    if (stat(path, &status) != 0)
+    char folder[PATH_MAX];
+    if (stat(path, &status) != 0 && !(os_path_choice(path, folder) && stat(folder, &status) == 0))
         return (struct file_state){0};
     int64_t facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
     return (struct file_state){XXH3_64bits(facts, sizeof facts) | 1, status.st_mtim.tv_sec};

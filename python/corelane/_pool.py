@@ -7,6 +7,7 @@ import collections
 import json
 import math
 import os
+import pathlib
 import time
 import warnings
 import weakref
@@ -203,14 +204,20 @@ class Pool:
         """The DICOM series that have pixels, in a folder and below it. Each has the `path` that
         loads it, and its `uid`, `number`, `modality`, `description`, `files`, `frames`, `columns`
         and `rows`."""
+        if not os.path.isdir(top := os.fsdecode(folder)):
+            raise NotADirectoryError(f"{top} is not a folder")
         found = []
-        top = os.fsdecode(folder)
-        for parent, folders, files in os.walk(top):
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for parent, folders, files in os.walk(top, followlinks=True):
+            # A link to a folder above would otherwise be followed for ever.
+            above = [pathlib.Path(parent), *pathlib.Path(parent).parents]
+            closed = set(map(os.path.realpath, above))
+            folders[:] = sorted(
+                name
+                for name in folders
+                if name[0] != "." and os.path.realpath(os.path.join(parent, name)) not in closed
+            )
             if files:
                 found.append((parent, self.submit("list_series", folder=os.path.abspath(parent))))
-        if not os.path.isdir(top):
-            raise NotADirectoryError(f"{top} is not a folder")
         return [
             {"path": os.path.join(parent, name) if name else parent, **entry}
             for parent, listing in found

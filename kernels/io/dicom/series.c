@@ -17,7 +17,7 @@
 struct found_file {
     const char *name;
     struct dicom_file *file; /* a visitor that keeps it sets this to NULL */
-    bool is_empty;
+    bool is_empty; /* or it may have been cut before its signature */
     corelane_error fault; /* its status says whether the header could be read */
 };
 
@@ -35,7 +35,9 @@ static bool read_header(const char *path, const char *choice, struct found_file 
     corelane_status status = input_open(&input, path, &found->fault);
     bool is_other = input.identity.st_mode && !S_ISREG(input.identity.st_mode);
     bool is_dicom = status == CORELANE_OK && dicom_has_signature(input.head);
-    found->is_empty = status == CORELANE_OK && !is_other && input.size_bytes == 0;
+    static const uint8_t preamble[128];
+    found->is_empty = status == CORELANE_OK && !is_other && input.size_bytes < 132 &&
+                      memcmp(input.head, preamble, sizeof preamble) == 0;
     if (is_dicom)
         status = dicom_file_read(found->file, &input, choice, &found->fault);
     else if (status == CORELANE_OK && dicom_has_suffix(path))

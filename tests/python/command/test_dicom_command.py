@@ -74,6 +74,14 @@ def test_run_makes_a_sample_of_each_series_and_redoes_only_one_that_changed(cli,
     assert outputs() == expected | {"p2/series_4.npy": 9, "p2/series_6.npy": 6}
 
 
+def test_another_studys_series_does_not_replace_an_output(cli, outputs):
+    for value, study in enumerate("ab"):
+        series(study, 3, value=value)
+    cli("run", *RUN, "a/#3")
+    assert "a/#3" in cli("run", *RUN, "b/#3", status=2)
+    assert outputs() == {"series_3.npy": 0}
+
+
 def test_series_are_chosen_by_flag_pattern_or_manifest(cli, studies):
     def chosen(*words):
         return list(statuses(cli.items(*RUN, "--dry-run", *words)))

@@ -173,6 +173,13 @@ def test_several_series_are_listed_unless_one_is_chosen(pool, tmp_path):
     assert pool.list_series(tmp_path)[2]["path"].endswith("/#1.9.2")
 
 
+def test_a_listing_follows_links_but_not_in_circles(pool, tmp_path):
+    (tree := tmp_path / "tree").mkdir()
+    (tree / "ct").symlink_to(stack(tmp_path / "elsewhere", [0, 1]))
+    (tree / "ct" / "back").symlink_to(tree)
+    assert [series["path"] for series in pool.list_series(tree)] == [str(tree / "ct")]
+
+
 def test_series_whose_uids_were_emptied_go_by_their_numbers(pool, tmp_path):
     stack(tmp_path, [0, 1], SeriesInstanceUID="", SOPInstanceUID="")
     assert [series["path"] for series in pool.list_series(tmp_path)] == [str(tmp_path)]
@@ -213,9 +220,11 @@ def test_images_are_found_by_their_contents(pool, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert firsts(pool.load(tmp_path)) == [[0, 1]]
     assert "DICOMDIR is an index" in refusal(pool, tmp_path / "DICOMDIR")
-    (tmp_path / "I11").touch()
-    with pytest.warns(corelane.PoolWarning, match="I11 is empty"):
-        pool.load(tmp_path)
+    for name, length in ("I11", 0), ("I12", 130):
+        (tmp_path / name).write_bytes((tmp_path / "I10").read_bytes()[:length])
+        with pytest.warns(corelane.PoolWarning, match=f"{name} is empty"):
+            pool.load(tmp_path)
+        os.remove(tmp_path / name)
 
 
 @pytest.mark.parametrize("syntax", [dicom.EXPLICIT, dicom.DEFLATED, dicom.RLE])
