@@ -219,7 +219,7 @@ def dicoms() -> Iterator[bytes]:
     dose = {"Rows": 2, "NumberOfFrames": 2, "GridFrameOffsetVector": (0, 2), "DoseGridScaling": 2}
     for data_set in (
         dicom.image(grey, BitsStored=12, RescaleIntercept=-9, ModalityLUTSequence=[table]),
-        dicom.image(grey, **mosaic),
+        dicom.image(grey) | mosaic,
         dicom.image(grey, **dose) | {(0x00091001, "UN"): [{"Rows": 1}]},
         dicom.image(small, None, PhotometricInterpretation="PALETTE COLOR") | palette,
         dicom.image(colour, None, PhotometricInterpretation="YBR_FULL", PlanarConfiguration=1),

@@ -17,8 +17,8 @@
 struct found_file {
     const char *name;
     struct dicom_file *file; /* a visitor that keeps it sets this to NULL */
-    bool is_empty; /* or it may have been cut before its signature */
-    corelane_error fault; /* its status says whether the header could be read */
+    bool is_empty;           /* or it may have been cut before its signature */
+    corelane_error fault;    /* its status says whether the header could be read */
 };
 
 typedef corelane_status found_fn(void *context, struct found_file *found, corelane_error *err);
