@@ -56,7 +56,7 @@ void counters_add(struct counters *counters, corelane_status status, const struc
         const struct part_time *part = &done->parts[i];
         if (part->lane >= (uint32_t)counters->worker_count)
             continue;
-        counters->workers[part->lane].jobs++;
+        counters->workers[part->lane].jobs += i < done_split_count(done);
         counters->workers[part->lane].busy_ns += part->end_ns - part->start_ns;
     }
     /* The manifest is the first part's, and the parts are equal. */
@@ -65,8 +65,8 @@ void counters_add(struct counters *counters, corelane_status status, const struc
         if (!step)
             return;
         step->calls++;
-        step->ns += results->steps[i].ns * done->part_count;
-        step->bytes += results->steps[i].bytes * done->part_count;
+        step->ns += results->steps[i].ns * done_split_count(done);
+        step->bytes += results->steps[i].bytes * done_split_count(done);
         step->queue_ns += i == 0 ? stats->queue_ns : 0;
         step->retries += i == 0 ? retries : 0;
     }

@@ -111,7 +111,7 @@ static void keep_stats(corelane_job *job, const struct done *done) {
         last_ns = done->parts[i].end_ns > last_ns ? done->parts[i].end_ns : last_ns;
     }
     stats->attempts = done->attempts;
-    stats->parts = (uint32_t)done->part_count;
+    stats->parts = done_split_count(done);
     stats->output_bytes = job->results.block_bytes ?: done->needs.block_bytes;
     stats->scratch_bytes = job->results.scratch_bytes ?: done->needs.scratch_bytes;
     if (done->part_count == 0)

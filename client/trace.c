@@ -102,6 +102,7 @@ void trace_add(struct trace *trace, const char *title, corelane_status status,
     for (size_t i = 0; trace->is_open && i < done->part_count; i++) {
         const struct part_time *part = &done->parts[i];
         int track = track_of(trace, part);
+        size_t parts = done_split_count(done);
         /* Steps take turns over keys and patches, so they are totals and not slices. */
         json_t *steps = json_object();
         for (size_t k = 0; i == 0 && k < results->step_count; k++) {
@@ -110,14 +111,14 @@ void trace_add(struct trace *trace, const char *title, corelane_status status,
             json_object_set_new(steps, step->name, json_real(so_far + microseconds(0, step->ns)));
         }
         add_event(trace, ",\n",
-                  json_pack("{ss si si so sf sf s{sI ss si si si sf so}}", "ph", "X", "pid", 1,
+                  json_pack("{ss si si so sf sf s{sI ss si si si si sf so}}", "ph", "X", "pid", 1,
                             "tid", track, "name", json_message(title ?: "job"), "ts",
                             microseconds(trace->opened_ns, part->start_ns), "dur",
                             microseconds(part->start_ns, part->end_ns), "args", "job",
                             (json_int_t)done->id, "status", corelane_status_name(status), "part",
-                            (int)i, "parts", (int)done->part_count, "attempts", (int)done->attempts,
-                            "queue_us", microseconds(done->received_ns, part->start_ns), "steps_us",
-                            steps));
+                            (int)(i % parts), "parts", (int)parts, "phase", (int)(i / parts),
+                            "attempts", (int)done->attempts, "queue_us",
+                            microseconds(done->received_ns, part->start_ns), "steps_us", steps));
     }
     if (trace->unwritten.size >= WRITE_BYTES)
         write_out(trace);

@@ -277,6 +277,7 @@ corelane_status corelane_step_whole(corelane_step *step, const corelane_whole *g
     struct step_call *call = call_of(step);
     TRY(take_result(step, RESULT_WHOLE, &call->whole, sizeof call->whole, given, err));
     call->whole.extent = max_i64(call->whole.extent, 1);
+    call->whole.phase_count = (int32_t)max_i64(call->whole.phase_count, 1);
     if (!call->whole.run)
         return refuse(err, "a whole step with no function");
     for (int i = 0; i < CORELANE_MAX_PORTS; i++) {

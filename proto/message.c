@@ -33,6 +33,7 @@ static void needs_fields(struct codec *codec, struct needs *needs) {
     codec_u64(codec, &needs->block_bytes);
     codec_u64(codec, &needs->scratch_bytes);
     codec_u32(codec, &needs->parts);
+    codec_bool(codec, &needs->has_phases);
 }
 
 static void range_fields(struct codec *codec, void *record) {
@@ -129,10 +130,12 @@ static void done_fields(struct codec *codec, struct done *done) {
     codec_span(codec, &done->manifest);
     codec_u64(codec, &done->received_ns);
     codec_u32(codec, &done->attempts);
-    codec_records(codec, &done->parts, &done->part_count, MAX_WORKERS, part_time_fields);
+    codec_records(codec, &done->parts, &done->part_count, (size_t)MAX_WORKERS * MAX_PHASES,
+                  part_time_fields);
     size_field(codec, &done->room_bytes);
     needs_fields(codec, &done->needs);
     codec_u64(codec, &done->cause_id);
+    codec_u32(codec, &done->phase_parts);
 }
 
 static void setup_fields(struct codec *codec, struct setup *setup) {
@@ -173,6 +176,8 @@ static void dispatch_fields(struct codec *codec, struct dispatch *dispatch) {
     codec_span(codec, &dispatch->task);
     size_field(codec, &dispatch->room_bytes);
     codec_u64(codec, &dispatch->id);
+    codec_bool(codec, &dispatch->may_have_phases);
+    codec_u32(codec, &dispatch->phase);
 }
 
 static void grant_fields(struct codec *codec, struct grant *grant) {
@@ -192,6 +197,7 @@ static void result_fields(struct codec *codec, struct result *result) {
     codec_span(codec, &result->manifest);
     size_field(codec, &result->cpu_ns);
     size_field(codec, &result->waited_ns);
+    codec_bool(codec, &result->has_next_phase);
 }
 
 static void message_fields(struct codec *codec, void *record) {

@@ -10,6 +10,7 @@
 #define MAX_PLUGINS 64
 #define MAX_DEPENDENCIES 1024      /* jobs that one job reads from or writes into */
 #define MAX_PREDECESSORS (1 << 20) /* jobs that one job only waits for */
+#define MAX_PHASES 512             /* of a split job */
 #define MAX_QUEUE_LIMIT (1u << 22) /* unfinished jobs of one client */
 #define MAX_PYTHON_WORKERS 4096    /* of all clients together; a group has at most MAX_WORKERS */
 #define MAX_DETAILS_BYTES 262144   /* of one failure */
@@ -137,6 +138,7 @@ struct part_time {
 struct needs {
     uint64_t block_bytes, scratch_bytes;
     uint32_t parts;
+    bool has_phases;
 };
 
 struct done {
@@ -146,12 +148,18 @@ struct done {
     struct span manifest; /* or the details of its first cause, if it failed */
     uint64_t received_ns;
     uint32_t attempts;
-    struct part_time *parts;
+    struct part_time *parts; /* those of each phase in turn */
     size_t part_count;
-    uint64_t room_bytes; /* what the client could have beside all finished results, caches too */
-    struct needs needs;  /* of a job that failed for want of memory */
-    uint64_t cause_id;   /* of a job that failed: itself, or the first one that it failed with */
+    uint64_t room_bytes;  /* what the client could have beside all finished results, caches too */
+    struct needs needs;   /* of a job that failed for want of memory */
+    uint64_t cause_id;    /* of a job that failed: itself, or the first one that it failed with */
+    uint32_t phase_parts; /* in each phase, or 0 if it had none */
 };
+
+/* The number of parts that the job was split into. */
+static inline uint32_t done_split_count(const struct done *done) {
+    return done->phase_parts ?: (uint32_t)done->part_count;
+}
 
 /* STALLED says that only memory keeps the client's jobs back. STUCK answers that the caller waits
  * for job `id`, or for any if that is 0. */
@@ -204,6 +212,8 @@ struct dispatch {
      * every cache gave way. All parts of a job get the same figure. */
     uint64_t room_bytes;
     uint64_t id; /* the client's, by which a Python worker finds a result that it has kept */
+    bool may_have_phases; /* ask for them if that pays */
+    uint32_t phase;       /* from 1; 0 if it has none */
 };
 
 /* In mid-job. `wanted` has totals, and its `parts` is not read. */
@@ -229,6 +239,7 @@ struct result {
     uint64_t used_block_bytes, start_ns, end_ns;
     struct span manifest;       /* or the details of a failure, which only Python reads */
     uint64_t cpu_ns, waited_ns; /* from a Python worker. Waiting for a core counts as neither */
+    bool has_next_phase;
 };
 
 struct message {

@@ -1,9 +1,11 @@
 #include "worker/drive.h"
 
+#include "worker/phases.h"
 #include "worker/plan/plan.h"
 #include "worker/pull/describe.h"
 #include "worker/pull/files.h"
 #include "worker/split.h"
+#include "worker/survey_demand.h"
 
 /* A sample that is being cut into patches. */
 struct cutting {
@@ -90,18 +92,23 @@ static bool take_whole_job(struct driver *driver) {
     return driver->dispatch->part == 0;
 }
 
+/* For a job that has done nothing so far, and cannot be split in one go. */
+static bool asks_for_phases(struct driver *driver) {
+    if (!driver->dispatch->may_have_phases || driver->has_stopped || driver->allowance.is_dry)
+        return false;
+    driver->phased_needs =
+        phases_rehearse(driver->scope, driver->outputs.endpoints, driver->dispatch);
+    if (driver->phased_needs.has_phases)
+        allowance_decline(&driver->allowance);
+    return driver->phased_needs.has_phases;
+}
+
 /* ---- What a stretch ends with ---- */
 
 static corelane_status pull_survey(struct driver *driver, struct planner *planner,
                                    corelane_error *err) {
-    const struct call *call = &planner->call;
-    struct survey_run run = {call->step.survey, call->arguments.list};
-    for (; run.node_count < CORELANE_MAX_PORTS && run.survey.inputs[run.node_count];
-         run.node_count++)
-        run.nodes[run.node_count] = value_of_view(run.survey.inputs[run.node_count])->node;
-    struct demand demand = {GOAL_SURVEY, run.nodes[0], .maker = call->maker, .survey = &run};
-    if (run.node_count > 0)
-        demand.box = run.survey.box ? *run.survey.box : box_whole(&run.nodes[0]->view);
+    struct survey_run run;
+    struct demand demand = survey_demand(&planner->call, &run);
     struct schedule schedule;
     planner_mark_wanted(planner);
     TRY(make_schedule(driver, &demand, 1, &schedule, err));
@@ -123,7 +130,7 @@ static corelane_status pull_outputs(struct driver *driver, const struct sample *
     bool may_split = driver->parts > 1 || (driver->dispatch->max_parts > 1 &&
                                            !driver->has_stopped && !allowance->is_dry);
     may_split = may_split && split_is_possible(delivery->demands, delivery->count);
-    if (!may_split && !take_whole_job(driver))
+    if (!may_split && (asks_for_phases(driver) || !take_whole_job(driver)))
         return CORELANE_OK;
     if (driver->parts > 1)
         split_narrow(delivery->demands, delivery->count, (int)driver->dispatch->part,
@@ -193,6 +200,8 @@ static corelane_status drive_sample(struct driver *driver, struct planner *plann
         TRY(planner_advance(planner, &stop, err));
         if (stop == PLAN_DONE)
             return deliver(driver, &planner->sample, err);
+        if (stop == PLAN_SURVEY && asks_for_phases(driver))
+            break;
         driver->has_stopped = true;
         if (!take_whole_job(driver))
             break;

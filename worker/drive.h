@@ -17,8 +17,9 @@ struct driver {
 
     int parts;             /* the dispatch's, or 1 once the job turns out to need a single worker */
     uint32_t wanted_parts; /* above 1: it has done nothing, and asks to be split */
-    bool has_stopped;      /* for a survey or for patches, so it cannot be split */
-    bool is_bounded;       /* shapes and sizes may be upper bounds */
+    struct needs phased_needs; /* if they have phases: what it asks for, or needs for them */
+    bool has_stopped; /* for a survey or for patches, so it cannot be split without phases */
+    bool is_bounded;  /* shapes and sizes may be upper bounds */
     const struct cutting *cut; /* the patches in hand, or NULL */
     /* The step that needs the most memory at once, if any needs its inputs whole. */
     size_t largest_whole_bytes;

@@ -4,15 +4,12 @@
 
 #include "proto/clock.h"
 #include "worker/drive.h"
-
-static size_t account_count(const struct task *task) {
-    return ACCOUNT_STEPS + task->end_step - task->first_step;
-}
+#include "worker/phases.h"
 
 /* Leaves out loading and saving if there was none. */
 static void list_times(const struct job_scope *scope, struct manifest *manifest) {
     manifest->steps = scope->meter.accounts;
-    for (size_t i = 0; i < account_count(&scope->task); i++) {
+    for (size_t i = 0; i < scope_account_count(scope); i++) {
         struct step_time time = scope->meter.accounts[i];
         time.name =
             i == ACCOUNT_LOAD ? op_load.name
@@ -69,6 +66,8 @@ static void state_needs(const struct driver *driver, struct result *result) {
     result->needs = (struct needs){
         outputs->block_bytes + (asks_to_split ? outputs->inline_bytes : 0),
         allowance_scratch_needed(&driver->allowance), asks_to_split ? driver->wanted_parts : 1};
+    if (driver->phased_needs.has_phases)
+        result->needs = driver->phased_needs;
     result->used_block_bytes = outputs->block_bytes;
 }
 
@@ -100,18 +99,48 @@ static corelane_status drive_inputs(struct driver *driver, const struct endpoint
     return CORELANE_OK;
 }
 
+/* Sets `*is_done` unless the job has to start again without phases. */
+static corelane_status drive_phase(struct driver *driver, struct result *result, bool *is_done,
+                                   corelane_error *err) {
+    const struct outputs none = driver->outputs;
+    const struct allowance whole = driver->allowance;
+    enum phase_end end;
+    uint64_t state_bytes;
+    TRY(phases_run(&driver->outputs, driver->dispatch, &driver->allowance, &end, &state_bytes,
+                   err));
+    result->has_next_phase = end == PHASE_CONTINUES;
+    *is_done = end != PHASE_UNSUITED;
+    if (*is_done) {
+        driver->phased_needs = (struct needs){driver->outputs.block_bytes + state_bytes,
+                                              allowance_scratch_needed(&driver->allowance),
+                                              driver->dispatch->parts, true};
+        return CORELANE_OK;
+    }
+    driver->outputs = none;
+    driver->allowance = whole;
+    writer_clear(none.list);
+    return CORELANE_OK;
+}
+
 static corelane_status run_task(struct driver *driver, struct endpoints *endpoints,
                                 struct writer *manifest, struct result *result,
                                 corelane_error *err) {
     struct job_scope *scope = driver->scope;
     const struct task *task = &scope->task;
     TRY(check_range(scope, err));
-    scope->meter.accounts = zone_alloc(scope->zone, account_count(task), sizeof(struct step_time));
+    scope->meter.accounts =
+        zone_alloc(scope->zone, scope_account_count(scope), sizeof(struct step_time));
     if (!scope->meter.accounts || (task->mode == TASK_PLAN && !(driver->passes = json_array())))
         return fail_memory(err);
     TRY(allowance_open(&driver->allowance, driver->dispatch, task->mode == TASK_PLAN, err));
     TRY(endpoints_open(endpoints, scope, driver->dispatch, driver->allowance.mappings, err));
-    TRY(drive_inputs(driver, endpoints, err));
+    bool is_done = false;
+    if (driver->dispatch->phase > 0)
+        TRY(drive_phase(driver, result, &is_done, err));
+    if (result->has_next_phase)
+        return CORELANE_OK;
+    if (!is_done)
+        TRY(drive_inputs(driver, endpoints, err));
     if (task->mode == TASK_RUN)
         state_needs(driver, result);
     if (task->mode == TASK_PLAN || !driver->allowance.is_dry)

@@ -11,7 +11,7 @@ executor = declare_dependency(
     files(
       'allowance.c', 'arguments.c', 'catalogue.c', 'catalogue_json.c',
       'drive.c', 'index_map.c', 'job.c', 'members.c',
-      'meter.c', 'node.c', 'outputs.c', 'plugin_v1.c', 'plugins.c', 'program.c', 'provenance.c',
+      'meter.c', 'node.c', 'outputs.c', 'phases.c', 'plugin_v1.c', 'plugins.c', 'program.c', 'provenance.c',
       'scratch.c', 'settings.c', 'split.c', 'value.c',
       'bind/bind.c', 'bind/endpoints.c', 'bind/kinds.c', 'bind/lone.c', 'bind/mapped.c',
       'plan/call.c', 'plan/draft.c', 'plan/follow.c', 'plan/geometry.c', 'plan/grids.c', 'plan/keys.c',

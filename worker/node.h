@@ -51,12 +51,18 @@ struct whole_call {
     bool has_run;
 };
 
+static inline int64_t whole_extent(const corelane_whole *whole, int32_t phase) {
+    return whole->phase_extent ? max_i64(whole->phase_extent(whole->context, phase), 0)
+                               : whole->extent;
+}
+
 /* Where a node's elements are kept, so that they are computed once. The schedule decides it. */
 struct store {
     enum {
         STORE_NONE,
         STORE_SCRATCH,
         STORE_OUTPUT, /* a whole step writes straight to `output`, a place of the job's */
+        STORE_SHARED, /* `memory` that all parts of a job in phases see; it is never dropped */
         STORE_SPILL,  /* bricks in a file that has no name */
         STORE_WINDOW  /* only the last elements that were read from a sequential source */
     } kind;
@@ -66,6 +72,7 @@ struct store {
     corelane_box box;
     struct piece piece;
     const corelane_view *output;
+    char *memory;
     struct demand *fill;
     size_t last_use; /* the place in the schedule of the last demand that reads it */
     union {

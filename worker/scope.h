@@ -14,3 +14,7 @@ struct job_scope {
     struct meter meter;
     struct warnings warnings;
 };
+
+static inline size_t scope_account_count(const struct job_scope *scope) {
+    return ACCOUNT_STEPS + scope->task.end_step - scope->task.first_step;
+}

@@ -7,7 +7,9 @@
 
 static bool is_direct_whole(const struct demand *demand) {
     const struct node *node = demand->node;
-    bool is_direct = node->kind == NODE_WHOLE && view_same_strides(&node->view, demand->to);
+    bool is_direct = node->kind == NODE_WHOLE && node->whole->whole.phase_count == 1 &&
+                     node->whole->whole.shared_bytes == 0 &&
+                     view_same_strides(&node->view, demand->to);
     for (int i = 0; is_direct && i < node->input_count; i++)
         is_direct = node->inputs[i]->kind == NODE_MEMORY;
     return is_direct;
@@ -27,7 +29,7 @@ bool split_is_possible(const struct demand *demands, size_t count) {
 
 static int64_t count_units(const struct node *node) {
     if (node->kind == NODE_WHOLE)
-        return node->whole->whole.extent;
+        return whole_extent(&node->whole->whole, 0);
     int64_t longest = 1;
     for (int axis = 0; axis < node->view.ndim; axis++)
         longest = max_i64(longest, node->view.shape[axis]);
@@ -70,7 +72,8 @@ static int choose_axis(const struct demand *demand, int parts) {
 
 void split_narrow(struct demand *demands, size_t count, int part, int parts) {
     for (struct demand *demand = demands; demand < demands + count; demand++) {
-        if (demand->node->kind == NODE_WHOLE || demand->node->view.ndim == 0)
+        if ((demand->node->kind == NODE_WHOLE && demand->node->store.kind != STORE_SHARED) ||
+            demand->node->view.ndim == 0)
             continue;
         int axis = choose_axis(demand, parts);
         int64_t length = demand->node->view.shape[axis];

@@ -11,5 +11,6 @@ bool split_is_possible(const struct demand *demands, size_t count);
 uint32_t split_parts_worth_having(const struct demand *demands, size_t count, double cost_ns,
                                   int thread_count, uint32_t max_parts);
 
-/* Cuts each box down to this part's. A whole step shares out its own units instead. */
+/* Cuts each box down to this part's. A whole step that is yet to run shares out its own units
+ * instead. */
 void split_narrow(struct demand *demands, size_t count, int part, int parts);

@@ -321,6 +321,8 @@ typedef struct corelane_work {
     corelane_threads *threads;
     void *scratch;      /* aligned to 64 bytes */
     int64_t begin, end; /* the units of a whole step to do; other workers may do the rest */
+    int32_t phase;      /* of a whole step, from 0 */
+    void *shared;       /* its `shared_bytes`, aligned to 64; NULL if it has none */
 } corelane_work;
 
 typedef corelane_status corelane_work_fn(const corelane_work *work, corelane_error *err);
@@ -346,7 +348,12 @@ CORELANE_API corelane_status corelane_step_stencil(corelane_step *step,
                                                    corelane_error *err);
 
 /* `run` gets all of each input, with the strides that plan saw, and so do its parameters' tensors.
- * They must fit in memory. */
+ * They must fit in memory.
+ *
+ * Work whose later parts need the earlier ones, such as a factorisation, has phases. All units of
+ * one phase are done before any of the next. `run` may be called many times in a phase, in any of
+ * the workers, so only the outputs and `shared` last from one call to another. Units are dealt out
+ * in order, and the first one alone, so put the longest there. */
 typedef struct corelane_whole {
     size_t size;
     corelane_work_fn *run;
@@ -358,6 +365,13 @@ typedef struct corelane_whole {
                        */
     /* Surveys have told it all that it needs. `run` gets no input, so none has to fit in memory. */
     bool reads_no_input;
+    /* None of these three may depend on the step's `thread_count`. */
+    int32_t phase_count; /* default 1 */
+    /* Optional. The number of units in a phase, in place of `extent`. */
+    int64_t (*phase_extent)(const void *context, int32_t phase);
+    /* Memory that all calls of `run` see, undefined at first. Its address differs between workers,
+     * so keep no pointers in it. */
+    size_t shared_bytes;
 } corelane_whole;
 
 /* Declares an output of a whole step: C-contiguous, with input 0's affine and label mark. Plan may

@@ -1,14 +1,11 @@
 #include "kernels/linalg/lu.h"
 
 #include <math.h>
-#include <stdatomic.h>
 
 #include "kernels/linalg/dense.h"
 #include "kernels/linalg/product.h"
 
 #define LOAD_ROWS 32
-/* Columns are dealt to threads in multiples of this. */
-#define STRIP 64
 
 static const struct dense_kernels *kernels_of(const struct lu *lu) {
     return dense_for(isa_current(), lu->dtype);
@@ -30,16 +27,24 @@ static size_t pivot_bytes(int64_t n) {
     return round_up(n * sizeof(int32_t), 64);
 }
 
-size_t lu_scratch_bytes(corelane_dtype dtype, int64_t n, int threads) {
-    return n * lu_line_bytes(dtype, n) + pivot_bytes(n) + dense_leaf_scratch_bytes(n) +
-           threads * block_bytes();
+static int64_t count_loads(int64_t n) {
+    return (n - 1) / LOAD_ROWS + 1;
 }
 
-struct lu lu_over(corelane_dtype dtype, int64_t n, void *scratch) {
+size_t lu_factors_bytes(corelane_dtype dtype, int64_t n) {
+    return n * lu_line_bytes(dtype, n) + pivot_bytes(n) + round_up(count_loads(n), 64);
+}
+
+size_t lu_scratch_bytes(int64_t n, int threads) {
+    return dense_leaf_scratch_bytes(n) + threads * block_bytes();
+}
+
+struct lu lu_over(corelane_dtype dtype, int64_t n, void *factors, void *scratch) {
     int64_t line = lu_line_bytes(dtype, n);
-    struct lu lu = {dtype, n, panel_columns(n), {scratch, 0, line, real_bytes(dtype)}};
+    struct lu lu = {dtype, n, panel_columns(n), {factors, 0, line, real_bytes(dtype)}};
     lu.pivots = (int32_t *)(lu.factors.data + n * line);
-    lu.leaf = (char *)lu.pivots + pivot_bytes(n);
+    lu.are_rows_finite = (bool *)lu.pivots + pivot_bytes(n);
+    lu.leaf = scratch;
     lu.blocks = lu.leaf + dense_leaf_scratch_bytes(n);
     return lu;
 }
@@ -112,39 +117,51 @@ static void factor_panel(const struct lu *lu, int64_t first, int thread) {
     }
 }
 
-/* Applies one panel to the columns on its right. Task 0 takes the next panel's and goes on to
- * factor them, so that the other threads do not wait for that. The other tasks take ever fewer
- * columns, so that the threads end together. */
+/* Applies the panel at `first` to the columns [begin, end) on its right. The task that takes the
+ * next panel's goes on to factor them, so that nobody waits for that. The other tasks take ever
+ * fewer columns, so that the threads end together. */
 struct step {
     const struct lu *lu;
-    int64_t first;
+    int64_t first, begin, end;
     int threads;
 };
 
+static bool is_next_panel(const struct step *step, int64_t column) {
+    return column == step->first + step->lu->panel_columns;
+}
+
 static int64_t task_columns(const struct step *step, int64_t column) {
-    int64_t left = step->lu->n - column;
-    if (column == step->first + step->lu->panel_columns)
+    int64_t left = step->end - column;
+    if (is_next_panel(step, column))
         return panel_width(step->lu, column);
     return step->threads == 1
                ? left
-               : min_i64(left, (int64_t)round_up(left / (step->threads + 1) + 1, STRIP));
+               : min_i64(left, (int64_t)round_up(left / (step->threads + 1) + 1, LU_STRIP));
 }
 
 static void step_task(void *context, int64_t index, int thread) {
     const struct step *step = context;
     const struct lu *lu = step->lu;
-    int64_t column = step->first + lu->panel_columns;
+    int64_t column = step->begin;
     for (int64_t i = 0; i < index; i++)
         column += task_columns(step, column);
     apply_panel(lu, step->first, factors_at(lu, 0, column), task_columns(step, column), thread);
-    if (index == 0)
+    if (is_next_panel(step, column))
         factor_panel(lu, column, thread);
 }
 
-static void run_step(const struct lu *lu, int64_t first, corelane_threads *threads) {
-    struct step step = {lu, first, corelane_threads_count(threads)};
+/* A step's first unit is the next panel, and each further one is a strip. */
+static int64_t unit_column(const struct lu *lu, int64_t first, int64_t unit) {
+    int64_t next = first + lu->panel_columns;
+    return min_i64(unit == 0 ? next : next + lu->panel_columns + (unit - 1) * LU_STRIP, lu->n);
+}
+
+static void run_step(const struct lu *lu, int64_t first, int64_t begin, int64_t end,
+                     corelane_threads *threads) {
+    struct step step = {lu, first, unit_column(lu, first, begin), unit_column(lu, first, end),
+                        corelane_threads_count(threads)};
     int64_t tasks = 0;
-    for (int64_t column = first + lu->panel_columns; column < lu->n; tasks++)
+    for (int64_t column = step.begin; column < step.end; tasks++)
         column += task_columns(&step, column);
     corelane_parallel(threads, tasks, step_task, &step);
 }
@@ -152,27 +169,53 @@ static void run_step(const struct lu *lu, int64_t first, corelane_threads *threa
 struct load {
     const struct lu *lu;
     struct matrices a;
-    atomic_bool has_non_finite;
+    int64_t begin;
 };
 
 static void load_task(void *context, int64_t index, int thread) {
-    struct load *load = context;
+    const struct load *load = context;
     const struct lu *lu = load->lu;
     (void)thread;
-    int64_t first = index * LOAD_ROWS, rows = min_i64(LOAD_ROWS, lu->n - first);
+    int64_t first = (load->begin + index) * LOAD_ROWS, rows = min_i64(LOAD_ROWS, lu->n - first);
     struct matrices to = matrices_from(lu->factors, 0, first, 0);
     kernels_of(lu)->copy(lu->dtype, to, matrices_from(load->a, 0, first, 0), rows, lu->n);
-    if (!kernels_of(lu)->is_finite(lu->dtype, to, rows, lu->n))
-        load->has_non_finite = true;
+    lu->are_rows_finite[load->begin + index] =
+        kernels_of(lu)->is_finite(lu->dtype, to, rows, lu->n);
+}
+
+enum { PHASE_LOAD, PHASE_FIRST_PANEL, PHASE_STEPS };
+
+int32_t lu_phase_count(int64_t n) {
+    return PHASE_STEPS + (int32_t)((n - 1) / panel_columns(n));
+}
+
+int64_t lu_phase_extent(int64_t n, int32_t phase) {
+    if (phase < PHASE_STEPS)
+        return phase == PHASE_LOAD ? count_loads(n) : 1;
+    int64_t beyond_next_panel = max_i64(n - (phase - PHASE_STEPS + 2) * panel_columns(n), 0);
+    return 1 + (beyond_next_panel + LU_STRIP - 1) / LU_STRIP;
+}
+
+void lu_run_phase(const struct lu *lu, struct matrices a, int32_t phase, int64_t begin, int64_t end,
+                  corelane_threads *threads) {
+    if (phase == PHASE_LOAD)
+        corelane_parallel(threads, end - begin, load_task, &(struct load){lu, a, begin});
+    else if (phase == PHASE_FIRST_PANEL)
+        factor_panel(lu, 0, 0);
+    else
+        run_step(lu, (phase - PHASE_STEPS) * lu->panel_columns, begin, end, threads);
 }
 
 enum solve_status lu_factor(const struct lu *lu, struct matrices a, corelane_threads *threads) {
-    struct load load = {lu, a};
-    corelane_parallel(threads, (lu->n - 1) / LOAD_ROWS + 1, load_task, &load);
-    factor_panel(lu, 0, 0);
-    for (int64_t first = 0; first + lu->panel_columns < lu->n; first += lu->panel_columns)
-        run_step(lu, first, threads);
-    bool is_singular = false, is_finite = !load.has_non_finite;
+    for (int32_t phase = 0; phase < lu_phase_count(lu->n); phase++)
+        lu_run_phase(lu, a, phase, 0, lu_phase_extent(lu->n, phase), threads);
+    return lu_status(lu);
+}
+
+enum solve_status lu_status(const struct lu *lu) {
+    bool is_singular = false, is_finite = true;
+    for (int64_t i = 0; i < count_loads(lu->n); i++)
+        is_finite &= lu->are_rows_finite[i];
     for (int64_t i = 0; i < lu->n; i++) {
         double pivot = matrix_get(lu->dtype, lu->factors, i, i);
         is_singular |= pivot == 0;
@@ -209,7 +252,7 @@ static void sides_task(void *context, int64_t index, int thread) {
 
 void lu_solve(const struct lu *lu, struct matrices x, int64_t columns, corelane_threads *threads) {
     enum { MAX_BLOCK_COLUMNS = 1024 };
-    int64_t share = (int64_t)round_up(columns / corelane_threads_count(threads) + 1, STRIP);
+    int64_t share = (int64_t)round_up(columns / corelane_threads_count(threads) + 1, LU_STRIP);
     struct sides sides = {lu, x, columns, min_i64(share, MAX_BLOCK_COLUMNS)};
     corelane_parallel(threads, (columns + sides.block_columns - 1) / sides.block_columns,
                       sides_task, &sides);

@@ -8,11 +8,15 @@
 #include "corelane_plugin.h"
 #include "kernels/linalg/matrices.h"
 
+/* Columns are dealt out in multiples of this. */
+#define LU_STRIP 64
+
 struct lu {
     corelane_dtype dtype;
     int64_t n, panel_columns;
     struct matrices factors;
-    int32_t *pivots; /* from 0 */
+    int32_t *pivots;       /* from 0 */
+    bool *are_rows_finite; /* for each unit of the first phase */
     char *leaf, *blocks;
     const char *upcoming; /* the matrix to fetch while this one is factored, or NULL */
 };
@@ -20,12 +24,22 @@ struct lu {
 /* Room for a row of n: an odd number of cache lines, so that a column spreads over all sets. */
 int64_t lu_line_bytes(corelane_dtype dtype, int64_t n);
 
-/* The scratch is aligned to 64 bytes, and its size is a multiple of that. n is at least 1. */
-size_t lu_scratch_bytes(corelane_dtype dtype, int64_t n, int threads);
-struct lu lu_over(corelane_dtype dtype, int64_t n, void *scratch);
+/* The factors' memory holds no pointer, so workers can share it. It and the scratch are aligned to
+ * 64 bytes, and their sizes are multiples of that. n is at least 1. */
+size_t lu_factors_bytes(corelane_dtype dtype, int64_t n);
+size_t lu_scratch_bytes(int64_t n, int threads);
+struct lu lu_over(corelane_dtype dtype, int64_t n, void *factors, void *scratch);
 
 /* The factors of a singular matrix are complete too. */
 enum solve_status lu_factor(const struct lu *lu, struct matrices a, corelane_threads *threads);
+
+/* The same in phases, as corelane_whole has them: loading, the first panel, and then one phase for
+ * each further panel. */
+int32_t lu_phase_count(int64_t n);
+int64_t lu_phase_extent(int64_t n, int32_t phase);
+void lu_run_phase(const struct lu *lu, struct matrices a, int32_t phase, int64_t begin, int64_t end,
+                  corelane_threads *threads);
+enum solve_status lu_status(const struct lu *lu);
 
 /* Replaces x (n, columns), whose rows are contiguous, with the solution. */
 void lu_solve(const struct lu *lu, struct matrices x, int64_t columns, corelane_threads *threads);

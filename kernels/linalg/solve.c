@@ -18,6 +18,8 @@
 #define GATHERED_COLUMNS 256
 /* With this many columns, a system is solved where its x lies. */
 #define WIDE_SIDES 64
+/* One matrix of at least this size is factored in phases, which several workers can share. */
+#define PHASED_SIDE 512
 #define NO_FAILURE INT64_MAX
 
 enum { VECTOR, ON_SINGULAR };
@@ -32,6 +34,7 @@ struct solve {
     int64_t n, k;
     bool uses_lanes;
     bool shares_threads;  /* all work on one system, rather than each on its own */
+    bool has_phases;      /* the factors are made first, and lie in `shared` */
     int64_t gathered;     /* how many systems that share their a are solved together */
     size_t scratch_bytes; /* for one thread, or for all if they share */
     size_t lu_bytes;      /* the part of it before the gathered sides */
@@ -40,7 +43,7 @@ struct solve {
 
     corelane_threads *threads;
     int64_t begin, end, chunk;
-    char *scratch;
+    char *scratch, *shared;
     atomic_llong failure; /* the least of place * 4 + status */
 };
 
@@ -122,7 +125,9 @@ static void choose_method(struct solve *work, int threads) {
                            (work->n >= 256 || work->batch.count < threads);
     int64_t columns = GATHERED_COLUMNS * (work->shares_threads ? threads : 1);
     work->gathered = work->k > 0 && work->k < WIDE_SIDES ? min_i64(repeats, columns / work->k) : 1;
-    work->lu_bytes = lu_scratch_bytes(work->dtype, work->n, work->shares_threads ? threads : 1);
+    work->has_phases = work->n >= PHASED_SIDE && repeats == work->batch.count;
+    work->lu_bytes = lu_scratch_bytes(work->n, work->shares_threads ? threads : 1) +
+                     (work->has_phases ? 0 : lu_factors_bytes(work->dtype, work->n));
     work->scratch_bytes = work->lu_bytes;
     if (work->k < WIDE_SIDES)
         work->scratch_bytes += work->n * lu_line_bytes(work->dtype, work->gathered * work->k);
@@ -232,10 +237,22 @@ static enum solve_status finish_system(const struct solve *work, enum solve_stat
     return status;
 }
 
+static struct lu lu_of(const struct solve *work, char *scratch) {
+    if (work->has_phases)
+        return lu_over(work->dtype, work->n, work->shared, scratch);
+    return lu_over(work->dtype, work->n, scratch, scratch + lu_factors_bytes(work->dtype, work->n));
+}
+
+/* The many columns of one system are solved in a phase of their own, a strip to each unit. */
+static int64_t count_strips(const struct solve *work) {
+    bool has_strips = work->has_phases && work->batch.count == 1 && work->k >= WIDE_SIDES;
+    return has_strips ? (work->k + LU_STRIP - 1) / LU_STRIP : 0;
+}
+
 static void run_by_lu(struct solve *work, int64_t item, int64_t end, char *scratch) {
-    struct lu lu = lu_over(work->dtype, work->n, scratch);
+    struct lu lu = lu_of(work, scratch);
     const char *factored = NULL;
-    enum solve_status of_factors = SOLVE_DONE;
+    enum solve_status of_factors = work->has_phases ? lu_status(&lu) : SOLVE_DONE;
     int32_t statuses[STATUS_ITEMS];
     for (int64_t count; item < end; item += count) {
         struct matrices runs[BATCH_MAX_OPERANDS];
@@ -244,12 +261,12 @@ static void run_by_lu(struct solve *work, int64_t item, int64_t end, char *scrat
         lu.upcoming = work->n <= 256 && item + count < end && runs[A].item > 0
                           ? runs[A].data + runs[A].item
                           : NULL;
-        if (runs[A].data != factored)
+        if (runs[A].data != factored && !work->has_phases)
             of_factors = lu_factor(&lu, runs[A], work->threads);
         factored = runs[A].data;
         for (int64_t i = factored_count(work, item, count, runs) - 1; i >= 0; i--)
             lu_export(&lu, runs[LU], runs[PIVOTS], i);
-        if (of_factors == SOLVE_DONE)
+        if (of_factors == SOLVE_DONE && count_strips(work) == 0)
             solve_sides(work, &lu, runs, count, scratch + work->lu_bytes);
         for (int64_t first = 0; first < count; first += STATUS_ITEMS) {
             int64_t part = min_i64(count - first, STATUS_ITEMS);
@@ -302,8 +319,33 @@ static corelane_status name_failure(const corelane_work *given, long long failur
                 ndim > 0 ? "; set on_singular to nan to solve the others" : "");
 }
 
+/* The phases are those of the factors, then the strips, and at last the systems. */
+static int64_t phase_extent(const void *context, int32_t phase) {
+    const struct solve *work = context;
+    int32_t factoring = lu_phase_count(work->n);
+    return phase < factoring    ? lu_phase_extent(work->n, phase)
+           : phase == factoring ? count_strips(work)
+                                : (work->batch.count + work->unit - 1) / work->unit;
+}
+
+static void run_early_phase(const struct solve *work, const corelane_work *given) {
+    struct lu lu = lu_of(work, work->scratch);
+    struct matrices runs[BATCH_MAX_OPERANDS];
+    batch_run(&work->batch, 0, 1, runs);
+    if (given->phase < lu_phase_count(work->n)) {
+        lu_run_phase(&lu, runs[A], given->phase, given->begin, given->end, given->threads);
+    } else if (lu_status(&lu) == SOLVE_DONE) {
+        int64_t first = given->begin * LU_STRIP;
+        int64_t columns = min_i64(given->end * LU_STRIP, work->k) - first;
+        struct matrices x = matrices_from(runs[X], 0, 0, first);
+        dense_for(isa_current(), work->dtype)
+            ->copy(work->dtype, x, matrices_from(runs[B], 0, 0, first), work->n, columns);
+        lu_solve(&lu, x, columns, given->threads);
+    }
+}
+
 static corelane_status run(const corelane_work *given, corelane_error *err) {
-    struct solve work = {.scratch = given->scratch, .failure = NO_FAILURE};
+    struct solve work = {.scratch = given->scratch, .shared = given->shared, .failure = NO_FAILURE};
     TRY(gather_operands(&work, given, err));
     if (work.batch.count == 0 || work.n == 0) {
         const corelane_view *status = given->outputs[OUT_STATUS];
@@ -312,6 +354,12 @@ static corelane_status run(const corelane_work *given, corelane_error *err) {
         return CORELANE_OK;
     }
     choose_method(&work, corelane_threads_count(given->threads));
+    if (work.has_phases && given->phase <= lu_phase_count(work.n)) {
+        if (!product_has_large_kernel())
+            TRY(blas_check_room(corelane_threads_count(given->threads), err));
+        run_early_phase(&work, given);
+        return CORELANE_OK;
+    }
     work.begin = given->begin * work.unit;
     work.end = min_i64(given->end * work.unit, work.batch.count);
     corelane_threads *threads =
@@ -360,6 +408,15 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     whole.extent = (batch->count + work.unit - 1) / work.unit;
     whole.cost_ns = (double)batch->count * work.item_ns;
     whole.scratch_bytes = work.scratch_bytes * (work.shares_threads ? 1 : step->thread_count);
+    if (work.has_phases) {
+        struct solve *planned_work = corelane_step_memory(step, sizeof work);
+        if (!(whole.context = planned_work))
+            return fail_memory(err);
+        memcpy(planned_work, &work, sizeof work);
+        whole.phase_count = lu_phase_count(work.n) + 2;
+        whole.phase_extent = phase_extent;
+        whole.shared_bytes = lu_factors_bytes(work.dtype, work.n);
+    }
     return corelane_step_whole(step, &whole, err);
 }
 

@@ -1,5 +1,5 @@
-/* One try at a job. It is over when none of its parts is on a lane; then the job ends, or gives its
- * memory back and is queued again. */
+/* One try at a job. It is over when none of its parts is on a lane and no phase follows; then the
+ * job ends, or gives its memory back and is queued again. */
 #include <stdlib.h>
 
 #include "proto/view.h"
@@ -23,6 +23,15 @@ void attempt_raise_needs(const struct core *core, struct needs *asked, const str
     asked->scratch_bytes =
         max_u64(asked->scratch_bytes, min_u64(needs->scratch_bytes, MAX_NEED_BYTES));
     asked->parts = (uint32_t)max_u64(asked->parts, min_u64(needs->parts, core->config.lane_count));
+    asked->has_phases |= needs->has_phases && asked->parts > 1;
+}
+
+/* Without phases, a job may do with far less memory. */
+void attempt_deny_phases(struct job *job) {
+    job->is_denied_phases = true;
+    job->is_planned = false;
+    job_set_state(job, JOB_READY);
+    job->needs = job->asked = (struct needs){.parts = 1};
 }
 
 static void note_needs(const struct core *core, struct job *job, const struct result *result) {
@@ -48,10 +57,17 @@ static void note_failure(struct job *job, uint32_t part, corelane_status status,
 
 void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
                            const struct result *result) {
-    job->times[part].start_ns = result->start_ns;
-    job->times[part].end_ns = result->end_ns;
+    job_part_time(job, part)->start_ns = result->start_ns;
+    job_part_time(job, part)->end_ns = result->end_ns;
     job->load = load_of_result(result);
     note_needs(core, job, result);
+    if (result->outcome.status == CORELANE_OK && result->has_next_phase) {
+        /* Its lane is idle now, so the promise takes no more room than the part did. */
+        job->parts_continuing++;
+        core->promised_bytes += job->phase ? job->needs.scratch_bytes : 0;
+        budget_reclaim(core, NULL, 0);
+        return;
+    }
     if (result->outcome.status == CORELANE_OK) {
         job->used_block_bytes = max_u64(job->used_block_bytes, result->used_block_bytes);
         if (part == 0 && job->status == CORELANE_OK)
@@ -109,22 +125,55 @@ static void remember(struct core *core, const struct job *job) {
     *history = (struct history){job->signature, run_ns, needs, load};
 }
 
+/* The job keeps its block, and each part has had its scratch promised again. */
+static void begin_next_phase(struct job *job) {
+    uint64_t longest_ns = 0;
+    for (uint32_t part = 0; part < job->phase_parts; part++) {
+        const struct part_time *time = job_part_time(job, part);
+        longest_ns = max_u64(longest_ns, time->end_ns - time->start_ns);
+    }
+    job->spent_ns += longest_ns;
+    job->phase++;
+    job->parts_dealt = job->parts_continuing = 0;
+    job->times = must_have(realloc(job->times, sizeof *job->times * job->phase * job->phase_parts));
+    TAILQ_INSERT_HEAD(&job->client->dealing, job, link);
+}
+
+/* Returns whether the attempt goes on. */
+static bool settle_phase(struct core *core, struct job *job) {
+    if (job->parts_continuing == 0)
+        return false;
+    if (job->status == CORELANE_OK && !job->must_repeat) {
+        if (job->parts_continuing == job->phase_parts && job->phase < MAX_PHASES) {
+            begin_next_phase(job);
+            return true;
+        }
+        note_failure(job, 0, CORELANE_INVALID, "the job's parts disagree about its phases");
+    }
+    core->promised_bytes -= job->phase ? job->parts_continuing * job->needs.scratch_bytes : 0;
+    job->parts_continuing = 0;
+    return false;
+}
+
 void attempt_settle(struct core *core, struct job *job) {
-    if (job->parts_out > 0 || job->parts_dealt < job->needs.parts)
+    if (job->parts_out > 0 || job->parts_dealt < job->needs.parts || settle_phase(core, job))
         return;
     if (job->status != CORELANE_OK) {
         job_end(core, job);
     } else if (job->must_repeat) {
         budget_shrink_block(core, job, 0);
         job->needs = job->is_planned ? job->asked : (struct needs){.parts = 1};
-        job->parts_dealt = 0;
+        job->parts_dealt = job->phase = job->phase_parts = job->spent_ns = 0;
         job->must_repeat = job->is_blamed = false;
         if (!job->is_pinned && !job->is_parked)
             job->worker = NULL;
         job_set_state(job, job->is_planned ? JOB_STARVED : JOB_READY);
+        if (job->needs.has_phases && needs_bytes(&job->needs) > budget_limit(core, job->client))
+            attempt_deny_phases(job);
         budget_refuse_if_hopeless(core, job);
     } else {
-        remember(core, job);
+        if (!job->phase) /* whether phases pay depends on what else there is to do */
+            remember(core, job);
         budget_shrink_block(core, job, job->used_block_bytes);
         job_end(core, job);
     }

@@ -249,7 +249,7 @@ struct lane_status core_lane_status(const struct core *core, uint32_t lane) {
     struct lane *it = &core->lanes[lane];
     const struct job *job = it->slot_count ? lane_slot(it, 0)->job : NULL;
     int number = job && !job->client->has_left ? (int)job->client->number : -1;
-    uint64_t dealt_ns = job ? job->times[lane_slot(it, 0)->part].start_ns : CORE_NEVER;
+    uint64_t dealt_ns = job ? job_part_time(job, lane_slot(it, 0)->part)->start_ns : CORE_NEVER;
     bool is_lent = it->state == LANE_IDLE && it->python_load > 0;
     return (struct lane_status){is_lent ? "python" : names[it->state],
                                 it->state == LANE_IDLE,

@@ -120,6 +120,7 @@ static void announce_end(struct core *core, struct job *job) {
     if (job->client->has_left)
         return;
     bool is_ok = job->status == CORELANE_OK;
+    size_t part_count = (size_t)(job_part_time(job, job->parts_dealt) - job->times);
     struct action *action = core_emit(core, ACTION_TELL_CLIENT);
     action->client = job->client->number;
     action->message.type = MESSAGE_DONE;
@@ -129,9 +130,10 @@ static void announce_end(struct core *core, struct job *job) {
         .block = job->extent ? job->extent->block : (struct block){0},
         .manifest = is_ok ? (struct span){job->text, job->text_bytes} : job->details,
         .received_ns = job->received_ns,
-        .attempts = job->attempts + (job->parts_dealt > 0 && !job->is_blamed),
+        .attempts = job->attempts + (part_count > 0 && !job->is_blamed),
         .parts = job->times,
-        .part_count = job->must_repeat ? 0 : job->parts_dealt,
+        .part_count = job->must_repeat ? 0 : part_count,
+        .phase_parts = job->must_repeat ? 0 : job->phase_parts,
         .room_bytes = budget_room_at_rest(core, job->client),
         .cause_id = is_ok ? 0 : job->cause_id,
     };

@@ -58,6 +58,8 @@ static void emit_dispatch(struct core *core, struct lane *lane, const struct slo
             dependencies[i].block = input->extent->block;
     }
     bool may_split = !job->is_planned && job->needs.parts == 1 && !job->group;
+    /* Phases cost more work than they save time if the other lanes have jobs of their own. */
+    uint64_t job_count = core->running + job->client->ready_count + job->client->starved.count;
     struct action *action = core_emit(core, ACTION_TELL_LANE);
     action->lane = lane->number;
     action->message.type = MESSAGE_DISPATCH;
@@ -74,6 +76,9 @@ static void emit_dispatch(struct core *core, struct lane *lane, const struct slo
         .task = job->task,
         .room_bytes = job->room_bytes,
         .id = job->group ? job->entry.id : 0,
+        .may_have_phases =
+            may_split && !job->is_denied_phases && job_count < core->config.lane_count,
+        .phase = job->phase,
     };
 }
 
@@ -84,15 +89,17 @@ void lane_deal_part(struct core *core, struct lane *lane, struct job *job, uint6
     budget_set_scratch(core, lane, max_u64(lane->scratch_bytes, scratch_bytes));
     budget_reclaim(core, lane, scratch_bytes);
 
+    uint64_t left_ns = minus_u64(job->timeout_ms * NS_PER_MS, job->spent_ns);
     struct slot *slot = lane_slot(lane, lane->slot_count++);
     *slot = (struct slot){
         .job = job,
         .token = ++core->last_token,
-        .deadline_ns = job->timeout_ms ? core->now_ns + job->timeout_ms * NS_PER_MS : CORE_NEVER,
-        .expected_ns = expected_ns ? expected_ns : UNKNOWN_JOB_NS,
+        .deadline_ns = job->timeout_ms ? core->now_ns + left_ns : CORE_NEVER,
+        /* No job may wait behind a phase, since the lane's scratch is promised to the next one. */
+        .expected_ns = expected_ns && !job->phase ? expected_ns : UNKNOWN_JOB_NS,
         .part = job->parts_dealt,
     };
-    struct part_time *time = &job->times[job->parts_dealt++];
+    struct part_time *time = job_part_time(job, job->parts_dealt++);
     *time = (struct part_time){lane->number, core->now_ns, core->now_ns};
     if (lane->group) {
         time->lane = lane->host->number;
@@ -140,7 +147,8 @@ void lane_result(struct core *core, struct lane *lane, const struct result *resu
     }
     uint64_t took_ns = minus_u64(result->end_ns - result->start_ns, result->waited_ns);
     struct slot slot = take_first_slot(core, lane, took_ns);
-    (lane->host ?: lane)->jobs += result->outcome.status != CORELANE_AGAIN;
+    (lane->host ?: lane)->jobs +=
+        result->outcome.status != CORELANE_AGAIN && !result->has_next_phase;
     lane->failed_starts = 0;
     lane_set_state(core, lane, lane->slot_count > 0 ? LANE_BUSY : LANE_IDLE);
     attempt_part_answered(core, slot.job, slot.part, result);
@@ -201,7 +209,7 @@ void lane_died(struct core *core, struct lane *lane, const struct event *event) 
 void lanes_recall(struct core *core, struct job *job) {
     uint64_t deadline_ns = core->now_ns + (job->group ? PYTHON_RECALL_GRACE_NS : RECALL_GRACE_NS);
     for (uint32_t part = 0; part < job->parts_dealt; part++) {
-        struct lane *lane = job->worker ?: &core->lanes[job->times[part].lane];
+        struct lane *lane = job->worker ?: &core->lanes[job_part_time(job, part)->lane];
         for (uint32_t i = 0; i < lane->slot_count; i++) {
             struct slot *slot = lane_slot(lane, i);
             if (slot->job == job)

@@ -88,6 +88,8 @@ static void admit(struct core *core, struct job *job, struct needs needs, struct
     if (job->times != &job->only_time)
         free(job->times);
     job->times = needs.parts > 1 ? must_alloc(needs.parts, sizeof *job->times) : &job->only_time;
+    job->phase = needs.has_phases;
+    job->phase_parts = needs.has_phases ? needs.parts : 0;
     job->room_bytes = budget_room_without_caches(core, client);
     job_set_state(job, JOB_RUNNING);
     TAILQ_INSERT_TAIL(&client->dealing, job, link);
@@ -141,6 +143,10 @@ static bool advance_starved(struct core *core, struct round *round, struct job *
     struct client *client = job->client;
     struct needs *needs = &job->needs;
     uint64_t at_rest = budget_room_at_rest(core, client);
+    if (needs->has_phases && needs_bytes(needs) > at_rest) {
+        attempt_deny_phases(job);
+        return true;
+    }
     if (needs_least_bytes(needs) > at_rest)
         return !round->is_memory_held && make_room(core, job);
     /* Each part has scratch of its own, so fewer parts may fit where all do not. */

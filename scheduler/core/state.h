@@ -82,7 +82,13 @@ struct job {
     bool is_inherited;           /* it failed because an input did */
     bool is_cache_entry;         /* as submitted, until it is released or reclaimed */
     bool is_reclaimable;         /* it also has a block, which only its client refers to */
-    struct part_time *times, only_time;
+    struct part_time *times, only_time; /* those of earlier phases come first */
+    /* Of the attempt in hand. `phase` counts from 1, and is 0 if it has none. */
+    uint32_t phase, phase_parts;
+    uint32_t
+        parts_continuing; /* that have asked for the next phase, and keep a promise of scratch */
+    uint64_t spent_ns;    /* of its timeout, by earlier phases */
+    bool is_denied_phases;
     uint64_t used_block_bytes;
     uint32_t load; /* as its last result showed */
 
@@ -228,6 +234,11 @@ static inline bool job_precedes(const struct job *a, const struct job *b) {
     return a->depth != b->depth ? a->depth > b->depth : a->entry.id < b->entry.id;
 }
 
+/* Of the phase in hand. */
+static inline struct part_time *job_part_time(const struct job *job, uint32_t part) {
+    return &job->times[(job->phase > 0 ? job->phase - 1 : 0) * job->phase_parts + part];
+}
+
 static inline uint64_t needs_bytes(const struct needs *needs) {
     return needs->block_bytes + needs->scratch_bytes * needs->parts;
 }
@@ -344,6 +355,8 @@ void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
                            const struct result *result);
 void attempt_part_lost(struct core *core, struct job *job, corelane_status blame,
                        const struct event *death);
+/* Makes a job that waits for the memory of its phases start afresh without them. */
+void attempt_deny_phases(struct job *job);
 void attempt_stop_dealing(struct core *core, struct job *job);
 void attempt_settle(struct core *core, struct job *job);
 

@@ -22,6 +22,7 @@ MODULES = [
     "preprocessing",
     "dicom",
     "sharing",
+    "phases",
     "layouts",
     "loader",
     "stores",

@@ -5,6 +5,7 @@
 
 #include "kernels/step.h"
 #include "kernels/threads.h"
+#include "proto/writer.h"
 
 #define MAX_BLOCKS 256
 #define MAX_THREADS 6
@@ -12,6 +13,7 @@
 static void *blocks[MAX_BLOCKS];
 static int block_count;
 static corelane_threads *pools[MAX_THREADS + 1];
+static msgpack_zone *zone;
 static uint64_t value_seed = 1;
 
 /* Exactly `bytes`, so that a sanitizer sees any access beyond. Every float in it starts as NaN. */
@@ -24,6 +26,8 @@ int release_all(void **state) {
     (void)state;
     while (block_count > 0)
         free(blocks[--block_count]);
+    msgpack_zone_free(zone);
+    zone = NULL;
     for (int i = 0; i <= MAX_THREADS; i++) {
         threads_destroy(pools[i]);
         pools[i] = NULL;
@@ -116,6 +120,7 @@ corelane_status job_run(struct job *job, const corelane_operation *op, const cor
     int output_count = job->wants_all ? 4 : 1;
     for (int i = 0; i < output_count; i++)
         call.is_wanted[i] = true;
+    require((call.zone = zone = zone ?: msgpack_zone_new(ZONE_CHUNK_BYTES)));
     TRY(op->plan(&call.base, err));
     require(call.kind == RESULT_WHOLE);
     job->extent = call.whole.extent;
@@ -133,12 +138,18 @@ corelane_status job_run(struct job *job, const corelane_operation *op, const cor
                           (const corelane_view *[]){a, b, NULL},
                           .outputs = outputs,
                           .threads = pools[job->threads],
-                          .scratch = allocate(job->scratch_bytes)};
-    int64_t pieces = min_i64(max_i64(job->pieces, 1), job->extent);
-    for (int64_t piece = pieces - 1; piece >= 0; piece--) {
-        work.begin = piece_start(job->extent, pieces, piece);
-        work.end = piece_start(job->extent, pieces, piece + 1);
-        TRY(call.whole.run(&work, err));
+                          .scratch = allocate(job->scratch_bytes),
+                          .shared = allocate(call.whole.shared_bytes)};
+    for (; work.phase < call.whole.phase_count; work.phase++) {
+        int64_t extent = call.whole.phase_extent
+                             ? call.whole.phase_extent(call.whole.context, work.phase)
+                             : job->extent;
+        int64_t pieces = min_i64(max_i64(job->pieces, 1), extent);
+        for (int64_t piece = pieces - 1; piece >= 0; piece--) {
+            work.begin = piece_start(extent, pieces, piece);
+            work.end = piece_start(extent, pieces, piece + 1);
+            TRY(call.whole.run(&work, err));
+        }
     }
     return CORELANE_OK;
 }

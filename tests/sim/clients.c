@@ -198,7 +198,8 @@ static bool is_justified(const struct sim_job *job, corelane_status status, uint
         return status == CORELANE_CANCELLED;
     switch (status) {
     case CORELANE_OK:
-        return job->is_bare || (job->dispatches > 0 && job->parts_written == job->attempt_parts);
+        return job->is_bare || (job->dispatches > 0 && job->parts_written == job->attempt_parts &&
+                                (job->phase == 0 || job->phase == job->phases));
     case CORELANE_DATA:
         return job->fate == FATE_FAILS;
     case CORELANE_CRASHED:
@@ -226,7 +227,8 @@ static void take_result(struct sim_job *job, const struct done *done) {
     if (job->is_bare)
         pages_grant(done->block, job);
     else
-        expect(done->part_count == job->attempt_parts && done->manifest.size == sizeof job &&
+        expect(done->part_count == (size_t)job->attempt_parts * (job->phase ?: 1) &&
+                   done->manifest.size == sizeof job &&
                    memcmp(done->manifest.data, &job, sizeof job) == 0,
                "job %" PRIu64 " has another's manifest or parts", job->id);
     job->block = done->block;
@@ -257,6 +259,7 @@ static void hear_done(struct sim_client *client, const struct done *done) {
         tally.delayed_ends += job->is_cancelled && earlier->ended_ns == world.now_ns;
     }
     job->cause_id = done->cause_id;
+    tally.phases_ended_early += job->phase > 0 && job->phase < job->phases;
     job->has_ended = true;
     job->ended_ns = world.now_ns;
     job->status = status;

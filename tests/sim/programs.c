@@ -43,6 +43,7 @@ static struct sim_job invent_kind(uint64_t most_bytes) {
         .block_bytes = world_chance(0.25) ? 0 : any_scale(most_bytes, 5),
         .scratch_bytes = world_chance(0.5) ? 0 : any_scale(most_bytes / 2, 6),
         .parts = world_chance(0.2) ? 2 + (uint32_t)any_scale(world.config.lane_count, 4) : 1,
+        .phases = world_chance(0.5) ? 2 + (uint32_t)world_below(4) : 0,
         .surveys = world_chance(0.4) ? 1 + (uint32_t)world_below(3) : 0,
         .step = world_chance(0.5) ? "step 1 (zoom)" : NULL,
     };

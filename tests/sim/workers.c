@@ -55,7 +55,9 @@ static void deliver(void *subject, uint64_t count) {
         world.idle_count += counts_as_idle(worker);
         tally.late_replies += worker->is_killed;
         order.job->deaths += worker->is_killed;
+        /* One that asks for phases may be denied them, and then waits for no memory. */
         order.job->is_starved = !worker->is_killed && order.dispatch.parts == 1 &&
+                                !order.result.needs.has_phases &&
                                 order.result.outcome.status == CORELANE_AGAIN;
         if (order.result.outcome.status == CORELANE_OK)
             order.result.manifest = (struct span){(const char *)&order.job, sizeof order.job};
@@ -142,14 +144,18 @@ static struct result plan(const struct order *order) {
     const struct dispatch *dispatch = &order->dispatch;
     struct result result = {dispatch->token, .start_ns = world.now_ns};
     uint32_t parts = job->parts < dispatch->max_parts ? job->parts : dispatch->max_parts;
+    parts = job->phases > 1 && !dispatch->may_have_phases ? 1 : parts;
     result.needs = needs_so_far(order);
     result.needs.parts = parts ?: 1;
+    result.needs.has_phases = job->phases > 1 && parts > 1;
+    result.has_next_phase = dispatch->phase > 0 && dispatch->phase < job->phases;
     bool fits = parts <= 1 && suffices(dispatch, &result.needs);
     if (!fits && job->replans > 0)
         result.needs.block_bytes >>= job->replans--;
     if (!fits || job->fate == FATE_INSATIABLE)
         result.outcome = (struct outcome){CORELANE_AGAIN, job->step};
-    else if (job->fate != FATE_SUCCEEDS && dispatch->part == dispatch->parts - 1)
+    else if (job->fate != FATE_SUCCEEDS && dispatch->part == dispatch->parts - 1 &&
+             dispatch->phase % 2 == 0)
         result.outcome = (struct outcome){CORELANE_DATA, "the matrix is singular"};
     else
         result.used_block_bytes = job->block_bytes - job->spare_bytes;
@@ -161,7 +167,8 @@ static happening finish_order, finish_survey;
 /* Surveys cut a job's time into equal stretches. */
 static void run_stretch(struct worker *worker, struct order *order) {
     const struct sim_job *job = order->job;
-    world_after(job->run_ns / order->dispatch.parts / (job->surveys + 1),
+    uint32_t phases = order->dispatch.phase > 0 ? job->phases : 1;
+    world_after(job->run_ns / order->dispatch.parts / phases / (job->surveys + 1),
                 order->surveys_done < job->surveys ? finish_survey : finish_order, worker,
                 worker->life);
 }
@@ -285,6 +292,22 @@ static void begin_attempt(struct worker *worker, struct sim_job *job,
     job->lane = worker->host;
     job->dealt_ns = world.now_ns;
     tally.splits += dispatch->parts > 1;
+    tally.phases_restarted += job->phase > 1;
+    job->phase = dispatch->phase;
+    job->attempt_block = dispatch->block;
+}
+
+static void begin_later_phase(struct sim_job *job, const struct dispatch *dispatch) {
+    expect(job->orders_out == 0 && job->parts_written == job->attempt_parts &&
+               dispatch->phase == job->phase + 1 && dispatch->phase <= job->phases,
+           "phase %u of job %" PRIu64 " began out of turn", dispatch->phase, job->id);
+    expect(dispatch->block.segment == job->attempt_block.segment &&
+               dispatch->block.offset == job->attempt_block.offset &&
+               dispatch->block.bytes == job->attempt_block.bytes,
+           "job %" PRIu64 " lost its state between phases", job->id);
+    job->parts_dealt = job->parts_written = 0;
+    job->phase++;
+    tally.later_phases++;
 }
 
 static void take_dispatch(struct worker *worker, const struct dispatch *dispatch) {
@@ -302,11 +325,16 @@ static void take_dispatch(struct worker *worker, const struct dispatch *dispatch
         tally.stacked++;
         expect(dispatch->parts == 1 && job->timeout_ms == 0 && !job_has_free_worker(job),
                "job %" PRIu64 " was put behind another on lane %u", job->id, worker->lane);
+        expect(order_at(worker, worker->given - 1)->dispatch.phase == 0,
+               "job %" PRIu64 " was put behind a phase", job->id);
         expect(dispatch->scratch_bytes >= worker->scratch_bytes, "a busy lane's scratch was cut");
     }
-    if (dispatch->part == 0)
+    if (dispatch->part == 0 && dispatch->phase > 1)
+        begin_later_phase(job, dispatch);
+    else if (dispatch->part == 0)
         begin_attempt(worker, job, dispatch);
-    expect(dispatch->part == job->parts_dealt++ && dispatch->parts == job->attempt_parts,
+    expect(dispatch->part == job->parts_dealt++ && dispatch->parts == job->attempt_parts &&
+               dispatch->phase == job->phase,
            "part %u of job %" PRIu64 " was dealt twice or out of turn", dispatch->part, job->id);
     expect(dispatch->room_bytes == job->room_bytes, "two parts were told of different room");
     job->dispatches++;

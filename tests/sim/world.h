@@ -34,6 +34,7 @@ struct sim_job {
     int32_t priority;
     uint32_t timeout_ms, max_attempts;
     uint32_t parts;   /* that it asks for if it may; 0 means 1 */
+    uint32_t phases;  /* above 1: it can be split only in this many */
     uint32_t replans; /* it first asks for less than it needs, this many times */
     uint32_t surveys; /* after each, it learns twice as much of its needs, and asks for that */
     const char *step; /* that its AGAIN names, or NULL */
@@ -54,6 +55,8 @@ struct sim_job {
     uint32_t holds; /* by its client, by itself until it ends, and by jobs that need its block */
     uint32_t dispatches, orders_out, parts_dealt, parts_written, attempt_parts, deaths;
     uint32_t grants, refusals;
+    uint32_t phase;              /* of its last dispatch */
+    struct block attempt_block;  /* likewise */
     bool is_starved;             /* its last attempt was not split, and ended in AGAIN */
     uint64_t room_bytes;         /* as its last dispatch said */
     uint32_t lane;               /* of the last dispatch of its first part */
@@ -168,6 +171,7 @@ extern struct tally {
     uint64_t unmaps, segments_returned, reclaims, requests_to_give_up;
     uint64_t grants, blocks_replaced, stacked_grants, refusals, split_refusals, segment_waits;
     uint64_t python_dispatches, python_replacements, probes, lanes_shared, results_kept;
+    uint64_t later_phases, phases_restarted, phases_ended_early;
     uint64_t ordered_waits, failed_sources, failures_passed, delayed_ends;
     uint64_t results_withdrawn, states_lost, templates_lost;
 } tally;

@@ -138,6 +138,8 @@ static struct block block_of(const struct local_job *job) {
 static bool provide(struct local_job *job, struct needs wanted) {
     wanted.block_bytes = max_u64(wanted.block_bytes, job->needs.block_bytes);
     wanted.scratch_bytes = max_u64(wanted.scratch_bytes, job->needs.scratch_bytes);
+    if (job->needs.has_phases) /* its state is aligned from the end */
+        wanted.block_bytes = round_up(wanted.block_bytes, BLOCK_PAGE_BYTES);
     if (wanted.block_bytes + wanted.scratch_bytes * job->needs.parts > room_of(job))
         return false;
     if (wanted.block_bytes > job->needs.block_bytes) {
@@ -147,7 +149,8 @@ static bool provide(struct local_job *job, struct needs wanted) {
         job->block = memset(block, 0xff, wanted.block_bytes);
         set_segment(BLOCK_SEGMENT, job->block, wanted.block_bytes);
     }
-    job->needs = (struct needs){wanted.block_bytes, wanted.scratch_bytes, job->needs.parts};
+    job->needs = (struct needs){wanted.block_bytes, wanted.scratch_bytes, job->needs.parts,
+                                job->needs.has_phases};
     return true;
 }
 
@@ -193,7 +196,6 @@ static void run_parts(struct local_job *job, struct dispatch *dispatch, struct r
     struct needs most = {0};
     corelane_status status = CORELANE_OK;
     dispatch->parts = job->needs.parts;
-    dispatch->max_parts = job->rounds++ == 0 && !job->parts ? job->max_parts : 1;
     for (uint32_t part = dispatch->parts; part-- > 0;) {
         dispatch->token = ++worker.token;
         dispatch->part = part;
@@ -210,7 +212,7 @@ static void run_parts(struct local_job *job, struct dispatch *dispatch, struct r
             return;
         most = (struct needs){max_u64(most.block_bytes, result->needs.block_bytes),
                               max_u64(most.scratch_bytes, result->needs.scratch_bytes),
-                              result->needs.parts};
+                              result->needs.parts, result->needs.has_phases};
     }
     result->outcome.status = status;
     result->needs = most;
@@ -221,12 +223,19 @@ static corelane_status dispatch_until_done(struct local_job *job, struct dispatc
     while (job->rounds < MAX_ROUNDS) {
         struct result result = {0};
         corelane_error failure = {0};
-        run_parts(job, dispatch, &result, &failure);
+        dispatch->max_parts = job->rounds++ == 0 && !job->parts ? job->max_parts : 1;
+        dispatch->may_have_phases = job->has_phases && dispatch->max_parts > 1;
+        job->phases = 0;
+        do {
+            dispatch->phase = job->phases += job->needs.has_phases;
+            run_parts(job, dispatch, &result, &failure);
+        } while (result.outcome.status == CORELANE_OK && result.has_next_phase);
         if (result.outcome.status == CORELANE_OK)
             return read_manifest(job, result.manifest, err);
         if (result.outcome.status != CORELANE_AGAIN)
             return fail(err, result.outcome.status, "%s", failure.message);
         job->needs.parts = (uint32_t)max_u64(job->needs.parts, result.needs.parts);
+        job->needs.has_phases |= result.needs.has_phases;
         if (!provide(job, result.needs))
             return fail(err, CORELANE_NO_MEMORY, "%s needs %s of scratch and a block of %s",
                         failure.message[0] ? failure.message : "the job",
@@ -249,6 +258,7 @@ corelane_status local_job_run(struct local_job *job, corelane_error *err) {
                                 .task = writer_span(&worker.task),
                                 .room_bytes = room_of(job)};
     job->needs.parts = job->parts ? job->parts : 1;
+    job->needs.has_phases = job->has_phases && job->parts > 1;
 
     int sockets[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0);

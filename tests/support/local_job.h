@@ -35,6 +35,7 @@ struct local_job {
     int threads;
     uint32_t parts;      /* split it whether or not that pays; they run one by one, last first */
     uint32_t max_parts;  /* or let it ask to be split */
+    bool has_phases;     /* with `parts`: in phases; with `max_parts`: it may ask for them */
     size_t tile_bytes;   /* the most for a tile to hold */
     uint64_t room_bytes; /* default: ample. A job that needs more gives CORELANE_NO_MEMORY */
     bool refuses_memory; /* in mid-job, so that it has to come back with its needs */
@@ -42,6 +43,7 @@ struct local_job {
     /* Set by a run, and valid until the next or local_job_free. */
     struct manifest manifest; /* each output's view has its data, unless that went to a file */
     struct needs needs;       /* what it was given in the end */
+    uint32_t phases;          /* in its last round; 0 if it had none */
     int rounds;               /* of dispatches */
     size_t peak_scratch_bytes;
     msgpack_zone *zone;

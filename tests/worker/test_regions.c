@@ -31,10 +31,10 @@ static void start_trial(struct trial *trial, uint64_t number, int axes, int leng
 
 __attribute__((noreturn)) static void fail_trial(const struct trial *trial, const char *fault) {
     const struct local_job *job = &trial->job;
-    fail_test("seed %" PRIu64 ": %s\nthreads %d, parts %" PRIu32 ", tiles of %zu, room of %" PRIu64
-              "\n%s",
-              trial->number, fault, job->threads, job->parts, job->tile_bytes, job->room_bytes,
-              job->pipeline);
+    fail_test("seed %" PRIu64 ": %s\nthreads %d, parts %" PRIu32
+              "%s, tiles of %zu, room of %" PRIu64 "\n%s",
+              trial->number, fault, job->threads, job->parts, job->has_phases ? " in phases" : "",
+              job->tile_bytes, job->room_bytes, job->pipeline);
 }
 
 /* Runs the whole, and then chooses a region and a way to cut the work. Returns false for a chain
@@ -59,6 +59,7 @@ static bool run_whole(struct trial *trial) {
     job->threads = 1 + (int)random_below(&trial->seed, 3);
     job->parts = random_below(&trial->seed, 2) ? 1 : 2 + (uint32_t)random_below(&trial->seed, 4);
     job->refuses_memory = random_below(&trial->seed, 3) == 0;
+    job->has_phases = trial->number % 5 < 3;
     return true;
 }
 

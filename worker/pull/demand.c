@@ -43,7 +43,8 @@ bool demand_rules(struct demand *demand, int64_t least[CORELANE_MAX_DIMS]) {
     else if (demand->node)
         view_axis_order(&demand->node->view, demand->order);
     if (demand->goal == GOAL_SURVEY) {
-        survey_choose_blocks(demand->survey, &demand->box, demand->order);
+        if (demand->survey->share.parts == 0)
+            survey_choose_blocks(demand->survey, &demand->box, demand->order);
         memcpy(least, demand->survey->block_lengths, sizeof demand->survey->block_lengths);
     }
     return demand->goal == GOAL_SAVE || demand->goal == GOAL_SURVEY || demand->goal == GOAL_SPILL;
@@ -151,8 +152,41 @@ static corelane_status call_whole(struct puller *puller, const struct demand *de
     err->message[0] = '\0';
     if (operation_outcome(call->whole.run(work, err), err) != CORELANE_OK)
         return maker_blame(node->maker, err);
-    meter_stop(puller->meter, node->maker, start_ns, view_bytes(&made[0]) / demand->parts);
+    meter_stop(puller->meter, node->maker, start_ns,
+               work->phase == 0 && work->begin == 0 ? view_bytes(&made[0]) / demand->parts : 0);
     return CORELANE_OK;
+}
+
+/* Takes ever fewer units, so that the parts end together. Returns false once none is left. */
+static bool take_units(const struct demand *demand, int64_t extent, corelane_work *work) {
+    long long begin = *demand->phase->next_unit;
+    do {
+        work->begin = begin;
+        work->end =
+            begin + (begin == 0 ? 1 : (extent - begin + demand->parts) / (demand->parts + 1));
+    } while (begin < extent &&
+             !atomic_compare_exchange_weak(demand->phase->next_unit, &begin, work->end));
+    return begin < extent;
+}
+
+static corelane_status run_phase(struct puller *puller, const struct demand *demand,
+                                 const corelane_view *views, corelane_work *work,
+                                 corelane_error *err) {
+    const corelane_whole *whole = &demand->node->whole->whole;
+    int64_t extent = whole_extent(whole, work->phase);
+    if (puller->is_dry) {
+        bool can_be_shared = extent > 1 || whole->phase_count > 1;
+        puller->cost_ns += can_be_shared ? whole->cost_ns / whole->phase_count : 0;
+        return CORELANE_OK;
+    }
+    if (demand->phase && demand->phase->next_unit) {
+        while (take_units(demand, extent, work))
+            TRY(call_whole(puller, demand, views, work, err));
+        return CORELANE_OK;
+    }
+    work->begin = piece_start(extent, demand->parts, demand->part);
+    work->end = piece_start(extent, demand->parts, demand->part + 1);
+    return work->begin == work->end ? CORELANE_OK : call_whole(puller, demand, views, work, err);
 }
 
 static corelane_status run_whole(struct puller *puller, const struct demand *demand,
@@ -165,16 +199,16 @@ static corelane_status run_whole(struct puller *puller, const struct demand *dem
         TRY(pull_view(puller, node->inputs[i], &box, &views[i], err));
         view_copy_marks(&views[i], node->whole->arguments.shown[i]);
     }
-    corelane_work work = {sizeof work,
-                          whole->context,
-                          node->whole->arguments.list,
+    corelane_work work = {sizeof work, whole->context, node->whole->arguments.list,
                           .threads = puller->threads,
-                          .scratch = puller_take(puller, whole->scratch_bytes),
-                          .begin = piece_start(whole->extent, demand->parts, demand->part),
-                          .end = piece_start(whole->extent, demand->parts, demand->part + 1)};
-    puller->cost_ns += whole->extent > 1 ? whole->cost_ns : 0;
-    return puller->is_dry || work.begin == work.end ? CORELANE_OK
-                                                    : call_whole(puller, demand, views, &work, err);
+                          .scratch = puller_take(puller, whole->scratch_bytes)};
+    if (whole->shared_bytes > 0)
+        work.shared =
+            demand->phase ? demand->phase->shared : puller_take(puller, whole->shared_bytes);
+    int32_t end = demand->phase ? demand->phase->number + 1 : whole->phase_count;
+    for (work.phase = demand->phase ? demand->phase->number : 0; work.phase < end; work.phase++)
+        TRY(run_phase(puller, demand, views, &work, err));
+    return CORELANE_OK;
 }
 
 static corelane_status meet_goal(struct puller *puller, const struct demand *demand,

@@ -1,6 +1,8 @@
 /* One sweep over a box, tile by tile, for one purpose. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "kernels/io/sink.h"
 #include "worker/pull/survey.h"
 
@@ -14,6 +16,13 @@ enum goal {
     GOAL_WHOLE /* runs the step that `node` is an output of */
 };
 
+/* One phase of a whole step that several workers share. */
+struct whole_phase {
+    int32_t number;
+    char *shared;
+    atomic_llong *next_unit; /* that no part has taken yet; NULL for equal shares */
+};
+
 struct demand {
     enum goal goal;
     struct node *node; /* for a survey, the first of its nodes, if it has any */
@@ -23,7 +32,8 @@ struct demand {
     const corelane_view *to;
     struct sink *sink;
     struct survey_run *survey;
-    int part, parts; /* GOAL_WHOLE does only this share of its units */
+    int part, parts;                 /* GOAL_WHOLE does only this share of its units */
+    const struct whole_phase *phase; /* and only this phase, unless it is NULL */
 
     /* The tiles: their lengths, and the axes from the one that changes least often. */
     int64_t lengths[CORELANE_MAX_DIMS];

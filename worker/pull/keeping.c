@@ -23,6 +23,8 @@ size_t store_bytes(const struct node *node) {
 }
 
 void store_drop(struct node *node, struct scratch *scratch) {
+    if (node->store.kind == STORE_SHARED)
+        return;
     if (node->store.has_piece)
         scratch_give(scratch, &node->store.piece);
     if (node->store.kind == STORE_SPILL)
@@ -47,8 +49,7 @@ static corelane_box box_to_keep(const struct schedule *schedule, const struct no
     return is_whole ? box_whole(&node->view) : node->tally.box;
 }
 
-/* Of the cheap nodes on top of a value, and the one below them, the one that is best kept. */
-static struct node *find_worth_keeping(struct node *top) {
+struct node *keeping_worth_for_survey(struct node *top) {
     struct node *base = top;
     double stages_ns = 0;
     for (; !base->store.kind && (base->kind == NODE_STRIDES || base->kind == NODE_STAGE);
@@ -65,7 +66,7 @@ static struct node *find_worth_keeping(struct node *top) {
 }
 
 void keeping_for_survey(const struct schedule *schedule, struct node *node) {
-    node = find_worth_keeping(node);
+    node = keeping_worth_for_survey(node);
     if (node && fits_in_memory(schedule, node, (size_t)view_bytes(&node->view)))
         node->store =
             (struct store){STORE_SCRATCH, .is_whole = true, .box = box_whole(&node->view)};

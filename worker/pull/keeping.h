@@ -3,6 +3,10 @@
 
 #include "worker/pull/schedule.h"
 
+/* Of the cheap nodes on top of a value, and the one below them, the one that is best kept; or NULL.
+ */
+struct node *keeping_worth_for_survey(struct node *top);
+
 /* A value that is surveyed is wanted again, so keep it unless it is cheap to get or does not fit.
  */
 void keeping_for_survey(const struct schedule *schedule, struct node *node);

@@ -105,5 +105,7 @@ void puller_store_view(const struct puller *puller, const struct node *node, cor
         return;
     }
     view_of_box(view, &node->view, &store->box,
-                puller->is_dry ? NULL : puller->scratch + store->piece.offset);
+                puller->is_dry                ? NULL
+                : store->kind == STORE_SHARED ? store->memory
+                                              : puller->scratch + store->piece.offset);
 }

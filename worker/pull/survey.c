@@ -49,6 +49,27 @@ static char *partial_at(const struct survey_run *run, int64_t index) {
     return run->total + (size_t)index * round_up(run->survey.total_bytes, SCRATCH_ALIGNMENT);
 }
 
+static char *shared_partial_at(const struct survey_run *run, int64_t index) {
+    return run->share.partials +
+           (size_t)index * round_up(run->survey.total_bytes, SCRATCH_ALIGNMENT);
+}
+
+static int64_t count_blocks(const struct survey_run *run, int axis) {
+    return (box_length(&run->share.box, axis) + run->block_lengths[axis] - 1) /
+           run->block_lengths[axis];
+}
+
+/* Its place in the order of merging. */
+static int64_t number_block(const struct survey_run *run, const corelane_box *block) {
+    int64_t number = 0;
+    for (int i = 0; i < run->nodes[0]->view.ndim; i++) {
+        int axis = run->share.order[i];
+        number = number * count_blocks(run, axis) +
+                 (block->begin[axis] - run->share.box.begin[axis]) / run->block_lengths[axis];
+    }
+    return number;
+}
+
 /* Where order does not matter, each thread adds to its own, and the first thread's is the total. */
 void survey_begin(struct survey_run *run, struct puller *puller, const corelane_box *box) {
     size_t bytes = round_up(run->survey.total_bytes, SCRATCH_ALIGNMENT);
@@ -122,7 +143,11 @@ corelane_status survey_add_tile(struct survey_run *run, const corelane_box *tile
             batch.blocks[count] = grid.cell;
         TRY(tasks_run(run->threads, count, measure_block, &batch, err));
         for (int64_t i = 1; !has_any_order(run) && i <= count; i++) {
-            run->survey.merge(run->survey.context, run->total, partial_at(run, i));
+            if (run->share.parts > 0)
+                memcpy(shared_partial_at(run, number_block(run, &batch.blocks[i - 1])),
+                       partial_at(run, i), run->survey.total_bytes);
+            else
+                run->survey.merge(run->survey.context, run->total, partial_at(run, i));
             memset(partial_at(run, i), 0, run->survey.total_bytes);
         }
     } while (count == most);
@@ -132,4 +157,46 @@ corelane_status survey_add_tile(struct survey_run *run, const corelane_box *tile
 void survey_end(struct survey_run *run) {
     for (int64_t i = 1; has_any_order(run) && i < run->partial_count; i++)
         run->survey.merge(run->survey.context, run->total, partial_at(run, i));
+    if (run->share.parts > 0 && (has_any_order(run) || survey_has_one_block(run)))
+        memcpy(shared_partial_at(run, run->share.part), run->total, run->survey.total_bytes);
+}
+
+/* The cut is along the axis that has the most blocks. */
+size_t survey_share(struct survey_run *run, corelane_box *box, int part, int parts) {
+    int ndim = run->node_count ? run->nodes[0]->view.ndim : 0, cut_axis = 0;
+    run->share.part = part;
+    run->share.parts = parts;
+    run->share.box = *box;
+    if (run->node_count)
+        view_axis_order(&run->nodes[0]->view, run->share.order);
+    survey_choose_blocks(run, box, run->share.order);
+    int64_t block_count = 1;
+    for (int axis = 0; axis < ndim; axis++) {
+        block_count *= count_blocks(run, axis);
+        cut_axis = count_blocks(run, axis) > count_blocks(run, cut_axis) ? axis : cut_axis;
+    }
+    run->share.partial_count = survey_has_one_block(run) ? 1
+                               : has_any_order(run)      ? parts
+                                                         : block_count;
+    if (!survey_has_one_block(run)) {
+        int64_t count = count_blocks(run, cut_axis), length = run->block_lengths[cut_axis];
+        int64_t begin = box->begin[cut_axis], end = box->end[cut_axis];
+        box->begin[cut_axis] = min_i64(begin + piece_start(count, parts, part) * length, end);
+        box->end[cut_axis] = min_i64(begin + piece_start(count, parts, part + 1) * length, end);
+    }
+    size_t bytes;
+    return __builtin_mul_overflow(round_up(run->survey.total_bytes, SCRATCH_ALIGNMENT),
+                                  run->share.partial_count, &bytes)
+               ? SIZE_MAX
+               : bytes;
+}
+
+void survey_merge_parts(const struct survey_run *run, char *total) {
+    if (survey_has_one_block(run)) {
+        memcpy(total, run->share.partials, run->survey.total_bytes);
+        return;
+    }
+    memset(total, 0, run->survey.total_bytes);
+    for (int64_t i = 0; i < run->share.partial_count; i++)
+        run->survey.merge(run->survey.context, total, shared_partial_at(run, i));
 }

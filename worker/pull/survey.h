@@ -16,6 +16,15 @@ struct survey_run {
      * so the total can be read until the next stretch of the job runs. */
     char *total;
     int64_t partial_count;
+
+    /* Where several workers each measure a part. */
+    struct {
+        int part, parts;  /* 0 if one worker measures all */
+        corelane_box box; /* of all the parts */
+        int order[CORELANE_MAX_DIMS];
+        char *partials; /* of each block, or of each part if their order does not matter */
+        int64_t partial_count;
+    } share;
 };
 
 static inline bool survey_has_one_block(const struct survey_run *run) {
@@ -35,3 +44,9 @@ corelane_status survey_add_tile(struct survey_run *run, const corelane_box *tile
                                 const corelane_view *views, const corelane_box *boxes,
                                 corelane_threads *threads, corelane_error *err);
 void survey_end(struct survey_run *run);
+
+/* Cuts `box` down to this part's blocks. Returns the bytes that `share.partials` must have. */
+size_t survey_share(struct survey_run *run, corelane_box *box, int part, int parts);
+
+/* Once all parts have ended. The total has the same bytes as if one worker had measured all. */
+void survey_merge_parts(const struct survey_run *run, char *total);
