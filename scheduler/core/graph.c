@@ -172,8 +172,6 @@ static void unlink_edge(struct edge *edge) {
  * predecessors for them, so it does that even then. */
 static void end_in_turn(struct core *core, struct job *job) {
     job->is_doomed = true;
-    for (uint32_t i = 0; job->inputs_pending > 0; i++)
-        unlink_edge(&job->edges[i]);
     if (!job->is_writer || job->predecessors_pending == 0)
         mark_ended(core, job);
 }

@@ -77,7 +77,8 @@ static void fail_for_memory(struct core *core, struct job *job) {
 /* The starved job that keeps `job` from running: itself, or one that it waits for. */
 static struct job *find_blocker(struct job *job) {
     while (job && job->state == JOB_BLOCKED) {
-        const struct edge *edge = job->edges;
+        /* A writer that has failed waits only for its predecessors. */
+        const struct edge *edge = job->edges + (job->is_doomed ? job->edge_count : 0);
         while (!edge->is_linked)
             edge++;
         job = edge->to;
