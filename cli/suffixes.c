@@ -15,7 +15,7 @@ static const struct suffix others[] = {
 
 /* Set once, and kept until the command ends. */
 static struct {
-    json_t *formats; /* holds the texts */
+    json_t *formats, *saved; /* these hold the texts */
     struct suffix *items;
     size_t count;
     const char **markers;
@@ -32,20 +32,22 @@ static void add_marker(const char *name) {
     known.markers[known.marker_count++] = name;
 }
 
-static bool is_listed(const json_t *formats, const json_t *text) {
+static const json_t *find_format(const json_t *formats, const json_t *text) {
     for (size_t i = 0; i < json_array_size(formats); i++) {
         const json_t *list = json_object_get(json_array_get(formats, i), "suffixes");
         for (size_t j = 0; j < json_array_size(list); j++)
             if (json_equal(json_array_get(list, j), text))
-                return true;
+                return json_array_get(formats, i);
     }
-    return false;
+    return NULL;
 }
 
 static void add_list(const json_t *list, struct suffix model, const json_t *saved) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         model.text = json_string_value(json_array_get(list, i));
-        model.is_written = is_listed(saved, json_array_get(list, i));
+        const json_t *writer = find_format(saved, json_array_get(list, i));
+        model.is_written = writer != NULL;
+        model.data_files = json_object_get(json_object_get(writer, "data_files"), model.text);
         add_suffix(model);
     }
 }
@@ -54,6 +56,7 @@ void suffixes_learn(json_t *loaded, json_t *saved) {
     if (suffixes_are_known())
         return;
     known.formats = json_incref(loaded);
+    known.saved = json_incref(saved);
     for (size_t i = 0; i < json_array_size(loaded); i++) {
         const json_t *format = json_array_get(loaded, i);
         const json_t *headers = json_object_get(format, "header_suffixes");

@@ -18,9 +18,10 @@ struct suffix {
     const char *text; /* in lower case, with its dot; "" for an unknown one */
     enum file_kind kind;
     bool is_picture, is_written;
-    bool is_primary;        /* beside such files, other formats in a folder count as strays */
-    bool is_self_contained; /* the file is all of its tensor */
-    const json_t *partners; /* for either half of a pair, the suffixes of the other half */
+    bool is_primary;          /* beside such files, other formats in a folder count as strays */
+    bool is_self_contained;   /* the file is all of its tensor */
+    const json_t *partners;   /* for either half of a pair, the suffixes of the other half */
+    const json_t *data_files; /* the suffixes that an output's data may have beside it, or NULL */
 };
 
 /* Each is the `formats` member of an entry of the catalogue. Only the first call counts. */

@@ -103,6 +103,16 @@ static XXH128_hash_t hash_inputs(const struct resume *resume, size_t sample) {
     return hash;
 }
 
+static void mix_data_files(XXH128_hash_t *hash, const char *output) {
+    const json_t *suffixes = suffix_find(output)->data_files;
+    for (size_t i = 0; i < json_array_size(suffixes); i++) {
+        char *path = text_format("%.*s%s", (int)(path_suffix(output) - output), output,
+                                 json_string_value(json_array_get(suffixes, i)));
+        mix_file(hash, path);
+        free(path);
+    }
+}
+
 /* Returns when the newest output changed, or -1 if one is missing. */
 static time_t hash_outputs(const struct outputs *outputs, XXH128_hash_t *hash) {
     time_t newest = 0;
@@ -111,6 +121,7 @@ static time_t hash_outputs(const struct outputs *outputs, XXH128_hash_t *hash) {
         time_t changed = mix_file(hash, outputs->files[i].path);
         if (changed < 0)
             return -1;
+        mix_data_files(hash, outputs->files[i].path);
         mix_text(hash, outputs->files[i].name);
         newest = changed > newest ? changed : newest;
     }

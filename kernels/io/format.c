@@ -121,6 +121,9 @@ static corelane_status refuse_input(const struct file_head *head, const struct f
     if (head_holds(head, 0, "version https://git-lfs"))
         return fail(err, CORELANE_FORMAT,
                     "this is a Git LFS pointer; fetch the data with `git lfs pull`");
+    if (head->data[0] == '{' &&
+        memmem(head->data, head->bytes, "\"zarr_format\"", strlen("\"zarr_format\"")))
+        return fail(err, CORELANE_FORMAT, "this describes a Zarr store; name its folder instead");
     for (size_t i = 0; i < COUNT_OF(foreign_formats); i++)
         if (memcmp(head->data + foreign_formats[i].offset, foreign_formats[i].text,
                    foreign_formats[i].bytes) == 0)
@@ -193,11 +196,25 @@ json_t *format_report_inputs(void) {
     return list;
 }
 
+static json_t *report_output(const struct format *format) {
+    json_t *report = json_pack("{ss so}", "name", format->name, "suffixes",
+                               report_suffixes(format, SUFFIX_WHOLE));
+    json_t *data = json_object();
+    for (const struct format_suffix *suffix = format->suffixes; suffix->text; suffix++)
+        if (suffix->written_data[0])
+            json_object_set_new(
+                data, suffix->text,
+                json_pack("[ss*]", suffix->written_data[0], suffix->written_data[1]));
+    if (json_object_size(data) > 0)
+        json_object_set(report, "data_files", data);
+    json_decref(data);
+    return report;
+}
+
 json_t *format_report_outputs(void) {
     json_t *list = json_array();
     for (const struct format *const *format = format_table; *format; format++)
         if (is_written(*format))
-            json_array_append_new(list, json_pack("{ss so}", "name", (*format)->name, "suffixes",
-                                                  report_suffixes(*format, SUFFIX_WHOLE)));
+            json_array_append_new(list, report_output(*format));
     return list;
 }

@@ -27,6 +27,9 @@ enum suffix_role {
 struct format_suffix {
     const char *text; /* in lower case, with its dot */
     enum suffix_role role;
+    /* An output's elements go to a file of its stem with one of these suffixes; or they are NULL.
+     */
+    const char *written_data[2];
 };
 
 struct reader;      /* see reader.h */

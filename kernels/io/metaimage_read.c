@@ -227,7 +227,8 @@ static corelane_status open_metaimage(struct reader *reader, const struct file_h
 
 const struct format format_metaimage = {
     .name = "MetaImage",
-    .suffixes = (const struct format_suffix[]){{".mha"}, {".mhd"}, {0}},
+    .suffixes =
+        (const struct format_suffix[]){{".mha"}, {".mhd", .written_data = {".raw", ".zraw"}}, {0}},
     .monai_readers = MONAI_ITK,
     .probe = probe,
     .open = open_metaimage,

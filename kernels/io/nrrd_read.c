@@ -149,7 +149,9 @@ static corelane_status open_nrrd(struct reader *reader, const struct file_head *
 
 const struct format format_nrrd = {
     .name = "NRRD",
-    .suffixes = (const struct format_suffix[]){{".nrrd"}, {".nhdr"}, {0}},
+    .suffixes = (const struct format_suffix[]){{".nrrd"},
+                                               {".nhdr", .written_data = {".raw", ".raw.gz"}},
+                                               {0}},
     .monai_readers = MONAI_NRRD | MONAI_ITK,
     .probe = probe,
     .open = open_nrrd,

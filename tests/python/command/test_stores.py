@@ -78,6 +78,7 @@ def test_info_convert_and_preview_take_a_store(cli, stores):
     assert json.loads(cli.out)[0]["shape"] == [1, 2, 2]
     cli("preview", "copy.yaml", "a.ome.zarr", "-o", "a.png")
     assert pathlib.Path("a.png").read_bytes().startswith(b"\x89PNG")
+    assert "name its folder" in cli("info", "a.ome.zarr/zarr.json", status=1)
     assert "holds an input" in cli("convert", "a.ome.zarr/0", "-o", "a.ome.zarr", status=2)
 
 

@@ -105,6 +105,15 @@ def test_a_run_notices_a_change_in_the_data_that_a_header_names(cli, detached, o
     assert outputs() == {"a.npy": 2}
 
 
+@pytest.mark.parametrize(("suffix", "data"), [("nhdr", "raw.gz"), ("mhd", "zraw")])
+def test_a_run_notices_that_an_outputs_data_is_gone(cli, scans, suffix, data):
+    scans("a.npy")
+    words = "copy.yaml", "a.npy", "-o", "out", "--format", suffix
+    assert [cli.items(*words)[0]["status"] for _ in range(2)] == ["done", "up_to_date"]
+    pathlib.Path(f"out/a.{data}").unlink()
+    assert cli.items(*words)[0]["status"] == "done"
+
+
 @pytest.mark.parametrize("cache", ["memory", "cache"])
 def test_a_cache_notices_a_change_in_the_data_that_a_header_names(detached, pool, cache):
     header, data = detached
