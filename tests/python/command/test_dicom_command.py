@@ -177,15 +177,11 @@ def test_the_patient_reaches_no_output_report_or_trace(cli):
 
 def test_a_loader_takes_series_and_its_cache_sees_a_changed_slice(cli, studies):
     items = ["studies/p1/ct", "studies/p2/#3", corelane.File("studies/p2", series=4)]
-    with corelane.DataLoader(
-        items, corelane.Pipeline([{"flip": 0}]), batch_size=3, cache="cache"
-    ) as loader:
-        assert next(iter(loader))["image"][:, 0, 0, 0, 0].tolist() == [2, 3, 4]
-    series("studies/p2", 3, value=8)
-    with corelane.DataLoader(
-        items, corelane.Pipeline([{"flip": 0}]), batch_size=3, cache="cache"
-    ) as loader:
-        assert next(iter(loader))["image"][:, 0, 0, 0, 0].tolist() == [2, 8, 4]
+    pipeline = corelane.Pipeline([{"flip": 0}])
+    for value in 3, 8:
+        with corelane.DataLoader(items, pipeline, 3, cache="cache", output="numpy") as loader:
+            assert next(iter(loader))["image"][:, 0, 0, 0, 0].tolist() == [2, value, 4]
+        series("studies/p2", 3, value=8)
 
 
 def test_what_a_worker_remembers_of_a_large_folder_follows_its_changes(cli):
