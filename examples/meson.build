@@ -15,8 +15,10 @@ foreach name, arguments : example_arguments
   endif
 endforeach
 
-# tests/python runs this one, on phantoms.
-executable('loader', 'loader.c', dependencies: corelane)
+# tests/python runs these, on files that it makes.
+foreach name : ['loader', 'tensor_fit', 'tiled_cholesky']
+  executable(name, name + '.c', dependencies: corelane)
+endforeach
 
 # docs/plugins.md and tests/worker run these.
 example_plugins = []

@@ -27,9 +27,13 @@ const corelane_arg_info spread_params[] = {
 
 #define ELEMENT_COST_NS 0.3
 
+/* With one block to a tile there is nothing to merge. */
+enum { PHASE_BLOCKS, PHASE_MERGE };
+
 struct reduction {
     enum reduce_kind kind;
     bool is_reduced[CORELANE_MAX_DIMS];
+    int64_t tiles, blocks;
 };
 
 static corelane_dtype result_dtype(enum reduce_kind kind, corelane_dtype in) {
@@ -74,30 +78,33 @@ static void prepare(const struct reduction *reduction, const corelane_arg *const
 
 struct tasks {
     struct fold fold;
-    int64_t first;
+    const corelane_work *work;
 };
 
-static void run_block(void *context, int64_t index, int thread) {
+static void run_unit(void *context, int64_t index, int thread) {
     (void)thread;
     const struct tasks *tasks = context;
-    fold_block(&tasks->fold, tasks->first + index);
+    (tasks->work->phase == PHASE_BLOCKS ? fold_block : fold_merge)(&tasks->fold,
+                                                                   tasks->work->begin + index);
 }
 
 static corelane_status run(const corelane_work *work, corelane_error *err) {
     (void)err;
-    struct tasks tasks;
-    struct fold *fold = &tasks.fold;
-    prepare(work->context, work->args, work->inputs[0], work->outputs[0], fold);
-    fold->partials = work->scratch;
-    bool is_cut = fold->blocks > 1;
-    tasks.first = is_cut ? 0 : work->begin;
-    int64_t count =
-        is_cut ? fold->tiles * fold->blocks : min_i64(work->end, fold->tiles) - work->begin;
+    const struct reduction *reduction = work->context;
+    struct tasks tasks = {.work = work};
+    prepare(reduction, work->args, work->inputs[0], work->outputs[0], &tasks.fold);
+    CHECK(tasks.fold.tiles == reduction->tiles && tasks.fold.blocks == reduction->blocks);
+    tasks.fold.partials = work->shared;
     double cost_ns = ELEMENT_COST_NS * (double)corelane_view_count(work->inputs[0]);
-    corelane_parallel(threads_for_cost(work->threads, cost_ns), count, run_block, &tasks);
-    for (int64_t tile = 0; is_cut && tile < fold->tiles; tile++)
-        fold_merge(fold, tile);
+    if (reduction->tiles > 0)
+        corelane_parallel(threads_for_cost(work->threads, cost_ns), work->end - work->begin,
+                          run_unit, &tasks);
     return CORELANE_OK;
+}
+
+static int64_t phase_extent(const void *context, int32_t phase) {
+    const struct reduction *reduction = context;
+    return reduction->tiles * (phase == PHASE_BLOCKS ? reduction->blocks : 1);
 }
 
 /* The result's axes lie in memory in the order that the input's do. */
@@ -131,11 +138,14 @@ corelane_status reduction_plan(corelane_step *step, enum reduce_kind kind, corel
     TRY(read_axes(in, step->args[AXIS], reduction, err));
     TRY(declare_output(step, reduction, &out, err));
     prepare(reduction, step->args, in, out, &fold);
-    corelane_whole whole = {sizeof whole,
-                            run,
-                            reduction,
-                            fold_partial_bytes(&fold),
-                            .extent = fold.blocks > 1 ? 1 : fold.tiles,
+    reduction->tiles = fold.tiles;
+    reduction->blocks = fold.blocks;
+    corelane_whole whole = {sizeof whole, run, reduction, .extent = fold.tiles,
                             .cost_ns = ELEMENT_COST_NS * (double)corelane_view_count(in)};
+    if (fold.blocks > 1) {
+        whole.phase_count = PHASE_MERGE + 1;
+        whole.phase_extent = phase_extent;
+        whole.shared_bytes = fold_partial_bytes(&fold);
+    }
     return corelane_step_whole(step, &whole, err);
 }

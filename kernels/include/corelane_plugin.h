@@ -446,6 +446,9 @@ enum {
     /* Its one input port takes any number of keys. Only a join can read more than
      * CORELANE_MAX_PORTS of them. */
     CORELANE_OPERATION_MANY_INPUTS = 1 << 6,
+    /* Its inputs are cast first: to float32 if they are all that or float16, and else to float64.
+     */
+    CORELANE_OPERATION_FLOATS = 1 << 7,
 
     CORELANE_OPERATION_FLAGS_END_ /* private; it follows the highest flag */
 };

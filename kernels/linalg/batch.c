@@ -22,6 +22,25 @@ corelane_status batch_check_types(const corelane_view *a, const corelane_view *b
     return CORELANE_OK;
 }
 
+corelane_status batch_check_square(const corelane_view *a, corelane_error *err) {
+    if (a->ndim >= 2 && a->shape[a->ndim - 1] == a->shape[a->ndim - 2])
+        return CORELANE_OK;
+    return fail(err, CORELANE_INVALID, "a is %s, but its last two axes must be square",
+                shape_text(a->ndim, a->shape).text);
+}
+
+corelane_status batch_check_sides(const corelane_view *a, const corelane_view *b, int b_rank,
+                                  corelane_error *err) {
+    if (b->ndim == 0)
+        return fail(err, CORELANE_INVALID, "b is a single number, but it needs at least one axis");
+    int64_t rows = a->shape[a->ndim - 2];
+    if (b->shape[b->ndim - b_rank] == rows)
+        return CORELANE_OK;
+    return fail(err, CORELANE_INVALID, "a has %" PRId64 " rows but b has %" PRId64 "%s", rows,
+                b->shape[b->ndim - b_rank],
+                b->shape[b->ndim - 1] == rows ? "; set vector to true if b holds vectors" : "");
+}
+
 corelane_status batch_init(struct batch *batch, const corelane_view *a, const corelane_view *b,
                            int b_rank, corelane_error *err) {
     int a_ndim = a->ndim - 2, b_ndim = b->ndim - b_rank;

@@ -1,4 +1,5 @@
-/* The leading axes that bmm and solve broadcast, walked as runs of evenly spaced matrices. */
+/* The leading axes that the operations on matrices broadcast, walked as runs of evenly spaced
+ * matrices. */
 #pragma once
 
 #include "corelane_plugin.h"
@@ -18,6 +19,11 @@ struct batch {
 
 /* Fails unless a and b are both float32 or both float64. */
 corelane_status batch_check_types(const corelane_view *a, const corelane_view *b,
+                                  corelane_error *err);
+
+/* Fail unless the last two axes of a are square, and unless b has as many rows as a. */
+corelane_status batch_check_square(const corelane_view *a, corelane_error *err);
+corelane_status batch_check_sides(const corelane_view *a, const corelane_view *b, int b_rank,
                                   corelane_error *err);
 
 /* Starts a batch with a and b as operands 0 and 1. The last two axes of a are its matrix, and the

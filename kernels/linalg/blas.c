@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "kernels/linalg/lapack.h"
 #include "kernels/linalg/product.h"
 #include "kernels/simd/isa.h"
 #include "proto/os.h"
@@ -26,7 +27,6 @@ void cblas_sgemv(int, int, int, int, float, const float *, int, const float *, i
                  int);
 void cblas_dgemv(int, int, int, int, double, const double *, int, const double *, int, double,
                  double *, int);
-void dgetrf_(const int *, const int *, double *, const int *, int *, int *);
 
 /* The library is one for the whole process, so what we know of it is too. */
 static struct {
@@ -35,12 +35,12 @@ static struct {
     int buffer_count; /* that it is known to have mapped */
 } library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void enter(void) {
+void blas_enter(void) {
     if (library.needs_lock)
         pthread_mutex_lock(&library.lock);
 }
 
-static void leave(void) {
+void blas_leave(void) {
     if (library.needs_lock)
         pthread_mutex_unlock(&library.lock);
 }
@@ -96,7 +96,7 @@ void blas_multiply(const struct product *p) {
     /* Some releases scale by a beta of 0 in gemv, which would keep a NaN that c held before. */
     if (p->mode == PRODUCT_SETS && (p->m == 1 || p->n == 1))
         matrix_fill(p->dtype, p->c, p->m, p->n, 0);
-    enter();
+    blas_enter();
     if (p->n == 1) {
         multiply_vector(p, a, p->m, b.data, b.form == AS_STORED ? b.lead : 1, c.lead);
     } else if (p->m == 1) {
@@ -109,7 +109,7 @@ void blas_multiply(const struct product *p) {
         cblas_dgemm(ROW_MAJOR, a.form, b.form, p->m, p->n, p->k, alpha_of(p), a.data, a.lead,
                     b.data, b.lead, beta_of(p), c.data, c.lead);
     }
-    leave();
+    blas_leave();
 }
 
 /* Has OpenBLAS map this many buffers, which it keeps for later calls. False for another library. */
@@ -164,8 +164,8 @@ static bool lapack_works(void) {
     if (blas_check_room(1, NULL) != CORELANE_OK)
         return false;
     double a[] = {1, 2, 3, 4};
-    int n = 2, pivots[2] = {0}, info = 0;
-    dgetrf_(&n, &n, a, &n, pivots, &info);
+    int32_t pivots[2] = {0};
+    lapack_lu(CORELANE_FLOAT64, 2, matrices_dense(CORELANE_FLOAT64, a, 2, 2), pivots);
     return pivots[0] == 2 && pivots[1] == 2 && a[0] == 2 && a[1] == 0.5 && a[2] == 4 && a[3] == 1;
 }
 

@@ -1,4 +1,4 @@
-/* The BLAS and LAPACK that the worker loaded: what it is, and every call that we make to it. */
+/* The BLAS and LAPACK that the worker loaded: what it is, and its products. See also lapack.h. */
 #pragma once
 
 #include <jansson.h>
@@ -30,6 +30,10 @@ void blas_add_warnings(const json_t *report, int thread_count, bool has_avx2, js
 /* Fails if the limit on address space leaves no room for the buffers of `thread_count` callers,
  * for which OpenBLAS would wait for ever. Call it before blas_multiply. */
 corelane_status blas_check_room(int thread_count, corelane_error *err);
+
+/* They surround each call into the library, since its serial build takes one caller at a time. */
+void blas_enter(void);
+void blas_leave(void);
 
 /* Whether the library can read the matrix where it lies. */
 bool blas_takes(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t columns);

@@ -39,6 +39,8 @@ struct dense_kernels {
     void (*substitute)(const struct triangle *triangle);
     /* One system in each lane, by LU with partial pivoting. n is at least 1. */
     void (*solve)(const struct systems *systems, void *scratch);
+    /* One problem in each lane. Each matrix of x and `extra` has no gaps. */
+    void (*solve_problems)(const struct problems *problems, void *scratch);
     void (*factor_leaf)(const struct leaf *leaf, void *scratch);
     /* The rows of `to` and `x` are contiguous. */
     void (*copy)(corelane_dtype dtype, struct matrices to, struct matrices from, int64_t rows,
@@ -74,4 +76,9 @@ static inline size_t dense_leaf_scratch_bytes(int64_t rows) {
 /* Enough for the widest set: a, b and the pivots, 64 bytes for each element. */
 static inline size_t dense_solve_scratch_bytes(int64_t n, int64_t k) {
     return (size_t)(n * (dense_solve_lead(n) + dense_solve_lead(k) + 1)) * 64;
+}
+
+/* Likewise a, b, x, a matrix of turns and two rows. */
+static inline size_t dense_problems_scratch_bytes(const struct problems *p) {
+    return (size_t)((p->m + p->n) * (dense_solve_lead(p->n) + p->k) + 2 * p->n) * 64;
 }

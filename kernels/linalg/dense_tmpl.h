@@ -7,6 +7,7 @@
 
 #define REAL_BYTES ((int64_t)sizeof(real))
 #define LANES (VEC_BYTES / REAL_BYTES)
+#define IS_FLOAT (REAL_BYTES == 4)
 #define QUAD (16 / REAL_BYTES) /* the elements that one transposed access takes from a line */
 
 /* Unrolling keeps arrays of vectors in registers. */
@@ -50,7 +51,9 @@ SIMD_INLINE void fetch_to_l2(const char *base, int64_t offset) {
 #include "kernels/linalg/tiles_tmpl.h"
 
 #include "kernels/linalg/blocks_tmpl.h"
+#include "kernels/linalg/jacobi_tmpl.h"
 #include "kernels/linalg/panel_tmpl.h"
+#include "kernels/linalg/problems_tmpl.h"
 #include "kernels/linalg/tiny_tmpl.h"
 
 /* Copies LANES columns of `from`, which are contiguous, and returns how many rows that covered. */
@@ -142,6 +145,7 @@ const struct DENSE_TABLE SIMD_NAME(DENSE_TABLE) = {{
     .multiply_large = multiply_large,
     .substitute = substitute,
     .solve = solve,
+    .solve_problems = solve_problems,
     .factor_leaf = factor_leaf,
     .copy = copy,
     .is_finite = is_finite,

@@ -114,3 +114,35 @@ struct systems {
         factored_count; /* how many fill these two, if they have data: 0, all, or 1 if a repeats */
     struct matrices lu, pivots;
 };
+
+enum problem_kind {
+    PROBLEM_CHOLESKY,   /* x (n, n) from the lower triangle of a */
+    PROBLEM_DET,        /* x is one number; it never fails */
+    PROBLEM_TRIANGULAR, /* a (n, n) * x = b (n, k) */
+    PROBLEM_LSTSQ,      /* a (m, n) * x is nearest to b (m, k); `extra` is the rank, as int32 */
+    PROBLEM_EIGH        /* x (n, 1) from the lower triangle of a; `extra` (n, n) has the vectors */
+};
+
+/* `count` problems of one size. `extra` is written if it has data. A problem's status depends on
+ * its a alone, and its results are NaN unless that is SOLVE_DONE. */
+struct problems {
+    enum problem_kind kind;
+    corelane_dtype dtype;
+    int64_t count, m, n, k;
+    struct matrices a, b, x, extra;
+    int32_t *status;                  /* `count` of enum solve_status */
+    bool is_upper, has_unit_diagonal; /* of a triangular system */
+    double rcond; /* smaller singular values than this share of the largest count as 0 */
+};
+
+static inline struct problems problems_from(const struct problems *all, int64_t first,
+                                            int64_t count) {
+    struct problems p = *all;
+    struct matrices *operands[] = {&p.a, &p.b, &p.x, &p.extra};
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        if (operands[i]->data)
+            operands[i]->data += first * operands[i]->item;
+    p.status += first;
+    p.count = count;
+    return p;
+}

@@ -3,6 +3,9 @@
 
 #include "kernels/linalg/matrices.h"
 
+/* No method needs more. */
+#define PRODUCT_MAX_SCRATCH_BYTES (4 << 20)
+
 enum product_engine {
     ENGINE_TILES,  /* ours, reading b where it lies */
     ENGINE_BLOCKS, /* ours, on packed blocks of b */

@@ -1,31 +1,27 @@
 /* Batched linear systems. Many small ones go side by side through the lanes of vectors; the others
  * go one at a time through lu.h. */
+#include "kernels/linalg/solve.h"
+
 #include <math.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "kernels/linalg/batch.h"
 #include "kernels/linalg/blas.h"
 #include "kernels/linalg/dense.h"
 #include "kernels/linalg/lu.h"
+#include "kernels/linalg/outcomes.h"
 #include "kernels/linalg/product.h"
 #include "kernels/threads.h"
 
 #define TASK_NS 50e3
-#define STATUS_ITEMS 256 /* whose statuses are held at once */
 /* Right-hand sides that share a matrix are solved together, up to so many columns a thread. */
 #define GATHERED_COLUMNS 256
 /* With this many columns, a system is solved where its x lies. */
 #define WIDE_SIDES 64
 /* One matrix of at least this size is factored in phases, which several workers can share. */
 #define PHASED_SIDE 512
-#define NO_FAILURE INT64_MAX
 
 enum { VECTOR, ON_SINGULAR };
-enum { ON_SINGULAR_ERROR, ON_SINGULAR_NAN };
 enum { OUT_X, OUT_LU, OUT_PIVOTS, OUT_STATUS };
-/* STATUS has strides even when it has no data, since they give a system's place in C order. */
 enum { A, B, X, LU, PIVOTS, STATUS };
 
 struct solve {
@@ -44,27 +40,11 @@ struct solve {
     corelane_threads *threads;
     int64_t begin, end, chunk;
     char *scratch, *shared;
-    atomic_llong failure; /* the least of place * 4 + status */
+    struct first_failure failure;
 };
 
 static int rank_of_b(const corelane_work *given) {
     return given->args[VECTOR]->flag || given->inputs[B]->ndim == 1 ? 1 : 2;
-}
-
-static corelane_status check_inputs(const corelane_view *a, const corelane_view *b, int b_rank,
-                                    corelane_error *err) {
-    TRY(batch_check_types(a, b, err));
-    if (a->ndim < 2 || a->shape[a->ndim - 1] != a->shape[a->ndim - 2])
-        return fail(err, CORELANE_INVALID, "a is %s, but its last two axes must be square",
-                    shape_text(a->ndim, a->shape).text);
-    if (b->ndim == 0)
-        return fail(err, CORELANE_INVALID, "b is a single number, but it needs at least one axis");
-    int64_t n = a->shape[a->ndim - 1];
-    if (b->shape[b->ndim - b_rank] == n)
-        return CORELANE_OK;
-    return fail(err, CORELANE_INVALID, "a has %" PRId64 " rows but b has %" PRId64 "%s", n,
-                b->shape[b->ndim - b_rank],
-                b->shape[b->ndim - 1] == n ? "; set vector to true if b holds vectors" : "");
 }
 
 static corelane_status gather_operands(struct solve *work, const corelane_work *given,
@@ -133,25 +113,6 @@ static void choose_method(struct solve *work, int threads) {
         work->scratch_bytes += work->n * lu_line_bytes(work->dtype, work->gathered * work->k);
 }
 
-/* Passes on the statuses of `count` systems of a run, from `item`. */
-static void report(struct solve *work, int64_t item, int64_t count, struct matrices to,
-                   const int32_t *statuses) {
-    int32_t any = 0;
-    for (int64_t i = 0; i < count; i++)
-        any |= statuses[i];
-    for (int64_t i = 0; to.data && i < count; i++)
-        *(int32_t *)matrices_from(to, i, 0, 0).data = statuses[i];
-    if (any == SOLVE_DONE)
-        return;
-    int64_t first = 0;
-    while (statuses[first] == SOLVE_DONE)
-        first++;
-    long long failure = batch_offset(&work->batch, STATUS, item + first) + statuses[first];
-    long long known = work->failure;
-    while (failure < known && !atomic_compare_exchange_weak(&work->failure, &known, failure))
-        continue;
-}
-
 /* How many of the `count` systems from `item` write their factors: one for each matrix of a. */
 static int64_t factored_count(const struct solve *work, int64_t item, int64_t count,
                               const struct matrices *runs) {
@@ -178,7 +139,7 @@ static void run_in_lanes(struct solve *work, int64_t item, int64_t end, void *sc
                                   .lu = runs[LU],
                                   .pivots = runs[PIVOTS]};
         dense_for(isa_current(), work->dtype)->solve(&systems, scratch);
-        report(work, item, count, runs[STATUS], statuses);
+        outcomes_report(&work->failure, &work->batch, STATUS, item, count, runs[STATUS], statuses);
     }
 }
 
@@ -275,8 +236,8 @@ static void run_by_lu(struct solve *work, int64_t item, int64_t end, char *scrat
                     finish_system(work, of_factors, matrices_from(runs[B], first + i, 0, 0),
                                   matrices_from(runs[X], first + i, 0, 0));
             struct matrices to = runs[STATUS];
-            report(work, item + first, part, to.data ? matrices_from(to, first, 0, 0) : to,
-                   statuses);
+            outcomes_report(&work->failure, &work->batch, STATUS, item + first, part,
+                            to.data ? matrices_from(to, first, 0, 0) : to, statuses);
         }
     }
 }
@@ -300,20 +261,17 @@ static int64_t chunk_for(const struct solve *work, int threads) {
     return work->uses_lanes ? (int64_t)round_up(chunk, DENSE_MAX_LANES) : chunk;
 }
 
-static corelane_status name_failure(const corelane_work *given, long long failure,
+static corelane_status name_failure(const corelane_work *given, const struct first_failure *failure,
                                     corelane_error *err) {
     const corelane_view *x = given->outputs[OUT_X];
+    enum solve_status status = failure_status(failure);
+    if (status == SOLVE_DONE || given->args[ON_SINGULAR]->integer == ON_SINGULAR_NAN ||
+        corelane_view_count(x) == 0)
+        return CORELANE_OK;
     int ndim = x->ndim - rank_of_b(given);
-    int64_t index[CORELANE_MAX_DIMS], place = failure / 4;
-    for (int axis = ndim - 1; axis >= 0; place /= x->shape[axis--])
-        index[axis] = place % x->shape[axis];
-    char where[sizeof(struct shape_text) + 32] = "";
-    if (ndim == 1)
-        snprintf(where, sizeof where, " at batch index %" PRId64, index[0]);
-    else if (ndim > 1)
-        snprintf(where, sizeof where, " at batch index %s", shape_text(ndim, index).text);
-    return fail(err, CORELANE_DATA, "the system%s is %s%s", where,
-                failure % 4 == SOLVE_SINGULAR
+    return fail(err, CORELANE_DATA, "the system%s is %s%s",
+                failure_place(failure, ndim, x->shape).text,
+                status == SOLVE_SINGULAR
                     ? "singular"
                     : "non-finite: a or b holds NaN or infinity, or the solution overflows",
                 ndim > 0 ? "; set on_singular to nan to solve the others" : "");
@@ -345,7 +303,7 @@ static void run_early_phase(const struct solve *work, const corelane_work *given
 }
 
 static corelane_status run(const corelane_work *given, corelane_error *err) {
-    struct solve work = {.scratch = given->scratch, .shared = given->shared, .failure = NO_FAILURE};
+    struct solve work = {.scratch = given->scratch, .shared = given->shared};
     TRY(gather_operands(&work, given, err));
     if (work.batch.count == 0 || work.n == 0) {
         const corelane_view *status = given->outputs[OUT_STATUS];
@@ -373,10 +331,35 @@ static corelane_status run(const corelane_work *given, corelane_error *err) {
     work.chunk = chunk_for(&work, corelane_threads_count(threads));
     corelane_parallel(threads, (work.end - work.begin + work.chunk - 1) / work.chunk, run_task,
                       &work);
-    if (work.failure == NO_FAILURE || given->args[ON_SINGULAR]->integer == ON_SINGULAR_NAN ||
-        corelane_view_count(given->outputs[OUT_X]) == 0)
+    return name_failure(given, &work.failure, err);
+}
+
+corelane_status solve_describe(corelane_step *step, const corelane_work *planned,
+                               corelane_whole *whole, corelane_error *err) {
+    struct solve work = {0};
+    const struct batch *batch = &work.batch;
+    TRY(gather_operands(&work, planned, err));
+    *whole = (corelane_whole){sizeof *whole, run};
+    if (batch->count == 0 || work.n == 0)
         return CORELANE_OK;
-    return name_failure(given, work.failure, err);
+    const corelane_view *a = planned->inputs[A];
+    if ((double)work.n * (double)work.n > (double)VIEW_MAX_BYTES)
+        return fail(err, CORELANE_NO_MEMORY, "a is %s, too large to factor",
+                    shape_text(a->ndim, a->shape).text);
+    choose_method(&work, step->thread_count);
+    whole->extent = (batch->count + work.unit - 1) / work.unit;
+    whole->cost_ns = (double)batch->count * work.item_ns;
+    whole->scratch_bytes = work.scratch_bytes * (work.shares_threads ? 1 : step->thread_count);
+    if (!work.has_phases)
+        return CORELANE_OK;
+    struct solve *planned_work = corelane_step_memory(step, sizeof work);
+    if (!(whole->context = planned_work))
+        return fail_memory(err);
+    memcpy(planned_work, &work, sizeof work);
+    whole->phase_count = lu_phase_count(work.n) + 2;
+    whole->phase_extent = phase_extent;
+    whole->shared_bytes = lu_factors_bytes(work.dtype, work.n);
+    return CORELANE_OK;
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
@@ -385,38 +368,21 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     const corelane_work planned = {sizeof planned, .args = step->args, .inputs = step->inputs,
                                    .outputs = (const corelane_view *const *)out};
     int b_rank = rank_of_b(&planned), leading = a->ndim - 2;
-    struct solve work = {0};
-    struct batch *batch = &work.batch;
-    TRY(check_inputs(a, b, b_rank, err));
-    TRY(batch_init(batch, a, b, b_rank, err));
+    struct batch batch;
+    TRY(batch_check_types(a, b, err));
+    TRY(batch_check_square(a, err));
+    TRY(batch_check_sides(a, b, b_rank, err));
+    TRY(batch_init(&batch, a, b, b_rank, err));
     const int64_t *square = a->shape + leading, *sides = b->shape + b->ndim - b_rank;
-    TRY(batch_output(step, OUT_X, a->dtype, batch->ndim, batch->shape, b_rank, sides, &out[OUT_X],
+    TRY(batch_output(step, OUT_X, a->dtype, batch.ndim, batch.shape, b_rank, sides, &out[OUT_X],
                      err));
     TRY(batch_output(step, OUT_LU, a->dtype, leading, a->shape, 2, square, &out[OUT_LU], err));
     TRY(batch_output(step, OUT_PIVOTS, CORELANE_INT32, leading, a->shape, 1, square,
                      &out[OUT_PIVOTS], err));
-    TRY(batch_output(step, OUT_STATUS, CORELANE_INT32, batch->ndim, batch->shape, 0, NULL,
+    TRY(batch_output(step, OUT_STATUS, CORELANE_INT32, batch.ndim, batch.shape, 0, NULL,
                      &out[OUT_STATUS], err));
-    TRY(gather_operands(&work, &planned, err));
-    corelane_whole whole = {sizeof whole, run};
-    if (batch->count == 0 || work.n == 0)
-        return corelane_step_whole(step, &whole, err);
-    if ((double)work.n * (double)work.n > (double)VIEW_MAX_BYTES)
-        return fail(err, CORELANE_NO_MEMORY, "a is %s, too large to factor",
-                    shape_text(a->ndim, a->shape).text);
-    choose_method(&work, step->thread_count);
-    whole.extent = (batch->count + work.unit - 1) / work.unit;
-    whole.cost_ns = (double)batch->count * work.item_ns;
-    whole.scratch_bytes = work.scratch_bytes * (work.shares_threads ? 1 : step->thread_count);
-    if (work.has_phases) {
-        struct solve *planned_work = corelane_step_memory(step, sizeof work);
-        if (!(whole.context = planned_work))
-            return fail_memory(err);
-        memcpy(planned_work, &work, sizeof work);
-        whole.phase_count = lu_phase_count(work.n) + 2;
-        whole.phase_extent = phase_extent;
-        whole.shared_bytes = lu_factors_bytes(work.dtype, work.n);
-    }
+    corelane_whole whole;
+    TRY(solve_describe(step, &planned, &whole, err));
     return corelane_step_whole(step, &whole, err);
 }
 

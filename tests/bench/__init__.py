@@ -23,6 +23,7 @@ MODULES = [
     "dicom",
     "sharing",
     "phases",
+    "numerical",
     "layouts",
     "loader",
     "stores",

@@ -19,11 +19,13 @@ EXPORTED double limit_write_seconds(int64_t bytes, int64_t cores);
 EXPORTED double limit_read_seconds(int64_t bytes, int64_t cores);
 EXPORTED double limit_flops(int64_t cores);
 
-/* plain_blas.c: the workers' own BLAS, with its own threads. The solve is by columns, in place. */
+/* plain_blas.c: the workers' own BLAS, with its own threads. The last two work by columns, in
+ * place. */
 EXPORTED double plain_bmm(const float *a, const float *b, float *c, int64_t batch, int64_t n,
                           int64_t threads);
 EXPORTED double plain_solve(float *a, float *b, int *pivots, int64_t n, int64_t columns,
                             int64_t threads);
+EXPORTED double plain_cholesky(double *a, int64_t n, int64_t threads);
 
 /* core_cost.c: the scheduler's core takes `jobs`, a multiple of 4, and then sees them through. */
 EXPORTED double core_cost_seconds(int64_t jobs, int64_t lanes);

@@ -8,6 +8,7 @@ void sgemm_(const char *transpose_a, const char *transpose_b, const int *m, cons
             const int *ldb, const float *beta, float *c, const int *ldc);
 void sgesv_(const int *n, const int *columns, float *a, const int *lda, int *pivots, float *b,
             const int *ldb, int *info);
+void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
 __attribute__((weak)) void openblas_set_num_threads(int count);
 
 static void threads_set(int64_t count) {
@@ -36,5 +37,15 @@ double plain_solve(float *a, float *b, int *pivots, int64_t n, int64_t columns, 
     sgesv_(&side, &width, a, &side, pivots, b, &side, &info);
     if (info != 0)
         errx(1, "sgesv failed with %d", info);
+    return now_seconds() - start;
+}
+
+double plain_cholesky(double *a, int64_t n, int64_t threads) {
+    threads_set(threads);
+    int side = (int)n, info;
+    double start = now_seconds();
+    dpotrf_("L", &side, a, &side, &info, 1);
+    if (info != 0)
+        errx(1, "dpotrf failed with %d", info);
     return now_seconds() - start;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernels/linalg/dense.h"
+#include "kernels/linalg/large.h"
 #include "tests/harness/harness.h"
 
 #define EACH_TYPE(dtype)                                                                           \
@@ -250,4 +251,60 @@ HARNESS_BENCH(dense_solve) {
         void *scratch = harness_scratch(dense_solve_scratch_bytes(s.n, s.k));
         HARNESS_TIME(s.count, "systems", dense_for(isa, s.dtype)->solve(&s, scratch));
     }
+}
+
+static const char *const problem_names[] = {"cholesky", "det", "solve_triangular", "lstsq",
+                                            "eigvalsh"};
+
+/* Each a has a heavy diagonal, so that every kind has a well-conditioned result. */
+static struct problems random_problems(enum problem_kind kind, corelane_dtype dtype, int64_t count,
+                                       int64_t n) {
+    harness_case("%s of %" PRId64 " %" PRId64 "x%" PRId64 " %s", problem_names[kind], count, n, n,
+                 corelane_dtype_name(dtype));
+    bool has_sides = kind == PROBLEM_TRIANGULAR || kind == PROBLEM_LSTSQ;
+    struct problems p = {kind,
+                         dtype,
+                         count,
+                         n + (kind == PROBLEM_LSTSQ ? 3 : 0),
+                         n,
+                         has_sides ? 2 : 0,
+                         .is_upper = kind == PROBLEM_TRIANGULAR && n % 2};
+    p.a = random_matrices(dtype, count, p.m, n, n % 3 == 0);
+    for (int64_t at = 0; at < count * n; at++)
+        matrix_set(dtype, matrices_from(p.a, at / n, 0, 0), at % n, at % n, (double)(n + at % 3));
+    p.b = random_matrices(dtype, count, p.m, 2, false);
+    p.x = random_matrices(dtype, count, kind == PROBLEM_DET ? 1 : n,
+                          kind == PROBLEM_CHOLESKY ? n : max_i64(p.k, 1), false);
+    p.status = harness_array(CORELANE_INT32, count);
+    return p;
+}
+
+static void *scratch_for(enum isa isa, const struct problems *p) {
+    return harness_scratch(isa == ISA_PLAIN ? large_scratch_bytes(p)
+                                            : dense_problems_scratch_bytes(p));
+}
+
+HARNESS_CHECK(linalg_problems_in_lanes_match_lapack) {
+    EACH_TYPE (dtype)
+        for (enum problem_kind kind = 0; kind <= PROBLEM_EIGH; kind++)
+            for (int64_t n = 1; n <= 9; n += 1 + n / 4) {
+                struct problems p = random_problems(kind, dtype, 1 + (n * 7) % 20, n), twin = p;
+                int64_t count = p.count * p.x.item / real_bytes(dtype);
+                twin.x = duplicate(dtype, p.x, count);
+                twin.status = harness_array(CORELANE_INT32, p.count);
+                dense_for(ISA_PLAIN, dtype)->solve_problems(&twin, scratch_for(ISA_PLAIN, &p));
+                dense_for(isa, dtype)->solve_problems(&p, scratch_for(isa, &p));
+                harness_expect_near(p.x.data, twin.x.data, dtype, count, tolerance_for(dtype),
+                                    tolerance_for(dtype));
+                harness_expect_same(p.status, twin.status, CORELANE_INT32, p.count);
+            }
+}
+
+HARNESS_BENCH(linalg_problems) {
+    for (enum problem_kind kind = 0; kind <= PROBLEM_EIGH; kind++)
+        for (int64_t n = 3; n <= 12; n *= 2) {
+            struct problems p = random_problems(kind, CORELANE_FLOAT64, 64, n);
+            void *scratch = scratch_for(isa, &p);
+            HARNESS_TIME(64, "matrices", dense_for(isa, p.dtype)->solve_problems(&p, scratch));
+        }
 }

@@ -51,14 +51,27 @@ static corelane_status set_args(struct call *call, const struct call_site *site,
     return CORELANE_OK;
 }
 
-static corelane_status make_contiguous(struct graph *graph, const struct maker *maker,
-                                       msgpack_zone *zone, const struct value **value,
-                                       corelane_error *err) {
+static corelane_dtype common_float(const struct call *call) {
+    for (int i = 0; i < call->input_count; i++) {
+        corelane_dtype dtype = value_view(call->inputs[i])->dtype;
+        if (dtype != CORELANE_FLOAT16 && dtype != CORELANE_FLOAT32)
+            return CORELANE_FLOAT64;
+    }
+    return CORELANE_FLOAT32;
+}
+
+/* Gives an input the type, unless that is 0, and the layout that its operation asks for. */
+static corelane_status adapt_input(struct graph *graph, const struct call *call,
+                                   corelane_dtype dtype, const struct value **value,
+                                   corelane_error *err) {
     struct node *node = (*value)->node;
-    TRY(graph_add_contiguous(graph, maker, &node, err));
+    if (dtype)
+        TRY(graph_add_cast(graph, dtype, call->maker, &node, err));
+    if (call->written->op->flags & CORELANE_OPERATION_CONTIGUOUS)
+        TRY(graph_add_contiguous(graph, call->maker, &node, err));
     if (node == (*value)->node)
         return CORELANE_OK;
-    struct value *copy = value_copy(zone, *value);
+    struct value *copy = value_copy(graph->zone, *value);
     if (!copy)
         return fail_memory(err);
     value_set_node(copy, node);
@@ -69,9 +82,9 @@ static corelane_status make_contiguous(struct graph *graph, const struct maker *
 static corelane_status show_inputs(struct call *call, struct graph *graph,
                                    const struct call_site *site, corelane_error *err) {
     const struct step *step = site->step;
+    corelane_dtype dtype = step->op->flags & CORELANE_OPERATION_FLOATS ? common_float(call) : 0;
     for (int i = 0; i < call->input_count; i++) {
-        if (step->op->flags & CORELANE_OPERATION_CONTIGUOUS)
-            TRY(make_contiguous(graph, call->maker, graph->zone, &call->inputs[i], err));
+        TRY(adapt_input(graph, call, dtype, &call->inputs[i], err));
         call->arguments.shown[i] = value_view(call->inputs[i]);
     }
     int count = call->arguments.port_count;

@@ -292,10 +292,9 @@ def test_patches_can_be_written_in_every_format_that_the_advice_lists(cli, scans
 @pytest.mark.parametrize(
     "name",
     [
-        "sum",
-        "mean",
-        "abs",
-        "log",
+        "cumsum",
+        "median",
+        "tan",
         "adjust_gamma",
         "rand_gibbs_noise",
     ],
@@ -432,9 +431,6 @@ def test_advice_on_pythons_arguments_works(pool):
     assert '{"image": future["image"], ...} or its result()' in refusal(pool.submit, flip, future)
     for sample in {"image": future["image"]}, future.result():
         np.testing.assert_array_equal(pool.submit(flip, sample).result()["image"], BYTES)
-
-    assert "call result()" in refusal(lambda: pool.submit("flip", BYTES)[0])
-    assert pool.submit("flip", BYTES).result()[0].shape == (1, 2)
 
     assert "is it cores=1?" in refusal(corelane.Pool, cpus=1)
     with corelane.Pool(cores=1) as other:

@@ -1,0 +1,162 @@
+#include "kernels/linalg/large.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "kernels/linalg/blocked_cholesky.h"
+#include "kernels/linalg/dense.h"
+#include "kernels/linalg/determinant.h"
+#include "kernels/linalg/lapack.h"
+#include "kernels/linalg/product.h"
+
+/* One problem's scratch. What its kind does not use is empty. */
+struct room {
+    struct matrices a, values, x, u, vt, weights;
+    char *work;
+    size_t bytes;
+};
+
+static struct matrices take(struct room *room, char *scratch, corelane_dtype dtype, int64_t rows,
+                            int64_t columns) {
+    struct matrices taken =
+        matrices_dense(dtype, scratch ? scratch + room->bytes : NULL, rows, max_i64(columns, 1));
+    room->bytes += round_up(taken.item, 64);
+    return taken;
+}
+
+static struct room lay_out(const struct problems *p, char *scratch) {
+    struct room room = {0};
+    bool is_fit = p->kind == PROBLEM_LSTSQ;
+    int64_t rank = is_fit ? min_i64(p->m, p->n) : 0;
+    int64_t work = is_fit                    ? max_i64(lapack_svd_work(p->m, p->n),
+                                                       PRODUCT_MAX_SCRATCH_BYTES / real_bytes(p->dtype))
+                   : p->kind == PROBLEM_EIGH ? lapack_eigh_work(p->n, true)
+                                             : p->n;
+    room.a = take(&room, scratch, p->dtype, p->kind == PROBLEM_CHOLESKY ? 0 : p->m, p->n);
+    room.values = take(&room, scratch, p->dtype, p->n, 1);
+    room.x = take(&room, scratch, p->dtype, p->n, p->k);
+    room.u = take(&room, scratch, p->dtype, is_fit ? p->m : 0, rank);
+    room.vt = take(&room, scratch, p->dtype, rank, p->n);
+    room.weights = take(&room, scratch, p->dtype, rank, p->k);
+    room.work = take(&room, scratch, p->dtype, work, 1).data;
+    return room;
+}
+
+size_t large_scratch_bytes(const struct problems *problems) {
+    return lay_out(problems, NULL).bytes;
+}
+
+static void copy(const struct problems *p, struct matrices to, struct matrices from, int64_t rows,
+                 int64_t columns) {
+    const struct dense_kernels *kernels = dense_for(isa_current(), p->dtype);
+    if (to.column == real_bytes(p->dtype))
+        kernels->copy(p->dtype, to, from, rows, columns);
+    else
+        kernels->copy(p->dtype, matrices_transposed(to), matrices_transposed(from), columns, rows);
+}
+
+static bool is_finite(const struct problems *p, struct matrices a) {
+    return dense_for(isa_current(), p->dtype)->is_finite(p->dtype, a, p->m, p->n);
+}
+
+/* Forgets the triangle that is not meant, whatever it holds. */
+static void keep_triangle(const struct problems *p, struct matrices a) {
+    for (int64_t i = 0; i < p->n; i++) {
+        memset(matrices_from(a, 0, i, p->is_upper ? 0 : i + 1).data, 0,
+               (size_t)((p->is_upper ? i : p->n - i - 1) * a.column));
+        if (p->has_unit_diagonal)
+            matrix_set(p->dtype, a, i, i, 1);
+    }
+}
+
+static enum solve_status find_determinant(const struct problems *p, const struct room *room) {
+    /* The library may pass over a NaN as it looks for a pivot. */
+    struct determinant product = {is_finite(p, room->a) ? 1 : NAN};
+    int32_t *pivots = (int32_t *)room->work;
+    lapack_lu(p->dtype, p->n, room->a, pivots);
+    for (int64_t j = 0; j < p->n; j++)
+        determinant_take(&product, matrix_get(p->dtype, room->a, j, j), pivots[j] != j + 1);
+    matrix_set(p->dtype, p->x, 0, 0, determinant_value(product));
+    return SOLVE_DONE;
+}
+
+static enum solve_status solve_triangle(const struct problems *p, const struct room *room) {
+    for (int64_t i = 0; i < p->n; i++)
+        if (matrix_get(p->dtype, room->a, i, i) == 0)
+            return SOLVE_SINGULAR;
+    copy(p, room->x, p->b, p->n, p->k);
+    lapack_divide_left(p->dtype, p->n, p->k, room->a, p->is_upper, room->x);
+    copy(p, p->x, room->x, p->n, p->k);
+    return SOLVE_DONE;
+}
+
+static void multiply(const struct problems *p, const struct room *room, struct matrices a,
+                     struct matrices b, struct matrices c, int64_t m, int64_t terms) {
+    struct product product = {p->dtype, PRODUCT_SETS, 1, m, p->k, terms, a, b, c};
+    struct product_method method = product_choose(&product);
+    CHECK(method.scratch_bytes <= PRODUCT_MAX_SCRATCH_BYTES);
+    product_run(&product, &method, room->work);
+}
+
+/* x = v (u / s)' b, over the singular values s that count. */
+static enum solve_status fit_least_squares(const struct problems *p, const struct room *room) {
+    int64_t most = min_i64(p->m, p->n), rank = 0;
+    if (most > 0 && !lapack_svd(p->dtype, p->m, p->n, room->a, room->u, room->values.data, room->vt,
+                                room->work))
+        return SOLVE_SINGULAR;
+    for (; rank < most; rank++) {
+        double value = matrix_get(p->dtype, room->values, rank, 0);
+        if (value <= p->rcond * matrix_get(p->dtype, room->values, 0, 0))
+            break;
+        for (int64_t i = 0; i < p->m; i++)
+            matrix_set(p->dtype, room->u, i, rank, matrix_get(p->dtype, room->u, i, rank) / value);
+    }
+    multiply(p, room, matrices_transposed(room->u), p->b, room->weights, rank, p->m);
+    multiply(p, room, matrices_transposed(room->vt), room->weights, room->x, p->n, rank);
+    copy(p, p->x, room->x, p->n, p->k);
+    if (p->extra.data)
+        *(int32_t *)p->extra.data = (int32_t)rank;
+    return SOLVE_DONE;
+}
+
+static enum solve_status find_eigenvalues(const struct problems *p, const struct room *room) {
+    if (!lapack_eigh(p->dtype, p->n, room->a, p->extra.data != NULL, p->x.data, room->work))
+        return SOLVE_SINGULAR;
+    if (p->extra.data)
+        copy(p, p->extra, matrices_transposed(room->a), p->n, p->n);
+    return SOLVE_DONE;
+}
+
+static enum solve_status solve_one(const struct problems *p, const struct room *room) {
+    if (p->kind == PROBLEM_CHOLESKY)
+        return cholesky_factor(&(struct cholesky){p->dtype, p->n, p->a, p->x, room->work});
+    copy(p, room->a, p->a, p->m, p->n);
+    if (p->kind == PROBLEM_DET)
+        return find_determinant(p, room);
+    if (p->kind != PROBLEM_LSTSQ)
+        keep_triangle(p, room->a);
+    if (!is_finite(p, room->a))
+        return SOLVE_NOT_FINITE;
+    return p->kind == PROBLEM_TRIANGULAR ? solve_triangle(p, room)
+           : p->kind == PROBLEM_LSTSQ    ? fit_least_squares(p, room)
+                                         : find_eigenvalues(p, room);
+}
+
+static void give_up(const struct problems *p) {
+    int64_t columns = p->kind == PROBLEM_CHOLESKY ? p->n : p->kind == PROBLEM_EIGH ? 1 : p->k;
+    matrix_fill(p->dtype, p->x, p->n, columns, NAN);
+    if (p->extra.data && p->kind == PROBLEM_EIGH)
+        matrix_fill(p->dtype, p->extra, p->n, p->n, NAN);
+    else if (p->extra.data)
+        *(int32_t *)p->extra.data = 0;
+}
+
+void large_solve(const struct problems *problems, void *scratch) {
+    struct room room = lay_out(problems, scratch);
+    for (int64_t item = 0; item < problems->count; item++) {
+        struct problems one = problems_from(problems, item, 1);
+        *one.status = solve_one(&one, &room);
+        if (*one.status != SOLVE_DONE)
+            give_up(&one);
+    }
+}
