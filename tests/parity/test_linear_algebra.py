@@ -1,4 +1,4 @@
-"""The batched operations on matrices give NumPy's and SciPy's results, in lanes and through LAPACK."""
+"""Batched linear algebra gives NumPy's and SciPy's results, in lanes and through LAPACK."""
 
 import numpy as np
 import pytest

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def make_scan(folder: pathlib.Path, shape: tuple[int, ...], directions: int) -> np.ndarray:
-    """Writes dwi.bval and dwi.bvec, and gives an int16 (N, X, Y, Z) with noise and an empty face."""
+    """Writes dwi.bval and dwi.bvec, and gives a noisy int16 (N, X, Y, Z) with an empty face."""
     rng = np.random.default_rng(0)
     g = rng.standard_normal((3, directions + 1))
     g /= np.linalg.norm(g, axis=0)
