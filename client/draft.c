@@ -87,19 +87,21 @@ corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgp
         *holder = tensor->job;
         return CORELANE_OK;
     }
-    if (!view->data && view_bytes(view) > 0)
+    int64_t bytes = view_bytes(view);
+    if (!view->data && bytes > 0)
         return fail(err, CORELANE_INVALID,
                     "an input is not in memory: its job wrote it to a file, or was a dry run");
     const struct provenance *provenance = tensor_provenance(tensor);
     if (provenance)
         ref->provenance = *provenance;
-    if (view_bytes(view) > 0 && tensor_find_holder(tensor, pool))
+    if (bytes > 0 && (*holder = tensor_find_holder(tensor, pool))) {
         *shared = corelane_tensor_retain(tensor);
-    else if (view_bytes(view) <= INLINE_MAX_BYTES)
+    } else if (bytes <= INLINE_MAX_BYTES) {
         return refer_inline(view, zone, ref, err);
-    else
+    } else {
         TRY(tensor_share(pool, view, shared, err));
-    *holder = tensor_find_holder(*shared, pool);
+        *holder = tensor_find_holder(*shared, pool);
+    }
     CHECK(*holder);
     ref->kind = REF_SHARED;
     ref->view = (*shared)->view;

@@ -43,7 +43,12 @@ void footprint_of_view(struct footprint *footprint, const corelane_view *view, i
         if (length > 1 && stride != 0)
             insert_axis(axes, count++, (struct footprint_axis){llabs(stride), length});
     }
-    axes[count++] = (struct footprint_axis){1, (int64_t)corelane_dtype_size(view->dtype)};
+    footprint->run_bytes = (int64_t)corelane_dtype_size(view->dtype);
+    while (count > 0 && axes[count - 1].stride == footprint->run_bytes)
+        footprint->run_bytes *= axes[--count].length;
+    if (count == 0) /* it has no gaps, as most have */
+        return;
+    axes[count++] = (struct footprint_axis){1, footprint->run_bytes};
     footprint->axis_count = merge_axes(axes, count) - 1;
     footprint->run_bytes = axes[footprint->axis_count].length;
     for (int i = 0; i < footprint->axis_count; i++)
