@@ -1,11 +1,15 @@
 /* Products whose b is too large for the tiles to read where it lies. Part of dense_tmpl.h.
  *
- * A block of b that fits L2 is packed into strips one tile wide, and bands of a pass over it. The
- * rows of a are contiguous, so a needs no packing, and nothing else is copied. */
+ * A block of b that fits L2 is packed into strips one tile wide, and bands of a pass over it. If
+ * the rows of a are contiguous, nothing else is copied. */
 #pragma once
 
 #define STRIP_BYTES (TILE_VECTORS * VEC_BYTES)
 #define MAX_TERMS 320
+#define COPIED_ROWS 48
+#define COPIED_ROW_BYTES (MAX_TERMS * REAL_BYTES | LINE_BYTES) /* odd lines, to spread over sets   \
+                                                                */
+_Static_assert(COPIED_ROWS *COPIED_ROW_BYTES <= DENSE_BANDS_BYTES, "the copied rows fit");
 
 static void copy(corelane_dtype dtype, struct matrices to, struct matrices from, int64_t rows,
                  int64_t columns);
@@ -36,7 +40,7 @@ static __attribute__((noinline)) void strip_multiply(const struct product *p, ch
                                                      const char *b, char *c, int64_t first_line,
                                                      int64_t lines) {
     enum { UNROLL = 4 };
-    const struct tile_shape shape = {TILE_ROWS, TILE_VECTORS, true};
+    const struct tile_shape shape = {TILE_ROWS, TILE_VECTORS, END_WHOLE, TILE_COLUMNS};
     int64_t a_row = p->a.row, c_row = p->c.row, depth = p->k;
     const char *next_a = a + first_line * LINE_BYTES;
     tile_sums sums;
@@ -59,8 +63,7 @@ static __attribute__((noinline)) void strip_multiply(const struct product *p, ch
     tile_write((struct matrices){c, 0, c_row, REAL_BYTES}, sums, shape, p->mode);
 }
 
-static void multiply_block(const struct product *p, char *packed) {
-    pack_strips(p, packed);
+static void multiply_bands(const struct product *p, char *packed) {
     int64_t lines = (p->k * REAL_BYTES / LINE_BYTES + 1) / max_i64(p->n / TILE_COLUMNS, 1) + 1;
     for (int64_t i = 0; i < p->m; i += TILE_ROWS) {
         int64_t rows = min_i64(p->m - i, TILE_ROWS), j = 0;
@@ -70,7 +73,29 @@ static void multiply_block(const struct product *p, char *packed) {
         for (; j < p->n; j += TILE_COLUMNS) {
             struct product edge = product_part(*p, i, rows, j, p->n - j);
             edge.b = strip_at(packed, p->k, j);
-            tile_run(&edge, &(struct tile){.count = 1}, rows);
+            edge.n = min_i64(edge.n, TILE_COLUMNS);
+            multiply(&edge);
+        }
+    }
+}
+
+/* Rows of a that are not contiguous are copied a few bands at a time. The copy reads short pieces
+ * that lie far apart, which the processor cannot foresee, so each band fetches some for the next.
+ */
+static void multiply_copied_bands(const struct product *p, char *packed) {
+    struct matrices rows = {packed + DENSE_BLOCK_BYTES, 0, COPIED_ROW_BYTES, REAL_BYTES};
+    for (int64_t i = 0; i < p->m; i += COPIED_ROWS) {
+        struct product part = product_part(*p, i, min_i64(p->m - i, COPIED_ROWS), 0, p->n);
+        struct matrices next = matrices_from(part.a, 0, part.m, 0);
+        copy(p->dtype, rows, part.a, part.m, p->k);
+        part.a = rows;
+        for (int64_t row = 0, term = 0; row < part.m; row += TILE_ROWS) {
+            for (; term < p->k * (row + TILE_ROWS) / COPIED_ROWS; term++)
+                for (int64_t at = 0; at <= COPIED_ROWS; at += LINE_BYTES / REAL_BYTES)
+                    fetch_to_l2(next.data, term * next.column + at * next.row);
+            struct product band =
+                product_part(part, row, min_i64(part.m - row, TILE_ROWS), 0, p->n);
+            multiply_bands(&band, packed);
         }
     }
 }
@@ -88,7 +113,11 @@ static void multiply_large(const struct product *p, void *scratch) {
             struct product part =
                 product_terms(product_part(*p, 0, p->m, left, right - left), first,
                               piece_start(p->k, layers, layer + 1) - first);
-            multiply_block(&part, scratch);
+            pack_strips(&part, scratch);
+            if (p->a.column == REAL_BYTES)
+                multiply_bands(&part, scratch);
+            else
+                multiply_copied_bands(&part, scratch);
         }
     }
 }

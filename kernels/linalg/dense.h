@@ -12,6 +12,9 @@
  * alone, and loses nearly half when two threads of one core share that cache. */
 #define DENSE_BLOCK_BYTES (512 << 10)
 
+/* What it needs after that block, if the rows of a are not contiguous. */
+#define DENSE_BANDS_BYTES (128 << 10)
+
 #define DENSE_LEAF_BYTES 64
 
 /* LU of a panel no wider than DENSE_LEAF_BYTES, whose rows are contiguous and padded to 16 bytes.
@@ -30,11 +33,13 @@ struct dense_kernels {
     int lanes;
     /* Packs nothing, so it is fast while b stays in the cache. The rows of b are contiguous. */
     void (*multiply)(const struct product *product);
-    /* For any b. Returns false, having done nothing, unless it has a kernel that holds b in
-     * registers. */
+    /* For any b. Returns false, having done nothing, unless it has a kernel for so small a shape.
+     */
     bool (*multiply_tiny)(const struct product *product);
-    /* One product of any b, through DENSE_BLOCK_BYTES of scratch. No length is 0, and the rows of a
-     * are contiguous. */
+    /* Sets one column, with vectors along each sum. The rows of a and the column of b are
+     * contiguous. */
+    void (*multiply_dots)(const struct product *product);
+    /* One product of any a and b, through the scratch described above. No length is 0. */
     void (*multiply_large)(const struct product *product, void *scratch);
     void (*substitute)(const struct triangle *triangle);
     /* One system in each lane, by LU with partial pivoting. n is at least 1. */

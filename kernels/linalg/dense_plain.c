@@ -135,7 +135,7 @@ static void solve(const struct systems *s, void *scratch) {
 }
 
 #define PLAIN_KERNELS                                                                              \
-    1, multiply, multiply_tiny, multiply_large, substitute, solve, large_solve, factor_leaf, copy, \
-        is_finite, exchange
+    1, multiply, multiply_tiny, multiply, multiply_large, substitute, solve, large_solve,          \
+        factor_leaf, copy, is_finite, exchange
 const struct dense_f32 dense_f32_plain = {{PLAIN_KERNELS}};
 const struct dense_f64 dense_f64_plain = {{PLAIN_KERNELS}};

@@ -3,9 +3,11 @@
 #pragma once
 
 #include "kernels/linalg/dense.h"
+#include "kernels/simd/halves.h"
 #include "kernels/simd/transpose.h"
 
 #define REAL_BYTES ((int64_t)sizeof(real))
+#define WORDS (REAL_BYTES / 4)
 #define LANES (VEC_BYTES / REAL_BYTES)
 #define IS_FLOAT (REAL_BYTES == 4)
 #define QUAD (16 / REAL_BYTES) /* the elements that one transposed access takes from a line */
@@ -13,9 +15,12 @@
 /* Unrolling keeps arrays of vectors in registers. */
 #if SIMD_IS_CHECKING
 #define UNROLLED(...) for (__VA_ARGS__)
+#define UNROLLED_4(...) for (__VA_ARGS__)
 #else
 #define UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+#define UNROLLED_4(...) _Pragma("GCC unroll 4") for (__VA_ARGS__)
 #endif
+#define ROLLED(...) _Pragma("GCC unroll 1") for (__VA_ARGS__)
 
 SIMD_INLINE real *real_at(char *data) {
     return (real *)data;
@@ -51,9 +56,12 @@ SIMD_INLINE void fetch_to_l2(const char *base, int64_t offset) {
 #include "kernels/linalg/tiles_tmpl.h"
 
 #include "kernels/linalg/blocks_tmpl.h"
+#include "kernels/linalg/dots_tmpl.h"
 #include "kernels/linalg/jacobi_tmpl.h"
 #include "kernels/linalg/panel_tmpl.h"
 #include "kernels/linalg/problems_tmpl.h"
+#include "kernels/linalg/squares_tmpl.h"
+#include "kernels/linalg/substitute_tmpl.h"
 #include "kernels/linalg/tiny_tmpl.h"
 
 /* Copies LANES columns of `from`, which are contiguous, and returns how many rows that covered. */
@@ -142,6 +150,7 @@ const struct DENSE_TABLE SIMD_NAME(DENSE_TABLE) = {{
     .lanes = LANES,
     .multiply = multiply,
     .multiply_tiny = multiply_tiny,
+    .multiply_dots = multiply_dots,
     .multiply_large = multiply_large,
     .substitute = substitute,
     .solve = solve,

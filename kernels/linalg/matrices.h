@@ -62,6 +62,15 @@ struct product {
     bool streams; /* c is part of a result too large to stay in the cache */
 };
 
+/* The products [first, first + count) of a run. */
+static inline struct product product_items(struct product p, int64_t first, int64_t count) {
+    p.a = matrices_from(p.a, first, 0, 0);
+    p.b = matrices_from(p.b, first, 0, 0);
+    p.c = matrices_from(p.c, first, 0, 0);
+    p.count = count;
+    return p;
+}
+
 /* The rows [row, row + m) and columns [column, column + n) of the result. */
 static inline struct product product_part(struct product p, int64_t row, int64_t m, int64_t column,
                                           int64_t n) {

@@ -26,11 +26,15 @@ bool product_has_large_kernel(void) {
 /* The bounds are where the engines' times crossed on an Ice Lake, with AVX-512 and with AVX2. */
 static enum product_engine engine_for(const struct product *p) {
     int64_t size = real_bytes(p->dtype);
+    bool are_dots = p->n == 1 && p->mode == PRODUCT_SETS && p->a.column == size && p->b.row == size;
+    if (are_dots && p->k >= 16 && (p->k < 32 || p->m < 4 || p->m * p->k < 512))
+        return ENGINE_DOTS;
     if (p->n == 1 && p->k >= 32 && p->m * p->k >= 512)
         return ENGINE_BLAS;
     if (p->k * p->n * size <= TILES_BLOCK_BYTES || p->k <= 16)
         return ENGINE_TILES;
-    bool packing_pays = p->m >= (p->n >= 16 ? 4 : 48) && p->a.column == size;
+    int64_t least_columns = p->a.column == size ? 1 : 48; /* to pay for a copy of a */
+    bool packing_pays = p->m >= (p->n >= 16 ? 4 : 48) && p->n >= least_columns;
     return packing_pays && product_has_large_kernel() ? ENGINE_BLOCKS : ENGINE_BLAS;
 }
 
@@ -43,12 +47,13 @@ struct product_method product_choose(const struct product *p) {
     struct product_method method = {engine_for(p)};
     int64_t size = real_bytes(p->dtype);
     if (method.engine == ENGINE_BLOCKS) {
-        method.scratch_bytes = DENSE_BLOCK_BYTES;
+        method.packs_a = p->a.column != size;
+        method.scratch_bytes = DENSE_BLOCK_BYTES + method.packs_a * DENSE_BANDS_BYTES;
     } else if (method.engine == ENGINE_BLAS) {
         method.packs_a = !blas_takes(p->dtype, p->a, p->m, p->k);
         method.packs_b = !blas_takes(p->dtype, p->b, p->k, p->n);
         method.scratch_bytes = (method.packs_a + method.packs_b) * size * BLAS_BLOCK * BLAS_BLOCK;
-    } else if (p->b.column != size) {
+    } else if (method.engine == ENGINE_TILES && p->b.column != size) {
         method.packs_b = true;
         method.scratch_bytes =
             round_up(max_i64(p->k * tiles_block_columns(p) * size, PACKED_GROUP_BYTES), 64);
@@ -72,20 +77,12 @@ static struct matrices pack(corelane_dtype dtype, void *scratch, struct matrices
     return packed;
 }
 
-static struct product items_of(struct product p, int64_t first, int64_t count) {
-    p.a = matrices_from(p.a, first, 0, 0);
-    p.b = matrices_from(p.b, first, 0, 0);
-    p.c = matrices_from(p.c, first, 0, 0);
-    p.count = count;
-    return p;
-}
-
 static void run_tiles_packed(const struct product *p, void *scratch) {
     bool is_shared = p->b.item == 0;
     int64_t bytes = p->k * p->n * real_bytes(p->dtype);
     int64_t group = is_shared ? p->count : max_i64(PACKED_GROUP_BYTES / bytes, 1);
     for (int64_t item = 0; item < p->count; item += group) {
-        struct product part = items_of(*p, item, min_i64(group, p->count - item));
+        struct product part = product_items(*p, item, min_i64(group, p->count - item));
         part.b = pack(p->dtype, scratch, part.b, is_shared ? 1 : part.count, p->k, p->n);
         if (is_shared)
             part.b.item = 0;
@@ -132,7 +129,7 @@ static void run_blas(const struct product *p, const struct product_method *metho
     for (int64_t item = 0; item < p->count; item++)
         for (int64_t j = 0; j < p->n; j += columns) {
             struct product part =
-                product_part(items_of(*p, item, 1), 0, p->m, j, min_i64(columns, p->n - j));
+                product_part(product_items(*p, item, 1), 0, p->m, j, min_i64(columns, p->n - j));
             for (int64_t first = 0; first < p->k; first += terms)
                 run_blas_terms(&part, method, scratch, first, min_i64(terms, p->k - first));
         }
@@ -145,9 +142,12 @@ void product_run(const struct product *p, const struct product_method *method, v
     case ENGINE_TILES:
         run_tiles(p, method, scratch);
         break;
+    case ENGINE_DOTS:
+        dense_for(isa_current(), p->dtype)->multiply_dots(p);
+        break;
     case ENGINE_BLOCKS:
         for (int64_t item = 0; item < p->count; item++) {
-            struct product one = items_of(*p, item, 1);
+            struct product one = product_items(*p, item, 1);
             dense_for(isa_current(), p->dtype)->multiply_large(&one, scratch);
         }
         break;

@@ -8,6 +8,7 @@
 
 enum product_engine {
     ENGINE_TILES,  /* ours, reading b where it lies */
+    ENGINE_DOTS,   /* ours, for one column of long sums */
     ENGINE_BLOCKS, /* ours, on packed blocks of b */
     ENGINE_BLAS
 };

@@ -1,11 +1,10 @@
-/* Products so small that b stays in registers. Part of dense_tmpl.h. The sums are those of
- * the tiles, term for term, so the bytes are the same. */
+/* Products so small that they need kernels of their own. Part of dense_tmpl.h. The sums are those
+ * of the tiles, term for term, so the bytes are the same. */
 #pragma once
 
 #define TINY_MAX_TERMS 4
 #define HELD_MIN_TERMS 8 /* with fewer, the tiles are as fast */
 #define HELD_MAX_TERMS (VEC_REGISTERS >= 32 ? 16 : 12)
-#define WORDS (REAL_BYTES / 4)
 #define TINY_FETCH_BYTES 1024
 
 /* These kernels wait on memory, which gives one core a quarter more when it reads several places at
@@ -133,6 +132,18 @@ SIMD_INLINE void multiply_held(struct product p, bool streams, int terms) {
     }
 }
 
+/* Each row of a lone product is a product too, such as one point times a matrix. */
+SIMD_INLINE struct product rows_as_items(struct product p) {
+    if (p.count == 1) {
+        p.count = p.m;
+        p.m = 1;
+        p.a.item = p.a.row;
+        p.b.item = 0;
+        p.c.item = p.c.row;
+    }
+    return p;
+}
+
 SIMD_INLINE bool is_4x4(struct matrices x) {
     return x.row == 16 && x.column == 4;
 }
@@ -146,14 +157,6 @@ static bool try_4x4(const struct product *p) {
 }
 
 static bool try_whole_matrices(struct product p) {
-    /* Each row of a lone product is a product too, such as one point times a matrix. */
-    if (p.count == 1) {
-        p.count = p.m;
-        p.m = 1;
-        p.a.item = p.a.row;
-        p.b.item = 0;
-        p.c.item = p.c.row;
-    }
     if (VEC_BYTES < 32 || p.k > TINY_MAX_TERMS || p.count < 16 ||
         max_i64(p.m * p.n, max_i64(p.m, p.n) * p.k) > LANES || !is_gapless(p.a, p.m, p.k) ||
         !is_gapless(p.b, p.k, p.n) || !is_gapless(p.c, p.m, p.n))
@@ -180,7 +183,8 @@ static bool try_held(const struct product *p) {
 static bool multiply_tiny(const struct product *p) {
     if (p->mode != PRODUCT_SETS || p->m == 0 || p->k == 0 || p->n == 0)
         return false;
-    bool is_done = try_4x4(p) || try_whole_matrices(*p) || try_held(p);
+    bool is_done = try_4x4(p) || try_squares(p) || try_whole_matrices(rows_as_items(*p)) ||
+                   try_short_dots(rows_as_items(*p)) || try_held(p);
     if (is_done && p->streams)
         vec_stream_fence();
     return is_done;

@@ -85,19 +85,73 @@ HARNESS_CHECK(dense_runs_of_products_match_their_twin) {
     }
 }
 
+/* Sums each element as a product of its own, which no other kernel takes. */
+static void check_same_bytes(enum isa isa, const struct product *p) {
+    int64_t count = p->count * p->m * p->n;
+    struct product twin = *p;
+    twin.c = duplicate(p->dtype, p->c, count);
+    twin.streams = false;
+    for (int64_t at = 0; at < p->m * p->n; at++) {
+        struct product element = product_part(twin, at / p->n, 1, at % p->n, 1);
+        dense_for(isa, p->dtype)->multiply(&element);
+    }
+    multiply(isa, p);
+    harness_expect_same(p->c.data, twin.c.data, p->dtype, count);
+}
+
+HARNESS_CHECK(dense_products_have_the_same_bytes_in_every_kernel) {
+    EACH_TYPE (dtype) {
+        for (int64_t trial = 0; trial < 2 * 17; trial++) {
+            int64_t side = 1 + trial / 2;
+            struct product p = random_product(dtype, side < 5 ? 19 : 3, side, side, side, false);
+            harness_add_specials(p.b.data + p.b.item, dtype, side * side);
+            p.streams = trial % 2;
+            check_same_bytes(isa, &p);
+        }
+        for (int64_t k = 1; k <= 13; k++) {
+            struct product p =
+                random_product(dtype, k % 4 ? 35 : 1, k % 4 ? k % 4 : 35, k, 1, false);
+            harness_add_specials(p.a.data, dtype, p.count * p.m * k);
+            check_same_bytes(isa, &p);
+        }
+        for (int64_t m = 1; m <= 80; m++) {
+            struct product p =
+                random_product(dtype, 1 + m % 3, m, 2, m < 8 ? 144 : m * 7 % 41 + 1, m % 5 == 0);
+            p.mode = (enum product_mode)(m / 3 % 3);
+            p.streams = m % 2;
+            check_same_bytes(isa, &p);
+        }
+    }
+}
+
+HARNESS_CHECK(dense_dots_match_their_twin) {
+    EACH_TYPE (dtype)
+        for (int64_t k = 1; k <= 150; k += k < HARNESS_MAX_TAIL ? 1 : 7) {
+            struct product p = random_product(dtype, 2, 1 + k % 3, k, 1, false), twin = p;
+            if (k % 5 == 0)
+                harness_add_specials(p.a.data, dtype, k);
+            twin.c = duplicate(dtype, p.c, 2 * p.m);
+            dense_for(ISA_PLAIN, dtype)->multiply_dots(&twin);
+            dense_for(isa, dtype)->multiply_dots(&p);
+            harness_expect_near(p.c.data, twin.c.data, dtype, 2 * p.m, tolerance_for(dtype), 0);
+        }
+}
+
 HARNESS_CHECK(dense_large_products_match_their_twin) {
-    static const int64_t sizes[][3] = {{13, 35, 131}, {6, 3, 64}, {7, 515, 65}, {1, 320, 390}};
+    static const int64_t sizes[][3] = {
+        {13, 35, 131}, {6, 3, 64}, {7, 515, 65}, {1, 320, 390}, {55, 21, 70}};
     EACH_TYPE (dtype)
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {
             struct product p =
-                random_product(dtype, 1, sizes[i][0], sizes[i][1], sizes[i][2], false);
+                random_product(dtype, 1, sizes[i][0], sizes[i][1], sizes[i][2], i == 4);
             p.mode = (enum product_mode)(i % 3);
             if (i == 1)
                 p.b = random_matrices(dtype, 1, p.k, p.n, true);
             struct product twin = p;
             twin.c = duplicate(dtype, p.c, p.m * p.n);
             dense_for(ISA_PLAIN, dtype)->multiply(&twin);
-            dense_for(isa, dtype)->multiply_large(&p, harness_scratch(DENSE_BLOCK_BYTES));
+            void *scratch = harness_scratch(DENSE_BLOCK_BYTES + DENSE_BANDS_BYTES);
+            dense_for(isa, dtype)->multiply_large(&p, scratch);
             harness_expect_near(p.c.data, twin.c.data, dtype, p.m * p.n, 4 * tolerance_for(dtype),
                                 0);
         }
@@ -241,6 +295,16 @@ HARNESS_BENCH(dense_multiply) {
         int64_t n = sides[i], count = 16384 / (n * n);
         struct product p = random_product(CORELANE_FLOAT32, count, n, n, n, false);
         HARNESS_TIME(2 * count * n * n * n, "flop", multiply(isa, &p));
+    }
+}
+
+HARNESS_BENCH(dense_dots) {
+    for (int64_t k = 8; k <= 128; k *= 4) {
+        struct product p = random_product(CORELANE_FLOAT32, 16384 / k, 1, k, 1, false);
+        if (k < 16)
+            HARNESS_TIME(2 * p.count * k, "flop", multiply(isa, &p));
+        else
+            HARNESS_TIME(2 * p.count * k, "flop", dense_for(isa, p.dtype)->multiply_dots(&p));
     }
 }
 

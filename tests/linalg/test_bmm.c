@@ -82,7 +82,8 @@ static void large_products_are_right_in_any_layout(void **state) {
 
 static void own_kernels_give_the_same_bytes_at_any_layout(void **state) {
     (void)state;
-    static const int64_t sizes[][4] = {{3000, 5, 7, 3}, {70, 33, 33, 33}, {1, 9000, 20, 37}};
+    static const int64_t sizes[][4] = {{3000, 5, 7, 3}, {70, 33, 33, 33}, {1, 9000, 20, 37},
+                                       {9001, 7, 7, 7}, {30001, 1, 9, 1}, {9001, 2, 70, 1}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         const int64_t *size = sizes[i];
         corelane_view a = array_of(F32, SHAPE(size[0], size[1], size[2]), NULL);
