@@ -14,6 +14,7 @@ MODULES = [
     "kernels",
     "calls",
     "sizes",
+    "products",
     "regions",
     "way_back",
     "augmentation",

@@ -27,6 +27,11 @@ EXPORTED double plain_solve(float *a, float *b, int *pivots, int64_t n, int64_t 
                             int64_t threads);
 EXPORTED double plain_cholesky(double *a, int64_t n, int64_t threads);
 
+/* libxsmm.c, which is a library of its own: `start` reads LIBXSMM_TARGET, and names the target. */
+EXPORTED const char *xsmm_start(void);
+EXPORTED double xsmm_bmm(const char *a, const char *b, char *c, int64_t batch, int64_t n,
+                         int64_t element_bytes, int64_t prefetches);
+
 /* core_cost.c: the scheduler's core takes `jobs`, a multiple of 4, and then sees them through. */
 EXPORTED double core_cost_seconds(int64_t jobs, int64_t lanes);
 

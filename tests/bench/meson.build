@@ -3,6 +3,11 @@ foreach name : get_option('blas')
   bench_dependencies += dependency(name)
 endforeach
 
+libxsmm = dependency('libxsmm', version: '<2', required: false)
+if libxsmm.found() and not meson.is_cross_build()
+  shared_module('bench_libxsmm', 'libxsmm.c', dependencies: [libxsmm] + bench_dependencies)
+endif
+
 shared_module(
   'bench',
   files('c_api.c', 'core_cost.c', 'limits.c', 'pending_tiles.c', 'plain_blas.c'),

@@ -16,12 +16,12 @@ BUILD = pathlib.Path(corelane.__file__).parents[2]
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
+def _library(name: str) -> ctypes.CDLL:
     # Without deep binding, OpenBLAS's calls to itself would reach the MKL that PyTorch loads.
-    return ctypes.CDLL(BUILD / "tests/bench/libbench.so", os.RTLD_NOW | os.RTLD_DEEPBIND)
+    return ctypes.CDLL(BUILD / f"tests/bench/lib{name}.so", os.RTLD_NOW | os.RTLD_DEEPBIND)
 
 
-def call(name: str, *args: Any, returns: Any = ctypes.c_double) -> Any:
+def call(name: str, *args: Any, returns: Any = ctypes.c_double, library: str = "bench") -> Any:
     """Calls a function of bench.h. Integers go as int64_t, and arrays as pointers."""
 
     def convert(value: Any) -> Any:
@@ -31,7 +31,7 @@ def call(name: str, *args: Any, returns: Any = ctypes.c_double) -> Any:
             return value.encode()
         return ctypes.c_int64(value) if isinstance(value, int) else value
 
-    function = getattr(_library(), name)
+    function = getattr(_library(library), name)
     function.restype = returns
     return function(*map(convert, args))
 

@@ -17,6 +17,7 @@ from .workloads import Workload
 CORES = ("one",)
 
 ODD_BATCHES = {3: 100_000, 5: 50_000, 7: 30_000, 23: 3000, 33: 1500}
+DOT_BATCHES = {3: 300_000, 8: 100_000, 32: 30_000, 128: 10_000}
 AVX2_WORKLOADS = {
     "zoom": partial(workloads.zoom_up, "linear"),
     "bmm_4x4": partial(workloads.bmm, 100_000, 4),
@@ -46,6 +47,11 @@ ROWS = {
     **{
         f"bmm_{n}x{n}": partial(measure, partial(workloads.bmm, batch, n))
         for n, batch in ODD_BATCHES.items()
+    },
+    "bmm_columns": partial(measure, partial(workloads.bmm_by_columns, 4, 1000)),
+    **{
+        f"bmm_dots_{n}": partial(measure, partial(workloads.dots, batch, n))
+        for n, batch in DOT_BATCHES.items()
     },
     **{
         f"solve_{n}x{n}": partial(measure, partial(workloads.solve, batch, n, 4))

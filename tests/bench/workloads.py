@@ -31,7 +31,7 @@ class Workload:
 
     def on(self, pool: corelane.Pool, *, in_worker: bool = False, shared: bool = True) -> Contender:
         """Our contender: from submit to result, or only the time inside the worker."""
-        inputs = [pool.array(values) for values in self.inputs] if shared else self.inputs
+        inputs = [_shared(pool, values) for values in self.inputs] if shared else self.inputs
 
         def run() -> Any:
             future = pool.submit(self.operation, *inputs, **self.params)
@@ -39,6 +39,11 @@ class Workload:
             return Timed(future.stats().run_seconds, output) if in_worker else output
 
         return run
+
+
+def _shared(pool: corelane.Pool, values: np.ndarray) -> np.ndarray:
+    """A copy in the pool's memory. Column-major matrices stay so."""
+    return pool.array(values) if values.flags.c_contiguous else pool.array(values.mT).mT
 
 
 def normal(seed: int, *shape: int) -> np.ndarray:
@@ -88,12 +93,11 @@ def _count(batch: int) -> str:
     return "one" if batch == 1 else f"{batch:,} of"
 
 
-def bmm(batch: int, n: int) -> Workload:
-    a, b = normal(1, batch, n, n), normal(2, batch, n, n)
-    out = np.empty_like(a)
+def product(name: str, a: np.ndarray, b: np.ndarray) -> Workload:
+    out = np.empty((*a.shape[:-1], b.shape[-1]), a.dtype)
     torch_a, torch_b, torch_out = map(torch.from_numpy, (a, b, out))
     return Workload(
-        f"bmm {_count(batch)} {n}×{n}",
+        name,
         "bmm",
         [a, b],
         {
@@ -101,8 +105,22 @@ def bmm(batch: int, n: int) -> Workload:
             "NumPy": lambda: np.matmul(a, b, out=out),
         },
         agree(1e-5),
-        Work(2 * a.nbytes, a.nbytes, 2 * batch * n**3),
+        Work(a.nbytes + b.nbytes, out.nbytes, 2 * out.size * a.shape[-1]),
     )
+
+
+def bmm(batch: int, n: int) -> Workload:
+    return product(f"bmm {_count(batch)} {n}×{n}", normal(1, batch, n, n), normal(2, batch, n, n))
+
+
+def bmm_by_columns(batch: int, n: int) -> Workload:
+    a, b = normal(1, batch, n, n).mT, normal(2, batch, n, n).mT
+    return product(f"bmm {_count(batch)} {n}×{n}, column-major", a, b)
+
+
+def dots(batch: int, n: int) -> Workload:
+    a, b = normal(1, batch, 1, n), normal(2, batch, n, 1)
+    return product(f"bmm {batch:,} dot products of {n}", a, b)
 
 
 def plain_bmm(workload: Workload, threads: int) -> Contender:
