@@ -47,6 +47,8 @@ struct format_writer {
                               corelane_error *err);
     /* Optional. It follows every call of `begin`, whatever has failed. */
     void (*close)(struct file_writer *writer);
+    /* Set if the output is a folder. Fails unless what is at the path may be replaced whole. */
+    corelane_status (*check_occupant)(const char *path, corelane_error *err);
 };
 
 struct format {

@@ -82,7 +82,7 @@ format_modules += {
   'zarr': {
     'sources': files(
       'zarr/array.c', 'zarr/chunks.c', 'zarr/codecs.c', 'zarr/copy.c', 'zarr/geometry.c',
-      'zarr/node.c', 'zarr/read.c', 'zarr/store.c', 'zarr/write.c',
+      'zarr/node.c', 'zarr/occupant.c', 'zarr/read.c', 'zarr/store.c', 'zarr/write.c',
     ),
     'dependencies': [
       dependency('blosc', version: '>=1.21', required: get_option('zarr')),

@@ -1,6 +1,5 @@
 #include "kernels/io/output_folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -35,24 +34,6 @@ static void remove_all(const char *path) {
 
 static int open_folder(const char *path) {
     return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
-static bool has_entries(const char *path) {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return errno != ENOENT && errno != ENOTDIR;
-    int count = 0;
-    while (count <= 2 && readdir(folder))
-        count++;
-    closedir(folder);
-    return count > 2;
-}
-
-static corelane_status check_occupant(const struct output_folder *output, corelane_error *err) {
-    if (has_entries(output->path) && !output->may_replace(output->path))
-        return fail(err, CORELANE_IO,
-                    "a folder of other files has this name; remove it, or choose another name");
-    return CORELANE_OK;
 }
 
 static corelane_status make_unique(const char *beside, char path[PATH_MAX], corelane_error *err) {
@@ -93,9 +74,9 @@ static corelane_status take_temp_folder(struct output_folder *output, corelane_e
 }
 
 corelane_status output_folder_open(struct output_folder *output, const char *path,
-                                   bool (*may_replace)(const char *path), corelane_error *err) {
-    *output = (struct output_folder){path, may_replace, -1};
-    TRY(check_occupant(output, err));
+                                   occupant_check_fn *check_occupant, corelane_error *err) {
+    *output = (struct output_folder){path, check_occupant, -1};
+    TRY(check_occupant(path, err));
     TRY(output_make_folders(path, err));
     return take_temp_folder(output, err);
 }
@@ -151,7 +132,7 @@ static corelane_status replace_in_two_steps(struct output_folder *output, corela
 }
 
 static corelane_status replace_occupant(struct output_folder *output, corelane_error *err) {
-    TRY(check_occupant(output, err));
+    TRY(output->check_occupant(output->path, err));
     int occupant = lock_occupant(output->path);
     corelane_status status = CORELANE_OK;
     if (os_exchange_names(output->temp_path, output->path))

@@ -6,16 +6,19 @@
 
 #include "kernels/io/output.h"
 
+/* Fails unless what is at the path, if anything, may be removed. */
+typedef corelane_status occupant_check_fn(const char *path, corelane_error *err);
+
 struct output_folder {
-    const char *path;                      /* borrowed; NULL until it is opened */
-    bool (*may_replace)(const char *path); /* a folder that is there already, and is not empty */
-    int fd;                                /* of the hidden folder, which it locks; or -1 */
+    const char *path; /* borrowed; NULL until it is opened */
+    occupant_check_fn *check_occupant;
+    int fd; /* of the hidden folder, which it locks; or -1 */
     char temp_path[PATH_MAX];
 };
 
 /* Makes missing folders. Close the output whether or not this succeeds. */
 corelane_status output_folder_open(struct output_folder *output, const char *path,
-                                   bool (*may_replace)(const char *path), corelane_error *err);
+                                   occupant_check_fn *check_occupant, corelane_error *err);
 
 /* Starts the file of this name in it, and makes the folders that the name has. The file is ended
  * with output_folder_end_file, or after a failure with output_close. */

@@ -89,19 +89,22 @@ corelane_status placement_of_view(const corelane_view *view, struct placement *p
     return CORELANE_OK;
 }
 
-/* The first of each unit's names is the one that we write. */
+/* Each unit's first name is its usual short one, and the second is OME-Zarr's. */
 static const struct {
     double millimetres;
     const char *names[8];
 } units[] = {
     {1, {"mm", "millimeter", "millimetre"}},
-    {1e-3, {"um", "micron", "micrometer", "micrometre", "µm", "μm", "\xb5m", "\\u00B5m"}},
+    {1e-3, {"um", "micrometer", "micron", "micrometre", "µm", "μm", "\xb5m", "\\u00B5m"}},
     {1e-6, {"nm", "nanometer", "nanometre"}},
-    {1e-7, {"angstrom", "Å", "\\u00C5"}},
+    {1e-7, {"angstrom", "angstrom", "Å", "\\u00C5"}},
     {1e-9, {"pm", "picometer", "picometre"}},
     {10, {"cm", "centimeter", "centimetre"}},
-    {1000, {"m", "meter", "metre"}},
-    {25.4, {"inch", "in", "inches"}},
+    {100, {"dm", "decimeter", "decimetre"}},
+    {1e3, {"m", "meter", "metre"}},
+    {1e6, {"km", "kilometer", "kilometre"}},
+    {25.4, {"inch", "inch", "in", "inches"}},
+    {304.8, {"ft", "foot", "feet"}},
 };
 
 double unit_millimetres(const char *name) {
@@ -117,9 +120,17 @@ double unit_millimetres(const char *name) {
     return 0;
 }
 
-const char *unit_name(double millimetres) {
+static const char *find_unit_name(double millimetres, int place) {
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (units[i].millimetres == millimetres)
-            return units[i].names[0];
+            return units[i].names[place];
     return NULL;
+}
+
+const char *unit_name(double millimetres) {
+    return find_unit_name(millimetres, 0);
+}
+
+const char *unit_full_name(double millimetres) {
+    return find_unit_name(millimetres, 1);
 }

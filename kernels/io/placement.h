@@ -33,5 +33,6 @@ double placement_step_length(const struct placement *placement, int axis);
 /* The millimetres in a unit of length such as "micron" or "nm"; 0 for any other text. */
 double unit_millimetres(const char *name);
 
-/* The usual short name of such a unit, in ASCII, or NULL if it has none. */
+/* Such a unit's name in ASCII, as "um" and as "micrometer"; or NULL if it has none. */
 const char *unit_name(double millimetres);
+const char *unit_full_name(double millimetres);

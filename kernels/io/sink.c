@@ -36,7 +36,6 @@ struct sink {
     const char *path;
     char *data_path; /* of a detached header's elements, or NULL */
     const struct format_writer *format;
-    bool (*claims_folder)(const char *path); /* NULL if the output is a file */
     struct file_writer writer;
     bool has_begun, is_finished;
     int64_t elements_left;
@@ -60,7 +59,6 @@ static corelane_status plan_sink(struct sink *sink, corelane_error *err) {
     const struct format *format;
     TRY(format_for_output(sink->path, &format, err));
     sink->format = format->writer;
-    sink->claims_folder = format->claims_folder;
     struct file_writer *writer = &sink->writer;
     for (int i = 0; i < CORELANE_MAX_DIMS; i++)
         writer->info.order[i] = i;
@@ -116,9 +114,9 @@ corelane_status sink_begin(struct sink *sink, void *scratch, corelane_error *err
     CHECK(!sink->has_begun);
     sink->row = scratch;
     writer->scratch = scratch ? sink->row + row_scratch_bytes(writer) : NULL;
-    corelane_status status = sink->claims_folder ? output_folder_open(&writer->folder, sink->path,
-                                                                      sink->claims_folder, err)
-                                                 : output_open(&writer->output, sink->path, err);
+    occupant_check_fn *check = sink->format->check_occupant;
+    corelane_status status = check ? output_folder_open(&writer->folder, sink->path, check, err)
+                                   : output_open(&writer->output, sink->path, err);
     TRY(name_failure(sink->path, status, err));
     if (sink->data_path)
         TRY(name_failure(sink->data_path, output_open(&writer->data, sink->data_path, err), err));
@@ -185,7 +183,7 @@ corelane_status sink_publish(struct sink *sink, corelane_error *err) {
     CHECK(sink->is_finished);
     if (sink->data_path)
         return name_failure(sink->path, publish_pair(sink, err), err);
-    if (sink->claims_folder)
+    if (sink->format->check_occupant)
         return name_failure(sink->path, output_folder_commit(&sink->writer.folder, err), err);
     return name_failure(sink->path, output_commit(&sink->writer.output, err), err);
 }

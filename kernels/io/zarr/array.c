@@ -41,6 +41,10 @@ void zarr_file_key(const struct zarr_array *array, const int64_t *place, char ke
     }
 }
 
+bool zarr_is_key_start(const char *name) {
+    return name[0] >= '0' && name[0] <= '9' && !name[strspn(name, "0123456789.")];
+}
+
 static corelane_status parse_lengths(const json_t *list, const char *name, int ndim, int64_t least,
                                      int64_t *lengths, corelane_error *err) {
     bool is_valid = json_is_array(list) && json_array_size(list) == (size_t)ndim;

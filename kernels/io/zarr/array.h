@@ -46,3 +46,6 @@ int64_t zarr_chunks_per_file(const struct zarr_array *array);
 
 /* The name of the file at this place in the grid of files. */
 void zarr_file_key(const struct zarr_array *array, const int64_t *place, char key[ZARR_KEY_BYTES]);
+
+/* Whether the name is numbers with dots between them, like "1.2" or "1". */
+bool zarr_is_key_start(const char *name);

@@ -122,6 +122,18 @@ static corelane_status read_index(const struct zarr_array *array, const struct o
     return CORELANE_OK;
 }
 
+/* For a key that cannot be found: whether the last part of it that exists is a link to nothing. */
+static bool meets_broken_link(int folder, const char *key) {
+    char path[ZARR_KEY_BYTES];
+    struct stat status;
+    for (char *end = stpcpy(path, key); end; end = strrchr(path, '/')) {
+        *end = '\0';
+        if (fstatat(folder, path, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            return S_ISLNK(status.st_mode) && fstatat(folder, path, &status, 0) != 0;
+    }
+    return false;
+}
+
 /* Only a file that is not there stands for the fill value. A link to nothing is data that has not
  * been fetched. */
 static corelane_status open_file(const struct reading *reading, struct open_file *file,
@@ -129,9 +141,10 @@ static corelane_status open_file(const struct reading *reading, struct open_file
     struct stat status;
     file->fd = openat(reading->folder, file->key, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (file->fd < 0 && errno == ENOENT)
-        return fstatat(reading->folder, file->key, &status, AT_SYMLINK_NOFOLLOW) != 0
-                   ? CORELANE_OK
-                   : fail(err, CORELANE_IO, "is a link to a file that is missing");
+        return meets_broken_link(reading->folder, file->key)
+                   ? fail(err, CORELANE_IO,
+                          "is a link to a file that is missing, or lies behind one")
+                   : CORELANE_OK;
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
         return fail_errno(err, CORELANE_IO, "cannot open");
     if (!S_ISREG(status.st_mode))

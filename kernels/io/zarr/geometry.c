@@ -4,41 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "kernels/io/placement.h"
+
 #define refuse(err, ...) fail(err, CORELANE_FORMAT, __VA_ARGS__)
 
 #define OWN_ATTRIBUTE "corelane"
 #define RELATIVE_TOLERANCE 1e-9
-
-/* OME-Zarr's units of length. A length is written in the first that fits. */
-static const struct {
-    const char *name;
-    double millimetres;
-} units[] = {
-    {"millimeter", 1},
-    {"micrometer", 1e-3},
-    {"nanometer", 1e-6},
-    {"meter", 1e3},
-    {"centimeter", 10},
-    {"decimeter", 100},
-    {"angstrom", 1e-7},
-    {"picometer", 1e-9},
-    {"femtometer", 1e-12},
-    {"attometer", 1e-15},
-    {"hectometer", 1e5},
-    {"kilometer", 1e6},
-    {"inch", 25.4},
-    {"foot", 304.8},
-    {"yard", 914.4},
-    {"mile", 1609344},
-    {"mm", 1},
-    {"um", 1e-3},
-    {"\xc2\xb5m", 1e-3},
-    {"\xce\xbcm", 1e-3},
-    {"micron", 1e-3},
-    {"nm", 1e-6},
-    {"millimetre", 1},
-    {"micrometre", 1e-3},
-};
 
 static bool is_near(double one, double other) {
     return fabs(one - other) <= RELATIVE_TOLERANCE * fabs(other);
@@ -91,13 +62,6 @@ const json_t *zarr_find_multiscale(const json_t *attributes, size_t *count) {
     return json_array_get(list, 0);
 }
 
-static double unit_of(const json_t *axis) {
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (strcasecmp(zarr_text(json_object_get(axis, "unit")), units[i].name) == 0)
-            return units[i].millimetres;
-    return 0;
-}
-
 /* Before 0.3 there is no list, and in 0.3 it has only names. */
 static const char *axis_name(const json_t *axes, int ndim, int axis) {
     static const char *const implied[] = {"t", "c", "z", "y", "x"};
@@ -134,13 +98,13 @@ static corelane_status parse_axes(const json_t *axes, int ndim, struct zarr_geom
 }
 
 /* Index i on an axis lies at i * scale + offset. */
-struct placement {
+struct grid_map {
     double scales[CORELANE_MAX_DIMS], offsets[CORELANE_MAX_DIMS];
     bool is_stated;
 };
 
-static corelane_status add_transformations(const json_t *owner, int ndim,
-                                           struct placement *placement, corelane_error *err) {
+static corelane_status add_transformations(const json_t *owner, int ndim, struct grid_map *map,
+                                           corelane_error *err) {
     const json_t *list = json_object_get(owner, "coordinateTransformations");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *entry = json_array_get(list, i);
@@ -155,29 +119,36 @@ static corelane_status add_transformations(const json_t *owner, int ndim,
         if (!parse_numbers(json_object_get(entry, type), ndim, numbers))
             return refuse(err, "a %s must be a list of %d numbers", type, ndim);
         for (int axis = 0; axis < ndim; axis++) {
-            placement->scales[axis] *= is_scale ? numbers[axis] : 1;
-            placement->offsets[axis] = is_scale ? placement->offsets[axis] * numbers[axis]
-                                                : placement->offsets[axis] + numbers[axis];
+            map->scales[axis] *= is_scale ? numbers[axis] : 1;
+            map->offsets[axis] =
+                is_scale ? map->offsets[axis] * numbers[axis] : map->offsets[axis] + numbers[axis];
         }
-        placement->is_stated = true;
+        map->is_stated = true;
     }
     return CORELANE_OK;
 }
 
 /* The affine is in the first unit that X, Y or Z states. An axis with none is taken to have it. */
-static corelane_status set_affine(const json_t *axes, const struct placement *placement,
+static corelane_status set_affine(const json_t *axes, const struct grid_map *map,
                                   struct zarr_geometry *geometry, corelane_error *err) {
     corelane_view *marks = &geometry->marks;
     marks->has_affine = true;
     for (int i = 0; i < 4; i++)
         marks->affine[i][i] = 1;
+    const char *first_name = "";
     for (int i = 0; i < geometry->spatial_count; i++) {
         int axis = geometry->spatial[i];
-        double unit = unit_of(json_array_get(axes, (size_t)axis));
+        const char *name = zarr_text(json_object_get(json_array_get(axes, (size_t)axis), "unit"));
+        double unit = unit_millimetres(name);
+        if (*name && *first_name && strcmp(name, first_name) != 0 &&
+            (unit == 0 || geometry->millimetres == 0))
+            return refuse(err, "the image has axes in '%s' and in '%s'", excerpt(first_name).text,
+                          excerpt(name).text);
+        first_name = *first_name ? first_name : name;
         geometry->millimetres = geometry->millimetres > 0 ? geometry->millimetres : unit;
         double factor = unit > 0 ? unit / geometry->millimetres : 1;
-        marks->affine[i][i] = placement->scales[axis] * factor;
-        marks->affine[i][3] = placement->offsets[axis] * factor;
+        marks->affine[i][i] = map->scales[axis] * factor;
+        marks->affine[i][3] = map->offsets[axis] * factor;
         if (!isnormal(marks->affine[i][i]) || !isfinite(marks->affine[i][3]))
             return refuse(err, "the axis %c has a scale of %g and a translation of %g", 'x' + i,
                           marks->affine[i][i], marks->affine[i][3]);
@@ -195,13 +166,16 @@ static bool is_upright(const corelane_view *view, int spatial_count) {
 }
 
 /* Our affine is for the level that we wrote. Another tool may have added levels, or corrected the
- * scale, so it is applied on top of how this level differs from what we wrote. */
+ * scale or unit, so it is applied on top of how this level differs from what we wrote. */
 static corelane_status apply_own(const json_t *attributes, struct zarr_geometry *geometry,
                                  corelane_error *err) {
     struct zarr_geometry own = {0};
     TRY(zarr_geometry_parse_own(attributes, &own, err));
     if (!own.marks.has_affine)
         return CORELANE_OK;
+    bool has_units = own.millimetres > 0 && geometry->millimetres > 0;
+    for (int i = 0; has_units && i < 12; i++)
+        own.marks.affine[i / 4][i % 4] *= own.millimetres / geometry->millimetres;
     corelane_view written = own.marks;
     bool has_translation = is_upright(&written, geometry->spatial_count);
     for (int i = 0; i < geometry->spatial_count; i++) {
@@ -226,12 +200,12 @@ corelane_status zarr_geometry_parse_ome(const json_t *attributes, const json_t *
         return refuse(err, "OME-Zarr's coordinate systems, from version 0.6, are not supported");
     const json_t *axes = json_object_get(multiscale, "axes");
     TRY(parse_axes(axes, ndim, geometry, err));
-    struct placement placement = {.scales = {1, 1, 1, 1, 1}};
-    TRY(add_transformations(dataset, ndim, &placement, err));
-    TRY(add_transformations(multiscale, ndim, &placement, err));
-    if (!placement.is_stated)
+    struct grid_map map = {.scales = {1, 1, 1, 1, 1}};
+    TRY(add_transformations(dataset, ndim, &map, err));
+    TRY(add_transformations(multiscale, ndim, &map, err));
+    if (!map.is_stated)
         return CORELANE_OK;
-    TRY(set_affine(axes, &placement, geometry, err));
+    TRY(set_affine(axes, &map, geometry, err));
     return apply_own(attributes, geometry, err);
 }
 
@@ -258,10 +232,7 @@ json_t *zarr_geometry_name_axes(int ndim) {
 }
 
 static json_t *describe_ome(const corelane_view *view, double millimetres) {
-    const char *unit = NULL;
-    for (size_t i = 0; !unit && i < COUNT_OF(units); i++)
-        unit =
-            view->has_affine && is_near(millimetres, units[i].millimetres) ? units[i].name : NULL;
+    const char *unit = view->has_affine ? unit_full_name(millimetres) : NULL;
     json_t *axes = json_pack("[{ss ss}]", "name", "c", "type", "channel");
     double scales[4] = {1}, offsets[4] = {0};
     bool has_translation = view->has_affine && is_upright(view, view->ndim - 1);

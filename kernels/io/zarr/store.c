@@ -24,6 +24,28 @@ static bool has_member(const char *group, const char *name) {
            format_zarr.claims_folder(path);
 }
 
+/* Zarr 2 had chunks in nested folders before it had a way to say so, and OME-Zarr 0.2 asks for
+ * them. Looking for "1.2" in such a store would find only the fill value. */
+static bool has_nested_chunks(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(folder)) && !zarr_is_key_start(entry->d_name))
+        continue;
+    bool is_nested = entry && !strchr(entry->d_name, '.');
+    closedir(folder);
+    return is_nested;
+}
+
+static corelane_status parse_array(struct zarr_store *store, corelane_error *err) {
+    TRY(zarr_array_parse(&store->node, &store->array, err));
+    const json_t *stated = json_object_get(store->node.metadata, "dimension_separator");
+    if (store->node.version == 2 && !json_is_string(stated) && has_nested_chunks(store->folder))
+        store->array.key_separator = '/';
+    return CORELANE_OK;
+}
+
 /* ---- Groups that need a choice ---- */
 
 static corelane_status refuse_group(const char *path, const struct zarr_node *group,
@@ -61,8 +83,7 @@ static bool stays_inside(const char *name) {
 
 static corelane_status open_level(struct zarr_store *store, corelane_error *err) {
     TRY(zarr_node_open(&store->node, store->folder, err));
-    return store->node.is_array ? zarr_array_parse(&store->node, &store->array, err)
-                                : refuse(err, "there is no such array");
+    return store->node.is_array ? parse_array(store, err) : refuse(err, "there is no such array");
 }
 
 static corelane_status open_image(struct zarr_store *store, const char *path,
@@ -129,7 +150,7 @@ static corelane_status open_array(struct zarr_store *store, const char *path,
     store->node = *node;
     *node = (struct zarr_node){0};
     snprintf(store->folder, sizeof store->folder, "%s", path);
-    TRY(zarr_array_parse(&store->node, &store->array, err));
+    TRY(parse_array(store, err));
     TRY(look_above(store, err));
     return store->geometry.spatial_count > 0
                ? CORELANE_OK

@@ -15,6 +15,7 @@
 #include "kernels/io/zarr/codecs.h"
 #include "kernels/io/zarr/copy.h"
 #include "kernels/io/zarr/geometry.h"
+#include "kernels/io/zarr/occupant.h"
 
 #define CHUNK_ELEMENTS (32 * 32 * 32)
 #define MAX_BAND_BYTES ((int64_t)32 << 20)
@@ -374,4 +375,5 @@ static void close_writer(struct file_writer *writer) {
     output_close(&((struct writing *)writer->scratch)->shard);
 }
 
-const struct format_writer zarr_writer = {plan, begin, write_elements, finish, close_writer};
+const struct format_writer zarr_writer = {plan,   begin,        write_elements,
+                                          finish, close_writer, zarr_check_occupant};

@@ -138,6 +138,33 @@ def test_a_store_replaces_a_store_or_a_file_but_no_other_folder(cli, pool, scans
     assert sorted(os.listdir()) == ["a.zarr", "b.zarr", "c.zarr", "copy.yaml"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "other"),
+    [("group", "1"), ("image", "labels"), ("image", "2"), ("array", "notes.txt"), ("none", "1")],
+)
+def test_a_store_never_removes_more_than_the_one_tensor_that_it_replaces(cli, pool, kind, other):
+    write_store("a.zarr" if kind == "array" else "a.zarr/1", 1, 2)
+    if kind == "group":
+        pathlib.Path("a.zarr/.zgroup").write_text('{"zarr_format": 2}')
+    if kind == "image":
+        write_image("a.zarr", 1)
+    pathlib.Path("a.zarr", other).touch()
+    before = sorted(pathlib.Path().rglob("*"))
+    with pytest.raises(corelane.Error, match=f"replacing it would remove '{other}'"):
+        pool.save(np.arange(3), "a.zarr")
+    assert sorted(pathlib.Path().rglob("*")) == before
+
+
+def test_a_store_replaces_an_image_with_its_levels_and_a_damaged_array(cli, pool):
+    write_store("a.zarr/1", 1, 2)
+    write_image("a.zarr", 1)
+    pool.save(np.arange(3), "a.zarr")
+    assert pool.load("a.zarr").tolist() == [0, 1, 2]
+    pathlib.Path("a.zarr/zarr.json").write_text("")
+    pool.save(np.arange(2), "a.zarr")
+    assert pool.load("a.zarr").tolist() == [0, 1]
+
+
 def test_a_failed_job_leaves_the_older_store_and_nothing_else(cli, pool):
     write_store("a.zarr", 1, 2)
     write_store("damaged.zarr", 3)

@@ -131,6 +131,20 @@ def test_chunk_keys(pool, store, name, metadata, key):
     assert pool.load(store({name: metadata, key: [9]})).tolist() == [[0, 0, 0], [0, 0, 9]]
 
 
+def test_nested_chunks_are_found_where_zarr_2_does_not_state_them(pool, store):
+    path = store({".zarray": v2([2, 2], [1, 1]), "1/0": [3], "1/1": [4]})
+    assert pool.load(path).tolist() == [[0, 0], [3, 4]]
+
+
+def test_chunks_behind_a_link_to_nothing_are_not_the_fill_value(pool, store):
+    path = store({"zarr.json": v3([2, 2], [1, 1]), "kept/1/1": [4]})
+    os.symlink("kept", path / "c")
+    assert pool.load(path).tolist() == [[0, 0], [0, 4]]
+    os.rename(path / "kept", path / "gone")
+    with pytest.raises(corelane.Error, match="link to a file that is missing"):
+        pool.load(path)
+
+
 def test_order_f_and_transposes_change_the_layout_and_not_the_shape(pool, tmp_path):
     array = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
     turns = [codec("transpose", order=[1, 2, 0]), codec("transpose", order=[0, 2, 1])]
@@ -302,6 +316,14 @@ def test_axes_go_by_name_and_the_images_own_transformation_comes_last(pool, stor
     np.testing.assert_allclose(loaded.affine[:3], [[10, 0, 0, 41], [0, 20, 0, 50], [0, 0, 3, 6]])
 
 
+def test_our_affine_follows_a_unit_that_another_tool_has_changed(pool, store):
+    flipped = np.array([[-2.0, 0, 0, 7], [0, 3, 0, 8], [0, 0, 1, 9], [0, 0, 0, 1]])
+    attributes = image("yx", scale(3000, 2000), units=dict.fromkeys("xy", "micrometer"))
+    attributes["corelane"] = {"affine": flipped.tolist(), "millimetres": 1}
+    loaded = pool.load(store({".zattrs": attributes} | level(TCZYX[0, 0, 0])))
+    np.testing.assert_allclose(loaded.affine[:3], flipped[:3] * 1000)
+
+
 def test_the_first_versions_imply_tczyx_and_state_no_place(pool, store):
     files = {"0/.zattrs": {"multiscales": [{"datasets": [{"path": "0"}]}]}} | level(TCZYX, "0/0")
     loaded = pool.load(store({".zattrs": {"bioformats2raw.layout": 3}} | files))
@@ -335,6 +357,7 @@ def test_a_label_lies_under_labels_on_its_images_grid(pool, store):
         (image("cx"), "needs the axes x and y"),
         (image("yx", scale(1, 0)), "x has a scale of 0"),
         (image("yx", {"type": "scale", "path": "s"}), "list of 2 numbers"),
+        (image("yx", scale(1, 1), units={"x": "meter", "y": "parsec"}), "'meter' and in 'parsec'"),
         (image("yx", {"type": "affine"}), "transformation 'affine'"),
     ],
 )
