@@ -26,6 +26,7 @@ TAGS = {
     "tile_offsets": 324,
     "tile_bytes": 325,
     "format": 339,
+    "metamorph_planes": 33629,
 }
 
 

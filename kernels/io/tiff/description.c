@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "kernels/io/placement.h"
 
@@ -82,6 +83,21 @@ static corelane_status read_imagej_sizes(const char *text, const struct page_fac
     return CORELANE_OK;
 }
 
+/* ImageJ itself always has "czt", fastest first, but other writers state theirs. */
+static corelane_status read_imagej_order(const char *text, struct description *description,
+                                         corelane_error *err) {
+    struct value_text value = find_value(text, "order");
+    const char *order = *value.text ? value.text : "czt";
+    order += strncasecmp(order, "xy", 2) == 0 ? 2 : 0;
+    for (enum stack_axis axis = 0; axis < STACK_AXES; axis++) {
+        const char *letter = strchr(order, "zct"[axis]) ?: strchr(order, "ZCT"[axis]);
+        if (!letter || strlen(order) != STACK_AXES)
+            return fail(err, CORELANE_FORMAT, "the ImageJ description has order=%s", value.text);
+        description->order[letter - order] = axis;
+    }
+    return CORELANE_OK;
+}
+
 static corelane_status read_imagej(const char *text, const struct page_facts *pages,
                                    struct description *description, corelane_error *err) {
     double images = 0, channels = 1, slices = 0, frames = 1;
@@ -102,12 +118,32 @@ static corelane_status read_imagej(const char *text, const struct page_facts *pa
     *description = (struct description){
         DESCRIBED_BY_IMAGEJ,
         {(int64_t)slices, (int64_t)channels, (int64_t)frames},
-        {STACK_C, STACK_Z, STACK_T},
     };
+    TRY(read_imagej_order(text, description, err));
     return read_imagej_sizes(text, pages, description, err);
 }
 
 /* ---- tifffile: JSON with an array's shape, and perhaps a letter for each axis ---- */
+
+/* tifffile cuts an array into pages by its shape alone. So the last axis of "XYZ" becomes the
+ * columns, and the 3 slices of "ZYX" become the colours of one page. Axes from `first_in_page` on
+ * are a page's. */
+static bool pages_follow_letters(const json_t *shape, const char *letters, size_t first_in_page,
+                                 const struct page_facts *pages) {
+    int others = 0;
+    for (size_t i = 0; letters[i]; i++) {
+        json_int_t length = json_integer_value(json_array_get(shape, i));
+        bool is_row = letters[i] == 'Y', is_column = letters[i] == 'X';
+        if (length <= 1)
+            continue;
+        if (i < first_in_page ? is_row || is_column
+            : is_row          ? length != pages->height
+            : is_column ? length != pages->width || (pages->height > 1 && strchr(letters + i, 'Y'))
+                        : letters[i] == 'Z' || length != pages->samples || others++ > 0)
+            return false;
+    }
+    return true;
+}
 
 static corelane_status read_shape(const json_t *root, const struct page_facts *pages,
                                   struct description *description, corelane_error *err) {
@@ -119,20 +155,37 @@ static corelane_status read_shape(const json_t *root, const struct page_facts *p
     while (count > 0 && in_page < page * (double)pages->samples)
         in_page *= json_number_value(json_array_get(shape, --count));
     struct description found = {DESCRIBED_BY_SHAPE, {1, 1, 1}};
+    bool follows_letters = !letters || pages_follow_letters(shape, letters, count, pages);
     int placed = 0;
     bool is_ambiguous = false;
     while (count-- > 0) {
         int64_t length = json_integer_value(json_array_get(shape, count));
         int letter = letters ? letters[count] : 'Z';
-        enum stack_axis axis = letter == 'C' ? STACK_C : letter == 'T' ? STACK_T : STACK_Z;
+        enum stack_axis axis = letter == 'C' || letter == 'S' ? STACK_C
+                               : letter == 'T'                ? STACK_T
+                                                              : STACK_Z;
         planes *= (double)max_i64(length, 0);
         is_ambiguous |= length > 1 && found.lengths[axis] > 1;
         if (length > 1 && found.lengths[axis] == 1)
             found.lengths[found.order[placed++] = axis] = length;
     }
-    /* It may be stale, or describe only the first of several arrays. */
-    if (in_page != page * (double)pages->samples ||
-        (planes != (double)pages->count && !json_is_true(json_object_get(root, "truncated"))))
+    if (in_page != page * (double)pages->samples)
+        return CORELANE_OK; /* it is stale */
+    bool has_all =
+        planes == (double)pages->count || json_is_true(json_object_get(root, "truncated"));
+    if (!has_all && planes > (double)pages->count)
+        return CORELANE_OK;
+    if (!follows_letters)
+        return fail(err, CORELANE_FORMAT,
+                    "its description has the axes %s, but its pages are not Y by X; give tifffile "
+                    "an array that ends in YX, and photometric='minisblack'",
+                    excerpt(letters).text);
+    /* It describes only the first of several arrays. If that is all slices, so are the rest. */
+    if (!has_all && (is_ambiguous || found.lengths[STACK_C] > 1 || found.lengths[STACK_T] > 1))
+        return fail(err, CORELANE_FORMAT,
+                    "it holds several arrays with channels or frames, which is not supported; "
+                    "save them as one, or each in a file");
+    if (!has_all)
         return CORELANE_OK;
     if (is_ambiguous)
         return fail(err, CORELANE_FORMAT,

@@ -5,6 +5,8 @@
 #define MAX_BLOCK_BYTES ((int64_t)2 << 30)
 /* Zstandard shrinks zeros by half of this. Only a blank fax can do better. */
 #define MAX_COMPRESSION_RATIO 65536
+/* MetaMorph's UIC2, which has an entry for each plane. */
+#define TAG_METAMORPH_PLANES 33629
 
 static uint16_t short_field(TIFF *tiff, uint32_t tag, uint16_t fallback) {
     TIFFGetField(tiff, tag, &fallback);
@@ -88,6 +90,10 @@ corelane_status page_check(TIFF *tiff, const struct page_layout *page, int64_t f
         return fail(err, CORELANE_FORMAT, "the TIFF compression %u is not supported", compression);
     if (long_field(tiff, TIFFTAG_IMAGEDEPTH, 1) != 1)
         return fail(err, CORELANE_FORMAT, "pages that are volumes (ImageDepth) are not supported");
+    uint32_t planes = 0;
+    if (TIFFGetField(tiff, TAG_METAMORPH_PLANES, &planes, &(void *){NULL}) && planes > 1)
+        return fail(err, CORELANE_FORMAT,
+                    "MetaMorph's stacks (STK) are not supported; convert it with bfconvert");
     if (page->bits == 0 || !(*dtype = find_dtype(page)))
         return fail(err, CORELANE_FORMAT, "%s samples of %u bits are not supported",
                     page->sample_format > SAMPLEFORMAT_VOID      ? "complex"

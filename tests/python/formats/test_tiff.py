@@ -84,6 +84,32 @@ def test_case_33_ome_says_which_page_is_which_plane(pool, write, crops_match):
 def test_tifffiles_axes_are_followed(write, crops_match):
     path = write("a.tif", stack(description='{"shape": [2, 3, 4, 5], "axes": "CZYX"}'))
     crops_match(path, PLANES.reshape(2, 3, 4, 5).transpose(0, 3, 2, 1))
+    crops_match(write("a.tif", stack(description='{"shape": [6, 4, 5], "axes": "SYX"}')), PLANES)
+    appended = write("a.tif", stack(description='{"shape": [3, 4, 5], "axes": "ZYX"}'))
+    crops_match(appended, PLANES.T[None])
+
+
+def test_slices_that_tifffile_stored_as_colours_are_refused(write, crops_match, refused):
+    def colours(axes):
+        text = f'{{"shape": [3, 4, 5], "axes": "{axes}"}}'
+        tags = {"photometric": 2, "planar": 2, "blocks": [plane.tobytes() for plane in PLANES[:3]]}
+        return write(
+            "a.tif", tiff_bytes(page(PLANES[:3].transpose(1, 2, 0), description=text, **tags))
+        )
+
+    crops_match(colours("CYX"), PLANES[:3])
+    refused(colours("ZYX"), "the axes ZYX.*minisblack")
+
+
+def test_a_metamorph_stack_does_not_pass_for_its_first_plane(write, crops_match, refused):
+    crops_match(write("a.tif", stack(PLANES[:1], metamorph_planes=[1])), PLANES[:1])
+    first = page(PLANES[0], blocks=[PLANES.tobytes()], strip_bytes=20, metamorph_planes=[1] * 6)
+    refused(write("a.tif", tiff_bytes(first)), "MetaMorph")
+
+
+def test_an_imagej_description_may_state_another_order(write, crops_match):
+    path = write("a.tif", stack(description="ImageJ=1\nchannels=2\nslices=3\norder=zct\n"))
+    crops_match(path, PLANES.reshape(2, 3, 4, 5).transpose(0, 3, 2, 1))
 
 
 def test_a_description_that_is_unsound_or_ambiguous_is_refused(write, refused):
@@ -99,6 +125,11 @@ def test_a_description_that_is_unsound_or_ambiguous_is_refused(write, refused):
         "is damaged": ome_xml(order)[:-3],
         "8 planes, but the file has 6 pages": "ImageJ=1\nimages=8\n",
         "6 images, but 4 channels": "ImageJ=1\nimages=6\nchannels=4\nslices=2\n",
+        "order=zzt": "ImageJ=1\norder=zzt\n",
+        "the axes XYZ": '{"shape": [6, 4, 5], "axes": "XYZ"}',
+        "the axes YXC": '{"shape": [6, 4, 5], "axes": "YXC"}',
+        "the axes ZXY": '{"shape": [6, 4, 5], "axes": "ZXY"}',
+        "several arrays": '{"shape": [2, 4, 5], "axes": "CYX"}',
         "which are slices": '{"shape": [2, 3, 4, 5]}',
     }.items():
         refused(write("a.tif", stack(description=text)), cause)
