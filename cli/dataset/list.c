@@ -160,9 +160,7 @@ static bool add_sections(const struct manifest *manifest, json_t *object, corela
     return is_valid;
 }
 
-/* Python writes a missing number as NaN, which JSON lacks. This makes it, and the infinities, an
- * empty string of the same width, so that columns in messages stay right. */
-static void blank_non_numbers(char *text) {
+void list_blank_non_numbers(char *text) {
     static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
     for (bool is_quoted = false; *text; text++) {
         if (is_quoted && text[0] == '\\' && text[1])
@@ -239,7 +237,7 @@ static json_t *read_values(const struct manifest *manifest, const char *text, co
 }
 
 bool list_parse(const struct manifest *manifest, char *text, corelane_error *err) {
-    blank_non_numbers(text);
+    list_blank_non_numbers(text);
     json_t *root = read_values(manifest, text, err);
     bool is_valid;
     if (!root)

@@ -30,6 +30,9 @@ char *manifest_decode(const char *bytes, size_t count);
 /* The two formats, given UTF-8 text, and what they share. */
 bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err);
 bool list_parse(const struct manifest *manifest, char *text, corelane_error *err);
+/* Python writes a missing number as NaN, which JSON lacks. This makes it, and the infinities, an
+ * empty string of the same width, so that columns in messages stay right. */
+void list_blank_non_numbers(char *text);
 bool manifest_is_file(const char *value);
 /* Whether a value with no known suffix names a folder that is one tensor. Beside an image's file,
  * such a folder more likely says where that came from, so then it counts only as a label. */

@@ -30,8 +30,11 @@ json_t *nnunet_parse(const char *text, size_t bytes) {
     if (!memmem(text, bytes, "\"file_ending\"", strlen("\"file_ending\"")))
         return NULL;
     char *decoded = manifest_decode(text, bytes);
-    const char *start = decoded ? decoded + 3 * (strncmp(decoded, "\xef\xbb\xbf", 3) == 0) : "";
-    json_t *description = json_loads(start, 0, NULL);
+    if (!decoded)
+        return NULL;
+    list_blank_non_numbers(decoded);
+    const char *start = decoded + 3 * (strncmp(decoded, "\xef\xbb\xbf", 3) == 0);
+    json_t *description = json_loads(start, JSON_ALLOW_NUL, NULL);
     free(decoded);
     /* A Decathlon file that was converted by hand may have kept its own list. */
     if (json_is_string(json_object_get(description, "file_ending")) &&

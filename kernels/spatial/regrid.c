@@ -7,7 +7,7 @@ corelane_status regrid_check_input(const corelane_view *view, const char *name,
                                    corelane_error *err) {
     if (!view->has_affine)
         return fail(err, CORELANE_INVALID,
-                    "%s has no affine; load it from a NIfTI file, or give the array one", name);
+                    "%s has no affine; load a file that states one, or give the array one", name);
     return spatial_check_input(view, err);
 }
 

@@ -39,7 +39,7 @@ def load_nnunet_datalist(
         )
     except OSError as error:
         raise FileError(f"cannot read {error.filename}: {error.strerror}") from None
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
         raise InvalidError(f"{file} is not nnU-Net's dataset.json: {error!r}") from None
 
 

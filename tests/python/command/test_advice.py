@@ -269,7 +269,7 @@ def test_patches_fit_after_the_advised_padding(pool):
 
 def test_advice_about_affines_and_formats_works(cli, pool):
     message = refusal(run, pool, "spacing: {pixdim: 0.5}", {"image": CUBE})
-    assert "load it from a NIfTI file, or give the array one" in message
+    assert "load a file that states one, or give the array one" in message
     pool.save(CUBE, "cube.nii")
     for image in "cube.nii", placed_cube(np.eye(4)):
         assert run(pool, "spacing: {pixdim: 0.5}", {"image": image})["image"].shape == (1, 3, 3, 3)

@@ -67,6 +67,11 @@ def test_dataset_json_may_list_the_training_cases_itself(cli, raw):
     assert inputs(cli, "--section", "training") == corelane.load_nnunet_datalist("raw") == expected
 
 
+def test_dataset_json_may_have_the_nan_that_python_writes(cli, raw):
+    describe(mean=float("nan"))
+    assert inputs(cli) == TRAINING + TEST
+
+
 def test_a_missing_or_extra_channel_is_refused(cli, raw):
     os.rename("raw/imagesTr/b_0001.npy", "raw/imagesTr/b_0002.npy")
     assert "raw/imagesTr/b_0001.npy is missing" in cli("run", *RUN, status=2)
