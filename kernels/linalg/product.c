@@ -23,7 +23,8 @@ bool product_has_large_kernel(void) {
     return isa_current() == ISA_AVX512 && l2_bytes >= 2 * DENSE_BLOCK_BYTES;
 }
 
-/* The bounds are where the engines' times crossed on an Ice Lake, with AVX-512 and with AVX2. */
+/* The bounds between tiles, blocks and the BLAS are where their times crossed on an Ice Lake, with
+ * AVX-512 and with AVX2. */
 static enum product_engine engine_for(const struct product *p) {
     int64_t size = real_bytes(p->dtype);
     bool are_dots = p->n == 1 && p->mode == PRODUCT_SETS && p->a.column == size && p->b.row == size;

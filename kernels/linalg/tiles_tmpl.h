@@ -258,8 +258,8 @@ static void strips_cut(struct strips *s, int64_t rows, int64_t columns, int64_t 
     int64_t vectors = (columns - 1) / LANES + 1;
     s->count = (vectors - 1) / most_vectors + 1;
     s->narrow_count = s->count - vectors % s->count;
-    int64_t narrow = vectors / s->count * LANES,
-            wide = narrow + (s->narrow_count < s->count) * LANES;
+    int64_t narrow = vectors / s->count * LANES;
+    int64_t wide = narrow + (s->narrow_count < s->count) * LANES;
     if (s->count > 1) {
         strip_cut(&s->narrow, rows, narrow);
         strip_cut(&s->wide, rows, wide);
@@ -316,8 +316,8 @@ static void multiply(const struct product *p) {
     tiles.fetches_c = !tiles.streams && is_long_run(p);
 
     /* Long rows are crossed a few at a time, so that c is written nearly in order. */
-    int64_t block_rows = p->n * REAL_BYTES > 512 ? 12 : 72,
-            last_row = (p->m - 1) / block_rows * block_rows;
+    int64_t block_rows = p->n * REAL_BYTES > 512 ? 12 : 72;
+    int64_t last_row = (p->m - 1) / block_rows * block_rows;
     int64_t most_vectors = TILE_VECTORS - (tiles.streams ? TILE_VECTORS % LINE_VECTORS : 0);
     struct strips block, last_block;
     if (last_row > 0)

@@ -5,7 +5,7 @@ KiB. LIBXSMM 1.17's time is that of a C loop over its generated kernel, with or 
 whichever is faster at that side. Its calls alternate with our jobs. For AVX2, both are held to it.
 Each case has a line for the geometric mean over all sides, and one for the side where we do worst.
 
-Ours is the time inside the worker. About 4 µs of that goes to reading the job, planning it and
+Ours is the time inside the worker. About 6 µs of that goes to reading the job, planning it and
 writing the reply, while LIBXSMM needs only 7 µs for some of these batches. The lines for the step
 alone leave that out, and take the time of `bmm` from the pool's counters.
 """
