@@ -160,7 +160,8 @@ static corelane_status read_placement(struct reader *reader, const char *const *
     for (int axis = 0; axis < count; axis++)
         for (int i = 0; i < count; i++)
             placement.steps[axis][i] = matrix[axis * count + i] * spacing[axis];
-    reader->millimetres = unit_millimetres(fields[META_UNITS] ?: "");
+    const char *unit = fields[META_UNITS] ?: "";
+    volume_set_unit(reader, strcmp(unit, "?") == 0 ? "" : unit);
     return placement_to_view(&placement, &reader->stored, err);
 }
 

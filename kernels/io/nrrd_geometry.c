@@ -170,10 +170,7 @@ static bool read_spacings(const struct axis_fields *each, bool is_for_itk, struc
 /* The affine takes the unit of the first coordinate. */
 static corelane_status apply_units(struct reader *reader, const char *const *units,
                                    struct placement *placement, corelane_error *err) {
-    reader->millimetres = unit_millimetres(units[0]);
-    if (*units[0] && reader->millimetres == 0)
-        warnings_add(reader->options.warnings, reader->path,
-                     "the unit '%s' is not known, so the affine has none", excerpt(units[0]).text);
+    volume_set_unit(reader, units[0]);
     for (int i = 1; i < 3; i++) {
         double own = unit_millimetres(units[i]);
         if (!*units[i] || own == reader->millimetres)

@@ -25,6 +25,9 @@ struct volume_data {
     int64_t skipped_bytes; /* once unpacked; or SKIP_TO_LAST_BYTES */
 };
 
+/* Sets the affine's unit, with a warning if the name is neither known nor "". */
+void volume_set_unit(struct reader *reader, const char *name);
+
 /* Once `raw` has its type: sets `stored` and `axes`. */
 corelane_status volume_set_axes(struct reader *reader, const struct volume_axes *axes,
                                 corelane_error *err);

@@ -53,6 +53,13 @@ corelane_status volume_set_axes(struct reader *reader, const struct volume_axes 
     return CORELANE_OK;
 }
 
+void volume_set_unit(struct reader *reader, const char *name) {
+    reader->millimetres = unit_millimetres(name);
+    if (*name && reader->millimetres == 0)
+        warnings_add(reader->options.warnings, reader->path,
+                     "the unit '%s' is not known, so the affine has none", excerpt(name).text);
+}
+
 static corelane_status open_data_file(struct reader *reader, const char *name,
                                       corelane_error *err) {
     if (reader->input.kind == INPUT_MEMORY)

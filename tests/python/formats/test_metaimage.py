@@ -4,7 +4,10 @@ import gzip
 import zlib
 
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
+
+import corelane
 
 VALUES = np.arange(24, dtype="u1").reshape(4, 3, 2)  # as a file has them, slowest axis first
 
@@ -73,3 +76,10 @@ def test_what_is_unsound_or_unsupported_is_refused_by_name(write, refused):
     refused(write("a.mha", text, packed[:-1], bytes([packed[-1] ^ 1])), "checksum")
     refused(write("a.mha", text, packed[:-2]), "truncated")
     refused(write("a.mha", text, zlib.compress(bytes(23)), b"more"), "unpacks to only 23")
+
+
+@pytest.mark.filterwarnings("error::corelane.PoolWarning")
+def test_an_unknown_unit_gets_a_warning(pool, write):
+    pool.load(write("a.mha", header("DistanceUnits = ?"), VALUES))
+    with pytest.warns(corelane.PoolWarning, match="the unit 'furlong' is not known"):
+        pool.load(write("a.mha", header("DistanceUnits = furlong"), VALUES))
