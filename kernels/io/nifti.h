@@ -111,3 +111,6 @@ void nifti_choose_unit(double millimetres, struct nifti2_header *header, corelan
 /* Adds the facts that are sound to a header that is otherwise complete, and sets the extensions. */
 void nifti_write_facts(const struct header *facts, int64_t channels, struct nifti2_header *header,
                        struct preamble *preamble);
+
+/* For the readers of other formats: the channels are volumes that lie this far apart in time. */
+corelane_status nifti_add_time_step(struct reader *reader, double step_s, corelane_error *err);

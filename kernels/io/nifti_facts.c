@@ -9,6 +9,7 @@
 #include "kernels/io/nifti.h"
 
 enum { UNIT_METRE = 1, UNIT_MILLIMETRE, UNIT_MICROMETRE, SPACE_UNIT_BITS = 7, TIME_UNIT_BITS = 56 };
+enum { UNIT_SECOND = 8 };
 enum { INTENT_LABEL = 1002, INTENT_NEURONAME, FIRST_FSL_INTENT = 2006 };
 enum { EXTENSION_COMMENT = 6, EXTENSION_ALIGNMENT = 16 };
 
@@ -95,23 +96,31 @@ static bool has_fact(const struct nifti2_header *header, enum fact_kind kind, in
     return false;
 }
 
+static corelane_status add_fact(struct reader *reader, const struct nifti2_header *header,
+                                enum fact_kind kind, corelane_error *err) {
+    uint8_t data[sizeof *header];
+    size_t bytes = 0;
+    for (int i = 0; i < MAX_FIELD_RUNS; bytes += fact_kinds[kind].runs[i++].bytes)
+        memcpy(data + bytes, (const char *)header + fact_kinds[kind].runs[i].offset,
+               fact_kinds[kind].runs[i].bytes);
+    uint32_t ends_with = kind == INTENT
+                             ? intent_ends_with(header->intent_code, reader->options.is_label)
+                             : fact_kinds[kind].ends_with;
+    return facts_add(&reader->facts, fact_kinds[kind].name, data, bytes, ends_with, err);
+}
+
 static corelane_status add_field_facts(struct reader *reader, const struct nifti2_header *header,
                                        corelane_error *err) {
     int64_t channels = reader_view(reader).shape[0];
-    for (enum fact_kind kind = 0; kind < FACT_KINDS; kind++) {
-        if (!has_fact(header, kind, channels))
-            continue;
-        uint8_t data[sizeof *header];
-        size_t bytes = 0;
-        for (int i = 0; i < MAX_FIELD_RUNS; bytes += fact_kinds[kind].runs[i++].bytes)
-            memcpy(data + bytes, (const char *)header + fact_kinds[kind].runs[i].offset,
-                   fact_kinds[kind].runs[i].bytes);
-        uint32_t ends_with = kind == INTENT
-                                 ? intent_ends_with(header->intent_code, reader->options.is_label)
-                                 : fact_kinds[kind].ends_with;
-        TRY(facts_add(&reader->facts, fact_kinds[kind].name, data, bytes, ends_with, err));
-    }
+    for (enum fact_kind kind = 0; kind < FACT_KINDS; kind++)
+        if (has_fact(header, kind, channels))
+            TRY(add_fact(reader, header, kind, err));
     return CORELANE_OK;
+}
+
+corelane_status nifti_add_time_step(struct reader *reader, double step_s, corelane_error *err) {
+    struct nifti2_header header = {.pixdim[4] = step_s, .xyzt_units = UNIT_SECOND};
+    return add_fact(reader, &header, TIME, err);
 }
 
 struct extension_head {

@@ -23,6 +23,7 @@ AcquisitionTime 00080032 TM  Modality 00080060 CS  SeriesDescription 0008103E LO
 ReferencedSeriesSequence 00081115 SQ  PatientName 00100010 PN  PatientID 00100020 LO
 SliceThickness 00180050 DS  EchoNumbers 00180086 IS  SpacingBetweenSlices 00180088 DS
 TriggerTime 00181060 DS  GantryDetectorTilt 00181120 DS  ImagerPixelSpacing 00181164 DS
+RepetitionTime 00180080 DS  EchoTime 00180081 DS
 DiffusionBValue 00189087 FD  StudyInstanceUID 0020000D UI  SeriesInstanceUID 0020000E UI
 SeriesNumber 00200011 IS  InstanceNumber 00200013 IS  ImagePositionPatient 00200032 DS
 ImageOrientationPatient 00200037 DS  FrameOfReferenceUID 00200052 UI

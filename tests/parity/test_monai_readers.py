@@ -218,6 +218,21 @@ def test_the_drop_ins_give_dicoms_geometry_and_none_of_its_tags(rng, tmp_path, r
     assert not loader.python_steps
 
 
+@pytest.mark.parametrize("reader", ["ITKReader", "PydicomReader"])
+def test_the_drop_ins_hand_refused_dicom_to_monai(rng, tmp_path, reader):
+    items = [{"image": dicom_series(rng, tmp_path / name, range(5))} for name in ("gap", "sound")]
+    (tmp_path / "gap" / "I2").unlink()
+    steps = [mt.LoadImaged("image", reader, ensure_channel_first=True), mt.Flipd("image", 0)]
+    with pytest.warns(corelane.PoolWarning, match="not evenly spaced"):
+        loaded = [b["image"][0] for b in DataLoader(monai.data.Dataset(items, mt.Compose(steps)))]
+    with pytest.warns(corelane.PoolWarning, match="not evenly spaced"):
+        called = [corelane.monai.Compose(steps)(item)["image"] for item in items]
+    for item, ours in zip(items * 2, loaded + called, strict=True):
+        theirs = mt.Compose(steps)(item)["image"]
+        np.testing.assert_array_equal(ours.numpy(), theirs.numpy(), strict=True)
+        np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-5)
+
+
 def test_a_space_with_time_that_itk_takes_for_lps_is_refused(pool, rng, tmp_path):
     path = tmp_path / "x.nrrd"
     written(placed(rng, (2, 3, 4, 5)), path)

@@ -9,6 +9,8 @@
 #include <gdcmSequenceOfFragments.h>
 #include <gdcmTrace.h>
 
+#include "kernels/io/dicom/jpeg_faults.h"
+
 namespace {
 
 // GDCM prints to stderr unless it is told not to.
@@ -56,7 +58,8 @@ bool codec_decode(const stream *stream, void *to, size_t bytes) try {
     [[maybe_unused]] static const bool is_silent = silence();
     if (stream->codec == CODEC_JPEG) {
         gdcm::JPEGCodec codec;
-        return decode_with(codec, *stream, to, bytes);
+        jpeg_faults_begin(stream);
+        return decode_with(codec, *stream, to, bytes) && !jpeg_faults_found();
     }
     if (stream->codec == CODEC_JPEG_LS) {
         gdcm::JPEGLSCodec codec;

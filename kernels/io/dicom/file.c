@@ -326,6 +326,8 @@ static corelane_status interpret(struct dicom_file *file, struct tags *tags, cor
     TRY(find_codec(file, tags, err));
     TRY(find_words(file, tags, err));
     TRY(find_colour(file, tags, err));
+    if (dtype_is_float(file->dtype) && file->colour != COLOUR_GREY)
+        return fail(err, CORELANE_FORMAT, "float pixels must be MONOCHROME2");
     file->is_planar = tags->planar == 1 && file->samples == 3 && !file->codec;
     TRY(finish_tables(file, tags, err));
     TRY(find_segmentation(file, tags, err));

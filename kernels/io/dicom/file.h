@@ -44,6 +44,7 @@ struct frame_info {
     double thickness, between;
     double slope, intercept;
     double segment;
+    double repetition_ms;
     double keys[REPEAT_KEYS];
 };
 

@@ -1,17 +1,14 @@
 #include "kernels/io/dicom/index.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <zlib.h>
 
-#include "proto/clock.h"
-
 #define MIN_INDEXED_FILES 2000
-/* So a worker spends at most a fiftieth of its time on making it again. */
-#define LIFE_IN_SCANS 50
-/* A folder's time has coarse steps, so a change soon after the last one may not show in it. */
-#define MIN_FOLDER_AGE_S 2
+/* A file's time has coarse steps, so a change soon after the last one may not show in it. */
+#define MIN_FILE_AGE_S 2
 
 static struct folder_index kept;
 
@@ -22,26 +19,30 @@ static void index_clear(struct folder_index *index) {
     *index = (struct folder_index){0};
 }
 
-const struct folder_index *index_find(const char *folder) {
-    struct stat now;
-    const struct stat *then = &kept.folder;
-    if (clock_now_ns() >= kept.expiry_ns)
-        index_forget();
-    return kept.count > 0 && stat(folder, &now) == 0 && now.st_dev == then->st_dev &&
-                   now.st_ino == then->st_ino && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
-                   now.st_mtim.tv_nsec == then->st_mtim.tv_nsec
-               ? &kept
-               : NULL;
-}
-
-void index_forget(void) {
-    index_clear(&kept);
-}
-
 void index_begin(struct folder_index *index, const char *folder) {
-    *index = (struct folder_index){.start_ns = clock_now_ns()};
-    index->is_unfit = stat(folder, &index->folder) != 0 ||
-                      time(NULL) - index->folder.st_mtim.tv_sec < MIN_FOLDER_AGE_S;
+    *index = (struct folder_index){0};
+    DIR *listing = opendir(folder);
+    size_t count = 0;
+    time_t now = time(NULL);
+    for (const struct dirent *entry; listing && !index->is_unfit && (entry = readdir(listing));) {
+        struct stat info;
+        if (entry->d_name[0] == '.' || fstatat(dirfd(listing), entry->d_name, &info, 0) != 0 ||
+            !S_ISREG(info.st_mode))
+            continue;
+        int64_t facts[] = {(int64_t)info.st_ino, info.st_size,        info.st_mtim.tv_sec,
+                           info.st_mtim.tv_nsec, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
+        /* A sum, since a folder lists its files in no fixed order. */
+        index->stamp += crc32(index_hash(entry->d_name), (const Bytef *)facts, sizeof facts);
+        index->is_unfit = fabs(difftime(now, info.st_mtim.tv_sec)) < MIN_FILE_AGE_S;
+        count++;
+    }
+    if (listing)
+        closedir(listing);
+    index->is_unfit |= count < MIN_INDEXED_FILES;
+}
+
+const struct folder_index *index_find(const struct folder_index *begun) {
+    return !begun->is_unfit && kept.count > 0 && kept.stamp == begun->stamp ? &kept : NULL;
 }
 
 void index_add(struct folder_index *index, const char *name, const struct dicom_file *file) {
@@ -58,24 +59,18 @@ void index_add(struct folder_index *index, const char *name, const struct dicom_
 }
 
 void index_end(struct folder_index *index, bool is_whole) {
-    if (!is_whole || index->is_unfit || index->count < MIN_INDEXED_FILES) {
+    if (!is_whole || index->is_unfit) {
         index_clear(index);
         return;
     }
-    index_forget();
+    index_clear(&kept);
     kept = *index;
-    kept.expiry_ns = clock_now_ns() + LIFE_IN_SCANS * (clock_now_ns() - index->start_ns);
 }
 
-uint32_t index_hash(const char *uid) {
-    return (uint32_t)crc32(0, (const Bytef *)uid, (uInt)strlen(uid));
+uint32_t index_hash(const char *text) {
+    return (uint32_t)crc32(0, (const Bytef *)text, (uInt)strlen(text));
 }
 
 bool index_entry_may_be(const struct index_entry *entry, uint32_t uid_hash, double number) {
     return !entry->has_series || entry->uid_hash == uid_hash || entry->number == number;
-}
-
-bool index_entry_is_stale(const struct index_entry *entry, const struct dicom_file *file) {
-    return entry->has_series && (entry->uid_hash != index_hash(file->series_uid) ||
-                                 islessgreater(entry->number, file->series_number));
 }

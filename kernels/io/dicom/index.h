@@ -15,21 +15,19 @@ struct index_entry {
 struct folder_index {
     struct index_entry *entries;
     size_t count;
-    struct stat folder;
-    uint64_t start_ns, expiry_ns;
-    bool is_unfit; /* memory ran out, or the folder was still changing */
+    uint64_t stamp; /* of the names, sizes and times of all that is in the folder */
+    bool is_unfit;  /* the folder is small or still changing, or memory ran out */
 };
 
-/* The index of that folder, if it is kept and the folder has gained or lost no name. A file that is
- * overwritten does not show in its folder, so an index also expires soon. */
-const struct folder_index *index_find(const char *folder);
-void index_forget(void);
-
-/* Making one. It is kept only if it is whole and worth it. */
+/* Starts an index of the folder as it is now. It looks at each file's status, and opens none. */
 void index_begin(struct folder_index *index, const char *folder);
+
+/* The index that is kept, if nothing has changed between it and the one just begun; or NULL. */
+const struct folder_index *index_find(const struct folder_index *begun);
+
+/* Otherwise, make the new one. It is kept only if it is whole and worth it. */
 void index_add(struct folder_index *index, const char *name, const struct dicom_file *file);
 void index_end(struct folder_index *index, bool is_whole);
 
-uint32_t index_hash(const char *uid);
+uint32_t index_hash(const char *text);
 bool index_entry_may_be(const struct index_entry *entry, uint32_t uid_hash, double number);
-bool index_entry_is_stale(const struct index_entry *entry, const struct dicom_file *file);

@@ -5,8 +5,10 @@
 
 #include "kernels/io/dicom/monai.h"
 #include "kernels/io/dicom/segments.h"
+#include "kernels/io/dicom/timing.h"
 #include "kernels/io/dicom/values.h"
 #include "kernels/io/module.h"
+#include "kernels/io/nifti.h"
 #include "kernels/io/tasks.h"
 #include "kernels/threads.h"
 
@@ -31,13 +33,18 @@ static void describe_unplaced(struct reader *reader, const struct dicom_volume *
         reader->axes = (struct axis_choice){3,
                                             {DICOM_CHANNEL, is_upright ? DICOM_ROW : DICOM_COLUMN,
                                              is_upright ? DICOM_COLUMN : DICOM_ROW}};
-    if (!isnan(info->orientation[0]) && strcmp(volume->frames[0]->file->modality, "US") != 0)
+    /* Such frames are slices, as in SPECT, and not moments. */
+    bool has_step = volume->count > 1 && fabs(info->between) > 0;
+    bool has_part = has_step || !isnan(info->orientation[0]) || !isnan(info->position[0]);
+    if (has_part && strcmp(volume->frames[0]->file->modality, "US") != 0)
         warnings_add(reader->options.warnings, reader->path,
-                     "the header has no position and spacing for each frame, so the image has no "
+                     "the header lacks a position, orientation or spacing for each frame, so the "
+                     "image has no "
                      "place in the patient");
     if (isnan(info->spacing[0]))
         return;
-    double lengths[4] = {info->spacing[!is_upright], info->spacing[is_upright], 1, 1};
+    double lengths[4] = {info->spacing[!is_upright], info->spacing[is_upright],
+                         has_step ? fabs(info->between) : 1, 1};
     reader->stored.has_affine = true;
     for (int i = 0; i < 16; i++)
         reader->stored.affine[i / 4][i % 4] = i / 4 == i % 4 ? lengths[i / 4] : 0;
@@ -72,7 +79,8 @@ static corelane_status describe_images(struct reader *reader, struct dicom *dico
         dicom_volume_set_affine(volume, &reader->stored);
     else
         describe_unplaced(reader, volume);
-    return CORELANE_OK;
+    double step_s = dicom->frame_channels == 1 ? timing_step_s(volume) : 0;
+    return step_s > 0 ? nifti_add_time_step(reader, step_s, err) : CORELANE_OK;
 }
 
 static corelane_status place_on_grid(struct reader *reader, const corelane_view *grid,

@@ -209,6 +209,10 @@ static corelane_status draw_row(const struct segments *segments, const struct di
             continue;
         int number = file->segmentation == SEGMENTS_LABELMAP ? word : (int)frame->info.segment;
         if (segments->layout == SEGMENTS_AS_CHANNELS) {
+            if (number > file->segment_count)
+                return fail(err, CORELANE_FORMAT,
+                            "%s has the value %d, which is none of the segments",
+                            frame_name(frame).text, number);
             if (number <= box->begin[0] || number > box->end[0])
                 continue;
             uint8_t *to = row.to + (number - 1 - box->begin[0]) * row.channel_bytes;

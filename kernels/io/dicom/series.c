@@ -283,10 +283,8 @@ struct collecting {
     const char *folder, *choice;
     struct warnings *warnings;
     struct series *series;
-    struct series others;            /* the objects without pixels */
-    struct folder_index *index;      /* that is being made, or NULL */
-    const struct index_entry *entry; /* that led to the present file, or NULL */
-    bool is_stale;
+    struct series others;       /* the objects without pixels */
+    struct folder_index *index; /* that is being made, or NULL */
 };
 
 static corelane_status collect_file(void *context, struct found_file *found, corelane_error *err) {
@@ -296,7 +294,6 @@ static corelane_status collect_file(void *context, struct found_file *found, cor
     const char *choice = collecting->choice;
     if (collecting->index)
         index_add(collecting->index, found->name, file);
-    collecting->is_stale |= collecting->entry && index_entry_is_stale(collecting->entry, file);
     if (file->is_passed_over)
         return CORELANE_OK;
     if (found->fault.status != CORELANE_OK)
@@ -330,8 +327,8 @@ static corelane_status collect_by_index(struct collecting *collecting,
     uint32_t hash = index_hash(collecting->choice);
     double number = strtod(collecting->choice, NULL);
     for (size_t i = 0; i < index->count; i++)
-        if (index_entry_may_be(collecting->entry = &index->entries[i], hash, number))
-            TRY(visit_entry(collecting->folder, collecting->entry->name, collecting->choice,
+        if (index_entry_may_be(&index->entries[i], hash, number))
+            TRY(visit_entry(collecting->folder, index->entries[i].name, collecting->choice,
                             collect_file, collecting, err));
     return CORELANE_OK;
 }
@@ -339,18 +336,16 @@ static corelane_status collect_by_index(struct collecting *collecting,
 /* Only a plain success is taken from the index. */
 static corelane_status collect_files(struct collecting *collecting, corelane_error *err) {
     const char *folder = collecting->folder, *choice = collecting->choice;
-    const struct folder_index *known = choice ? index_find(folder) : NULL;
-    if (known && collect_by_index(collecting, known, err) == CORELANE_OK && !collecting->is_stale &&
+    struct folder_index index = {.is_unfit = true};
+    if (choice)
+        index_begin(&index, folder);
+    const struct folder_index *known = choice ? index_find(&index) : NULL;
+    if (known && collect_by_index(collecting, known, err) == CORELANE_OK &&
         collecting->series->count > 0)
         return CORELANE_OK;
-    if (collecting->is_stale)
-        index_forget();
     series_clear(collecting->series);
     series_clear(&collecting->others);
-    struct folder_index index;
-    index_begin(&index, folder);
-    collecting->index = choice ? &index : NULL;
-    collecting->entry = NULL;
+    collecting->index = index.is_unfit ? NULL : &index;
     corelane_status status = walk_folder(folder, choice, collect_file, collecting, err);
     collecting->index = NULL;
     index_end(&index, status == CORELANE_OK);

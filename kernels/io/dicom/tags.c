@@ -7,12 +7,12 @@
 
 #include "kernels/io/convert.h"
 #include "kernels/io/dicom/elements.h"
+#include "kernels/io/dicom/patient.h"
 
 #define PREAMBLE_BYTES 132
 #define MAX_FRAGMENTS (1 << 22)
 #define MAX_SIEMENS_HEADER_BYTES (1 << 20)
 #define MAX_TABLE_BYTES (2 << 16)
-#define MIN_WITHHELD_LETTERS 3
 
 enum {
     TAG_STORAGE_CLASS = 0x00020002,
@@ -20,9 +20,7 @@ enum {
     TAG_IMAGE_TYPE = 0x00080008,
     TAG_REFERENCED_SERIES = 0x00081115,
     TAG_COMPLEX_COMPONENT = 0x00089208,
-    TAG_PATIENT_NAME = 0x00100010,
-    TAG_PATIENT_ID = 0x00100020,
-    TAG_OTHER_PATIENT_IDS = 0x00101000,
+    TAG_OTHER_PATIENT_IDS = 0x00101002,
     TAG_FRAME_DATE_TIME = 0x00189074,
     TAG_SERIES_UID = 0x0020000E,
     TAG_SERIES_NUMBER = 0x00200011,
@@ -57,6 +55,7 @@ static const struct number_field {
     {0x00080022, NUMBER_TEXT, 1, FRAME(keys[KEY_ACQUISITION_DATE])},
     {0x00080032, NUMBER_TEXT, 1, FRAME(keys[KEY_ACQUISITION_TIME])},
     {0x00180050, NUMBER_TEXT, 1, FRAME(thickness)},
+    {0x00180080, NUMBER_TEXT, 1, FRAME(repetition_ms)},
     {0x00180081, NUMBER_TEXT, 1, FRAME(keys[KEY_ECHO_TIME])},
     {0x00180086, NUMBER_TEXT, 1, FRAME(keys[KEY_ECHO_NUMBER])},
     {0x00180088, NUMBER_TEXT, 1, FRAME(between)},
@@ -106,6 +105,7 @@ static const struct {
 
 /* The functional groups that have something for a frame. */
 static const uint32_t frame_groups[] = {
+    0x00189112, /* MR timing */
     0x00189114, /* MR echo */
     0x00189117, /* MR diffusion */
     0x00189118, /* cardiac synchronization */
@@ -200,15 +200,11 @@ static corelane_status read_date_time(struct reading *reading, const struct elem
     return CORELANE_OK;
 }
 
-/* People type a series' description, and some put the patient in it. */
 static corelane_status withhold_patient(struct reading *reading, const struct element *element,
                                         corelane_error *err) {
-    char text[256], *rest = text;
-    TRY(element_read_text(&reading->walker, element, text, sizeof text, err));
-    for (const char *word; (word = strsep(&rest, "^=\\ ,"));)
-        for (char *found; strlen(word) >= MIN_WITHHELD_LETTERS && !strchr(word, '*') &&
-                          (found = strcasestr(reading->file->description, word));)
-            memset(found, '*', strlen(word));
+    char value[256];
+    TRY(element_read_text(&reading->walker, element, value, sizeof value, err));
+    patient_withhold(reading->file->description, element->tag, value);
     return CORELANE_OK;
 }
 
@@ -343,7 +339,10 @@ static corelane_status visit_nested(struct reading *reading, struct element *ele
     if (top->tag == TAG_SHARED_GROUPS || top->tag == TAG_FRAME_GROUPS)
         return visit_groups(reading, top->tag, element, err);
     if (element->tag == TAG_ITEM)
-        element->is_entered = reading->item_count++ == 0 || top->tag == TAG_SEGMENTS;
+        element->is_entered = reading->item_count++ == 0 || top->tag == TAG_SEGMENTS ||
+                              top->tag == TAG_OTHER_PATIENT_IDS;
+    if (patient_has_tag(element->tag))
+        return withhold_patient(reading, element, err);
     if (top->tag == TAG_REFERENCED_SERIES && element->tag == TAG_SERIES_UID)
         return element_read_text(&reading->walker, element, file->referenced_uid,
                                  sizeof file->referenced_uid, err);
@@ -390,7 +389,8 @@ static corelane_status visit(void *context, struct element *element, corelane_er
     bool has_palette = tag >> 16 == 0x0028 && strcmp(tags->photometric, "PALETTE COLOR") == 0;
     element->is_entered = tag == TAG_REFERENCED_SERIES || tag == TAG_SEGMENTS ||
                           (tag == TAG_MODALITY_TABLES && !has_palette) ||
-                          tag == TAG_SHARED_GROUPS || tag == TAG_FRAME_GROUPS;
+                          tag == TAG_SHARED_GROUPS || tag == TAG_FRAME_GROUPS ||
+                          tag == TAG_OTHER_PATIENT_IDS;
     file->has_series |= tag == TAG_SERIES_UID;
     tags->has_segmented_palette |= tag == TAG_SEGMENTED_RED_TABLE;
     if (tag == TAG_PIXELS || tag == TAG_FLOAT_PIXELS || tag == TAG_DOUBLE_PIXELS)
@@ -398,7 +398,7 @@ static corelane_status visit(void *context, struct element *element, corelane_er
     if (has_palette && (tag - TAG_RED_DESCRIPTOR < 3 || tag - TAG_RED_TABLE < 3))
         return read_table_part(reading, element, tag < TAG_RED_TABLE, &file->tables[(tag & 3) - 1],
                                err);
-    if (tag == TAG_PATIENT_NAME || tag == TAG_PATIENT_ID || tag == TAG_OTHER_PATIENT_IDS)
+    if (patient_has_tag(tag))
         return withhold_patient(reading, element, err);
     if (tag == TAG_FRAME_OFFSETS)
         return read_frame_offsets(reading, element, err);

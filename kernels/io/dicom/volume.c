@@ -241,6 +241,21 @@ static corelane_status fail_counts(const struct dicom_volume *volume, int64_t ot
                 frame_name(volume->frames[!many * other_at]).text, counts[!many]);
 }
 
+/* Where each position lacks another repeat, the counts agree but the repeats are shifted. Some
+ * scanners vary these keys by slice, so only a value of the next or the last volume shows it. */
+static bool is_shifted(const struct dicom_volume *volume, const struct dicom_frame *frame,
+                       int64_t repeat) {
+    static const enum repeat_key keys[] = {KEY_TEMPORAL_POSITION, KEY_ECHO_TIME, KEY_B_VALUE};
+    for (const enum repeat_key *key = keys; key < keys + COUNT_OF(keys); key++) {
+        double own = frame->info.keys[*key];
+        for (int64_t i = max_i64(repeat - 1, 0); i <= min_i64(repeat + 1, volume->repeats - 1); i++)
+            if (own == volume->frames[i]->info.keys[*key] &&
+                own != volume->frames[repeat]->info.keys[*key])
+                return true;
+    }
+    return false;
+}
+
 static corelane_status sort_repeats(const struct dicom_volume *volume, struct dicom_frame **repeats,
                                     corelane_error *err) {
     sort_frames(repeats, volume->repeats, compare_repeats);
@@ -253,10 +268,12 @@ static corelane_status sort_repeats(const struct dicom_volume *volume, struct di
         const double *keys = frame->info.keys, *wanted = model->info.keys;
         if (volume->repeats > 1 &&
             (compare_numbers(keys[KEY_ECHO_NUMBER], wanted[KEY_ECHO_NUMBER]) ||
-             compare_numbers(keys[KEY_COMPONENT], wanted[KEY_COMPONENT])))
-            return fail(err, CORELANE_FORMAT,
-                        "%s and %s would be in one volume, but differ in echo or image type",
-                        frame_name(model).text, frame_name(frame).text);
+             compare_numbers(keys[KEY_COMPONENT], wanted[KEY_COMPONENT]) ||
+             is_shifted(volume, frame, i)))
+            return fail(
+                err, CORELANE_FORMAT,
+                "%s and %s would be in one volume, but differ in time, echo, b-value or image type",
+                frame_name(model).text, frame_name(frame).text);
     }
     return CORELANE_OK;
 }

@@ -3,7 +3,6 @@
 import json
 import os
 import pathlib
-import time
 
 import dicom_files as dicom
 import numpy as np
@@ -190,14 +189,21 @@ def test_what_a_worker_remembers_of_a_large_folder_follows_its_changes(cli):
     series("flat", 3)
     for i in range(2000):
         os.link("flat/1-0.dcm", f"flat/{i}")
-    os.utime("flat", (time.time() - 60,) * 2)
+
+    def make_old():
+        for path in pathlib.Path("flat").glob("?-*"):
+            os.utime(path, (1e9, 1e9))
+
+    make_old()
     with corelane.Pool(1, 1) as pool:
         assert [pool.load("flat", series=n).flat[0] for n in (2, 3)] == [2, 3]
         names = [pathlib.Path(f"flat/{n}-0.dcm") for n in (2, 3)]
         for name, data in zip(names, [name.read_bytes() for name in names[::-1]], strict=True):
             name.write_bytes(data)
+        make_old()
         assert pool.load("flat/#2")[0, 0, 0].tolist() == [2, 2, 2]
-        write(
-            "flat/new", image(np.zeros((4, 3), "int16"), 6, SeriesInstanceUID=uid, SeriesNumber=2)
-        )
-        assert pool.load("flat/#2").shape[3] == 4
+        for count, name in (4, "3-2.dcm"), (5, "new"):
+            pixels, tags = np.zeros((4, 3), "int16"), {"SeriesInstanceUID": uid, "SeriesNumber": 2}
+            write(f"flat/{name}", image(pixels, 2 * (count - 1), **tags))
+            make_old()
+            assert pool.load("flat/#2").shape[3] == count

@@ -152,6 +152,54 @@ def test_repeats_that_nothing_orders_or_that_mix_echoes_are_refused(pool, tmp_pa
     assert "I1 and I3 would be in one volume" in refusal(pool, tmp_path)
 
 
+@pytest.mark.parametrize("key", ["TemporalPositionIdentifier", "EchoTime", "DiffusionBValue"])
+def test_positions_that_each_lack_another_repeat_are_refused(pool, tmp_path, key):
+    def write_all(values):
+        for i, value in enumerate(values):
+            write(tmp_path / f"I{i}", image(flat(i), i // 2, **{key: value}))
+        return tmp_path
+
+    assert "I0 and I2 would be in one volume" in refusal(pool, write_all([10, 20, 20, 30]))
+    assert firsts(pool.load(write_all([10, 20, 11, 21]))) == [[0, 2], [1, 3]]
+
+
+def test_repeats_that_are_even_in_time_give_a_nifti_file_its_time_step(pool, tmp_path):
+    def time_step(**tags):
+        for z, i in np.ndindex(2, 3):
+            own = {name: values[i] for name, values in tags.items()}
+            write(tmp_path / "in" / f"{z}{i}", image(flat(0), z, InstanceNumber=i, **own))
+        pool.save(pool.load(tmp_path / "in"), tmp_path / "out.nii")
+        header = (tmp_path / "out.nii").read_bytes()
+        step, has_seconds = struct.unpack_from("<f", header, 92)[0], header[123] == 2 + 8
+        return step if has_seconds else None
+
+    midnight = {"AcquisitionTime": ("235958.5", "000001", "000003.5")}
+    midnight["AcquisitionDate"] = "20231231", "20240101", "20240101"
+    assert time_step(**midnight) == 2.5
+    assert time_step(**midnight, RepetitionTime=[4] * 3) == 2.5
+    assert time_step(**midnight, TriggerTime=(0, 125, 250)) == 0.125
+    assert time_step(AcquisitionTime=(120000, 120002, 120004.01), RepetitionTime=[2000] * 3) == 2
+    assert time_step(**midnight, EchoNumbers=(1, 2, 3)) is None
+    assert time_step(AcquisitionTime=(120000, 120010, 120040)) is None
+    assert time_step(RepetitionTime=[2000] * 3) is None
+
+
+@pytest.mark.parametrize(
+    ("tags", "typed", "shown"),
+    [
+        ({"PatientName": "Smith-Jones^Li^A"}, "Smith, li: A liver", "*****, **: A liver"),
+        ({"PatientName": "M\xdcLLER"}, "M\xfcller liver", "****** liver"),
+        ({}, "-" * 60 + "Quixote", "-" * 60 + "****"),
+        ({"PatientID": "LUNG-0417"}, "lung 0417", "lung ****"),
+        ({(0x00101005, "PN"): "Lorenzo"}, "Lorenzo2", "*******2"),
+        ({(0x00101002, "SQ"): [{"PatientID": "X71"}, {"PatientID": "Y82"}]}, "X71/Y82", "***/***"),
+    ],
+)
+def test_each_part_of_the_patients_names_is_withheld(pool, tmp_path, tags, typed, shown):
+    write(tmp_path / "a", image(flat(0), SeriesDescription=typed) | tags)
+    assert pool.list_series(tmp_path)[0]["description"] == shown
+
+
 def test_several_series_are_listed_unless_one_is_chosen(pool, tmp_path):
     for number, count in (1, 2), (2, 3), (3, 1):
         tags = {"SeriesInstanceUID": f"1.9.{number}", "SeriesDescription": f"Schädel {number}"}
@@ -292,6 +340,15 @@ def test_an_image_without_a_position_gets_only_its_spacing(pool, tmp_path):
     assert "has no Image Position" in refusal(pool, tmp_path)
 
 
+def test_slices_without_a_position_keep_their_spacing_with_a_warning(pool, tmp_path):
+    tags = {"NumberOfFrames": 2, "PixelData": bytes(48), "PixelSpacing": (4, 5)}
+    spect = image(flat(0), None, Modality="NM", SpacingBetweenSlices=-3, **tags)
+    with pytest.warns(corelane.PoolWarning, match="no place in the patient"):
+        assert pool.load(write(tmp_path / "a", spect)).affine.diagonal().tolist() == [5, 4, 3, 1]
+    with pytest.warns(corelane.PoolWarning, match="no place in the patient"):
+        pool.load(write(tmp_path / "a", image(flat(0), ImageOrientationPatient=None)))
+
+
 @pytest.mark.parametrize("offsets", [(0, -5, -10), (30, 25, 20)])
 def test_a_dose_is_placed_by_its_offsets_and_scaled(pool, tmp_path, offsets):
     frames = np.stack([flat(value, dtype="uint32") for value in (4_000_000_001, 2, 3)])
@@ -299,6 +356,9 @@ def test_a_dose_is_placed_by_its_offsets_and_scaled(pool, tmp_path, offsets):
     dose = pool.load(write(tmp_path / "a", image(frames[0], 30, NumberOfFrames=3, **tags)))
     assert firsts(dose) == [[1.5, 1, 2_000_000_000.5]]
     assert dose.affine[2].tolist() == [0, 0, 5, 20]
+
+
+INVERTED_FLOATS = {"PhotometricInterpretation": "MONOCHROME1", "FloatPixelData": bytes(48)}
 
 
 @pytest.mark.parametrize(
@@ -314,6 +374,7 @@ def test_a_dose_is_placed_by_its_offsets_and_scaled(pool, tmp_path, offsets):
         ("more frames of 3 x 2 than the 1", {"Rows": 2}),
         ("functional groups for 2", {"PerFrameFunctionalGroupsSequence": [groups(0), groups(1)]}),
         ("CMYK is not supported", {"PhotometricInterpretation": "CMYK"}),
+        ("float pixels must be", INVERTED_FLOATS),
         ("do not fit in 16", {"HighBit": 16}),
     ],
 )
@@ -374,6 +435,17 @@ def test_a_stream_never_sizes_a_write(pool, tmp_path, read):
         )
         message = refusal(pool, write(tmp_path / "a", data, dicom.JPEG_LOSSLESS))
         assert f"of {precision} bits, but the header claims 3 x 1 x 1 of 8" in message
+
+
+@pytest.mark.parametrize("precision", [8, 12, 16])
+def test_a_jpeg_with_one_fault_is_refused_but_padding_is_none(pool, tmp_path, read, precision):
+    pixels = ramp((16, 16))
+    body, end = dicom.lossless_jpeg(pixels.tolist(), precision)[:-2], b"\xff\xd9"
+    for stream in body[:-40] + end, body[:-80] + body[-60:] + end, body + body[-40:] + end:
+        write(tmp_path / "a" / "I0", image(pixels, PixelData=[b"", stream]), dicom.JPEG_LOSSLESS)
+        assert "I0: the JPEG data is damaged" in refusal(pool, tmp_path / "a")
+    padded = image(pixels, PixelData=[b"", body + bytes(40) + end])
+    np.testing.assert_array_equal(read(padded, dicom.JPEG_LOSSLESS)[0], pixels)
 
 
 def test_monochrome1_is_inverted_unless_it_is_a_label_or_that_is_turned_off(read):
@@ -626,6 +698,14 @@ def test_overlapping_segments_need_channels_or_a_rule(pool, tmp_path, read):
     wide["PixelData"] = bytes([0, 2, 1])
     label_map = segmentation(masks[:1], [groups(0)], SegmentationType="LABELMAP", **wide)
     assert read(label_map).tolist() == [[[0, 2, 1]]]
+
+
+def test_a_label_maps_value_that_has_no_channel_is_an_error(pool, tmp_path):
+    tags = {"SegmentationType": "LABELMAP", "BitsAllocated": 8, "BitsStored": 8}
+    label_map = segmentation([flat(5, dtype="uint8")], [groups(0)], PixelData=b"\5" * 12, **tags)
+    path = write(tmp_path / "a", label_map)
+    assert firsts(pool.load(path)) == [[5]]
+    assert "5, which is none of the segments" in refusal(pool, path, segments="channels")
 
 
 def test_contours_are_refused_by_name(pool, tmp_path):
