@@ -36,7 +36,7 @@ struct raw_layout {
     enum raw_encoding encoding; /* raw.h reads only binary */
     int64_t offset_bytes;
     corelane_dtype dtype;
-    /* Above 1, each voxel holds this many of the channels on stored axis 0. */
+    /* Above 1, each voxel holds this many of the channels on stored axis 0. Never if scaled. */
     int samples;
     bool is_swapped;
     bool is_scaled;

@@ -30,7 +30,8 @@ corelane_status volume_set_axes(struct reader *reader, const struct volume_axes 
             places++, place = i;
     place = places == 0 ? spatial : place;
     reader->raw.samples = 1;
-    if (places == 2 && place == spatial && channels[0] > 1 && channels[0] <= MAX_INTERLEAVED) {
+    if (places == 2 && place == spatial && channels[0] > 1 && channels[0] <= MAX_INTERLEAVED &&
+        !reader->raw.is_scaled) {
         reader->raw.samples = (int)channels[0];
         channels[place] *= channels[0];
     } else if (places > 1) {

@@ -218,3 +218,9 @@ def test_an_outputs_data_never_replaces_an_inputs(pool, write, tmp_path):
     with pytest.raises(corelane.InvalidError, match=r"overwrite the input .*b\.raw"):
         pool.submit("flip", source, out=corelane.File(tmp_path / "b.mhd", compress=False)).result()
     assert data.read_bytes() == VALUES.tobytes()
+
+
+def test_channels_at_both_ends_are_not_rounded_for_monai_which_cannot_read_them(write, refused):
+    lines = "endian: little", "space directions: none (1,0) (0,1) none"
+    path = write("a.nrrd", header(*lines, sizes="2 3 2 2", kind="double"), VALUES.astype("<f8"))
+    refused(path, "channels in several places", monai_readers="nrrd:float32")
