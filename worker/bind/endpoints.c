@@ -194,14 +194,16 @@ static corelane_status open_input(const struct opener *opener, struct endpoint *
                         &input->source, err));
         input->view = source_info(input->source)->view;
     }
-    is_label |= ref->label == LABEL_BY_KEY && input->view.is_label;
+    /* An array may be marked as a label, and some files, such as a DICOM SEG, say so themselves. */
+    bool may_mark_itself = ref->label == LABEL_BY_KEY;
+    is_label |= may_mark_itself && input->view.is_label;
     /* A file has been decoded by now, unless it is an array of another file's bytes. */
     if (is_decoded && (!input->source || holds_bytes(&input->view))) {
         TRY(open_bytes(opener->scope, input, is_label, err));
         input->view = source_info(input->source)->view;
     }
     load_complete_affine(input->file_args, &input->view);
-    input->view.is_label = is_label;
+    input->view.is_label = is_label || (may_mark_itself && input->view.is_label);
     if (ref->provenance.is_known)
         input->provenance = &ref->provenance;
     return CORELANE_OK;

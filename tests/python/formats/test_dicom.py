@@ -700,6 +700,14 @@ def test_overlapping_segments_need_channels_or_a_rule(pool, tmp_path, read):
     assert read(label_map).tolist() == [[[0, 2, 1]]]
 
 
+def test_a_segmentation_is_a_label_when_it_comes_as_bytes_too(pool):
+    blob = dicom.file_bytes(segmentation(MASKS[:1], [groups(0, segment=2)]))
+    pipeline = corelane.Pipeline(["decode", {"spacing": {"pixdim": [0.3, 0.3, 1]}}])
+    result = pool.submit(pipeline, {"image": np.frombuffer(blob, "uint8")}).result()["image"]
+    assert result.label
+    assert np.unique(result).tolist() == [0, 2]
+
+
 def test_a_label_maps_value_that_has_no_channel_is_an_error(pool, tmp_path):
     tags = {"SegmentationType": "LABELMAP", "BitsAllocated": 8, "BitsStored": 8}
     label_map = segmentation([flat(5, dtype="uint8")], [groups(0)], PixelData=b"\5" * 12, **tags)
