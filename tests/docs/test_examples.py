@@ -13,6 +13,7 @@ import sys
 import textwrap
 from typing import NamedTuple
 
+import dicom_files as dicom
 import numpy as np
 import pytest
 
@@ -24,7 +25,7 @@ BLOCK = re.compile(
     r"^(?: *<!-- (file|not run): ([^\n]+) -->\n+)?( *)```(\w*)\n(.*?)^\3```$",
     re.MULTILINE | re.DOTALL,
 )
-PROSE = {"", "text", "console", "json", "csv"}
+PROSE = {"", "text", "console", "diff", "json", "csv"}
 BLOCK_SECONDS = 120
 
 
@@ -45,6 +46,40 @@ def blocks(page):
             yield Block(page, line, language, textwrap.dedent(code), value)
 
 
+def write_series(folder, scan, uid, number):
+    """A scan of (1, X, Y, Z) as axial slices, with voxels of 4 mm."""
+    tags = {"SeriesInstanceUID": uid, "SeriesNumber": number, "PixelSpacing": (4, 4)}
+    for z, pixels in enumerate(np.ascontiguousarray(scan[0].T, np.int16)):
+        dicom.write(folder / f"{number}_{z}.dcm", dicom.image(pixels, 4.0 * z, **tags))
+
+
+def write_segmentation(path, label, series_uid):
+    """Classes 1 and 2 of a label, on the grid that write_series gives."""
+    frames = [(z, n, plane == n) for n in (1, 2) for z, plane in enumerate(label[0].T)]
+    frames = [frame for frame in frames if frame[2].any()]
+    data_set = dicom.segmentation(
+        [np.ascontiguousarray(mask, np.uint8) for _, _, mask in frames],
+        [dicom.groups(4.0 * z, segment=n) for z, n, _ in frames],
+        SeriesInstanceUID=f"{series_uid}.300",
+        ReferencedSeriesSequence=[{"SeriesInstanceUID": series_uid}],
+        shared={"PixelMeasuresSequence": [{"PixelSpacing": (4, 4)}]},
+    )
+    dicom.write(path, data_set)
+
+
+def write_studies(folder, pool):
+    """p1 has a folder for its one series. p2 has the series 2 and 3 side by side."""
+    for index, (patient, place, numbers) in enumerate([("p1", "ct", [2]), ("p2", ".", [2, 3])]):
+        study = folder / "studies" / patient
+        scan, label = (
+            pool.load(folder / name / f"phantom_{index}.nii.gz") for name in ("images", "labels")
+        )
+        for number in numbers:
+            uid = f"1.2.3.{index + 1}.{number}"
+            write_series(study / place, scan, uid, number)
+        write_segmentation(study / "seg.dcm", label, uid)
+
+
 @pytest.fixture(scope="module")
 def starting_folder(tmp_path_factory, build, pool):
     """The files that the examples take for granted."""
@@ -54,6 +89,7 @@ def starting_folder(tmp_path_factory, build, pool):
     for name, lone in ("images", "ct.nii.gz"), ("labels", "ct_seg.nii.gz"):
         shutil.copytree(folder / name, folder / f"{name}Tr")
         shutil.copy(folder / name / "phantom_0.nii.gz", folder / lone)
+    write_studies(folder, pool)
     rng = np.random.default_rng(0)
     pool.save(rng.integers(0, 256, (3, 375, 500), np.uint8), folder / "photo.jpg")
     for name in "a.npy", "b.npy":
@@ -139,7 +175,16 @@ def test_the_examples_work(page, starting_folder, tmp_path, monkeypatch, pool):
             check_pipeline(block, pool)
 
 
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files_that_exist(page):
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", BLOCK.sub("", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings_that_exist(page):
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)", BLOCK.sub("", page.read_text()))
+    for file, anchor in set(links):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
