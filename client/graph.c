@@ -148,8 +148,8 @@ corelane_tensor *corelane_graph_submit_pipeline(corelane_graph *graph,
     return adopt_step(graph, job, "a pipeline");
 }
 
-corelane_tensor *corelane_graph_step(corelane_graph *graph, const corelane_step_args *given) {
-    corelane_step_args args;
+corelane_tensor *corelane_graph_step(corelane_graph *graph, const corelane_graph_step_args *given) {
+    corelane_graph_step_args args;
     if (has_failed(graph) || options_read(given, &args, sizeof args, &graph->failure))
         return NULL;
     size_t input_count = COUNT_OF(args.inputs), param_count = COUNT_OF(args.params);

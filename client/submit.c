@@ -46,7 +46,8 @@ static corelane_status add_destination(struct request *request, const corelane_n
                                        struct ref *ref, corelane_error *err) {
     const corelane_view *view = corelane_tensor_view(named->tensor);
     bool is_file = named->tensor && named->tensor->path_count == 1;
-    if (!is_file && !(view && tensor_find_holder(named->tensor, request->pool)))
+    bool is_empty = view && view_bytes(view) == 0; /* it need not lie anywhere */
+    if (!is_file && !is_empty && !(view && tensor_find_holder(named->tensor, request->pool)))
         return fail(err, CORELANE_INVALID,
                     "a destination is one file, or a tensor in this pool's shared memory");
     for (int axis = 0; view && axis < view->ndim; axis++)

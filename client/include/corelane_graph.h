@@ -12,8 +12,8 @@
  * - A step is submitted at once, as an ordinary job. Its inputs can be any tensors.
  * - The tensors that these calls return belong to the graph. Do not release them, unless you have
  *   retained one to make it outlive the graph.
- * - The graph keeps its first failure for corelane_graph_wait. From then on, every call does
- * nothing and returns NULL. A graph that is NULL counts as one that has failed.
+ * - The graph keeps its first failure for corelane_graph_wait. From then on, every call
+ *   does nothing and returns NULL. A graph that is NULL counts as one that has failed.
  * - One thread at a time uses a graph.
  */
 #ifndef CORELANE_GRAPH_H
@@ -74,23 +74,24 @@ CORELANE_API void corelane_graph_release(corelane_graph *graph);
 /* ---- Short forms, for C ---- */
 
 /* What follows the graph in CORELANE_STEP. Unused inputs and parameters stay zero. */
-typedef struct corelane_step_args {
+typedef struct corelane_graph_step_args {
     size_t size;
     const char *operation;
     corelane_tensor *inputs[16];
     corelane_param params[16];
     corelane_tensor *into;        /* for the first output, in place of the options' destinations */
     corelane_job_options options; /* its `size` need not be set */
-} corelane_step_args;
+} corelane_graph_step_args;
 
 CORELANE_API corelane_tensor *corelane_graph_step(corelane_graph *graph,
-                                                  const corelane_step_args *args);
+                                                  const corelane_graph_step_args *args);
 
 /* CORELANE_STEP(graph, "add", {a, b})
  * CORELANE_STEP(graph, "zoom", {a}, {corelane_number("zoom", 2)}, .options.priority = 1) */
 #define CORELANE_STEP(graph, ...)                                                                  \
-    corelane_graph_step(graph, &(corelane_step_args){.size = sizeof(corelane_step_args),           \
-                                                     .operation = __VA_ARGS__})
+    corelane_graph_step(graph,                                                                     \
+                        &(corelane_graph_step_args){.size = sizeof(corelane_graph_step_args),      \
+                                                    .operation = __VA_ARGS__})
 
 /* CORELANE_VIEW(graph, a, corelane_slice(0, 0, 64, 1), corelane_swap_axes(0, 1)) */
 #define CORELANE_VIEW(graph, tensor, ...)                                                          \

@@ -27,7 +27,7 @@ static void bit_shift(const double *constants, const void *x, const void *y, voi
 }
 
 /* Negative exponents give the whole part: 0, unless the base is 1 or -1. */
-static uint64_t power_of(int64_t base, int64_t exponent) {
+static uint64_t power_of(__int128 base, __int128 exponent) {
     if (exponent < 0 && base != 1 && base != -1)
         return 0;
     uint64_t power = 1, factor = (uint64_t)base;
@@ -61,7 +61,7 @@ DEFINE(add, (uint64_t)x + (uint64_t)y)
 DEFINE(subtract, (uint64_t)x - (uint64_t)y)
 DEFINE(multiply, (uint64_t)x *(uint64_t)y)
 DEFINE(absolute, x < 0 ? -(uint64_t)x : (uint64_t)x)
-DEFINE(power, power_of(x, y))
+DEFINE(power, power_of(WIDE_X, WIDE_Y))
 DEFINE(keep_if, y == (int64_t)c[0] ? x : 0)
 DEFINE(minimum, saturated(WIDE_X < WIDE_Y ? WIDE_X : WIDE_Y, c[UNSIGNED_RESULT] != 0))
 DEFINE(maximum, saturated(WIDE_X > WIDE_Y ? WIDE_X : WIDE_Y, c[UNSIGNED_RESULT] != 0))

@@ -36,10 +36,9 @@ enum stage_code {
     STAGE_LOG,
     STAGE_SQRT,
     STAGE_ABS,
-    STAGE_POWER,
     STAGE_KEEP_IF, /* x if y is c0, and else the zero that changes nothing when it is added */
-    /* On 64-bit integers, the next three read x, y and the result as unsigned where constants say
-       so. */
+    /* On 64-bit integers, the rest read x, y and the result as unsigned where constants say so. */
+    STAGE_POWER,
     STAGE_MINIMUM, /* NaN if either is */
     STAGE_MAXIMUM,
     STAGE_COMPARE, /* c0, c1 or c2 if x is less than, equal to or greater than y, and else c3 */

@@ -55,6 +55,8 @@ if TYPE_CHECKING:
 _PLAN, _OPERATIONS, _WORKER, _COUNTERS, _STATUS = range(1, 6)
 # How long Ctrl-C can go unnoticed.
 _WAIT_SLICE_SECONDS = 0.05
+# These take their arrays as one list too, as in NumPy.
+_JOINS = frozenset({"concatenate", "stack"})
 
 
 class Pool:
@@ -269,6 +271,8 @@ class Pool:
         texts = None
         if isinstance(work, str):
             what, form = work, Form.OPERANDS
+            if work in _JOINS and len(inputs) == 1 and isinstance(inputs[0], list | tuple):
+                inputs = tuple(inputs[0])
             tensors = [as_tensor(handle, value) for value in inputs]
         elif callable(work):
             if out is not None:

@@ -119,7 +119,7 @@ class PythonWorkers:
 
 
 class Arguments:
-    """A call's arguments as a job's inputs. Large arrays and futures go by reference."""
+    """A call's arguments as a job's inputs: futures and large or shared arrays go by reference."""
 
     def __init__(
         self, pool: Pool, args: Sequence[Any], named: Mapping[str, Any], *, by_value: bool = False
@@ -130,14 +130,23 @@ class Arguments:
         packed = Packed((args, named), self._lend, by_value=by_value)
         self.tensors[OBJECTS_KEY] = as_tensor(None, packed.as_array())
 
+    def _lend_array(self, array: Any) -> Reduction | None:
+        if array.dtype not in DTYPE_CODES or array.ndim > 8:
+            return None
+        tensor = as_tensor(self._pool._handle, array)
+        if not tensor.is_in_place() and array.nbytes < LARGE_BYTES:
+            return None
+        if len(self.tensors) < _MAX_LENT_ARRAYS:
+            self.tensors[str(len(self.tensors))] = tensor
+            return lent_array, (len(self.tensors) - 1, type(array) is np.ndarray)
+        if tensor.is_in_place():  # it is copied now, so earlier jobs must have written it
+            self._pool.submit(Pipeline(), array).result()
+        return None
+
     def _lend(self, value: Any) -> Reduction | None:
         kind = type(value)
         if kind is Array or kind is np.ndarray:
-            is_worth_it = value.nbytes >= LARGE_BYTES and len(self.tensors) < _MAX_LENT_ARRAYS
-            if not is_worth_it or value.dtype not in DTYPE_CODES or value.ndim > 8:
-                return None
-            self.tensors[str(len(self.tensors))] = as_tensor(self._pool._handle, value)
-            return lent_array, (len(self.tensors) - 1, kind is np.ndarray)
+            return self._lend_array(value)
         if kind is File:
             value = self._pool.submit(Pipeline(), value)
         elif kind is not Future:

@@ -42,6 +42,7 @@ struct tensor_object {
     Py_buffer source; /* what it borrows; `obj` is NULL if nothing */
     char *begin, *end;
     bool is_listed;        /* in `regions` */
+    bool is_in_place;      /* `source` lies in the pool's shared memory */
     bool is_lent;          /* Python has seen its memory */
     uint64_t forks_before; /* that were over when it was made */
 };

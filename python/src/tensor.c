@@ -125,6 +125,10 @@ static PyObject *tensor_original(PyObject *self, PyObject *Py_UNUSED(args)) {
                          (Py_ssize_t)(view->ndim * sizeof *view->shape));
 }
 
+static PyObject *tensor_is_in_place(PyObject *self, PyObject *Py_UNUSED(args)) {
+    return PyBool_FromLong(((struct tensor_object *)self)->is_in_place);
+}
+
 static bool view_set_memory(corelane_view *view, const Py_buffer *buffer) {
     if (buffer->ndim > CORELANE_MAX_DIMS) {
         char message[80];
@@ -150,7 +154,7 @@ static bool tensor_set_source(struct tensor_object *self, corelane_view *view, u
     struct tensor_object *base = region_holding(state_of((PyObject *)self), view->data);
     if (base && base->pool_id == pool_id &&
         corelane_tensor_alias(base->tensor, view, &self->tensor, NULL) == CORELANE_OK)
-        return true;
+        return self->is_in_place = true;
     corelane_error err;
     return corelane_tensor_wrap(view, &self->tensor, &err) == CORELANE_OK || raise_error(&err);
 }
@@ -235,6 +239,7 @@ PyObject *pool_allocate(PyObject *object, PyObject *args) {
 
 static PyMethodDef tensor_methods[] = {
     {"describe", tensor_describe, METH_NOARGS, NULL},
+    {"is_in_place", tensor_is_in_place, METH_NOARGS, NULL},
     {"original", tensor_original, METH_NOARGS, NULL},
     {"way_back", tensor_way_back, METH_NOARGS, NULL},
     {NULL},

@@ -102,6 +102,28 @@ def test_what_numpy_refuses_on_integers_does_not_wrap(pool):
     assert pool.submit("power", np.array([2, 1, -1]), -3).result().tolist() == [0, 1, -1]
 
 
+def test_a_power_of_uint64_takes_no_value_for_a_negative_one(pool):
+    a, b = np.uint64([3, 2**64 - 1, 5]), np.uint64([2**63 + 1, 2**63 + 1, 2**64 - 1])
+    assert_same(pool.submit("power", a, b).result(), a**b)
+    assert pool.submit("power", a, -1).result().tolist() == [0, 0, 0]
+
+
+def test_where_refuses_a_number_that_would_wrap(pool, rng):
+    x = random_array(rng, (3, 1000, 1000), "uint8")
+    assert_same(pool.submit("where", x > 9, x, 255).result(), np.where(x > 9, x, 255))
+    assert pool.submit("where", True, np.int8([1]), -128).result().dtype == np.int8
+    for sides in (x, -1), (256, x), (x, pool.submit("sum", [200, 200])), (np.uint64([1]), -1):
+        with pytest.raises(InvalidError, match=r"\d does not fit in uint"):
+            pool.submit("where", x > 9, *sides).result()
+
+
+@pytest.mark.parametrize("name", ["concatenate", "stack"])
+def test_a_join_takes_one_list_as_numpy_does(pool, name):
+    x = np.arange(6).reshape(2, 3)
+    for arrays in [x, -x], (x, pool.submit("subtract", 0, x)):
+        assert_same(pool.submit(name, arrays, axis=1).result(), getattr(np, name)([x, -x], 1))
+
+
 def test_where_is_numpys_to_the_sign_of_zero(pool, rng):
     for types in [(a, b) for a in ALL_TYPES for b in (a, *rng.choice(ALL_TYPES, 2))]:
         types = (rng.choice(["bool", "uint16", "float64"]), *types)

@@ -1,5 +1,7 @@
 """Jobs on the same data run in the order of their submits."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -43,6 +45,16 @@ def test_a_job_may_write_one_tile_of_a_tensor_from_two_others(pool):
         pool.submit("add", c[:4, :4], c[4:, :4], out=c[:4, 3:7]).result()
 
 
+def test_an_empty_tile_can_be_a_destination(pool):
+    a, c = whole_numbers(4, 3), pool.array(np.ones((4, 3)))
+    for empty in c[4:], c[:0], pool.empty((0, 3), np.float64):
+        assert pool.submit("abs", a[4:], out=empty).result().shape == (0, 3)
+        assert pool.submit("sum", pool.submit("abs", a[4:], out=empty)).result() == 0
+        with pytest.raises(corelane.InvalidError, match="its destination is"):
+            pool.submit("abs", a, out=empty).result()
+    assert (c == 1).all()
+
+
 def test_a_python_function_reads_in_its_turn(pool):
     a, c = pool.array(whole_numbers(N, N)), pool.array(np.zeros((N, N)))
     pool.submit(np.sum, 1).result()
@@ -50,6 +62,16 @@ def test_a_python_function_reads_in_its_turn(pool):
     total = pool.submit(np.sum, c)
     pool.submit("subtract", a, a, out=c)
     assert total.result() == (a @ a).sum()
+
+
+@pytest.mark.parametrize("count", [1, 130])
+def test_a_python_function_reads_small_arrays_in_its_turn_too(pool, count):
+    c = pool.array(np.zeros((count, 2)))
+    late = pool.submit(lambda: time.sleep(0.1) or np.full((count, 2), -3.0))
+    pool.submit("abs", late, out=c)
+    total = pool.submit(np.sum, list(c))
+    pool.submit("subtract", late, late, out=c)
+    assert total.result() == 6 * count
 
 
 def test_a_file_is_read_after_it_is_written_under_any_spelling(pool, tmp_path):

@@ -254,7 +254,8 @@ static corelane_status open_destination(const struct opener *opener, struct endp
                                         corelane_error *err) {
     if (destination->ref->kind == REF_FILE)
         return bind_file(opener, &op_save, opener->scope->program->save.arg_list, destination, err);
-    if (destination->ref->kind != REF_SHARED)
+    bool is_empty = destination->ref->kind == REF_INLINE && destination->ref->bytes.size == 0;
+    if (destination->ref->kind != REF_SHARED && !is_empty)
         return fail_reference(err);
     TRY(open_memory(opener, destination, err));
     /* A job that is run again must find its inputs as they were. */
