@@ -25,11 +25,24 @@ static double *read_numbers(const char *path, int64_t count) {
     return numbers;
 }
 
+/* A file with a row for each direction holds as many numbers as FSL's three rows. Read as those, it
+ * gives directions of any length. */
+static void check_directions(const double *g, int64_t count, const char *path) {
+    for (int64_t n = 0; n < count; n++) {
+        double x = g[n], y = g[count + n], z = g[2 * count + n];
+        if (x * x + y * y + z * z > 1.1) {
+            fprintf(stderr, "error: %s must hold three rows, and directions of length 1\n", path);
+            exit(1);
+        }
+    }
+}
+
 /* A row for each volume, and a column for each element of D. The data cannot tell Dxy from Dyx, and
  * the shortest solution makes them equal. Columns whose mean is 0 leave log S0 out of the fit. */
 static corelane_tensor *make_design(corelane_graph *graph, int64_t count, const char *bval_path,
                                     const char *bvec_path) {
     double *b = read_numbers(bval_path, count), *g = read_numbers(bvec_path, 3 * count);
+    check_directions(g, count, bvec_path);
     corelane_tensor *terms =
         corelane_graph_tensor(graph, CORELANE_FLOAT32, 2, (int64_t[]){count, 9}, NULL);
     float(*rows)[9] = terms ? corelane_tensor_data(terms) : NULL;
@@ -41,6 +54,20 @@ static corelane_tensor *make_design(corelane_graph *graph, int64_t count, const 
     return CORELANE_STEP(
         graph, "subtract",
         {terms, CORELANE_STEP(graph, "mean", {terms}, {corelane_integer("axis", 0)})});
+}
+
+/* D has six free elements. With too few directions, or one b-value, many tensors fit as well. */
+static void check_design(corelane_graph *graph, corelane_tensor *design) {
+    corelane_tensor *x =
+        CORELANE_STEP(graph, "lstsq", {design, design},
+                      {corelane_number("rcond", 0.01), corelane_bool("rank", true)});
+    corelane_tensor *rank = corelane_graph_output(graph, x, "rank");
+    corelane_error err;
+    check(corelane_graph_wait(graph, -1, &err), &err);
+    if (*(const int32_t *)corelane_tensor_data(rank) < 6) {
+        fprintf(stderr, "error: a fit needs six different directions and two b-values\n");
+        exit(1);
+    }
 }
 
 /* The large steps on a slab of slices are one job, so what lies between them never leaves the
@@ -128,6 +155,7 @@ int main(int argc, char **argv) {
     /* The job of each slab unpacks all of a gzip file, so there are only a few. */
     int slabs = corelane_pool_workers(pool) < 4 ? corelane_pool_workers(pool) : 4;
     corelane_tensor *design = make_design(graph, view->shape[0], argv[2], argv[3]);
+    check_design(graph, design);
     corelane_tensor *values = fit_eigenvalues(graph, scan, view->shape, design, slabs);
     corelane_tensor *mean = of_each_voxel(graph, "mean", values);
     corelane_tensor *md = CORELANE_STEP(graph, "divide", {mean, number(graph, B_UNIT)});

@@ -23,6 +23,12 @@ def test_the_tensor_fit_gives_numpys_maps_on_the_scans_grid(pool, build, tmp_pat
         np.testing.assert_array_equal(ours.affine, affine)
     swapped = run(program, "dwi.nii.gz", "dwi.bvec", "dwi.bval", *outputs, cwd=tmp_path)
     assert "dwi.bvec must hold 21 numbers" in swapped.stderr
+    np.savetxt(tmp_path / "rows.bvec", np.loadtxt(tmp_path / "dwi.bvec").T)
+    turned = run(program, "dwi.nii.gz", "dwi.bval", "rows.bvec", *outputs, cwd=tmp_path)
+    assert "rows.bvec must hold three rows" in turned.stderr
+    np.savetxt(tmp_path / "shell.bval", [1000] * 21)
+    shell = run(program, "dwi.nii.gz", "shell.bval", "dwi.bvec", *outputs, cwd=tmp_path)
+    assert "two b-values" in shell.stderr
 
 
 def test_the_tiled_cholesky_gives_numpys_factor(build, rng, tmp_path):
