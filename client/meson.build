@@ -33,3 +33,4 @@ helper_programs = [coordinator_program, worker_program]
 
 install_headers('include/corelane.h', 'include/corelane_graph.h', 'include/corelane_loader.h')
 import('pkgconfig').generate(libcorelane, description: 'Tensor jobs on pinned worker processes')
+subdir('cmake')
