@@ -31,7 +31,7 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 NOT_SOURCE = re.compile(r"(build[^/]*|dist|demo|\.git|PKG-INFO)$|(.*/)?(__pycache__|\.\w*cache)$")
 
 
-def _version() -> str:
+def version() -> str:
     match = re.search(r"^\s*version: '(.+)'", (ROOT / "meson.build").read_text(), re.MULTILINE)
     assert match
     return match[1]
@@ -42,7 +42,7 @@ def _metadata() -> bytes:
     fields = [
         "Metadata-Version: 2.1",
         f"Name: {project['name']}",
-        f"Version: {_version()}",
+        f"Version: {version()}",
         f"Summary: {project['description']}",
         f"License: {project['license']}",
         f"Requires-Python: {project['requires-python']}",
@@ -64,8 +64,8 @@ def _tool_environment() -> dict[str, str]:
     return plain if _works("meson", plain) and _works("ninja", plain) else dict(os.environ)
 
 
-def _install(site: pathlib.Path, settings: Settings) -> None:
-    extra = (settings or {}).get("setup-args", [])
+def install(site: pathlib.Path, setup_arguments: list[str]) -> None:
+    """Builds the project, and installs the package with its prefix into the folder `site`."""
     # Beside the sources, the compiler's commands are those of build/, and ccache can serve them.
     parent = ROOT if os.access(ROOT, os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="build-wheel-", dir=parent) as build:
@@ -74,7 +74,7 @@ def _install(site: pathlib.Path, settings: Settings) -> None:
         setup = ["meson", "setup", build, ROOT, "--native-file", machine]
         setup += ["--prefix=/corelane/prefix", "--libdir=lib"]
         setup += ["-Dpython_dir=/", "-Dpython=enabled", "-Dtests=false"]
-        setup += [extra] if isinstance(extra, str) else extra
+        setup += setup_arguments
         for command in setup, ["meson", "install", "-C", build, "--quiet", "--destdir", site]:
             subprocess.run(command, env=_tool_environment(), check=True)
 
@@ -107,6 +107,24 @@ def _add(archive: zipfile.ZipFile, path: str, content: bytes, is_program: bool) 
     archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
 
 
+def write_wheel(site: pathlib.Path, folder: pathlib.Path, platform: str) -> pathlib.Path:
+    """Packs what `install` made into a wheel in `folder`. It replaces the links in `site`."""
+    name = f"corelane-{version()}"
+    tag = "cp311-abi3-" + re.sub(r"[-.]", "_", platform)
+    wheel = folder / f"{name}-{tag}.whl"
+    _remove_links(site)
+    with zipfile.ZipFile(wheel, "w") as archive:
+        record = io.StringIO()
+        rows = csv.writer(record, lineterminator="\n")
+        for path, content, is_program in _wheel_files(site, name, tag):
+            _add(archive, path, content, is_program)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
+            rows.writerow([path, "sha256=" + digest.decode().rstrip("="), len(content)])
+        rows.writerow([f"{name}.dist-info/RECORD", "", ""])
+        _add(archive, f"{name}.dist-info/RECORD", record.getvalue().encode(), False)
+    return wheel
+
+
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
     """Only what the system lacks, so a machine with Meson needs no package index."""
     environment = _tool_environment()
@@ -117,27 +135,15 @@ def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
 def build_wheel(
     wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
 ) -> str:
-    name = f"corelane-{_version()}"
-    tag = "cp311-abi3-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
-    wheel = pathlib.Path(wheel_directory, f"{name}-{tag}.whl")
+    extra = (config_settings or {}).get("setup-args", [])
     with tempfile.TemporaryDirectory() as folder:
         site = pathlib.Path(folder)
-        _install(site, config_settings)
-        _remove_links(site)
-        with zipfile.ZipFile(wheel, "w") as archive:
-            record = io.StringIO()
-            rows = csv.writer(record, lineterminator="\n")
-            for path, content, is_program in _wheel_files(site, name, tag):
-                _add(archive, path, content, is_program)
-                digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
-                rows.writerow([path, "sha256=" + digest.decode().rstrip("="), len(content)])
-            rows.writerow([f"{name}.dist-info/RECORD", "", ""])
-            _add(archive, f"{name}.dist-info/RECORD", record.getvalue().encode(), False)
-    return wheel.name
+        install(site, [extra] if isinstance(extra, str) else extra)
+        return write_wheel(site, pathlib.Path(wheel_directory), sysconfig.get_platform()).name
 
 
 def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
-    name = f"corelane-{_version()}"
+    name = f"corelane-{version()}"
     path = pathlib.Path(sdist_directory, f"{name}.tar.gz")
 
     def keep(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
