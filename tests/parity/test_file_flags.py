@@ -86,9 +86,10 @@ def test_run_writes_every_suffix_that_the_catalogue_lists_and_reads_it_again(cor
     np.save("a.npy", np.zeros((1, 4, 5), "uint8"))
     for index, suffix in enumerate(suffixes):
         corelane(f"run none.yaml a.npy -o out/{index} --format {suffix}")
-    corelane("run none.yaml out -o again")
+    corelane("run none.yaml out --include * -o again")
     for index, suffix in enumerate(suffixes):
-        assert os.listdir(f"again/{index}") == [f"a{suffix}"]
+        names = os.listdir(f"again/{index}")
+        assert f"a{suffix}" in names and sorted(names) == sorted(os.listdir(f"out/{index}"))
     refusal = corelane("run none.yaml a.npy -o out --format hdr", 2)
     assert all(suffix[1:] in refusal for suffix in suffixes)
 
