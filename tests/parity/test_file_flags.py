@@ -88,8 +88,8 @@ def test_run_writes_every_suffix_that_the_catalogue_lists_and_reads_it_again(cor
         corelane(f"run none.yaml a.npy -o out/{index} --format {suffix}")
     corelane("run none.yaml out --include * -o again")
     for index, suffix in enumerate(suffixes):
-        names = os.listdir(f"again/{index}")
-        assert f"a{suffix}" in names and sorted(names) == sorted(os.listdir(f"out/{index}"))
+        names = set(os.listdir(f"again/{index}"))
+        assert f"a{suffix}" in names and names == set(os.listdir(f"out/{index}")) - {".corelane"}
     refusal = corelane("run none.yaml a.npy -o out --format hdr", 2)
     assert all(suffix[1:] in refusal for suffix in suffixes)
 

@@ -48,7 +48,7 @@ def test_a_loader_decodes_what_a_python_step_fetched(pool, rng, tmp_path):
     archive = [saved(pool, picture, tmp_path / "a.png") for picture in pictures]
     pipeline = corelane.Pipeline([lambda sample: {"image": archive[sample["row"]]}, "decode"])
     items = [{"row": row} for row in range(4)]
-    with corelane.DataLoader(items, pipeline, batch_size=4, pool=pool) as loader:
+    with corelane.DataLoader(items, pipeline, batch_size=4, pool=pool, output="numpy") as loader:
         assert_array_equal(np.asarray(next(iter(loader))["image"]), pictures)
 
 
