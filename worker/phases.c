@@ -150,6 +150,7 @@ static bool suits_phases(const struct graph *graph, const struct endpoints *endp
 static corelane_status share_wholes(struct phaser *phaser, struct node **wanted,
                                     struct delivery *delivery, corelane_error *err) {
     const struct node *newest = phaser->scope->graph.newest;
+    CHECK(newest);
     for (const struct node *node = newest; node; node = node->older)
         for (int i = 0; wanted[node->number] && !node->store.kind && i < node->input_count; i++)
             wanted[node->inputs[i]->number] = node->inputs[i];

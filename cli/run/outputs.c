@@ -157,7 +157,7 @@ static bool overwrites_input(const struct dataset *dataset, struct marks *inputs
             marks_sort(inputs);
     }
     const struct mark *found =
-        inputs->count ? bsearch(&wanted, inputs->items, inputs->count, sizeof wanted, compare_marks)
+        inputs->items ? bsearch(&wanted, inputs->items, inputs->count, sizeof wanted, compare_marks)
                       : NULL;
     if (!found || !path_is_within(dataset->inputs[found->owner].path, path))
         return false;

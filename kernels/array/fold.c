@@ -253,8 +253,10 @@ void fold_block(const struct fold *fold, int64_t task) {
     if (reduce_finds_spread(fold->kind)) {
         struct totals squares;
         double *means = partial->totals.extras;
-        for (int64_t i = 0; i < tile.length; i++)
-            means[i] = partial->totals.values[i] / (double)partial->count;
+        const double scaling[] = {0, (double)partial->count};
+        math_kernels_for(isa_current())
+            ->f64[STAGE_NORMALIZE](scaling, partial->totals.values, partial->totals.values, means,
+                                   tile.length);
         if (fold->is_along)
             fill(means, means[0], min_i64(last_axis(&fold->reduced)->length, ROW_LENGTH));
         sweep(fold, tile, block, means, &squares);

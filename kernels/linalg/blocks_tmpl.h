@@ -7,8 +7,8 @@
 #define STRIP_BYTES (TILE_VECTORS * VEC_BYTES)
 #define MAX_TERMS 320
 #define COPIED_ROWS 48
-#define COPIED_ROW_BYTES (MAX_TERMS * REAL_BYTES | LINE_BYTES) /* odd lines, to spread over sets   \
-                                                                */
+/* An odd number of lines, to spread over the cache's sets. */
+#define COPIED_ROW_BYTES (MAX_TERMS * REAL_BYTES | LINE_BYTES)
 _Static_assert(COPIED_ROWS *COPIED_ROW_BYTES <= DENSE_BANDS_BYTES, "the copied rows fit");
 
 static void copy(corelane_dtype dtype, struct matrices to, struct matrices from, int64_t rows,

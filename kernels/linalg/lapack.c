@@ -25,7 +25,7 @@ gesdd_fn sgesdd_, dgesdd_;
 /* These three use `dtype`. */
 #define CALL(name, ...)                                                                            \
     (blas_enter(), (dtype == CORELANE_FLOAT32 ? s##name##_ : d##name##_)(__VA_ARGS__), blas_leave())
-#define REAL(value) (dtype == CORELANE_FLOAT32 ? (void *)&(float){value} : (void *)&(double){value})
+#define REAL(value) ((const void *[]){&(float){value}, &(double){value}}[dtype == CORELANE_FLOAT64])
 #define MATRIX(x) (x).data, INT((x).row / real_bytes(dtype))
 #define INT(value) (&(int){(int)(value)})
 

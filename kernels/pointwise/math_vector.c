@@ -83,7 +83,7 @@ SIMD_INLINE vf32 vf32_power(vf32 x, vf32 y) {
     for (int i = 0; i < 2; i++)
         base.halves[i] = vf64_exp(exponent.halves[i] * vf64_log(base.halves[i]));
     vf32 size = __builtin_convertvector(base.all, vf32);
-    size = vf32_select((y == 0) | (x == 1) | ((x == -1) & (y == y)), vf32_splat(1), size);
+    size = vf32_select((y == 0) | (x == 1) | ((x == -1) & (y <= INFINITY)), vf32_splat(1), size);
     vi32 is_whole = vf32_round(y) == y, is_odd = is_whole & (vf32_round(y / 2) != y / 2);
     vf32 power = vf32_select(is_odd & ((vi32)x < 0), -size, size);
     power = vf32_select(~is_whole & (x < 0) & (x > -INFINITY), vf32_splat(NAN), power);

@@ -220,7 +220,7 @@ static const json_t *setting_of(const json_t *extension, const char *name) {
 /* A shard's index has one more axis than the array, for each pair, and that must stay the last. */
 static corelane_status add_transpose(const json_t *list, int ndim, bool is_index, int *order,
                                      corelane_error *err) {
-    int64_t from[CORELANE_MAX_DIMS + 1];
+    int64_t from[CORELANE_MAX_DIMS + 1] = {0};
     int before[CORELANE_MAX_DIMS];
     TRY(parse_lengths(list, "transpose's order", ndim + is_index, 0, from, err));
     memcpy(before, order, sizeof before);
