@@ -15,8 +15,8 @@ endforeach
 
 kernel_include = include_directories('include')
 vector_flags = {'baseline': []}
-if get_option('fuzz') or get_option('b_sanitize') == 'thread'
-  # Parsers and races need no more than the baseline vectors, which saves much of the build.
+if get_option('fuzz')
+  # Parsers need no more than the baseline vectors, which saves much of the build.
 elif host_machine.cpu_family() == 'x86_64'
   avx2_flags = ['-mavx2', '-mfma', '-mf16c', '-mbmi2']
   vector_flags += {
