@@ -14,7 +14,7 @@ static void add_json(struct writer *out, const char *json) {
 
 /* Takes over `value`. NULL stands for a text that is no UTF-8. */
 static void add_value(struct writer *out, json_t *value) {
-    char *json = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    char *json = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     add_json(out, json ?: "\"\"");
     free(json);
     json_decref(value);
@@ -76,6 +76,15 @@ static void add_choices(struct writer *out, const char *choices) {
     add_json(out, "]");
 }
 
+/* Fractions are shown to 15 digits, however many the operation wrote. */
+static void add_default(struct writer *out, const char *json) {
+    add_member(out, "default", "");
+    if (strchr(json, '.'))
+        add_value(out, json_loads(json, JSON_DECODE_ANY, NULL));
+    else
+        add_json(out, json);
+}
+
 static void add_param(struct writer *out, const corelane_arg_info *param) {
     static const char *const types[] = {"",       "bool",  "integer", "number",   "text",
                                         "choice", "dtype", "key",     "integers", "numbers",
@@ -83,7 +92,7 @@ static void add_param(struct writer *out, const corelane_arg_info *param) {
     start_named_object(out, param->name);
     add_text(out, "type", types[param->type]);
     add_flag(out, "required", !param->fallback);
-    add_member(out, "default", param->fallback ?: "null");
+    add_default(out, param->fallback ?: "null");
     add_text(out, "help", param->help);
     add_choices(out, param->choices);
     add_flag(out, "bare", param->flags & CORELANE_ARG_BARE);
