@@ -1,6 +1,4 @@
-#include "kernels/linalg/problem_step.h"
-
-enum { UPLO, ON_SINGULAR };
+#include "kernels/linalg/eigen.h"
 
 static const corelane_port inputs[] = {SQUARE_PORT, {NULL}};
 static const corelane_port outputs[] = {
@@ -8,16 +6,9 @@ static const corelane_port outputs[] = {
     {"eigenvectors", "(..., n, n). Column i has length 1 and either sign, and belongs to value i."},
     {"status", "int32 for each matrix of a: 0 done, 1 did not converge, 2 non-finite.", true},
     {NULL}};
-static const corelane_arg_info params[] = {
-    [UPLO] = UPLO_PARAM, [ON_SINGULAR] = ON_SINGULAR_PARAM, {NULL}};
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
-    struct problem_step problem = {{PROBLEM_EIGH},
-                                   .has_extra = true,
-                                   .reads_upper = step->args[UPLO]->integer == 1,
-                                   .on_singular = step->args[ON_SINGULAR],
-                                   .singular_text = "has eigenvalues that did not converge"};
-    return problem_plan(step, problem, err);
+    return eigen_plan(step, true, err);
 }
 
 const corelane_operation op_eigh = {
@@ -29,6 +20,6 @@ const corelane_operation op_eigh = {
     .flags = CORELANE_OPERATION_FLOATS,
     .inputs = inputs,
     .outputs = outputs,
-    .params = params,
+    .params = eigen_params,
     .plan = plan,
 };

@@ -1,21 +1,13 @@
-#include "kernels/linalg/problem_step.h"
-
-enum { UPLO, ON_SINGULAR };
+#include "kernels/linalg/eigen.h"
 
 static const corelane_port inputs[] = {SQUARE_PORT, {NULL}};
 static const corelane_port outputs[] = {
     {"eigenvalues", "(..., n), from the least to the greatest."},
     {"status", "int32 for each matrix of a: 0 done, 1 did not converge, 2 non-finite.", true},
     {NULL}};
-static const corelane_arg_info params[] = {
-    [UPLO] = UPLO_PARAM, [ON_SINGULAR] = ON_SINGULAR_PARAM, {NULL}};
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
-    struct problem_step problem = {{PROBLEM_EIGH},
-                                   .reads_upper = step->args[UPLO]->integer == 1,
-                                   .on_singular = step->args[ON_SINGULAR],
-                                   .singular_text = "has eigenvalues that did not converge"};
-    return problem_plan(step, problem, err);
+    return eigen_plan(step, false, err);
 }
 
 const corelane_operation op_eigvalsh = {
@@ -26,6 +18,6 @@ const corelane_operation op_eigvalsh = {
     .flags = CORELANE_OPERATION_FLOATS,
     .inputs = inputs,
     .outputs = outputs,
-    .params = params,
+    .params = eigen_params,
     .plan = plan,
 };

@@ -3,7 +3,7 @@ family_ops = [
 ]
 kernel_sources += files(
   'batch.c', 'blas.c', 'blocked_cholesky.c', 'dense_plain.c', 'lapack.c', 'large.c', 'lu.c',
-  'outcomes.c', 'problem_step.c', 'product.c',
+  'eigen.c', 'outcomes.c', 'problem_step.c', 'product.c',
 )
 vector_sources += files('dense_f32.c', 'dense_f64.c')
 

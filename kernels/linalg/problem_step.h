@@ -10,8 +10,6 @@
 
 // clang-format off
 #define SQUARE_PORT {"a", "Square matrices (..., n, n)."}
-#define UPLO_PARAM                                                                                 \
-    {"UPLO", CORELANE_ARG_CHOICE, "\"L\"", "Reads the lower triangle, or the upper.", "L|U"}
 #define VECTOR_PARAM                                                                               \
     {"vector", CORELANE_ARG_BOOL, "false",                                                         \
      "Whether b holds vectors. A b with one axis is always a vector."}
