@@ -1,4 +1,5 @@
 #include "kernels/io/nifti.h"
+#include "kernels/io/vector.h"
 
 #include <float.h>
 #include <math.h>
@@ -56,10 +57,6 @@ static void read_voxel_sizes(const struct nifti2_header *header, double affine[4
 
 static int spatial_axes(const struct nifti2_header *header) {
     return (int)min_i64(header->dim[0], 3);
-}
-
-static double column_length(const double affine[4][4], int axis) {
-    return hypot(hypot(affine[0][axis], affine[1][axis]), affine[2][axis]);
 }
 
 static double determinant(const double m[4][4]) {

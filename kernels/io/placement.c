@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "kernels/io/vector.h"
+
 /* Unit axes that span less volume than this lie in one plane. */
 #define MIN_SPANNED_VOLUME 1e-6
 
@@ -13,11 +15,6 @@ static double length_of(const double vector[3]) {
 
 double placement_step_length(const struct placement *placement, int axis) {
     return length_of(placement->steps[axis]);
-}
-
-static void cross(const double a[3], const double b[3], double product[3]) {
-    for (int i = 0; i < 3; i++)
-        product[i] = a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3];
 }
 
 /* Scales it to a length of 1, with its largest coordinate positive. */
@@ -33,11 +30,11 @@ static void make_unit(double vector[3]) {
 static void complete_steps(double steps[3][3], int count) {
     if (count < 2) {
         bool is_upright = steps[0][0] == 0 && steps[0][1] == 0;
-        cross(steps[0], (double[]){is_upright, 0, !is_upright}, steps[1]);
+        vector_cross(steps[0], (double[]){is_upright, 0, !is_upright}, steps[1]);
         make_unit(steps[1]);
     }
     if (count < 3) {
-        cross(steps[0], steps[1], steps[2]);
+        vector_cross(steps[0], steps[1], steps[2]);
         make_unit(steps[2]);
     }
 }
@@ -55,7 +52,7 @@ corelane_status placement_to_view(const struct placement *placement, corelane_vi
     for (int i = 0; i < 9; i++)
         steps[i / 3][i % 3] = placement->steps[i / 3][i % 3] * signs[i % 3];
     complete_steps(steps, placement->axis_count);
-    cross(steps[0], steps[1], normal);
+    vector_cross(steps[0], steps[1], normal);
     for (int i = 0; i < 3; i++)
         volume += normal[i] * steps[2][i];
     volume /= length_of(steps[0]) * length_of(steps[1]) * length_of(steps[2]);

@@ -8,7 +8,7 @@
 #include "kernels/io/dicom/contents.h"
 #include "kernels/io/dicom/mosaic.h"
 #include "kernels/io/dicom/tags.h"
-#include "kernels/io/dicom/vector.h"
+#include "kernels/io/vector.h"
 #include "proto/view.h"
 
 #define CLASS_INDEX "1.2.840.10008.1.3.10"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "kernels/io/dicom/vector.h"
+#include "kernels/io/vector.h"
 
 #define TILT_TOLERANCE 1e-3 /* of a step */
 

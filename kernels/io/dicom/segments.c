@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/io/dicom/vector.h"
+#include "kernels/io/vector.h"
 
 #define MAX_SLICES 65536
 #define MAX_GAP_PARTS 8

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "kernels/io/dicom/pixels.h"
-#include "kernels/io/dicom/vector.h"
+#include "kernels/io/vector.h"
 
 /* For directions, and for spacings as a share of their size. */
 #define PLANE_TOLERANCE 2e-4

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "kernels/io/placement.h"
+#include "kernels/io/vector.h"
 
 #define refuse(err, ...) fail(err, CORELANE_FORMAT, __VA_ARGS__)
 
@@ -13,10 +14,6 @@
 
 static bool is_near(double one, double other) {
     return fabs(one - other) <= RELATIVE_TOLERANCE * fabs(other);
-}
-
-static double column_length(const corelane_view *view, int column) {
-    return hypot(hypot(view->affine[0][column], view->affine[1][column]), view->affine[2][column]);
 }
 
 /* Whether the value is a list of that many numbers. */
@@ -179,7 +176,7 @@ static corelane_status apply_own(const json_t *attributes, struct zarr_geometry 
     corelane_view written = own.marks;
     bool has_translation = is_upright(&written, geometry->spatial_count);
     for (int i = 0; i < geometry->spatial_count; i++) {
-        double length = column_length(&written, i), scale = geometry->marks.affine[i][i];
+        double length = column_length(written.affine, i), scale = geometry->marks.affine[i][i];
         double shift = geometry->marks.affine[i][3] - (has_translation ? written.affine[i][3] : 0);
         if (!isnormal(length))
             return refuse(err, "the attribute " OWN_ATTRIBUTE ".affine has an axis of no length");
@@ -240,7 +237,7 @@ static json_t *describe_ome(const corelane_view *view, double millimetres) {
         int i = view->ndim - 1 - axis;
         json_array_append_new(
             axes, json_pack("{ss# ss ss*}", "name", &"xyz"[i], 1, "type", "space", "unit", unit));
-        scales[axis] = view->has_affine ? column_length(view, i) : 1;
+        scales[axis] = view->has_affine ? column_length(view->affine, i) : 1;
         offsets[axis] = view->affine[i][3];
     }
     json_t *steps =

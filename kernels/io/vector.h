@@ -1,4 +1,4 @@
-/* Arithmetic on places and directions in the patient. */
+/* Arithmetic on places and directions in space. */
 #pragma once
 
 #include <math.h>
@@ -18,4 +18,9 @@ static inline double vector_distance(const double a[3], const double b[3]) {
 static inline void vector_cross(const double a[3], const double b[3], double product[3]) {
     for (int i = 0; i < 3; i++)
         product[i] = a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3];
+}
+
+/* The size of a voxel along an axis. */
+static inline double column_length(const double affine[4][4], int axis) {
+    return hypot(hypot(affine[0][axis], affine[1][axis]), affine[2][axis]);
 }
