@@ -110,7 +110,8 @@ static void visit_channel(const corelane_work *work, int64_t channel, bool takes
             const float *mask = read_mask(work->inputs[1], &view, block, &mask_room);
             chosen.count = scan->keep_where(values, mask, chosen.count, chosen.words);
         } else if (work->args[NONZERO]->flag) {
-            const float *mask = flat_read(&flat, block, CORELANE_FLOAT32, &mask_room);
+            const float *mask =
+                takes_floats ? values : flat_read(&flat, block, CORELANE_FLOAT32, &mask_room);
             chosen.count = scan->keep_where(values, mask, chosen.count, chosen.words);
         } else {
             memcpy(chosen.words, values, (size_t)chosen.count * sizeof *chosen.words);
