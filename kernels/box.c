@@ -56,13 +56,6 @@ void view_of_box(corelane_view *view, const corelane_view *model, const corelane
     view_advance(view, offset);
 }
 
-bool view_same_strides(const corelane_view *a, const corelane_view *b) {
-    for (int axis = 0; axis < a->ndim; axis++)
-        if (a->shape[axis] > 1 && a->strides[axis] != b->strides[axis])
-            return false;
-    return true;
-}
-
 void box_grid_start(struct box_grid *grid, const corelane_box *box, int ndim, const int *order,
                     const int64_t *lengths) {
     *grid = (struct box_grid){*box,  *box,    ndim,

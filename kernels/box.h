@@ -37,9 +37,6 @@ void view_narrow(corelane_view *view, const corelane_box *held, const corelane_b
 void view_of_box(corelane_view *view, const corelane_view *model, const corelane_box *box,
                  void *memory);
 
-/* Whether two views of one shape have the same strides wherever an axis has several elements. */
-bool view_same_strides(const corelane_view *a, const corelane_view *b);
-
 /* Boxes of at most `lengths` that cover `box`, visited with the axis order[ndim - 1] changing
  * fastest. Use as: for (box_grid_start(&grid, ...); box_grid_next(&grid);) use(&grid.cell); */
 struct box_grid {

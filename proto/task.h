@@ -6,9 +6,8 @@
 #include "proto/view_change.h"
 #include "proto/warnings.h"
 
-#define INLINE_MAX_BYTES                                                                           \
-    4096               /* an input, or all outputs together, this small ride in the frame          \
-                        */
+/* An input this small travels in the frame, and so do outputs that are this small together. */
+#define INLINE_MAX_BYTES 4096
 #define MAX_PATHS 4096 /* stacked into one tensor */
 #define MAX_PATCHES 1024
 #define MAX_OUTPUTS 16384 /* keys times patches */
@@ -45,8 +44,7 @@ struct way_back {
 enum ref_kind {
     REF_INLINE, /* `view` over `bytes` */
     REF_SHARED, /* `view` at `offset` in the block of a dependency */
-    REF_OUTPUT, /* the output named `output` (NULL for the first) of a dependency, after `changes`
-                 */
+    REF_OUTPUT, /* a dependency's `output` (NULL for its first), after `changes` */
     REF_FILE,   /* `paths` with `settings` */
     REF_MAPPED, /* `view` over the elements of the npy file at `paths[0]` */
     REF_SAMPLE  /* all outputs of a dependency, with their keys and patches */

@@ -28,18 +28,13 @@ corelane_dtype dtype_from_name(const char *name) {
     return 0;
 }
 
-static bool is_signed(corelane_dtype dtype) {
-    return dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32 ||
-           dtype == CORELANE_INT64;
-}
-
 static bool holds(corelane_dtype wide, corelane_dtype narrow) {
     if (wide == narrow || narrow == CORELANE_BOOL)
         return true;
     if (corelane_dtype_size(wide) <= corelane_dtype_size(narrow))
         return false;
-    return dtype_is_float(wide) ||
-           (!dtype_is_float(narrow) && (is_signed(wide) || !is_signed(narrow)));
+    return dtype_is_float(wide) || (!dtype_is_float(narrow) && (dtype_is_signed_integer(wide) ||
+                                                                !dtype_is_signed_integer(narrow)));
 }
 
 corelane_dtype dtype_common(corelane_dtype a, corelane_dtype b) {
@@ -136,6 +131,22 @@ bool view_same_spatial_shape(const corelane_view *a, const corelane_view *b) {
     bool is_same = a->ndim == b->ndim;
     for (int axis = 1; is_same && axis < a->ndim; axis++)
         is_same = a->shape[axis] == b->shape[axis];
+    return is_same;
+}
+
+bool view_same_strides(const corelane_view *a, const corelane_view *b) {
+    for (int axis = 0; axis < a->ndim; axis++)
+        if (a->shape[axis] > 1 && a->strides[axis] != b->strides[axis])
+            return false;
+    return true;
+}
+
+bool view_is_same(const corelane_view *a, const corelane_view *b) {
+    bool is_same = a->data == b->data && a->dtype == b->dtype && view_same_shape(a, b) &&
+                   view_same_strides(a, b) && a->is_label == b->is_label &&
+                   a->has_affine == b->has_affine && (!a->has_affine || a->space == b->space);
+    for (int i = 0; is_same && a->has_affine && i < 16; i++)
+        is_same = a->affine[i / 4][i % 4] == b->affine[i / 4][i % 4];
     return is_same;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/error.h"
+#include "proto/integers.h"
 
 /* No tensor is larger, so a few sizes can be added without overflow. */
 #define VIEW_MAX_BYTES ((int64_t)1 << 46)
@@ -17,43 +18,13 @@ static inline bool dtype_is_float(corelane_dtype dtype) {
     return dtype >= CORELANE_FLOAT16;
 }
 
+static inline bool dtype_is_signed_integer(corelane_dtype dtype) {
+    return dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32 ||
+           dtype == CORELANE_INT64;
+}
+
 /* The smallest type that holds the values of both, as in NumPy, though never float16 for a mix. */
 corelane_dtype dtype_common(corelane_dtype a, corelane_dtype b);
-
-static inline uint64_t max_u64(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
-static inline uint64_t min_u64(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
-/* Stops at 0. */
-static inline uint64_t minus_u64(uint64_t a, uint64_t b) {
-    return a > b ? a - b : 0;
-}
-
-static inline int64_t min_i64(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t max_i64(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-static inline uint64_t round_up(uint64_t value, uint64_t multiple) {
-    return (value + multiple - 1) / multiple * multiple;
-}
-
-/* The largest power of two that is less than `value`, which is at least 2. */
-static inline int64_t power_of_two_below(int64_t value) {
-    return (int64_t)1 << (63 - __builtin_clzll((uint64_t)value - 1));
-}
-
-/* Where piece `index` of `pieces` near-equal pieces of `total` starts. */
-static inline int64_t piece_start(int64_t total, int64_t pieces, int64_t index) {
-    return total / pieces * index + min_i64(index, total % pieces);
-}
 
 /* Rejects a bad type, rank or length, and a size or stride beyond VIEW_MAX_BYTES or not a multiple
  * of the element's size. The other functions take views that passed. */
@@ -69,6 +40,12 @@ bool view_is_contiguous(const corelane_view *view);
 bool view_same_shape(const corelane_view *a, const corelane_view *b);
 /* The same, but the numbers of channels may differ. */
 bool view_same_spatial_shape(const corelane_view *a, const corelane_view *b);
+
+/* Whether two views of one shape have the same strides wherever an axis has several elements. */
+bool view_same_strides(const corelane_view *a, const corelane_view *b);
+
+/* The same elements in the same places, with the same marks. */
+bool view_is_same(const corelane_view *a, const corelane_view *b);
 
 /* The axes from the slowest in memory to the fastest. An axis that has no say (one element, or
  * stride 0) keeps its place. */

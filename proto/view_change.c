@@ -125,18 +125,19 @@ static corelane_status transpose(corelane_view *view, const struct view_change *
     return CORELANE_OK;
 }
 
-/* Fills in a length of -1. Returns false unless the shape then has `count` elements. */
-static bool complete_shape(int ndim, int64_t *shape, int64_t count) {
+bool shape_complete(int ndim, int64_t *shape, int64_t count) {
     int64_t known = 1, *unknown = NULL;
     for (int i = 0; i < ndim; i++)
         if (shape[i] == -1 && !unknown)
             unknown = &shape[i];
         else if (shape[i] < 0 || __builtin_mul_overflow(known, shape[i], &known))
             return false;
-    if (!unknown || known == 0)
-        return !unknown && known == count;
+    if (!unknown)
+        return known == count;
+    if (known == 0 || count % known != 0)
+        return false;
     *unknown = count / known;
-    return count % known == 0;
+    return true;
 }
 
 /* From the last axis on, each new axis takes its elements from a run of equally spaced ones. A run
@@ -163,7 +164,7 @@ static corelane_status reshape(corelane_view *view, const struct view_change *ch
     const corelane_view old = *view;
     view->ndim = change->count;
     memcpy(view->shape, change->numbers, sizeof view->shape);
-    if (!complete_shape(view->ndim, view->shape, corelane_view_count(&old)))
+    if (!shape_complete(view->ndim, view->shape, corelane_view_count(&old)))
         return fail(err, CORELANE_INVALID, "a tensor of shape %s cannot take the shape %s",
                     shape_text(old.ndim, old.shape).text,
                     shape_text(change->count, change->numbers).text);
@@ -206,15 +207,4 @@ corelane_status view_changes_apply(const struct view_change *changes, size_t cou
     if (corelane_view_count(view) == 0)
         *offset = 0;
     return CORELANE_OK;
-}
-
-bool view_is_same(const corelane_view *a, const corelane_view *b) {
-    bool is_same = a->data == b->data && a->dtype == b->dtype && view_same_shape(a, b) &&
-                   a->is_label == b->is_label && a->has_affine == b->has_affine &&
-                   (!a->has_affine || a->space == b->space);
-    for (int axis = 0; is_same && axis < a->ndim; axis++)
-        is_same = a->shape[axis] <= 1 || a->strides[axis] == b->strides[axis];
-    for (int i = 0; is_same && a->has_affine && i < 16; i++)
-        is_same = a->affine[i / 4][i % 4] == b->affine[i / 4][i % 4];
-    return is_same;
 }

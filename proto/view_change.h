@@ -28,5 +28,5 @@ corelane_status view_change_check(const struct view_change *change, corelane_err
 corelane_status view_changes_apply(const struct view_change *changes, size_t count,
                                    corelane_view *view, int64_t *offset, corelane_error *err);
 
-/* The same elements in the same places, with the same marks. */
-bool view_is_same(const corelane_view *a, const corelane_view *b);
+/* Fills in a length of -1. Returns false, unchanged, if the shape cannot have `count` elements. */
+bool shape_complete(int ndim, int64_t *shape, int64_t count);

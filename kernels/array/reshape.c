@@ -1,7 +1,6 @@
-#include <math.h>
-
 #include "kernels/layout/axes.h"
 #include "kernels/pointwise/pass.h"
+#include "proto/view_change.h"
 
 enum { SHAPE };
 
@@ -45,21 +44,18 @@ static corelane_status read_shape(const corelane_view *in, const corelane_arg *a
         return fail(err, CORELANE_INVALID,
                     "shape has %zu lengths, but a tensor has at most %d axes", arg->count,
                     CORELANE_MAX_DIMS);
-    int ndim = (int)arg->count, open = -1;
-    double known = 1;
+    int ndim = (int)arg->count, unknown_count = 0;
     for (int axis = 0; axis < ndim; axis++) {
         shape[axis] = (int64_t)arg->numbers[axis];
-        if (shape[axis] < 0 && open >= 0)
-            return fail(err, CORELANE_INVALID, "shape has -1 twice");
-        open = shape[axis] < 0 ? axis : open;
-        known *= shape[axis] < 0 ? 1 : arg->numbers[axis];
+        unknown_count += shape[axis] < 0;
     }
-    double count = (double)corelane_view_count(in);
-    if (open < 0 ? known != count : known == 0 || fmod(count, known) != 0)
-        return fail(err, CORELANE_INVALID, "the %.0f elements of %s do not fill the shape %s",
-                    count, shape_text(in->ndim, in->shape).text, shape_text(ndim, shape).text);
-    if (open >= 0)
-        shape[open] = (int64_t)(count / known);
+    if (unknown_count > 1)
+        return fail(err, CORELANE_INVALID, "shape has -1 twice");
+    int64_t count = corelane_view_count(in);
+    if (!shape_complete(ndim, shape, count))
+        return fail(err, CORELANE_INVALID,
+                    "the %" PRId64 " elements of %s do not fill the shape %s", count,
+                    shape_text(in->ndim, in->shape).text, shape_text(ndim, shape).text);
     return CORELANE_OK;
 }
 
