@@ -228,10 +228,10 @@ corelane_operation *plugin_v1_adapt(const corelane_op *op) {
     struct adapter *adapter = calloc(1, sizeof *adapter);
     if (!adapter)
         return NULL;
+    uint32_t grid = op->kind == CORELANE_OP_SPATIAL ? CORELANE_OPERATION_ONE_GRID : 0;
     uint32_t flags = (op->flags & CORELANE_OP_RANDOM ? CORELANE_OPERATION_RANDOM : 0) |
                      (op->flags & CORELANE_OP_CONTIGUOUS ? CORELANE_OPERATION_CONTIGUOUS : 0) |
-                     (op->flags & CORELANE_OP_ANY_SHAPES ? CORELANE_OPERATION_ANY_GRID
-                                                         : CORELANE_OPERATION_ONE_GRID) |
+                     (op->flags & CORELANE_OP_ANY_SHAPES ? CORELANE_OPERATION_ANY_GRID : grid) |
                      (op->survey ? CORELANE_OPERATION_SURVEYS : 0);
     adapter->op = op;
     adapter->base = (corelane_operation){sizeof adapter->base,

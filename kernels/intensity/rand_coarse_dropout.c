@@ -103,9 +103,9 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_rand_coarse_dropout = {
     .size = sizeof(corelane_operation),
     .name = "rand_coarse_dropout",
-    .help = "Fills random boxes with a number or with noise. Keys of one shape get the same boxes.",
+    .help = "Fills random boxes with a number or with noise. All keys get the same boxes.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OPERATION_SURVEYS | CORELANE_OPERATION_RANDOM,
+    .flags = CORELANE_OPERATION_ONE_GRID | CORELANE_OPERATION_SURVEYS | CORELANE_OPERATION_RANDOM,
     .params = params,
     .state_bytes = sizeof(struct measures),
     .check = check,

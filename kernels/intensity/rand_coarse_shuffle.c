@@ -82,10 +82,10 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_rand_coarse_shuffle = {
     .size = sizeof(corelane_operation),
     .name = "rand_coarse_shuffle",
-    .help = "Shuffles the values inside random boxes, in each channel by itself. Keys of one shape "
+    .help = "Shuffles the values inside random boxes, in each channel by itself. All keys "
             "get the same boxes. The image must fit in memory.",
     .kind = CORELANE_OP_INTENSITY,
-    .flags = CORELANE_OPERATION_RANDOM,
+    .flags = CORELANE_OPERATION_ONE_GRID | CORELANE_OPERATION_RANDOM,
     .params = params,
     .check = holes_check,
     .plan = plan,

@@ -1,10 +1,13 @@
 #include "kernels/pointwise/arithmetic.h"
 
-enum { REQUIRE_UINT8 };
+enum { REQUIRE_UINT8, KEEP_ALPHA };
 
 static const corelane_arg_info params[] = {
     [REQUIRE_UINT8] = {"require_uint8", CORELANE_ARG_BOOL, "false",
-                       "Refuses any other type, which Pillow would cut down to 8 bits."},
+                       "Refuses any other type, which Pillow would cut down to 8 bits, and a "
+                       "label, such as the indices of a palette."},
+    [KEEP_ALPHA] = {"keep_alpha", CORELANE_ARG_BOOL, "false",
+                    "A fourth channel stays, as it does in a tensor under torchvision."},
     {NULL},
 };
 
@@ -17,6 +20,14 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     if (step->args[REQUIRE_UINT8]->flag && in->dtype != CORELANE_UINT8)
         return fail(err, CORELANE_INVALID, "the picture is of %s, and not of uint8",
                     corelane_dtype_name(in->dtype));
+    if (step->args[REQUIRE_UINT8]->flag && in->is_label)
+        return fail(err, CORELANE_INVALID,
+                    "the picture is a label, such as the indices of a palette; convert it to RGB "
+                    "in Pillow first");
+    if (step->args[KEEP_ALPHA]->flag && in->shape[0] == 2)
+        return fail(err, CORELANE_INVALID, "keep_alpha needs 1, 3 or 4 channels, not 2");
+    if (step->args[KEEP_ALPHA]->flag && in->shape[0] == 4)
+        return CORELANE_OK;
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);
     map.matrix[0][0] = in->shape[0] >= 3;

@@ -14,13 +14,23 @@ struct border {
     float fills[]; /* for each channel */
 };
 
+corelane_status border_check_values(corelane_dtype dtype, const corelane_arg *arg, const char *name,
+                                    corelane_error *err) {
+    for (size_t i = 0; i < arg->count && !dtype_is_float(dtype); i++)
+        if (!dtype_holds(dtype, trunc(arg->numbers[i])))
+            return fail(err, CORELANE_INVALID, "%s has %g, which a picture of %s cannot hold", name,
+                        arg->numbers[i], corelane_dtype_name(dtype));
+    return CORELANE_OK;
+}
+
 corelane_status border_check_fill(const corelane_step *step, const corelane_arg *fill,
                                   corelane_error *err) {
     const corelane_view *in = step->inputs[0];
     if (fill->is_set && !in->is_label && fill->count != 1 && fill->count != (size_t)in->shape[0])
         return fail(err, CORELANE_INVALID, "fill has %zu values for %" PRId64 " channels",
                     fill->count, in->shape[0]);
-    return CORELANE_OK;
+    return fill->is_set && !in->is_label ? border_check_values(in->dtype, fill, "fill", err)
+                                         : CORELANE_OK;
 }
 
 /* How much of a pixel's value comes from the picture. */

@@ -15,7 +15,12 @@ enum border_rule {
     BORDER_TORCH,   /* a blend with zeros is blended with the fill once more, and rounded */
 };
 
-/* Fails unless the FILL_PARAM suits input 0's channels. */
+/* Fails if a number lies outside an integer type's range. PyTorch would wrap it, and Pillow clip
+ * it. */
+corelane_status border_check_values(corelane_dtype dtype, const corelane_arg *arg, const char *name,
+                                    corelane_error *err);
+
+/* Fails unless the FILL_PARAM suits input 0's channels and type. */
 corelane_status border_check_fill(const corelane_step *step, const corelane_arg *fill,
                                   corelane_error *err);
 

@@ -3,8 +3,10 @@
 enum { CHANNELS, BACKEND };
 
 static const corelane_arg_info params[] = {
-    [CHANNELS] = {"num_output_channels", CORELANE_ARG_INTEGER, "1", "1, or 3 that are alike.", NULL,
-                  CORELANE_ARG_BARE},
+    [CHANNELS] =
+        {"num_output_channels", CORELANE_ARG_INTEGER, "1",
+         "1, or 3 that are alike. Under the backend v1, a picture of one channel keeps one.", NULL,
+         CORELANE_ARG_BARE},
     [BACKEND] = EDIT_BACKEND_PARAM,
     {NULL},
 };
@@ -18,7 +20,9 @@ static corelane_status check(corelane_step *step, corelane_error *err) {
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
-    struct edit edit = {EDIT_GRAY, (double)step->args[CHANNELS]->integer};
+    const corelane_view *in = step->inputs[0];
+    bool stays = step->args[BACKEND]->integer == BACKEND_V1 && in->ndim > 0 && in->shape[0] == 1;
+    struct edit edit = {EDIT_GRAY, stays ? 1 : (double)step->args[CHANNELS]->integer};
     return edits_plan(step, &edit, 1, (struct edit_style){step->args[BACKEND]}, err);
 }
 

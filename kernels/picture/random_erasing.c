@@ -110,6 +110,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     if (count != 1 && count != (size_t)in->shape[0])
         return fail(err, CORELANE_INVALID, "value has %zu numbers for %" PRId64 " channels", count,
                     in->shape[0]);
+    TRY(border_check_values(in->dtype, step->args[VALUE], "value", err));
     if (draw_skip(step, step->args[P]))
         return CORELANE_OK;
     struct erasure *erasure = corelane_step_memory(step, sizeof *erasure);

@@ -46,6 +46,7 @@ corelane_status ensemble_plan(corelane_step *step, corelane_plan_fn *plan, corel
         *ensemble = (struct ensemble){0};
         if (!step->inputs[1])
             *ensemble = (struct ensemble){in->shape[0], 1, true};
+        ensemble->first_dtype = in->dtype;
         step->continues = true;
         return ensemble->is_stacked ? CORELANE_OK : plan_join(step, ensemble, err);
     }

@@ -12,6 +12,7 @@ struct ensemble {
     int64_t models;
     int64_t channels; /* that each has on the stencil's axis 0 */
     bool is_stacked;  /* they came as one input, so the stencil sees their channels as an axis */
+    corelane_dtype first_dtype;
     const float *weights;
 };
 

@@ -66,7 +66,7 @@ static corelane_status plan_mean(corelane_step *step, corelane_error *err) {
         for (int64_t model = 0; model < ensemble->models; model++)
             *weights++ = (float)(weight_of(given, model, c) / sum);
     }
-    corelane_dtype dtype = step->inputs[0]->dtype;
+    corelane_dtype dtype = ensemble->first_dtype;
     return ensemble_plan_stencil(step, dtype_is_float(dtype) ? dtype : CORELANE_FLOAT32,
                                  ensemble->channels, CORELANE_KIND_IMAGE, run, err);
 }
@@ -78,8 +78,8 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_mean_ensemble = {
     .size = sizeof(corelane_operation),
     .name = "mean_ensemble",
-    .help =
-        "Averages several models' scores, in float32. The result keeps a float type." ENSEMBLE_HELP,
+    .help = "Averages several models' scores, in float32. The result has the first one's type, if "
+            "that is a float." ENSEMBLE_HELP,
     .kind = CORELANE_OP_OPERANDS,
     .flags = CORELANE_OPERATION_MANY_INPUTS,
     .inputs = ensemble_inputs,

@@ -80,8 +80,11 @@ static corelane_status plan_vote(corelane_step *step, corelane_error *err) {
         return fail_memory(err);
     for (int64_t model = 0; model < ensemble->models; model++)
         ones[model] = 1;
-    return ensemble_plan_stencil(step, in->dtype, gives_classes ? 1 : ensemble->channels,
-                                 CORELANE_KIND_LABEL, run, err);
+    corelane_dtype first = ensemble->first_dtype;
+    double highest = gives_classes ? (double)step->args[NUM_CLASSES]->integer - 1 : 1;
+    return ensemble_plan_stencil(step, dtype_holds(first, highest) ? first : in->dtype,
+                                 gives_classes ? 1 : ensemble->channels, CORELANE_KIND_LABEL, run,
+                                 err);
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
@@ -91,7 +94,9 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_vote_ensemble = {
     .size = sizeof(corelane_operation),
     .name = "vote_ensemble",
-    .help = "Gives what most of several models' labels say, in their type." ENSEMBLE_HELP,
+    .help = "Gives what most of several models' labels say. The result has the first one's type, "
+            "if that "
+            "holds every class." ENSEMBLE_HELP,
     .kind = CORELANE_OP_OPERANDS,
     .flags = CORELANE_OPERATION_MANY_INPUTS,
     .inputs = ensemble_inputs,

@@ -156,7 +156,7 @@ def _steps_of_member(transform: Any, sample: Sample) -> list[Step]:
     steps = []
     for each, _ in _flattened(transform, LazyMode(), opens_all=True):
         for step in _steps_of(each, sample):
-            sample.record(step)
+            sample.record(step, each)
             steps.append(step)
     return steps
 
@@ -263,7 +263,7 @@ class _Walk:
             steps = _steps_of(transform, sample)
             self._run.add(transform, mode, steps, sample)
             for step in steps:
-                sample.record(step)
+                sample.record(step, transform)
         except Unmatched as reason:
             (sample.keys, sample.removals), self._run = before, self._laziness()
             return self._span_around(place, str(reason))

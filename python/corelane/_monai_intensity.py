@@ -263,7 +263,7 @@ def _brats_regions_of_key(t: Settings, sample: Sample) -> Step:
     key.is_label = True
     sample.set_dtype(t.keys, "bool")
     params = {"regions": [[1, 4], [1, 2, 4], [4]], "channel_axis": channel_axis}
-    return t.step("label_regions", params)
+    return t.step("label_regions", params | {"dtype": "bool" if sample.is_exact else None})
 
 
 def _brats_regions(t: Settings, sample: Sample) -> list[Step]:

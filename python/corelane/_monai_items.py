@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ._monai_forms import WAY_BACK_SUFFIX, Removal, parts_of
-from ._monai_sample import Sample
+from ._monai_sample import Key, Sample
 from ._monai_settings import Params, Settings, Step, Unmatched, key_name, unmatched
 
 _LEAST_DIM, _MOST_DIM = -8, 7
@@ -42,10 +42,19 @@ def _copy_items(t: Settings, sample: Sample) -> list[Step]:
     return steps
 
 
+def _check_promotion(keys: list[Key], sample: Sample) -> None:
+    """The step joins mixed types as PyTorch does. MONAI leaves arrays to NumPy, which is wider."""
+    containers = {key.container for key in keys}
+    may_be_arrays = "numpy" in containers or (containers == {None} and sample.meets_python)
+    if may_be_arrays and not all(key.is_float32 for key in keys):
+        raise Unmatched("its keys may be NumPy arrays of different types")
+
+
 def _concat_items(t: Settings, sample: Sample) -> list[Step]:
     name, keys = key_name("name", t["name"]), [sample.use(each) for each in t.keys]
     if t["allow_missing_keys"] and sample.meets_python:
         raise Unmatched("allow_missing_keys=True, with which any key may give the metadata")
+    _check_promotion(keys, sample)
     # What MONAI loaded as float32 wins over another key's integers.
     floats = [each for each in dict.fromkeys(t.keys) if sample.keys[each].is_float32]
     is_float32, steps = all(key.is_float32 for key in keys), []

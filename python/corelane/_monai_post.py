@@ -41,6 +41,8 @@ def _activations(t: Settings, sample: Sample) -> list[Step]:
         sigmoid, softmax = one.each("sigmoid")[0], one.each("softmax")[0]
         if sigmoid and softmax and t.is_dictionary:
             raise Unmatched("both sigmoid and softmax")
+        if not (sigmoid or softmax):
+            sample.use(one.keys[0], with_axes=False).container = "meta"
         if sigmoid:
             steps.append(one.step("sigmoid", {"widen": True}))
         if softmax:

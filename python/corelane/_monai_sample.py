@@ -37,6 +37,11 @@ _BY_PLACE = {"mask_intensity", "rand_bias_field", "rand_coarse_dropout", "rand_c
 # Their transforms' functions note all that they do.
 _ON_KEYS = {"concat_items", "copy_items", "delete_items", "select_items", "split_dim"}
 _INTENSITY = (_POINTWISE | _BLURS | _BY_PLACE | {"softmax"}) - {"as_discrete", "map_label_value"}
+# These give an array for an array and a tensor for a tensor. The others give a MetaTensor.
+_KEEP_CONTAINER = frozenset(
+    {"ConvertToMultiChannelBasedOnBratsClasses", "GridSplit", "MapLabelValue"}
+    | {"RandTorchVision", "RemoveSmallObjects", "TorchVision"}
+)
 _CHANNEL_PARAMS = ("channel_wise", "argmax", "to_onehot", "subtrahend_array", "divisor_array")
 _KEY_PARAMS = ("source_key", "label_key", "image_key", "key_dst", "refer_key")
 _MAX_WRITTEN_BYTES = 500_000  # half of what a pipeline's text may have
@@ -237,8 +242,8 @@ class Sample:
                 raise Unmatched(f"{reader.meta_key} would outlive the key that it describes")
         self.removals += (removal,)
 
-    def record(self, step: Step) -> None:
-        """Notes what any step does to its keys, and names its key where it must.
+    def record(self, step: Step, transform: Any) -> None:
+        """Notes what any step of a transform does to its keys, and names its key where it must.
 
         The rest is up to each transform's function.
         """
@@ -252,8 +257,10 @@ class Sample:
         for name in [*changed, *filter(None, map(params.get, _KEY_PARAMS))]:
             self.use(name, uses_axes)
         modes = listed(None if operation == "save_image" else params.get("mode"))
-        for place, name in enumerate(changed if operation not in ("cast", "grid_split") else []):
-            self.keys[name].container = "meta"
+        keeps_container = type(transform).__name__.removesuffix("d") in _KEEP_CONTAINER
+        for place, name in enumerate(changed if operation != "cast" else []):
+            if not keeps_container:
+                self.keys[name].container = "meta"
             self.keys[name].is_patch |= "num_samples" in params
             self.keys[name].is_nearest |= is_nearest(modes[place % len(modes)])
         self.change(operation, params)

@@ -88,6 +88,15 @@ class Settings:
             raise unmatched("interpolation", mode)
         return str(mode)
 
+    @property
+    def fill(self) -> Params:
+        """Kernels refuse a value that the picture's type cannot hold, where Pillow clips it."""
+        params = self.params("fill")
+        is_bytes = all(0 <= value < 256 for value in listed(params.get("fill", 0)))
+        if not (is_bytes or self.picture.is_tensor):
+            raise unmatched("fill", params["fill"])
+        return params
+
     def steps(self, operation: str, params: Params) -> list[Step]:
         return [{operation: {"keys": [self.picture.key], **params}}]
 
@@ -114,12 +123,12 @@ def _sampling(t: Settings) -> Params:
 
 def _tilting(t: Settings) -> Params:
     mode = t.interpolation("nearest", "bilinear", *[] if t.picture.is_tensor else ["bicubic"])
-    return {"interpolation": mode} | t.params("fill") | t.backend
+    return {"interpolation": mode} | t.fill | t.backend
 
 
 def _random_crop(t: Settings) -> list[Step]:
     """`transforms` pads twice, so a mirror may show the first padding."""
-    padding, border = t["padding"], t.params("fill padding_mode")
+    padding, border = t["padding"], t.fill | t.params("padding_mode")
     crop = t.params("size pad_if_needed") | border
     if padding is None:
         return t.steps("random_crop", crop)
@@ -239,8 +248,10 @@ CONVERTERS: dict[str, Converter] = {
     "Identity": lambda t: [],
     "Normalize": _normalize,
     "PILToTensor": _becoming("tensor"),
-    "Pad": _as_it_is("pad", "padding fill padding_mode"),
-    "RGB": _as_it_is("rgb", ""),
+    "Pad": lambda t: t.steps("pad", t.params("padding padding_mode") | t.fill),
+    "RGB": lambda t: t.steps(
+        "rgb", {"keep_alpha" if t.picture.is_tensor else "require_uint8": True}
+    ),
     "RandAugment": _rand_augment,
     "RandomAdjustSharpness": _as_it_is("random_adjust_sharpness", "sharpness_factor p", True),
     "RandomAffine": lambda t: t.steps(

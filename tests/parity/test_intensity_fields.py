@@ -75,6 +75,8 @@ def test_keys_share_their_holes_but_not_what_is_in_them(pool, kind):
     assert (a != b).sum() > 130
     if kind is mt.RandCoarseShuffled:
         assert_same(np.sort(a, None), image.ravel())
+    with pytest.raises(corelane.InvalidError, match="a and b are on different grids"):
+        pool.submit(pipeline, {"a": image, "b": image[:, :30]}).result()
 
 
 def test_keys_share_a_curve_each_over_its_own_range(pool):

@@ -145,6 +145,20 @@ def test_the_indices_of_a_palette_image_are_never_blended(pool, rng):
             pool.submit(Pipeline.from_torchvision(move), picture).result()
 
 
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("held", ["pil", "uint8", "float32"])
+def test_rgb_drops_only_a_pil_images_alpha(pool, rng, held, channels):
+    kind = Kind(pool, v2, held)
+    kind.check(v2.RGB(), kind.picture(rng, (channels, 20, 21)), rng)
+
+
+def test_rgb_refuses_what_pillow_would_look_up_or_cut_down(pool):
+    pipeline = Pipeline.from_torchvision(v2.RGB(), strict=True)
+    for mode, reason in ("P", "indices of a palette"), ("I;16", "not of uint8"):
+        with pytest.raises(corelane.InvalidError, match=reason):
+            pool.submit(pipeline, Image.new(mode, (9, 9))).result()
+
+
 def test_pillows_own_filters_need_its_backend(pool):
     with pytest.raises(corelane.InvalidError, match="lanczos need a picture of uint8, and backend"):
         pool.submit(
@@ -214,6 +228,21 @@ def test_pads_match(kind, rng, mode):
     for padding, fill in itertools.product([3, [2, 5], [1, 0, 7, 2], [-3, 4, 2, -5]], fills):
         if not (isinstance(fill, tuple) and np.min(padding) < 0):
             kind.check(kind.t.Pad(padding, fill, mode), kind.picture(rng), rng)
+
+
+@pytest.mark.parametrize("fill", [300, -1, (0, 256, 0)])
+def test_a_fill_beyond_a_byte_matches_or_is_refused(pool, rng, tmp_path, fill):
+    pil, tensor, floats = (Kind(pool, v2, held) for held in ("pil", "uint8", "float32"))
+    values = pil.picture(rng)
+    Image.fromarray(values.transpose(1, 2, 0)).save(path := tmp_path / "a.png")
+    for transform in v2.Pad(2, fill), v2.RandomRotation((20, 20), fill=fill):
+        floats.check(transform, floats.picture(rng), rng, 2e-3)
+        ours = pool.submit(Pipeline.from_torchvision([transform, v2.PILToTensor()]), path).result()
+        assert_same(ours, pil.theirs(transform, values))
+        with pytest.raises(corelane.InvalidError, match="which a picture of uint8 cannot hold"):
+            tensor.ours(transform, values)
+    with pytest.raises(corelane.InvalidError, match=r"value has .* uint8 cannot hold"):
+        tensor.ours(v2.RandomErasing(value=fill), values)
 
 
 def test_a_fill_by_type_is_the_pictures(pool, rng):
@@ -295,7 +324,7 @@ def test_each_change_of_colour_matches(kind, rng, channels):
         t.RandomSolarize(0.4 if kind.has_floats else 100.5, 1),
         *(each(1) for each in (t.RandomGrayscale, t.RandomInvert, t.RandomEqualize, t.Grayscale)),
         *(each(1) for each in (t.RandomAutocontrast, t.RandomVerticalFlip)),
-        *[t.Grayscale(3)] * (channels == 3 or t is v2),
+        t.Grayscale(3),
     ]
     values = kind.picture(rng, (channels, 50, 61))
     for transform, each in itertools.product(

@@ -97,7 +97,9 @@ static corelane_status take_grid(const struct value *model, const struct value *
 
 corelane_status grids_check_step(const struct step *step, struct sample *sample, const int *places,
                                  msgpack_zone *zone, corelane_error *err) {
-    if (step->kind != CORELANE_OP_SPATIAL || (step->op->flags & CORELANE_OPERATION_ANY_GRID))
+    bool needs_one = step->op->flags & CORELANE_OPERATION_ONE_GRID;
+    if ((step->kind != CORELANE_OP_SPATIAL && !needs_one) ||
+        (step->op->flags & CORELANE_OPERATION_ANY_GRID))
         return CORELANE_OK;
     struct value_list grids, images;
     grids.count = images.count = 0;
@@ -105,7 +107,7 @@ corelane_status grids_check_step(const struct step *step, struct sample *sample,
         if (places[i] < 0)
             continue;
         const struct value *value = sample->values[i], *model = find_on_grid(&grids, value);
-        if (!model && grids.count > 0 && (step->op->flags & CORELANE_OPERATION_ONE_GRID))
+        if (!model && grids.count > 0 && needs_one)
             return fail_grids(grids.values[0], value, err);
         if (model)
             TRY(take_grid(model, &sample->values[i], zone, err));
