@@ -2,9 +2,10 @@ core = declare_dependency(
   link_with: static_library(
     'core',
     files(
-      'core/alloc.c', 'core/arena.c', 'core/attempt.c', 'core/budget.c', 'core/caches.c',
-      'core/core.c', 'core/grant.c', 'core/graph.c', 'core/groups.c', 'core/lanes.c', 'core/load.c',
-      'core/queue.c', 'core/schedule.c', 'core/segments.c', 'core/stall.c',
+      'core/abort.c', 'core/actions.c', 'core/alloc.c', 'core/arena.c', 'core/attempt.c',
+      'core/budget.c', 'core/caches.c', 'core/core.c', 'core/dispatch.c', 'core/grant.c',
+      'core/graph.c', 'core/groups.c', 'core/lane.c', 'core/load.c', 'core/queue.c',
+      'core/schedule.c', 'core/segments.c', 'core/stall.c',
     ),
     dependencies: proto,
   ),

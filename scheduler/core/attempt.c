@@ -1,9 +1,10 @@
-/* One try at a job. It is over when none of its parts is on a lane and no phase follows; then the
- * job ends, or gives its memory back and is queued again. */
+#include "scheduler/core/attempt.h"
+
 #include <stdlib.h>
 
-#include "proto/view.h"
-#include "scheduler/core/state.h"
+#include "scheduler/core/budget.h"
+#include "scheduler/core/graph.h"
+#include "scheduler/core/load.h"
 
 /* A job whose needs depend on its data may have to ask more than once, but each time for more. */
 #define MAX_REPLANS 64
@@ -87,7 +88,6 @@ void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
     job->must_repeat = job->is_planned = true;
 }
 
-/* `blame` is CORELANE_OK for a job that was only waiting behind the guilty one. */
 void attempt_part_lost(struct core *core, struct job *job, corelane_status blame,
                        const struct event *death) {
     attempt_stop_dealing(core, job);
@@ -170,7 +170,7 @@ void attempt_settle(struct core *core, struct job *job) {
         job_set_state(job, job->is_planned ? JOB_STARVED : JOB_READY);
         if (job->needs.has_phases && needs_bytes(&job->needs) > budget_limit(core, job->client))
             attempt_deny_phases(job);
-        budget_refuse_if_hopeless(core, job);
+        job_fail_if_hopeless(core, job);
     } else {
         if (!job->phase) /* whether phases pay depends on what else there is to do */
             remember(core, job);

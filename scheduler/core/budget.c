@@ -1,7 +1,6 @@
-/* The memory budget. At all times, blocks in use + warm free pages + scratch <= the budget.
- * Warm pages and the scratch of idle lanes count as room, because they can be given back. */
-#include "proto/view.h"
-#include "scheduler/core/state.h"
+#include "scheduler/core/budget.h"
+
+#include "scheduler/core/actions.h"
 
 /* A guest may hold three quarters of what the others leave, so one that stalls blocks nobody. */
 static uint64_t room_beside(const struct core *core, const struct client *client, uint64_t others,
@@ -10,20 +9,8 @@ static uint64_t room_beside(const struct core *core, const struct client *client
     return minus_u64(client->is_guest ? left / 4 * 3 : left, own);
 }
 
-/* What the client could get with the coordinator to itself. */
 uint64_t budget_limit(const struct core *core, const struct client *client) {
     return room_beside(core, client, 0, 0);
-}
-
-bool budget_refuse_if_hopeless(struct core *core, struct job *job) {
-    uint64_t bytes = needs_least_bytes(&job->needs), limit = budget_limit(core, job->client);
-    if (bytes <= limit)
-        return false;
-    corelane_error cause;
-    error_set(&cause, CORELANE_NO_MEMORY, "the job needs %s of memory but the budget is %s",
-              bytes_text(bytes).text, bytes_text(limit).text);
-    job_fail_for_memory(core, job, &cause);
-    return true;
 }
 
 uint64_t budget_room(const struct core *core, const struct client *client) {
@@ -32,21 +19,17 @@ uint64_t budget_room(const struct core *core, const struct client *client) {
     return room_beside(core, client, core->block_bytes - own + scratch, own);
 }
 
-/* The room once running jobs have ended, if their results were not kept. */
 uint64_t budget_room_at_rest(const struct core *core, const struct client *client) {
     return room_beside(core, client, core->settled_bytes - client->settled_bytes,
                        client->settled_bytes);
 }
 
-/* The room at rest once every client's caches have given way. */
 uint64_t budget_room_without_caches(const struct core *core, const struct client *client) {
     uint64_t own = client->settled_bytes - client->reclaimable_bytes;
     return room_beside(core, client, core->settled_bytes - core->reclaimable_bytes - own, own);
 }
 
-/* Many lanes could fill the budget with intermediates and leave no room for the jobs that would
- * free them. So a job that may add one must leave as much room as they would then all take, or
- * else run alone. What a running job has already counts towards its `needs`. */
+/* What a running job has already counts towards its `needs`. */
 bool budget_leaves_headroom(const struct core *core, const struct job *job,
                             const struct needs *needs) {
     const struct client *client = job->client;
@@ -78,8 +61,6 @@ static void count_arena(struct core *core, const struct arena *arena, uint64_t s
     core->warm_bytes += sign * arena->bytes[EXTENT_WARM];
 }
 
-/* The block takes the place of any that the job has. If no segment has room, this returns false and
- * changes nothing. */
 bool budget_take_block(struct core *core, struct job *job, uint64_t bytes) {
     if (bytes == 0)
         return true;
@@ -112,11 +93,8 @@ void budget_shrink_block(struct core *core, struct job *job, uint64_t bytes) {
 }
 
 void budget_set_scratch(struct core *core, struct lane *lane, uint64_t bytes) {
-    if (bytes < lane->scratch_bytes && lane->state == LANE_IDLE) {
-        struct action *action = core_emit(core, ACTION_TELL_LANE);
-        action->lane = lane->number;
-        action->message = (struct message){MESSAGE_TRIM, .bytes = bytes};
-    }
+    if (bytes < lane->scratch_bytes && lane->state == LANE_IDLE)
+        core_tell_lane(core, lane, MESSAGE_TRIM)->bytes = bytes;
     core->scratch_bytes += bytes - lane->scratch_bytes;
     if (lane->state == LANE_IDLE)
         core->idle_scratch_bytes += bytes - lane->scratch_bytes;
@@ -141,7 +119,6 @@ static void cool_arena(struct core *core, struct arena *arena, uint64_t coming_b
     }
 }
 
-/* Gives warm pages back until the budget has room for `coming_bytes`, or there are none. */
 void budget_cool(struct core *core, uint64_t coming_bytes) {
     for (struct client *client = TAILQ_FIRST(&core->clients);
          client && excess_bytes(core, coming_bytes) > 0; client = TAILQ_NEXT(client, link)) {
@@ -151,7 +128,6 @@ void budget_cool(struct core *core, uint64_t coming_bytes) {
     }
 }
 
-/* Gives idle memory back until the budget holds. The lane `spared` is about to use some of its. */
 void budget_reclaim(struct core *core, struct lane *spared, uint64_t spared_bytes) {
     if (excess_bytes(core, 0) > 0)
         budget_cool(core, 0);

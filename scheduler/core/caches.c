@@ -1,7 +1,7 @@
-/* Caches give way. The block of a job that was submitted as a cache entry can be taken back while
- * no other job needs it. That takes no help from its client, which never reads such a block itself,
- * and so it works on a program that is busy elsewhere. */
-#include "scheduler/core/state.h"
+#include "scheduler/core/caches.h"
+
+#include "scheduler/core/actions.h"
+#include "scheduler/core/budget.h"
 
 static void set_reclaimable(struct core *core, struct job *job, bool is_reclaimable) {
     if (is_reclaimable == job->is_reclaimable)
@@ -32,9 +32,7 @@ static void reclaim(struct core *core, struct job *job) {
     cache_withdraw(core, job);
     budget_shrink_block(core, job, 0);
     job->status = CORELANE_EMPTY;
-    struct action *action = core_emit(core, ACTION_TELL_CLIENT);
-    action->client = job->client->number;
-    action->message = (struct message){MESSAGE_RECLAIMED, .id = job->entry.id};
+    core_tell_client(core, job->client, MESSAGE_RECLAIMED)->id = job->entry.id;
 }
 
 /* The largest cache gives way first. In it, the entry that was used last goes first: a loader reads

@@ -1,7 +1,20 @@
 /* Turns events into calls on the core's parts, and keeps track of clients. */
+#include "scheduler/core/core.h"
+
 #include <stdlib.h>
 
-#include "scheduler/core/state.h"
+#include "scheduler/core/abort.h"
+#include "scheduler/core/actions.h"
+#include "scheduler/core/caches.h"
+#include "scheduler/core/dispatch.h"
+#include "scheduler/core/grant.h"
+#include "scheduler/core/graph.h"
+#include "scheduler/core/groups.h"
+#include "scheduler/core/lane.h"
+#include "scheduler/core/load.h"
+#include "scheduler/core/schedule.h"
+#include "scheduler/core/segments.h"
+#include "scheduler/core/stall.h"
 
 struct core *core_create(const struct core_config *config) {
     struct core *core = must_alloc(1, sizeof *core);
@@ -20,25 +33,8 @@ struct core *core_create(const struct core_config *config) {
     return core;
 }
 
-struct action *core_emit(struct core *core, enum action_kind kind) {
-    struct actions *out = core->out;
-    out->items = must_grow(out->items, out->count, &out->capacity, sizeof *out->items);
-    out->items[out->count] = (struct action){.kind = kind};
-    return &out->items[out->count++];
-}
-
-void core_wake_at(struct core *core, uint64_t when_ns) {
-    core->deadline_ns = min_u64(core->deadline_ns, when_ns);
-}
-
 uint64_t core_deadline_ns(const struct core *core) {
     return core->deadline_ns;
-}
-
-void core_evict(struct core *core, struct client *client, const char *reason) {
-    struct action *action = core_emit(core, ACTION_EVICT_CLIENT);
-    action->client = client->number;
-    action->message.text = reason;
 }
 
 static void client_join(struct core *core, const struct event *event) {
@@ -160,7 +156,7 @@ static void handle(struct core *core, const struct event *event) {
         client_leave(core, client);
         break;
     case EVENT_SUBMIT:
-        job_submit(core, client, event->submit);
+        job_submit(core, client, event->submit, group_find(client, event->submit->group));
         break;
     case EVENT_RELEASE:
     case EVENT_CANCEL:
@@ -185,10 +181,10 @@ static void handle(struct core *core, const struct event *event) {
         grant_ask(core, lane, event->request);
         break;
     case EVENT_RESULT:
-        lane_result(core, lane, event->result);
+        dispatch_take_result(core, lane, event->result);
         break;
     case EVENT_LANE_DIED:
-        lane_died(core, lane, event);
+        dispatch_take_death(core, lane, event);
         break;
     case EVENT_OPEN_GROUP:
         group_open(core, client, event->group);

@@ -1,7 +1,10 @@
-/* More memory for a running job. It is granted or refused at once, and a job that is refused gives
- * everything back before it waits. So no job waits for memory while it holds some. */
-#include "proto/view.h"
-#include "scheduler/core/state.h"
+#include "scheduler/core/grant.h"
+
+#include "scheduler/core/actions.h"
+#include "scheduler/core/attempt.h"
+#include "scheduler/core/budget.h"
+#include "scheduler/core/schedule.h"
+#include "scheduler/core/segments.h"
 
 /* The job that asks, unless it is split or its attempt is lost already. */
 static struct job *find_asker(struct lane *lane, uint64_t token) {
@@ -43,9 +46,7 @@ static bool can_afford(const struct core *core, const struct lane *lane, const s
 }
 
 static void answer(struct core *core, const struct lane *lane, struct grant grant) {
-    struct action *action = core_emit(core, ACTION_TELL_LANE);
-    action->lane = lane->number;
-    action->message = (struct message){MESSAGE_GRANT, .grant = grant};
+    core_tell_lane(core, lane, MESSAGE_GRANT)->grant = grant;
 }
 
 /* Returns false, with no answer, if all that the job lacks is a segment with room for its block. */
@@ -82,8 +83,6 @@ void grant_ask(struct core *core, struct lane *lane, const struct memory_request
                  round_up(request->wanted.block_bytes, BLOCK_PAGE_BYTES));
 }
 
-/* Answers the open request once its segment has been made, or will not be. That comes before any
- * job starts, so no other takes the segment first. */
 void grant_resume(struct core *core) {
     if (!core->open_request.lane || core->ordered.client)
         return;

@@ -1,10 +1,12 @@
-/* A job's life: it waits for its inputs, ends exactly once, and is freed at its last use. */
+#include "scheduler/core/graph.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proto/view.h"
-#include "scheduler/core/state.h"
+#include "scheduler/core/actions.h"
+#include "scheduler/core/budget.h"
+#include "scheduler/core/caches.h"
 
 static struct queue *ready_queue(const struct job *job) {
     return job->worker  ? &job->worker->pinned
@@ -121,10 +123,8 @@ static void announce_end(struct core *core, struct job *job) {
         return;
     bool is_ok = job->status == CORELANE_OK;
     size_t part_count = (size_t)(job_part_time(job, job->parts_dealt) - job->times);
-    struct action *action = core_emit(core, ACTION_TELL_CLIENT);
-    action->client = job->client->number;
-    action->message.type = MESSAGE_DONE;
-    action->message.done = (struct done){
+    struct done *done = &core_tell_client(core, job->client, MESSAGE_DONE)->done;
+    *done = (struct done){
         .id = job->entry.id,
         .outcome = {job->status, is_ok ? NULL : job->text},
         .block = job->extent ? job->extent->block : (struct block){0},
@@ -138,7 +138,7 @@ static void announce_end(struct core *core, struct job *job) {
         .cause_id = is_ok ? 0 : job->cause_id,
     };
     if (job->status == CORELANE_NO_MEMORY)
-        action->message.done.needs = job->needs;
+        done->needs = job->needs;
 }
 
 static void mark_ended(struct core *core, struct job *job) {
@@ -197,11 +197,8 @@ static void pass_on(struct core *core, const struct edge *edge) {
 
 static void leave_group(struct core *core, struct job *job) {
     const struct lane *worker = job->worker;
-    if (job->is_parked && (worker->state == LANE_IDLE || worker->state == LANE_BUSY)) {
-        struct action *action = core_emit(core, ACTION_TELL_LANE);
-        action->lane = worker->number;
-        action->message = (struct message){MESSAGE_RELEASE, .id = job->entry.id};
-    }
+    if (job->is_parked && (worker->state == LANE_IDLE || worker->state == LANE_BUSY))
+        core_tell_lane(core, worker, MESSAGE_RELEASE)->id = job->entry.id;
     job->group->unfinished--;
     job->group = NULL;
     job->worker = NULL;
@@ -251,40 +248,26 @@ void job_end(struct core *core, struct job *job) {
     finish_all(core);
 }
 
-void job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...) {
+bool job_doom(struct job *job, corelane_status status, const char *text) {
     if (job->state == JOB_ENDED || job->is_doomed)
-        return;
+        return false;
+    job->status = status;
+    job->is_doomed = true;
+    job_keep_text(job, text, strlen(text));
+    return true;
+}
+
+void job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...) {
+    CHECK(job->state != JOB_RUNNING);
     char text[CORELANE_MESSAGE_BYTES];
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    job->status = status;
-    job->is_doomed = true;
-    job_keep_text(job, text, strlen(text));
-    if (job->state != JOB_RUNNING) {
-        end_in_turn(core, job);
-        finish_all(core);
+    if (!job_doom(job, status, text))
         return;
-    }
-    /* Its memory and its inputs' must not be reused while a worker may still touch them. */
-    attempt_stop_dealing(core, job);
-    lanes_recall(core, job);
-    attempt_settle(core, job);
-}
-
-static struct job *find_unfinished_stage(const struct job *job) {
-    for (uint32_t i = 0; i < job->edge_count; i++)
-        if (job->edges[i].is_linked && job->edges[i].to->is_stage)
-            return job->edges[i].to;
-    return NULL;
-}
-
-void job_cancel(struct core *core, struct job *job) {
-    for (struct job *stage; job; job = stage) {
-        stage = find_unfinished_stage(job);
-        job_fail(core, job, CORELANE_CANCELLED, "the job was cancelled");
-    }
+    end_in_turn(core, job);
+    finish_all(core);
 }
 
 void job_fail_for_memory(struct core *core, struct job *job, corelane_error *cause) {
@@ -298,6 +281,17 @@ void job_fail_for_memory(struct core *core, struct job *job, corelane_error *cau
         error_prefix(cause, "%.*s%s", (int)length, step, step[length] ? "..." : "");
     }
     job_fail(core, job, CORELANE_NO_MEMORY, "%s", cause->message);
+}
+
+bool job_fail_if_hopeless(struct core *core, struct job *job) {
+    uint64_t bytes = needs_least_bytes(&job->needs), limit = budget_limit(core, job->client);
+    if (bytes <= limit)
+        return false;
+    corelane_error cause;
+    error_set(&cause, CORELANE_NO_MEMORY, "the job needs %s of memory but the budget is %s",
+              bytes_text(bytes).text, bytes_text(limit).text);
+    job_fail_for_memory(core, job, &cause);
+    return true;
 }
 
 static const char *check_submit(struct client *client, const struct submit *submit) {
@@ -316,7 +310,8 @@ static const char *check_submit(struct client *client, const struct submit *subm
     return NULL;
 }
 
-static struct job *job_create(struct client *client, const struct submit *submit) {
+static struct job *job_create(struct client *client, const struct submit *submit,
+                              struct group *group) {
     size_t edge_bytes =
         (submit->dependency_count + submit->predecessor_count) * sizeof(struct edge);
     struct job *job = must_have(malloc(sizeof *job + edge_bytes + submit->task.size));
@@ -340,7 +335,7 @@ static struct job *job_create(struct client *client, const struct submit *submit
         .is_planned = submit->task.size == 0,
         .is_cache_entry = submit->is_cache_entry,
         .is_stage = submit->is_stage,
-        .group = submit->group ? group_find(client, submit->group) : NULL,
+        .group = group,
         .needs.parts = 1,
         .asked.parts = 1,
         .times = &job->only_time,
@@ -374,13 +369,14 @@ static void add_predecessors(struct job *job, const struct submit *submit) {
     }
 }
 
-void job_submit(struct core *core, struct client *client, const struct submit *submit) {
+void job_submit(struct core *core, struct client *client, const struct submit *submit,
+                struct group *group) {
     const char *fault = check_submit(client, submit);
     if (fault) {
         core_evict(core, client, fault);
         return;
     }
-    struct job *job = job_create(client, submit);
+    struct job *job = job_create(client, submit, group);
     job->received_ns = core->now_ns;
     table_add(&client->jobs, &job->entry);
     client->last_id = submit->id;
@@ -406,7 +402,7 @@ void job_submit(struct core *core, struct client *client, const struct submit *s
         finish_all(core);
     } else if (submit->group && !job->group) {
         job_fail(core, job, CORELANE_CANCELLED, GROUP_CLOSED_TEXT);
-    } else if (!budget_refuse_if_hopeless(core, job) &&
+    } else if (!job_fail_if_hopeless(core, job) &&
                job->inputs_pending + job->predecessors_pending == 0) {
         make_ready(job);
     }

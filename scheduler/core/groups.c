@@ -1,10 +1,13 @@
-/* A group is the Python workers of one template. They belong to one client, and each stays on the
- * lane that it was given. */
+#include "scheduler/core/groups.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "scheduler/core/state.h"
+#include "scheduler/core/abort.h"
+#include "scheduler/core/actions.h"
+#include "scheduler/core/graph.h"
+#include "scheduler/core/lane.h"
 
 struct group *group_find(const struct client *client, uint64_t id) {
     struct group *group;
@@ -88,7 +91,7 @@ void group_end(struct core *core, struct group *group, corelane_status status, c
     for (struct lane *worker = group->workers; worker < group->workers + group->size; worker++) {
         fail_all(core, group, &worker->pinned);
         for (uint32_t i = 0; i < worker->slot_count; i++)
-            job_fail(core, lane_slot(worker, i)->job, group->end.status, "%s", group->end.message);
+            job_abort(core, lane_slot(worker, i)->job, group->end.status, group->end.message);
         if (worker->state != LANE_KILLED && worker->state != LANE_RETIRED)
             lane_kill(core, worker);
     }

@@ -1,9 +1,7 @@
-/* Only one of a lane's processes computes at a time, but any number may wait, as for slow storage.
- *
- * So each Python job counts on its lane with a load. That is what the last jobs like it had, or a
- * full one if there were none. A job that holds others up for longer than expected is probed, and
- * counts for little while it is found asleep. */
-#include "scheduler/core/state.h"
+#include "scheduler/core/load.h"
+
+#include "scheduler/core/actions.h"
+#include "scheduler/core/lane.h"
 
 #define LOAD_WAITING (LOAD_FULL / 32)
 /* Jobs that mostly wait compute at random moments, so it takes more than a full load of them to

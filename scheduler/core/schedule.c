@@ -1,8 +1,17 @@
-/* Starts whatever can start. Among clients, the one that has had the least lane time goes first.
- * Within a client, memory is granted strictly in queue order, so a large job is never starved. */
+#include "scheduler/core/schedule.h"
+
 #include <stdlib.h>
 
-#include "scheduler/core/state.h"
+#include "scheduler/core/abort.h"
+#include "scheduler/core/attempt.h"
+#include "scheduler/core/budget.h"
+#include "scheduler/core/caches.h"
+#include "scheduler/core/dispatch.h"
+#include "scheduler/core/graph.h"
+#include "scheduler/core/lane.h"
+#include "scheduler/core/load.h"
+#include "scheduler/core/segments.h"
+#include "scheduler/core/stall.h"
 
 /* Longer jobs wait for an idle lane rather than behind another job. */
 #define MAX_STACKED_JOB_NS (2500 * NS_PER_US)
@@ -96,7 +105,7 @@ static void admit(struct core *core, struct job *job, struct needs needs, struct
     core->promised_bytes += needs.scratch_bytes * needs.parts;
     if (job->group)
         load_expect(core, lane, (uint32_t)max_u64(lane->load, expected_load(core, job)), run_ns);
-    lane_deal_part(core, lane, job, run_ns);
+    dispatch_part(core, lane, job, run_ns);
 }
 
 struct job *schedule_first_starved(const struct core *core, struct client *client) {
@@ -235,20 +244,18 @@ static bool advance(struct core *core, struct round *round, struct client *clien
     if (core->ordered.client)
         return false;
     struct job *dealing = TAILQ_FIRST(&client->dealing);
-    struct job *starved = schedule_first_starved(core, client),
-               *ready = queue_first(&client->ready);
+    struct job *starved = schedule_first_starved(core, client);
+    struct job *ready = queue_first(&client->ready);
     if (core->retired_count == core->config.lane_count && (dealing || starved || ready)) {
-        job_fail(core,
-                 dealing   ? dealing
-                 : starved ? starved
-                           : ready,
-                 CORELANE_SYSTEM, "no worker can start: %s", core->retired_reason);
+        corelane_error cause;
+        error_set(&cause, CORELANE_SYSTEM, "no worker can start: %s", core->retired_reason);
+        job_abort(core, dealing ?: starved ?: ready, cause.status, cause.message);
         return true;
     }
     struct lane *lane = dealing ? idle_lane_for(core, dealing, dealing->needs.parts) : NULL;
     if (lane) {
         const struct history *history = history_of(core, dealing);
-        lane_deal_part(core, lane, dealing, history ? history->run_ns : 0);
+        dispatch_part(core, lane, dealing, history ? history->run_ns : 0);
         return true;
     }
     round->needs_idle_lane |= dealing != NULL;

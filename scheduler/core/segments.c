@@ -1,10 +1,8 @@
-/* Segments, and the address space that they take.
- *
- * A block never moves, so a few small ones can keep a large segment from ever being of use again.
- * Two rules deal with that. Small and large blocks have separate segments, so that it is rare. And
- * where a new segment would pass the limit on address space, free space in others is unmapped. */
-#include "proto/view.h"
-#include "scheduler/core/state.h"
+#include "scheduler/core/segments.h"
+
+#include "scheduler/core/actions.h"
+#include "scheduler/core/budget.h"
+#include "scheduler/core/graph.h"
 
 /* A segment for small blocks is at most this part of the budget. */
 #define SMALL_SEGMENT_SHARE 8

@@ -1,22 +1,18 @@
-/* Waiting for memory cannot deadlock.
- *
- * When none of a client's jobs runs and its next does not fit, even without caches, only the caller
- * can help, by releasing something. The client is told, and answers if the caller is waiting
- * instead. Then the client gives up work that it did ahead. With none left, a later job that fits
- * goes first. If none does, the awaited job fails. */
+#include "scheduler/core/stall.h"
+
 #include <stdio.h>
 
-#include "scheduler/core/state.h"
+#include "scheduler/core/actions.h"
+#include "scheduler/core/budget.h"
+#include "scheduler/core/graph.h"
 
 /* Time for another of the caller's threads to release something. */
 #define STALL_GRACE_NS (200 * NS_PER_MS)
 
 static void announce(struct core *core, struct client *client, uint64_t wanted_bytes) {
     client->remind_ns = 0;
-    struct action *action = core_emit(core, ACTION_TELL_CLIENT);
-    action->client = client->number;
-    action->message = (struct message){MESSAGE_STALLED, .stall.number = ++client->stall_number,
-                                       .stall.wanted_bytes = wanted_bytes};
+    core_tell_client(core, client, MESSAGE_STALLED)->stall =
+        (struct stall){++client->stall_number, .wanted_bytes = wanted_bytes};
 }
 
 void stall_review(struct core *core, struct client *client) {

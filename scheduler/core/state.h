@@ -1,9 +1,11 @@
-/* What the core remembers, and how its parts call each other. */
+/* What the core remembers. Its files call only those that come earlier in this list: actions,
+ * budget, caches, lane, load, graph, segments, attempt, abort, groups, dispatch, stall, schedule,
+ * grant and core. */
 #pragma once
 
 #include "proto/clock.h"
+#include "proto/integers.h"
 #include "proto/table.h"
-#include "proto/view.h"
 #include "scheduler/core/alloc.h"
 #include "scheduler/core/arena.h"
 #include "scheduler/core/core.h"
@@ -85,9 +87,8 @@ struct job {
     struct part_time *times, only_time; /* those of earlier phases come first */
     /* Of the attempt in hand. `phase` counts from 1, and is 0 if it has none. */
     uint32_t phase, phase_parts;
-    uint32_t
-        parts_continuing; /* that have asked for the next phase, and keep a promise of scratch */
-    uint64_t spent_ns;    /* of its timeout, by earlier phases */
+    uint32_t parts_continuing; /* that have asked for the next phase; their scratch is promised */
+    uint64_t spent_ns;         /* of its timeout, by earlier phases */
     bool is_denied_phases;
     uint64_t used_block_bytes;
     uint32_t load; /* as its last result showed */
@@ -268,107 +269,3 @@ static inline bool lane_is_taken(const struct lane *lane) {
     return lane->state == LANE_BUSY || lane->state == LANE_KILLED ||
            lane->python_load >= LOAD_TAKEN;
 }
-
-/* core.c */
-struct action *core_emit(struct core *core, enum action_kind kind);
-void core_wake_at(struct core *core, uint64_t when_ns);
-void core_evict(struct core *core, struct client *client, const char *reason);
-
-/* graph.c: a job's life from submit to its last reference. */
-void job_submit(struct core *core, struct client *client, const struct submit *submit);
-struct job *job_find_held(struct client *client, uint64_t id); /* or NULL */
-void job_release(struct core *core, struct job *job);
-void job_forget(struct core *core, struct job *job);
-void job_set_state(struct job *job, enum job_state state);
-void job_keep_text(struct job *job, const char *text, size_t bytes);
-void job_keep_details(struct job *job, struct span details);
-void job_cancel(struct core *core, struct job *job);
-void job_end(struct core *core, struct job *job);
-__attribute__((format(printf, 4, 5))) void
-job_fail(struct core *core, struct job *job, corelane_status status, const char *format, ...);
-/* The message starts with the step that needs the memory, if a worker has named it. */
-void job_fail_for_memory(struct core *core, struct job *job, corelane_error *cause);
-void jobs_collect_garbage(struct core *core);
-
-/* budget.c: memory. */
-uint64_t budget_limit(const struct core *core, const struct client *client);
-bool budget_refuse_if_hopeless(struct core *core, struct job *job);
-uint64_t budget_room(const struct core *core, const struct client *client);
-uint64_t budget_room_at_rest(const struct core *core, const struct client *client);
-uint64_t budget_room_without_caches(const struct core *core, const struct client *client);
-bool budget_leaves_headroom(const struct core *core, const struct job *job,
-                            const struct needs *needs);
-void budget_count_reader(struct job *job, int change);
-bool budget_take_block(struct core *core, struct job *job, uint64_t bytes);
-void budget_shrink_block(struct core *core, struct job *job, uint64_t bytes);
-void budget_set_scratch(struct core *core, struct lane *lane, uint64_t bytes);
-void budget_reclaim(struct core *core, struct lane *spared, uint64_t spared_bytes);
-void budget_cool(struct core *core, uint64_t coming_bytes);
-
-/* segments.c: address space. */
-/* Orders a segment for a block of `bytes`. If there can be none, `job` fails, unless it is NULL. */
-void segments_ask(struct core *core, struct client *client, struct job *job, uint64_t bytes);
-void segments_made(struct core *core, const char *failure);
-void segments_drop_all(struct core *core, struct arena *arena);
-
-/* caches.c: blocks that can be taken back. A job is reviewed whenever its references change. */
-void cache_review(struct core *core, struct job *job);
-void cache_withdraw(struct core *core, struct job *job);
-/* Until `needy` has `bytes` of room at rest, which must be within its room without caches. */
-void caches_give_way(struct core *core, const struct client *needy, uint64_t bytes);
-
-/* lanes.c: workers, and what their answers and deaths mean for jobs. */
-void lane_set_state(struct core *core, struct lane *lane, enum lane_state state);
-void lane_deal_part(struct core *core, struct lane *lane, struct job *job, uint64_t expected_ns);
-bool lane_is_open(const struct lane *lane); /* busy, but not for long */
-void lane_kill(struct core *core, struct lane *lane);
-void lane_result(struct core *core, struct lane *lane, const struct result *result);
-void lane_died(struct core *core, struct lane *lane, const struct event *event);
-void lanes_recall(struct core *core, struct job *job);
-void lanes_check_deadlines(struct core *core);
-
-/* groups.c: the life of groups of Python workers. */
-#define GROUP_CLOSED_TEXT "its Python workers were closed"
-struct group *group_find(const struct client *client, uint64_t id); /* NULL unless it is open */
-void group_open(struct core *core, struct client *client, const struct group_request *request);
-void group_close(struct core *core, struct group *group);
-/* Stops its workers and fails its jobs. The first reason holds. */
-__attribute__((format(printf, 4, 5))) void
-group_end(struct core *core, struct group *group, corelane_status status, const char *format, ...);
-void group_replace(struct core *core, struct lane *worker, const struct event *death);
-void groups_forget_closed(struct core *core, struct client *client);
-
-/* load.c: how Python workers share a lane's cores. */
-/* For a worker that starts on a job that is expected to have this load and time, or 0 for none. */
-void load_expect(struct core *core, struct lane *worker, uint32_t load, uint64_t expected_ns);
-/* An idle worker that may start the job now, or NULL. `is_awaited` says that an earlier job waits
- * for a lane. */
-struct lane *load_find_worker(const struct job *job, uint32_t load, bool is_awaited);
-void load_probe(struct core *core);
-void load_probed(struct core *core, struct lane *worker, bool is_waiting);
-uint32_t load_of_result(const struct result *result);
-
-/* attempt.c: one try at a job, over one or more lanes. */
-/* Raises `asked` to what a worker says, in whole pages and within limits. */
-void attempt_raise_needs(const struct core *core, struct needs *asked, const struct needs *needs);
-void attempt_part_answered(struct core *core, struct job *job, uint32_t part,
-                           const struct result *result);
-void attempt_part_lost(struct core *core, struct job *job, corelane_status blame,
-                       const struct event *death);
-/* Makes a job that waits for the memory of its phases start afresh without them. */
-void attempt_deny_phases(struct job *job);
-void attempt_stop_dealing(struct core *core, struct job *job);
-void attempt_settle(struct core *core, struct job *job);
-
-/* grant.c: more memory for a running job. */
-void grant_ask(struct core *core, struct lane *lane, const struct memory_request *request);
-void grant_resume(struct core *core);
-
-/* schedule.c: what starts next. */
-void schedule(struct core *core);
-/* The client's starved job whose turn it is, or NULL. */
-struct job *schedule_first_starved(const struct core *core, struct client *client);
-
-/* stall.c: waiting for memory cannot deadlock. */
-void stall_review(struct core *core, struct client *client);
-void stall_answer(struct core *core, struct client *client, const struct stall *stall);

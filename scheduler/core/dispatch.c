@@ -1,46 +1,17 @@
-/* Lanes: the dispatches that each has in hand, and its worker's answers, deadlines and deaths. */
+#include "scheduler/core/dispatch.h"
+
 #include <stdio.h>
 
-#include "scheduler/core/state.h"
+#include "scheduler/core/actions.h"
+#include "scheduler/core/attempt.h"
+#include "scheduler/core/budget.h"
+#include "scheduler/core/groups.h"
+#include "scheduler/core/lane.h"
+#include "scheduler/core/load.h"
 
-/* A lane with less than this queued may be given more, so short jobs share writes and wake-ups. */
-#define OPEN_LANE_NS (2500 * NS_PER_US)
 #define QUICK_JOB_NS (30 * NS_PER_US)
 /* Stands in for the time of a job that has no history. */
 #define UNKNOWN_JOB_NS (2 * OPEN_LANE_NS)
-/* A cancelled job that is about to end anyway is not worth a new worker. */
-#define RECALL_GRACE_NS (10 * NS_PER_MS)
-/* A Python worker may have state that took long to build. */
-#define PYTHON_RECALL_GRACE_NS NS_PER_S
-
-bool lane_is_open(const struct lane *lane) {
-    return lane->state == LANE_BUSY && lane->queued_ns < OPEN_LANE_NS &&
-           lane->slot_count < LANE_MAX_SLOTS;
-}
-
-void lane_set_state(struct core *core, struct lane *lane, enum lane_state state) {
-    if (lane->list)
-        TAILQ_REMOVE(lane->list, lane, link);
-    if (lane->state == LANE_IDLE)
-        core->idle_scratch_bytes -= lane->scratch_bytes;
-    lane->state = state;
-    lane->list = NULL;
-    if (lane->group) {
-        lane->list = state == LANE_BUSY ? &core->busy_python : NULL;
-        if (lane->slot_count == 0 || state == LANE_STARTING)
-            load_expect(core, lane, 0, 0);
-    } else if (state == LANE_IDLE) {
-        core->idle_scratch_bytes += lane->scratch_bytes;
-        lane->list = &core->idle;
-    } else if (lane_is_open(lane)) {
-        lane->list = &core->open;
-    }
-    /* The lane that worked last has the warmest caches and page tables. */
-    if (lane->list == &core->idle && !lane_is_taken(lane))
-        TAILQ_INSERT_HEAD(lane->list, lane, link);
-    else if (lane->list)
-        TAILQ_INSERT_TAIL(lane->list, lane, link);
-}
 
 /* A reply that is held back for the next job's sake could come after its own job's deadline. */
 static bool may_hold_replies(struct lane *lane, const struct slot *slot) {
@@ -60,10 +31,7 @@ static void emit_dispatch(struct core *core, struct lane *lane, const struct slo
     bool may_split = !job->is_planned && job->needs.parts == 1 && !job->group;
     /* Phases cost more work than they save time if the other lanes have jobs of their own. */
     uint64_t job_count = core->running + job->client->ready_count + job->client->starved.count;
-    struct action *action = core_emit(core, ACTION_TELL_LANE);
-    action->lane = lane->number;
-    action->message.type = MESSAGE_DISPATCH;
-    action->message.dispatch = (struct dispatch){
+    core_tell_lane(core, lane, MESSAGE_DISPATCH)->dispatch = (struct dispatch){
         .token = slot->token,
         .part = slot->part,
         .parts = job->needs.parts,
@@ -82,8 +50,7 @@ static void emit_dispatch(struct core *core, struct lane *lane, const struct slo
     };
 }
 
-/* `expected_ns` is 0 if unknown. */
-void lane_deal_part(struct core *core, struct lane *lane, struct job *job, uint64_t expected_ns) {
+void dispatch_part(struct core *core, struct lane *lane, struct job *job, uint64_t expected_ns) {
     uint64_t scratch_bytes = job->needs.scratch_bytes;
     core->promised_bytes -= scratch_bytes;
     budget_set_scratch(core, lane, max_u64(lane->scratch_bytes, scratch_bytes));
@@ -131,13 +98,7 @@ static struct slot take_first_slot(struct core *core, struct lane *lane, uint64_
     return slot;
 }
 
-void lane_kill(struct core *core, struct lane *lane) {
-    lane_set_state(core, lane, LANE_KILLED);
-    lane->killed_ns = core->now_ns;
-    core_emit(core, ACTION_KILL)->lane = lane->number;
-}
-
-void lane_result(struct core *core, struct lane *lane, const struct result *result) {
+void dispatch_take_result(struct core *core, struct lane *lane, const struct result *result) {
     /* Once a worker is being killed, its death settles everything that it had in hand. */
     if (lane->state != LANE_BUSY || lane_slot(lane, 0)->token > result->token)
         return;
@@ -150,16 +111,11 @@ void lane_result(struct core *core, struct lane *lane, const struct result *resu
     (lane->host ?: lane)->jobs +=
         result->outcome.status != CORELANE_AGAIN && !result->has_next_phase;
     lane->failed_starts = 0;
+    if (lane->group && lane->slot_count == 0)
+        load_expect(core, lane, 0, 0);
     lane_set_state(core, lane, lane->slot_count > 0 ? LANE_BUSY : LANE_IDLE);
     attempt_part_answered(core, slot.job, slot.part, result);
     attempt_settle(core, slot.job);
-}
-
-static bool is_overdue(struct lane *lane, uint64_t now_ns) {
-    for (uint32_t i = 0; i < lane->slot_count; i++)
-        if (lane_slot(lane, i)->deadline_ns <= now_ns)
-            return true;
-    return false;
 }
 
 /* The dispatch that the worker had in hand, or else the first: some job must answer for each death,
@@ -185,12 +141,14 @@ static void replace_worker(struct core *core, struct lane *lane, const struct ev
     core_emit(core, ACTION_SPAWN)->lane = lane->number;
 }
 
-void lane_died(struct core *core, struct lane *lane, const struct event *event) {
+void dispatch_take_death(struct core *core, struct lane *lane, const struct event *event) {
     CHECK(lane->state != LANE_RETIRED);
-    bool was_stopped = lane->state == LANE_KILLED && is_overdue(lane, lane->killed_ns);
+    bool was_stopped = lane->state == LANE_KILLED && lane_is_overdue(lane, lane->killed_ns);
     uint64_t culprit = was_stopped ? 0 : find_culprit(lane, event->id);
     /* A Python worker runs the user's own start-up code after it has said that it is ready. */
     lane->failed_starts += lane->group ? lane->slot_count == 0 : lane->state == LANE_STARTING;
+    if (lane->group)
+        load_expect(core, lane, 0, 0);
     lane_set_state(core, lane, LANE_STARTING);
     budget_set_scratch(core, lane, 0);
     while (lane->slot_count > 0) {
@@ -204,33 +162,4 @@ void lane_died(struct core *core, struct lane *lane, const struct event *event) 
         attempt_settle(core, slot.job);
     }
     (lane->group ? group_replace : replace_worker)(core, lane, event);
-}
-
-void lanes_recall(struct core *core, struct job *job) {
-    uint64_t deadline_ns = core->now_ns + (job->group ? PYTHON_RECALL_GRACE_NS : RECALL_GRACE_NS);
-    for (uint32_t part = 0; part < job->parts_dealt; part++) {
-        struct lane *lane = job->worker ?: &core->lanes[job_part_time(job, part)->lane];
-        for (uint32_t i = 0; i < lane->slot_count; i++) {
-            struct slot *slot = lane_slot(lane, i);
-            if (slot->job == job)
-                slot->deadline_ns = min_u64(slot->deadline_ns, deadline_ns);
-        }
-    }
-    core_wake_at(core, deadline_ns);
-}
-
-static void check_deadlines(struct core *core, struct lane *lane) {
-    if (lane->state == LANE_BUSY && is_overdue(lane, core->now_ns))
-        lane_kill(core, lane);
-    for (uint32_t i = 0; lane->state == LANE_BUSY && i < lane->slot_count; i++)
-        core_wake_at(core, lane_slot(lane, i)->deadline_ns);
-}
-
-void lanes_check_deadlines(struct core *core) {
-    for (uint32_t number = 0; number < core->config.lane_count; number++)
-        check_deadlines(core, &core->lanes[number]);
-    for (struct lane *worker = TAILQ_FIRST(&core->busy_python), *next; worker; worker = next) {
-        next = TAILQ_NEXT(worker, link);
-        check_deadlines(core, worker);
-    }
 }
