@@ -4,7 +4,6 @@
 #include "proto/view.h"
 
 #define MAX_CPUS 65536
-#define MAX_WARNINGS 64
 #define MAX_RANGES (1 << 20)
 
 static void outcome_fields(struct codec *codec, struct outcome *outcome) {
@@ -153,7 +152,8 @@ static void ready_fields(struct codec *codec, struct ready *ready) {
     outcome_fields(codec, &ready->outcome);
     codec_text(codec, &ready->operations_json);
     codec_text(codec, &ready->worker_json);
-    codec_values(codec, &ready->warnings, &ready->warning_count, MAX_WARNINGS, codec_text_item);
+    codec_values(codec, &ready->warnings, &ready->warning_count, MAX_READY_WARNINGS,
+                 codec_text_item);
 }
 
 static void dependency_fields(struct codec *codec, void *record) {

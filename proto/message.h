@@ -13,6 +13,7 @@
 #define MAX_PHASES 512             /* of a split job */
 #define MAX_QUEUE_LIMIT (1u << 22) /* unfinished jobs of one client */
 #define MAX_PYTHON_WORKERS 4096    /* of all clients together; a group has at most MAX_WORKERS */
+#define MAX_READY_WARNINGS 64      /* of a worker that starts */
 #define MAX_DETAILS_BYTES 262144   /* of one failure */
 
 /* The descriptors that a helper program starts with. */

@@ -27,7 +27,7 @@ static void view_fields(struct codec *codec, void *record) {
         view->ndim = 0;
 }
 
-void provenance_fields(struct codec *codec, void *record) {
+static void provenance_fields(struct codec *codec, void *record) {
     struct provenance *provenance = record;
     codec_bool(codec, &provenance->is_known);
     if (!provenance->is_known)

@@ -119,7 +119,7 @@ struct manifest {
 };
 
 /* Views that were read have passed view_check, and inline bytes are as many as the view needs. */
-codec_fn task_fields, manifest_fields, provenance_fields, notes_start_fields, way_back_fields;
+codec_fn task_fields, manifest_fields, notes_start_fields, way_back_fields;
 
 /* The output with this key, or the first if it is NULL. Fails with a list of the keys there are. */
 corelane_status manifest_find(const struct manifest *manifest, const char *key,

@@ -23,6 +23,11 @@ void allowance_decline(struct allowance *allowance) {
     allowance->is_dry = true;
 }
 
+void allowance_set_aside(struct allowance *allowance, uint64_t bytes) {
+    CHECK(bytes <= allowance->block.bytes);
+    allowance->block.bytes -= bytes;
+}
+
 uint64_t allowance_scratch_needed(const struct allowance *allowance) {
     return allowance->scratch->peak_bytes > SCRATCH_FREE_BYTES ? allowance->scratch->peak_bytes : 0;
 }

@@ -18,15 +18,18 @@ struct allowance {
     bool is_dry;
 };
 
-/* Maps what the dispatch gives. The first three members are set. A dry run is dry from the start.
- */
+/* Maps what the dispatch gives. The caller has set the first three members. A dry run is dry from
+ * the start. */
 corelane_status allowance_open(struct allowance *allowance, const struct dispatch *dispatch,
                                bool is_dry_run, corelane_error *err);
 
-/* Turns dry, for a job that would rather come back in parts. */
+/* Turns dry, for a job that would rather come back in parts, or with another block. */
 void allowance_decline(struct allowance *allowance);
 
-/* Beyond the scratch that every worker has. */
+/* Keeps the job's outputs out of the last `bytes` of its block. */
+void allowance_set_aside(struct allowance *allowance, uint64_t bytes);
+
+/* All the scratch that has been scheduled, or 0 if every worker has that much without asking. */
 uint64_t allowance_scratch_needed(const struct allowance *allowance);
 
 /* Gets the scratch that has been scheduled and a block of `block_bytes`, or else turns dry. If the

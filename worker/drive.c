@@ -8,11 +8,11 @@
 #include "worker/survey_demand.h"
 
 /* A sample that is being cut into patches. */
-struct cutting {
+struct patch_loop {
     const struct planner *whole;
     size_t first_own_node; /* of the patch in hand */
     int32_t patch, count;
-    const struct cutting *outer;
+    const struct patch_loop *outer;
 };
 
 static corelane_status drive_sample(struct driver *driver, struct planner *planner,
@@ -21,8 +21,8 @@ static corelane_status drive_sample(struct driver *driver, struct planner *plann
 /* ---- One stretch ---- */
 
 static bool is_first_patch(const struct driver *driver) {
-    for (const struct cutting *cut = driver->cut; cut; cut = cut->outer)
-        if (cut->patch > 0)
+    for (const struct patch_loop *loop = driver->patches; loop; loop = loop->outer)
+        if (loop->patch > 0)
             return false;
     return true;
 }
@@ -51,13 +51,13 @@ static corelane_status make_schedule(struct driver *driver, struct demand *deman
                           driver->parts > 1 ? (int)driver->dispatch->part : 0,
                           driver->parts};
     schedule->room_bytes = max_u64(schedule->room_bytes, SCRATCH_FREE_BYTES);
-    for (const struct cutting *cut = driver->cut; cut; cut = cut->outer) {
-        if (cut->patch == cut->count - 1)
+    for (const struct patch_loop *loop = driver->patches; loop; loop = loop->outer) {
+        if (loop->patch == loop->count - 1)
             continue;
-        planner_mark_wanted(cut->whole);
+        planner_mark_wanted(loop->whole);
         if (schedule->repeats == 0) {
-            schedule->repeats = cut->count - cut->patch;
-            schedule->first_own_node = cut->first_own_node;
+            schedule->repeats = loop->count - loop->patch;
+            schedule->first_own_node = loop->first_own_node;
         }
     }
     TRY(schedule_make(schedule, demands, count, err));
@@ -85,14 +85,14 @@ static corelane_status run_schedule(struct driver *driver, const struct schedule
     return CORELANE_OK;
 }
 
-/* For a job that was split because an earlier one like it was, but cannot be. Returns false in the
- * parts that then have nothing to do. */
-static bool take_whole_job(struct driver *driver) {
+/* A job may have been split because an earlier one like it was, and turn out not to allow that. Its
+ * first part then does everything. Returns false in the other parts. */
+static bool fall_back_to_one_part(struct driver *driver) {
     driver->parts = 1;
     return driver->dispatch->part == 0;
 }
 
-/* For a job that has done nothing so far, and cannot be split in one go. */
+/* For a job that cannot be split in one go. It may ask only while it has done nothing. */
 static bool asks_for_phases(struct driver *driver) {
     if (!driver->dispatch->may_have_phases || driver->has_stopped || driver->allowance.is_dry)
         return false;
@@ -130,7 +130,7 @@ static corelane_status pull_outputs(struct driver *driver, const struct sample *
     bool may_split = driver->parts > 1 || (driver->dispatch->max_parts > 1 &&
                                            !driver->has_stopped && !allowance->is_dry);
     may_split = may_split && split_is_possible(delivery->demands, delivery->count);
-    if (!may_split && (asks_for_phases(driver) || !take_whole_job(driver)))
+    if (!may_split && (asks_for_phases(driver) || !fall_back_to_one_part(driver)))
         return CORELANE_OK;
     if (driver->parts > 1)
         split_narrow(delivery->demands, delivery->count, (int)driver->dispatch->part,
@@ -161,7 +161,8 @@ static corelane_status deliver(struct driver *driver, const struct sample *sampl
     return status;
 }
 
-/* Upper bounds would ask for memory that the true shapes do not need. */
+/* A job that turned dry stops planning once its shapes are only upper bounds, since those would ask
+ * for memory that it does not need. A dry run goes on. */
 static bool has_counted_enough(const struct driver *driver) {
     return driver->is_bounded && driver->scope->task.mode == TASK_RUN;
 }
@@ -175,20 +176,20 @@ static corelane_status cut_patches(struct driver *driver, const struct planner *
     msgpack_zone zone;
     if (!part || !msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
         return fail_memory(err);
-    struct cutting cut = {whole, graph->newest->number + 1, 0, whole->call.step.patch_count,
-                          driver->cut};
+    struct patch_loop loop = {whole, graph->newest->number + 1, 0, whole->call.step.patch_count,
+                              driver->patches};
     corelane_status status = CORELANE_OK;
-    driver->cut = &cut;
+    driver->patches = &loop;
     graph->zone = &zone;
-    for (; status == CORELANE_OK && cut.patch < cut.count && !has_counted_enough(driver);
-         cut.patch++) {
-        status = planner_cut_patch(whole, cut.patch, part, err);
+    for (; status == CORELANE_OK && loop.patch < loop.count && !has_counted_enough(driver);
+         loop.patch++) {
+        status = planner_cut_patch(whole, loop.patch, part, err);
         status = status == CORELANE_OK ? drive_sample(driver, part, err) : status;
         graph_cut_back(graph, driver->allowance.scratch, before.newest);
         msgpack_zone_clear(&zone);
     }
     graph->zone = before.zone;
-    driver->cut = cut.outer;
+    driver->patches = loop.outer;
     msgpack_zone_destroy(&zone);
     return status;
 }
@@ -203,7 +204,7 @@ static corelane_status drive_sample(struct driver *driver, struct planner *plann
         if (stop == PLAN_SURVEY && asks_for_phases(driver))
             break;
         driver->has_stopped = true;
-        if (!take_whole_job(driver))
+        if (!fall_back_to_one_part(driver))
             break;
         if (stop == PLAN_PATCHES)
             return cut_patches(driver, planner, err);
@@ -218,7 +219,7 @@ corelane_status drive(struct driver *driver, const struct binding *binding, core
     planner_init(&planner, scope, binding);
     driver->parts = (int)driver->dispatch->parts;
     driver->has_stopped |= binding->sample.patch >= 0;
-    bool has_work = !driver->has_stopped || take_whole_job(driver);
+    bool has_work = !driver->has_stopped || fall_back_to_one_part(driver);
     corelane_status status = has_work ? drive_sample(driver, &planner, err) : CORELANE_OK;
     /* Values that have no result may only be those of a damaged file. */
     if (!driver->allowance.is_dry && (status == CORELANE_OK || status == CORELANE_DATA)) {

@@ -60,7 +60,7 @@ static corelane_status answer_check(const struct program *program, struct writer
     return bytes->failed ? fail_memory(err) : CORELANE_OK;
 }
 
-static void state_needs(const struct driver *driver, struct result *result) {
+static void report_needs(const struct driver *driver, struct result *result) {
     const struct outputs *outputs = &driver->outputs;
     bool asks_to_split = driver->wanted_parts > 1;
     result->needs = (struct needs){
@@ -99,26 +99,24 @@ static corelane_status drive_inputs(struct driver *driver, const struct endpoint
     return CORELANE_OK;
 }
 
-/* Sets `*is_done` unless the job has to start again without phases. */
-static corelane_status drive_phase(struct driver *driver, struct result *result, bool *is_done,
+static corelane_status drive_phase(struct driver *driver, struct result *result,
                                    corelane_error *err) {
     const struct outputs none = driver->outputs;
-    const struct allowance whole = driver->allowance;
     enum phase_end end;
     uint64_t state_bytes;
     TRY(phases_run(&driver->outputs, driver->dispatch, &driver->allowance, &end, &state_bytes,
                    err));
     result->has_next_phase = end == PHASE_CONTINUES;
-    *is_done = end != PHASE_UNSUITED;
-    if (*is_done) {
-        driver->phased_needs = (struct needs){driver->outputs.block_bytes + state_bytes,
-                                              allowance_scratch_needed(&driver->allowance),
-                                              driver->dispatch->parts, true};
-        return CORELANE_OK;
+    if (end == PHASE_UNSUITED) {
+        /* The other parts may still be reading the state, on their way to the same verdict. */
+        allowance_set_aside(&driver->allowance, state_bytes);
+        driver->outputs = none;
+        writer_clear(none.list);
+        TRY(drive_inputs(driver, none.endpoints, err));
     }
-    driver->outputs = none;
-    driver->allowance = whole;
-    writer_clear(none.list);
+    driver->phased_needs =
+        (struct needs){driver->outputs.block_bytes + state_bytes,
+                       allowance_scratch_needed(&driver->allowance), driver->dispatch->parts, true};
     return CORELANE_OK;
 }
 
@@ -134,15 +132,12 @@ static corelane_status run_task(struct driver *driver, struct endpoints *endpoin
         return fail_memory(err);
     TRY(allowance_open(&driver->allowance, driver->dispatch, task->mode == TASK_PLAN, err));
     TRY(endpoints_open(endpoints, scope, driver->dispatch, driver->allowance.mappings, err));
-    bool is_done = false;
-    if (driver->dispatch->phase > 0)
-        TRY(drive_phase(driver, result, &is_done, err));
+    TRY(driver->dispatch->phase > 0 ? drive_phase(driver, result, err)
+                                    : drive_inputs(driver, endpoints, err));
     if (result->has_next_phase)
         return CORELANE_OK;
-    if (!is_done)
-        TRY(drive_inputs(driver, endpoints, err));
     if (task->mode == TASK_RUN)
-        state_needs(driver, result);
+        report_needs(driver, result);
     if (task->mode == TASK_PLAN || !driver->allowance.is_dry)
         return write_manifest(driver, manifest, err);
     return fail(err, CORELANE_AGAIN, "%s",

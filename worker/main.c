@@ -16,7 +16,6 @@
 #include "worker/job.h"
 #include "worker/plugins.h"
 
-#define MAX_WARNINGS 16
 /* Replies to quick jobs share a write, but the coordinator must hear early enough to send more. */
 #define MAX_HELD_REPLIES 48
 
@@ -29,8 +28,8 @@ struct worker {
     int held_replies;
 };
 
-static corelane_status equip(struct worker_context *context, const struct setup *setup,
-                             json_t *warnings, json_t **report, corelane_error *err) {
+static corelane_status set_up(struct worker_context *context, const struct setup *setup,
+                              json_t *warnings, json_t **report, corelane_error *err) {
     bool is_bound = affinity_apply(setup, warnings);
     TRY(isa_select(getenv("CORELANE_ISA"), err));
     *report = json_pack("{ss so}", "isa", isa_name(isa_current()), "blas",
@@ -50,23 +49,24 @@ static char *dump_and_free(json_t *json) {
     return text;
 }
 
-static corelane_status announce(struct worker *worker, const struct setup *setup,
-                                corelane_error *err) {
+static corelane_status answer_setup(struct worker *worker, const struct setup *setup,
+                                    corelane_error *err) {
     json_t *warnings = json_array(), *report = NULL;
     corelane_error failure;
-    corelane_status status = equip(&worker->context, setup, warnings, &report, &failure);
+    corelane_status status = set_up(&worker->context, setup, warnings, &report, &failure);
     bool reports = status == CORELANE_OK && setup->wants_reports;
     char *operations = reports ? catalogue_json(&worker->context.catalogue) : NULL;
     char *facts = dump_and_free(report);
     if (reports && (!operations || !facts))
         status = fail_memory(&failure);
-    const char *texts[MAX_WARNINGS];
+    const char *texts[MAX_READY_WARNINGS];
     struct ready ready = {PROTOCOL_VERSION,
                           {status, status == CORELANE_OK ? NULL : failure.message},
                           operations,
                           facts,
                           texts};
-    for (; ready.warning_count < json_array_size(warnings) && ready.warning_count < MAX_WARNINGS;
+    for (; ready.warning_count < json_array_size(warnings) &&
+           ready.warning_count < MAX_READY_WARNINGS;
          ready.warning_count++)
         texts[ready.warning_count] =
             json_string_value(json_array_get(warnings, ready.warning_count));
@@ -83,8 +83,8 @@ static corelane_status send_replies(struct worker *worker, corelane_error *err) 
     return channel_flush(&worker->channel, true, err);
 }
 
-static corelane_status answer(struct worker *worker, const struct dispatch *dispatch,
-                              corelane_error *err) {
+static corelane_status answer_dispatch(struct worker *worker, const struct dispatch *dispatch,
+                                       corelane_error *err) {
     if (!dispatch->is_quick || worker->held_replies >= MAX_HELD_REPLIES)
         TRY(send_replies(worker, err));
     struct message reply = {MESSAGE_RESULT};
@@ -99,13 +99,13 @@ static corelane_status answer(struct worker *worker, const struct dispatch *disp
     return message_queue(&worker->channel, &reply, -1, err);
 }
 
-static corelane_status obey(struct worker *worker, const struct message *message,
-                            corelane_error *err) {
+static corelane_status handle(struct worker *worker, const struct message *message,
+                              corelane_error *err) {
     struct worker_context *context = &worker->context;
     if (message->type == MESSAGE_DISPATCH)
-        return answer(worker, &message->dispatch, err);
+        return answer_dispatch(worker, &message->dispatch, err);
     if (message->type == MESSAGE_SETUP)
-        return announce(worker, &message->setup, err);
+        return answer_setup(worker, &message->setup, err);
     if (message->type == MESSAGE_TRIM) {
         /* If this has to grow it and cannot, the next job tries again. */
         scratch_resize(&context->scratch, message->bytes, NULL);
@@ -130,7 +130,7 @@ static corelane_status serve(struct worker *worker, corelane_error *err) {
             TRY(channel_fill(&worker->channel, true, err));
         } else {
             TRY(status);
-            TRY(obey(worker, &message, err));
+            TRY(handle(worker, &message, err));
         }
     }
 }

@@ -17,7 +17,7 @@ static corelane_status bind_inner(struct member_binder *inner, const struct lite
     if (step_is_python(text))
         return fail(err, CORELANE_INVALID, "a Python step cannot lie inside another step");
     TRY(catalogue_find(inner->catalogue, text->operation, &op, err));
-    TRY(bind_step(binder, op, text, step, err));
+    TRY(step_bind(binder, op, text, step, err));
     char title[256];
     snprintf(title, sizeof title, "step %s (%s)", number, op->name);
     if (!(step->title = zone_text(binder->zone, title, strlen(title))))

@@ -19,6 +19,17 @@ static void weigh(struct node *node) {
             node->inputs[i]->keeping = KEEP_SOMEWHERE;
 }
 
+/* Says that something needs all of the node in memory at once. */
+static void node_need_whole(struct node *node) {
+    if (node->kind != NODE_MEMORY)
+        node->keeping = KEEP_IN_MEMORY;
+}
+
+corelane_status layout_check_size(const corelane_view *layout, corelane_error *err) {
+    corelane_view unused;
+    return corelane_view_init(&unused, NULL, layout->dtype, layout->ndim, layout->shape, err);
+}
+
 struct node *graph_add(struct graph *graph, enum node_kind kind, const corelane_view *layout,
                        const struct maker *maker, struct node *const *inputs, int input_count,
                        size_t detail_bytes) {
@@ -31,10 +42,10 @@ struct node *graph_add(struct graph *graph, enum node_kind kind, const corelane_
     node->inputs = (struct node **)(node + 1);
     node->input_count = input_count;
     node->details = node->inputs + input_count;
-    node->is_in_core = kind != NODE_FILE && kind != NODE_WHOLE;
+    node->is_from_memory = kind != NODE_FILE && kind != NODE_WHOLE;
     for (int i = 0; i < input_count; i++) {
         node->inputs[i] = inputs[i];
-        node->is_in_core &= inputs[i]->is_in_core;
+        node->is_from_memory &= inputs[i]->is_from_memory;
     }
     corelane_box whole = box_whole(layout);
     if (kind == NODE_MEMORY)
@@ -122,7 +133,7 @@ corelane_status graph_add_join(struct graph *graph, struct node **inputs, int co
         TRY(graph_add_cast(graph, dtype, maker, &inputs[i], err));
         layout.shape[axis] += inputs[i]->view.shape[axis];
     }
-    TRY(corelane_view_init(&(corelane_view){0}, NULL, dtype, layout.ndim, layout.shape, err));
+    TRY(layout_check_size(&layout, err));
     if (order.shape[axis] == 1) {
         /* The axis had no say in the order, and each input stays gapless if it is the slowest. */
         order.shape[axis] = layout.shape[axis];
@@ -135,6 +146,22 @@ corelane_status graph_add_join(struct graph *graph, struct node **inputs, int co
     return CORELANE_OK;
 }
 
+corelane_status graph_add_stencil_call(struct graph *graph, const struct stencil_call *call,
+                                       struct node *const *inputs, const struct maker *maker,
+                                       struct node **node, corelane_error *err) {
+    corelane_view layout = inputs[0]->view, order = layout;
+    layout.dtype = call->stencil.dtype;
+    layout.shape[0] = call->stencil.channels > 0 ? call->stencil.channels : layout.shape[0];
+    TRY(layout_check_size(&layout, err));
+    order.strides[0] = VIEW_MAX_BYTES; /* each channel is gapless */
+    view_set_strides_like(&layout, &order);
+    if (!(*node = graph_add(graph, NODE_STENCIL, &layout, maker, inputs, call->arguments.port_count,
+                            sizeof *call)))
+        return fail_memory(err);
+    *(*node)->stencil = *call;
+    return CORELANE_OK;
+}
+
 corelane_status graph_add_stencil(struct graph *graph, const corelane_stencil *stencil,
                                   const struct maker *maker, struct node **node,
                                   corelane_error *err) {
@@ -142,20 +169,8 @@ corelane_status graph_add_stencil(struct graph *graph, const corelane_stencil *s
     if (!shown)
         return fail_memory(err);
     *shown = &(*node)->view;
-    corelane_view layout = **shown, order = layout;
-    layout.dtype = stencil->dtype;
-    order.strides[0] = VIEW_MAX_BYTES; /* each channel is gapless */
-    view_set_strides_like(&layout, &order);
-    if (!(*node =
-              graph_add(graph, NODE_STENCIL, &layout, maker, node, 1, sizeof(struct stencil_call))))
-        return fail_memory(err);
-    *(*node)->stencil = (struct stencil_call){*stencil, {.port_count = 1, .shown = shown}};
-    return CORELANE_OK;
-}
-
-void node_need_whole(struct node *node) {
-    if (node->kind != NODE_MEMORY)
-        node->keeping = KEEP_IN_MEMORY;
+    const struct stencil_call call = {*stencil, {.port_count = 1, .shown = shown}};
+    return graph_add_stencil_call(graph, &call, node, maker, node, err);
 }
 
 corelane_status graph_add_whole(struct graph *graph, const struct whole_call *call,

@@ -29,8 +29,8 @@ struct pad {
     uint64_t constant; /* one element of the node's type */
 };
 
-/* A step's parameters, for its function. A node's inputs are the step's, and then the tensors of
- * those parameters that have one. */
+/* A step's parameters, as its function gets them. A node's inputs are first the step's `port_count`
+ * inputs, and then the tensors of those parameters that have one. */
 struct arguments {
     corelane_arg *args;
     const corelane_arg **list;
@@ -128,8 +128,8 @@ struct node {
 
     struct node *older; /* every input is older */
     size_t number;
-    int weight;      /* the nodes that pulling it visits */
-    bool is_in_core; /* it comes from memory with no whole step on the way */
+    int weight;          /* the nodes that pulling it visits */
+    bool is_from_memory; /* with no file or whole step on the way */
     enum keeping keeping;
 
     /* The schedule's. */
@@ -143,6 +143,9 @@ struct graph {
     msgpack_zone *zone;
     struct node *newest;
 };
+
+/* Refuses a type and shape that are too large for a tensor. The strides may be anything. */
+corelane_status layout_check_size(const corelane_view *layout, corelane_error *err);
 
 /* Adds a node with the type and shape of `layout`, and gapless strides in its order and directions.
  * The node has `detail_bytes` of zeroed `details`. NULL if memory ran out. */
@@ -173,7 +176,12 @@ corelane_status graph_add_join(struct graph *graph, struct node **inputs, int co
                                corelane_dtype dtype, const struct maker *maker, struct node **node,
                                corelane_error *err);
 
-/* For a stencil of the worker's own, which has one input and no parameters. */
+/* `inputs` has one node for each of the call's ports. */
+corelane_status graph_add_stencil_call(struct graph *graph, const struct stencil_call *call,
+                                       struct node *const *inputs, const struct maker *maker,
+                                       struct node **node, corelane_error *err);
+
+/* The same for a stencil of the worker's own, which has one input and no parameters. */
 corelane_status graph_add_stencil(struct graph *graph, const corelane_stencil *stencil,
                                   const struct maker *maker, struct node **node,
                                   corelane_error *err);
@@ -185,9 +193,6 @@ corelane_status graph_add_whole(struct graph *graph, const struct whole_call *ca
                                 struct node *const *inputs, int input_count,
                                 const struct maker *maker, struct whole_call **added,
                                 corelane_error *err);
-
-/* Says that something needs all of the node in memory at once. */
-void node_need_whole(struct node *node);
 
 /* Roughly how long one core takes over the node's own work for a box. */
 double node_cost_ns(const struct node *node, const corelane_box *box);

@@ -223,8 +223,8 @@ static corelane_status check_destinations(const struct endpoints *endpoints,
     return CORELANE_OK;
 }
 
-/* Patches of patches are numbered in one row, so uneven counts would give two of them one number.
- */
+/* Patches of patches are numbered consecutively, so uneven counts would give two of them the same
+ * number. */
 static corelane_status check_patch_count(struct outputs *outputs, const struct sample *sample,
                                          corelane_error *err) {
     if (outputs->patch_count > 0 && sample->patch_count != outputs->patch_count)

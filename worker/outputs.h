@@ -22,8 +22,8 @@ struct delivery {
     size_t count;
 };
 
-/* A job in several parts cannot put outputs in the frame. Close the delivery even after a failure.
- */
+/* Chooses each output's place, and the demand that fills it. A job that `is_split` cannot put
+ * outputs in the frame. Close the delivery even after a failure. */
 corelane_status outputs_place(struct outputs *outputs, const struct sample *sample, bool is_split,
                               struct delivery *delivery, corelane_error *err);
 

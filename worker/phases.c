@@ -6,24 +6,25 @@
 #include "worker/survey_demand.h"
 
 /* A phase's part that is shorter than this gains less than its round trip and its planning cost. */
-#define MIN_PART_NS 300e3
+#define MIN_PHASE_PART_NS 300e3
 /* A job whose values are all smaller than this is not worth a rehearsal. */
 #define MIN_VALUE_BYTES ((int64_t)512 << 10)
 
-/* The first of the state. */
+/* The first thing in the state. */
 struct state_header {
     /* For dealing out a whole step's units. Each phase clears the one that the next will use. */
     atomic_llong next_units[2];
     struct step_time accounts[]; /* of part 0, so far */
 };
 
-struct phaser {
+struct phase_driver {
     struct outputs *outputs;
     struct job_scope *scope;
     struct allowance *allowance;
     uint64_t room_bytes;
     int part, parts;
     uint32_t phase; /* to run, from 1. Once the allowance is dry, all later ones are planned too */
+    bool is_rehearsal;
 
     uint32_t reached; /* the phase that planning has come to */
     uint64_t state_bytes;
@@ -35,50 +36,51 @@ struct phaser {
 
 /* ---- State and phases ---- */
 
-static void check_block(struct phaser *phaser) {
-    if (phaser->outputs->block_bytes + phaser->state_bytes > phaser->allowance->block.bytes)
-        allowance_decline(phaser->allowance);
+static void check_block(struct phase_driver *driver) {
+    if (driver->outputs->block_bytes + driver->state_bytes > driver->allowance->block.bytes)
+        allowance_decline(driver->allowance);
 }
 
 /* The size of the outputs is known last, so the state grows down from the block's end. Gives NULL
  * once the allowance is dry. */
-static char *take_state(struct phaser *phaser, uint64_t bytes) {
-    const struct allowance *allowance = phaser->allowance;
-    phaser->state_bytes += round_up(min_u64(bytes, VIEW_MAX_BYTES), SCRATCH_ALIGNMENT);
-    check_block(phaser);
+static char *take_state(struct phase_driver *driver, uint64_t bytes) {
+    const struct allowance *allowance = driver->allowance;
+    driver->state_bytes += round_up(min_u64(bytes, VIEW_MAX_BYTES), SCRATCH_ALIGNMENT);
+    check_block(driver);
     return allowance->is_dry ? NULL
-                             : allowance->block_data + allowance->block.bytes - phaser->state_bytes;
+                             : allowance->block_data + allowance->block.bytes - driver->state_bytes;
 }
 
-static void stop(struct phaser *phaser, enum phase_end end) {
-    phaser->has_stopped = true;
-    phaser->end = end;
+static void stop(struct phase_driver *driver, enum phase_end end) {
+    driver->has_stopped = true;
+    driver->end = end;
 }
 
 /* Comes to the next phase. Returns false if that is over already, or not due yet. */
-static bool reach_phase(struct phaser *phaser) {
-    if (!phaser->has_stopped && ++phaser->reached > MAX_PHASES)
-        stop(phaser, PHASE_UNSUITED);
-    return !phaser->has_stopped && phaser->reached >= phaser->phase;
+static bool reach_phase(struct phase_driver *driver) {
+    if (!driver->has_stopped && ++driver->reached > MAX_PHASES)
+        stop(driver, PHASE_UNSUITED);
+    return !driver->has_stopped && driver->reached >= driver->phase;
 }
 
-/* Meets this part's demands, and stops if they were met for real. */
-static corelane_status sweep(struct phaser *phaser, struct demand *demands, size_t count,
+/* Meets this part's demands, which ends the dispatch. With a dry allowance it only finds what they
+ * need, and planning goes on. */
+static corelane_status sweep(struct phase_driver *driver, struct demand *demands, size_t count,
                              corelane_error *err) {
-    struct job_scope *scope = phaser->scope;
-    struct allowance *allowance = phaser->allowance;
+    struct job_scope *scope = driver->scope;
+    struct allowance *allowance = driver->allowance;
     uint64_t room =
-        minus_u64(phaser->room_bytes, phaser->outputs->block_bytes + phaser->state_bytes);
+        minus_u64(driver->room_bytes, driver->outputs->block_bytes + driver->state_bytes);
     struct schedule schedule = {
         &scope->graph,     allowance->scratch,
-        scope->threads,    max_u64(room / (uint64_t)phaser->parts, SCRATCH_FREE_BYTES),
+        scope->threads,    max_u64(room / (uint64_t)driver->parts, SCRATCH_FREE_BYTES),
         scope->tile_bytes, .parts = 1};
     TRY(schedule_make(&schedule, demands, count, err));
-    phaser->cost_ns += schedule.cost_ns;
+    driver->cost_ns += schedule.cost_ns;
     TRY(allowance_secure(allowance, 0, 0, err));
     if (!allowance->is_dry) {
         TRY(schedule_run(&schedule, &scope->meter, NULL, err));
-        stop(phaser, PHASE_CONTINUES);
+        stop(driver, PHASE_CONTINUES);
     }
     schedule_end(&schedule);
     return CORELANE_OK;
@@ -91,17 +93,18 @@ static void share_store(struct node *node, char *memory) {
                                  .box = box_whole(&node->view), .memory = memory};
 }
 
-static corelane_status keep_value(struct phaser *phaser, struct node *node, corelane_error *err) {
-    share_store(node, take_state(phaser, (uint64_t)view_bytes(&node->view)));
-    if (!reach_phase(phaser))
+static corelane_status keep_value(struct phase_driver *driver, struct node *node,
+                                  corelane_error *err) {
+    share_store(node, take_state(driver, (uint64_t)view_bytes(&node->view)));
+    if (!reach_phase(driver))
         return CORELANE_OK;
     struct demand demand = {GOAL_KEEP, node, node->store.box, node->maker, .to = &node->view};
-    split_narrow(&demand, 1, phaser->part, phaser->parts);
-    return sweep(phaser, &demand, 1, err);
+    split_narrow(&demand, 1, driver->part, driver->parts);
+    return sweep(driver, &demand, 1, err);
 }
 
 /* An output that has the layout of its place is written straight there, and needs no delivery. */
-static char *place_output(struct phaser *phaser, const struct node *node,
+static char *place_output(struct phase_driver *driver, const struct node *node,
                           struct delivery *delivery) {
     for (struct demand *it = delivery->demands; it < delivery->demands + delivery->count; it++) {
         if (it->node == node && view_same_strides(&node->view, it->to)) {
@@ -109,27 +112,27 @@ static char *place_output(struct phaser *phaser, const struct node *node,
             return it->to->data;
         }
     }
-    return take_state(phaser, (uint64_t)view_bytes(&node->view));
+    return take_state(driver, (uint64_t)view_bytes(&node->view));
 }
 
-static corelane_status run_whole(struct phaser *phaser, struct node *node,
+static corelane_status run_whole(struct phase_driver *driver, struct node *node,
                                  struct delivery *delivery, corelane_error *err) {
     const struct whole_call *call = node->whole;
     for (int i = 0; i < CORELANE_MAX_PORTS; i++)
         if (call->outputs[i])
-            share_store(call->outputs[i], place_output(phaser, call->outputs[i], delivery));
-    struct whole_phase phase = {.shared = take_state(phaser, call->whole.shared_bytes)};
-    for (; phase.number < call->whole.phase_count && !phaser->has_stopped; phase.number++) {
-        if (!reach_phase(phaser))
+            share_store(call->outputs[i], place_output(driver, call->outputs[i], delivery));
+    struct whole_phase phase = {.shared = take_state(driver, call->whole.shared_bytes)};
+    for (; phase.number < call->whole.phase_count && !driver->has_stopped; phase.number++) {
+        if (!reach_phase(driver))
             continue;
         /* No counter has been cleared for the job's first phase. */
-        if (call->whole.phase_count > 1 && phaser->reached > 1 && phaser->header)
-            phase.next_unit = &phaser->header->next_units[phaser->reached % 2];
+        if (call->whole.phase_count > 1 && driver->reached > 1 && driver->header)
+            phase.next_unit = &driver->header->next_units[driver->reached % 2];
         struct demand demand = {GOAL_WHOLE,           node,
                                 node->store.box,      node->maker,
-                                .part = phaser->part, .parts = phaser->parts,
+                                .part = driver->part, .parts = driver->parts,
                                 .phase = &phase};
-        TRY(sweep(phaser, &demand, 1, err));
+        TRY(sweep(driver, &demand, 1, err));
     }
     return CORELANE_OK;
 }
@@ -147,19 +150,19 @@ static bool suits_phases(const struct graph *graph, const struct endpoints *endp
 
 /* Runs the whole steps that `wanted` nodes come from, and keeps their inputs, the oldest first.
  * `wanted` has a place for each node's number. */
-static corelane_status share_wholes(struct phaser *phaser, struct node **wanted,
+static corelane_status share_wholes(struct phase_driver *driver, struct node **wanted,
                                     struct delivery *delivery, corelane_error *err) {
-    const struct node *newest = phaser->scope->graph.newest;
+    const struct node *newest = driver->scope->graph.newest;
     CHECK(newest);
     for (const struct node *node = newest; node; node = node->older)
         for (int i = 0; wanted[node->number] && !node->store.kind && i < node->input_count; i++)
             wanted[node->inputs[i]->number] = node->inputs[i];
-    for (size_t number = 0; number <= newest->number && !phaser->has_stopped; number++) {
+    for (size_t number = 0; number <= newest->number && !driver->has_stopped; number++) {
         struct node *node = wanted[number];
         if (!node || node->keeping != KEEP_IN_MEMORY || node->store.kind == STORE_SHARED)
             continue;
-        TRY(node->kind == NODE_WHOLE ? run_whole(phaser, node, delivery, err)
-                                     : keep_value(phaser, node, err));
+        TRY(node->kind == NODE_WHOLE ? run_whole(driver, node, delivery, err)
+                                     : keep_value(driver, node, err));
     }
     return CORELANE_OK;
 }
@@ -170,14 +173,17 @@ static struct node **list_for_nodes(const struct graph *graph) {
 
 /* ---- What a stretch ends with ---- */
 
-static corelane_status finish_survey(struct phaser *phaser, struct planner *planner,
+static corelane_status finish_survey(struct phase_driver *driver, struct planner *planner,
                                      const struct survey_run *run, corelane_error *err) {
-    struct allowance *allowance = phaser->allowance;
+    struct allowance *allowance = driver->allowance;
     struct piece piece;
     scratch_take(allowance->scratch, &piece, run->survey.total_bytes);
     corelane_status status = allowance_secure(allowance, 0, 0, err);
     if (status == CORELANE_OK && allowance->is_dry) {
         planner_skip_survey(planner);
+        /* Upper bounds may fail where the true shapes do not, so ask for what is known so far. */
+        if (planner->is_bounded && !driver->is_rehearsal)
+            stop(driver, PHASE_LAST);
     } else if (status == CORELANE_OK) {
         char *total = allowance->scratch->base + piece.offset;
         survey_merge_parts(run, total);
@@ -187,110 +193,111 @@ static corelane_status finish_survey(struct phaser *phaser, struct planner *plan
     return status;
 }
 
-static corelane_status run_survey(struct phaser *phaser, struct planner *planner,
+static corelane_status run_survey(struct phase_driver *driver, struct planner *planner,
                                   corelane_error *err) {
     struct survey_run run;
     struct demand demand = survey_demand(&planner->call, &run);
-    struct node **wanted = list_for_nodes(&phaser->scope->graph);
+    struct node **wanted = list_for_nodes(&driver->scope->graph);
     if (!wanted)
         return fail_memory(err);
     for (int i = 0; i < run.node_count; i++)
         wanted[run.nodes[i]->number] = run.nodes[i];
-    TRY(share_wholes(phaser, wanted, &(struct delivery){0}, err));
-    for (int i = 0; i < run.node_count && !phaser->has_stopped; i++) {
+    TRY(share_wholes(driver, wanted, &(struct delivery){0}, err));
+    for (int i = 0; i < run.node_count && !driver->has_stopped; i++) {
         struct node *kept = keeping_worth_for_survey(run.nodes[i]);
         if (kept)
-            TRY(keep_value(phaser, kept, err));
+            TRY(keep_value(driver, kept, err));
     }
-    size_t bytes = survey_share(&run, &demand.box, phaser->part, phaser->parts);
-    run.share.partials = take_state(phaser, bytes);
-    if (reach_phase(phaser))
-        TRY(sweep(phaser, &demand, phaser->part == 0 || !survey_has_one_block(&run), err));
-    return phaser->has_stopped ? CORELANE_OK : finish_survey(phaser, planner, &run, err);
+    size_t bytes = survey_share(&run, &demand.box, driver->part, driver->parts);
+    run.share.partials = take_state(driver, bytes);
+    if (reach_phase(driver))
+        TRY(sweep(driver, &demand, driver->part == 0 || !survey_has_one_block(&run), err));
+    return driver->has_stopped ? CORELANE_OK : finish_survey(driver, planner, &run, err);
 }
 
-static corelane_status fill_outputs(struct phaser *phaser, struct delivery *delivery,
+static corelane_status fill_outputs(struct phase_driver *driver, struct delivery *delivery,
                                     corelane_error *err) {
-    struct node **wanted = list_for_nodes(&phaser->scope->graph);
+    struct node **wanted = list_for_nodes(&driver->scope->graph);
     if (!wanted)
         return fail_memory(err);
     for (size_t i = 0; i < delivery->count; i++)
         wanted[delivery->demands[i].node->number] = delivery->demands[i].node;
-    TRY(share_wholes(phaser, wanted, delivery, err));
-    if (!reach_phase(phaser))
+    TRY(share_wholes(driver, wanted, delivery, err));
+    if (!reach_phase(driver))
         return CORELANE_OK;
     size_t count = 0;
     for (size_t i = 0; i < delivery->count; i++)
         if (delivery->demands[i].node)
             delivery->demands[count++] = delivery->demands[i];
-    split_narrow(delivery->demands, count, phaser->part, phaser->parts);
-    TRY(sweep(phaser, delivery->demands, count, err));
-    stop(phaser, PHASE_LAST);
+    split_narrow(delivery->demands, count, driver->part, driver->parts);
+    TRY(sweep(driver, delivery->demands, count, err));
+    stop(driver, PHASE_LAST);
     return CORELANE_OK;
 }
 
-static corelane_status deliver(struct phaser *phaser, const struct sample *sample,
+static corelane_status deliver(struct phase_driver *driver, const struct sample *sample,
                                corelane_error *err) {
-    const struct allowance *allowance = phaser->allowance;
+    const struct allowance *allowance = driver->allowance;
     struct delivery delivery;
-    TRY(outputs_place(phaser->outputs, sample, true, &delivery, err));
-    check_block(phaser);
-    TRY(outputs_list(phaser->outputs, &delivery, allowance->block, allowance->block_data, err));
-    return fill_outputs(phaser, &delivery, err);
+    TRY(outputs_place(driver->outputs, sample, true, &delivery, err));
+    check_block(driver);
+    TRY(outputs_list(driver->outputs, &delivery, allowance->block, allowance->block_data, err));
+    return fill_outputs(driver, &delivery, err);
 }
 
-static corelane_status drive_phases(struct phaser *phaser, corelane_error *err) {
+static corelane_status drive_phases(struct phase_driver *driver, corelane_error *err) {
     struct binding binding;
     struct planner planner;
-    TRY(bind_task(phaser->scope, phaser->outputs->endpoints, &binding, err));
-    planner_init(&planner, phaser->scope, &binding);
-    while (!phaser->has_stopped) {
+    TRY(bind_task(driver->scope, driver->outputs->endpoints, &binding, err));
+    planner_init(&planner, driver->scope, &binding);
+    while (!driver->has_stopped) {
         enum plan_stop reason;
         TRY(planner_advance(&planner, &reason, err));
         if (reason == PLAN_PATCHES || planner.sample.saved ||
-            !suits_phases(&phaser->scope->graph, phaser->outputs->endpoints))
-            stop(phaser, PHASE_UNSUITED);
+            !suits_phases(&driver->scope->graph, driver->outputs->endpoints))
+            stop(driver, PHASE_UNSUITED);
         else if (reason == PLAN_SURVEY)
-            TRY(run_survey(phaser, &planner, err));
+            TRY(run_survey(driver, &planner, err));
         else
-            TRY(deliver(phaser, &planner.sample, err));
-        if (reason == PLAN_DONE && !phaser->has_stopped)
+            TRY(deliver(driver, &planner.sample, err));
+        if (reason == PLAN_DONE && !driver->has_stopped)
             return fail(err, CORELANE_INVALID, "a step planned fewer phases than it did before");
     }
     return CORELANE_OK;
 }
 
-static corelane_status run_phaser(struct phaser *phaser, corelane_error *err) {
-    struct job_scope *scope = phaser->scope;
+static corelane_status drive_with_header(struct phase_driver *driver, corelane_error *err) {
+    struct job_scope *scope = driver->scope;
     size_t account_bytes = scope_account_count(scope) * sizeof(struct step_time);
     struct state_header *header =
-        (struct state_header *)take_state(phaser, sizeof *header + account_bytes);
-    phaser->header = header;
-    bool keeps_header = header && phaser->part == 0;
+        (struct state_header *)take_state(driver, sizeof *header + account_bytes);
+    driver->header = header;
+    bool keeps_header = header && driver->part == 0;
     if (keeps_header)
-        header->next_units[(phaser->phase + 1) % 2] = 0;
-    if (keeps_header && phaser->phase > 1)
+        header->next_units[(driver->phase + 1) % 2] = 0;
+    if (keeps_header && driver->phase > 1)
         memcpy(scope->meter.accounts, header->accounts, account_bytes);
-    corelane_status status = drive_phases(phaser, err);
+    corelane_status status = drive_phases(driver, err);
     if (keeps_header)
         memcpy(header->accounts, scope->meter.accounts, account_bytes);
-    graph_cut_back(&scope->graph, phaser->allowance->scratch, NULL);
+    graph_cut_back(&scope->graph, driver->allowance->scratch, NULL);
     return status;
 }
 
 corelane_status phases_run(struct outputs *outputs, const struct dispatch *dispatch,
                            struct allowance *allowance, enum phase_end *end, uint64_t *state_bytes,
                            corelane_error *err) {
-    struct phaser phaser = {outputs,
-                            outputs->scope,
-                            allowance,
-                            dispatch->room_bytes,
-                            (int)dispatch->part,
-                            (int)dispatch->parts,
-                            dispatch->phase};
-    TRY(run_phaser(&phaser, err));
-    *end = phaser.end;
-    *state_bytes = phaser.state_bytes;
+    struct phase_driver driver = {outputs,
+                                  outputs->scope,
+                                  allowance,
+                                  dispatch->room_bytes,
+                                  (int)dispatch->part,
+                                  (int)dispatch->parts,
+                                  dispatch->phase};
+    TRY(drive_with_header(&driver, err));
+    /* A dry plan went on with estimates, so the other parts may have come to another end. */
+    *end = allowance->is_dry ? PHASE_LAST : driver.end;
+    *state_bytes = driver.state_bytes;
     return CORELANE_OK;
 }
 
@@ -301,8 +308,8 @@ struct rehearsal {
     double phase_ns;    /* the mean */
 };
 
-/* As the middle one of the parts, whose halos are the largest. A failure is left for the real run
- * to report. */
+/* Plans the middle part, whose halos are the largest. A failure is left for the real run to
+ * report. */
 static struct rehearsal rehearse(const struct job_scope *real, const struct endpoints *endpoints,
                                  uint64_t room_bytes, int parts) {
     struct job_scope scope = *real;
@@ -312,17 +319,18 @@ static struct rehearsal rehearse(const struct job_scope *real, const struct endp
     struct scratch scratch = {0};
     struct outputs outputs = {&scope, endpoints, &list, &notes};
     struct allowance allowance = {&scratch, .is_dry = true};
-    struct phaser phaser = {&outputs, &scope, &allowance, room_bytes, (parts - 1) / 2, parts, 1};
+    struct phase_driver driver = {&outputs,        &scope, &allowance, room_bytes,
+                                  (parts - 1) / 2, parts,  1,          .is_rehearsal = true};
     corelane_error unused;
-    bool suits = run_phaser(&phaser, &unused) == CORELANE_OK && phaser.end == PHASE_LAST;
+    bool suits = drive_with_header(&driver, &unused) == CORELANE_OK && driver.end == PHASE_LAST;
     writer_free(&list);
     writer_free(&notes);
     /* The other parts, and the true plans after each survey, may need somewhat more. */
     uint64_t scratch_bytes = scratch.peak_bytes + scratch.peak_bytes / 2;
-    return (struct rehearsal){{outputs.block_bytes + phaser.state_bytes,
+    return (struct rehearsal){{outputs.block_bytes + driver.state_bytes,
                                scratch_bytes > SCRATCH_FREE_BYTES ? scratch_bytes : 0,
                                (uint32_t)parts, suits},
-                              suits ? phaser.cost_ns / phaser.reached : 0};
+                              suits ? driver.cost_ns / driver.reached : 0};
 }
 
 static bool may_pay(const struct job_scope *scope, const struct endpoints *endpoints) {
@@ -337,7 +345,7 @@ struct needs phases_rehearse(const struct job_scope *scope, const struct endpoin
     if (!may_pay(scope, endpoints))
         return (struct needs){0};
     struct rehearsal alone = rehearse(scope, endpoints, dispatch->room_bytes, 1);
-    double worth = alone.phase_ns / MIN_PART_NS / corelane_threads_count(scope->threads);
+    double worth = alone.phase_ns / MIN_PHASE_PART_NS / corelane_threads_count(scope->threads);
     uint32_t parts = worth < dispatch->max_parts ? (uint32_t)worth : dispatch->max_parts;
     /* Like a worker's own stores, they take at most half of the room. */
     for (; parts >= 2; parts /= 2) {

@@ -12,10 +12,8 @@ corelane_status program_load_args(const struct program *program, const char *key
                                   msgpack_zone *zone, const corelane_arg *const **args,
                                   corelane_error *err) {
     const struct step *load = &program->load;
-    size_t place = 0;
-    while (place < load->keys.count && strcmp(load->keys.items[place], key) != 0)
-        place++;
-    if (place == load->keys.count) {
+    int place = step_key_place(load, key);
+    if (place < 0) {
         *args = load->keys.is_given ? program->default_load.arg_list : load->arg_list;
         return CORELANE_OK;
     }
@@ -23,7 +21,7 @@ corelane_status program_load_args(const struct program *program, const char *key
     if (!list)
         return fail_memory(err);
     for (int i = 0; i < load->param_count; i++)
-        list[i] = load->paired_args[i] ? &load->paired_args[i][place] : &load->args[i];
+        list[i] = step_arg(load, i, place);
     *args = list;
     return CORELANE_OK;
 }
@@ -103,9 +101,9 @@ static size_t count_cacheable(const struct program *program) {
 static corelane_status bind_program(struct binder *binder, const struct catalogue *catalogue,
                                     struct program *program, size_t *reached, corelane_error *err) {
     const struct program_text *text = &program->text;
-    TRY(bind_step(binder, &op_load, &text->load, &program->load, err));
-    TRY(bind_step(binder, &op_load, &(struct step_text){0}, &program->default_load, err));
-    TRY(bind_step(binder, &op_save, &text->save, &program->save, err));
+    TRY(step_bind(binder, &op_load, &text->load, &program->load, err));
+    TRY(step_bind(binder, &op_load, &(struct step_text){0}, &program->default_load, err));
+    TRY(step_bind(binder, &op_save, &text->save, &program->save, err));
     if (!(program->steps = zone_alloc(binder->zone, text->step_count, sizeof *program->steps)))
         return fail_memory(err);
     struct member_binder inner = {binder, catalogue};
@@ -116,7 +114,7 @@ static corelane_status bind_program(struct binder *binder, const struct catalogu
         *reached = i + 1;
         binder->position = text->steps[i].position;
         TRY(catalogue_find(catalogue, text->steps[i].operation, &op, err));
-        TRY(bind_step(binder, op, &text->steps[i], step, err));
+        TRY(step_bind(binder, op, &text->steps[i], step, err));
         TRY(place_step(&inner, program, i, err));
         TRY(check_decode(program, i, err));
         if (members_any(step, may_part_grids) || step_is_python(&text->steps[i]))

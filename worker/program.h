@@ -1,6 +1,7 @@
 /* A pipeline whose names have been looked up and whose values have been checked. */
 #pragma once
 
+#include "proto/task.h"
 #include "worker/settings.h"
 
 #define PROGRAM_CACHE_SIZE 16
@@ -13,6 +14,16 @@ struct program {
     size_t cacheable_steps; /* the first ones, which give the same result whenever they run */
     bool keeps_one_grid;    /* no step can move an image without its label */
 };
+
+static inline bool program_lists_label(const struct program_text *program, const char *key) {
+    return names_find(program->labels, program->label_count, key) >= 0;
+}
+
+/* Python's objects are plain in every pipeline. */
+static inline bool program_lists_plain(const struct program_text *program, const char *key) {
+    return strcmp(key, OBJECTS_KEY) == 0 ||
+           names_find(program->plain, program->plain_count, key) >= 0;
+}
 
 /* Jobs mostly repeat a few programs. Starts as zero. */
 struct programs {

@@ -11,7 +11,7 @@ corelane_status scratch_resize(struct scratch *scratch, size_t bytes, corelane_e
     bytes = round_up(bytes > SCRATCH_FREE_BYTES ? bytes : SCRATCH_FREE_BYTES, GRAIN_BYTES);
     if (bytes == scratch->bytes)
         return CORELANE_OK;
-    scratch_open(scratch->base, scratch->bytes);
+    scratch_unpoison(scratch->base, scratch->bytes);
     char *base = os_private_resize(scratch->base, scratch->bytes, bytes);
     if (!base)
         return fail_errno(err, CORELANE_NO_MEMORY, "cannot map %s of scratch memory",

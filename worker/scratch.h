@@ -20,9 +20,8 @@ struct scratch {
     struct piece *pieces;
 };
 
-/* Maps `bytes`, or the free allowance if that is more. What pieces hold is kept, but `base` may
- * move.
- */
+/* Maps `bytes`, and at least SCRATCH_FREE_BYTES. Pieces keep their contents, but `base` may
+ * move. */
 corelane_status scratch_resize(struct scratch *scratch, size_t bytes, corelane_error *err);
 
 /* Forgets all pieces. */
@@ -37,9 +36,9 @@ void scratch_give(struct scratch *scratch, struct piece *piece);
 /* Tell AddressSanitizer, in builds that have it, when memory may be used. */
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
-#define scratch_open ASAN_UNPOISON_MEMORY_REGION
-#define scratch_close ASAN_POISON_MEMORY_REGION
+#define scratch_unpoison ASAN_UNPOISON_MEMORY_REGION
+#define scratch_poison ASAN_POISON_MEMORY_REGION
 #else
-#define scratch_open(data, bytes) ((void)(data), (void)(bytes))
-#define scratch_close(data, bytes) ((void)(data), (void)(bytes))
+#define scratch_unpoison(data, bytes) ((void)(data), (void)(bytes))
+#define scratch_poison(data, bytes) ((void)(data), (void)(bytes))
 #endif

@@ -12,6 +12,13 @@ static bool is_file_op(const corelane_operation *op) {
 
 /* ---- Settings that choose keys ---- */
 
+int names_find(const char *const *names, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return (int)i;
+    return -1;
+}
+
 static corelane_status read_names(struct binder *binder, const struct setting *setting,
                                   struct names *names, corelane_error *err) {
     const corelane_arg_info param = {setting->name, CORELANE_ARG_KEY};
@@ -71,10 +78,9 @@ static corelane_status read_route(struct binder *binder, const struct setting *s
 static corelane_status settle_routes(const struct binder *binder, struct step *step,
                                      corelane_error *err) {
     for (size_t i = 0; i < step->keys.count; i++)
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(step->keys.items[i], step->keys.items[j]) == 0)
-                return fail(err, CORELANE_INVALID, "keys has '%s' twice",
-                            excerpt(step->keys.items[i]).text);
+        if (names_find(step->keys.items, i, step->keys.items[i]) >= 0)
+            return fail(err, CORELANE_INVALID, "keys has '%s' twice",
+                        excerpt(step->keys.items[i]).text);
     if (step->kind == CORELANE_OP_SAMPLE && binder->is_single)
         return fail(err, CORELANE_INVALID, "it is a step for a pipeline, and cannot run alone");
     if (step->kind != CORELANE_OP_OPERANDS || is_file_op(step->op))
@@ -199,7 +205,7 @@ static corelane_status check_step(const struct step *step, msgpack_zone *zone,
     const corelane_arg *args[CORELANE_MAX_ARGS];
     for (size_t key = 0; step->op->check && (key == 0 || key < step->keys.count); key++) {
         for (int i = 0; i < step->param_count; i++)
-            args[i] = step->paired_args[i] ? &step->paired_args[i][key] : &step->args[i];
+            args[i] = step_arg(step, i, (int)key);
         struct step_call call = {
             {sizeof call.base, args, (const corelane_view *const[]){NULL}}, step->op, zone};
         err->message[0] = '\0';
@@ -226,7 +232,7 @@ static corelane_status bind_settings(struct binder *binder, const struct step_te
     return check_step(step, binder->zone, err);
 }
 
-corelane_status bind_step(struct binder *binder, const corelane_operation *op,
+corelane_status step_bind(struct binder *binder, const corelane_operation *op,
                           const struct step_text *text, struct step *step, corelane_error *err) {
     bool has_ports = op->kind == CORELANE_OP_OPERANDS, has_keys = op->kind != CORELANE_OP_SAMPLE;
     *step = (struct step){
@@ -250,5 +256,5 @@ corelane_status step_bind_file(const corelane_operation *op, struct span setting
                                msgpack_zone *zone, struct step *step, corelane_error *err) {
     struct step_text text = {0};
     TRY(codec_read(settings, zone, step_text_fields, &text, err));
-    return bind_step(&(struct binder){zone, .is_single = true}, op, &text, step, err);
+    return step_bind(&(struct binder){zone, .is_single = true}, op, &text, step, err);
 }

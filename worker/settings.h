@@ -39,6 +39,18 @@ struct step {
     size_t member_count;
 };
 
+/* A parameter's value for the key at this place in the step's `keys`. */
+static inline const corelane_arg *step_arg(const struct step *step, int param, int key_place) {
+    return step->paired_args[param] ? &step->paired_args[param][key_place] : &step->args[param];
+}
+
+/* The place of `name` in the list, or -1. */
+int names_find(const char *const *names, size_t count, const char *name);
+
+static inline int step_key_place(const struct step *step, const char *key) {
+    return names_find(step->keys.items, step->keys.count, key);
+}
+
 struct binder {
     msgpack_zone *zone;
     bool is_single;
@@ -46,7 +58,7 @@ struct binder {
 };
 
 /* Leaves out the step's members, and what it has from its place in a program. */
-corelane_status bind_step(struct binder *binder, const corelane_operation *op,
+corelane_status step_bind(struct binder *binder, const corelane_operation *op,
                           const struct step_text *text, struct step *step, corelane_error *err);
 
 /* Binds the settings, a step_text, of one file that is loaded or saved. */

@@ -18,7 +18,7 @@ static bool is_direct_whole(const struct demand *demand) {
 bool split_is_possible(const struct demand *demands, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (demands[i].goal != GOAL_DELIVER ||
-            (!demands[i].node->is_in_core && !is_direct_whole(&demands[i])))
+            (!demands[i].node->is_from_memory && !is_direct_whole(&demands[i])))
             return false;
         for (size_t j = 0; j < i && demands[i].node->kind == NODE_WHOLE; j++)
             if (demands[j].node == demands[i].node)

@@ -3,8 +3,8 @@
 
 #include "worker/pull/demand.h"
 
-/* Whether all the work goes straight from memory to the outputs, so that no part waits for another.
- */
+/* Whether all the work goes straight from memory to the outputs. Only then does no part have to
+ * wait for another. */
 bool split_is_possible(const struct demand *demands, size_t count);
 
 /* For demands that can be split, and that cost one core `cost_ns`. */

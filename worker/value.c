@@ -69,7 +69,8 @@ struct header value_header(const struct value *value, struct header_fact *room) 
     return header;
 }
 
-int sample_place(const struct sample *sample, const char *key) {
+/* The place of the value with this key, or -1. */
+static int sample_place(const struct sample *sample, const char *key) {
     for (size_t i = 0; i < sample->count; i++)
         if (strcmp(sample->values[i]->key, key) == 0)
             return (int)i;

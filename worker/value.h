@@ -89,9 +89,6 @@ struct sample {
     const struct saved_value *saved; /* the latest, or NULL */
 };
 
-/* The place of the value with this key, or -1. */
-int sample_place(const struct sample *sample, const char *key);
-
 /* The first gives NULL for a missing key. The second fails with a list of the keys there are. */
 const struct value *sample_find(const struct sample *sample, const char *key);
 corelane_status sample_require(const struct sample *sample, const char *key,

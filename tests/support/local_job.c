@@ -186,7 +186,7 @@ static void *answer_requests(void *context) {
 static void spoil_scratch(uint64_t bytes) {
     struct scratch *scratch = &worker.context.scratch;
     CHECK(scratch_resize(scratch, bytes, NULL) == CORELANE_OK);
-    scratch_open(scratch->base, scratch->bytes);
+    scratch_unpoison(scratch->base, scratch->bytes);
     memset(scratch->base, 0xff, scratch->bytes);
 }
 

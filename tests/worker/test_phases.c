@@ -131,12 +131,28 @@ static void a_plug_ins_phases_run_in_order_between_other_steps(void **state) {
     assert_same_outputs(shared, alone);
 }
 
-static void a_job_that_turns_out_to_cut_patches_is_left_to_one_part(void **state) {
+/* The other parts may still read the smoothed image while the first one writes the patches. */
+static void a_job_that_turns_out_to_cut_patches_is_left_to_one_part_beside_its_state(void **state) {
     (void)state;
-    const struct local_job *alone = RUN(
-        "steps: [normalize_intensity, {rand_spatial_crop_samples: {roi_size: 30, num_samples: 3}}]",
-        {{"image", noise(1, SHAPE(1, 40, 50, 60))}});
-    assert_same_outputs(in_phases(alone, 3, 1), alone);
+    const struct local_job *alone =
+        RUN("steps: [{gaussian_smooth: 1}, normalize_intensity,"
+            " {rand_spatial_crop_samples: {roi_size: 30, num_samples: 3}}]",
+            {{"image", noise(1, SHAPE(1, 40, 50, 60))}});
+    const struct local_job *shared = in_phases(alone, 3, 1);
+    assert_same_outputs(shared, alone);
+    assert_int_equal(shared->phases, 3);
+    require(shared->needs.block_bytes >= (40 * 50 * 60 + 3 * 30 * 30 * 30) * sizeof(float));
+}
+
+static void a_part_that_lacks_memory_does_not_fail_on_an_upper_bound(void **state) {
+    (void)state;
+    corelane_view image = zeros(CORELANE_FLOAT32, SHAPE(1, 8, 8));
+    corelane_view cropped = zeros(CORELANE_FLOAT32, SHAPE(1, 1, 2));
+    ((float *)image.data)[3 * 8 + 4] = 5;
+    ((float *)image.data)[3 * 8 + 5] = 7;
+    RUN("steps: [{crop_foreground: {source_key: image}}]", {{"image", image}}, {{"image", cropped}},
+        .parts = 2, .has_phases = true);
+    require(((float *)cropped.data)[0] == 5 && ((float *)cropped.data)[1] == 7);
 }
 
 static void a_singular_matrix_fails_in_phases_too(void **state) {
@@ -154,7 +170,8 @@ int main(void) {
         JOBS_TEST(every_kind_of_survey_gives_the_same_bytes_in_any_number_of_parts),
         JOBS_TEST(one_large_system_gives_the_same_bytes_in_any_number_of_parts),
         JOBS_TEST(a_plug_ins_phases_run_in_order_between_other_steps),
-        JOBS_TEST(a_job_that_turns_out_to_cut_patches_is_left_to_one_part),
+        JOBS_TEST(a_job_that_turns_out_to_cut_patches_is_left_to_one_part_beside_its_state),
+        JOBS_TEST(a_part_that_lacks_memory_does_not_fail_on_an_upper_bound),
         JOBS_TEST(a_singular_matrix_fails_in_phases_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,8 @@
 #include "worker/bind/endpoints.h"
 
-#include <stdio.h>
-
 #include "kernels/io/sink.h"
 #include "proto/footprint.h"
+#include "worker/bind/decode.h"
 #include "worker/bind/mapped.h"
 
 struct opener {
@@ -51,8 +50,9 @@ static corelane_status open_output(const struct opener *opener, const struct dep
     }
     endpoint->view = output->view;
     if (output->place == PLACE_NONE)
-        return fail(err, CORELANE_INVALID, "the input '%s' is not in memory: its job %s",
-                    output->key, "wrote it to a file, or was a dry run");
+        return fail(err, CORELANE_INVALID,
+                    "the input '%s' is not in memory: its job wrote it to a file, or was a dry run",
+                    output->key);
     const struct ref *ref = endpoint->ref;
     int64_t offset, low, high;
     TRY(view_changes_apply(ref->changes, ref->change_count, &endpoint->view, &offset, err));
@@ -94,86 +94,9 @@ static corelane_status open_memory(const struct opener *opener, struct endpoint 
 }
 
 static bool is_marked_as_label(const struct program_text *program, const struct ref *ref) {
-    bool is_label = ref->label == LABEL_YES;
-    for (size_t i = 0; ref->label == LABEL_BY_KEY && ref->key && i < program->label_count; i++)
-        is_label |= strcmp(ref->key, program->labels[i]) == 0;
-    return is_label;
+    return ref->label == LABEL_BY_KEY ? ref->key && program_lists_label(program, ref->key)
+                                      : ref->label == LABEL_YES;
 }
-
-/* ---- Bytes that the job's first steps decode ---- */
-
-static bool holds_bytes(const corelane_view *view) {
-    return view->dtype == CORELANE_UINT8 && view->ndim == 1;
-}
-
-/* The key's place in the step's `keys`, or -1 if the step leaves it alone. */
-static int place_in_decode(const struct program_text *program, const struct step *step,
-                           const struct endpoint *input) {
-    const char *key = input_key(input->ref);
-    if (program->is_single)
-        return 0;
-    for (size_t i = 0; i < step->keys.count; i++)
-        if (strcmp(step->keys.items[i], key) == 0)
-            return (int)i;
-    bool is_plain = strcmp(key, OBJECTS_KEY) == 0;
-    for (size_t i = 0; i < program->plain_count; i++)
-        is_plain |= strcmp(program->plain[i], key) == 0;
-    return !step->keys.is_given && !is_plain &&
-                   (input->ref->kind == REF_FILE || holds_bytes(&input->view))
-               ? 0
-               : -1;
-}
-
-/* If a step decodes the input, adds its parameters to those of loading. */
-static corelane_status bind_decode(const struct job_scope *scope, struct endpoint *input,
-                                   bool *is_decoded, corelane_error *err) {
-    const struct step *step = scope->program->steps + scope->task.first_step;
-    const struct step *end = scope->program->steps + scope->task.end_step;
-    int place = -1;
-    while (step < end && step->op == &op_decode &&
-           (place = place_in_decode(&scope->program->text, step, input)) < 0)
-        step++;
-    if (!(*is_decoded = place >= 0))
-        return CORELANE_OK;
-    const corelane_arg **args =
-        zone_alloc(scope->zone, (size_t)step->param_count, sizeof(corelane_arg *));
-    if (!args)
-        return fail_memory(err);
-    for (int i = 0; i < step->param_count; i++) {
-        const corelane_arg *own =
-            step->paired_args[i] ? &step->paired_args[i][place] : &step->args[i];
-        args[i] = step->is_given[i] ? own : input->file_args[i];
-    }
-    input->file_args = args;
-    return CORELANE_OK;
-}
-
-static corelane_status open_bytes(struct job_scope *scope, struct endpoint *input, bool is_label,
-                                  corelane_error *err) {
-    const corelane_view *view = &input->view;
-    char text[sizeof(struct excerpt) + 16];
-    int length =
-        snprintf(text, sizeof text, "the bytes of '%s'", excerpt(input_key(input->ref)).text);
-    const char *name =
-        scope->program->text.is_single ? "decode" : zone_text(scope->zone, text, (size_t)length);
-    if (!name)
-        return fail_memory(err);
-    if (input->ref->kind == REF_FILE)
-        return fail(err, CORELANE_INVALID,
-                    "%s: decode takes bytes in memory; load this file in an earlier job",
-                    input->ref->paths[0]);
-    if (!holds_bytes(view) || !view_is_contiguous(view))
-        return fail(err, CORELANE_INVALID,
-                    "%s: expected a uint8 vector without gaps, not this %s of shape %s", name,
-                    corelane_dtype_name(view->dtype), shape_text(view->ndim, view->shape).text);
-    struct maker load = maker_of_load(input->ref->key, NULL);
-    meter_announce(&scope->meter, &load, NULL);
-    return source_open_bytes(name, view->data, (size_t)view->shape[0], input->file_args, is_label,
-                             corelane_threads_count(scope->threads), &scope->warnings,
-                             &input->source, err);
-}
-
-/* ---- Inputs and destinations ---- */
 
 static corelane_status open_input(const struct opener *opener, struct endpoint *input,
                                   corelane_error *err) {
@@ -184,7 +107,7 @@ static corelane_status open_input(const struct opener *opener, struct endpoint *
     bool is_decoded;
     if (ref->kind != REF_FILE)
         TRY(open_memory(opener, input, err));
-    TRY(bind_decode(opener->scope, input, &is_decoded, err));
+    TRY(decode_bind(opener->scope, input, &is_decoded, err));
     if (ref->kind == REF_FILE) {
         TRY(bind_file(opener, &op_load, input->file_args, input, err));
         struct maker load = maker_of_load(NULL, ref->paths[0]);
@@ -197,11 +120,8 @@ static corelane_status open_input(const struct opener *opener, struct endpoint *
     /* An array may be marked as a label, and some files, such as a DICOM SEG, say so themselves. */
     bool may_mark_itself = ref->label == LABEL_BY_KEY;
     is_label |= may_mark_itself && input->view.is_label;
-    /* A file has been decoded by now, unless it is an array of another file's bytes. */
-    if (is_decoded && (!input->source || holds_bytes(&input->view))) {
-        TRY(open_bytes(opener->scope, input, is_label, err));
-        input->view = source_info(input->source)->view;
-    }
+    if (is_decoded)
+        TRY(decode_open(opener->scope, input, is_label, err));
     load_complete_affine(input->file_args, &input->view);
     input->view.is_label = is_label || (may_mark_itself && input->view.is_label);
     if (ref->provenance.is_known)
@@ -230,7 +150,8 @@ static void place_on_image(const struct opener *opener, struct endpoint *input) 
         }
     }
     if (misfit.status != CORELANE_OK)
-        warnings_add(&opener->scope->warnings, input->ref->paths[0],
+        warnings_add(&opener->scope->warnings,
+                     input->ref->kind == REF_FILE ? input->ref->paths[0] : input_key(input->ref),
                      "the segmentation does not fit the image's grid, since %s; it keeps its own",
                      misfit.message);
 }

@@ -36,7 +36,7 @@ static inline const char *input_key(const struct ref *ref) {
     return ref->key ? ref->key : "image";
 }
 
-/* The destination for the output with this key, which may be the job's first. NULL if it has none.
- */
+/* The destination for the output with this key, or NULL. One that has no key takes the job's first
+ * output. */
 const struct endpoint *destination_find(const struct endpoints *endpoints, const char *key,
                                         bool is_first);

@@ -1,5 +1,7 @@
 #include "worker/bind/kinds.h"
 
+#include "worker/program.h"
+
 #define PICTURE_AXES 3 /* the channels, and two more */
 
 static const char *find_image(const struct follower *followers, size_t count, const char *key) {
@@ -15,10 +17,7 @@ static corelane_kind declare(const struct program_text *program, struct value *v
         return CORELANE_KIND_POINTS;
     if ((value->image_key = find_image(program->boxes, program->boxes_count, value->key)))
         return CORELANE_KIND_BOXES;
-    for (size_t i = 0; i < program->plain_count; i++)
-        if (strcmp(program->plain[i], value->key) == 0)
-            return CORELANE_KIND_PLAIN;
-    if (strcmp(value->key, OBJECTS_KEY) == 0)
+    if (program_lists_plain(program, value->key))
         return CORELANE_KIND_PLAIN;
     return value_view(value)->is_label ? CORELANE_KIND_LABEL : 0;
 }
@@ -31,8 +30,7 @@ corelane_status kinds_rename(const struct program_text *program, struct value *v
                              const char *key, corelane_error *err) {
     corelane_kind before = value_kind(value);
     value->key = value->name = key;
-    for (size_t i = 0; i < program->label_count; i++)
-        value->shown.view.is_label |= strcmp(program->labels[i], key) == 0;
+    value->shown.view.is_label |= program_lists_label(program, key);
     corelane_kind declared = declare(program, value);
     if (value->image_key && declared != before)
         return fail(err, CORELANE_INVALID,

@@ -3,8 +3,8 @@
 
 #include "worker/provenance.h"
 
-/* Sets the kinds, and what points and boxes follow. `pasts` count where the pipeline says nothing.
- */
+/* Sets each value's kind, and which image points and boxes follow. Where the pipeline does not
+ * declare a kind, the one in `pasts` counts. */
 corelane_status kinds_decide(const struct program_text *program, struct value *values,
                              const struct past_kind *pasts, size_t count, corelane_error *err);
 

@@ -42,8 +42,8 @@ static void name_operands(const struct endpoints *endpoints, const char **keys,
     }
 }
 
-/* The further inputs stand for the parameters that name a key. Where they run out, the first does.
- */
+/* The inputs after the operands stand for the parameters that name a key. If there are too few, the
+ * first input stands for the rest. */
 static corelane_status name_tensors(msgpack_zone *zone, struct value *values, struct sample *sample,
                                     struct step *step, corelane_error *err) {
     size_t next = (size_t)step->input_count, count = sample->count;

@@ -27,7 +27,7 @@ static corelane_status set_args(struct call *call, const struct call_site *site,
         const corelane_arg_info *param = &step->op->params[i];
         corelane_arg *arg = &call->arguments.args[i];
         call->arguments.list[i] = arg;
-        *arg = step->paired_args[i] ? step->paired_args[i][site->key_place] : step->args[i];
+        *arg = *step_arg(step, i, site->key_place);
         arg->is_aimed = arg->is_given && (is_aimed || step->paired_args[i]);
         if ((param->flags & CORELANE_ARG_MAY_BE_INPUT) && !arg->integer && call->inputs[0])
             arg->integer = value_view(call->inputs[0])->dtype;

@@ -4,8 +4,8 @@
 #include "worker/program.h"
 #include "worker/value.h"
 
-/* Whether they have one spatial shape, and affines that differ only by rounding if both have one.
- */
+/* Whether they have the same spatial shape. If both have an affine, those must also differ only by
+ * rounding. */
 bool grids_agree(const struct value *first, const struct value *other);
 
 /* For the values that a step acts on, whose `places` are not negative. Those whose grids differ

@@ -15,18 +15,11 @@ static bool has_spatial_axes(const struct value *value) {
     return value_view(value)->ndim > 1;
 }
 
-static int place_in_keys(const struct step *step, const char *key) {
-    for (size_t i = 0; i < step->keys.count; i++)
-        if (strcmp(step->keys.items[i], key) == 0)
-            return (int)i;
-    return -1;
-}
-
 static int choose(const struct step *step, const struct sample *sample, const struct value *value) {
     if (step->kind == CORELANE_OP_SPATIAL && value->image_key)
         return -1; /* it follows its image instead */
     if (step->keys.is_given)
-        return place_in_keys(step, value->key);
+        return step_key_place(step, value->key);
     if (!value_is_image_or_label(value))
         return -1;
     bool is_label = value_kind(value) == CORELANE_KIND_LABEL;
@@ -42,7 +35,7 @@ static corelane_status check_named(const struct step *step, const struct sample 
     if (!value)
         return step->allows_missing_keys ? CORELANE_OK : sample_require(sample, key, &value, err);
     if (step->kind == CORELANE_OP_SPATIAL && value->image_key &&
-        place_in_keys(step, value->image_key) < 0)
+        step_key_place(step, value->image_key) < 0)
         return fail(err, CORELANE_INVALID, "'%s' follows '%s', so name that in `keys`",
                     excerpt(key).text, excerpt(value->image_key).text);
     return CORELANE_OK;

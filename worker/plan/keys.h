@@ -10,7 +10,5 @@ corelane_status keys_choose(const struct step *step, const struct sample *sample
 
 bool keys_are_all_labels(const struct step *step, const struct sample *sample);
 
-/* Whether the step leaves the value alone only because it was taken for plain without being
- * declared.
- */
+/* Whether the step would act on the value, had that not been guessed to be plain. */
 bool keys_passes_over(const struct step *step, const struct value *value);

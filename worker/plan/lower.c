@@ -121,8 +121,7 @@ static corelane_status add_padding(struct lowering *it, struct index_map *indice
         pad.front[axis] = map->window.begin[axis] - reach.begin[axis];
         indices->starts[axis] -= reach.begin[axis];
     }
-    TRY(corelane_view_init(&(corelane_view){0}, NULL, layout.dtype, layout.ndim, layout.shape,
-                           err));
+    TRY(layout_check_size(&layout, err));
     view_set_strides_like(&layout, &it->node->view);
     cast_row(CORELANE_FLOAT64, &map->edge_value, map->dtype, &pad.constant, 1);
     if (!(it->node = graph_add(it->graph, NODE_PAD, &layout, it->maker, &it->node, 1, sizeof pad)))

@@ -61,9 +61,10 @@ static corelane_status prepare_call(struct planner *planner, const struct value 
     return CORELANE_OK;
 }
 
-/* A plan of upper bounds may see a fault that the real one does not have. */
-static corelane_status hear_call(struct planner *planner, corelane_status status,
-                                 corelane_error *err) {
+/* Passes on what the operation said. A plan of upper bounds may warn of what is not so, so its
+ * warnings are left out. */
+static corelane_status report_outcome(struct planner *planner, corelane_status status,
+                                      corelane_error *err) {
     const struct call *call = &planner->call;
     const struct maker *maker = call->maker;
     if (operation_outcome(status, err) != CORELANE_OK)
@@ -81,7 +82,7 @@ static corelane_status finish_survey(struct planner *planner, const void *total,
         call->survey.finish;
     step_call_reset(call);
     err->message[0] = '\0';
-    return hear_call(planner, finish(&call->base, total, err), err);
+    return report_outcome(planner, finish(&call->base, total, err), err);
 }
 
 /* The total of the survey that was just asked for, if the job's inputs brought it. */
@@ -102,7 +103,7 @@ static corelane_status call_plan(struct planner *planner, enum plan_stop *stop,
                                  corelane_error *err) {
     struct step_call *call = &planner->call.step;
     for (;;) {
-        TRY(hear_call(planner, call_invoke(&planner->call, call->operation->plan, err), err));
+        TRY(report_outcome(planner, call_invoke(&planner->call, call->operation->plan, err), err));
         *stop = call->kind == RESULT_SURVEY    ? PLAN_SURVEY
                 : call->kind == RESULT_PATCHES ? PLAN_PATCHES
                                                : PLAN_DONE;
@@ -122,8 +123,8 @@ static corelane_status call_plan(struct planner *planner, enum plan_stop *stop,
 
 /* ---- One step ---- */
 
-/* Points and boxes follow a map of their own image. Any other result must keep that image's grid.
- */
+/* Points and boxes follow a map of their own image. Any other result that replaces that image must
+ * keep its grid. */
 static corelane_status put_output(struct planner *planner, const struct value *output,
                                   corelane_error *err) {
     const struct call *call = &planner->call;
@@ -287,7 +288,7 @@ static corelane_status plan_keys(struct planner *planner, enum plan_stop *stop,
                       : CORELANE_OK;
 }
 
-/* Tells of each array that the step would have changed, were it not plain for want of axes. */
+/* Warns of each array that the step would have changed, had it not been guessed to be plain. */
 static void warn_of_undeclared(struct planner *planner) {
     for (size_t i = 0; i < planner->sample.count; i++) {
         const struct value *value = planner->sample.values[i];
@@ -336,8 +337,8 @@ static corelane_status begin_step(struct planner *planner, corelane_error *err) 
 
 /* ---- After the last step ---- */
 
-/* Asks the step that a later job starts with for its survey. Its faults are that job's to report.
- */
+/* Asks the step that a later job starts with whether it wants a survey attached. If that step
+ * fails, the later job reports it. */
 static bool wants_attachment(struct planner *planner) {
     struct step_state *current = &planner->current;
     struct sample sample = planner->sample;

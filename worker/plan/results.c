@@ -144,20 +144,10 @@ static corelane_status take_join(struct graph *graph, const struct call *call, s
 static corelane_status take_stencil(struct graph *graph, const struct call *call,
                                     struct value *value, corelane_error *err) {
     const corelane_stencil *stencil = &call->step.stencil;
-    struct node *inputs[COUNT_OF(call->inputs)];
+    struct node *inputs[COUNT_OF(call->inputs)], *node;
     list_nodes(call, inputs);
-    corelane_view layout = *call->ports[0], order = layout;
-    layout.dtype = stencil->dtype;
-    layout.shape[0] = stencil->channels > 0 ? stencil->channels : layout.shape[0];
-    TRY(corelane_view_init(&(corelane_view){0}, NULL, layout.dtype, layout.ndim, layout.shape,
-                           err));
-    order.strides[0] = VIEW_MAX_BYTES; /* each channel is gapless */
-    view_set_strides_like(&layout, &order);
-    struct node *node = graph_add(graph, NODE_STENCIL, &layout, call->maker, inputs,
-                                  call->arguments.port_count, sizeof(struct stencil_call));
-    if (!node)
-        return fail_memory(err);
-    *node->stencil = (struct stencil_call){*stencil, call->arguments};
+    TRY(graph_add_stencil_call(graph, &(struct stencil_call){*stencil, call->arguments}, inputs,
+                               call->maker, &node, err));
     take_node(value, call, node);
     take_kind(value, stencil->kind);
     value->changes |= CHANGE_VALUES | (stencil->channels > 0 ? CHANGE_CHANNELS : 0);

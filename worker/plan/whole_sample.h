@@ -20,7 +20,7 @@ struct agenda {
 corelane_status whole_sample_show(struct call *call, const struct sample *sample,
                                   msgpack_zone *zone, corelane_error *err);
 
-/* Drops the keys that the call did not keep, or puts the steps that it chose first on the agenda.
- */
+/* Carries out the call's choice. It drops the keys that were not kept, or puts the steps that were
+ * chosen first on the agenda. */
 corelane_status whole_sample_take(const struct call *call, struct sample *sample,
                                   struct agenda *agenda, msgpack_zone *zone, corelane_error *err);

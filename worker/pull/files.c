@@ -66,8 +66,8 @@ corelane_status file_read_into(struct puller *puller, struct node *node, const c
 
 /* ---- The window ---- */
 
-/* The largest box of adjacent elements that starts at the first of `places` and lies within them.
- */
+/* The largest box whose elements are adjacent in the file, start at the first of `places` and lie
+ * within them. */
 static corelane_box first_run(const corelane_view *view, struct interval places) {
     int order[CORELANE_MAX_DIMS] = {0};
     view_axis_order(view, order);

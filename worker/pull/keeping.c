@@ -96,8 +96,8 @@ static void start_keeping(const struct schedule *schedule, struct node *node) {
     keeping_place(schedule, node);
 }
 
-/* A sequential source that one demand reads nearly in order gets a window, and any other a store.
- */
+/* A sequential source gets a window if one demand reads it nearly in order. Otherwise it is kept,
+ * in scratch or on disk. */
 static bool review_sequential(const struct schedule *schedule, struct node *node) {
     const struct tally *tally = &node->tally;
     struct store *store = &node->store;
@@ -157,8 +157,7 @@ static bool review(const struct schedule *schedule, struct node *node) {
 bool keeping_review(const struct schedule *schedule) {
     bool has_changed = false;
     for (struct node *node = schedule->graph->newest; node; node = node->older) {
-        /* What lies behind a change will be asked for other boxes, so it waits for the next round.
-         */
+        /* A node behind a change will be asked for other boxes, so it waits a round. */
         bool changes =
             node->is_behind_change || (node->tally.requests > 0 && review(schedule, node));
         has_changed |= changes;

@@ -10,7 +10,7 @@
 
 void puller_release(struct puller *puller, struct stack_mark mark) {
     if (!puller->is_dry)
-        scratch_close(puller->stack + mark.top, puller->top - mark.top);
+        scratch_poison(puller->stack + mark.top, puller->top - mark.top);
     puller->top = mark.top;
     puller->held_bytes = mark.held_bytes;
 }
@@ -22,7 +22,7 @@ void *puller_take(struct puller *puller, size_t bytes) {
     if (puller->is_dry)
         return NULL;
     CHECK(puller->top <= puller->stack_bytes);
-    scratch_open(puller->stack + start, bytes);
+    scratch_unpoison(puller->stack + start, bytes);
     return puller->stack + start;
 }
 

@@ -109,8 +109,7 @@ static void note_use(struct node *node, size_t place) {
         note_use(node->inputs[i], place);
 }
 
-/* Each demand comes right after the fills that it needs, so that their memory is soon free again.
- */
+/* Each demand comes right after the fills that it needs, so their memory is soon free again. */
 static void list_demand(struct schedule *schedule, struct demand *demand) {
     if (demand->is_listed)
         return;
@@ -239,11 +238,11 @@ static corelane_status run_demand(const struct schedule *schedule, size_t place,
                             .scratch = scratch,
                             .stack = scratch + demand->piece.offset,
                             .stack_bytes = demand->stack_bytes};
-    scratch_close(puller.stack, puller.stack_bytes);
+    scratch_poison(puller.stack, puller.stack_bytes);
     if (demand->goal == GOAL_SPILL)
         TRY(spill_open(demand->node, spill_path, err));
     corelane_status status = demand_meet(&puller, demand, err);
-    scratch_open(puller.stack, puller.stack_bytes);
+    scratch_unpoison(puller.stack, puller.stack_bytes);
     return status;
 }
 

@@ -14,7 +14,7 @@ struct tile_trial {
     double cost_ns; /* if all tiles were like the middle one */
 };
 
-struct search {
+struct tile_search {
     const struct demand *demand;
     corelane_threads *threads;
     int64_t least[CORELANE_MAX_DIMS];
@@ -33,7 +33,7 @@ static size_t enough_bytes(const struct demand *demand, corelane_threads *thread
 }
 
 /* No tile holds much more than all the values that could be computed for it. */
-static bool is_small(const struct search *search) {
+static bool is_small(const struct tile_search *search) {
     const struct demand *demand = search->demand;
     int64_t left_bytes = (int64_t)search->enough_bytes / 2;
     for (const struct node *node = demand->node; node && left_bytes >= 0; node = node->older)
@@ -41,7 +41,7 @@ static bool is_small(const struct search *search) {
     return left_bytes >= 0 && demand->goal != GOAL_SURVEY;
 }
 
-static void measure(const struct search *search, struct tile_trial *trial) {
+static void measure(const struct tile_search *search, struct tile_trial *trial) {
     const struct demand *demand = search->demand;
     int ndim = demand_ndim(demand);
     corelane_box tile = demand->box;
@@ -62,7 +62,7 @@ static void measure(const struct search *search, struct tile_trial *trial) {
 }
 
 /* Tries cutting the tile in two along each axis that may be cut, and takes the cheapest way. */
-static bool halve(const struct search *search, struct tile_trial *trial) {
+static bool halve(const struct tile_search *search, struct tile_trial *trial) {
     struct tile_trial best = {.cost_ns = INFINITY};
     for (int i = 0; i < demand_ndim(search->demand); i++) {
         int axis = search->demand->order[i];
@@ -95,7 +95,7 @@ static bool is_better(const struct tile_trial *trial, const struct tile_trial *b
 }
 
 void tiles_choose(struct demand *demand, corelane_threads *threads, size_t limit_bytes) {
-    struct search search = {demand, threads};
+    struct tile_search search = {demand, threads};
     struct tile_trial trial = {0};
     search.is_in_order = demand_rules(demand, search.least);
     for (int axis = 0; axis < CORELANE_MAX_DIMS; axis++)

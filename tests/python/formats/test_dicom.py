@@ -708,6 +708,14 @@ def test_a_segmentation_is_a_label_when_it_comes_as_bytes_too(pool):
     assert np.unique(result).tolist() == [0, 2]
 
 
+def test_a_segmentation_in_bytes_off_the_images_grid_is_named_by_its_key(pool, study):
+    blob = np.frombuffer(dicom.file_bytes(segmentation(MASKS[:1], [groups(11, segment=1)])), "u1")
+    pipeline = corelane.Pipeline([{"decode": {"keys": "seg"}}, {"flip": {"keys": "image"}}])
+    with pytest.warns(corelane.PoolWarning, match="seg: the segmentation does not fit"):
+        result = pool.submit(pipeline, {"image": study / "ct", "seg": blob}).result()
+    assert result["seg"].sum() == MASKS[0].sum()
+
+
 def test_a_label_maps_value_that_has_no_channel_is_an_error(pool, tmp_path):
     tags = {"SegmentationType": "LABELMAP", "BitsAllocated": 8, "BitsStored": 8}
     label_map = segmentation([flat(5, dtype="uint8")], [groups(0)], PixelData=b"\5" * 12, **tags)
