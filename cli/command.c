@@ -6,12 +6,6 @@
 #include "output.h"
 #include "text.h"
 
-const struct command *const commands[] = {
-    &command_run,   &command_invert, &command_preview,  &command_convert, &command_info,
-    &command_stats, &command_ops,    &command_complete, &command_plan,    &command_doctor,
-    &command_tune,  &command_exec,   &command_serve,    &command_status,  NULL,
-};
-
 const struct flag reserved_flags[] = {
     {"workers", "N", "Use N worker processes.", .group = TAKES_CORES},
     {"threads", "N", "Give each worker N threads.", .group = TAKES_CORES},
@@ -32,13 +26,6 @@ const struct flag reserved_flags[] = {
     {"help", NULL, "Print this help.", 'h', .group = TAKES_ALWAYS},
     {NULL},
 };
-
-const struct command *command_find(const char *name) {
-    for (size_t i = 0; commands[i]; i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-    return NULL;
-}
 
 const struct flag *command_flag_at(const struct command *command, size_t index) {
     for (const struct flag *flag = command->flags; flag && flag->name; flag++)
@@ -79,18 +66,4 @@ void command_print_help(const struct command *command, FILE *stream) {
             fputs(before ? "\nCommon options:\n" : "\nOptions:\n", stream);
         print_flag(flag, stream);
     }
-}
-
-void command_print_overview(FILE *stream) {
-    fputs("Usage: corelane COMMAND [ARGUMENT...]\n"
-          "       corelane OP INPUT... -o OUTPUT [--PARAMETER VALUE]...\n\n"
-          "Runs tensor jobs on this machine's cores. OP is any operation that `corelane ops` "
-          "lists.\n\nCommands:\n",
-          stream);
-    for (size_t i = 0; commands[i]; i++)
-        if (commands[i]->summary)
-            fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\n`corelane COMMAND --help` and `corelane OP --help` say more; --version prints the "
-          "version.\n",
-          stream);
 }

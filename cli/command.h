@@ -45,22 +45,10 @@ struct command {
     int (*run)(const struct arguments *arguments); /* returns the exit status */
 };
 
-extern const struct command command_run, command_invert, command_preview, command_convert,
-    command_info, command_stats, command_ops, command_complete;
-extern const struct command command_plan, command_doctor, command_tune, command_exec, command_serve,
-    command_status;
-
-/* Both end with NULL. */
-extern const struct command *const commands[];
+/* Ends with a NULL name. */
 extern const struct flag reserved_flags[];
-
-const struct command *command_find(const char *name);
 
 /* The command's own flags and then the reserved ones that it takes; NULL past the last. */
 const struct flag *command_flag_at(const struct command *command, size_t index);
 
-/* Runs convert, or the operation that argv[0] names. Their flags come from the workers. */
-int operate(int argc, char **argv);
-
 void command_print_help(const struct command *command, FILE *stream);
-void command_print_overview(FILE *stream);

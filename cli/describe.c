@@ -24,6 +24,13 @@ struct geometry describe_geometry(const corelane_view *view) {
     return geometry;
 }
 
+bool have_one_spatial_shape(const corelane_view *one, const corelane_view *other) {
+    bool is_same = one->ndim == other->ndim;
+    for (int axis = 1; is_same && axis < one->ndim; axis++)
+        is_same = one->shape[axis] == other->shape[axis];
+    return is_same;
+}
+
 char *describe_view(const corelane_view *view) {
     struct geometry geometry = describe_geometry(view);
     char *text = text_format("%s %s", figure_shape(view).text, corelane_dtype_name(view->dtype));

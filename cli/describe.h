@@ -11,6 +11,9 @@ struct geometry {
 };
 struct geometry describe_geometry(const corelane_view *view);
 
+/* Whether all but their channels are alike in length. */
+bool have_one_spatial_shape(const corelane_view *one, const corelane_view *other);
+
 /* "1 x 64 x 64 x 30 int16, 1.5 x 1.5 x 3 mm, RAS", for the caller to free. */
 char *describe_view(const corelane_view *view);
 

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "machine/files.h"
 #include "output.h"
 #include "path.h"
 #include "pool.h"
@@ -51,7 +50,7 @@ static char *save_copy(int from, const char *given, const char *folder, corelane
 }
 
 static bool spool(int descriptor, const char *given, corelane_error *err) {
-    char *path = save_copy(descriptor, given, temporary_folder(), err);
+    char *path = save_copy(descriptor, given, path_temporary_folder(), err);
     if (!path)
         return false;
     int copy = open(path, O_RDONLY | O_CLOEXEC);

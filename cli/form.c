@@ -5,8 +5,20 @@
 #include <string.h>
 
 #include "catalogue.h"
+#include "member.h"
 #include "output.h"
+#include "parameters.h"
 #include "text.h"
+
+const struct command command_convert = {
+    .name = "convert",
+    .synopsis = "INPUT -o OUTPUT [OPTION...]",
+    .summary = "Change a file's format",
+    .details = "Writes INPUT in the format that OUTPUT's suffix names, such as .nii.gz or .png. "
+               "Values and geometry stay as they are. `corelane ops load` and `corelane ops save` "
+               "list the formats.",
+    .takes = TAKES_POOL | TAKES_LABEL | TAKES_JSON,
+};
 
 static const char *keep(struct form *form, char *text) {
     json_t *kept = json_string_nocheck(text);
@@ -34,12 +46,10 @@ static void add_flag(struct form *form, struct flag flag, struct flag_use use) {
 
 /* A name that is already in use gets its owner in front: --save-quality. */
 static const char *flag_name(struct form *form, const json_t *owner, const json_t *entry) {
-    char *name =
-        text_format("%s-%s", json_member_text(owner, "name"), json_member_text(entry, "name"));
+    char *name = text_format("%s-%s", member_text(owner, "name"), member_text(entry, "name"));
     for (char *letter = name; *letter; letter++)
         *letter = *letter == '_' ? '-' : *letter;
-    const char *full = keep(form, name),
-               *plain = full + strlen(json_member_text(owner, "name")) + 1;
+    const char *full = keep(form, name), *plain = full + strlen(member_text(owner, "name")) + 1;
     return is_taken(form, plain) ? full : plain;
 }
 
@@ -60,7 +70,7 @@ static void add_parameters(struct form *form, const json_t *owner, enum flag_rol
     size_t index;
     const json_t *parameter;
     json_array_foreach(json_object_get(owner, "parameters"), index, parameter) {
-        const char *type = json_member_text(parameter, "type");
+        const char *type = member_text(parameter, "type");
         if (strcmp(type, "key") == 0 ||
             json_is_true(json_object_get(parameter, "required")) != are_required)
             continue;
@@ -79,14 +89,14 @@ static void add_outputs(struct form *form) {
     for (size_t i = 1; i < json_array_size(outputs); i++) {
         const json_t *output = json_array_get(outputs, i);
         struct flag flag = {flag_name(form, form->operation, output), "FILE",
-                            json_member_text(output, "help")};
+                            member_text(output, "help")};
         add_flag(form, flag, (struct flag_use){ROLE_OUTPUT, output});
     }
 }
 
 /* A step on keys takes one file, and then one for each parameter that names a key. */
 static void add_inputs(struct form *form, char **synopsis, char **details) {
-    bool has_ports = strcmp(json_member_text(form->operation, "kind"), "operands") == 0;
+    bool has_ports = strcmp(member_text(form->operation, "kind"), "operands") == 0;
     bool takes_many = json_is_true(json_object_get(form->operation, "many_inputs"));
     *synopsis = text_copy(has_ports ? "" : "INPUT ");
     form->min_inputs = form->max_inputs = !has_ports;
@@ -94,9 +104,9 @@ static void add_inputs(struct form *form, char **synopsis, char **details) {
     const json_t *entry;
     json_array_foreach(json_object_get(form->operation, has_ports ? "inputs" : "parameters"), index,
                        entry) {
-        if (!has_ports && strcmp(json_member_text(entry, "type"), "key") != 0)
+        if (!has_ports && strcmp(member_text(entry, "type"), "key") != 0)
             continue;
-        char *name = text_copy(json_member_text(entry, "name"));
+        char *name = text_copy(member_text(entry, "name"));
         bool is_like = strcmp(name, "key_dst") == 0;
         size_t length = strlen(name);
         if (!has_ports && length > 4 && strcmp(name + length - 4, "_key") == 0)
@@ -110,7 +120,7 @@ static void add_inputs(struct form *form, char **synopsis, char **details) {
         } else {
             text_append(synopsis, takes_many ? "%s... " : has_ports ? "%s " : "[%s_FILE] ", name);
             text_append(details, "\n\n%s%s: %s", name, has_ports ? "" : "_FILE",
-                        json_member_text(entry, "help"));
+                        member_text(entry, "help"));
         }
         form->min_inputs += has_ports || json_is_true(json_object_get(entry, "required"));
         form->max_inputs++;
@@ -125,7 +135,7 @@ static void add_inputs(struct form *form, char **synopsis, char **details) {
 void form_make(const json_t *catalogue, const json_t *operation, struct form *form) {
     *form =
         (struct form){.command = command_convert, .operation = operation, .texts = json_array()};
-    char *synopsis, *details = text_copy(json_member_text(operation, "help"));
+    char *synopsis, *details = text_copy(member_text(operation, "help"));
     add_outputs(form);
     add_inputs(form, &synopsis, &details);
     text_append(&synopsis, "-o OUTPUT ");
@@ -139,7 +149,7 @@ void form_make(const json_t *catalogue, const json_t *operation, struct form *fo
     add_parameters(form, catalogue_find(catalogue, "save"), ROLE_SAVE, false);
     add_flag(form, (struct flag){NULL}, (struct flag_use){ROLE_STEP, NULL});
 
-    struct command command = {json_member_text(operation, "name"), keep(form, synopsis),
+    struct command command = {member_text(operation, "name"), keep(form, synopsis),
                               .details = keep(form, details),
                               .takes = command_convert.takes | TAKES_SEED};
     if (operation)

@@ -24,6 +24,9 @@ struct form {
     json_t *texts; /* keeps the strings that were made for the above */
 };
 
+/* What form_make starts from when there is no operation. Its `run` is NULL; see operate.h. */
+extern const struct command command_convert;
+
 /* `catalogue` outlives the form. */
 void form_make(const json_t *catalogue, const json_t *operation, struct form *form);
 void form_free(struct form *form);

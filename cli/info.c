@@ -1,4 +1,5 @@
 /* `corelane info`: what a file's header says. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "catalogue.h"
@@ -6,30 +7,28 @@
 #include "dataset/series.h"
 #include "describe.h"
 #include "descriptor.h"
+#include "member.h"
 #include "output.h"
 #include "path.h"
 #include "pool.h"
 #include "text.h"
 
-static json_int_t get_count(const json_t *entry, const char *name) {
-    return json_integer_value(json_object_get(entry, name));
-}
-
 static void print_series(const json_t *entry) {
-    char *text = text_copy(json_member_text(entry, "modality"));
+    char *text = text_copy(member_text(entry, "modality"));
     if (json_is_integer(json_object_get(entry, "number")))
-        text_append(&text, " number %lld", get_count(entry, "number"));
-    if (*json_member_text(entry, "description"))
-        text_append(&text, " \"%s\"", json_member_text(entry, "description"));
-    size_t files = (size_t)get_count(entry, "files"), frames = (size_t)get_count(entry, "frames");
+        text_append(&text, " number %" PRId64, member_integer(entry, "number"));
+    if (*member_text(entry, "description"))
+        text_append(&text, " \"%s\"", member_text(entry, "description"));
+    size_t files = (size_t)member_integer(entry, "files"),
+           frames = (size_t)member_integer(entry, "frames");
     text_append(&text, ", %zu file%s with ", files, plural(files));
     if (frames)
-        text_append(&text, "%zu frame%s of %lld x %lld", frames, plural(frames),
-                    get_count(entry, "columns"), get_count(entry, "rows"));
+        text_append(&text, "%zu frame%s of %" PRId64 " x %" PRId64, frames, plural(frames),
+                    member_integer(entry, "columns"), member_integer(entry, "rows"));
     else
         text_append(&text, "no pixels that can be read");
     print_line("  series       %s", text);
-    print_line("  UID          %s", json_member_text(entry, "uid"));
+    print_line("  UID          %s", member_text(entry, "uid"));
     free(text);
 }
 
@@ -126,7 +125,7 @@ static json_t *find_series(const struct report *report, const char *root) {
             json_array_append_new(found, json_pack("[o]", json_string_nocheck(folder)));
         for (size_t j = 0; j < json_array_size(entries); j++) {
             json_t *entry = json_array_get(entries, j);
-            char *path = listing_path(folder, json_member_text(entry, "name"));
+            char *path = listing_path(folder, member_text(entry, "name"));
             if (series_is_chosen(entry, report->series))
                 json_array_append_new(found, json_pack("[oO]", json_string_nocheck(path), entry));
             free(path);

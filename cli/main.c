@@ -2,9 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arguments.h"
 #include "catalogue.h"
+#include "commands.h"
 #include "form.h"
+#include "operate.h"
 #include "output.h"
+#include "shell/complete.h"
 
 static int run_parsed(const struct arguments *arguments) {
     output_set_quiet(arguments->quiet);
@@ -59,7 +63,7 @@ static int dispatch(int argc, char **argv) {
     const char *name = argv[0];
     bool wants_help = !strcmp(name, "help") || !strcmp(name, "--help") || !strcmp(name, "-h");
     if (wants_help && argc == 1) {
-        command_print_overview(stdout);
+        commands_print_overview(stdout);
         return EXIT_DONE;
     }
     if (!strcmp(name, "--version") || !strcmp(name, "version")) {
@@ -71,7 +75,8 @@ static int dispatch(int argc, char **argv) {
         argc = 2;
         argv = help_line;
     }
-    const struct command *command = command_find(argv[0]);
+    const struct command *command =
+        strcmp(argv[0], command_complete.name) == 0 ? &command_complete : commands_find(argv[0]);
     if (command && command->run)
         return run_command(command, argc, argv);
     if (argv[0][0] != '-')
@@ -83,7 +88,7 @@ static int dispatch(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     if (argc < 2) {
-        command_print_overview(stderr);
+        commands_print_overview(stderr);
         return EXIT_USAGE;
     }
     int status = dispatch(argc - 1, argv + 1);

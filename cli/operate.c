@@ -1,30 +1,24 @@
-/* `corelane OP` and `corelane convert`: one job from files to files. */
+#include "operate.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "catalogue.h"
+#include "commands.h"
 #include "dataset/folder.h"
 #include "dataset/series.h"
 #include "describe.h"
 #include "descriptor.h"
 #include "form.h"
+#include "member.h"
 #include "output.h"
+#include "parameters.h"
 #include "path.h"
 #include "pool.h"
 #include "text.h"
 
 enum { MAX_FILES = FORM_MAX_INPUTS + 1 }; /* above the most inputs, or outputs, that a form has */
-
-const struct command command_convert = {
-    .name = "convert",
-    .synopsis = "INPUT -o OUTPUT [OPTION...]",
-    .summary = "Change a file's format",
-    .details = "Writes INPUT in the format that OUTPUT's suffix names, such as .nii.gz or .png. "
-               "Values and geometry stay as they are. `corelane ops load` and `corelane ops save` "
-               "list the formats.",
-    .takes = TAKES_POOL | TAKES_LABEL | TAKES_JSON,
-};
 
 struct request {
     struct parameters parameters[ROLE_SAVE + 1];
@@ -52,7 +46,7 @@ static int read_flags(const struct form *form, const struct arguments *arguments
         if (use->role == ROLE_LIKE) {
             request->input_paths[request->input_count++] = given.value;
         } else if (use->role == ROLE_OUTPUT) {
-            const char *key = use->entry ? json_member_text(use->entry, "name") : NULL;
+            const char *key = use->entry ? member_text(use->entry, "name") : NULL;
             if (json_is_true(json_object_get(use->entry, "optional")))
                 parameters_add(&request->parameters[ROLE_STEP], corelane_bool(key, true));
             request->outputs[request->output_count].key = key;
@@ -186,7 +180,7 @@ static int run_job(corelane_pool *pool, const struct form *form, const struct re
  * it keeps the input's type instead. */
 static void keep_picture_type(corelane_pool *pool, const struct form *form,
                               const struct arguments *arguments, struct request *request) {
-    if (strcmp(json_member_text(form->operation, "kind"), "spatial") != 0 ||
+    if (strcmp(member_text(form->operation, "kind"), "spatial") != 0 ||
         !catalogue_find(json_object_get(form->operation, "parameters"), "dtype") ||
         arguments_has(arguments, "dtype") || !path_is_picture(request->output_paths[0]) ||
         !(path_is_picture(request->input_paths[0]) ||
@@ -299,8 +293,8 @@ static int run_form(corelane_pool *pool, const struct form *form,
 static int run_named(corelane_pool *pool, const json_t *catalogue, int argc, char **argv) {
     const json_t *operation = catalogue_find(catalogue, argv[0]);
     if (!operation && strcmp(argv[0], command_convert.name) != 0)
-        return catalogue_refuse(catalogue, argv[0], true);
-    if (strcmp(json_member_text(operation, "kind"), "file") == 0)
+        return catalogue_refuse(catalogue, argv[0], commands);
+    if (strcmp(member_text(operation, "kind"), "file") == 0)
         return usage_error(&command_convert,
                            "%s is part of every operation; to do nothing else, use convert",
                            argv[0]);

@@ -2,18 +2,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arguments.h"
 #include "catalogue.h"
+#include "member.h"
 #include "output.h"
+#include "parameters.h"
 #include "text.h"
 
 static void print_list(const json_t *catalogue) {
     size_t index;
     const json_t *operation;
     json_array_foreach(catalogue, index, operation) {
-        const char *help = json_member_text(operation, "help"), *stop = strstr(help, ". ");
+        const char *help = member_text(operation, "help"), *stop = strstr(help, ". ");
         char *sentence =
             text_format("%.*s", stop ? (int)(stop - help + 1) : (int)strlen(help), help);
-        print_entry(stdout, json_member_text(operation, "name"), 36, sentence);
+        print_entry(stdout, member_text(operation, "name"), 36, sentence);
         free(sentence);
     }
 }
@@ -24,9 +27,8 @@ static void print_section(const json_t *operation, const char *member, const cha
     json_array_foreach(json_object_get(operation, member), index, entry) {
         if (index == 0)
             printf("\n%s:\n", title);
-        const char *type = json_member_text(entry, "type");
-        char *head =
-            text_format(*type ? "  %s (%s)" : "  %s%s", json_member_text(entry, "name"), type);
+        const char *type = member_text(entry, "type");
+        char *head = text_format(*type ? "  %s (%s)" : "  %s%s", member_text(entry, "name"), type);
         char *help = parameter_describe(entry);
         if (json_is_true(json_object_get(entry, "bare")))
             text_append(&help, " Takes the step's bare value.");
@@ -44,7 +46,7 @@ static void print_formats(const json_t *formats) {
         if (i == 0)
             puts("\nFormats:");
         const json_t *format = json_array_get(formats, i);
-        char *head = text_format("  %s", json_member_text(format, "name")), *text = text_copy("");
+        char *head = text_format("  %s", member_text(format, "name")), *text = text_copy("");
         for (size_t list = 0; list < COUNT_OF(lists); list++) {
             size_t index;
             const json_t *suffix;
@@ -66,12 +68,12 @@ static void print_operation(const json_t *operation) {
         {"sample", "It is a step for a pipeline, and acts on the sample as a whole."},
         {"operands", "In a pipeline, `inputs` and `output` name its keys."},
     };
-    printf("%s\n\n", json_member_text(operation, "name"));
-    print_wrapped(stdout, 0, json_member_text(operation, "help"));
+    printf("%s\n\n", member_text(operation, "name"));
+    print_wrapped(stdout, 0, member_text(operation, "help"));
     for (size_t i = 0; i < COUNT_OF(scopes); i++)
-        if (strcmp(json_member_text(operation, "kind"), scopes[i][0]) == 0)
+        if (strcmp(member_text(operation, "kind"), scopes[i][0]) == 0)
             puts(scopes[i][1]);
-    if (strcmp(json_member_text(operation, "kind"), "operands") == 0) {
+    if (strcmp(member_text(operation, "kind"), "operands") == 0) {
         print_section(operation, "inputs", "Inputs");
         print_section(operation, "outputs", "Outputs");
     }
@@ -89,7 +91,7 @@ static int run_ops(const struct arguments *arguments) {
     const char *name = arguments->operands[0];
     const json_t *chosen = name ? catalogue_find(catalogue, name) : catalogue;
     if (!chosen)
-        status = catalogue_refuse(catalogue, name, false);
+        status = catalogue_refuse(catalogue, name, NULL);
     else if (arguments->json)
         print_json(chosen);
     else if (name)

@@ -119,6 +119,11 @@ void print_json(const json_t *value) {
     putchar('\n');
 }
 
+void print_json_line(const json_t *value) {
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    putchar('\n');
+}
+
 json_t *json_from_text(const char *text) {
     json_t *value = json_string(text);
     if (value)
@@ -134,11 +139,6 @@ json_t *json_from_text(const char *text) {
     value = json_string(valid);
     free(valid);
     return value;
-}
-
-const char *json_member_text(const json_t *object, const char *name) {
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
 }
 
 struct figure figure_bytes(uint64_t bytes) {

@@ -33,11 +33,11 @@ void print_entry(FILE *stream, const char *head, int column, const char *text);
 /* Prints an indented document on stdout. */
 void print_json(const json_t *value);
 
+/* A document on one line of stdout, for a reader that does not wait for the command to end. */
+void print_json_line(const json_t *value);
+
 /* A JSON string. Bytes that are not UTF-8, which a path may hold, become U+FFFD. */
 json_t *json_from_text(const char *text);
-
-/* A string member of an object, or "". */
-const char *json_member_text(const json_t *object, const char *name);
 
 /* Figures for people: "1.5 GiB", "2 min 5 s", "1 x 64 x 64". Use .text within one expression. */
 struct figure {

@@ -138,6 +138,11 @@ char *path_current(void) {
     return folder ? folder : text_copy("/");
 }
 
+const char *path_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && folder[0] ? folder : "/tmp";
+}
+
 bool path_make_folders(const char *path) {
     if (mkdir(path, 0777) == 0 || errno == EEXIST)
         return true;

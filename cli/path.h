@@ -48,6 +48,9 @@ char *path_of_patch(const char *path, int patch);
 /* The working folder, for the caller to free. "/" if it has been removed. */
 char *path_current(void);
 
+/* TMPDIR, or /tmp. */
+const char *path_temporary_folder(void);
+
 /* Like mkdir -p. Sets errno on failure. */
 bool path_make_folders(const char *path);
 

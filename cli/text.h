@@ -39,13 +39,3 @@ struct text_excerpt text_excerpt(const char *text);
 #define refuse(err, ...) (error_format(err, __VA_ARGS__), false)
 __attribute__((format(printf, 2, 3))) void error_format(corelane_error *err, const char *format,
                                                         ...);
-
-/* Finds the name that `word` is a slip of the fingers for. `best` stays NULL if there is none,
- * since a name that merely looks alike does something else. */
-struct nearest {
-    const char *word;
-    bool may_be_short; /* the start of a name counts too */
-    const char *best;
-    size_t distance;
-};
-void nearest_offer(struct nearest *nearest, const char *name);

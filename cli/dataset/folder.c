@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "member.h"
 #include "output.h"
 #include "path.h"
 #include "pool.h"
@@ -61,9 +62,8 @@ static bool is_slice(int folder, const char *name, int *sniffed) {
     const json_t *formats = suffixes_formats();
     for (size_t i = 0; i < json_array_size(formats); i++) {
         const json_t *signature = json_object_get(json_array_get(formats, i), "slice_signature");
-        if (signature &&
-            has_signature(folder, name, json_integer_value(json_object_get(signature, "offset")),
-                          json_member_text(signature, "text")))
+        if (signature && has_signature(folder, name, member_integer(signature, "offset"),
+                                       member_text(signature, "text")))
             return true;
     }
     return false;
@@ -213,17 +213,17 @@ static void add_entries(struct walk *walk, const struct listing_rules *rules, co
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
         const char *name = json_string_value(json_object_get(entry, "name"));
-        const char *uid = json_member_text(entry, "uid");
+        const char *uid = member_text(entry, "uid");
         if (!series_is_chosen(entry, rules->series))
             continue;
         if (!name && seen->pixelless_count++ == 0)
-            seen->pixelless = text_format("%s in %s", json_member_text(entry, "modality"),
+            seen->pixelless = text_format("%s in %s", member_text(entry, "modality"),
                                           *folder ? folder : "the folder itself");
         if (!name)
             continue;
         bool is_folder = !*name || (rules->is_paired && rules->series && chosen_count == 1);
         add_name(&walk->strays, is_folder ? text_copy(folder) : path_join(folder, name));
-        if (json_integer_value(json_object_get(entry, "files")) == 1 || !*uid)
+        if (member_integer(entry, "files") == 1 || !*uid)
             continue;
         const char *first = json_string_value(json_object_get(seen->folders, uid));
         if (first && !seen->split)
@@ -341,7 +341,7 @@ static char *name_formats(void) {
     const json_t *formats = suffixes_formats();
     char *names = text_copy("");
     for (size_t i = 0, count = json_array_size(formats); i < count; i++)
-        text_append(&names, "%s%s", json_member_text(json_array_get(formats, i), "name"),
+        text_append(&names, "%s%s", member_text(json_array_get(formats, i), "name"),
                     i + 2 < count    ? ", "
                     : i + 2 == count ? " or "
                                      : "");

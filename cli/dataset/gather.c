@@ -5,31 +5,23 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
-#include "catalogue.h"
-#include "descriptor.h"
-#include "form.h"
 #include "manifest.h"
+#include "manifest_parse.h"
 #include "nnunet.h"
 #include "output.h"
 #include "pairs.h"
 #include "path.h"
 #include "pool.h"
-#include "sections.h"
 #include "series.h"
 #include "text.h"
 
 struct gather {
-    const struct arguments *arguments;
+    const struct gather_request *request;
     struct listing_rules rules;
-    const char *pipeline_text;
-    const json_t *sections;
-    const char *current;
     struct dataset *dataset;
-    size_t first_input; /* among the operands */
     bool has_several, has_manifest;
-    corelane_error err;
+    corelane_error *err;
 };
 
 /* ---- Manifests ---- */
@@ -67,25 +59,28 @@ static bool add_manifest(struct gather *gather, const char *path) {
     struct dataset *dataset = gather->dataset;
     size_t bytes, first_input = dataset->input_count, first_sample = dataset->sample_count;
     bool has_name = path_descriptor(path) < 0;
-    if (!has_name && arguments_has(gather->arguments, "slurm"))
-        return refuse(&gather->err, "Slurm's tasks cannot read %s; save it to a file first", path);
-    char *text = read_file(path, &bytes, &gather->err);
+    if (!has_name && arguments_has(gather->request->arguments, "slurm"))
+        return refuse(gather->err, "Slurm's tasks cannot read %s; save it to a file first", path);
+    char *text = read_file(path, &bytes, gather->err);
     if (!text)
         return false;
     char *folder = has_name ? path_folder(path) : text_copy(".");
-    struct manifest manifest = {
-        path,    folder,           arguments_value(gather->arguments, "section"),
-        dataset, gather->sections, folder_is_source};
+    struct manifest manifest = {path,
+                                folder,
+                                arguments_value(gather->request->arguments, "section"),
+                                dataset,
+                                gather->request->sections,
+                                folder_is_source};
     json_t *nnunet = nnunet_parse(text, bytes);
-    bool is_valid = nnunet ? nnunet_add(&manifest, nnunet, &gather->err)
-                           : manifest_parse(&manifest, text, bytes, &gather->err);
+    bool is_valid = nnunet ? nnunet_add(&manifest, nnunet, gather->err)
+                           : manifest_parse(&manifest, text, bytes, gather->err);
     json_decref(nnunet);
     if (!is_valid && !has_name && strlen(text) < bytes)
-        error_format(&gather->err, DATASET_NAMELESS, path);
+        error_format(gather->err, DATASET_NAMELESS, path);
     for (size_t i = first_input; is_valid && i < dataset->input_count; i++) {
         turn_backslashes(dataset->inputs[i].path, strlen(folder));
-        dataset_cover(dataset, dataset->keys[dataset->inputs[i].slot.key].name, gather->current,
-                      dataset->inputs[i].path, false);
+        dataset_cover(dataset, dataset->keys[dataset->inputs[i].slot.key].name,
+                      gather->request->current, dataset->inputs[i].path, false);
     }
     if (is_valid)
         filter_samples(gather->rules.filter, dataset, first_sample, folder);
@@ -119,9 +114,9 @@ static bool add_lone_file(struct gather *gather, char *path, size_t tail_at) {
         free(path);
         return true;
     }
-    bool is_valid = dataset_slot(gather->dataset, "image", &slot, &gather->err);
+    bool is_valid = dataset_slot(gather->dataset, "image", &slot, gather->err);
     dataset_add(gather->dataset, slot, path);
-    return is_valid && dataset_end_sample(gather->dataset, &gather->err);
+    return is_valid && dataset_end_sample(gather->dataset, gather->err);
 }
 
 /* A folder means each of its files, as it did before layouts were known. */
@@ -153,8 +148,9 @@ static bool add_folder(struct gather *gather, const char *path) {
     free(joined);
     advise_on_layout(path);
     struct listing listing = {0};
-    bool is_valid = marks.is_excluded || listing_read(path, &gather->rules, &listing, &gather->err);
-    dataset_cover(gather->dataset, "image", gather->current, path, !listing_has_itself(&listing));
+    bool is_valid = marks.is_excluded || listing_read(path, &gather->rules, &listing, gather->err);
+    dataset_cover(gather->dataset, "image", gather->request->current, path,
+                  !listing_has_itself(&listing));
     for (size_t i = 0; is_valid && i < listing.count; i++)
         is_valid = add_lone_file(gather, listing_path(path, listing.names[i]),
                                  *listing.names[i] ? start : 0);
@@ -167,13 +163,13 @@ static bool add_operand(struct gather *gather, const char *path) {
     bool exists = stat(path, &status) == 0, is_folder = exists && S_ISDIR(status.st_mode);
     int problem = errno;
     if (!exists && !manifest_is_file(path) && !series_is_path(path))
-        return refuse(&gather->err, "cannot read %s: %s", text_excerpt(path).text,
+        return refuse(gather->err, "cannot read %s: %s", text_excerpt(path).text,
                       strerror(problem));
     if (!is_folder && (path_kind(path) == FILE_MANIFEST || path_descriptor(path) >= 0))
         return add_manifest(gather, path);
     if (is_folder)
         return add_folder(gather, path);
-    dataset_cover(gather->dataset, "image", gather->current, path, false);
+    dataset_cover(gather->dataset, "image", gather->request->current, path, false);
     return add_lone_file(gather, text_copy(path), 0);
 }
 
@@ -193,7 +189,7 @@ static char *tidy_line(char *line) {
 /* Each line is an operand. With zero bytes between them instead, names may hold anything. */
 static bool add_listed(struct gather *gather, const char *list) {
     size_t bytes, line = 1, count = 0;
-    char *text = read_file(list, &bytes, &gather->err);
+    char *text = read_file(list, &bytes, gather->err);
     if (!text)
         return false;
     char *decoded = manifest_is_utf16(text, bytes) ? manifest_decode(text, bytes) : NULL;
@@ -210,13 +206,13 @@ static bool add_listed(struct gather *gather, const char *list) {
             continue;
         count++;
         if (!(is_valid = add_operand(gather, path))) {
-            corelane_error cause = gather->err;
-            error_format(&gather->err, "%s:%zu: %s", list, line, cause.message);
+            corelane_error cause = *gather->err;
+            error_format(gather->err, "%s:%zu: %s", list, line, cause.message);
         }
     }
     free(decoded);
     free(text);
-    return is_valid && (count > 0 || refuse(&gather->err, "%s lists no inputs", list));
+    return is_valid && (count > 0 || refuse(gather->err, "%s lists no inputs", list));
 }
 
 /* Labels that come in as images would be blended and windowed without a word. */
@@ -236,13 +232,13 @@ static void warn_of_unmarked_labels(const struct dataset *dataset) {
 
 /* ---- The whole ---- */
 
-static bool add_samples(struct gather *gather, size_t operand_count) {
-    const struct arguments *arguments = gather->arguments;
+static bool add_samples(struct gather *gather) {
+    const struct arguments *arguments = gather->request->arguments;
     bool is_valid = !arguments_has(arguments, "input") ||
-                    pairs_add(arguments, &gather->rules, gather->sections, gather->current,
-                              gather->dataset, &gather->err);
-    for (size_t i = gather->first_input; is_valid && i < operand_count; i++)
-        is_valid = add_operand(gather, arguments->operands[i]);
+                    pairs_add(arguments, &gather->rules, gather->request->sections,
+                              gather->request->current, gather->dataset, gather->err);
+    for (size_t i = 0; is_valid && i < gather->request->operand_count; i++)
+        is_valid = add_operand(gather, gather->request->operands[i]);
     for (size_t i = 0; is_valid && i < arguments->given_count; i++)
         if (strcmp(arguments->given[i].flag->name, "files-from") == 0)
             is_valid = add_listed(gather, arguments->given[i].value);
@@ -250,191 +246,40 @@ static bool add_samples(struct gather *gather, size_t operand_count) {
         return false;
     filter_warn_of_unused(gather->rules.filter);
     return gather->dataset->sample_count > 0 ||
-           refuse(&gather->err, "--include and --exclude leave no input");
+           refuse(gather->err, "--include and --exclude leave no input");
 }
 
-static bool add_inputs(struct gather *gather, size_t operand_count) {
-    const struct arguments *arguments = gather->arguments;
+static bool add_inputs(struct gather *gather) {
+    const struct arguments *arguments = gather->request->arguments;
     const char *root = arguments_value(arguments, "root");
     bool has_keyed = arguments_has(arguments, "input");
-    if (!add_samples(gather, operand_count) ||
-        (root && !dataset_set_root(gather->dataset, gather->current, root, &gather->err)))
+    if (!add_samples(gather) ||
+        (root && !dataset_set_root(gather->dataset, gather->request->current, root, gather->err)))
         return false;
     if (arguments_has(arguments, "section") && !gather->has_manifest)
-        return refuse(&gather->err, "--section needs a JSON manifest");
+        return refuse(gather->err, "--section needs a JSON manifest");
     if (gather->has_manifest)
-        respell_keys(gather->dataset, gather->pipeline_text);
+        respell_keys(gather->dataset, gather->request->pipeline_text);
     if (!has_keyed && !arguments->label && gather->dataset->key_count == 1 &&
         dataset_find_key(gather->dataset, "image") == 0)
         warn_of_unmarked_labels(gather->dataset);
     if (arguments->label && (has_keyed || gather->dataset->key_count > 1))
-        return refuse(&gather->err, "--label is for inputs without keys; leave it out, and name "
-                                    "the keys under `labels:` in the pipeline");
+        return refuse(gather->err, "--label is for inputs without keys; leave it out, and name "
+                                   "the keys under `labels:` in the pipeline");
     gather->dataset->keys[0].is_label = arguments->label;
     return true;
 }
 
-/* Whether the pipeline's `load` is only for some keys. */
-static bool narrows_load(const corelane_pipeline *pipeline) {
-    char *text = NULL;
-    corelane_pipeline_text(pipeline, &text, NULL);
-    json_t *sections = text ? sections_parse(text) : NULL;
-    bool has_keys = json_object_get(json_object_get(sections, "load"), "keys");
-    json_decref(sections);
-    corelane_free(text);
-    return has_keys;
-}
-
-/* The flags of `load` and `save` become part of the pipeline, so resume records follow them too. */
-static bool apply_file_flags(const struct arguments *arguments, corelane_pipeline *pipeline) {
-    const struct form *form = arguments->form;
-    bool is_valid = true;
-    for (size_t i = 0; is_valid && form && form->flags[i].name; i++) {
-        struct given_flag given = {&form->flags[i],
-                                   arguments_value(arguments, form->flags[i].name)};
-        enum flag_role role = form->uses[i].role;
-        if (!given.value || (role != ROLE_LOAD && role != ROLE_SAVE))
-            continue;
-        if (role == ROLE_LOAD && narrows_load(pipeline)) {
-            print_error("--%s is for every input, but the pipeline's `load:` names its keys; put "
-                        "the parameter there instead",
-                        given.flag->name);
-            return false;
-        }
-        struct parameters value = {0};
-        corelane_error err;
-        is_valid = parameters_parse(&value, form->uses[i].entry, &given);
-        if (is_valid && corelane_pipeline_append(pipeline, role == ROLE_LOAD ? "load" : "save",
-                                                 value.items, value.count, &err) != CORELANE_OK) {
-            print_error("%s", err.message);
-            is_valid = false;
-        }
-        parameters_free(&value);
-    }
-    return is_valid;
-}
-
-static int read_pipeline(struct work *work, bool has_file, corelane_pool *pool) {
-    corelane_error err;
-    bool is_valid =
-        descriptors_respell(&work->arguments, NULL, &err) &&
-        (has_file ? corelane_pipeline_load(work->arguments.operands[0], &work->pipeline, &err)
-                  : corelane_pipeline_create(&work->pipeline, &err)) == CORELANE_OK;
-    if (is_valid && !apply_file_flags(&work->arguments, work->pipeline))
-        return EXIT_USAGE;
-    if (is_valid && corelane_pipeline_check(work->pipeline, pool, &err) == CORELANE_OK &&
-        corelane_pipeline_text(work->pipeline, &work->pipeline_text, &err) == CORELANE_OK)
-        return EXIT_DONE;
-    if (is_interrupted())
-        return EXIT_INTERRUPTED;
-    print_error("%s", err.message);
-    return EXIT_USAGE;
-}
-
-static int gather_work(const struct arguments *given, bool has_pipeline, size_t operand_count,
-                       const char *skip, corelane_pool *pool, struct work *work) {
-    const struct command *command = given->command;
-    bool has_keyed = arguments_has(given, "input");
-    bool has_unkeyed = operand_count > has_pipeline || arguments_has(given, "files-from");
-    if (operand_count < has_pipeline || (!has_keyed && !has_unkeyed))
-        return usage_error(command, "%s needs %sinputs", command->name,
-                           has_pipeline ? "a pipeline file and " : "");
-    if (has_keyed && has_unkeyed)
-        return usage_error(command,
-                           "give the inputs either with --input or without it, not both ways");
-    int status = catalogue_ask_formats(pool);
-    if (status != EXIT_DONE)
-        return status;
-    if (has_pipeline && manifest_is_file(given->operands[0]))
-        return usage_error(command, "the pipeline file comes first, but %s is an image",
-                           given->operands[0]);
-
-    work->current = path_current();
-    arguments_copy(given, &work->arguments);
-    if ((status = read_pipeline(work, has_pipeline, pool)) != EXIT_DONE)
-        return status;
-    struct filter filter = filter_make(given);
-    struct gather gather = {&work->arguments,
-                            {skip, &filter, pool},
-                            .current = work->current,
-                            .dataset = &work->dataset};
-    gather.pipeline_text = work->pipeline_text;
-    gather.sections = work->sections = sections_parse(work->pipeline_text);
-    gather.first_input = has_pipeline;
+bool gather_samples(const struct gather_request *request, struct dataset *dataset,
+                    corelane_error *err) {
+    struct filter filter = filter_make(request->arguments);
+    char *series = series_choice(request->sections, "image");
+    struct gather gather = {
+        request, {request->skip, &filter, request->pool, series}, dataset, .err = err};
     gather.has_several =
-        operand_count > gather.first_input + 1 || arguments_has(given, "files-from");
-    char *series = series_choice(work->sections, "image");
-    gather.rules.series = series;
-    bool is_valid = add_inputs(&gather, operand_count);
+        request->operand_count > 1 || arguments_has(request->arguments, "files-from");
+    bool is_valid = add_inputs(&gather);
     free(series);
     filter_free(&filter);
-    if (is_interrupted())
-        return EXIT_INTERRUPTED;
-    if (!is_valid)
-        print_error("%s", gather.err.message);
-    return is_valid ? EXIT_DONE : EXIT_USAGE;
-}
-
-int work_gather(const struct arguments *given, size_t operand_count, const char *skip,
-                corelane_pool *pool, struct work *work) {
-    return gather_work(given, true, operand_count, skip, pool, work);
-}
-
-int work_gather_inputs(const struct arguments *given, corelane_pool *pool, struct work *work) {
-    return gather_work(given, false, given->operand_count, NULL, pool, work);
-}
-
-void work_free(struct work *work) {
-    corelane_pipeline_release(work->pipeline);
-    corelane_free(work->pipeline_text);
-    json_decref(work->sections);
-    dataset_free(&work->dataset);
-    arguments_free(&work->arguments);
-    free(work->current);
-}
-
-corelane_status work_submit(const struct work *work, const corelane_pipeline *pipeline,
-                            size_t sample, corelane_pool *pool, corelane_job_options *options,
-                            corelane_job **job, corelane_error *err) {
-    return work_submit_keys(work, pipeline, sample, UINT64_MAX, pool, options, job, err);
-}
-
-corelane_status work_submit_keys(const struct work *work, const corelane_pipeline *pipeline,
-                                 size_t sample, uint64_t wanted, corelane_pool *pool,
-                                 corelane_job_options *options, corelane_job **job,
-                                 corelane_error *err) {
-    const struct dataset *dataset = &work->dataset;
-    const struct input *input = dataset->inputs + dataset->samples[sample].first;
-    const struct input *end = input + dataset->samples[sample].count;
-    corelane_named keys[DATASET_MAX_KEYS];
-    size_t key_count = 0;
-    corelane_status status = CORELANE_OK;
-    while (status == CORELANE_OK && input < end) {
-        const char *paths[DATASET_MAX_SAMPLE_FILES];
-        size_t path_count = 0;
-        int32_t key = input->slot.key;
-        for (; input < end && input->slot.key == key; input++)
-            paths[path_count++] = input->path;
-        if (!(wanted >> key & 1))
-            continue;
-        keys[key_count].key = dataset->keys[key].name;
-        status = corelane_tensor_file(paths, path_count, NULL, 0, &keys[key_count].tensor, err);
-        if (status == CORELANE_OK && dataset->keys[key].is_label)
-            corelane_tensor_set_label(keys[key_count].tensor, true);
-        key_count++;
-    }
-    char *name = dataset_relative(dataset, work->current, dataset_lead(dataset, sample)->path);
-    options->sample = XXH3_64bits(name, strlen(name));
-    free(name);
-    if (status == CORELANE_OK)
-        status = corelane_submit_pipeline(pool, pipeline, keys, key_count, options, job, err);
-    while (key_count > 0)
-        corelane_tensor_release(keys[--key_count].tensor);
-    return status;
-}
-
-void work_respell(const struct work *work, size_t sample, char *message) {
-    struct sample files = work->dataset.samples[sample];
-    for (size_t i = files.first; i < files.first + files.count; i++)
-        path_respell(message, work->dataset.inputs[i].path);
+    return is_valid;
 }

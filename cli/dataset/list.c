@@ -1,10 +1,10 @@
-/* JSON manifests: a list of samples, an object of such lists, or a sample on each line. */
+#include "list.h"
+
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "manifest.h"
 #include "output.h"
 #include "path.h"
 #include "text.h"

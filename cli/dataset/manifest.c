@@ -75,32 +75,10 @@ char *manifest_decode(const char *bytes, size_t count) {
     } else if (count > 0) {
         end = mempcpy(text, bytes, count);
     }
-    if (is_text && strlen(text) == (size_t)(end - text))
-        return text;
-    free(text);
-    return NULL;
-}
-
-bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t count,
-                    corelane_error *err) {
-    if (count > MANIFEST_MAX_BYTES)
-        return refuse(err, "%s: a manifest is at most 1 GiB", manifest->name);
-    char *text = manifest_decode(bytes, count);
-    if (!text)
-        return refuse(err, "%s is not text; save the manifest as CSV or JSON", manifest->name);
-    char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-    char first = start[strspn(start, " \t\r\n")];
-    size_t before = manifest->dataset->sample_count;
-    bool is_valid;
-    if (first == '[' || first == '{' ||
-        (first && strncasecmp(path_suffix(manifest->name), ".json", 5) == 0))
-        is_valid = list_parse(manifest, start, err);
-    else if (first && manifest->section)
-        is_valid = refuse(err, "%s is a table, and only JSON has sections", manifest->name);
-    else
-        is_valid = table_parse(manifest, start, err);
-    free(text);
-    if (is_valid && manifest->dataset->sample_count == before)
-        return refuse(err, "%s lists no image files", manifest->name);
-    return is_valid;
+    if (!is_text || strlen(text) != (size_t)(end - text)) {
+        free(text);
+        return NULL;
+    }
+    const char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    return memmove(text, start, strlen(start) + 1);
 }

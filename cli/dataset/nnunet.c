@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "list.h"
+#include "member.h"
 #include "output.h"
 #include "path.h"
 #include "text.h"
@@ -33,8 +35,7 @@ json_t *nnunet_parse(const char *text, size_t bytes) {
     if (!decoded)
         return NULL;
     list_blank_non_numbers(decoded);
-    const char *start = decoded + 3 * (strncmp(decoded, "\xef\xbb\xbf", 3) == 0);
-    json_t *description = json_loads(start, JSON_ALLOW_NUL, NULL);
+    json_t *description = json_loads(decoded, JSON_ALLOW_NUL, NULL);
     free(decoded);
     /* A Decathlon file that was converted by hand may have kept its own list. */
     if (json_is_string(json_object_get(description, "file_ending")) &&
@@ -134,7 +135,7 @@ static bool add_section(const struct manifest *manifest, const json_t *descripti
     if (json_object_size(channels) == 0)
         return refuse(err, "%s has no channel_names", manifest->name);
     struct cases cases = {manifest,
-                          json_member_text(description, "file_ending"),
+                          member_text(description, "file_ending"),
                           json_object_size(channels),
                           path_join(manifest->folder, is_training ? "imagesTr" : "imagesTs"),
                           path_join(manifest->folder, is_training ? "labelsTr" : "labelsTs"),
@@ -161,7 +162,7 @@ static bool add_listed(const struct manifest *manifest, json_t *listed, corelane
     const json_t *entry;
     json_object_foreach(listed, name, entry) {
         const json_t *images = json_object_get(entry, "images");
-        const char *label = json_member_text(entry, "label");
+        const char *label = member_text(entry, "label");
         bool is_valid = json_array_size(images) > 0 && *label;
         for (size_t i = 0; is_valid && i < json_array_size(images); i++) {
             const char *path = json_string_value(json_array_get(images, i));
@@ -196,5 +197,5 @@ bool nnunet_add(const struct manifest *manifest, json_t *description, corelane_e
     return manifest->dataset->sample_count > before ||
            refuse(err, "there is no case such as %s/a_0000%s beside %s",
                   has_training ? "imagesTr" : "imagesTs",
-                  text_excerpt(json_member_text(description, "file_ending")).text, manifest->name);
+                  text_excerpt(member_text(description, "file_ending")).text, manifest->name);
 }

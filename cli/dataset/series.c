@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "member.h"
 #include "output.h"
 #include "path.h"
 #include "pool.h"
@@ -33,7 +34,7 @@ json_t *series_ask(corelane_pool *pool, const char *folder, corelane_error *err)
 }
 
 bool series_is_chosen(const json_t *entry, const char *choice) {
-    if (!choice || strcmp(choice, json_member_text(entry, "uid")) == 0)
+    if (!choice || strcmp(choice, member_text(entry, "uid")) == 0)
         return true;
     const json_t *number = json_object_get(entry, "number");
     char *end;

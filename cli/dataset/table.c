@@ -1,11 +1,10 @@
-/* CSV and TSV manifests, as people and spreadsheets save them. A column is a key if some cell in
- * it names an image file. The header is above the first such cell. */
+#include "table.h"
+
 #include <csv.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "manifest.h"
 #include "output.h"
 #include "path.h"
 #include "text.h"

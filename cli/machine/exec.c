@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arguments.h"
+#include "member.h"
 #include "output.h"
 #include "plans.h"
 #include "proto/os.h"
@@ -16,26 +17,27 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static void bind_cpus(const json_t *plan) {
     struct os_set cpus = {{0}};
-    foreach(worker, plan, "workers") foreach(cpu, worker, "cpus")
-        os_set_add(&cpus, json_integer_value(cpu));
+    foreach (worker, plan, "workers")
+        foreach (cpu, worker, "cpus")
+            os_set_add(&cpus, json_integer_value(cpu));
     if (os_set_count(&cpus) > 0 && !os_pin_process(0, &cpus))
         print_warning("cannot bind to the CPUs, so the program runs unbound: %s", strerror(errno));
 }
 
 static void bind_memory(const json_t *plan) {
     struct os_set nodes = {{0}};
-    foreach(worker, plan, "workers") foreach(node, worker, "nodes")
-        os_set_add(&nodes, json_integer_value(node));
+    foreach (worker, plan, "workers")
+        foreach (node, worker, "nodes")
+            os_set_add(&nodes, json_integer_value(node));
     if (os_set_count(&nodes) > 0 && !os_require_nodes(&nodes))
         print_warning("cannot bind memory to the CPUs' nodes: %s", strerror(errno));
 }
 
 static void set_thread_variables(const json_t *plan, bool is_per_worker) {
     int64_t threads = member_integer(plan, "cores");
-    foreach(worker, plan,
-            "workers") if (is_per_worker &&
-                           (worker_index == 0 || member_integer(worker, "threads") < threads))
-        threads = member_integer(worker, "threads");
+    foreach (worker, plan, "workers")
+        if (is_per_worker && (worker_index == 0 || member_integer(worker, "threads") < threads))
+            threads = member_integer(worker, "threads");
     char *value = text_format("%" PRId64, threads);
     for (const char *const *name = thread_count_variables; *name; name++)
         setenv(*name, value, 1);

@@ -66,16 +66,11 @@ bool file_save_json(const char *path, const json_t *value) {
     return is_saved;
 }
 
-const char *temporary_folder(void) {
-    const char *folder = getenv("TMPDIR");
-    return folder && folder[0] ? folder : "/tmp";
-}
-
 char *scratch_make(void) {
-    char *folder = path_join(temporary_folder(), "corelane-XXXXXX");
+    char *folder = path_join(path_temporary_folder(), "corelane-XXXXXX");
     if (mkdtemp(folder))
         return folder;
-    print_error("cannot make a folder in %s: %s", temporary_folder(), strerror(errno));
+    print_error("cannot make a folder in %s: %s", path_temporary_folder(), strerror(errno));
     free(folder);
     return NULL;
 }

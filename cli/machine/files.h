@@ -11,10 +11,7 @@ bool file_can_save(const char *path, const char *mark);
 bool file_save(const char *path, const char *text);
 bool file_save_json(const char *path, const json_t *value);
 
-/* TMPDIR, or /tmp. */
-const char *temporary_folder(void);
-
-/* A new private folder there, or NULL after printing why not. */
+/* A new private folder for temporary files, or NULL after printing why not. */
 char *scratch_make(void);
 
 /* The first removes the folder's files. The second also removes the folder, and frees its name.

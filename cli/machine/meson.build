@@ -3,10 +3,13 @@ probe = fs.read('doctor/probe.py').replace('\\', '\\\\').replace('"', '\\"').rep
 configure_file(output: 'probe_source.h', configuration: {'PROBE_SOURCE': '"' + probe + '"'})
 
 cli_sources += files(
+  'doctor/blas.c',
   'doctor/compare.c',
   'doctor/doctor.c',
   'doctor/facts.c',
+  'doctor/finding.c',
   'doctor/judge.c',
+  'doctor/judge_python.c',
   'doctor/loader_run.c',
   'doctor/peak.c',
   'doctor/print.c',
@@ -18,6 +21,7 @@ cli_sources += files(
   'plans.c',
   'samples.c',
   'serve.c',
+  'server.c',
   'status.c',
   'tune/plot.c',
   'tune/spare.c',

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arguments.h"
+#include "member.h"
 #include "output.h"
 #include "plans.h"
 #include "text.h"
@@ -21,7 +22,7 @@ static struct drawing drawing_make(const json_t *plan) {
     const json_t *topology = json_object_get(plan, "topology");
     struct drawing drawing = {json_object_get(topology, "cpus")};
     int64_t highest = 0;
-    foreach(cpu, topology, "cpus") {
+    foreach (cpu, topology, "cpus") {
         highest = member_integer(cpu, "cpu") > highest ? member_integer(cpu, "cpu") : highest;
         drawing.last_kind = member_integer(cpu, "kind");
     }
@@ -29,10 +30,11 @@ static struct drawing drawing_make(const json_t *plan) {
     drawing.lanes = allocate(highest + 1, sizeof *drawing.lanes);
     for (int64_t id = 0; id <= highest; id++)
         drawing.lanes[id] = UNUSED;
-    foreach(worker, plan, "workers") foreach(id, worker, "cpus") {
-        int *lane = &drawing.lanes[json_integer_value(id)];
-        *lane = *lane == UNUSED ? (int)worker_index : SHARED;
-    }
+    foreach (worker, plan, "workers")
+        foreach (id, worker, "cpus") {
+            int *lane = &drawing.lanes[json_integer_value(id)];
+            *lane = *lane == UNUSED ? (int)worker_index : SHARED;
+        }
     return drawing;
 }
 
@@ -109,7 +111,7 @@ static void print_topology(const json_t *plan) {
 
 static void print_lanes(const json_t *plan) {
     puts("\nlane  threads  memory    cpus");
-    foreach(worker, plan, "workers") {
+    foreach (worker, plan, "workers") {
         char *cpus = ranges_text(json_object_get(worker, "cpus"), "any");
         char *nodes = ranges_text(json_object_get(worker, "nodes"), "");
         printf("%4zu  %7" PRId64 "  %s %-4s %s\n", worker_index, member_integer(worker, "threads"),
@@ -124,9 +126,9 @@ static void print_plan(const json_t *plan) {
     bool is_pinned = json_is_true(json_object_get(plan, "pinned"));
     char *shape = plan_shape_text(plan);
     print_line("Cores:  %" PRId64 " (%s)", member_integer(plan, "cores"),
-               json_member_text(plan, "reason"));
+               member_text(plan, "reason"));
     print_line("Memory: %s (%s)", figure_bytes(member_integer(memory, "bytes")).text,
-               json_member_text(memory, "reason"));
+               member_text(memory, "reason"));
     print_line("Lanes:  %s, %s", shape,
                is_pinned ? "pinned" : "placed by the system (--cpus or --share pins them)");
     free(shape);

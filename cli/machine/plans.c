@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "member.h"
 #include "output.h"
 #include "pool.h"
 #include "text.h"
@@ -25,26 +26,28 @@ int plan_fetch(const corelane_pool_options *options, const char *topology, json_
 }
 
 void plan_print_warnings(const json_t *plan) {
-    foreach(warning, plan, "warnings") print_warning("%s", json_string_value(warning));
+    foreach (warning, plan, "warnings")
+        print_warning("%s", json_string_value(warning));
 }
 
 bool plan_may_use(const json_t *plan, int64_t cpu) {
     bool is_bound = false;
-    foreach(worker, plan, "workers") foreach(id, worker, "cpus") {
-        is_bound = true;
-        if (json_integer_value(id) == cpu)
-            return true;
-    }
-    foreach(entry, json_object_get(plan, "topology"),
-            "cpus") if (member_integer(entry, "cpu") == cpu) return !is_bound &&
-        json_is_true(json_object_get(entry, "allowed"));
+    foreach (worker, plan, "workers")
+        foreach (id, worker, "cpus") {
+            is_bound = true;
+            if (json_integer_value(id) == cpu)
+                return true;
+        }
+    foreach (entry, json_object_get(plan, "topology"), "cpus")
+        if (member_integer(entry, "cpu") == cpu)
+            return !is_bound && json_is_true(json_object_get(entry, "allowed"));
     return false;
 }
 
 char *plan_shape_text(const json_t *plan) {
     int64_t fewest = INT64_MAX, most = 0;
     size_t count = 0;
-    foreach(worker, plan, "workers") {
+    foreach (worker, plan, "workers") {
         int64_t threads = member_integer(worker, "threads");
         fewest = threads < fewest ? threads : fewest;
         most = threads > most ? threads : most;
@@ -68,21 +71,4 @@ char *ranges_text(const json_t *numbers, const char *none) {
             text_append(&text, "-%" PRId64, last);
     }
     return text ? text : text_copy(none);
-}
-
-int64_t member_integer(const json_t *object, const char *name) {
-    return json_integer_value(json_object_get(object, name));
-}
-
-double member_number(const json_t *object, const char *name) {
-    return json_number_value(json_object_get(object, name));
-}
-
-bool member_is(const json_t *object, const char *name, const char *text) {
-    return strcasecmp(json_member_text(object, name), text) == 0;
-}
-
-void print_json_line(const json_t *value) {
-    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    putchar('\n');
 }

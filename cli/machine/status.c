@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "member.h"
 #include "output.h"
 #include "plans.h"
 #include "pool.h"
@@ -27,29 +28,28 @@ static double busy_share(struct interval interval, const json_t *before, const j
 static void print_lanes(struct interval interval) {
     printf("\n%4s %8s %7s %-10s %6s %5s %10s %8s  %s\n", "lane", "pid", "threads", "state",
            "client", "use", "jobs", "restarts", "cpus");
-    foreach(lane, interval.now, "workers") {
+    foreach (lane, interval.now, "workers") {
         const json_t *before =
             json_array_get(json_object_get(interval.before, "workers"), lane_index);
         char *cpus = ranges_text(json_object_get(lane, "cpus"), "any");
         char *client = json_is_integer(json_object_get(lane, "client"))
                            ? text_format("%" PRId64, member_integer(lane, "client"))
                            : text_copy("-");
-        print_line("%4zu %8" PRId64 " %7" PRId64 " %-10s %6s %4.0f%% %10" PRId64 " %8" PRId64
-                   "  %s",
-                   lane_index, member_integer(lane, "pid"), member_integer(lane, "threads"),
-                   json_member_text(lane, "state"), client,
-                   100 * fmin(busy_share(interval, before, lane), 1), member_integer(lane, "jobs"),
-                   member_integer(lane, "restarts"), cpus);
+        print_line(
+            "%4zu %8" PRId64 " %7" PRId64 " %-10s %6s %4.0f%% %10" PRId64 " %8" PRId64 "  %s",
+            lane_index, member_integer(lane, "pid"), member_integer(lane, "threads"),
+            member_text(lane, "state"), client, 100 * fmin(busy_share(interval, before, lane), 1),
+            member_integer(lane, "jobs"), member_integer(lane, "restarts"), cpus);
         free(client);
         free(cpus);
     }
 }
 
 static const json_t *find_client(const json_t *status, const json_t *wanted) {
-    foreach(client, status,
-            "clients") if (member_integer(client, "id") == member_integer(wanted, "id") &&
-                           member_integer(client, "pid") ==
-                               member_integer(wanted, "pid")) return client;
+    foreach (client, status, "clients")
+        if (member_integer(client, "id") == member_integer(wanted, "id") &&
+            member_integer(client, "pid") == member_integer(wanted, "pid"))
+            return client;
     return NULL;
 }
 
@@ -61,7 +61,7 @@ static void print_clients(struct interval interval) {
     }
     printf("\n%6s %8s %5s %7s %7s %10s %10s %9s %10s  %s\n", "client", "pid", "share", "running",
            "ready", "for inputs", "for memory", "finished", "memory", "program");
-    foreach(client, interval.now, "clients") {
+    foreach (client, interval.now, "clients") {
         char program[64] = "?";
         os_process_name((pid_t)member_integer(client, "pid"), program, sizeof program);
         double share = busy_share(interval, find_client(interval.before, client), client);

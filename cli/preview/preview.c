@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dataset/gather.h"
 #include "dataset/sections.h"
+#include "dataset/work.h"
 #include "describe.h"
 #include "output.h"
 #include "path.h"
@@ -62,9 +62,7 @@ static void choose_tensors(const struct work *work, corelane_job *job, corelane_
 static bool make_scene(corelane_tensor *const chosen[2], int64_t channel, struct scene *scene) {
     const corelane_view *image = chosen[0] ? corelane_tensor_view(chosen[0]) : NULL;
     const corelane_view *label = chosen[1] ? corelane_tensor_view(chosen[1]) : NULL;
-    if (image && label &&
-        (image->ndim != label->ndim || memcmp(image->shape + 1, label->shape + 1,
-                                              (size_t)(image->ndim - 1) * sizeof(int64_t)) != 0)) {
+    if (image && label && !have_one_spatial_shape(image, label)) {
         print_warning("the label has another shape than the image, and is not drawn");
         label = NULL;
     }

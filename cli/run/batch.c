@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "resume.h"
+#include "member.h"
 #include "text.h"
 
 void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, const char *error) {
@@ -28,7 +28,7 @@ size_t batch_size(const struct batch *batch) {
 
 uint64_t batch_budget_bytes(const struct batch *batch) {
     const json_t *memory = json_object_get(batch->layout, "memory");
-    return (uint64_t)json_integer_value(json_object_get(memory, "bytes"));
+    return (uint64_t)member_integer(memory, "bytes");
 }
 
 void batch_free(struct batch *batch) {
@@ -41,7 +41,6 @@ void batch_free(struct batch *batch) {
         free(batch->keys[i].name);
     free(batch->items);
     free(batch->keys);
-    resume_close(batch->resume);
     json_decref(batch->layout);
     json_decref(batch->counters);
     work_free(&batch->work);

@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "dataset/gather.h"
 #include "dataset/sections.h"
+#include "dataset/work.h"
 
 enum outcome {
     OUTCOME_PENDING,

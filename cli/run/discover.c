@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nearest.h"
 #include "output.h"
 #include "pictures.h"
 #include "pool.h"

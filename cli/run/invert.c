@@ -5,6 +5,7 @@
 
 #include "catalogue.h"
 #include "dataset/sections.h"
+#include "member.h"
 #include "output.h"
 #include "pool.h"
 #include "text.h"
@@ -40,8 +41,8 @@ static json_t *named_parameters(const struct joining *joining, json_t *step) {
     for (size_t i = 0; !json_is_object(given) && i < json_array_size(parameters); i++) {
         const json_t *parameter = json_array_get(parameters, i);
         if (json_is_true(json_object_get(parameter, "bare")))
-            json_object_set_new(
-                step, name, given = json_pack("{sO}", json_member_text(parameter, "name"), given));
+            json_object_set_new(step, name,
+                                given = json_pack("{sO}", member_text(parameter, "name"), given));
     }
     return given;
 }

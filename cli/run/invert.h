@@ -1,7 +1,7 @@
 /* What `corelane invert` adds to `corelane run`. */
 #pragma once
 
-#include "dataset/gather.h"
+#include "dataset/work.h"
 
 #define PREDICTION_KEY "pred"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "member.h"
 #include "output.h"
 #include "outputs.h"
 #include "path.h"
@@ -16,8 +17,8 @@ static bool has_only_spatial_steps(const struct batch *batch, corelane_pool *poo
     bool is_spatial = catalogue != NULL;
     for (size_t i = 0; is_spatial && i < json_array_size(catalogue); i++) {
         const json_t *operation = json_array_get(catalogue, i);
-        char *step = text_format("{\"%s\": ", json_member_text(operation, "name"));
-        is_spatial = strcmp(json_member_text(operation, "kind"), "spatial") == 0 ||
+        char *step = text_format("{\"%s\": ", member_text(operation, "name"));
+        is_spatial = strcmp(member_text(operation, "kind"), "spatial") == 0 ||
                      !strstr(batch->work.pipeline_text, step);
         free(step);
     }

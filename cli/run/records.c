@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "member.h"
 #include "output.h"
 #include "path.h"
 #include "text.h"
@@ -128,7 +129,7 @@ static void read_log(struct records *records, const char *name, bool is_this_rec
     int version = fgets(line, sizeof line, file) ? VERSION : 0;
     while (version > 0 && strcmp(line, headers[version]) != 0)
         version--;
-    json_int_t offset = json_integer_value(json_object_get(records->offsets, name));
+    json_int_t offset = member_integer(records->offsets, name);
     bool is_placed = version > 0 && fseeko(file, offset, SEEK_CUR) == 0;
     for (const char *end; is_placed && fgets(line, sizeof line, file) && (end = strchr(line, '\n'));
          offset += end + 1 - line) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "describe.h"
+#include "member.h"
 #include "output.h"
 #include "outputs.h"
 #include "passes.h"
@@ -15,10 +16,6 @@ static const char *const outcome_names[OUTCOME_ELSEWHERE] = {
     [OUTCOME_UP_TO_DATE] = "up_to_date", [OUTCOME_FAILED] = "failed",
     [OUTCOME_PLANNED] = "planned",
 };
-
-static double member_number(const json_t *object, const char *name) {
-    return json_number_value(json_object_get(object, name));
-}
 
 /* ---- JSON ---- */
 
@@ -106,7 +103,7 @@ static void merge_step(json_t *steps, json_t *step) {
     for (size_t i = 0; i < json_array_size(steps); i++) {
         const char *name;
         json_t *ours = json_array_get(steps, i), *value;
-        if (strcmp(json_member_text(ours, "name"), json_member_text(step, "name")) != 0)
+        if (strcmp(member_text(ours, "name"), member_text(step, "name")) != 0)
             continue;
         json_object_foreach(ours, name, value) {
             const json_t *theirs = json_object_get(step, name);
@@ -126,7 +123,7 @@ void report_merge(struct batch *batch, const json_t *report) {
     size_t index;
     json_t *entry;
     json_array_foreach(json_object_get(report, "items"), index, entry) {
-        size_t sample = (size_t)json_integer_value(json_object_get(entry, "index"));
+        size_t sample = (size_t)member_integer(entry, "index");
         if (sample >= batch->work.dataset.sample_count ||
             batch->items[sample].outcome != OUTCOME_PENDING)
             continue;
@@ -135,13 +132,12 @@ void report_merge(struct batch *batch, const json_t *report) {
         bool is_ours = json_equal(inputs, json_object_get(entry, "inputs"));
         json_decref(inputs);
         for (int outcome = OUTCOME_DONE; is_ours && outcome <= OUTCOME_FAILED; outcome++) {
-            if (strcmp(json_member_text(entry, "status"), outcome_names[outcome]) != 0)
+            if (strcmp(member_text(entry, "status"), outcome_names[outcome]) != 0)
                 continue;
-            batch_settle(batch, sample, (enum outcome)outcome, json_member_text(entry, "error"));
+            batch_settle(batch, sample, (enum outcome)outcome, member_text(entry, "error"));
             batch->items[sample].warnings = json_incref(json_object_get(entry, "warnings"));
             batch->items[sample].seconds = (float)member_number(entry, "seconds");
-            batch->items[sample].attempts =
-                (uint16_t)json_integer_value(json_object_get(entry, "attempts"));
+            batch->items[sample].attempts = (uint16_t)member_integer(entry, "attempts");
         }
     }
     if (!batch->counters)
@@ -225,7 +221,7 @@ static void print_times(const json_t *counters) {
         double percent = 100 * member_number(step, "seconds") / total;
         if (percent < 0.5)
             continue;
-        text_append(&text, "%s%s %.0f%%", separator, json_member_text(step, "name"), percent);
+        text_append(&text, "%s%s %.0f%%", separator, member_text(step, "name"), percent);
         separator = ", ";
     }
     print_note("%s", text);

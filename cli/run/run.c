@@ -150,6 +150,7 @@ static int run_dataset(const struct arguments *arguments, const char *prediction
         status = resume_open(&batch, &batch.resume);
     if (status == EXIT_DONE)
         status = run_batch(&batch, spread);
+    resume_close(batch.resume);
     batch_free(&batch);
     return status;
 }

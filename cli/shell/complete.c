@@ -1,10 +1,13 @@
-/* `corelane complete`: the words that could come next, for the shells' completion scripts. It
- * prints nothing where a file name is due. */
+#include "complete.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+#include "arguments.h"
 #include "catalogue.h"
+#include "commands.h"
 #include "form.h"
+#include "member.h"
 #include "output.h"
 
 static void offer(const char *start, const char *dashes, const char *word) {
@@ -18,8 +21,8 @@ static void offer_operations(const json_t *catalogue, const char *start, bool wi
     size_t index;
     const json_t *operation;
     json_array_foreach(catalogue, index, operation) {
-        if (with_files || strcmp(json_member_text(operation, "kind"), "file") != 0)
-            offer(start, "", json_member_text(operation, "name"));
+        if (with_files || strcmp(member_text(operation, "kind"), "file") != 0)
+            offer(start, "", member_text(operation, "name"));
     }
 }
 
@@ -59,7 +62,7 @@ static int run_complete(const struct arguments *arguments) {
     const char *const *words = arguments->operands;
     size_t count = arguments->operand_count;
     const char *start = count ? words[count - 1] : "";
-    const struct command *command = count > 1 ? command_find(words[0]) : NULL;
+    const struct command *command = count > 1 ? commands_find(words[0]) : NULL;
     bool has_file_flags = command && command->takes & TAKES_LOAD && *start == '-';
     if (command && command->run && !has_file_flags && (command != &command_ops || *start == '-')) {
         offer_flags(command, start);
@@ -70,8 +73,7 @@ static int run_complete(const struct arguments *arguments) {
     const json_t *operation = count > 1 ? catalogue_find(catalogue, words[0]) : NULL;
     if (count <= 1 || (count == 2 && strcmp(words[0], "help") == 0)) {
         for (size_t i = 0; commands[i]; i++)
-            if (commands[i]->summary)
-                offer(start, "", commands[i]->name);
+            offer(start, "", commands[i]->name);
         offer_operations(catalogue, start, false);
     } else if (command == &command_ops) {
         offer_operations(catalogue, start, true);

@@ -1,7 +1,7 @@
 /* Prints the man page, from the same descriptions as --help. The build runs this. */
 #include <string.h>
 
-#include "command.h"
+#include "commands.h"
 
 static const char head[] =
     ".TH CORELANE 1 \"\" \"corelane " CORELANE_VERSION "\" \"User Commands\"\n"
@@ -89,8 +89,7 @@ static void put_command(const struct command *command) {
 int main(void) {
     fputs(head, stdout);
     for (size_t i = 0; commands[i]; i++)
-        if (commands[i]->summary)
-            put_command(commands[i]);
+        put_command(commands[i]);
     fputs(".SH OPTIONS\nEvery command takes those of these that apply to it.\n", stdout);
     put_flags(reserved_flags);
     fputs(tail, stdout);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "member.h"
 #include "output.h"
 #include "text.h"
 
@@ -128,24 +129,21 @@ static struct figure kind_of(const struct scan *scan, enum kind kind) {
     return word;
 }
 
-static json_int_t count_of(const json_t *counts, const char *word) {
-    return json_integer_value(json_object_get(counts, word));
-}
-
 /* How many scans there are of each kind. With `what`, the rare kinds are outliers. */
 static json_t *count_kinds(const struct column *column, enum kind kind, const char *what) {
     json_t *counts = json_object();
     struct figure usual = {""};
     for (size_t i = 0; i < column->count; i++) {
         struct figure word = kind_of(column->scans[i], kind);
-        json_object_set_new(counts, word.text, json_integer(count_of(counts, word.text) + 1));
-        usual = count_of(counts, word.text) > count_of(counts, usual.text) ? word : usual;
+        json_object_set_new(counts, word.text, json_integer(member_integer(counts, word.text) + 1));
+        usual =
+            member_integer(counts, word.text) > member_integer(counts, usual.text) ? word : usual;
     }
     double most_rare = fmax(round((1 - USUAL_SHARE) * (double)column->count / 2), 1);
     for (size_t i = 0; what && column->outliers && i < column->count; i++) {
         struct figure word = kind_of(column->scans[i], kind);
-        json_int_t count = count_of(counts, word.text);
-        if ((double)count <= most_rare && 2 * count <= count_of(counts, usual.text))
+        json_int_t count = member_integer(counts, word.text);
+        if ((double)count <= most_rare && 2 * count <= member_integer(counts, usual.text))
             add_outlier(column, column->scans[i], what, json_string(word.text),
                         json_string(usual.text));
     }

@@ -4,6 +4,3 @@
 #include "study.h"
 
 json_t *findings_make(const struct study *study);
-
-/* The same document as tables, on stdout. */
-void findings_print(const json_t *findings);

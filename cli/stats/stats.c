@@ -5,6 +5,7 @@
 #include "findings.h"
 #include "output.h"
 #include "pool.h"
+#include "tables.h"
 #include "text.h"
 
 #define USUAL_PERCENTILES "0.5,10,50,90,99.5"
@@ -28,7 +29,7 @@ static int report(const struct study *study, bool is_json) {
     if (is_json)
         print_json(findings);
     else
-        findings_print(findings);
+        tables_print(findings);
     size_t failed = json_array_size(json_object_get(findings, "failed"));
     if (failed > 0)
         print_error("%zu sample%s could not be read", failed, plural(failed));

@@ -7,7 +7,7 @@
 #include "dataset/sections.h"
 #include "output.h"
 #include "pool.h"
-#include "run/progress.h"
+#include "progress.h"
 #include "text.h"
 
 enum { FLIGHTS_PER_WORKER = 4 };
@@ -169,13 +169,6 @@ static bool take_views_apart(struct study *study, size_t sample, corelane_view *
     return true;
 }
 
-static bool have_one_shape(const corelane_view *one, const corelane_view *other) {
-    bool is_same = one->ndim == other->ndim;
-    for (int axis = 1; is_same && axis < one->ndim; axis++)
-        is_same = one->shape[axis] == other->shape[axis];
-    return is_same;
-}
-
 static double grid_distance(const corelane_view *one, const corelane_view *other) {
     double furthest = 0, voxel = describe_geometry(one).spacing[0];
     for (int row = 0; one->has_affine && other->has_affine && row < 3; row++) {
@@ -196,7 +189,7 @@ static void pair_label(struct study *study, size_t sample, const corelane_view *
     for (size_t key = 0; key < key_count(study); key++) {
         if (study->keys[key].is_label || !study_scan(study, sample, key)->path)
             continue;
-        if (have_one_shape(&views[key], &views[label]))
+        if (have_one_spatial_shape(&views[key], &views[label]))
             nearest = fmin(nearest, grid_distance(&views[key], &views[label]));
         else if (!unfit)
             unfit = study_scan(study, sample, key);
@@ -204,7 +197,7 @@ static void pair_label(struct study *study, size_t sample, const corelane_view *
     for (size_t key = 0; key < key_count(study); key++) {
         struct scan *scan = study_scan(study, sample, key);
         if (!study->keys[key].is_label && scan->path && scan->mask < 0 &&
-            have_one_shape(&views[key], &views[label]) &&
+            have_one_spatial_shape(&views[key], &views[label]) &&
             grid_distance(&views[key], &views[label]) <= fmax(nearest, SAME_GRID_TOLERANCE))
             scan->mask = (int)label;
     }

@@ -1,7 +1,7 @@
 /* What `corelane stats` learns of a dataset. Workers read and count; here counts are only added. */
 #pragma once
 
-#include "dataset/gather.h"
+#include "dataset/work.h"
 #include "describe.h"
 #include "values.h"
 

@@ -1,9 +1,11 @@
-/* The findings for people. */
+#include "tables.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "findings.h"
+#include "member.h"
 #include "output.h"
+#include "study.h"
 #include "text.h"
 
 enum { MAX_LISTED = 50, MAX_CLASSES = 200 }; /* --json has the rest */
@@ -52,7 +54,7 @@ static void print_spread(const char *title, json_t *spread) {
 
 static void print_intensities(const json_t *facts) {
     const json_t *channels = json_object_get(facts, "intensities");
-    bool is_labelled = strcmp(json_member_text(facts, "foreground"), "label") == 0;
+    bool is_labelled = strcmp(member_text(facts, "foreground"), "label") == 0;
     printf("  %-12s where the %s is not 0\n", "foreground", is_labelled ? "label" : "image");
     const char *name;
     json_t *value;
@@ -104,7 +106,7 @@ static void print_classes(const json_t *classes) {
 
 static void print_key(const char *name, json_t *facts) {
     size_t count = (size_t)json_integer_value(json_object_get(facts, "samples"));
-    print_line("%s: %zu %s%s", name, count, json_member_text(facts, "kind"), plural(count));
+    print_line("%s: %zu %s%s", name, count, member_text(facts, "kind"), plural(count));
     if (count == 0)
         return;
     print_counts("type", json_object_get(facts, "dtypes"));
@@ -123,9 +125,8 @@ static void print_outliers(const json_t *outliers) {
     for (size_t i = 0; i < json_array_size(outliers) && i < MAX_LISTED; i++) {
         const json_t *outlier = json_array_get(outliers, i);
         bool has_usual = !json_is_null(json_object_get(outlier, "usual"));
-        print_line("  %s: %s: %s%s%s", json_member_text(outlier, "path"),
-                   json_member_text(outlier, "what"), member_figure(outlier, "value").text,
-                   has_usual ? ", usually " : "",
+        print_line("  %s: %s: %s%s%s", member_text(outlier, "path"), member_text(outlier, "what"),
+                   member_figure(outlier, "value").text, has_usual ? ", usually " : "",
                    has_usual ? member_figure(outlier, "usual").text : "");
     }
     print_rest(outliers, MAX_LISTED);
@@ -135,11 +136,11 @@ static void print_faults(const char *title, const json_t *faults) {
     if (json_array_size(faults) > 0)
         printf("\n%s:\n", title);
     for (size_t i = 0; i < json_array_size(faults) && i < MAX_LISTED; i++)
-        print_line("  %s", json_member_text(json_array_get(faults, i), "error"));
+        print_line("  %s", member_text(json_array_get(faults, i), "error"));
     print_rest(faults, MAX_LISTED);
 }
 
-void findings_print(const json_t *findings) {
+void tables_print(const json_t *findings) {
     const char *name;
     json_t *facts;
     json_object_foreach(json_object_get(findings, "keys"), name, facts) {

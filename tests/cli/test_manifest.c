@@ -1,7 +1,7 @@
 /* Manifests as people, spreadsheets and other tools save them. */
 #include <string.h>
 
-#include "dataset/manifest.h"
+#include "dataset/manifest_parse.h"
 #include "drive.h"
 #include "suffixes.h"
 

@@ -18,7 +18,7 @@ USES = {
     "scheduler": ["proto"],
     "client": ["proto"],
     "worker": ["kernels", "proto"],
-    "cli": ["client/include", "proto/include", "proto/os.h"],
+    "cli": ["client/include", "proto/include", "proto/os.h", "proto/suggest.h"],
     "python": ["client/include", "client/private", "proto/include", "proto/os.h"],
     "examples": ["client/include", "kernels/include", "proto/include"],
 }

@@ -1,5 +1,5 @@
 /* Dataset manifests: CSV, TSV and JSON. */
-#include "dataset/manifest.h"
+#include "dataset/manifest_parse.h"
 #include "output.h"
 #include "suffixes.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,11 +1,15 @@
-/* The regression gate: what changed between two records. */
+#include "compare.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "doctor.h"
+#include "blas.h"
+#include "finding.h"
 #include "machine/samples.h"
+#include "member.h"
 #include "output.h"
+#include "python.h"
 
 #define LEAST_SHARE_OF_OLD_PEAK 0.9
 #define IF_INTENDED "If that is intended, save a new record."
@@ -34,8 +38,8 @@ void judge_changes(const json_t *before, const json_t *record, json_t *findings)
 
     int64_t old_cores = member_integer(json_object_get(before, "plan"), "cores");
     int64_t new_cores = member_integer(json_object_get(record, "plan"), "cores");
-    const char *old_model = json_member_text(json_object_get(before, "processor"), "model");
-    const char *new_model = json_member_text(json_object_get(record, "processor"), "model");
+    const char *old_model = member_text(json_object_get(before, "processor"), "model");
+    const char *new_model = member_text(json_object_get(record, "processor"), "model");
     if (old_cores != new_cores || strcmp(old_model, new_model) != 0)
         finding_add(findings, WARNING, "machine_changed",
                     "Compare records from the same kind of machine, with the same options.",

@@ -1,14 +1,22 @@
 /* `corelane doctor`: the command line, and saved records. */
-#include "doctor.h"
-
 #include <inttypes.h>
 
 #include "arguments.h"
+#include "compare.h"
+#include "facts.h"
+#include "finding.h"
+#include "judge.h"
+#include "judge_python.h"
 #include "machine/files.h"
+#include "member.h"
 #include "output.h"
 #include "path.h"
 #include "pool.h"
+#include "print.h"
+#include "python.h"
 
+#define RECORD_FORMAT "corelane-doctor"
+#define RECORD_VERSION 1
 #define DEFAULT_TOLERANCE_PERCENT 15
 #define TIMING_ATTEMPTS 3
 
@@ -68,7 +76,8 @@ static int conclude(const struct arguments *arguments, const json_t *before, dou
                     json_t *record) {
     json_t *findings = json_array();
     json_object_set_new(record, "findings", findings);
-    judge_record(record, findings);
+    judge_machine(record, findings);
+    judge_python(record, findings);
     if (before) {
         judge_changes(before, record, findings);
         judge_timings(before, record, tolerance, findings);

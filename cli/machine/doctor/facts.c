@@ -1,14 +1,18 @@
-/* Gathers what the machine, the environment and real workers show. */
+#include "facts.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
-#include "doctor.h"
+#include "loader_run.h"
 #include "machine/files.h"
+#include "machine/plans.h"
 #include "machine/samples.h"
 #include "machine/variables.h"
+#include "member.h"
 #include "output.h"
+#include "peak.h"
 #include "pool.h"
 #include "proto/os.h"
 #include "text.h"
@@ -26,9 +30,9 @@ static void record_variables(json_t *environment, const char *const *names) {
 }
 
 static json_t *describe_throttling(const json_t *quota) {
-    if (!json_member_text(quota, "cgroup")[0])
+    if (!member_text(quota, "cgroup")[0])
         return json_null();
-    struct os_throttling found = os_read_throttling(json_member_text(quota, "cgroup"));
+    struct os_throttling found = os_read_throttling(member_text(quota, "cgroup"));
     return json_pack("{sI sI}", "periods", (json_int_t)found.periods, "throttled_periods",
                      (json_int_t)found.throttled_periods);
 }
@@ -36,7 +40,7 @@ static json_t *describe_throttling(const json_t *quota) {
 /* How many physical cores the lanes can have: SMT siblings add nothing to a matrix product. */
 static int64_t count_physical_cores(const json_t *plan) {
     int64_t count = 0, last_core = -1;
-    foreach(cpu, json_object_get(plan, "topology"), "cpus") {
+    foreach (cpu, json_object_get(plan, "topology"), "cpus") {
         bool is_used = plan_may_use(plan, member_integer(cpu, "cpu"));
         count += is_used && member_integer(cpu, "core") != last_core;
         last_core = is_used ? member_integer(cpu, "core") : last_core;

@@ -1,41 +1,19 @@
-/* Findings about the machine and the workers, each with its remedy. */
+#include "judge.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "doctor.h"
+#include "blas.h"
+#include "finding.h"
 #include "machine/variables.h"
+#include "member.h"
 #include "output.h"
-#include "text.h"
 
 #define LEAST_SHARE_OF_PEAK 0.4
 #define LEAST_SCALING 0.6
 #define MOST_THROTTLED 0.05
-
-static const char *const severity_names[] = {"fault", "warning", "note"};
-
-void finding_add(json_t *findings, enum severity severity, const char *name, const char *remedy,
-                 const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    char *message = text_vformat(format, values);
-    va_end(values);
-    size_t place = 0;
-    for (enum severity worse = FAULT; worse <= severity; worse++)
-        place += findings_count(findings, worse);
-    json_array_insert_new(findings, place,
-                          json_pack("{ss ss so ss}", "severity", severity_names[severity], "name",
-                                    name, "message", json_from_text(message), "remedy", remedy));
-    free(message);
-}
-
-size_t findings_count(const json_t *findings, enum severity severity) {
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(findings); i++)
-        count += member_is(json_array_get(findings, i), "severity", severity_names[severity]);
-    return count;
-}
 
 /* The BLAS library's own speed. */
 static const json_t *blas_gemm_of(const json_t *record) {
@@ -45,7 +23,7 @@ static const json_t *blas_gemm_of(const json_t *record) {
 
 static void judge_cores(const json_t *record, json_t *findings) {
     const json_t *plan = json_object_get(record, "plan");
-    const char *reason = json_member_text(plan, "reason");
+    const char *reason = member_text(plan, "reason");
     if (member_is(plan, "limited_by", "affinity") && member_integer(plan, "cores") == 1)
         finding_add(findings, FAULT, "one_cpu_mask",
                     "Start from a shell with a wider mask (`taskset -p $$` shows it), unset "
@@ -73,14 +51,14 @@ static void judge_variables(const json_t *record, json_t *findings) {
     const json_t *environment = json_object_get(record, "environment");
     int64_t cores = member_integer(json_object_get(record, "plan"), "cores");
     for (const char *const *name = thread_count_variables; *name; name++)
-        if (strtoll(json_member_text(environment, *name), NULL, 10) > cores)
+        if (strtoll(member_text(environment, *name), NULL, 10) > cores)
             finding_add(findings, WARNING, "thread_count",
                         "Unset it, or start programs with `corelane exec -- PROGRAM`.",
                         "%s=%s asks for more threads than the %" PRId64 " usable core%s. Workers "
                         "ignore it, but your own program's threads will fight them and each other.",
-                        *name, json_member_text(environment, *name), cores, plural(cores));
+                        *name, member_text(environment, *name), cores, plural(cores));
     for (const char *const *name = thread_binding_variables; *name; name++) {
-        const char *value = json_member_text(environment, *name);
+        const char *value = member_text(environment, *name);
         if (value[0] && strcasecmp(value, "false") != 0 && !strstr(value, "disabled") &&
             !strstr(value, "none"))
             finding_add(findings, WARNING, "thread_binding",
@@ -89,45 +67,14 @@ static void judge_variables(const json_t *record, json_t *findings) {
                         "opened from there inherits that mask.",
                         *name, value);
     }
-    if (json_member_text(environment, "OPENBLAS_CORETYPE")[0])
+    if (member_text(environment, "OPENBLAS_CORETYPE")[0])
         finding_add(findings, NOTE, "forced_kernel", "Unset it to let OpenBLAS choose.",
                     "OPENBLAS_CORETYPE=%s chooses the BLAS kernel.",
-                    json_member_text(environment, "OPENBLAS_CORETYPE"));
-    if (json_member_text(environment, "CORELANE_ISA")[0])
+                    member_text(environment, "OPENBLAS_CORETYPE"));
+    if (member_text(environment, "CORELANE_ISA")[0])
         finding_add(findings, NOTE, "capped_isa", "Unset it for full speed.",
                     "CORELANE_ISA=%s caps the instruction set.",
-                    json_member_text(environment, "CORELANE_ISA"));
-}
-
-void judge_kernel(const json_t *record, const json_t *blas, const char *owner, json_t *findings) {
-    const json_t *processor = json_object_get(record, "processor");
-    bool is_modern = member_is(processor, "isa", "avx2") || member_is(processor, "isa", "avx512");
-    bool is_chosen =
-        member_is(json_object_get(record, "environment"), "OPENBLAS_CORETYPE", "Prescott");
-    if (is_modern && member_is(blas, "kernel", "Prescott") && !is_chosen)
-        finding_add(findings, FAULT, "fallback_kernel",
-                    "Upgrade OpenBLAS to 0.3.25 or later, or set OPENBLAS_CORETYPE=Haswell "
-                    "(SkylakeX with AVX-512).",
-                    "The OpenBLAS of %s does not know this processor and runs its SSE3 kernel "
-                    "(Prescott), with a quarter or less of the %s units' peak.",
-                    owner, json_member_text(processor, "isa"));
-}
-
-void judge_runtimes(const json_t *runtimes, const char *owner, json_t *findings) {
-    if (json_array_size(runtimes) < 2)
-        return;
-    char *paths = NULL;
-    for (size_t i = 0; i < json_array_size(runtimes); i++) {
-        const char *path = json_string_value(json_array_get(runtimes, i));
-        text_append(&paths, "%s%s", i ? ", " : "", path ? path : "unknown");
-    }
-    finding_add(
-        findings, FAULT, "duplicate_openmp",
-        "Install the libraries from one source, so that they share a runtime, and check "
-        "LD_PRELOAD.",
-        "%zu OpenMP runtimes are loaded in %s, and each starts a thread for every core: %s.",
-        json_array_size(runtimes), owner, paths);
-    free(paths);
+                    member_text(environment, "CORELANE_ISA"));
 }
 
 static void judge_blas(const json_t *record, json_t *findings) {
@@ -184,10 +131,9 @@ static void judge_speed(const json_t *record, json_t *findings) {
                     "%" PRId64 " cores are only %.1f times as fast as one.", cores, all / one);
 }
 
-void judge_record(const json_t *record, json_t *findings) {
+void judge_machine(const json_t *record, json_t *findings) {
     judge_cores(record, findings);
     judge_variables(record, findings);
     judge_blas(record, findings);
     judge_speed(record, findings);
-    judge_python(record, findings);
 }

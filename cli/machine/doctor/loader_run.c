@@ -1,8 +1,8 @@
-/* A short training run for the regression gate: labelled scans from .nii.gz files to batches. */
+#include "loader_run.h"
+
 #include <stdlib.h>
 
 #include "command.h"
-#include "doctor.h"
 #include "machine/samples.h"
 #include "output.h"
 #include "pool.h"

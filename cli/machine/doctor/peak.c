@@ -1,11 +1,11 @@
-/* The ceiling for a matrix product: multiply-adds that wait for nothing. */
+#include "peak.h"
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #endif
 
-#include "doctor.h"
 #include "output.h"
 
 enum { STEPS = 500000 };

@@ -1,37 +1,25 @@
-/* A record and its findings, for people. */
+#include "print.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "doctor.h"
+#include "blas.h"
+#include "finding.h"
 #include "machine/samples.h"
+#include "member.h"
 #include "output.h"
+#include "python.h"
 #include "text.h"
 
 #define LABEL "%-11s"
 
-char *blas_text(const json_t *blas) {
-    static const struct {
-        const char *member, *before, *after;
-    } parts[] = {{"name", "", ""},
-                 {"version", " ", ""},
-                 {"threading", ", ", " build"},
-                 {"kernel", ", ", " kernel"}};
-    char *text = NULL;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const char *value = json_member_text(blas, parts[i].member);
-        if (value[0] && strcmp(value, "unknown") != 0)
-            text_append(&text, "%s%s%s", parts[i].before, value, parts[i].after);
-    }
-    return text ? text : text_copy("unknown");
-}
-
 static void print_blas(const char *label, const json_t *blas, bool lapack_works) {
     char *text = blas_text(blas);
     print_line(LABEL "%s", label, text);
-    print_line(LABEL "%s", "", json_member_text(blas, "path"));
-    const char *path = json_member_text(blas, "lapack_path");
-    bool is_apart = path[0] == '/' && strcmp(path, json_member_text(blas, "path")) != 0;
+    print_line(LABEL "%s", "", member_text(blas, "path"));
+    const char *path = member_text(blas, "lapack_path");
+    bool is_apart = path[0] == '/' && strcmp(path, member_text(blas, "path")) != 0;
     print_line(LABEL "LAPACK %s%s%s", "", lapack_works ? "works" : "does not work",
                is_apart ? ", from " : "", is_apart ? path : "");
     free(text);
@@ -40,7 +28,7 @@ static void print_blas(const char *label, const json_t *blas, bool lapack_works)
 static void print_runtimes(const char *label, const json_t *owner) {
     if (json_array_size(json_object_get(owner, "openmp_runtimes")) == 0)
         print_line(LABEL "no runtime is loaded", label);
-    foreach(path, owner, "openmp_runtimes")
+    foreach (path, owner, "openmp_runtimes")
         print_line(LABEL "%s", path_index ? "" : label,
                    json_is_string(path) ? json_string_value(path) : "unknown");
 }
@@ -49,9 +37,9 @@ static void print_machine(const json_t *record) {
     const json_t *plan = json_object_get(record, "plan"), *memory = json_object_get(plan, "memory");
     const json_t *processor = json_object_get(record, "processor");
     print_line(LABEL "%" PRId64 " usable (%s)", "Cores", member_integer(plan, "cores"),
-               json_member_text(plan, "reason"));
+               member_text(plan, "reason"));
     print_line(LABEL "%s (%s)", "Memory", figure_bytes(member_integer(memory, "bytes")).text,
-               json_member_text(memory, "reason"));
+               member_text(memory, "reason"));
     const json_t *quota = json_object_get(plan, "quota");
     const json_t *throttling = json_object_get(record, "throttling");
     if (json_is_object(quota))
@@ -60,9 +48,9 @@ static void print_machine(const json_t *record) {
                    member_integer(throttling, "periods"));
     else
         print_line(LABEL "none", "Quota");
-    print_line(LABEL "%s with %s; workers use %s", "Processor",
-               json_member_text(processor, "model"), json_member_text(processor, "isa"),
-               json_member_text(json_object_get(record, "worker"), "isa"));
+    print_line(LABEL "%s with %s; workers use %s", "Processor", member_text(processor, "model"),
+               member_text(processor, "isa"),
+               member_text(json_object_get(record, "worker"), "isa"));
 }
 
 static void print_gemm(const char *label, const json_t *gemm) {
@@ -95,8 +83,8 @@ static void print_workers(const json_t *record) {
 
 static void print_python(const json_t *python) {
     print_line("%s", "");
-    print_line(LABEL "%s %s", "Python", json_member_text(python, "executable"),
-               json_member_text(python, "version"));
+    print_line(LABEL "%s %s", "Python", member_text(python, "executable"),
+               member_text(python, "version"));
     for (const char *const *name = python_libraries; *name; name++) {
         const json_t *library = json_object_get(python, *name);
         if (!json_object_get(library, "blas"))
@@ -104,10 +92,9 @@ static void print_python(const json_t *python) {
         double one = member_number(library, "one_core_gflops");
         double all = member_number(library, "gflops");
         int64_t threads = member_integer(library, "busy_threads");
-        print_line(LABEL "%s: %.0f GFLOP/s on one thread, %.0f by default (%" PRId64
-                         " thread%s, %.2fx)",
-                   *name, json_member_text(library, "version"), one, all, threads, plural(threads),
-                   all / one);
+        print_line(
+            LABEL "%s: %.0f GFLOP/s on one thread, %.0f by default (%" PRId64 " thread%s, %.2fx)",
+            *name, member_text(library, "version"), one, all, threads, plural(threads), all / one);
         print_blas("", json_object_get(library, "blas"),
                    json_is_true(json_object_get(library, "lapack")));
     }
@@ -143,10 +130,9 @@ void print_record(const json_t *record, const json_t *before, const json_t *find
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         print_line("%s", "");
-        print_line("%s: %s", json_member_text(finding, "severity"),
-                   json_member_text(finding, "message"));
+        print_line("%s: %s", member_text(finding, "severity"), member_text(finding, "message"));
         fputs("  remedy: ", stdout);
-        print_wrapped(stdout, (int)strlen("  remedy: "), json_member_text(finding, "remedy"));
+        print_wrapped(stdout, (int)strlen("  remedy: "), member_text(finding, "remedy"));
     }
     size_t faults = findings_count(findings, FAULT), warnings = findings_count(findings, WARNING);
     printf("\n%zu fault%s, %zu warning%s.\n", faults, plural(faults), warnings, plural(warnings));

@@ -1,11 +1,11 @@
-/* A sweep's throughput, latency, CPU use and memory, as bars on a terminal or in an SVG picture. */
+#include "plot.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "machine/plans.h"
+#include "member.h"
 #include "output.h"
-#include "sweep.h"
 #include "text.h"
 
 enum { BAR_COLUMNS = 24, NAME_WIDTH = 210, PANEL_WIDTH = 220, BAR_WIDTH = 130, ROW_HEIGHT = 22 };
@@ -50,33 +50,34 @@ static const json_t *layout_named(const json_t *result, const char *index) {
 /* A layout's value as a part of the largest. */
 static double part_of_most(const json_t *result, const json_t *own, const char *member) {
     double most = 0;
-    foreach(layout, result, "layouts") most = fmax(most, member_number(layout, member));
+    foreach (layout, result, "layouts")
+        most = fmax(most, member_number(layout, member));
     return most > 0 ? member_number(own, member) / most : 0;
 }
 
 static void print_verdict(const json_t *result) {
     const json_t *chosen = layout_named(result, "chosen");
-    printf("\nChosen: %s.", json_member_text(chosen, "name"));
+    printf("\nChosen: %s.", member_text(chosen, "name"));
     int64_t cores = member_integer(chosen, "cores");
     if (cores < member_integer(result, "cores"))
         printf(" Beyond %" PRId64 " core%s, more do not help.", cores, plural(cores));
-    foreach(layout, result, "layouts") if (json_is_true(json_object_get(layout, "default")))
-        printf(" The default reaches %.0f%% of the fastest.",
-               100 * part_of_most(result, layout, "jobs_per_second"));
+    foreach (layout, result, "layouts")
+        if (json_is_true(json_object_get(layout, "default")))
+            printf(" The default reaches %.0f%% of the fastest.",
+                   100 * part_of_most(result, layout, "jobs_per_second"));
     putchar('\n');
 }
 
-void sweep_print(const json_t *result) {
+void plot_print(const json_t *result) {
     int64_t jobs = member_integer(result, "jobs");
-    print_line("%s, in passes of %" PRId64 " job%s", json_member_text(result, "workload"), jobs,
+    print_line("%s, in passes of %" PRId64 " job%s", member_text(result, "workload"), jobs,
                plural(jobs));
     printf("\ncores  %-26s", "layout");
     for (size_t i = 0; i < COUNT_OF(measures); i++)
         printf(" %9s", measures[i].heading);
     puts("  throughput");
-    foreach(layout, result, "layouts") {
-        printf("%5" PRId64 "  %-26s", member_integer(layout, "cores"),
-               json_member_text(layout, "name"));
+    foreach (layout, result, "layouts") {
+        printf("%5" PRId64 "  %-26s", member_integer(layout, "cores"), member_text(layout, "name"));
         for (size_t i = 0; i < COUNT_OF(measures); i++)
             printf(" %9s", measures[i].format(member_number(layout, measures[i].member)).text);
         fputs("  ", stdout);
@@ -92,7 +93,7 @@ void sweep_print(const json_t *result) {
 static void draw_row(const json_t *result, const json_t *layout, size_t y, char **svg) {
     bool is_chosen = layout == layout_named(result, "chosen");
     text_append(svg, "<text x='%d' y='%zu' text-anchor='end'%s>%s%s</text>\n", NAME_WIDTH - 10, y,
-                is_chosen ? " font-weight='bold'" : "", json_member_text(layout, "name"),
+                is_chosen ? " font-weight='bold'" : "", member_text(layout, "name"),
                 json_is_true(json_object_get(layout, "default")) ? " *" : "");
     for (size_t i = 0; i < COUNT_OF(measures); i++) {
         size_t x = NAME_WIDTH + i * PANEL_WIDTH;
@@ -105,7 +106,7 @@ static void draw_row(const json_t *result, const json_t *layout, size_t y, char 
 }
 
 /* It holds only our own words, so nothing needs escaping. */
-char *sweep_plot(const json_t *result) {
+char *plot_svg(const json_t *result) {
     size_t height = ROW_HEIGHT * (json_array_size(json_object_get(result, "layouts")) + 3);
     char *svg = text_format("<svg xmlns='http://www.w3.org/2000/svg' width='%zu' height='%zu' "
                             "font-family='sans-serif' font-size='13'>\n"
@@ -114,7 +115,7 @@ char *sweep_plot(const json_t *result) {
     for (size_t i = 0; i < COUNT_OF(measures); i++)
         text_append(&svg, "<text x='%zu' y='%d' font-weight='bold'>%s</text>\n",
                     NAME_WIDTH + i * PANEL_WIDTH, ROW_HEIGHT, measures[i].heading);
-    foreach(layout, result, "layouts")
+    foreach (layout, result, "layouts")
         draw_row(result, layout, ROW_HEIGHT * (layout_index + 2), &svg);
     text_append(
         &svg,

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "machine/plans.h"
+#include "member.h"
 #include "proto/os.h"
 
 static double used_seconds(int who) {
@@ -15,7 +16,7 @@ static double used_seconds(int who) {
 
 double spare_seconds(const json_t *plan) {
     struct os_set cpus = {{0}};
-    foreach(cpu, json_object_get(plan, "topology"), "cpus") {
+    foreach (cpu, json_object_get(plan, "topology"), "cpus") {
         if (plan_may_use(plan, member_integer(cpu, "cpu")))
             os_set_add(&cpus, member_integer(cpu, "cpu"));
     }

@@ -10,6 +10,7 @@
 #include "machine/files.h"
 #include "machine/plans.h"
 #include "machine/samples.h"
+#include "member.h"
 #include "output.h"
 #include "pool.h"
 #include "proto/os.h"
@@ -53,9 +54,9 @@ static int add_layout(const struct workload *workload, json_t *result, int64_t c
     int status = plan_fetch(&options, NULL, &plan);
     char *name = status == EXIT_DONE ? plan_shape_text(plan) : NULL;
     bool is_new = name != NULL;
-    foreach(layout, result, "layouts") is_new =
-        is_new && !(member_is(layout, "name", name) &&
-                    member_integer(layout, "cores") == member_integer(plan, "cores"));
+    foreach (layout, result, "layouts")
+        is_new = is_new && !(member_is(layout, "name", name) &&
+                             member_integer(layout, "cores") == member_integer(plan, "cores"));
     if (is_new)
         json_array_append_new(
             layouts, json_pack("{ss sI sI sO sb}", "name", name, "cores",
@@ -111,7 +112,8 @@ static int read_usage(corelane_pool *pool, struct usage *usage) {
     if (!status)
         return is_interrupted() ? EXIT_INTERRUPTED : EXIT_FAILED;
     add_usage(usage, status);
-    foreach(worker, status, "workers") add_usage(usage, worker);
+    foreach (worker, status, "workers")
+        add_usage(usage, worker);
     json_decref(status);
     return EXIT_DONE;
 }
@@ -206,13 +208,13 @@ static void summarise(json_t *layout, const json_t *samples) {
 
 static void choose(json_t *result) {
     const json_t *fastest = NULL, *chosen = NULL;
-    foreach(layout, result, "layouts") if (member_number(layout, "jobs_per_second") >
-                                           member_number(fastest, "jobs_per_second")) {
-        fastest = layout;
-        json_object_set_new(result, "fastest", json_integer((json_int_t)layout_index));
-    }
+    foreach (layout, result, "layouts")
+        if (member_number(layout, "jobs_per_second") > member_number(fastest, "jobs_per_second")) {
+            fastest = layout;
+            json_object_set_new(result, "fastest", json_integer((json_int_t)layout_index));
+        }
     /* Layouts are in order of their cores. */
-    foreach(layout, result, "layouts") {
+    foreach (layout, result, "layouts") {
         double rate = member_number(layout, "jobs_per_second");
         if (rate < AS_GOOD * member_number(fastest, "jobs_per_second"))
             continue;
@@ -234,7 +236,7 @@ static int run_rounds(struct workload *workload, struct sweep_options options, j
     for (size_t turn = 0; status == EXIT_DONE && turn < turns; turn++) {
         size_t index = turn / count % 2 ? count - 1 - turn % count : turn % count;
         const json_t *layout = json_array_get(layouts, index);
-        char *line = text_format("%zu/%zu  %s", turn + 1, turns, json_member_text(layout, "name"));
+        char *line = text_format("%zu/%zu  %s", turn + 1, turns, member_text(layout, "name"));
         if (isatty(STDERR_FILENO) && !output_is_quiet())
             print_status_line(line);
         free(line);

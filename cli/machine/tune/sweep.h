@@ -11,9 +11,3 @@ struct sweep_options {
 
 /* Returns an exit status. The caller releases `*result` either way. */
 int sweep_run(struct workload *workload, struct sweep_options options, json_t **result);
-
-/* The four measures of a layout, as plot.c shows them. */
-void sweep_print(const json_t *result);
-
-/* An SVG picture, for the caller to free. */
-char *sweep_plot(const json_t *result);

@@ -3,10 +3,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "catalogue.h"
 #include "machine/files.h"
-#include "machine/plans.h"
+#include "member.h"
 #include "output.h"
 #include "path.h"
+#include "plot.h"
 #include "pool.h"
 #include "sweep.h"
 #include "text.h"
@@ -38,8 +40,8 @@ static int conclude(const struct arguments *arguments, const json_t *result) {
     if (arguments->json)
         print_json(result);
     else
-        sweep_print(result);
-    char *svg = sweep_plot(result);
+        plot_print(result);
+    char *svg = plot_svg(result);
     bool is_saved = (!profile || save_profile(profile, result)) && (!plot || file_save(plot, svg));
     free(svg);
     return is_saved ? EXIT_DONE : EXIT_FAILED;
@@ -98,7 +100,7 @@ static int tune_words(const struct arguments *first, int word_count, char **word
     if (!catalogue)
         status = EXIT_FAILED;
     else if (!operation && !strpbrk(name, "./") && stat(name, &info) != 0)
-        status = catalogue_refuse(catalogue, name, false);
+        status = catalogue_refuse(catalogue, name, NULL);
 
     struct command command = *first->command;
     struct flag *flags = form_join_flags(&form, &command);

@@ -1,9 +1,9 @@
 /* What `tune` runs: a pipeline over a dataset, or one operation on tensors in memory. */
 #pragma once
 
-#include "catalogue.h"
-#include "dataset/gather.h"
+#include "dataset/work.h"
 #include "form.h"
+#include "parameters.h"
 
 #define WORKLOAD_MAX_INPUTS 16
 
