@@ -2,8 +2,29 @@
 
 #include <math.h>
 
-#include "output.h"
+#include "member.h"
 #include "text.h"
+
+double describe_millimetres(const corelane_job *plan, const char *key) {
+    json_t *document = json_loads(corelane_job_plan(plan), 0, NULL);
+    double millimetres = member_number(json_object_get(document, "millimetres"), key);
+    json_decref(document);
+    return millimetres;
+}
+
+struct figure figure_unit(double millimetres) {
+    static const struct {
+        double millimetres;
+        struct figure name;
+    } units[] = {{0, {"mm"}},  {1, {"mm"}},    {1e3, {"m"}},
+                 {10, {"cm"}}, {1e-3, {"um"}}, {1e-6, {"nm"}}};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (units[i].millimetres == millimetres)
+            return units[i].name;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "units of %g mm", millimetres);
+    return figure;
+}
 
 struct geometry describe_geometry(const corelane_view *view) {
     struct geometry geometry = {.spacing = {1, 1, 1}};
@@ -31,13 +52,14 @@ bool have_one_spatial_shape(const corelane_view *one, const corelane_view *other
     return is_same;
 }
 
-char *describe_view(const corelane_view *view) {
+char *describe_tensor(const struct description *tensor) {
+    const corelane_view *view = &tensor->view;
     struct geometry geometry = describe_geometry(view);
     char *text = text_format("%s %s", figure_shape(view).text, corelane_dtype_name(view->dtype));
     for (int axis = 0; axis < geometry.axis_count; axis++)
         text_append(&text, "%s%.4g", axis ? " x " : ", ", geometry.spacing[axis]);
     if (geometry.axis_count)
-        text_append(&text, " mm, %s", geometry.orientation);
+        text_append(&text, " %s, %s", figure_unit(tensor->millimetres).text, geometry.orientation);
     return text;
 }
 
@@ -48,7 +70,8 @@ static json_t *json_numbers(const double *values, int count) {
     return list;
 }
 
-json_t *describe_file(const char *path, const corelane_view *view) {
+json_t *describe_file(const char *path, const struct description *tensor) {
+    const corelane_view *view = &tensor->view;
     json_t *shape = json_array();
     for (int axis = 0; axis < view->ndim; axis++)
         json_array_append_new(shape, json_integer(view->shape[axis]));
@@ -63,5 +86,7 @@ json_t *describe_file(const char *path, const corelane_view *view) {
         json_object_set_new(file, "orientation", json_string(geometry.orientation));
         json_object_set_new(file, "affine", affine);
     }
+    if (tensor->millimetres > 0)
+        json_object_set_new(file, "millimetres", json_real(tensor->millimetres));
     return file;
 }

@@ -121,7 +121,7 @@ bool descriptors_respell(struct arguments *arguments, const char *folder, corela
             given->value = "/dev/stdin";
             is_valid = is_inherited(STDIN_FILENO, given->value, err) &&
                        spool(STDIN_FILENO, given->value, err);
-        } else if (is_list) {
+        } else if (is_list || strcmp(given->flag->name, "steps") == 0) {
             is_valid = respell(arguments, &given->value, 0, folder, err);
         } else if (strcmp(given->flag->name, "input") == 0 && strchr(given->value, '=')) {
             is_valid =

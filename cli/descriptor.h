@@ -9,6 +9,6 @@
  * takes the pipe's descriptor. Any other path is left as it is. */
 bool descriptor_settle(const char *path, corelane_error *err);
 
-/* Settles the operands and the values of --input and --files-from, and spells each that has a name
- * by that name. With `folder`, the others are saved there for other machines to read. */
+/* Settles the operands and the values of --input, --files-from and --steps, and spells each that
+ * has a name by that name. With `folder`, the others are saved there for other machines to read. */
 bool descriptors_respell(struct arguments *arguments, const char *folder, corelane_error *err);

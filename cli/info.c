@@ -32,7 +32,8 @@ static void print_series(const json_t *entry) {
     free(text);
 }
 
-static void print_view(const corelane_view *view) {
+static void print_tensor(const struct description *tensor) {
+    const corelane_view *view = &tensor->view;
     struct geometry geometry = describe_geometry(view);
     uint64_t bytes = (uint64_t)corelane_view_count(view) * corelane_dtype_size(view->dtype);
     printf("  shape        %s\n", figure_shape(view).text);
@@ -43,6 +44,8 @@ static void print_view(const corelane_view *view) {
     printf("  spacing      ");
     for (int axis = 0; axis < geometry.axis_count; axis++)
         printf("%s%g", axis ? " x " : "", geometry.spacing[axis]);
+    if (tensor->millimetres > 0 && tensor->millimetres != 1)
+        printf(" %s", figure_unit(tensor->millimetres).text);
     printf("\n  orientation  %s\n", geometry.orientation);
     for (int row = 0; row < 3; row++) {
         const double *values = view->affine[row];
@@ -58,12 +61,12 @@ struct report {
     json_t *files;      /* with --json, each description or error is added here */
 };
 
-/* `entry` describes a series, or is NULL. Without a view, only that is shown. */
+/* `entry` describes a series, or is NULL. Without a tensor, only that is shown. */
 static void show(const struct report *report, const char *path, const json_t *entry,
-                 const corelane_view *view) {
+                 const struct description *tensor) {
     if (report->files) {
         json_t *file =
-            view ? describe_file(path, view) : json_pack("{so}", "path", json_from_text(path));
+            tensor ? describe_file(path, tensor) : json_pack("{so}", "path", json_from_text(path));
         if (entry) {
             json_t *series = json_deep_copy(entry);
             json_object_del(series, "name");
@@ -75,13 +78,13 @@ static void show(const struct report *report, const char *path, const json_t *en
     print_line("%s", path);
     if (entry)
         print_series(entry);
-    if (view)
-        print_view(view);
+    if (tensor)
+        print_tensor(tensor);
 }
 
 static bool report_file(const struct report *report, const char *path, const json_t *entry) {
     corelane_tensor *file = NULL;
-    corelane_view view;
+    struct description tensor;
     corelane_error err;
     corelane_job *job = NULL;
     corelane_param series = corelane_text("series", report->series);
@@ -90,8 +93,10 @@ static bool report_file(const struct report *report, const char *path, const jso
         corelane_tensor_file(&path, 1, &series, report->series != NULL, &file, &err) == CORELANE_OK;
     if (is_read)
         corelane_tensor_set_label(file, report->is_label);
-    is_read = is_read && pool_describe(report->pool, file, &view, &job, &err);
-    if (!is_read)
+    is_read = is_read && pool_describe(report->pool, file, &tensor.view, &job, &err);
+    if (is_read)
+        tensor.millimetres = describe_millimetres(job, "image");
+    else
         path_respell(err.message, path);
     corelane_error warning;
     for (size_t i = 0; pool_job_warning(job, i, &warning); i++) {
@@ -99,7 +104,7 @@ static bool report_file(const struct report *report, const char *path, const jso
         print_warning("%s", warning.message);
     }
     if (is_read || entry || report->files)
-        show(report, path, entry, is_read ? &view : NULL);
+        show(report, path, entry, is_read ? &tensor : NULL);
     if (!is_read && report->files)
         json_object_set_new(json_array_get(report->files, json_array_size(report->files) - 1),
                             "error", json_from_text(err.message));

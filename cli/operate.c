@@ -233,14 +233,18 @@ static void note_replaced(const struct request *request, corelane_job *plan) {
     }
 }
 
-static void print_outputs(const struct request *request, corelane_job *job) {
+static void print_outputs(const struct request *request, const corelane_job *plan,
+                          corelane_job *job) {
     json_t *outputs = json_array();
     for (size_t i = 0; i < corelane_job_output_count(job); i++) {
+        const char *key;
         corelane_tensor *tensor;
-        if (corelane_job_output_at(job, i, NULL, NULL, &tensor, NULL) != CORELANE_OK)
+        if (corelane_job_output_at(job, i, &key, NULL, &tensor, NULL) != CORELANE_OK)
             continue;
         char *file = output_file(request, job, i);
-        json_array_append_new(outputs, describe_file(file, corelane_tensor_view(tensor)));
+        struct description output = {*corelane_tensor_view(tensor),
+                                     describe_millimetres(plan, key)};
+        json_array_append_new(outputs, describe_file(file, &output));
         free(file);
         corelane_tensor_release(tensor);
     }
@@ -274,7 +278,7 @@ static int run_form(corelane_pool *pool, const struct form *form,
         status =
             run_job(pool, form, &request, (corelane_job_options){.seed = arguments->seed}, &job);
     if (status == EXIT_DONE && arguments->json)
-        print_outputs(&request, job);
+        print_outputs(&request, plan, job);
     if (status == EXIT_DONE && strcmp(form->command.name, "zoom") == 0 &&
         !arguments_has(arguments, "keep-size"))
         print_note("note: by default zoom crops or pads back to the input's size; "

@@ -22,9 +22,10 @@ static void list_times(const struct job_scope *scope, struct manifest *manifest)
 }
 
 static char *describe_plan(const struct driver *driver, const struct manifest *manifest) {
-    json_t *plan = json_pack("{sO sI sI sb}", "passes", driver->passes, "scratch_bytes",
+    json_t *plan = json_pack("{sO sI sI sb sO}", "passes", driver->passes, "scratch_bytes",
                              (json_int_t)driver->allowance.scratch->peak_bytes, "block_bytes",
-                             (json_int_t)manifest->block_bytes, "is_estimate", driver->is_bounded);
+                             (json_int_t)manifest->block_bytes, "is_estimate", driver->is_bounded,
+                             "millimetres", driver->outputs.millimetres);
     char *text = plan ? json_dumps(plan, JSON_COMPACT) : NULL;
     json_decref(plan);
     return text;
@@ -128,7 +129,9 @@ static corelane_status run_task(struct driver *driver, struct endpoints *endpoin
     TRY(check_range(scope, err));
     scope->meter.accounts =
         zone_alloc(scope->zone, scope_account_count(scope), sizeof(struct step_time));
-    if (!scope->meter.accounts || (task->mode == TASK_PLAN && !(driver->passes = json_array())))
+    if (!scope->meter.accounts ||
+        (task->mode == TASK_PLAN &&
+         !((driver->passes = json_array()) && (driver->outputs.millimetres = json_object()))))
         return fail_memory(err);
     TRY(allowance_open(&driver->allowance, driver->dispatch, task->mode == TASK_PLAN, err));
     TRY(endpoints_open(endpoints, scope, driver->dispatch, driver->allowance.mappings, err));
@@ -168,6 +171,7 @@ static corelane_status run_dispatch(struct worker_context *worker, const struct 
     corelane_status status = run_task(&driver, &endpoints, manifest, result, err);
     endpoints_close(&endpoints);
     json_decref(driver.passes);
+    json_decref(driver.outputs.millimetres);
     return status;
 }
 

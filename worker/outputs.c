@@ -168,6 +168,9 @@ static corelane_status place(struct outputs *outputs, const struct sample *sampl
     add_placement(delivery, value, &placement, &demand);
     struct output *output = &placement->output;
     TRY(describe(outputs, value, sample->patch, output, err));
+    double unit = value->shown.facts.millimetres;
+    if (outputs->millimetres && output->view.has_affine && unit > 0)
+        json_object_set_new(outputs->millimetres, output->key, json_real(unit));
     if (destination && destination->ref->kind == REF_FILE)
         return place_in_file(outputs, destination->ref->paths[0], destination->file_args, value,
                              placement, demand, err);

@@ -1,6 +1,8 @@
 /* Gives each output its place: in the frame, in shared memory or in a file. */
 #pragma once
 
+#include <jansson.h>
+
 #include "worker/bind/endpoints.h"
 #include "worker/pull/demand.h"
 #include "worker/value.h"
@@ -12,6 +14,7 @@ struct outputs {
     struct writer *list, *notes; /* of struct output, and a buffer; both are borrowed */
     uint64_t block_bytes, inline_bytes;
     size_t note_bytes;
+    json_t *millimetres; /* in a dry run, the unit of each key that has one; else NULL */
     int32_t patch_count; /* that the samples so far have given */
 };
 

@@ -40,6 +40,15 @@ static bool is_store(int folder) {
     return false;
 }
 
+bool folder_is_store(const char *path) {
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    bool has_marker = is_store(folder);
+    close(folder);
+    return has_marker;
+}
+
 static bool has_signature(int folder, const char *name, off_t offset, const char *text) {
     char found[64];
     struct stat status;

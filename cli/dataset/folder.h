@@ -33,6 +33,9 @@ bool listing_has_itself(const struct listing *listing);
 /* The path of one of a folder's inputs, for the caller to free. */
 char *listing_path(const char *folder, const char *name);
 
+/* Whether the path is a folder that is one tensor with all that is below it. */
+bool folder_is_store(const char *path);
+
 /* Whether the path is a folder that is one tensor. */
 bool folder_is_source(const char *path);
 

@@ -16,6 +16,8 @@
 #include "series.h"
 #include "text.h"
 
+enum { MAX_LABEL_LOOKS = 16 };
+
 struct gather {
     const struct gather_request *request;
     struct listing_rules rules;
@@ -215,18 +217,36 @@ static bool add_listed(struct gather *gather, const char *list) {
     return is_valid && (count > 0 || refuse(gather->err, "%s lists no inputs", list));
 }
 
-/* Labels that come in as images would be blended and windowed without a word. */
-static void warn_of_unmarked_labels(const struct dataset *dataset) {
-    for (size_t i = 0; i < dataset->input_count; i++) {
+/* Some files, such as a DICOM SEG, say that they are labels. */
+static bool says_label(corelane_pool *pool, const char *path) {
+    corelane_tensor *file = NULL;
+    corelane_job *job = NULL;
+    corelane_view view;
+    corelane_error ignored;
+    bool is_label = corelane_tensor_file(&path, 1, NULL, 0, &file, &ignored) == CORELANE_OK &&
+                    pool_describe(pool, file, &view, &job, &ignored) && view.is_label;
+    corelane_job_release(job);
+    corelane_tensor_release(file);
+    return is_label;
+}
+
+/* Labels that come in as images would be blended and windowed without a word. Once many files have
+ * said that they are labels, the rest of their format are believed to be so too. */
+static void warn_of_unmarked_labels(const struct dataset *dataset, corelane_pool *pool) {
+    const struct suffix *trusted = NULL;
+    for (size_t i = 0, looks = 0; i < dataset->input_count && !is_interrupted(); i++) {
         const char *path = dataset->inputs[i].path, *tail = path + strlen(path);
         for (int slashes = 0; tail > path && (slashes += tail[-1] == '/') < 2;)
             tail--;
-        if (dataset_sounds_like_label(tail)) {
+        if (!dataset_sounds_like_label(tail) || suffix_find(path) == trusted)
+            continue;
+        if (!says_label(pool, path)) {
             print_warning("%s is treated as an image; if it holds categories, add --label, or pair "
                           "it with --input image=DIR --input label=DIR",
                           path);
             return;
         }
+        trusted = ++looks >= MAX_LABEL_LOOKS ? suffix_find(path) : NULL;
     }
 }
 
@@ -262,7 +282,7 @@ static bool add_inputs(struct gather *gather) {
         respell_keys(gather->dataset, gather->request->pipeline_text);
     if (!has_keyed && !arguments->label && gather->dataset->key_count == 1 &&
         dataset_find_key(gather->dataset, "image") == 0)
-        warn_of_unmarked_labels(gather->dataset);
+        warn_of_unmarked_labels(gather->dataset, gather->request->pool);
     if (arguments->label && (has_keyed || gather->dataset->key_count > 1))
         return refuse(gather->err, "--label is for inputs without keys; leave it out, and name "
                                    "the keys under `labels:` in the pipeline");

@@ -170,6 +170,13 @@ corelane_status work_submit_keys(const struct work *work, const corelane_pipelin
     return status;
 }
 
+bool work_plan(const struct work *work, const corelane_pipeline *pipeline, size_t sample,
+               corelane_pool *pool, corelane_job **job, corelane_error *err) {
+    corelane_job_options options = {.size = sizeof options, .dry_run = true};
+    return work_submit(work, pipeline, sample, pool, &options, job, err) == CORELANE_OK &&
+           pool_wait_silently(pool, *job, err) == CORELANE_OK;
+}
+
 void work_respell(const struct work *work, size_t sample, char *message) {
     struct sample files = work->dataset.samples[sample];
     for (size_t i = files.first; i < files.first + files.count; i++)

@@ -58,5 +58,9 @@ corelane_status work_submit_keys(const struct work *work, const corelane_pipelin
                                  corelane_job_options *options, corelane_job **job,
                                  corelane_error *err);
 
+/* Plans one sample and waits for that. The caller releases `*job` either way. */
+bool work_plan(const struct work *work, const corelane_pipeline *pipeline, size_t sample,
+               corelane_pool *pool, corelane_job **job, corelane_error *err);
+
 /* Spells the sample's files in a message as the user did. */
 void work_respell(const struct work *work, size_t sample, char *message);

@@ -41,7 +41,8 @@ static bool is_drawable(const corelane_view *view) {
 
 /* The key "image" or else the first that is not a label, and the first label, of the first patch.
  */
-static void choose_tensors(const struct work *work, corelane_job *job, corelane_tensor *chosen[2]) {
+static void choose_tensors(const struct work *work, corelane_job *job, corelane_tensor *chosen[2],
+                           const char *keys[2]) {
     for (size_t i = 0; i < corelane_job_output_count(job); i++) {
         const char *key;
         int patch;
@@ -54,6 +55,7 @@ static void choose_tensors(const struct work *work, corelane_job *job, corelane_
             (!*place || strcmp(key, "image") == 0)) {
             corelane_tensor_release(*place);
             *place = corelane_tensor_retain(tensor);
+            keys[view->is_label] = key;
         }
         corelane_tensor_release(tensor);
     }
@@ -77,11 +79,23 @@ static bool make_scene(corelane_tensor *const chosen[2], int64_t channel, struct
     return false;
 }
 
+/* Only a plan tells the unit. */
+static double find_unit(const struct preview *preview, const corelane_pipeline *pipeline,
+                        const char *key) {
+    corelane_job *plan = NULL;
+    corelane_error ignored;
+    bool is_planned = work_plan(&preview->work, pipeline, (size_t)preview->sample, preview->pool,
+                                &plan, &ignored);
+    double millimetres = is_planned ? describe_millimetres(plan, key) : 0;
+    corelane_job_release(plan);
+    return millimetres;
+}
+
 static struct shot take_titled(const struct preview *preview, const struct scene *scene, int number,
-                               uint64_t seed) {
+                               uint64_t seed, double millimetres) {
     char *title = number > 0 && preview->draws > 1 ? text_format("seed %" PRIu64, seed)
                                                    : text_copy(number > 0 ? "after" : "before");
-    struct shot shot = shot_take(scene, title);
+    struct shot shot = shot_take(scene, title, millimetres);
     print_note("%-7s %s", title, shot.facts);
     free(title);
     return shot;
@@ -93,6 +107,7 @@ static int run_shot(const struct preview *preview, const corelane_pipeline *pipe
     corelane_job_options options = {.size = sizeof options,
                                     .seed = preview->seed + (uint64_t)number - (number > 0)};
     corelane_tensor *chosen[2] = {NULL, NULL};
+    const char *keys[2] = {"", ""};
     corelane_job *job = NULL;
     corelane_error err;
     struct scene scene = {0};
@@ -106,14 +121,15 @@ static int run_shot(const struct preview *preview, const corelane_pipeline *pipe
             work_respell(&preview->work, sample, err.message);
             print_warning("%s", err.message);
         }
-        choose_tensors(&preview->work, job, chosen);
+        choose_tensors(&preview->work, job, chosen, keys);
         status = make_scene(chosen, preview->channel, &scene) ? EXIT_DONE : EXIT_FAILED;
     } else {
         work_respell(&preview->work, sample, err.message);
         status = pool_failure(&err);
     }
     if (status == EXIT_DONE)
-        *shot = take_titled(preview, &scene, number, options.seed);
+        *shot = take_titled(preview, &scene, number, options.seed,
+                            find_unit(preview, pipeline, keys[!scene.image]));
     corelane_tensor_release(chosen[0]);
     corelane_tensor_release(chosen[1]);
     corelane_job_release(job);

@@ -18,10 +18,10 @@ enum {
 static const struct colour BACKGROUND = {{30, 36, 48}}, BRIGHT = {{255, 255, 255}},
                            DIM = {{170, 180, 195}};
 
-struct shot shot_take(const struct scene *scene, const char *title) {
-    return (struct shot){text_copy(title),
-                         describe_view(scene->image ? scene->image : scene->label),
-                         scene->image != NULL, slices_take(scene)};
+struct shot shot_take(const struct scene *scene, const char *title, double millimetres) {
+    struct description grid = {*(scene->image ? scene->image : scene->label), millimetres};
+    return (struct shot){text_copy(title), describe_tensor(&grid), scene->image != NULL,
+                         slices_take(scene)};
 }
 
 void shot_free(struct shot *shot) {

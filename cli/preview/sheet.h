@@ -10,7 +10,8 @@ struct shot {
     struct slices slices;
 };
 
-struct shot shot_take(const struct scene *scene, const char *title);
+/* `millimetres` is the unit of the scene, as in describe.h. */
+struct shot shot_take(const struct scene *scene, const char *title, double millimetres);
 void shot_free(struct shot *shot);
 
 /* The first shot is the sample before the pipeline. One more goes under it. Several go beside it,

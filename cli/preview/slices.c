@@ -71,7 +71,7 @@ static const corelane_view *scene_grid(const struct scene *scene) {
 }
 
 /* A volume's first axis runs right and its last one up, as stored, so that a change of orientation
- * shows. A picture's rows run down. All panels have one scale, in millimetres. */
+ * shows. A picture's rows run down. All panels have one scale, in the affine's unit. */
 static void sample_panel(const struct scene *scene, int panel, struct spot *spots) {
     static const int volume_axes[3][2] = {{0, 1}, {0, 2}, {1, 2}}, picture_axes[2] = {1, 0};
     const corelane_view *grid = scene_grid(scene), *image = scene->image;

@@ -15,6 +15,16 @@ void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, cons
         item->error = text_copy(error);
 }
 
+void batch_count_patches(struct batch *batch, size_t sample, corelane_job *job) {
+    int count = 0;
+    for (size_t i = 0; batch->patch_count > 0 && i < corelane_job_output_count(job); i++) {
+        int patch = -1;
+        corelane_job_output_at(job, i, NULL, &patch, NULL, NULL);
+        count = patch >= count ? patch + 1 : count;
+    }
+    batch->items[sample].patch_count = count;
+}
+
 struct result_key *batch_find_key(const struct batch *batch, const char *name) {
     for (size_t i = 0; i < batch->key_count; i++)
         if (strcmp(batch->keys[i].name, name) == 0)

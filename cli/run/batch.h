@@ -5,6 +5,7 @@
 
 #include "dataset/sections.h"
 #include "dataset/work.h"
+#include "describe.h"
 
 enum outcome {
     OUTCOME_PENDING,
@@ -18,12 +19,13 @@ enum outcome {
 
 struct item {
     union {
-        char *error;          /* if it failed */
-        corelane_view *views; /* if it was planned: one for each output file */
+        char *error;                 /* if it failed */
+        struct description *planned; /* if it was planned: one for each output file */
     };
     char *plan;       /* as JSON, if it was planned and will be shown */
     json_t *warnings; /* a list of texts, or NULL */
     float seconds;
+    int32_t patch_count; /* as its own plan, job or record has it; until then the batch's */
     uint16_t attempts;
     uint8_t outcome;
 };
@@ -50,7 +52,7 @@ struct batch {
         bool is_spatial; /* a scan or a picture, not a plain array */
     } * keys;
     size_t key_count;
-    int patch_count; /* 0 unless a step cuts patches */
+    int patch_count; /* of the first plan; 0 unless a step cuts patches */
 
     struct item *items;
     size_t counts[OUTCOME_COUNT];
@@ -66,6 +68,9 @@ struct batch {
 
 /* Settles a pending sample. `error` goes with OUTCOME_FAILED and is copied. */
 void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, const char *error);
+
+/* Takes the number of a sample's patches from its job, which has ended well. */
+void batch_count_patches(struct batch *batch, size_t sample, corelane_job *job);
 
 /* NULL if there is no such key. */
 struct result_key *batch_find_key(const struct batch *batch, const char *name);

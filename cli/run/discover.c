@@ -5,6 +5,7 @@
 
 #include "nearest.h"
 #include "output.h"
+#include "path.h"
 #include "pictures.h"
 #include "pool.h"
 #include "text.h"
@@ -36,11 +37,8 @@ static void learn_keys(struct batch *batch, corelane_job *job) {
 }
 
 static bool probe(struct batch *batch, corelane_pool *pool, size_t sample, corelane_error *err) {
-    corelane_job_options options = {.size = sizeof options, .dry_run = true};
     corelane_job *job = NULL;
-    bool is_planned = work_submit(&batch->work, batch->work.pipeline, sample, pool, &options, &job,
-                                  err) == CORELANE_OK &&
-                      pool_wait_silently(pool, job, err) == CORELANE_OK;
+    bool is_planned = work_plan(&batch->work, batch->work.pipeline, sample, pool, &job, err);
     if (is_planned)
         learn_keys(batch, job);
     else
@@ -101,15 +99,12 @@ static bool has_input(const struct dataset *dataset, size_t sample, size_t key) 
 /* Whether the first sample that has this input, and can be planned, ends without it. */
 static bool is_dropped(const struct batch *batch, corelane_pool *pool, size_t key) {
     const struct dataset *dataset = &batch->work.dataset;
-    corelane_job_options options = {.size = sizeof options, .dry_run = true};
     bool is_planned = false, is_found = false;
     for (size_t at = 0; !is_planned && at < dataset->sample_count && !is_interrupted(); at++) {
         corelane_job *job = NULL;
         corelane_error err;
         is_planned = has_input(dataset, at, key) &&
-                     work_submit(&batch->work, batch->work.pipeline, at, pool, &options, &job,
-                                 &err) == CORELANE_OK &&
-                     pool_wait_silently(pool, job, &err) == CORELANE_OK;
+                     work_plan(&batch->work, batch->work.pipeline, at, pool, &job, &err);
         for (size_t i = 0; is_planned && i < corelane_job_output_count(job); i++) {
             const char *name = "";
             corelane_job_output_at(job, i, &name, NULL, NULL, NULL);
@@ -165,12 +160,46 @@ static void warn_of_blended_labels(const struct batch *batch) {
     }
 }
 
+static bool has_input_among_outputs(const struct batch *batch) {
+    const struct dataset *dataset = &batch->work.dataset;
+    char *folder = path_normal(batch->work.current, batch->folder);
+    char *root = realpath(dataset->root, NULL), *real = realpath(folder, NULL);
+    bool is_inside = root && real && path_below(real, root);
+    for (size_t i = 0; real && !is_inside && i < dataset->input_count; i++) {
+        char *input = path_normal(batch->work.current, dataset->inputs[i].path);
+        is_inside = path_below(folder, input) != NULL;
+        free(input);
+    }
+    free(real);
+    free(root);
+    free(folder);
+    return is_inside;
+}
+
+/* A step may cut more patches from one sample than from another. Each job tells its own number, but
+ * where a patch could take the name of an input, we must know before any work. */
+static void count_patches(struct batch *batch, corelane_pool *pool) {
+    size_t count = batch->work.dataset.sample_count;
+    bool must_know = batch->patch_count > 0 && has_input_among_outputs(batch);
+    for (size_t sample = 0; sample < count && !is_interrupted(); sample++) {
+        corelane_job *job = NULL;
+        corelane_error ignored;
+        batch->items[sample].patch_count = batch->patch_count;
+        if (must_know &&
+            work_plan(&batch->work, batch->work.pipeline, sample, pool, &job, &ignored))
+            batch_count_patches(batch, sample, job);
+        corelane_job_release(job);
+    }
+}
+
 int batch_discover(struct batch *batch, corelane_pool *pool) {
     const struct dataset *dataset = &batch->work.dataset;
     const char *only = dataset->prediction_key;
     for (const struct dataset_key *key = dataset->keys; key < dataset->keys + dataset->key_count;
          key++)
         add_key(batch, key->name, only ? strcmp(key->name, only) == 0 : !key->is_shared);
+    batch->items = allocate(dataset->sample_count, sizeof *batch->items);
+    batch->counts[OUTCOME_PENDING] = dataset->sample_count;
     size_t sample;
     int status = find_plan(batch, pool, &sample);
     if (status != EXIT_DONE || sample == dataset->sample_count)
@@ -178,6 +207,7 @@ int batch_discover(struct batch *batch, corelane_pool *pool) {
     for (size_t key = 0; key < dataset->key_count; key++)
         if (batch->keys[key].is_written && !batch->keys[key].dtype)
             batch->keys[key].is_written = !is_dropped(batch, pool, key);
+    count_patches(batch, pool);
     warn_of_blended_labels(batch);
     const char *list = arguments_value(batch->arguments, "keys") ?: only;
     status = list ? choose_keys(batch, list) : EXIT_DONE;

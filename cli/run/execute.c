@@ -22,7 +22,7 @@ enum { LONG_RUN_S = 10 };
 struct flight {
     corelane_job *job;
     size_t sample;
-    XXH128_hash_t inputs;
+    struct lease lease;
 };
 
 struct execution {
@@ -44,7 +44,7 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
         execution->is_stopping = true;
         return;
     }
-    struct outputs outputs = outputs_list(batch, sample, false);
+    struct outputs outputs = outputs_for_patches(batch, sample, 0);
     for (size_t i = 0; i < outputs.count; i++)
         path_respell(err->message, outputs.files[i].path);
     outputs_free(&outputs);
@@ -55,10 +55,20 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
     execution->is_stopping |= batch->fails_fast;
 }
 
+/* A step may make more keys from one sample than from another. Where every key is wanted, a job
+ * lists those that have no destination, so that none is lost in silence. */
+static bool wants_every_key(const struct batch *batch) {
+    bool is_wanted = batch->key_count > batch->work.dataset.key_count &&
+                     !arguments_has(batch->arguments, "keys");
+    for (size_t i = 0; i < batch->key_count; i++)
+        is_wanted &= batch->keys[i].is_written || !batch->keys[i].dtype;
+    return is_wanted;
+}
+
 static corelane_status submit(struct execution *execution, struct flight *flight,
                               corelane_error *err) {
     const struct batch *batch = execution->batch;
-    struct outputs outputs = outputs_list(batch, flight->sample, false);
+    struct outputs outputs = outputs_for_patches(batch, flight->sample, 0);
     corelane_named *destinations = allocate(outputs.count, sizeof *destinations);
     corelane_status status = CORELANE_OK;
     for (size_t i = 0; status == CORELANE_OK && i < outputs.count; i++) {
@@ -73,7 +83,7 @@ static corelane_status submit(struct execution *execution, struct flight *flight
         .destinations = destinations,
         .destination_count = outputs.count,
         .context = flight,
-        .only_destinations = true,
+        .only_destinations = !wants_every_key(batch),
         .more = true,
         .dry_run = batch->is_dry_run,
     };
@@ -93,7 +103,7 @@ static void start(struct execution *execution, size_t sample) {
     corelane_error err;
     flight->sample = sample;
     switch (batch->is_dry_run ? CLAIM_TAKEN
-                              : resume_claim(batch->resume, sample, &flight->inputs, &err)) {
+                              : resume_claim(batch->resume, sample, &flight->lease, &err)) {
     case CLAIM_BUSY:
         execution->busy_count++;
         break;
@@ -108,15 +118,17 @@ static void start(struct execution *execution, size_t sample) {
             execution->idle_count--;
             break;
         }
-        resume_release(batch->resume, sample, NULL);
+        if (!batch->is_dry_run)
+            resume_release(batch->resume, sample, &flight->lease, false);
         fail_sample(execution, sample, &err);
         break;
     }
 }
 
-static corelane_view *planned_views(const struct batch *batch, const struct flight *flight) {
-    struct outputs outputs = outputs_list(batch, flight->sample, true);
-    corelane_view *views = allocate(outputs.count, sizeof *views);
+static struct description *describe_outputs(const struct batch *batch,
+                                            const struct flight *flight) {
+    struct outputs outputs = outputs_list(batch, flight->sample);
+    struct description *planned = allocate(outputs.count, sizeof *planned);
     for (size_t i = 0; i < corelane_job_output_count(flight->job); i++) {
         const char *key;
         int patch;
@@ -125,11 +137,12 @@ static corelane_view *planned_views(const struct batch *batch, const struct flig
             continue;
         for (size_t j = 0; j < outputs.count; j++)
             if (outputs.files[j].patch == patch && strcmp(outputs.files[j].key, key) == 0)
-                views[j] = *corelane_tensor_view(tensor);
+                planned[j] = (struct description){*corelane_tensor_view(tensor),
+                                                  describe_millimetres(flight->job, key)};
         corelane_tensor_release(tensor);
     }
     outputs_free(&outputs);
-    return views;
+    return planned;
 }
 
 static bool fits_budget(struct batch *batch, const corelane_job *job, uint64_t bytes,
@@ -171,25 +184,40 @@ static void keep_warnings(struct batch *batch, const struct flight *flight) {
     }
 }
 
+static bool has_known_keys(const struct batch *batch, corelane_job *job, corelane_error *err) {
+    const char *key;
+    for (size_t i = 0; i < corelane_job_output_count(job); i++)
+        if (corelane_job_output_at(job, i, &key, NULL, NULL, NULL) == CORELANE_OK &&
+            !batch_find_key(batch, key))
+            return refuse(err,
+                          "it also gives the key '%s', which an earlier sample lacks, so that has "
+                          "no file; run such samples apart, or choose the keys with --keys",
+                          key);
+    return true;
+}
+
 static void finish(struct execution *execution, struct flight *flight) {
     struct batch *batch = execution->batch;
     struct item *item = &batch->items[flight->sample];
     corelane_error err;
     corelane_job_stats stats = {.size = sizeof stats};
-    bool is_done = corelane_job_wait(flight->job, 0, &err) == CORELANE_OK;
+    bool is_done = corelane_job_wait(flight->job, 0, &err) == CORELANE_OK &&
+                   has_known_keys(batch, flight->job, &err);
+    if (is_done)
+        batch_count_patches(batch, flight->sample, flight->job);
     corelane_job_get_stats(flight->job, &stats);
     keep_warnings(batch, flight);
     item->seconds = (float)((double)stats.run_ns * 1e-9);
     item->attempts = (uint16_t)stats.attempts;
     if (!batch->is_dry_run)
-        resume_release(batch->resume, flight->sample, is_done ? &flight->inputs : NULL);
+        resume_release(batch->resume, flight->sample, &flight->lease, is_done);
     else if (is_done)
         is_done = fits_budget(batch, flight->job, stats.output_bytes + stats.scratch_bytes, &err);
     if (!is_done) {
         fail_sample(execution, flight->sample, &err);
     } else if (batch->is_dry_run) {
         batch_settle(batch, flight->sample, OUTCOME_PLANNED, NULL);
-        item->views = planned_views(batch, flight);
+        item->planned = describe_outputs(batch, flight);
         keep_plan(batch, flight, stats.output_bytes + stats.scratch_bytes);
     } else {
         batch_settle(batch, flight->sample, OUTCOME_DONE, NULL);

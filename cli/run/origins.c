@@ -136,7 +136,7 @@ int origins_check(struct origins *origins) {
          sample++) {
         if (batch->items[sample].outcome != OUTCOME_PENDING)
             continue;
-        struct outputs outputs = outputs_list(batch, sample, true);
+        struct outputs outputs = outputs_list(batch, sample);
         for (const struct output *file = outputs.files; file < outputs.files + outputs.count;
              file++) {
             enum occupant occupant = find_occupant(origins, file);

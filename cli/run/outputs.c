@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "dataset/folder.h"
 #include "dataset/series.h"
 #include "output.h"
 #include "path.h"
@@ -64,10 +65,9 @@ static void add_output(const struct batch *batch, struct outputs *outputs,
     free(name);
 }
 
-struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_written) {
+struct outputs outputs_for_patches(const struct batch *batch, size_t sample, int patch_count) {
     const struct dataset *dataset = &batch->work.dataset;
     const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
-    int patch_count = as_written ? batch->patch_count : 0;
     const char *lead = dataset_lead(dataset, sample)->path;
     struct outputs outputs = {0};
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
@@ -85,6 +85,10 @@ struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_wr
     for (size_t i = 0; i < outputs.count; i++)
         outputs.files[i].lead = lead;
     return outputs;
+}
+
+struct outputs outputs_list(const struct batch *batch, size_t sample) {
+    return outputs_for_patches(batch, sample, batch->items[sample].patch_count);
 }
 
 void outputs_free(struct outputs *outputs) {
@@ -168,8 +172,8 @@ static bool overwrites_input(const struct dataset *dataset, struct marks *inputs
 
 static bool collide(const struct batch *batch, struct mark one, struct mark other) {
     const struct dataset *dataset = &batch->work.dataset;
-    struct outputs first = outputs_list(batch, one.owner, true),
-                   second = outputs_list(batch, other.owner, true);
+    struct outputs first = outputs_list(batch, one.owner),
+                   second = outputs_list(batch, other.owner);
     if (one.file >= first.count || other.file >= second.count)
         abort(); /* the marks were made from these same lists */
     const struct output *a = &first.files[one.file], *b = &second.files[other.file];
@@ -187,13 +191,39 @@ static bool collide(const struct batch *batch, struct mark one, struct mark othe
     return is_same;
 }
 
+/* The path with its links followed, or else the nearest folder above it that exists. */
+static char *find_existing(const char *current, const char *path) {
+    char *normal = path_normal(current, path), *real = realpath(path, NULL);
+    for (char *slash; !real && normal[1]; real = realpath(normal, NULL)) {
+        slash = strrchr(normal, '/');
+        slash[slash == normal] = '\0';
+    }
+    free(normal);
+    return real;
+}
+
+/* Every file below a store is part of it, so an output there would change the input. */
+static bool writes_into_store(const struct batch *batch) {
+    const struct dataset *dataset = &batch->work.dataset;
+    char *folder = find_existing(batch->work.current, batch->folder);
+    const char *store = NULL;
+    for (char *slash; !store && folder && (slash = strrchr(folder, '/')); *slash = '\0')
+        for (size_t i = folder_is_store(folder) ? dataset->input_count : 0; !store && i-- > 0;)
+            store = path_is_same(folder, dataset->inputs[i].path) ? dataset->inputs[i].path : NULL;
+    free(folder);
+    if (store)
+        print_error("the outputs would lie inside the input %s; choose another folder with -o",
+                    store);
+    return store != NULL;
+}
+
 int outputs_check(const struct batch *batch) {
     const struct dataset *dataset = &batch->work.dataset;
     struct marks names = {0}, inputs = {0};
-    bool is_clear = true;
+    bool is_clear = !writes_into_store(batch);
     for (size_t sample = 0; is_clear && sample < dataset->sample_count && !is_interrupted();
          sample++) {
-        struct outputs outputs = outputs_list(batch, sample, true);
+        struct outputs outputs = outputs_list(batch, sample);
         for (size_t i = 0; is_clear && i < outputs.count; i++) {
             const struct output *file = &outputs.files[i];
             marks_add(&names, XXH3_64bits(file->name, strlen(file->name)), sample, i);

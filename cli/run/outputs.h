@@ -15,10 +15,13 @@ struct outputs {
     size_t count;
 };
 
-/* A sample's destinations or, with `as_written`, the files that these become: one for each patch.
- */
-struct outputs outputs_list(const struct batch *batch, size_t sample, bool as_written);
+/* The files that a sample writes. */
+struct outputs outputs_list(const struct batch *batch, size_t sample);
+
+/* The same if it has this many patches. 0 gives its job's destinations, which patches number. */
+struct outputs outputs_for_patches(const struct batch *batch, size_t sample, int patch_count);
 void outputs_free(struct outputs *outputs);
 
-/* Refuses two outputs with one name, and an output that is an input. Returns an exit status. */
+/* Refuses two outputs with one name, and an output that is an input or lies inside one. Returns
+ * an exit status. */
 int outputs_check(const struct batch *batch);

@@ -29,13 +29,11 @@ static bool has_only_spatial_steps(const struct batch *batch, corelane_pool *poo
 /* 0 if the sample lacks the key, or cannot be read. */
 static corelane_dtype stored_dtype(const struct batch *batch, corelane_pool *pool, size_t sample,
                                    const char *key) {
-    corelane_job_options options = {.size = sizeof options, .dry_run = true};
     corelane_job *job = NULL;
     corelane_tensor *tensor = NULL;
     corelane_error err;
     corelane_dtype dtype = 0;
-    if (work_submit(&batch->work, NULL, sample, pool, &options, &job, &err) == CORELANE_OK &&
-        pool_wait_silently(pool, job, &err) == CORELANE_OK &&
+    if (work_plan(&batch->work, NULL, sample, pool, &job, &err) &&
         corelane_job_output(job, key, &tensor, &err) == CORELANE_OK)
         dtype = corelane_tensor_view(tensor)->dtype;
     corelane_tensor_release(tensor);
@@ -80,7 +78,7 @@ static char *advise_step(const struct batch *batch, corelane_pool *pool, size_t 
 }
 
 int pictures_check(const struct batch *batch, corelane_pool *pool, size_t sample) {
-    struct outputs outputs = outputs_list(batch, sample, false);
+    struct outputs outputs = outputs_for_patches(batch, sample, 0);
     int status = EXIT_DONE;
     for (size_t i = 0; status == EXIT_DONE && i < outputs.count; i++) {
         const struct output *file = &outputs.files[i];

@@ -34,12 +34,12 @@ static json_t *json_inputs(const struct dataset *dataset, size_t sample) {
 
 static json_t *json_item(const struct batch *batch, size_t sample) {
     const struct item *item = &batch->items[sample];
-    struct outputs outputs = outputs_list(batch, sample, true);
+    struct outputs outputs = outputs_list(batch, sample);
     json_t *files = json_array();
     for (size_t i = 0; i < outputs.count; i++) {
         const char *path = outputs.files[i].path;
         json_t *file = item->outcome == OUTCOME_PLANNED
-                           ? describe_file(path, &item->views[i])
+                           ? describe_file(path, &item->planned[i])
                            : json_pack("{so}", "path", json_from_text(path));
         json_object_set_new(file, "key", json_from_text(outputs.files[i].key));
         json_array_append_new(files, file);
@@ -117,6 +117,20 @@ static void merge_step(json_t *steps, json_t *step) {
     json_array_append(steps, step);
 }
 
+static void merge_item(struct batch *batch, size_t sample, enum outcome outcome,
+                       const json_t *entry) {
+    struct item *item = &batch->items[sample];
+    batch_settle(batch, sample, outcome, member_text(entry, "error"));
+    item->warnings = json_incref(json_object_get(entry, "warnings"));
+    item->seconds = (float)member_number(entry, "seconds");
+    item->attempts = (uint16_t)member_integer(entry, "attempts");
+    struct outputs destinations = outputs_for_patches(batch, sample, 0);
+    if (batch->patch_count > 0 && destinations.count > 0)
+        item->patch_count =
+            (int32_t)(json_array_size(json_object_get(entry, "outputs")) / destinations.count);
+    outputs_free(&destinations);
+}
+
 void report_merge(struct batch *batch, const json_t *report) {
     if (member_number(report, "version") != REPORT_VERSION)
         return;
@@ -131,14 +145,9 @@ void report_merge(struct batch *batch, const json_t *report) {
         json_t *inputs = json_inputs(&batch->work.dataset, sample);
         bool is_ours = json_equal(inputs, json_object_get(entry, "inputs"));
         json_decref(inputs);
-        for (int outcome = OUTCOME_DONE; is_ours && outcome <= OUTCOME_FAILED; outcome++) {
-            if (strcmp(member_text(entry, "status"), outcome_names[outcome]) != 0)
-                continue;
-            batch_settle(batch, sample, (enum outcome)outcome, member_text(entry, "error"));
-            batch->items[sample].warnings = json_incref(json_object_get(entry, "warnings"));
-            batch->items[sample].seconds = (float)member_number(entry, "seconds");
-            batch->items[sample].attempts = (uint16_t)member_integer(entry, "attempts");
-        }
+        for (int outcome = OUTCOME_DONE; is_ours && outcome <= OUTCOME_FAILED; outcome++)
+            if (strcmp(member_text(entry, "status"), outcome_names[outcome]) == 0)
+                merge_item(batch, sample, (enum outcome)outcome, entry);
     }
     if (!batch->counters)
         batch->counters = json_pack("{s[]}", "steps");
@@ -179,9 +188,9 @@ static void print_plan(const struct batch *batch) {
         const struct item *item = &batch->items[sample];
         if (item->outcome != OUTCOME_PLANNED && item->outcome != OUTCOME_UP_TO_DATE)
             continue;
-        struct outputs outputs = outputs_list(batch, sample, true);
+        struct outputs outputs = outputs_list(batch, sample);
         for (size_t i = 0; i < outputs.count; i++) {
-            char *text = item->outcome == OUTCOME_PLANNED ? describe_view(&item->views[i])
+            char *text = item->outcome == OUTCOME_PLANNED ? describe_tensor(&item->planned[i])
                                                           : text_copy("up to date");
             print_line("%s  %s", outputs.files[i].path, text);
             free(text);

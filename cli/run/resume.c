@@ -15,7 +15,7 @@
 #include "text.h"
 
 struct resume {
-    const struct batch *batch;
+    struct batch *batch;
     XXH128_hash_t recipe;
     char *folder; /* for outputs; absolute and normal */
     struct records *records;
@@ -77,6 +77,12 @@ static XXH128_hash_t hash_recipe(const struct batch *batch) {
     uint64_t settings[] = {arguments->seed, arguments->label};
     mix_text(&hash, batch->work.pipeline_text);
     mix(&hash, settings, sizeof settings);
+    /* Which predictions are labels is not in the pipeline's text; see invert.h. */
+    const struct dataset *dataset = &batch->work.dataset;
+    for (const struct dataset_key *key = dataset->keys; key < dataset->keys + dataset->key_count;
+         key++)
+        if (key->is_prediction && key->is_label)
+            mix_text(&hash, key->name);
     for (size_t i = 0; i < arguments->pool.plugin_count; i++)
         mix_file(&hash, arguments->plugins[i]);
     const char *inherited = getenv("CORELANE_PLUGINS");
@@ -147,10 +153,8 @@ size_t resume_refresh(struct resume *resume) {
     return records_finished_count(resume->records);
 }
 
-bool resume_is_current(struct resume *resume, size_t sample) {
-    if (records_finished_count(resume->records) == 0)
-        return false;
-    struct outputs outputs = outputs_list(resume->batch, sample, true);
+static bool is_recorded(struct resume *resume, size_t sample, int patch_count) {
+    struct outputs outputs = outputs_for_patches(resume->batch, sample, patch_count);
     XXH128_hash_t record;
     int version = 0;
     if (hash_outputs(&outputs, &record) >= 0) {
@@ -160,8 +164,33 @@ bool resume_is_current(struct resume *resume, size_t sample) {
     /* Version 1 names no input, but a match proves which it was. */
     if (version == 1 && !resume->batch->is_dry_run)
         record_finished(resume, &outputs, record);
+    if (version > 0)
+        resume->batch->items[sample].patch_count = patch_count;
     outputs_free(&outputs);
     return version > 0;
+}
+
+/* How many of a sample's patches exist, without a gap. */
+static int count_patch_files(const struct batch *batch, size_t sample) {
+    struct outputs destinations = outputs_for_patches(batch, sample, 0);
+    int count = 0;
+    for (bool exists = batch->patch_count > 0 && destinations.count > 0; exists; count += exists) {
+        char *path = path_of_patch(destinations.files[0].path, count);
+        exists = access(path, F_OK) == 0;
+        free(path);
+    }
+    outputs_free(&destinations);
+    return count;
+}
+
+bool resume_is_current(struct resume *resume, size_t sample) {
+    if (records_finished_count(resume->records) == 0)
+        return false;
+    int expected = resume->batch->items[sample].patch_count;
+    if (is_recorded(resume, sample, expected))
+        return true;
+    int found = count_patch_files(resume->batch, sample);
+    return found > 0 && found != expected && is_recorded(resume, sample, found);
 }
 
 int resume_check(struct resume *resume) {
@@ -196,14 +225,14 @@ static bool is_done_elsewhere(struct resume *resume, const struct outputs *outpu
     return records_finished_version(resume->records, record) > 0;
 }
 
-enum claim resume_claim(struct resume *resume, size_t sample, XXH128_hash_t *inputs,
+enum claim resume_claim(struct resume *resume, size_t sample, struct lease *lease,
                         corelane_error *err) {
-    struct outputs outputs = outputs_list(resume->batch, sample, true);
+    struct outputs outputs = outputs_list(resume->batch, sample);
     enum claim claim = CLAIM_TAKEN;
-    *inputs = hash_inputs(resume, sample);
+    *lease = (struct lease){hash_inputs(resume, sample), resume->batch->items[sample].patch_count};
     if (!set_locks(resume, &outputs, F_WRLCK))
         claim = CLAIM_BUSY;
-    else if (!resume->batch->is_forced && is_done_elsewhere(resume, &outputs, *inputs))
+    else if (!resume->batch->is_forced && is_done_elsewhere(resume, &outputs, lease->inputs))
         claim = CLAIM_NEEDLESS;
     else if (!origins_allow(&resume->origins, &outputs, err))
         claim = CLAIM_REFUSED;
@@ -217,16 +246,20 @@ enum claim resume_claim(struct resume *resume, size_t sample, XXH128_hash_t *inp
     return claim;
 }
 
-void resume_release(struct resume *resume, size_t sample, const XXH128_hash_t *inputs) {
-    struct outputs outputs = outputs_list(resume->batch, sample, true);
+void resume_release(struct resume *resume, size_t sample, const struct lease *lease, bool is_done) {
+    struct outputs outputs = outputs_list(resume->batch, sample);
     XXH128_hash_t written;
-    if (inputs && hash_outputs(&outputs, &written) >= 0)
-        record_finished(resume, &outputs, make_record(*inputs, written));
+    if (is_done && hash_outputs(&outputs, &written) >= 0)
+        record_finished(resume, &outputs, make_record(lease->inputs, written));
+    if (lease->patch_count != resume->batch->items[sample].patch_count) {
+        outputs_free(&outputs);
+        outputs = outputs_for_patches(resume->batch, sample, lease->patch_count);
+    }
     set_locks(resume, &outputs, F_UNLCK);
     outputs_free(&outputs);
 }
 
-int resume_open(const struct batch *batch, struct resume **opened) {
+int resume_open(struct batch *batch, struct resume **opened) {
     struct resume *resume = *opened = allocate(1, sizeof *resume);
     char *logs = path_join(batch->folder, ".corelane/resume");
     char *lock = path_join(batch->folder, ".corelane/lock");

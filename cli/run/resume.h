@@ -13,13 +13,14 @@
 #include "batch.h"
 
 /* Reads the records. Unless this is a dry run, it makes the folder. Returns an exit status. */
-int resume_open(const struct batch *batch, struct resume **resume);
+int resume_open(struct batch *batch, struct resume **resume);
 void resume_close(struct resume *resume);
 
 /* Reads what other processes have recorded since the last look. Returns the number of finished
  * samples. */
 size_t resume_refresh(struct resume *resume);
 
+/* If it is, its item gets the number of patches that it has. */
 bool resume_is_current(struct resume *resume, size_t sample);
 
 /* Checks what the pending samples would replace; see origins.h. Returns an exit status. */
@@ -32,9 +33,14 @@ enum claim {
     CLAIM_REFUSED,  /* another run has put another input's output there; `err` says which */
 };
 
-/* `inputs` receives the state of the inputs before the work, for resume_release. */
-enum claim resume_claim(struct resume *resume, size_t sample, XXH128_hash_t *inputs,
+/* What a claim was made on. */
+struct lease {
+    XXH128_hash_t inputs; /* their state before the work */
+    int patch_count;      /* whose files are locked */
+};
+
+enum claim resume_claim(struct resume *resume, size_t sample, struct lease *lease,
                         corelane_error *err);
 
-/* With `inputs`, it first records the sample as finished. */
-void resume_release(struct resume *resume, size_t sample, const XXH128_hash_t *inputs);
+/* If the sample `is_done`, this first records it as finished. */
+void resume_release(struct resume *resume, size_t sample, const struct lease *lease, bool is_done);

@@ -101,8 +101,6 @@ static void find_pending(struct batch *batch, struct spread spread) {
     uint32_t *shards = spread.shard_count
                            ? shard_assign(dataset, (uint32_t)spread.shard_count, batch->folder)
                            : NULL;
-    batch->items = allocate(dataset->sample_count, sizeof *batch->items);
-    batch->counts[OUTCOME_PENDING] = dataset->sample_count;
     for (size_t sample = 0; sample < dataset->sample_count && !is_interrupted(); sample++) {
         if (shards && shards[sample] != (uint32_t)spread.shard_index)
             batch_settle(batch, sample, OUTCOME_ELSEWHERE, NULL);

@@ -118,12 +118,13 @@ static char *make_script(const struct array *array, const char *program) {
     put_word(script, array->batch->work.current);
     fputs(" || exit\nexec ", script);
     put_word(script, program);
-    fprintf(script, " run --json --shard \"$SLURM_ARRAY_TASK_ID/%u\"", array->task_count);
+    fprintf(script, " %s --json --shard \"$SLURM_ARRAY_TASK_ID/%u\"", arguments->command->name,
+            array->task_count);
     for (const struct given_flag *given = arguments->given;
          given < arguments->given + arguments->given_count; given++) {
         if (strcmp(given->flag->name, "slurm") == 0)
             continue;
-        fprintf(script, " --%s ", given->flag->name);
+        fprintf(script, " --%s%s", given->flag->name, given->value ? "=" : "");
         if (given->value)
             put_word(script, given->value);
     }

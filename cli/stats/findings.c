@@ -20,7 +20,8 @@ struct column {
     const struct study *study;
     size_t key, count;
     const struct scan **scans;
-    double *numbers; /* one for each scan; NaN where it has none */
+    double millimetres; /* in the unit that spacings are given in; 0 if no file states one */
+    double *numbers;    /* one for each scan; NaN where it has none */
     json_t *outliers;
 };
 
@@ -84,6 +85,12 @@ static void find_outliers(const struct column *column, const char *what, bool is
     free(distances);
 }
 
+/* A file that states no unit is taken to have the usual one. */
+static double usual_spacing(const struct column *column, const struct scan *scan, int axis) {
+    double ratio = scan->millimetres > 0 ? scan->millimetres / column->millimetres : 1;
+    return scan->geometry.spacing[axis] * ratio;
+}
+
 /* The spread of the lengths or the spacings along each spatial axis. */
 static json_t *describe_axes(const struct column *column, bool is_spacing) {
     static const char *const names[] = {"min", "median", "max"};
@@ -94,7 +101,7 @@ static json_t *describe_axes(const struct column *column, bool is_spacing) {
             const struct scan *scan = column->scans[i];
             bool has_axis = axis < (is_spacing ? scan->geometry.axis_count : scan->ndim - 1);
             column->numbers[i] = !has_axis    ? NAN
-                                 : is_spacing ? scan->geometry.spacing[axis]
+                                 : is_spacing ? usual_spacing(column, scan, axis)
                                               : (double)scan->shape[axis + 1];
             is_used |= has_axis;
         }
@@ -148,6 +155,35 @@ static json_t *count_kinds(const struct column *column, enum kind kind, const ch
                         json_string(usual.text));
     }
     return counts;
+}
+
+/* The commonest unit that the files state. */
+static double choose_unit(const struct column *column) {
+    json_t *counts = json_object();
+    double usual = 0;
+    int64_t most = 0;
+    for (size_t i = 0; i < column->count; i++) {
+        double unit = column->scans[i]->millimetres;
+        if (unit == 0)
+            continue;
+        struct figure name = figure_unit(unit);
+        int64_t count = member_integer(counts, name.text) + 1;
+        json_object_set_new(counts, name.text, json_integer(count));
+        usual = count > most ? unit : usual;
+        most = count > most ? count : most;
+    }
+    json_decref(counts);
+    return usual;
+}
+
+/* A step takes its lengths in each file's own unit, so every file in another one is named. */
+static void find_other_units(const struct column *column) {
+    for (size_t i = 0; column->outliers && i < column->count; i++) {
+        const struct scan *scan = column->scans[i];
+        if (scan->millimetres > 0 && scan->millimetres != column->millimetres)
+            add_outlier(column, scan, "unit", json_string(figure_unit(scan->millimetres).text),
+                        json_string(figure_unit(column->millimetres).text));
+    }
 }
 
 /* ---- Images ---- */
@@ -249,6 +285,7 @@ static json_t *describe_key(struct column column) {
                               (json_int_t)column.count);
     /* A label's grid is its image's, or else it is named as being off that. */
     struct column grid = column;
+    grid.millimetres = choose_unit(&column);
     grid.outliers = key->is_label && has_images(study) ? NULL : column.outliers;
     json_object_set_new(facts, "dtypes", count_kinds(&column, KIND_TYPE, NULL));
     json_object_set_new(facts, "channels", count_kinds(&column, KIND_CHANNELS, "channels"));
@@ -256,10 +293,17 @@ static json_t *describe_key(struct column column) {
     json_object_set_new(facts, "orientations", count_kinds(&grid, KIND_ORIENTATION, "orientation"));
     json_object_set_new(facts, "shape", describe_axes(&grid, false));
     json_object_set_new(facts, "spacing", describe_axes(&grid, true));
+    if (grid.millimetres > 0)
+        json_object_set_new(facts, "millimetres", json_real(grid.millimetres));
+    find_other_units(&grid);
     if (key->is_label) {
         json_object_set_new(facts, "classes", describe_classes(&column));
         return facts;
     }
+    for (size_t i = 0; i < column.count; i++)
+        if (column.scans[i]->says_label)
+            add_outlier(&column, column.scans[i], "kind", json_string("label"),
+                        json_string("image"));
     json_t *intensities = json_array();
     for (size_t channel = 0; channel < key->channel_count; channel++)
         json_array_append_new(intensities, describe_channel(&column, channel));
@@ -285,7 +329,8 @@ json_t *findings_make(const struct study *study) {
     const struct dataset *dataset = &study->work.dataset;
     json_t *keys = json_object();
     struct column column = {study, .scans = allocate(dataset->sample_count, sizeof(struct scan *)),
-                            allocate(dataset->sample_count, sizeof(double)), json_array()};
+                            .numbers = allocate(dataset->sample_count, sizeof(double)),
+                            .outliers = json_array()};
     for (; column.key < dataset->key_count; column.key++) {
         column.count = 0;
         for (size_t i = 0; i < dataset->sample_count; i++)

@@ -139,13 +139,16 @@ static corelane_status submit_pass(const struct study *study, size_t sample, enu
 
 /* ---- Headers ---- */
 
-static void take_views(const struct study *study, corelane_job *job, corelane_view *views) {
+static void take_views(struct study *study, size_t sample, corelane_job *job,
+                       corelane_view *views) {
     for (size_t i = 0; i < corelane_job_output_count(job); i++) {
         const char *name;
         corelane_tensor *tensor;
         if (corelane_job_output_at(job, i, &name, NULL, &tensor, NULL) != CORELANE_OK)
             continue;
-        views[dataset_find_key(&study->work.dataset, name)] = *corelane_tensor_view(tensor);
+        size_t key = (size_t)dataset_find_key(&study->work.dataset, name);
+        views[key] = *corelane_tensor_view(tensor);
+        study_scan(study, sample, key)->millimetres = describe_millimetres(job, name);
         corelane_tensor_release(tensor);
     }
 }
@@ -161,7 +164,7 @@ static bool take_views_apart(struct study *study, size_t sample, corelane_view *
             submit(study, sample, (uint64_t)1 << key, json_array(), &job, &err) == CORELANE_OK &&
             pool_wait_silently(study->pool, job, &err) == CORELANE_OK;
         if (is_planned)
-            take_views(study, job, views);
+            take_views(study, sample, job, views);
         corelane_job_release(job);
         if (!is_planned)
             return false;
@@ -216,7 +219,7 @@ static void take_headers(struct study *study, size_t sample, corelane_job *job,
     corelane_view views[DATASET_MAX_KEYS] = {0};
     struct study_sample *outcome = &study->samples[sample];
     if (!failure) {
-        take_views(study, job, views);
+        take_views(study, sample, job, views);
     } else if (failure->status == CORELANE_INVALID && take_views_apart(study, sample, views)) {
         outcome->off_grid = respelt(study, sample, *failure);
     } else {
@@ -226,6 +229,7 @@ static void take_headers(struct study *study, size_t sample, corelane_job *job,
     for (size_t key = 0; key < key_count(study); key++) {
         struct scan *scan = study_scan(study, sample, key);
         scan->dtype = views[key].dtype;
+        scan->says_label = views[key].is_label;
         scan->ndim = views[key].ndim;
         scan->geometry = describe_geometry(&views[key]);
         memcpy(scan->shape, views[key].shape, sizeof scan->shape);

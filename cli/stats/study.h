@@ -19,7 +19,9 @@ struct scan {
     int ndim;
     int64_t shape[CORELANE_MAX_DIMS];
     struct geometry geometry;
-    int mask; /* for an image, the key of a label on its grid; or -1 */
+    double millimetres; /* in one unit of the spacing; 0 if its file did not say */
+    bool says_label;    /* as a DICOM SEG does, under any key */
+    int mask;           /* for an image, the key of a label on its grid; or -1 */
     bool has_foreground;
     size_t channel_count; /* of the summaries; 0 unless its values have been counted */
     struct summary *summaries;

@@ -114,6 +114,8 @@ static void print_key(const char *name, json_t *facts) {
     print_counts("orientation", json_object_get(facts, "orientations"));
     print_spread("shape", json_object_get(facts, "shape"));
     print_spread("spacing", json_object_get(facts, "spacing"));
+    if (json_object_get(facts, "millimetres"))
+        printf("  %-12s %s\n", "unit", figure_unit(member_number(facts, "millimetres")).text);
     if (json_object_get(facts, "classes"))
         print_classes(json_object_get(facts, "classes"));
     else

@@ -15,7 +15,7 @@ void finding_add(json_t *findings, enum severity severity, const char *name, con
     char *message = text_vformat(format, values);
     va_end(values);
     size_t place = 0;
-    for (enum severity worse = FAULT; worse <= severity; worse++)
+    for (enum severity worse = FAULT; worse <= severity && worse <= NOTE; worse++)
         place += findings_count(findings, worse);
     json_array_insert_new(findings, place,
                           json_pack("{ss ss so ss}", "severity", severity_names[severity], "name",

@@ -16,7 +16,7 @@ static int read_operation(struct workload *workload) {
     if (count < form->min_inputs || count > form->max_inputs || count > WORKLOAD_MAX_INPUTS)
         return usage_error(arguments->command, "%s takes %zu input%s, not %zu", form->command.name,
                            form->min_inputs, plural(form->min_inputs), count);
-    static const char *const for_pipelines[] = {"input",   "files-from", "include",
+    static const char *const for_pipelines[] = {"input",   "files-from", "section", "include",
                                                 "exclude", "root",       "format"};
     for (size_t i = 0; i < COUNT_OF(for_pipelines); i++)
         if (arguments_has(arguments, for_pipelines[i]))

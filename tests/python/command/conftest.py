@@ -1,6 +1,7 @@
 """Runs the command in a new working folder, on arrays that are small enough to check by eye."""
 
 import json
+import os
 import pathlib
 import subprocess
 
@@ -56,3 +57,22 @@ def outputs():
         str(path.relative_to(folder)): np.load(path).flat[0]
         for path in pathlib.Path(folder).rglob("*.npy")
     }
+
+
+SBATCH = """#!/bin/sh
+cat >script
+for task in 0 1; do
+    SLURM_ARRAY_JOB_ID=5 SLURM_ARRAY_TASK_ID=$task sh script </dev/null 9<&-
+done
+echo 5
+"""
+
+
+@pytest.fixture
+def slurm(cli, tmp_path, monkeypatch):
+    """An sbatch that runs two tasks at once, without its caller's descriptors."""
+    os.mkdir("bin")
+    for name, text in ("sbatch", SBATCH), ("squeue", "#!/bin/sh\n"):
+        pathlib.Path("bin", name).write_text(text)
+        os.chmod(f"bin/{name}", 0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")

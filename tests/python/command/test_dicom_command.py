@@ -131,6 +131,15 @@ def test_a_segmentation_pairs_with_its_series_and_takes_its_grid(cli):
     assert np.load("out/images/case.npy").shape == (1, 3, 4, 5)
 
 
+def test_a_segmentation_is_known_to_be_a_label_without_a_key(cli, scans):
+    write("in/a_seg.dcm", segmentation([np.ones((4, 3), "uint8")], [groups(6, segment=2)]))
+    assert "warning" not in cli("run", *RUN, "in/a_seg.dcm")
+    cli("stats", "in/a_seg.dcm")
+    assert "in/a_seg.dcm: kind: label, usually image" in cli.out
+    scans("in/b_seg.npy")
+    assert "b_seg.npy is treated as an image" in cli("run", *RUN, "in/a_seg.dcm", "in/b_seg.npy")
+
+
 def test_a_file_that_aborts_gdcm_fails_only_its_own_sample(cli, outputs):
     pixels = np.full((4, 3), 7, "uint16")
     sound = dicom.lossless_jpeg(pixels.tolist(), 16)

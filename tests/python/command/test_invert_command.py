@@ -150,3 +150,17 @@ def test_what_cannot_work_is_refused_before_any_work(cli, study, words, message)
     output = [] if "-o" in words else ["-o", "out"]
     assert message in cli("invert", *words, *output, status=2)
     assert not pathlib.Path("out").exists()
+
+
+def test_slurms_tasks_invert_too_and_get_piped_steps(cli, pool, study, slurm):
+    cli("invert", "forward.yaml", *BOTH, "-o", "out", "--slurm", 2)
+    assert_holds(pool, "out/a.nii.gz", 0)
+    words = "-o", "piped", "--slurm", 2, "--steps", "/dev/stdin"
+    cli("invert", "forward.yaml", *BOTH, *words, input=b"{labels: [pred], steps: [invert]}")
+    assert_holds(pool, "piped/site/b.nii", 1)
+
+
+def test_outputs_are_redone_when_a_prediction_stops_being_a_label(cli, study):
+    assert statuses(cli, *BOTH) == ["done", "done"]
+    pathlib.Path("post.yaml").write_text("{labels: [], steps: [invert]}")
+    assert statuses(cli, *BOTH, "--steps", "post.yaml") == ["done", "done"]

@@ -112,25 +112,6 @@ def test_shards_divide_the_chosen_samples(cli, scans, outputs):
     assert outputs() == dict(zip(STUDY[1:], [2, 3, 4], strict=True))
 
 
-SBATCH = """#!/bin/sh
-cat >script
-for task in 0 1; do
-    SLURM_ARRAY_JOB_ID=5 SLURM_ARRAY_TASK_ID=$task sh script </dev/null 9<&-
-done
-echo 5
-"""
-
-
-@pytest.fixture
-def slurm(cli, tmp_path, monkeypatch):
-    """An sbatch that runs two tasks at once, without its caller's descriptors."""
-    os.mkdir("bin")
-    for name, text in ("sbatch", SBATCH), ("squeue", "#!/bin/sh\n"):
-        pathlib.Path("bin", name).write_text(text)
-        os.chmod(f"bin/{name}", 0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-
-
 def test_slurms_tasks_get_a_piped_list_or_pipeline(cli, scans, outputs, slurm):
     scans(*STUDY)
     flags = "--include", "t1.npy", "--root", ".", "--slurm", "2"

@@ -82,6 +82,17 @@ def test_info_convert_and_preview_take_a_store(cli, stores):
     assert "holds an input" in cli("convert", "a.ome.zarr/0", "-o", "a.ome.zarr", status=2)
 
 
+@pytest.mark.parametrize("folder", ["in/a.zarr", "in/deep/b/new/out", "link/out"])
+def test_a_run_does_not_write_inside_an_input_store(cli, stores, folder):
+    os.symlink("in/a.zarr", "link")
+    before = sorted(pathlib.Path().rglob("*"))
+    said = cli(
+        "run", "copy.yaml", "in/a.zarr", "in/deep", "-o", folder, "--format", "npy", status=2
+    )
+    assert "would lie inside the input in/" in said
+    assert sorted(pathlib.Path().rglob("*")) == before
+
+
 def test_a_run_notices_a_change_in_any_file_of_a_store(cli, stores):
     def redone():
         items = cli.items("copy.yaml", "in", "-o", "out")

@@ -1,0 +1,49 @@
+"""`split_dim` makes as many patches or keys as a sample has slices, so samples differ."""
+
+import os
+import pathlib
+
+import pytest
+
+COUNTS = {"a": 2, "b": 3, "c": 1}
+FILES = [[f"out/{name}_{i}.npy" for i in range(count)] for name, count in COUNTS.items()]
+
+
+@pytest.fixture(autouse=True)
+def samples(scans):
+    for name, count in COUNTS.items():
+        scans(f"in/{name}.npy", shape=(count, 2, 2))
+    pathlib.Path("patches.yaml").write_text("[split_dim: {dim: 0, list_output: true}]")
+
+
+def files(items):
+    return [[output["path"] for output in item["outputs"]] for item in items]
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"], ["--slurm", "2"]])
+def test_the_report_has_each_samples_own_patches(cli, slurm, flags):
+    assert files(cli.items("patches.yaml", "in", "-o", "out", *flags)) == FILES
+
+
+def test_resuming_follows_every_patch(cli):
+    cli("run", "patches.yaml", "in", "-o", "out")
+    items = cli.items("patches.yaml", "in", "-o", "out")
+    assert (files(items), {item["status"] for item in items}) == (FILES, {"up_to_date"})
+    os.remove("out/b_2.npy")
+    items = cli.items("patches.yaml", "in", "-o", "out")
+    assert [item["status"] for item in items] == ["up_to_date", "done", "up_to_date"]
+
+
+def test_a_further_patch_does_not_overwrite_an_input(cli, scans):
+    scans("in/b_2.npy")
+    assert "overwrite the input in/b_2.npy" in cli(
+        "run", "patches.yaml", "in", "-o", "in", status=2
+    )
+
+
+def test_a_further_key_is_not_lost_in_silence(cli):
+    pathlib.Path("keys.yaml").write_text("[split_dim: 0]")
+    words = "keys.yaml", "in/a.npy", "in/b.npy", "-o", "out"
+    first, second = cli.items(*words, status=1)
+    assert first["status"] == "done" and "also gives the key 'image_2'" in second["error"]
+    assert files(cli.items(*words, "--keys", "image_1"))[1] == ["out/b_image_1.npy"]
