@@ -39,17 +39,27 @@ corelane_edge arg_edge(const corelane_arg *padding_mode) {
         const char *name;
         corelane_edge edge;
     } edges[] = {
-        {"zeros", CORELANE_EDGE_CONSTANT},       {"constant", CORELANE_EDGE_CONSTANT},
-        {"reflection", CORELANE_EDGE_SYMMETRIC}, {"symmetric", CORELANE_EDGE_SYMMETRIC},
-        {"reflect", CORELANE_EDGE_REFLECT},      {"wrap", CORELANE_EDGE_WRAP},
-        {"circular", CORELANE_EDGE_WRAP},        {"mean", CORELANE_EDGE_MEAN},
-        {"median", CORELANE_EDGE_MEDIAN},        {"minimum", CORELANE_EDGE_MINIMUM},
-        {"maximum", CORELANE_EDGE_MAXIMUM},      {"cut", CORELANE_EDGE_CUT},
+        {"border", CORELANE_EDGE_REPLICATE},
+        {"edge", CORELANE_EDGE_REPLICATE},
+        {"replicate", CORELANE_EDGE_REPLICATE},
+        {"zeros", CORELANE_EDGE_CONSTANT},
+        {"constant", CORELANE_EDGE_CONSTANT},
+        {"reflection", CORELANE_EDGE_SYMMETRIC},
+        {"symmetric", CORELANE_EDGE_SYMMETRIC},
+        {"reflect", CORELANE_EDGE_REFLECT},
+        {"wrap", CORELANE_EDGE_WRAP},
+        {"circular", CORELANE_EDGE_WRAP},
+        {"mean", CORELANE_EDGE_MEAN},
+        {"median", CORELANE_EDGE_MEDIAN},
+        {"minimum", CORELANE_EDGE_MINIMUM},
+        {"maximum", CORELANE_EDGE_MAXIMUM},
+        {"cut", CORELANE_EDGE_CUT},
     };
-    for (size_t i = 0; i < COUNT_OF(edges); i++)
-        if (strcmp(padding_mode->text, edges[i].name) == 0)
-            return edges[i].edge;
-    return CORELANE_EDGE_REPEAT;
+    size_t i = 0;
+    while (i < COUNT_OF(edges) && strcmp(padding_mode->text, edges[i].name) != 0)
+        i++;
+    CHECK(i < COUNT_OF(edges));
+    return edges[i].edge;
 }
 
 void step_warn(corelane_step *step, const char *format, ...) {

@@ -32,7 +32,7 @@ enum result_kind {
     RESULT_MAP,
     RESULT_STAGE,
     RESULT_STENCIL,
-    RESULT_CHOICE,
+    RESULT_WHERE,
     RESULT_JOIN,
     RESULT_KEEP,
     RESULT_RUN,
@@ -67,7 +67,7 @@ struct step_call {
             corelane_dtype dtype;
             bool is_new_axis;
         } join;
-        corelane_dtype choice_dtype;
+        corelane_dtype where_dtype;
         struct {
             const int32_t *places;
             int32_t count;
@@ -87,6 +87,14 @@ struct step_call {
 /* `end` is the last name of the flags' enum, and so is one more than the highest of them. */
 static inline bool flags_are_known(uint32_t flags, uint32_t end) {
     return flags < 2 * (end - 1);
+}
+
+/* For a struct that starts with its size: whether all of it beyond `known_bytes` is zero. */
+static inline bool members_are_known(const void *sized, size_t known_bytes) {
+    for (size_t at = known_bytes; at < *(const size_t *)sized; at++)
+        if (((const char *)sized)[at] != 0)
+            return false;
+    return true;
 }
 
 /* Forgets what was said before, and restarts the draws. */

@@ -27,9 +27,8 @@ static corelane_status add_version_1(struct catalogue *catalogue, const corelane
 
 /* Whether it sets a member or a flag that this release lacks. */
 static bool needs_later_release(const corelane_operation *op) {
-    bool is_known = flags_are_known(op->flags, CORELANE_OPERATION_FLAGS_END_);
-    for (size_t at = sizeof *op; at < op->size; at++)
-        is_known &= ((const char *)op)[at] == 0;
+    bool is_known = flags_are_known(op->flags, CORELANE_OPERATION_FLAGS_END_) &&
+                    members_are_known(op, sizeof *op);
     for (int i = 0; i < op_param_count(op); i++)
         is_known &= flags_are_known(op->params[i].flags, CORELANE_ARG_FLAGS_END_);
     return !is_known;
@@ -38,6 +37,8 @@ static bool needs_later_release(const corelane_operation *op) {
 /* An operation may have been compiled with fewer members than ours, or more. */
 static corelane_status add_version_2(struct catalogue *catalogue, const corelane_operations *plugin,
                                      corelane_error *err) {
+    if (!members_are_known(plugin, sizeof *plugin))
+        return fail(err, CORELANE_INVALID, "its list of operations needs a later corelane");
     for (const corelane_operation *const *op = plugin->list; *op; op++) {
         size_t size = (*op)->size;
         if (size <= offsetof(corelane_operation, plan))

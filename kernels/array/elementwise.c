@@ -28,7 +28,7 @@ static corelane_status plan_pair(corelane_step *step, enum stage_code code, core
     for (int i = 0; i < UNSIGNED_X; i++)
         constants[i] = orders >> i & 1;
     corelane_stage stage = stage_make(code, common, code == STAGE_COMPARE ? CORELANE_BOOL : common);
-    stage.has_operand = true;
+    stage.operand = b;
     stage.constants = constants;
     stage.constant_count = ORDER_CONSTANT_COUNT;
     if (code == STAGE_COMPARE || dtype_is_float(common))

@@ -34,7 +34,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     bool may_wrap = !dtype_is_float(choice->dtype) &&
                     dtype_common(number->dtype, choice->dtype) != choice->dtype;
     if (!may_wrap || choice->has_read_number || step->is_estimate)
-        return corelane_step_choice(step, choice->dtype, err);
+        return corelane_step_where(step, choice->dtype, err);
     choice->has_read_number = true;
     corelane_survey survey = {sizeof survey,
                               {number},

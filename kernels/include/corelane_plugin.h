@@ -6,21 +6,26 @@
  *   corelane_step_map      where each output element lies in the input: a crop, a turn, a zoom
  *   corelane_step_stage    a function of each element alone
  *   corelane_step_stencil  a function of each element's neighbours, or of all its channels
- *   corelane_step_choice   each element from one of two inputs
+ *   corelane_step_where    each element from one of two inputs
  *   corelane_step_join     its inputs, end to end; corelane_step_stack joins along a new axis
  *   corelane_step_whole    anything else
  *   corelane_step_survey   "measure this first, and then plan me again"
  *   corelane_step_patches  "make this many samples, and plan me again for each"
  *   corelane_step_save     "write this to a file, and leave the key as it was"
  *
- * If it calls none, the input stays as it is. The worker then computes only the parts of each
- * result that later steps need, a tile at a time. So every function here may be called many times
- * and in different processes, and depends on nothing but its arguments. It never writes to an input
- * and starts no thread of its own. A part of a result must have the same bytes however it is cut.
+ * A SAMPLE step calls corelane_step_keep_keys or corelane_step_run_steps instead. If plan calls
+ * none, the input stays as it is. A call that fails gives no result. The calls copy all that they
+ * are given except a `context`, which must outlive the plan; see corelane_step_memory.
  *
- * Each struct but corelane_box starts with its own size. Later releases only add members, for which
- * zero means the default, and flags. A worker refuses those that it does not know, if they are set.
- * To run on an earlier release, check `size` before reading a later member of the worker's structs.
+ * The worker computes only the parts of each result that later steps need, a tile at a time. So it
+ * may call each of an operation's functions many times and in different processes, and they must
+ * depend on nothing but their arguments. They never write to an input, and start no thread of their
+ * own. A part of a result must have the same bytes however it is cut.
+ *
+ * Each struct in this file but corelane_box starts with its own size, and ends with no padding.
+ * Later releases only add flags, and members for which zero means the default. A worker refuses
+ * those that it does not know, if they are set. To run on an earlier release, check `size` before
+ * reading a later member of the worker's structs.
  *
  * A plug-in is a shared object that uses CORELANE_OPERATIONS once. It links to nothing of ours: the
  * worker that loads it provides the functions below.
@@ -41,6 +46,24 @@ typedef struct corelane_box {
     int64_t begin[CORELANE_MAX_DIMS], end[CORELANE_MAX_DIMS];
 } corelane_box;
 
+/* What a map finds beyond the ends of a b c. */
+typedef enum corelane_edge {
+    CORELANE_EDGE_CONSTANT = 0,  /* 0 0 | a b c */
+    CORELANE_EDGE_REPLICATE = 1, /* a a | a b c */
+    CORELANE_EDGE_SYMMETRIC = 2, /* b a | a b c */
+    CORELANE_EDGE_REFLECT = 3,   /* c b | a b c */
+    /* Under a filter, these five need a stretch. The last four pad one axis after another, each
+     * line with a statistic of its own values. */
+    CORELANE_EDGE_WRAP = 4, /* b c | a b c */
+    CORELANE_EDGE_MEAN = 5,
+    CORELANE_EDGE_MEDIAN = 6,
+    CORELANE_EDGE_MINIMUM = 7,
+    CORELANE_EDGE_MAXIMUM = 8,
+    /* A position beyond the centre of a or c gives 0, and any other is sampled as under REFLECT.
+     * It needs a filter and no stretch. */
+    CORELANE_EDGE_CUT = 9
+} corelane_edge;
+
 /* ---- Planning ---- */
 
 /* One step of a pipeline, on one key or on its operands. The worker owns it. */
@@ -54,14 +77,16 @@ typedef struct corelane_step {
     void *state;
     int32_t thread_count;
     int32_t patch; /* among those that this step cuts; -1 until it has */
-    int32_t round; /* how many results it has given for this key already; see `continues` */
+    int32_t round; /* how many results it has given for this key already */
     /* A survey was left out, as in a dry run. Plan gives a result with a shape that is large enough
      * whatever the data, and nothing of it is run. */
     bool is_estimate;
-    bool continues; /* set by plan: plan again, with this result as input 0 */
     /* An earlier step gave an estimate, so the inputs' shapes may be upper bounds. */
-    bool is_bounded;
-    const corelane_view *earlier; /* input 0 of the round before, or NULL */
+    bool inputs_are_estimates;
+    /* The only member that plan sets. The step is then planned again, in a next round that has this
+     * result as its only input. There are at most 64 rounds, and a SAMPLE step has one. */
+    bool continues;
+    const corelane_view *previous_input; /* input 0 of the round before, or NULL */
     /* The key that a step on keys is planned for, or all those that a SAMPLE step chooses among.
      * The list ends with NULL. */
     const char *const *keys;
@@ -82,25 +107,27 @@ typedef struct corelane_value {
     size_t size;
     corelane_kind kind;
     double millimetres; /* in one unit of its affine; 0 if its file did not say */
-    /* The way back. `to_original` is the product of the maps so far: it takes an index on the first
-     * three spatial axes to a position in `original`. Outside `valid` there is only padding. */
+
+    /* The rest is the way back to `original`, which is the grid that the value had at first. */
     const corelane_view *original;
-    double to_original[3][4];
-    corelane_box valid;
-    const char *lost_at;  /* the operation that changed the grid without a map, or NULL */
-    corelane_box covered; /* the part of `original` that no step has cut away */
+    const char *path; /* of the file that `original` came from, or NULL */
     /* A spatial step has acted on it, or an earlier job read it from a file. If not, `original` is
      * only how this value was handed in, and steps that we never saw may have made it. */
     bool has_record;
-    const char *path; /* of the file that `original` came from, or NULL */
-    /* What warps have cut away since the last crop lies in `filled`. The way back fills it by
-     * `fill`, the corelane_edge of the last warp. Under a constant edge, `filled` is `covered`. */
+    const char *lost_at; /* the operation that changed the grid without a map, or NULL */
+    /* The product of the maps so far. It takes an index on the first three spatial axes to a
+     * position in `original`. */
+    double to_original[3][4];
+    corelane_box valid;   /* the part of the value that is not padding */
+    corelane_box covered; /* the part of `original` that no step has cut away */
+    /* `filled` is `covered`, and what warps have cut away since the last crop. The way back fills
+     * that by `fill`, the edge of the last warp. Under a constant edge, `filled` is `covered`. */
+    corelane_edge fill;
     corelane_box filled;
-    int32_t fill;
 } corelane_value;
 
-/* Describes one of the step's inputs, its `earlier`, or the `tensor` of one of its parameters.
- * Gives NULL for any other view, even a copy of those. */
+/* Describes one of the step's inputs, its `previous_input`, or the `tensor` of one of its
+ * parameters. Gives NULL for any other view, even a copy of those. */
 CORELANE_API const corelane_value *corelane_step_value(const corelane_step *step,
                                                        const corelane_view *view);
 
@@ -108,8 +135,8 @@ CORELANE_API const corelane_value *corelane_step_value(const corelane_step *step
  * It is aligned as malloc's is. NULL if there is none. The memory budget does not count it. */
 CORELANE_API void *corelane_step_memory(corelane_step *step, size_t bytes);
 
-/* The next draw: a number in [0, 1), a whole number below `count`, or a key for a counter-based
- * generator. The stream restarts for every call of `plan` and `finish`. */
+/* The next draw: a number in [0, 1), a whole number in [0, count), or a key for a counter-based
+ * generator. `count` must be above 0. The stream restarts for every call of `plan` and `finish`. */
 CORELANE_API double corelane_step_uniform(corelane_step *step);
 CORELANE_API int64_t corelane_step_below(corelane_step *step, int64_t count);
 CORELANE_API uint64_t corelane_step_bits(corelane_step *step);
@@ -118,23 +145,24 @@ CORELANE_API uint64_t corelane_step_bits(corelane_step *step);
  * of `plan` or `finish` can give one warning. */
 CORELANE_API void corelane_step_warn(corelane_step *step, const char *text);
 
-/* Adds a plain int64 vector to the sample, such as where a crop was made. Only the step's last call
- * of `plan` counts, so add it for every key. */
-CORELANE_API corelane_status corelane_step_add_key(corelane_step *step, const char *key,
-                                                   const int64_t *numbers, int count,
-                                                   corelane_error *err);
+/* Adds a plain int64 vector to the sample, such as where a crop was made. A step can add 8. Only
+ * its last call of `plan` counts, so add them in every call. */
+CORELANE_API corelane_status corelane_step_add_integers(corelane_step *step, const char *key,
+                                                        const int64_t *numbers, int count,
+                                                        corelane_error *err);
 
 /* For a step on keys: this round's result goes under a new key, and input 0 stays as it is. */
 CORELANE_API corelane_status corelane_step_put(corelane_step *step, const char *key,
                                                corelane_error *err);
 
-/* The results of a SAMPLE step. The first leaves the sample with the keys that have these places in
- * `keys`. The second runs the steps that have these places in the operation's STEPS parameter, in
+/* For a SAMPLE step: leaves the sample with only the keys that have these places in `keys`. */
+CORELANE_API corelane_status corelane_step_keep_keys(corelane_step *step, const int32_t *places,
+                                                     int32_t count, corelane_error *err);
+
+/* For a SAMPLE step: runs the steps that have these places in the operation's STEPS parameter, in
  * this order. A step draws anew each time that it is listed. */
-CORELANE_API corelane_status corelane_step_keep(corelane_step *step, const int32_t *places,
-                                                int32_t count, corelane_error *err);
-CORELANE_API corelane_status corelane_step_run(corelane_step *step, const int32_t *places,
-                                               int32_t count, corelane_error *err);
+CORELANE_API corelane_status corelane_step_run_steps(corelane_step *step, const int32_t *places,
+                                                     int32_t count, corelane_error *err);
 
 /* ---- Maps ---- */
 
@@ -158,24 +186,6 @@ typedef enum corelane_filter {
     CORELANE_FILTER_HAMMING = 13,
     CORELANE_FILTER_LANCZOS = 14
 } corelane_filter;
-
-/* What lies beyond the ends of a b c. */
-typedef enum corelane_edge {
-    CORELANE_EDGE_CONSTANT = 0,  /* 0 0 | a b c */
-    CORELANE_EDGE_REPEAT = 1,    /* a a | a b c */
-    CORELANE_EDGE_SYMMETRIC = 2, /* b a | a b c */
-    CORELANE_EDGE_REFLECT = 3,   /* c b | a b c */
-    /* Under a filter, these five need a stretch. The last four pad one axis after another, each
-     * line with a statistic of its own values. */
-    CORELANE_EDGE_WRAP = 4, /* b c | a b c */
-    CORELANE_EDGE_MEAN = 5,
-    CORELANE_EDGE_MEDIAN = 6,
-    CORELANE_EDGE_MINIMUM = 7,
-    CORELANE_EDGE_MAXIMUM = 8,
-    /* A position beyond the centre of a or c gives 0, and any other is sampled as under REFLECT.
-     * It needs a filter and no stretch. */
-    CORELANE_EDGE_CUT = 9
-} corelane_edge;
 
 /* How a stretch of a (C, H, W) picture from uint8 to uint8 rounds. The last two work in fixed
  * point, along the rows first, and round to bytes between the passes. They take no area filter.
@@ -208,21 +218,26 @@ typedef struct corelane_map {
     double edge_value;   /* of CORELANE_EDGE_CONSTANT; 0 under a filter */
     corelane_box window; /* the part of the input that is read, and that the edge surrounds */
 
-    /* Set by corelane_map_stretch. Elements are then picked as PyTorch's interpolate picks them,
-     * which is not always at the matrix's positions. */
+    /* A stretch, which needs a filter. corelane_map_stretch sets the first two. Elements are then
+     * picked as PyTorch's interpolate picks them, which is not always at the matrix's positions.
+     * Without a stretch, all of this group must be zero. */
     int64_t stretched[CORELANE_MAX_DIMS], shifts[CORELANE_MAX_DIMS];
+    double sigmas[CORELANE_MAX_DIMS]; /* of a Gaussian blur that comes first */
+    corelane_rounding rounding;
     bool align_corners;
-    bool antialias;                   /* widens a stretch's filter by the shrink factor */
-    double sigmas[CORELANE_MAX_DIMS]; /* of a Gaussian blur before a stretch */
+    bool antialias; /* widens the filter by the shrink factor */
+    /* With the area filter: the values need only be near the filter's. A JPEG that is shrunk by 2,
+     * 4 or 8, from a window that starts on a multiple of that, is then decoded at that size. */
+    bool is_draft;
 
     /* Optional. The output takes this view's affine, which the map was derived from. */
     const corelane_view *grid;
     /* Optional. The output lies on this view's `original`, and takes its affine and header. */
     const corelane_view *back_to;
-
+    bool is_origin;  /* the way back ends at the output, whatever came before */
     bool has_affine; /* the output takes `affine`, and not the one that follows from the matrix */
     double affine[4][4];
-    bool is_origin; /* the way back ends at the output, whatever came before */
+
     /* Optional, with a filter and no stretch. Index j then lies at matrix * (j + d) + offset, where
      * d is its displacement. Points and boxes cannot follow such a map, and it has no way back. */
     corelane_displace_fn *displace;
@@ -230,18 +245,13 @@ typedef struct corelane_map {
     double max_displacements[CORELANE_MAX_DIMS]; /* along each axis; a larger one is cut to this */
     size_t scratch_bytes;                        /* for any box */
     double cost_ns;                              /* of displacing one element */
-
-    corelane_rounding rounding;
-    /* With the area filter: the values need only be near the filter's. A JPEG that a stretch
-     * shrinks by 2, 4 or 8, from a window that starts on a multiple of that, is then decoded at
-     * that size. */
-    bool is_draft;
 } corelane_map;
 
 /* Sets `map`, which has `size` bytes, to leave input 0 as it is. */
 CORELANE_API void corelane_map_init(corelane_map *map, size_t size, const corelane_step *step);
 
-/* Each changes a map as if one more step followed it. A crop may reach beyond the edges. */
+/* Each changes a map as if one more step followed it. A crop may reach beyond the edges. These and
+ * the next abort the worker if the map has no such axis, or no room for another. */
 CORELANE_API void corelane_map_crop(corelane_map *map, int axis, int64_t start, int64_t length);
 CORELANE_API void corelane_map_flip(corelane_map *map, int axis);
 CORELANE_API void corelane_map_swap(corelane_map *map, int first, int second);
@@ -277,14 +287,15 @@ typedef struct corelane_stage {
     const double *constants; /* copied */
     int64_t constant_count;
     int32_t constants_per_channel; /* above 0: each index of axis 0 has its own run of this many */
-    bool has_operand;              /* y is input 1, and the two broadcast */
     corelane_kind kind;            /* of the output, image or label; default: input 0's */
-    corelane_field_fn *field;      /* or y comes from this, as noise does; or else y is x */
-    double cost_ns;                /* for each element, beyond that of moving it */
+    /* y comes from at most one of these two, and else it is x. The operand is a view that
+     * corelane_step_value describes, such as input 1. It and x broadcast, and it does not go with
+     * `constants_per_channel`. */
+    const corelane_view *operand;
+    corelane_field_fn *field;
+    double cost_ns; /* for each element, beyond that of moving it */
     /* Optional. The same as `row` for whole aligned cache lines, written past the caches. */
     corelane_row_fn *streamed_row;
-    /* Optional. y is this, which corelane_step_value describes, and the two broadcast. */
-    const corelane_view *operand;
 } corelane_stage;
 
 CORELANE_API corelane_status corelane_step_stage(corelane_step *step, const corelane_stage *stage,
@@ -292,8 +303,8 @@ CORELANE_API corelane_status corelane_step_stage(corelane_step *step, const core
 
 /* Input 1 where input 0 is not zero, and else input 2, cast to `dtype`. The three broadcast. This
  * shares a pass over memory as a stage does. */
-CORELANE_API corelane_status corelane_step_choice(corelane_step *step, corelane_dtype dtype,
-                                                  corelane_error *err);
+CORELANE_API corelane_status corelane_step_where(corelane_step *step, corelane_dtype dtype,
+                                                 corelane_error *err);
 
 /* ---- Joins ---- */
 
@@ -359,10 +370,10 @@ typedef struct corelane_whole {
     corelane_work_fn *run;
     const void *context;
     size_t scratch_bytes;
-    int64_t extent;   /* units of work that fill disjoint parts of the outputs; default 1 */
-    double cost_ns;   /* rough time for all units on one core; decides whether to split */
-    bool always_runs; /* even if nothing asks for its outputs, as a step that checks or writes must
-                       */
+    int64_t extent; /* units of work that fill disjoint parts of the outputs; default 1 */
+    double cost_ns; /* rough time for all units on one core; decides whether to split */
+    /* It runs even if nothing asks for its outputs, as a step that checks or writes must. */
+    bool always_runs;
     /* Surveys have told it all that it needs. `run` gets no input, so none has to fit in memory. */
     bool reads_no_input;
     /* None of these three may depend on the step's `thread_count`. */
@@ -376,7 +387,7 @@ typedef struct corelane_whole {
 
 /* Declares an output of a whole step: C-contiguous, with input 0's affine and label mark. Plan may
  * then change those in `*view`, or reorder the strides as long as they stay positive and leave no
- * gap. `*view` is NULL for an optional output that nobody asked for. */
+ * gap. `*view` is NULL for an optional output that nobody asked for. `view` itself may be NULL. */
 CORELANE_API corelane_status corelane_step_output(corelane_step *step, int index,
                                                   corelane_dtype dtype, int ndim,
                                                   const int64_t *shape, corelane_view **view,
@@ -422,7 +433,8 @@ CORELANE_API corelane_status corelane_step_survey(corelane_step *step,
                                                   corelane_error *err);
 
 /* For a spatial step. Each patch then goes through the later steps with draws of its own. If
- * the sample is itself a patch, all such patches must give the same count. */
+ * the sample is itself a patch, all such patches must give the same count. A sample can become at
+ * most 1024 patches in all. */
 CORELANE_API corelane_status corelane_step_patches(corelane_step *step, int32_t count,
                                                    corelane_error *err);
 
@@ -468,8 +480,9 @@ typedef struct corelane_operation {
     corelane_plan_fn *check;
     corelane_plan_fn *plan;
     /* Optional. Declares a survey that draws nothing, such as an index of the foreground. A cache
-     * that ends before this step keeps its total beside the sample, and `plan` gets that for free
-     * when it declares the same survey. Mark the parameters that it depends on. */
+     * that ends before this step keeps its total, of at most 64 KiB, beside the sample. `plan` gets
+     * that for free when it declares the same survey with CORELANE_SURVEY_ATTACHED. Mark the
+     * parameters that it depends on with CORELANE_ARG_ATTACHED. */
     corelane_plan_fn *attach;
 } corelane_operation;
 

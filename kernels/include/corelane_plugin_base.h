@@ -12,8 +12,9 @@ extern "C" {
 #define CORELANE_MAX_PORTS 8 /* inputs of an operation, and outputs */
 #define CORELANE_MAX_ARGS 32 /* parameters of an operation */
 
-/* Which keys of a sample a step acts on, unless `keys` names them. The three in the middle have
- * one input and one output, and are called once for each key with the same random draws. */
+/* Which keys of a sample a step acts on, unless `keys` names them. SPATIAL, INTENSITY and LABELS
+ * steps are "steps on keys". They have one input and one output, and are called once for each key
+ * with the same random draws. */
 typedef enum corelane_op_kind {
     CORELANE_OP_OPERANDS = 1,  /* those that `inputs` names; it writes the key `output` */
     CORELANE_OP_SPATIAL = 2,   /* the images and labels that have spatial axes */
@@ -80,7 +81,7 @@ typedef struct corelane_arg {
     int64_t integer;
     double number; /* also the first of `numbers` */
     const char *text;
-    size_t count;
+    size_t count; /* a list of numbers is never empty */
     const double *numbers;
     const struct corelane_arg *const *items;
     const corelane_view *tensor; /* has data only where the inputs have */

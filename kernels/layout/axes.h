@@ -1,4 +1,5 @@
-/* Reading a step's axes, and the maps of flips and turns. Axes count from 0 at the channel axis. */
+/* Checking a step's axes, and reading the parameters that name them. Axes count from 0 at the
+ * channel axis. */
 #pragma once
 
 #include "kernels/box.h"
@@ -30,14 +31,3 @@ corelane_status axes_from_arg(const corelane_view *view, const corelane_arg *arg
  * means the view's own, as does an unset parameter. */
 corelane_status axes_lengths(const corelane_view *view, const corelane_arg *arg, const char *name,
                              int64_t lengths[CORELANE_MAX_DIMS], corelane_error *err);
-
-/* Whole plans: a flip along the axes that `arg` lists, or none if `is_skipped`, and `turns` quarter
- * turns from the first axis that it lists towards the second. */
-corelane_status plan_flip(corelane_step *step, const corelane_arg *arg, bool is_skipped,
-                          corelane_error *err);
-corelane_status plan_turns(corelane_step *step, const corelane_arg *arg, int64_t turns,
-                           corelane_error *err);
-
-/* The whole plan of a photo step that reverses an axis, 1 for the last, with this probability. */
-corelane_status plan_random_mirror(corelane_step *step, const corelane_arg *probability,
-                                   int from_last, corelane_error *err);

@@ -51,14 +51,15 @@ static void start_cells(const struct census *census, struct box_grid *grid) {
 }
 
 /* The foreground is one class. `channel` is room for the view of it. */
-static struct classes one_class(const corelane_work *block, int64_t class, corelane_view *channel) {
+static struct classes one_class(const corelane_work *block, int64_t class_id,
+                                corelane_view *channel) {
     const struct census *census = block->context;
     struct classes classes = classes_of_block(block, census->image_threshold);
     *channel = *classes.label.view;
     classes.limits_foreground = true;
-    classes.label = (struct mask){channel, classes.label.box, {false, (double)class, true}};
+    classes.label = (struct mask){channel, classes.label.box, {false, (double)class_id, true}};
     if (channel->shape[0] > 1) {
-        view_advance(channel, class * channel->strides[0]);
+        view_advance(channel, class_id * channel->strides[0]);
         channel->shape[0] = 1;
         classes.label.test = (struct mark_test){.is_nonzero = true};
     }
@@ -77,11 +78,11 @@ static corelane_status count_block(const corelane_work *block, void *total, core
         box_intersect(&part, block->input_boxes[0], census->label->ndim);
         if (box_count(&part, census->label->ndim) == 0)
             continue;
-        for (int64_t class = 0; class < census->label->shape[0]; class ++) {
+        for (int64_t class_id = 0; class_id < census->label->shape[0]; class_id++) {
             corelane_view channel;
-            struct classes classes = one_class(block, class, &channel);
+            struct classes classes = one_class(block, class_id, &channel);
             if (census->label->shape[0] > 1)
-                counts[class] += classes_count_foreground(&classes, &part);
+                counts[class_id] += classes_count_foreground(&classes, &part);
             else
                 classes_count_values(&classes, &part, census->classes, counts);
         }
@@ -125,10 +126,10 @@ corelane_status census_survey(corelane_step *step, corelane_error *err) {
     return corelane_step_survey(step, &survey, err);
 }
 
-int64_t census_total(const struct census *census, int64_t class) {
+int64_t census_total(const struct census *census, int64_t class_id) {
     int64_t total = 0;
     for (int64_t cell = 0; cell < census->cells; cell++)
-        total += census->counts[cell * counts_per_cell(census) + class];
+        total += census->counts[cell * counts_per_cell(census) + class_id];
     return total;
 }
 
@@ -139,12 +140,9 @@ static corelane_status find_in_cell(const corelane_work *block, void *total, cor
     (void)err;
     const struct census *census = block->context;
     corelane_view channel;
-    int64_t position[CORELANE_MAX_DIMS], *place = total;
-    if (!classes_find(one_class(block, census->class, &channel), CLASS_FOREGROUND, census->rank,
-                      place + 1, position))
-        *place = -1;
-    for (int axis = 1; *place >= 0 && axis < census->label->ndim; axis++)
-        *place = *place * census->label->shape[axis] + position[axis];
+    int64_t *place = total;
+    *place = classes_find(one_class(block, census->class_id, &channel), census->label->shape,
+                          CLASS_FOREGROUND, census->rank, place + 1);
     return CORELANE_OK;
 }
 
@@ -155,14 +153,15 @@ static corelane_status keep_place(corelane_step *step, const void *total, corela
     return census->place < 0 ? fail_damaged(err) : CORELANE_OK;
 }
 
-corelane_status census_find(corelane_step *step, int64_t class, int64_t rank, corelane_error *err) {
+corelane_status census_find(corelane_step *step, int64_t class_id, int64_t rank,
+                            corelane_error *err) {
     struct census *census = step->state;
-    const int64_t *count = census->counts + class;
+    const int64_t *count = census->counts + class_id;
     struct box_grid grid;
     for (start_cells(census, &grid); box_grid_next(&grid) && rank >= *count;
          count += counts_per_cell(census))
         rank -= *count;
-    census->class = class;
+    census->class_id = class_id;
     census->rank = rank;
     census->has_place = false;
     int64_t longest = 0;

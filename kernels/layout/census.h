@@ -1,5 +1,5 @@
-/* How many positions each class of a label has in each of a few cells. That is small enough for a
- * cache to keep, and leaves one cell to read for finding any member of a class.
+/* A census says how many positions each class of a label has in each of a few cells. That is small
+ * enough for a cache to keep, and leaves one cell to read for finding any member of a class.
  *
  * A label of one channel has a class for each whole value from 0. One of several channels has a
  * class for each channel, where that is not 0. Members are ranked by cell, and then in C order. */
@@ -18,7 +18,7 @@ struct census {
 
     const int64_t *counts; /* NULL until the survey has finished */
     /* The member that is being found, and then its place in C order. */
-    int64_t class, rank, place;
+    int64_t class_id, rank, place;
     bool has_place;
 };
 
@@ -30,7 +30,8 @@ corelane_status census_init(struct census *census, bool ranks_in_c_order, corela
 corelane_status census_survey(corelane_step *step, corelane_error *err);
 
 /* The class that is one past the last stands for all other values above 0. */
-int64_t census_total(const struct census *census, int64_t class);
+int64_t census_total(const struct census *census, int64_t class_id);
 
 /* Declares the survey that sets `place`, for a rank below the class's total. */
-corelane_status census_find(corelane_step *step, int64_t class, int64_t rank, corelane_error *err);
+corelane_status census_find(corelane_step *step, int64_t class_id, int64_t rank,
+                            corelane_error *err);

@@ -90,7 +90,7 @@ static corelane_status survey(corelane_step *step, corelane_error *err) {
 static corelane_status add_coordinates(corelane_step *step, const corelane_arg *key,
                                        const int64_t *indices, corelane_error *err) {
     int count = step->inputs[0]->ndim - 1;
-    return key->is_set ? corelane_step_add_key(step, key->text, indices + 1, count, err)
+    return key->is_set ? corelane_step_add_integers(step, key->text, indices + 1, count, err)
                        : CORELANE_OK;
 }
 

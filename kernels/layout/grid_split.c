@@ -26,8 +26,7 @@ static double count_patches(const corelane_arg *grid) {
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
     const corelane_arg *grid = step->args[GRID];
-    if (grid->count < 1 || grid->count >= CORELANE_MAX_DIMS ||
-        count_patches(grid) > REGION_MAX_PATCHES)
+    if (grid->count >= CORELANE_MAX_DIMS || count_patches(grid) > REGION_MAX_PATCHES)
         return fail(err, CORELANE_INVALID,
                     "grid gives %.0f patches along %zu axes, but the limits are %d patches and 1 "
                     "to %d axes",

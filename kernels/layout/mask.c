@@ -259,18 +259,25 @@ void classes_fill_background(int64_t *counts, int64_t length, int64_t total) {
         counts[CLASS_BACKGROUND * length + i] = total - counts[CLASS_FOREGROUND * length + i];
 }
 
-bool classes_find(struct classes classes, enum class_kind kind, int64_t rank, int64_t *counts,
-                  int64_t position[CORELANE_MAX_DIMS]) {
+static int64_t first_place(const corelane_box *box, int ndim, const int64_t *shape) {
+    int64_t place = 0;
+    for (int axis = 1; axis < ndim; axis++)
+        place = place * shape[axis] + box->begin[axis];
+    return place;
+}
+
+/* The box is narrowed to the member, one axis after another. */
+int64_t classes_find(struct classes classes, const int64_t *shape, enum class_kind kind,
+                     int64_t rank, int64_t *counts) {
     int ndim = classes.label.view->ndim;
     corelane_box box = *classes.label.box;
     box.end[0] = 1;
-    memcpy(position, box.begin, sizeof box.begin);
     if (box_count(&box, ndim) == 1) {
         int64_t members[CLASS_COUNT] = {0};
         count_members(&classes, &box, 0, 1, members);
         if (!classes.image.view)
             classes_fill_background(members, 1, 1);
-        return rank < members[kind];
+        return rank < members[kind] ? first_place(&box, ndim, shape) : -1;
     }
     for (int axis = box_length(&box, 1) > 1 ? 1 : 2; axis < ndim; axis++) {
         int64_t length = box.end[axis], at = box.begin[axis];
@@ -281,9 +288,9 @@ bool classes_find(struct classes classes, enum class_kind kind, int64_t rank, in
         for (; at < length && rank >= counts[kind * length + at]; at++)
             rank -= counts[kind * length + at];
         if (at == length)
-            return false;
-        position[axis] = box.begin[axis] = at;
+            return -1;
+        box.begin[axis] = at;
         box.end[axis] = at + 1;
     }
-    return true;
+    return first_place(&box, ndim, shape);
 }

@@ -49,8 +49,9 @@ int64_t classes_count_foreground(const struct classes *classes, const corelane_b
 void classes_count_values(const struct classes *classes, const corelane_box *box, int64_t count,
                           int64_t *counts);
 
-/* Finds the block's member that has `rank` others before it in C order, and sets position[axis] for
- * the spatial axes. `counts` is room for CLASS_COUNT times the furthest end of an axis on which the
- * block is longer than 1. False if there is no such member. */
-bool classes_find(struct classes classes, enum class_kind kind, int64_t rank, int64_t *counts,
-                  int64_t position[CORELANE_MAX_DIMS]);
+/* Finds the block's member that has `rank` others before it in C order. Gives its place in C order
+ * among the positions of the whole label, which has `shape`, or -1 if there is no such member.
+ * `counts` is room for CLASS_COUNT times the furthest end of an axis on which the block is longer
+ * than 1. */
+int64_t classes_find(struct classes classes, const int64_t *shape, enum class_kind kind,
+                     int64_t rank, int64_t *counts);

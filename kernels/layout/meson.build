@@ -37,6 +37,7 @@ kernel_sources += files(
   'random_box.c',
   'region.c',
   'statistic.c',
+  'turns.c',
 )
 vector_sources += files(
   'folds_vector.c',

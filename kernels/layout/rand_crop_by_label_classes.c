@@ -44,7 +44,7 @@ static const corelane_arg_info params[] = {
 };
 
 struct centre {
-    int64_t class, rank, place;
+    int64_t class_id, rank, place;
 };
 
 struct centres {
@@ -71,8 +71,8 @@ static corelane_status read_label(corelane_step *step, corelane_error *err) {
     return census_init(census, args[MAX_PER_CLASS]->is_set, err);
 }
 
-static double ratio_of(const corelane_step *step, int64_t class) {
-    return step->args[RATIOS]->is_set ? step->args[RATIOS]->numbers[class] : 1;
+static double ratio_of(const corelane_step *step, int64_t class_id) {
+    return step->args[RATIOS]->is_set ? step->args[RATIOS]->numbers[class_id] : 1;
 }
 
 static int64_t draw_rank(corelane_step *step, int64_t total) {
@@ -91,9 +91,9 @@ static corelane_status draw_centres(corelane_step *step, corelane_error *err) {
     if (!ratios ||
         !(centres->drawn = corelane_step_memory(step, (size_t)count * sizeof *centres->drawn)))
         return fail_memory(err);
-    for (int64_t class = census->classes - 1; class >= 0; class --) {
-        sum += ratios[class] = census_total(census, class) > 0 ? ratio_of(step, class) : 0;
-        missing = ratios[class] != ratio_of(step, class) ? class : missing;
+    for (int64_t class_id = census->classes - 1; class_id >= 0; class_id--) {
+        sum += ratios[class_id] = census_total(census, class_id) > 0 ? ratio_of(step, class_id) : 0;
+        missing = ratios[class_id] != ratio_of(step, class_id) ? class_id : missing;
     }
     if (sum == 0)
         return fail(err, CORELANE_DATA,
@@ -102,8 +102,8 @@ static corelane_status draw_centres(corelane_step *step, corelane_error *err) {
     if (missing >= 0 && step->args[WARN]->flag)
         step_warn(step, "class %" PRId64 " has no position to centre a patch on", missing);
     for (struct centre *centre = centres->drawn; centre < centres->drawn + count; centre++) {
-        centre->class = draw_weighted(step, ratios, census->classes);
-        centre->rank = draw_rank(step, census_total(census, centre->class));
+        centre->class_id = draw_weighted(step, ratios, census->classes);
+        centre->rank = draw_rank(step, census_total(census, centre->class_id));
     }
     return CORELANE_OK;
 }
@@ -130,7 +130,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     if (centres->found_count == count)
         return corelane_step_patches(step, (int32_t)count, err);
     const struct centre *next = &centres->drawn[centres->found_count];
-    return census_find(step, next->class, next->rank, err);
+    return census_find(step, next->class_id, next->rank, err);
 }
 
 static corelane_status attach(corelane_step *step, corelane_error *err) {

@@ -185,13 +185,9 @@ static corelane_status find_in_slice(const corelane_work *block, void *total, co
     (void)err;
     const struct centres *centres = block->context;
     const struct centre *centre = &centres->drawn[centres->found_count];
-    const corelane_view *label = centres->index.label;
-    int64_t position[CORELANE_MAX_DIMS], *place = total;
-    if (!classes_find(classes_of_block(block, centres->index.image_threshold), centre->kind,
-                      centre->rank, place + 1, position))
-        *place = -1;
-    for (int axis = 1; *place >= 0 && axis < label->ndim; axis++)
-        *place = *place * label->shape[axis] + position[axis];
+    int64_t *place = total;
+    *place = classes_find(classes_of_block(block, centres->index.image_threshold),
+                          centres->index.label->shape, centre->kind, centre->rank, place + 1);
     return CORELANE_OK;
 }
 

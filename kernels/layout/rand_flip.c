@@ -1,4 +1,4 @@
-#include "kernels/layout/axes.h"
+#include "kernels/layout/turns.h"
 
 enum { PROB, SPATIAL_AXIS };
 

@@ -40,14 +40,15 @@ static corelane_status draw_centre(corelane_step *step, bool *has_foreground, co
         return fail(err, CORELANE_DATA,
                     "%s has values that are not whole numbers below num_classes, which is %" PRId64,
                     step->args[LABEL_KEY]->text, census->classes);
-    int64_t present = 0, class = 0;
+    int64_t present = 0, class_id = 0;
     for (int64_t each = 1; each < census->classes; each++)
         present += census_total(census, each) > 0;
     if (!(*has_foreground = present > 0))
         return CORELANE_OK;
     for (int64_t left = corelane_step_below(step, present); left >= 0;)
-        left -= census_total(census, ++class) > 0;
-    return census_find(step, class, corelane_step_below(step, census_total(census, class)), err);
+        left -= census_total(census, ++class_id) > 0;
+    return census_find(step, class_id, corelane_step_below(step, census_total(census, class_id)),
+                       err);
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {

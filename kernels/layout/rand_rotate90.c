@@ -1,4 +1,4 @@
-#include "kernels/layout/axes.h"
+#include "kernels/layout/turns.h"
 
 enum { PROB, MAX_K, SPATIAL_AXES };
 
@@ -15,7 +15,7 @@ static const corelane_arg_info params[] = {
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     int64_t turns = 0;
-    if (corelane_step_uniform(step) < step->args[PROB]->number)
+    if (!draw_skip(step, step->args[PROB]))
         turns = 1 + corelane_step_below(step, step->args[MAX_K]->integer);
     return plan_turns(step, step->args[SPATIAL_AXES], turns, err);
 }

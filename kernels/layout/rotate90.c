@@ -1,4 +1,4 @@
-#include "kernels/layout/axes.h"
+#include "kernels/layout/turns.h"
 
 enum { K, SPATIAL_AXES };
 

@@ -51,7 +51,7 @@ static corelane_status check(corelane_step *step, corelane_error *err) {
     if (slices->is_set)
         return check_slices(slices, err);
     size_t first = step->args[pair]->count, second = step->args[pair + 1]->count;
-    if (first == 0 || second == 0 || (first != second && first != 1 && second != 1))
+    if (first != second && first != 1 && second != 1)
         return fail(err, CORELANE_INVALID, "%s has %zu values but %s has %zu", params[pair].name,
                     first, params[pair + 1].name, second);
     return CORELANE_OK;

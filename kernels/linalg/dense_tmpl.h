@@ -16,11 +16,12 @@
 #if SIMD_IS_CHECKING
 #define UNROLLED(...) for (__VA_ARGS__)
 #define UNROLLED_4(...) for (__VA_ARGS__)
+#define ROLLED(...) for (__VA_ARGS__)
 #else
 #define UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 #define UNROLLED_4(...) _Pragma("GCC unroll 4") for (__VA_ARGS__)
-#endif
 #define ROLLED(...) _Pragma("GCC unroll 1") for (__VA_ARGS__)
+#endif
 
 SIMD_INLINE real *real_at(char *data) {
     return (real *)data;

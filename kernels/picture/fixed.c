@@ -159,7 +159,7 @@ static void resize_slab(const void *context, const struct slab *slab, struct row
     }
 }
 
-void fixed_run(const struct resampler *resampler, const struct spatial_task *task) {
+void fixed_run(const struct resampler *resampler, const struct spatial_task *task, double cost_ns) {
     struct fixed_job job;
     void *pieces[4];
     size_job(resampler, task, &job);
@@ -175,7 +175,7 @@ void fixed_run(const struct resampler *resampler, const struct spatial_task *tas
         job.tables[part] = (struct row_table){&job.across[part], .blocks = pieces[2 + part]};
         job.filter->prepare_filter(&job.tables[part]);
     }
-    struct slab_work work = {resize_slab, &job, resampler_cost_ns(resampler, task->box, 3),
-                             (char *)task->scratch + table_bytes, thread_bytes(&job)};
+    struct slab_work work = {resize_slab, &job, cost_ns, (char *)task->scratch + table_bytes,
+                             thread_bytes(&job)};
     row_writers_run(&job.rows, task, &work);
 }

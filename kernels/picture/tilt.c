@@ -123,7 +123,7 @@ static corelane_status plan_map(struct editing *editing, corelane_error *err) {
     state->rule = !blends ? BORDER_NEAREST : is_pillow ? BORDER_PILLOW : BORDER_TORCH;
     if (blends && editing->goes_on) {
         map.dtype = CORELANE_FLOAT32;
-        map.edge = is_pillow ? CORELANE_EDGE_REPEAT : CORELANE_EDGE_CONSTANT;
+        map.edge = is_pillow ? CORELANE_EDGE_REPLICATE : CORELANE_EDGE_CONSTANT;
     }
     return corelane_step_map(step, &map, err);
 }

@@ -39,6 +39,6 @@ corelane_status plan_arithmetic(corelane_step *step, enum stage_code code, corel
         return fail(err, CORELANE_INVALID, "no type holds the result for %s and %s; cast one first",
                     corelane_dtype_name(a->dtype), corelane_dtype_name(b->dtype));
     corelane_stage stage = stage_make(code, a->dtype, dtype);
-    stage.has_operand = true;
+    stage.operand = b;
     return corelane_step_stage(step, &stage, err);
 }

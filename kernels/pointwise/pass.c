@@ -38,7 +38,7 @@ static void add_ports(struct tiling *tiling) {
     walk_add_port(&tiling->walk, pass->channel.steps);
     walk_add_port(&tiling->walk, pass->element.steps);
     for (int i = 0; i < pass->count; i++)
-        if (pass->stages[i]->has_operand)
+        if (pass->stages[i]->operand)
             tiling->operand_ports[i] = walk_add_port(&tiling->walk, pass->operands[i]->strides);
 }
 
@@ -168,7 +168,7 @@ static void describe_tile(const struct tiling *tiling, const int64_t *index, str
             job->channel.first = pass->channel.first + port_offset(walk, index, PORT_CHANNEL);
         if (stage->field)
             job->element.first = pass->element.first + port_offset(walk, index, PORT_ELEMENT);
-        if (stage->has_operand)
+        if (stage->operand)
             job->operands[i].data = (char *)pass->operands[i]->data +
                                     port_offset(walk, index, tiling->operand_ports[i]);
     }
@@ -255,7 +255,7 @@ void pass_copy(const corelane_view *in, const corelane_view *out, corelane_threa
 
 bool pass_suits_rows(const struct pass *pass) {
     for (int i = 0; i < pass->count; i++)
-        if (pass->stages[i]->has_operand || pass->stages[i]->field ||
+        if (pass->stages[i]->operand || pass->stages[i]->field ||
             pass->stages[i]->constants_per_channel)
             return false;
     return true;

@@ -26,9 +26,9 @@ void tile_program_init(struct tile_program *program, const struct pass *pass,
     corelane_dtype dtype = in_dtype;
     for (int i = 0; i < pass->count; i++) {
         const corelane_stage *stage = pass->stages[i];
-        corelane_dtype operand_dtype = stage->has_operand ? pass->operands[i]->dtype
-                                       : stage->field     ? CORELANE_FLOAT32
-                                                          : stage->working_dtype;
+        corelane_dtype operand_dtype = stage->operand ? pass->operands[i]->dtype
+                                       : stage->field ? CORELANE_FLOAT32
+                                                      : stage->working_dtype;
         convert(program, &dtype, stage->working_dtype);
         if (stage->row)
             program->instructions[program->count++] =
@@ -75,10 +75,9 @@ static const char *load_operand(const struct tile_program *program, const struct
                                 const struct tile_job *job, struct buffers *buffers) {
     const corelane_stage *stage = at->stage;
     corelane_dtype dtype = at->operand_dtype;
-    const char *y = stage->has_operand
-                        ? gather(program, job->operands[at->operand], job->tile,
-                                 (int)corelane_dtype_size(dtype), buffers->operand[0])
-                        : fill_field(stage, job, buffers->operand[0]);
+    const char *y = stage->operand ? gather(program, job->operands[at->operand], job->tile,
+                                            (int)corelane_dtype_size(dtype), buffers->operand[0])
+                                   : fill_field(stage, job, buffers->operand[0]);
     if (dtype == at->dtype)
         return y;
     program->cast->cast(dtype, y, at->dtype, buffers->operand[1],
@@ -90,7 +89,7 @@ static void compute(const struct tile_program *program, const struct instruction
                     corelane_row_fn *math, const struct tile_job *job, struct buffers *buffers,
                     const char *x, char *out) {
     const corelane_stage *stage = at->stage;
-    bool reads_two = stage->has_operand || stage->field;
+    bool reads_two = stage->operand || stage->field;
     const char *y = reads_two ? load_operand(program, at, job, buffers) : x;
     int64_t width = stage->constants_per_channel;
     if (width == 0) {
@@ -136,7 +135,7 @@ static bool has_whole_lines(const struct tile_job *job, int64_t row_bytes) {
 static bool stream_by_rows(const struct tile_program *program, const struct tile_job *job) {
     const corelane_stage *stage = program->instructions[0].stage;
     int64_t row_bytes = job->tile.columns * program->out_size;
-    if (!stage || stage->has_operand || stage->field || stage->constants_per_channel ||
+    if (!stage || stage->operand || stage->field || stage->constants_per_channel ||
         job->in.column_step != program->in_size ||
         is_packed(job->in, job->tile, program->in_size) || !has_whole_lines(job, row_bytes))
         return false;

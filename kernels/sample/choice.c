@@ -33,5 +33,5 @@ corelane_status choice_plan(corelane_step *step, const corelane_arg *weights, in
         places[i] = (int32_t)draw_weighted(step, left, (int64_t)step_count);
         left[places[i]] *= may_repeat;
     }
-    return corelane_step_run(step, places, count, err);
+    return corelane_step_run_steps(step, places, count, err);
 }

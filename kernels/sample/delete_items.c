@@ -51,7 +51,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     for (int32_t i = 0; i < count; i++)
         if (!marks[i])
             places[kept++] = i;
-    return corelane_step_keep(step, places, kept, err);
+    return corelane_step_keep_keys(step, places, kept, err);
 }
 
 const corelane_operation op_delete_items = {

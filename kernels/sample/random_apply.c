@@ -18,7 +18,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
         return fail_memory(err);
     for (int32_t i = 0; i < count; i++)
         places[i] = i;
-    return corelane_step_run(step, places, count, err);
+    return corelane_step_run_steps(step, places, count, err);
 }
 
 const corelane_operation op_random_apply = {

@@ -26,7 +26,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
             return fail(err, CORELANE_INVALID, "the sample has no key '%s'",
                         excerpt(keys->items[i]->text).text);
     }
-    return corelane_step_keep(step, places, count, err);
+    return corelane_step_keep_keys(step, places, count, err);
 }
 
 const corelane_operation op_select_items = {

@@ -42,10 +42,7 @@ SIMD_INLINE vf64 vf64_sqrt(vf64 a) {
 }
 
 SIMD_INLINE vf32 vf32_permute(vf32 v, vi32 index) {
-    vf32 out = {0};
-    for (int i = 0; i < F32_LANES; i++)
-        out[i] = v[index[i]];
-    return out;
+    return (vf32){v[index[0]], v[index[1]], v[index[2]], v[index[3]]};
 }
 
 SIMD_INLINE vf32 vf32_load_u8(const void *from) {

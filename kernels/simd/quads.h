@@ -1,10 +1,11 @@
 /* Wrappers that treat a vector as groups of four lanes, which shuffle faster than whole vectors.
  *
  *   vf32_load_quads(from, offsets)   group q is the four floats at from + offsets[4 * q]
- *   vf32_transpose_quads(v)          in each group, lane i of v[k] trades places with lane k of
- * v[i] vf32_evens(a, b), vf32_odds      every second lane of a and then of b vf32_load_once(from)
- * a load that stays apart from the instructions that use it vf32_permute_two(a, b, index)
- * vf32_permute of a's lanes followed by b's vi32_lane_numbers()              0, 1, 2, ...
+ *   vf32_transpose_quads(v)          in each group, lane i of v[k] becomes lane k of v[i]
+ *   vf32_evens(a, b), vf32_odds      every second lane of a and then of b
+ *   vf32_load_once(from)             a load that stays apart from the instructions that use it
+ *   vf32_permute_two(a, b, index)    vf32_permute of a's lanes followed by b's
+ *   vi32_lane_numbers()              0, 1, 2, ...
  *   vf32_floor(v)                    for values within the range of int32_t
  *   vf32_load_f64(from)              F32_LANES doubles as floats
  *   vi32_store_u8(to, v)             F32_LANES values from 0 to 255 as bytes
@@ -18,7 +19,6 @@
 #include "kernels/simd/vec.h"
 
 typedef uint8_t bytes16 __attribute__((vector_size(16)));
-typedef float quad __attribute__((vector_size(16)));
 
 /* Lists of lane numbers for __builtin_shufflevector: `pattern` of each group's first lane. */
 #if VEC_BYTES == 64

@@ -88,17 +88,17 @@ SIMD_INLINE void vf32_spread_quads(vf32 out[4], vf32 v) {
 #define LOW_F64(at) (at), (at) + F64_LANES
 #define HIGH_F64(at) LOW_F64((at) + 1)
 
-SIMD_INLINE void vf64_transpose_quads(vf64 out[2], vf64 a, vf64 b) {
+SIMD_INLINE void vf64_transpose_2x2(vf64 out[2], vf64 a, vf64 b) {
     out[0] = __builtin_shufflevector(a, b, ALL_QUADS(LOW_F64, 2));
     out[1] = __builtin_shufflevector(a, b, ALL_QUADS(HIGH_F64, 2));
 }
 
-SIMD_INLINE void vf32_transpose_quads(vf32 out[4], vf32 a, vf32 b, vf32 c, vf32 d) {
+SIMD_INLINE void vf32_transpose_4x4(vf32 out[4], vf32 a, vf32 b, vf32 c, vf32 d) {
     vf64 low[2], high[2];
-    vf64_transpose_quads(low, (vf64)__builtin_shufflevector(a, b, ALL_QUADS(LOW_F32, 4)),
-                         (vf64)__builtin_shufflevector(c, d, ALL_QUADS(LOW_F32, 4)));
-    vf64_transpose_quads(high, (vf64)__builtin_shufflevector(a, b, ALL_QUADS(HIGH_F32, 4)),
-                         (vf64)__builtin_shufflevector(c, d, ALL_QUADS(HIGH_F32, 4)));
+    vf64_transpose_2x2(low, (vf64)__builtin_shufflevector(a, b, ALL_QUADS(LOW_F32, 4)),
+                       (vf64)__builtin_shufflevector(c, d, ALL_QUADS(LOW_F32, 4)));
+    vf64_transpose_2x2(high, (vf64)__builtin_shufflevector(a, b, ALL_QUADS(HIGH_F32, 4)),
+                       (vf64)__builtin_shufflevector(c, d, ALL_QUADS(HIGH_F32, 4)));
     out[0] = (vf32)low[0];
     out[1] = (vf32)low[1];
     out[2] = (vf32)high[0];
@@ -106,25 +106,25 @@ SIMD_INLINE void vf32_transpose_quads(vf32 out[4], vf32 a, vf32 b, vf32 c, vf32 
 }
 
 SIMD_INLINE void vf32_load_transposed(vf32 v[4], char *const lines[F32_LANES], int64_t at) {
-    vf32_transpose_quads(v, vec_load_quads(lines, 4, at), vec_load_quads(lines + 1, 4, at),
-                         vec_load_quads(lines + 2, 4, at), vec_load_quads(lines + 3, 4, at));
+    vf32_transpose_4x4(v, vec_load_quads(lines, 4, at), vec_load_quads(lines + 1, 4, at),
+                       vec_load_quads(lines + 2, 4, at), vec_load_quads(lines + 3, 4, at));
 }
 
 SIMD_INLINE void vf64_load_transposed(vf64 v[2], char *const lines[F64_LANES], int64_t at) {
-    vf64_transpose_quads(v, (vf64)vec_load_quads(lines, 2, at),
-                         (vf64)vec_load_quads(lines + 1, 2, at));
+    vf64_transpose_2x2(v, (vf64)vec_load_quads(lines, 2, at),
+                       (vf64)vec_load_quads(lines + 1, 2, at));
 }
 
 SIMD_INLINE void vf32_store_transposed(char *const lines[F32_LANES], int64_t at, const vf32 v[4]) {
     vf32 out[4];
-    vf32_transpose_quads(out, v[0], v[1], v[2], v[3]);
+    vf32_transpose_4x4(out, v[0], v[1], v[2], v[3]);
     for (int e = 0; e < 4; e++)
         vec_store_quads(lines + e, 4, at, out[e]);
 }
 
 SIMD_INLINE void vf64_store_transposed(char *const lines[F64_LANES], int64_t at, const vf64 v[2]) {
     vf64 out[2];
-    vf64_transpose_quads(out, v[0], v[1]);
+    vf64_transpose_2x2(out, v[0], v[1]);
     for (int e = 0; e < 2; e++)
         vec_store_quads(lines + e, 2, at, (vf32)out[e]);
 }

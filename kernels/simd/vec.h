@@ -127,13 +127,3 @@ SIMD_INLINE void vquad_store_words(void *to, vquad v, int64_t count) {
 VEC_DEFINE_FIRST(vf32, 1)
 VEC_DEFINE_FIRST(vf64, 2)
 VEC_DEFINE_FIRST(vi32, 1)
-
-SIMD_INLINE vu8 vu8_load_first(const void *from, int64_t count) {
-    vu8 v = {0};
-    memcpy(&v, from, (size_t)count);
-    return v;
-}
-
-SIMD_INLINE void vu8_store_first(void *to, vu8 v, int64_t count) {
-    memcpy(to, &v, (size_t)count);
-}

@@ -1,6 +1,7 @@
 /* The rounds are a cast to float64, the move, and a map that sets the type and the affine. */
 #include <string.h>
 
+#include "kernels/pointwise/pass.h"
 #include "kernels/pointwise/stage.h"
 #include "kernels/spatial/move.h"
 #include "kernels/spatial/regrid.h"

@@ -20,11 +20,16 @@ corelane_status blur_plan(corelane_step *step, const double *sigmas, const corel
     return filtering_plan(step, &resampling, err);
 }
 
+corelane_status blur_plan_skipped(corelane_step *step, corelane_error *err) {
+    corelane_stage cast = {sizeof cast, CORELANE_FLOAT32, .kind = CORELANE_KIND_IMAGE};
+    return corelane_step_stage(step, &cast, err);
+}
+
 corelane_status blur_plan_sharpening(corelane_step *step, const struct sharpening *sharpening,
                                      const corelane_arg *approx, corelane_error *err) {
     step->continues = step->round < 2;
     if (step->continues)
         return blur_plan(step, sharpening->sigmas[step->round], approx, err);
-    return stage_plan_with(step, STAGE_SHARPEN, CORELANE_FLOAT32, step->earlier, sharpening->alpha,
-                           err);
+    return stage_plan_with(step, STAGE_SHARPEN, CORELANE_FLOAT32, step->previous_input,
+                           sharpening->alpha, err);
 }

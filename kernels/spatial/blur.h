@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/params.h"
-#include "kernels/spatial/resample.h"
+#include "kernels/spatial/taps.h"
 
 #define BLUR_LABELS_PARAM                                                                          \
     {                                                                                              \
@@ -25,6 +25,9 @@ corelane_status blur_check_input(const corelane_view *in, bool blends_labels, co
 /* A whole plan, with a deviation for each spatial axis. */
 corelane_status blur_plan(corelane_step *step, const double *sigmas, const corelane_arg *approx,
                           corelane_error *err);
+
+/* The plan of a random step that draws not to blur. It gives the type and kind that a blur does. */
+corelane_status blur_plan_skipped(corelane_step *step, corelane_error *err);
 
 struct sharpening {
     double sigmas[2][SPATIAL_MAX_AXES]; /* of the first blur, and of the second one after it */

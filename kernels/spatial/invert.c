@@ -114,7 +114,7 @@ static corelane_status plan_sampling(corelane_step *step, const corelane_value *
     if (is_empty || (round_to_whole(&positions, axes, map.shape + 1) && is_castable))
         map.filter = CORELANE_FILTER_NONE;
     else if (map.edge == CORELANE_EDGE_CONSTANT && is_upright(positions, axes, map.shape + 1))
-        map.edge = CORELANE_EDGE_REPEAT;
+        map.edge = CORELANE_EDGE_REPLICATE;
     map_set_positions(&map, positions);
     step->continues = true;
     return corelane_step_map(step, &map, err);

@@ -1,6 +1,6 @@
 #include "kernels/spatial/move.h"
 
-#include "kernels/spatial/row_writer.h"
+#include "kernels/spatial/input.h"
 
 static double move_point(const struct move *move, const double *row, int column) {
     const double *factors = move->forward.at[column];

@@ -43,7 +43,7 @@ struct line {
 /* A run of points, by the input's Z, Y and X. */
 struct run {
     struct line lines[3];
-    corelane_edge edge; /* constant, repeat, symmetric or reflect */
+    corelane_edge edge; /* constant, replicate, symmetric or reflect */
     bool is_linear;
     bool is_bent;
     int count;
@@ -90,10 +90,12 @@ struct point_kernels {
     /* The same, with corners of float32 read where they lie. It writes only `count` values. */
     void (*sample)(const struct points *points, const struct input_rows *in, int planes, void *out,
                    int count);
-    /* Weighs the coefficients of a curve along the last `axes` of Z, Y and X. Linear points say
-     * where the first is, and `high` is the fraction. CURVE_LANES floats of each row are read. */
-    void (*sample_curve)(const struct points *points, const struct input_rows *in,
-                         const struct curve *curve, int axes, void *out, int count);
+    /* Weighs the coefficients of an interpolant along the last `axes` of Z, Y and X. Linear points
+     * say where the first is, and `high` is the fraction. INTERPOLANT_LANES floats of each row are
+     * read. */
+    void (*sample_interpolant)(const struct points *points, const struct input_rows *in,
+                               const struct interpolant *interpolant, int axes, void *out,
+                               int count);
     /* Gives each linear point the value whose corners have the most weight, where the outside
      * counts for 0. Elements have `size` bytes. They are compared as unsigned integers, and the
      * lowest wins a tie. */

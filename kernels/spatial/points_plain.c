@@ -92,15 +92,17 @@ static void sample(const struct points *points, const struct input_rows *in, int
     memcpy(out, values, (size_t)count * sizeof(float));
 }
 
-static void sample_curve(const struct points *points, const struct input_rows *in,
-                         const struct curve *curve, int axes, void *out, int count) {
+static void sample_interpolant(const struct points *points, const struct input_rows *in,
+                               const struct interpolant *interpolant, int axes, void *out,
+                               int count) {
     int taps[3];
     for (int64_t i = 0; i < count; i++) {
-        double weights[3][CURVE_MAX_TAPS] = {{1}, {1}}, sum = 0;
+        double weights[3][INTERPOLANT_MAX_TAPS] = {{1}, {1}}, sum = 0;
         for (int place = 0; place < 3; place++) {
-            taps[place] = place < 3 - axes ? 1 : curve->taps;
+            taps[place] = place < 3 - axes ? 1 : interpolant->taps;
             if (taps[place] > 1)
-                curve_weights(curve, curve->lead + points->high[place][i], weights[place]);
+                interpolant_weights(interpolant, interpolant->lead + points->high[place][i],
+                                    weights[place]);
         }
         for (int z = 0; z < taps[0]; z++) {
             for (int y = 0; y < taps[1]; y++) {
@@ -144,5 +146,5 @@ static void vote(const struct points *points, const struct input_rows *in, int s
     }
 }
 
-const struct point_kernels point_kernels_plain = {bend,   locate,       combine,
-                                                  sample, sample_curve, vote};
+const struct point_kernels point_kernels_plain = {bend, locate, combine, sample, sample_interpolant,
+                                                  vote};

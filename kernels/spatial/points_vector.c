@@ -247,7 +247,7 @@ static void sample(const struct points *points, const struct input_rows *in, int
 }
 
 /* A lane for each of one point's coefficients along one axis. */
-typedef float tap_floats __attribute__((vector_size(CURVE_LANES * sizeof(float))));
+typedef float tap_floats __attribute__((vector_size(INTERPOLANT_LANES * sizeof(float))));
 typedef int32_t tap_mask __attribute__((vector_size(sizeof(tap_floats))));
 
 SIMD_INLINE tap_floats taps_at(const void *from) {
@@ -256,20 +256,24 @@ SIMD_INLINE tap_floats taps_at(const void *from) {
     return values;
 }
 
-SIMD_INLINE tap_floats tap_weights(const struct curve *curve, int taps, float fraction) {
-    tap_floats weights = taps_at(curve->terms[taps - 1]);
+SIMD_INLINE tap_floats tap_weights(const struct interpolant *interpolant, int taps,
+                                   float fraction) {
+    tap_floats weights = taps_at(interpolant->terms[taps - 1]);
     for (int power = taps - 2; power >= 0; power--)
-        weights = weights * fraction + taps_at(curve->terms[power]);
+        weights = weights * fraction + taps_at(interpolant->terms[power]);
     return weights;
 }
 
 SIMD_INLINE void sample_taps(const struct points *points, struct input_rows in,
-                             const struct curve *curve, int taps, int axes, char *out, int count) {
+                             const struct interpolant *interpolant, int taps, int axes, char *out,
+                             int count) {
     const tap_floats only_first = {1};
     int planes = axes > 2 ? taps : 1, rows = axes > 1 ? taps : 1;
     for (int i = 0; i < count; i++) {
-        tap_floats along_z = axes > 2 ? tap_weights(curve, taps, points->high[0][i]) : only_first;
-        tap_floats along_y = axes > 1 ? tap_weights(curve, taps, points->high[1][i]) : only_first;
+        tap_floats along_z =
+            axes > 2 ? tap_weights(interpolant, taps, points->high[0][i]) : only_first;
+        tap_floats along_y =
+            axes > 1 ? tap_weights(interpolant, taps, points->high[1][i]) : only_first;
         tap_floats sums = {0};
         for (int z = 0; z < planes; z++) {
             const char *first = in.first + points->offsets[i] + z * in.plane_stride;
@@ -278,21 +282,22 @@ SIMD_INLINE void sample_taps(const struct points *points, struct input_rows in,
                 plane += taps_at(first + y * in.row_stride) * along_y[y];
             sums += plane * along_z[z];
         }
-        sums *= tap_weights(curve, taps, points->high[2][i]);
+        sums *= tap_weights(interpolant, taps, points->high[2][i]);
         sums = (tap_floats)((tap_mask)sums & ((tap_mask){0, 1, 2, 3, 4, 5, 6, 7} < taps));
         float sum = (sums[0] + sums[1]) + (sums[2] + sums[3]) + (taps > 4 ? sums[4] + sums[5] : 0);
         memcpy(out + i * sizeof sum, &sum, sizeof sum);
     }
 }
 
-static void sample_curve(const struct points *points, const struct input_rows *in,
-                         const struct curve *curve, int axes, void *out, int count) {
-    if (curve->taps == 4 && axes == 3)
-        sample_taps(points, *in, curve, 4, 3, out, count);
-    else if (curve->taps == 4 && axes == 2)
-        sample_taps(points, *in, curve, 4, 2, out, count);
+static void sample_interpolant(const struct points *points, const struct input_rows *in,
+                               const struct interpolant *interpolant, int axes, void *out,
+                               int count) {
+    if (interpolant->taps == 4 && axes == 3)
+        sample_taps(points, *in, interpolant, 4, 3, out, count);
+    else if (interpolant->taps == 4 && axes == 2)
+        sample_taps(points, *in, interpolant, 4, 2, out, count);
     else
-        sample_taps(points, *in, curve, curve->taps, axes, out, count);
+        sample_taps(points, *in, interpolant, interpolant->taps, axes, out, count);
 }
 
 /* The bits of one element for each lane. `high` is 0 unless they have 8 bytes. */
@@ -303,7 +308,7 @@ struct values {
 /* A vector of `type` whose lane i comes from row + offsets[i]. */
 #define GATHER(type, lanes, row, offsets)                                                          \
     ({                                                                                             \
-        type gathered __attribute__((vector_size((lanes) * sizeof(type))));                        \
+        type gathered __attribute__((vector_size((lanes) * sizeof(type)))) = {0};                  \
         _Pragma("GCC unroll 16") for (int lane = 0; lane < (lanes); lane++) {                      \
             type element;                                                                          \
             memcpy(&element, (row) + (offsets)[lane], sizeof element);                             \
@@ -414,5 +419,5 @@ static void vote(const struct points *points, const struct input_rows *in, int s
     FOR_SIZE(size, vote_points, points, *in, out, count);
 }
 
-const struct point_kernels SIMD_NAME(point_kernels) = {bend,   locate,       combine,
-                                                       sample, sample_curve, vote};
+const struct point_kernels SIMD_NAME(point_kernels) = {
+    bend, locate, combine, sample, sample_interpolant, vote};

@@ -33,7 +33,7 @@ static corelane_status build_axis(corelane_step *step, struct field *field, int 
     const struct axis_map map = {points,
                                  length,
                                  CORELANE_FILTER_CUBIC,
-                                 CORELANE_EDGE_REPEAT,
+                                 CORELANE_EDGE_REPLICATE,
                                  enlarged,
                                  enlarged / 2 - length / 2};
     struct taps *taps = &field->taps[axis];

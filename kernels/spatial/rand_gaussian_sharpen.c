@@ -26,12 +26,8 @@ static const corelane_arg_info params[] = {
 };
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
-    for (int i = SIGMA1_X; i <= ALPHA; i++) {
-        size_t count = step->args[i]->count;
-        if (count != 2 && !(count == 1 && i >= SIGMA2_X && i < ALPHA))
-            return fail(err, CORELANE_INVALID, "%s has %zu values, but needs a low and a high one",
-                        params[i].name, count);
-    }
+    for (int i = SIGMA1_X; i <= ALPHA; i++)
+        TRY(arg_check_range(step->args[i], params[i].name, i >= SIGMA2_X && i < ALPHA, err));
     return CORELANE_OK;
 }
 
@@ -42,10 +38,8 @@ static double draw_within(corelane_step *step, const corelane_arg *bounds, doubl
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     TRY(blur_check_input(step->inputs[0], step->args[BLEND_LABELS]->flag, err));
-    if (draw_skip(step, step->args[PROB])) {
-        corelane_stage cast = {sizeof cast, CORELANE_FLOAT32, .kind = CORELANE_KIND_IMAGE};
-        return corelane_step_stage(step, &cast, err);
-    }
+    if (draw_skip(step, step->args[PROB]))
+        return blur_plan_skipped(step, err);
     struct sharpening sharpening = {.alpha = draw_within(step, step->args[ALPHA], 0)};
     for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
         sharpening.sigmas[0][i] = draw_within(step, step->args[SIGMA1_X + i], 0);

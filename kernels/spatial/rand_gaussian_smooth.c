@@ -22,23 +22,17 @@ static const corelane_arg_info params[] = {
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
     for (int i = SIGMA_X; i <= SIGMA_Z; i++)
-        if (step->args[i]->count != 2)
-            return fail(err, CORELANE_INVALID, "%s has %zu values, but needs a low and a high one",
-                        params[i].name, step->args[i]->count);
+        TRY(arg_check_range(step->args[i], params[i].name, false, err));
     return CORELANE_OK;
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     TRY(blur_check_input(step->inputs[0], step->args[BLEND_LABELS]->flag, err));
-    if (draw_skip(step, step->args[PROB])) {
-        corelane_stage cast = {sizeof cast, CORELANE_FLOAT32, .kind = CORELANE_KIND_IMAGE};
-        return corelane_step_stage(step, &cast, err);
-    }
+    if (draw_skip(step, step->args[PROB]))
+        return blur_plan_skipped(step, err);
     double sigmas[SPATIAL_MAX_AXES];
-    for (int i = 0; i < SPATIAL_MAX_AXES; i++) {
-        const double *bounds = step->args[SIGMA_X + i]->numbers;
-        sigmas[i] = draw_between(step, bounds[0], bounds[1]);
-    }
+    for (int i = 0; i < SPATIAL_MAX_AXES; i++)
+        sigmas[i] = draw_in_range(step, step->args[SIGMA_X + i]);
     return blur_plan(step, sigmas, step->args[APPROX], err);
 }
 

@@ -17,7 +17,7 @@ static const corelane_arg_info params[] = {
 
 static corelane_status check(corelane_step *step, corelane_error *err) {
     size_t low = step->args[MIN_ZOOM]->count, high = step->args[MAX_ZOOM]->count;
-    if (low != high || low < 1 || low > SPATIAL_MAX_AXES)
+    if (low != high || low > SPATIAL_MAX_AXES)
         return fail(err, CORELANE_INVALID,
                     "min_zoom has %zu values and max_zoom %zu, but both need the same 1, 2 or 3",
                     low, high);

@@ -4,17 +4,11 @@
 
 #include "kernels/box.h"
 #include "kernels/pointwise/pass.h"
+#include "kernels/spatial/input.h"
 #include "kernels/spatial/rows.h"
 
-#define SPATIAL_MAX_AXES 3
 #define ROW_WRITER_MAX_COPIES 4
 enum { Z, Y, X };
-
-/* Fails unless `in` has channels and one to three spatial axes of usable lengths. */
-corelane_status spatial_check_input(const corelane_view *in, corelane_error *err);
-
-/* The same, for exactly this many spatial axes. */
-corelane_status spatial_require_axes(const corelane_view *in, int axes, corelane_error *err);
 
 /* Hands out aligned parts of `memory`, or only adds up their sizes if that is NULL. */
 static inline void *carve(char *memory, size_t *used, int64_t bytes) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/simd/isa.h"
+#include "kernels/spatial/stream.h"
 #include "kernels/spatial/taps.h"
 
 #define LINE_FLOATS (LINE_BYTES / 4)
@@ -45,13 +46,6 @@ struct mix {
     const struct taps *taps; /* NULL: output j has input row j alone */
     int64_t begin, end;      /* the outputs to make */
     int64_t ahead_bytes;
-};
-
-/* Output that bypasses the caches, and so is written in whole lines. */
-struct stream {
-    /* The bytes of the line that `at` is in, up to `at`. They are not in memory yet. */
-    _Alignas(LINE_BYTES) char waiting[LINE_BYTES];
-    char *start, *at;
 };
 
 /* Input to bring to the second cache, `lines` for each row that is streamed. Memory serves reads
@@ -152,15 +146,6 @@ static inline void mix_by_element(const struct mix *mix, char *out, int64_t out_
         for (int64_t i = 0; i < mix->length; i++)
             ((float *)out)[i] = mix_element(mix, j, i);
 }
-
-static inline int64_t bytes_into_line(const void *address) {
-    return (int64_t)((uintptr_t)address % LINE_BYTES);
-}
-
-/* Appends bytes to a stream, and writes out what still waits at its end. */
-void stream_append(const struct mix_kernels *kernels, struct stream *stream, const char *from,
-                   int64_t bytes);
-void stream_finish(const struct stream *stream);
 
 /* ---- Along a row ---- */
 

@@ -3,21 +3,24 @@
 #include <string.h>
 
 static corelane_filter filter_named(const char *name) {
-    if (strstr(name, "linear"))
-        return CORELANE_FILTER_LINEAR;
-    if (strncmp(name, "nearest", 7) == 0)
-        return name[7] ? CORELANE_FILTER_NEAREST_EXACT : CORELANE_FILTER_NEAREST;
-    if (strncmp(name, "spline", 6) == 0)
-        return (corelane_filter)(CORELANE_FILTER_SPLINE2 + (name[6] - '2'));
-    static const char *const others[] = {[CORELANE_FILTER_AREA] = "area",
-                                         [CORELANE_FILTER_VOTE] = "vote",
-                                         [CORELANE_FILTER_BOX] = "box",
-                                         [CORELANE_FILTER_HAMMING] = "hamming",
-                                         [CORELANE_FILTER_LANCZOS] = "lanczos"};
-    for (size_t filter = 0; filter < COUNT_OF(others); filter++)
-        if (others[filter] && strcmp(name, others[filter]) == 0)
-            return (corelane_filter)filter;
-    return CORELANE_FILTER_CUBIC;
+    static const struct {
+        const char *name;
+        corelane_filter filter;
+    } filters[] = {
+        {"linear", CORELANE_FILTER_LINEAR},    {"bilinear", CORELANE_FILTER_LINEAR},
+        {"trilinear", CORELANE_FILTER_LINEAR}, {"area", CORELANE_FILTER_AREA},
+        {"nearest", CORELANE_FILTER_NEAREST},  {"nearest-exact", CORELANE_FILTER_NEAREST_EXACT},
+        {"bicubic", CORELANE_FILTER_CUBIC},    {"vote", CORELANE_FILTER_VOTE},
+        {"spline2", CORELANE_FILTER_SPLINE2},  {"spline3", CORELANE_FILTER_SPLINE3},
+        {"spline4", CORELANE_FILTER_SPLINE4},  {"spline5", CORELANE_FILTER_SPLINE5},
+        {"box", CORELANE_FILTER_BOX},          {"hamming", CORELANE_FILTER_HAMMING},
+        {"lanczos", CORELANE_FILTER_LANCZOS},
+    };
+    size_t i = 0;
+    while (i < COUNT_OF(filters) && strcmp(name, filters[i].name) != 0)
+        i++;
+    CHECK(i < COUNT_OF(filters));
+    return filters[i].filter;
 }
 
 corelane_status sampling_filter(corelane_step *step, const corelane_arg *mode, bool blends_labels,

@@ -1,8 +1,9 @@
 /* The parameters that spatial operations share: how values are sampled, and the output's type. */
 #pragma once
 
+#include "kernels/box.h"
 #include "kernels/params.h"
-#include "kernels/spatial/row_writer.h"
+#include "kernels/spatial/taps.h"
 
 #define DTYPE_PARAM                                                                                \
     {                                                                                              \

@@ -28,7 +28,7 @@ static const corelane_arg_info params[] = {
 static corelane_status check(corelane_step *step, corelane_error *err) {
     for (int i = PIXDIM; i <= MAX_PIXDIM; i++) {
         const corelane_arg *arg = step->args[i];
-        if (i != DIAGONAL && arg->is_set && (arg->count < 1 || arg->count > SPATIAL_MAX_AXES))
+        if (i != DIAGONAL && arg->is_set && arg->count > SPATIAL_MAX_AXES)
             return fail(err, CORELANE_INVALID, "%s has %zu values, not 1, 2 or 3", params[i].name,
                         arg->count);
     }

@@ -1,3 +1,5 @@
+#include "kernels/spatial/stream.h"
+
 #include <string.h>
 
 #include "kernels/spatial/rows.h"

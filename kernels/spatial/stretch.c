@@ -139,8 +139,10 @@ corelane_status stretch_plan_photo(corelane_step *step, struct stretch *stretch,
                                                                            : in->dtype,
                             .is_draft = blends,
                             .window = &box};
-    for (int axis = 1; axis <= 2; axis++)
+    for (int axis = 1; axis <= 2; axis++) {
         first.lengths[axis - 1] = box_length(&box, axis) / (blends ? factor : 1);
+        stretch->sigmas[axis - 1] /= blends ? (double)factor : 1;
+    }
     stretch->window = NULL;
     *(struct stretch *)step->state = *stretch;
     step->continues = true;

@@ -42,8 +42,8 @@ static double filter_radius(const struct axis_map *map) {
     return (map->filter == CORELANE_FILTER_CUBIC ? 2 : 1) * at_least(axis_map_step(map), 1);
 }
 
-static bool follows_curve(const struct axis_map *map) {
-    return !map->scaled_length && filter_is_curve(map->filter);
+static bool follows_interpolant(const struct axis_map *map) {
+    return !map->scaled_length && filter_is_interpolant(map->filter);
 }
 
 static int64_t unblurred_width(const struct axis_map *map) {
@@ -52,8 +52,8 @@ static int64_t unblurred_width(const struct axis_map *map) {
         return n / map->coarse_length + 3 + (n >> 21);
     if (!filter_blends(map->filter) || n == m)
         return 1;
-    if (follows_curve(map))
-        return curve_taps(map->filter) + 2 * curve_radius(map->filter);
+    if (follows_interpolant(map))
+        return interpolant_taps(map->filter) + 2 * interpolant_radius(map->filter);
     if (map->filter == CORELANE_FILTER_AREA)
         return n % m == 0 ? n / m : n / m + 2;
     if (map->antialias)
@@ -75,7 +75,7 @@ static int64_t fold_index(int64_t index, int64_t length, corelane_edge edge) {
         return index;
     if (edge == CORELANE_EDGE_CONSTANT)
         return -1;
-    if (edge == CORELANE_EDGE_REPEAT || length == 1)
+    if (edge == CORELANE_EDGE_REPLICATE || length == 1)
         return clamp_index(index, length);
     int64_t period =
         edge == CORELANE_EDGE_WRAP ? length : 2 * length - (edge == CORELANE_EDGE_REFLECT ? 2 : 0);
@@ -89,7 +89,7 @@ static int64_t floor_divide(int64_t a, int64_t b) {
 
 struct interval fold_interval(struct interval indices, int64_t length, corelane_edge edge) {
     int64_t low = indices.begin, high = indices.end - 1;
-    if (edge <= CORELANE_EDGE_REPEAT || length == 1 || (low >= 0 && high < length))
+    if (edge <= CORELANE_EDGE_REPLICATE || length == 1 || (low >= 0 && high < length))
         return (struct interval){clamp_index(low, length), clamp_index(high, length) + 1};
     /* The indices are copies of the axis laid end to end, of which every second may be mirrored. */
     int64_t copy_length = length - (edge == CORELANE_EDGE_REFLECT);
@@ -239,29 +239,30 @@ static struct footprint positioned_span(const struct axis_map *map, int64_t j, f
 }
 
 /* What all the outputs of one table share. */
-struct curve_table {
-    struct curve curve;
+struct interpolant_table {
+    struct interpolant interpolant;
     int radius;
-    double half[CURVE_MAX_RADIUS + 1];
+    double half[INTERPOLANT_MAX_RADIUS + 1];
 };
 
 /* The indices that output j weighs, before the edge rule brings them inside. */
-static struct interval curve_indices(const struct axis_map *map, int64_t j) {
-    int64_t taps = map->gives_coefficients ? 1 : curve_taps(map->filter);
+static struct interval interpolant_indices(const struct axis_map *map, int64_t j) {
+    int64_t taps = map->gives_coefficients ? 1 : interpolant_taps(map->filter);
     double lead = map->gives_coefficients ? 0 : (double)(taps - 2) / 2;
     int64_t first = (int64_t)floor(clamp(position_of(map, j), -0x1p60, 0x1p60) - lead);
-    int64_t radius = curve_radius(map->filter);
+    int64_t radius = interpolant_radius(map->filter);
     return (struct interval){first - radius, first + taps + radius};
 }
 
-/* The curve's weights, spread over the elements that make each of its coefficients. */
-static struct footprint curve_span(const struct axis_map *map, const struct curve_table *table,
-                                   int64_t j, float *weights) {
-    double own[CURVE_MAX_TAPS] = {1};
-    int taps = map->gives_coefficients ? 1 : table->curve.taps;
+/* The interpolant's weights, spread over the elements that make each of its coefficients. */
+static struct footprint interpolant_span(const struct axis_map *map,
+                                         const struct interpolant_table *table, int64_t j,
+                                         float *weights) {
+    double own[INTERPOLANT_MAX_TAPS] = {1};
+    int taps = map->gives_coefficients ? 1 : table->interpolant.taps;
     if (!map->gives_coefficients)
-        curve_weights(&table->curve, position_of(map, j), own);
-    struct interval indices = curve_indices(map, j);
+        interpolant_weights(&table->interpolant, position_of(map, j), own);
+    struct interval indices = interpolant_indices(map, j);
     struct interval inputs = fold_interval(indices, map->in_length, map->edge);
     if (map->edge == CORELANE_EDGE_CONSTANT && (indices.end <= 0 || indices.begin >= inputs.end))
         return (struct footprint){0, 0};
@@ -279,15 +280,15 @@ static struct footprint curve_span(const struct axis_map *map, const struct curv
     return (struct footprint){inputs.begin, inputs.end - inputs.begin};
 }
 
-static struct footprint span_of(const struct axis_map *map, const struct curve_table *table,
+static struct footprint span_of(const struct axis_map *map, const struct interpolant_table *table,
                                 int64_t j, float *weights) {
     if (map->scaled_length)
         return scaled_span(map, fold_index(j + map->shift, map->scaled_length, map->edge), weights);
     double x = position_of(map, j);
     if (map->is_cut && (x < -CUT_TOLERANCE || x > (double)(map->in_length - 1) + CUT_TOLERANCE))
         return (struct footprint){0, 0};
-    return follows_curve(map) ? curve_span(map, table, j, weights)
-                              : positioned_span(map, j, weights);
+    return follows_interpolant(map) ? interpolant_span(map, table, j, weights)
+                                    : positioned_span(map, j, weights);
 }
 
 /* exp(-t) times the modified Bessel function of t, for each order up to `radius`. The recurrence
@@ -364,16 +365,17 @@ static struct interval positioned_reach(const struct axis_map *map, struct inter
     return fold_interval(indices, map->in_length, map->edge);
 }
 
-static struct interval curve_reach(const struct axis_map *map, struct interval outputs) {
-    struct interval a = curve_indices(map, outputs.begin), b = curve_indices(map, outputs.end - 1);
+static struct interval interpolant_reach(const struct axis_map *map, struct interval outputs) {
+    struct interval a = interpolant_indices(map, outputs.begin),
+                    b = interpolant_indices(map, outputs.end - 1);
     struct interval indices = {min_i64(a.begin, b.begin), max_i64(a.end, b.end)};
     return fold_interval(indices, map->in_length, map->edge);
 }
 
 struct interval axis_map_reach(const struct axis_map *map, struct interval outputs, double drift) {
-    struct interval sharp = map->scaled_length   ? scaled_reach(map, outputs)
-                            : follows_curve(map) ? curve_reach(map, outputs)
-                                                 : positioned_reach(map, outputs, drift);
+    struct interval sharp = map->scaled_length         ? scaled_reach(map, outputs)
+                            : follows_interpolant(map) ? interpolant_reach(map, outputs)
+                                                       : positioned_reach(map, outputs, drift);
     int64_t radius = axis_map_blur_radius(map);
     return (struct interval){max_i64(sharp.begin - radius, 0),
                              min_i64(sharp.end + radius, map->in_length)};
@@ -429,11 +431,11 @@ void taps_build(struct taps *taps, const struct axis_map *map, struct interval o
     bool is_blurred = map->sigma > 0;
     if (is_blurred)
         fill_gaussian(map, half);
-    struct curve_table table;
-    if (follows_curve(map)) {
-        curve_init(&table.curve, map->filter);
-        table.radius = curve_radius(map->filter);
-        curve_sharpening(map->filter, table.half);
+    struct interpolant_table table;
+    if (follows_interpolant(map)) {
+        interpolant_init(&table.interpolant, map->filter);
+        table.radius = interpolant_radius(map->filter);
+        interpolant_sharpening(map->filter, table.half);
     }
     for (int64_t j = 0; j < taps->length; j++) {
         float *weights = taps->weights + j * taps->stride, *sharp = is_blurred ? spare : weights;

@@ -1,11 +1,9 @@
 /* Resampling along one axis as a table: each output is a weighted sum of adjacent inputs. */
 #pragma once
 
-#include "kernels/spatial/curve.h"
-#include "proto/view.h"
+#include "kernels/spatial/input.h"
+#include "kernels/spatial/interpolant.h"
 
-/* Tables index with 32 bits. */
-#define AXIS_MAX_LENGTH ((int64_t)1 << 30)
 #define SIGMA_MAX 1000
 /* CORELANE_EDGE_CUT spares positions this close to an end, in elements, which rounding moved. */
 #define CUT_TOLERANCE 1e-4
@@ -30,8 +28,9 @@ struct axis_map {
 
     /* Otherwise output j samples position offset + j * step, by any filter but area and vote. */
     double offset, step;
-    bool is_cut;             /* a position beyond the first or the last element gives 0 */
-    bool gives_coefficients; /* of a curve, in place of its values; the positions are whole */
+    bool is_cut; /* a position beyond the first or the last element gives 0 */
+    bool
+        gives_coefficients; /* of an interpolant, in place of its values; the positions are whole */
 
     /* If above 0, the input is first blurred, with zeros or a mirror beyond its ends. */
     double sigma;

@@ -66,7 +66,9 @@ size_t warper_scratch_bytes(const struct warper *warper, const struct spatial_ta
 }
 
 double warper_cost_ns(const struct warper *warper, const corelane_box *box, int ndim) {
-    double sampling_ns = warper->curve.taps ? 3 * warper->curve.taps : warper->is_linear ? 3 : 1.5;
+    double sampling_ns = warper->interpolant.taps ? 3 * warper->interpolant.taps
+                         : warper->is_linear      ? 3
+                                                  : 1.5;
     return (sampling_ns + warper->bend.cost_ns) * (double)box_count(box, ndim);
 }
 
@@ -165,9 +167,9 @@ static void sample_linear(const struct warp_job *job, const struct gathering *ga
     int planes = job->run.lines[Z].length > 1 ? 2 : 1;
     bool is_float = job->in->dtype == CORELANE_FLOAT32;
     struct input_rows in = {gathering->first, job->strides[Z], job->strides[Y], job->ahead_bytes};
-    if (job->warper->curve.taps) {
-        job->points->sample_curve(&space->points, &in, &job->warper->curve, job->in->ndim - 1, out,
-                                  gathering->count);
+    if (job->warper->interpolant.taps) {
+        job->points->sample_interpolant(&space->points, &in, &job->warper->interpolant,
+                                        job->in->ndim - 1, out, gathering->count);
         return;
     }
     if (is_float && job->strides[X] == sizeof(float)) {

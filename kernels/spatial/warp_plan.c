@@ -1,7 +1,7 @@
 /* Where a warp's positions lie, and which part of the input a box of them reaches. */
-#include "kernels/spatial/warp.h"
+#include "kernels/spatial/warp_plan.h"
 
-#define CURVE_MAX_SPAN (1 << 20)
+#define INTERPOLANT_MAX_SPAN (1 << 20)
 
 /* How far the bend can move a position along one axis of the input, with room for rounding. */
 static double bend_margin(const struct warp *warp, int axis) {
@@ -11,21 +11,22 @@ static double bend_margin(const struct warp *warp, int axis) {
     return warp->bend.displace ? 1.001 * margin + 0.001 : 0;
 }
 
-corelane_status warp_prepare_curve(struct warp *warp, const corelane_view *in,
-                                   struct resampling *coefficients, corelane_error *err) {
+corelane_status warp_prepare_interpolant(struct warp *warp, const corelane_view *in,
+                                         struct resampling *coefficients, corelane_error *err) {
     resampling_init(coefficients, in, CORELANE_FLOAT32);
     for (int axis = 0; axis < in->ndim - 1; axis++) {
         double *row = warp->map.at[axis], margin = bend_margin(warp, axis);
-        double low = row[3] - margin - CURVE_MAX_TAPS, high = row[3] + margin + CURVE_LANES + 2;
+        double low = row[3] - margin - INTERPOLANT_MAX_TAPS,
+               high = row[3] + margin + INTERPOLANT_LANES + 2;
         for (int j = 0; j < in->ndim - 1; j++) {
             low += fmin(row[j] * (double)(warp->shape[j] - 1), 0);
             high += fmax(row[j] * (double)(warp->shape[j] - 1), 0);
         }
         low = floor(low);
-        if (!(high - low <= CURVE_MAX_SPAN))
+        if (!(high - low <= INTERPOLANT_MAX_SPAN))
             return fail(err, CORELANE_INVALID,
                         "the positions span %.3g elements, but the limit for this mode is %d",
-                        high - low, CURVE_MAX_SPAN);
+                        high - low, INTERPOLANT_MAX_SPAN);
         coefficients->maps[axis] = (struct axis_map){.in_length = in->shape[axis + 1],
                                                      .out_length = (int64_t)(high - low),
                                                      .filter = warp->filter,
@@ -46,7 +47,7 @@ static void place_input_axis(struct warper *warper, const corelane_view *in,
     int64_t n = warper->lengths[place] = in->shape[axis + 1];
     double *row = warper->map.at[place];
     /* Nearest is the whole part of a position that is half an element further on. */
-    double shift = warper->is_linear ? -warper->curve.lead : 0.5;
+    double shift = warper->is_linear ? -warper->interpolant.lead : 0.5;
     row[3] = warp->map.at[axis][3] + shift;
     double furthest = fabs(row[3]) + bend_margin(warp, axis);
     for (int column = Z; column <= X; column++) {
@@ -67,7 +68,7 @@ static void place_input_axis(struct warper *warper, const corelane_view *in,
     for (int j = 0; j < SPATIAL_MAX_AXES; j++)
         warper->factors[place][j] = (float)(is_turned ? -1 : 1) * (float)warp->map.at[axis][j];
     warper->margins[place] = to_fixed(bend_margin(warp, axis));
-    /* Only a curve keeps less than all of its input, and its input is never turned. */
+    /* Only an interpolant keeps less than all of its input, and its input is never turned. */
     warper->lowest[place] = to_fixed((double)warp->kept[axis].begin + shift - CUT_TOLERANCE);
     warper->highest[place] = to_fixed((double)warp->kept[axis].end - 1 + shift + CUT_TOLERANCE);
 }
@@ -79,8 +80,8 @@ corelane_status warper_plan(struct warper *warper, const struct warp *warp, cons
                               .lengths = {1, 1, 1},
                               .is_cut = warp->is_cut,
                               .bend = warp->bend};
-    if (filter_is_curve(warp->filter))
-        curve_init(&warper->curve, warp->filter);
+    if (filter_is_interpolant(warp->filter))
+        interpolant_init(&warper->interpolant, warp->filter);
     TRY(row_order_plan(&warper->order, in, warp->shape, (const int[]){0, 1, 2}, warp->dtype,
                        filter_blends(warp->filter), out, err));
     for (int place = Z; place <= X; place++)
@@ -104,8 +105,8 @@ static struct interval reach_along(const struct warper *warper, int place,
     int64_t low = (warper_position(warper, place, lowest[Z], lowest[Y], lowest[X]) - margin) >> 32;
     int64_t high =
         (warper_position(warper, place, highest[Z], highest[Y], highest[X]) + margin) >> 32;
-    if (warper->curve.taps)
-        width = place == X ? CURVE_LANES : warper->curve.taps;
+    if (warper->interpolant.taps)
+        width = place == X ? INTERPOLANT_LANES : warper->interpolant.taps;
     struct interval inputs = fold_interval((struct interval){low, high + width}, n, warper->edge);
     /* At either end, a linear point still fetches two elements. */
     if (warper->is_linear && n > 1)

@@ -18,7 +18,7 @@ corelane_status way_back_find(corelane_step *step, const corelane_view *image, c
                     "itself, or its way back, and not a copy or a file",
                     excerpt(name).text);
     TRY(spatial_check_input(in, err));
-    if (step->is_bounded ? in->ndim != image->ndim : !view_same_spatial_shape(in, image))
+    if (step->inputs_are_estimates ? in->ndim != image->ndim : !view_same_spatial_shape(in, image))
         return fail(err, CORELANE_INVALID,
                     "the input has shape %s, but must lie on the grid of '%s', which has shape %s",
                     shape_text(in->ndim, in->shape).text, excerpt(name).text,

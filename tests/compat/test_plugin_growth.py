@@ -1,6 +1,7 @@
 """A plug-in that was built against another release's header runs, or is refused with the reason."""
 
 import pathlib
+import re
 import subprocess
 
 import numpy as np
@@ -27,14 +28,20 @@ static const struct {
 } cast = {{SIZE, "test.cast", "", CORELANE_OP_INTENSITY, FLAGS, .params = params, .plan = plan},
           LATER};
 
-CORELANE_OPERATIONS(&cast.known);
+static const corelane_operation *const list[] = {&cast.known, NULL};
+
+const struct {
+    corelane_operations known;
+    int64_t later;
+} entry __asm__("corelane_operations_entry") = {{sizeof entry, 2, list}, LATER_ENTRY};
 """
 
 
 @pytest.fixture
 def open_pool(tmp_path):
     def make(**changes):
-        macros = {"SIZE": "sizeof cast", "FLAGS": 0, "PARAM_FLAGS": 0, "LATER": 0, **changes}
+        macros = dict.fromkeys(["FLAGS", "PARAM_FLAGS", "LATER", "LATER_ENTRY"], 0)
+        macros |= {"SIZE": "sizeof cast", **changes}
         command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "cast.so"]
         command += [f"-I{folder}" for folder in ROOT.glob("*/include")]
         command += [f"-D{name}={value}" for name, value in macros.items()]
@@ -55,3 +62,19 @@ def test_members_that_are_missing_or_zero_take_their_defaults(open_pool, size):
 def test_a_member_or_a_flag_of_a_later_release_is_refused(open_pool, name):
     with pytest.raises(corelane.InvalidError, match=r"'test\.cast' needs a later corelane"):
         open_pool(**{name: 1 << 30})
+
+
+def test_a_later_member_of_the_list_of_operations_is_refused(open_pool):
+    with pytest.raises(corelane.InvalidError, match="list of operations needs a later corelane"):
+        open_pool(LATER_ENTRY=1)
+
+
+def test_no_struct_that_may_grow_ends_with_padding():
+    """A later member could lie in that padding, and `size` would not tell the releases apart."""
+    header = (ROOT / "kernels/include/corelane_plugin.h").read_text()
+    growing = re.findall(r"struct (\w+) \{\s*size_t size;", header)
+    layouts = (ROOT / "tests/compat/layouts.txt").read_text()
+    assert {"corelane_map", "corelane_value"} <= set(growing)
+    for name in growing:
+        members = re.findall(rf"^{name}\..* (\d+) bytes at (\d+)$", layouts, re.MULTILINE)
+        assert max(int(size) + int(place) for size, place in members) % 8 == 0, name

@@ -346,37 +346,41 @@ HARNESS_CHECK(spatial_points_are_bent_as_by_their_twin) {
     }
 }
 
-enum { CURVE_SIDE = 16 };
+enum { INTERPOLANT_SIDE = 16 };
 
 /* Points whose taps all lie in a cube of coefficients. */
-static struct points *random_curve_points(struct input_rows *in) {
-    int64_t row = CURVE_SIDE * (int64_t)sizeof(float);
-    *in = (struct input_rows){random_row(F32, (int64_t)CURVE_SIDE * CURVE_SIDE * CURVE_SIDE, false),
-                              CURVE_SIDE * row, row};
+static struct points *random_interpolant_points(struct input_rows *in) {
+    int64_t row = INTERPOLANT_SIDE * (int64_t)sizeof(float);
+    *in = (struct input_rows){
+        random_row(F32, (int64_t)INTERPOLANT_SIDE * INTERPOLANT_SIDE * INTERPOLANT_SIDE, false),
+        INTERPOLANT_SIDE * row, row};
     struct points *points = harness_scratch(sizeof *points);
     for (int i = 0; i < POINTS_MAX; i++) {
         points->offsets[i] = 0;
         for (int axis = 0; axis < 3; axis++) {
             points->offsets[i] =
-                points->offsets[i] * CURVE_SIDE +
-                4 * (int32_t)random_below(harness_random(), CURVE_SIDE - CURVE_LANES + 1);
+                points->offsets[i] * INTERPOLANT_SIDE +
+                4 * (int32_t)random_below(harness_random(),
+                                          INTERPOLANT_SIDE - INTERPOLANT_LANES + 1);
             points->high[axis][i] = (float)random_between(harness_random(), 0, 1);
         }
     }
     return points;
 }
 
-HARNESS_CHECK(spatial_curves_are_sampled_as_by_their_twin) {
+HARNESS_CHECK(spatial_interpolants_are_sampled_as_by_their_twin) {
     for (int count = 1; count <= 30; count++) {
         harness_case("%d points", count);
-        struct curve curve;
+        struct interpolant interpolant;
         struct input_rows in;
-        curve_init(&curve,
-                   count % 5 ? CORELANE_FILTER_SPLINE2 + count % 5 - 1 : CORELANE_FILTER_CUBIC);
-        const struct points *points = random_curve_points(&in);
+        interpolant_init(&interpolant, count % 5 ? CORELANE_FILTER_SPLINE2 + count % 5 - 1
+                                                 : CORELANE_FILTER_CUBIC);
+        const struct points *points = random_interpolant_points(&in);
         float *expected = harness_array(F32, count), *actual = harness_array(F32, count);
-        point_kernels_plain.sample_curve(points, &in, &curve, 1 + count % 3, expected, count);
-        point_kernels_for(isa)->sample_curve(points, &in, &curve, 1 + count % 3, actual, count);
+        point_kernels_plain.sample_interpolant(points, &in, &interpolant, 1 + count % 3, expected,
+                                               count);
+        point_kernels_for(isa)->sample_interpolant(points, &in, &interpolant, 1 + count % 3, actual,
+                                                   count);
         harness_expect_near(actual, expected, F32, count, 1e-3, 1e-5);
     }
 }
@@ -416,13 +420,13 @@ HARNESS_BENCH(spatial_points) {
     HARNESS_TIME(POINTS_MAX, "points", kernels->bend(&bends, straight, bent, POINTS_MAX));
 
     harness_case("cubic spline, 3 axes");
-    struct curve curve;
+    struct interpolant interpolant;
     struct input_rows in;
-    curve_init(&curve, CORELANE_FILTER_SPLINE3);
-    struct points *points = random_curve_points(&in);
+    interpolant_init(&interpolant, CORELANE_FILTER_SPLINE3);
+    struct points *points = random_interpolant_points(&in);
     float out[POINTS_MAX];
     HARNESS_TIME(POINTS_MAX, "points",
-                 kernels->sample_curve(points, &in, &curve, 3, out, POINTS_MAX));
+                 kernels->sample_interpolant(points, &in, &interpolant, 3, out, POINTS_MAX));
 
     harness_case("vote, mixed bytes");
     struct run run = random_run(1, POINTS_MAX, true);

@@ -207,9 +207,8 @@ static void bounds_are_the_extremes_of_the_values_above_the_threshold(void **sta
 }
 
 /* Walks the index to the member's slice, or else to the last, and searches that. */
-static bool find_member(const corelane_view *label, const corelane_view *image,
-                        const int64_t *index, enum class_kind kind, int64_t rank,
-                        int64_t *position) {
+static int64_t find_member(const corelane_view *label, const corelane_view *image,
+                           const int64_t *index, enum class_kind kind, int64_t rank) {
     const int64_t *own = index + kind * label->shape[1];
     int64_t slice = 0, longest = 0;
     for (; slice < label->shape[1] - 1 && rank >= own[slice]; slice++)
@@ -228,14 +227,14 @@ static bool find_member(const corelane_view *label, const corelane_view *image,
                            .input_boxes = (const corelane_box *[]){&box}};
     int64_t *counts = malloc((size_t)max_i64(CLASS_COUNT * longest, 1) * sizeof *counts);
     require(counts);
-    bool is_found = classes_find(classes_of_block(&block, 0.5), kind, rank, counts, position);
+    int64_t place = classes_find(classes_of_block(&block, 0.5), label->shape, kind, rank, counts);
     free(counts);
-    return is_found;
+    return place;
 }
 
 static void expect_members(const corelane_view *label, const corelane_view *image,
                            const int64_t *index) {
-    int64_t ranks[CLASS_COUNT] = {0}, found[CORELANE_MAX_DIMS], position[CORELANE_MAX_DIMS];
+    int64_t ranks[CLASS_COUNT] = {0};
     int64_t count = corelane_view_count(label) / label->shape[0];
     for (int64_t place = 0; place < count; place++) {
         bool is_foreground = passes(label, label->shape[0] > 1, place, 0);
@@ -244,13 +243,11 @@ static void expect_members(const corelane_view *label, const corelane_view *imag
         enum class_kind kind = is_foreground ? CLASS_FOREGROUND : CLASS_BACKGROUND;
         if (ranks[kind]++ % (count / 20 + 1))
             continue;
-        element(label, place, position);
-        require(find_member(label, image, index, kind, ranks[kind] - 1, found));
-        assert_memory_equal(found + 1, position + 1, (size_t)(label->ndim - 1) * sizeof *found);
+        assert_int_equal(find_member(label, image, index, kind, ranks[kind] - 1), place);
     }
     for (enum class_kind kind = 0; kind < CLASS_COUNT; kind++) {
-        assert_false(find_member(label, image, index, kind, ranks[kind], found));
-        require(!ranks[kind] || find_member(label, image, index, kind, ranks[kind] - 1, found));
+        assert_int_equal(find_member(label, image, index, kind, ranks[kind]), -1);
+        require(!ranks[kind] || find_member(label, image, index, kind, ranks[kind] - 1) >= 0);
     }
 }
 

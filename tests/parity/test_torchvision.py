@@ -193,6 +193,15 @@ def test_a_draft_is_the_decoders_own_smaller_picture(pool, large_photo, size, fa
     assert_close(ours, np.array(picture).transpose(2, 0, 1), 2 / 255)
 
 
+def test_a_drafts_blur_is_measured_in_the_pictures_own_pixels(pool):
+    """A Gaussian scales a wave by exp(-2 (pi sigma / period)^2)."""
+    wave = np.tile(np.cos(2 * np.pi * (np.arange(512) + 0.5) / 128, dtype=np.float32), (1, 512, 1))
+    settings = {"size": 64, "anti_aliasing": True, "anti_aliasing_sigma": 10}
+    draft = pool.submit("resize", wave, draft=True, **settings).result()
+    expected = np.cos(2 * np.pi * (np.arange(64) + 0.5) / 16) * np.exp(-2 * (np.pi * 10 / 128) ** 2)
+    np.testing.assert_allclose(draft[0, 32, 8:-8], expected[8:-8], 0, 0.02)
+
+
 def test_a_draft_shows_the_same_crop_and_keeps_points_and_labels_in_place(pool, large_photo):
     pixels = pool.load(large_photo)
     # An edge of the crop moves by up to 4 pixels, half of the greatest factor.

@@ -64,6 +64,23 @@ def test_each_spline_order_matches_scipy(pool, rng, order, padding):
         assert_close(ours, np.stack(theirs))
 
 
+@pytest.mark.parametrize("padding", ["zeros", "cut"])
+@pytest.mark.parametrize("shape", [(1,), (2,), (1, 9), (9, 9), (7, 8, 1)])
+def test_splines_match_scipy_on_exact_edges_and_axes_of_one(pool, rng, shape, padding):
+    values, axes = random_array(rng, (1, *shape), "float32"), len(shape)
+    centre = (np.array(shape) - 1) / 2
+    for order, scale, shift, skew in (3, 1, 1, 0), (2, 2, 0, 0), (5, 1, 0.3, 0), (3, 1, 0, 0.25):
+        matrix = scale * np.eye(axes) + skew * np.eye(axes, k=1)
+        rows = np.block([[matrix, np.full((axes, 1), shift)], [np.zeros(axes), 1]])
+        positions = (np.moveaxis(np.indices(shape), 0, -1) - centre) @ matrix.T + shift + centre
+        settings = {"affine": rows, "mode": f"spline{order}", "padding_mode": padding}
+        theirs = ndimage.map_coordinates(
+            values[0], np.moveaxis(positions, -1, 0), None, order, SCIPY_PADDINGS[padding]
+        )
+        ours = pool.submit("affine", values, **settings).result()[0]
+        np.testing.assert_allclose(ours, theirs, 0, 1e-4 * np.abs(values).max())
+
+
 def votes(label, positions):
     """Each class's linear weight at the positions, with 0 outside."""
     classes = np.union1d(label, 0)

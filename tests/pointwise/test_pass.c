@@ -95,7 +95,7 @@ static corelane_stage random_stage(const corelane_view *shape, corelane_dtype in
     stage.constant_count = CONSTANT_COUNT;
     stage.constants_per_channel =
         code == STAGE_SCALE && shape->ndim > 0 && shape->shape[0] <= CONSTANT_COUNT;
-    stage.has_operand = code == STAGE_SUBTRACT;
+    stage.operand = code == STAGE_SUBTRACT ? shape : NULL;
     return stage;
 }
 
@@ -110,7 +110,7 @@ static void run_box(struct pass pass, corelane_view in, corelane_view out, const
     }
     corelane_view operands[PASS_MAX_STAGES];
     for (int i = 0; i < pass.count; i++) {
-        if (!pass.stages[i]->has_operand)
+        if (!pass.stages[i]->operand)
             continue;
         operands[i] = *pass.operands[i];
         view_narrow(&operands[i], &whole, box);
@@ -159,7 +159,7 @@ static corelane_view packed_copy(const corelane_view *from) {
 /* Replaces the packed `values`. A stage for each channel runs on each channel's part. */
 static void apply_alone(corelane_stage stage, const corelane_view *given, corelane_view *values) {
     corelane_view out = packed_like(values, stage.dtype), from = *values, to = out;
-    corelane_view operand = stage.has_operand ? packed_copy(given) : (corelane_view){0};
+    corelane_view operand = stage.operand ? packed_copy(given) : (corelane_view){0};
     int64_t parts = 1;
     if (stage.constants_per_channel) {
         parts = from.shape[0];
@@ -278,7 +278,7 @@ static void backward_takes_a_gradient_of_stride_zero(void **state) {
     corelane_view out = {results, CORELANE_FLOAT32, 2, {2, 2}, {8, 4}};
     corelane_view operand = {outputs, CORELANE_FLOAT32, 2, {2, 2}, {8, 4}};
     corelane_stage stage = stage_make(STAGE_SIGMOID_BACKWARD, CORELANE_FLOAT32, CORELANE_FLOAT32);
-    stage.has_operand = true;
+    stage.operand = &operand;
     run_whole((struct pass){1, {&stage}, {&operand}}, &grad, &out);
     assert_memory_equal(results, ((float[]){0, 0.375F, 0.5F, 0}), sizeof results);
 }

@@ -488,7 +488,7 @@ static void warp_reaches_planes_that_are_gigabytes_apart(void **state) {
     struct warp warp = {{{{0.3, 0, 0.4, 0}, {0, 0.7, 0, 0}, {0.2, 0, 0.5, 0}}},
                         {3, 2, 6},
                         CORELANE_FILTER_LINEAR,
-                        CORELANE_EDGE_REPEAT,
+                        CORELANE_EDGE_REPLICATE,
                         CORELANE_FLOAT32};
     struct work work = {.warp = &warp};
     corelane_error err;

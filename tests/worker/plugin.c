@@ -186,7 +186,8 @@ static corelane_status plan_slices(corelane_step *step, corelane_error *err) {
     corelane_map map;
     corelane_map_init(&map, sizeof map, step);
     corelane_map_crop(&map, 1, step->patch, 1);
-    corelane_status status = corelane_step_add_key(step, "slice", &(int64_t){step->patch}, 1, err);
+    corelane_status status =
+        corelane_step_add_integers(step, "slice", &(int64_t){step->patch}, 1, err);
     return status == CORELANE_OK ? corelane_step_map(step, &map, err) : status;
 }
 

@@ -248,8 +248,9 @@ enum fault {
     MAP_BENDS_WITH_NO_FILTER,
     MAP_NEGATIVE_BEND,
     MAP_FILTER_AND_EDGE,
+    MAP_BLURS_WITH_NO_STRETCH,
     STAGE_NO_TYPE,
-    STAGE_NO_OPERAND,
+    STAGE_FOREIGN_OPERAND,
     STAGE_FEW_CONSTANTS,
     STAGE_NO_CONSTANTS,
     STAGE_KIND,
@@ -281,8 +282,9 @@ static const char *const COMPLAINTS[FAULT_COUNT] = {
     [MAP_BENDS_WITH_NO_FILTER] = "displacements need a filter",
     [MAP_NEGATIVE_BEND] = "a displacement out of range",
     [MAP_FILTER_AND_EDGE] = "do not go together",
+    [MAP_BLURS_WITH_NO_STRETCH] = "what only a stretch can have",
     [STAGE_NO_TYPE] = "a stage with no type",
-    [STAGE_NO_OPERAND] = "operand is missing",
+    [STAGE_FOREIGN_OPERAND] = "a view that it was not shown",
     [STAGE_FEW_CONSTANTS] = "too few constants",
     [STAGE_NO_CONSTANTS] = "too few constants",
     [STAGE_KIND] = "neither an image nor a label",
@@ -337,6 +339,7 @@ static corelane_status plan_bad_map(corelane_step *step, corelane_error *err) {
     map->edge = fault == MAP_FILTER_AND_EDGE ? CORELANE_EDGE_MEAN : CORELANE_EDGE_CONSTANT;
     if (fault == MAP_NEGATIVE_BEND || fault == MAP_FILTER_AND_EDGE)
         map->filter = CORELANE_FILTER_VOTE;
+    map->sigmas[1] = fault == MAP_BLURS_WITH_NO_STRETCH;
     step->continues = fault == ENDLESS_ROUNDS;
     TRY(corelane_step_map(step, map, err));
     return fault == TWO_RESULTS ? corelane_step_map(step, map, err)
@@ -345,12 +348,13 @@ static corelane_status plan_bad_map(corelane_step *step, corelane_error *err) {
 }
 
 static corelane_status plan_bad_stage(corelane_step *step, corelane_error *err) {
+    const corelane_view copy = *step->inputs[0];
     const corelane_stage stage = {sizeof stage,
                                   fault == STAGE_NO_TYPE ? 0 : CORELANE_FLOAT32,
                                   .constants = fault == STAGE_NO_CONSTANTS ? NULL : &(double){1},
                                   .constant_count = 1,
                                   .constants_per_channel = fault == STAGE_FEW_CONSTANTS,
-                                  .has_operand = fault == STAGE_NO_OPERAND,
+                                  .operand = fault == STAGE_FOREIGN_OPERAND ? &copy : NULL,
                                   .kind = fault == STAGE_KIND ? CORELANE_KIND_POINTS : 0};
     return corelane_step_stage(step, &stage, err);
 }
@@ -403,6 +407,20 @@ static void a_bad_plan_is_refused_with_the_step_and_the_fault(void **state) {
     }
 }
 
+static corelane_status plan_saving(corelane_step *step, corelane_error *err) {
+    return corelane_step_save(step, "/never_written.nii", err);
+}
+
+static void a_sample_step_cannot_ask_for_a_file(void **state) {
+    (void)state;
+    static const corelane_operation saving = {sizeof saving, "test.saving", NULL,
+                                              CORELANE_OP_SAMPLE, .plan = plan_saving};
+    corelane_error err;
+    local_job_add_operation(&saving);
+    assert_fails(TRY_RUN("steps: [test.next, test.saving]", IMAGE(ramp(SHAPE(2, 4)))),
+                 CORELANE_INVALID, "a result that a SAMPLE step cannot have");
+}
+
 static int load_plugins(void **state) {
     (void)state;
     static struct catalogue catalogue;
@@ -434,6 +452,7 @@ int main(void) {
         JOBS_TEST(old_aliases_and_patches_work_on_a_computed_input),
         JOBS_TEST(a_real_worker_provides_all_that_the_plugins_call),
         JOBS_TEST(a_bad_plan_is_refused_with_the_step_and_the_fault),
+        JOBS_TEST(a_sample_step_cannot_ask_for_a_file),
     };
     return cmocka_run_group_tests(tests, load_plugins, NULL);
 }

@@ -137,7 +137,7 @@ static void narrow_covered(corelane_value *facts, const corelane_view *view,
 static void follow_fill(corelane_value *facts, const corelane_map *map, bool has_cut) {
     bool is_warp = map->filter != CORELANE_FILTER_NONE && !map_is_stretch(map);
     if (is_warp && map->edge != CORELANE_EDGE_CUT)
-        facts->fill = (int32_t)map->edge;
+        facts->fill = map->edge;
     else if (is_warp || has_cut)
         facts->fill = CORELANE_EDGE_CONSTANT;
     if (facts->fill == CORELANE_EDGE_CONSTANT)

@@ -38,16 +38,16 @@ static bool must_merge(const corelane_map *map, const struct lazy_run *before) {
 static corelane_status lower_merged(struct graph *graph, const corelane_map *last,
                                     const struct lazy_run *run, struct node **node,
                                     corelane_error *err) {
-    corelane_map map = {sizeof map,
-                        last->dtype,
-                        last->ndim,
-                        .matrix = {{1}},
-                        .filter = !map_is_stretch(last)         ? last->filter
-                                  : filter_blends(last->filter) ? CORELANE_FILTER_LINEAR
-                                                                : CORELANE_FILTER_NEAREST,
-                        .edge = map_is_stretch(last) && stretch_covers(last) ? CORELANE_EDGE_REPEAT
-                                                                             : last->edge,
-                        .window = box_whole(&run->start->view)};
+    corelane_map map = {
+        sizeof map,
+        last->dtype,
+        last->ndim,
+        .matrix = {{1}},
+        .filter = !map_is_stretch(last)         ? last->filter
+                  : filter_blends(last->filter) ? CORELANE_FILTER_LINEAR
+                                                : CORELANE_FILTER_NEAREST,
+        .edge = map_is_stretch(last) && stretch_covers(last) ? CORELANE_EDGE_REPLICATE : last->edge,
+        .window = box_whole(&run->start->view)};
     memcpy(map.shape, last->shape, sizeof map.shape);
     for (int i = 1; i < map.ndim; i++) {
         map.offset[i] = run->to_start.at[i - 1][3];

@@ -280,8 +280,8 @@ static corelane_status lower_positions(struct lowering *it, corelane_error *err)
     read_through_padding(it, &warp);
     if (warp_separate(&warp, &it->node->view, &resampling))
         return add_resampling(it, &resampling, err);
-    if (filter_is_curve(warp.filter)) {
-        TRY(warp_prepare_curve(&warp, &it->node->view, &resampling, err));
+    if (filter_is_interpolant(warp.filter)) {
+        TRY(warp_prepare_interpolant(&warp, &it->node->view, &resampling, err));
         TRY(add_resampling(it, &resampling, err));
     }
     struct warper warper;
@@ -305,7 +305,7 @@ static corelane_status lower_stretch(struct lowering *it, corelane_error *err) {
         int64_t front = max_i64(-along->shift, 0);
         along->shift += front;
         along->out_length = min_i64(along->out_length - front, along->scaled_length - along->shift);
-        along->edge = CORELANE_EDGE_REPEAT;
+        along->edge = CORELANE_EDGE_REPLICATE;
         if (along->out_length < 1)
             return refuse(err, "that keeps none of the values for its statistic");
         pad.matrix[axis][axis] = 1;

@@ -55,9 +55,10 @@ static corelane_status prepare_call(struct planner *planner, const struct value 
     shown->state = current->state;
     shown->patch = current->patch;
     shown->round = current->round;
-    shown->earlier = current->round > 0 && current->earlier ? value_view(current->earlier) : NULL;
+    shown->previous_input =
+        current->round > 0 && current->earlier ? value_view(current->earlier) : NULL;
     shown->is_estimate = current->is_estimate;
-    shown->is_bounded = planner->is_bounded;
+    shown->inputs_are_estimates = planner->is_bounded;
     return CORELANE_OK;
 }
 

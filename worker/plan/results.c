@@ -62,8 +62,8 @@ static corelane_status take_stage(struct graph *graph, const struct call *call, 
                                   corelane_error *err) {
     const corelane_stage *stage = &call->step.stage;
     struct node *nodes[] = {value->node,
-                            stage->has_operand ? value_of_view(stage->operand)->node : NULL};
-    if (stage->has_operand)
+                            stage->operand ? value_of_view(stage->operand)->node : NULL};
+    if (stage->operand)
         TRY(broadcast(graph, call->maker, nodes, err));
     TRY(graph_add_stage(graph, stage, nodes[1], call->maker, &nodes[0], err));
     take_node(value, call, nodes[0]);
@@ -81,11 +81,11 @@ static corelane_status add_stage_with(struct graph *graph, const struct call *ca
                                       enum stage_code code, const double *constant,
                                       struct node *operand, struct node **node,
                                       corelane_error *err) {
-    corelane_dtype dtype = call->step.choice_dtype;
+    corelane_dtype dtype = call->step.where_dtype;
     corelane_stage stage =
         stage_make(code, dtype, dtype == CORELANE_FLOAT16 ? CORELANE_FLOAT32 : dtype);
     stage.dtype = dtype;
-    stage.has_operand = true;
+    stage.operand = &operand->view;
     stage.constants = constant;
     stage.constant_count = constant != NULL;
     struct node *nodes[] = {*node, operand};
@@ -96,8 +96,8 @@ static corelane_status add_stage_with(struct graph *graph, const struct call *ca
 
 /* A stage has only one operand. So each side is zeroed where the other is chosen, and they are
  * added. */
-static corelane_status take_choice(struct graph *graph, const struct call *call,
-                                   struct value *value, corelane_error *err) {
+static corelane_status take_where(struct graph *graph, const struct call *call, struct value *value,
+                                  corelane_error *err) {
     static const double truths[] = {1, 0};
     struct node *condition = value->node, *sides[] = {call->inputs[1]->node, call->inputs[2]->node};
     TRY(graph_add_cast(graph, CORELANE_BOOL, call->maker, &condition, err));
@@ -190,8 +190,8 @@ static corelane_status take_results(struct graph *graph, const struct call *call
         return take_stage(graph, call, values[0], err);
     case RESULT_STENCIL:
         return take_stencil(graph, call, values[0], err);
-    case RESULT_CHOICE:
-        return take_choice(graph, call, values[0], err);
+    case RESULT_WHERE:
+        return take_where(graph, call, values[0], err);
     case RESULT_JOIN:
         return take_join(graph, call, values[0], err);
     case RESULT_WHOLE:

@@ -58,8 +58,10 @@ static bool separate(const struct warp *warp, const corelane_view *in, int acros
                                                    .offset = offset,
                                                    .step = row[axis],
                                                    .is_cut = warp->is_cut};
-        /* A curve passes through the elements, so on whole indices it needs no wide filter. */
-        if (filter_is_curve(warp->filter) && offset == rint(offset) && row[axis] == rint(row[axis]))
+        /* An interpolant passes through the elements, so on whole indices it needs no wide filter.
+         */
+        if (filter_is_interpolant(warp->filter) && offset == rint(offset) &&
+            row[axis] == rint(row[axis]))
             resampling->maps[axis].filter = CORELANE_FILTER_LINEAR;
     }
     return true;

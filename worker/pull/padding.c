@@ -68,7 +68,7 @@ struct copied_run {
 static struct copied_run run_at(corelane_edge edge, int64_t position, int64_t n) {
     if (position >= 0 && position < n)
         return (struct copied_run){position, 1, n - position};
-    if (edge == CORELANE_EDGE_REPEAT || n == 1)
+    if (edge == CORELANE_EDGE_REPLICATE || n == 1)
         return position < 0 ? (struct copied_run){0, 0, -position}
                             : (struct copied_run){n - 1, 0, INT64_MAX};
     int64_t period = edge == CORELANE_EDGE_WRAP ? n : 2 * (n - (edge == CORELANE_EDGE_REFLECT));

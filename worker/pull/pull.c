@@ -64,8 +64,8 @@ static bool join_stage(struct descent *descent) {
     pass->element = element;
     descent->has_channels |= stage->constants_per_channel > 0;
     descent->has_field |= stage->field != NULL;
-    descent->operands[pass->count] = stage->has_operand ? node->inputs[1] : NULL;
-    if (stage->has_operand)
+    descent->operands[pass->count] = stage->operand ? node->inputs[1] : NULL;
+    if (stage->operand)
         descent->operand_maps[pass->count] = descent->map;
     pass->stages[pass->count++] = stage;
     return true;

@@ -1,4 +1,4 @@
-#include "kernels/spatial/curve.h"
+#include "kernels/spatial/interpolant.h"
 
 #include <math.h>
 
@@ -13,13 +13,13 @@ static const struct spline {
 } splines[] = {{9, {-0.171572875253809902}},
                {12, {-0.267949192431122706}},
                {16, {-0.361341225900220177, -0.013725429297339121}},
-               {CURVE_MAX_RADIUS, {-0.430575347099973792, -0.043096288203264654}}};
+               {INTERPOLANT_MAX_RADIUS, {-0.430575347099973792, -0.043096288203264654}}};
 
 static bool is_cubic(corelane_filter filter) {
     return filter == CORELANE_FILTER_CUBIC || filter == CORELANE_FILTER_STEEP_CUBIC;
 }
 
-int curve_taps(corelane_filter filter) {
+int interpolant_taps(corelane_filter filter) {
     return is_cubic(filter) ? 4 : (int)(filter - CORELANE_FILTER_SPLINE2) + 3;
 }
 
@@ -36,35 +36,37 @@ static float spline_term(int n, int k, int power) {
     return (float)(sum * binomial(n, power) / tgamma(n + 1));
 }
 
-void curve_init(struct curve *curve, corelane_filter filter) {
+void interpolant_init(struct interpolant *interpolant, corelane_filter filter) {
     const float a = filter == CORELANE_FILTER_STEEP_CUBIC ? -1 : KEYS_SLOPE;
-    int taps = curve_taps(filter);
-    *curve = (struct curve){
+    int taps = interpolant_taps(filter);
+    *interpolant = (struct interpolant){
         taps,
         (taps - 2) / 2.0,
         {{0, 1, 0, 0}, {a, 0, -a, 0}, {-2 * a, -a - 3, 2 * a + 3, a}, {a, a + 2, -a - 2, -a}}};
-    for (int power = 0; !is_cubic(filter) && power < CURVE_MAX_TAPS; power++)
-        for (int k = 0; k < CURVE_MAX_TAPS; k++)
-            curve->terms[power][k] = power < taps && k < taps ? spline_term(taps - 1, k, power) : 0;
+    for (int power = 0; !is_cubic(filter) && power < INTERPOLANT_MAX_TAPS; power++)
+        for (int k = 0; k < INTERPOLANT_MAX_TAPS; k++)
+            interpolant->terms[power][k] =
+                power < taps && k < taps ? spline_term(taps - 1, k, power) : 0;
 }
 
-int64_t curve_weights(const struct curve *curve, double x, double weights[CURVE_MAX_TAPS]) {
-    double first = floor(x - curve->lead), t = x - curve->lead - first;
-    for (int k = 0; k < curve->taps; k++) {
+int64_t interpolant_weights(const struct interpolant *interpolant, double x,
+                            double weights[INTERPOLANT_MAX_TAPS]) {
+    double first = floor(x - interpolant->lead), t = x - interpolant->lead - first;
+    for (int k = 0; k < interpolant->taps; k++) {
         weights[k] = 0;
-        for (int power = curve->taps - 1; power >= 0; power--)
-            weights[k] = weights[k] * t + curve->terms[power][k];
+        for (int power = interpolant->taps - 1; power >= 0; power--)
+            weights[k] = weights[k] * t + interpolant->terms[power][k];
     }
     return (int64_t)first;
 }
 
-int curve_radius(corelane_filter filter) {
+int interpolant_radius(corelane_filter filter) {
     return is_cubic(filter) ? 0 : splines[filter - CORELANE_FILTER_SPLINE2].radius;
 }
 
 /* Each pole z smooths by (1 - z) / (1 + z) * z^distance. This is the closed form of two in a row.
  */
-void curve_sharpening(corelane_filter filter, double *half) {
+void interpolant_sharpening(corelane_filter filter, double *half) {
     half[0] = 1;
     if (is_cubic(filter))
         return;
