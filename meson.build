@@ -33,6 +33,24 @@ add_project_arguments(
 
 add_project_arguments('-fvisibility=hidden', '-Wshadow', language: 'cpp')
 
+is_darwin = host_machine.system() == 'darwin'
+assert(
+  is_darwin or host_machine.system() == 'linux',
+  'proto/ has a system.c only for Linux and macOS; see "The operating system" in docs/architecture.md',
+)
+back_end = get_option('back_end')
+if back_end == 'auto'
+  back_end = is_darwin ? 'portable' : 'linux'
+endif
+assert(not is_darwin or back_end == 'portable', 'macOS has only -Dback_end=portable')
+summary('back end', back_end, section: 'Operating system')
+if is_darwin
+  darwin_dir = meson.current_source_dir() / 'proto/darwin'
+  add_project_arguments('-include', darwin_dir / 'glibc.h', '-I' + darwin_dir / 'include', language: 'c')
+endif
+# In a path to search for libraries, the folder of the file that searches.
+rpath_origin = is_darwin ? '@loader_path' : '$ORIGIN'
+
 root_include = include_directories('.', 'proto/include')
 helper_dir = get_option('libdir') / 'corelane'
 
@@ -47,6 +65,7 @@ fs = import('fs')
 foreach folder : ['proto', 'kernels', 'worker', 'scheduler', 'client', 'cli', 'python', 'examples']
   subdir(folder)
 endforeach
-if get_option('tests')
+# The tests look at processes through Linux's /proc.
+if get_option('tests') and not is_darwin
   subdir('tests')
 endif

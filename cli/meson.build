@@ -76,7 +76,7 @@ corelane_command = executable(
   'main.c',
   dependencies: cli,
   install: true,
-  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+  install_rpath: rpath_origin / '..' / get_option('libdir'),
 )
 
 manual_pages = []

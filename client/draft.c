@@ -202,7 +202,8 @@ static bool has_room(const corelane_pool *pool, const void *unused) {
 }
 
 static corelane_status wait_for_room(corelane_pool *pool, bool may_fail_busy, corelane_error *err) {
-    corelane_status status = pool_wait(pool, &(struct wait){has_room}, may_fail_busy ? 0 : -1, err);
+    corelane_status status =
+        pool_wait(pool, &(struct wait_goal){has_room}, may_fail_busy ? 0 : -1, err);
     if (status == CORELANE_AGAIN)
         return fail(err, CORELANE_BUSY, "the queue is full, with %" PRIu32 " unfinished jobs",
                     pool->queue_limit);

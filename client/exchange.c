@@ -20,11 +20,8 @@ corelane_status pool_check_open(const corelane_pool *pool, corelane_error *err) 
 }
 
 void pool_update_signal(corelane_pool *pool) {
-    bool has_news = !TAILQ_EMPTY(&pool->ended);
-    if (pool->notifier.flag < 0 || has_news == pool->is_signalled)
-        return;
-    os_notifier_set(&pool->notifier, has_news);
-    pool->is_signalled = has_news;
+    if (pool->notifier.flag >= 0)
+        os_notifier_set(&pool->notifier, !TAILQ_EMPTY(&pool->ended));
 }
 
 void pool_add_warning(corelane_pool *pool, const char *text) {
@@ -173,21 +170,21 @@ static bool read_for_all(corelane_pool *pool, int timeout_ms) {
         lose_coordinator(pool, &why);
     if (pool->revocations != revocations)
         flush(pool);
+    pool_update_signal(pool);
     pthread_cond_broadcast(&pool->news);
     return has_read;
 }
 
 static void follow(corelane_pool *pool, uint64_t deadline_ns) {
-    struct timespec deadline = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
     if (deadline_ns == NEVER)
         pthread_cond_wait(&pool->news, &pool->mutex);
     else
-        pthread_cond_timedwait(&pool->news, &pool->mutex, &deadline);
+        os_condition_wait(&pool->news, &pool->mutex, deadline_ns);
 }
 
 /* A caller that only polls must not have its job fail, and that cannot happen while there is work
  * ahead to give up. So it answers then, or else that work could hold its job up for ever. */
-static void answer_stall(corelane_pool *pool, const struct wait *wait, bool is_waiting) {
+static void answer_stall(corelane_pool *pool, const struct wait_goal *wait, bool is_waiting) {
     bool has_work_ahead = pool->leases.offered_count > 0;
     if (!pool->stall_number || wait->job_id == WAIT_FOR_NO_JOB || !(is_waiting || has_work_ahead))
         return;
@@ -208,8 +205,8 @@ int wait_left_ms(uint64_t start_ns, int timeout_ms) {
     return timeout_ms <= 0 ? timeout_ms : ms_until(start_ns + (uint64_t)timeout_ms * NS_PER_MS);
 }
 
-static corelane_status wait_until(corelane_pool *pool, const struct wait *wait, bool is_waiting,
-                                  uint64_t deadline_ns, corelane_error *err) {
+static corelane_status wait_until(corelane_pool *pool, const struct wait_goal *wait,
+                                  bool is_waiting, uint64_t deadline_ns, corelane_error *err) {
     for (bool may_have_more = true; !wait->is_over(pool, wait->context);) {
         answer_stall(pool, wait, is_waiting);
         flush(pool);
@@ -226,7 +223,7 @@ static corelane_status wait_until(corelane_pool *pool, const struct wait *wait, 
     return CORELANE_OK;
 }
 
-corelane_status pool_wait(corelane_pool *pool, const struct wait *wait, int timeout_ms,
+corelane_status pool_wait(corelane_pool *pool, const struct wait_goal *wait, int timeout_ms,
                           corelane_error *err) {
     if (wait->is_over(pool, wait->context))
         return CORELANE_OK;
@@ -245,5 +242,5 @@ static bool is_never_over(const corelane_pool *pool, const void *unused) {
 }
 
 void pool_take_news(corelane_pool *pool) {
-    pool_wait(pool, &(struct wait){is_never_over, .job_id = WAIT_FOR_NO_JOB}, 0, NULL);
+    pool_wait(pool, &(struct wait_goal){is_never_over, .job_id = WAIT_FOR_NO_JOB}, 0, NULL);
 }

@@ -33,10 +33,15 @@ static corelane_status name_descriptor(int descriptor, const char *path, char na
         return fail(err, CORELANE_IO, "%s: descriptor %d is not open", path, descriptor);
     if (!S_ISREG(opened.st_mode) && !S_ISDIR(opened.st_mode))
         return fail(err, CORELANE_IO, "%s is a pipe or a device; use a regular file instead", path);
+    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY &&
+        os_descriptor_name(descriptor, name) && stat(name, &named) == 0 &&
+        named.st_dev == opened.st_dev && named.st_ino == opened.st_ino)
+        return CORELANE_OK;
     struct os_path link = os_descriptor_path(descriptor);
-    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY || !realpath(link.text, name) ||
-        stat(name, &named) != 0 || named.st_dev != opened.st_dev || named.st_ino != opened.st_ino)
-        memcpy(name, link.text, sizeof link.text);
+    if (!link.text[0])
+        return fail(err, CORELANE_IO, "workers cannot open %s on this system; give a file's name",
+                    path);
+    memcpy(name, link.text, sizeof link.text);
     return CORELANE_OK;
 }
 

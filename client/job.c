@@ -273,7 +273,7 @@ corelane_status jobs_wait(corelane_pool *pool, corelane_job *const *jobs, size_t
                           int timeout_ms, corelane_error *err) {
     TRY(pool_lock(pool, err));
     struct job_set set = {jobs, count};
-    struct wait wait = {has_one_ended, &set, count > 0 ? jobs[0]->entry.id : WAIT_FOR_NO_JOB};
+    struct wait_goal wait = {has_one_ended, &set, count > 0 ? jobs[0]->entry.id : WAIT_FOR_NO_JOB};
     corelane_status status = pool_wait(pool, &wait, count > 0 ? timeout_ms : 0, err);
     pool_unlock(pool);
     return count == 0 && status == CORELANE_AGAIN ? CORELANE_OK : status;
@@ -287,7 +287,7 @@ static corelane_status wait_for_end(corelane_job *job, int timeout_ms, int sees,
     corelane_pool *pool = job->pool;
     TRY(pool_lock(pool, err));
     struct job_set set = {&job, 1};
-    pool_wait(pool, &(struct wait){has_one_ended, &set, job->entry.id}, timeout_ms, NULL);
+    pool_wait(pool, &(struct wait_goal){has_one_ended, &set, job->entry.id}, timeout_ms, NULL);
     if (job->has_ended && (sees & SEES_END))
         unlist(job);
     if (job->cause_id && (sees & SEES_FAILURE))
@@ -321,7 +321,7 @@ static corelane_status wait_for_ids(corelane_pool *pool, const uint64_t *ids, si
                                     int timeout_ms, corelane_error *err) {
     uint64_t start_ns = clock_now_ns();
     for (size_t i = 0; i < count; i++)
-        TRY(pool_wait(pool, &(struct wait){is_over, &ids[i], ids[i]},
+        TRY(pool_wait(pool, &(struct wait_goal){is_over, &ids[i], ids[i]},
                       wait_left_ms(start_ns, timeout_ms), err));
     return CORELANE_OK;
 }
@@ -358,7 +358,7 @@ corelane_status corelane_pool_next(corelane_pool *pool, int timeout_ms, corelane
     /* Unread news of other jobs would keep the caller's descriptor readable for ever. */
     if (pool->listed_count == 0)
         pool_take_news(pool);
-    struct wait wait = {has_next, .is_idle = pool->notifier.descriptor >= 0};
+    struct wait_goal wait = {has_next, .is_idle = pool->notifier.descriptor >= 0};
     corelane_status status = pool_wait(pool, &wait, timeout_ms, err);
     if ((*job = TAILQ_FIRST(&pool->ended)))
         unlist(*job);

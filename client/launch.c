@@ -21,12 +21,7 @@
 #define ABANDON_WAIT_MS 100
 
 int descriptor_lift(int descriptor) {
-    if (descriptor < 0 || descriptor > CHANNEL_DESCRIPTOR)
-        return descriptor;
-    int lifted = fcntl(descriptor, F_DUPFD_CLOEXEC, CHANNEL_DESCRIPTOR + 1), error = errno;
-    close(descriptor);
-    errno = error;
-    return lifted;
+    return os_descriptor_lift(descriptor, CHANNEL_DESCRIPTOR + 1);
 }
 
 /* Found as the library loads, because the loader's name for it may be relative to a directory that
@@ -96,8 +91,7 @@ corelane_status launch_coordinator(struct child *child, int *socket, corelane_er
     TRY(launch_find_helper(HELPER_COORDINATOR, path, err));
     enum { OUR_SOCKET, ITS_SOCKET, OUR_PIPE, ITS_PIPE };
     int made[] = {-1, -1, -1, -1};
-    bool is_made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, &made[OUR_SOCKET]) == 0 &&
-                   pipe2(&made[OUR_PIPE], O_CLOEXEC | O_NONBLOCK) == 0;
+    bool is_made = os_socket_pair(&made[OUR_SOCKET]) && os_pipe_open(&made[OUR_PIPE], false);
     for (size_t i = 0; is_made && i < COUNT_OF(made); i++)
         is_made = (made[i] = descriptor_lift(made[i])) >= 0;
     pid_t pid = 0;
@@ -120,7 +114,7 @@ corelane_status launch_join(const char *path, int *joined, corelane_error *err) 
     struct sockaddr_un address;
     pid_t pid;
     TRY(address_init(&address, path, err));
-    *joined = descriptor_lift(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    *joined = descriptor_lift(os_socket_open());
     if (*joined < 0 || connect(*joined, (struct sockaddr *)&address, sizeof address) != 0)
         return fail_errno(err, CORELANE_SYSTEM,
                           "no server answers at %s (start one there with `corelane serve --socket "
@@ -156,7 +150,7 @@ static void signal_child(const struct child *child, int number) {
 }
 
 void launch_abandon(const struct child *child) {
-    struct pollfd ended = {child->printed, 0, 0};
+    struct pollfd ended = {child->printed, POLLHUP, 0};
     signal_child(child, SIGCONT);
     if (child->pid && poll(&ended, 1, ABANDON_WAIT_MS) <= 0)
         signal_child(child, SIGKILL);

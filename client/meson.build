@@ -22,7 +22,7 @@ libcorelane = shared_library(
   include_directories: client_include,
   implicit_include_directories: false,
   dependencies: client_dependencies,
-  link_args: '-Wl,--version-script=' + version_script,
+  link_args: is_darwin ? [] : '-Wl,--version-script=' + version_script,
   link_depends: version_script,
   version: meson.project_version(),
   soversion: 0,

@@ -13,12 +13,6 @@
 #define DEFAULT_QUEUE_LIMIT 65536
 #define DEFAULT_MAX_ATTEMPTS 3
 
-static void close_if_open(int *descriptor) {
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
-}
-
 static void pool_free(corelane_pool *pool) {
     pthread_mutex_destroy(&pool->mutex);
     pthread_cond_destroy(&pool->news);
@@ -87,7 +81,7 @@ uint64_t pool_add_kept_bytes(corelane_pool *pool, int64_t bytes) {
 }
 
 /* Waits for the coordinator, which may be stalled or stopped. The caller holds the mutex. */
-static corelane_status await_answer(corelane_pool *pool, const struct wait *wait,
+static corelane_status await_answer(corelane_pool *pool, const struct wait_goal *wait,
                                     corelane_error *err) {
     int slice_ms = pool->interrupts_any_wait ? INTERRUPT_INTERVAL_MS : -1;
     corelane_status status;
@@ -118,11 +112,7 @@ static corelane_status pool_create(corelane_pool **made, corelane_error *err) {
         free(pool);
         return fail_memory(err);
     }
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&pool->news, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    os_condition_init(&pool->news);
     TAILQ_INIT(&pool->ended);
     pool->ledger.channel = &pool->channel;
     pool->is_unforked = os_unforked_flag_create();
@@ -212,7 +202,7 @@ static corelane_status greet(corelane_pool *pool, const corelane_pool_options *o
     corelane_status status =
         pool_send(pool, &(struct message){MESSAGE_HELLO, .hello = hello}, false, err);
     if (status == CORELANE_OK)
-        status = await_answer(pool, &(struct wait){is_welcomed}, err);
+        status = await_answer(pool, &(struct wait_goal){is_welcomed}, err);
     if (status == CORELANE_CANCELLED) {
         shutdown(pool->channel.socket, SHUT_RDWR);
         launch_abandon(&pool->child);
@@ -291,9 +281,8 @@ void corelane_pool_close(corelane_pool *pool) {
     pool_end(pool, CORELANE_CANCELLED, &(corelane_error){CORELANE_CLOSED, "the pool is closed"});
     while (pool->has_reader)
         pthread_cond_wait(&pool->news, &pool->mutex);
+    os_notifier_close(&pool->notifier);
     channel_close(&pool->channel);
-    close_if_open(&pool->notifier.descriptor);
-    close_if_open(&pool->notifier.flag);
     trace_close(&pool->trace, counters_worth_replacing(&pool->counters));
     jobs_keep_only_their_pages(pool);
     pool->references--;
@@ -325,7 +314,7 @@ static corelane_status make_report(corelane_pool *pool, corelane_report report, 
     } else if (report == CORELANE_REPORT_STATUS) {
         TRY(pool_send(pool, &(struct message){MESSAGE_ASK_STATUS}, false, err));
         uint64_t number = ++pool->statuses_asked;
-        TRY(await_answer(pool, &(struct wait){has_status, &number, WAIT_FOR_NO_JOB}, err));
+        TRY(await_answer(pool, &(struct wait_goal){has_status, &number, WAIT_FOR_NO_JOB}, err));
         *json = pool->status_json ? strdup(pool->status_json) : NULL;
     } else {
         return fail(err, CORELANE_INVALID, "there is no report %d", (int)report);
@@ -360,17 +349,10 @@ bool corelane_pool_warning(corelane_pool *pool, char *text, size_t text_bytes) {
 /* The socket alone would not do: another call may have read a job's end from it already. */
 static corelane_status make_descriptor(corelane_pool *pool, corelane_error *err) {
     TRY(pool_check_open(pool, err));
-    struct os_notifier *notifier = &pool->notifier;
-    if (os_notifier_open(notifier, pool->channel.socket) &&
-        (notifier->descriptor = descriptor_lift(notifier->descriptor)) >= 0 &&
-        (notifier->flag = descriptor_lift(notifier->flag)) >= 0) {
-        pool_update_signal(pool);
-        return CORELANE_OK;
-    }
-    error_set_errno(err, CORELANE_SYSTEM, "cannot make the pool's descriptor");
-    close_if_open(&pool->notifier.descriptor);
-    close_if_open(&pool->notifier.flag);
-    return CORELANE_SYSTEM;
+    if (!os_notifier_open(&pool->notifier, pool->channel.socket))
+        return fail_errno(err, CORELANE_SYSTEM, "cannot make the pool's descriptor");
+    pool_update_signal(pool);
+    return CORELANE_OK;
 }
 
 corelane_status corelane_pool_descriptor(corelane_pool *pool, int *descriptor,

@@ -54,7 +54,6 @@ struct corelane_pool {
     uint64_t listed_count;            /* jobs that corelane_pool_next has yet to give */
     TAILQ_HEAD(, corelane_job) ended; /* those of them that have ended */
     struct os_notifier notifier;      /* -1 until the caller asks for a descriptor */
-    bool is_signalled;
 
     char *warnings[POOL_MAX_WARNINGS];
     uint64_t warnings_added, warnings_taken;
@@ -85,7 +84,7 @@ corelane_status pool_send(corelane_pool *pool, const struct message *message, bo
 
 #define WAIT_FOR_NO_JOB UINT64_MAX
 
-struct wait {
+struct wait_goal {
     bool (*is_over)(const corelane_pool *pool, const void *context);
     const void *context;
     uint64_t job_id; /* that fails if only the caller could make room for it; 0 for any */
@@ -93,7 +92,7 @@ struct wait {
 };
 
 /* Gives CORELANE_OK once it is over, CORELANE_AGAIN, or why the pool has ended. */
-corelane_status pool_wait(corelane_pool *pool, const struct wait *wait, int timeout_ms,
+corelane_status pool_wait(corelane_pool *pool, const struct wait_goal *wait, int timeout_ms,
                           corelane_error *err);
 
 /* What is left of a timeout that began at `start_ns`. It needs no mutex. */

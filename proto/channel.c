@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "proto/os.h"
+
 #define READ_BYTES ((size_t)64 << 10)
 
 struct attachment {
@@ -75,7 +77,7 @@ corelane_status channel_end_frame(struct channel *channel, size_t begun, int des
 }
 
 /* Sends up to the next frame that has a descriptor, so that each write carries at most one. */
-static ssize_t send_some(struct channel *channel, int flags) {
+static ssize_t send_some(struct channel *channel, bool may_block) {
     struct attachment *waiting;
     size_t count = list_attachments(channel, &waiting);
     size_t attached = count > 0 && waiting[0].at == channel->sent;
@@ -91,7 +93,7 @@ static ssize_t send_some(struct channel *channel, int flags) {
         control.header.cmsg_type = SCM_RIGHTS;
         memcpy(control.bytes + CMSG_LEN(0), &waiting[0].descriptor, sizeof(int));
     }
-    ssize_t sent = sendmsg(channel->socket, &message, flags);
+    ssize_t sent = os_socket_send(channel->socket, &message, may_block);
     if (sent > 0 && attached) {
         close(waiting[0].descriptor);
         channel->attachments.size -= sizeof *waiting;
@@ -114,7 +116,7 @@ static void compact_output(struct channel *channel) {
 
 corelane_status channel_flush(struct channel *channel, bool may_block, corelane_error *err) {
     while (channel_unsent_bytes(channel) > 0) {
-        ssize_t sent = send_some(channel, MSG_NOSIGNAL | (may_block ? 0 : MSG_DONTWAIT));
+        ssize_t sent = send_some(channel, may_block);
         if (sent >= 0)
             channel->sent += (size_t)sent;
         else if (errno == EAGAIN)
@@ -156,8 +158,7 @@ corelane_status channel_fill(struct channel *channel, bool may_block, corelane_e
     }
     ssize_t count;
     do
-        count =
-            recvmsg(channel->socket, &message, MSG_CMSG_CLOEXEC | (may_block ? 0 : MSG_DONTWAIT));
+        count = os_socket_receive(channel->socket, &message, may_block);
     while (count < 0 && errno == EINTR);
     if (count < 0)
         return errno == EAGAIN ? CORELANE_AGAIN

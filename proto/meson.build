@@ -1,25 +1,38 @@
+os_sources = files('common/common.c', 'common/folders.c')
+os_dependencies = [threads]
+os_sources += is_darwin ? files('darwin/system.c') : files('linux/cgroups.c', 'linux/system.c')
+if back_end == 'linux'
+  os_sources += files(
+    'linux/cpus.c', 'linux/descriptors.c', 'linux/memory.c', 'linux/process.c', 'linux/reports.c',
+    'linux/waiting.c',
+  )
+else
+  os_sources += files(
+    'posix/descriptors.c', 'posix/forks.c', 'posix/lacking.c', 'posix/memory.c', 'posix/notifier.c',
+    'posix/process.c', 'posix/threads.c',
+  )
+  os_dependencies += cc.find_library('rt', required: false) # shm_open, before glibc 2.34
+endif
+
 # The back end of os.h stands alone, since the command and the Python extension use it too.
 os = declare_dependency(
   link_with: static_library(
     'os',
-    files(
-      'linux/cgroups.c', 'linux/cpus.c', 'linux/descriptors.c', 'linux/folders.c',
-      'linux/memory.c', 'linux/process.c', 'linux/reports.c', 'linux/waiting.c',
-    ),
+    os_sources,
     include_directories: root_include,
-    dependencies: threads,
+    dependencies: os_dependencies,
     pic: true,
   ),
   include_directories: root_include,
-  dependencies: threads,
+  dependencies: os_dependencies,
 )
 
 proto_library = static_library(
   'proto',
   files(
-    'channel.c', 'codec.c', 'cursor.c', 'error.c', 'footprint.c', 'message.c', 'program.c', 'rank.c',
-    'shared.c', 'suggest.c', 'supply.c', 'table.c', 'task.c', 'view.c', 'view_change.c',
-    'warnings.c', 'writer.c',
+    'channel.c', 'codec.c', 'cursor.c', 'error.c', 'footprint.c', 'leftovers.c', 'message.c',
+    'program.c', 'rank.c', 'shared.c', 'suggest.c', 'supply.c', 'table.c', 'task.c', 'view.c',
+    'view_change.c', 'warnings.c', 'writer.c',
   ),
   include_directories: root_include,
   dependencies: [msgpack, os],

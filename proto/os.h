@@ -1,9 +1,12 @@
-/* What corelane needs from the operating system beyond POSIX. proto/linux/ is the back end for
- * Linux, and no other source names a call, a header or a path that only Linux has.
+/* What corelane needs from the operating system, where systems differ. No other source names a
+ * call, a header or a path that only one system has.
+ *
+ * There are two back ends: linux/, and the portable one in posix/. Both use common/. For what POSIX
+ * has no call at all, each system has a system.c, which serves either back end.
  *
  * A call that fails returns -1, NULL or false, and sets errno. Every descriptor is close-on-exec,
  * and is the caller's to close. Where a comment says what happens if the system lacks something,
- * callers cope with that, so another back end may do just the same. All calls are thread-safe. */
+ * callers cope with that, so a back end may do just the same. All calls are thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -12,8 +15,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/types.h>
+
+/* "linux" or "portable". */
+const char *os_back_end(void);
 
 /* ---- CPUs and NUMA nodes ---- */
 
@@ -43,11 +50,13 @@ static inline int os_set_count(const struct os_set *set) {
     return count;
 }
 
-/* The CPUs that a process may run on; for a `pid` of 0, those of the calling thread. */
+/* The CPUs that a process may run on; for a `pid` of 0, those of the calling thread. It fails
+ * with ENOTSUP on a system that has no such masks. */
 bool os_allowed_cpus(pid_t pid, struct os_set *cpus);
 
+bool os_can_pin(void);
 /* These keep one of our threads, or all the threads of a process (0 for this one), on the CPUs.
- * Threads and children that start later inherit that. They fail on a system with no pinning. */
+ * Threads and children that start later inherit that. They fail unless os_can_pin. */
 bool os_pin_thread(pthread_t thread, const struct os_set *cpus);
 bool os_pin_process(pid_t pid, const struct os_set *cpus);
 
@@ -56,18 +65,26 @@ bool os_pin_process(pid_t pid, const struct os_set *cpus);
 void os_prefer_nodes(const struct os_set *nodes);
 bool os_require_nodes(const struct os_set *nodes);
 
+/* ---- Waiting ---- */
+
 /* Sleeps while the word holds `seen`, until another thread of this process wakes it. It may also
  * return early. */
 void os_word_wait(atomic_uint *word, unsigned seen);
 void os_word_wake(atomic_uint *word, int thread_count);
 
+/* A condition variable, and a wait on it until a time of clock_now_ns. It may return early. */
+void os_condition_init(pthread_cond_t *condition);
+void os_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns);
+
 /* ---- Memory ---- */
 
-/* Shared memory with no name, whose size nobody can change, so a peer cannot cause SIGBUS. */
+/* Shared memory with no name, which can only be mapped. Where the system allows it, nobody can
+ * change its size, so that a peer cannot cause SIGBUS. */
 int os_shared_create(uint64_t bytes);
 /* Maps a part of it to read and write, and keeps that out of core dumps. munmap undoes it. */
 void *os_shared_map(int descriptor, uint64_t offset, uint64_t bytes);
-/* These give whole pages of it back to the system, in every process. They then read as zero. */
+/* These give whole pages of it back to the system, in every process, and their contents are lost.
+ * Where the system lacks that, pages go back only when all of it is unmapped and closed. */
 void os_shared_discard(int descriptor, uint64_t offset, uint64_t bytes);
 void os_shared_discard_mapped(void *address, uint64_t bytes);
 
@@ -75,8 +92,7 @@ void os_shared_discard_mapped(void *address, uint64_t bytes);
  * its contents and may move; on failure it stays as it was. munmap undoes it. */
 void *os_private_resize(void *base, size_t old_bytes, size_t bytes);
 
-/* Has malloc keep up to this much freed memory for reuse, however large the pieces. It is a hint.
- */
+/* Asks malloc to keep up to this much freed memory for reuse, however large the pieces. */
 void os_heap_keep(int bytes);
 
 /* If the heap has grown much since it ended at `*end`, its free pieces were too small for what
@@ -101,10 +117,11 @@ bool os_process_signal(const struct os_process *process, int signal);
 /* Does not wait. Without a descriptor, a process has ended only once its parent has reaped it. */
 bool os_process_has_ended(const struct os_process *process);
 
-/* Has this process killed when the thread that forked it ends, even if the rest of the parent goes
- * on. A parent that has ended already is missed, and the system may lack this altogether, so a
- * child must also notice that its socket closes. Children that it forks do not inherit it. */
-void os_die_with_parent(void);
+/* Has this process killed soon after its parent ends, or even when just the thread that forked it
+ * does. A parent that has ended already is missed, so a child must also notice that its socket
+ * closes. Children that it forks do not inherit this. The portable back end, whose files
+ * all have names, then calls `clean_up` in a short-lived child. It may be NULL. */
+void os_die_with_parent(void (*clean_up)(void));
 
 struct os_process_info {
     pid_t parent;
@@ -112,7 +129,7 @@ struct os_process_info {
     uint64_t mapped_bytes; /* what `ulimit -v` counts */
 };
 
-/* These fail if there is no such process, or if it cannot be seen from here. */
+/* These fail if there is no such process, or if the system does not show it here. */
 bool os_process_info(pid_t pid, struct os_process_info *info);
 bool os_process_name(pid_t pid, char *name, size_t name_bytes);
 /* The time that all its threads have spent computing, without its children's. */
@@ -137,7 +154,7 @@ void os_unforked_flag_destroy(bool *flag);
 
 /* Tells when the child of one fork, and the children that it forked, have all exited or called
  * exec, whatever descriptors they closed. The parent opens it before the fork and arms it after.
- * Where the system lacks that, they are never found gone. */
+ * They may be found gone late, or never, but not early. */
 struct os_fork_witness {
     int descriptor;
     void *mapping;
@@ -157,25 +174,45 @@ void os_close_from(int first);
  * nothing where the C library lacks it. Returns an error number, as posix_spawn's calls do. */
 int os_spawn_close_from(posix_spawn_file_actions_t *actions, int first);
 
+/* Takes a descriptor that has just been made, or -1, and moves it to `lowest` or above. */
+int os_descriptor_lift(int descriptor, int lowest);
+
+/* These make Unix stream sockets and pipes. Where the system marks them close-on-exec only in a
+ * second call, a program that another thread starts at that moment inherits them. */
+int os_socket_open(void);
+int os_socket_accept(int listener);
+bool os_socket_pair(int ends[2]);
+bool os_pipe_open(int ends[2], bool may_block);
+
+/* Like sendmsg and recvmsg, but with no SIGPIPE. A send that may not block needs a socket that does
+ * not, and fails with EAGAIN while that is full. */
+ssize_t os_socket_send(int socket, const struct msghdr *message, bool may_block);
+ssize_t os_socket_receive(int socket, struct msghdr *message, bool may_block);
+
 /* Who is at the other end of a Unix socket. `pid` is 0 if that cannot be seen from here. */
 bool os_socket_peer(int socket, pid_t *pid, uid_t *user);
 
-/* One descriptor to poll, which is readable while a socket is or while a flag is raised. Both
- * descriptors are the caller's to close, or to move to other numbers. */
+/* One descriptor to poll, which is readable while a socket is or while a flag is raised. It may
+ * cost a thread. Neither descriptor is a standard stream's, and a forked child may close both. */
 struct os_notifier {
     int descriptor, flag;
+    bool is_raised;
+    struct os_relay *relay;
 };
 
-/* Leaves both at -1 on failure. */
+/* The notifier stays where it is until it is closed. A failure leaves both descriptors at -1. */
 bool os_notifier_open(struct os_notifier *notifier, int socket);
-void os_notifier_set(const struct os_notifier *notifier, bool is_raised);
+/* Call this after each read from the socket too, and from one thread at a time. */
+void os_notifier_set(struct os_notifier *notifier, bool is_raised);
+/* Shut the socket down before this, and close it afterwards. Takes descriptors of -1. */
+void os_notifier_close(struct os_notifier *notifier);
 
 /* An empty file to read and write, which is in no folder. `label` shows in diagnostic tools. */
 int os_memory_file(const char *label);
 
 /* A new file in the folder's file system that has no name, and so vanishes unless it is given one.
- * Many file systems lack that. `access_mode` is O_WRONLY or O_RDWR. */
-int os_unnamed_open(const char *folder, int access_mode);
+ * Many file systems lack that, but a missing folder always gives ENOENT. */
+int os_unnamed_open(const char *folder);
 bool os_unnamed_can_link(void);
 /* Fails with EEXIST if the name is taken. */
 bool os_unnamed_link(int descriptor, const char *path);
@@ -203,11 +240,15 @@ const char *os_path_choice(const char *path, char *folder);
 /* The descriptor that a path such as /dev/fd/9/x starts from, or -1. `*rest` is what follows it. */
 int os_path_descriptor(const char *path, const char **rest);
 
+/* The name that an open file had last, in PATH_MAX bytes. Another file may have it by now. */
+bool os_descriptor_name(int descriptor, char *name);
+
 struct os_path {
     char text[64];
 };
 
-/* The path by which another process opens one of this process's descriptors. */
+/* The path by which another process opens one of this process's descriptors. It is empty if the
+ * system has no such paths. */
 struct os_path os_descriptor_path(int descriptor);
 /* For any other path that means something else in each process: gives the start that makes it mean
  * this process's everywhere, and the rest of the path. False for an ordinary path. */

@@ -19,7 +19,7 @@ struct block {
 /* A segment of this size that cannot shrink, so a peer cannot cause SIGBUS. */
 corelane_status segment_create(uint64_t bytes, int *descriptor, corelane_error *err);
 
-/* Gives the block's pages back to the system. They read as zero afterwards. */
+/* Gives the block's pages back to the system, where it allows that. */
 void segment_discard(int descriptor, struct block block);
 
 /* What is left of a segment, in order. It starts as one range, and loses what is unmapped. */

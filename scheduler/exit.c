@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
+#include "proto/leftovers.h"
+#include "proto/os.h"
 #include "proto/shared.h"
 #include "proto/view.h"
 
@@ -18,9 +20,11 @@ struct exit_text exit_text(int status, int signal) {
 
 /* The page is as untrusted as its writer. */
 uint64_t exit_read_progress(int descriptor, char *doing, size_t bytes) {
-    struct progress progress;
-    if (pread(descriptor, &progress, sizeof progress, 0) != sizeof progress)
+    struct progress *page = os_shared_map(descriptor, 0, sizeof *page);
+    if (!page)
         return 0;
+    struct progress progress = *page;
+    munmap(page, sizeof *page);
     progress.step[sizeof progress.step - 1] = progress.path[sizeof progress.path - 1] = '\0';
     if (progress.path[0])
         snprintf(doing, bytes, "%s on %s", progress.step, progress.path);
@@ -31,4 +35,12 @@ uint64_t exit_read_progress(int descriptor, char *doing, size_t bytes) {
     else
         snprintf(doing, bytes, "%s", progress.step);
     return progress.token;
+}
+
+void exit_remove_leftovers(int descriptor) {
+    struct worker_page *page = os_shared_map(descriptor, 0, sizeof *page);
+    if (!page)
+        return;
+    leftovers_remove(&page->leftovers);
+    munmap(page, sizeof *page);
 }

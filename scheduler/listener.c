@@ -1,5 +1,6 @@
 /* The Unix socket at which this user's other programs join. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -27,7 +28,7 @@ static void on_retry(uv_timer_t *timer) {
 static void on_caller(uv_poll_t *poll, int error, int events) {
     (void)error, (void)events;
     struct listener *listener = poll->data;
-    int socket = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC);
+    int socket = os_socket_accept(listener->socket);
     pid_t pid;
     if (socket < 0) {
         uv_poll_stop(poll);
@@ -47,9 +48,10 @@ static corelane_status clear_path(const struct sockaddr_un *address, corelane_er
         return CORELANE_OK;
     if (!S_ISSOCK(info.st_mode))
         return fail(err, CORELANE_INVALID, "%s exists and is not a socket", path);
-    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int probe = os_socket_open();
     if (probe < 0)
         return fail_errno(err, CORELANE_SYSTEM, "cannot make a socket");
+    fcntl(probe, F_SETFL, O_NONBLOCK);
     bool is_dead = connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 &&
                    errno == ECONNREFUSED;
     close(probe);
@@ -64,7 +66,7 @@ corelane_status listener_open(struct coordinator *coordinator, const char *path,
     struct sockaddr_un address;
     TRY(address_init(&address, path, err));
     TRY(clear_path(&address, err));
-    int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int descriptor = os_socket_open();
     if (descriptor < 0)
         return fail_errno(err, CORELANE_SYSTEM, "cannot make a socket");
     mode_t mask = umask(0177);

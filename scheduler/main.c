@@ -15,8 +15,10 @@ static void prepare_process(void) {
     /* Each worker costs three descriptors, and each client one for every segment. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
+        /* macOS has a hard limit of infinity, and may refuse more than this. */
+        rlim_t surely_allowed = files.rlim_cur > 10240 ? files.rlim_cur : 10240;
+        if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) != 0)
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){surely_allowed, files.rlim_max});
     }
     /* Workers inherit these. BLAS and OpenMP read them as they load, before any code of ours. */
     static const char *const counts[] = {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS",

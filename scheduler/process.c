@@ -1,11 +1,10 @@
 /* Worker processes: starting them, listening to them, and explaining their deaths. */
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "proto/clock.h"
+#include "proto/leftovers.h"
 #include "proto/os.h"
 #include "proto/view.h"
 #include "scheduler/coordinator.h"
@@ -192,6 +191,7 @@ static void on_exit_of_worker(uv_process_t *handle, int64_t status, int signal) 
     explain_exit(process, status, signal, &how);
     struct event death = {EVENT_LANE_DIED, .lane = process->lane, .text = how.message};
     death.id = exit_read_progress(process->progress_descriptor, doing, sizeof doing);
+    exit_remove_leftovers(process->progress_descriptor);
     death.doing = death.id ? doing : NULL;
     /* SIGKILL comes from outside and says nothing about the next try. */
     death.cannot_start = !process->is_ready && (process->failure.status || signal != SIGKILL);
@@ -263,10 +263,9 @@ static corelane_status launch(struct coordinator *coordinator, uint32_t lane, in
 
 corelane_status process_spawn(struct coordinator *coordinator, uint32_t lane, corelane_error *err) {
     int made[DESCRIPTOR_COUNT] = {-1, -1, -1, -1, -1};
-    corelane_status status = segment_create(sizeof(struct progress), &made[PROGRESS], err);
+    corelane_status status = segment_create(sizeof(struct worker_page), &made[PROGRESS], err);
     if (status == CORELANE_OK &&
-        (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, &made[OUR_SOCKET]) != 0 ||
-         pipe2(&made[OUR_PIPE], O_CLOEXEC) != 0))
+        (!os_socket_pair(&made[OUR_SOCKET]) || !os_pipe_open(&made[OUR_PIPE], true)))
         status = fail_errno(err, CORELANE_SYSTEM, "cannot make a pipe to a worker");
     if (status == CORELANE_OK)
         status = launch(coordinator, lane, made, err);

@@ -1,7 +1,6 @@
 #include "scheduler/python_process.h"
 
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "proto/clock.h"
@@ -177,7 +176,7 @@ corelane_status python_process_fork(struct coordinator *coordinator, const struc
         return fail(err, CORELANE_SYSTEM, "there is no connection to the process that forks it");
     int progress, sockets[2];
     TRY(segment_create(sizeof(struct progress), &progress, err));
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
+    if (!os_socket_pair(sockets)) {
         error_set_errno(err, CORELANE_SYSTEM, "cannot make a socket for it");
         close(progress);
         return CORELANE_SYSTEM;

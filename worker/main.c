@@ -4,12 +4,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "kernels/linalg/blas.h"
 #include "kernels/simd/isa.h"
 #include "kernels/threads.h"
+#include "proto/leftovers.h"
 #include "proto/os.h"
 #include "worker/affinity.h"
 #include "worker/catalogue_json.h"
@@ -91,6 +91,7 @@ static corelane_status answer_dispatch(struct worker *worker, const struct dispa
     corelane_error failure;
     job_run(&worker->context, dispatch, &worker->zone, &worker->manifest, &reply.result, &failure);
     mappings_close_windows(&worker->context.mappings, NULL);
+    leftovers_forget();
     worker->held_replies++;
     if (message_queue(&worker->channel, &reply, -1, &failure) == CORELANE_OK)
         return CORELANE_OK;
@@ -115,11 +116,13 @@ static corelane_status handle(struct worker *worker, const struct message *messa
 }
 
 static corelane_status serve(struct worker *worker, corelane_error *err) {
-    worker->context.progress = mmap(NULL, sizeof(struct progress), PROT_READ | PROT_WRITE,
-                                    MAP_SHARED, PROGRESS_DESCRIPTOR, 0);
-    if (worker->context.progress == MAP_FAILED)
+    struct worker_page *page = os_shared_map(PROGRESS_DESCRIPTOR, 0, sizeof *page);
+    if (!page)
         return fail_errno(err, CORELANE_SYSTEM,
                           "this program is started by corelane's coordinator");
+    worker->context.progress = &page->progress;
+    if (!os_unnamed_can_link())
+        leftovers_keep_in(&page->leftovers);
     os_close_from(PROGRESS_DESCRIPTOR);
     fcntl(CHANNEL_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
     for (;;) {
@@ -137,7 +140,7 @@ static corelane_status serve(struct worker *worker, corelane_error *err) {
 
 int main(void) {
     /* If the coordinator has died already, the first read says so. */
-    os_die_with_parent();
+    os_die_with_parent(leftovers_remove_own);
     signal(SIGXFSZ, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
     static struct worker worker;

@@ -121,16 +121,22 @@ static void print_lanes(const json_t *plan) {
     }
 }
 
+static const char *placement_text(const json_t *plan) {
+    if (json_is_true(json_object_get(plan, "pinned")))
+        return "pinned";
+    return member_is(plan, "back_end", "portable")
+               ? "placed by the system (the portable back end cannot pin)"
+               : "placed by the system (--cpus or --share pins them)";
+}
+
 static void print_plan(const json_t *plan) {
     const json_t *memory = json_object_get(plan, "memory");
-    bool is_pinned = json_is_true(json_object_get(plan, "pinned"));
     char *shape = plan_shape_text(plan);
     print_line("Cores:  %" PRId64 " (%s)", member_integer(plan, "cores"),
                member_text(plan, "reason"));
     print_line("Memory: %s (%s)", figure_bytes(member_integer(memory, "bytes")).text,
                member_text(memory, "reason"));
-    print_line("Lanes:  %s, %s", shape,
-               is_pinned ? "pinned" : "placed by the system (--cpus or --share pins them)");
+    print_line("Lanes:  %s, %s", shape, placement_text(plan));
     free(shape);
     /* For single threads the drawing says it all. */
     if (json_array_size(json_object_get(plan, "workers")) != (size_t)member_integer(plan, "cores"))

@@ -13,7 +13,7 @@ foreach name : ['corelane-config.cmake', 'corelane-config-version.cmake']
     output: name,
     configuration: {
       'includedir': libdir_to_prefix / get_option('includedir'),
-      'library': 'libcorelane.so.0',
+      'library': is_darwin ? 'libcorelane.0.dylib' : 'libcorelane.so.0',
       'version': meson.project_version(),
     },
     install_dir: get_option('libdir') / 'cmake/corelane',

@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "proto/leftovers.h"
 #include "proto/os.h"
 
 #define TEMP_NAME_BYTES sizeof ".corelane-0123456789abcdef.part"
@@ -32,6 +33,7 @@ uint64_t output_temp_number(const char *path, uint32_t attempt) {
 
 static void set_temp_path(struct output_file *output, uint64_t number) {
     output_temp_path(output->path, number, output->temp_path);
+    leftovers_note(output->temp_path);
 }
 
 /* `folder` ends with a slash. */
@@ -102,10 +104,10 @@ corelane_status output_make_folders(const char *path, corelane_error *err) {
 
 /* Leaves `fd` at -1 if no file without a name can be made there. */
 static corelane_status try_unnamed(char *folder, int *fd, corelane_error *err) {
-    *fd = os_unnamed_open(folder, O_RDWR);
+    *fd = os_unnamed_open(folder);
     if (*fd < 0 && errno == ENOENT) {
         TRY(make_folders(folder, err));
-        *fd = os_unnamed_open(folder, O_RDWR);
+        *fd = os_unnamed_open(folder);
     }
     return CORELANE_OK;
 }

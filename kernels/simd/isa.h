@@ -22,15 +22,27 @@ bool isa_is_supported(enum isa isa);
 corelane_status isa_select(const char *cap, corelane_error *err);
 enum isa isa_current(void);
 
-/* A table that is not linked in has a NULL address. */
+/* A table that is not linked in has a NULL address. Apple's linker refuses a weak symbol that
+ * nothing defines, so there the list has only the sets that are built. */
+#if !defined(__APPLE__)
+#define ISA_OPTIONAL_SETS(X, name)                                                                 \
+    X(name, avx2, ISA_AVX2)                                                                        \
+    X(name, avx512, ISA_AVX512) X(name, neon, ISA_NEON) X(name, emulated, ISA_EMULATED)
+#elif defined(__aarch64__)
+#define ISA_OPTIONAL_SETS(X, name) X(name, neon, ISA_NEON)
+#else
+#define ISA_OPTIONAL_SETS(X, name) X(name, avx2, ISA_AVX2) X(name, avx512, ISA_AVX512)
+#endif
+
+#define ISA_WEAK_TABLE(name, suffix, isa)                                                          \
+    extern const struct name name##_##suffix __attribute__((weak));
+#define ISA_TABLE_ENTRY(name, suffix, isa) [isa] = &name##_##suffix,
+
 #define ISA_DECLARE(name)                                                                          \
     extern const struct name name##_plain, name##_baseline;                                        \
-    extern const struct name name##_avx2 __attribute__((weak)),                                    \
-        name##_avx512 __attribute__((weak)), name##_neon __attribute__((weak)),                    \
-        name##_emulated __attribute__((weak));                                                     \
+    ISA_OPTIONAL_SETS(ISA_WEAK_TABLE, name)                                                        \
     static inline const struct name *name##_for(enum isa isa) {                                    \
         const struct name *const tables[ISA_COUNT] = {&name##_plain, &name##_baseline,             \
-                                                      &name##_avx2,  &name##_avx512,               \
-                                                      &name##_neon,  &name##_emulated};            \
+                                                      ISA_OPTIONAL_SETS(ISA_TABLE_ENTRY, name)};   \
         return tables[isa];                                                                        \
     }

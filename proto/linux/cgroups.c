@@ -101,6 +101,19 @@ static uint64_t read_number(const struct cgroup *cgroup, const char *name, int c
     return value > 0 ? (uint64_t)value : 0;
 }
 
+/* The number on the first line that starts with `start`, or 0. */
+static uint64_t read_named(const char *folder, const char *name, const char *start) {
+    FILE *file = open_in(folder, name);
+    if (!file)
+        return 0;
+    uint64_t number = 0;
+    for (char line[128]; !number && fgets(line, sizeof line, file);)
+        if (strncmp(line, start, strlen(start)) == 0)
+            number = strtoull(line + strlen(start), NULL, 10);
+    fclose(file);
+    return number;
+}
+
 static void tighten_quota(struct os_limits *limits, const struct cgroup *cgroup) {
     uint64_t quota = read_number(cgroup, "cpu.max", 0);
     uint64_t period = quota ? read_number(cgroup, "cpu.max", 1) : 0;
@@ -115,25 +128,13 @@ static void tighten_quota(struct os_limits *limits, const struct cgroup *cgroup)
     }
 }
 
-/* In v1 this has the limits of ancestors too, which a container cannot see. 0 if it is absent. */
-static uint64_t read_hierarchical_limit(const struct cgroup *cgroup) {
-    static const char name[] = "hierarchical_memory_limit ";
-    FILE *file = open_in(cgroup->folder, "memory.stat");
-    if (!file)
-        return 0;
-    uint64_t bytes = 0;
-    for (char line[128]; !bytes && fgets(line, sizeof line, file);)
-        if (strncmp(line, name, strlen(name)) == 0)
-            bytes = strtoull(line + strlen(name), NULL, 10);
-    fclose(file);
-    return bytes;
-}
-
 static void tighten_memory(struct os_limits *limits, const struct cgroup *cgroup) {
-    /* Above memory.high nothing is killed, but every allocation stalls. */
+    /* Above memory.high nothing is killed, but every allocation stalls. The last, of v1, has the
+     * limits of ancestors too, which a container cannot see. */
     const uint64_t found[] = {
         read_number(cgroup, "memory.max", 0), read_number(cgroup, "memory.high", 0),
-        read_number(cgroup, "memory.limit_in_bytes", 0), read_hierarchical_limit(cgroup)};
+        read_number(cgroup, "memory.limit_in_bytes", 0),
+        read_named(cgroup->folder, "memory.stat", "hierarchical_memory_limit ")};
     for (size_t i = 0; i < sizeof found / sizeof *found; i++)
         if (found[i] && (limits->memory_bytes == 0 || found[i] < limits->memory_bytes))
             limits->memory_bytes = found[i];
@@ -147,4 +148,9 @@ struct os_limits os_read_limits(const char *root) {
     for (bool more = find_cgroup(root, "memory", &cgroup); more; more = go_to_parent(&cgroup))
         tighten_memory(&limits, &cgroup);
     return limits;
+}
+
+struct os_throttling os_read_throttling(const char *quota_group) {
+    return (struct os_throttling){(int64_t)read_named(quota_group, "cpu.stat", "nr_periods "),
+                                  (int64_t)read_named(quota_group, "cpu.stat", "nr_throttled ")};
 }

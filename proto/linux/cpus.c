@@ -9,13 +9,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "proto/clock.h"
 #include "proto/os.h"
 
 /* The kernel refuses a mask of nodes that is longer than a page. */
 #define NODE_MASK_BITS 8192UL
 
-bool os_allowed_cpus(pid_t pid, struct os_set *cpus) {
-    return sched_getaffinity(pid, sizeof cpus->words, (cpu_set_t *)cpus->words) == 0;
+const char *os_back_end(void) {
+    return "linux";
+}
+
+bool os_can_pin(void) {
+    return true;
 }
 
 bool os_pin_thread(pthread_t thread, const struct os_set *cpus) {
@@ -65,4 +70,17 @@ void os_word_wait(atomic_uint *word, unsigned seen) {
 
 void os_word_wake(atomic_uint *word, int thread_count) {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, thread_count, NULL, NULL, 0);
+}
+
+void os_condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+void os_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t deadline_ns) {
+    struct timespec deadline = {(time_t)(deadline_ns / NS_PER_S), (long)(deadline_ns % NS_PER_S)};
+    pthread_cond_timedwait(condition, mutex, &deadline);
 }

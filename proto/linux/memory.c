@@ -1,31 +1,23 @@
 /* Shared and private memory, and the two mappings that tell of forks. */
-#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "proto/common/common.h"
 #include "proto/os.h"
-
-static void *map(int descriptor, uint64_t offset, size_t bytes, int flags) {
-    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, descriptor, (off_t)offset);
-    return base == MAP_FAILED ? NULL : base;
-}
 
 int os_shared_create(uint64_t bytes) {
     int descriptor = memfd_create("corelane", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (descriptor < 0 ||
-        (ftruncate(descriptor, (off_t)bytes) == 0 &&
-         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
-        return descriptor;
-    int error = errno;
-    close(descriptor);
-    errno = error;
-    return -1;
+    if (descriptor >= 0 &&
+        (ftruncate(descriptor, (off_t)bytes) != 0 ||
+         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0))
+        close_and_forget(&descriptor);
+    return descriptor;
 }
 
 void *os_shared_map(int descriptor, uint64_t offset, uint64_t bytes) {
-    void *base = map(descriptor, offset, bytes, MAP_SHARED);
+    void *base = map_pages(descriptor, offset, bytes, MAP_SHARED);
     /* A core dump would otherwise touch, and so allocate, every page. */
     if (base)
         madvise(base, bytes, MADV_DONTDUMP);
@@ -45,14 +37,14 @@ void *os_private_resize(void *base, size_t old_bytes, size_t bytes) {
         base = mremap(base, old_bytes, bytes, MREMAP_MAYMOVE);
         return base == MAP_FAILED ? NULL : base;
     }
-    base = map(-1, 0, bytes, MAP_PRIVATE | MAP_ANONYMOUS);
+    base = map_pages(-1, 0, bytes, MAP_PRIVATE | MAP_ANONYMOUS);
     if (base)
         madvise(base, bytes, MADV_HUGEPAGE);
     return base;
 }
 
 bool *os_unforked_flag_create(void) {
-    bool *page = map(-1, 0, 1, MAP_PRIVATE | MAP_ANONYMOUS);
+    bool *page = map_pages(-1, 0, 1, MAP_PRIVATE | MAP_ANONYMOUS);
     if (page)
         *page = madvise(page, 1, MADV_WIPEONFORK) == 0;
     return page;
@@ -68,7 +60,7 @@ void os_unforked_flag_destroy(bool *flag) {
 struct os_fork_witness os_fork_witness_open(void) {
     struct os_fork_witness witness = {
         memfd_create("corelane-fork", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
-    witness.mapping = map(witness.descriptor, 0, 1, MAP_SHARED);
+    witness.mapping = map_pages(witness.descriptor, 0, 1, MAP_SHARED);
     if (!witness.mapping)
         os_fork_witness_close(&witness);
     return witness;
@@ -85,9 +77,7 @@ bool os_fork_witness_is_gone(const struct os_fork_witness *witness) {
 }
 
 void os_fork_witness_close(struct os_fork_witness *witness) {
-    if (witness->descriptor >= 0)
-        close(witness->descriptor);
-    witness->descriptor = -1;
+    close_and_forget(&witness->descriptor);
 }
 
 #define MUCH_HEAP_BYTES (16 << 20)

@@ -1,6 +1,5 @@
 /* What the kernel's text files say about processes and the machine. */
 #include <ctype.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,13 +61,6 @@ bool os_process_name(pid_t pid, char *name, size_t name_bytes) {
 
 uint64_t os_process_memory_bytes(pid_t pid) {
     return (uint64_t)read_number(process_file(pid, "smaps_rollup").text, "Pss") * 1024;
-}
-
-struct os_throttling os_read_throttling(const char *quota_group) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/cpu.stat", quota_group);
-    return (struct os_throttling){read_number(path, "nr_periods"),
-                                  read_number(path, "nr_throttled")};
 }
 
 bool os_processor_model(char *model, size_t model_bytes) {

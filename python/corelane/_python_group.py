@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _native, _template
+from . import _native, _os, _template
 from ._array import DTYPE_CODES, Array
 from ._errors import InvalidError, PoolWarning
 from ._fingerprint import fingerprint
@@ -95,7 +95,7 @@ class PythonWorkers:
 
     def is_lost(self) -> bool:
         """Has their template been killed? Only new workers can then go on."""
-        return not _template.is_running(self.template)
+        return not _os.child_is_running(self.template)
 
     def serve(self, loader: _native.Loader, function: int, *, on_disk: bool) -> None:
         """Has them run the loader's Python steps, which are that one of their functions."""

@@ -70,13 +70,6 @@ def fork(task: Task, pools: list[Pool]) -> tuple[int, socket.socket]:
     return pid, ours
 
 
-def is_running(pid: int) -> bool:
-    try:
-        return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
-    except ChildProcessError:
-        return False
-
-
 def _has_ended(pid: int) -> bool:
     try:
         return os.waitpid(pid, os.WNOHANG)[0] != 0

@@ -80,6 +80,6 @@ shared_module(
   dependencies: [corelane, libm, os],
   install: true,
   install_dir: python_dir,
-  install_rpath: '$ORIGIN' / python_to_libdir,
+  install_rpath: rpath_origin / python_to_libdir,
   install_tag: 'python-runtime',
 )

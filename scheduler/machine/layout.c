@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "place.h"
+#include "proto/os.h"
 
 #define MIN_CORES_TO_SPARE 4
 
@@ -229,7 +230,7 @@ static corelane_status make_floating_lanes(struct planner *planner, struct shape
         layout->lanes[i].threads = shape.workers ? threads : min_int(threads, cores - total);
         total += layout->lanes[i].threads;
     }
-    if (!planner->is_owned)
+    if (!planner->is_owned || planner->machine->cannot_pin)
         return CORELANE_OK;
     struct span set = planner->set;
     bool has_room = total <= set.count;
@@ -248,6 +249,12 @@ static corelane_status make_lanes(struct planner *planner, struct layout *layout
     apply_core_count(planner);
     struct shape shape = choose_shape(planner);
     int threads = max_int(planner->cores, shape.workers * shape.threads);
+    if (planner->machine->cannot_pin) {
+        if (planner->request->cpus || planner->request->share_count > 1)
+            planner_warn(planner, "the portable back end cannot pin, so the CPUs that were asked "
+                                  "for only set the number of threads");
+        return make_floating_lanes(planner, shape, layout, err);
+    }
     /* Every program given a count would pick the same CPUs, so a count alone pins nothing. */
     bool is_pinned = threads == planner->set.count ||
                      (threads < planner->set.count && planner->is_owned && !planner->has_quota);
@@ -278,6 +285,7 @@ corelane_status layout_plan(const struct layout_request *request, struct layout 
     struct machine machine = {0};
     corelane_status status = machine_read_topology(&machine, request->topology, err);
     if (status == CORELANE_OK && !request->topology) {
+        machine.cannot_pin = !os_can_pin();
         limits_read_cgroups(&machine.limits, "");
         limits_read_ulimits(&machine.limits);
         machine_read_launcher(&machine);

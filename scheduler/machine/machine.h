@@ -42,6 +42,7 @@ struct machine {
     uint64_t memory_bytes;
     struct limits limits;
     struct ranks ranks;
+    bool cannot_pin;
 };
 
 /* Fills the CPUs and the memory of a zeroed machine, from an hwloc synthetic string or XML file,

@@ -1,5 +1,6 @@
 /* The plan as JSON. docs/machine.md lists the members, which are only ever added to. */
 #include "planner.h"
+#include "proto/os.h"
 
 /* A failed append drops the list, and the NULL then fails the json_pack that takes it. */
 static json_t *append(json_t *list, json_t *item) {
@@ -55,10 +56,10 @@ json_t *planner_report(const struct planner *planner, const struct layout *layou
     json_t *memory =
         json_pack("{sI ss ss}", "bytes", (json_int_t)planner->memory_bytes, "limited_by",
                   planner->memory_why.name, "reason", planner->memory_why.reason);
-    return json_pack("{si ss ss sb so so so so so sO}", "cores", planner->cores, "limited_by",
-                     planner->why.name, "reason", planner->why.reason, "pinned",
-                     layout->lanes[0].cpu_count > 0, "workers", describe_workers(layout), "memory",
-                     memory, "share", describe_share(planner), "quota",
+    return json_pack("{si ss ss ss sb so so so so so sO}", "cores", planner->cores, "limited_by",
+                     planner->why.name, "reason", planner->why.reason, "back_end", os_back_end(),
+                     "pinned", layout->lanes[0].cpu_count > 0, "workers", describe_workers(layout),
+                     "memory", memory, "share", describe_share(planner), "quota",
                      describe_quota(&planner->machine->limits), "topology",
                      describe_topology(planner->machine), "warnings", planner->warnings);
 }

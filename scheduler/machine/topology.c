@@ -140,7 +140,8 @@ static struct cpu describe(hwloc_topology_t topology, hwloc_obj_t pu, hwloc_cons
 static corelane_status read_mask(hwloc_bitmap_t mask, corelane_error *err) {
     struct os_set cpus;
     if (!os_allowed_cpus(0, &cpus))
-        return fail_errno(err, CORELANE_SYSTEM, "cannot read the affinity mask");
+        return errno == ENOTSUP ? CORELANE_OK
+                                : fail_errno(err, CORELANE_SYSTEM, "cannot read the affinity mask");
     return hwloc_bitmap_from_ulongs(mask, COUNT_OF(cpus.words), cpus.words) == 0 ? CORELANE_OK
                                                                                  : fail_memory(err);
 }

@@ -54,15 +54,21 @@ LINUX_ONLY = re.compile(
     | ["'](?:/proc|proc/|/sys/|/dev/shm)
     | \b(?:memfd_create|mremap|fallocate|prctl|syscall|eventfd\w*|gettid|getrandom|getauxval|statx
         | close_range|renameat2|copy_file_range|sync_file_range|syncfs|splice|prlimit|mallopt
-        | malloc_trim|dl_iterate_phdr|sched_[gs]etaffinity|sched_getcpu
+        | malloc_trim|dl_iterate_phdr|sched_[gs]etaffinity|sched_getcpu|accept4|pipe2
         | (?:epoll|pidfd)_\w+|\w+_np)\(
     | \b(?:cpu_set_t|ucred|SO_PEERCRED|O_TMPFILE|O_PATH|O_DIRECT|O_NOATIME|MAP_POPULATE|POLLRDHUP
+        | SOCK_CLOEXEC|SOCK_NONBLOCK|MSG_CMSG_CLOEXEC
         | RUSAGE_THREAD|F_[GS]ETPIPE_SZ|(?:MADV|MFD|F_SEAL|F_OFD|FUTEX|PR_[GS]ET)_\w+)\b
     """,
     re.VERBOSE,
 )
 # The doctor's probe runs in the user's Python, which need not have the package.
-MAY_ASSUME_LINUX = ["proto/linux", "python/corelane/_os.py", "cli/machine/doctor/probe.py"]
+KNOW_THE_SYSTEM = [
+    "proto/linux",
+    "proto/darwin",
+    "python/corelane/_os.py",
+    "cli/machine/doctor/probe.py",
+]
 
 
 def test_only_the_back_end_names_what_only_linux_has():
@@ -73,9 +79,9 @@ def test_only_the_back_end_names_what_only_linux_has():
         for source in (ROOT / folder).rglob(pattern)
         if (names := LINUX_ONLY.findall(source.read_text()))
     }
-    for place in MAY_ASSUME_LINUX:
+    for place in KNOW_THE_SYSTEM:
         assert any(path.startswith(place) for path in found)
-    assert {k: v for k, v in found.items() if not k.startswith(tuple(MAY_ASSUME_LINUX))} == {}
+    assert {k: v for k, v in found.items() if not k.startswith(tuple(KNOW_THE_SYSTEM))} == {}
 
 
 def reached_by_includes(source, found):

@@ -27,7 +27,7 @@ static void *answer_requests(void *argument) {
 }
 
 static void live_as_grandchild(int requests, int answers) {
-    os_die_with_parent();
+    os_die_with_parent(NULL);
     struct timespec used = {0};
     while (used.tv_sec == 0 && used.tv_nsec < (long)BUSY_NS)
         clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);

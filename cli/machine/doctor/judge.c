@@ -35,6 +35,10 @@ static void judge_cores(const json_t *record, json_t *findings) {
                     "Start other programs with `corelane exec -- PROGRAM`, which sets their "
                     "thread counts to match.",
                     "Most libraries count the machine's CPUs and do not see that %s.", reason);
+    if (member_is(plan, "back_end", "portable"))
+        finding_add(findings, NOTE, "no_pinning", "On Linux, build without -Dback_end=portable.",
+                    "This build has the portable back end, which cannot pin. Workers keep their "
+                    "thread budgets, and the system places them.");
     const json_t *throttling = json_object_get(record, "throttling");
     double periods = member_number(throttling, "periods");
     double throttled = member_number(throttling, "throttled_periods");

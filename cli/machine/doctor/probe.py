@@ -147,6 +147,8 @@ def describe_torch() -> dict[str, Any]:
 
 
 def main() -> None:
+    if not os.path.exists("/proc/self/maps"):
+        sys.exit("this check needs Linux's /proc")
     # With -c the working folder comes first, and a source tree there is not the installed package.
     sys.path = [folder for folder in sys.path if folder]
     answer: dict[str, Any] = {"version": platform.python_version()}

@@ -1,3 +1,4 @@
+/* Walks through folders. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -6,10 +7,6 @@
 #include <unistd.h>
 
 #include "proto/os.h"
-
-bool os_exchange_names(const char *one, const char *other) {
-    return renameat2(AT_FDCWD, one, AT_FDCWD, other, RENAME_EXCHANGE) == 0;
-}
 
 struct file_walk {
     os_file_fn *visit;
