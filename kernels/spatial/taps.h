@@ -29,8 +29,8 @@ struct axis_map {
     /* Otherwise output j samples position offset + j * step, by any filter but area and vote. */
     double offset, step;
     bool is_cut; /* a position beyond the first or the last element gives 0 */
-    bool
-        gives_coefficients; /* of an interpolant, in place of its values; the positions are whole */
+    /* The outputs are an interpolant's coefficients, not its values. The positions are whole. */
+    bool gives_coefficients;
 
     /* If above 0, the input is first blurred, with zeros or a mirror beyond its ends. */
     double sigma;

@@ -58,8 +58,7 @@ static bool separate(const struct warp *warp, const corelane_view *in, int acros
                                                    .offset = offset,
                                                    .step = row[axis],
                                                    .is_cut = warp->is_cut};
-        /* An interpolant passes through the elements, so on whole indices it needs no wide filter.
-         */
+        /* An interpolant passes through the elements, so whole indices need no wide filter. */
         if (filter_is_interpolant(warp->filter) && offset == rint(offset) &&
             row[axis] == rint(row[axis]))
             resampling->maps[axis].filter = CORELANE_FILTER_LINEAR;
