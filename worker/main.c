@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "kernels/linalg/blas.h"
+#include "kernels/linalg/blas_report.h"
 #include "kernels/simd/isa.h"
 #include "kernels/threads.h"
 #include "proto/leftovers.h"

@@ -108,7 +108,7 @@ static void add_step(const struct study *study, size_t sample, size_t key, enum 
         json_object_set_new(settings, "nonzero", json_true());
     if (pass == PASS_REFINE)
         json_object_set_new(settings, "within", list_focuses(study, scan, key));
-    json_array_append_new(steps, json_pack("{so}", "histogram", settings));
+    json_array_append_new(steps, json_pack("{so}", "value_counts", settings));
     *keys |= (uint64_t)1 << key | (scan->mask >= 0 ? (uint64_t)1 << scan->mask : 0);
 }
 

@@ -5,7 +5,7 @@
 #include "describe.h"
 #include "values.h"
 
-#define STUDY_MAX_CHANNELS 16 /* that the operation `histogram` counts */
+#define STUDY_MAX_CHANNELS 16 /* that the operation `value_counts` counts */
 
 /* A row of that operation's `summary`. */
 struct summary {

@@ -1,4 +1,4 @@
-/* The values of one channel in a whole dataset, merged from the rows of the operation `histogram`.
+/* The values of one channel in a whole dataset, merged from the rows of `value_counts`.
  *
  * Some samples give exact counts, and others only count by a value's upper 16 bits. Those bins
  * place every percentile. A second look at those samples, inside just these bins, makes it exact.

@@ -1,27 +1,16 @@
 #include <math.h>
 
 #include "kernels/array/best.h"
-#include "kernels/simd/vec.h"
-
-SIMD_INLINE vf64 load_lanes(const double *from, int64_t lanes) {
-    return lanes == F64_LANES ? vf64_load(from) : vf64_load_first(from, lanes);
-}
-
-SIMD_INLINE void store_lanes(double *to, vf64 v, int64_t lanes) {
-    if (lanes == F64_LANES)
-        vf64_store(to, v);
-    else
-        vf64_store_first(to, v, lanes);
-}
+#include "kernels/simd/partial.h"
 
 SIMD_INLINE void keep_lanes(double *best, double *places, vf64 value, vf64 place, vf64 sign,
                             int64_t lanes) {
-    vf64 held = load_lanes(best, lanes), held_place = load_lanes(places, lanes);
+    vf64 held = vf64_load_lanes(best, lanes), held_place = vf64_load_lanes(places, lanes);
     vi64 is_nan = ~(value <= INFINITY), is_equal = (value == held) | (is_nan & ~(held <= INFINITY));
     vi64 wins =
         (is_equal & (place < held_place)) | (~is_equal & (is_nan | (value * sign > held * sign)));
-    store_lanes(best, vf64_select(wins, value, held), lanes);
-    store_lanes(places, vf64_select(wins, place, held_place), lanes);
+    vf64_store_lanes(best, vf64_select(wins, value, held), lanes);
+    vf64_store_lanes(places, vf64_select(wins, place, held_place), lanes);
 }
 
 static void keep(double *best, double *places, const struct candidates *given, bool is_least) {

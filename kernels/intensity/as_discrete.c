@@ -2,8 +2,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "kernels/intensity/channels.h"
 #include "kernels/intensity/labels.h"
-#include "kernels/post/channels.h"
 
 enum { ARGMAX, TO_ONEHOT, THRESHOLD, ROUNDING, DTYPE, DIM };
 
@@ -28,13 +28,13 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-struct discretion {
+struct class_job {
     const corelane_work *work;
     struct flat flat;                /* of channel 0 */
     _Atomic int64_t first_bad_block; /* that has a value which is no class */
 };
 
-static void find_winners(const struct discretion *job, int64_t index, int32_t *winners) {
+static void find_winners(const struct class_job *job, int64_t index, int32_t *winners) {
     const corelane_view *in = job->work->inputs[0];
     corelane_dtype dtype = needs_double(in->dtype) ? CORELANE_FLOAT64 : CORELANE_FLOAT32;
     struct flat channel = job->flat;
@@ -53,7 +53,7 @@ static void find_winners(const struct discretion *job, int64_t index, int32_t *w
 }
 
 /* The block's classes as float32, which holds them all, and their bounds. */
-static const float *read_classes(const struct discretion *job, int64_t index,
+static const float *read_classes(const struct class_job *job, int64_t index,
                                  struct block_room *room, struct bounds *bounds) {
     int64_t count = flat_block_length(&job->flat, index);
     const void *classes = room;
@@ -69,7 +69,7 @@ static const float *read_classes(const struct discretion *job, int64_t index,
 }
 
 static void write_argmax(void *context, int64_t index) {
-    const struct discretion *job = context;
+    const struct class_job *job = context;
     const corelane_arg *threshold = job->work->args[THRESHOLD];
     int32_t winners[BLOCK_LENGTH];
     find_winners(job, index, winners);
@@ -80,14 +80,14 @@ static void write_argmax(void *context, int64_t index) {
                  labels_output(job->work, 0, index), flat_block_length(&job->flat, index));
 }
 
-static void note_bad_block(struct discretion *job, int64_t index) {
+static void note_bad_block(struct class_job *job, int64_t index) {
     int64_t first = atomic_load(&job->first_bad_block);
     while (index < first && !atomic_compare_exchange_weak(&job->first_bad_block, &first, index))
         continue;
 }
 
 static void write_one_hot(void *context, int64_t index) {
-    struct discretion *job = context;
+    struct class_job *job = context;
     const corelane_view *out = job->work->outputs[0];
     const corelane_arg *threshold = job->work->args[THRESHOLD];
     int64_t class_count = job->work->args[TO_ONEHOT]->integer;
@@ -115,8 +115,8 @@ static void write_one_hot(void *context, int64_t index) {
 }
 
 static corelane_status run(const corelane_work *work, corelane_error *err) {
-    struct discretion job = {.work = work, .first_bad_block = INT64_MAX};
-    labels_flat(work, &job.flat);
+    struct class_job job = {.work = work, .first_bad_block = INT64_MAX};
+    flat_of_work(&job.flat, work);
     labels_run(work, &job.flat, work->args[TO_ONEHOT]->is_set ? write_one_hot : write_argmax, &job);
     if (job.first_bad_block == INT64_MAX)
         return CORELANE_OK;

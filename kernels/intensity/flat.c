@@ -17,6 +17,18 @@ void flat_init(struct flat *flat, const corelane_view *view, const corelane_view
     flat->count = corelane_view_count(view);
 }
 
+void flat_of_work(struct flat *flat, const corelane_work *work) {
+    corelane_view first = channel_view(work->inputs[0], 0);
+    corelane_view model = channel_view(work->outputs[0], 0);
+    flat_init(flat, &first, &model);
+}
+
+void *flat_output(const corelane_work *work, int64_t channel, int64_t place) {
+    const corelane_view *out = work->outputs[0];
+    return (char *)out->data + (channel - work->box->begin[0]) * out->strides[0] +
+           place * (int64_t)corelane_dtype_size(out->dtype);
+}
+
 int64_t flat_block_count(const struct flat *flat) {
     return (flat->count + BLOCK_LENGTH - 1) / BLOCK_LENGTH;
 }

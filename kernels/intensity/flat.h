@@ -20,6 +20,12 @@ struct flat {
 /* Numbers the elements as they would lie after view_set_strides_like(copy, model). */
 void flat_init(struct flat *flat, const corelane_view *view, const corelane_view *model);
 
+/* The first channel of a stencil's input, with its elements in the order of the output's. */
+void flat_of_work(struct flat *flat, const corelane_work *work);
+
+/* Where element `place` of that goes in one of the channels of the work's box. */
+void *flat_output(const corelane_work *work, int64_t channel, int64_t place);
+
 int64_t flat_block_count(const struct flat *flat);
 int64_t flat_block_length(const struct flat *flat, int64_t block);
 

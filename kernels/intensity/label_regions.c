@@ -53,7 +53,7 @@ static corelane_status run(const corelane_work *work, corelane_error *err) {
     struct splitting job = {.work = work};
     for (size_t i = 0; regions->is_list && i < regions->count; i++)
         job.label_count += regions->items[i]->count;
-    labels_flat(work, &job.flat);
+    flat_of_work(&job.flat, work);
     labels_run(work, &job.flat, split_block, &job);
     return CORELANE_OK;
 }

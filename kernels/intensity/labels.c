@@ -30,12 +30,6 @@ corelane_status labels_plan_channel_axis(corelane_step *step, corelane_error *er
     return corelane_step_map(step, &map, err);
 }
 
-void labels_flat(const corelane_work *work, struct flat *flat) {
-    corelane_view first = channel_view(work->inputs[0], 0),
-                  model = channel_view(work->outputs[0], 0);
-    flat_init(flat, &first, &model);
-}
-
 struct block_tasks {
     block_fn *task;
     void *context;
@@ -56,12 +50,6 @@ void labels_run(const corelane_work *work, const struct flat *flat, block_fn *ta
     corelane_parallel(
         threads_for_cost(work->threads, CHANNEL_COST_NS * (double)(flat->count * channels)),
         (tasks.count + BLOCKS_PER_TASK - 1) / BLOCKS_PER_TASK, run_blocks, &tasks);
-}
-
-void *labels_output(const corelane_work *work, int64_t channel, int64_t block) {
-    const corelane_view *out = work->outputs[0];
-    return (char *)out->data + (channel - work->box->begin[0]) * out->strides[0] +
-           block * BLOCK_LENGTH * (int64_t)corelane_dtype_size(out->dtype);
 }
 
 void label_block_find_bounds(struct label_block *block) {

@@ -15,15 +15,14 @@ corelane_status labels_plan_channels(corelane_step *step, corelane_dtype dtype, 
 /* Gives input 0 a channel axis, and has the step planned again. */
 corelane_status labels_plan_channel_axis(corelane_step *step, corelane_error *err);
 
-/* The first channel of the work's input, with its elements in the order of the output's. */
-void labels_flat(const corelane_work *work, struct flat *flat);
-
-/* Calls `task` for each block of that, on the work's threads. */
+/* Calls `task` for each block of `flat`, on the work's threads. */
 typedef void block_fn(void *context, int64_t block);
 void labels_run(const corelane_work *work, const struct flat *flat, block_fn *task, void *context);
 
 /* Where a block of one of the channels in the work's box goes. */
-void *labels_output(const corelane_work *work, int64_t channel, int64_t block);
+static inline void *labels_output(const corelane_work *work, int64_t channel, int64_t block) {
+    return flat_output(work, channel, block * BLOCK_LENGTH);
+}
 
 struct label_block {
     corelane_dtype dtype;

@@ -43,13 +43,9 @@ corelane_status measure_bounds(corelane_step *step, const corelane_box *box, cor
 corelane_status measure_moments_and_bounds(corelane_step *step, const corelane_box *box,
                                            corelane_error *err);
 
-/* Call it in each plan until `has_percentiles` is set, which takes one survey or two. */
-corelane_status measure_percentiles(corelane_step *step, const corelane_box *box,
-                                    const double percents[2], corelane_error *err);
-
-/* For those four: declares the survey, which lacks its input, box and context. */
+/* For writing a survey of this kind: declares it. `survey` lacks its input, box and context. */
 corelane_status measures_declare(corelane_step *step, const corelane_box *box,
                                  corelane_survey survey, corelane_error *err);
 
-/* For their `finish`: counts the survey as finished. */
+/* For its `finish`: counts the survey as finished. */
 struct measures *measures_finish(corelane_step *step);

@@ -2,7 +2,6 @@ family_ops = [
   'adjust_contrast',
   'as_discrete',
   'float_volumes',
-  'histogram',
   'label_regions',
   'map_label_value',
   'mask_intensity',
@@ -25,8 +24,11 @@ family_ops = [
   'shift_intensity',
   'threshold_intensity',
   'to_dtype',
+  'value_counts',
 ]
 kernel_sources += files(
+  'channel_rows.c',
+  'channels.c',
   'contrast.c',
   'curves_plain.c',
   'flat.c',

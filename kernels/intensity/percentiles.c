@@ -1,11 +1,12 @@
 /* Selects by radix. One histogram of 16 bits places each rank of an integer type that narrow. Other
  * types are read as float32, and a second histogram settles the low 16 bits. */
+#include "kernels/intensity/percentiles.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "kernels/box.h"
 #include "kernels/intensity/flat.h"
-#include "kernels/intensity/measure.h"
 
 #define SIGN_DIGIT 0x8000
 #define INFINITY_DIGIT 0x7f80

@@ -52,7 +52,8 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_scale_intensity = {
     .size = sizeof(corelane_operation),
     .name = "scale_intensity",
-    .help = "Casts to `dtype`, and maps the range of the values linearly to [minv, maxv].",
+    .help = "Casts to `dtype`, and maps the range of the values linearly to [minv, maxv]. That "
+            "range is measured in float32.",
     .kind = CORELANE_OP_INTENSITY,
     .flags = CORELANE_OPERATION_SURVEYS,
     .params = params,

@@ -1,3 +1,4 @@
+#include "kernels/intensity/percentiles.h"
 #include "kernels/intensity/range.h"
 
 enum { LOWER, UPPER, B_MIN, B_MAX, CLIP, RELATIVE, CHANNEL_WISE, DTYPE };

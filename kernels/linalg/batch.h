@@ -6,6 +6,8 @@
 #include "kernels/linalg/matrices.h"
 
 #define BATCH_MAX_OPERANDS 6
+/* A task for one thread holds about this much of a batch's work, and less is never cut. */
+#define BATCH_TASK_NS 50e3
 
 /* Items are numbered in the order of the walk, which need not be that of the axes. */
 struct batch {

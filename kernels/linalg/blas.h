@@ -1,7 +1,6 @@
-/* The BLAS and LAPACK that the worker loaded: what it is, and its products. See also lapack.h. */
+/* Calling the BLAS that the worker loaded. See also lapack.h and blas_report.h. */
 #pragma once
 
-#include <jansson.h>
 #include <limits.h>
 
 #include "kernels/linalg/matrices.h"
@@ -9,29 +8,14 @@
 /* Lengths and leading dimensions are 32-bit in the library. */
 #define BLAS_MAX_LENGTH INT_MAX
 
-/* Called once before any job. Holds the library at one thread, and appends a string to `warnings`
- * for each thing that the user should hear once. Returns a new object that describes the library,
- * or NULL if memory ran out:
- *
- *   name             "OpenBLAS", or the file's name for another library
- *   path             the file that provides cblas_sgemm, with links resolved
- *   lapack_path      the file that provides sgetrf_
- *   version, kernel, config    as the library states them, or "unknown"
- *   threading        "pthread", "openmp", "serial" or "unknown"
- *   lapack           whether a small matrix was factored correctly
- *   large_products   "blas", or "corelane" where our own kernel takes most of them
- *   openmp_runtimes  the paths of the OpenMP runtimes in this process
- */
-json_t *blas_start(int thread_count, json_t *warnings);
-
-/* The warnings that blas_start gives for a library that `report` describes. */
-void blas_add_warnings(const json_t *report, int thread_count, bool has_avx2, json_t *warnings);
+/* Holds the library at one thread. Its serial build takes one caller at a time. */
+void blas_init(bool is_serial);
 
 /* Fails if the limit on address space leaves no room for the buffers of `thread_count` callers,
  * for which OpenBLAS would wait for ever. Call it before blas_multiply. */
 corelane_status blas_check_room(int thread_count, corelane_error *err);
 
-/* They surround each call into the library, since its serial build takes one caller at a time. */
+/* They surround each call into the library. */
 void blas_enter(void);
 void blas_leave(void);
 

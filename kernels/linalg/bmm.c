@@ -6,8 +6,6 @@
 
 /* Cuts fall on multiples of this many rows or columns, which keeps register tiles whole. */
 #define SLAB 48
-/* A product that takes less is never cut, and a task holds about this much work. */
-#define TASK_NS 50e3
 /* A result this large has left L2 before anything reads it. */
 #define MIN_STREAMED_BYTES (4 << 20)
 
@@ -97,7 +95,7 @@ static void arrange(struct bmm *work, const corelane_view *c, int64_t k) {
     p->c = batch->operands[C].first;
     work->method = product_choose(p);
     work->cuts_columns = p->n > p->m;
-    work->slabs = product_cost_ns(p) < TASK_NS ? 1 : max_i64(max_i64(p->m, p->n) / SLAB, 1);
+    work->slabs = product_cost_ns(p) < BATCH_TASK_NS ? 1 : max_i64(max_i64(p->m, p->n) / SLAB, 1);
 }
 
 /* Where piece `index` of `pieces` of a side starts. */
@@ -160,7 +158,7 @@ static int blocks_across(const struct bmm *work) {
  * makes the BLAS pack an operand once more. */
 static void share_out(struct bmm *work, int threads) {
     int64_t units = work->end - work->begin;
-    int64_t items = max_i64((int64_t)(TASK_NS / product_cost_ns(&work->product)), 1);
+    int64_t items = max_i64((int64_t)(BATCH_TASK_NS / product_cost_ns(&work->product)), 1);
     work->chunk = max_i64(items, units / work->slabs / threads / 16) * work->slabs;
     work->chunk_count = threads == 1 ? 0 : units / work->chunk / threads * threads;
     work->rest = work->begin + work->chunk_count * work->chunk;

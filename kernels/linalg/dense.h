@@ -44,7 +44,8 @@ struct dense_kernels {
     void (*substitute)(const struct triangle *triangle);
     /* One system in each lane, by LU with partial pivoting. n is at least 1. */
     void (*solve)(const struct systems *systems, void *scratch);
-    /* One problem in each lane. Each matrix of x and `extra` has no gaps. */
+    /* One problem in each lane. Each matrix of x and `extra` has no gaps. The plain table has NULL,
+     * since large_solve is its twin. */
     void (*solve_problems)(const struct problems *problems, void *scratch);
     void (*factor_leaf)(const struct leaf *leaf, void *scratch);
     /* The rows of `to` and `x` are contiguous. */

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "kernels/linalg/dense.h"
-#include "kernels/linalg/large.h"
 
 static double dot(corelane_dtype dtype, struct matrices a, int64_t i, struct matrices b, int64_t j,
                   int64_t begin, int64_t end) {
@@ -135,7 +134,7 @@ static void solve(const struct systems *s, void *scratch) {
 }
 
 #define PLAIN_KERNELS                                                                              \
-    1, multiply, multiply_tiny, multiply, multiply_large, substitute, solve, large_solve,          \
-        factor_leaf, copy, is_finite, exchange
+    1, multiply, multiply_tiny, multiply, multiply_large, substitute, solve, NULL, factor_leaf,    \
+        copy, is_finite, exchange
 const struct dense_f32 dense_f32_plain = {{PLAIN_KERNELS}};
 const struct dense_f64 dense_f64_plain = {{PLAIN_KERNELS}};

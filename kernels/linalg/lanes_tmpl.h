@@ -23,12 +23,13 @@ SIMD_INLINE struct grid grid_from(struct grid grid, int64_t i, int64_t j) {
     return (struct grid){grid_at(grid, i, j), grid.lead};
 }
 
-struct group {
+/* Up to LANES systems. */
+struct system_group {
     int64_t n, k;
     struct grid a, b;
     vec_int *pivots;
     vec_int is_singular;
-    vec mark;
+    vec mark;                /* see mark_non_finite */
     const char *upcoming[3]; /* the next group's a, b and x, fetched a slice with each column */
     int64_t slice_bytes[3];
 };
@@ -127,7 +128,7 @@ SIMD_INLINE vec magnitude(vec v) {
 }
 
 /* Chooses each lane's largest element of column j, the first among equals. */
-SIMD_INLINE void choose_pivots(struct group *g, int64_t j) {
+SIMD_INLINE void choose_pivots(struct system_group *g, int64_t j) {
     vec largest = magnitude(*grid_at(g->a, j, j));
     vec_int chosen = (lane_int)j + (vec_int){0}, row = chosen;
     for (int64_t i = j + 1; i < g->n; i++) {
@@ -140,7 +141,7 @@ SIMD_INLINE void choose_pivots(struct group *g, int64_t j) {
 }
 
 /* Lists whichever is shorter: every row below row j, or one row for each lane. */
-SIMD_INLINE void find_partners(const struct group *g, int64_t j, struct partners *partners) {
+SIMD_INLINE void find_partners(const struct system_group *g, int64_t j, struct partners *partners) {
     int64_t below = g->n - j - 1;
     vec_int chosen = g->pivots[j];
     partners->count = vec_any((vi32)(chosen != (lane_int)j)) ? min_i64(below, LANES) : 0;
@@ -162,7 +163,7 @@ SIMD_INLINE vec divisor_for(vec diagonal) {
     return VEC(select)(diagonal == 0, VEC(splat)(1), diagonal);
 }
 
-SIMD_INLINE void fetch_slice(struct group *g) {
+SIMD_INLINE void fetch_slice(struct system_group *g) {
     UNROLLED (int m = 0; m < 3; m++) {
         for (int64_t at = 0; at < g->slice_bytes[m]; at += LINE_BYTES)
             fetch_to_l2(g->upcoming[m], at);
@@ -215,7 +216,7 @@ SIMD_INLINE void apply_panel(const struct panel *panel, int width, struct grid x
 
 /* Factors `width` columns from column j, and applies them to the rest of a and to b. A value that
  * is not finite anywhere in a spreads to a pivot, so only those are tested. */
-SIMD_INLINE void factor_panel(struct group *g, int64_t j, int width) {
+SIMD_INLINE void factor_panel(struct system_group *g, int64_t j, int width) {
     struct panel panel;
     panel.first = j;
     int64_t n = panel.n = g->n;
@@ -244,7 +245,8 @@ SIMD_INLINE void factor_panel(struct group *g, int64_t j, int width) {
 }
 
 /* Solves `width` rows from row i in a few columns of x, given all the rows below. */
-SIMD_INLINE void solve_columns(struct group *g, int64_t i, int width, struct grid x, int columns) {
+SIMD_INLINE void solve_columns(struct system_group *g, int64_t i, int width, struct grid x,
+                               int columns) {
     struct grid u = grid_from(g->a, i, 0);
     vec sums[PANEL][2];
     UNROLLED (int r = 0; r < width; r++)
@@ -262,7 +264,7 @@ SIMD_INLINE void solve_columns(struct group *g, int64_t i, int width, struct gri
         }
 }
 
-SIMD_INLINE void substitute_back(struct group *g, int64_t i, int width) {
+SIMD_INLINE void substitute_back(struct system_group *g, int64_t i, int width) {
     int64_t j = 0;
     for (; j + 2 <= g->k; j += 2)
         solve_columns(g, i, width, grid_from(g->b, 0, j), 2);
@@ -277,7 +279,8 @@ SIMD_INLINE void exchange_where(vec_int lanes, vec *a, vec *b) {
 }
 
 /* Factors systems of up to PANEL rows, held in registers. */
-SIMD_INLINE void factor_held(struct group *g, vec a[PANEL][PANEL], vec_int chosen[PANEL], int n) {
+SIMD_INLINE void factor_held(struct system_group *g, vec a[PANEL][PANEL], vec_int chosen[PANEL],
+                             int n) {
     UNROLLED (int j = 0; j < n; j++) {
         vec largest = magnitude(a[j][j]);
         chosen[j] = j + (vec_int){0};
@@ -301,9 +304,9 @@ SIMD_INLINE void factor_held(struct group *g, vec a[PANEL][PANEL], vec_int chose
     }
 }
 
-SIMD_INLINE void solve_held(struct group *group, int n) {
-    struct group g = *group;
-    vec a[PANEL][PANEL], x[PANEL];
+SIMD_INLINE void solve_held(struct system_group *group, int n) {
+    struct system_group g = *group;
+    vec a[PANEL][PANEL], x[PANEL] = {0};
     vec_int chosen[PANEL];
     UNROLLED (int at = 0; at < n * n; at++)
         a[at / n][at % n] = g.a.data[at];
@@ -330,7 +333,7 @@ SIMD_INLINE void solve_held(struct group *group, int n) {
 }
 
 /* The odd columns come last and singly, where the least is left. */
-static void solve_group(struct group *g) {
+static void solve_group(struct system_group *g) {
     UNROLLED (int held = 2; held <= PANEL; held++)
         if (g->n == held) {
             solve_held(g, held);
@@ -348,7 +351,7 @@ static void solve_group(struct group *g) {
 }
 
 /* Solving has no need of a row's exchange in the panels to its left, but LAPACK's form has. */
-static void exchange_left_of_panels(const struct group *g) {
+static void exchange_left_of_panels(const struct system_group *g) {
     for (int64_t j = PANEL; j < g->n; j++) {
         struct partners partners;
         find_partners(g, j, &partners);
@@ -359,7 +362,7 @@ static void exchange_left_of_panels(const struct group *g) {
     }
 }
 
-static void store_factors(const struct systems *s, const struct group *g, int64_t first) {
+static void store_factors(const struct systems *s, const struct system_group *g, int64_t first) {
     int64_t count = min_i64(s->factored_count - first, LANES);
     if (s->lu.data) {
         exchange_left_of_panels(g);
@@ -372,7 +375,7 @@ static void store_factors(const struct systems *s, const struct group *g, int64_
     }
 }
 
-static void store_solutions(const struct systems *s, const struct group *g, int64_t first,
+static void store_solutions(const struct systems *s, const struct system_group *g, int64_t first,
                             int64_t count) {
     /* A value that is not finite anywhere in a column of b or x spreads to its first row. */
     vec mark = g->mark;
@@ -398,7 +401,7 @@ static int64_t slice_bytes(struct matrices x, int64_t n, int64_t columns) {
 }
 
 static void solve(const struct systems *s, void *scratch) {
-    struct group g = {.n = s->n, .k = s->k, .a = {scratch, dense_solve_lead(s->n)}};
+    struct system_group g = {.n = s->n, .k = s->k, .a = {scratch, dense_solve_lead(s->n)}};
     g.b = (struct grid){grid_at(g.a, g.n, 0), dense_solve_lead(g.k)};
     g.pivots = (vec_int *)grid_at(g.b, g.n, 0);
     g.slice_bytes[0] = slice_bytes(s->a, g.n, g.n);

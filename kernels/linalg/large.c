@@ -10,36 +10,36 @@
 #include "kernels/linalg/product.h"
 
 /* One problem's scratch. What its kind does not use is empty. */
-struct room {
+struct workspace {
     struct matrices a, values, x, u, vt, weights;
     char *work;
     size_t bytes;
 };
 
-static struct matrices take(struct room *room, char *scratch, corelane_dtype dtype, int64_t rows,
-                            int64_t columns) {
+static struct matrices take(struct workspace *space, char *scratch, corelane_dtype dtype,
+                            int64_t rows, int64_t columns) {
     struct matrices taken =
-        matrices_dense(dtype, scratch ? scratch + room->bytes : NULL, rows, max_i64(columns, 1));
-    room->bytes += round_up(taken.item, 64);
+        matrices_dense(dtype, scratch ? scratch + space->bytes : NULL, rows, max_i64(columns, 1));
+    space->bytes += round_up(taken.item, 64);
     return taken;
 }
 
-static struct room lay_out(const struct problems *p, char *scratch) {
-    struct room room = {0};
+static struct workspace lay_out(const struct problems *p, char *scratch) {
+    struct workspace space = {0};
     bool is_fit = p->kind == PROBLEM_LSTSQ;
     int64_t rank = is_fit ? min_i64(p->m, p->n) : 0;
     int64_t work = is_fit                    ? max_i64(lapack_svd_work(p->m, p->n),
                                                        PRODUCT_MAX_SCRATCH_BYTES / real_bytes(p->dtype))
                    : p->kind == PROBLEM_EIGH ? lapack_eigh_work(p->n, true)
                                              : p->n;
-    room.a = take(&room, scratch, p->dtype, p->kind == PROBLEM_CHOLESKY ? 0 : p->m, p->n);
-    room.values = take(&room, scratch, p->dtype, p->n, 1);
-    room.x = take(&room, scratch, p->dtype, p->n, p->k);
-    room.u = take(&room, scratch, p->dtype, is_fit ? p->m : 0, rank);
-    room.vt = take(&room, scratch, p->dtype, rank, p->n);
-    room.weights = take(&room, scratch, p->dtype, rank, p->k);
-    room.work = take(&room, scratch, p->dtype, work, 1).data;
-    return room;
+    space.a = take(&space, scratch, p->dtype, p->kind == PROBLEM_CHOLESKY ? 0 : p->m, p->n);
+    space.values = take(&space, scratch, p->dtype, p->n, 1);
+    space.x = take(&space, scratch, p->dtype, p->n, p->k);
+    space.u = take(&space, scratch, p->dtype, is_fit ? p->m : 0, rank);
+    space.vt = take(&space, scratch, p->dtype, rank, p->n);
+    space.weights = take(&space, scratch, p->dtype, rank, p->k);
+    space.work = take(&space, scratch, p->dtype, work, 1).data;
+    return space;
 }
 
 size_t large_scratch_bytes(const struct problems *problems) {
@@ -69,77 +69,79 @@ static void keep_triangle(const struct problems *p, struct matrices a) {
     }
 }
 
-static enum solve_status find_determinant(const struct problems *p, const struct room *room) {
+static enum solve_status find_determinant(const struct problems *p, const struct workspace *space) {
     /* The library may pass over a NaN as it looks for a pivot. */
-    struct determinant product = {is_finite(p, room->a) ? 1 : NAN};
-    int32_t *pivots = (int32_t *)room->work;
-    lapack_lu(p->dtype, p->n, room->a, pivots);
+    struct determinant product = {is_finite(p, space->a) ? 1 : NAN};
+    int32_t *pivots = (int32_t *)space->work;
+    lapack_lu(p->dtype, p->n, space->a, pivots);
     for (int64_t j = 0; j < p->n; j++)
-        determinant_take(&product, matrix_get(p->dtype, room->a, j, j), pivots[j] != j + 1);
+        determinant_take(&product, matrix_get(p->dtype, space->a, j, j), pivots[j] != j + 1);
     matrix_set(p->dtype, p->x, 0, 0, determinant_value(product));
     return SOLVE_DONE;
 }
 
-static enum solve_status solve_triangle(const struct problems *p, const struct room *room) {
+static enum solve_status solve_triangle(const struct problems *p, const struct workspace *space) {
     for (int64_t i = 0; i < p->n; i++)
-        if (matrix_get(p->dtype, room->a, i, i) == 0)
+        if (matrix_get(p->dtype, space->a, i, i) == 0)
             return SOLVE_SINGULAR;
-    copy(p, room->x, p->b, p->n, p->k);
-    lapack_divide_left(p->dtype, p->n, p->k, room->a, p->is_upper, room->x);
-    copy(p, p->x, room->x, p->n, p->k);
+    copy(p, space->x, p->b, p->n, p->k);
+    lapack_divide_left(p->dtype, p->n, p->k, space->a, p->is_upper, space->x);
+    copy(p, p->x, space->x, p->n, p->k);
     return SOLVE_DONE;
 }
 
-static void multiply(const struct problems *p, const struct room *room, struct matrices a,
+static void multiply(const struct problems *p, const struct workspace *space, struct matrices a,
                      struct matrices b, struct matrices c, int64_t m, int64_t terms) {
     struct product product = {p->dtype, PRODUCT_SETS, 1, m, p->k, terms, a, b, c};
     struct product_method method = product_choose(&product);
     CHECK(method.scratch_bytes <= PRODUCT_MAX_SCRATCH_BYTES);
-    product_run(&product, &method, room->work);
+    product_run(&product, &method, space->work);
 }
 
 /* x = v (u / s)' b, over the singular values s that count. */
-static enum solve_status fit_least_squares(const struct problems *p, const struct room *room) {
+static enum solve_status fit_least_squares(const struct problems *p,
+                                           const struct workspace *space) {
     int64_t most = min_i64(p->m, p->n), rank = 0;
-    if (most > 0 && !lapack_svd(p->dtype, p->m, p->n, room->a, room->u, room->values.data, room->vt,
-                                room->work))
+    if (most > 0 && !lapack_svd(p->dtype, p->m, p->n, space->a, space->u, space->values.data,
+                                space->vt, space->work))
         return SOLVE_SINGULAR;
     for (; rank < most; rank++) {
-        double value = matrix_get(p->dtype, room->values, rank, 0);
-        if (value <= p->rcond * matrix_get(p->dtype, room->values, 0, 0))
+        double value = matrix_get(p->dtype, space->values, rank, 0);
+        if (value <= p->rcond * matrix_get(p->dtype, space->values, 0, 0))
             break;
         for (int64_t i = 0; i < p->m; i++)
-            matrix_set(p->dtype, room->u, i, rank, matrix_get(p->dtype, room->u, i, rank) / value);
+            matrix_set(p->dtype, space->u, i, rank,
+                       matrix_get(p->dtype, space->u, i, rank) / value);
     }
-    multiply(p, room, matrices_transposed(room->u), p->b, room->weights, rank, p->m);
-    multiply(p, room, matrices_transposed(room->vt), room->weights, room->x, p->n, rank);
-    copy(p, p->x, room->x, p->n, p->k);
+    multiply(p, space, matrices_transposed(space->u), p->b, space->weights, rank, p->m);
+    multiply(p, space, matrices_transposed(space->vt), space->weights, space->x, p->n, rank);
+    copy(p, p->x, space->x, p->n, p->k);
     if (p->extra.data)
         *(int32_t *)p->extra.data = (int32_t)rank;
     return SOLVE_DONE;
 }
 
-static enum solve_status find_eigenvalues(const struct problems *p, const struct room *room) {
-    if (!lapack_eigh(p->dtype, p->n, room->a, p->extra.data != NULL, p->x.data, room->work))
+static enum solve_status find_eigenvalues(const struct problems *p, const struct workspace *space) {
+    if (!lapack_eigh(p->dtype, p->n, space->a, p->extra.data != NULL, p->x.data, space->work))
         return SOLVE_SINGULAR;
     if (p->extra.data)
-        copy(p, p->extra, matrices_transposed(room->a), p->n, p->n);
+        copy(p, p->extra, matrices_transposed(space->a), p->n, p->n);
     return SOLVE_DONE;
 }
 
-static enum solve_status solve_one(const struct problems *p, const struct room *room) {
+static enum solve_status solve_one(const struct problems *p, const struct workspace *space) {
     if (p->kind == PROBLEM_CHOLESKY)
-        return cholesky_factor(&(struct cholesky){p->dtype, p->n, p->a, p->x, room->work});
-    copy(p, room->a, p->a, p->m, p->n);
+        return cholesky_factor(&(struct cholesky){p->dtype, p->n, p->a, p->x, space->work});
+    copy(p, space->a, p->a, p->m, p->n);
     if (p->kind == PROBLEM_DET)
-        return find_determinant(p, room);
+        return find_determinant(p, space);
     if (p->kind != PROBLEM_LSTSQ)
-        keep_triangle(p, room->a);
-    if (!is_finite(p, room->a))
+        keep_triangle(p, space->a);
+    if (!is_finite(p, space->a))
         return SOLVE_NOT_FINITE;
-    return p->kind == PROBLEM_TRIANGULAR ? solve_triangle(p, room)
-           : p->kind == PROBLEM_LSTSQ    ? fit_least_squares(p, room)
-                                         : find_eigenvalues(p, room);
+    return p->kind == PROBLEM_TRIANGULAR ? solve_triangle(p, space)
+           : p->kind == PROBLEM_LSTSQ    ? fit_least_squares(p, space)
+                                         : find_eigenvalues(p, space);
 }
 
 static void give_up(const struct problems *p) {
@@ -152,10 +154,10 @@ static void give_up(const struct problems *p) {
 }
 
 void large_solve(const struct problems *problems, void *scratch) {
-    struct room room = lay_out(problems, scratch);
+    struct workspace space = lay_out(problems, scratch);
     for (int64_t item = 0; item < problems->count; item++) {
         struct problems one = problems_from(problems, item, 1);
-        *one.status = solve_one(&one, &room);
+        *one.status = solve_one(&one, &space);
         if (*one.status != SOLVE_DONE)
             give_up(&one);
     }

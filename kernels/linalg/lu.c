@@ -15,10 +15,12 @@ int64_t lu_line_bytes(corelane_dtype dtype, int64_t n) {
     return (int64_t)round_up(n * real_bytes(dtype), 64) | 64;
 }
 
+/* A small matrix is one panel. A large one has wider panels, for longer sums in its products. */
 static int64_t panel_columns(int64_t n) {
     return n <= 256 ? n : n < 1500 ? 128 : 192;
 }
 
+/* Each thread's scratch for products. */
 static size_t block_bytes(void) {
     return product_has_large_kernel() ? DENSE_BLOCK_BYTES : 0;
 }
@@ -120,50 +122,50 @@ static void factor_panel(const struct lu *lu, int64_t first, int thread) {
 /* Applies the panel at `first` to the columns [begin, end) on its right. The task that takes the
  * next panel's goes on to factor them, so that nobody waits for that. The other tasks take ever
  * fewer columns, so that the threads end together. */
-struct step {
+struct update {
     const struct lu *lu;
     int64_t first, begin, end;
     int threads;
 };
 
-static bool is_next_panel(const struct step *step, int64_t column) {
-    return column == step->first + step->lu->panel_columns;
+static bool is_next_panel(const struct update *update, int64_t column) {
+    return column == update->first + update->lu->panel_columns;
 }
 
-static int64_t task_columns(const struct step *step, int64_t column) {
-    int64_t left = step->end - column;
-    if (is_next_panel(step, column))
-        return panel_width(step->lu, column);
-    return step->threads == 1
+static int64_t task_columns(const struct update *update, int64_t column) {
+    int64_t left = update->end - column;
+    if (is_next_panel(update, column))
+        return panel_width(update->lu, column);
+    return update->threads == 1
                ? left
-               : min_i64(left, (int64_t)round_up(left / (step->threads + 1) + 1, LU_STRIP));
+               : min_i64(left, (int64_t)round_up(left / (update->threads + 1) + 1, LU_STRIP));
 }
 
-static void step_task(void *context, int64_t index, int thread) {
-    const struct step *step = context;
-    const struct lu *lu = step->lu;
-    int64_t column = step->begin;
+static void update_task(void *context, int64_t index, int thread) {
+    const struct update *update = context;
+    const struct lu *lu = update->lu;
+    int64_t column = update->begin;
     for (int64_t i = 0; i < index; i++)
-        column += task_columns(step, column);
-    apply_panel(lu, step->first, factors_at(lu, 0, column), task_columns(step, column), thread);
-    if (is_next_panel(step, column))
+        column += task_columns(update, column);
+    apply_panel(lu, update->first, factors_at(lu, 0, column), task_columns(update, column), thread);
+    if (is_next_panel(update, column))
         factor_panel(lu, column, thread);
 }
 
-/* A step's first unit is the next panel, and each further one is a strip. */
+/* An update's first unit is the next panel, and each further one is a strip. */
 static int64_t unit_column(const struct lu *lu, int64_t first, int64_t unit) {
     int64_t next = first + lu->panel_columns;
     return min_i64(unit == 0 ? next : next + lu->panel_columns + (unit - 1) * LU_STRIP, lu->n);
 }
 
-static void run_step(const struct lu *lu, int64_t first, int64_t begin, int64_t end,
-                     corelane_threads *threads) {
-    struct step step = {lu, first, unit_column(lu, first, begin), unit_column(lu, first, end),
-                        corelane_threads_count(threads)};
+static void run_update(const struct lu *lu, int64_t first, int64_t begin, int64_t end,
+                       corelane_threads *threads) {
+    struct update update = {lu, first, unit_column(lu, first, begin), unit_column(lu, first, end),
+                            corelane_threads_count(threads)};
     int64_t tasks = 0;
-    for (int64_t column = step.begin; column < step.end; tasks++)
-        column += task_columns(&step, column);
-    corelane_parallel(threads, tasks, step_task, &step);
+    for (int64_t column = update.begin; column < update.end; tasks++)
+        column += task_columns(&update, column);
+    corelane_parallel(threads, tasks, update_task, &update);
 }
 
 struct load {
@@ -183,16 +185,16 @@ static void load_task(void *context, int64_t index, int thread) {
         kernels_of(lu)->is_finite(lu->dtype, to, rows, lu->n);
 }
 
-enum { PHASE_LOAD, PHASE_FIRST_PANEL, PHASE_STEPS };
+enum { PHASE_LOAD, PHASE_FIRST_PANEL, PHASE_UPDATES };
 
 int32_t lu_phase_count(int64_t n) {
-    return PHASE_STEPS + (int32_t)((n - 1) / panel_columns(n));
+    return PHASE_UPDATES + (int32_t)((n - 1) / panel_columns(n));
 }
 
 int64_t lu_phase_extent(int64_t n, int32_t phase) {
-    if (phase < PHASE_STEPS)
+    if (phase < PHASE_UPDATES)
         return phase == PHASE_LOAD ? count_loads(n) : 1;
-    int64_t beyond_next_panel = max_i64(n - (phase - PHASE_STEPS + 2) * panel_columns(n), 0);
+    int64_t beyond_next_panel = max_i64(n - (phase - PHASE_UPDATES + 2) * panel_columns(n), 0);
     return 1 + (beyond_next_panel + LU_STRIP - 1) / LU_STRIP;
 }
 
@@ -203,7 +205,7 @@ void lu_run_phase(const struct lu *lu, struct matrices a, int32_t phase, int64_t
     else if (phase == PHASE_FIRST_PANEL)
         factor_panel(lu, 0, 0);
     else
-        run_step(lu, (phase - PHASE_STEPS) * lu->panel_columns, begin, end, threads);
+        run_update(lu, (phase - PHASE_UPDATES) * lu->panel_columns, begin, end, threads);
 }
 
 enum solve_status lu_factor(const struct lu *lu, struct matrices a, corelane_threads *threads) {

@@ -17,8 +17,8 @@ struct lu {
     struct matrices factors;
     int32_t *pivots;       /* from 0 */
     bool *are_rows_finite; /* for each unit of the first phase */
-    char *leaf, *blocks;
-    const char *upcoming; /* the matrix to fetch while this one is factored, or NULL */
+    char *leaf, *blocks;   /* scratch, for factor_leaf and for the products */
+    const char *upcoming;  /* the matrix to fetch while this one is factored, or NULL */
 };
 
 /* Room for a row of n: an odd number of cache lines, so that a column spreads over all sets. */

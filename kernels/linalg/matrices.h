@@ -119,8 +119,8 @@ struct systems {
     int64_t count, n, k;
     struct matrices a, b, x;
     int32_t *status; /* `count` of enum solve_status */
-    int64_t
-        factored_count; /* how many fill these two, if they have data: 0, all, or 1 if a repeats */
+    /* How many fill the next two, if those have data: 0, all, or 1 if a repeats. */
+    int64_t factored_count;
     struct matrices lu, pivots;
 };
 

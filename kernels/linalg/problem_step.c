@@ -10,7 +10,6 @@
 #include "kernels/linalg/outcomes.h"
 #include "kernels/threads.h"
 
-#define TASK_NS 50e3
 #define SHARED_MIN_VECTORS 32 /* so many vectors that share their a become the columns of one b */
 #define PHASED_SIDE 512       /* one Cholesky factor of this size is shared among workers */
 /* LAPACK counts its work space in an int, and needs up to four elements for each of the matrix. */
@@ -67,7 +66,7 @@ static void choose_method(struct problem_work *work) {
     struct problems *p = &work->step.problems;
     int64_t most_for_lanes = p->kind == PROBLEM_LSTSQ ? 12 : p->kind == PROBLEM_EIGH ? 20 : 32;
     work->uses_lanes = p->n <= most_for_lanes && p->m <= 256 && p->k < SHARED_MIN_VECTORS &&
-                       isa_current() != ISA_PLAIN;
+                       dense_for(isa_current(), p->dtype)->solve_problems;
     /* Each strip of a fit decomposes a anew, so it must be worth that. */
     work->strip_columns = p->kind == PROBLEM_LSTSQ ? max_i64(8192, 32 * min_i64(p->m, p->n)) : 512;
     work->strips = max_i64((p->k + work->strip_columns - 1) / work->strip_columns, 1);
@@ -130,8 +129,10 @@ static int64_t run_items(struct problem_work *work, int64_t item, int64_t end, i
     p.x = matrices_from(runs[X], 0, 0, first);
     p.extra = runs[EXTRA];
     p.status = statuses;
-    (work->uses_lanes ? dense_for(isa_current(), p.dtype)->solve_problems : large_solve)(&p,
-                                                                                         scratch);
+    if (work->uses_lanes)
+        dense_for(isa_current(), p.dtype)->solve_problems(&p, scratch);
+    else
+        large_solve(&p, scratch);
     outcomes_report(&work->failure, &work->batch, STATUS, item, p.count, runs[STATUS], statuses);
     return p.count;
 }
@@ -168,9 +169,9 @@ static corelane_status run(const corelane_work *given, corelane_error *err) {
     corelane_threads *threads = threads_for_cost(given->threads, (double)units * work.unit_ns);
     if (!work.uses_lanes)
         TRY(blas_check_room(corelane_threads_count(threads), err));
-    work.chunk =
-        max_i64((int64_t)(TASK_NS / work.unit_ns), units / corelane_threads_count(threads) / 16) +
-        1;
+    work.chunk = max_i64((int64_t)(BATCH_TASK_NS / work.unit_ns),
+                         units / corelane_threads_count(threads) / 16) +
+                 1;
     work.chunk = (int64_t)round_up(work.chunk, work.uses_lanes ? DENSE_MAX_LANES : 1);
     corelane_parallel(threads, (units + work.chunk - 1) / work.chunk, run_task, &work);
     return name_failure(&work, given->inputs[A], err);

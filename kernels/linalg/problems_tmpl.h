@@ -60,7 +60,7 @@ static void factor_cholesky(struct problem_group *g) {
 }
 
 static void find_determinants(const struct problem_group *g) {
-    struct group lu = {.n = g->p.n, .a = g->a, .b = g->b, .pivots = (vec_int *)g->row};
+    struct system_group lu = {.n = g->p.n, .a = g->a, .b = g->b, .pivots = (vec_int *)g->row};
     solve_group(&lu);
     for (int64_t l = 0; l < g->p.count; l++) {
         struct determinant product = {1};

@@ -12,7 +12,6 @@
 #include "kernels/linalg/product.h"
 #include "kernels/threads.h"
 
-#define TASK_NS 50e3
 /* Right-hand sides that share a matrix are solved together, up to so many columns a thread. */
 #define GATHERED_COLUMNS 256
 /* With this many columns, a system is solved where its x lies. */
@@ -257,7 +256,7 @@ static int64_t chunk_for(const struct solve *work, int threads) {
     int64_t items = work->end - work->begin;
     if (threads == 1 || work->batch.operands[A].strides[work->batch.ndim - 1] == 0)
         return (items + threads - 1) / threads;
-    int64_t chunk = max_i64((int64_t)(TASK_NS / work->item_ns), items / threads / 16) + 1;
+    int64_t chunk = max_i64((int64_t)(BATCH_TASK_NS / work->item_ns), items / threads / 16) + 1;
     return work->uses_lanes ? (int64_t)round_up(chunk, DENSE_MAX_LANES) : chunk;
 }
 

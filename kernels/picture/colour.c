@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/intensity/labels.h"
+#include "kernels/intensity/channel_rows.h"
+#include "kernels/intensity/scan.h"
 #include "kernels/picture/bands.h"
-#include "kernels/post/channels.h"
-#include "kernels/threads.h"
+#include "kernels/pointwise/stage.h"
 
 #define TONE_COST_NS 0.1
 #define PIXEL_COST_NS 0.4
@@ -259,37 +259,22 @@ static corelane_status plan_equalize(struct editing *editing, corelane_error *er
 
 /* ---- Each pixel by itself ---- */
 
-struct pixel_job {
-    const corelane_work *work;
-    struct flat flat;
-};
-
-static void colour_block(void *context, int64_t block, int thread) {
-    const struct pixel_job *job = context;
-    const corelane_work *work = job->work;
+static bool colour_rows(const struct channel_rows *rows) {
+    const corelane_work *work = rows->work;
     const struct colouring *colouring = work->context;
     bool is_gray = colouring->kind == EDIT_GRAY;
     pixels_fn *change = is_gray                       ? kernels()->gray
                         : colouring->kind == EDIT_HUE ? kernels()->turn_hue
                                                       : kernels()->saturate;
-    corelane_dtype dtype = work->outputs[0]->dtype;
-    struct channel_rows rows;
-    for (channel_rows_start(&rows, work, &job->flat, block, thread); channel_rows_next(&rows);) {
-        change(&colouring->tone, rows.in, rows.spare, rows.count);
-        int64_t offset = rows.first * (int64_t)corelane_dtype_size(dtype);
-        for (int64_t c = work->box->begin[0]; c < work->box->end[0]; c++)
-            cast_row(CORELANE_FLOAT32, rows.spare[is_gray ? 0 : c], dtype,
-                     (char *)labels_output(work, c, block) + offset, rows.count);
-    }
+    change(&colouring->tone, rows->in, rows->spare, rows->count);
+    for (int64_t c = work->box->begin[0]; c < work->box->end[0]; c++)
+        channel_rows_put(rows, c, rows->spare[is_gray ? 0 : c]);
+    return true;
 }
 
 static corelane_status colour_pixels(const corelane_work *work, corelane_error *err) {
     (void)err;
-    struct pixel_job job = {work};
-    labels_flat(work, &job.flat);
-    double cost_ns = PIXEL_COST_NS * (double)corelane_view_count(work->inputs[0]);
-    corelane_parallel(threads_for_cost(work->threads, cost_ns), flat_block_count(&job.flat),
-                      colour_block, &job);
+    channel_rows_run(work, PIXEL_COST_NS, colour_rows);
     return CORELANE_OK;
 }
 

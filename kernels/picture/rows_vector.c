@@ -1,4 +1,5 @@
 #include "kernels/picture/rows.h"
+#include "kernels/simd/partial.h"
 #include "kernels/simd/quads.h"
 #include "kernels/simd/shuffle.h"
 
@@ -19,15 +20,11 @@ typedef double vwide __attribute__((vector_size(2 * VEC_BYTES)));
     } while (0)
 
 SIMD_INLINE vf32 get(const void *row, int64_t at, int64_t lanes) {
-    const float *from = (const float *)row + at;
-    return lanes == F32_LANES ? vf32_load(from) : vf32_load_first(from, lanes);
+    return vf32_load_lanes((const float *)row + at, lanes);
 }
 
 SIMD_INLINE void put(void *row, int64_t at, int64_t lanes, vf32 v) {
-    if (lanes == F32_LANES)
-        vf32_store((float *)row + at, v);
-    else
-        vf32_store_first((float *)row + at, v, lanes);
+    vf32_store_lanes((float *)row + at, v, lanes);
 }
 
 /* Rounded once on every set. */

@@ -12,9 +12,10 @@ corelane_status require_floats(const corelane_view *view, const char *name, core
                 name, corelane_dtype_name(view->dtype));
 }
 
-/* The narrowest type that holds both, or 0. In corelane_dtype, widths rise within each category,
- * and an unsigned type lies between its signed twin and the next wider one. */
-static corelane_dtype common_dtype(corelane_dtype a, corelane_dtype b) {
+/* PyTorch's rule, where dtype_common has NumPy's: any float beats any integer. 0 if no type holds
+ * both. In corelane_dtype, widths rise within each category, and an unsigned type lies between its
+ * signed twin and the next wider one. */
+static corelane_dtype promoted_dtype(corelane_dtype a, corelane_dtype b) {
     corelane_dtype low = a < b ? a : b, high = a < b ? b : a;
     if (!dtype_is_unsigned(high) || dtype_is_unsigned(low) || low == CORELANE_BOOL)
         return high;
@@ -23,7 +24,7 @@ static corelane_dtype common_dtype(corelane_dtype a, corelane_dtype b) {
 
 static corelane_dtype combined_dtype(const corelane_view *a, const corelane_view *b) {
     if ((a->ndim == 0) == (b->ndim == 0))
-        return common_dtype(a->dtype, b->dtype);
+        return promoted_dtype(a->dtype, b->dtype);
     corelane_dtype number = (a->ndim ? b : a)->dtype, tensor = (a->ndim ? a : b)->dtype;
     if (dtype_category(number) <= dtype_category(tensor))
         return tensor;

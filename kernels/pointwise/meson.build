@@ -4,6 +4,7 @@ family_ops = [
 kernel_sources += files(
   'arithmetic.c',
   'cast_plain.c',
+  'convert.c',
   'copy_plain.c',
   'math_integer.c',
   'math_plain.c',

@@ -3,6 +3,7 @@
 
 #include "kernels/box.h"
 #include "kernels/params.h"
+#include "kernels/pointwise/convert.h"
 
 /* x is the input, y the operand and c the constants. The result is then cast to the stage's type.
  * A cast between integers wraps; one from a float truncates and saturates, and NaN becomes 0. */
@@ -59,18 +60,3 @@ corelane_status stage_plan(corelane_step *step, enum stage_code code, corelane_d
 /* The same with one constant, and a view that the step was shown as y. */
 corelane_status stage_plan_with(corelane_step *step, enum stage_code code, corelane_dtype dtype,
                                 const corelane_view *operand, double constant, corelane_error *err);
-
-/* Converts `count` adjacent elements as a cast stage does. The two arrays do not overlap. */
-void cast_row(corelane_dtype from, const void *in, corelane_dtype to, void *out, int64_t count);
-
-/* What a cast to `dtype` makes of the value, and whether that is this very value. */
-double dtype_rounded(corelane_dtype dtype, double value);
-bool dtype_holds(corelane_dtype dtype, double value);
-
-/* `dtype` if it is a float or holds `value`, and else the narrowest type that holds both. */
-corelane_dtype dtype_widened(corelane_dtype dtype, double value);
-
-/* Whether float32 would lose some values of this type. */
-static inline bool needs_double(corelane_dtype dtype) {
-    return dtype != CORELANE_FLOAT32 && corelane_dtype_size(dtype) >= 4;
-}

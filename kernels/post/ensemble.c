@@ -1,13 +1,8 @@
 #include "kernels/post/ensemble.h"
 
-#include <stdatomic.h>
-
-#include "kernels/intensity/labels.h"
 #include "kernels/spatial/rows.h"
-#include "kernels/threads.h"
 
 #define MAX_MODELS 1024
-#define TERM_COST_NS 0.15
 
 const corelane_port ensemble_inputs[] = {{"predictions", "Any number, of one shape."}, {NULL}};
 const corelane_port ensemble_outputs[] = {{"output", "It has the first one's affine."}, {NULL}};
@@ -71,51 +66,20 @@ corelane_status ensemble_plan_stencil(corelane_step *step, corelane_dtype dtype,
                                 .kind = kind,
                                 .run = run,
                                 .context = context,
-                                .cost_ns = TERM_COST_NS * terms,
+                                .cost_ns = ENSEMBLE_TERM_NS * terms,
                                 .scratch_bytes = channel_rows_scratch_bytes};
     return corelane_step_stencil(step, &stencil, err);
 }
 
-struct ensemble_job {
-    const corelane_work *work;
-    ensemble_fn *use;
-    struct flat flat;
-    atomic_bool has_failed;
-};
-
-static void run_block(void *context, int64_t block, int thread) {
-    struct ensemble_job *job = context;
-    struct channel_rows rows;
-    for (channel_rows_start(&rows, job->work, &job->flat, block, thread); channel_rows_next(&rows);)
-        if (!job->use(&(struct ensemble_piece){job->work, job->work->context, &rows}))
-            job->has_failed = true;
-}
-
-bool ensemble_run(const corelane_work *work, ensemble_fn *use) {
-    struct ensemble_job job = {work, use};
-    labels_flat(work, &job.flat);
-    double cost_ns = TERM_COST_NS * (double)corelane_view_count(work->inputs[0]);
-    corelane_parallel(threads_for_cost(work->threads, cost_ns), flat_block_count(&job.flat),
-                      run_block, &job);
-    return !job.has_failed;
-}
-
-void ensemble_sum(const struct ensemble_piece *piece, int64_t channel, const float *weights,
+void ensemble_sum(const struct channel_rows *rows, int64_t channel, const float *weights,
                   float *out) {
-    const struct channel_rows *rows = piece->rows;
+    const struct ensemble *ensemble = rows->work->context;
     struct mix mix = {CORELANE_FLOAT32,
                       rows->count,
                       (const char *)rows->in[channel],
-                      piece->ensemble->channels * channel_rows_stride(rows),
+                      ensemble->channels * channel_rows_stride(rows),
                       .plane_weights = weights,
-                      .planes = (int)piece->ensemble->models,
+                      .planes = (int)ensemble->models,
                       .end = 1};
     mix_kernels_for(isa_current())->mix(&mix, (char *)out, 0);
-}
-
-void ensemble_put(const struct ensemble_piece *piece, int64_t channel, const float *values) {
-    corelane_dtype dtype = piece->work->outputs[0]->dtype;
-    char *block = labels_output(piece->work, channel, piece->rows->block);
-    cast_row(CORELANE_FLOAT32, values, dtype,
-             block + piece->rows->first * (int64_t)corelane_dtype_size(dtype), piece->rows->count);
 }

@@ -1,8 +1,10 @@
 /* What mean_ensemble and vote_ensemble share. */
 #pragma once
 
-#include "kernels/post/channels.h"
+#include "kernels/intensity/channel_rows.h"
+#include "kernels/params.h"
 
+#define ENSEMBLE_TERM_NS 0.15
 #define ENSEMBLE_HELP " One input holds all the predictions, along a further first axis."
 
 extern const corelane_port ensemble_inputs[], ensemble_outputs[];
@@ -25,20 +27,6 @@ corelane_status ensemble_plan_stencil(corelane_step *step, corelane_dtype dtype,
                                       corelane_kind kind, corelane_work_fn *run,
                                       corelane_error *err);
 
-/* Calls `use` for each piece of the work's box, on its threads. */
-struct ensemble_piece {
-    const corelane_work *work;
-    const struct ensemble *ensemble;
-    const struct channel_rows *rows;
-};
-typedef bool ensemble_fn(const struct ensemble_piece *piece);
-
-/* False if any call was. */
-bool ensemble_run(const corelane_work *work, ensemble_fn *use);
-
 /* The sum over the models of one channel, each with its weight. */
-void ensemble_sum(const struct ensemble_piece *piece, int64_t channel, const float *weights,
+void ensemble_sum(const struct channel_rows *rows, int64_t channel, const float *weights,
                   float *out);
-
-/* Converts a piece of one channel to the output's type, and writes it. */
-void ensemble_put(const struct ensemble_piece *piece, int64_t channel, const float *values);

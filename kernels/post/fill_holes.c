@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/post/channels.h"
+#include "kernels/intensity/channels.h"
 #include "kernels/post/objects.h"
 
 enum { APPLIED_LABELS, CONNECTIVITY };

@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "kernels/intensity/channels.h"
 #include "kernels/intensity/labels.h"
-#include "kernels/post/channels.h"
 
 enum { SELECT_LABELS, MERGE_CHANNELS };
 
@@ -62,7 +62,7 @@ static void pick_channels(void *context, int64_t index) {
 static corelane_status run(const corelane_work *work, corelane_error *err) {
     (void)err;
     struct masking job = {work};
-    labels_flat(work, &job.flat);
+    flat_of_work(&job.flat, work);
     block_fn *of_channels = work->args[MERGE_CHANNELS]->flag ? merge_channels : pick_channels;
     labels_run(work, &job.flat, work->inputs[0]->shape[0] > 1 ? of_channels : mask_values, &job);
     return CORELANE_OK;

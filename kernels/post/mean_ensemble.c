@@ -9,19 +9,19 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static bool average(const struct ensemble_piece *piece) {
-    const struct ensemble *ensemble = piece->ensemble;
+static bool average(const struct channel_rows *rows) {
+    const struct ensemble *ensemble = rows->work->context;
     float means[BLOCK_LENGTH];
-    for (int64_t c = piece->work->box->begin[0]; c < piece->work->box->end[0]; c++) {
-        ensemble_sum(piece, c, ensemble->weights + c * ensemble->models, means);
-        ensemble_put(piece, c, means);
+    for (int64_t c = rows->work->box->begin[0]; c < rows->work->box->end[0]; c++) {
+        ensemble_sum(rows, c, ensemble->weights + c * ensemble->models, means);
+        channel_rows_put(rows, c, means);
     }
     return true;
 }
 
 static corelane_status run(const corelane_work *work, corelane_error *err) {
     (void)err;
-    ensemble_run(work, average);
+    channel_rows_run(work, ENSEMBLE_TERM_NS, average);
     return CORELANE_OK;
 }
 

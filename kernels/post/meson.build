@@ -8,5 +8,5 @@ family_ops = [
   'softmax',
   'vote_ensemble',
 ]
-kernel_sources += files('channels.c', 'ensemble.c', 'objects.c', 'rows_plain.c', 'runs.c')
+kernel_sources += files('ensemble.c', 'objects.c', 'rows_plain.c', 'runs.c')
 vector_sources += files('rows_vector.c')

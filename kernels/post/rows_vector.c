@@ -1,21 +1,11 @@
 #include "kernels/post/rows.h"
 #include "kernels/simd/exp.h"
+#include "kernels/simd/partial.h"
 
 /* Vectors that go through the channels together, so that none waits for its own sum. */
 #define GROUP 4
 /* Scores come straight from memory, in more streams than the hardware follows. */
 #define AHEAD_FLOATS 128
-
-SIMD_INLINE vf32 load_lanes(const float *from, int64_t lanes) {
-    return lanes == F32_LANES ? vf32_load(from) : vf32_load_first(from, lanes);
-}
-
-SIMD_INLINE void store_lanes(float *to, vf32 v, int64_t lanes) {
-    if (lanes == F32_LANES)
-        vf32_store(to, v);
-    else
-        vf32_store_first(to, v, lanes);
-}
 
 SIMD_INLINE void softmax_group(const float *const *in, float *const *out, int64_t channels,
                                int64_t at, int64_t vectors, int64_t lanes) {
@@ -24,17 +14,17 @@ SIMD_INLINE void softmax_group(const float *const *in, float *const *out, int64_
         greatest[v] = vf32_splat(-INFINITY);
     for (int64_t c = 0; c < channels; c++)
         for (int64_t v = 0; v < vectors; v++)
-            greatest[v] = vf32_max(load_lanes(in[c] + at + v * F32_LANES, lanes), greatest[v]);
+            greatest[v] = vf32_max(vf32_load_lanes(in[c] + at + v * F32_LANES, lanes), greatest[v]);
     for (int64_t c = 0; c < channels; c++) {
         const float *from = in[c] + at;
         float *to = out[c] + at;
         for (int64_t v = 0; v < vectors; v++) {
             __builtin_prefetch(from + v * F32_LANES + AHEAD_FLOATS, 0, 2);
-            vf32 below = load_lanes(from + v * F32_LANES, lanes) - greatest[v];
+            vf32 below = vf32_load_lanes(from + v * F32_LANES, lanes) - greatest[v];
             vf32 power, fraction = vf32_exp_parts(below, &power);
             vf32 share = vf32_select(below < SOFTMAX_CUTOFF, (vf32){0}, fraction * power);
             sums[v] += share;
-            store_lanes(to + v * F32_LANES, share, lanes);
+            vf32_store_lanes(to + v * F32_LANES, share, lanes);
         }
     }
     for (int64_t v = 0; v < vectors; v++)
@@ -42,7 +32,8 @@ SIMD_INLINE void softmax_group(const float *const *in, float *const *out, int64_
     for (int64_t c = 0; c < channels; c++) {
         float *to = out[c] + at;
         for (int64_t v = 0; v < vectors; v++)
-            store_lanes(to + v * F32_LANES, load_lanes(to + v * F32_LANES, lanes) * sums[v], lanes);
+            vf32_store_lanes(to + v * F32_LANES,
+                             vf32_load_lanes(to + v * F32_LANES, lanes) * sums[v], lanes);
     }
 }
 
@@ -93,15 +84,16 @@ static void vote(const float *const *rows, int64_t row_count, float *out, int64_
         int64_t lanes = count - at < F32_LANES ? count - at : F32_LANES;
         vi32 winner = {0}, most = {0};
         for (int64_t row = 0; row < row_count; row++) {
-            vi32 own = __builtin_convertvector(load_lanes(rows[row] + at, lanes), vi32),
+            vi32 own = __builtin_convertvector(vf32_load_lanes(rows[row] + at, lanes), vi32),
                  votes = {0};
             for (int64_t other = row; other < row_count; other++)
-                votes -= __builtin_convertvector(load_lanes(rows[other] + at, lanes), vi32) == own;
+                votes -=
+                    __builtin_convertvector(vf32_load_lanes(rows[other] + at, lanes), vi32) == own;
             vi32 wins = (votes > most) | ((votes == most) & (own < winner));
             winner = vi32_select(wins, own, winner);
             most = vi32_select(wins, votes, most);
         }
-        store_lanes(out + at, __builtin_convertvector(winner, vf32), lanes);
+        vf32_store_lanes(out + at, __builtin_convertvector(winner, vf32), lanes);
     }
 }
 

@@ -7,7 +7,7 @@
 #include "kernels/pointwise/stage.h"
 #include "kernels/post/rows.h"
 
-#define MAX_CLASSES ((uint32_t)1 << 20)
+#define MAX_VALUES ((uint32_t)1 << 20)
 #define NO_CLASS UINT32_MAX
 
 /* ---- Volumes ---- */
@@ -99,7 +99,7 @@ static size_t slot_count(const struct label_runs *runs) {
 size_t runs_init(struct label_runs *runs, const struct volume *volume, uint32_t capacity,
                  void *memory) {
     size_t bits = 8 * corelane_dtype_size(volume->dtype);
-    uint32_t classes = bits <= 16 ? (uint32_t)1 << bits : MAX_CLASSES;
+    uint32_t classes = bits <= 16 ? (uint32_t)1 << bits : MAX_VALUES;
     *runs = (struct label_runs){.capacity = capacity,
                                 .class_capacity = capacity < classes ? capacity : classes};
     size_t items_at = runs->class_capacity * sizeof *runs->classes;

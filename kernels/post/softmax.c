@@ -1,7 +1,6 @@
-#include "kernels/intensity/labels.h"
-#include "kernels/post/channels.h"
+#include "kernels/intensity/channel_rows.h"
+#include "kernels/intensity/channels.h"
 #include "kernels/post/rows.h"
-#include "kernels/threads.h"
 
 enum { DIM };
 
@@ -9,29 +8,17 @@ static const corelane_arg_info params[] = {[DIM] = DIM_PARAM, {NULL}};
 
 #define SCORE_COST_NS 0.25
 
-struct scores {
-    const corelane_work *work;
-    struct flat flat; /* of channel 0 */
-};
-
-static void run_block(void *context, int64_t index, int thread) {
-    const struct scores *job = context;
-    const corelane_work *work = job->work;
-    struct channel_rows rows;
-    for (channel_rows_start(&rows, work, &job->flat, index, thread); channel_rows_next(&rows);) {
-        for (int64_t c = work->box->begin[0]; c < work->box->end[0]; c++)
-            rows.spare[c] = (float *)labels_output(work, c, index) + rows.first;
-        post_kernels_for(isa_current())->softmax(rows.in, rows.spare, rows.channels, rows.count);
-    }
+static bool weigh_scores(const struct channel_rows *rows) {
+    const corelane_box *box = rows->work->box;
+    for (int64_t c = box->begin[0]; c < box->end[0]; c++)
+        rows->spare[c] = channel_rows_output(rows, c);
+    post_kernels_for(isa_current())->softmax(rows->in, rows->spare, rows->channels, rows->count);
+    return true;
 }
 
 static corelane_status run(const corelane_work *work, corelane_error *err) {
     (void)err;
-    struct scores job = {work};
-    labels_flat(work, &job.flat);
-    double cost_ns = SCORE_COST_NS * (double)corelane_view_count(work->inputs[0]);
-    corelane_parallel(threads_for_cost(work->threads, cost_ns), flat_block_count(&job.flat),
-                      run_block, &job);
+    channel_rows_run(work, SCORE_COST_NS, weigh_scores);
     return CORELANE_OK;
 }
 

@@ -1,4 +1,5 @@
-#include "kernels/intensity/labels.h"
+#include "kernels/intensity/scan.h"
+#include "kernels/pointwise/stage.h"
 #include "kernels/post/ensemble.h"
 #include "kernels/post/rows.h"
 
@@ -12,55 +13,57 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-static bool vote_on_masks(const struct ensemble_piece *piece) {
+static bool vote_on_masks(const struct channel_rows *rows) {
+    const struct ensemble *ensemble = rows->work->context;
     corelane_stage mean = stage_make(STAGE_NORMALIZE, CORELANE_FLOAT32, CORELANE_FLOAT32);
     corelane_stage nearest = stage_make(STAGE_ROUND, CORELANE_FLOAT32, CORELANE_FLOAT32);
-    mean.constants = (const double[]){0, (double)piece->ensemble->models};
+    mean.constants = (const double[]){0, (double)ensemble->models};
     float sums[BLOCK_LENGTH];
-    for (int64_t c = piece->work->box->begin[0]; c < piece->work->box->end[0]; c++) {
-        ensemble_sum(piece, c, piece->ensemble->weights, sums);
+    for (int64_t c = rows->work->box->begin[0]; c < rows->work->box->end[0]; c++) {
+        ensemble_sum(rows, c, ensemble->weights, sums);
         pass_run_row(&(struct pass){2, {&mean, &nearest}}, CORELANE_FLOAT32, sums, sums,
-                     piece->rows->count);
-        ensemble_put(piece, c, sums);
+                     rows->count);
+        channel_rows_put(rows, c, sums);
     }
     return true;
 }
 
 /* Gives the channel with the most votes. */
-static bool vote_on_one_hot(const struct ensemble_piece *piece) {
+static bool vote_on_one_hot(const struct channel_rows *rows) {
+    const struct ensemble *ensemble = rows->work->context;
     float best[BLOCK_LENGTH], sums[BLOCK_LENGTH];
     int32_t winners[BLOCK_LENGTH] = {0};
-    ensemble_sum(piece, 0, piece->ensemble->weights, best);
-    for (int32_t c = 1; c < piece->ensemble->channels; c++) {
-        ensemble_sum(piece, c, piece->ensemble->weights, sums);
+    ensemble_sum(rows, 0, ensemble->weights, best);
+    for (int32_t c = 1; c < ensemble->channels; c++) {
+        ensemble_sum(rows, c, ensemble->weights, sums);
         struct contest contest = {CORELANE_FLOAT32, (char *)sums, 0, c, c + 1, best, winners};
-        scan_kernels_for(isa_current())->keep_best(&contest, 0, piece->rows->count);
+        scan_kernels_for(isa_current())->keep_best(&contest, 0, rows->count);
     }
-    cast_row(CORELANE_INT32, winners, CORELANE_FLOAT32, sums, piece->rows->count);
-    ensemble_put(piece, 0, sums);
+    cast_row(CORELANE_INT32, winners, CORELANE_FLOAT32, sums, rows->count);
+    channel_rows_put(rows, 0, sums);
     return true;
 }
 
-static bool vote_on_classes(const struct ensemble_piece *piece) {
-    const struct channel_rows *rows = piece->rows;
+static bool vote_on_classes(const struct channel_rows *rows) {
     for (int64_t model = 0; model < rows->channels; model++) {
         struct bounds bounds =
             scan_kernels_for(isa_current())->bounds(rows->in[model], rows->count);
-        if (!(bounds.low > -1 && bounds.high < (float)piece->work->args[NUM_CLASSES]->integer))
+        if (!(bounds.low > -1 && bounds.high < (float)rows->work->args[NUM_CLASSES]->integer))
             return false;
     }
     float winners[BLOCK_LENGTH];
     post_kernels_for(isa_current())->vote(rows->in, rows->channels, winners, rows->count);
-    ensemble_put(piece, 0, winners);
+    channel_rows_put(rows, 0, winners);
     return true;
 }
 
 static corelane_status run(const corelane_work *work, corelane_error *err) {
     const struct ensemble *ensemble = work->context;
     const corelane_arg *classes = work->args[NUM_CLASSES];
-    if (ensemble_run(work, !classes->is_set         ? vote_on_masks
-                           : ensemble->channels > 1 ? vote_on_one_hot
-                                                    : vote_on_classes))
+    channel_rows_fn *vote = !classes->is_set         ? vote_on_masks
+                            : ensemble->channels > 1 ? vote_on_one_hot
+                                                     : vote_on_classes;
+    if (channel_rows_run(work, ENSEMBLE_TERM_NS, vote))
         return CORELANE_OK;
     return fail(err, CORELANE_DATA,
                 "a prediction has a class that is not from 0 to %" PRId64 ", as num_classes says",

@@ -348,6 +348,10 @@ static void *scratch_for(enum isa isa, const struct problems *p) {
                                             : dense_problems_scratch_bytes(p));
 }
 
+static void solve_problems(enum isa isa, const struct problems *p, void *scratch) {
+    (isa == ISA_PLAIN ? large_solve : dense_for(isa, p->dtype)->solve_problems)(p, scratch);
+}
+
 HARNESS_CHECK(linalg_problems_in_lanes_match_lapack) {
     EACH_TYPE (dtype)
         for (enum problem_kind kind = 0; kind <= PROBLEM_EIGH; kind++)
@@ -356,8 +360,8 @@ HARNESS_CHECK(linalg_problems_in_lanes_match_lapack) {
                 int64_t count = p.count * p.x.item / real_bytes(dtype);
                 twin.x = duplicate(dtype, p.x, count);
                 twin.status = harness_array(CORELANE_INT32, p.count);
-                dense_for(ISA_PLAIN, dtype)->solve_problems(&twin, scratch_for(ISA_PLAIN, &p));
-                dense_for(isa, dtype)->solve_problems(&p, scratch_for(isa, &p));
+                solve_problems(ISA_PLAIN, &twin, scratch_for(ISA_PLAIN, &p));
+                solve_problems(isa, &p, scratch_for(isa, &p));
                 harness_expect_near(p.x.data, twin.x.data, dtype, count, tolerance_for(dtype),
                                     tolerance_for(dtype));
                 harness_expect_same(p.status, twin.status, CORELANE_INT32, p.count);
@@ -369,6 +373,6 @@ HARNESS_BENCH(linalg_problems) {
         for (int64_t n = 3; n <= 12; n *= 2) {
             struct problems p = random_problems(kind, CORELANE_FLOAT64, 64, n);
             void *scratch = scratch_for(isa, &p);
-            HARNESS_TIME(64, "matrices", dense_for(isa, p.dtype)->solve_problems(&p, scratch));
+            HARNESS_TIME(64, "matrices", solve_problems(isa, &p, scratch));
         }
 }

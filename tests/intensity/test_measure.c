@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "kernels/intensity/measure.h"
+#include "kernels/intensity/percentiles.h"
 #include "kernels/pointwise/rows.h"
 #include "tests/support/local_job.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "kernels/linalg/blas.h"
+#include "kernels/linalg/blas_report.h"
 #include "kernels/simd/isa.h"
 #include "tests/linalg/drive.h"
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "kernels/linalg/blas.h"
+#include "kernels/linalg/blas_report.h"
 #include "tests/linalg/drive.h"
 
 static void report_names_a_working_library(void **state) {

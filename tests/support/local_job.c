@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "client/pipeline.h"
-#include "kernels/linalg/blas.h"
+#include "kernels/linalg/blas_report.h"
 #include "kernels/simd/isa.h"
 #include "kernels/threads.h"
 #include "proto/view.h"

@@ -1,4 +1,4 @@
-"""`corelane stats` and the operation `histogram`, beside NumPy."""
+"""`corelane stats` and the operation `value_counts`, beside NumPy."""
 
 import json
 import pathlib
@@ -136,13 +136,13 @@ def test_stats_is_offered_and_refuses_bad_flags(cli):
     assert "--percentiles" in cli("stats", "a.npy", "--percentiles", "5,101", status=2)
 
 
-def test_histogram_cuts_floats_to_their_bins_and_within_tells_them_apart(wide_pool):
+def test_value_counts_cuts_floats_to_their_bins_and_within_tells_them_apart(wide_pool):
     image = np.array([[[1, 1.001, 1.001, -3, np.nan, 9]], [[2, 2, -7, 0, 2, 9]]], np.float32)
     mask = np.array([[[1, 0, 1, 0, 1, 0]], [[0, -1, -1, 2, 0, 0]]], np.int8)
-    counts, summary = wide_pool.submit("histogram", image, mask, summary=True).result()
+    counts, summary = wide_pool.submit("value_counts", image, mask, summary=True).result()
     assert counts.tolist() == [[0, -3, 1], [0, 1, 3], [1, -7, 1], [1, 0, 1], [1, 2, 3]]
     assert summary[:, [0, 1, 4, 6]].tolist() == [[4, 1, -3, 0], [5, 0, -7, 1]]
-    finer = wide_pool.submit("histogram", image, within=[[1], [5]]).result()
+    finer = wide_pool.submit("value_counts", image, within=[[1], [5]]).result()
     assert finer.tolist() == [[0, 1, 1], [0, np.float32(1.001), 2]]
     with pytest.raises(corelane.InvalidError, match="the mask's shape"):
-        wide_pool.submit("histogram", image, mask[..., 1:]).result()
+        wide_pool.submit("value_counts", image, mask[..., 1:]).result()

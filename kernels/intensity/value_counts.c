@@ -434,9 +434,9 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
                                                          : declare_survey(step, err);
 }
 
-const corelane_operation op_histogram = {
+const corelane_operation op_value_counts = {
     .size = sizeof(corelane_operation),
-    .name = "histogram",
+    .name = "value_counts",
     .help =
         "Counts the finite values of each of the first 16 channels, a tile at a time. A "
         "channel of whole numbers that fit 16 bits is counted exactly. In any other, each value "
