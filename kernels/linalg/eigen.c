@@ -11,7 +11,7 @@ const corelane_arg_info eigen_params[] = {
 };
 
 corelane_status eigen_plan(corelane_step *step, bool gives_vectors, corelane_error *err) {
-    struct problem_step problem = {{PROBLEM_EIGH},
+    struct problem_step problem = {{PROBLEM_EIGH, .has_eigenvectors = gives_vectors},
                                    .has_extra = gives_vectors,
                                    .reads_upper = step->args[UPLO]->integer == UPLO_UPPER,
                                    .on_singular = step->args[ON_SINGULAR],

@@ -10,7 +10,6 @@ typedef void syrk_fn(letter, letter, length, length, const void *, const void *,
                      const void *, void *, length, size_t, size_t);
 typedef void trsm_fn(letter, letter, letter, letter, length, length, const void *, const void *,
                      length, void *, length, size_t, size_t, size_t, size_t);
-typedef void getrf_fn(length, length, void *, length, int *, int *);
 typedef void syevd_fn(letter, letter, length, void *, length, void *, void *, length, int *, length,
                       int *, size_t, size_t);
 typedef void gesdd_fn(letter, length, length, void *, length, void *, void *, length, void *,
@@ -18,7 +17,6 @@ typedef void gesdd_fn(letter, length, length, void *, length, void *, void *, le
 potrf_fn spotrf_, dpotrf_;
 syrk_fn ssyrk_, dsyrk_;
 trsm_fn strsm_, dtrsm_;
-getrf_fn sgetrf_, dgetrf_;
 syevd_fn ssyevd_, dsyevd_;
 gesdd_fn sgesdd_, dgesdd_;
 
@@ -52,10 +50,6 @@ void lapack_divide_right(corelane_dtype dtype, int64_t rows, int64_t columns, st
                          struct matrices x) {
     CALL(trsm, "L", "U", "T", "N", INT(columns), INT(rows), REAL(1), MATRIX(t), MATRIX(x), 1, 1, 1,
          1);
-}
-
-void lapack_lu(corelane_dtype dtype, int64_t n, struct matrices a, int32_t *pivots) {
-    CALL(getrf, INT(n), INT(n), MATRIX(a), pivots, INT(0));
 }
 
 /* `work` starts with the routine's integers. */

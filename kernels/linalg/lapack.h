@@ -19,9 +19,6 @@ void lapack_divide_left(corelane_dtype dtype, int64_t rows, int64_t columns, str
 void lapack_divide_right(corelane_dtype dtype, int64_t rows, int64_t columns, struct matrices t,
                          struct matrices x);
 
-/* Replaces a with the LU factors of its transpose. The pivots count from 1. */
-void lapack_lu(corelane_dtype dtype, int64_t n, struct matrices a, int32_t *pivots);
-
 /* The next two need this many elements of `work`, and give false if they do not converge. */
 int64_t lapack_eigh_work(int64_t n, bool has_vectors);
 int64_t lapack_svd_work(int64_t m, int64_t n);

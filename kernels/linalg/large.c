@@ -1,5 +1,6 @@
 #include "kernels/linalg/large.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -7,6 +8,7 @@
 #include "kernels/linalg/dense.h"
 #include "kernels/linalg/determinant.h"
 #include "kernels/linalg/lapack.h"
+#include "kernels/linalg/lu.h"
 #include "kernels/linalg/product.h"
 
 /* One problem's scratch. What its kind does not use is empty. */
@@ -24,21 +26,37 @@ static struct matrices take(struct workspace *space, char *scratch, corelane_dty
     return taken;
 }
 
+static int64_t work_bytes(const struct problems *p) {
+    int64_t size = real_bytes(p->dtype);
+    switch (p->kind) {
+    case PROBLEM_CHOLESKY:
+        return p->n;
+    case PROBLEM_DET:
+        return p->n > 0 ? (int64_t)(lu_factors_bytes(p->dtype, p->n) + lu_scratch_bytes(p->n, 1))
+                        : 0;
+    case PROBLEM_LSTSQ:
+        return max_i64(lapack_svd_work(p->m, p->n) * size, PRODUCT_MAX_SCRATCH_BYTES);
+    case PROBLEM_EIGH:
+        return lapack_eigh_work(p->n, p->has_eigenvectors) * size;
+    case PROBLEM_TRIANGULAR:
+        break;
+    }
+    return 0;
+}
+
 static struct workspace lay_out(const struct problems *p, char *scratch) {
     struct workspace space = {0};
     bool is_fit = p->kind == PROBLEM_LSTSQ;
+    bool copies_a = p->kind != PROBLEM_CHOLESKY && p->kind != PROBLEM_DET;
     int64_t rank = is_fit ? min_i64(p->m, p->n) : 0;
-    int64_t work = is_fit                    ? max_i64(lapack_svd_work(p->m, p->n),
-                                                       PRODUCT_MAX_SCRATCH_BYTES / real_bytes(p->dtype))
-                   : p->kind == PROBLEM_EIGH ? lapack_eigh_work(p->n, true)
-                                             : p->n;
-    space.a = take(&space, scratch, p->dtype, p->kind == PROBLEM_CHOLESKY ? 0 : p->m, p->n);
+    space.a = take(&space, scratch, p->dtype, copies_a ? p->m : 0, p->n);
     space.values = take(&space, scratch, p->dtype, p->n, 1);
     space.x = take(&space, scratch, p->dtype, p->n, p->k);
     space.u = take(&space, scratch, p->dtype, is_fit ? p->m : 0, rank);
     space.vt = take(&space, scratch, p->dtype, rank, p->n);
     space.weights = take(&space, scratch, p->dtype, rank, p->k);
-    space.work = take(&space, scratch, p->dtype, work, 1).data;
+    space.work = scratch ? scratch + space.bytes : NULL;
+    space.bytes += round_up(work_bytes(p), 64);
     return space;
 }
 
@@ -69,23 +87,37 @@ static void keep_triangle(const struct problems *p, struct matrices a) {
     }
 }
 
+/* By our own LU, since the library's multiplies by each pivot's reciprocal, which can overflow. */
 static enum solve_status find_determinant(const struct problems *p, const struct workspace *space) {
-    /* The library may pass over a NaN as it looks for a pivot. */
-    struct determinant product = {is_finite(p, space->a) ? 1 : NAN};
-    int32_t *pivots = (int32_t *)space->work;
-    lapack_lu(p->dtype, p->n, space->a, pivots);
-    for (int64_t j = 0; j < p->n; j++)
-        determinant_take(&product, matrix_get(p->dtype, space->a, j, j), pivots[j] != j + 1);
+    struct determinant product = {1};
+    if (p->n > 0) {
+        struct lu lu =
+            lu_over(p->dtype, p->n, space->work, space->work + lu_factors_bytes(p->dtype, p->n));
+        if (lu_factor(&lu, p->a, NULL) == SOLVE_NOT_FINITE)
+            product.fraction = NAN;
+        for (int64_t j = 0; j < p->n; j++)
+            determinant_take(&product, matrix_get(p->dtype, lu.factors, j, j), lu.pivots[j] != j);
+    }
     matrix_set(p->dtype, p->x, 0, 0, determinant_value(product));
     return SOLVE_DONE;
 }
 
 static enum solve_status solve_triangle(const struct problems *p, const struct workspace *space) {
+    double least = INFINITY;
     for (int64_t i = 0; i < p->n; i++)
-        if (matrix_get(p->dtype, space->a, i, i) == 0)
-            return SOLVE_SINGULAR;
+        least = fmin(least, fabs(matrix_get(p->dtype, space->a, i, i)));
+    if (least == 0)
+        return SOLVE_SINGULAR;
     copy(p, space->x, p->b, p->n, p->k);
-    lapack_divide_left(p->dtype, p->n, p->k, space->a, p->is_upper, space->x);
+    /* The library multiplies by the diagonal's reciprocals, and that of a subnormal overflows. */
+    if (least >= (p->dtype == CORELANE_FLOAT32 ? FLT_MIN : DBL_MIN)) {
+        lapack_divide_left(p->dtype, p->n, p->k, space->a, p->is_upper, space->x);
+    } else {
+        struct triangle triangle =
+            p->is_upper ? triangle_upper(p->dtype, p->n, p->k, space->a, space->x)
+                        : (struct triangle){p->dtype, false, p->n, p->k, space->a, space->x};
+        dense_for(isa_current(), p->dtype)->substitute(&triangle);
+    }
     copy(p, p->x, space->x, p->n, p->k);
     return SOLVE_DONE;
 }
@@ -98,7 +130,14 @@ static void multiply(const struct problems *p, const struct workspace *space, st
     product_run(&product, &method, space->work);
 }
 
-/* x = v (u / s)' b, over the singular values s that count. */
+static void divide_column(corelane_dtype dtype, struct matrices x, int64_t rows, int64_t column,
+                          double divisor) {
+    for (int64_t i = 0; i < rows; i++)
+        matrix_set(dtype, x, i, column, matrix_get(dtype, x, i, column) / divisor);
+}
+
+/* x = v (u / s)' b, over the singular values s that count. u and v are each divided by the root of
+ * s, since u / s overflows for a subnormal s. */
 static enum solve_status fit_least_squares(const struct problems *p,
                                            const struct workspace *space) {
     int64_t most = min_i64(p->m, p->n), rank = 0;
@@ -109,9 +148,8 @@ static enum solve_status fit_least_squares(const struct problems *p,
         double value = matrix_get(p->dtype, space->values, rank, 0);
         if (value <= p->rcond * matrix_get(p->dtype, space->values, 0, 0))
             break;
-        for (int64_t i = 0; i < p->m; i++)
-            matrix_set(p->dtype, space->u, i, rank,
-                       matrix_get(p->dtype, space->u, i, rank) / value);
+        divide_column(p->dtype, space->u, p->m, rank, sqrt(value));
+        divide_column(p->dtype, matrices_transposed(space->vt), p->n, rank, sqrt(value));
     }
     multiply(p, space, matrices_transposed(space->u), p->b, space->weights, rank, p->m);
     multiply(p, space, matrices_transposed(space->vt), space->weights, space->x, p->n, rank);
@@ -132,9 +170,9 @@ static enum solve_status find_eigenvalues(const struct problems *p, const struct
 static enum solve_status solve_one(const struct problems *p, const struct workspace *space) {
     if (p->kind == PROBLEM_CHOLESKY)
         return cholesky_factor(&(struct cholesky){p->dtype, p->n, p->a, p->x, space->work});
-    copy(p, space->a, p->a, p->m, p->n);
     if (p->kind == PROBLEM_DET)
         return find_determinant(p, space);
+    copy(p, space->a, p->a, p->m, p->n);
     if (p->kind != PROBLEM_LSTSQ)
         keep_triangle(p, space->a);
     if (!is_finite(p, space->a))

@@ -1,4 +1,4 @@
-/* Problems of any size, one at a time through LAPACK, on the calling thread. */
+/* Problems of any size, one at a time and mostly through LAPACK, on the calling thread. */
 #pragma once
 
 #include "kernels/linalg/matrices.h"

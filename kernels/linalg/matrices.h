@@ -141,7 +141,8 @@ struct problems {
     struct matrices a, b, x, extra;
     int32_t *status;                  /* `count` of enum solve_status */
     bool is_upper, has_unit_diagonal; /* of a triangular system */
-    double rcond; /* smaller singular values than this share of the largest count as 0 */
+    bool has_eigenvectors; /* `extra` may have data, so the scratch must allow for them */
+    double rcond;          /* smaller singular values than this share of the largest count as 0 */
 };
 
 static inline struct problems problems_from(const struct problems *all, int64_t first,

@@ -1,5 +1,5 @@
 /* The plan that cholesky, det, solve_triangular, lstsq, eigh and eigvalsh share. Small problems go
- * side by side through the lanes of vectors, and the others one at a time through LAPACK. */
+ * side by side through the lanes of vectors, and the others one at a time through large.h. */
 #pragma once
 
 #include "corelane_plugin.h"

@@ -92,6 +92,8 @@ static void fit_least_squares(struct problem_group *g) {
     int64_t m = g->p.m, n = g->p.n, k = g->p.k;
     g->is_bad = find_bad_lanes(g->a.data, m * n);
     vec power = normalise(g->a.data, m * n, g->is_bad), *squares = g->row, largest = {0};
+    /* A subnormal matrix is still small after that, and its products with b would underflow. */
+    vec further_power = normalise(g->a.data, m * n, g->is_bad);
     set_identity(g->turns, n);
     orthogonalise(g->a, m, n, g->turns);
     for (int64_t j = 0; j < n; j++)
@@ -103,7 +105,7 @@ static void fit_least_squares(struct problem_group *g) {
         vec_int counts = squares[j] > share * share * largest;
         rank -= counts;
         for (int64_t c = 0; c < k; c++) {
-            vec weight = column_dot(g->a, j, g->b, c, m) / squares[j] / power;
+            vec weight = column_dot(g->a, j, g->b, c, m) / squares[j] / (power * further_power);
             weight = VEC(select)(counts, weight, (vec){0});
             for (int64_t i = 0; i < n; i++)
                 *grid_at(g->x, i, c) =

@@ -332,7 +332,8 @@ static struct problems random_problems(enum problem_kind kind, corelane_dtype dt
                          n + (kind == PROBLEM_LSTSQ ? 3 : 0),
                          n,
                          has_sides ? 2 : 0,
-                         .is_upper = kind == PROBLEM_TRIANGULAR && n % 2};
+                         .is_upper = kind == PROBLEM_TRIANGULAR && n % 2,
+                         .has_eigenvectors = true};
     p.a = random_matrices(dtype, count, p.m, n, n % 3 == 0);
     for (int64_t at = 0; at < count * n; at++)
         matrix_set(dtype, matrices_from(p.a, at / n, 0, 0), at % n, at % n, (double)(n + at % 3));

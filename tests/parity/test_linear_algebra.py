@@ -149,6 +149,25 @@ def test_a_determinant_survives_its_factors_range_and_is_nan_or_zero_for_a_bad_m
     np.testing.assert_allclose(pool.submit("det", a).result(), [-10, np.nan, 0, 1], 1e-14)
 
 
+@pytest.mark.parametrize("dtype", FLOAT_TYPES)
+@pytest.mark.parametrize(("n", "k"), [(3, 2), (3, 40), (40, 2)])
+def test_a_subnormal_matrix_has_the_result_of_its_scaled_twin(pool, rng, dtype, n, k):
+    limits = np.finfo(dtype)
+    exponent = limits.minexp - 8
+    # These have so few bits that the scaling loses none.
+    a, b = (np.round(x * 64) / 64 for x in (definite(rng, (n, n)), rng.standard_normal((n, k))))
+    tiny_a, tiny_b = (np.ldexp(x, exponent).astype(dtype) for x in (a, b))
+    slack = 2**8 / 20  # a product down there has 8 bits fewer
+    for lower in False, True:
+        ours = pool.submit("solve_triangular", tiny_a, tiny_b, lower=lower).result()
+        assert_near(ours, scipy.linalg.solve_triangular(a, b, lower=lower), dtype, slack)
+    assert_near(pool.submit("lstsq", tiny_a, tiny_b).result(), np.linalg.solve(a, b), dtype, slack)
+    assert pool.submit("det", tiny_a).result() == 0
+    exponents = np.array([exponent, -exponent // 2, -exponent // 2] + [0] * (n - 3))
+    ours = pool.submit("det", np.ldexp(a, exponents).astype(dtype)).result()
+    assert_near(ours, np.linalg.det(a), dtype, slack)
+
+
 def test_other_types_are_widened_as_in_numpy(pool):
     a = np.array([[2, 1], [1, 3]], np.int16)
     for name in SQUARE:
