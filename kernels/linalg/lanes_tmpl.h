@@ -306,8 +306,8 @@ SIMD_INLINE void factor_held(struct system_group *g, vec a[PANEL][PANEL], vec_in
 
 SIMD_INLINE void solve_held(struct system_group *group, int n) {
     struct system_group g = *group;
-    vec a[PANEL][PANEL], x[PANEL] = {0};
-    vec_int chosen[PANEL];
+    vec a[PANEL][PANEL], x[PANEL];
+    vec_int chosen[PANEL] = {0};
     UNROLLED (int at = 0; at < n * n; at++)
         a[at / n][at % n] = g.a.data[at];
     factor_held(&g, a, chosen, n);

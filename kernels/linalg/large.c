@@ -55,8 +55,7 @@ static struct workspace lay_out(const struct problems *p, char *scratch) {
     space.u = take(&space, scratch, p->dtype, is_fit ? p->m : 0, rank);
     space.vt = take(&space, scratch, p->dtype, rank, p->n);
     space.weights = take(&space, scratch, p->dtype, rank, p->k);
-    space.work = scratch ? scratch + space.bytes : NULL;
-    space.bytes += round_up(work_bytes(p), 64);
+    space.work = take(&space, scratch, p->dtype, work_bytes(p) / real_bytes(p->dtype) + 1, 1).data;
     return space;
 }
 
@@ -192,6 +191,7 @@ static void give_up(const struct problems *p) {
 }
 
 void large_solve(const struct problems *problems, void *scratch) {
+    CHECK(scratch);
     struct workspace space = lay_out(problems, scratch);
     for (int64_t item = 0; item < problems->count; item++) {
         struct problems one = problems_from(problems, item, 1);
