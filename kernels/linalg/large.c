@@ -145,6 +145,8 @@ static enum solve_status fit_least_squares(const struct problems *p,
         return SOLVE_SINGULAR;
     for (; rank < most; rank++) {
         double value = matrix_get(p->dtype, space->values, rank, 0);
+        if (isinf(value))
+            return SOLVE_SINGULAR;
         if (value <= p->rcond * matrix_get(p->dtype, space->values, 0, 0))
             break;
         divide_column(p->dtype, space->u, p->m, rank, sqrt(value));

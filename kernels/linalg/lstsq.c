@@ -26,7 +26,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
         .has_extra = true,
         .has_vectors = args[VECTOR]->flag,
         .on_singular = args[ON_SINGULAR],
-        .singular_text = "has singular values that did not converge"};
+        .singular_text = "has singular values that overflow or did not converge"};
     return problem_plan(step, problem, err);
 }
 

@@ -168,6 +168,12 @@ def test_a_subnormal_matrix_has_the_result_of_its_scaled_twin(pool, rng, dtype, 
     assert_near(ours, np.linalg.det(a), dtype, slack)
 
 
+def test_a_fit_whose_singular_values_overflow_is_an_error(pool):
+    a = np.full((40, 40), np.finfo("float32").max / 2, "float32")
+    with pytest.raises(DataError, match="singular values that overflow"):
+        pool.submit("lstsq", a, a[0]).result()
+
+
 def test_other_types_are_widened_as_in_numpy(pool):
     a = np.array([[2, 1], [1, 3]], np.int16)
     for name in SQUARE:
