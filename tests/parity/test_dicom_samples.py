@@ -179,3 +179,29 @@ def test_jpeg_2000_gives_the_slice_whatever_its_own_sign_depth_and_boxes(pool, r
         corelane.FormatError, match="35 x 33 x 1 samples of 16 bits, but the header"
     ):
         load(dicom.image(words[:9], None, PixelData=data))
+
+
+def test_a_jpeg_2000_stream_that_lacks_a_tile_or_a_part_of_one_is_refused(pool, rng, tmp_path):
+    def load(stream):
+        data_set = dicom.image(pixels, None, PixelData=[b"", stream])
+        return pool.load(dicom.write(tmp_path / "a", data_set, dicom.JPEG_2000))[0]
+
+    pixels = rng.integers(0, 256, (70, 40), "uint8")
+    _, whole = jpeg_2000(pixels, no_jp2=True, tile_size=(32, 32))
+    head, *tiles = whole[:-2].split(start := b"\xff\x90\0\x0a")
+    assert len(tiles) == 6
+
+    def join(*parts):
+        return start.join([head, *parts]) + whole[-2:]
+
+    last = tiles[-1]  # its number, its length, which part it is, and of how many
+    np.testing.assert_array_equal(load(whole), pixels)
+    np.testing.assert_array_equal(load(join(*tiles[:-1], last[:2] + bytes(4) + last[6:])), pixels)
+    for stream in (
+        join(*tiles[:-1]),
+        join(*tiles[:2], *tiles[3:]),
+        join(*tiles[:-1], last[:-9]),
+        join(*tiles[:-1], last[:7] + b"\2" + last[8:]),
+    ):
+        with pytest.raises(corelane.FormatError, match="JPEG 2000 data is damaged or cut short"):
+            load(stream)

@@ -1,9 +1,11 @@
-/* What one DICOM file's header says of its frames. Nothing about the patient is kept. */
+/* What one DICOM file's header says of its frames. Of the patient it keeps only two checksums,
+ * which never leave the worker's memory. */
 #pragma once
 
 #include <math.h>
 
 #include "kernels/io/dicom/codec.h"
+#include "kernels/io/dicom/patient.h"
 #include "kernels/io/input.h"
 
 #define DICOM_MAX_FRAMES (1 << 18) /* in a file, and in a series */
@@ -75,6 +77,7 @@ struct dicom_file {
     char world_uid[DICOM_TEXT_BYTES];      /* the frame of reference */
     char referenced_uid[DICOM_TEXT_BYTES]; /* of the series that a segmentation was drawn on */
     char modality[17], description[DICOM_TEXT_BYTES];
+    struct patient patient;
     double series_number, imager_spacing[2];
     bool is_localizer, is_secondary, is_capture, is_index, has_groups;
     bool has_series; /* the header got as far as its UID, which an anonymiser may have emptied */

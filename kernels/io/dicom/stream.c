@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#include "proto/view.h"
+
+#define MARKER_BYTES 2
+#define TILE_HEADER_BYTES 12 /* the marker SOT and its segment */
+
 enum {
     MARKER_SIZ = 0x51,
     MARKER_COD = 0x52,
@@ -83,6 +88,33 @@ static void skip_boxes(struct stream *stream) {
     }
 }
 
+/* Along one axis. `size` is the data of the marker SIZ. */
+static uint64_t count_tiles(const uint8_t *size, int axis) {
+    const uint8_t *fields = size + 2 + 4 * axis;
+    uint64_t span = minus_u64(get_big(fields, 4), get_big(fields + 24, 4));
+    uint64_t tile = max_u64(get_big(fields + 16, 4), 1);
+    return (span + tile - 1) / tile;
+}
+
+/* OpenJPEG makes up a tile, or a tile's later parts, that the stream lacks. Each part states its
+ * length, so they can be counted from the first, which is `at`, without decoding any. */
+static bool has_all_tiles(const struct stream *stream, size_t at, uint64_t tile_count) {
+    size_t end = stream->bytes - MARKER_BYTES;
+    uint64_t tiles = 0, parts = 0, stated_parts = 0;
+    while (at + TILE_HEADER_BYTES <= end && get_big(stream->data + at, 2) == 0xFF00 + MARKER_SOT) {
+        const uint8_t *header = stream->data + at;
+        size_t length = get_big(header + 6, 4) ?: end - at; /* the last part need not state it */
+        if (length < TILE_HEADER_BYTES || length > end - at)
+            return false;
+        bool is_first_part = header[10] == 0;
+        tiles += is_first_part;
+        stated_parts += is_first_part ? header[11] : 0;
+        parts++;
+        at += length;
+    }
+    return tiles == tile_count && parts >= stated_parts;
+}
+
 static bool describe_jpeg_2000(struct stream *stream) {
     size_t at = 2;
     struct marker_segment size, part = {0};
@@ -103,7 +135,9 @@ static bool describe_jpeg_2000(struct stream *stream) {
             return false;
         stream->is_rgb |= part.marker == MARKER_COD && part.bytes > 4 && part.data[4] != 0;
     }
-    return stream->precision <= 32;
+    return stream->precision <= 32 && part.bytes + 4 == TILE_HEADER_BYTES &&
+           has_all_tiles(stream, at - TILE_HEADER_BYTES,
+                         count_tiles(size.data, 0) * count_tiles(size.data, 1));
 }
 
 bool stream_describe(struct stream *stream) {

@@ -7,7 +7,6 @@
 
 #include "kernels/io/convert.h"
 #include "kernels/io/dicom/elements.h"
-#include "kernels/io/dicom/patient.h"
 
 #define PREAMBLE_BYTES 132
 #define MAX_FRAGMENTS (1 << 22)
@@ -200,11 +199,13 @@ static corelane_status read_date_time(struct reading *reading, const struct elem
     return CORELANE_OK;
 }
 
-static corelane_status withhold_patient(struct reading *reading, const struct element *element,
-                                        corelane_error *err) {
+static corelane_status read_patient(struct reading *reading, const struct element *element,
+                                    corelane_error *err) {
     char value[256];
     TRY(element_read_text(&reading->walker, element, value, sizeof value, err));
-    patient_withhold(reading->file->description, element->tag, value);
+    if (!element->parent)
+        patient_note(&reading->file->patient, element->tag, value);
+    patient_withhold(reading->file->description, DICOM_TEXT_BYTES - 1, element->tag, value);
     return CORELANE_OK;
 }
 
@@ -342,7 +343,7 @@ static corelane_status visit_nested(struct reading *reading, struct element *ele
         element->is_entered = reading->item_count++ == 0 || top->tag == TAG_SEGMENTS ||
                               top->tag == TAG_OTHER_PATIENT_IDS;
     if (patient_has_tag(element->tag))
-        return withhold_patient(reading, element, err);
+        return read_patient(reading, element, err);
     if (top->tag == TAG_REFERENCED_SERIES && element->tag == TAG_SERIES_UID)
         return element_read_text(&reading->walker, element, file->referenced_uid,
                                  sizeof file->referenced_uid, err);
@@ -399,7 +400,7 @@ static corelane_status visit(void *context, struct element *element, corelane_er
         return read_table_part(reading, element, tag < TAG_RED_TABLE, &file->tables[(tag & 3) - 1],
                                err);
     if (patient_has_tag(tag))
-        return withhold_patient(reading, element, err);
+        return read_patient(reading, element, err);
     if (tag == TAG_FRAME_OFFSETS)
         return read_frame_offsets(reading, element, err);
     if (tag >> 16 == 0x0029 && tags->is_mosaic)

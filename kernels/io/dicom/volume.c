@@ -8,6 +8,8 @@
 
 /* For directions, and for spacings as a share of their size. */
 #define PLANE_TOLERANCE 2e-4
+/* Some scanners vary the echo time or the b-value from slice to slice, by less than this share. */
+#define CONTRAST_TOLERANCE 0.1
 #define SPACE_SCANNER 1
 
 static int compare_numbers(double a, double b) {
@@ -30,6 +32,8 @@ static void sort_frames(struct dicom_frame **frames, int64_t count,
 /* NULL if they can be slices of one volume. */
 static const char *find_difference(const struct dicom_frame *a, const struct dicom_frame *b) {
     const struct dicom_file *one = a->file, *other = b->file;
+    if (patients_differ(one->patient, other->patient))
+        return "the patient's name or identifier";
     if (one->height != other->height || one->width != other->width)
         return "size";
     for (int i = 0; i < 6; i++)
@@ -256,6 +260,14 @@ static bool is_shifted(const struct dicom_volume *volume, const struct dicom_fra
     return false;
 }
 
+/* A key that only one of the two has is a difference only where it may have put repeats in order.
+ */
+static bool differ_in(const struct dicom_volume *volume, const struct dicom_frame *a,
+                      const struct dicom_frame *b, enum repeat_key key) {
+    double one = a->info.keys[key], other = b->info.keys[key];
+    return volume->repeats > 1 ? compare_numbers(one, other) != 0 : islessgreater(one, other);
+}
+
 static corelane_status sort_repeats(const struct dicom_volume *volume, struct dicom_frame **repeats,
                                     corelane_error *err) {
     sort_frames(repeats, volume->repeats, compare_repeats);
@@ -265,11 +277,8 @@ static corelane_status sort_repeats(const struct dicom_volume *volume, struct di
             return fail(err, CORELANE_FORMAT,
                         "%s and %s lie at one position, and no time, echo or number orders them",
                         frame_name(repeats[i - 1]).text, frame_name(frame).text);
-        const double *keys = frame->info.keys, *wanted = model->info.keys;
-        if (volume->repeats > 1 &&
-            (compare_numbers(keys[KEY_ECHO_NUMBER], wanted[KEY_ECHO_NUMBER]) ||
-             compare_numbers(keys[KEY_COMPONENT], wanted[KEY_COMPONENT]) ||
-             is_shifted(volume, frame, i)))
+        if (differ_in(volume, frame, model, KEY_ECHO_NUMBER) ||
+            differ_in(volume, frame, model, KEY_COMPONENT) || is_shifted(volume, frame, i))
             return fail(
                 err, CORELANE_FORMAT,
                 "%s and %s would be in one volume, but differ in time, echo, b-value or image type",
@@ -367,6 +376,31 @@ corelane_status dicom_volume_stack(struct dicom_volume *volume, corelane_error *
     sort_frames(volume->frames, volume->count, compare_depths);
     TRY(split_repeats(volume, err));
     return find_step(volume, err);
+}
+
+void dicom_volume_warn_of_contrasts(const struct dicom_volume *volume,
+                                    const struct reader *reader) {
+    static const struct {
+        enum repeat_key key;
+        const char *name;
+        double noise; /* a difference that never counts, as between two b-values near 0 */
+    } settings[] = {{KEY_ECHO_TIME, "echo times", 0}, {KEY_B_VALUE, "b-values", 20}};
+    for (size_t i = 0; volume->is_placed && i < COUNT_OF(settings); i++) {
+        for (int64_t at = 0; at < volume->count; at++) {
+            const struct dicom_frame *first = volume->frames[at - at % volume->slices];
+            const struct dicom_frame *frame = volume->frames[at];
+            double one = first->info.keys[settings[i].key],
+                   other = frame->info.keys[settings[i].key];
+            if (!(fabs(one - other) >
+                  fmax(CONTRAST_TOLERANCE * fmax(one, other), settings[i].noise)))
+                continue;
+            warnings_add(reader->options.warnings, reader->path,
+                         "%s and %s are slices of one volume, but have the %s %g and %g",
+                         frame_name(first).text, frame_name(frame).text, settings[i].name, one,
+                         other);
+            break;
+        }
+    }
 }
 
 void dicom_volume_set_affine(const struct dicom_volume *volume, corelane_view *view) {

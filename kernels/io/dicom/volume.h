@@ -11,8 +11,8 @@ enum { DICOM_CHANNEL, DICOM_SLICE, DICOM_ROW, DICOM_COLUMN, DICOM_AXES };
 #define STEP_TOLERANCE 0.05
 
 struct dicom_volume {
-    struct dicom_frame *
-        *frames; /* it owns the list: the first repeat's slices, then the second's */
+    /* It owns the list: the first repeat's slices, then the second's. */
+    struct dicom_frame **frames;
     int64_t count;
     int64_t repeats, slices;
     bool is_placed;     /* else the frames are in stored order, and the rest is not set */
@@ -27,6 +27,9 @@ corelane_status dicom_volume_gather(struct dicom_volume *volume, const struct se
 
 /* Sorts gathered frames into slices and repeats, and sets the rest. */
 corelane_status dicom_volume_stack(struct dicom_volume *volume, corelane_error *err);
+
+/* Warns if the slices of one stacked repeat are far apart in their echo time or b-value. */
+void dicom_volume_warn_of_contrasts(const struct dicom_volume *volume, const struct reader *reader);
 
 /* The third step of a lone slice. */
 void dicom_volume_step_by_tags(struct dicom_volume *volume);

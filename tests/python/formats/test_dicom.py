@@ -152,6 +152,40 @@ def test_repeats_that_nothing_orders_or_that_mix_echoes_are_refused(pool, tmp_pa
     assert "I1 and I3 would be in one volume" in refusal(pool, tmp_path)
 
 
+def test_one_stack_never_mixes_echoes_or_contrasts_unnoticed(pool, tmp_path):
+    def write_all(key, values):
+        for z, value in enumerate(values):
+            write(tmp_path / f"I{z}", image(flat(z), z, **{key: value}))
+        return tmp_path
+
+    types = [f"ORIGINAL\\PRIMARY\\{component}" for component in "MMP"]
+    for key, values in ("EchoNumbers", [1, 1, 2]), ("ImageType", types):
+        assert "I0 and I2 would be in one volume" in refusal(pool, write_all(key, values))
+    for key, values, text in (
+        ("EchoTime", [10, 10, 80], "echo times 10 and 80"),
+        ("DiffusionBValue", [0, 0, 1000], "b-values 0 and 1000"),
+    ):
+        with pytest.warns(corelane.PoolWarning, match=f"I0 and I2 are slices of one .* {text}"):
+            pool.load(write_all(key, values))
+    for key, values in (
+        ("EchoNumbers", [1, None, 1]),
+        ("EchoTime", [10, 10.5, None]),
+        ("DiffusionBValue", [0, 5, 0]),
+    ):
+        assert firsts(pool.load(write_all(key, values))) == [[0, 1, 2]]
+
+
+def test_two_patients_under_one_series_uid_are_refused_without_naming_either(pool, tmp_path):
+    stack(tmp_path, [0, 1])
+    for tags in {"PatientID": "MRN-5528"}, {"PatientName": "Panza^Sancho"}:
+        write(tmp_path / "I2", image(flat(2), 2, **tags))
+        assert refusal(pool, tmp_path).endswith(
+            "I0 and I2 differ in the patient's name or identifier, so the series is not one stack"
+        )
+    write(tmp_path / "I2", image(flat(2), 2, PatientID="", PatientName="Quixote^Alonso^^^"))
+    assert firsts(pool.load(tmp_path)) == [[0, 1, 2]]
+
+
 @pytest.mark.parametrize("key", ["TemporalPositionIdentifier", "EchoTime", "DiffusionBValue"])
 def test_positions_that_each_lack_another_repeat_are_refused(pool, tmp_path, key):
     def write_all(values):
