@@ -11,6 +11,7 @@
 
 #include "kernels/io/input.h"
 #include "kernels/io/tasks.h"
+#include "kernels/io/vector.h"
 #include "kernels/io/writer.h"
 #include "kernels/io/zarr/codecs.h"
 #include "kernels/io/zarr/copy.h"
@@ -146,8 +147,12 @@ static corelane_status plan(struct file_writer *writer, corelane_error *err) {
                     "OME-Zarr holds channels and 2 or 3 spatial axes, not the shape %s; save it as "
                     ".zarr",
                     shape_text(view->ndim, view->shape).text);
-    for (int i = 1; is_ome(writer) && i < view->ndim; i++)
+    for (int i = 1; is_ome(writer) && i < view->ndim; i++) {
+        if (view->has_affine && !isnormal(column_length(view->affine, i - 1)))
+            return fail(err, CORELANE_INVALID, "the affine gives a voxel no size along %c",
+                        "XYZ"[i - 1]);
         writer->info.order[i] = view->ndim - i;
+    }
     struct writing writing = {choose_layout(writer)};
     writer->info.scratch_bytes = share_scratch(&writing, writer->thread_count, NULL);
     return CORELANE_OK;

@@ -372,3 +372,8 @@ def test_a_bare_array_takes_channel_dim(pool, store):
     assert (
         pool.load(f"{path}/", channel_dim=-1).tolist() == np.moveaxis(TCZYX[0, 0], -1, 0).tolist()
     )
+
+
+def test_an_ome_image_whose_scale_could_not_be_read_back_is_not_written(pool, tmp_path):
+    with pytest.raises(corelane.InvalidError, match="gives a voxel no size along Y"):
+        pool.save(AS_TENSOR, tmp_path / "a.ome.zarr", affine=np.diag([1.0, 0, 1, 1]))
