@@ -27,6 +27,8 @@ BLOCK = re.compile(
 )
 PROSE = {"", "text", "console", "diff", "json", "csv"}
 BLOCK_SECONDS = 120
+# What shows that a block uses an optional format module.
+MODULE_SIGNS = {"dicom": r"\bstudies\b", "zarr": r"\bzarr\b"}
 
 
 class Block(NamedTuple):
@@ -153,14 +155,21 @@ def needs_peers(block):
     return not all(map(importlib.util.find_spec, imported))
 
 
+def missing_modules(block, build):
+    needed = [name for name, sign in MODULE_SIGNS.items() if re.search(sign, block.code)]
+    return [name for name in needed if not (build / f"worker/corelane-{name}.so").exists()]
+
+
 @pytest.mark.usefixtures("installed")
 @pytest.mark.parametrize("page", [p for p in PAGES if any(blocks(p))], ids=lambda page: page.name)
-def test_the_examples_work(page, starting_folder, tmp_path, monkeypatch, pool):
+def test_the_examples_work(page, starting_folder, tmp_path, monkeypatch, pool, build):
     monkeypatch.chdir(shutil.copytree(starting_folder, tmp_path / "work"))
     namespace = {"__name__": "__main__"}
     for block in blocks(page):
         if needs_peers(block):
             pytest.skip("the rest of the page needs PyTorch or MONAI")
+        elif missing := missing_modules(block, build):
+            pytest.skip(f"the rest of the page needs a build with {' and '.join(missing)}")
         elif block.file:
             pathlib.Path(block.file).parent.mkdir(parents=True, exist_ok=True)
             pathlib.Path(block.file).write_text(block.code)
