@@ -293,6 +293,8 @@ corelane_status raw_open(struct reader *reader, corelane_error *err) {
                     " bytes but it has %" PRId64,
                     needed, size);
     reader->contents_bytes = needed;
+    reader->has_surplus = !reader->is_gzip && size > needed + MAX_TRAILING_BYTES;
+    reader_warn_of_surplus(reader);
     /* Such channels do not follow each other in the file, so there is no order to read them in. */
     reader->is_read_whole = reader->is_gzip && reader->raw.samples > 1;
     return CORELANE_OK;

@@ -213,6 +213,7 @@ static corelane_status read_gzip(struct reader *reader, int64_t offset, void *to
         return CORELANE_OK;
     TRY(gzip_reader_finish(gzip, err));
     reader->checksum = CHECKSUM_PASSED;
+    reader->has_surplus = gzip->position > reader->contents_bytes + MAX_TRAILING_BYTES;
     forget_place(reader);
     return CORELANE_OK;
 }
@@ -232,6 +233,13 @@ corelane_status reader_verify(struct reader *reader, corelane_error *err) {
         return CORELANE_OK;
     TRY(input_reopen(&reader->input, err));
     return reader_read_contents(reader, reader->contents_bytes, NULL, 0, err);
+}
+
+void reader_warn_of_surplus(const struct reader *reader) {
+    if (reader->has_surplus)
+        warnings_add(reader->options.warnings, reader->path,
+                     "the file has more data than its header describes, and the rest is ignored; "
+                     "the header's shape, type or offset may be wrong");
 }
 
 corelane_status reader_suspend(struct reader *reader, corelane_error *err) {

@@ -29,6 +29,9 @@ struct read_options {
     struct warnings *warnings;
 };
 
+/* A line end may follow a file's elements. Anything longer is surplus data. */
+#define MAX_TRAILING_BYTES 2
+
 enum raw_encoding { RAW_BINARY, RAW_DECIMAL, RAW_HEX };
 
 /* Elements that lie side by side, in the file or in its gzip contents. */
@@ -58,6 +61,7 @@ struct reader {
     struct packed_start packed;
     struct gzip_place *place; /* NULL before a read, and once the end is reached */
     enum { CHECKSUM_UNNEEDED, CHECKSUM_DUE, CHECKSUM_PASSED } checksum;
+    bool has_surplus; /* more data follows the elements; gzip and text show it only when read */
 
     int shrink; /* above 0, `stored` is this many times smaller than the file's picture */
 
@@ -95,6 +99,9 @@ corelane_status reader_read_box(struct reader *reader, const corelane_box *box, 
                                 void *scratch, corelane_threads *threads, corelane_error *err);
 corelane_status reader_verify(struct reader *reader, corelane_error *err);
 void reader_list_files(const struct reader *reader, source_file_fn *visit, void *context);
+
+/* Does nothing unless `has_surplus` is set. Call it from one thread at a time. */
+void reader_warn_of_surplus(const struct reader *reader);
 
 /* Verifies what was read, then gives up the descriptor and the decoder until the next read. */
 corelane_status reader_suspend(struct reader *reader, corelane_error *err);

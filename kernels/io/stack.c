@@ -240,6 +240,12 @@ static corelane_status read_stack(struct source *source, const corelane_box *box
                      (int64_t)(plan.last - plan.first + 1), read_file, &reading, err);
 }
 
+/* The files may have been read side by side, and could not warn then. */
+static void warn_of_surplus(const struct source *source) {
+    for (size_t i = 0; i < source->count; i++)
+        reader_warn_of_surplus(&source->files[i].reader);
+}
+
 corelane_status source_read_box(struct source *source, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err) {
     CHECK(corelane_threads_count(threads) <= source->thread_count);
@@ -248,16 +254,19 @@ corelane_status source_read_box(struct source *source, const corelane_box *box, 
     corelane_box in_stack = axis_choice_box_to_array(&source->axes, box);
     struct read_plan plan = plan_box(source, &in_stack);
     CHECK(boxes_match(&in_stack, &plan.box, source->stack.ndim));
+    struct stacked_file *first = source->files;
     if (source->count > 1)
-        return read_stack(source, &in_stack, memory, scratch, threads, err);
-    struct stacked_file *file = &source->files[0];
-    corelane_status status =
-        reader_read_box(&file->reader, &in_stack, memory, scratch, threads, err);
-    return stack_name_failure(file, status, err);
+        TRY(read_stack(source, &in_stack, memory, scratch, threads, err));
+    else
+        TRY(stack_name_failure(
+            first, reader_read_box(&first->reader, &in_stack, memory, scratch, threads, err), err));
+    warn_of_surplus(source);
+    return CORELANE_OK;
 }
 
 corelane_status source_verify(struct source *source, corelane_error *err) {
     for (struct stacked_file *file = source->files; file < source->files + source->count; file++)
         TRY(stack_name_failure(file, reader_verify(&file->reader, err), err));
+    warn_of_surplus(source);
     return CORELANE_OK;
 }

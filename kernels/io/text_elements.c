@@ -34,34 +34,40 @@ static const char *read_float(const char *text, corelane_dtype dtype, void *to) 
     return end == text ? NULL : end;
 }
 
-corelane_status text_elements_decimal(const char *text, corelane_dtype dtype, void *to,
+static const char *skip_separators(const char *text) {
+    return text + strspn(text, SEPARATORS);
+}
+
+corelane_status text_elements_decimal(const char **text, corelane_dtype dtype, void *to,
                                       int64_t count, corelane_error *err) {
+    const char *at = skip_separators(*text);
     for (int64_t i = 0; i < count; i++) {
-        text += strspn(text, SEPARATORS);
-        if (!*text)
+        if (!*at)
             return fail(err, CORELANE_FORMAT,
                         "the file is truncated: it has %" PRId64 " of its %" PRId64 " values", i,
                         count);
         void *element = (char *)to + i * (int64_t)corelane_dtype_size(dtype);
-        const char *end = (dtype_is_float(dtype) ? read_float : read_integer)(text, dtype, element);
+        const char *end = (dtype_is_float(dtype) ? read_float : read_integer)(at, dtype, element);
         if (!end || !strchr(SEPARATORS, *end))
             return fail(err, CORELANE_FORMAT, "value %" PRId64 " is no %s: '%s'", i + 1,
-                        corelane_dtype_name(dtype), excerpt(text).text);
-        text = end;
+                        corelane_dtype_name(dtype), excerpt(at).text);
+        at = skip_separators(end);
     }
+    *text = at;
     return CORELANE_OK;
 }
 
-corelane_status text_elements_hex(const char *text, uint8_t *to, size_t bytes,
+corelane_status text_elements_hex(const char **text, uint8_t *to, size_t bytes,
                                   corelane_error *err) {
     static const char digits[] = "0123456789abcdef0123456789ABCDEF";
-    for (size_t i = 0; i < 2 * bytes; i++, text++) {
-        text += strspn(text, SEPARATORS);
-        const char *digit = *text ? strchr(digits, *text) : NULL;
+    const char *at = skip_separators(*text);
+    for (size_t i = 0; i < 2 * bytes; i++, at = skip_separators(at + 1)) {
+        const char *digit = *at ? strchr(digits, *at) : NULL;
         if (!digit)
             return fail(err, CORELANE_FORMAT, "the hex data is %s at byte %zu of %zu",
-                        *text ? "damaged" : "truncated", i / 2, bytes);
+                        *at ? "damaged" : "truncated", i / 2, bytes);
         to[i / 2] = (uint8_t)((i % 2 ? to[i / 2] << 4 : 0) | (digit - digits) % 16);
     }
+    *text = at;
     return CORELANE_OK;
 }

@@ -166,10 +166,12 @@ corelane_status volume_read_box(struct reader *reader, const corelane_box *box, 
     char *text = (char *)scratch + round_up(bytes, 64);
     TRY(input_read(&reader->input, reader->raw.offset_bytes, text, text_bytes(reader), err));
     text[text_bytes(reader)] = '\0';
+    const char *rest = text;
     TRY(reader->raw.encoding == RAW_HEX
-            ? text_elements_hex(text, scratch, bytes, err)
-            : text_elements_decimal(text, reader->raw.dtype, scratch,
+            ? text_elements_hex(&rest, scratch, bytes, err)
+            : text_elements_decimal(&rest, reader->raw.dtype, scratch,
                                     corelane_view_count(&reader->stored), err));
+    reader->has_surplus = *rest != '\0';
     struct reader parsed = *reader;
     input_open_memory(&parsed.input, reader->path, scratch, bytes);
     parsed.raw.offset_bytes = 0;

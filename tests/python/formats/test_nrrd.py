@@ -79,7 +79,7 @@ def test_channels_at_both_ends_are_joined_with_the_first_varying_fastest(write, 
 
 def test_a_slice_in_space_gets_its_normal_as_a_third_axis(pool, write):
     lines = "space: RAS", "space directions: (0,2,0) (0,0,3)", "space origin: (5,6,7)"
-    image = pool.load(write("a.nrrd", header(*lines, sizes="2 3"), VALUES))
+    image = pool.load(write("a.nrrd", header(*lines, sizes="2 3"), VALUES[0]))
     assert_array_equal(image.affine[:3], [[0, 0, 1, 5], [2, 0, 0, 6], [0, 3, 0, 7]])
 
 
@@ -157,6 +157,33 @@ def test_what_is_unsound_or_unsupported_is_refused_by_name(write, refused):
     packed = bytearray(gzip.compress(VALUES.tobytes()))
     packed[-6] ^= 1
     refused(write("a.nrrd", header(encoding="gzip"), bytes(packed)), "checksum")
+
+
+@pytest.mark.filterwarnings("error::corelane.PoolWarning")
+def test_more_data_than_the_header_describes_gets_a_warning_but_a_line_end_does_not(pool, write):
+    for encoding, encode in {
+        "raw": np.ndarray.tobytes,
+        "gzip": lambda data: gzip.compress(data.tobytes()),
+        "ascii": lambda data: " ".join(map(str, data.ravel())),
+        "hex": lambda data: data.tobytes().hex(),
+    }.items():
+        short = header(sizes="2 3 3", encoding=encoding)
+        pool.load(write("a.nrrd", short, encode(VALUES[:3]), "\r\n"))
+        path = write("a.nrrd", short, encode(VALUES))
+        for source in path, [path, path]:
+            with pytest.warns(corelane.PoolWarning, match="a.nrrd: the file has more data than"):
+                assert_array_equal(pool.load(source)[0], VALUES[:3].T)
+        with pytest.warns(corelane.PoolWarning, match="more data than"):
+            pool.submit("spatial_crop", path, roi_start=[0, 0, 0], roi_end=[1, 1, 1]).result()
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.npy", "a.mha", "a.nii.gz"])
+def test_the_other_formats_warn_of_surplus_data_too(pool, write, tmp_path, name):
+    pool.save(VALUES, plain := tmp_path / name.removesuffix(".gz"), compress=False)
+    longer = plain.read_bytes() + bytes(3)
+    with pytest.warns(corelane.PoolWarning, match="more data than its header describes"):
+        loaded = pool.load(write(name, gzip.compress(longer) if name.endswith(".gz") else longer))
+    assert_array_equal(np.squeeze(loaded), VALUES)
 
 
 # ---- Writing, which MetaImage shares ----
