@@ -1,7 +1,7 @@
 /* Decoding is loading, from bytes in memory. The worker opens them where it opens a job's files
  * (worker/bind/endpoints.c), so later steps treat them as a file, and this step has nothing left to
  * do. */
-#include "kernels/io/source.h"
+#include "kernels/io/load.h"
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     (void)step, (void)err;

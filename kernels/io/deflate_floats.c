@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernels/simd/isa.h"
+#include "proto/view.h"
 
 #define WINDOW_FLOATS 8192
 #define MAX_MATCH_FLOATS 64
@@ -18,10 +19,6 @@
 /* After a stretch in which searching did not pay, a longer one is only skimmed. */
 #define SEARCH_FLOATS 256
 #define SKIM_FLOATS 4096
-
-static size_t min_size(size_t a, size_t b) {
-    return a < b ? a : b;
-}
 
 static uint64_t load_pair(const uint8_t *floats, size_t at) {
     uint64_t pair;
@@ -67,7 +64,7 @@ static void take_repeat(struct float_tokens *tokens, const uint8_t *floats, size
     size_t length = match_length(floats, position->at, distance, count);
     position->at += length;
     for (size_t piece; length > 0; length -= piece) {
-        piece = min_size(length, MAX_MATCH_FLOATS);
+        piece = min_u64(length, MAX_MATCH_FLOATS);
         tokens->matches[position->matches++] = (uint32_t)(piece << 16 | distance);
         tokens->is_match[position->tokens++] = true;
     }
@@ -122,8 +119,8 @@ static void find_tokens(struct float_tokens *tokens, const uint8_t *floats, size
     struct scan_position position = {0};
     size_t last = count - 1;
     while (position.at < last)
-        if (!search(tokens, floats, count, min_size(position.at + SEARCH_FLOATS, last), &position))
-            skim(tokens, floats, min_size(position.at + SKIM_FLOATS, last), &position);
+        if (!search(tokens, floats, count, min_u64(position.at + SEARCH_FLOATS, last), &position))
+            skim(tokens, floats, min_u64(position.at + SKIM_FLOATS, last), &position);
     if (position.at == last) {
         tokens->literals[position.tokens - position.matches] = load_one(floats, last);
         tokens->is_match[position.tokens++] = false;
@@ -245,7 +242,7 @@ static bool put_tokens(const struct float_tokens *tokens, const struct isal_huff
     struct bit_writer bits = *writer;
     for (size_t first = 0; first < total; first += BATCH) {
         const uint8_t *is_match = tokens->is_match + first;
-        size_t count = min_size(total - first, BATCH);
+        size_t count = min_u64(total - first, BATCH);
         if ((size_t)(end - bits.at) < 8 * (count + 3))
             return false;
         uint16_t match_count = 0;

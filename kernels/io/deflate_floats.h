@@ -1,4 +1,4 @@
-/* Deflate for float32 samples, which repeat as whole values or not at all. Looking for matches only
+/* Deflate for float32 images, whose values repeat whole or not at all. Looking for matches only
  * at every fourth byte, and with no branch on whether one was found, is faster on scans than
  * ISA-L's general encoder, and as compact. */
 #pragma once

@@ -1,6 +1,6 @@
-#include <string.h>
+#include "kernels/io/exif.h"
 
-#include "kernels/io/picture.h"
+#include <string.h>
 
 enum { TAG_ORIENTATION = 0x112, TAG_X_RESOLUTION = 0x11a, TAG_Y_RESOLUTION, TAG_UNIT = 0x128 };
 enum { TYPE_SHORT = 3, TYPE_LONG, TYPE_RATIONAL };

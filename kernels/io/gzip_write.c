@@ -137,12 +137,12 @@ static size_t write_deflated(struct compressor *compressor, const uint8_t *data,
     return written + stream->total_out;
 }
 
-/* The blocks end on a whole byte and refer to nothing before them. `has_samples` says that the data
- * are float32 measurements. */
+/* The blocks end on a whole byte and refer to nothing before them. `is_float_image` says that the
+ * data are float32 measurements. */
 static size_t write_blocks(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                           bool has_samples, bool is_last, uint8_t *to, size_t room) {
+                           bool is_float_image, bool is_last, uint8_t *to, size_t room) {
     size_t written = 0;
-    if (has_samples && bytes >= FLOATS_MIN_BYTES && bytes <= CHUNK_BYTES)
+    if (is_float_image && bytes >= FLOATS_MIN_BYTES && bytes <= CHUNK_BYTES)
         written = deflate_floats(&compressor->float_tokens, data, bytes / sizeof(float), is_last,
                                  to, room);
     return written ?: write_deflated(compressor, data, bytes, is_last, to, room);
@@ -150,10 +150,10 @@ static size_t write_blocks(struct compressor *compressor, const uint8_t *data, s
 
 /* The slot is empty. */
 static void compress_into(struct compressor *compressor, const uint8_t *data, size_t bytes,
-                          bool has_samples, bool is_last, struct gzip_slot *slot,
+                          bool is_float_image, bool is_last, struct gzip_slot *slot,
                           const struct gzip_job *job) {
     slot->bytes =
-        write_blocks(compressor, data, bytes, has_samples, is_last, slot->data, slot_room(job));
+        write_blocks(compressor, data, bytes, is_float_image, is_last, slot->data, slot_room(job));
     slot->chunk_bytes = bytes;
     slot->crc =
         job->is_zlib ? isal_adler32(ADLER_START, data, bytes) : crc32_gzip_refl(0, data, bytes);
@@ -167,10 +167,11 @@ size_t zlib_packed_room(size_t bytes) {
     return bytes + (size_t)chunk_count((int64_t)bytes + 1) * SLOT_SLACK_BYTES;
 }
 
-size_t zlib_pack(void *scratch, const uint8_t *data, size_t bytes, bool has_samples, uint8_t *to) {
+size_t zlib_pack(void *scratch, const uint8_t *data, size_t bytes, bool is_float_image,
+                 uint8_t *to) {
     uint32_t checksum = __builtin_bswap32(isal_adler32(ADLER_START, data, bytes));
     uint8_t *end = mempcpy(to, zlib_header, sizeof zlib_header);
-    end += write_blocks(scratch, data, bytes, has_samples, true, end,
+    end += write_blocks(scratch, data, bytes, is_float_image, true, end,
                         zlib_packed_room(bytes) - sizeof zlib_header - sizeof checksum);
     return (size_t)((uint8_t *)mempcpy(end, &checksum, sizeof checksum) - to);
 }
@@ -227,7 +228,7 @@ static corelane_status compress_chunk(void *context, int64_t index, int thread,
     const uint8_t *data = start < wave->waited_bytes ? writer->waiting + start
                                                      : wave->data + (start - wave->waited_bytes);
     bool is_last = writer->compressed_bytes + start + bytes == writer->job.element_bytes;
-    compress_into(&writer->compressors[thread], data, (size_t)bytes, writer->job.has_samples,
+    compress_into(&writer->compressors[thread], data, (size_t)bytes, writer->job.is_float_image,
                   is_last, slot, &writer->job);
     return CORELANE_OK;
 }

@@ -8,7 +8,7 @@
 struct gzip_job {
     size_t preamble_bytes;
     int64_t element_bytes;
-    bool has_samples; /* the elements are float32 measurements */
+    bool is_float_image; /* the elements are float32 measurements */
     int thread_count;
     bool is_zlib; /* which has no preamble */
 };
@@ -32,7 +32,8 @@ corelane_status gzip_write_elements(struct gzip_writer *writer, const uint8_t *d
 corelane_status gzip_writer_finish(struct gzip_writer *writer, corelane_error *err);
 
 /* Compresses up to 2 GiB as one zlib stream, on the calling thread, and gives its size. `scratch`
- * is aligned to 64 bytes. `has_samples` is as in a job. */
-size_t zlib_pack(void *scratch, const uint8_t *data, size_t bytes, bool has_samples, uint8_t *to);
+ * is aligned to 64 bytes. `is_float_image` is as in a job. */
+size_t zlib_pack(void *scratch, const uint8_t *data, size_t bytes, bool is_float_image,
+                 uint8_t *to);
 size_t zlib_pack_scratch_bytes(void);
 size_t zlib_packed_room(size_t bytes);

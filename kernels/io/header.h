@@ -7,9 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A source gives no more facts than this, and no more bytes of data in all. */
+/* A source gives no more facts than this. FACT_MAX_BYTES in facts.h limits the size of each. */
 #define HEADER_MAX_FACTS 16
-#define HEADER_MAX_BYTES (16 << 20)
 
 enum header_change {
     CHANGE_VALUES = 1,   /* any step that changes values, but not a cast or resampling */

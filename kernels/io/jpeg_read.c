@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/io/exif.h"
 #include "kernels/io/jpeg_huffman.h"
 #include "kernels/io/picture.h"
 
@@ -29,7 +30,7 @@ struct jpeg_state {
     bool is_arithmetic;
 };
 
-struct decoder {
+struct jpeg_decoder {
     struct jpeg_decompress_struct codec;
     struct jpeg_trap trap;
     struct jpeg_source_mgr source;
@@ -46,7 +47,7 @@ static void ignore(j_decompress_ptr codec) {
     (void)codec;
 }
 
-static corelane_status fetch_tail(struct decoder *decoder) {
+static corelane_status fetch_tail(struct jpeg_decoder *decoder) {
     static const uint8_t zeros[MAX_DROPPED_ZEROS], marker[] = {0xff, JPEG_EOI};
     j_decompress_ptr codec = &decoder->codec;
     bool is_in_scan = codec->input_iMCU_row < codec->total_iMCU_rows;
@@ -60,7 +61,7 @@ static corelane_status fetch_tail(struct decoder *decoder) {
     return CORELANE_OK;
 }
 
-static corelane_status fetch_from_file(struct decoder *decoder) {
+static corelane_status fetch_from_file(struct jpeg_decoder *decoder) {
     size_t bytes = (size_t)min_i64((int64_t)decoder->buffer_bytes, decoder->end - decoder->offset);
     TRY(input_read(decoder->input, decoder->offset, decoder->buffer, bytes, decoder->trap.err));
     decoder->offset += (int64_t)bytes;
@@ -70,7 +71,7 @@ static corelane_status fetch_from_file(struct decoder *decoder) {
 }
 
 static boolean fetch(j_decompress_ptr codec) {
-    struct decoder *decoder = (struct decoder *)codec;
+    struct jpeg_decoder *decoder = (struct jpeg_decoder *)codec;
     corelane_status status =
         decoder->offset < decoder->end ? fetch_from_file(decoder) : fetch_tail(decoder);
     if (status != CORELANE_OK)
@@ -79,7 +80,7 @@ static boolean fetch(j_decompress_ptr codec) {
 }
 
 static void skip(j_decompress_ptr codec, long bytes) {
-    struct decoder *decoder = (struct decoder *)codec;
+    struct jpeg_decoder *decoder = (struct jpeg_decoder *)codec;
     if (bytes <= 0)
         return;
     int64_t buffered = min_i64(bytes, (int64_t)decoder->source.bytes_in_buffer);
@@ -89,16 +90,16 @@ static void skip(j_decompress_ptr codec, long bytes) {
 }
 
 static void limit_scans(j_common_ptr codec) {
-    struct decoder *decoder = (struct decoder *)codec;
+    struct jpeg_decoder *decoder = (struct jpeg_decoder *)codec;
     if (decoder->codec.input_scan_number > JPEG_MAX_SCANS)
         jpeg_trap_escape(codec->err, fail(decoder->trap.err, CORELANE_FORMAT,
                                           "the JPEG has more than %d scans", JPEG_MAX_SCANS));
 }
 
-typedef corelane_status decoder_fn(struct decoder *decoder, void *context);
+typedef corelane_status decoder_fn(struct jpeg_decoder *decoder, void *context);
 
 /* Creates the codec, calls `use`, and catches what libjpeg throws. */
-static corelane_status decoder_try(struct decoder *decoder, decoder_fn *use, void *context) {
+static corelane_status decoder_try(struct jpeg_decoder *decoder, decoder_fn *use, void *context) {
     if (setjmp(decoder->trap.escape))
         return decoder->trap.status;
     jpeg_create_decompress(&decoder->codec);
@@ -115,7 +116,7 @@ static corelane_status decoder_try(struct decoder *decoder, decoder_fn *use, voi
 
 static corelane_status with_decoder(const struct input *input, void *buffer, size_t buffer_bytes,
                                     decoder_fn *use, void *context, corelane_error *err) {
-    struct decoder decoder = {
+    struct jpeg_decoder decoder = {
         .input = input, .end = input->size_bytes, .buffer = buffer, .buffer_bytes = buffer_bytes};
     decoder.codec.err = jpeg_trap_init(&decoder.trap, err);
     corelane_status status = decoder_try(&decoder, use, context);
@@ -196,7 +197,7 @@ static int64_t find_end_marker(const struct input *input, bool skips_padding) {
 }
 
 /* Chooses what follows the file's data, so that just those files fail whose pixels are missing. */
-static void choose_tail(struct decoder *decoder, int64_t end_marker) {
+static void choose_tail(struct jpeg_decoder *decoder, int64_t end_marker) {
     j_decompress_ptr codec = &decoder->codec;
     int64_t next = decoder->offset - (int64_t)decoder->source.bytes_in_buffer;
     if (codec->arith_code && end_marker >= next) {
@@ -219,7 +220,7 @@ static bool lacks_detail(j_decompress_ptr codec) {
     return false;
 }
 
-static corelane_status decode_box(struct decoder *decoder, void *context) {
+static corelane_status decode_box(struct jpeg_decoder *decoder, void *context) {
     const struct decoding *decoding = context;
     const int64_t *shape = decoding->reader->stored.shape;
     j_decompress_ptr codec = &decoder->codec;
@@ -312,7 +313,7 @@ static corelane_status describe_pixels(j_decompress_ptr codec, struct reader *re
     return status;
 }
 
-static corelane_status describe(struct decoder *decoder, void *context) {
+static corelane_status describe(struct jpeg_decoder *decoder, void *context) {
     struct reader *reader = context;
     j_decompress_ptr codec = &decoder->codec;
     corelane_error *err = decoder->trap.err;

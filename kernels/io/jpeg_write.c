@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/io/exif.h"
 #include "kernels/io/jpeg_trap.h"
 #include "kernels/io/picture.h"
 
@@ -9,7 +10,7 @@
 #define FULL_CHROMA_QUALITY 90
 
 /* It lies in the writer's scratch. */
-struct encoder {
+struct jpeg_encoder {
     struct jpeg_compress_struct codec;
     struct jpeg_trap trap;
     struct jpeg_destination_mgr destination;
@@ -18,12 +19,12 @@ struct encoder {
 };
 
 static void rewind_buffer(j_compress_ptr codec) {
-    codec->dest->next_output_byte = ((struct encoder *)codec)->buffer;
+    codec->dest->next_output_byte = ((struct jpeg_encoder *)codec)->buffer;
     codec->dest->free_in_buffer = BUFFER_BYTES;
 }
 
 static void flush(j_compress_ptr codec, size_t bytes) {
-    struct encoder *encoder = (struct encoder *)codec;
+    struct jpeg_encoder *encoder = (struct jpeg_encoder *)codec;
     corelane_status status =
         output_append(encoder->output, encoder->buffer, bytes, encoder->trap.err);
     if (status != CORELANE_OK)
@@ -84,8 +85,8 @@ static void start_picture(j_compress_ptr codec, const struct file_writer *writer
 }
 
 static corelane_status begin(struct file_writer *writer, corelane_error *err) {
-    struct encoder *encoder = writer->scratch;
-    memset(encoder, 0, offsetof(struct encoder, buffer));
+    struct jpeg_encoder *encoder = writer->scratch;
+    memset(encoder, 0, offsetof(struct jpeg_encoder, buffer));
     encoder->output = &writer->output;
     encoder->destination = (struct jpeg_destination_mgr){.init_destination = rewind_buffer,
                                                          .empty_output_buffer = flush_all,
@@ -102,7 +103,7 @@ static corelane_status begin(struct file_writer *writer, corelane_error *err) {
 static corelane_status write_rows(struct file_writer *writer, const uint8_t *data, size_t bytes,
                                   corelane_threads *threads, corelane_error *err) {
     (void)threads;
-    struct encoder *encoder = writer->scratch;
+    struct jpeg_encoder *encoder = writer->scratch;
     encoder->trap.err = err;
     if (setjmp(encoder->trap.escape))
         return encoder->trap.status;
@@ -114,7 +115,7 @@ static corelane_status write_rows(struct file_writer *writer, const uint8_t *dat
 static corelane_status finish(struct file_writer *writer, corelane_threads *threads,
                               corelane_error *err) {
     (void)threads;
-    struct encoder *encoder = writer->scratch;
+    struct jpeg_encoder *encoder = writer->scratch;
     encoder->trap.err = err;
     if (setjmp(encoder->trap.escape))
         return encoder->trap.status;
@@ -123,7 +124,7 @@ static corelane_status finish(struct file_writer *writer, corelane_threads *thre
 }
 
 static void close_encoder(struct file_writer *writer) {
-    struct encoder *encoder = writer->scratch;
+    struct jpeg_encoder *encoder = writer->scratch;
     jpeg_destroy_compress(&encoder->codec);
 }
 
@@ -133,7 +134,7 @@ static corelane_status plan(struct file_writer *writer, corelane_error *err) {
     TRY(picture_plan_write(writer, "JPEG", 1 << 1 | 1 << 3, JPEG_MAX_DIMENSION, err));
     if (writer->view.dtype != CORELANE_UINT8)
         return picture_refuse_type(&writer->view, "JPEG", "uint8", err);
-    writer->info.scratch_bytes = sizeof(struct encoder);
+    writer->info.scratch_bytes = sizeof(struct jpeg_encoder);
     return CORELANE_OK;
 }
 

@@ -1,6 +1,7 @@
 /* Tells a cache or a resume record which files to watch. */
 #include <string.h>
 
+#include "kernels/io/list_output.h"
 #include "kernels/io/reader.h"
 #include "proto/writer.h"
 
@@ -19,12 +20,6 @@ static void add_source(struct writer *list, const char *path) {
     add_path(list, "");
 }
 
-static corelane_status run(const corelane_work *work, corelane_error *err) {
-    (void)err;
-    memcpy(work->outputs[0]->data, work->context, (size_t)work->outputs[0]->shape[0]);
-    return CORELANE_OK;
-}
-
 static corelane_status plan(corelane_step *step, corelane_error *err) {
     const corelane_arg *paths = step->args[0];
     for (size_t i = 0; i < paths->count; i++)
@@ -34,15 +29,10 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     struct writer list = {0};
     for (size_t i = 0; i < paths->count; i++)
         add_source(&list, paths->items[i]->text);
-    int64_t bytes = (int64_t)list.size;
-    void *kept = list.failed ? NULL : corelane_step_memory(step, list.size + 1);
-    if (kept && bytes > 0)
-        memcpy(kept, list.data, list.size);
+    corelane_status status =
+        list.failed ? fail_memory(err) : list_output_plan(step, list.data, list.size, err);
     writer_free(&list);
-    if (!kept)
-        return fail_memory(err);
-    TRY(corelane_step_output(step, 0, CORELANE_UINT8, 1, &bytes, NULL, err));
-    return corelane_step_whole(step, &(corelane_whole){sizeof(corelane_whole), run, kept}, err);
+    return status;
 }
 
 const corelane_operation op_list_files = {

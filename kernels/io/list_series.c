@@ -2,13 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/io/list_output.h"
 #include "kernels/io/module.h"
-
-static corelane_status run(const corelane_work *work, corelane_error *err) {
-    (void)err;
-    memcpy(work->outputs[0]->data, work->context, (size_t)work->outputs[0]->shape[0]);
-    return CORELANE_OK;
-}
 
 static corelane_status list_folder(const char *folder, json_t **list, corelane_error *err) {
     for (const struct format *const *each = format_table; *each; each++) {
@@ -39,15 +34,9 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
         error_prefix(err, "%s", folder);
         return status;
     }
-    int64_t bytes = text ? (int64_t)strlen(text) : 0;
-    void *kept = text ? corelane_step_memory(step, (size_t)bytes) : NULL;
-    if (kept)
-        memcpy(kept, text, (size_t)bytes);
+    status = text ? list_output_plan(step, text, strlen(text), err) : fail_memory(err);
     free(text);
-    if (!kept)
-        return fail_memory(err);
-    TRY(corelane_step_output(step, 0, CORELANE_UINT8, 1, &bytes, NULL, err));
-    return corelane_step_whole(step, &(corelane_whole){sizeof(corelane_whole), run, kept}, err);
+    return status;
 }
 
 const corelane_operation op_list_series = {

@@ -15,6 +15,9 @@ kernel_sources += files(
   'jpeg_huffman.c',
   'jpeg_read.c',
   'jpeg_write.c',
+  'list_output.c',
+  'load.c',
+  'metaimage_names.c',
   'metaimage_read.c',
   'metaimage_write.c',
   'module.c',
@@ -27,6 +30,7 @@ kernel_sources += files(
   'npy_read.c',
   'npy_write.c',
   'nrrd_geometry.c',
+  'nrrd_names.c',
   'nrrd_read.c',
   'nrrd_write.c',
   'output.c',
@@ -45,6 +49,7 @@ kernel_sources += files(
   'text_elements.c',
   'text_header.c',
   'tiff.c',
+  'units.c',
   'volume_read.c',
   'volume_write.c',
   'webp.c',
@@ -63,8 +68,8 @@ format_modules = {}
 format_modules += {
   'tiff': {
     'sources': files(
-      'tiff/blocks.c', 'tiff/description.c', 'tiff/handle.c', 'tiff/ome.c', 'tiff/open.c', 'tiff/page.c',
-      'tiff/write.c',
+      'tiff/blocks.c', 'tiff/description.c', 'tiff/handle.c', 'tiff/imagej.c', 'tiff/ome.c',
+      'tiff/open.c', 'tiff/page.c', 'tiff/tifffile.c', 'tiff/write.c',
     ),
     'dependencies': [
       dependency('libtiff-4', version: '>=4.5', include_type: 'system', required: get_option('tiff')),

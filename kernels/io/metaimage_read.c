@@ -2,7 +2,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "kernels/io/metaimage.h"
+#include "kernels/io/metaimage_names.h"
+#include "kernels/io/volume_read.h"
 
 #define LAST_KEY "ElementDataFile"
 #define MAX_META_AXES 10
@@ -46,26 +47,6 @@ static const char *const keys[META_FIELD_COUNT][3] = {
     [META_ELEMENT_MSB] = {"ElementByteOrderMSB"},
     [META_HEADER_SIZE] = {"HeaderSize"},
 };
-
-/* MET_LONG has four bytes on every platform. */
-static const struct {
-    const char *name;
-    corelane_dtype dtype;
-} types[] = {
-    {"MET_CHAR", CORELANE_INT8},       {"MET_UCHAR", CORELANE_UINT8},
-    {"MET_SHORT", CORELANE_INT16},     {"MET_USHORT", CORELANE_UINT16},
-    {"MET_INT", CORELANE_INT32},       {"MET_UINT", CORELANE_UINT32},
-    {"MET_LONG", CORELANE_INT32},      {"MET_ULONG", CORELANE_UINT32},
-    {"MET_LONG_LONG", CORELANE_INT64}, {"MET_ULONG_LONG", CORELANE_UINT64},
-    {"MET_FLOAT", CORELANE_FLOAT32},   {"MET_DOUBLE", CORELANE_FLOAT64},
-};
-
-const char *metaimage_type_name(corelane_dtype dtype) {
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (types[i].dtype == dtype)
-            return types[i].name;
-    return NULL;
-}
 
 static bool has_key(const char *line, size_t length, const char *key) {
     const char *end = line + length;
@@ -128,10 +109,7 @@ static bool is_true(const char *value) {
 static corelane_status read_type(const char *const *fields, struct raw_layout *raw,
                                  corelane_error *err) {
     const char *name = fields[META_TYPE];
-    size_t length = strlen(name) - (path_has_suffix(name, "_ARRAY") ? strlen("_ARRAY") : 0);
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (strlen(types[i].name) == length && strncmp(name, types[i].name, length) == 0)
-            raw->dtype = types[i].dtype;
+    raw->dtype = metaimage_find_type(name);
     if (!raw->dtype)
         return fail(err, CORELANE_FORMAT, "the type '%s' is not supported", excerpt(name).text);
     if (fields[META_BINARY] && !is_true(fields[META_BINARY]) && !is_true(fields[META_COMPRESSED]))

@@ -1,7 +1,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/io/metaimage.h"
+#include "kernels/io/metaimage_names.h"
+#include "kernels/io/volume_write.h"
 
 /* ITK cannot read attached data without its size. So the header keeps room for it. */
 #define SIZE_KEY "\nCompressedDataSize = "

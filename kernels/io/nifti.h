@@ -1,7 +1,7 @@
-/* The headers of NIfTI-1 and NIfTI-2 as they lie in a file, and the geometry in them. */
+/* The headers of NIfTI-1 and NIfTI-2 as they lie in a file. */
 #pragma once
 
-#include "kernels/io/raw.h"
+#include "proto/view.h"
 
 /* In both, the last four bytes are the extension flag that follows the header. */
 struct nifti1_header {
@@ -86,31 +86,3 @@ static inline int nifti_datatype(corelane_dtype dtype) {
         [CORELANE_UINT64] = 1280};
     return codes[dtype];
 }
-
-/* Sets the view's affine and space from the first that is set and sound of the sform, the qform and
- * the voxel sizes. Warns, naming `path`, where the header contradicts itself. */
-corelane_status nifti_get_affine(const struct nifti2_header *header, corelane_view *view,
-                                 const char *path, struct warnings *warnings, corelane_error *err);
-
-/* Whether the header's forms and voxel sizes all agree with the view's affine, which has no shear.
- */
-bool nifti_has_one_geometry(const struct nifti2_header *header, const corelane_view *view);
-
-/* Sets both forms and the voxel sizes. A sheared affine has no qform. */
-void nifti_set_affine(struct nifti2_header *header, const corelane_view *view);
-
-/* Gives a reader whose tensor is described its unit and its facts. The header's extensions, if it
- * has any, end no later than `extensions_end`. */
-corelane_status nifti_read_facts(struct reader *reader, const struct nifti2_header *header,
-                                 int64_t extensions_end, corelane_error *err);
-
-/* Sets the unit of length. If NIfTI does not have this one, scales the affine to one that it has.
- */
-void nifti_choose_unit(double millimetres, struct nifti2_header *header, corelane_view *view);
-
-/* Adds the facts that are sound to a header that is otherwise complete, and sets the extensions. */
-void nifti_write_facts(const struct header *facts, int64_t channels, struct nifti2_header *header,
-                       struct preamble *preamble);
-
-/* For the readers of other formats: the channels are volumes that lie this far apart in time. */
-corelane_status nifti_add_time_step(struct reader *reader, double step_s, corelane_error *err);

@@ -1,9 +1,10 @@
-#include "kernels/io/nifti.h"
-#include "kernels/io/vector.h"
+#include "kernels/io/nifti_affine.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
+
+#include "kernels/io/vector.h"
 
 /* Cosines between axes below this are the rounding of a scanner's direction vectors. */
 #define MAX_SKEW 1e-4

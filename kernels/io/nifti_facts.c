@@ -1,12 +1,10 @@
-/* What a NIfTI header says beyond its voxels and their affine, and how long each part stays true.
- *
- * A fact's data is the bytes of some fields of a little-endian NIfTI-2 header, one after another.
+/* A fact's data is the bytes of some fields of a little-endian NIfTI-2 header, one after another.
  */
+#include "kernels/io/nifti_facts.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "kernels/io/nifti.h"
 
 enum { UNIT_METRE = 1, UNIT_MILLIMETRE, UNIT_MICROMETRE, SPACE_UNIT_BITS = 7, TIME_UNIT_BITS = 56 };
 enum { UNIT_SECOND = 8 };

@@ -3,7 +3,9 @@
 
 #include "kernels/io/convert.h"
 #include "kernels/io/gzip_read.h"
-#include "kernels/io/nifti.h"
+#include "kernels/io/nifti_affine.h"
+#include "kernels/io/nifti_facts.h"
+#include "kernels/io/raw_read.h"
 
 enum { FIRST_VECTOR_INTENT = 1004, FIRST_CIFTI_INTENT = 3000, LAST_CIFTI_INTENT = 3099 };
 

@@ -2,7 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/io/nifti.h"
+#include "kernels/io/nifti_affine.h"
+#include "kernels/io/nifti_facts.h"
+#include "kernels/io/raw_write.h"
 
 static void write_narrow_header(const struct nifti2_header *from, struct preamble *preamble) {
     struct nifti1_header header = {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/io/raw.h"
+#include "kernels/io/raw_read.h"
 
 #define NPY_MAX_HEADER_BYTES (1 << 20)
 

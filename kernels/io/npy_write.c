@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/io/raw.h"
+#include "kernels/io/raw_write.h"
 
 #define PREFIX_BYTES 10
 

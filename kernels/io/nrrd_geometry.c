@@ -1,28 +1,18 @@
-/* Which of a NRRD's axes are spatial, and where they lie. A header gives either a direction in a
- * space for each such axis, or only spacings along the world's axes, or neither. */
+#include "kernels/io/nrrd_geometry.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "kernels/io/nrrd.h"
+#include "kernels/io/nrrd_names.h"
+#include "kernels/io/units.h"
 
 /* What a header says of each axis. A word is "" and a number NaN where it says nothing. */
 struct axis_fields {
     const char *kinds[VOLUME_MAX_AXES], *centers[VOLUME_MAX_AXES], *units[VOLUME_MAX_AXES];
     double spacings[VOLUME_MAX_AXES], mins[VOLUME_MAX_AXES], maxs[VOLUME_MAX_AXES];
 };
-
-int nrrd_find_word(const char *word, const char *names) {
-    for (int place = 0;; place++) {
-        size_t length = strcspn(names, "|");
-        if (length == strlen(word) && strncasecmp(word, names, length) == 0)
-            return place;
-        if (!names[length])
-            return -1;
-        names += length + 1;
-    }
-}
 
 /* Cuts the text into `count` words, which may be in quotes. `text` may be NULL. */
 static corelane_status read_words(const char *name, char *text, int count, const char **words,

@@ -3,7 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "kernels/io/nrrd.h"
+#include "kernels/io/nrrd_geometry.h"
+#include "kernels/io/nrrd_names.h"
 
 /* In the order of enum nrrd_field and without their spaces, and then those that we do not need. */
 static const char field_names[] =
@@ -11,30 +12,6 @@ static const char field_names[] =
     "spacedirections|spaceorigin|spaceunits|spacings|axismins|axismaxs|centers|units|"
     "content|number|blocksize|thicknesses|labels|min|max|oldmin|oldmax|sampleunits|"
     "measurementframe";
-
-static const struct {
-    corelane_dtype dtype;
-    const char *written, *others;
-} types[] = {
-    {CORELANE_INT8, "int8", "int8_t|signed char"},
-    {CORELANE_UINT8, "uint8", "uint8_t|uchar|unsigned char"},
-    {CORELANE_INT16, "int16", "int16_t|short|short int|signed short|signed short int"},
-    {CORELANE_UINT16, "uint16", "uint16_t|ushort|unsigned short|unsigned short int"},
-    {CORELANE_INT32, "int32", "int32_t|int|signed int"},
-    {CORELANE_UINT32, "uint32", "uint32_t|uint|unsigned int"},
-    {CORELANE_INT64, "int64",
-     "int64_t|longlong|long long|long long int|signed long long|signed long long int"},
-    {CORELANE_UINT64, "uint64", "uint64_t|ulonglong|unsigned long long|unsigned long long int"},
-    {CORELANE_FLOAT32, "float", "float"},
-    {CORELANE_FLOAT64, "double", "double"},
-};
-
-const char *nrrd_type_name(corelane_dtype dtype) {
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (types[i].dtype == dtype)
-            return types[i].written;
-    return NULL;
-}
 
 static bool probe(const struct file_head *head) {
     return memcmp(head->data, "NRRD00", 6) == 0;
@@ -94,9 +71,7 @@ static corelane_status read_fields(struct text_header *header, char *fields[NRRD
 static corelane_status read_encoding(char *const *fields, struct raw_layout *raw,
                                      struct volume_data *data, corelane_error *err) {
     const char *type = fields[NRRD_TYPE], *encoding = fields[NRRD_ENCODING];
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (strcasecmp(type, types[i].written) == 0 || nrrd_find_word(type, types[i].others) >= 0)
-            raw->dtype = types[i].dtype;
+    raw->dtype = nrrd_find_type(type);
     if (!raw->dtype)
         return fail(err, CORELANE_FORMAT, "the type '%s' is not supported", excerpt(type).text);
     data->is_compressed = nrrd_find_word(encoding, "gzip|gz") >= 0;

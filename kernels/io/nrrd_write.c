@@ -1,4 +1,6 @@
-#include "kernels/io/nrrd.h"
+#include "kernels/io/nrrd_names.h"
+#include "kernels/io/units.h"
+#include "kernels/io/volume_write.h"
 
 static void add_vector(struct preamble *header, const double *vector, int count, double scale) {
     for (int i = 0; i < count; i++)

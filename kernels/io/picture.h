@@ -20,13 +20,6 @@ struct picture_facts {
     size_t profile_bytes;
 };
 
-/* Sets the orientation and resolution that EXIF data has. It starts at its TIFF header. */
-void exif_read(const uint8_t *tiff, size_t bytes, struct picture_facts *facts);
-
-/* Makes EXIF data that holds only an orientation. */
-#define EXIF_MADE_BYTES 26
-void exif_make(int orientation, uint8_t tiff[EXIF_MADE_BYTES]);
-
 /* Describes interleaved pixels of the shape (H, W, C), turned as the reader's options ask, and
  * keeps the facts that are true of the result. */
 corelane_status picture_open(struct reader *reader, corelane_dtype dtype, const int64_t shape[3],

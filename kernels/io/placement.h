@@ -1,7 +1,7 @@
 /* Where a grid lies in the world, as ITK's formats say it: a step for each axis, and an origin. */
 #pragma once
 
-#include "kernels/io/writer.h"
+#include "proto/view.h"
 
 #define PLACEMENT_MAX_RANK 16
 
@@ -29,10 +29,3 @@ corelane_status placement_of_view(const corelane_view *view, struct placement *p
                                   corelane_error *err);
 
 double placement_step_length(const struct placement *placement, int axis);
-
-/* The millimetres in a unit of length such as "micron" or "nm"; 0 for any other text. */
-double unit_millimetres(const char *name);
-
-/* Such a unit's name in ASCII, as "um" and as "micrometer"; or NULL if it has none. */
-const char *unit_name(double millimetres);
-const char *unit_full_name(double millimetres);

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "kernels/io/exif.h"
 #include "kernels/io/gzip_read.h"
 #include "kernels/io/picture.h"
 #include "kernels/io/png_trap.h"
@@ -7,7 +8,7 @@
 #define FETCH_BYTES (64 << 10)
 #define DECODE_NS_PER_BYTE 8
 
-struct decoder {
+struct png_decoder {
     struct png_trap trap;
     png_structp png;
     png_infop info;
@@ -22,7 +23,7 @@ struct decoder {
 };
 
 static void fetch(png_structp png, png_bytep to, size_t bytes) {
-    struct decoder *decoder = png_get_io_ptr(png);
+    struct png_decoder *decoder = png_get_io_ptr(png);
     const struct input *input = &decoder->reader->input;
     while (bytes > 0) {
         if (decoder->buffer_at == decoder->buffer_end) {
@@ -53,7 +54,7 @@ static void ask_for_facts(png_structp png) {
 }
 
 /* Reads up to the pixels, and asks for whole bytes or little-endian pairs of them. */
-static void read_header(struct decoder *decoder) {
+static void read_header(struct png_decoder *decoder) {
     png_structp png = decoder->png;
     png_set_read_fn(png, decoder, fetch);
     png_set_user_limits(png, PNG_MAX_SIDE, PNG_MAX_SIDE);
@@ -77,16 +78,16 @@ static void read_header(struct decoder *decoder) {
     png_read_update_info(png, decoder->info);
 }
 
-typedef corelane_status decoder_fn(struct decoder *decoder, void *context);
+typedef corelane_status decoder_fn(struct png_decoder *decoder, void *context);
 
-static corelane_status decoder_try(struct decoder *decoder, decoder_fn *use, void *context) {
+static corelane_status decoder_try(struct png_decoder *decoder, decoder_fn *use, void *context) {
     if (setjmp(png_jmpbuf(decoder->png)))
         return decoder->trap.status;
     read_header(decoder);
     return use(decoder, context);
 }
 
-static corelane_status with_decoder(struct decoder decoder, decoder_fn *use, void *context,
+static corelane_status with_decoder(struct png_decoder decoder, decoder_fn *use, void *context,
                                     corelane_error *err) {
     decoder.trap = (struct png_trap){.err = err, .verb = "decode"};
     decoder.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &decoder.trap, png_trap_error,
@@ -97,7 +98,7 @@ static corelane_status with_decoder(struct decoder decoder, decoder_fn *use, voi
     return status;
 }
 
-static corelane_status read_pixels(struct decoder *decoder, void *memory) {
+static corelane_status read_pixels(struct png_decoder *decoder, void *memory) {
     const corelane_view *stored = &decoder->reader->stored;
     if (png_get_image_height(decoder->png, decoder->info) != stored->shape[0] ||
         (int64_t)png_get_rowbytes(decoder->png, decoder->info) != stored->strides[0])
@@ -123,7 +124,7 @@ static struct read_plan plan_read(const struct reader *reader, const corelane_bo
 static corelane_status read_box(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err) {
     (void)box, (void)threads;
-    struct decoder decoder = {
+    struct png_decoder decoder = {
         .reader = reader, .buffer = scratch, .buffer_bytes = fetch_bytes(reader)};
     return with_decoder(decoder, read_pixels, memory, err);
 }
@@ -145,7 +146,7 @@ static struct picture_facts find_facts(png_structp png, png_infop info) {
     return facts;
 }
 
-static corelane_status add_colour_chunks(struct decoder *decoder, struct reader *reader) {
+static corelane_status add_colour_chunks(struct png_decoder *decoder, struct reader *reader) {
     png_unknown_chunkp chunks;
     int count = png_get_unknown_chunks(decoder->png, decoder->info, &chunks);
     for (size_t kind = 0; kind < COUNT_OF(png_colour_chunks); kind++) {
@@ -159,7 +160,7 @@ static corelane_status add_colour_chunks(struct decoder *decoder, struct reader 
     return CORELANE_OK;
 }
 
-static corelane_status describe(struct decoder *decoder, void *context) {
+static corelane_status describe(struct png_decoder *decoder, void *context) {
     struct reader *reader = context;
     png_structp png = decoder->png;
     png_infop info = decoder->info;
@@ -186,7 +187,7 @@ static corelane_status open_png(struct reader *reader, const struct file_head *h
                                 corelane_error *err) {
     (void)head;
     uint8_t buffer[INPUT_HEAD_BYTES];
-    struct decoder decoder = {
+    struct png_decoder decoder = {
         .reader = reader, .wants_facts = true, .buffer = buffer, .buffer_bytes = sizeof buffer};
     return with_decoder(decoder, describe, reader, err);
 }

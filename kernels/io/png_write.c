@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "kernels/io/exif.h"
 #include "kernels/io/picture.h"
 #include "kernels/io/png_trap.h"
 
@@ -10,7 +11,7 @@
 #define ICC_VERSION_OFFSET 8
 
 /* It lies in the writer's scratch. */
-struct encoder {
+struct png_encoder {
     struct png_trap trap;
     png_structp png;
     png_infop info;
@@ -77,7 +78,7 @@ static void start_picture(png_structp png, png_infop info, struct file_writer *w
 }
 
 static corelane_status begin(struct file_writer *writer, corelane_error *err) {
-    struct encoder *encoder = writer->scratch;
+    struct png_encoder *encoder = writer->scratch;
     encoder->trap = (struct png_trap){.err = err, .verb = "encode"};
     encoder->png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &encoder->trap, png_trap_error,
                                            png_trap_warning);
@@ -93,7 +94,7 @@ static corelane_status begin(struct file_writer *writer, corelane_error *err) {
 static corelane_status write_rows(struct file_writer *writer, const uint8_t *data, size_t bytes,
                                   corelane_threads *threads, corelane_error *err) {
     (void)threads;
-    struct encoder *encoder = writer->scratch;
+    struct png_encoder *encoder = writer->scratch;
     encoder->trap.err = err;
     if (setjmp(png_jmpbuf(encoder->png)))
         return encoder->trap.status;
@@ -105,7 +106,7 @@ static corelane_status write_rows(struct file_writer *writer, const uint8_t *dat
 static corelane_status finish(struct file_writer *writer, corelane_threads *threads,
                               corelane_error *err) {
     (void)threads;
-    struct encoder *encoder = writer->scratch;
+    struct png_encoder *encoder = writer->scratch;
     encoder->trap.err = err;
     if (setjmp(png_jmpbuf(encoder->png)))
         return encoder->trap.status;
@@ -114,7 +115,7 @@ static corelane_status finish(struct file_writer *writer, corelane_threads *thre
 }
 
 static void close_encoder(struct file_writer *writer) {
-    struct encoder *encoder = writer->scratch;
+    struct png_encoder *encoder = writer->scratch;
     png_destroy_write_struct(&encoder->png, &encoder->info);
 }
 
@@ -124,7 +125,7 @@ static corelane_status plan(struct file_writer *writer, corelane_error *err) {
     bool is_mask = view->dtype == CORELANE_BOOL && picture_shape(view).channels == 1;
     if (view->dtype != CORELANE_UINT8 && view->dtype != CORELANE_UINT16 && !is_mask)
         return picture_refuse_type(view, "PNG", "uint8, uint16 or one channel of bool", err);
-    writer->info.scratch_bytes = sizeof(struct encoder);
+    writer->info.scratch_bytes = sizeof(struct png_encoder);
     return CORELANE_OK;
 }
 

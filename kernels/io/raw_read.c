@@ -2,11 +2,12 @@
  *
  * The box is cut into pieces, each of which is one read. A piece may span small gaps, such as the
  * rest of each row of a crop. Then it is read into scratch, and its elements are gathered. */
+#include "kernels/io/raw_read.h"
+
 #include <string.h>
 
 #include "kernels/io/convert.h"
 #include "kernels/io/gzip_read.h"
-#include "kernels/io/raw.h"
 #include "kernels/io/tasks.h"
 #include "kernels/pointwise/pass.h"
 #include "kernels/threads.h"

@@ -1,6 +1,6 @@
-/* Writes a preamble and then the elements side by side, plain or packed. */
+#include "kernels/io/raw_write.h"
+
 #include "kernels/io/gzip_write.h"
-#include "kernels/io/raw.h"
 
 static struct gzip_job describe_job(const struct file_writer *writer) {
     const struct preamble *preamble = &writer->preamble;
@@ -10,7 +10,7 @@ static struct gzip_job describe_job(const struct file_writer *writer) {
                               : 0,
         .element_bytes =
             corelane_view_count(&writer->view) * (int64_t)corelane_dtype_size(writer->info.dtype),
-        .has_samples = writer->info.dtype == CORELANE_FLOAT32 && !writer->view.is_label,
+        .is_float_image = writer->info.dtype == CORELANE_FLOAT32 && !writer->view.is_label,
         .thread_count = writer->thread_count,
         .is_zlib = writer->packing == PACK_ZLIB_ELEMENTS,
     };

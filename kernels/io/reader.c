@@ -58,11 +58,10 @@ static corelane_status open_contents(struct reader *reader, corelane_error *err)
 corelane_status reader_open(struct reader *reader, const char *path,
                             const struct read_options *options, corelane_error *err) {
     *reader = (struct reader){.path = path, .options = *options, .input.fd = -1};
-    char header[PATH_MAX];
-    if (format_find_partner(path, SUFFIX_DATA, header) && !(reader->partner_path = strdup(header)))
-        return fail_memory(err);
-    const char *series = os_path_choice(path, header);
-    if (series && !(reader->partner_path = strdup(header)))
+    char partner[PATH_MAX];
+    const char *series = os_path_choice(path, partner);
+    if ((series || format_find_partner(path, SUFFIX_DATA, partner)) &&
+        !(reader->partner_path = strdup(partner)))
         return fail_memory(err);
     reader->options.series = series ?: options->series;
     TRY(input_open(&reader->input, reader->partner_path ? reader->partner_path : path, err));
@@ -278,11 +277,9 @@ static corelane_box mirror_box(const struct reader *reader, corelane_box box) {
 
 struct read_plan reader_plan_read(const struct reader *reader, const corelane_box *box,
                                   int thread_count) {
-    corelane_box stored = {0};
-    if (reader->is_read_whole)
-        memcpy(stored.end, reader->stored.shape, sizeof stored.end);
-    else
-        stored = mirror_box(reader, axis_choice_box_to_array(&reader->axes, box));
+    corelane_box stored = reader->is_read_whole
+                              ? box_whole(&reader->stored)
+                              : mirror_box(reader, axis_choice_box_to_array(&reader->axes, box));
     struct read_plan plan = reader->format->plan_read(reader, &stored, thread_count);
     stored = mirror_box(reader, plan.box);
     plan.box = axis_choice_box_to_tensor(&reader->axes, &stored);

@@ -36,7 +36,7 @@ enum raw_encoding { RAW_BINARY, RAW_DECIMAL, RAW_HEX };
 
 /* Elements that lie side by side, in the file or in its gzip contents. */
 struct raw_layout {
-    enum raw_encoding encoding; /* raw.h reads only binary */
+    enum raw_encoding encoding; /* raw_read.h reads only binary */
     int64_t offset_bytes;
     corelane_dtype dtype;
     /* Above 1, each voxel holds this many of the channels on stored axis 0. Never if scaled. */

@@ -5,18 +5,8 @@
 
 #include "kernels/box.h"
 #include "kernels/io/header.h"
+#include "kernels/io/load.h"
 #include "proto/warnings.h"
-
-/* Describes the parameters of reading; only `params` and `check` are used. */
-extern const corelane_operation op_load;
-
-/* The step that reads bytes in memory. It has the same two. */
-extern const corelane_operation op_decode;
-extern const corelane_arg_info load_params[];
-corelane_status load_check(corelane_step *step, corelane_error *err);
-
-/* Gives a file's or an array's view the identity if it has no affine and op_load's `args` ask. */
-void load_complete_affine(const corelane_arg *const *args, corelane_view *view);
 
 /* One or more open files whose headers have been read. Several stack on the channel axis. */
 struct source;
@@ -74,13 +64,10 @@ struct read_plan {
 struct read_plan source_plan_read(const struct source *source, const corelane_box *box);
 
 /* Fills `memory` with exactly the box, which is a planned one in the view's axes. The elements lie
- * gapless, with the axes in the view's order and directions. `memory` is the lowest address, and
+ * gapless, as view_of_box describes them. `memory` is the lowest address, and
  * need be aligned only to the element's size. `scratch` is aligned to 64 bytes, and is not kept. */
 corelane_status source_read_box(struct source *source, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err);
-
-/* The view of a box in the memory that source_read_box filled. */
-corelane_view source_box_view(const struct source *source, const corelane_box *box, void *memory);
 
 /* Reads on to the checksum, unless that has passed already or nothing was read. Until this has
  * succeeded, what was read from a sequential source may be damaged. */

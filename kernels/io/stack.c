@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "kernels/io/convert.h"
 #include "kernels/io/tasks.h"
 #include "kernels/pointwise/pass.h"
 #include "kernels/threads.h"
@@ -44,38 +43,9 @@ corelane_status stack_name_failure(const struct stacked_file *file, corelane_sta
     return status;
 }
 
-static int64_t box_elements(const corelane_box *box, int ndim) {
-    int64_t count = 1;
-    for (int i = 0; i < ndim; i++)
-        count *= box->end[i] - box->begin[i];
-    return count;
-}
-
 static bool boxes_match(const corelane_box *a, const corelane_box *b, int ndim) {
     size_t bytes = (size_t)ndim * sizeof *a->begin;
     return memcmp(a->begin, b->begin, bytes) == 0 && memcmp(a->end, b->end, bytes) == 0;
-}
-
-/* The view of a box that lies gapless at `memory`, in the order and directions of `whole`. */
-static corelane_view gapless_view(const corelane_view *whole, const corelane_box *box,
-                                  void *memory) {
-    corelane_view view = *whole;
-    for (int i = 0; i < view.ndim; i++)
-        view.shape[i] = box->end[i] - box->begin[i];
-    view_set_strides_like(&view, whole);
-    view.data = memory;
-    for (int i = 0; i < view.ndim; i++) {
-        if (whole->strides[i] >= 0)
-            continue;
-        if (memory && view.shape[i] > 0)
-            view.data = (char *)view.data + (view.shape[i] - 1) * view.strides[i];
-        view.strides[i] = -view.strides[i];
-    }
-    return view;
-}
-
-corelane_view source_box_view(const struct source *source, const corelane_box *box, void *memory) {
-    return gapless_view(&source->info.view, box, memory);
 }
 
 /* ---- Planning ---- */
@@ -93,9 +63,8 @@ static bool plan_part(const struct source *source, const struct stacked_file *fi
     int ndim = file->view.ndim;
     if (!file->lies_as_stack || file->view.dtype != source->stack.dtype ||
         !boxes_match(&part->wanted, &part->read.box, ndim))
-        part->moved_bytes = round_up((uint64_t)box_elements(&part->read.box, ndim) *
-                                         corelane_dtype_size(file->view.dtype),
-                                     64);
+        part->moved_bytes = round_up(
+            (uint64_t)box_count(&part->read.box, ndim) * corelane_dtype_size(file->view.dtype), 64);
     return true;
 }
 
@@ -196,12 +165,10 @@ static corelane_status read_part(const struct stack_reading *reading, struct sta
 
     uint8_t *decoded = scratch + part.read.scratch_bytes;
     TRY(reader_read_box(&file->reader, &part.read.box, decoded, scratch, reading->threads, err));
-    corelane_view from = gapless_view(&file->view, &part.read.box, decoded);
-    for (int i = 0; i < from.ndim; i++) {
-        int64_t skipped = part.wanted.begin[i] - part.read.box.begin[i];
-        from.data = (char *)from.data + skipped * from.strides[i];
-        from.shape[i] = to.shape[i] = part.wanted.end[i] - part.wanted.begin[i];
-    }
+    corelane_view from;
+    view_of_box(&from, &file->view, &part.read.box, decoded);
+    view_narrow(&from, &part.read.box, &part.wanted);
+    to.shape[0] = from.shape[0];
     pass_copy(&from, &to, reading->threads);
     return CORELANE_OK;
 }
@@ -233,9 +200,9 @@ static corelane_status read_stack(struct source *source, const corelane_box *box
     source->latest = plan.last;
     struct stack_reading reading = {.source = source,
                                     .plan = &plan,
-                                    .to = gapless_view(&source->stack, box, memory),
                                     .scratch = scratch,
                                     .threads = plan.is_side_by_side ? NULL : threads};
+    view_of_box(&reading.to, &source->stack, box, memory);
     return tasks_run(plan.is_side_by_side ? threads_for_cost(threads, plan.whole.cost_ns) : NULL,
                      (int64_t)(plan.last - plan.first + 1), read_file, &reading, err);
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct tasks {
+struct fallible_tasks {
     fallible_task_fn *task;
     void *context;
     pthread_mutex_t lock;
@@ -13,7 +13,7 @@ struct tasks {
 };
 
 static void run_task(void *context, int64_t index, int thread) {
-    struct tasks *tasks = context;
+    struct fallible_tasks *tasks = context;
     if (index > atomic_load(&tasks->failed_index))
         return;
     corelane_error err;
@@ -32,7 +32,8 @@ static void run_task(void *context, int64_t index, int thread) {
 
 corelane_status tasks_run(corelane_threads *threads, int64_t count, fallible_task_fn *task,
                           void *context, corelane_error *err) {
-    struct tasks tasks = {task, context, PTHREAD_MUTEX_INITIALIZER, count, CORELANE_OK, err};
+    struct fallible_tasks tasks = {task,  context,     PTHREAD_MUTEX_INITIALIZER,
+                                   count, CORELANE_OK, err};
     corelane_parallel(threads, count, run_task, &tasks);
     return tasks.status;
 }

@@ -6,11 +6,6 @@
 
 #define SEPARATORS " \t\r\n\v\f,"
 
-static bool is_signed(corelane_dtype dtype) {
-    return dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32 ||
-           dtype == CORELANE_INT64;
-}
-
 /* Gives the end of the number, or NULL if there is none that fits. */
 static const char *read_integer(const char *text, corelane_dtype dtype, void *to) {
     size_t size = corelane_dtype_size(dtype);
@@ -18,7 +13,7 @@ static const char *read_integer(const char *text, corelane_dtype dtype, void *to
     char *end;
     errno = 0;
     uint64_t value = strtoull(text, &end, 10), most = UINT64_MAX >> (64 - 8 * size);
-    most = is_signed(dtype) ? most / 2 + is_negative : is_negative ? 0 : most;
+    most = dtype_is_signed_integer(dtype) ? most / 2 + is_negative : is_negative ? 0 : most;
     memcpy(to, &value, size);
     if (end == text || errno != 0 || (is_negative ? -value : value) > most)
         return NULL;

@@ -5,9 +5,6 @@
 
 static bool probe(const struct file_head *head) {
     static const char signatures[][5] = {"II*\0", "MM\0*", "II+\0", "MM\0+"};
-    /* A DICOM slide may be a TIFF too, in the preamble that DICOM leaves free. */
-    if (memcmp(head->data + 128, "DICM", 4) == 0)
-        return false;
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
         if (memcmp(head->data, signatures[i], 4) == 0)
             return true;

@@ -1,9 +1,11 @@
+#include "kernels/io/volume_read.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/io/text_elements.h"
-#include "kernels/io/volume.h"
+#include "kernels/io/units.h"
 
 /* Of a file that has channels on both its fastest and its slowest axes. */
 #define MAX_INTERLEAVED 65536

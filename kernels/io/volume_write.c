@@ -1,9 +1,8 @@
+#include "kernels/io/volume_write.h"
+
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
-
-#include "kernels/io/volume.h"
 
 void volume_add_lengths(struct file_writer *writer, const struct placement *placement) {
     for (int axis = 1; axis <= placement->axis_count; axis++)

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <webp/decode.h>
 
+#include "kernels/io/exif.h"
 #include "kernels/io/module.h"
 #include "kernels/io/picture.h"
 

@@ -20,7 +20,7 @@ enum {
 
 extern const struct module_entry corelane_module_entry;
 
-bool codec_decode(const struct stream *stream, void *to, size_t bytes) {
+bool codec_decode(const struct codestream *stream, void *to, size_t bytes) {
     memset(to, stream->data[stream->bytes - 1], bytes);
     return true;
 }

@@ -1,4 +1,4 @@
-#include "kernels/io/picture.h"
+#include "kernels/io/exif.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

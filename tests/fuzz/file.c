@@ -34,7 +34,8 @@ static void read_box(struct source *source, bool is_cropped) {
     struct read_plan plan = source_plan_read(source, &box);
     if (view_bytes(view) > MAX_BYTES || plan.scratch_bytes > MAX_BYTES)
         return;
-    corelane_view part = source_box_view(source, &plan.box, NULL);
+    corelane_view part;
+    view_of_box(&part, view, &plan.box, NULL);
     void *memory = fuzz_allocate((size_t)view_bytes(&part)),
          *scratch = fuzz_allocate(plan.scratch_bytes);
     corelane_error err = {0};

@@ -124,7 +124,7 @@ corelane_status try_read(struct source *source, const corelane_box *box, corelan
                          corelane_view *view, corelane_error *err) {
     struct read_plan plan = source_plan_read(source, box),
                      again = source_plan_read(source, &plan.box);
-    *view = source_box_view(source, &plan.box, NULL);
+    view_of_box(view, &source_info(source)->view, &plan.box, NULL);
     corelane_box inner = {0};
     for (int i = 0; i < view->ndim; i++) {
         require(plan.box.begin[i] <= box->begin[i] && plan.box.end[i] >= box->end[i]);
@@ -140,7 +140,8 @@ corelane_status try_read(struct source *source, const corelane_box *box, corelan
     corelane_status status = source_read_box(source, &plan.box, memory, scratch, threads, err);
     require(memory[-1] == UNTOUCHED && memory[bytes] == UNTOUCHED);
     require(scratch[plan.scratch_bytes] == UNTOUCHED);
-    *view = cropped(source_box_view(source, &plan.box, memory), &inner);
+    view_of_box(view, &source_info(source)->view, &plan.box, memory);
+    *view = cropped(*view, &inner);
     return status;
 }
 

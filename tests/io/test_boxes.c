@@ -268,7 +268,8 @@ static void stream_through(struct source *source, const corelane_view *file) {
         corelane_error err;
         assert_ok(
             source_read_box(source, &box, memory, test_memory(plan.scratch_bytes), NULL, &err));
-        corelane_view part = source_box_view(source, &box, memory);
+        corelane_view part;
+        view_of_box(&part, view, &box, memory);
         box.begin[0] = 0;
         box.end[0] = 1;
         assert_same_values(part, cropped(*file, &box));

@@ -23,7 +23,7 @@ bool silence() {
 
 // The codec is told what the stream says and never what the file claims, since GDCM sizes its
 // buffers by the one and fills them by the other. Called RGB, no colours are converted.
-bool decode_with(gdcm::ImageCodec &codec, const stream &in, void *to, size_t bytes) {
+bool decode_with(gdcm::ImageCodec &codec, const codestream &in, void *to, size_t bytes) {
     using Colours = gdcm::PhotometricInterpretation;
     const unsigned dimensions[3] = {static_cast<unsigned>(in.width),
                                     static_cast<unsigned>(in.height), 1};
@@ -54,7 +54,7 @@ bool decode_with(gdcm::ImageCodec &codec, const stream &in, void *to, size_t byt
 
 } // namespace
 
-bool codec_decode(const stream *stream, void *to, size_t bytes) try {
+bool codec_decode(const codestream *stream, void *to, size_t bytes) try {
     [[maybe_unused]] static const bool is_silent = silence();
     if (stream->codec == CODEC_JPEG) {
         gdcm::JPEGCodec codec;

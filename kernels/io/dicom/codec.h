@@ -12,7 +12,7 @@ extern "C" {
 enum dicom_codec { CODEC_NONE, CODEC_RLE, CODEC_JPEG, CODEC_JPEG_LS, CODEC_JPEG_2000 };
 
 /* One compressed frame, and what its own markers say. */
-struct stream {
+struct codestream {
     enum dicom_codec codec;
     const uint8_t *data;
     size_t bytes;
@@ -26,7 +26,7 @@ struct stream {
 /* Fills exactly `bytes` with interleaved samples, and converts no colours but for JPEG 2000's own
  * transform. It is false if the stream is damaged, and such a stream may also abort the process.
  * Safe from several threads at once. */
-bool codec_decode(const struct stream *stream, void *to, size_t bytes);
+bool codec_decode(const struct codestream *stream, void *to, size_t bytes);
 
 #ifdef __cplusplus
 }

@@ -124,7 +124,7 @@ static corelane_status finish_table(const struct dicom_file *file, struct lookup
                                     corelane_error *err) {
     table->count = table->descriptor[0] ? (int32_t)table->descriptor[0] : 65536;
     table->first = (int32_t)table->descriptor[1];
-    if (file->dtype == CORELANE_INT8 || file->dtype == CORELANE_INT16)
+    if (dtype_is_signed_integer(file->dtype))
         table->first = (int16_t)table->first;
     size_t count = (size_t)table->count;
     bool has_bytes = table->descriptor[2] == 8 && table->stored_bytes < 2 * count;
@@ -346,19 +346,15 @@ corelane_status dicom_file_read(struct dicom_file *file, const struct input *inp
     return status;
 }
 
-bool dicom_file_is_chosen(const struct dicom_file *file, const char *choice) {
-    char *end;
-    long long number = strtoll(choice, &end, 10);
-    return strcmp(choice, file->series_uid) == 0 ||
-           (end != choice && !*end && (double)number == file->series_number);
-}
-
-void dicom_file_clear(struct dicom_file *file) {
+void dicom_file_free(struct dicom_file *file) {
+    if (!file)
+        return;
     for (size_t i = 0; i < COUNT_OF(file->tables); i++)
         free(file->tables[i].entries);
     free(file->frames);
     free(file->unpacked);
     free(file->name);
+    free(file);
 }
 
 struct frame_name frame_name(const struct dicom_frame *frame) {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "kernels/io/dicom/codec.h"
 #include "kernels/io/dicom/patient.h"
@@ -102,13 +104,20 @@ struct dicom_file {
 };
 
 /* Whether `choice` is the series' UID or number. */
-bool dicom_file_is_chosen(const struct dicom_file *file, const char *choice);
+static inline bool dicom_file_is_chosen(const struct dicom_file *file, const char *choice) {
+    char *end;
+    long long number = strtoll(choice, &end, 10);
+    return strcmp(choice, file->series_uid) == 0 ||
+           (end != choice && !*end && (double)number == file->series_number);
+}
 
 /* Reads the header into a file that starts as zeros. Where `choice` names another series, it stops
- * as soon as it knows. After a failure the file has what came before the fault. Clear it always. */
+ * as soon as it knows. After a failure the file has what came before the fault. */
 corelane_status dicom_file_read(struct dicom_file *file, const struct input *input,
                                 const char *choice, corelane_error *err);
-void dicom_file_clear(struct dicom_file *file);
+
+/* Frees a file that is on the heap, with all that it holds. Takes NULL. */
+void dicom_file_free(struct dicom_file *file);
 
 static inline bool frame_is_placed(const struct dicom_frame *frame) {
     const struct frame_info *info = &frame->info;

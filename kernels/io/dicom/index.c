@@ -6,6 +6,8 @@
 #include <time.h>
 #include <zlib.h>
 
+#include "kernels/io/grow.h"
+
 #define MIN_INDEXED_FILES 2000
 /* A file's time has coarse steps, so a change soon after the last one may not show in it. */
 #define MIN_FILE_AGE_S 2
@@ -46,12 +48,11 @@ const struct folder_index *index_find(const struct folder_index *begun) {
 }
 
 void index_add(struct folder_index *index, const char *name, const struct dicom_file *file) {
-    if (!index->is_unfit && (index->count & (index->count - 1)) == 0) {
-        void *grown = realloc(index->entries, (2 * index->count + 1) * sizeof *index->entries);
-        index->entries = grown ?: index->entries;
-        index->is_unfit = !grown;
-    }
-    char *copy = index->is_unfit ? NULL : strdup(name);
+    if (index->is_unfit)
+        return;
+    void *grown = grow_by_one(index->entries, index->count, sizeof *index->entries);
+    index->entries = grown ?: index->entries;
+    char *copy = grown ? strdup(name) : NULL;
     index->is_unfit = !copy;
     if (copy)
         index->entries[index->count++] = (struct index_entry){

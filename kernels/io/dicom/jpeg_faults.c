@@ -14,11 +14,11 @@
 #define MARKER_BYTES 2
 
 static _Thread_local struct {
-    const struct stream *stream;
+    const struct codestream *stream;
     bool has_fault;
 } decoding;
 
-void jpeg_faults_begin(const struct stream *stream) {
+void jpeg_faults_begin(const struct codestream *stream) {
     decoding.stream = stream;
     decoding.has_fault = false;
 }
@@ -29,7 +29,7 @@ bool jpeg_faults_found(void) {
 
 /* Some writers put zeros before the closing marker. Any other bytes that are left over show that
  * the decoder lost its place. */
-static bool is_padding(const struct stream *stream, size_t count, int marker) {
+static bool is_padding(const struct codestream *stream, size_t count, int marker) {
     if (marker != JPEG_EOI || count + MARKER_BYTES > stream->bytes)
         return false;
     const uint8_t *end = stream->data + stream->bytes - MARKER_BYTES;

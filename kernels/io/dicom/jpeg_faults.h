@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* Call these before and after decoding a stream, on the thread that decodes it. */
-void jpeg_faults_begin(const struct stream *stream);
+void jpeg_faults_begin(const struct codestream *stream);
 bool jpeg_faults_found(void);
 
 #ifdef __cplusplus

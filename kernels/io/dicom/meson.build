@@ -22,8 +22,9 @@ assert(gdcm.found() or not get_option('dicom').enabled(), 'GDCM 3 was not found;
 
 # All but the codec, for which the fuzzer has a stand-in.
 dicom_sources = files(
-  'contents.c', 'elements.c', 'file.c', 'index.c', 'monai.c', 'mosaic.c', 'patient.c', 'pixels.c',
-  'read.c', 'segments.c', 'series.c', 'stream.c', 'tags.c', 'timing.c', 'values.c', 'volume.c',
+  'contents.c', 'elements.c', 'file.c', 'folder.c', 'index.c', 'listing.c', 'monai.c', 'mosaic.c',
+  'patient.c', 'pixels.c', 'read.c', 'segments.c', 'series.c', 'stream.c', 'tags.c', 'timing.c',
+  'values.c', 'volume.c',
 )
 format_modules += {
   'dicom': {

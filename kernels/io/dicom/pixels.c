@@ -18,7 +18,7 @@ static const double ns_per_byte[] = {
     [CODEC_JPEG_LS] = 8, [CODEC_JPEG_2000] = 40,
 };
 
-struct decoder {
+struct frame_decoder {
     const struct reader *reader;
     uint8_t *packed, *words;
     const struct dicom_file *file; /* that `contents` reads; NULL at first */
@@ -72,15 +72,16 @@ void pixel_needs_add(struct pixel_needs *needs, const struct dicom_frame *frame)
 }
 
 size_t decoder_bytes(const struct pixel_needs *needs, int64_t rows) {
-    return round_up(sizeof(struct decoder), 64) + round_up((uint64_t)needs->packed_bytes, 64) +
+    return round_up(sizeof(struct frame_decoder), 64) +
+           round_up((uint64_t)needs->packed_bytes, 64) +
            round_up((uint64_t)((needs->is_whole ? needs->rows : rows) * needs->row_bytes), 64);
 }
 
 /* ---- Files ---- */
 
-struct decoder *decoder_start(void *scratch, const struct reader *reader,
-                              const struct pixel_needs *needs) {
-    struct decoder *decoder = scratch;
+struct frame_decoder *decoder_start(void *scratch, const struct reader *reader,
+                                    const struct pixel_needs *needs) {
+    struct frame_decoder *decoder = scratch;
     decoder->reader = reader;
     decoder->file = NULL;
     decoder->packed = (uint8_t *)scratch + round_up(sizeof *decoder, 64);
@@ -88,7 +89,7 @@ struct decoder *decoder_start(void *scratch, const struct reader *reader,
     return decoder;
 }
 
-void decoder_close(struct decoder *decoder) {
+void decoder_close(struct frame_decoder *decoder) {
     if (decoder->file) {
         contents_close(&decoder->contents);
         input_close(&decoder->input);
@@ -96,7 +97,7 @@ void decoder_close(struct decoder *decoder) {
     decoder->file = NULL;
 }
 
-static corelane_status open_file(struct decoder *decoder, const struct dicom_file *file,
+static corelane_status open_file(struct frame_decoder *decoder, const struct dicom_file *file,
                                  corelane_error *err) {
     if (decoder->file == file)
         return CORELANE_OK;
@@ -117,8 +118,8 @@ static corelane_status open_file(struct decoder *decoder, const struct dicom_fil
 }
 
 /* `offset` counts from the first pixel. */
-static corelane_status read_plain(struct decoder *decoder, int64_t offset, void *to, int64_t bytes,
-                                  corelane_error *err) {
+static corelane_status read_plain(struct frame_decoder *decoder, int64_t offset, void *to,
+                                  int64_t bytes, corelane_error *err) {
     const struct dicom_file *file = decoder->file;
     if (file->unpacked)
         memcpy(to, file->unpacked + offset, (size_t)bytes);
@@ -129,7 +130,7 @@ static corelane_status read_plain(struct decoder *decoder, int64_t offset, void 
     return CORELANE_OK;
 }
 
-corelane_status pixels_unpack(struct decoder *decoder, struct dicom_file *file,
+corelane_status pixels_unpack(struct frame_decoder *decoder, struct dicom_file *file,
                               corelane_error *err) {
     if (!file->deflated_at || file->stored_frame_count == 1 || file->unpacked)
         return CORELANE_OK;
@@ -164,7 +165,8 @@ static void convert_ybr(uint8_t *pixels, int64_t count) {
 }
 
 /* Frames follow each other with no padding, and each byte's lowest bit comes first. */
-static corelane_status read_bits(struct decoder *decoder, int64_t index, corelane_error *err) {
+static corelane_status read_bits(struct frame_decoder *decoder, int64_t index,
+                                 corelane_error *err) {
     int64_t count = pixel_count(decoder->file), first = index * count, skipped = first % 8;
     const uint8_t *packed = decoder->packed;
     uint8_t *words = decoder->words;
@@ -174,7 +176,7 @@ static corelane_status read_bits(struct decoder *decoder, int64_t index, corelan
     return CORELANE_OK;
 }
 
-static corelane_status read_colours(struct decoder *decoder, const struct dicom_frame *frame,
+static corelane_status read_colours(struct frame_decoder *decoder, const struct dicom_frame *frame,
                                     corelane_error *err) {
     const struct dicom_file *file = frame->file;
     int64_t count = pixel_count(file), size = word_bytes(file);
@@ -201,8 +203,9 @@ static corelane_status fail_damaged(const char *codec, corelane_error *err) {
 }
 
 /* Reads the frame's fragments, and closes the gaps that their headers leave. */
-static corelane_status join_fragments(struct decoder *decoder, const struct dicom_frame *frame,
-                                      size_t *joined, corelane_error *err) {
+static corelane_status join_fragments(struct frame_decoder *decoder,
+                                      const struct dicom_frame *frame, size_t *joined,
+                                      corelane_error *err) {
     uint8_t *data = decoder->packed;
     size_t total = (size_t)packed_bytes(frame);
     TRY(contents_read(&decoder->contents, frame->at, data, total, err));
@@ -239,7 +242,8 @@ static bool unpack_runs(const uint8_t *from, const uint8_t *end, uint8_t *to, in
 
 /* A segment holds one byte of one sample of every pixel, the most significant first. GDCM cannot
  * decode 16-bit colour in this way. */
-static corelane_status decode_rle(struct decoder *decoder, size_t bytes, corelane_error *err) {
+static corelane_status decode_rle(struct frame_decoder *decoder, size_t bytes,
+                                  corelane_error *err) {
     const struct dicom_file *file = decoder->file;
     int64_t size = word_bytes(file), segments = size * file->samples;
     uint32_t header[RLE_HEADER_BYTES / 4] = {0};
@@ -257,12 +261,12 @@ static corelane_status decode_rle(struct decoder *decoder, size_t bytes, corelan
     return CORELANE_OK;
 }
 
-static corelane_status decode_stream(struct decoder *decoder, size_t bytes, bool *is_ybr,
+static corelane_status decode_stream(struct frame_decoder *decoder, size_t bytes, bool *is_ybr,
                                      corelane_error *err) {
     static const char *const names[] = {
         [CODEC_JPEG] = "JPEG", [CODEC_JPEG_LS] = "JPEG-LS", [CODEC_JPEG_2000] = "JPEG 2000"};
     const struct dicom_file *file = decoder->file;
-    struct stream stream = {file->codec, decoder->packed, bytes};
+    struct codestream stream = {file->codec, decoder->packed, bytes};
     if (!stream_describe(&stream))
         return fail_damaged(names[file->codec], err);
     if (stream.width != file->columns || stream.height != file->rows ||
@@ -290,7 +294,7 @@ static corelane_status decode_stream(struct decoder *decoder, size_t bytes, bool
 
 /* ---- Reading ---- */
 
-static corelane_status read_whole(struct decoder *decoder, const struct dicom_frame *frame,
+static corelane_status read_whole(struct frame_decoder *decoder, const struct dicom_frame *frame,
                                   corelane_error *err) {
     const struct dicom_file *file = frame->file;
     bool is_ybr = file->colour >= COLOUR_YBR;
@@ -308,7 +312,7 @@ static corelane_status read_whole(struct decoder *decoder, const struct dicom_fr
     return CORELANE_OK;
 }
 
-static corelane_status read_rows(struct decoder *decoder, const struct dicom_frame *frame,
+static corelane_status read_rows(struct frame_decoder *decoder, const struct dicom_frame *frame,
                                  int64_t begin, int64_t end, const uint8_t **words,
                                  corelane_error *err) {
     const struct dicom_file *file = frame->file;
@@ -330,7 +334,7 @@ static corelane_status read_rows(struct decoder *decoder, const struct dicom_fra
     return CORELANE_OK;
 }
 
-corelane_status decoder_read(struct decoder *decoder, const struct dicom_frame *frame,
+corelane_status decoder_read(struct frame_decoder *decoder, const struct dicom_frame *frame,
                              int64_t begin, int64_t end, const uint8_t **words,
                              corelane_error *err) {
     corelane_status status = read_rows(decoder, frame, begin, end, words, err);

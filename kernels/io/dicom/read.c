@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/io/dicom/listing.h"
 #include "kernels/io/dicom/monai.h"
 #include "kernels/io/dicom/segments.h"
 #include "kernels/io/dicom/timing.h"
 #include "kernels/io/dicom/values.h"
 #include "kernels/io/module.h"
-#include "kernels/io/nifti.h"
+#include "kernels/io/nifti_facts.h"
 #include "kernels/io/tasks.h"
 #include "kernels/threads.h"
 
@@ -204,7 +205,7 @@ static struct read_plan plan_read(const struct reader *reader, const corelane_bo
     return plan;
 }
 
-struct reading {
+struct box_reading {
     const struct dicom *dicom;
     const corelane_box *box;
     uint8_t *memory, *scratch;
@@ -212,7 +213,7 @@ struct reading {
     bool has_decoder_per_task; /* rather than one for each thread */
 };
 
-static corelane_status read_frame(const struct reading *reading, struct decoder *decoder,
+static corelane_status read_frame(const struct box_reading *reading, struct frame_decoder *decoder,
                                   int64_t repeat, int64_t slice, corelane_error *err) {
     const struct dicom *dicom = reading->dicom;
     const corelane_box *box = reading->box;
@@ -238,15 +239,16 @@ static corelane_status read_frame(const struct reading *reading, struct decoder 
     return CORELANE_OK;
 }
 
-static struct decoder *find_decoder(const struct reading *reading, int64_t index) {
-    return (struct decoder *)(reading->scratch + (size_t)index * reading->decoder_bytes);
+static struct frame_decoder *find_decoder(const struct box_reading *reading, int64_t index) {
+    return (struct frame_decoder *)(reading->scratch + (size_t)index * reading->decoder_bytes);
 }
 
 static corelane_status run_task(void *context, int64_t index, int thread, corelane_error *err) {
-    const struct reading *reading = context;
+    const struct box_reading *reading = context;
     const struct dicom *dicom = reading->dicom;
     const corelane_box *box = reading->box;
-    struct decoder *decoder = find_decoder(reading, reading->has_decoder_per_task ? index : thread);
+    struct frame_decoder *decoder =
+        find_decoder(reading, reading->has_decoder_per_task ? index : thread);
     if (dicom->segments.places)
         return segments_read_slice(&dicom->segments, decoder, box, box->begin[DICOM_SLICE] + index,
                                    reading->memory, err);
@@ -262,12 +264,12 @@ static corelane_status read_box(struct reader *reader, const corelane_box *box, 
     threads = threads_for_cost(threads, plan_read(reader, box, 1).cost_ns);
     int64_t tasks = count_tasks(dicom, box);
     int64_t decoders = min_i64(tasks, corelane_threads_count(threads));
-    struct reading reading = {dicom,
-                              box,
-                              memory,
-                              scratch,
-                              decoder_bytes(&dicom->needs, box_length(box, DICOM_ROW)),
-                              decoders == tasks};
+    struct box_reading reading = {dicom,
+                                  box,
+                                  memory,
+                                  scratch,
+                                  decoder_bytes(&dicom->needs, box_length(box, DICOM_ROW)),
+                                  decoders == tasks};
     for (int64_t i = 0; i < decoders; i++)
         decoder_start(find_decoder(&reading, i), reader, &dicom->needs);
     corelane_status status = CORELANE_OK;
@@ -282,5 +284,5 @@ static corelane_status read_box(struct reader *reader, const corelane_box *box, 
 }
 
 FORMAT_MODULE(.open = open_dicom, .plan_read = plan_read, .read_box = read_box,
-              .close = close_dicom, .list_files = list_files, .list_series = series_list,
+              .close = close_dicom, .list_files = list_files, .list_series = listing_make,
               .place_on_grid = place_on_grid);

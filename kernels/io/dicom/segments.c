@@ -250,7 +250,7 @@ static const struct segment_place *find_slice(const struct segments *segments, i
     return segments->places + low;
 }
 
-corelane_status segments_read_slice(const struct segments *segments, struct decoder *decoder,
+corelane_status segments_read_slice(const struct segments *segments, struct frame_decoder *decoder,
                                     const corelane_box *box, int64_t slice, uint8_t *memory,
                                     corelane_error *err) {
     int64_t size = (int64_t)corelane_dtype_size(segments->dtype);

@@ -4,7 +4,7 @@
 #include "kernels/io/dicom/pixels.h"
 #include "kernels/io/dicom/volume.h"
 
-/* Where a frame's first pixel lies in the stored array. It may lie outside. */
+/* Where a frame's first pixel lies in the stored array. */
 struct segment_place {
     int64_t slice, top, left;
     const struct dicom_frame *frame;
@@ -29,7 +29,7 @@ corelane_status segments_place(struct segments *segments, const corelane_view *g
                                struct reader *reader, corelane_error *err);
 
 /* Fills one slice of a box of the stored array, in all the box's channels. */
-corelane_status segments_read_slice(const struct segments *segments, struct decoder *decoder,
+corelane_status segments_read_slice(const struct segments *segments, struct frame_decoder *decoder,
                                     const corelane_box *box, int64_t slice, uint8_t *memory,
                                     corelane_error *err);
 

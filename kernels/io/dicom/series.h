@@ -1,8 +1,6 @@
 /* The files of one series, found by their contents. Subfolders and hidden files do not count. */
 #pragma once
 
-#include <jansson.h>
-
 #include "kernels/io/dicom/file.h"
 #include "proto/warnings.h"
 
@@ -19,7 +17,3 @@ corelane_status series_read_folder(struct series *series, const char *folder, co
 corelane_status series_read_file(struct series *series, const struct input *input,
                                  const char *choice, corelane_error *err);
 void series_clear(struct series *series);
-
-/* What the operation list_series gives. Its time grows as the files do, and its memory only as the
- * series do. */
-corelane_status series_list(const char *folder, json_t **list, corelane_error *err);

@@ -33,7 +33,8 @@ static uint32_t get_big(const uint8_t *data, int bytes) {
     return number;
 }
 
-static bool next_segment(const struct stream *stream, size_t *at, struct marker_segment *segment) {
+static bool next_segment(const struct codestream *stream, size_t *at,
+                         struct marker_segment *segment) {
     const uint8_t *data = stream->data;
     while (*at + 4 <= stream->bytes && data[*at] == 0xFF && data[*at + 1] == 0xFF)
         ++*at;
@@ -45,13 +46,13 @@ static bool next_segment(const struct stream *stream, size_t *at, struct marker_
     return length >= 2 && *at <= stream->bytes;
 }
 
-static bool is_frame_header(const struct stream *stream, int marker) {
+static bool is_frame_header(const struct codestream *stream, int marker) {
     return stream->codec == CODEC_JPEG_LS ? marker == MARKER_LS_SOF
                                           : marker >= MARKER_SOF0 && marker <= MARKER_LOSSLESS_SOF;
 }
 
 /* JPEG-LS has the same outline. */
-static bool describe_jpeg(struct stream *stream) {
+static bool describe_jpeg(struct codestream *stream) {
     bool has_jfif = false, is_lossy = false;
     struct marker_segment part = {0};
     for (size_t at = 2; part.marker != MARKER_SOS;) {
@@ -78,7 +79,7 @@ static bool describe_jpeg(struct stream *stream) {
 }
 
 /* The standard forbids the boxes of a .jp2 file, but some writers keep them. */
-static void skip_boxes(struct stream *stream) {
+static void skip_boxes(struct codestream *stream) {
     while (stream->bytes >= 8 && memcmp(stream->data, "\xff\x4f", 2) != 0) {
         size_t length = memcmp(stream->data + 4, "jp2c", 4) == 0 ? 8 : get_big(stream->data, 4);
         if (length < 8 || length > stream->bytes)
@@ -98,7 +99,7 @@ static uint64_t count_tiles(const uint8_t *size, int axis) {
 
 /* OpenJPEG makes up a tile, or a tile's later parts, that the stream lacks. Each part states its
  * length, so they can be counted from the first, which is `at`, without decoding any. */
-static bool has_all_tiles(const struct stream *stream, size_t at, uint64_t tile_count) {
+static bool has_all_tiles(const struct codestream *stream, size_t at, uint64_t tile_count) {
     size_t end = stream->bytes - MARKER_BYTES;
     uint64_t tiles = 0, parts = 0, stated_parts = 0;
     while (at + TILE_HEADER_BYTES <= end && get_big(stream->data + at, 2) == 0xFF00 + MARKER_SOT) {
@@ -115,7 +116,7 @@ static bool has_all_tiles(const struct stream *stream, size_t at, uint64_t tile_
     return tiles == tile_count && parts >= stated_parts;
 }
 
-static bool describe_jpeg_2000(struct stream *stream) {
+static bool describe_jpeg_2000(struct codestream *stream) {
     size_t at = 2;
     struct marker_segment size, part = {0};
     if (!next_segment(stream, &at, &size) || size.marker != MARKER_SIZ || size.bytes < 39)
@@ -140,7 +141,7 @@ static bool describe_jpeg_2000(struct stream *stream) {
                          count_tiles(size.data, 0) * count_tiles(size.data, 1));
 }
 
-bool stream_describe(struct stream *stream) {
+bool stream_describe(struct codestream *stream) {
     bool is_2000 = stream->codec == CODEC_JPEG_2000;
     if (is_2000)
         skip_boxes(stream);

@@ -5,4 +5,4 @@
 
 /* `stream` has its codec, data and bytes. This sets the rest, and narrows the data to the stream
  * itself. It is false if the markers are damaged, or the stream lacks a tile or its end. */
-bool stream_describe(struct stream *stream);
+bool stream_describe(struct codestream *stream);

@@ -7,6 +7,7 @@
 
 #include "kernels/io/convert.h"
 #include "kernels/io/dicom/elements.h"
+#include "kernels/io/grow.h"
 
 #define PREAMBLE_BYTES 132
 #define MAX_FRAGMENTS (1 << 22)
@@ -117,7 +118,7 @@ static const uint32_t frame_groups[] = {
     0x0062000A, /* segment identification */
 };
 
-struct reading {
+struct tag_reading {
     struct walker walker;
     struct tags *tags;
     struct dicom_file *file;
@@ -129,7 +130,7 @@ struct reading {
 
 /* ---- Single values ---- */
 
-static void *find_member(const struct reading *reading, enum owner owner, size_t offset) {
+static void *find_member(const struct tag_reading *reading, enum owner owner, size_t offset) {
     void *const owners[] = {reading->info, reading->tags, reading->file};
     return (char *)owners[owner] + offset;
 }
@@ -139,7 +140,7 @@ static int compare_tags(const void *tag, const void *field) {
     return (one > other) - (one < other);
 }
 
-static corelane_status read_number_field(struct reading *reading, const struct element *element,
+static corelane_status read_number_field(struct tag_reading *reading, const struct element *element,
                                          corelane_error *err) {
     const struct number_field *field =
         bsearch(&element->tag, number_fields, COUNT_OF(number_fields), sizeof *field, compare_tags);
@@ -168,7 +169,7 @@ static bool has_value(const char *text, const char *value) {
 }
 
 /* Image Type, or Complex Image Component. */
-static corelane_status read_type(struct reading *reading, const struct element *element,
+static corelane_status read_type(struct tag_reading *reading, const struct element *element,
                                  corelane_error *err) {
     static const char *const components[][2] = {
         {"M", "MAGNITUDE"}, {"R", "REAL"}, {"I", "IMAGINARY"}, {"P", "PHASE"}};
@@ -186,7 +187,7 @@ static corelane_status read_type(struct reading *reading, const struct element *
 }
 
 /* YYYYMMDDHHMMSS.FFFFFF has more digits than a double. */
-static corelane_status read_date_time(struct reading *reading, const struct element *element,
+static corelane_status read_date_time(struct tag_reading *reading, const struct element *element,
                                       corelane_error *err) {
     char text[32];
     TRY(element_read_text(&reading->walker, element, text, sizeof text, err));
@@ -199,7 +200,7 @@ static corelane_status read_date_time(struct reading *reading, const struct elem
     return CORELANE_OK;
 }
 
-static corelane_status read_patient(struct reading *reading, const struct element *element,
+static corelane_status read_patient(struct tag_reading *reading, const struct element *element,
                                     corelane_error *err) {
     char value[256];
     TRY(element_read_text(&reading->walker, element, value, sizeof value, err));
@@ -210,7 +211,7 @@ static corelane_status read_patient(struct reading *reading, const struct elemen
 }
 
 /* The walker has checked that the file can hold the value. */
-static corelane_status read_block(struct reading *reading, const struct element *element,
+static corelane_status read_block(struct tag_reading *reading, const struct element *element,
                                   size_t most_bytes, void **data, size_t *bytes,
                                   corelane_error *err) {
     free(*data);
@@ -223,7 +224,7 @@ static corelane_status read_block(struct reading *reading, const struct element 
     return element_read(&reading->walker, element, *data, *bytes, err);
 }
 
-static corelane_status read_table_part(struct reading *reading, const struct element *element,
+static corelane_status read_table_part(struct tag_reading *reading, const struct element *element,
                                        bool is_descriptor, struct lookup_table *table,
                                        corelane_error *err) {
     int found;
@@ -237,8 +238,8 @@ static corelane_status read_table_part(struct reading *reading, const struct ele
     return CORELANE_OK;
 }
 
-static corelane_status read_frame_offsets(struct reading *reading, const struct element *element,
-                                          corelane_error *err) {
+static corelane_status read_frame_offsets(struct tag_reading *reading,
+                                          const struct element *element, corelane_error *err) {
     struct tags *tags = reading->tags;
     int most = (int)min_i64(element->bytes / 2 + 1, DICOM_MAX_FRAMES);
     free(tags->frame_offsets);
@@ -249,7 +250,7 @@ static corelane_status read_frame_offsets(struct reading *reading, const struct 
 }
 
 /* A private block's place is given by the element that has its maker's name. */
-static corelane_status read_siemens(struct reading *reading, const struct element *element,
+static corelane_status read_siemens(struct tag_reading *reading, const struct element *element,
                                     corelane_error *err) {
     struct tags *tags = reading->tags;
     if (element->tag == reading->siemens_tag)
@@ -265,30 +266,21 @@ static corelane_status read_siemens(struct reading *reading, const struct elemen
 
 /* ---- Sequences ---- */
 
-/* Makes room for item `count` of an array that doubles. */
-static corelane_status make_room(void **items, int32_t count, size_t item_bytes,
-                                 corelane_error *err) {
-    if (count & (count - 1))
-        return CORELANE_OK;
-    void *grown = realloc(*items, (count ? 2 * (size_t)count : 1) * item_bytes);
-    if (!grown)
-        return fail_memory(err);
-    *items = grown;
-    return CORELANE_OK;
-}
-
-static corelane_status begin_frame_group(struct reading *reading, corelane_error *err) {
+static corelane_status begin_frame_group(struct tag_reading *reading, corelane_error *err) {
     struct tags *tags = reading->tags;
     if (tags->group_count == DICOM_MAX_FRAMES)
         return fail(err, CORELANE_FORMAT, "the file has more than %d frames", DICOM_MAX_FRAMES);
-    TRY(make_room((void **)&tags->groups, tags->group_count, sizeof *tags->groups, err));
+    void *grown = grow_by_one(tags->groups, (size_t)tags->group_count, sizeof *tags->groups);
+    if (!grown)
+        return fail_memory(err);
+    tags->groups = grown;
     struct dicom_frame *frame = &tags->groups[tags->group_count++];
     *frame = (struct dicom_frame){tags->common};
     reading->info = &frame->info;
     return CORELANE_OK;
 }
 
-static corelane_status read_fragment(struct reading *reading, const struct element *element,
+static corelane_status read_fragment(struct tag_reading *reading, const struct element *element,
                                      corelane_error *err) {
     struct tags *tags = reading->tags;
     if (element->bytes == ELEMENT_UNDEFINED_LENGTH || tags->fragment_count == MAX_FRAGMENTS)
@@ -301,7 +293,11 @@ static corelane_status read_fragment(struct reading *reading, const struct eleme
     }
     uint8_t start[8];
     TRY(element_read(&reading->walker, element, start, sizeof start, err));
-    TRY(make_room((void **)&tags->fragments, tags->fragment_count, sizeof *tags->fragments, err));
+    void *grown =
+        grow_by_one(tags->fragments, (size_t)tags->fragment_count, sizeof *tags->fragments);
+    if (!grown)
+        return fail_memory(err);
+    tags->fragments = grown;
     tags->fragments[tags->fragment_count++] = (struct fragment){
         element->at - 8, element->bytes,
         !memcmp(start, "\xff\xd8\xff", 3) || !memcmp(start, "\xff\x4f\xff\x51", 4) ||
@@ -309,7 +305,7 @@ static corelane_status read_fragment(struct reading *reading, const struct eleme
     return CORELANE_OK;
 }
 
-static corelane_status read_frame_field(struct reading *reading, const struct element *element,
+static corelane_status read_frame_field(struct tag_reading *reading, const struct element *element,
                                         corelane_error *err) {
     if (element->tag == TAG_IMAGE_TYPE || element->tag == TAG_COMPLEX_COMPONENT)
         return read_type(reading, element, err);
@@ -319,8 +315,8 @@ static corelane_status read_frame_field(struct reading *reading, const struct el
 }
 
 /* The levels below a sequence of groups are: its item, a group, the group's item, and a field. */
-static corelane_status visit_groups(struct reading *reading, uint32_t top, struct element *element,
-                                    corelane_error *err) {
+static corelane_status visit_groups(struct tag_reading *reading, uint32_t top,
+                                    struct element *element, corelane_error *err) {
     element->is_entered = element->tag == TAG_ITEM;
     if (element->depth == 1 && top == TAG_FRAME_GROUPS)
         return begin_frame_group(reading, err);
@@ -329,7 +325,7 @@ static corelane_status visit_groups(struct reading *reading, uint32_t top, struc
     return element->depth == 4 ? read_frame_field(reading, element, err) : CORELANE_OK;
 }
 
-static corelane_status visit_nested(struct reading *reading, struct element *element,
+static corelane_status visit_nested(struct tag_reading *reading, struct element *element,
                                     corelane_error *err) {
     struct dicom_file *file = reading->file;
     const struct element *top = element;
@@ -361,7 +357,7 @@ static corelane_status visit_nested(struct reading *reading, struct element *ele
 
 /* ---- The top level ---- */
 
-static void note_pixels(struct reading *reading, struct element *element) {
+static void note_pixels(struct tag_reading *reading, struct element *element) {
     struct tags *tags = reading->tags;
     tags->pixel_tag = element->tag;
     element->is_last = true; /* what follows may be any padding */
@@ -373,7 +369,7 @@ static void note_pixels(struct reading *reading, struct element *element) {
 }
 
 static corelane_status visit(void *context, struct element *element, corelane_error *err) {
-    struct reading *reading = context;
+    struct tag_reading *reading = context;
     struct tags *tags = reading->tags;
     struct dicom_file *file = reading->file;
     uint32_t tag = element->tag;
@@ -418,7 +414,7 @@ static corelane_status visit(void *context, struct element *element, corelane_er
 
 static corelane_status read_meta_element(void *context, struct element *element,
                                          corelane_error *err) {
-    struct reading *reading = context;
+    struct tag_reading *reading = context;
     if (element->tag == TAG_STORAGE_CLASS)
         TRY(element_read_text(&reading->walker, element, reading->file->class_uid,
                               sizeof reading->file->class_uid, err));
@@ -432,7 +428,7 @@ static bool looks_explicit(const uint8_t *header) {
     return isupper(header[4]) && isupper(header[5]);
 }
 
-static corelane_status read_data_set(struct reading *reading, const struct input *input,
+static corelane_status read_data_set(struct tag_reading *reading, const struct input *input,
                                      corelane_error *err) {
     struct walker *walker = &reading->walker;
     char *syntax = reading->tags->syntax;
@@ -456,7 +452,7 @@ static corelane_status read_data_set(struct reading *reading, const struct input
     return elements_walk(walker, encoding, visit, reading, err);
 }
 
-static void mark_absent(struct reading *reading) {
+static void mark_absent(struct tag_reading *reading) {
     for (size_t i = 0; i < COUNT_OF(number_fields); i++) {
         double *numbers = find_member(reading, number_fields[i].owner, number_fields[i].offset);
         for (int j = 0; j < number_fields[i].count; j++)
@@ -468,7 +464,7 @@ static void mark_absent(struct reading *reading) {
 corelane_status tags_read(struct tags *tags, struct dicom_file *file, const struct input *input,
                           const char *choice, corelane_error *err) {
     struct contents contents = {input};
-    struct reading reading = {{&contents}, tags, file, choice, &tags->common};
+    struct tag_reading reading = {{&contents}, tags, file, choice, &tags->common};
     *tags = (struct tags){0};
     mark_absent(&reading);
     corelane_status status = read_data_set(&reading, input, err);

@@ -8,10 +8,6 @@
 
 #define BLOCK 1024 /* pixels */
 
-static bool is_signed(corelane_dtype dtype) {
-    return dtype == CORELANE_INT8 || dtype == CORELANE_INT16 || dtype == CORELANE_INT32;
-}
-
 static int table_count(const struct value_rule *rule, const struct dicom_file *file) {
     return file->colour == COLOUR_PALETTE ? 3 * rule->applies_palette : file->tables[0].count > 0;
 }
@@ -54,7 +50,7 @@ void values_choose_type(struct value_rule *rule, struct dicom_frame *const *fram
         common = dtype_common(common, own);
         widest = max_u64(widest, corelane_dtype_size(own));
         double span = ldexp(1, table_count(rule, file) ? 16 : file->stored_bits);
-        double low = (is_signed(own) ? -span / 2 : 0) + info->intercept;
+        double low = (dtype_is_signed_integer(own) ? -span / 2 : 0) + info->intercept;
         least = fmin(least, low);
         most = fmax(most, low + span - 1);
     }
@@ -70,7 +66,7 @@ void values_choose_type(struct value_rule *rule, struct dicom_frame *const *fram
 
 static struct bit_field stored_field(const struct value_rule *rule, const struct dicom_file *file) {
     uint32_t mask = UINT32_MAX >> (32 - file->stored_bits);
-    uint32_t sign = is_signed(file->dtype) ? mask / 2 + 1 : 0;
+    uint32_t sign = dtype_is_signed_integer(file->dtype) ? mask / 2 + 1 : 0;
     bool inverts = rule->inverts && file->colour == COLOUR_INVERTED_GREY;
     return (struct bit_field){file->low_bit, mask, sign ^ (inverts ? mask : 0), 0 - sign};
 }

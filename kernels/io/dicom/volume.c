@@ -123,7 +123,7 @@ static corelane_status compare_pixels(struct dicom_frame *const pair[2],
     corelane_status status = scratch ? CORELANE_OK : fail_memory(err);
     const uint8_t *words[2];
     for (int i = 0; i < 2 && status == CORELANE_OK; i++) {
-        struct decoder *decoder = decoder_start(scratch + i * bytes, reader, &needs);
+        struct frame_decoder *decoder = decoder_start(scratch + i * bytes, reader, &needs);
         status = decoder_read(decoder, pair[i], 0, needs.rows, &words[i], err);
         decoder_close(decoder);
     }

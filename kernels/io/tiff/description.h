@@ -30,12 +30,6 @@ struct description {
     char unknown_unit[16];
 };
 
-/* `description` starts as the pages taken for slices, and stays so for any other text. */
-corelane_status tiff_read_description(const char *text, const struct page_facts *pages,
-                                      struct description *description, corelane_error *err);
-corelane_status tiff_read_ome(const char *xml, const struct page_facts *pages,
-                              struct description *description, corelane_error *err);
-
 /* The number of planes, or more than TIFF_MAX_PAGES. */
 int64_t description_planes(const struct description *description);
 
@@ -45,4 +39,5 @@ double description_unit(struct description *description, const char *name);
 
 /* Gives the affine of X, Y and Z: that which we wrote, unless another program has changed the voxel
  * size since, or else the voxel size alone. False if the description has no voxel size. */
-bool tiff_find_affine(const char *text, const struct description *description, double affine[4][4]);
+bool description_find_affine(const char *text, const struct description *description,
+                             double affine[4][4]);

@@ -1,11 +1,10 @@
-/* OME-XML, as far as it says which page is which plane and how large a voxel is. */
+#include "kernels/io/tiff/ome.h"
+
 #include <expat.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "kernels/io/tiff/description.h"
 
 #define UUID_BYTES 64
 
@@ -200,8 +199,8 @@ static void refuse_doctype(void *context, const char *name, const char *system, 
     stop_unless_ok(parser, fail(parser->err, CORELANE_FORMAT, "the OME-XML has a DOCTYPE"));
 }
 
-corelane_status tiff_read_ome(const char *xml, const struct page_facts *pages,
-                              struct description *description, corelane_error *err) {
+corelane_status ome_read(const char *text, const struct page_facts *pages,
+                         struct description *description, corelane_error *err) {
     struct ome_parser parser = {XML_ParserCreate(NULL), pages, description, .err = err};
     if (!parser.xml)
         return fail_memory(err);
@@ -209,7 +208,7 @@ corelane_status tiff_read_ome(const char *xml, const struct page_facts *pages,
     XML_SetElementHandler(parser.xml, start_element, end_element);
     XML_SetCharacterDataHandler(parser.xml, add_text);
     XML_SetStartDoctypeDeclHandler(parser.xml, refuse_doctype);
-    if (XML_Parse(parser.xml, xml, (int)strnlen(xml, INT32_MAX), XML_TRUE) != XML_STATUS_OK &&
+    if (XML_Parse(parser.xml, text, (int)strnlen(text, INT32_MAX), XML_TRUE) != XML_STATUS_OK &&
         parser.status == CORELANE_OK)
         parser.status = fail(err, CORELANE_FORMAT, "the OME-XML is damaged: %s",
                              XML_ErrorString(XML_GetErrorCode(parser.xml)));

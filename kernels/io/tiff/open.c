@@ -2,10 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/io/grow.h"
 #include "kernels/io/module.h"
 #include "kernels/io/picture.h"
 #include "kernels/io/tiff/blocks.h"
-#include "kernels/io/tiff/description.h"
+#include "kernels/io/tiff/imagej.h"
+#include "kernels/io/tiff/ome.h"
+#include "kernels/io/tiff/tifffile.h"
 #include "kernels/io/tiff/write.h"
 
 struct directory {
@@ -30,13 +33,10 @@ static corelane_status add_directory(struct tiff_opening *opening, corelane_erro
     int64_t count = opening->directory_count;
     if (count == TIFF_MAX_PAGES)
         return fail(err, CORELANE_FORMAT, "it has over the limit of %d pages", TIFF_MAX_PAGES);
-    if ((count & (count - 1)) == 0) {
-        void *grown =
-            realloc(opening->directories, (size_t)(2 * count + 1) * sizeof(struct directory));
-        if (!grown)
-            return fail_memory(err);
-        opening->directories = grown;
-    }
+    void *grown = grow_by_one(opening->directories, (size_t)count, sizeof(struct directory));
+    if (!grown)
+        return fail_memory(err);
+    opening->directories = grown;
     TIFF *tiff = opening->handle->tiff;
     struct page_layout page = page_read_layout(tiff), *first = &opening->stack->page;
     uint32_t type = 0;
@@ -280,6 +280,7 @@ static void warn_of_sizes(const struct tiff_opening *opening, bool is_volume) {
                      description->unknown_unit);
 }
 
+/* With no description of a kind that we know, the pages are slices. */
 static corelane_status read_description(struct tiff_opening *opening, const double resolution[2],
                                         corelane_error *err) {
     const struct page_layout *page = &opening->stack->page;
@@ -295,7 +296,11 @@ static corelane_status read_description(struct tiff_opening *opening, const doub
                                opening->page_count,
                                opening->directory_count,
                                {resolution[0], resolution[1]}};
-    return tiff_read_description(opening->text, &facts, &opening->description, err);
+    if (strstr(text, "<OME") || (*text == '<' && strstr(text, ":OME ")))
+        return ome_read(strchr(text, '<'), &facts, &opening->description, err);
+    if (strncmp(text, "ImageJ=", 7) == 0 || strncmp(text, "SCIFIO=", 7) == 0)
+        return imagej_read(text, &facts, &opening->description, err);
+    return *text == '{' ? tifffile_read(text, &facts, &opening->description, err) : CORELANE_OK;
 }
 
 static corelane_status describe(struct tiff_opening *opening, corelane_error *err) {
@@ -324,7 +329,7 @@ static corelane_status describe(struct tiff_opening *opening, corelane_error *er
         stack->colour = COLOUR_AS_STORED;
     bool is_volume = stack->slices > 1 || strstr(opening->text, KEY_VOLUME);
     double affine[4][4] = {0};
-    bool has_affine = tiff_find_affine(opening->text, &opening->description, affine);
+    bool has_affine = description_find_affine(opening->text, &opening->description, affine);
     if (has_affine) {
         facts.resolution = (struct resolution){0};
         reader->millimetres = opening->description.millimetres;

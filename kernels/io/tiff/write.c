@@ -11,6 +11,7 @@
 #include "kernels/io/text_header.h"
 #include "kernels/io/tiff/description.h"
 #include "kernels/io/tiff/handle.h"
+#include "kernels/io/units.h"
 
 /* Small enough for a crop to unpack little that it does not need. */
 #define STRIP_BYTES (64 << 10)
@@ -31,7 +32,7 @@ struct page_plan {
 struct tiff_writing {
     _Alignas(64) struct tiff_handle handle;
     struct page_plan plan;
-    bool has_samples;
+    bool is_float_image;
     int64_t written_strips, waiting_strips;
     int64_t next_strip_offset; /* or 0 for the end of the file */
     size_t filled_bytes;       /* of the strip after those that wait */
@@ -204,7 +205,7 @@ static corelane_status begin(struct file_writer *writer, corelane_error *err) {
     *writing = (struct tiff_writing){
         .handle.output = &writer->output,
         .plan = plan_pages(writer),
-        .has_samples = writer->info.dtype == CORELANE_FLOAT32 && !writer->view.is_label,
+        .is_float_image = writer->info.dtype == CORELANE_FLOAT32 && !writer->view.is_label,
         .strips = (uint8_t *)(writing + 1),
     };
     const struct page_plan *pages = &writing->plan;
@@ -254,9 +255,9 @@ static bool start_page(const struct file_writer *writer) {
         {TIFFTAG_ROWSPERSTRIP, (uint32_t)pages->strip_rows},
         {TIFFTAG_SAMPLESPERPIXEL, (uint32_t)pages->samples},
         {TIFFTAG_BITSPERSAMPLE, 8 * (uint32_t)corelane_dtype_size(dtype)},
-        {TIFFTAG_SAMPLEFORMAT, dtype_is_float(dtype)                ? SAMPLEFORMAT_IEEEFP
-                               : *corelane_dtype_name(dtype) == 'u' ? SAMPLEFORMAT_UINT
-                                                                    : SAMPLEFORMAT_INT},
+        {TIFFTAG_SAMPLEFORMAT, dtype_is_float(dtype)            ? SAMPLEFORMAT_IEEEFP
+                               : dtype_is_signed_integer(dtype) ? SAMPLEFORMAT_INT
+                                                                : SAMPLEFORMAT_UINT},
         {TIFFTAG_PHOTOMETRIC, pages->samples > 1 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK},
         {TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG},
         {TIFFTAG_COMPRESSION, writer->compresses ? COMPRESSION_ADOBE_DEFLATE : COMPRESSION_NONE},
@@ -282,7 +283,7 @@ static void compress_strip(void *context, int64_t index, int thread) {
     uint8_t *rows = (uint8_t *)(strip + 1);
     strip->packed_bytes =
         zlib_pack(writing->compressors + (size_t)thread * zlib_pack_scratch_bytes(), rows,
-                  strip->bytes, writing->has_samples, rows + writing->plan.strip_bytes);
+                  strip->bytes, writing->is_float_image, rows + writing->plan.strip_bytes);
 }
 
 static corelane_status write_wave(struct file_writer *writer, corelane_threads *threads,

@@ -8,8 +8,6 @@
 
 #include "kernels/pointwise/stage.h"
 
-#define refuse(err, ...) fail(err, CORELANE_FORMAT, __VA_ARGS__)
-
 static bool is_text(const json_t *value, const char *text) {
     return strcmp(zarr_text(value), text) == 0;
 }
@@ -94,7 +92,7 @@ static bool parse_fill_text(const char *text, struct zarr_array *array) {
         return end > text && !*end;
     }
     uint64_t bits;
-    bool is_signed = !is_hex && corelane_dtype_name(array->dtype)[0] == 'i';
+    bool is_signed = !is_hex && dtype_is_signed_integer(array->dtype);
     bool is_valid = parse_bits(text, is_hex ? 16 : 10, is_signed, bytes, &bits);
     memcpy(array->fill, &bits, bytes);
     return is_valid && (array->dtype != CORELANE_BOOL || bits <= 1);

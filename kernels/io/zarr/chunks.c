@@ -36,7 +36,7 @@ struct coverage {
     size_t index_at, decoded_at, encoded_at, thread_bytes; /* in each thread's scratch */
 };
 
-struct reading {
+struct chunk_reading {
     const struct zarr_array *array;
     const corelane_box *box;
     const int *order;
@@ -136,7 +136,7 @@ static bool meets_broken_link(int folder, const char *key) {
 
 /* Only a file that is not there stands for the fill value. A link to nothing is data that has not
  * been fetched. */
-static corelane_status open_file(const struct reading *reading, struct open_file *file,
+static corelane_status open_file(const struct chunk_reading *reading, struct open_file *file,
                                  corelane_error *err) {
     struct stat status;
     file->fd = openat(reading->folder, file->key, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -156,20 +156,20 @@ static corelane_status open_file(const struct reading *reading, struct open_file
 }
 
 /* Where a chunk's stored bytes lie in its file. */
-struct extent {
+struct chunk_extent {
     uint64_t offset, bytes;
 };
 
-static bool is_absent(struct extent extent) {
+static bool is_absent(struct chunk_extent extent) {
     return extent.offset == UINT64_MAX && extent.bytes == UINT64_MAX;
 }
 
-static struct extent find_extent(const struct reading *reading, const struct open_file *file,
-                                 const int64_t *chunk) {
+static struct chunk_extent find_extent(const struct chunk_reading *reading,
+                                       const struct open_file *file, const int64_t *chunk) {
     const struct zarr_array *array = reading->array;
     if (file->fd < 0)
-        return (struct extent){UINT64_MAX, UINT64_MAX};
-    struct extent extent = {0, (uint64_t)file->size_bytes};
+        return (struct chunk_extent){UINT64_MAX, UINT64_MAX};
+    struct chunk_extent extent = {0, (uint64_t)file->size_bytes};
     if (!array->is_sharded)
         return extent;
     const uint8_t *entry = (const uint8_t *)file + reading->coverage.index_at;
@@ -182,8 +182,8 @@ static struct extent find_extent(const struct reading *reading, const struct ope
 /* ---- Chunks ---- */
 
 /* Fills at least the wanted part of the thread's buffer for a decoded chunk. */
-static corelane_status decode_chunk(const struct reading *reading, struct open_file *file,
-                                    struct extent extent, struct zarr_span wanted,
+static corelane_status decode_chunk(const struct chunk_reading *reading, struct open_file *file,
+                                    struct chunk_extent extent, struct zarr_span wanted,
                                     corelane_error *err) {
     const struct zarr_encoding *encoding = &reading->array->encoding;
     size_t bytes = (size_t)zarr_chunk_bytes(reading->array);
@@ -213,10 +213,10 @@ static void make_usable(const struct zarr_array *array, uint8_t *data, size_t by
         convert_to_bool(data, (int64_t)bytes);
 }
 
-static corelane_status read_chunk(const struct reading *reading, struct open_file *file,
+static corelane_status read_chunk(const struct chunk_reading *reading, struct open_file *file,
                                   const int64_t *chunk, corelane_error *err) {
     const struct zarr_array *array = reading->array;
-    struct extent extent = find_extent(reading, file, chunk);
+    struct chunk_extent extent = find_extent(reading, file, chunk);
     struct zarr_copy copy = {array->ndim, corelane_dtype_size(array->dtype)};
     struct zarr_span wanted = {0, copy.element_bytes};
     uint8_t *to = reading->memory;
@@ -244,7 +244,8 @@ static corelane_status read_chunk(const struct reading *reading, struct open_fil
 }
 
 /* Gives the places of a task's file and chunk in their grids, or false if it has no chunk. */
-static bool place_task(const struct reading *reading, int64_t task, int64_t *file, int64_t *chunk) {
+static bool place_task(const struct chunk_reading *reading, int64_t task, int64_t *file,
+                       int64_t *chunk) {
     const struct coverage *coverage = &reading->coverage;
     int64_t files_left = task / coverage->tasks_per_file, left = task % coverage->tasks_per_file;
     for (int i = reading->array->ndim - 1; i >= 0; i--) {
@@ -261,12 +262,12 @@ static bool place_task(const struct reading *reading, int64_t task, int64_t *fil
     return true;
 }
 
-static struct open_file *file_in_scratch(const struct reading *reading, int64_t place) {
+static struct open_file *file_in_scratch(const struct chunk_reading *reading, int64_t place) {
     return (struct open_file *)(reading->scratch + (size_t)place * reading->coverage.thread_bytes);
 }
 
 static corelane_status run_task(void *context, int64_t task, int thread, corelane_error *err) {
-    const struct reading *reading = context;
+    const struct chunk_reading *reading = context;
     int64_t place[CORELANE_MAX_DIMS], chunk[CORELANE_MAX_DIMS];
     if (!place_task(reading, task, place, chunk))
         return CORELANE_OK;
@@ -288,7 +289,7 @@ static corelane_status run_task(void *context, int64_t task, int thread, corelan
 corelane_status zarr_chunks_read(const struct zarr_array *array, const char *folder,
                                  const corelane_box *box, const int *order, void *memory,
                                  void *scratch, corelane_threads *threads, corelane_error *err) {
-    struct reading reading = {
+    struct chunk_reading reading = {
         array,  box,    order, cover(array, box), open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
         memory, scratch};
     if (reading.folder < 0)

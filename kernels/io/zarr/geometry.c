@@ -4,10 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "kernels/io/placement.h"
+#include "kernels/io/units.h"
 #include "kernels/io/vector.h"
-
-#define refuse(err, ...) fail(err, CORELANE_FORMAT, __VA_ARGS__)
 
 #define OWN_ATTRIBUTE "corelane"
 #define RELATIVE_TOLERANCE 1e-9

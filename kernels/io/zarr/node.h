@@ -8,6 +8,9 @@
 
 #define ZARR_MAX_METADATA_BYTES (64 << 20)
 
+/* For metadata that is unsound or not supported. */
+#define refuse(err, ...) fail(err, CORELANE_FORMAT, __VA_ARGS__)
+
 /* Starts as zero. */
 struct zarr_node {
     int version; /* 0 if the folder has no metadata */

@@ -7,8 +7,6 @@
 
 #include "kernels/io/format.h"
 
-#define refuse(err, ...) fail(err, CORELANE_FORMAT, __VA_ARGS__)
-
 #define MAX_NAMED_MEMBERS 5
 
 static corelane_status join(const char *folder, const char *name, char path[PATH_MAX],

@@ -27,7 +27,7 @@
 #define COMPRESSOR "lz4"
 #define BLOSC_LEVEL 5
 
-struct layout {
+struct store_layout {
     struct zarr_array array;
     int64_t grid[CORELANE_MAX_DIMS];  /* chunks along each axis */
     int band_axis;                    /* before it, chunks have a length of 1 */
@@ -37,8 +37,8 @@ struct layout {
 };
 
 /* It lies at the start of the scratch, and its buffers follow it. */
-struct writing {
-    struct layout layout;
+struct zarr_writing {
+    struct store_layout layout;
     bool is_ome;
     uint64_t (*index)[2];
     size_t *packed_sizes; /* for a group; 0 for a chunk of zeros */
@@ -66,7 +66,7 @@ static int64_t count_from(const int64_t *lengths, int first, int ndim) {
 
 /* A chunk is a cube in the last three axes, or a square in a picture. It keeps to one channel,
  * unless those are too small to fill it. */
-static void choose_chunks(struct layout *layout) {
+static void choose_chunks(struct store_layout *layout) {
     struct zarr_array *array = &layout->array;
     int64_t size = (int64_t)corelane_dtype_size(array->dtype);
     int ndim = array->ndim, first = 0;
@@ -94,9 +94,9 @@ static void choose_chunks(struct layout *layout) {
     }
 }
 
-static struct layout choose_layout(const struct file_writer *writer) {
+static struct store_layout choose_layout(const struct file_writer *writer) {
     const corelane_view *view = &writer->view;
-    struct layout layout = {
+    struct store_layout layout = {
         .array = {view->dtype, view->ndim, .has_key_prefix = true, .key_separator = '/'}};
     struct zarr_array *array = &layout.array;
     for (int i = 0; i < view->ndim; i++)
@@ -115,7 +115,7 @@ static struct layout choose_layout(const struct file_writer *writer) {
     return layout;
 }
 
-static int64_t full_band_bytes(const struct layout *layout) {
+static int64_t full_band_bytes(const struct store_layout *layout) {
     return layout->slice_bytes * (layout->array.ndim ? layout->array.chunk[layout->band_axis] : 1);
 }
 
@@ -125,8 +125,8 @@ static void *carve(uint8_t *scratch, size_t *used, size_t bytes) {
 }
 
 /* Returns the size of the scratch, which may be NULL. */
-static size_t share_scratch(struct writing *writing, int thread_count, uint8_t *scratch) {
-    const struct layout *layout = &writing->layout;
+static size_t share_scratch(struct zarr_writing *writing, int thread_count, uint8_t *scratch) {
+    const struct store_layout *layout = &writing->layout;
     size_t used = round_up(sizeof *writing, 64), group = (size_t)layout->group_count;
     size_t entries = (size_t)zarr_chunks_per_file(&layout->array);
     writing->index = carve(scratch, &used, entries * sizeof *writing->index + CHECKSUM_BYTES);
@@ -153,7 +153,7 @@ static corelane_status plan(struct file_writer *writer, corelane_error *err) {
                         "XYZ"[i - 1]);
         writer->info.order[i] = view->ndim - i;
     }
-    struct writing writing = {choose_layout(writer)};
+    struct zarr_writing writing = {choose_layout(writer)};
     writer->info.scratch_bytes = share_scratch(&writing, writer->thread_count, NULL);
     return CORELANE_OK;
 }
@@ -167,7 +167,7 @@ static json_t *list_lengths(const int64_t *lengths, int ndim) {
     return list;
 }
 
-static json_t *describe_sharding(const struct writing *writing) {
+static json_t *describe_sharding(const struct zarr_writing *writing) {
     const struct zarr_array *array = &writing->layout.array;
     json_t *bytes = json_pack("{ss s{ss}}", "name", "bytes", "configuration", "endian", "little");
     json_t *blosc = json_pack("{ss s{ss si ss si si}}", "name", "blosc", "configuration", "cname",
@@ -180,7 +180,8 @@ static json_t *describe_sharding(const struct writing *writing) {
 }
 
 /* Takes the last two, of which the names may be NULL. */
-static json_t *describe_array(const struct writing *writing, json_t *attributes, json_t *names) {
+static json_t *describe_array(const struct zarr_writing *writing, json_t *attributes,
+                              json_t *names) {
     const struct zarr_array *array = &writing->layout.array;
     int64_t shard[CORELANE_MAX_DIMS];
     for (int axis = 0; axis < array->ndim; axis++)
@@ -217,7 +218,7 @@ static corelane_status write_object(const struct output_folder *folder, const ch
 static corelane_status finish(struct file_writer *writer, corelane_threads *threads,
                               corelane_error *err) {
     (void)threads;
-    const struct writing *writing = writer->scratch;
+    const struct zarr_writing *writing = writer->scratch;
     const corelane_view *view = &writer->view;
     if (writing->is_ome)
         TRY(write_object(
@@ -233,16 +234,16 @@ static corelane_status finish(struct file_writer *writer, corelane_threads *thre
 
 /* ---- Chunks ---- */
 
-static void place_chunk(const struct layout *layout, int64_t number, int64_t *place) {
+static void place_chunk(const struct store_layout *layout, int64_t number, int64_t *place) {
     for (int axis = layout->array.ndim - 1; axis >= 0; axis--) {
         place[axis] = number % layout->grid[axis];
         number /= layout->grid[axis];
     }
 }
 
-static void gather_chunk(const struct writing *writing, int64_t number, uint8_t *chunk) {
+static void gather_chunk(const struct zarr_writing *writing, int64_t number, uint8_t *chunk) {
     static const int c_order[CORELANE_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
-    const struct layout *layout = &writing->layout;
+    const struct store_layout *layout = &writing->layout;
     const struct zarr_array *array = &layout->array;
     int64_t place[CORELANE_MAX_DIMS], size = (int64_t)corelane_dtype_size(array->dtype);
     place_chunk(layout, number, place);
@@ -263,8 +264,8 @@ static void gather_chunk(const struct writing *writing, int64_t number, uint8_t 
 }
 
 static corelane_status pack_chunk(void *context, int64_t index, int thread, corelane_error *err) {
-    const struct writing *writing = context;
-    const struct layout *layout = &writing->layout;
+    const struct zarr_writing *writing = context;
+    const struct store_layout *layout = &writing->layout;
     size_t bytes = layout->chunk_bytes;
     uint8_t *chunk = writing->gathered + (size_t)thread * layout->packed_bytes;
     uint8_t *packed = writing->packed + (size_t)index * layout->packed_bytes;
@@ -285,7 +286,7 @@ static corelane_status pack_chunk(void *context, int64_t index, int thread, core
 
 static corelane_status begin_shard(struct file_writer *writer, const int64_t *chunk,
                                    corelane_error *err) {
-    struct writing *writing = writer->scratch;
+    struct zarr_writing *writing = writer->scratch;
     const struct zarr_array *array = &writing->layout.array;
     int64_t place[CORELANE_MAX_DIMS];
     for (int axis = 0; axis < array->ndim; axis++)
@@ -295,7 +296,7 @@ static corelane_status begin_shard(struct file_writer *writer, const int64_t *ch
     return output_folder_begin_file(&writer->folder, writing->key, &writing->shard, err);
 }
 
-static corelane_status end_shard(struct writing *writing, corelane_error *err) {
+static corelane_status end_shard(struct zarr_writing *writing, corelane_error *err) {
     size_t bytes = (size_t)zarr_chunks_per_file(&writing->layout.array) * sizeof *writing->index;
     bytes = zarr_add_checksum((uint8_t *)writing->index, bytes);
     TRY(output_append(&writing->shard, writing->index, bytes, err));
@@ -305,8 +306,8 @@ static corelane_status end_shard(struct writing *writing, corelane_error *err) {
 /* A chunk of zeros is left out, and so is a shard of only those. */
 static corelane_status store_chunk(struct file_writer *writer, const uint8_t *packed, size_t bytes,
                                    corelane_error *err) {
-    struct writing *writing = writer->scratch;
-    const struct layout *layout = &writing->layout;
+    struct zarr_writing *writing = writer->scratch;
+    const struct store_layout *layout = &writing->layout;
     int64_t place[CORELANE_MAX_DIMS], entry = 0;
     place_chunk(layout, writing->next_chunk++, place);
     bool is_last = true;
@@ -329,8 +330,8 @@ static corelane_status store_chunk(struct file_writer *writer, const uint8_t *pa
 
 static corelane_status write_band(struct file_writer *writer, const uint8_t *band,
                                   corelane_threads *threads, corelane_error *err) {
-    struct writing *writing = writer->scratch;
-    const struct layout *layout = &writing->layout;
+    struct zarr_writing *writing = writer->scratch;
+    const struct store_layout *layout = &writing->layout;
     writing->current = band;
     int64_t left = count_from(layout->grid, layout->band_axis + 1, layout->array.ndim);
     for (int64_t count; left > 0; left -= count) {
@@ -343,8 +344,8 @@ static corelane_status write_band(struct file_writer *writer, const uint8_t *ban
     return CORELANE_OK;
 }
 
-static int64_t next_band_bytes(const struct writing *writing) {
-    const struct layout *layout = &writing->layout;
+static int64_t next_band_bytes(const struct zarr_writing *writing) {
+    const struct store_layout *layout = &writing->layout;
     int64_t place[CORELANE_MAX_DIMS], axis = layout->band_axis;
     if (layout->array.ndim == 0)
         return layout->slice_bytes;
@@ -355,7 +356,7 @@ static int64_t next_band_bytes(const struct writing *writing) {
 
 static corelane_status write_elements(struct file_writer *writer, const uint8_t *data, size_t bytes,
                                       corelane_threads *threads, corelane_error *err) {
-    struct writing *writing = writer->scratch;
+    struct zarr_writing *writing = writer->scratch;
     for (int64_t left = (int64_t)bytes, taken; left > 0; left -= taken, data += taken) {
         int64_t band_bytes = next_band_bytes(writing);
         taken = min_i64(left, band_bytes - writing->band_filled_bytes);
@@ -370,14 +371,14 @@ static corelane_status write_elements(struct file_writer *writer, const uint8_t 
 
 static corelane_status begin(struct file_writer *writer, corelane_error *err) {
     (void)err;
-    struct writing *writing = writer->scratch;
-    *writing = (struct writing){choose_layout(writer), is_ome(writer), .shard.fd = -1};
+    struct zarr_writing *writing = writer->scratch;
+    *writing = (struct zarr_writing){choose_layout(writer), is_ome(writer), .shard.fd = -1};
     share_scratch(writing, writer->thread_count, writer->scratch);
     return CORELANE_OK;
 }
 
 static void close_writer(struct file_writer *writer) {
-    output_close(&((struct writing *)writer->scratch)->shard);
+    output_close(&((struct zarr_writing *)writer->scratch)->shard);
 }
 
 const struct format_writer zarr_writer = {plan,   begin,        write_elements,

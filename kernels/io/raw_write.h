@@ -1,11 +1,7 @@
-/* What formats share whose elements lie side by side after a header, plain or compressed. */
+/* Writes a preamble and then the elements side by side, plain or compressed. */
 #pragma once
 
-#include "kernels/io/reader.h"
 #include "kernels/io/writer.h"
-
-/* Once `stored` and `raw` are set: checks that the file can hold them, and sets the rest. */
-corelane_status raw_open(struct reader *reader, corelane_error *err);
 
 /* For a format of channels and 1 to 3 spatial axes: checks the shape, widens bool and float16, and
  * asks for the first spatial axis to be fastest and the channels slowest. */
@@ -15,11 +11,7 @@ corelane_status raw_plan_volume(struct file_writer *writer, const char *format,
 /* Once `info.dtype` and the preamble are set: sets the rest. */
 void raw_plan_write(struct file_writer *writer);
 
-/* For the descriptors. */
-struct read_plan raw_plan_read(const struct reader *reader, const corelane_box *box,
-                               int thread_count);
-corelane_status raw_read_box(struct reader *reader, const corelane_box *box, void *memory,
-                             void *scratch, corelane_threads *threads, corelane_error *err);
+/* For the writers. */
 corelane_status raw_begin(struct file_writer *writer, corelane_error *err);
 corelane_status raw_write(struct file_writer *writer, const uint8_t *data, size_t bytes,
                           corelane_threads *threads, corelane_error *err);

@@ -1,10 +1,8 @@
-/* What NRRD's reader and writer share. */
+/* Which of a NRRD's axes are spatial, and where they lie. A header gives either a direction in a
+ * space for each such axis, or only spacings along the world's axes, or neither. */
 #pragma once
 
-#include "kernels/io/volume.h"
-
-/* The name that we write for a type, or NULL if NRRD lacks it. */
-const char *nrrd_type_name(corelane_dtype dtype);
+#include "kernels/io/volume_read.h"
 
 enum nrrd_field {
     NRRD_TYPE,
@@ -33,6 +31,3 @@ enum nrrd_field {
  * spatial, and then sets the reader's `stored`, with its affine, and its unit. */
 corelane_status nrrd_read_geometry(struct reader *reader, char *fields[NRRD_FIELD_COUNT],
                                    struct volume_axes *axes, corelane_error *err);
-
-/* The place of `word` among names that have a "|" between them, in any letter case; or -1. */
-int nrrd_find_word(const char *word, const char *names);

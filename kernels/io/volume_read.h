@@ -1,9 +1,9 @@
-/* What NRRD and MetaImage share: a text header, and then elements that lie side by side, in the
- * same file or in one that the header names. */
+/* What the readers of NRRD and MetaImage share: a text header, and then elements that lie side by
+ * side, in the same file or in one that the header names. */
 #pragma once
 
 #include "kernels/io/placement.h"
-#include "kernels/io/raw.h"
+#include "kernels/io/raw_read.h"
 #include "kernels/io/text_header.h"
 
 #define VOLUME_MAX_AXES PLACEMENT_MAX_RANK
@@ -36,19 +36,9 @@ corelane_status volume_set_axes(struct reader *reader, const struct volume_axes 
 corelane_status volume_open_data(struct reader *reader, const struct volume_data *data,
                                  corelane_error *err);
 
-/* For the descriptors. They are raw.h's, but also read elements that are written out as text. */
+/* For the descriptors. They are raw_read.h's, but also read elements that are written out as text.
+ */
 struct read_plan volume_plan_read(const struct reader *reader, const corelane_box *box,
                                   int thread_count);
 corelane_status volume_read_box(struct reader *reader, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err);
-
-/* Appends the lengths of the placement's axes to the header, each after a space. */
-void volume_add_lengths(struct file_writer *writer, const struct placement *placement);
-
-/* Puts the elements in a file of their own, which has the header's stem and this suffix. Appends a
- * line with its name to the header. */
-corelane_status volume_detach(struct file_writer *writer, const char *data_suffix,
-                              corelane_error *err);
-
-/* For the writers. It is raw_begin, but never takes the data file of another format's header. */
-corelane_status volume_begin(struct file_writer *writer, corelane_error *err);
