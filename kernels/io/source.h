@@ -64,8 +64,8 @@ struct read_plan {
 struct read_plan source_plan_read(const struct source *source, const corelane_box *box);
 
 /* Fills `memory` with exactly the box, which is a planned one in the view's axes. The elements lie
- * gapless, as view_of_box describes them. `memory` is the lowest address, and
- * need be aligned only to the element's size. `scratch` is aligned to 64 bytes, and is not kept. */
+ * gapless, as view_of_box describes them. `memory` is the lowest address, and need be aligned only
+ * to the element's size. `scratch` is aligned to 64 bytes, and is not kept. */
 corelane_status source_read_box(struct source *source, const corelane_box *box, void *memory,
                                 void *scratch, corelane_threads *threads, corelane_error *err);
 

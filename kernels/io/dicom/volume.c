@@ -260,8 +260,7 @@ static bool is_shifted(const struct dicom_volume *volume, const struct dicom_fra
     return false;
 }
 
-/* A key that only one of the two has is a difference only where it may have put repeats in order.
- */
+/* A missing key counts as a difference only among repeats, whose order it would leave in doubt. */
 static bool differ_in(const struct dicom_volume *volume, const struct dicom_frame *a,
                       const struct dicom_frame *b, enum repeat_key key) {
     double one = a->info.keys[key], other = b->info.keys[key];
