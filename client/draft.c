@@ -4,6 +4,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "client/receive.h"
 #include "proto/view.h"
 
 static corelane_status make_refs(struct job_draft *draft, size_t count, struct ref **refs,
@@ -33,80 +34,6 @@ uint32_t draft_depend(struct job_draft *draft, corelane_job *job) {
     CHECK(draft->dependency_count < COUNT_OF(draft->dependencies));
     draft->dependencies[draft->dependency_count] = job;
     return draft->dependency_count++;
-}
-
-/* ---- References ---- */
-
-static corelane_status refer_to_file(const corelane_tensor *tensor, msgpack_zone *zone,
-                                     struct ref *ref, corelane_error *err) {
-    ref->kind = REF_FILE;
-    ref->path_count = tensor->path_count;
-    ref->paths = zone_alloc(zone, ref->path_count, sizeof *ref->paths);
-    ref->settings = (struct span){zone_text(zone, tensor->settings.data, tensor->settings.size),
-                                  tensor->settings.size};
-    bool is_whole = ref->paths && ref->settings.data;
-    for (size_t i = 0; is_whole && i < ref->path_count; i++)
-        is_whole = (ref->paths[i] = zone_text(zone, tensor->paths[i], strlen(tensor->paths[i])));
-    return is_whole ? CORELANE_OK : fail_memory(err);
-}
-
-static corelane_status refer_inline(const corelane_view *view, msgpack_zone *zone, struct ref *ref,
-                                    corelane_error *err) {
-    char *data = zone_alloc(zone, (size_t)view_bytes(view), 1);
-    if (!data)
-        return fail_memory(err);
-    view_gather(view, data);
-    ref->kind = REF_INLINE;
-    ref->view = *view;
-    ref->view.data = data;
-    view_set_contiguous(&ref->view);
-    ref->bytes = (struct span){data, (size_t)view_bytes(view)};
-    return CORELANE_OK;
-}
-
-corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgpack_zone *zone,
-                              struct ref *ref, corelane_tensor **shared, corelane_job **holder,
-                              corelane_error *err) {
-    *shared = NULL;
-    *holder = NULL;
-    if (!tensor)
-        return fail(err, CORELANE_INVALID, "a tensor is NULL");
-    ref->label = tensor->label;
-    if (tensor->paths)
-        return refer_to_file(tensor, zone, ref, err);
-    const corelane_view *view = corelane_tensor_view(tensor);
-    if (!view && tensor->job->pool != pool)
-        return fail(err, CORELANE_INVALID, "wait for another pool's output before using it here");
-    if (!view) {
-        ref->kind = REF_OUTPUT;
-        if (tensor->key && !(ref->output = zone_text(zone, tensor->key, strlen(tensor->key))))
-            return fail_memory(err);
-        ref->changes = tensor->changes;
-        ref->change_count = tensor->change_count;
-        *shared = corelane_tensor_retain(tensor);
-        *holder = tensor->job;
-        return CORELANE_OK;
-    }
-    int64_t bytes = view_bytes(view);
-    if (!view->data && bytes > 0)
-        return fail(err, CORELANE_INVALID,
-                    "an input is not in memory: its job wrote it to a file, or was a dry run");
-    const struct provenance *provenance = tensor_provenance(tensor);
-    if (provenance)
-        ref->provenance = *provenance;
-    if (bytes > 0 && (*holder = tensor_find_holder(tensor, pool))) {
-        *shared = corelane_tensor_retain(tensor);
-    } else if (bytes <= INLINE_MAX_BYTES) {
-        return refer_inline(view, zone, ref, err);
-    } else {
-        TRY(tensor_share(pool, view, shared, err));
-        *holder = tensor_find_holder(*shared, pool);
-    }
-    CHECK(*holder);
-    ref->kind = REF_SHARED;
-    ref->view = (*shared)->view;
-    ref->offset = (uint64_t)((char *)ref->view.data - (*holder)->block_data);
-    return CORELANE_OK;
 }
 
 /* ---- Order ---- */
@@ -182,6 +109,7 @@ static uint64_t sign_refs(const struct job_draft *draft, const struct ref *refs,
     return signature;
 }
 
+/* Equal for jobs that are alike, from which the coordinator guesses their time and memory. */
 static uint64_t sign(const struct job_draft *draft) {
     const struct task *task = &draft->task;
     uint64_t range = (uint64_t)task->first_step << 32 | task->end_step << 2 | task->mode;
@@ -210,19 +138,12 @@ static corelane_status wait_for_room(corelane_pool *pool, bool may_fail_busy, co
     return status;
 }
 
-/* The job is entered first, because sending may find the coordinator gone and end all jobs. */
 static corelane_status send_job(corelane_pool *pool, struct message *message, corelane_job *job,
                                 bool may_linger, corelane_error *err) {
-    TRY(pool_check_open(pool, err));
     job->entry.id = message->submit.id = ++pool->last_id;
+    TRY(pool_send(pool, message, may_linger, err));
     table_add(&pool->jobs, &job->entry);
     pool->unfinished++;
-    corelane_status status = pool_send(pool, message, may_linger, err);
-    if (status != CORELANE_OK) {
-        table_remove(&pool->jobs, &job->entry);
-        pool->unfinished--;
-        return status;
-    }
     pool->references++;
     pool->listed_count += job->is_listed;
     for (uint32_t i = 0; i < job->kept_count; i++)
@@ -272,7 +193,7 @@ static corelane_status send_draft(const struct job_draft *draft, corelane_pool *
     if (draft->is_ordered)
         TRY(find_predecessors(draft, job, &message.submit, err));
     TRY(send_job(pool, &message, job, !draft->is_urgent || draft->earlier, err));
-    if (job->accesses && !job->has_ended)
+    if (job->accesses)
         ledger_enter(&pool->ledger, job->accesses, job->entry.id);
     if (draft->earlier)
         job_take_stage(job, draft->earlier, !draft->is_urgent);

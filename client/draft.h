@@ -1,7 +1,7 @@
 /* A job being put together, and its way to the coordinator. */
 #pragma once
 
-#include "client/tensor.h"
+#include "client/job.h"
 
 /* Starts as zero, but for the zone. */
 struct job_draft {
@@ -14,7 +14,7 @@ struct job_draft {
     void *context;
     bool is_listed;                /* for corelane_pool_next */
     bool is_ordered;               /* among the jobs that touch the same data */
-    bool keeps_warnings;           /* from the pool's list */
+    bool keeps_warnings;           /* they do not go into the pool's list */
     bool is_cache_entry;           /* the coordinator may take its block back */
     bool may_fail_busy, is_urgent; /* by default it blocks, and may linger */
     uint64_t group;                /* of the Python workers that run it, or 0 */
@@ -41,11 +41,3 @@ corelane_status draft_submit(const struct job_draft *draft, corelane_pool *pool,
  */
 corelane_status block_submit(corelane_pool *pool, uint64_t bytes, corelane_job **job,
                              corelane_error *err);
-
-/* Describes a tensor for as long as `zone` lives, and its provenance while it is held. One that is,
- * will be, or has now been copied in shared memory gives a reference in `shared`, which keeps its
- * `holder` alive; else both are NULL. The ref starts as zero, and the caller sets its `dependency`
- * for that holder. */
-corelane_status tensor_to_ref(corelane_pool *pool, corelane_tensor *tensor, msgpack_zone *zone,
-                              struct ref *ref, corelane_tensor **shared, corelane_job **holder,
-                              corelane_error *err);

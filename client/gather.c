@@ -1,6 +1,7 @@
-/* The client's one strided copy. The tuned ones are the workers', which this library cannot link.
- */
-#include "client/tensor.h"
+#include "client/gather.h"
+
+#include <string.h>
+
 #include "proto/view.h"
 
 /* The last axis is taken in runs of this many, so that a transposed source stays in the cache. */

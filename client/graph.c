@@ -4,6 +4,7 @@
 #include "client/options.h"
 #include "client/submit.h"
 #include "client/tensor.h"
+#include "client/wait.h"
 
 struct corelane_graph {
     corelane_pool *pool;

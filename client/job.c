@@ -1,14 +1,11 @@
-/* A job's life in the client: how it ends, who waits for it, and when it is let go. */
 #include "client/job.h"
 
 #include <stdlib.h>
 
-#include "client/options.h"
-#include "client/private/corelane_python.h"
-#include "proto/clock.h"
+#include "client/results.h"
 #include "proto/view.h"
 
-static void unlist(corelane_job *job) {
+void job_unlist(corelane_job *job) {
     if (!job->is_listed)
         return;
     job->is_listed = false;
@@ -43,7 +40,7 @@ static void tell(corelane_job *job, enum message_type type, bool may_linger) {
     corelane_error why;
     if (!job->is_revoked && !job->is_released &&
         pool_send(job->pool, &(struct message){type, .id = job->entry.id}, may_linger, &why))
-        pool_end(job->pool, why.status, &why);
+        pool_stop(job->pool, why.status, &why);
 }
 
 static void drop_reference(corelane_job *job) {
@@ -52,14 +49,12 @@ static void drop_reference(corelane_job *job) {
     /* Nobody gains from hearing at once of a job that holds no memory. If it was the last to keep
      * a destination's block, the release of that follows, and sends both. */
     bool may_linger = job->has_ended && job->block.bytes == 0;
-    job->references++; /* sending may end every job, which must not free this one */
     tell(job, MESSAGE_RELEASE, may_linger);
     for (uint32_t i = 0; i < job->kept_count; i++)
         drop_reference(job->kept[i]);
     if (job->earlier)
         drop_reference(job->earlier);
     job->earlier = NULL;
-    job->references--;
     free_if_over(job);
 }
 
@@ -70,7 +65,7 @@ void job_take_stage(corelane_job *job, corelane_job *stage, bool may_linger) {
     forget_block(stage);
 }
 
-static corelane_status read_outcome(const corelane_job *job, corelane_error *err) {
+corelane_status job_read_outcome(const corelane_job *job, corelane_error *err) {
     if (!job->has_ended)
         return fail(err, CORELANE_AGAIN, "the job has not ended yet");
     if (job->status == CORELANE_OK)
@@ -85,7 +80,7 @@ static void note_end(struct job_watch *watch, const corelane_job *job) {
         return;
     watch->failed_number = job->watch_number;
     watch->cause_id = job->cause_id;
-    read_outcome(job, &watch->failure);
+    job_read_outcome(job, &watch->failure);
 }
 
 static void mark_ended(corelane_job *job, corelane_status status) {
@@ -182,67 +177,27 @@ void job_revoke(corelane_job *job) {
     job->is_revoked = true;
 }
 
-static void end_unfinished(struct table_entry *entry, void *status) {
+static void end_unfinished(struct table_entry *entry, void *unused) {
+    (void)unused;
     corelane_job *job = (corelane_job *)entry;
     if (job->has_ended)
         return;
     corelane_pool *pool = job->pool;
-    struct done done = {.outcome = {*(const corelane_status *)status, pool->end.message}};
+    struct done done = {.outcome = {pool->unfinished_status, pool->end.message}};
     ledger_take_done(&pool->ledger, job->accesses, &done, NULL);
     job->storage = strdup(pool->end.message);
     mark_ended(job, done.outcome.status);
 }
 
-void jobs_end_all(corelane_pool *pool, corelane_status status) {
-    table_each(&pool->jobs, end_unfinished, &status);
+void jobs_end_all(corelane_pool *pool) {
+    table_each(&pool->jobs, end_unfinished, NULL);
 }
 
-static void list_block(struct table_entry *entry, void *blocks) {
-    const corelane_job *job = (const corelane_job *)entry;
-    if (job->block_data)
-        writer_add(blocks, &job->block, sizeof job->block);
-}
-
-static int compare_blocks(const void *left, const void *right) {
-    const struct block *a = left, *b = right;
-    if (a->segment != b->segment)
-        return a->segment < b->segment ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-static void discard_between(const corelane_pool *pool, uint32_t segment, uint64_t begin,
-                            uint64_t end) {
-    if (begin < end)
-        mappings_discard(&pool->mappings, (struct block){segment, begin, end - begin});
-}
-
-void jobs_keep_only_their_pages(corelane_pool *pool) {
-    struct writer list = {0};
-    table_each(&pool->jobs, list_block, &list);
-    struct block *blocks = (struct block *)list.data;
-    size_t count = list.size / sizeof *blocks, next = 0;
-    if (count > 0)
-        qsort(blocks, count, sizeof *blocks, compare_blocks);
-    for (uint32_t segment = 0; segment < pool->mappings.count && !list.failed; segment++) {
-        const struct ranges *ranges = &pool->mappings.segments[segment].ranges;
-        for (size_t i = 0; i < ranges->count; i++) {
-            uint64_t kept_end = ranges->items[i].offset, end = kept_end + ranges->items[i].bytes;
-            for (; next < count && blocks[next].segment == segment && blocks[next].offset < end;
-                 next++) {
-                discard_between(pool, segment, kept_end, blocks[next].offset);
-                kept_end = blocks[next].offset + blocks[next].bytes;
-            }
-            discard_between(pool, segment, kept_end, end);
-        }
-    }
-    writer_free(&list);
-}
-
-/* ---- Waiting ---- */
+/* ---- Asking ---- */
 
 corelane_status job_outcome(corelane_job *job, corelane_error *err) {
     TRY(pool_lock(job->pool, err));
-    corelane_status status = read_outcome(job, err);
+    corelane_status status = job_read_outcome(job, err);
     pool_unlock(job->pool);
     return status;
 }
@@ -255,117 +210,14 @@ bool job_is_reclaimed(corelane_job *job) {
     return is_reclaimed;
 }
 
-struct job_set {
-    corelane_job *const *jobs;
-    size_t count;
-};
-
-static bool has_one_ended(const corelane_pool *pool, const void *context) {
-    (void)pool;
-    const struct job_set *set = context;
-    for (size_t i = 0; i < set->count; i++)
-        if (set->jobs[i]->has_ended)
-            return true;
-    return false;
-}
-
-corelane_status jobs_wait(corelane_pool *pool, corelane_job *const *jobs, size_t count,
-                          int timeout_ms, corelane_error *err) {
-    TRY(pool_lock(pool, err));
-    struct job_set set = {jobs, count};
-    struct wait_goal wait = {has_one_ended, &set, count > 0 ? jobs[0]->entry.id : WAIT_FOR_NO_JOB};
-    corelane_status status = pool_wait(pool, &wait, count > 0 ? timeout_ms : 0, err);
-    pool_unlock(pool);
-    return count == 0 && status == CORELANE_AGAIN ? CORELANE_OK : status;
-}
-
-/* What a caller learns from a wait. */
-enum { SEES_END = 1, SEES_FAILURE = 2 };
-
-static corelane_status wait_for_end(corelane_job *job, int timeout_ms, int sees,
-                                    corelane_error *err) {
-    corelane_pool *pool = job->pool;
-    TRY(pool_lock(pool, err));
-    struct job_set set = {&job, 1};
-    pool_wait(pool, &(struct wait_goal){has_one_ended, &set, job->entry.id}, timeout_ms, NULL);
-    if (job->has_ended && (sees & SEES_END))
-        unlist(job);
-    if (job->cause_id && (sees & SEES_FAILURE))
-        ledger_see_failure(&pool->ledger, job->accesses, job->entry.id, job->cause_id);
-    corelane_status status = read_outcome(job, err);
-    pool_unlock(pool);
-    return status;
-}
-
-corelane_status job_wait(corelane_job *job, int timeout_ms, corelane_error *err) {
-    return wait_for_end(job, timeout_ms, SEES_FAILURE, err);
-}
-
-corelane_status corelane_job_wait(corelane_job *job, int timeout_ms, corelane_error *err) {
-    REQUIRE(job);
-    return wait_for_end(job, timeout_ms, SEES_END | SEES_FAILURE, err);
-}
-
-corelane_status corelane_python_job_poll(corelane_job *job, corelane_error *err) {
-    return wait_for_end(job, 0, SEES_END, err);
-}
-
-static bool is_over(const corelane_pool *pool, const void *id) {
-    const corelane_job *job =
-        (const corelane_job *)table_find((struct table *)&pool->jobs, *(const uint64_t *)id);
-    return !job || job->has_ended;
-}
-
-/* The jobs may have been released, and so may be freed meanwhile. */
-static corelane_status wait_for_ids(corelane_pool *pool, const uint64_t *ids, size_t count,
-                                    int timeout_ms, corelane_error *err) {
-    uint64_t start_ns = clock_now_ns();
-    for (size_t i = 0; i < count; i++)
-        TRY(pool_wait(pool, &(struct wait_goal){is_over, &ids[i], ids[i]},
-                      wait_left_ms(start_ns, timeout_ms), err));
-    return CORELANE_OK;
-}
-
-corelane_status job_wait_for_writers(corelane_job *holder, const struct footprint *footprint,
-                                     int timeout_ms, corelane_error *err) {
-    corelane_pool *pool = holder->pool;
-    if (pool_lock(pool, NULL) != CORELANE_OK)
-        return CORELANE_OK; /* a child of fork() may still read the tensor */
-    struct writer ids = {0};
-    ledger_find_writers(&pool->ledger, &holder->uses, footprint, &ids);
-    corelane_status status = ids.failed
-                                 ? fail_memory(err)
-                                 : wait_for_ids(pool, (const uint64_t *)ids.data,
-                                                ids.size / sizeof(uint64_t), timeout_ms, err);
-    if (status == CORELANE_OK)
-        status = ledger_tell_failure(&pool->ledger, &holder->uses, footprint, err);
-    pool_unlock(pool);
-    writer_free(&ids);
-    return status;
-}
-
-static bool has_next(const corelane_pool *pool, const void *unused) {
-    (void)unused;
-    return !TAILQ_EMPTY(&pool->ended) || pool->listed_count == 0;
-}
-
-corelane_status corelane_pool_next(corelane_pool *pool, int timeout_ms, corelane_job **job,
-                                   corelane_error *err) {
-    REQUIRE(job);
-    *job = NULL;
-    REQUIRE(pool);
-    TRY(pool_lock(pool, err));
-    /* Unread news of other jobs would keep the caller's descriptor readable for ever. */
-    if (pool->listed_count == 0)
-        pool_take_news(pool);
-    struct wait_goal wait = {has_next, .is_idle = pool->notifier.descriptor >= 0};
-    corelane_status status = pool_wait(pool, &wait, timeout_ms, err);
-    if ((*job = TAILQ_FIRST(&pool->ended)))
-        unlist(*job);
-    else if (status == CORELANE_OK)
-        status = pool_check_open(pool, err) ?: fail(err, CORELANE_EMPTY, "no job is left");
-    pool_unlock(pool);
-    return status;
+corelane_job *job_find_holder(corelane_job *job, const void *address) {
+    for (uint32_t i = 0; i <= job->kept_count; i++) {
+        corelane_job *holder = i < job->kept_count ? job->kept[i] : job;
+        if (holder->block_data &&
+            (uintptr_t)address - (uintptr_t)holder->block_data < holder->block.bytes)
+            return holder;
+    }
+    return NULL;
 }
 
 /* ---- Watching ---- */
@@ -381,24 +233,6 @@ void job_watch_add(struct job_watch *watch, corelane_job *job) {
         TAILQ_INSERT_TAIL(&watch->unfinished, job, link);
     }
     pool_unlock(job->pool);
-}
-
-corelane_status job_watch_wait(struct job_watch *watch, corelane_pool *pool, int timeout_ms,
-                               corelane_error *err) {
-    uint64_t start_ns = clock_now_ns();
-    corelane_status status = CORELANE_OK;
-    TRY(pool_lock(pool, err));
-    while (status == CORELANE_OK && !TAILQ_EMPTY(&watch->unfinished)) {
-        uint64_t id = TAILQ_FIRST(&watch->unfinished)->entry.id;
-        status = wait_for_ids(pool, &id, 1, wait_left_ms(start_ns, timeout_ms), err);
-    }
-    if (status == CORELANE_OK && watch->failed_number > 0) {
-        ledger_see_failure(&pool->ledger, NULL, watch->last_id, watch->cause_id);
-        status = fail(err, watch->failure.status, "graph step %" PRIu64 ": %s",
-                      watch->failed_number, watch->failure.message);
-    }
-    pool_unlock(pool);
-    return status;
 }
 
 void job_watch_end(struct job_watch *watch, corelane_pool *pool) {
@@ -450,7 +284,7 @@ static void release(corelane_job *job, bool unlists) {
         return;
     corelane_pool *pool = job->pool;
     if (unlists)
-        unlist(job);
+        job_unlist(job);
     drop_reference(job);
     pool_unlock(pool);
 }

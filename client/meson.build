@@ -1,7 +1,8 @@
 client_sources = files(
-  'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'exchange.c', 'file.c', 'gather.c', 'graph.c', 'job.c',
-  'launch.c', 'lease.c', 'library.c', 'params.c', 'pipeline.c', 'pool.c', 'profile.c', 'results.c',
-  'roles.c', 'stages.c', 'submit.c', 'tensor.c', 'trace.c', 'typing.c', 'yaml.c',
+  'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'file.c', 'gather.c', 'graph.c', 'job.c',
+  'launch.c', 'lease.c', 'library.c', 'outputs.c', 'params.c', 'path.c', 'pipeline.c', 'pool.c',
+  'pool_close.c', 'pool_open.c', 'pool_report.c', 'profile.c', 'receive.c', 'results.c', 'roles.c',
+  'stages.c', 'submit.c', 'tensor.c', 'tensor_ref.c', 'trace.c', 'typing.c', 'wait.c', 'yaml.c',
   'loader/batch.c', 'loader/cache.c', 'loader/entry_record.c', 'loader/folder.c', 'loader/items.c',
   'loader/loader.c', 'loader/order.c', 'loader/prefetch.c', 'loader/program.c', 'loader/queue.c',
   'loader/forecast.c', 'loader/settle.c',

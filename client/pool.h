@@ -1,4 +1,7 @@
-/* The inside of a pool. One mutex guards it and all of its jobs. */
+/* The inside of a pool, and sending to its coordinator. One mutex guards a pool and all its jobs.
+ *
+ * Sending never changes a job. If it fails, it only stops the pool, and the next wait then ends the
+ * jobs (receive.h). */
 #pragma once
 
 #include <pthread.h>
@@ -19,11 +22,12 @@
 
 struct corelane_pool {
     pid_t pid;         /* of the process that opened it */
-    bool *is_unforked; /* may be NULL, or false without a fork */
+    bool *is_unforked; /* if this is true, there has been no fork; it may be NULL */
     pthread_mutex_t mutex;
     pthread_cond_t news;
     uint64_t references; /* the caller until it closes the pool, each job, waiter and loader */
     corelane_error end;  /* why it takes no more work, once that is so */
+    corelane_status unfinished_status; /* with which its unfinished jobs then end */
 
     struct child child;
     struct channel channel;
@@ -35,11 +39,12 @@ struct corelane_pool {
     bool is_welcomed;
     int workers, threads;
     char *plan_json, *operations_json, *worker_json, *status_json;
-    uint64_t budget_bytes, kept_bytes;
+    uint64_t budget_bytes; /* what this program may use; it never changes */
     uint64_t statuses_asked, statuses_heard;
     uint64_t stall_number; /* that has not been answered, or 0 */
     struct leases leases;
-    /* These three may be read without the mutex. */
+    /* These four need no mutex. */
+    _Atomic uint64_t kept_bytes;  /* that all of its loaders keep from epoch to epoch */
     _Atomic uint64_t room_bytes;  /* free in the budget when a job last ended */
     _Atomic uint64_t reclaims;    /* cache entries that the coordinator has taken back */
     _Atomic uint64_t revocations; /* of leases */
@@ -61,6 +66,9 @@ struct corelane_pool {
     struct trace trace;
 };
 
+/* A pool with one reference and no coordinator yet. */
+corelane_status pool_create(corelane_pool **made, corelane_error *err);
+
 /* Takes the mutex, unless this is a child of fork(), where another thread may have held it. */
 corelane_status pool_lock(corelane_pool *pool, corelane_error *err);
 /* Frees the pool if nothing refers to it any more. */
@@ -70,40 +78,21 @@ void pool_unlock(corelane_pool *pool);
 void pool_hold(corelane_pool *pool);
 void pool_let_go(corelane_pool *pool);
 void pool_warn(corelane_pool *pool, const char *text);
-uint64_t pool_budget_bytes(corelane_pool *pool);
-/* Adds to, and returns, the memory that all of the pool's loaders keep from epoch to epoch. */
-uint64_t pool_add_kept_bytes(corelane_pool *pool, int64_t bytes);
 
-/* ---- exchange.c: talking to the coordinator. The caller holds the mutex. ---- */
+/* ---- The caller holds the mutex. ---- */
 
+/* Gives why the pool has stopped, or CORELANE_OK. */
 corelane_status pool_check_open(const corelane_pool *pool, corelane_error *err);
 
-/* With `may_linger`, the message may wait for a later write. */
+/* The pool takes no more work. The first reason holds. */
+void pool_stop(corelane_pool *pool, corelane_status unfinished_status, const corelane_error *why);
+
+/* With `may_linger`, the message may wait for a later write, or for a flush. */
 corelane_status pool_send(corelane_pool *pool, const struct message *message, bool may_linger,
                           corelane_error *err);
-
-#define WAIT_FOR_NO_JOB UINT64_MAX
-
-struct wait_goal {
-    bool (*is_over)(const corelane_pool *pool, const void *context);
-    const void *context;
-    uint64_t job_id; /* that fails if only the caller could make room for it; 0 for any */
-    bool is_idle;    /* the caller is waiting in its own event loop, even if this only polls */
-};
-
-/* Gives CORELANE_OK once it is over, CORELANE_AGAIN, or why the pool has ended. */
-corelane_status pool_wait(corelane_pool *pool, const struct wait_goal *wait, int timeout_ms,
-                          corelane_error *err);
-
-/* What is left of a timeout that began at `start_ns`. It needs no mutex. */
-int wait_left_ms(uint64_t start_ns, int timeout_ms);
-
-/* Sends what lingers and reads what has come, without waiting. */
-void pool_take_news(corelane_pool *pool);
-
-/* Ends the pool's work: unfinished jobs get `job_status`. The first reason holds. */
-void pool_end(corelane_pool *pool, corelane_status job_status, const corelane_error *why);
+void pool_flush(corelane_pool *pool);
 
 void pool_add_warning(corelane_pool *pool, const char *text);
+
 /* Makes the caller's descriptor agree with the list of ended jobs. */
 void pool_update_signal(corelane_pool *pool);

@@ -1,8 +1,7 @@
-/* A finished job's outputs. */
+#include "client/results.h"
+
 #include <stdlib.h>
 
-#include "client/options.h"
-#include "client/tensor.h"
 #include "proto/view.h"
 
 #define DATA_ALIGNMENT _Alignof(max_align_t)
@@ -97,65 +96,4 @@ uint64_t job_record_bytes(const struct manifest *results) {
     shelve_manifest(&shelf, results, &sized);
     /* The coordinator's record is about as large as ours. */
     return 2 * (sizeof(corelane_job) + shelf.bytes);
-}
-
-corelane_job *job_find_holder(corelane_job *job, const void *address) {
-    for (uint32_t i = 0; i <= job->kept_count; i++) {
-        corelane_job *holder = i < job->kept_count ? job->kept[i] : job;
-        if (holder->block_data &&
-            (uintptr_t)address - (uintptr_t)holder->block_data < holder->block.bytes)
-            return holder;
-    }
-    return NULL;
-}
-
-size_t corelane_job_output_count(const corelane_job *job) {
-    bool is_ok = job && job_outcome((corelane_job *)job, NULL) == CORELANE_OK;
-    return is_ok ? job->results.output_count : 0;
-}
-
-const char *corelane_job_warning(const corelane_job *job, size_t index) {
-    bool is_ok = job && job_outcome((corelane_job *)job, NULL) == CORELANE_OK;
-    return is_ok && index < job->results.warning_count ? job->results.warnings[index] : NULL;
-}
-
-const char *corelane_job_plan(const corelane_job *job) {
-    bool is_ok = job && job_outcome((corelane_job *)job, NULL) == CORELANE_OK;
-    return is_ok ? job->results.plan_json : NULL;
-}
-
-static corelane_status output_tensor(corelane_job *job, const struct output *output,
-                                     corelane_tensor **tensor, corelane_error *err) {
-    TRY(tensor_over(job, &output->view, tensor, err));
-    (*tensor)->output = output;
-    return CORELANE_OK;
-}
-
-corelane_status corelane_job_output_at(corelane_job *job, size_t index, const char **key,
-                                       int *patch, corelane_tensor **tensor, corelane_error *err) {
-    if (tensor)
-        *tensor = NULL;
-    REQUIRE(job);
-    TRY(job_outcome(job, err));
-    if (index >= job->results.output_count)
-        return fail(err, CORELANE_INVALID, "the job has %zu outputs, so there is no number %zu",
-                    job->results.output_count, index);
-    const struct output *output = &job->results.outputs[index];
-    if (key)
-        *key = output->key;
-    if (patch)
-        *patch = output->patch;
-    return tensor ? output_tensor(job, output, tensor, err) : CORELANE_OK;
-}
-
-corelane_status corelane_job_output(corelane_job *job, const char *key, corelane_tensor **tensor,
-                                    corelane_error *err) {
-    REQUIRE(tensor);
-    *tensor = NULL;
-    REQUIRE(job);
-    if (job_outcome(job, NULL) != CORELANE_OK)
-        return tensor_promise(job, key, tensor, err);
-    const struct output *output;
-    TRY(manifest_find(&job->results, key, &output, err));
-    return output_tensor(job, output, tensor, err);
 }

@@ -7,6 +7,8 @@
 #include "client/pipeline.h"
 #include "client/private/corelane_python.h"
 #include "client/stages.h"
+#include "client/tensor_ref.h"
+#include "client/wait.h"
 #include "proto/view.h"
 
 struct request {

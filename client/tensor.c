@@ -5,8 +5,11 @@
 #include <stdlib.h>
 
 #include "client/draft.h"
+#include "client/gather.h"
 #include "client/options.h"
 #include "client/private/corelane_python.h"
+#include "client/receive.h"
+#include "client/wait.h"
 #include "proto/clock.h"
 #include "proto/view.h"
 

@@ -59,6 +59,3 @@ corelane_job *tensor_find_holder(const corelane_tensor *tensor, const corelane_p
 /* A copy in shared memory, which keeps the view's strides where that is less work. */
 corelane_status tensor_share(corelane_pool *pool, const corelane_view *view,
                              corelane_tensor **tensor, corelane_error *err);
-
-/* gather.c: copies the elements to `to` in C order. */
-void view_gather(const corelane_view *view, void *to);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "client/loader/widen.h"
+#include "client/tensor.h"
 #include "proto/view.h"
 
 corelane_status batch_create(size_t sample_count, corelane_batch **batch, corelane_error *err) {

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "client/results.h"
+#include "client/wait.h"
 #include "proto/clock.h"
 #include "proto/view.h"
 
@@ -39,7 +41,7 @@ corelane_status cache_open(struct cache *cache, const corelane_loader_options *o
     }
     cache->kind = options->cache_in_memory ? CACHE_MEMORY : CACHE_NONE;
     cache->has_own_limit = options->cache_bytes > 0;
-    cache->limit_bytes = options->cache_bytes ?: pool_budget_bytes(cache->pool) / 2;
+    cache->limit_bytes = options->cache_bytes ?: cache->pool->budget_bytes / 2;
     struct rlimit address;
     if (getrlimit(RLIMIT_AS, &address) == 0 && address.rlim_cur != RLIM_INFINITY)
         cache->limit_bytes = min_u64(cache->limit_bytes, address.rlim_cur / ADDRESS_SHARE);
@@ -56,7 +58,7 @@ static void count_entry(struct cache *cache, const struct cache_entry *entry, ui
         cache->coming_bytes += sign * entry->bytes;
     if (entry->state == ENTRY_HELD) {
         cache->bytes += sign * entry->bytes;
-        pool_add_kept_bytes(cache->pool, (int64_t)(sign * entry->bytes));
+        cache->pool->kept_bytes += sign * entry->bytes;
     }
 }
 
@@ -102,7 +104,7 @@ void cache_drop_unfinished(struct cache *cache) {
 
 static void finish_stores(struct cache *cache) {
     uint64_t deadline_ns = clock_now_ns() + CLOSE_WAIT_MS * NS_PER_MS;
-    corelane_status status = jobs_wait(cache->pool, NULL, 0, 0, NULL);
+    corelane_status status = jobs_poll(cache->pool);
     cache_drop_unfinished(cache);
     while (!LIST_EMPTY(&cache->unfinished) && status != CORELANE_CLOSED &&
            clock_now_ns() < deadline_ns) {
@@ -144,14 +146,14 @@ static uint64_t limit_bytes(const struct cache *cache) {
 /* The default limit is for all of a pool's loaders together, and their items' arrays count too. */
 static uint64_t bytes_under_limit(const struct cache *cache) {
     return minus_u64(cache->limit_bytes,
-                     cache->has_own_limit ? cache->bytes : pool_add_kept_bytes(cache->pool, 0));
+                     cache->has_own_limit ? cache->bytes : cache->pool->kept_bytes);
 }
 
 static uint64_t room_bytes(struct cache *cache) {
     if (cache->kind == CACHE_FOLDER)
         return folder_room_bytes(&cache->folder);
     uint64_t in_pool =
-        minus_u64(cache->pool->room_bytes, pool_budget_bytes(cache->pool) / HEADROOM_SHARE);
+        minus_u64(cache->pool->room_bytes, cache->pool->budget_bytes / HEADROOM_SHARE);
     return min_u64(bytes_under_limit(cache), in_pool);
 }
 
@@ -427,7 +429,7 @@ json_t *cache_report(struct cache *cache) {
     if (cache->kind == CACHE_NONE)
         return json_null();
     if (cache->kind == CACHE_MEMORY) {
-        jobs_wait(cache->pool, NULL, 0, 0, NULL);
+        jobs_poll(cache->pool);
         cache_advance(cache);
     }
     uint64_t bytes = cache->kind == CACHE_FOLDER ? folder_used_bytes(&cache->folder) : cache->bytes;

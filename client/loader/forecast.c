@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "client/loader/loader.h"
+#include "client/results.h"
 
 #define MAX_FAILED_PROBES 8
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/tensor_ref.h"
 #include "proto/view.h"
 
 /* In a record, a shared value's `dependency` is its place in `arrays`. Its offset and strides are

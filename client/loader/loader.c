@@ -6,6 +6,7 @@
 
 #include "client/options.h"
 #include "client/private/corelane_python.h"
+#include "client/wait.h"
 #include "proto/clock.h"
 #include "proto/view.h"
 
@@ -42,7 +43,7 @@ static corelane_status set_up(corelane_loader *loader, const corelane_pipeline *
     loader->given_prefetch_count = options->prefetch_batches;
     choose_prefetch_count(loader);
     loader->prefetch.max_bytes =
-        options->prefetch_bytes ? options->prefetch_bytes : pool_budget_bytes(loader->pool) / 4;
+        options->prefetch_bytes ? options->prefetch_bytes : loader->pool->budget_bytes / 4;
     TRY(loader_program_init(&loader->program, pipeline, options->keep_types, loader->pool, err));
     TRY(stamps_init(&loader->stamps, loader->pool, options->cache_folder, err));
     return cache_open(&loader->cache, options, err);
@@ -79,7 +80,7 @@ void corelane_loader_close(corelane_loader *loader) {
         return;
     prefetch_free(loader);
     cache_close(&loader->cache);
-    pool_add_kept_bytes(loader->pool, -(int64_t)loader->items.array_bytes);
+    loader->pool->kept_bytes -= loader->items.array_bytes;
     items_free(&loader->items);
     loader_program_free(&loader->program);
     stamps_free(&loader->stamps);
@@ -87,7 +88,7 @@ void corelane_loader_close(corelane_loader *loader) {
     tally_free(&loader->tally);
     warned_free(&loader->warned);
     writer_free(&loader->details);
-    jobs_wait(loader->pool, NULL, 0, 0, NULL);
+    jobs_poll(loader->pool);
     pool_let_go(loader->pool);
     pthread_mutex_destroy(&loader->lock);
     free(loader);
@@ -102,7 +103,7 @@ corelane_status corelane_loader_append(corelane_loader *loader, const corelane_n
             ? fail(err, CORELANE_INVALID, "items cannot be added once a loader is in use")
             : items_append(&loader->items, loader->pool, loader->items.count, item, key_count, err);
     loader->order.item_count = loader->items.count;
-    pool_add_kept_bytes(loader->pool, (int64_t)(loader->items.array_bytes - before));
+    loader->pool->kept_bytes += loader->items.array_bytes - before;
     pthread_mutex_unlock(&loader->lock);
     return status;
 }
@@ -113,7 +114,7 @@ static corelane_status copy_items(corelane_loader *loader, const corelane_loader
         return fail(err, CORELANE_INVALID, "only a new loader can take another's items");
     TRY(items_copy(&loader->items, loader->pool, &from->items, err));
     loader->order.item_count = loader->items.count;
-    pool_add_kept_bytes(loader->pool, (int64_t)loader->items.array_bytes);
+    loader->pool->kept_bytes += loader->items.array_bytes;
     return CORELANE_OK;
 }
 
@@ -258,7 +259,7 @@ corelane_status corelane_loader_push(corelane_loader *loader, const corelane_pic
     TRY(loader_lock(loader, err));
     corelane_status status = push(loader, picks, count, err);
     pthread_mutex_unlock(&loader->lock);
-    jobs_wait(loader->pool, NULL, 0, 0, NULL); /* sends what was just submitted */
+    jobs_poll(loader->pool); /* sends what was just submitted */
     return status;
 }
 
@@ -405,7 +406,7 @@ static corelane_status next(corelane_loader *loader, int timeout_ms, corelane_ba
         status = step(loader, batch, &awaited, err);
     }
     pthread_mutex_unlock(&loader->lock);
-    jobs_wait(loader->pool, NULL, 0, 0, NULL); /* sends what was just submitted */
+    jobs_poll(loader->pool); /* sends what was just submitted */
     return status;
 }
 

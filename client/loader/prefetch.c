@@ -11,7 +11,7 @@ static corelane_status add_columns(corelane_loader *loader, corelane_batch *batc
     /* A lone row is a batch as it is. One that cannot fit must fail as its item, not as a column.
      */
     if (!forecast->keys || batch->is_lean || (batch->sample_count == 1 && forecast->patches <= 1) ||
-        batch->bytes > pool_budget_bytes(loader->pool))
+        batch->bytes > loader->pool->budget_bytes)
         return CORELANE_OK;
     if (!(batch->columns = zone_alloc(&batch->zone, forecast->key_count, sizeof *batch->columns)))
         return fail_memory(err);
@@ -150,7 +150,7 @@ corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err) {
     struct prefetch *prefetch = &loader->prefetch;
     struct cursor *next = &prefetch->next;
     const struct order *order = &loader->order;
-    uint64_t max_bytes = min_u64(prefetch->max_bytes, pool_budget_bytes(loader->pool));
+    uint64_t max_bytes = min_u64(prefetch->max_bytes, loader->pool->budget_bytes);
     drop_revoked(loader);
     while (prefetch->count < prefetch->max_count - prefetch->withheld_count &&
            order_batch_count(order) > 0) {

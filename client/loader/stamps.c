@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "client/job.h"
 #include "client/submit.h"
+#include "client/wait.h"
 #include "proto/os.h"
 
 /* A question waits until a worker is free, so each covers the next items too. */

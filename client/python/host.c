@@ -3,6 +3,7 @@
 
 #include "client/job.h"
 #include "client/private/corelane_python.h"
+#include "client/receive.h"
 
 static corelane_status send_request(corelane_pool *pool, struct group_request request, int socket,
                                     corelane_error *err) {

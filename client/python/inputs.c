@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "client/gather.h"
 #include "client/tensor.h"
 #include "proto/view.h"
 
@@ -66,10 +67,7 @@ static corelane_status copy_view(const corelane_view *view, corelane_tensor **te
     corelane_view dense = *view;
     view_set_contiguous(&dense);
     TRY(tensor_private(&dense, tensor, err));
-    if (view_is_contiguous(view) && view_bytes(view) > 0)
-        memcpy((*tensor)->view.data, view->data, (size_t)view_bytes(view));
-    else if (view_bytes(view) > 0)
-        view_gather(view, (*tensor)->view.data);
+    view_gather(view, (*tensor)->view.data);
     return CORELANE_OK;
 }
 

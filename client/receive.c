@@ -1,83 +1,23 @@
-/* Messages to and from the coordinator. The library has no thread of its own, so whichever caller
- * is waiting reads for all of them. */
-#include <errno.h>
+#include "client/receive.h"
+
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "client/job.h"
 #include "proto/clock.h"
 
-/* Lingering messages are sent once they come to this, so that workers start while more are made. */
-#define LINGER_MAX_BYTES 16384
 #define NEVER UINT64_MAX
 
-corelane_status pool_check_open(const corelane_pool *pool, corelane_error *err) {
-    if (pool->end.status != CORELANE_OK && err)
-        *err = pool->end;
-    return pool->end.status;
-}
-
-void pool_update_signal(corelane_pool *pool) {
-    if (pool->notifier.flag >= 0)
-        os_notifier_set(&pool->notifier, !TAILQ_EMPTY(&pool->ended));
-}
-
-void pool_add_warning(corelane_pool *pool, const char *text) {
-    for (uint64_t i = pool->warnings_taken; i < pool->warnings_added; i++)
-        if (strcmp(pool->warnings[i % POOL_MAX_WARNINGS], text) == 0)
-            return;
-    char **slot = &pool->warnings[pool->warnings_added % POOL_MAX_WARNINGS];
-    char *copy = strdup(text);
-    if (!copy)
-        return;
-    free(*slot);
-    *slot = copy;
-    if (++pool->warnings_added - pool->warnings_taken > POOL_MAX_WARNINGS)
-        pool->warnings_taken++;
-}
-
-void pool_end(corelane_pool *pool, corelane_status job_status, const corelane_error *why) {
-    if (pool->end.status != CORELANE_OK)
-        return;
-    pool->end = *why;
-    pool->ledger.channel = NULL;
-    /* This reaches the coordinator, and our reader, even if a forked child has the socket too. */
-    shutdown(pool->channel.socket, SHUT_RDWR);
-    launch_reap(&pool->child, why->status == CORELANE_CLOSED && job_status != CORELANE_CANCELLED
-                                  ? &pool->end
-                                  : NULL);
-    jobs_end_all(pool, job_status);
+void pool_finish(corelane_pool *pool) {
+    bool has_lost_coordinator = pool->unfinished_status == CORELANE_CLOSED;
+    launch_reap(&pool->child, has_lost_coordinator ? &pool->end : NULL);
+    if (pool->unfinished > 0)
+        jobs_end_all(pool);
     pthread_cond_broadcast(&pool->news);
 }
 
-static void lose_coordinator(corelane_pool *pool, corelane_error *why) {
-    if (why->status == CORELANE_CLOSED)
-        error_set(why, CORELANE_CLOSED, "the pool's server ended, or dropped this program");
-    pool_end(pool, why->status, why);
-}
-
-/* The coordinator always reads, so this never blocks for long. If it has gone, its last messages
- * are still to be read, and reading then finds the end. */
-static void flush(corelane_pool *pool) {
-    corelane_error why;
-    if (pool->end.status != CORELANE_OK || channel_flush(&pool->channel, true, &why) == CORELANE_OK)
-        return;
-    if (errno != EPIPE && errno != ECONNRESET) {
-        why.status = CORELANE_SYSTEM;
-        lose_coordinator(pool, &why);
-    }
-}
-
-corelane_status pool_send(corelane_pool *pool, const struct message *message, bool may_linger,
-                          corelane_error *err) {
-    TRY(pool_check_open(pool, err));
-    TRY(message_queue(&pool->channel, message, -1, err));
-    if (!may_linger || channel_unsent_bytes(&pool->channel) >= LINGER_MAX_BYTES)
-        flush(pool);
-    return CORELANE_OK;
-}
+/* ---- Messages ---- */
 
 static bool replace_text(char **text, const char *with) {
     free(*text);
@@ -96,8 +36,8 @@ static corelane_status take_welcome(corelane_pool *pool, const struct welcome *w
     return pool->is_welcomed ? CORELANE_OK : fail_memory(err);
 }
 
-/* A segment that came while no descriptor was free fails this job. Later jobs may have more luck.
- */
+/* A segment is lost if it comes while the process has no free descriptor. This job then fails, and
+ * we ask for the segment again for the sake of later jobs. */
 static corelane_status take_done(corelane_pool *pool, const struct done *done,
                                  corelane_error *err) {
     struct message ask = {MESSAGE_ASK_SEGMENT, .segment.segment = done->block.segment};
@@ -145,6 +85,8 @@ static corelane_status take_message(corelane_pool *pool, const struct message *m
     return CORELANE_OK; /* a later coordinator may say more than we know of */
 }
 
+/* ---- Waiting ---- */
+
 static corelane_status receive(struct channel *channel, int timeout_ms, corelane_error *err) {
     struct pollfd readable = {channel->socket, POLLIN, 0};
     if (timeout_ms > 0 && poll(&readable, 1, timeout_ms) <= 0)
@@ -166,24 +108,29 @@ static bool read_for_all(corelane_pool *pool, int timeout_ms) {
     while (status == CORELANE_OK && pool->end.status == CORELANE_OK)
         if ((status = message_next(&pool->channel, &pool->zone, &message, &why)) == CORELANE_OK)
             status = take_message(pool, &message, &why);
+    if (status == CORELANE_CLOSED)
+        error_set(&why, CORELANE_CLOSED, "the pool's server ended, or dropped this program");
     if (status != CORELANE_OK && status != CORELANE_AGAIN)
-        lose_coordinator(pool, &why);
+        pool_stop(pool, why.status, &why);
     if (pool->revocations != revocations)
-        flush(pool);
+        pool_flush(pool);
+    if (pool->end.status != CORELANE_OK)
+        pool_finish(pool);
     pool_update_signal(pool);
     pthread_cond_broadcast(&pool->news);
     return has_read;
 }
 
-static void follow(corelane_pool *pool, uint64_t deadline_ns) {
+static void wait_for_reader(corelane_pool *pool, uint64_t deadline_ns) {
     if (deadline_ns == NEVER)
         pthread_cond_wait(&pool->news, &pool->mutex);
     else
         os_condition_wait(&pool->news, &pool->mutex, deadline_ns);
 }
 
-/* A caller that only polls must not have its job fail, and that cannot happen while there is work
- * ahead to give up. So it answers then, or else that work could hold its job up for ever. */
+/* The answer to a stall may fail the awaited job, so a caller that only polls normally gives none.
+ * But while there is work ahead to give up, the answer fails no job. A caller that polls answers
+ * then, since that work could otherwise hold its job up for ever. */
 static void answer_stall(corelane_pool *pool, const struct wait_goal *wait, bool is_waiting) {
     bool has_work_ahead = pool->leases.offered_count > 0;
     if (!pool->stall_number || wait->job_id == WAIT_FOR_NO_JOB || !(is_waiting || has_work_ahead))
@@ -209,14 +156,16 @@ static corelane_status wait_until(corelane_pool *pool, const struct wait_goal *w
                                   bool is_waiting, uint64_t deadline_ns, corelane_error *err) {
     for (bool may_have_more = true; !wait->is_over(pool, wait->context);) {
         answer_stall(pool, wait, is_waiting);
-        flush(pool);
-        if (pool->end.status != CORELANE_OK)
+        pool_flush(pool);
+        if (pool->end.status != CORELANE_OK) {
+            pool_finish(pool);
             return wait->is_over(pool, wait->context) ? CORELANE_OK : pool_check_open(pool, err);
+        }
         int left_ms = ms_until(deadline_ns);
         if (left_ms == 0 && (pool->has_reader || !may_have_more))
             return fail(err, CORELANE_AGAIN, "the wait ran out of time");
         if (pool->has_reader)
-            follow(pool, deadline_ns);
+            wait_for_reader(pool, deadline_ns);
         else
             may_have_more = read_for_all(pool, left_ms);
     }
@@ -234,6 +183,22 @@ corelane_status pool_wait(corelane_pool *pool, const struct wait_goal *wait, int
         wait_until(pool, wait, timeout_ms != 0 || wait->is_idle, deadline_ns, err);
     pool->references--;
     return status;
+}
+
+corelane_status pool_await_answer(corelane_pool *pool, const struct wait_goal *wait,
+                                  corelane_error *err) {
+    int slice_ms = pool->interrupts_any_wait ? INTERRUPT_INTERVAL_MS : -1;
+    corelane_status status;
+    while ((status = pool_wait(pool, wait, slice_ms, NULL)) == CORELANE_AGAIN) {
+        pool->references++; /* another thread may close it meanwhile */
+        pthread_mutex_unlock(&pool->mutex);
+        bool is_interrupted = pool->interrupt(pool->interrupt_context);
+        pthread_mutex_lock(&pool->mutex);
+        pool->references--;
+        if (is_interrupted)
+            return fail(err, CORELANE_CANCELLED, "the wait for the coordinator was interrupted");
+    }
+    return status == CORELANE_OK ? status : pool_check_open(pool, err);
 }
 
 static bool is_never_over(const corelane_pool *pool, const void *unused) {

@@ -7,4 +7,4 @@
 
 /* /dev/stdin, /dev/fd/N and /proc/self name something else in each process. This points `*path` at
  * a spelling of the caller's file in `buffer`, and leaves any other path as it is. */
-corelane_status file_respell_own(const char **path, char buffer[PATH_MAX], corelane_error *err);
+corelane_status path_respell_own(const char **path, char buffer[PATH_MAX], corelane_error *err);
