@@ -1,11 +1,9 @@
-/* A program as one line of text that depends only on what the program says. Resume records and
- * loader states hold digests of it, so the same program must always give the same line. */
+#include "client/canonical.h"
+
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "client/pipeline.h"
 
 static void add(struct writer *text, const char *words) {
     writer_add(text, words, strlen(words));

@@ -1,14 +1,15 @@
 client_sources = files(
   'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'file.c', 'gather.c', 'graph.c', 'job.c',
-  'launch.c', 'lease.c', 'library.c', 'outputs.c', 'params.c', 'path.c', 'pipeline.c', 'pool.c',
-  'pool_close.c', 'pool_open.c', 'pool_report.c', 'profile.c', 'receive.c', 'results.c', 'roles.c',
-  'stages.c', 'submit.c', 'tensor.c', 'tensor_ref.c', 'trace.c', 'typing.c', 'wait.c', 'yaml.c',
+  'json.c', 'launch.c', 'lease.c', 'library.c', 'outputs.c', 'params.c', 'path.c', 'pipeline.c', 'pool.c',
+  'pool_close.c', 'pool_open.c', 'pool_report.c', 'profile.c', 'receive.c', 'results.c',
+  'stages.c', 'step_totals.c', 'submit.c', 'tensor.c', 'tensor_ref.c', 'trace.c', 'wait.c',
   'loader/batch.c', 'loader/cache.c', 'loader/entry_record.c', 'loader/folder.c', 'loader/items.c',
   'loader/loader.c', 'loader/order.c', 'loader/prefetch.c', 'loader/program.c', 'loader/queue.c',
   'loader/forecast.c', 'loader/settle.c',
   'loader/stamps.c', 'loader/state.c', 'loader/tally.c', 'loader/warned.c', 'loader/widen.c',
   'ordering/footprint_set.c', 'ordering/ledger.c',
   'python/host.c', 'python/inputs.c', 'python/template.c', 'python/worker.c',
+  'yaml/document.c', 'yaml/program.c', 'yaml/roles.c', 'yaml/typing.c',
 )
 client_include = include_directories('include', '../proto/include')
 client_dependencies = [

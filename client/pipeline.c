@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "client/canonical.h"
 #include "client/options.h"
 #include "client/params.h"
+#include "client/yaml/program.h"
 
 const struct program_text *pipeline_program(const corelane_pipeline *pipeline) {
     static const char *const labels[] = {"label", "seg", "mask"};

@@ -4,8 +4,6 @@
 #include "corelane.h"
 #include "proto/program.h"
 
-#define PIPELINE_MAX_BYTES ((size_t)1 << 20)
-
 struct corelane_pipeline {
     msgpack_zone zone; /* holds all that the program points to */
     struct program_text program;
@@ -18,10 +16,3 @@ const struct program_text *pipeline_program(const corelane_pipeline *pipeline);
 /* A copy in `zone`, which the caller may change. */
 corelane_status pipeline_copy_program(const corelane_pipeline *pipeline, msgpack_zone *zone,
                                       struct program_text *program, corelane_error *err);
-
-/* yaml.c: fills a program that has its name and its default labels. */
-corelane_status program_read_yaml(struct span text, msgpack_zone *zone,
-                                  struct program_text *program, corelane_error *err);
-
-/* canonical.c: appends the program as one line, with no NUL. */
-void program_write_text(const struct program_text *program, struct writer *text);

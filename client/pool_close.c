@@ -55,7 +55,8 @@ void corelane_pool_close(corelane_pool *pool) {
         pthread_cond_wait(&pool->news, &pool->mutex);
     os_notifier_close(&pool->notifier);
     channel_close(&pool->channel);
-    trace_close(&pool->trace, counters_worth_replacing(&pool->counters));
+    const struct step_total *python = step_totals_worth_replacing(&pool->counters.steps);
+    trace_close(&pool->trace, python ? python->name : NULL);
     discard_unheld_pages(pool);
     pool->references--;
     pool_unlock(pool);

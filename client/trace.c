@@ -5,23 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "client/json.h"
 #include "client/launch.h"
 #include "corelane.h"
 #include "proto/clock.h"
 
 #define WRITE_BYTES 65536
-
-json_t *json_message(const char *message) {
-    json_t *json = json_string(message);
-    if (json)
-        return json;
-    char ascii[CORELANE_MESSAGE_BYTES];
-    snprintf(ascii, sizeof ascii, "%s", message);
-    for (char *at = ascii; *at; at++)
-        if (*at & 0x80)
-            *at = '?';
-    return json_string(ascii);
-}
 
 /* stdio is avoided: a forked child that exits would write its copy of the buffer again. */
 static bool write_out(struct trace *trace) {

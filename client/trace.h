@@ -1,8 +1,6 @@
 /* Chrome trace JSON, with one track for each lane and Python worker. It is written as jobs end. */
 #pragma once
 
-#include <jansson.h>
-
 #include "proto/message.h"
 #include "proto/task.h"
 
@@ -21,6 +19,3 @@ void trace_add(struct trace *trace, const char *title, corelane_status status,
                const struct done *done, const struct manifest *results);
 /* Ends with a mark that names the Python step `worth_replacing`, unless that is NULL. */
 void trace_close(struct trace *trace, const char *worth_replacing);
-
-/* A JSON string, even of text with a path that is not Unicode. */
-json_t *json_message(const char *message);

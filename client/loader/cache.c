@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "client/json.h"
 #include "client/results.h"
 #include "client/wait.h"
 #include "proto/clock.h"

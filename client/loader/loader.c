@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "client/json.h"
 #include "client/options.h"
 #include "client/private/corelane_python.h"
 #include "client/wait.h"
@@ -424,15 +425,6 @@ corelane_status corelane_loader_next(corelane_loader *loader, int timeout_ms,
 }
 
 /* ---- Stats ---- */
-
-corelane_status json_hand_over(json_t *json, char **text, corelane_error *err) {
-    if (text)
-        *text = json ? json_dumps(json, JSON_REAL_PRECISION(6)) : NULL;
-    json_decref(json);
-    if (!text)
-        return fail(err, CORELANE_INVALID, "the place for the text is NULL");
-    return *text ? CORELANE_OK : fail_memory(err);
-}
 
 corelane_status corelane_loader_stats(corelane_loader *loader, char **json, corelane_error *err) {
     if (json)

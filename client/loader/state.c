@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/json.h"
 #include "client/loader/loader.h"
 #include "proto/view.h"
 

@@ -3,12 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/json.h"
 #include "client/loader/program.h"
 #include "proto/clock.h"
 
 #define WAITING_SHARE 0.1
 
 void tally_free(struct tally *tally) {
+    step_totals_free(&tally->steps);
     json_decref(tally->errors);
 }
 
@@ -42,16 +44,9 @@ static void add_steps(struct tally *tally, const struct manifest *results) {
         const struct step_time *step = &results->steps[i];
         if (step->ns == 0 && strcmp(step->name, DELIVERY_STEP) == 0)
             continue; /* the user did not write it */
-        struct step_total *total = tally->steps, *end = total + tally->step_count;
-        while (total < end && (total->is_python != step->is_python ||
-                               strncmp(total->name, step->name, sizeof total->name - 1) != 0))
-            total++;
-        if (total == tally->steps + TALLY_MAX_STEPS)
-            continue;
-        if (total == end)
-            snprintf(tally->steps[tally->step_count++].name, sizeof total->name, "%s", step->name);
-        total->is_python = step->is_python;
-        total->ns += step->ns;
+        struct step_total *total = step_totals_find(&tally->steps, step);
+        if (total)
+            total->ns += step->ns;
     }
 }
 
@@ -84,29 +79,19 @@ static double share_of(uint64_t part_ns, uint64_t whole_ns) {
     return whole_ns ? ns_to_seconds(part_ns) / ns_to_seconds(whole_ns) : 0;
 }
 
-/* The slowest Python step, if it takes enough of the time. `totals` are sorted. */
-static const struct step_total *find_worth_replacing(const struct step_total *totals, size_t count,
-                                                     uint64_t work_ns) {
-    for (size_t i = 0; i < count; i++)
-        if (totals[i].is_python)
-            return share_of(totals[i].ns, work_ns) >= WORTH_REPLACING_SHARE ? &totals[i] : NULL;
-    return NULL;
-}
-
-json_t *tally_report(const struct tally *tally) {
-    struct step_total totals[TALLY_MAX_STEPS];
-    memcpy(totals, tally->steps, sizeof totals);
-    qsort(totals, tally->step_count, sizeof *totals, compare_slowest_first);
+json_t *tally_report(struct tally *tally) {
+    struct step_total *totals = tally->steps.list;
+    if (totals)
+        qsort(totals, tally->steps.count, sizeof *totals, compare_slowest_first);
     json_t *steps = json_array();
-    uint64_t work_ns = 0;
-    for (size_t i = 0; i < tally->step_count; i++) {
-        work_ns += totals[i].ns;
+    uint64_t work_ns = totals ? step_totals_ns(&tally->steps) : 0;
+    for (size_t i = 0; totals && i < tally->steps.count; i++) {
         json_array_append_new(
             steps, json_pack("{s:o, s:f, s:b}", "name", json_message(totals[i].name), "seconds",
                              ns_to_seconds(totals[i].ns), "python", totals[i].is_python));
     }
     double share = share_of(tally->wait_ns, tally->loop_ns);
-    const struct step_total *python = find_worth_replacing(totals, tally->step_count, work_ns);
+    const struct step_total *python = step_totals_worth_replacing(&tally->steps);
     char summary[384] = "No batch has been delivered yet.", advice[160] = "";
     if (python)
         snprintf(advice, sizeof advice, " The Python step most worth replacing is %s, with %.0f%%.",

@@ -3,9 +3,8 @@
 
 #include <jansson.h>
 
-#include "client/draft.h"
+#include "client/job.h"
 
-#define TALLY_MAX_STEPS 128
 #define TALLY_MAX_ERRORS 100
 
 /* Starts as zero. */
@@ -14,12 +13,7 @@ struct tally {
     uint64_t first_batch_ns, wait_ns, loop_ns;
     uint64_t asked_ns;     /* when the caller began to wait for the next batch, or 0 */
     uint64_t delivered_ns; /* when it got the last one, or 0 at the start of an epoch */
-    struct step_total {
-        char name[64];
-        uint64_t ns;
-        bool is_python;
-    } steps[TALLY_MAX_STEPS];
-    size_t step_count;
+    struct step_totals steps;
     json_t *errors;
 };
 
@@ -35,4 +29,4 @@ void tally_add_job(struct tally *tally, const corelane_job *job);
 void tally_skip(struct tally *tally, int64_t item, const char *message);
 
 /* The stats, but for the cache's. NULL if memory ran out. */
-json_t *tally_report(const struct tally *tally);
+json_t *tally_report(struct tally *tally);

@@ -1,4 +1,4 @@
-#include "client/typing.h"
+#include "client/yaml/typing.h"
 
 #include <ctype.h>
 #include <stdio.h>

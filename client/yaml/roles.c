@@ -1,4 +1,4 @@
-#include "client/roles.h"
+#include "client/yaml/roles.h"
 
 static bool lists(const char *const *keys, size_t count, const char *key) {
     for (size_t i = 0; i < count; i++)
