@@ -101,7 +101,7 @@ corelane_status batch_list_rows(corelane_batch *batch, corelane_error *err) {
         !(batch->keys = zone_alloc(&batch->zone, MAX_KEYS, sizeof *batch->keys)))
         return fail_memory(err);
     for (size_t i = 0; i < batch->sample_count; i++) {
-        const struct sample *sample = &batch->samples[i];
+        const struct batch_sample *sample = &batch->samples[i];
         if (sample->state != SAMPLE_READY)
             continue;
         const struct manifest *results = job_results(sample->job);
@@ -158,7 +158,7 @@ corelane_status corelane_batch_row(corelane_batch *batch, const char *key, size_
         *tensor = NULL;
     const struct output *output;
     TRY(find_output(batch, index, key, &output, err));
-    const struct sample *sample = batch->rows[index].sample;
+    const struct batch_sample *sample = batch->rows[index].sample;
     if (row && row->size < sizeof *row)
         return fail(err, CORELANE_INVALID, "the row's size is not set");
     if (row)

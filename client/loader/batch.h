@@ -4,7 +4,7 @@
 #include "client/loader/cache.h"
 #include "client/loader/order.h"
 
-struct sample {
+struct batch_sample {
     enum { SAMPLE_PENDING, SAMPLE_READY, SAMPLE_SKIPPED } state;
     struct item item;
     struct pick pick;
@@ -24,7 +24,7 @@ struct column {
 };
 
 struct row {
-    const struct sample *sample;
+    const struct batch_sample *sample;
     const struct output *outputs; /* one for each of its keys */
     size_t key_count;
 };
@@ -38,11 +38,11 @@ struct corelane_batch {
     bool is_lean;       /* made in as little memory as can be: no columns, and no cache in memory */
     struct corelane_batch *next;
 
-    struct sample *samples;
+    struct batch_sample *samples;
     size_t sample_count;
     struct column *columns;
     size_t column_count;
-    struct failure *failures; /* of the items that were skipped */
+    struct skipped_item *skipped;
 
     /* Set on delivery. */
     struct row *rows;
@@ -50,10 +50,10 @@ struct corelane_batch {
     size_t row_count, key_count;
 };
 
-struct failure {
+struct skipped_item {
     int64_t item;
     const char *message;
-    struct failure *next;
+    struct skipped_item *next;
 };
 
 corelane_status batch_create(size_t sample_count, corelane_batch **batch, corelane_error *err);

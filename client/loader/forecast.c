@@ -1,3 +1,5 @@
+#include "client/loader/forecast.h"
+
 #include <stdlib.h>
 
 #include "client/loader/loader.h"
@@ -5,9 +7,7 @@
 
 #define MAX_FAILED_PROBES 8
 
-enum { PROBE_WHOLE, PROBE_CACHEABLE };
-
-static void forecast_free(struct forecast *forecast) {
+static void forget_keys(struct forecast *forecast) {
     for (size_t i = 0; forecast->keys && i < forecast->key_count; i++)
         free(forecast->keys[i].key);
     free(forecast->keys);
@@ -38,11 +38,11 @@ static bool forecast_has_keys(const struct forecast *forecast, const struct mani
 static void forecast_learn(struct forecast *forecast, const struct manifest *results) {
     size_t count = results_key_count(results);
     if (!forecast_has_keys(forecast, results, count))
-        forecast_free(forecast);
+        forget_keys(forecast);
     if (count > 0 && !forecast->keys)
         forecast_learn_keys(forecast, results, count);
     if (!forecast->keys || forecast->key_count != count) {
-        forecast_free(forecast);
+        forget_keys(forecast);
         return;
     }
     forecast->patches = results->outputs[results->output_count - 1].patch + 1;
@@ -76,19 +76,20 @@ static bool wants_probe(const corelane_loader *loader, int which) {
            !python_steps_are_in(&program->python, 0, program->cacheable_count);
 }
 
-static void probes_abandon(struct prefetch *prefetch) {
-    for (size_t i = 0; i < COUNT_OF(prefetch->probes); i++) {
-        job_abandon(prefetch->probes[i]);
-        prefetch->probes[i] = NULL;
+static void probes_abandon(struct forecast *forecast) {
+    for (size_t i = 0; i < PROBE_COUNT; i++) {
+        job_abandon(forecast->probes[i]);
+        forecast->probes[i] = NULL;
     }
 }
 
 static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone,
                                      corelane_error *err) {
-    struct prefetch *prefetch = &loader->prefetch;
+    struct forecast *forecast = &loader->prefetch.forecast;
     struct pick pick;
     struct item item;
-    TRY(order_pick(&loader->order, prefetch->next, (size_t)prefetch->probes_failed, &pick, err));
+    TRY(order_pick(&loader->order, loader->prefetch.next, (size_t)forecast->probes_failed, &pick,
+                   err));
     TRY(loader_get_item(loader, pick, zone, &item, err));
     struct job_draft draft = {
         .zone = zone,
@@ -100,17 +101,17 @@ static corelane_status probes_submit(corelane_loader *loader, msgpack_zone *zone
     TRY(items_feed(&item, &draft, err));
     draft_set_steps(&draft, &loader->program, STEPS_ALL);
     if (wants_probe(loader, PROBE_WHOLE))
-        TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_WHOLE], err));
+        TRY(draft_submit(&draft, loader->pool, &forecast->probes[PROBE_WHOLE], err));
     draft_set_steps(&draft, &loader->program, STEPS_CACHEABLE);
     if (wants_probe(loader, PROBE_CACHEABLE))
-        TRY(draft_submit(&draft, loader->pool, &prefetch->probes[PROBE_CACHEABLE], err));
+        TRY(draft_submit(&draft, loader->pool, &forecast->probes[PROBE_CACHEABLE], err));
     return CORELANE_OK;
 }
 
 corelane_status forecast_probe(corelane_loader *loader, corelane_error *err) {
-    struct prefetch *prefetch = &loader->prefetch;
-    corelane_job **whole = &prefetch->probes[PROBE_WHOLE],
-                 **cacheable = &prefetch->probes[PROBE_CACHEABLE];
+    struct forecast *forecast = &loader->prefetch.forecast;
+    corelane_job **whole = &forecast->probes[PROBE_WHOLE],
+                 **cacheable = &forecast->probes[PROBE_CACHEABLE];
     if (*whole || *cacheable) {
         corelane_status whole_status = *whole ? job_outcome(*whole, NULL) : CORELANE_EMPTY;
         corelane_status cacheable_status =
@@ -118,14 +119,14 @@ corelane_status forecast_probe(corelane_loader *loader, corelane_error *err) {
         if (whole_status == CORELANE_AGAIN || cacheable_status == CORELANE_AGAIN)
             return CORELANE_AGAIN;
         if (whole_status == CORELANE_OK)
-            forecast_learn(&prefetch->forecast, job_results(*whole));
+            forecast_learn(forecast, job_results(*whole));
         if (cacheable_status == CORELANE_OK)
             cache_expect(&loader->cache, job_results(*cacheable));
-        probes_abandon(prefetch);
-        prefetch->probes_failed++;
+        probes_abandon(forecast);
+        forecast->probes_failed++;
     }
     bool is_known = !wants_probe(loader, PROBE_WHOLE) && !wants_probe(loader, PROBE_CACHEABLE);
-    if (is_known || prefetch->probes_failed >= MAX_FAILED_PROBES)
+    if (is_known || forecast->probes_failed >= MAX_FAILED_PROBES)
         return CORELANE_OK;
     msgpack_zone zone;
     if (!msgpack_zone_init(&zone, ZONE_CHUNK_BYTES))
@@ -135,7 +136,7 @@ corelane_status forecast_probe(corelane_loader *loader, corelane_error *err) {
     return status == CORELANE_OK ? CORELANE_AGAIN : status;
 }
 
-void forecast_end(struct prefetch *prefetch) {
-    probes_abandon(prefetch);
-    forecast_free(&prefetch->forecast);
+void forecast_free(struct forecast *forecast) {
+    probes_abandon(forecast);
+    forget_keys(forecast);
 }

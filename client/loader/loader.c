@@ -1,6 +1,5 @@
 #include "client/loader/loader.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,11 +7,9 @@
 #include "client/options.h"
 #include "client/private/corelane_python.h"
 #include "client/wait.h"
-#include "proto/clock.h"
 #include "proto/view.h"
 
 #define JOBS_AHEAD_PER_WORKER 2
-#define MAX_AWAITED 64 /* the batches that an unordered loader chooses among */
 
 corelane_status loader_lock(corelane_loader *loader, corelane_error *err) {
     if (!loader)
@@ -164,34 +161,13 @@ corelane_bytes corelane_python_loader_take_details(corelane_loader *loader) {
     return (corelane_bytes){details.data, details.failed ? 0 : details.size};
 }
 
-/* ---- The place ---- */
+/* ---- The position ---- */
 
-bool loader_was_early(const corelane_loader *loader, int64_t batch) {
-    for (size_t i = 0; i < loader->early_count; i++)
-        if (loader->early[i] == batch)
-            return true;
-    return false;
-}
-
-static void mark_delivered(corelane_loader *loader, int64_t batch) {
-    queue_drop(&loader->order.queue, batch);
-    if (batch != loader->place.batch) {
-        loader->early[loader->early_count++] = batch;
-        return;
-    }
-    while (loader_was_early(loader, ++loader->place.batch))
-        continue;
-    size_t kept = 0;
-    for (size_t i = 0; i < loader->early_count; i++)
-        if (loader->early[i] > loader->place.batch)
-            loader->early[kept++] = loader->early[i];
-    loader->early_count = kept;
-}
-
-void loader_move(corelane_loader *loader, struct cursor place) {
-    bool keeps_work = place.epoch != loader->place.epoch;
-    loader->place = place;
-    loader->early_count = 0;
+void loader_move(corelane_loader *loader, struct batch_id next) {
+    bool keeps_work = next.epoch != loader->position.epoch;
+    loader->position.epoch = next.epoch;
+    loader->position.batch = next.batch;
+    loader->position.early_count = 0;
     loader->is_started = false;
     tally_pause(&loader->tally);
     if (keeps_work)
@@ -204,7 +180,7 @@ void loader_move(corelane_loader *loader, struct cursor place) {
 uint64_t corelane_loader_epoch(corelane_loader *loader) {
     if (loader_lock(loader, NULL) != CORELANE_OK)
         return 0;
-    uint64_t epoch = loader->place.epoch;
+    uint64_t epoch = loader->position.epoch;
     pthread_mutex_unlock(&loader->lock);
     return epoch;
 }
@@ -212,8 +188,8 @@ uint64_t corelane_loader_epoch(corelane_loader *loader) {
 void corelane_loader_set_epoch(corelane_loader *loader, uint64_t epoch) {
     if (loader_lock(loader, NULL) != CORELANE_OK)
         return;
-    if (epoch != loader->place.epoch || loader->is_started)
-        loader_move(loader, (struct cursor){epoch, 0});
+    if (epoch != loader->position.epoch || loader->is_started)
+        loader_move(loader, (struct batch_id){epoch, 0});
     pthread_mutex_unlock(&loader->lock);
 }
 
@@ -224,7 +200,7 @@ corelane_status corelane_loader_set_rank(corelane_loader *loader, int32_t rank, 
     corelane_status status = order_set_rank(order, rank, world_size, err);
     if (order->rank != before.rank || order->world_size != before.world_size) {
         loader->has_announced_rank = false;
-        loader_move(loader, (struct cursor){loader->place.epoch, 0});
+        loader_move(loader, (struct batch_id){loader->position.epoch, 0});
     }
     pthread_mutex_unlock(&loader->lock);
     return status;
@@ -234,7 +210,7 @@ corelane_status corelane_loader_set_rank(corelane_loader *loader, int32_t rank, 
 
 static corelane_status push(corelane_loader *loader, const corelane_pick *picks, size_t count,
                             corelane_error *err) {
-    struct queue *queue = &loader->order.queue;
+    struct push_queue *queue = &loader->order.queue;
     if (!loader->order.is_pushed)
         return fail(err, CORELANE_INVALID, "only a loader with the option `pushed` takes batches");
     if (queue->has_ended)
@@ -246,7 +222,7 @@ static corelane_status push(corelane_loader *loader, const corelane_pick *picks,
         REQUIRE(picks);
         int64_t number = queue->batch_count;
         TRY(queue_push(queue, loader->pool, loader->items.count, picks, count, err));
-        if (number < loader->place.batch || loader_was_early(loader, number))
+        if (position_is_delivered(&loader->position, number))
             queue_drop(queue, number);
     }
     queue->has_ended = count == 0;
@@ -267,7 +243,7 @@ corelane_status corelane_loader_push(corelane_loader *loader, const corelane_pic
 int64_t corelane_loader_wanted(corelane_loader *loader) {
     if (loader_lock(loader, NULL) != CORELANE_OK)
         return 0;
-    const struct queue *queue = &loader->order.queue;
+    const struct push_queue *queue = &loader->order.queue;
     bool is_open = loader->order.is_pushed && !queue->has_ended;
     int64_t count = is_open ? max_i64(loader->prefetch.max_count - queue->waiting_count, 0) : 0;
     pthread_mutex_unlock(&loader->lock);
@@ -280,148 +256,6 @@ int64_t corelane_loader_waiting(corelane_loader *loader) {
     int64_t count = loader->order.queue.waiting_count;
     pthread_mutex_unlock(&loader->lock);
     return count;
-}
-
-/* ---- Delivery ---- */
-
-struct awaited {
-    corelane_job *jobs[MAX_AWAITED + 2];
-    size_t count;
-};
-
-static void count_batch(corelane_loader *loader, const corelane_batch *batch) {
-    for (size_t i = 0; i < batch->sample_count; i++) {
-        if (batch->samples[i].state != SAMPLE_READY)
-            continue;
-        loader->tally.items++;
-        tally_add_job(&loader->tally, batch->samples[i].job);
-        warned_show_new(&loader->warned, batch->samples[i].job);
-        cache_count(&loader->cache, &batch->samples[i].cached);
-    }
-    for (const struct failure *failure = batch->failures; failure; failure = failure->next)
-        tally_skip(&loader->tally, failure->item, failure->message);
-}
-
-/* Gives CORELANE_AGAIN with the jobs whose end could change that, or with none to be called again.
- */
-static corelane_status try_batches(corelane_loader *loader, corelane_batch **ready,
-                                   struct awaited *awaited, corelane_error *err) {
-    bool has_choice = loader->is_unordered && loader->early_count < MAX_EARLY_BATCHES;
-    for (corelane_batch *batch = loader->prefetch.first;
-         batch && batch->epoch == loader->place.epoch &&
-         awaited->count < (has_choice ? MAX_AWAITED : 1);
-         batch = batch->next) {
-        if (!prefetch_claim(loader, batch))
-            break;
-        bool is_items_fault = false;
-        corelane_status status =
-            prefetch_settle(loader, batch, &awaited->jobs[awaited->count], &is_items_fault, err);
-        if (status == CORELANE_AGAIN) {
-            if (awaited->count++ > 0)
-                prefetch_offer(loader, batch);
-            continue;
-        }
-        if (status != CORELANE_OK && !is_items_fault) {
-            awaited->count = 0;
-            if (status == CORELANE_NO_MEMORY && prefetch_retry_lean(loader, batch))
-                return CORELANE_AGAIN;
-            prefetch_restart(loader);
-            return status;
-        }
-        mark_delivered(loader, batch->number);
-        prefetch_take(loader, batch);
-        if (status == CORELANE_OK)
-            count_batch(loader, *ready = batch);
-        else
-            batch_abandon(batch);
-        /* Whatever goes wrong with later batches comes up again when they are next. */
-        prefetch_fill(loader, NULL);
-        return status;
-    }
-    for (size_t i = 0; i < COUNT_OF(loader->prefetch.probes); i++)
-        if (loader->prefetch.probes[i] &&
-            job_outcome(loader->prefetch.probes[i], NULL) == CORELANE_AGAIN)
-            awaited->jobs[awaited->count++] = loader->prefetch.probes[i];
-    return CORELANE_AGAIN;
-}
-
-/* It waits for the first batch, since the program may yet confirm the rank. */
-static void announce_doubtful_rank(corelane_loader *loader) {
-    const struct order *order = &loader->order;
-    if (!order->doubt || order->is_pushed || loader->has_announced_rank)
-        return;
-    char text[CORELANE_MESSAGE_BYTES];
-    snprintf(
-        text, sizeof text,
-        "this loader is rank %d of %d, and gets %" PRId64 " of the %" PRId64
-        " items; %s. Give it rank and world_size to confirm that, or world_size=1 for all items",
-        order->rank, order->world_size, order_length(order), order->item_count, order->doubt);
-    pool_warn(loader->pool, text);
-    loader->has_announced_rank = true;
-}
-
-static corelane_status step(corelane_loader *loader, corelane_batch **ready,
-                            struct awaited *awaited, corelane_error *err) {
-    const struct queue *queue = &loader->order.queue;
-    TRY(order_check(&loader->order, err));
-    if (loader->order.is_pushed && !queue->first && !queue->has_ended)
-        return fail(err, CORELANE_INVALID, "push a batch, or the epoch's end, before the next");
-    loader->is_sealed = true;
-    writer_clear(&loader->details);
-    announce_doubtful_rank(loader);
-    tally_ask(&loader->tally);
-    cache_advance(&loader->cache);
-    if (loader->place.batch >= order_batch_count(&loader->order)) {
-        loader_move(loader, (struct cursor){loader->place.epoch + 1, 0});
-        return fail(err, CORELANE_EMPTY, "the epoch has ended");
-    }
-    stamps_begin_round(&loader->stamps);
-    if (!loader->is_started)
-        TRY(prefetch_drop_stale(loader, err));
-    loader->is_started = true;
-    TRY(prefetch_fill(loader, err));
-    corelane_status status = try_batches(loader, ready, awaited, err);
-    if (status != CORELANE_AGAIN)
-        tally_deliver(&loader->tally, status == CORELANE_OK);
-    return status;
-}
-
-static corelane_status next(corelane_loader *loader, int timeout_ms, corelane_batch **batch,
-                            corelane_error *err) {
-    uint64_t deadline_ns = clock_now_ns() + (uint64_t)max_i64(timeout_ms, 0) * NS_PER_MS;
-    struct awaited awaited = {0};
-    TRY(loader_lock(loader, err));
-    corelane_status status = CORELANE_AGAIN;
-    while (status == CORELANE_AGAIN) {
-        int64_t left_ms =
-            ((int64_t)(deadline_ns - clock_now_ns()) + (int64_t)NS_PER_MS - 1) / (int64_t)NS_PER_MS;
-        for (size_t i = 0; i < awaited.count; i++)
-            job_hold(awaited.jobs[i]);
-        pthread_mutex_unlock(&loader->lock);
-        status = jobs_wait(loader->pool, awaited.jobs, awaited.count,
-                           timeout_ms < 0 ? -1 : (int)max_i64(left_ms, 0), err);
-        for (; awaited.count > 0; awaited.count--)
-            corelane_job_release(awaited.jobs[awaited.count - 1]);
-        TRY(status);
-        pthread_mutex_lock(&loader->lock);
-        status = step(loader, batch, &awaited, err);
-    }
-    pthread_mutex_unlock(&loader->lock);
-    jobs_poll(loader->pool); /* sends what was just submitted */
-    return status;
-}
-
-corelane_status corelane_loader_next(corelane_loader *loader, int timeout_ms,
-                                     corelane_batch **batch, corelane_error *err) {
-    if (!batch)
-        return fail(err, CORELANE_INVALID, "the place for the batch is NULL");
-    *batch = NULL;
-    /* Failures that the loader deals with must not reach the caller's error. */
-    corelane_error cause;
-    corelane_status status = next(loader, timeout_ms, batch, &cause);
-    if (status != CORELANE_OK && err)
-        *err = cause;
-    return status;
 }
 
 /* ---- Stats ---- */

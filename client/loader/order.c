@@ -175,7 +175,7 @@ static struct pick pushed_pick(const struct order *order, int64_t number, size_t
     return pick;
 }
 
-corelane_status order_pick(struct order *order, struct cursor batch, size_t sample,
+corelane_status order_pick(struct order *order, struct batch_id batch, size_t sample,
                            struct pick *pick, corelane_error *err) {
     if (order->is_pushed) {
         *pick = pushed_pick(order, batch.batch, sample);
@@ -196,7 +196,7 @@ corelane_status order_pick(struct order *order, struct cursor batch, size_t samp
 }
 
 /* A stand-in takes over the draws of the place that it fills, unless draws go by items. */
-bool order_stand_in(const struct order *order, struct cursor batch, size_t sample, int attempt,
+bool order_stand_in(const struct order *order, struct batch_id batch, size_t sample, int attempt,
                     struct pick *pick) {
     if (attempt >= MAX_STAND_INS)
         return false;

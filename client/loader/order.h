@@ -22,11 +22,11 @@ struct order {
     int64_t weight_count, epoch_length;
 
     bool is_pushed;
-    struct queue queue;
+    struct push_queue queue;
 };
 
 /* A batch of an epoch. */
-struct cursor {
+struct batch_id {
     uint64_t epoch;
     int64_t batch;
 };
@@ -48,9 +48,9 @@ int64_t order_batch_count(const struct order *order);
 size_t order_batch_size(const struct order *order, int64_t batch);
 
 /* What this rank gets as that sample of a batch. Past the batch's last, it is some other sample. */
-corelane_status order_pick(struct order *order, struct cursor batch, size_t sample,
+corelane_status order_pick(struct order *order, struct batch_id batch, size_t sample,
                            struct pick *pick, corelane_error *err);
 
 /* What stands in for a sample after `attempt` failures. False when there is nothing more to try. */
-bool order_stand_in(const struct order *order, struct cursor batch, size_t sample, int attempt,
+bool order_stand_in(const struct order *order, struct batch_id batch, size_t sample, int attempt,
                     struct pick *pick);

@@ -1,3 +1,5 @@
+#include "client/loader/prefetch.h"
+
 #include "client/loader/loader.h"
 #include "proto/view.h"
 
@@ -34,11 +36,11 @@ static corelane_status add_columns(corelane_loader *loader, corelane_batch *batc
 }
 
 corelane_status prefetch_submit_sample(corelane_loader *loader, corelane_batch *batch,
-                                       struct sample *sample, struct pick pick,
+                                       struct batch_sample *sample, struct pick pick,
                                        corelane_error *err) {
     TRY(loader_get_item(loader, pick, &batch->zone, &sample->item, err));
     sample->pick = pick;
-    sample->has_stamp = loader->cache.kind != CACHE_NONE || batch->epoch != loader->place.epoch;
+    sample->has_stamp = loader->cache.kind != CACHE_NONE || batch->epoch != loader->position.epoch;
     sample->stamp = 0;
     if (sample->has_stamp)
         TRY(stamps_of_item(&loader->stamps, &sample->item, &sample->stamp, err));
@@ -76,7 +78,7 @@ static corelane_status submit_batch(corelane_loader *loader, corelane_batch *bat
     TRY(add_columns(loader, batch, err));
     for (size_t i = 0; i < batch->sample_count; i++) {
         struct pick pick;
-        TRY(order_pick(&loader->order, (struct cursor){batch->epoch, batch->number}, i, &pick,
+        TRY(order_pick(&loader->order, (struct batch_id){batch->epoch, batch->number}, i, &pick,
                        err));
         batch->samples[i].cached.avoids_memory = batch->is_lean;
         TRY(prefetch_submit_sample(loader, batch, &batch->samples[i], pick, err));
@@ -106,7 +108,7 @@ static corelane_status admit(corelane_loader *loader, size_t sample_count, uint6
     prefetch->count++;
     prefetch->bytes += batch->bytes;
     prefetch->next.batch++;
-    prefetch->probes_failed = 0;
+    prefetch->forecast.probes_failed = 0;
     prefetch->is_next_lean = false;
     prefetch_offer(loader, batch);
     return CORELANE_OK;
@@ -118,7 +120,7 @@ static uint64_t sample_cost_bytes(const corelane_loader *loader) {
     const struct forecast *forecast = &loader->prefetch.forecast;
     const struct items *items = &loader->items;
     size_t ref_count = 2 * items->key_count + forecast->key_count;
-    return forecast->sample_bytes + forecast->record_bytes + sizeof(struct sample) +
+    return forecast->sample_bytes + forecast->record_bytes + sizeof(struct batch_sample) +
            ref_count * sizeof(struct ref) + 2 * items->records.size / (size_t)(items->count ?: 1) +
            loader->program.text.size;
 }
@@ -140,7 +142,7 @@ static void drop_revoked(corelane_loader *loader) {
         link = &(*link)->next;
     if (!*link)
         return;
-    prefetch->next = (struct cursor){(*link)->epoch, (*link)->number};
+    prefetch->next = (struct batch_id){(*link)->epoch, (*link)->number};
     while (*link)
         abandon(loader, *link);
     prefetch->withheld_count = prefetch->max_count - (prefetch->count ?: 1);
@@ -148,20 +150,19 @@ static void drop_revoked(corelane_loader *loader) {
 
 corelane_status prefetch_fill(corelane_loader *loader, corelane_error *err) {
     struct prefetch *prefetch = &loader->prefetch;
-    struct cursor *next = &prefetch->next;
+    struct batch_id *next = &prefetch->next;
     const struct order *order = &loader->order;
     uint64_t max_bytes = min_u64(prefetch->max_bytes, loader->pool->budget_bytes);
     drop_revoked(loader);
     while (prefetch->count < prefetch->max_count - prefetch->withheld_count &&
            order_batch_count(order) > 0) {
-        /* A batch that came early is forgotten once the place has passed it. */
-        while (next->epoch == loader->place.epoch &&
-               (next->batch < loader->place.batch || loader_was_early(loader, next->batch)))
+        while (next->epoch == loader->position.epoch &&
+               position_is_delivered(&loader->position, next->batch))
             next->batch++;
         if (next->batch >= order_batch_count(order) && order->is_pushed)
             break;
         if (next->batch >= order_batch_count(order))
-            *next = (struct cursor){next->epoch + 1, 0};
+            *next = (struct batch_id){next->epoch + 1, 0};
         corelane_status status = forecast_probe(loader, err);
         if (status != CORELANE_OK)
             return status == CORELANE_AGAIN ? CORELANE_OK : status;
@@ -227,21 +228,21 @@ void prefetch_take(corelane_loader *loader, corelane_batch *batch) {
 void prefetch_restart(corelane_loader *loader) {
     while (loader->prefetch.first)
         abandon(loader, loader->prefetch.first);
-    loader->prefetch.next = loader->place;
+    loader->prefetch.next = (struct batch_id){loader->position.epoch, loader->position.batch};
 }
 
 void prefetch_follow(corelane_loader *loader) {
     corelane_batch **first = &loader->prefetch.first;
-    while (*first && (*first)->epoch < loader->place.epoch)
+    while (*first && (*first)->epoch < loader->position.epoch)
         abandon(loader, *first);
-    if (!*first || (*first)->epoch != loader->place.epoch ||
-        (*first)->number != loader->place.batch)
+    if (!*first || (*first)->epoch != loader->position.epoch ||
+        (*first)->number != loader->position.batch)
         prefetch_restart(loader);
 }
 
 corelane_status prefetch_drop_stale(corelane_loader *loader, corelane_error *err) {
     for (const corelane_batch *batch = loader->prefetch.first;
-         batch && batch->epoch == loader->place.epoch; batch = batch->next) {
+         batch && batch->epoch == loader->position.epoch; batch = batch->next) {
         for (size_t i = 0; i < batch->sample_count; i++) {
             uint64_t stamp = 0;
             if (batch->samples[i].has_stamp)
@@ -257,5 +258,5 @@ corelane_status prefetch_drop_stale(corelane_loader *loader, corelane_error *err
 
 void prefetch_free(corelane_loader *loader) {
     prefetch_restart(loader);
-    forecast_end(&loader->prefetch);
+    forecast_free(&loader->prefetch.forecast);
 }

@@ -26,7 +26,7 @@ static corelane_status add_pick(struct pushed_batch *batch, corelane_pool *pool,
     return CORELANE_OK;
 }
 
-corelane_status queue_push(struct queue *queue, corelane_pool *pool, int64_t item_count,
+corelane_status queue_push(struct push_queue *queue, corelane_pool *pool, int64_t item_count,
                            const corelane_pick *picks, size_t count, corelane_error *err) {
     if (queue->waiting_count == MAX_WAITING_BATCHES)
         return fail(err, CORELANE_BUSY, "%d pushed batches are waiting already",
@@ -55,7 +55,7 @@ corelane_status queue_push(struct queue *queue, corelane_pool *pool, int64_t ite
     return CORELANE_OK;
 }
 
-const struct pushed_batch *queue_find(const struct queue *queue, int64_t number) {
+const struct pushed_batch *queue_find(const struct push_queue *queue, int64_t number) {
     const struct pushed_batch *batch = queue->first;
     while (batch && batch->number != number)
         batch = batch->next;
@@ -63,7 +63,7 @@ const struct pushed_batch *queue_find(const struct queue *queue, int64_t number)
     return batch;
 }
 
-void queue_drop(struct queue *queue, int64_t number) {
+void queue_drop(struct push_queue *queue, int64_t number) {
     struct pushed_batch *before = NULL, **link = &queue->first;
     for (; *link && (*link)->number != number; link = &before->next)
         before = *link;
@@ -77,10 +77,10 @@ void queue_drop(struct queue *queue, int64_t number) {
     pushed_batch_free(batch);
 }
 
-void queue_clear(struct queue *queue) {
+void queue_clear(struct push_queue *queue) {
     for (struct pushed_batch *batch = queue->first, *next; batch; batch = next) {
         next = batch->next;
         pushed_batch_free(batch);
     }
-    *queue = (struct queue){0};
+    *queue = (struct push_queue){0};
 }

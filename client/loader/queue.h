@@ -30,7 +30,7 @@ struct pushed_batch {
 };
 
 /* Starts as zero. */
-struct queue {
+struct push_queue {
     struct pushed_batch *first, *last;
     int64_t waiting_count;
     int64_t batch_count, pick_count; /* pushed in this epoch */
@@ -39,14 +39,14 @@ struct queue {
 };
 
 /* A failure changes nothing. `item_count` is the number of appended items. */
-corelane_status queue_push(struct queue *queue, corelane_pool *pool, int64_t item_count,
+corelane_status queue_push(struct push_queue *queue, corelane_pool *pool, int64_t item_count,
                            const corelane_pick *picks, size_t count, corelane_error *err);
 
 /* The batch of that number, which must be waiting. */
-const struct pushed_batch *queue_find(const struct queue *queue, int64_t number);
+const struct pushed_batch *queue_find(const struct push_queue *queue, int64_t number);
 
 /* Forgets one batch, if it is waiting. */
-void queue_drop(struct queue *queue, int64_t number);
+void queue_drop(struct push_queue *queue, int64_t number);
 
 /* Forgets the whole epoch. */
-void queue_clear(struct queue *queue);
+void queue_clear(struct push_queue *queue);

@@ -1,7 +1,9 @@
+#include "client/loader/settle.h"
+
 #include "client/loader/loader.h"
 
 /* As opposed to the pool's, which would fail any item in its place. */
-static bool is_fault_of_item(const struct sample *sample, corelane_status status) {
+static bool is_fault_of_item(const struct batch_sample *sample, corelane_status status) {
     if (status == CORELANE_NO_MEMORY)
         return job_can_never_fit(sample->job);
     return status == CORELANE_INVALID || status == CORELANE_IO || status == CORELANE_FORMAT ||
@@ -24,22 +26,23 @@ static void name_item(const struct item *item, corelane_error *err) {
         error_prefix(err, "item %" PRId64, item->index);
 }
 
-static corelane_status skip(corelane_batch *batch, struct sample *sample, corelane_error *err) {
-    struct failure *failure = zone_alloc(&batch->zone, 1, sizeof *failure),
-                   **end = &batch->failures;
-    if (!failure ||
-        !(failure->message = zone_text(&batch->zone, err->message, strlen(err->message))))
+static corelane_status skip(corelane_batch *batch, struct batch_sample *sample,
+                            corelane_error *err) {
+    struct skipped_item *skipped = zone_alloc(&batch->zone, 1, sizeof *skipped),
+                        **end = &batch->skipped;
+    if (!skipped ||
+        !(skipped->message = zone_text(&batch->zone, err->message, strlen(err->message))))
         return fail_memory(err);
-    failure->item = sample->item.index;
+    skipped->item = sample->item.index;
     while (*end)
         end = &(*end)->next;
-    *end = failure;
+    *end = skipped;
     sample->state = SAMPLE_SKIPPED;
     return CORELANE_OK;
 }
 
 static bool needs_stand_in(const corelane_loader *loader, const corelane_batch *batch,
-                           const struct sample *sample) {
+                           const struct batch_sample *sample) {
     if (loader->order.drop_last)
         return true;
     for (size_t i = 0; i < batch->sample_count; i++)
@@ -50,7 +53,7 @@ static bool needs_stand_in(const corelane_loader *loader, const corelane_batch *
 
 /* `err` holds the job's failure. Gives CORELANE_OK if the sample has been replaced or left out. */
 static corelane_status handle_failure(corelane_loader *loader, corelane_batch *batch,
-                                      struct sample *sample, bool *is_items_fault,
+                                      struct batch_sample *sample, bool *is_item_at_fault,
                                       corelane_error *err) {
     corelane_status status = err->status;
     struct pick same = sample->pick, stand_in;
@@ -72,10 +75,10 @@ static corelane_status handle_failure(corelane_loader *loader, corelane_batch *b
     bool is_needed = needs_stand_in(loader, batch, sample);
     if (!loader->skips_errors ||
         (is_needed &&
-         !order_stand_in(&loader->order, (struct cursor){batch->epoch, batch->number},
+         !order_stand_in(&loader->order, (struct batch_id){batch->epoch, batch->number},
                          (size_t)(sample - batch->samples), sample->stand_ins, &stand_in))) {
         writer_add(&loader->details, sample->job->details.data, sample->job->details.size);
-        *is_items_fault = true;
+        *is_item_at_fault = true;
         return status;
     }
     if (sample->stand_ins == 0)
@@ -87,10 +90,10 @@ static corelane_status handle_failure(corelane_loader *loader, corelane_batch *b
 }
 
 /* Samples are settled in order, so what happens does not depend on which job ends first. */
-corelane_status prefetch_settle(corelane_loader *loader, corelane_batch *batch,
-                                corelane_job **awaited, bool *is_items_fault, corelane_error *err) {
+corelane_status settle_batch(corelane_loader *loader, corelane_batch *batch, corelane_job **awaited,
+                             bool *is_item_at_fault, corelane_error *err) {
     for (size_t i = 0; i < batch->sample_count; i++) {
-        struct sample *sample = &batch->samples[i];
+        struct batch_sample *sample = &batch->samples[i];
         while (sample->state == SAMPLE_PENDING) {
             corelane_status status = job_outcome(*awaited = sample->job, err);
             if (status == CORELANE_AGAIN)
@@ -98,7 +101,7 @@ corelane_status prefetch_settle(corelane_loader *loader, corelane_batch *batch,
             if (status == CORELANE_OK)
                 sample->state = SAMPLE_READY;
             else
-                TRY(handle_failure(loader, batch, sample, is_items_fault, err));
+                TRY(handle_failure(loader, batch, sample, is_item_at_fault, err));
         }
     }
     return batch_list_rows(batch, err);

@@ -32,8 +32,9 @@ static bool learn_formats(struct stamps *stamps, const json_t *formats) {
         json_t *markers = json_object_get(format, "folder_markers");
         is_added = is_added && (!markers || json_array_extend(stamps->markers, markers) == 0);
         if (is_added && json_is_true(json_object_get(format, "self_contained")))
-            is_added = json_array_extend(stamps->closed, both) == 0 &&
-                       json_array_extend(stamps->closed, json_object_get(format, "suffixes")) == 0;
+            is_added =
+                json_array_extend(stamps->self_contained, both) == 0 &&
+                json_array_extend(stamps->self_contained, json_object_get(format, "suffixes")) == 0;
     }
     return is_added;
 }
@@ -46,7 +47,7 @@ corelane_status stamps_init(struct stamps *stamps, corelane_pool *pool, const ch
     corelane_free(text);
     *stamps = (struct stamps){pool, cache_folder ? strdup(cache_folder) : NULL, json_array(),
                               json_array(), json_array()};
-    bool is_whole = catalogue && stamps->pairs && stamps->closed && stamps->markers &&
+    bool is_whole = catalogue && stamps->pairs && stamps->self_contained && stamps->markers &&
                     !cache_folder == !stamps->cache_folder;
     for (size_t i = 0; is_whole && i < json_array_size(catalogue); i++) {
         const json_t *operation = json_array_get(catalogue, i);
@@ -125,7 +126,7 @@ void stamps_free(struct stamps *stamps) {
     table_each(&stamps->sources, forget_source, &stamps->sources);
     table_free(&stamps->sources);
     json_decref(stamps->pairs);
-    json_decref(stamps->closed);
+    json_decref(stamps->self_contained);
     json_decref(stamps->markers);
     free(stamps->cache_folder);
 }
@@ -186,7 +187,7 @@ static void question_add_later_items(struct question *question, struct stamps *s
             for (size_t i = 0; i < value->path_count && question->count < MAX_ASKED_PATHS; i++) {
                 const char *path = value->paths[i];
                 struct stat info;
-                if (!stem_length(stamps->closed, path) && !find_source(stamps, path) &&
+                if (!stem_length(stamps->self_contained, path) && !find_source(stamps, path) &&
                     strcmp(path, question->paths[0].data) != 0 && stat(path, &info) == 0 &&
                     S_ISREG(info.st_mode))
                     question_add(question, path, &info);
@@ -274,7 +275,7 @@ static corelane_status mix_source(struct stamps *stamps, XXH128_hash_t *hash,
     mix_status(hash, &info);
     for (size_t i = 0; i < json_array_size(stamps->pairs); i++)
         mix_pair(hash, json_array_get(stamps->pairs, i), path);
-    return stem_length(stamps->closed, path)
+    return stem_length(stamps->self_contained, path)
                ? CORELANE_OK
                : mix_named_files(stamps, hash, item, path, &info, err);
 }

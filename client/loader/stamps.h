@@ -12,11 +12,11 @@
 /* Starts as zero. */
 struct stamps {
     corelane_pool *pool;
-    char *cache_folder;   /* which may lie inside an input; or NULL */
-    json_t *pairs;        /* for each format of two files, the suffixes of both */
-    json_t *closed;       /* the suffixes of the formats whose files name no others */
-    json_t *markers;      /* the names of the files that mark a store */
-    struct table sources; /* the folders, and the headers that a worker was asked about */
+    char *cache_folder;     /* which may lie inside an input; or NULL */
+    json_t *pairs;          /* for each format of two files, the suffixes of both */
+    json_t *self_contained; /* the suffixes of the formats whose files name no others */
+    json_t *markers;        /* the names of the files that mark a store */
+    struct table sources;   /* the folders, and the headers that a worker was asked about */
     uint64_t round;
 };
 

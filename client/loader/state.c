@@ -55,16 +55,16 @@ static json_t *conditions(const corelane_loader *loader) {
 
 static json_t *describe(const corelane_loader *loader) {
     json_t *early = json_array();
-    for (size_t i = 0; i < loader->early_count; i++)
-        if (json_array_append_new(early, json_integer(loader->early[i])) != 0) {
+    for (size_t i = 0; i < loader->position.early_count; i++)
+        if (json_array_append_new(early, json_integer(loader->position.early[i])) != 0) {
             json_decref(early);
             return NULL;
         }
     return json_pack("{s:i, s:o, s:I, s:o, s:o, s:i, s:o}", "version", STATE_VERSION, "epoch",
-                     loader->place.epoch <= INT32_MAX
-                         ? json_integer((json_int_t)loader->place.epoch)
-                         : json_sprintf("%" PRIu64, loader->place.epoch),
-                     "batch", (json_int_t)loader->place.batch, "early", early, "seed",
+                     loader->position.epoch <= INT32_MAX
+                         ? json_integer((json_int_t)loader->position.epoch)
+                         : json_sprintf("%" PRIu64, loader->position.epoch),
+                     "batch", (json_int_t)loader->position.batch, "early", early, "seed",
                      json_sprintf("%" PRIu64, loader->order.seed), "rank", loader->order.rank,
                      "conditions", conditions(loader));
 }
@@ -132,7 +132,7 @@ static corelane_status restore(corelane_loader *loader, json_t *state, corelane_
     json_int_t batch, version = json_integer_value(json_object_get(state, "version"));
     int rank;
     uint64_t seed;
-    struct cursor place;
+    struct batch_id next;
     if (version > STATE_VERSION)
         return fail(err, CORELANE_INVALID, "the state has version %lld, from a later corelane",
                     version);
@@ -140,7 +140,7 @@ static corelane_status restore(corelane_loader *loader, json_t *state, corelane_
         json_unpack(state, "{s:o, s:I, s:o, s:o, s:i, s:o}", "epoch", &epoch, "batch", &batch,
                     "early", &early, "seed", &seed_json, "rank", &rank, "conditions",
                     &saved) != 0 ||
-        !read_u64(epoch, &place.epoch) || !read_u64(seed_json, &seed) || !json_is_array(early) ||
+        !read_u64(epoch, &next.epoch) || !read_u64(seed_json, &seed) || !json_is_array(early) ||
         json_array_size(early) > MAX_EARLY_BATCHES)
         return fail_damaged(err);
     TRY(take_fingerprint(loader, err));
@@ -157,13 +157,12 @@ static corelane_status restore(corelane_loader *loader, json_t *state, corelane_
         if (number <= batch || number >= count)
             return fail_damaged(err);
     }
-    place.batch = min_i64(batch, count);
+    next.batch = min_i64(batch, count);
     loader->order.seed = seed;
-    loader_move(loader, place);
+    loader_move(loader, next);
     prefetch_restart(loader);
-    for (; loader->early_count < json_array_size(early); loader->early_count++)
-        loader->early[loader->early_count] =
-            json_integer_value(json_array_get(early, loader->early_count));
+    for (size_t i = 0; i < json_array_size(early); i++)
+        position_mark_delivered(&loader->position, json_integer_value(json_array_get(early, i)));
     return CORELANE_OK;
 }
 

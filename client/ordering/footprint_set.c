@@ -24,17 +24,17 @@ struct footprint_grid {
 };
 
 /* Where a footprint lies along one coordinate. It may wrap round the period. */
-struct stretch {
+struct interval {
     int64_t start, length;
 };
 
-static struct stretch project(const struct footprint *footprint, int64_t period) {
+static struct interval project(const struct footprint *footprint, int64_t period) {
     if (period == 0)
-        return (struct stretch){footprint->start, footprint_span_bytes(footprint)};
+        return (struct interval){footprint->start, footprint_span_bytes(footprint)};
     int64_t length = footprint->run_bytes;
     for (int i = 0; i < footprint->axis_count; i++)
         length += footprint->axes[i].stride % period * (footprint->axes[i].length - 1);
-    return (struct stretch){footprint->start % period, min_i64(length, period)};
+    return (struct interval){footprint->start % period, min_i64(length, period)};
 }
 
 static int count_coordinates(const struct grid_shape *shape) {
@@ -108,10 +108,10 @@ static bool move_to_grid(struct set_member *member) {
     member->cell = 0;
     for (int i = 0; i < COORDINATES && i <= footprint->axis_count; i++) {
         shape.periods[i] = i == 0 ? 0 : footprint->axes[i - 1].stride;
-        struct stretch stretch = project(footprint, shape.periods[i]);
-        lengths[i] = stretch.length;
-        shape.cell_bits[i] = 64 - __builtin_clzll((uint64_t)(stretch.length - 1) | 1);
-        member->cell = add_to_cell(member->cell, stretch.start >> shape.cell_bits[i]);
+        struct interval interval = project(footprint, shape.periods[i]);
+        lengths[i] = interval.length;
+        shape.cell_bits[i] = 64 - __builtin_clzll((uint64_t)(interval.length - 1) | 1);
+        member->cell = add_to_cell(member->cell, interval.start >> shape.cell_bits[i]);
     }
     struct footprint_grid *grid = member->grid = grid_for(member->set, &shape);
     if (!grid)
@@ -189,9 +189,9 @@ static struct cell_range find_cells(const struct footprint_grid *grid, int coord
                                     const struct footprint *footprint) {
     int64_t period = grid->shape.periods[coordinate];
     int bits = grid->shape.cell_bits[coordinate];
-    struct stretch stretch = project(footprint, period);
-    int64_t low = stretch.start - grid->longest[coordinate] + 1;
-    int64_t high = stretch.start + stretch.length - 1;
+    struct interval interval = project(footprint, period);
+    int64_t low = interval.start - grid->longest[coordinate] + 1;
+    int64_t high = interval.start + interval.length - 1;
     if (period == 0) {
         int64_t first = max_i64(low, 0) >> bits;
         return (struct cell_range){first, (high >> bits) - first + 1, INT64_MAX};
