@@ -100,8 +100,8 @@ corelane_status corelane_pipeline_load(const char *path, corelane_pipeline **pip
 }
 
 static bool has_setting(const struct step_text *step, const char *name) {
-    for (size_t i = 0; name && i < step->setting_count; i++)
-        if (step->settings[i].name && strcmp(step->settings[i].name, name) == 0)
+    for (size_t i = 0; i < step->setting_count; i++)
+        if (strcmp(step->settings[i].name ?: "", name ?: "") == 0)
             return true;
     return false;
 }
@@ -121,6 +121,14 @@ static corelane_status amend_section(struct step_text *section, const corelane_p
             settings[count++] = section->settings[i];
     for (size_t i = 0; i < given.setting_count; i++)
         settings[count++] = given.settings[i];
+    if (count > MAX_SETTINGS)
+        return fail(err, CORELANE_INVALID, "%s has at most %d parameters", section->operation,
+                    MAX_SETTINGS);
+    for (size_t i = 0; count > 1 && i < count; i++)
+        if (!settings[i].name)
+            return fail(err, CORELANE_INVALID,
+                        "%s would have several parameters, so each needs a name",
+                        section->operation);
     section->settings = settings;
     section->setting_count = count;
     return CORELANE_OK;

@@ -55,7 +55,8 @@ static corelane_status add_destination(struct request *request, const corelane_n
     for (int axis = 0; view && axis < view->ndim; axis++)
         if (view->strides[axis] == 0 && view->shape[axis] > 1 && view_bytes(view) > 0)
             return fail(err, CORELANE_INVALID, "a destination cannot be a broadcast view");
-    tensor_forget_provenance(named->tensor);
+    if (!request->options.dry_run)
+        tensor_forget_provenance(named->tensor);
     return add_ref(request, named->key, named->tensor, ref, err);
 }
 

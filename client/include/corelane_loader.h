@@ -74,7 +74,10 @@ CORELANE_API void corelane_loader_close(corelane_loader *loader);
 
 /* Adds an item, before the first batch is asked for. Items may differ in their keys, of which there
  * are at most 256 in all. A value is a file, the caller's memory, which is copied now, or a shared
- * tensor, which is borrowed. */
+ * tensor, which is borrowed. An output that does not exist yet is waited for.
+ *
+ * A loader's jobs are not ordered with other jobs. So first wait for any job that writes to the
+ * item's files or tensors. */
 CORELANE_API corelane_status corelane_loader_append(corelane_loader *loader,
                                                     const corelane_named *item, size_t key_count,
                                                     corelane_error *err);

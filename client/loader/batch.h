@@ -58,7 +58,8 @@ struct skipped_item {
 
 corelane_status batch_create(size_t sample_count, corelane_batch **batch, corelane_error *err);
 
-/* Lists the rows of the samples that are ready, of which there is at least one. */
+/* Lists the rows of the samples that are ready, of which there is at least one. CORELANE_INVALID
+ * means that their keys do not make a batch. */
 corelane_status batch_list_rows(corelane_batch *batch, corelane_error *err);
 
 /* NULL if the row lacks that key. */

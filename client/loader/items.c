@@ -13,7 +13,6 @@ struct array {
     uint32_t place;
     corelane_tensor *tensor;
     corelane_job *holder;
-    bool is_output; /* its job had not ended when it was added */
     bool has_digest;
     XXH128_hash_t digest;
 };
@@ -52,13 +51,14 @@ static corelane_status describe_value(struct items *items, corelane_pool *pool,
                                       struct ref *ref, corelane_error *err) {
     corelane_tensor *shared;
     corelane_job *holder;
+    /* An item outlasts any one job, so it cannot name an output that does not exist yet. */
+    if (!corelane_tensor_view(value->tensor))
+        TRY(corelane_tensor_wait(value->tensor, -1, err));
     TRY(tensor_to_ref(pool, value->tensor, zone, ref, &shared, &holder, err));
     ref->key = value->key;
     ref->provenance = (struct provenance){0}; /* an item's history starts here */
     corelane_status status =
         shared ? keep_array(items, shared, holder, &ref->dependency, err) : CORELANE_OK;
-    if (shared && status == CORELANE_OK)
-        array_at(items, ref->dependency)->is_output |= ref->kind == REF_OUTPUT;
     corelane_tensor_release(shared);
     return status;
 }
@@ -146,16 +146,12 @@ corelane_status items_append(struct items *items, corelane_pool *pool, int64_t i
 static corelane_status copy_array(struct items *items, corelane_pool *pool,
                                   const struct array *array, corelane_error *err) {
     corelane_tensor *copy = NULL;
-    if (array->holder->pool != pool && array->is_output)
-        return fail(err, CORELANE_INVALID, "an item is the output of a job in another pool");
     if (array->holder->pool != pool)
         TRY(tensor_share(pool, corelane_tensor_view(array->tensor), &copy, err));
     uint32_t place;
     corelane_status status =
         keep_array(items, copy ?: array->tensor,
                    copy ? tensor_find_holder(copy, pool) : array->holder, &place, err);
-    if (status == CORELANE_OK)
-        array_at(items, place)->is_output = array->is_output;
     corelane_tensor_release(copy);
     return status;
 }

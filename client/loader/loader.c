@@ -170,6 +170,7 @@ void loader_move(corelane_loader *loader, struct batch_id next) {
     loader->position.early_count = 0;
     loader->is_started = false;
     tally_pause(&loader->tally);
+    stamps_begin_round(&loader->stamps);
     if (keeps_work)
         prefetch_follow(loader);
     else

@@ -104,5 +104,7 @@ corelane_status settle_batch(corelane_loader *loader, corelane_batch *batch, cor
                 TRY(handle_failure(loader, batch, sample, is_item_at_fault, err));
         }
     }
-    return batch_list_rows(batch, err);
+    corelane_status status = batch_list_rows(batch, err);
+    *is_item_at_fault = status == CORELANE_INVALID;
+    return status;
 }

@@ -8,6 +8,7 @@
 #include "client/submit.h"
 #include "client/wait.h"
 #include "proto/os.h"
+#include "proto/view.h"
 
 /* A question waits until a worker is free, so each covers the next items too. */
 #define MAX_ASKED_PATHS 128
@@ -178,8 +179,9 @@ static void question_add(struct question *question, const char *path, const stru
 
 static void question_add_later_items(struct question *question, struct stamps *stamps,
                                      const struct item *first, msgpack_zone *zone) {
-    int64_t end = first->record + MAX_ASKED_PATHS;
-    for (int64_t record = first->record; record < end && record < first->owner->count; record++) {
+    int64_t end = min_i64(first->record + MAX_ASKED_PATHS, first->owner->count);
+    for (int64_t record = first->record; record < end && question->count < MAX_ASKED_PATHS;
+         record++) {
         struct item item;
         if (items_get(first->owner, record, zone, &item, NULL) != CORELANE_OK)
             return;

@@ -262,6 +262,10 @@ static void a_way_back_outlives_its_image_and_restores_the_first_grid(void **sta
     corelane_job *job = run(pool, yaml, sample, 2, NULL);
     corelane_tensor *image = output_of(job, "image");
     later[0].tensor = output_of(job, "label");
+    /* A dry run writes nothing, so its destination keeps its record. */
+    corelane_job_options dry = {sizeof dry, .destinations = &(corelane_named){"image", image},
+                                .destination_count = 1, .dry_run = true};
+    corelane_job_release(run(pool, yaml, sample, 2, &dry));
     assert_ok(corelane_tensor_way_back(image, &later[1].tensor, &err));
     corelane_tensor_release(image);
     corelane_job_release(job);

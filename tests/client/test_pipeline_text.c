@@ -141,6 +141,33 @@ static void appended_steps_read_like_written_ones(void **state) {
     corelane_pipeline_release(pipeline);
 }
 
+static void appending_to_load_keeps_a_steps_limits(void **state) {
+    (void)state;
+    corelane_error err;
+    corelane_pipeline *pipeline;
+    assert_ok(corelane_pipeline_create(&pipeline, &err));
+    for (int i = 0; i < 64; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "p%d", i);
+        assert_ok(
+            corelane_pipeline_append(pipeline, "load", PARAMS(corelane_integer(name, i)), &err));
+    }
+    assert_ok(corelane_pipeline_append(pipeline, "load", PARAMS(corelane_integer("p0", 1)), &err));
+    assert_fails(corelane_pipeline_append(pipeline, "load", PARAMS(corelane_integer("q", 1)), &err),
+                 CORELANE_INVALID, "load has at most 64 parameters");
+    corelane_pipeline_release(pipeline);
+
+    char *text;
+    assert_ok(corelane_pipeline_parse("{save: 1, steps: []}", NULL, &pipeline, &err));
+    assert_fails(corelane_pipeline_append(pipeline, "save", PARAMS(corelane_integer("q", 1)), &err),
+                 CORELANE_INVALID, "each needs a name");
+    assert_ok(corelane_pipeline_append(pipeline, "save", PARAMS(corelane_integer(NULL, 2)), &err));
+    assert_ok(corelane_pipeline_text(pipeline, &text, &err));
+    assert_string_equal(text, LABELS "\"save\": 2, \"steps\": []}");
+    corelane_free(text);
+    corelane_pipeline_release(pipeline);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spelling_and_layout_do_not_change_a_pipeline),
@@ -150,6 +177,7 @@ int main(void) {
         cmocka_unit_test(a_mistake_gives_its_place_and_the_nearest_name),
         cmocka_unit_test(aliases_cannot_blow_a_small_file_up),
         cmocka_unit_test(appended_steps_read_like_written_ones),
+        cmocka_unit_test(appending_to_load_keeps_a_steps_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

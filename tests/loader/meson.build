@@ -1,4 +1,4 @@
-foreach name : ['delivery', 'cache', 'late_rank', 'pushed']
+foreach name : ['delivery', 'cache', 'items', 'late_rank', 'pushed']
   test(
     'loader_' + name,
     executable(
