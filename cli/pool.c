@@ -37,7 +37,7 @@ static bool ask_interrupted(void *unused) {
 
 corelane_pool_options pool_interruptible(corelane_pool_options options) {
     options.interrupt = ask_interrupted;
-    options.interrupts_any_wait = true;
+    options.interrupt_coordinator_waits = true;
     return options;
 }
 

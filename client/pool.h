@@ -55,7 +55,7 @@ struct corelane_pool {
     uint32_t queue_limit, max_attempts;
     bool (*interrupt)(void *context); /* these three never change */
     void *interrupt_context;
-    bool interrupts_any_wait;
+    bool interrupt_coordinator_waits;
     uint64_t listed_count;            /* jobs that corelane_pool_next has yet to give */
     TAILQ_HEAD(, corelane_job) ended; /* those of them that have ended */
     struct os_notifier notifier;      /* -1 until the caller asks for a descriptor */

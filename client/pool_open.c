@@ -77,7 +77,7 @@ static corelane_status greet(corelane_pool *pool, const corelane_pool_options *o
                              const char *server, struct hello hello, corelane_error *err) {
     pool->interrupt = options->interrupt;
     pool->interrupt_context = options->interrupt_context;
-    pool->interrupts_any_wait = options->interrupt && options->interrupts_any_wait;
+    pool->interrupt_coordinator_waits = options->interrupt && options->interrupt_coordinator_waits;
     TRY(read_rank(options->rank, &hello.layout.rank, err));
     char worker_path[PATH_MAX] = "";
     if (!server && !hello.is_plan_only)

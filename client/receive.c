@@ -187,7 +187,7 @@ corelane_status pool_wait(corelane_pool *pool, const struct wait_goal *wait, int
 
 corelane_status pool_await_answer(corelane_pool *pool, const struct wait_goal *wait,
                                   corelane_error *err) {
-    int slice_ms = pool->interrupts_any_wait ? INTERRUPT_INTERVAL_MS : -1;
+    int slice_ms = pool->interrupt_coordinator_waits ? INTERRUPT_INTERVAL_MS : -1;
     corelane_status status;
     while ((status = pool_wait(pool, wait, slice_ms, NULL)) == CORELANE_AGAIN) {
         pool->references++; /* another thread may close it meanwhile */

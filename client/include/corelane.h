@@ -37,15 +37,17 @@ CORELANE_API void corelane_free(char *text);
 
 /* ---- Ranks ---- */
 
-/* Where this process stands among those that a launcher started. A size of 0 means "not known". */
+/* Where this process stands among those that a launcher started. A rank counts from 0, and is not
+ * known if its `world_size` or `local_world_size` is 0. */
 typedef struct corelane_rank {
     size_t size;
-    int32_t rank, world_size;             /* among all of them; a loader's items follow these */
-    int32_t local_rank, local_world_size; /* on this machine; a pool's cores and memory do */
+    int32_t rank, world_size;             /* among all of them; decides a loader's items */
+    int32_t local_rank, local_world_size; /* on this machine; decides a pool's cores and memory */
 } corelane_rank;
 
-/* Fills each pair that is not known from the variables of torchrun, Lightning, MPI or Slurm, as
- * pools and loaders do. Without a launcher the rank is 0 of 1, and the local one stays unknown. */
+/* Fills in each rank that is not known, as pools and loaders do, from the variables of torchrun,
+ * Lightning, MPI or Slurm. The caller sets `size`. Without a launcher the rank is 0 of 1, and the
+ * local one stays unknown. */
 CORELANE_API corelane_status corelane_rank_find(corelane_rank *rank, corelane_error *err);
 
 /* ---- Pools ---- */
@@ -73,7 +75,8 @@ typedef struct corelane_pool_options {
      * If it returns true, that call gives up with CORELANE_CANCELLED. */
     bool (*interrupt)(void *context);
     void *interrupt_context;
-    bool interrupts_any_wait;  /* ask it too while a pool starts, and while a status is awaited */
+    /* Also ask it while the pool starts, and while a call waits for CORELANE_REPORT_STATUS. */
+    bool interrupt_coordinator_waits;
     const corelane_rank *rank; /* for a program that knows more than its launcher's variables say */
 } corelane_pool_options;
 
@@ -196,7 +199,7 @@ CORELANE_API corelane_status corelane_tensor_alias(corelane_tensor *base, const 
 
 typedef enum corelane_view_change_kind {
     CORELANE_VIEW_SLICE = 1,     /* `numbers` are an axis, a start, a stop and a step */
-    CORELANE_VIEW_SELECT = 2,    /* an axis, which goes, and the index to take along it */
+    CORELANE_VIEW_SELECT = 2,    /* an axis, which is removed, and the index to take along it */
     CORELANE_VIEW_NEW_AXIS = 3,  /* the place of a new axis of length 1 */
     CORELANE_VIEW_SWAP_AXES = 4, /* two axes */
     CORELANE_VIEW_TRANSPOSE = 5, /* the old axis for each new one; with none, they are reversed */
@@ -280,9 +283,9 @@ CORELANE_API corelane_status corelane_tensor_set_affine(corelane_tensor *tensor,
                                                         const double *affine, corelane_error *err);
 CORELANE_API void corelane_tensor_set_label(corelane_tensor *tensor, bool is_label);
 
-/* What the operation `invert` needs to know of a job's result, as a small vector of uint8 that
- * stands for it there. Unlike the result's own record, its bytes can be copied, sent and stored.
- * CORELANE_EMPTY means that no job left a record with the tensor. */
+/* Packs the maps that made a job's result into a small vector of uint8. Its bytes can be copied,
+ * sent and stored, and the operation `invert` takes it in the result's place. CORELANE_EMPTY means
+ * that the tensor is no job's result, or has since been changed. */
 CORELANE_API corelane_status corelane_tensor_way_back(const corelane_tensor *tensor,
                                                       corelane_tensor **way_back,
                                                       corelane_error *err);
@@ -333,7 +336,8 @@ CORELANE_API void corelane_pipeline_release(corelane_pipeline *pipeline);
  *
  * Jobs that touch the same bytes of a shared tensor, or the same file, run in the order of their
  * submits if one of them writes. A reader fails with its writer, unless a wait had already returned
- * that failure. */
+ * that failure. Files are compared by their absolute paths alone. So a symbolic link is not ordered
+ * with its target, nor a folder with the files inside it. A loader's jobs are not ordered. */
 
 typedef struct corelane_named {
     const char *key;

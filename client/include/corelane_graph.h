@@ -1,5 +1,5 @@
-/* Graphs: a step in one call, and one check and one release for all of them. corelane.h includes
- * this.
+/* With a graph, you add each step in one call, check for errors once, and release everything at
+ * once. corelane.h includes this header.
  *
  *     corelane_graph *graph = corelane_graph_create(pool);
  *     corelane_tensor *a = corelane_graph_file(graph, "a.npy");
@@ -80,7 +80,7 @@ typedef struct corelane_graph_step_args {
     corelane_tensor *inputs[16];
     corelane_param params[16];
     corelane_tensor *into;        /* for the first output, in place of the options' destinations */
-    corelane_job_options options; /* its `size` need not be set */
+    corelane_job_options options; /* its `size` need not be set. It comes last, so it can grow */
 } corelane_graph_step_args;
 
 CORELANE_API corelane_tensor *corelane_graph_step(corelane_graph *graph,

@@ -50,9 +50,9 @@ typedef struct corelane_loader_options {
     /* Leave an item that fails out of its batch, and count it. Another item stands in if the batch
      * would be empty, or with `drop_last` short, so the number of batches never changes. */
     bool skip_errors;
-    /* One for each item, which is then drawn in proportion to it, `epoch_length` times in all
-     * (default: as many as there are items). That makes one order for all ranks, which is sharded.
-     * They are copied. */
+    /* One weight for each item, which the loader copies. Each epoch then draws `epoch_length` items
+     * (default: as many as there are), with repeats, in proportion to their weights. Those draws
+     * are sharded among the ranks. */
     const double *weights;
     size_t weight_count;
     int64_t epoch_length;
@@ -104,8 +104,9 @@ typedef struct corelane_pick {
 /* Adds a batch to this epoch of a `pushed` loader, or with a count of 0 says that no more follow.
  * An item's draws come from its place in the epoch. At most 1,048,576 batches can be waiting.
  *
- * Whatever moves the loader forgets its batches. After a restore too, push the epoch from its
- * start: those that had been delivered are passed over. */
+ * The loader forgets its pushed batches when it goes to the start of an epoch, and when it is
+ * restored. After a restore, push the epoch from its start: the batches that had been delivered are
+ * skipped. */
 CORELANE_API corelane_status corelane_loader_push(corelane_loader *loader,
                                                   const corelane_pick *picks, size_t count,
                                                   corelane_error *err);
@@ -144,7 +145,8 @@ CORELANE_API corelane_status corelane_loader_stats(corelane_loader *loader, char
 /* ---- Batches ---- */
 
 /* A batch has a row for each item, or for each patch of each item. Images of four axes are
- * float32. No memory of a batch is written again while any of its tensors is held. */
+ * float32, unless `keep_types` is set. No memory of a batch is written again while any of its
+ * tensors is held. */
 CORELANE_API size_t corelane_batch_row_count(const corelane_batch *batch);
 
 /* The key at `index`, among those that any row has. It lives as long as the batch; NULL past the

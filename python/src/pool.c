@@ -47,7 +47,7 @@ static PyObject *pool_open(PyTypeObject *type, corelane_pool_options *options) {
     self->process = getpid();
     options->interrupt = pool_interrupt;
     options->interrupt_context = self;
-    options->interrupts_any_wait = true;
+    options->interrupt_coordinator_waits = true;
     corelane_error err;
     PyThreadState *thread = PyEval_SaveThread();
     corelane_status status = corelane_pool_open(options, &self->pool, &err);
@@ -204,7 +204,7 @@ PyObject *pool_plan(PyObject *Py_UNUSED(module), PyObject *args) {
     corelane_rank rank;
     corelane_pool_options options = {.size = sizeof options,
                                      .interrupt = has_handler_raised,
-                                     .interrupts_any_wait = true,
+                                     .interrupt_coordinator_waits = true,
                                      .rank = &rank};
     if (!PyArg_ParseTuple(args, "iO&", &options.threads_per_worker, rank_from, &rank))
         return NULL;
