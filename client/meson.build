@@ -1,7 +1,7 @@
 client_sources = files(
   'canonical.c', 'counters.c', 'dlpack.c', 'draft.c', 'file.c', 'gather.c', 'graph.c', 'job.c',
-  'json.c', 'launch.c', 'lease.c', 'library.c', 'outputs.c', 'params.c', 'path.c', 'pipeline.c', 'pool.c',
-  'pool_close.c', 'pool_open.c', 'pool_report.c', 'profile.c', 'receive.c', 'results.c',
+  'json.c', 'launch.c', 'lease.c', 'library.c', 'outputs.c', 'params.c', 'path.c', 'pipeline.c',
+  'pool.c', 'pool_close.c', 'pool_open.c', 'pool_report.c', 'profile.c', 'receive.c', 'results.c',
   'stages.c', 'step_totals.c', 'submit.c', 'tensor.c', 'tensor_ref.c', 'trace.c', 'wait.c',
   'loader/batch.c', 'loader/cache.c', 'loader/deliver.c', 'loader/entry_record.c',
   'loader/folder.c', 'loader/forecast.c', 'loader/items.c', 'loader/loader.c', 'loader/order.c',
