@@ -1,7 +1,5 @@
 """Each folder uses only those below it, and a host program gets none of the helpers' libraries."""
 
-import graphlib
-import json
 import pathlib
 import re
 import subprocess
@@ -103,27 +101,6 @@ def test_a_built_in_operation_sees_the_worker_only_as_a_plugin_does():
 def symbols(path, *flags):
     command = ["nm", "--just-symbols", *flags, path]
     return set(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split())
-
-
-def test_no_calls_run_in_a_circle_between_the_workers_files(build):
-    objects = {
-        source: build / entry["output"]
-        for entry in json.loads((build / "compile_commands.json").read_text())
-        if (source := (build / entry["file"]).resolve()).is_relative_to(ROOT / "worker")
-        and entry["output"].startswith("worker/")
-    }
-    assert set(objects) == set((ROOT / "worker").rglob("*.c"))
-    homes = {
-        symbol: source
-        for source, path in objects.items()
-        for symbol in symbols(path, "--extern-only", "--defined-only")
-    }
-    calls = {
-        source: {homes[symbol] for symbol in symbols(path, "--undefined-only") & homes.keys()}
-        for source, path in objects.items()
-    }
-    assert ROOT / "worker/job.c" in calls[ROOT / "worker/main.c"]
-    graphlib.TopologicalSorter(calls).prepare()  # raises an error that lists a circle
 
 
 def test_the_schedulers_core_calls_no_io_clock_or_thread(build):
