@@ -1,13 +1,15 @@
-/* Feeds the core and carries out its actions. */
 #include "scheduler/coordinator.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "proto/clock.h"
 #include "proto/view.h"
-#include "scheduler/python_process.h"
+#include "scheduler/listener.h"
+#include "scheduler/process.h"
+#include "scheduler/template.h"
 
 /* Address space only: pages count once they are touched. */
 #define FIRST_SEGMENT_BYTES ((uint64_t)1 << 30)
@@ -27,6 +29,69 @@ static struct deferred *defer(struct coordinator *coordinator, struct event even
     return deferred;
 }
 
+/* ---- Clients ---- */
+
+void coordinator_warn(struct coordinator *coordinator, const char *format, ...) {
+    char text[CORELANE_MESSAGE_BYTES];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (coordinator->peers[OWNER])
+        peer_warn(coordinator->peers[OWNER], text);
+}
+
+static void warn_once(struct coordinator *coordinator, const char *text) {
+    if (json_object_get(coordinator->warned, text))
+        return;
+    json_object_set_new_nocheck(coordinator->warned, text, json_null());
+    coordinator_warn(coordinator, "%s", text);
+}
+
+void coordinator_drop_peer(struct peer *peer) {
+    if (!peer)
+        return;
+    struct coordinator *coordinator = peer->coordinator;
+    segment_table_disown(&coordinator->segments, peer);
+    if (peer->has_joined)
+        coordinator_step(coordinator, &(struct event){EVENT_CLIENT_LEFT, .client = peer->number});
+    while (!LIST_EMPTY(&peer->templates))
+        template_close(LIST_FIRST(&peer->templates));
+    coordinator->peers[peer->number] = NULL;
+    link_close(peer->link);
+    watch_stop(peer->watch);
+    free(peer);
+}
+
+void coordinator_welcome(struct peer *peer, const corelane_error *failure) {
+    struct coordinator *coordinator = peer->coordinator;
+    struct message message = {MESSAGE_WELCOME, .welcome.version = PROTOCOL_VERSION};
+    struct welcome *welcome = &message.welcome;
+    if (failure) {
+        welcome->outcome = (struct outcome){failure->status, failure->message};
+    } else {
+        welcome->workers = coordinator->layout.lane_count;
+        for (int lane = 0; lane < welcome->workers; lane++)
+            welcome->threads += coordinator->layout.lanes[lane].threads;
+        welcome->plan_json = coordinator->plan_json;
+        welcome->operations_json = coordinator->operations_json;
+        welcome->worker_json = coordinator->worker_json;
+    }
+    link_send(peer->link, &message, -1);
+    if (!failure && coordinator->core) {
+        peer->has_joined = true;
+        coordinator_step(coordinator, &(struct event){EVENT_CLIENT_JOINED, .client = peer->number,
+                                                      .is_guest = peer->number != OWNER});
+    } else if (peer->number == OWNER) {
+        link_flush_now(peer->link);
+        coordinator_stop(coordinator);
+    } else {
+        link_break(peer->link, CORELANE_INVALID, failure ? failure->message : "it came too early");
+    }
+}
+
+/* ---- Segments ---- */
+
 /* To every process that maps the segment. */
 static void tell_users(struct coordinator *coordinator, const struct segment *segment,
                        const struct message *message, int descriptor) {
@@ -38,7 +103,35 @@ static void tell_users(struct coordinator *coordinator, const struct segment *se
         process_send(coordinator->processes[lane], message, descriptor);
 }
 
-struct setup coordinator_setup(const struct coordinator *coordinator, uint32_t lane) {
+static void make_segment(struct coordinator *coordinator, const struct action *action) {
+    struct deferred *answer =
+        defer(coordinator, (struct event){EVENT_SEGMENT_MADE, .client = action->client});
+    if (segment_table_add(&coordinator->segments, action->block, coordinator->peers[action->client],
+                          &answer->failure) != CORELANE_OK)
+        return;
+    const struct segment *segment = &coordinator->segments.items[action->block.segment];
+    struct message notice = segment_table_notice(&coordinator->segments, action->block.segment);
+    tell_users(coordinator, segment, &notice, segment->descriptor);
+}
+
+static void unmap(struct coordinator *coordinator, struct block gap) {
+    struct segment *segment = &coordinator->segments.items[gap.segment];
+    ranges_cut(&segment->ranges, gap);
+    tell_users(coordinator, segment, &(struct message){MESSAGE_UNMAP, .block = gap}, -1);
+}
+
+/* A client that has left is not told. The pages stay for as long as it has them mapped, so its
+ * finished tensors stay whole. */
+static void drop_segment(struct coordinator *coordinator, uint32_t number) {
+    struct segment *segment = &coordinator->segments.items[number];
+    tell_users(coordinator, segment,
+               &(struct message){MESSAGE_DROP_SEGMENT, .segment.segment = number}, -1);
+    segment_table_remove(&coordinator->segments, number);
+}
+
+/* ---- The lanes' own workers ---- */
+
+static struct setup setup_of(const struct coordinator *coordinator, uint32_t lane) {
     const struct lane_place *place = &coordinator->layout.lanes[lane];
     return (struct setup){
         .version = PROTOCOL_VERSION,
@@ -52,82 +145,131 @@ struct setup coordinator_setup(const struct coordinator *coordinator, uint32_t l
     };
 }
 
-struct python_process **coordinator_python_process(struct coordinator *coordinator,
-                                                   uint32_t number) {
-    return &coordinator->python_processes[number - (uint32_t)coordinator->layout.lane_count];
-}
-
-struct message coordinator_segment_message(const struct coordinator *coordinator, uint32_t number) {
-    const struct segment *segment = &coordinator->segments[number];
-    return (struct message){MESSAGE_SEGMENT, .segment = {number, segment->bytes, segment->ranges}};
-}
-
-static void make_segment(struct coordinator *coordinator, const struct action *action) {
-    struct deferred *answer =
-        defer(coordinator, (struct event){EVENT_SEGMENT_MADE, .client = action->client});
-    struct segment segment = {.bytes = action->block.bytes,
-                              .peer = coordinator->peers[action->client]};
-    if (segment_create(segment.bytes, &segment.descriptor, &answer->failure) != CORELANE_OK)
-        return;
-    while (coordinator->segment_count <= action->block.segment) {
-        coordinator->segments = must_grow(coordinator->segments, coordinator->segment_count,
-                                          &coordinator->segment_capacity, sizeof segment);
-        coordinator->segments[coordinator->segment_count++] = (struct segment){0};
+static void on_worker_ready(void *owner, uint32_t lane, const struct ready *ready) {
+    struct coordinator *coordinator = owner;
+    for (size_t i = 0; i < ready->warning_count; i++)
+        warn_once(coordinator, ready->warnings[i]);
+    if (!coordinator->operations_json && lane == 0) {
+        coordinator->operations_json = must_have(strdup(ready->operations_json));
+        coordinator->worker_json = must_have(strdup(ready->worker_json));
     }
-    segment.ranges = (struct ranges){must_alloc(1, sizeof(struct range)), 1};
-    segment.ranges.items[0].bytes = segment.bytes;
-    coordinator->segments[action->block.segment] = segment;
-    struct message notice = coordinator_segment_message(coordinator, action->block.segment);
-    tell_users(coordinator, &segment, &notice, segment.descriptor);
+    coordinator_step(coordinator, &(struct event){EVENT_LANE_READY, .lane = lane});
+    if (coordinator->lanes_awaited > 0 && --coordinator->lanes_awaited == 0) {
+        coordinator_welcome(coordinator->peers[OWNER], NULL);
+        listener_start(coordinator->listener);
+    }
 }
 
-static void unmap(struct coordinator *coordinator, struct block gap) {
-    struct segment *segment = &coordinator->segments[gap.segment];
-    ranges_cut(&segment->ranges, gap);
-    tell_users(coordinator, segment, &(struct message){MESSAGE_UNMAP, .block = gap}, -1);
+static void on_worker_event(void *coordinator, const struct event *event) {
+    coordinator_step(coordinator, event);
 }
 
-/* A client that has left is not told. The pages stay for as long as it has them mapped, so its
- * finished tensors stay whole. */
-static void drop_segment(struct coordinator *coordinator, uint32_t number) {
-    struct segment *segment = &coordinator->segments[number];
-    tell_users(coordinator, segment,
-               &(struct message){MESSAGE_DROP_SEGMENT, .segment.segment = number}, -1);
-    close(segment->descriptor);
-    free(segment->ranges.items);
-    *segment = (struct segment){0};
+static void on_worker_printed(void *coordinator, uint32_t lane, const char *line) {
+    coordinator_warn(coordinator, "worker %" PRIu32 ": %s", lane, line);
+}
+
+static void on_worker_ended(void *owner, const struct process_end *end) {
+    struct coordinator *coordinator = owner;
+    const struct event *death = end->death;
+    coordinator->processes[death->lane] = NULL;
+    if (coordinator->is_stopping)
+        return;
+    coordinator->lanes_awaited += end->was_ready && coordinator->lanes_awaited > 0;
+    if (end->was_ready && !end->was_killed)
+        coordinator_warn(coordinator, "worker %" PRIu32 " %s; starting another", death->lane,
+                         death->text);
+    coordinator->start_status = end->status;
+    coordinator_step(coordinator, death);
+}
+
+static corelane_status spawn(struct coordinator *coordinator, uint32_t lane, corelane_error *err) {
+    static const struct process_handlers handlers = {on_worker_ready, on_worker_event,
+                                                     on_worker_printed, on_worker_ended};
+    const struct process_options options = {&coordinator->links,
+                                            coordinator->worker_path,
+                                            lane,
+                                            coordinator->layout.has_ulimit,
+                                            &handlers,
+                                            coordinator};
+    TRY(process_spawn(&options, &coordinator->processes[lane], err));
+    struct process *process = coordinator->processes[lane];
+    struct setup setup = setup_of(coordinator, lane);
+    setup.wants_reports = lane == 0 && !coordinator->operations_json;
+    process_send(process, &(struct message){MESSAGE_SETUP, .setup = setup}, -1);
+    for (uint32_t i = 0; i < coordinator->segments.count; i++) {
+        struct message notice = segment_table_notice(&coordinator->segments, i);
+        if (notice.segment.bytes > 0)
+            process_send(process, &notice, coordinator->segments.items[i].descriptor);
+    }
+    return CORELANE_OK;
 }
 
 static void respawn(struct coordinator *coordinator, uint32_t lane) {
     corelane_error err;
-    if (coordinator->is_stopping || process_spawn(coordinator, lane, &err) == CORELANE_OK)
+    if (coordinator->is_stopping || spawn(coordinator, lane, &err) == CORELANE_OK)
         return;
     coordinator->start_status = err.status;
     struct event death = {EVENT_LANE_DIED, .lane = lane, .cannot_start = true};
     defer(coordinator, death)->failure = err;
 }
 
-static void fork_python(struct coordinator *coordinator, const struct action *action) {
-    corelane_error err;
-    struct event death = {EVENT_LANE_DIED, .lane = action->lane, .cannot_start = true};
-    if (python_process_fork(coordinator, action, &err) != CORELANE_OK)
-        defer(coordinator, death)->failure = err;
-}
-
-static void probe(struct coordinator *coordinator, uint32_t number) {
-    struct python_process *process = *coordinator_python_process(coordinator, number);
-    defer(coordinator, (struct event){EVENT_PROBED, .lane = number,
-                                      .is_waiting = python_process_is_waiting(process)});
-}
-
 static void report_retirement(struct coordinator *coordinator, const char *reason) {
     corelane_error err;
     error_set(&err, coordinator->start_status, "a worker cannot start: %s", reason);
     if (coordinator->lanes_awaited > 0)
-        peer_welcome(coordinator->peers[OWNER], &err);
+        coordinator_welcome(coordinator->peers[OWNER], &err);
     else
-        peers_warn_once(coordinator, err.message);
+        warn_once(coordinator, err.message);
 }
+
+/* ---- Python workers ---- */
+
+/* Where the one with this number of the core's is kept. */
+static struct python_process **python_process_at(struct coordinator *coordinator, uint32_t number) {
+    return &coordinator->python_processes[number - (uint32_t)coordinator->layout.lane_count];
+}
+
+static void on_python_forked(void *owner, const struct peer *peer, struct python_process *process) {
+    const struct coordinator *coordinator = owner;
+    python_process_set_up(process, setup_of(coordinator, python_process_status(process).host));
+    for (uint32_t i = 0; i < coordinator->segments.count; i++) {
+        struct message notice = segment_table_notice(&coordinator->segments, i);
+        if (coordinator->segments.items[i].peer == peer)
+            python_process_send(process, &notice, coordinator->segments.items[i].descriptor);
+    }
+}
+
+static void on_python_event(void *coordinator, const struct event *event) {
+    if (event->kind == EVENT_LANE_DIED)
+        *python_process_at(coordinator, event->lane) = NULL;
+    coordinator_step(coordinator, event);
+}
+
+void coordinator_open_group(struct peer *peer, const struct group_request *request, int socket) {
+    static const struct template_handlers handlers = {on_python_forked, on_python_event};
+    struct coordinator *coordinator = peer->coordinator;
+    template_open(peer, request, &coordinator->links, socket, &handlers, coordinator);
+    coordinator_step(coordinator,
+                     &(struct event){EVENT_OPEN_GROUP, .client = peer->number, .group = request});
+}
+
+static void fork_python(struct coordinator *coordinator, const struct action *action) {
+    corelane_error err;
+    struct event death = {EVENT_LANE_DIED, .lane = action->lane, .cannot_start = true};
+    struct template *template =
+        template_find(coordinator->peers[action->client], action->place.group);
+    if (template_fork(template, action, python_process_at(coordinator, action->lane), &err) !=
+        CORELANE_OK)
+        defer(coordinator, death)->failure = err;
+}
+
+static void probe(struct coordinator *coordinator, uint32_t number) {
+    struct python_process *process = *python_process_at(coordinator, number);
+    defer(coordinator, (struct event){EVENT_PROBED, .lane = number,
+                                      .is_waiting = python_process_is_waiting(process)});
+}
+
+/* ---- Events and actions ---- */
 
 static void carry_out(struct coordinator *coordinator, const struct action *action) {
     bool is_python = action->lane >= (uint32_t)coordinator->layout.lane_count;
@@ -137,8 +279,8 @@ static void carry_out(struct coordinator *coordinator, const struct action *acti
         break;
     case ACTION_TELL_LANE:
         if (is_python)
-            python_process_send(*coordinator_python_process(coordinator, action->lane),
-                                &action->message, -1);
+            python_process_send(*python_process_at(coordinator, action->lane), &action->message,
+                                -1);
         else
             process_send(coordinator->processes[action->lane], &action->message, -1);
         break;
@@ -154,7 +296,7 @@ static void carry_out(struct coordinator *coordinator, const struct action *acti
         break;
     case ACTION_KILL:
         if (is_python)
-            python_process_stop(*coordinator_python_process(coordinator, action->lane));
+            python_process_stop(*python_process_at(coordinator, action->lane));
         else
             process_kill(coordinator->processes[action->lane]);
         break;
@@ -165,7 +307,8 @@ static void carry_out(struct coordinator *coordinator, const struct action *acti
         drop_segment(coordinator, action->block.segment);
         break;
     case ACTION_DISCARD_PAGES:
-        segment_discard(coordinator->segments[action->block.segment].descriptor, action->block);
+        segment_discard(coordinator->segments.items[action->block.segment].descriptor,
+                        action->block);
         break;
     case ACTION_UNMAP:
         unmap(coordinator, action->block);
@@ -217,6 +360,8 @@ static void on_end_of_turn(uv_prepare_t *prepare) {
     uv_timer_start(&coordinator->timer, on_timer, wait_ns / NS_PER_MS + 1, 0);
 }
 
+/* ---- Starting and stopping ---- */
+
 void coordinator_init(struct coordinator *coordinator) {
     coordinator->timer_ns = CORE_NEVER;
     coordinator->started_ns = clock_now_ns();
@@ -244,17 +389,21 @@ static struct core_config choose_config(const struct layout *layout) {
                                 budget / SMALL_BLOCK_SHARE};
 }
 
-corelane_status coordinator_start(struct coordinator *coordinator, const struct hello *hello,
-                                  corelane_error *err) {
+corelane_status coordinator_plan(struct coordinator *coordinator, const struct hello *hello,
+                                 corelane_error *err) {
     struct layout *layout = &coordinator->layout;
     TRY(layout_plan(&hello->layout, layout, err));
     coordinator->plan_json = must_have(json_dumps(layout->report, JSON_COMPACT));
-    if (hello->is_plan_only)
-        return CORELANE_OK;
+    return CORELANE_OK;
+}
+
+corelane_status coordinator_start(struct coordinator *coordinator, const struct hello *hello,
+                                  corelane_error *err) {
+    const struct layout *layout = &coordinator->layout;
     size_t index;
     json_t *warning;
     json_array_foreach(json_object_get(layout->report, "warnings"), index, warning) {
-        peers_warn(coordinator, "%s", json_string_value(warning));
+        coordinator_warn(coordinator, "%s", json_string_value(warning));
     }
     coordinator->worker_path = must_have(strdup(hello->worker_path));
     for (size_t i = 0; i < hello->plugin_count; i++)
@@ -263,10 +412,8 @@ corelane_status coordinator_start(struct coordinator *coordinator, const struct 
     coordinator->core = core_create(&config);
     coordinator->processes = must_alloc(config.lane_count, sizeof *coordinator->processes);
     coordinator->lanes_awaited = layout->lane_count;
-    if (hello->listen_path)
-        TRY(listener_open(coordinator, hello->listen_path, err));
     for (uint32_t lane = 0; lane < config.lane_count; lane++)
-        TRY(process_spawn(coordinator, lane, err));
+        TRY(spawn(coordinator, lane, err));
     return CORELANE_OK;
 }
 
@@ -277,9 +424,10 @@ void coordinator_stop(struct coordinator *coordinator) {
     uv_timer_stop(&coordinator->timer);
     listener_close(coordinator->listener);
     for (int lane = 0; coordinator->processes && lane < coordinator->layout.lane_count; lane++)
-        process_dismiss(coordinator->processes[lane]);
+        process_dismiss(coordinator->processes[lane],
+                        core_lane_status(coordinator->core, (uint32_t)lane).is_idle);
     for (uint32_t number = 0; number < CORE_MAX_CLIENTS; number++)
-        peer_close(coordinator->peers[number]);
+        coordinator_drop_peer(coordinator->peers[number]);
 }
 
 void coordinator_free(struct coordinator *coordinator) {
@@ -289,12 +437,11 @@ void coordinator_free(struct coordinator *coordinator) {
     links_free(&coordinator->links);
     for (size_t i = 0; i < coordinator->plugin_count; i++)
         free(coordinator->plugins[i]);
-    for (size_t i = 0; i < coordinator->segment_count; i++)
-        free(coordinator->segments[i].ranges.items);
+    segment_table_free(&coordinator->segments);
     void *owned[] = {coordinator->actions.items, coordinator->deferred,
                      coordinator->worker_path,   coordinator->operations_json,
                      coordinator->worker_json,   coordinator->plan_json,
-                     coordinator->processes,     coordinator->segments};
+                     coordinator->processes};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }

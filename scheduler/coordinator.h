@@ -1,31 +1,16 @@
 /* The coordinator's I/O layer. It turns what happens into events for the core, and carries out
- * the actions that come back. It makes no decision about jobs. */
+ * the actions that come back. It makes no decision about jobs.
+ *
+ * Links, watches, the listener and the workers' processes lie below it, and are given handlers. */
 #pragma once
 
 #include "scheduler/core/alloc.h"
 #include "scheduler/core/core.h"
-#include "scheduler/link.h"
 #include "scheduler/machine/layout.h"
-#include "scheduler/watch.h"
+#include "scheduler/peer.h"
+#include "scheduler/segment_table.h"
 
 #define OWNER 0 /* the client that started us; we end when it does */
-
-struct peer {
-    struct coordinator *coordinator;
-    uint32_t number;
-    struct link *link;
-    pid_t pid;
-    struct watch *watch;
-    LIST_HEAD(, template) templates;
-    bool has_joined; /* the core knows of it */
-};
-
-struct segment {
-    int descriptor;
-    uint64_t bytes;          /* 0 if the number is free */
-    struct ranges ranges;    /* that have not been unmapped */
-    const struct peer *peer; /* whose it is, until that leaves */
-};
 
 struct coordinator {
     uv_loop_t loop;
@@ -52,45 +37,34 @@ struct coordinator {
 
     struct peer *peers[CORE_MAX_CLIENTS];
     struct listener *listener;
-    struct segment *segments;
-    size_t segment_count, segment_capacity;
+    struct segment_table segments;
 };
 
-/* coordinator.c */
+/* It starts as zero, with its loop open. */
 void coordinator_init(struct coordinator *coordinator);
 void coordinator_free(struct coordinator *coordinator);
+
+/* These two follow the owner's hello. The owner is welcomed once all workers are ready. */
+corelane_status coordinator_plan(struct coordinator *coordinator, const struct hello *hello,
+                                 corelane_error *err);
 corelane_status coordinator_start(struct coordinator *coordinator, const struct hello *hello,
                                   corelane_error *err);
+
+/* Gives the core an event, and carries out all that follows from it. */
 void coordinator_step(struct coordinator *coordinator, const struct event *event);
+
+/* Closes everything, so that the loop ends once the workers have. */
 void coordinator_stop(struct coordinator *coordinator);
-/* The SETUP for a worker on that lane. */
-struct setup coordinator_setup(const struct coordinator *coordinator, uint32_t lane);
-/* Where the Python worker with this number of the core's is kept. */
-struct python_process **coordinator_python_process(struct coordinator *coordinator,
-                                                   uint32_t number);
-/* The SEGMENT that goes with that segment's descriptor. */
-struct message coordinator_segment_message(const struct coordinator *coordinator, uint32_t number);
 
-/* peers.c: clients. */
-void peer_open(struct coordinator *coordinator, int socket, pid_t pid);
-void peer_welcome(struct peer *peer, const corelane_error *failure);
-void peer_close(struct peer *peer);
-__attribute__((format(printf, 2, 3))) void peers_warn(struct coordinator *coordinator,
-                                                      const char *format, ...);
-void peers_warn_once(struct coordinator *coordinator, const char *text);
+/* Answers a hello. `failure` is NULL, or says why the client is turned away. */
+void coordinator_welcome(struct peer *peer, const corelane_error *failure);
 
-/* process.c: worker processes. */
-corelane_status process_spawn(struct coordinator *coordinator, uint32_t lane, corelane_error *err);
-void process_send(struct process *process, const struct message *message, int descriptor);
-void process_kill(struct process *process);
-void process_dismiss(struct process *process);
-pid_t process_pid(const struct process *process);
+/* Frees the peer, which may be NULL. */
+void coordinator_drop_peer(struct peer *peer);
 
-/* listener.c: the socket at which other programs join. */
-corelane_status listener_open(struct coordinator *coordinator, const char *path,
-                              corelane_error *err);
-void listener_start(struct listener *listener);
-void listener_close(struct listener *listener);
+/* Takes the socket to the group's template, which is -1 if it was lost on its way. */
+void coordinator_open_group(struct peer *peer, const struct group_request *request, int socket);
 
-/* status.c: the caller frees the JSON. */
-char *status_json(const struct coordinator *coordinator);
+/* Only the owner hears it, since a worker's words may be about any client's job. */
+__attribute__((format(printf, 2, 3))) void coordinator_warn(struct coordinator *coordinator,
+                                                            const char *format, ...);

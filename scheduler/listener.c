@@ -1,4 +1,5 @@
-/* The Unix socket at which this user's other programs join. */
+#include "scheduler/listener.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,7 +8,8 @@
 #include <unistd.h>
 
 #include "proto/address.h"
-#include "scheduler/coordinator.h"
+#include "scheduler/core/alloc.h"
+#include "scheduler/core/core.h"
 
 /* How long to leave callers waiting when we have no descriptor for them. */
 #define RETRY_MS 100
@@ -16,7 +18,8 @@ struct listener {
     uv_poll_t poll;
     uv_timer_t retry;
     int open_handles;
-    struct coordinator *coordinator;
+    listener_handler *on_caller;
+    void *owner;
     int socket;
     struct sockaddr_un address;
 };
@@ -25,7 +28,7 @@ static void on_retry(uv_timer_t *timer) {
     listener_start(timer->data);
 }
 
-static void on_caller(uv_poll_t *poll, int error, int events) {
+static void on_readable(uv_poll_t *poll, int error, int events) {
     (void)error, (void)events;
     struct listener *listener = poll->data;
     int socket = os_socket_accept(listener->socket);
@@ -34,7 +37,7 @@ static void on_caller(uv_poll_t *poll, int error, int events) {
         uv_poll_stop(poll);
         uv_timer_start(&listener->retry, on_retry, RETRY_MS, 0);
     } else if (address_peer_is_us(socket, &pid)) {
-        peer_open(listener->coordinator, socket, pid);
+        listener->on_caller(listener->owner, socket, pid);
     } else {
         close(socket);
     }
@@ -61,8 +64,8 @@ static corelane_status clear_path(const struct sockaddr_un *address, corelane_er
     return CORELANE_OK;
 }
 
-corelane_status listener_open(struct coordinator *coordinator, const char *path,
-                              corelane_error *err) {
+corelane_status listener_open(uv_loop_t *loop, const char *path, listener_handler *on_caller,
+                              void *owner, struct listener **opened, corelane_error *err) {
     struct sockaddr_un address;
     TRY(address_init(&address, path, err));
     TRY(clear_path(&address, err));
@@ -78,18 +81,21 @@ corelane_status listener_open(struct coordinator *coordinator, const char *path,
         return CORELANE_IO;
     }
     struct listener *listener = must_alloc(1, sizeof *listener);
-    *listener = (struct listener){
-        .open_handles = 2, .coordinator = coordinator, .socket = descriptor, .address = address};
-    CHECK(uv_poll_init(&coordinator->loop, &listener->poll, descriptor) == 0);
-    uv_timer_init(&coordinator->loop, &listener->retry);
+    *listener = (struct listener){.open_handles = 2,
+                                  .on_caller = on_caller,
+                                  .owner = owner,
+                                  .socket = descriptor,
+                                  .address = address};
+    CHECK(uv_poll_init(loop, &listener->poll, descriptor) == 0);
+    uv_timer_init(loop, &listener->retry);
     listener->poll.data = listener->retry.data = listener;
-    coordinator->listener = listener;
+    *opened = listener;
     return CORELANE_OK;
 }
 
 void listener_start(struct listener *listener) {
     if (listener)
-        uv_poll_start(&listener->poll, UV_READABLE, on_caller);
+        uv_poll_start(&listener->poll, UV_READABLE, on_readable);
 }
 
 static void on_closed(uv_handle_t *handle) {

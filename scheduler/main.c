@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "proto/os.h"
-#include "scheduler/coordinator.h"
+#include "scheduler/requests.h"
 
 static void prepare_process(void) {
     os_close_from(CHANNEL_DESCRIPTOR + 1);
@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
         return 1;
     }
     coordinator_init(&coordinator);
-    peer_open(&coordinator, CHANNEL_DESCRIPTOR, (pid_t)strtol(argv[1], NULL, 10));
+    requests_accept(&coordinator, CHANNEL_DESCRIPTOR, (pid_t)strtol(argv[1], NULL, 10));
     uv_run(&coordinator.loop, UV_RUN_DEFAULT);
 
     uv_walk(&coordinator.loop, close_handle, NULL);

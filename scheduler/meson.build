@@ -16,8 +16,8 @@ subdir('machine')
 coordinator_program = executable(
   'corelane-coordinator',
   files(
-    'coordinator.c', 'exit.c', 'link.c', 'listener.c', 'main.c', 'peers.c', 'process.c',
-    'python_process.c', 'status.c', 'template.c', 'watch.c',
+    'coordinator.c', 'exit.c', 'link.c', 'listener.c', 'main.c', 'process.c', 'python_process.c',
+    'requests.c', 'segment_table.c', 'status.c', 'template.c', 'watch.c',
   ),
   dependencies: [core, machine, jansson, dependency('libuv')],
   install: true,

@@ -5,7 +5,9 @@
 
 #include "proto/clock.h"
 #include "proto/os.h"
+#include "scheduler/core/alloc.h"
 #include "scheduler/exit.h"
+#include "scheduler/watch.h"
 
 /* The time that a worker gets to end by itself. An idle one may have files to flush. */
 #define BUSY_GRACE_MS 250
@@ -15,13 +17,17 @@
 
 struct python_process {
     uv_timer_t timer;
-    struct template *template;
-    uint32_t number, index, host;
+    const struct python_process_handlers *handlers;
+    void *owner;
+    uint32_t number, client;
+    struct python_place place;
     struct link *link;        /* NULL once it has been dismissed */
     struct os_process system; /* as `watch` holds it */
     struct watch *watch;      /* NULL until it has been forked */
     int progress_descriptor;
     bool is_ready, was_stopped;
+    bool is_visible; /* its id means the same to us as to its template */
+    bool has_lost_template;
     uint64_t unanswered; /* dispatches */
     uint64_t probed_ns, probed_cpu_ns;
 };
@@ -33,8 +39,6 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 static void report_end(struct python_process *process, const char *how, bool cannot_start) {
-    struct template *template = process->template;
-    struct coordinator *coordinator = template->coordinator;
     if (process->link)
         link_drain(process->link);
     char doing[CORELANE_MESSAGE_BYTES];
@@ -42,19 +46,11 @@ static void report_end(struct python_process *process, const char *how, bool can
                           .cannot_start = cannot_start};
     death.id = exit_read_progress(process->progress_descriptor, doing, sizeof doing);
     death.doing = death.id ? doing : NULL;
-    if (template->peer && process->is_ready && !process->was_stopped) {
-        corelane_error warning;
-        error_set(&warning, CORELANE_CRASHED, "Python worker %" PRIu32 " %s%s%s", process->index,
-                  how, death.doing ? " in " : "", death.doing ?: "");
-        link_send(template->peer->link, &(struct message){MESSAGE_WARNING, .text = warning.message},
-                  -1);
-    }
     link_close(process->link);
     watch_stop(process->watch);
     uv_close((uv_handle_t *)&process->timer, on_closed);
-    *coordinator_python_process(coordinator, process->number) = NULL;
-    template_forget_worker(template, process->index);
-    coordinator_step(coordinator, &death);
+    process->handlers->ended(process->owner, process->place.index, &death,
+                             process->is_ready && !process->was_stopped);
 }
 
 static void on_report_overdue(uv_timer_t *timer) {
@@ -64,7 +60,12 @@ static void on_report_overdue(uv_timer_t *timer) {
 static void on_exit_seen(void *owner) {
     struct python_process *process = owner;
     uv_timer_start(&process->timer, on_report_overdue,
-                   process->template->link ? REPORT_GRACE_MS : 0, 0);
+                   process->has_lost_template ? 0 : REPORT_GRACE_MS, 0);
+}
+
+void python_process_lose_template(struct python_process *process) {
+    if (process)
+        process->has_lost_template = true;
 }
 
 void python_process_exited(struct python_process *process, const struct fork_news *news) {
@@ -111,37 +112,27 @@ void python_process_send(struct python_process *process, const struct message *m
     link_send(process->link, message, descriptor);
 }
 
-static void send_setup(struct python_process *process) {
-    const struct coordinator *coordinator = process->template->coordinator;
-    python_process_send(
-        process,
-        &(struct message){MESSAGE_SETUP, .setup = coordinator_setup(coordinator, process->host)},
-        process->progress_descriptor);
-    for (uint32_t i = 0; i < coordinator->segment_count; i++) {
-        struct message notice = coordinator_segment_message(coordinator, i);
-        if (notice.segment.bytes > 0 && coordinator->segments[i].peer == process->template->peer)
-            python_process_send(process, &notice, coordinator->segments[i].descriptor);
-    }
+void python_process_set_up(struct python_process *process, struct setup setup) {
+    python_process_send(process, &(struct message){MESSAGE_SETUP, .setup = setup},
+                        process->progress_descriptor);
 }
 
-void python_process_forked(struct python_process *process, const struct fork_news *news,
-                           int handle) {
+bool python_process_forked(struct python_process *process, const struct fork_news *news, int handle,
+                           bool is_visible) {
     struct os_process system = {news->pid, handle};
-    const struct peer *peer = process ? process->template->peer : NULL;
-    /* A client that we cannot see has other numbers for its processes than we do. */
-    bool is_reachable = news->pid > 0 && (handle >= 0 || (peer && peer->pid > 0));
+    bool is_reachable = news->pid > 0 && (handle >= 0 || is_visible);
     if (!process || process->watch || news->outcome.status != CORELANE_OK || !is_reachable) {
         os_process_close(&system);
         if (process && !process->watch)
             report_end(process,
                        news->pid > 0 ? "its process cannot be watched" : news->outcome.message,
                        true);
-        return;
+        return false;
     }
     process->system = system;
-    process->watch =
-        watch_process(&process->template->coordinator->loop, system, on_exit_seen, process);
-    send_setup(process);
+    process->is_visible = is_visible;
+    process->watch = watch_process(process->timer.loop, system, on_exit_seen, process);
+    return true;
 }
 
 static void on_message(void *owner, const struct message *message) {
@@ -159,7 +150,7 @@ static void on_message(void *owner, const struct message *message) {
         dismiss(process);
         return;
     }
-    coordinator_step(process->template->coordinator, &event);
+    process->handlers->event(process->owner, &event);
 }
 
 static void on_broken(void *owner, const corelane_error *why) {
@@ -167,13 +158,11 @@ static void on_broken(void *owner, const corelane_error *why) {
     dismiss(owner);
 }
 
-corelane_status python_process_fork(struct coordinator *coordinator, const struct action *action,
+corelane_status python_process_open(struct links *links, const struct action *fork,
+                                    const struct python_process_handlers *handlers, void *owner,
+                                    struct python_process **opened, int *socket,
                                     corelane_error *err) {
-    static const struct link_handlers handlers = {on_message, on_broken};
-    struct template *template =
-        template_find(coordinator->peers[action->client], action->place.group);
-    if (!template->link)
-        return fail(err, CORELANE_SYSTEM, "there is no connection to the process that forks it");
+    static const struct link_handlers link_handlers = {on_message, on_broken};
     int progress, sockets[2];
     TRY(segment_create(sizeof(struct progress), &progress, err));
     if (!os_socket_pair(sockets)) {
@@ -182,29 +171,25 @@ corelane_status python_process_fork(struct coordinator *coordinator, const struc
         return CORELANE_SYSTEM;
     }
     struct python_process *process = must_alloc(1, sizeof *process);
-    *process = (struct python_process){.template = template,
-                                       .number = action->lane,
-                                       .index = action->place.index,
-                                       .host = action->place.host,
+    *process = (struct python_process){.handlers = handlers,
+                                       .owner = owner,
+                                       .number = fork->lane,
+                                       .client = fork->client,
+                                       .place = fork->place,
                                        .system.descriptor = -1,
                                        .progress_descriptor = progress};
-    uv_timer_init(&coordinator->loop, &process->timer);
+    uv_timer_init(links->loop, &process->timer);
     process->timer.data = process;
-    process->link = link_open(&coordinator->links, sockets[0], &handlers, process);
-    *coordinator_python_process(coordinator, process->number) = process;
-    template->workers[process->index] = process;
-    template->live_count++;
-    link_send(template->link, &(struct message){MESSAGE_FORK, .fork.index = process->index},
-              sockets[1]);
-    close(sockets[1]);
+    process->link = link_open(links, sockets[0], &link_handlers, process);
+    *opened = process;
+    *socket = sockets[1];
     return CORELANE_OK;
 }
 
 /* Its main thread may sleep while its other threads compute. */
 bool python_process_is_waiting(struct python_process *process) {
     uint64_t now_ns = clock_now_ns(), cpu_ns;
-    if (!process || !process->template->peer || process->template->peer->pid <= 0 ||
-        !os_process_cpu_ns(process->system.pid, &cpu_ns))
+    if (!process || !process->is_visible || !os_process_cpu_ns(process->system.pid, &cpu_ns))
         return false;
     bool has_computed = 2 * (cpu_ns - process->probed_cpu_ns) > now_ns - process->probed_ns;
     process->probed_ns = now_ns;
@@ -212,13 +197,9 @@ bool python_process_is_waiting(struct python_process *process) {
     return !has_computed && os_process_is_asleep(process->system.pid);
 }
 
-void python_processes_list(const struct coordinator *coordinator, json_t *list) {
-    for (size_t i = 0; i < MAX_PYTHON_WORKERS; i++) {
-        const struct python_process *process = coordinator->python_processes[i];
-        if (process && process->link && process->template->peer)
-            json_array_append_new(list, json_pack("{si si si sb}", "pid", (int)process->system.pid,
-                                                  "client", (int)process->template->peer->number,
-                                                  "worker", (int)process->host, "busy",
-                                                  process->unanswered > 0));
-    }
+struct python_process_status python_process_status(const struct python_process *process) {
+    if (!process || !process->link)
+        return (struct python_process_status){0};
+    return (struct python_process_status){true, process->unanswered > 0, process->system.pid,
+                                          process->client, process->place.host};
 }

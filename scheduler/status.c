@@ -1,7 +1,9 @@
-/* The coordinator's state, as the status report shows it. */
+#include "scheduler/status.h"
+
 #include <unistd.h>
 
 #include "proto/clock.h"
+#include "scheduler/process.h"
 #include "scheduler/python_process.h"
 
 /* A long job counts while it runs, not only once it has ended. */
@@ -42,6 +44,19 @@ static json_t *client_json(const struct peer *peer) {
                   ns_to_seconds(client.busy_ns), "memory_bytes", (json_int_t)client.block_bytes));
 }
 
+static json_t *python_workers_json(const struct coordinator *coordinator) {
+    json_t *list = must_have(json_array());
+    for (size_t i = 0; i < MAX_PYTHON_WORKERS; i++) {
+        struct python_process_status worker =
+            python_process_status(coordinator->python_processes[i]);
+        if (worker.is_connected)
+            json_array_append_new(list, json_pack("{si si si sb}", "pid", (int)worker.pid, "client",
+                                                  (int)worker.client, "worker", (int)worker.host,
+                                                  "busy", worker.is_busy));
+    }
+    return list;
+}
+
 char *status_json(const struct coordinator *coordinator) {
     json_t *workers = json_array(), *clients = json_array();
     for (int lane = 0; lane < coordinator->layout.lane_count; lane++)
@@ -58,9 +73,7 @@ char *status_json(const struct coordinator *coordinator) {
                   (json_int_t)memory.idle_bytes, "scratch_bytes", (json_int_t)memory.scratch_bytes,
                   "peak_bytes", (json_int_t)memory.peak_bytes, "cache_bytes",
                   (json_int_t)memory.cache_bytes, "mapped_bytes", (json_int_t)memory.mapped_bytes));
-    json_t *python_workers = must_have(json_array());
-    python_processes_list(coordinator, python_workers);
-    json_object_set_new(status, "python_workers", python_workers);
+    json_object_set_new(status, "python_workers", python_workers_json(coordinator));
     char *text = must_have(json_dumps(status, JSON_COMPACT));
     json_decref(status);
     return text;

@@ -3,8 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "machine.h"
 #include "proto/os.h"
+#include "scheduler/machine/machine.h"
 
 /* 0 if it cannot be seen. */
 static int count_allowed_cpus(pid_t pid) {

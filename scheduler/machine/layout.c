@@ -1,8 +1,11 @@
 /* Turns a request and the cores granted into lanes. */
 #include <stdlib.h>
 
-#include "place.h"
 #include "proto/os.h"
+#include "scheduler/machine/cores.h"
+#include "scheduler/machine/memory.h"
+#include "scheduler/machine/place.h"
+#include "scheduler/machine/report.h"
 
 #define MIN_CORES_TO_SPARE 4
 
@@ -106,19 +109,16 @@ static struct shape choose_shape(struct planner *planner) {
 }
 
 /* Keeps the best `count` slots: whole cores, fast ones first, spread over nodes and caches. */
-static void narrow_set(struct span *set, int count) {
-    int lanes = 0, kept = 0;
+static void narrow_set(struct cpu_range *set, int count) {
+    int lanes = 0;
     place_exactly(*set, count, 1, &lanes);
-    for (int i = 0; i < set->count; i++)
-        if (set->slots[i].lane != NO_LANE)
-            set->slots[kept++] = (struct cpu_slot){set->slots[i].cpu, NO_LANE};
-    set->count = kept;
+    range_keep_marked(set);
 }
 
 /* A worker's threads get equal parts of a job, so slow cores would hold back its fast ones. */
 static void keep_kinds_apart(struct planner *planner, struct shape *shape) {
-    struct span *set = &planner->set;
-    int kinds = span_count_groups(*set, LEVEL_KIND);
+    struct cpu_range *set = &planner->set;
+    int kinds = range_count_groups(*set, LEVEL_KIND);
     if (shape->workers >= kinds || planner->request->threads_per_worker)
         return;
     if (!planner->request->workers) {
@@ -127,7 +127,7 @@ static void keep_kinds_apart(struct planner *planner, struct shape *shape) {
     }
     int kept = 0;
     for (int i = 0; i < shape->workers; i++)
-        kept += span_group(*set, kept, LEVEL_KIND).count;
+        kept += range_group(*set, kept, LEVEL_KIND).count;
     set->count = kept;
     planner_limit(planner, kept, "core_kind",
                   "a worker keeps to one kind of core, and the faster ones have %d CPUs", kept);
@@ -162,7 +162,7 @@ static void insert_sorted(int *items, int *count, int item) {
 }
 
 /* Binds a lane to the slots that have `number`, and to their memory. */
-static corelane_status bind_lane(struct lane_place *lane, struct span set, int number,
+static corelane_status bind_lane(struct lane_place *lane, struct cpu_range set, int number,
                                  corelane_error *err) {
     int count = 0;
     for (int i = 0; i < set.count; i++)
@@ -200,7 +200,7 @@ static corelane_status make_pinned_lanes(struct planner *planner, struct shape s
         return fail(err, CORELANE_INVALID, "the layout has %d workers but can have at most %d",
                     count, MAX_WORKERS);
     TRY(add_lanes(layout, count, err));
-    struct span set = planner->set;
+    struct cpu_range set = planner->set;
     bool is_listed[MAX_WORKERS] = {0};
     struct lane_place *lane = layout->lanes;
     for (int round = 0; round < 2; round++)
@@ -232,12 +232,12 @@ static corelane_status make_floating_lanes(struct planner *planner, struct shape
     }
     if (!planner->is_owned || planner->machine->cannot_pin)
         return CORELANE_OK;
-    struct span set = planner->set;
+    struct cpu_range set = planner->set;
     bool has_room = total <= set.count;
     for (int i = 0, before = 0; i < count; before += layout->lanes[i++].threads) {
         int begin = before * set.count / total;
         int end = (before + layout->lanes[i].threads) * set.count / total;
-        struct span part = has_room ? (struct span){set.slots + begin, end - begin} : set;
+        struct cpu_range part = has_room ? (struct cpu_range){set.slots + begin, end - begin} : set;
         TRY(bind_lane(&layout->lanes[i], part, NO_LANE, err));
     }
     return CORELANE_OK;
@@ -267,12 +267,14 @@ corelane_status layout_plan_for(const struct machine *machine, const struct layo
     *layout = (struct layout){0};
     TRY(check_request(request, err));
     struct planner planner = {.machine = machine, .request = request, .warnings = json_array()};
-    corelane_status status = planner.warnings ? planner_grant(&planner, err) : fail_memory(err);
+    corelane_status status = planner.warnings ? grant_cores(&planner, err) : fail_memory(err);
+    if (status == CORELANE_OK)
+        status = grant_memory(&planner, err);
     if (status == CORELANE_OK)
         status = make_lanes(&planner, layout, err);
     layout->memory_bytes = planner.memory_bytes;
     layout->has_ulimit = machine->limits.address_bytes || machine->limits.data_bytes;
-    if (status == CORELANE_OK && !(layout->report = planner_report(&planner, layout)))
+    if (status == CORELANE_OK && !(layout->report = report_json(&planner, layout)))
         status = fail_memory(err);
     json_decref(planner.warnings);
     free(planner.set.slots);

@@ -1,7 +1,7 @@
 /* The facts that a layout is planned from. Reading them is the only I/O in this folder. */
 #pragma once
 
-#include "layout.h"
+#include "scheduler/machine/layout.h"
 
 /* One hardware thread: what the system calls a CPU, and what a budget counts as a core. */
 struct cpu {

@@ -1,7 +1,8 @@
-/* Decides a pool's memory budget. */
+#include "scheduler/machine/memory.h"
+
 #include <stdio.h>
 
-#include "planner.h"
+#include "proto/integers.h"
 #include "proto/shared.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -13,10 +14,6 @@ struct bound {
     uint64_t bytes;
     const char *name, *owner;
 };
-
-static uint64_t left_of(uint64_t bytes, uint64_t taken) {
-    return bytes > taken ? bytes - taken : 0;
-}
 
 /* The memory that all programs here have together. */
 static struct bound find_common_bound(const struct machine *machine) {
@@ -47,11 +44,11 @@ static void take_half(struct planner *planner, struct bound bound) {
 static uint64_t fit_in_address_space(const struct limits *limits) {
     uint64_t limit = limits->address_bytes;
     uint64_t in_program =
-        left_of(limit, limits->program_mapped_bytes) / MAPPED_BYTES_PER_BUDGET_BYTE;
-    uint64_t in_worker = left_of(limit, WORKER_ADDRESS_BYTES) / (MAPPED_BYTES_PER_BUDGET_BYTE + 1);
-    uint64_t bytes = in_program < in_worker ? in_program : in_worker;
+        minus_u64(limit, limits->program_mapped_bytes) / MAPPED_BYTES_PER_BUDGET_BYTE;
+    uint64_t in_worker =
+        minus_u64(limit, WORKER_ADDRESS_BYTES) / (MAPPED_BYTES_PER_BUDGET_BYTE + 1);
     /* A worker that has no room for the buffer does without BLAS, and can still run small jobs. */
-    return bytes > limit / 8 ? bytes : limit / 8;
+    return max_u64(min_u64(in_program, in_worker), limit / 8);
 }
 
 /* A ulimit holds for each process, so ranks do not divide it. */
@@ -78,7 +75,7 @@ static void take_as_asked(struct planner *planner, struct bound bound) {
                      bytes_text(bound.bytes).text);
 }
 
-corelane_status planner_grant_memory(struct planner *planner, corelane_error *err) {
+corelane_status grant_memory(struct planner *planner, corelane_error *err) {
     const struct limits *limits = &planner->machine->limits;
     struct bound bound = find_common_bound(planner->machine);
     if (planner->request->memory_bytes) {
@@ -86,7 +83,7 @@ corelane_status planner_grant_memory(struct planner *planner, corelane_error *er
         return CORELANE_OK;
     }
     /* `ulimit -d` counts a worker's scratch, but no shared memory. */
-    uint64_t scratch_bytes = left_of(limits->data_bytes, WORKER_DATA_BYTES);
+    uint64_t scratch_bytes = minus_u64(limits->data_bytes, WORKER_DATA_BYTES);
     if (limits->data_bytes && !scratch_bytes)
         return fail(err, CORELANE_NO_MEMORY,
                     "`ulimit -d` allows %s, but a worker with its BLAS library takes %s before any "

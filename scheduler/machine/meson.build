@@ -3,7 +3,8 @@ machine = declare_dependency(
   link_with: static_library(
     'machine',
     files(
-      'grant.c', 'launcher.c', 'layout.c', 'memory.c', 'place.c', 'report.c', 'topology.c',
+      'cores.c', 'launcher.c', 'layout.c', 'memory.c', 'place.c', 'planner.c', 'report.c',
+      'topology.c',
     ),
     dependencies: [proto, hwloc, jansson, libm],
   ),

@@ -1,4 +1,4 @@
-#include "place.h"
+#include "scheduler/machine/place.h"
 
 #include <math.h>
 
@@ -11,23 +11,23 @@ static bool have_in_common(const struct cpu *a, const struct cpu *b, enum level 
     return true;
 }
 
-struct span span_group(struct span span, int begin, enum level level) {
+struct cpu_range range_group(struct cpu_range range, int begin, enum level level) {
     int end = begin;
-    while (end < span.count && have_in_common(span.slots[begin].cpu, span.slots[end].cpu, level))
+    while (end < range.count && have_in_common(range.slots[begin].cpu, range.slots[end].cpu, level))
         end++;
-    return (struct span){span.slots + begin, end - begin};
+    return (struct cpu_range){range.slots + begin, end - begin};
 }
 
-int span_count_groups(struct span span, enum level level) {
+int range_count_groups(struct cpu_range range, enum level level) {
     int count = 0;
-    for (int at = 0; at < span.count; at += span_group(span, at, level).count)
+    for (int at = 0; at < range.count; at += range_group(range, at, level).count)
         count++;
     return count;
 }
 
 /* ---- Lanes of about equal width ---- */
 
-/* The span is cut in two, again and again, with some of the lanes on each side. */
+/* The range is cut in two, again and again, with some of the lanes on each side. */
 struct cut {
     int at, lanes_before;
     double width; /* of the lanes on the side that has the wider ones */
@@ -35,56 +35,56 @@ struct cut {
 
 /* The best cut between two groups of `level`. While there are enough lanes, each group gets some
  * of its own. */
-static struct cut find_cut(struct span span, int count, enum level level) {
+static struct cut find_cut(struct cpu_range range, int count, enum level level) {
     struct cut best = {.width = INFINITY};
-    bool covers_nodes = level == LEVEL_KIND && count >= span_count_groups(span, LEVEL_NODE);
+    bool covers_nodes = level == LEVEL_KIND && count >= range_count_groups(range, LEVEL_NODE);
     enum level unit = covers_nodes ? LEVEL_NODE : level;
-    int groups = span_count_groups(span, unit);
+    int groups = range_count_groups(range, unit);
     for (int at = 0, before = 1; before < groups; before++) {
-        at += span_group(span, at, unit).count;
-        if (have_in_common(span.slots[at - 1].cpu, span.slots[at].cpu, level))
+        at += range_group(range, at, unit).count;
+        if (have_in_common(range.slots[at - 1].cpu, range.slots[at].cpu, level))
             continue;
-        int after = span.count - at;
+        int after = range.count - at;
         int least = max_int(count >= groups ? before : 1, count - after);
         int most = min_int(count - (count >= groups ? groups - before : 1), at);
-        int fair = (int)((int64_t)count * at / span.count);
+        int fair = (int)((int64_t)count * at / range.count);
         for (int guess = fair; least <= most && guess <= fair + 1; guess++) {
             int lanes = min_int(max_int(guess, least), most);
             double width = fmax((double)at / lanes, (double)after / (count - lanes));
             /* Among equals, a cut near the middle keeps the recursion shallow. */
-            if (width < best.width || (width == best.width && 2 * at <= span.count))
+            if (width < best.width || (width == best.width && 2 * at <= range.count))
                 best = (struct cut){at, lanes, width};
         }
     }
     return best;
 }
 
-void place_evenly(struct span span, int count, int widest, int *lanes) {
+void place_evenly(struct cpu_range range, int count, int widest, int *lanes) {
     if (count == 1) {
-        for (int i = 0; i < span.count; i++)
-            span.slots[i].lane = *lanes;
+        for (int i = 0; i < range.count; i++)
+            range.slots[i].lane = *lanes;
         ++*lanes;
         return;
     }
     /* Kinds and nodes are kept apart at any cost in balance; caches and cores at a small one. */
-    int balanced = min_int(widest, divide_up(span.count, count) * 4 / 3);
+    int balanced = min_int(widest, divide_up(range.count, count) * 4 / 3);
     struct cut cut = {0};
     for (enum level level = LEVEL_KIND; level <= LEVEL_CPU; level++) {
-        cut = find_cut(span, count, level);
+        cut = find_cut(range, count, level);
         if (cut.width <= (level <= LEVEL_NODE ? widest : balanced))
             break;
     }
     CHECK(cut.at > 0);
-    place_evenly((struct span){span.slots, cut.at}, cut.lanes_before, widest, lanes);
-    place_evenly((struct span){span.slots + cut.at, span.count - cut.at}, count - cut.lanes_before,
-                 widest, lanes);
+    place_evenly((struct cpu_range){range.slots, cut.at}, cut.lanes_before, widest, lanes);
+    place_evenly((struct cpu_range){range.slots + cut.at, range.count - cut.at},
+                 count - cut.lanes_before, widest, lanes);
 }
 
 /* ---- Lanes of a given width ---- */
 
 enum tenancy { CORE_FULL, CORE_SHARED, CORE_OURS, CORE_FREE };
 
-static enum tenancy core_tenancy(struct span core, int lane, struct cpu_slot **vacant) {
+static enum tenancy core_tenancy(struct cpu_range core, int lane, struct cpu_slot **vacant) {
     enum tenancy tenancy = CORE_FREE;
     *vacant = NULL;
     for (int i = core.count - 1; i >= 0; i--) {
@@ -98,10 +98,10 @@ static enum tenancy core_tenancy(struct span core, int lane, struct cpu_slot **v
 
 /* Gives `lane` one slot on each of up to `limit` cores of that tenancy, or with NO_LANE only
  * counts them. */
-static int take_cores(struct span span, enum tenancy tenancy, int limit, int lane) {
+static int take_cores(struct cpu_range range, enum tenancy tenancy, int limit, int lane) {
     int taken = 0;
-    for (int at = 0; at < span.count && taken < limit;) {
-        struct span core = span_group(span, at, LEVEL_CORE);
+    for (int at = 0; at < range.count && taken < limit;) {
+        struct cpu_range core = range_group(range, at, LEVEL_CORE);
         struct cpu_slot *vacant;
         if (core_tenancy(core, lane, &vacant) == tenancy) {
             vacant->lane = lane;
@@ -112,19 +112,19 @@ static int take_cores(struct span span, enum tenancy tenancy, int limit, int lan
     return taken;
 }
 
-/* A lane takes its part of the free cores, then their siblings, and another lane's siblings last.
- */
-static void take_lanes(struct span span, int count, int width, int *lanes) {
+/* A lane takes its part of the free cores first, and then their siblings. It takes the siblings of
+ * another lane's cores last. */
+static void take_lanes(struct cpu_range range, int count, int width, int *lanes) {
     for (; count > 0; count--) {
         int lane = (*lanes)++;
-        int part = take_cores(span, CORE_FREE, span.count, NO_LANE) / count;
-        int needed = width - take_cores(span, CORE_FREE, min_int(part, width), lane);
+        int part = take_cores(range, CORE_FREE, range.count, NO_LANE) / count;
+        int needed = width - take_cores(range, CORE_FREE, min_int(part, width), lane);
         while (needed > 0) {
-            int taken = take_cores(span, CORE_OURS, needed, lane);
+            int taken = take_cores(range, CORE_OURS, needed, lane);
             if (!taken)
-                taken = take_cores(span, CORE_FREE, 1, lane);
+                taken = take_cores(range, CORE_FREE, 1, lane);
             if (!taken)
-                taken = take_cores(span, CORE_SHARED, 1, lane);
+                taken = take_cores(range, CORE_SHARED, 1, lane);
             CHECK(taken > 0);
             needed -= taken;
         }
@@ -133,17 +133,18 @@ static void take_lanes(struct span span, int count, int width, int *lanes) {
 
 #define MAX_GROUPS 256
 
-struct group {
-    struct span span;
+struct cpu_group {
+    struct cpu_range range;
     int cores, room, lanes;
 };
 
 /* The group for one more lane, or NULL: the least crowded, but the fastest kind for as long as it
  * has whole cores. */
-static struct group *choose_group(struct group *groups, int count, int width, enum level level) {
-    struct group *best = NULL;
+static struct cpu_group *choose_group(struct cpu_group *groups, int count, int width,
+                                      enum level level) {
+    struct cpu_group *best = NULL;
     double best_load = INFINITY;
-    for (struct group *group = groups; group < groups + count; group++) {
+    for (struct cpu_group *group = groups; group < groups + count; group++) {
         double load = (double)(group->lanes + 1) * width / group->cores;
         if (level == LEVEL_KIND && load <= 1)
             load = 0;
@@ -156,27 +157,29 @@ static struct group *choose_group(struct group *groups, int count, int width, en
 }
 
 /* How many lanes fit with none crossing a boundary of `level`. */
-static int count_fitting(struct span span, int width, enum level level) {
+static int count_fitting(struct cpu_range range, int width, enum level level) {
     int count = 0;
-    for (int at = 0; at < span.count; at += span_group(span, at, level).count)
-        count += span_group(span, at, level).count / width;
+    for (int at = 0; at < range.count; at += range_group(range, at, level).count)
+        count += range_group(range, at, level).count / width;
     return count;
 }
 
-static void deal_lanes(struct span span, int count, int width, enum level level, int *lanes) {
-    int group_count = level == LEVEL_CORE ? 0 : span_count_groups(span, level);
+static void deal_lanes(struct cpu_range range, int count, int width, enum level level, int *lanes) {
+    int group_count = level == LEVEL_CORE ? 0 : range_count_groups(range, level);
     if (group_count == 0 || group_count > MAX_GROUPS) {
-        take_lanes(span, count, width, lanes);
+        take_lanes(range, count, width, lanes);
         return;
     }
     /* A whole core is worth more than a shared cache. */
-    bool wants_cores = level == LEVEL_CACHE && count * width <= span_count_groups(span, LEVEL_CORE);
-    bool fits_nodes = count_fitting(span, width, LEVEL_NODE) >= count;
-    struct group groups[MAX_GROUPS];
+    bool wants_cores =
+        level == LEVEL_CACHE && count * width <= range_count_groups(range, LEVEL_CORE);
+    bool fits_nodes = count_fitting(range, width, LEVEL_NODE) >= count;
+    struct cpu_group groups[MAX_GROUPS];
     int room = 0;
-    for (int i = 0, at = 0; i < group_count; at += groups[i++].span.count) {
-        struct span part = span_group(span, at, level);
-        groups[i] = (struct group){part, span_count_groups(part, LEVEL_CORE), part.count / width};
+    for (int i = 0, at = 0; i < group_count; at += groups[i++].range.count) {
+        struct cpu_range part = range_group(range, at, level);
+        groups[i] =
+            (struct cpu_group){part, range_count_groups(part, LEVEL_CORE), part.count / width};
         if (wants_cores)
             groups[i].room = groups[i].cores / width;
         else if (level == LEVEL_KIND && fits_nodes)
@@ -187,19 +190,19 @@ static void deal_lanes(struct span span, int count, int width, enum level level,
     for (int i = 0; i < dealt; i++)
         choose_group(groups, group_count, width, level)->lanes++;
     for (int i = 0; i < group_count; i++)
-        deal_lanes(groups[i].span, groups[i].lanes, width, level + 1, lanes);
-    take_lanes(span, count - dealt, width, lanes);
+        deal_lanes(groups[i].range, groups[i].lanes, width, level + 1, lanes);
+    take_lanes(range, count - dealt, width, lanes);
 }
 
-void place_exactly(struct span span, int count, int width, int *lanes) {
-    deal_lanes(span, count, width, LEVEL_KIND, lanes);
+void place_exactly(struct cpu_range range, int count, int width, int *lanes) {
+    deal_lanes(range, count, width, LEVEL_KIND, lanes);
 }
 
-void place_filling(struct span span, int width, int *lanes) {
-    int fitting = count_fitting(span, width, LEVEL_NODE);
-    place_exactly(span, fitting ? fitting : span.count / width, width, lanes);
-    for (int at = 0; at < span.count;) {
-        struct span node = span_group(span, at, LEVEL_NODE);
+void place_filling(struct cpu_range range, int width, int *lanes) {
+    int fitting = count_fitting(range, width, LEVEL_NODE);
+    place_exactly(range, fitting ? fitting : range.count / width, width, lanes);
+    for (int at = 0; at < range.count;) {
+        struct cpu_range node = range_group(range, at, LEVEL_NODE);
         int rest = 0;
         for (int i = 0; i < node.count; i++)
             rest += node.slots[i].lane == NO_LANE;

@@ -1,8 +1,8 @@
 /* The state that the steps of planning share. They do no I/O. */
 #pragma once
 
-#include "machine.h"
 #include "proto/error.h"
+#include "scheduler/machine/machine.h"
 
 /* A CPU that lanes may be placed on. */
 struct cpu_slot {
@@ -12,7 +12,7 @@ struct cpu_slot {
 #define NO_LANE (-1)
 
 /* Slots in the machine's order, so each kind, node, cache and core is a run of them. */
-struct span {
+struct cpu_range {
     struct cpu_slot *slots;
     int count;
 };
@@ -25,7 +25,7 @@ struct cause {
 struct planner {
     const struct machine *machine;
     const struct layout_request *request;
-    struct span set;
+    struct cpu_range set;
     bool is_owned;    /* the set is a list or a share, so no other program expects to use it */
     bool has_quota;   /* time is rationed, so others may run on any of these CPUs */
     int cores;        /* the budget, at most the set unless the caller oversubscribes */
@@ -37,19 +37,14 @@ struct planner {
     json_t *warnings;
 };
 
-/* grant.c: fills everything in the planner after its machine, request and warnings. */
-corelane_status planner_grant(struct planner *planner, corelane_error *err);
+/* Narrows the set to the slots that have a lane, which is only a mark here, and clears those. */
+void range_keep_marked(struct cpu_range *set);
+
 /* Lowers the budget to `cores`, if that is lower, and records why. */
 __attribute__((format(printf, 4, 5))) void planner_limit(struct planner *planner, int cores,
                                                          const char *name, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void planner_warn(struct planner *planner, const char *format,
                                                         ...);
-
-/* memory.c: fills the memory budget, once the share is known. */
-corelane_status planner_grant_memory(struct planner *planner, corelane_error *err);
-
-/* report.c: NULL if memory ran out. */
-json_t *planner_report(const struct planner *planner, const struct layout *layout);
 
 static inline int min_int(int a, int b) {
     return a < b ? a : b;

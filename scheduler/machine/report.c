@@ -1,5 +1,5 @@
-/* The plan as JSON. docs/machine.md lists the members, which are only ever added to. */
-#include "planner.h"
+#include "scheduler/machine/report.h"
+
 #include "proto/os.h"
 
 /* A failed append drops the list, and the NULL then fails the json_pack that takes it. */
@@ -52,7 +52,7 @@ static json_t *describe_quota(const struct limits *limits) {
                      json_string(limits->quota_cgroup));
 }
 
-json_t *planner_report(const struct planner *planner, const struct layout *layout) {
+json_t *report_json(const struct planner *planner, const struct layout *layout) {
     json_t *memory =
         json_pack("{sI ss ss}", "bytes", (json_int_t)planner->memory_bytes, "limited_by",
                   planner->memory_why.name, "reason", planner->memory_why.reason);

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "machine.h"
 #include "proto/error.h"
 #include "proto/os.h"
+#include "scheduler/machine/machine.h"
 
 #define PLUGINS_VARIABLE "HWLOC_PLUGINS_PATH"
 

@@ -26,8 +26,8 @@ struct call {
     const char *target_key[2]; /* and NULL */
 };
 
-/* The caller then sets the state, the patch, the round, `earlier` and `is_estimate`. A failure's
- * message names the step. */
+/* The caller then sets what lasts from call to call: the state, the patch, the round and the
+ * estimates. A failure's message names the step. */
 corelane_status call_prepare(struct call *call, struct job_scope *scope,
                              const struct call_site *site, corelane_error *err);
 

@@ -1,37 +1,8 @@
-/* Decides which CPUs and how many cores a pool gets. */
+#include "scheduler/machine/cores.h"
+
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "planner.h"
-
-void planner_limit(struct planner *planner, int cores, const char *name, const char *format, ...) {
-    if (planner->why.name && cores >= planner->cores)
-        return;
-    planner->cores = cores;
-    planner->why.name = name;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(planner->why.reason, sizeof planner->why.reason, format, arguments);
-    va_end(arguments);
-}
-
-void planner_warn(struct planner *planner, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    json_array_append_new(planner->warnings, json_vsprintf(format, arguments));
-    va_end(arguments);
-}
-
-/* While the set is being narrowed, a slot's lane marks it as kept. */
-static void keep_marked(struct span *set) {
-    int kept = 0;
-    for (int i = 0; i < set->count; i++)
-        if (set->slots[i].lane != NO_LANE)
-            set->slots[kept++] = (struct cpu_slot){set->slots[i].cpu, NO_LANE};
-    set->count = kept;
-}
 
 static corelane_status mark_cpu(struct planner *planner, long id, corelane_error *err) {
     for (int i = 0; i < planner->set.count; i++)
@@ -71,7 +42,7 @@ static corelane_status keep_list(struct planner *planner, corelane_error *err) {
         for (long id = first; id <= last; id++)
             TRY(mark_cpu(planner, id, err));
     } while (*at++);
-    keep_marked(&planner->set);
+    range_keep_marked(&planner->set);
     planner->is_owned = true;
     planner_limit(planner, planner->set.count, "cpus", "the CPU list has %d", planner->set.count);
     return CORELANE_OK;
@@ -84,7 +55,7 @@ static int dealt_before(int count, int index, int shares) {
 
 /* Each kind of core is cut on its own, so that no share is left with only slow ones. */
 static void keep_share(struct planner *planner) {
-    struct span *set = &planner->set;
+    struct cpu_range *set = &planner->set;
     int index = planner->share_index, shares = planner->share_count, total = set->count;
     if (shares > total) {
         planner_warn(planner, "%d programs share %d core%s, so they will slow each other down",
@@ -100,7 +71,7 @@ static void keep_share(struct planner *planner) {
         for (int i = from; i < to; i++)
             set->slots[begin + i].lane = 0;
     }
-    keep_marked(set);
+    range_keep_marked(set);
     planner->is_owned = true;
     planner_limit(planner, set->count, "share", "share %d/%d of %d CPUs, from %s",
                   planner->share_index, planner->share_count, total, planner->share_source);
@@ -168,7 +139,7 @@ static void apply_allowances(struct planner *planner) {
     planner->has_quota = planner->cores < before;
 }
 
-corelane_status planner_grant(struct planner *planner, corelane_error *err) {
+corelane_status grant_cores(struct planner *planner, corelane_error *err) {
     const struct layout_request *request = planner->request;
     planner->set.slots = calloc(planner->machine->cpu_count, sizeof *planner->set.slots);
     if (!planner->set.slots)
@@ -189,5 +160,5 @@ corelane_status planner_grant(struct planner *planner, corelane_error *err) {
         keep_rank(planner, cpuset_count);
     }
     apply_allowances(planner);
-    return planner_grant_memory(planner, err);
+    return CORELANE_OK;
 }
