@@ -39,6 +39,7 @@ cli_sources = manifest_sources + files(
   'preview/sheet.c',
   'preview/slices.c',
   'progress.c',
+  'quantile.c',
   'run/batch.c',
   'run/discover.c',
   'run/execute.c',

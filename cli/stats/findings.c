@@ -6,6 +6,7 @@
 
 #include "member.h"
 #include "output.h"
+#include "quantile.h"
 #include "text.h"
 
 /* An outlier is this many times as far from the median as this share of the samples is. For normal
@@ -43,30 +44,6 @@ static void add_outlier(const struct column *column, const struct scan *scan, co
 }
 
 /* ---- Numbers ---- */
-
-static int compare_numbers(const void *one, const void *other) {
-    double first = *(const double *)one, second = *(const double *)other;
-    return (first > second) - (first < second);
-}
-
-/* Of the numbers that are not NaN, and NaN if there are none. */
-static double quantile(const double *numbers, size_t count, double share, bool interpolates) {
-    double *sorted = allocate(count + 1, sizeof *sorted), value = NAN;
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!isnan(numbers[i]))
-            sorted[kept++] = numbers[i];
-    qsort(sorted, kept, sizeof *sorted, compare_numbers);
-    if (kept > 0) {
-        double position = share * (double)(kept - 1);
-        size_t low = (size_t)position;
-        value = sorted[low];
-        if (interpolates && position > (double)low)
-            value += (sorted[low + 1] - value) * (position - (double)low);
-    }
-    free(sorted);
-    return value;
-}
 
 /* Sizes are compared by their ratios, and anything else by differences. */
 static void find_outliers(const struct column *column, const char *what, bool is_size,
