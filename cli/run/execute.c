@@ -58,8 +58,7 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
 /* A step may make more keys from one sample than from another. Where every key is wanted, a job
  * lists those that have no destination, so that none is lost in silence. */
 static bool wants_every_key(const struct batch *batch) {
-    bool is_wanted = batch->key_count > batch->work.dataset.key_count &&
-                     !arguments_has(batch->arguments, "keys");
+    bool is_wanted = !arguments_has(batch->arguments, "keys");
     for (size_t i = 0; i < batch->key_count; i++)
         is_wanted &= batch->keys[i].is_written || !batch->keys[i].dtype;
     return is_wanted;
