@@ -3,19 +3,13 @@
 #pragma once
 
 #include "kernels/box.h"
+#include "kernels/carve.h"
 #include "kernels/pointwise/pass.h"
 #include "kernels/spatial/input.h"
 #include "kernels/spatial/rows.h"
 
 #define ROW_WRITER_MAX_COPIES 4
 enum { Z, Y, X };
-
-/* Hands out aligned parts of `memory`, or only adds up their sizes if that is NULL. */
-static inline void *carve(char *memory, size_t *used, int64_t bytes) {
-    size_t start = *used;
-    *used += round_up((uint64_t)bytes, LINE_BYTES);
-    return memory ? memory + start : NULL;
-}
 
 /* How a whole output is computed, whichever box of it is asked for. */
 struct row_order {

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/carve.h"
 #include "kernels/io/input.h"
 #include "kernels/io/tasks.h"
 #include "kernels/io/vector.h"
@@ -119,21 +120,17 @@ static int64_t full_band_bytes(const struct store_layout *layout) {
     return layout->slice_bytes * (layout->array.ndim ? layout->array.chunk[layout->band_axis] : 1);
 }
 
-static void *carve(uint8_t *scratch, size_t *used, size_t bytes) {
-    *used += round_up(bytes, 64);
-    return scratch ? scratch + *used - round_up(bytes, 64) : NULL;
-}
-
 /* Returns the size of the scratch, which may be NULL. */
-static size_t share_scratch(struct zarr_writing *writing, int thread_count, uint8_t *scratch) {
+static size_t share_scratch(struct zarr_writing *writing, int thread_count, char *scratch) {
     const struct store_layout *layout = &writing->layout;
-    size_t used = round_up(sizeof *writing, 64), group = (size_t)layout->group_count;
-    size_t entries = (size_t)zarr_chunks_per_file(&layout->array);
-    writing->index = carve(scratch, &used, entries * sizeof *writing->index + CHECKSUM_BYTES);
-    writing->packed_sizes = carve(scratch, &used, group * sizeof(size_t));
-    writing->packed = carve(scratch, &used, group * layout->packed_bytes);
-    writing->gathered = carve(scratch, &used, (size_t)thread_count * layout->packed_bytes);
-    writing->band = carve(scratch, &used, (size_t)full_band_bytes(layout));
+    int64_t group = layout->group_count, packed_bytes = (int64_t)layout->packed_bytes;
+    int64_t index_bytes = zarr_chunks_per_file(&layout->array) * (int64_t)sizeof *writing->index;
+    size_t used = round_up(sizeof *writing, LINE_BYTES);
+    writing->index = carve(scratch, &used, index_bytes + CHECKSUM_BYTES);
+    writing->packed_sizes = carve(scratch, &used, group * (int64_t)sizeof(size_t));
+    writing->packed = carve(scratch, &used, group * packed_bytes);
+    writing->gathered = carve(scratch, &used, thread_count * packed_bytes);
+    writing->band = carve(scratch, &used, full_band_bytes(layout));
     return used;
 }
 
