@@ -103,6 +103,10 @@ corelane_status corelane_tensor_way_back(const corelane_tensor *tensor, corelane
     return tensor_of_way_back(&(struct way_back){*view, *provenance}, way_back, err);
 }
 
+void corelane_python_span(const corelane_view *view, int64_t *low, int64_t *high) {
+    view_span(view, low, high);
+}
+
 const corelane_view *corelane_python_original(const corelane_tensor *tensor) {
     const struct provenance *provenance = tensor_provenance(tensor);
     return provenance && provenance->is_known ? &provenance->original : NULL;

@@ -23,13 +23,17 @@ endif
 
 native_sources = files(
   'src/arguments.c',
-  'src/fork.c', 'src/job.c',
+  'src/batch.c',
+  'src/errors.c',
+  'src/fork.c',
+  'src/job.c',
   'src/loader.c',
   'src/module.c',
   'src/pipeline.c',
   'src/pool.c',
-  'src/python_host.c',
+  'src/pool_handle.c',
   'src/python_worker.c',
+  'src/template.c',
   'src/tensor.c',
 )
 if has_python

@@ -159,3 +159,6 @@ CORELANE_API void corelane_python_worker_answer(corelane_python_worker *worker,
 /* What a job's result was before its first step, with no data; or NULL. It lasts as the tensor
  * does. */
 CORELANE_API const corelane_view *corelane_python_original(const corelane_tensor *tensor);
+
+/* The view's bytes are those from `*low` to `*high`, counted from its data. */
+CORELANE_API void corelane_python_span(const corelane_view *view, int64_t *low, int64_t *high);

@@ -1,5 +1,6 @@
-/* Python's lists and dicts as the arrays that libcorelane takes. */
-#include "native.h"
+#include "arguments.h"
+
+#include "errors.h"
 
 struct arena_block {
     struct arena_block *next;
@@ -144,4 +145,18 @@ bool named_from(struct arena *arena, struct module_state *state, PyObject *dict,
             return false;
     }
     return true;
+}
+
+bool shape_from(const char *lengths, Py_ssize_t bytes, corelane_view *view) {
+    if ((size_t)bytes > sizeof view->shape)
+        return raise_status(CORELANE_INVALID, "an array has at most 8 axes");
+    memcpy(view->shape, lengths, (size_t)bytes);
+    view->ndim = (int)((size_t)bytes / sizeof *view->shape);
+    return true;
+}
+
+void affine_from(const char *affine, Py_ssize_t bytes, corelane_view *view) {
+    view->has_affine = affine && bytes == sizeof view->affine;
+    if (view->has_affine)
+        memcpy(view->affine, affine, sizeof view->affine);
 }

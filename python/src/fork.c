@@ -1,9 +1,4 @@
-/* Keeps shared memory from being reused while a forked child can still see it.
- *
- * A child shares the pool's pages instead of getting a copy. So an array that existed at a fork is
- * not released when the parent drops it, but handed to that child's record, until the child is
- * gone. */
-#include "native.h"
+#include "fork.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,10 +1,19 @@
-/* _native.Job, and Pool.submit, which makes one. */
-#include "native.h"
+#include "job.h"
 
+#include <math.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "arguments.h"
+#include "errors.h"
+#include "fork.h"
+#include "pool_handle.h"
+#include "tensor.h"
 
 /* How often a submit tries a full queue again. */
 #define RETRY_US 500
+/* How long Ctrl-C can go unnoticed. */
+#define WAIT_SLICE_MS 50
 
 struct submission {
     const char *operation; /* NULL for a pipeline */
@@ -91,7 +100,7 @@ static bool submission_queue(const struct submission *work, struct pool_object *
 /* Pool.submit(operation, [Tensor], parameters, ...) or (Pipeline or None, {key: Tensor}, {}, ...),
  * where ... is: destinations, priority, timeout in ms, seed, epoch, sample, block, and perhaps the
  * work for Python workers. With that, None stands for one Python job. */
-PyObject *pool_submit(PyObject *self, PyObject *args) {
+PyObject *job_submit(PyObject *self, PyObject *args) {
     struct module_state *state = state_of(self);
     struct submission work = {.options = {.size = sizeof work.options, .no_block = true}};
     PyObject *what, *inputs, *params, *destinations, *python = NULL;
@@ -127,8 +136,32 @@ static void job_dealloc(PyObject *self) {
     object_free(self);
 }
 
-static corelane_status job_wait_slice(void *job, int timeout_ms, corelane_error *err) {
-    return corelane_job_wait(job, timeout_ms, err);
+static double now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* Waits without the GIL, and runs signal handlers in between. `seconds` is negative for ever.
+ * False when a handler raised. */
+static bool job_wait_interruptibly(struct job_object *self, double seconds, corelane_status *status,
+                                   corelane_error *err) {
+    double left_ms = seconds < 0 ? INFINITY : seconds * 1e3;
+    double deadline_ms = now_ms() + left_ms;
+    for (;;) {
+        int slice_ms = left_ms < WAIT_SLICE_MS ? (int)ceil(left_ms) : WAIT_SLICE_MS;
+        children_review(state_of((PyObject *)self));
+        PyThreadState *thread = PyEval_SaveThread();
+        *status = corelane_job_wait(self->job, slice_ms, err);
+        PyEval_RestoreThread(thread);
+        if (*status != CORELANE_AGAIN)
+            return true;
+        if (PyErr_CheckSignals() < 0)
+            return false;
+        left_ms = deadline_ms - now_ms();
+        if (left_ms <= 0)
+            return true;
+    }
 }
 
 /* None if the job ended well, (status, message, details) if it failed, and False if the time ran
@@ -137,8 +170,7 @@ static PyObject *job_wait(struct job_object *self, PyObject *timeout) {
     double seconds = PyFloat_AsDouble(timeout);
     corelane_status status;
     corelane_error err;
-    if (PyErr_Occurred() || !wait_interruptibly(state_of((PyObject *)self), job_wait_slice,
-                                                self->job, seconds, &status, &err))
+    if (PyErr_Occurred() || !job_wait_interruptibly(self, seconds, &status, &err))
         return NULL;
     if (status == CORELANE_OK || status == CORELANE_AGAIN)
         return Py_NewRef(status == CORELANE_OK ? Py_None : Py_False);

@@ -1,77 +1,13 @@
-#include "native.h"
-
-#include <time.h>
-
-/* How long Ctrl-C can go unnoticed. */
-#define WAIT_SLICE_MS 50
-
-struct module_state *state_of(PyObject *object) {
-    return PyType_GetModuleState(Py_TYPE(object));
-}
-
-void object_free(PyObject *object) {
-    PyTypeObject *type = Py_TYPE(object);
-    PyObject_Free(object);
-    Py_DECREF(type);
-}
-
-PyObject *raise_failure(const corelane_error *err, corelane_bytes details) {
-    if (PyErr_Occurred()) /* a signal's handler raised, which is why the call failed */
-        return NULL;
-    PyObject *errors = PyImport_ImportModule("corelane._errors");
-    if (!errors)
-        return NULL;
-    PyObject *error =
-        PyObject_CallMethod(errors, "from_status", "iyy#", (int)err->status, err->message,
-                            details.data ?: "", (Py_ssize_t)details.size);
-    if (error)
-        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-    Py_XDECREF(error);
-    Py_DECREF(errors);
-    return NULL;
-}
-
-PyObject *raise_error(const corelane_error *err) {
-    return raise_failure(err, (corelane_bytes){0});
-}
-
-PyObject *raise_status(corelane_status status, const char *message) {
-    corelane_error err = {status};
-    snprintf(err.message, sizeof err.message, "%s", message);
-    return raise_error(&err);
-}
-
-PyObject *text_take(char *text) {
-    PyObject *result = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
-    corelane_free(text);
-    return result;
-}
-
-static double now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-bool wait_interruptibly(struct module_state *state, wait_fn *wait, void *context, double seconds,
-                        corelane_status *status, corelane_error *err) {
-    double left_ms = seconds < 0 ? INFINITY : seconds * 1e3;
-    double deadline_ms = now_ms() + left_ms;
-    for (;;) {
-        int slice_ms = left_ms < WAIT_SLICE_MS ? (int)ceil(left_ms) : WAIT_SLICE_MS;
-        children_review(state);
-        PyThreadState *thread = PyEval_SaveThread();
-        *status = wait(context, slice_ms, err);
-        PyEval_RestoreThread(thread);
-        if (*status != CORELANE_AGAIN)
-            return true;
-        if (PyErr_CheckSignals() < 0)
-            return false;
-        left_ms = deadline_ms - now_ms();
-        if (left_ms <= 0)
-            return true;
-    }
-}
+/* The module corelane._native: its types and functions. */
+#include "batch.h"
+#include "fork.h"
+#include "job.h"
+#include "loader.h"
+#include "pipeline.h"
+#include "pool.h"
+#include "python_worker.h"
+#include "template.h"
+#include "tensor.h"
 
 /* The module keeps the type alive. */
 static PyTypeObject *type_add(PyObject *module, PyType_Spec *spec) {

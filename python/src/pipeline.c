@@ -1,5 +1,7 @@
-/* _native.Pipeline: read once, and never changed. */
-#include "native.h"
+#include "pipeline.h"
+
+#include "errors.h"
+#include "pool_handle.h"
 
 /* Pipeline(text, name) parses the text. Pipeline(None, path) reads the file. */
 static PyObject *pipeline_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {

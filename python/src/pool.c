@@ -1,62 +1,10 @@
-/* _native.Pool: opening, closing and asking. Its tensors and jobs are made in their own files. */
-#include "native.h"
+#include "pool.h"
 
-#include <unistd.h>
-
-corelane_pool *pool_enter(struct pool_object *self) {
-    if (!self->pool) {
-        raise_status(CORELANE_CLOSED, "the pool is closed");
-        return NULL;
-    }
-    children_review(state_of((PyObject *)self));
-    self->calls++;
-    return self->pool;
-}
-
-static void close_without_gil(corelane_pool *pool) {
-    PyThreadState *thread = PyEval_SaveThread();
-    corelane_pool_close(pool);
-    PyEval_RestoreThread(thread);
-}
-
-void pool_leave(struct pool_object *self) {
-    corelane_pool *abandoned = self->abandoned;
-    if (--self->calls > 0 || !abandoned)
-        return;
-    self->abandoned = NULL;
-    close_without_gil(abandoned);
-}
-
-/* Ends a wait in the library when a signal's handler raises, or when the pool is being closed. */
-static bool pool_interrupt(void *context) {
-    struct pool_object *self = context;
-    PyGILState_STATE gil = PyGILState_Ensure();
-    children_review(state_of(context));
-    self->handling_calls++;
-    bool is_over = PyErr_Occurred() || PyErr_CheckSignals() < 0 || !self->pool;
-    self->handling_calls--;
-    PyGILState_Release(gil);
-    return is_over;
-}
-
-static PyObject *pool_open(PyTypeObject *type, corelane_pool_options *options) {
-    struct pool_object *self = (struct pool_object *)PyType_GenericAlloc(type, 0);
-    if (!self)
-        return NULL;
-    self->id = ++state_of((PyObject *)self)->pools_opened;
-    self->process = getpid();
-    options->interrupt = pool_interrupt;
-    options->interrupt_context = self;
-    options->interrupt_coordinator_waits = true;
-    corelane_error err;
-    PyThreadState *thread = PyEval_SaveThread();
-    corelane_status status = corelane_pool_open(options, &self->pool, &err);
-    PyEval_RestoreThread(thread);
-    if (status == CORELANE_OK)
-        return (PyObject *)self;
-    Py_DECREF(self);
-    return raise_error(&err);
-}
+#include "arguments.h"
+#include "errors.h"
+#include "job.h"
+#include "pool_handle.h"
+#include "tensor.h"
 
 /* A converter for PyArg_Parse: bytes, or None for NULL. */
 static int optional_bytes(PyObject *object, void *text) {
@@ -119,25 +67,6 @@ static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *keywords
     return self;
 }
 
-static void pool_end(struct pool_object *self) {
-    corelane_pool *pool = self->pool;
-    if (!pool)
-        return;
-    self->pool = NULL;
-    children_review(state_of((PyObject *)self));
-    if (self->handling_calls > 0 && self->calls > 0) {
-        self->abandoned = pool;
-        return;
-    }
-    /* The library allows no call to start while it closes. A fork's child has no other threads. */
-    while (self->calls > 0 && self->process == getpid()) {
-        PyThreadState *thread = PyEval_SaveThread();
-        usleep(1000);
-        PyEval_RestoreThread(thread);
-    }
-    close_without_gil(pool);
-}
-
 static void pool_dealloc(PyObject *self) {
     pool_end((struct pool_object *)self);
     object_free(self);
@@ -191,6 +120,41 @@ static PyObject *pool_next(struct pool_object *self, PyObject *args) {
     return status == CORELANE_OK ? PyLong_FromVoidPtr(job) : Py_NewRef(Py_None);
 }
 
+/* open_group(socket, count, is stateful) */
+static PyObject *pool_open_group(PyObject *object, PyObject *args) {
+    struct pool_object *self = (struct pool_object *)object;
+    int socket, is_stateful;
+    unsigned count;
+    corelane_pool *pool;
+    if (!PyArg_ParseTuple(args, "iIp", &socket, &count, &is_stateful) || !(pool = pool_enter(self)))
+        return NULL;
+    uint64_t group;
+    corelane_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    corelane_status status = corelane_python_open(pool, socket, count, is_stateful, &group, &err);
+    PyEval_RestoreThread(thread);
+    pool_leave(self);
+    return status == CORELANE_OK ? PyLong_FromUnsignedLongLong(group) : raise_error(&err);
+}
+
+/* A closed pool has ended its groups already. */
+static PyObject *pool_close_group(PyObject *object, PyObject *args) {
+    struct pool_object *self = (struct pool_object *)object;
+    unsigned long long group;
+    if (!PyArg_ParseTuple(args, "K", &group))
+        return NULL;
+    if (self->pool)
+        corelane_python_close(self->pool, group);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *pool_disown(PyObject *object, PyObject *Py_UNUSED(args)) {
+    struct pool_object *self = (struct pool_object *)object;
+    if (self->pool)
+        corelane_python_disown(self->pool);
+    return Py_NewRef(Py_None);
+}
+
 static bool has_handler_raised(void *unused) {
     (void)unused;
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -217,7 +181,7 @@ PyObject *pool_plan(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyMethodDef pool_methods[] = {
-    {"allocate", pool_allocate, METH_VARARGS, NULL},
+    {"allocate", tensor_allocate, METH_VARARGS, NULL},
     {"close", pool_close, METH_NOARGS, NULL},
     {"close_group", pool_close_group, METH_VARARGS, NULL},
     {"disown", pool_disown, METH_NOARGS, NULL},
@@ -225,7 +189,7 @@ static PyMethodDef pool_methods[] = {
     {"open_group", pool_open_group, METH_VARARGS, NULL},
     {"report", (PyCFunction)pool_report, METH_VARARGS, NULL},
     {"size", (PyCFunction)pool_size, METH_NOARGS, NULL},
-    {"submit", pool_submit, METH_VARARGS, NULL},
+    {"submit", job_submit, METH_VARARGS, NULL},
     {"warning", (PyCFunction)pool_warning, METH_NOARGS, NULL},
     {NULL},
 };

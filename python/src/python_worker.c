@@ -1,10 +1,8 @@
-/* _native.Template and _native.Worker: what those processes say to the coordinator. */
-#include "native.h"
+#include "python_worker.h"
 
-struct template_object {
-    PyObject ob_base;
-    corelane_python_template *template; /* NULL once closed */
-};
+#include "arguments.h"
+#include "errors.h"
+#include "tensor.h"
 
 struct worker_object {
     PyObject ob_base;
@@ -12,86 +10,7 @@ struct worker_object {
     int threads;
 };
 
-/* ---- Template(socket) ---- */
-
-static PyObject *template_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    int socket;
-    if (!PyArg_ParseTuple(args, "i", &socket))
-        return NULL;
-    struct template_object *self = (struct template_object *)PyType_GenericAlloc(type, 0);
-    if (self && !(self->template = corelane_python_template_open(socket))) {
-        Py_DECREF(self);
-        return PyErr_NoMemory();
-    }
-    return (PyObject *)self;
-}
-
-static PyObject *template_close(struct template_object *self, PyObject *Py_UNUSED(args)) {
-    corelane_python_template_close(self->template);
-    self->template = NULL;
-    return Py_NewRef(Py_None);
-}
-
-static void template_dealloc(PyObject *self) {
-    corelane_python_template_close(((struct template_object *)self)->template);
-    object_free(self);
-}
-
-/* (index, socket); None if there is no request now; False if none will come. */
-static PyObject *template_next(struct template_object *self, PyObject *Py_UNUSED(args)) {
-    uint32_t index;
-    int socket;
-    corelane_status status = self->template
-                                 ? corelane_python_template_next(self->template, &index, &socket)
-                                 : CORELANE_CLOSED;
-    if (status == CORELANE_OK)
-        return Py_BuildValue("Ii", index, socket);
-    return Py_NewRef(status == CORELANE_AGAIN ? Py_None : Py_False);
-}
-
-/* forked(index, pid, failure) */
-static PyObject *template_forked(struct template_object *self, PyObject *args) {
-    unsigned index;
-    int pid;
-    const char *failure;
-    if (!PyArg_ParseTuple(args, "Iis", &index, &pid, &failure))
-        return NULL;
-    if (self->template)
-        corelane_python_template_forked(self->template, index, pid, failure);
-    return Py_NewRef(Py_None);
-}
-
-/* exited(index, pid, code) */
-static PyObject *template_exited(struct template_object *self, PyObject *args) {
-    unsigned index;
-    int pid, code;
-    if (!PyArg_ParseTuple(args, "Iii", &index, &pid, &code))
-        return NULL;
-    if (self->template)
-        corelane_python_template_exited(self->template, index, pid, code);
-    return Py_NewRef(Py_None);
-}
-
-static PyMethodDef template_methods[] = {
-    {"close", (PyCFunction)template_close, METH_NOARGS, NULL},
-    {"exited", (PyCFunction)template_exited, METH_VARARGS, NULL},
-    {"forked", (PyCFunction)template_forked, METH_VARARGS, NULL},
-    {"next", (PyCFunction)template_next, METH_NOARGS, NULL},
-    {NULL},
-};
-
-PyType_Spec template_spec = {
-    .name = "corelane._native.Template",
-    .basicsize = sizeof(struct template_object),
-    .flags = Py_TPFLAGS_DEFAULT,
-    .slots = (PyType_Slot[]){{Py_tp_new, template_new},
-                             {Py_tp_dealloc, template_dealloc},
-                             {Py_tp_methods, template_methods},
-                             {0}},
-};
-
-/* ---- Worker(socket) ---- */
-
+/* Worker(socket) */
 static PyObject *worker_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     int socket;
     if (!PyArg_ParseTuple(args, "i", &socket))
@@ -154,20 +73,15 @@ static bool output_from(PyObject *tuple, corelane_python_output *output) {
                           &length_bytes, &affine, &affine_bytes, &space, &is_label, &output->input,
                           &output->lost_at))
         return false;
-    int64_t shape[CORELANE_MAX_DIMS];
-    if ((size_t)length_bytes > sizeof shape)
-        return raise_status(CORELANE_INVALID, "an array has at most 8 axes");
-    memcpy(shape, lengths, (size_t)length_bytes);
-    corelane_view *view = &output->view;
+    corelane_view given, *view = &output->view;
+    if (!shape_from(lengths, length_bytes, &given))
+        return false;
     corelane_error err;
-    if (corelane_view_init(view, NULL, (corelane_dtype)dtype,
-                           (int)((size_t)length_bytes / sizeof *shape), shape, &err))
+    if (corelane_view_init(view, NULL, (corelane_dtype)dtype, given.ndim, given.shape, &err))
         return raise_error(&err);
     view->space = space;
     view->is_label = is_label;
-    view->has_affine = affine && affine_bytes == sizeof view->affine;
-    if (view->has_affine)
-        memcpy(view->affine, affine, sizeof view->affine);
+    affine_from(affine, affine_bytes, view);
     return true;
 }
 

@@ -1,10 +1,12 @@
-/* _native.Tensor: lends a tensor's bytes to NumPy, and takes arrays back.
- *
- * An array is known to be shared by its address alone. So a slice, a broadcast or a trip through
- * PyTorch needs no copy, whatever objects lie between it and the tensor. */
-#include "native.h"
+#include "tensor.h"
 
 #include <search.h>
+#include <stdio.h>
+
+#include "arguments.h"
+#include "errors.h"
+#include "fork.h"
+#include "pool_handle.h"
 
 /* Overlapping ranges are equal, so a lookup finds the tensor that holds an address. */
 static int region_compare(const void *left, const void *right) {
@@ -44,15 +46,6 @@ static void tensor_dealloc(PyObject *object) {
     object_free(object);
 }
 
-/* The view's bytes are those from `*low` to `*high`, counted from its data. */
-static void find_span(const corelane_view *view, Py_ssize_t *low, Py_ssize_t *high) {
-    bool is_empty = corelane_view_count(view) == 0;
-    *low = 0;
-    *high = is_empty ? 0 : (Py_ssize_t)corelane_dtype_size(view->dtype);
-    for (int axis = 0; axis < view->ndim && !is_empty; axis++)
-        *(view->strides[axis] < 0 ? low : high) += view->strides[axis] * (view->shape[axis] - 1);
-}
-
 /* Only what the library made is lent. An output in a destination may have gaps. */
 static int tensor_get_buffer(PyObject *object, Py_buffer *buffer, int flags) {
     struct tensor_object *self = (struct tensor_object *)object;
@@ -61,8 +54,8 @@ static int tensor_get_buffer(PyObject *object, Py_buffer *buffer, int flags) {
         PyErr_SetString(PyExc_BufferError, "the tensor has no memory of its own");
         return -1;
     }
-    Py_ssize_t low, high;
-    find_span(view, &low, &high);
+    int64_t low, high;
+    corelane_python_span(view, &low, &high);
     Py_ssize_t bytes = high - low;
     if (!self->is_listed && self->pool_id && bytes > 0) {
         self->begin = (char *)view->data + low;
@@ -90,12 +83,13 @@ static PyObject *tensor_describe(PyObject *self, PyObject *Py_UNUSED(args)) {
     const corelane_view *view = corelane_tensor_view(((struct tensor_object *)self)->tensor);
     if (!view)
         return Py_NewRef(Py_None);
-    Py_ssize_t low, high;
-    find_span(view, &low, &high);
+    int64_t low, high;
+    corelane_python_span(view, &low, &high);
     const char *affine = view->has_affine ? (const char *)view->affine : NULL;
     return Py_BuildValue("iNOnNy#iO", (int)view->dtype, tuple_of(view->shape, view->ndim),
-                         view->data ? Py_True : Py_False, -low, tuple_of(view->strides, view->ndim),
-                         affine, (Py_ssize_t)sizeof view->affine, (int)view->space,
+                         view->data ? Py_True : Py_False, (Py_ssize_t)-low,
+                         tuple_of(view->strides, view->ndim), affine,
+                         (Py_ssize_t)sizeof view->affine, (int)view->space,
                          view->is_label ? Py_True : Py_False);
 }
 
@@ -170,9 +164,7 @@ PyObject *tensor_borrow(PyObject *module, PyObject *args) {
                           &is_label))
         return NULL;
     corelane_view view = {.dtype = (corelane_dtype)dtype, .space = space, .is_label = is_label};
-    view.has_affine = affine && affine_bytes == sizeof view.affine;
-    if (view.has_affine)
-        memcpy(view.affine, affine, sizeof view.affine);
+    affine_from(affine, affine_bytes, &view);
     uint64_t pool_id = Py_TYPE(pool) == state->pool_type ? ((struct pool_object *)pool)->id : 0;
 
     struct tensor_object *self = (struct tensor_object *)tensor_object_new(state, NULL, 0);
@@ -209,19 +201,15 @@ PyObject *tensor_file(PyObject *module, PyObject *args) {
 }
 
 /* Pool.allocate(dtype, shape as the bytes of 64-bit integers) */
-PyObject *pool_allocate(PyObject *object, PyObject *args) {
+PyObject *tensor_allocate(PyObject *object, PyObject *args) {
     struct pool_object *self = (struct pool_object *)object;
     int dtype;
     const char *lengths;
     Py_ssize_t length_bytes;
-    if (!PyArg_ParseTuple(args, "iy#", &dtype, &lengths, &length_bytes))
+    corelane_view view;
+    if (!PyArg_ParseTuple(args, "iy#", &dtype, &lengths, &length_bytes) ||
+        !shape_from(lengths, length_bytes, &view))
         return NULL;
-    int64_t shape[CORELANE_MAX_DIMS];
-    if ((size_t)length_bytes > sizeof shape)
-        return raise_status(CORELANE_INVALID, "an array has at most 8 axes");
-    memcpy(shape, lengths, (size_t)length_bytes);
-    int ndim = (int)((size_t)length_bytes / sizeof *shape);
-
     corelane_pool *pool = pool_enter(self);
     if (!pool)
         return NULL;
@@ -229,7 +217,7 @@ PyObject *pool_allocate(PyObject *object, PyObject *args) {
     corelane_error err;
     PyThreadState *thread = PyEval_SaveThread();
     corelane_status status =
-        corelane_tensor_create(pool, (corelane_dtype)dtype, ndim, shape, &tensor, &err);
+        corelane_tensor_create(pool, (corelane_dtype)dtype, view.ndim, view.shape, &tensor, &err);
     PyEval_RestoreThread(thread);
     pool_leave(self);
     if (status != CORELANE_OK)

@@ -1,0 +1,6 @@
+/* _native.Loader. */
+#pragma once
+
+#include "native.h"
+
+extern PyType_Spec loader_spec;
