@@ -1,4 +1,4 @@
-"""Walks the constructors of the transforms in monai_settings.py, and compares with MONAI."""
+"""Walks the constructors of the transforms in monai_settings/, and compares with MONAI."""
 
 import copy
 import dataclasses
@@ -10,16 +10,8 @@ import numpy as np
 from compare import assert_close, assert_same_affine, meta, random_affine, to_numpy
 from monai import transforms as mt
 from monai.data import to_affine_nd
-from monai_settings import (
-    COMMON,
-    DICTIONARY_ONLY,
-    FOR_LABELS,
-    ON_FEW_INPUTS,
-    SETTINGS,
-    Keys,
-    Refused,
-    Sized,
-)
+from monai_settings import DICTIONARY_ONLY, FOR_LABELS, ON_FEW_INPUTS, SETTINGS
+from monai_settings.values import COMMON, Keys, Refused, Sized
 from PIL import Image
 
 from corelane import Pipeline
