@@ -27,8 +27,8 @@ from ._errors import (
 )
 from ._future import Future, JobStats
 from ._inputs import File
-from ._layouts import load_nnunet_datalist
 from ._loader import DataLoader
+from ._nnunet import load_nnunet_datalist
 from ._pipeline import Pipeline
 from ._pool import Pool
 from ._steps import PythonStep, cacheable

@@ -93,6 +93,12 @@ def checked_affine(affine: npt.ArrayLike) -> Affine:
     return matrix
 
 
+def affine_for(axes: int, affine: Affine) -> Affine:
+    """A copy of a 4x4 affine for only that many spatial axes, as a MetaTensor keeps it."""
+    kept = [*range(axes), 3]
+    return affine.copy() if axes == 3 else affine[np.ix_(kept, kept)]
+
+
 class Array(np.ndarray[Any, np.dtype[Any]]):
     """A NumPy array with an `affine` and a `label` mark. Those that a pool gives are shared.
 

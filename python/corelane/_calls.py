@@ -9,12 +9,14 @@ import time
 from typing import Any
 
 from . import _native
-from ._errors import WaitTimeoutError, from_status
+from ._errors import WaitTimeoutError
+from ._failures import from_status
 from ._packing import unpack
-from ._pool import _WAIT_SLICE_SECONDS, _limit_ms
+from ._pool import Pool
 from ._python_group import Arguments, PythonWorkers
-from ._python_worker import Kind, Program
+from ._python_worker import Program, ProgramKind
 from ._steps import shortened
+from ._values import WAIT_SLICE_SECONDS, limit_ms
 
 _AHEAD_SHARE = 4  # of the budget, as for any loader
 _WAITING_SHARE = 0.1
@@ -31,16 +33,21 @@ class Calls:
     """Calls of `workers`' function number `function`. `timeout` limits each attempt."""
 
     def __init__(
-        self, workers: PythonWorkers, function: int, name: str, timeout: float | None = None
+        self,
+        pool: Pool,
+        workers: PythonWorkers,
+        function: int,
+        name: str,
+        timeout: float | None = None,
     ) -> None:
-        self._workers, self._name = workers, shortened(name)
+        self._pool, self._workers, self._name = pool, workers, shortened(name)
         self._programs = [
-            Program(Kind.CALL, function, self._name, is_seeded).encoded()
+            Program(ProgramKind.CALL, function, self._name, is_seeded).encoded()
             for is_seeded in (False, True)
         ]
-        self._timeout_ms = _limit_ms(timeout) if timeout else 0
+        self._timeout_ms = limit_ms(timeout) if timeout else 0
         self._calls: collections.deque[_Call] = collections.deque()
-        self._max_bytes = workers.pool.status()["memory"]["budget_bytes"] // _AHEAD_SHARE
+        self._max_bytes = self._pool.status()["memory"]["budget_bytes"] // _AHEAD_SHARE
         self._last_bytes = 0
         self.last_tag: Any = None
         """Of the call that `get` last returned or raised for."""
@@ -64,7 +71,7 @@ class Calls:
     ) -> None:
         """Calls that name one `worker` run in order. With no `seed`, random states stay."""
         workers = self._workers
-        inputs = Arguments(workers.pool, args, {})
+        inputs = Arguments(self._pool, args, {})
         program = self._programs[seed is not None]
         work = workers.work(program, self._name, pinned=worker, jobs=inputs.jobs)
         job = workers._handle.submit(
@@ -76,14 +83,14 @@ class Calls:
         """The tag and result of the oldest call, or of any that has ended; or its exception."""
         began = time.monotonic()
         deadline = began + (math.inf if timeout is None else timeout)
-        left = _WAIT_SLICE_SECONDS if timeout is None else min(timeout, _WAIT_SLICE_SECONDS)
+        left = WAIT_SLICE_SECONDS if timeout is None else min(timeout, WAIT_SLICE_SECONDS)
         while (call := self._wait(left, in_order)) is None:
-            if (left := min(deadline - time.monotonic(), _WAIT_SLICE_SECONDS)) <= 0:
+            if (left := min(deadline - time.monotonic(), WAIT_SLICE_SECONDS)) <= 0:
                 raise WaitTimeoutError(f"{self._name} has given no result after {timeout} s")
             self._give_way()
         self._calls.remove(call)
         self.last_tag = call.tag
-        self._workers.pool._warn(stacklevel=3)
+        self._pool._warn(stacklevel=3)
         if call.job is not None and (failure := call.job.wait(0.0)):
             raise from_status(*failure)
         result = unpack(self._take(call))
@@ -115,7 +122,7 @@ class Calls:
         """Later results must not keep the awaited one from its memory. They may not be repeatable,
         so they move to the heap instead of being dropped."""
         ended = [call for call in self._calls if call.job and call.job.wait(0.0) is None]
-        if ended and any(c["waiting_for_memory"] for c in self._workers.pool.status()["clients"]):
+        if ended and any(c["waiting_for_memory"] for c in self._pool.status()["clients"]):
             for call in ended:
                 call.result = bytearray(self._take(call))
 

@@ -1,9 +1,5 @@
 """One exception for each way in which a call or a job can fail."""
 
-import os
-
-from . import _native
-
 
 class Error(Exception):
     """The base of everything that corelane raises."""
@@ -63,31 +59,3 @@ class PoolWarning(RuntimeWarning):
 
 # After these, the code that kernels stood in for may yet succeed, or raise what its caller expects.
 KERNEL_FAULTS = InvalidError, FileError, FormatError, DataError
-
-# By corelane_status.
-_CLASSES: dict[int, type[Error]] = {
-    1: InvalidError,
-    2: FileError,
-    3: FormatError,
-    4: DataError,
-    5: NoMemoryError,
-    6: WaitTimeoutError,
-    7: BusyError,
-    9: CancelledError,
-    10: JobTimeoutError,
-    11: CrashedError,
-    12: ClosedError,
-    13: ResourceError,
-}
-
-
-def from_status(status: int, message: bytes, details: bytes = b"") -> Exception:
-    """The exception for one of libcorelane's failures. With details, it is the user's own."""
-    kind, text = _CLASSES.get(status, Error), os.fsdecode(message)
-    if details:
-        from ._remote_errors import rebuild
-
-        return rebuild(text, details)
-    if kind is NoMemoryError and _native.fork_held_count():
-        text += "; arrays that you dropped are still held for forked children, so let those exit"
-    return kind(text)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from . import _native
-from ._errors import CancelledError, Error, InvalidError, WaitTimeoutError, from_status
-from ._results import Form, Patches, by_patch, shaped
+from ._errors import CancelledError, Error, InvalidError, WaitTimeoutError
+from ._failures import from_status
+from ._pool_base import PoolBase
+from ._results import Patches, ResultForm, by_patch, shaped
 from ._samples import RESULT_KEY
 from ._values import quoted, wait_seconds
-from ._views import Change, Kind, change, indexing, viewed
-
-if TYPE_CHECKING:
-    from ._pool import Pool
+from ._views import Change, ChangeKind, change, indexing, viewed
 
 
 class JobStats(NamedTuple):
@@ -41,9 +40,9 @@ class Future:
 
     def __init__(
         self,
-        pool: Pool,
+        pool: PoolBase,
         job: _native.Job,
-        form: Form,
+        form: ResultForm,
         key: str | None = None,
         texts: dict[str, Any] | None = None,
         changes: tuple[Change, ...] = (),
@@ -117,14 +116,14 @@ class Future:
 
     def reshape(self, *shape: Any) -> Future:
         """The future of a view with this shape. It fails where NumPy would make a copy."""
-        return self._view(change(Kind.RESHAPE, shape))
+        return self._view(change(ChangeKind.RESHAPE, shape))
 
     def transpose(self, *axes: Any) -> Future:
         """The future of a view with its axes in this order, or reversed."""
-        return self._view(change(Kind.TRANSPOSE, axes))
+        return self._view(change(ChangeKind.TRANSPOSE, axes))
 
     def swapaxes(self, axis1: int, axis2: int) -> Future:
-        return self._view(change(Kind.SWAP_AXES, (axis1, axis2)))
+        return self._view(change(ChangeKind.SWAP_AXES, (axis1, axis2)))
 
     @property
     def T(self) -> Future:
@@ -144,12 +143,12 @@ class Future:
         return f"<corelane.Future {state}>"
 
     def _is_whole_sample(self) -> bool:
-        return self._form is Form.SAMPLE and self._key is None
+        return self._form is ResultForm.SAMPLE and self._key is None
 
     def _tensor(self, pool: _native.Pool | None) -> _native.Tensor:
         if pool is not self._pool._handle:
             raise InvalidError("this Future belongs to another pool; pass its result() instead")
         if self._texts and self._key in self._texts:
             raise InvalidError(f"{quoted(self._key)} is text, not an array; pass its result()")
-        is_whole_result = self._form is Form.ARGUMENTS and self._key is None
+        is_whole_result = self._form is ResultForm.ARGUMENTS and self._key is None
         return self._job.output(RESULT_KEY if is_whole_result else self._key, self._changes)

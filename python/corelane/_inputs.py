@@ -13,7 +13,7 @@ from ._array import DTYPE_CODES, Affine, Array, checked_affine
 from ._errors import InvalidError
 from ._future import Future
 from ._samples import OBJECTS_KEY, array_of, is_array_key, pack_objects
-from ._values import PATH_TYPES, Path, path_bytes, plain_params
+from ._values import PATH_TYPES, Path, absolute_path, plain_params
 
 _SPACE_LPS = -1  # SPACE_LPS in proto/view.h
 
@@ -27,7 +27,7 @@ class File:
 
     def __init__(self, path: Path | Sequence[Path], *, label: bool = False, **params: Any) -> None:
         paths: Sequence[Any] = path if isinstance(path, list | tuple) else [path]
-        self.paths = [os.fsdecode(_absolute(path_bytes(item))) for item in paths]
+        self.paths = [os.fsdecode(absolute_path(item)) for item in paths]
         self.label = label
         self.params = plain_params(params)
 
@@ -38,14 +38,9 @@ class File:
         return _native.file([os.fsencode(path) for path in self.paths], self.params, self.label)
 
 
-def _absolute(path: bytes) -> bytes:
-    # Not abspath, which would take the wrong way back from a symbolic link.
-    return path if os.path.isabs(path) or not path else os.path.join(os.getcwdb(), path)
-
-
 def path_tensor(path: Path) -> _native.Tensor:
     """The same as File(path) gives, sooner."""
-    return _native.file([_absolute(path_bytes(path))], {}, False)
+    return _native.file([absolute_path(path)], {}, False)
 
 
 def names_files(value: Any) -> bool:

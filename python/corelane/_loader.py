@@ -16,7 +16,6 @@ from ._batch import Batch, collate
 from ._errors import Error, InvalidError, PoolWarning
 from ._inputs import (
     File,
-    _absolute,
     as_numpy,
     as_tensor,
     marks_of,
@@ -25,12 +24,22 @@ from ._inputs import (
     split_item,
     with_channels_first,
 )
-from ._order import Pusher, batches_of, item_numbers, weight_options
+from ._order import Pusher, batches_of, weight_options
 from ._own_pool import OwnPool, may_suit_this_rank, unsettled
 from ._pipeline import Pipeline
-from ._pool import _WAIT_SLICE_SECONDS, Pool, _limit_ms
+from ._pool import Pool
 from ._text import texts_of
-from ._values import UINT64_MAX, Path, byte_count, count_or_default, path_bytes, quoted, whole
+from ._values import (
+    UINT64_MAX,
+    WAIT_SLICE_SECONDS,
+    Path,
+    absolute_path,
+    byte_count,
+    count_or_default,
+    limit_ms,
+    quoted,
+    whole,
+)
 
 if TYPE_CHECKING:
     from ._python_group import PythonWorkers
@@ -108,7 +117,7 @@ class DataLoader:
             "sharding": _choice("sharding", sharding, _SHARDINGS),
             "prefetch_batches": count_or_default("prefetch_batches", prefetch_batches),
             "prefetch_bytes": byte_count("prefetch_limit", prefetch_limit),
-            "timeout_ms": _limit_ms(timeout) if timeout else 0,
+            "timeout_ms": limit_ms(timeout) if timeout else 0,
             "unordered": not in_order,
             "skip_errors": _choice("on_error", on_error, ("raise", "skip")),
             "pushed": self._batches is not None,
@@ -123,7 +132,7 @@ class DataLoader:
         self._python_count = workers
         self._python: PythonWorkers | None = None
         if pool is None:
-            profile = None if profile is None else _absolute(path_bytes(profile))
+            profile = None if profile is None else absolute_path(profile)
             pool = OwnPool(
                 workers, threads_per_worker, is_at_most=has_python, spare_cores=1, profile=profile
             )
@@ -283,7 +292,7 @@ class DataLoader:
         """A sampler is read only now, after any call of its `set_epoch`."""
         if self._batches is None:
             return self._handle
-        return Pusher(self._handle, iter(self._batches), item_numbers)
+        return Pusher(self._handle, iter(self._batches))
 
     @property
     def epoch(self) -> int:
@@ -342,7 +351,7 @@ class _Pass:
         loader._is_mid_epoch = True
         if self._source is None:
             self._source = loader._begin()
-        while (handle := self._source.next(int(_WAIT_SLICE_SECONDS * 1000))) is False:
+        while (handle := self._source.next(int(WAIT_SLICE_SECONDS * 1000))) is False:
             pass
         loader.pool._warn(stacklevel=3)
         if handle is None:
@@ -375,7 +384,7 @@ def _cache_options(cache: Path | None, limit: int | float | str | None) -> dict[
         raise InvalidError(f'cache must be "memory", a folder or None, not {quoted(cache)}')
     return {
         "cache_in_memory": in_memory,
-        "cache_folder": b"" if cache is None or in_memory else _absolute(path_bytes(cache)),
+        "cache_folder": b"" if cache is None or in_memory else absolute_path(cache),
         "cache_bytes": byte_count("cache_limit", limit),
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -41,17 +41,15 @@ class Pusher:
     A batch that cannot be pushed raises in its turn, after those before it have been delivered.
     """
 
-    def __init__(
-        self, handle: _native.Loader, batches: Iterator[Any], picks: Callable[[Any], list[Any]]
-    ) -> None:
-        self._handle, self._batches, self._picks = handle, batches, picks
+    def __init__(self, handle: _native.Loader, batches: Iterator[Any]) -> None:
+        self._handle, self._batches = handle, batches
         self._failure: Exception | None = None
 
     def push(self) -> None:
         while self._failure is None and self._handle.wanted():
             try:
-                batch = next(self._batches, _END)
-                picks = [] if batch is _END else self._picks(batch)
+                batch: Any = next(self._batches, _END)
+                picks = [] if batch is _END else _item_numbers(batch)
                 if not picks and batch is not _END:
                     raise InvalidError("the batch sampler gave an empty batch")
                 self._handle.push(picks)
@@ -70,7 +68,7 @@ class Pusher:
         return batch
 
 
-def item_numbers(batch: Iterable[Any]) -> list[int]:
+def _item_numbers(batch: Iterable[Any]) -> list[int]:
     try:
         return [operator.index(index) for index in batch]
     except TypeError:

@@ -34,13 +34,13 @@ Lender = Callable[[Any], Reduction | None]
 
 
 class Stack:
-    """Arrays or CPU tensors of one shape and type, which arrive as one with a leading axis.
+    """Arrays or CPU tensors of one shape and type, which arrive as one tensor with a leading axis.
 
     They are copied once, straight to where they are packed.
     """
 
-    def __init__(self, rows: Sequence[Any], as_tensor: bool = True) -> None:
-        self.rows, self.as_tensor = rows, as_tensor
+    def __init__(self, rows: Sequence[Any]) -> None:
+        self.rows = rows
 
 
 def _array_in(memory: Any, offset: int, dtype: str, shape: tuple[int, ...]) -> npt.NDArray[Any]:
@@ -103,8 +103,7 @@ class _Reducer:
         arrays = [row for row in rows if row is not None]
         if any(row.shape != first.shape or row.dtype != first.dtype for row in arrays):
             raise ValueError("the rows of a stack differ in shape or type")
-        place = self._add(arrays, (len(arrays), *first.shape))
-        return _tensor_in if stack.as_tensor else _array_in, place
+        return _tensor_in, self._add(arrays, (len(arrays), *first.shape))
 
     def _reduce_tensor(self, tensor: Any, torch: Any) -> Any:
         kind = type(tensor)

@@ -6,15 +6,13 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _monai, _native, _torchvision
 from ._errors import InvalidError
+from ._pool_base import PoolBase
 from ._steps import PythonStep, as_step
 from ._values import MAX_NESTING, Path, path_bytes, plain
-
-if TYPE_CHECKING:
-    from ._pool import Pool
 
 # What JSON leaves as it is in a string, but YAML refuses or takes for a line break.
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -110,7 +108,7 @@ class Pipeline:
 
     @classmethod
     def _with_more(cls, text: str, *more: Any) -> Pipeline:
-        """With what its text does not say."""
+        """With what its text does not say. Pickles name this, and the classes in its steps."""
         pipeline = cls.parse(text)
         pipeline._python_steps, pipeline._taken, pipeline._devices, pipeline._stated_channels = more
         return pipeline
@@ -191,12 +189,12 @@ class Pipeline:
         """The steps that run in Python, each with its place and the reason."""
         return self._python_steps
 
-    def check(self, pool: Pool) -> None:
+    def check(self, pool: PoolBase) -> None:
         """Raises InvalidError for the first step, parameter or value that the pool would refuse."""
         self._handle.check(pool._handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._python_steps or self._devices or self._stated_channels:
+        if any(self._beyond_text()):
             more = self._python_steps, self._taken, self._devices, self._stated_channels
             return type(self)._with_more, (self.text, *more)
         return type(self).parse, (self.text,)
@@ -204,16 +202,15 @@ class Pipeline:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Pipeline):
             return NotImplemented
-        return (self.text, self._python_steps, self._stated_channels) == (
-            other.text,
-            other._python_steps,
-            other._stated_channels,
-        )
+        return (self.text, self._beyond_text()) == (other.text, other._beyond_text())
+
+    def _beyond_text(self) -> tuple[Any, ...]:
+        return self._python_steps, self._devices, self._stated_channels
 
     def __hash__(self) -> int:
         return hash(self.text)
 
     def __repr__(self) -> str:
-        if self._python_steps or self._stated_channels:
+        if any(self._beyond_text()):
             return f"<corelane.Pipeline {self.text}>"
         return f"Pipeline.parse({self.text!r})"

@@ -7,19 +7,17 @@ import collections
 import json
 import math
 import os
-import pathlib
 import time
-import warnings
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native, _ranks
 from ._array import Array, array_over, marked
-from ._errors import ClosedError, InvalidError, PoolWarning, WaitTimeoutError
+from ._errors import ClosedError, InvalidError, WaitTimeoutError
+from ._folders import folders_with_files
 from ._future import Future
 from ._inputs import (
     File,
@@ -32,15 +30,19 @@ from ._inputs import (
     with_channels_first,
 )
 from ._pipeline import Pipeline
-from ._results import Form
+from ._pool_base import PoolBase
+from ._results import ResultForm
 from ._text import texts_of
 from ._values import (
     INT32_MAX,
     PATH_TYPES,
     UINT64_MAX,
+    WAIT_SLICE_SECONDS,
     Path,
+    absolute_path,
     byte_count,
     count_or_default,
+    limit_ms,
     path_bytes,
     plain_params,
     quoted,
@@ -49,25 +51,20 @@ from ._values import (
 )
 
 if TYPE_CHECKING:
-    from ._python_group import PoolsPython
+    from ._python_group import PythonGroups
 
 # By corelane_report.
 _PLAN, _OPERATIONS, _WORKER, _COUNTERS, _STATUS = range(1, 6)
-# How long Ctrl-C can go unnoticed.
-_WAIT_SLICE_SECONDS = 0.05
 # These take their arrays as one list too, as in NumPy.
 _JOINS = frozenset({"concatenate", "stack"})
 
 
-class Pool:
+class Pool(PoolBase):
     """Worker processes, each pinned to its own cores. Use it in a `with` block, or `close` it.
 
     Every option has a good default: one single-threaded worker for each core that this process may
     use, and half of the memory. docs/python.md lists them. A pool is safe to use from any thread.
     """
-
-    _all: ClassVar[weakref.WeakSet[Pool]] = weakref.WeakSet()  # whose descriptors a template closes
-    _pools_python: PoolsPython | None = None
 
     def __init__(
         self,
@@ -125,19 +122,16 @@ class Pool:
         try:
             self._warn(stacklevel=3)
         finally:
-            if self._pools_python is not None:
-                self._pools_python.close()
+            if self._python_groups is not None:
+                self._python.close()
             self._handle.close()
 
     @property
-    def _python(self) -> PoolsPython:
+    def _python(self) -> PythonGroups:
         """Programs with no Python step do not wait for its import."""
-        if self._pools_python is None:
-            from ._python_group import PoolsPython
+        from ._python_group import PythonGroups
 
-            vars(self).setdefault("_pools_python", PoolsPython())
-        assert self._pools_python is not None
-        return self._pools_python
+        return PythonGroups.of(self)
 
     def __enter__(self) -> Self:
         return self
@@ -153,10 +147,6 @@ class Pool:
             return f"<corelane.Pool workers={self.workers} threads={self.threads}>"
         except ClosedError:
             return "<corelane.Pool closed>"
-
-    def _warn(self, stacklevel: int = 4) -> None:
-        while (text := self._handle.warning()) is not None:
-            warnings.warn(text, PoolWarning, stacklevel)
 
     # ---- Arrays ----
 
@@ -206,20 +196,8 @@ class Pool:
         """The DICOM series that have pixels, in a folder and below it. Each has the `path` that
         loads it, and its `uid`, `number`, `modality`, `description`, `files`, `frames`, `columns`
         and `rows`."""
-        if not os.path.isdir(top := os.fsdecode(folder)):
-            raise NotADirectoryError(f"{top} is not a folder")
-        found = []
-        for parent, folders, files in os.walk(top, followlinks=True):
-            # A link to a folder above would otherwise be followed for ever.
-            above = [pathlib.Path(parent), *pathlib.Path(parent).parents]
-            closed = set(map(os.path.realpath, above))
-            folders[:] = sorted(
-                name
-                for name in folders
-                if name[0] != "." and os.path.realpath(os.path.join(parent, name)) not in closed
-            )
-            if files:
-                found.append((parent, self.submit("list_series", folder=os.path.abspath(parent))))
+        parents = folders_with_files(os.fsdecode(path_bytes(folder)))
+        found = [(each, self.submit("list_series", folder=absolute_path(each))) for each in parents]
         return [
             {"path": os.path.join(parent, name) if name else parent, **entry}
             for parent, listing in found
@@ -270,7 +248,7 @@ class Pool:
         tensors: list[_native.Tensor] | dict[str, _native.Tensor]
         texts = None
         if isinstance(work, str):
-            what, form = work, Form.OPERANDS
+            what, form = work, ResultForm.OPERANDS
             if work in _JOINS and len(inputs) == 1 and isinstance(inputs[0], list | tuple):
                 inputs = tuple(inputs[0])
             tensors = [as_tensor(handle, value) for value in inputs]
@@ -278,7 +256,7 @@ class Pool:
             if out is not None:
                 raise InvalidError("a function has no `out`; pass its future to Pool.save")
             tensors, call = self._python.call(self, work, inputs, params)
-            what, form, params, python = None, Form.ARGUMENTS, {}, (call,)
+            what, form, params, python = None, ResultForm.ARGUMENTS, {}, (call,)
         else:
             sample, form = _sample_for(work, inputs, params)
             what = work._handle
@@ -300,7 +278,7 @@ class Pool:
             params and plain_params(params),
             destinations,
             priority and whole("priority", priority, -INT32_MAX),
-            0 if timeout is None else _limit_ms(timeout),
+            0 if timeout is None else limit_ms(timeout),
             seed and whole("seed", seed, 0, UINT64_MAX),
             epoch and whole("epoch", epoch, 0, UINT64_MAX),
             sample_index and whole("sample_index", sample_index, 0, UINT64_MAX),
@@ -350,7 +328,7 @@ class Pool:
             else:
                 yield from waiting.pop(ended, ())
             if waiting:
-                left = min(max(deadline - time.monotonic(), 0.0), _WAIT_SLICE_SECONDS)
+                left = min(max(deadline - time.monotonic(), 0.0), WAIT_SLICE_SECONDS)
                 ended = self._handle.next(math.ceil(left * 1000))
 
     # ---- Reports ----
@@ -390,7 +368,7 @@ class Pool:
 
 def _sample_for(
     work: object, inputs: tuple[Any, ...], params: dict[str, Any]
-) -> tuple[Mapping[str, Any], Form]:
+) -> tuple[Mapping[str, Any], ResultForm]:
     if not isinstance(work, Pipeline):
         raise InvalidError(
             f"submit takes an operation's name, a Pipeline or a callable, not {quoted(work)}"
@@ -400,15 +378,9 @@ def _sample_for(
     if len(inputs) != 1:
         raise InvalidError(f"a pipeline takes one sample, not {len(inputs)} inputs; use a dict")
     if isinstance(inputs[0], Mapping):
-        return inputs[0], Form.SAMPLE
+        return inputs[0], ResultForm.SAMPLE
     if isinstance(inputs[0], Future) and inputs[0]._is_whole_sample():
         raise InvalidError(
             'this Future is a whole sample; pass {"image": future["image"], ...} or its result()'
         )
-    return {"image": inputs[0]}, Form.LONE_VALUE
-
-
-def _limit_ms(timeout: float) -> int:
-    if not 0 < wait_seconds(timeout) * 1000 < 2**32 - 1:
-        raise InvalidError(f"timeout must be above 0 seconds and under 49 days, not {timeout}")
-    return math.ceil(timeout * 1000)
+    return {"image": inputs[0]}, ResultForm.LONE_VALUE

@@ -8,7 +8,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +20,12 @@ from ._future import Future
 from ._inputs import File, as_tensor
 from ._packing import LARGE_BYTES, Packed, Reduction
 from ._pipeline import Pipeline
-from ._python_worker import Kind, Program, lent_array, lent_result
+from ._pool_base import PoolBase
+from ._python_worker import Program, ProgramKind, lent_array, lent_result
+from ._results import ResultForm
 from ._samples import OBJECTS_KEY
 from ._steps import PythonStep, name_of
-from ._values import INT32_MAX, whole
-
-if TYPE_CHECKING:
-    from ._pool import Pool
+from ._values import INT32_MAX, MAX_AXES, whole
 
 _MAX_WORKERS = 1024
 # Of a job's 256 inputs, these many may be arrays and futures. Further arrays are copied.
@@ -65,14 +64,14 @@ class PythonWorkers:
 
     def __init__(
         self,
-        pool: Pool,
+        pool: PoolBase,
         functions: Sequence[Any],
         count: int | None = None,
         *,
         init: Callable[[int], object] | None = None,
         stateful: bool = False,
     ) -> None:
-        self.pool, self.stateful, self._handle = pool, stateful, pool._handle
+        self.stateful, self._handle = stateful, pool._handle
         lanes, threads = self._handle.size()
         self.count = lanes if count is None else whole("Python workers", count, 1, _MAX_WORKERS)
         self._functions = list(functions)
@@ -87,7 +86,7 @@ class PythonWorkers:
         self._end = weakref.finalize(
             self, _end, self._handle, self.group, self.template, os.getpid()
         )
-        pool._python.groups.add(self)
+        PythonGroups.of(pool).groups.add(self)
 
     def close(self) -> None:
         """Cancels their jobs and ends them, without waiting for that."""
@@ -101,7 +100,7 @@ class PythonWorkers:
         """Has them run the loader's Python steps, which are that one of their functions."""
         steps = self._functions[function]
         count, digest = _kept_on_disk(steps) if on_disk else (INT32_MAX, b"")
-        program = Program(Kind.STEPS, function, steps[0].name).encoded()
+        program = Program(ProgramKind.STEPS, function, steps[0].name).encoded()
         loader.use(self.group, self.count, program, count, digest)
 
     def work(
@@ -122,7 +121,12 @@ class Arguments:
     """A call's arguments as a job's inputs: futures and large or shared arrays go by reference."""
 
     def __init__(
-        self, pool: Pool, args: Sequence[Any], named: Mapping[str, Any], *, by_value: bool = False
+        self,
+        pool: PoolBase,
+        args: Sequence[Any],
+        named: Mapping[str, Any],
+        *,
+        by_value: bool = False,
     ) -> None:
         self._pool = pool
         self.tensors: dict[str, _native.Tensor] = {}
@@ -130,8 +134,14 @@ class Arguments:
         packed = Packed((args, named), self._lend, by_value=by_value)
         self.tensors[OBJECTS_KEY] = as_tensor(None, packed.as_array())
 
+    def _copy(self, tensor: _native.Tensor) -> Future:
+        """A job with no steps, which reads the file or the array."""
+        inputs = {"image": tensor}
+        job = self._pool._handle.submit(Pipeline()._handle, inputs, {}, None, 0, 0, 0, 0, 0, True)
+        return Future(self._pool, job, ResultForm.LONE_VALUE)
+
     def _lend_array(self, array: Any) -> Reduction | None:
-        if array.dtype not in DTYPE_CODES or array.ndim > 8:
+        if array.dtype not in DTYPE_CODES or array.ndim > MAX_AXES:
             return None
         tensor = as_tensor(self._pool._handle, array)
         if not tensor.is_in_place() and array.nbytes < LARGE_BYTES:
@@ -140,7 +150,7 @@ class Arguments:
             self.tensors[str(len(self.tensors))] = tensor
             return lent_array, (len(self.tensors) - 1, type(array) is np.ndarray)
         if tensor.is_in_place():  # it is copied now, so earlier jobs must have written it
-            self._pool.submit(Pipeline(), array).result()
+            self._copy(tensor).result()
         return None
 
     def _lend(self, value: Any) -> Reduction | None:
@@ -148,7 +158,7 @@ class Arguments:
         if kind is Array or kind is np.ndarray:
             return self._lend_array(value)
         if kind is File:
-            value = self._pool.submit(Pipeline(), value)
+            value = self._copy(value._tensor())
         elif kind is not Future:
             return None
         if value._pool is not self._pool:
@@ -160,7 +170,7 @@ class Arguments:
         return lent_result, (place, value._form, value._key, value._texts, value._changes)
 
 
-class PoolsPython:
+class PythonGroups:
     """A pool's groups of Python workers, and the one for the callables that it is given."""
 
     def __init__(self) -> None:
@@ -169,20 +179,30 @@ class PoolsPython:
         self._own: PythonWorkers | None = None
         self._inherited: Any = None  # the first callable, if that does not pickle
 
+    @classmethod
+    def of(cls, pool: PoolBase) -> PythonGroups:
+        groups: PythonGroups | None = pool._python_groups
+        return groups or vars(pool).setdefault("_python_groups", cls())
+
     def call(
-        self, pool: Pool, function: Any, args: Sequence[Any], named: Mapping[str, Any]
+        self, pool: PoolBase, function: Any, args: Sequence[Any], named: Mapping[str, Any]
     ) -> tuple[dict[str, _native.Tensor], tuple[Any, ...]]:
         """The inputs and the work of a job that calls the function."""
         inputs = Arguments(pool, args, named, by_value=True)
         return inputs.tensors, self._work(
-            pool, Kind.FUNCTION, function, name_of(function), inputs.jobs
+            pool, ProgramKind.FUNCTION, function, name_of(function), inputs.jobs
         )
 
-    def steps(self, pool: Pool, steps: Sequence[PythonStep]) -> tuple[Any, ...]:
-        return self._work(pool, Kind.STEPS, steps, steps[0].name)
+    def steps(self, pool: PoolBase, steps: Sequence[PythonStep]) -> tuple[Any, ...]:
+        return self._work(pool, ProgramKind.STEPS, steps, steps[0].name)
 
     def _work(
-        self, pool: Pool, kind: Kind, function: Any, name: str, jobs: Sequence[_native.Job] = ()
+        self,
+        pool: PoolBase,
+        kind: ProgramKind,
+        function: Any,
+        name: str,
+        jobs: Sequence[_native.Job] = (),
     ) -> tuple[Any, ...]:
         """The callable travels as it is now. The first use forks the workers."""
         with self._lock:
@@ -191,8 +211,7 @@ class PoolsPython:
             sent = None if function is self._inherited else self._pickled(function, name)
             if self._own is None:
                 inherited = function if sent is None else None
-                # It refers to the pool weakly, so that a pool which is dropped ends at once.
-                self._own = PythonWorkers(weakref.proxy(pool), [inherited])
+                self._own = PythonWorkers(pool, [inherited])
                 self._inherited = inherited
             own = self._own
         program = Program(kind, 0 if sent is None else None, name).encoded()

@@ -19,7 +19,7 @@ from ._errors import InvalidError
 from ._grids import History, Original, Placed, placed, settle
 from ._packing import Packed, unpack
 from ._remote_errors import describe
-from ._results import Form, by_patch, shaped
+from ._results import ResultForm, by_patch, shaped
 from ._samples import OBJECTS_KEY, RESULT_KEY, is_array_key, joined, pack_objects
 from ._seeding import Seeder
 from ._steps import PythonStep
@@ -35,7 +35,7 @@ class Stopped(SystemExit):
     """Ends the worker. Any other exception only fails its job."""
 
 
-class Kind(enum.IntEnum):
+class ProgramKind(enum.IntEnum):
     STEPS = 0  # a range of a pipeline's steps, on a sample
     FUNCTION = 1  # a call whose arrays may be other jobs' inputs
     CALL = 2  # a call whose result only Python reads
@@ -198,7 +198,7 @@ class Worker:
             loaded = _received(bytes(self.inputs.pop().tensor))
         else:
             loaded = self._functions[program.function]
-        if program.kind == Kind.STEPS:
+        if program.kind == ProgramKind.STEPS:
             return self._run_steps(job, loaded), self._times
         return self._run_call(job, program, loaded), self._times
 
@@ -212,7 +212,7 @@ class Worker:
         result = loaded.function(*args, **named)
         self._times.append((program.name, time.perf_counter_ns() - began))
         self.announce(f"the result of {program.name}")
-        if program.kind == Kind.CALL:
+        if program.kind == ProgramKind.CALL:
             return [_packed_output(Packed(result))]
         is_bare = type(result) is not dict
         sample = {RESULT_KEY: result} if is_bare else result
@@ -318,7 +318,7 @@ def lent_array(place: int, is_plain: bool) -> Any:
 
 def lent_result(
     place: int,
-    form: Form,
+    form: ResultForm,
     key: str | None,
     texts: dict[str, Any] | None,
     changes: tuple[Change, ...],

@@ -17,7 +17,7 @@ from ._values import quoted
 Patches = dict[int, dict[str, Array | None]]
 
 
-class Form(enum.Enum):
+class ResultForm(enum.Enum):
     """What a job was given, which decides the form of its result."""
 
     OPERANDS = enum.auto()
@@ -45,15 +45,17 @@ def by_patch(outputs: Iterable[tuple[str, int, _native.Tensor]]) -> Patches:
     return patches or {-1: {}}
 
 
-def shaped(patches: Patches, form: Form, key: str | None, texts: dict[str, Any] | None) -> Any:
+def shaped(
+    patches: Patches, form: ResultForm, key: str | None, texts: dict[str, Any] | None
+) -> Any:
     if -1 in patches:
         return _shaped(patches[-1], form, key, texts)
     return [_shaped(outputs, form, key, texts) for outputs in patches.values()]
 
 
-def _shaped(outputs: Any, form: Form, key: str | None, texts: dict[str, Any] | None) -> Any:
+def _shaped(outputs: Any, form: ResultForm, key: str | None, texts: dict[str, Any] | None) -> Any:
     if OBJECTS_KEY in outputs:
-        outputs = joined(outputs, restores=form is Form.ARGUMENTS)
+        outputs = joined(outputs, restores=form is ResultForm.ARGUMENTS)
     if texts:
         outputs = {**texts, **outputs}
     if key is not None:
@@ -61,10 +63,10 @@ def _shaped(outputs: Any, form: Form, key: str | None, texts: dict[str, Any] | N
         if key not in keys:
             raise InvalidError(f"the job has no output {quoted(key)}, only {keys}")
         return outputs[key]
-    if form is Form.ARGUMENTS:
+    if form is ResultForm.ARGUMENTS:
         return outputs
-    if len(outputs) == 1 and form is not Form.SAMPLE:
+    if len(outputs) == 1 and form is not ResultForm.SAMPLE:
         return next(iter(outputs.values()))
-    if form is Form.OPERANDS:
+    if form is ResultForm.OPERANDS:
         return _make_outputs(tuple(outputs), tuple(outputs.values()))
     return dict(outputs)

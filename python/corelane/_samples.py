@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from ._array import DTYPE_CODES, Array
+from ._array import DTYPE_CODES, Array, affine_for
 from ._errors import InvalidError
 from ._packing import Packed, as_subclass, unpack
+from ._values import MAX_AXES
 
 OBJECTS_KEY = "<objects>"  # as in proto/task.h
 RESULT_KEY = "result"  # of a function's result that is no dict
-_MAX_AXES = 8
 
 
 class _Kind(enum.IntEnum):
@@ -65,7 +65,7 @@ def array_of(value: Any) -> npt.NDArray[Any] | None:
         return None
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    return array if array.dtype in DTYPE_CODES and array.ndim <= _MAX_AXES else None
+    return array if array.dtype in DTYPE_CODES and array.ndim <= MAX_AXES else None
 
 
 def is_array_key(key: object) -> bool:
@@ -95,8 +95,7 @@ def restored(array: Array, kind: int | _Subclass) -> Any:
     tensor = as_subclass(tensor, *kind)
     own, affine = getattr(tensor, "affine", None), array.affine
     if own is not None and affine is not None:
-        axes = [*range(len(own) - 1), 3]
-        tensor.affine = torch.from_numpy(affine[np.ix_(axes, axes)])
+        tensor.affine = torch.from_numpy(affine_for(len(own) - 1, affine))
     return tensor
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any
 
 from ._errors import InvalidError
 from ._values import quoted
@@ -63,11 +63,3 @@ def as_step(function: Callable[[dict[str, Any]], Any], **changes: Any) -> Python
 def cacheable(function: Callable[[dict[str, Any]], Any]) -> PythonStep:
     """Marks a step as one that draws nothing, so that a loader's cache may keep its result."""
     return as_step(function, cacheable=True)
-
-
-def refuse(refusals: Iterable[tuple[int, Any, str]]) -> NoReturn:
-    """A strict conversion's error, from each transform's place from 0, itself, and the reason."""
-    lines = "".join(f"\n  transform {at + 1}, {name_of(t)}: {reason}" for at, t, reason in refusals)
-    raise InvalidError(
-        f"corelane has no match for:{lines}\nWithout strict=True, they run in Python."
-    )

@@ -18,15 +18,13 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from . import _native
 from ._errors import ClosedError, ResourceError
+from ._pool_base import PoolBase
 from ._python_worker import Stopped, Worker
 from ._worker_init import end_openmp_threads, limit_threads
-
-if TYPE_CHECKING:
-    from ._pool import Pool
 
 # Longer than the coordinator gives the workers to end by themselves.
 _END_SECONDS = 3.0
@@ -48,7 +46,7 @@ class Task(NamedTuple):
 # ---- In the host ----
 
 
-def fork(task: Task, pools: list[Pool]) -> tuple[int, socket.socket]:
+def fork(task: Task, pools: list[PoolBase]) -> tuple[int, socket.socket]:
     """The template's id, and the coordinator's end of its socket. It disowns the `pools`."""
     _reap_ended()
     for stream in sys.stdout, sys.stderr:
@@ -116,7 +114,7 @@ def _stop(*_: object) -> NoReturn:
 
 
 def _become_template(
-    own: socket.socket, other: socket.socket, task: Task, pools: list[Pool], mask: Any
+    own: socket.socket, other: socket.socket, task: Task, pools: list[PoolBase], mask: Any
 ) -> NoReturn:
     status = 1
     try:

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from ._array import Array
+from ._conversion import Step, Unmatched, refuse
 from ._errors import InvalidError
 from ._inputs import as_numpy
-from ._monai_settings import Step, Unmatched
-from ._steps import PythonStep, name_of, refuse
+from ._steps import PythonStep, name_of
 from ._torchvision_steps import CONVERTERS, KEY, Picture, flattened, is_torchvisions, steps_of
 
 _PICTURE_MODES = ("L", "RGB", "RGBA", "I", "F")
@@ -28,7 +28,7 @@ _TO_TENSOR = ("ToImage", "ToTensor")  # which also take an array of (H, W, C)
 # ---- Python steps ----
 
 
-def dressed(value: Any, container: str | None) -> Any:
+def in_container(value: Any, container: str | None) -> Any:
     """A kernel's array, or the tensor that it last was in Python, in that container."""
     import torch
 
@@ -59,7 +59,7 @@ class Adapter:
     def __call__(self, sample: dict[Any, Any]) -> dict[Any, Any]:
         value = sample[KEY]
         if self.is_after_kernels:
-            value = dressed(value, self.container)
+            value = in_container(value, self.container)
         elif isinstance(value, Array):
             value = np.asarray(value)
         elif self.opens is not None and isinstance(value, str | os.PathLike):

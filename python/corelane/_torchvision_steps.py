@@ -11,7 +11,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ._monai_settings import Params, Step, Unmatched, dtype_name, listed, plain_setting, unmatched
+from ._conversion import Params, Step, Unmatched, dtype_name, listed, plain_setting, unmatched
 
 KEY = "image"
 _MAX_AUGMENTATIONS = 20

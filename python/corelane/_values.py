@@ -19,8 +19,11 @@ PATH_TYPES = (str, bytes, os.PathLike)
 SCALAR_TYPES = frozenset({type(None), bool, int, float, str})
 INT32_MAX = 2**31 - 1
 UINT64_MAX = 2**64 - 1
+MAX_AXES = 8  # CORELANE_MAX_DIMS
 MAX_NESTING = 48
 MAX_QUOTED = 80
+# How long Ctrl-C can go unnoticed.
+WAIT_SLICE_SECONDS = 0.05
 
 
 def quoted(value: Any) -> str:
@@ -69,6 +72,12 @@ def wait_seconds(timeout: float | None) -> float:
     return max(timeout, 0.0)
 
 
+def limit_ms(timeout: float) -> int:
+    if not 0 < wait_seconds(timeout) * 1000 < 2**32 - 1:
+        raise InvalidError(f"timeout must be above 0 seconds and under 49 days, not {timeout}")
+    return math.ceil(timeout * 1000)
+
+
 def path_bytes(path: Path) -> bytes:
     if not isinstance(path, PATH_TYPES):
         raise InvalidError(f"expected a path, not {type(path).__name__}")
@@ -79,6 +88,12 @@ def path_bytes(path: Path) -> bytes:
             "write it to a file and pass that file's path"
         )
     return encoded
+
+
+def absolute_path(path: Path) -> bytes:
+    # Not abspath, which would take the wrong way back from a symbolic link.
+    given = path_bytes(path)
+    return given if os.path.isabs(given) or not given else os.path.join(os.getcwdb(), given)
 
 
 def plain(name: str, value: Any, depth: int = 0) -> Any:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from ._errors import InvalidError
-from ._values import quoted
+from ._values import MAX_AXES, quoted
 
 _LARGEST = 2**63 - 1
-_MAX_AXES = 8
 
 
-class Kind(enum.IntEnum):
+class ChangeKind(enum.IntEnum):
     """By corelane_view_change_kind."""
 
     SLICE = 1
@@ -36,12 +35,12 @@ def _integer(value: Any) -> int:
     return min(max(operator.index(value), -_LARGEST), _LARGEST)
 
 
-def change(kind: Kind, numbers: Sequence[Any]) -> Change:
+def change(kind: ChangeKind, numbers: Sequence[Any]) -> Change:
     """The numbers may also come as one sequence, as NumPy takes a shape."""
     if len(numbers) == 1 and np.ndim(numbers[0]) == 1:
         numbers = numbers[0]
-    if len(numbers) > _MAX_AXES:
-        raise InvalidError(f"an array has at most {_MAX_AXES} axes, not {len(numbers)}")
+    if len(numbers) > MAX_AXES:
+        raise InvalidError(f"an array has at most {MAX_AXES} axes, not {len(numbers)}")
     return (kind.value, *map(_integer, numbers))
 
 
@@ -51,15 +50,15 @@ def _slice(axis: int, part: slice) -> Change:
         raise InvalidError("a slice's step cannot be 0")
     first, last = (0, _LARGEST) if step > 0 else (_LARGEST, -_LARGEST)
     start = first if part.start is None else part.start
-    return change(Kind.SLICE, (axis, start, last if part.stop is None else part.stop, step))
+    return change(ChangeKind.SLICE, (axis, start, last if part.stop is None else part.stop, step))
 
 
 def _along(items: Sequence[Any], axis: int, direction: int) -> Iterator[Change]:
     for item in items:
         if item is None:
-            yield change(Kind.NEW_AXIS, (axis,))
+            yield change(ChangeKind.NEW_AXIS, (axis,))
         elif not isinstance(item, slice):
-            yield change(Kind.SELECT, (axis, item))
+            yield change(ChangeKind.SELECT, (axis, item))
             continue
         elif item != slice(None):
             yield _slice(axis, item)
@@ -80,13 +79,13 @@ def indexing(index: Any) -> tuple[Change, ...]:
 
 
 def _applied(array: Any, kind: int, *numbers: int) -> Any:
-    if kind == Kind.NEW_AXIS:
+    if kind == ChangeKind.NEW_AXIS:
         return np.expand_dims(array, numbers[0])
-    if kind == Kind.SWAP_AXES:
+    if kind == ChangeKind.SWAP_AXES:
         return array.swapaxes(*numbers)
-    if kind == Kind.TRANSPOSE:
+    if kind == ChangeKind.TRANSPOSE:
         return array.transpose(*numbers)
-    if kind == Kind.RESHAPE:
+    if kind == ChangeKind.RESHAPE:
         view = array.reshape(numbers)
         if view.size and not np.may_share_memory(view, array):
             raise ValueError(f"it cannot take the shape {view.shape} without a copy")
@@ -94,7 +93,7 @@ def _applied(array: Any, kind: int, *numbers: int) -> Any:
     axis, *rest = numbers
     if not -array.ndim <= axis < array.ndim:
         raise ValueError(f"it has no axis {axis}")
-    item = slice(*rest) if kind == Kind.SLICE else rest[0]
+    item = slice(*rest) if kind == ChangeKind.SLICE else rest[0]
     return array[(slice(None),) * (axis % array.ndim) + (item, ...)]
 
 

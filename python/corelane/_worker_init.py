@@ -100,6 +100,6 @@ def worker_init(
     plan = json.loads(_native.plan(threads, _ranks.for_cores()))
     for text in plan["warnings"]:
         warnings.warn(text, PoolWarning, stacklevel=2)
-    if threads_per_worker > 1:
+    if threads > 1:
         _make_forks_safe_for_openmp()
     return _WorkerInit([(lane["cpus"], lane["threads"]) for lane in plan["workers"]], then)

@@ -18,12 +18,14 @@ import monai.transforms
 from monai.data import Dataset
 from torch.utils.data import get_worker_info
 
-from . import _monai, _monai_calls, _monai_inverse
+from . import _monai
 from . import torch as _torch
-from ._dropin_datasets import Cache, leaves
+from ._dropin import monai_compose, monai_inverse
+from ._dropin.datasets import leaves
+from ._dropin.monai_origin import Origin
+from ._dropin.sources import Cache
 from ._errors import PoolWarning
-from ._monai_origin import Origin
-from ._monai_settings import within
+from ._monai.settings import within
 from ._python_worker import worker_id
 
 __all__ = ["CacheDataset", "Compose", "DataLoader", "Dataset", "PersistentDataset"]
@@ -40,7 +42,7 @@ class DataLoader(_torch.DataLoader[Any], monai.data.DataLoader):  # type: ignore
         return None if compose is None or self.num_workers else int(compose.R.randint(2**63))
 
 
-class Compose(_monai_calls.OnKernels):
+class Compose(monai_compose.OnKernels):
     """MONAI's Compose, whose transforms run on corelane's kernels where it has them.
 
     In a forked child, such as a loader's worker, MONAI's own transforms run. They also run on small
@@ -61,10 +63,10 @@ class Compose(_monai_calls.OnKernels):
 
     def inverse(self, data: Any) -> Any:
         """Takes a sample back, through kernels' steps and through those that MONAI ran."""
-        if not _monai_inverse.has_record(data):
+        if not monai_inverse.has_record(data):
             return super().inverse(data)
         self._raise_if_not_invertible(data)
-        return _monai_inverse.inverse(list(self.flatten().transforms), data)
+        return monai_inverse.inverse(list(self.flatten().transforms), data)
 
 
 class CacheDataset(monai.data.CacheDataset):  # type: ignore[misc]

@@ -12,14 +12,17 @@ from typing import Any, TypeVar
 import torch.utils.data
 from torch.utils.data import IterableDataset
 
-from ._dropin_datasets import Inside, look_into, prepare_for_forks
-from ._dropin_feeds import Feed, IterableFeed, MapFeed
-from ._dropin_kernels import KernelFeed
-from ._dropin_pass import LoaderTimeoutError, Pass
+from ._dropin.datasets import KnownDataset, look_into, prepare_for_forks
+from ._dropin.feeds import Feed, IterableFeed, MapFeed
+from ._dropin.iterator import LoaderTimeoutError, Pass
+from ._dropin.kernel_feed import KernelFeed
 from ._steps import PythonStep
 from ._worker_init import worker_init
 
 __all__ = ["DataLoader", "LoaderTimeoutError"]
+
+# Tracebacks and pickles use the public name.
+LoaderTimeoutError.__module__ = __name__
 
 _Item = TypeVar("_Item", covariant=True)
 
@@ -35,21 +38,21 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
     _feed: Feed | None = None  # of the latest pass
 
     def _get_iterator(self) -> Any:
-        inside, context = look_into(self.dataset), self.multiprocessing_context
+        known, context = look_into(self.dataset), self.multiprocessing_context
         self._feed = None
         is_forked = context is None or context.get_start_method() == "fork"
-        if self.num_workers > 0 and not (is_forked and isinstance(inside, Inside)):
+        if self.num_workers > 0 and not (is_forked and isinstance(known, KnownDataset)):
             prepare_for_forks(self.dataset)
-        needs_python = not isinstance(inside, Inside) or inside.python_steps
+        needs_python = not isinstance(known, KnownDataset) or known.python_steps
         if not is_forked:
             # Whoever asks for this has something that does not survive a fork.
             return self._stock_iterator(worker_init_fn=worker_init(then=self.worker_init_fn))
         if self.num_workers == 0 and needs_python:
             return self._stock_iterator(
-                dataset=inside.for_the_caller() if isinstance(inside, Inside) else self.dataset
+                dataset=known.for_the_caller() if isinstance(known, KnownDataset) else self.dataset
             )
-        if isinstance(inside, Inside):
-            open_feed = functools.partial(KernelFeed, inside, self.batch_size or 1)
+        if isinstance(known, KnownDataset):
+            open_feed = functools.partial(KernelFeed, known, self.batch_size or 1)
             iterator = Pass(self, open_feed, self._draw_seed())
         else:
             is_iterable = isinstance(self.dataset, IterableDataset)
@@ -72,8 +75,8 @@ class DataLoader(torch.utils.data.DataLoader[_Item]):  # type: ignore[misc]
     @property
     def python_steps(self) -> tuple[PythonStep, ...]:
         """What runs in Python, each with the reason. That may be the whole dataset."""
-        inside = look_into(self.dataset)
-        return inside.python_steps if isinstance(inside, Inside) else (inside,)
+        known = look_into(self.dataset)
+        return known.python_steps if isinstance(known, KnownDataset) else (known,)
 
     def stats(self) -> dict[str, Any] | None:
         """As corelane.DataLoader's, for the latest pass. None if there was none, or it ran in the

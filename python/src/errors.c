@@ -5,7 +5,7 @@
 PyObject *raise_failure(const corelane_error *err, corelane_bytes details) {
     if (PyErr_Occurred()) /* a signal's handler raised, which is why the call failed */
         return NULL;
-    PyObject *errors = PyImport_ImportModule("corelane._errors");
+    PyObject *errors = PyImport_ImportModule("corelane._failures");
     if (!errors)
         return NULL;
     PyObject *error =

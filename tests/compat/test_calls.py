@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
-FOLDERS = ["cli", "client", "proto", "worker"]
+FOLDERS = ["cli", "client", "proto", "python", "worker"]
 
 
 def sources_by_object(build, folder):

@@ -99,7 +99,7 @@ def test_every_operation_that_monai_has_is_converted(pool):
     }
     shared.remove("Pad")  # ours is torchvision's, and MONAI's is the base of its padders
     assert len(shared) > 25
-    assert shared <= corelane._monai.CONVERTERS.keys()
+    assert shared <= corelane._monai.converters.CONVERTERS.keys()
 
 
 def test_array_transforms_and_nested_composes_convert(pool, sample):

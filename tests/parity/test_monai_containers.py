@@ -20,7 +20,7 @@ NEED_MORE |= {"ResampleToMatch", "ToDevice"}
 
 @pytest.fixture(autouse=True)
 def small_samples_run_on_kernels(monkeypatch):
-    monkeypatch.setattr(corelane._monai_calls, "_MIN_ELEMENTS", 0)
+    monkeypatch.setattr(corelane._dropin.monai_compose, "_MIN_ELEMENTS", 0)
 
 
 def pairs(transform, arrays):

@@ -96,7 +96,7 @@ def test_the_walk_gives_each_parameter_a_value_that_is_not_its_default(form):
 
 
 def test_the_walk_covers_every_transform_that_converts():
-    assert SETTINGS.keys() | TRIED_APART == corelane._monai.CONVERTERS.keys()
+    assert SETTINGS.keys() | TRIED_APART == corelane._monai.converters.CONVERTERS.keys()
 
 
 @pytest.mark.parametrize("name", sorted(DICTIONARY_ONLY))

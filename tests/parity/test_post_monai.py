@@ -76,7 +76,7 @@ def test_the_way_back_follows_the_mode_of_what_it_undoes(
     pool, rng, scans, tmp_path, monkeypatch, mode, resample
 ):
     """Order 0 is nearest too, and SaveImage's own `nearest` is no part of the way."""
-    monkeypatch.setattr(corelane._monai_calls, "_MIN_ELEMENTS", 0)
+    monkeypatch.setattr(corelane._dropin.monai_compose, "_MIN_ELEMENTS", 0)
     steps = [
         mt.LoadImaged("image", ensure_channel_first=True),
         mt.Spacingd("image", (1.371, 1.619, 2.137), mode=mode),

@@ -213,7 +213,24 @@ def test_a_listing_follows_links_but_not_in_circles(pool, tmp_path):
     (tree := tmp_path / "tree").mkdir()
     (tree / "ct").symlink_to(stack(tmp_path / "elsewhere", [0, 1]))
     (tree / "ct" / "back").symlink_to(tree)
+    (tree / "up").symlink_to(tmp_path)
     assert [series["path"] for series in pool.list_series(tree)] == [str(tree / "ct")]
+
+
+def test_a_folder_that_cannot_be_listed_is_named(pool, tmp_path, monkeypatch):
+    for name in "ab":
+        stack(tmp_path / name, [0, 1])
+    with pytest.raises(corelane.FileError, match=r"cannot list .*absent: No such file"):
+        pool.list_series(tmp_path / "absent")
+
+    def scandir(path, real=os.scandir):  # permissions would not stop root
+        if path == str(tmp_path / "a"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.warns(corelane.PoolWarning, match=r"cannot list .*a: Permission denied"):
+        assert [series["path"] for series in pool.list_series(tmp_path)] == [str(tmp_path / "b")]
 
 
 def test_series_whose_uids_were_emptied_go_by_their_numbers(pool, tmp_path):
