@@ -33,6 +33,7 @@ static int read_flags(const struct form *form, const struct arguments *arguments
     for (; request->input_count < arguments->operand_count && request->input_count < MAX_FILES;
          request->input_count++)
         request->input_paths[request->input_count] = arguments->operands[request->input_count];
+    size_t left_over = arguments->operand_count - request->input_count;
     for (size_t i = 0; form->flags[i].name; i++) {
         const struct flag_use *use = &form->uses[i];
         struct given_flag given = {&form->flags[i],
@@ -55,11 +56,14 @@ static int read_flags(const struct form *form, const struct arguments *arguments
             return EXIT_USAGE;
         }
     }
-    if (request->input_count < form->min_inputs || request->input_count > form->max_inputs)
-        return usage_error(&form->command,
-                           "%s was given %zu input%s, but its form is: corelane %s %s",
-                           form->command.name, request->input_count, plural(request->input_count),
-                           form->command.name, form->command.synopsis);
+    size_t count = request->input_count + left_over;
+    if (count > form->max_inputs && form->max_inputs == FORM_MAX_INPUTS)
+        return usage_error(&form->command, "%s was given %zu inputs, but takes at most %zu",
+                           form->command.name, count, form->max_inputs);
+    if (count < form->min_inputs || count > form->max_inputs)
+        return usage_error(
+            &form->command, "%s was given %zu input%s, but its form is: corelane %s %s",
+            form->command.name, count, plural(count), form->command.name, form->command.synopsis);
     return EXIT_DONE;
 }
 

@@ -4,6 +4,7 @@ import json
 import pathlib
 
 import numpy as np
+import pytest
 
 
 def test_run_writes_the_keys_that_are_left(cli, scans, outputs):
@@ -23,7 +24,13 @@ def test_the_command_joins_files_and_splits_them_again(cli, scans, outputs):
     cli("split_dim", "all.npy", "-o", "out/part.npy", "--list-output")
     assert [value for _, value in sorted(outputs().items())] == [3, 1, 2]
     assert "step for a pipeline" in cli("split_dim", "all.npy", "-o", "same.npy", status=2)
-    cli("concat_items", *["a.npy"] * 16, "-o", "many.npy", status=2)
+
+
+@pytest.mark.parametrize("count", [16, 40])
+def test_too_many_inputs_are_refused_with_their_true_number(cli, count):
+    words = *["a.npy"] * count, "-o", "many.npy"
+    assert f"given {count} inputs, but takes at most 15" in cli("concat_items", *words, status=2)
+    assert f"given {count} inputs, but its form is" in cli("flip", *words, status=2)
 
 
 def test_a_dry_run_knows_the_type_that_a_measuring_step_gives(cli, scans):
