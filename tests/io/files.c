@@ -7,7 +7,6 @@
 
 #include "kernels/io/convert.h"
 #include "kernels/pointwise/pass.h"
-#include "kernels/pointwise/stage.h"
 
 #define GZIP_WINDOW_BITS (16 + 15)
 
@@ -313,19 +312,6 @@ corelane_view cropped(corelane_view view, const corelane_box *window) {
         view.shape[i] = window->end[i] - window->begin[i];
     }
     return view;
-}
-
-void *element_at(const corelane_view *view, int64_t place) {
-    char *at = view->data;
-    for (int i = view->ndim - 1; i >= 0; place /= view->shape[i--])
-        at += place % view->shape[i] * view->strides[i];
-    return at;
-}
-
-double value_at(const corelane_view *view, int64_t place) {
-    double value;
-    cast_row(view->dtype, element_at(view, place), CORELANE_FLOAT64, &value, 1);
-    return value;
 }
 
 void assert_shape(const corelane_view *view, int ndim, const int64_t *shape) {

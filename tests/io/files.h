@@ -3,7 +3,7 @@
 
 #include "kernels/io/sink.h"
 #include "kernels/io/source.h"
-#include "tests/support/check.h"
+#include "tests/support/elements.h"
 
 /* What memory holds before a read. */
 #define UNTOUCHED 0xa5
@@ -85,10 +85,6 @@ corelane_view scrambled(uint64_t *seed, const corelane_view *view);
 
 corelane_box random_window(uint64_t *seed, const corelane_view *view);
 corelane_view cropped(corelane_view view, const corelane_box *window);
-
-/* The element at a place in C order. */
-void *element_at(const corelane_view *view, int64_t place);
-double value_at(const corelane_view *view, int64_t place);
 
 void assert_shape(const corelane_view *view, int ndim, const int64_t *shape);
 void assert_same_values(corelane_view a, corelane_view b);

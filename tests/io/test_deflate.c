@@ -83,6 +83,7 @@ static void too_little_room_is_reported_and_never_overrun(void **state) {
     for (size_t i = 0; i < COUNT; i++)
         values[i] = (uint32_t)random_bits(&seed);
     size_t needed = pack(COUNT, false, packed, sizeof packed);
+    assert_unpacks(needed, COUNT, false);
     for (size_t room = 0; room < 2 * needed; room += 37) {
         memset(again, UNTOUCHED, 3 * needed);
         size_t bytes = pack(COUNT, false, again, room);
@@ -101,8 +102,7 @@ static void floats_that_cannot_shrink_survive_saving(void **state) {
         ((uint32_t *)view.data)[i + (size_t)2 * DEFLATE_MAX_FLOATS] = (uint32_t)random_bits(&seed);
     }
     struct bytes plain = file_bytes(save("x.npy", &view));
-    struct bytes contents = bytes_gunzip(file_bytes(save("x.npy.gz", &view)));
-    require(contents.size == plain.size && memcmp(contents.data, plain.data, plain.size) == 0);
+    assert_same_bytes(bytes_gunzip(file_bytes(save("x.npy.gz", &view))), plain);
 }
 
 int main(void) {

@@ -79,16 +79,14 @@ static void bytes_depend_on_neither_threads_nor_strides(void **state) {
     assert_same_values(layouts[0], view);
 
     struct bytes first = file_bytes(save("first.nii.gz", &view));
-    struct bytes unpacked = bytes_gunzip(first), expected = file_bytes(plain);
-    require(unpacked.size == expected.size && !memcmp(unpacked.data, expected.data, expected.size));
+    assert_same_bytes(bytes_gunzip(first), file_bytes(plain));
     for (int i = 0; i < 6; i++) {
         corelane_error err;
         corelane_threads *threads;
         assert_ok(threads_create(1 + i / 2, NULL, &threads, &err));
         assert_ok(try_save(path, &layouts[i % 2], threads, &err));
         threads_destroy(threads);
-        struct bytes other = file_bytes(path);
-        require(other.size == first.size && !memcmp(other.data, first.data, first.size));
+        assert_same_bytes(file_bytes(path), first);
     }
 }
 

@@ -51,8 +51,7 @@ static void full_disk_keeps_the_old_file_and_leaves_nothing_else(void **state) {
             corelane_status status = try_save(temp_path(names[i]), &new, NULL, &err);
             require(setrlimit(RLIMIT_FSIZE, &before) == 0);
             assert_fails(status, CORELANE_IO, names[i]);
-            struct bytes now = file_bytes(temp_path(names[i]));
-            require(now.size == kept.size && memcmp(now.data, kept.data, now.size) == 0);
+            assert_same_bytes(file_bytes(temp_path(names[i])), kept);
             assert_int_equal(entries_in("full"), i + 1);
         }
     }

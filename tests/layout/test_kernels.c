@@ -5,7 +5,7 @@
 
 #include "kernels/layout/mask.h"
 #include "kernels/layout/region.h"
-#include "kernels/pointwise/stage.h"
+#include "tests/support/elements.h"
 #include "tests/support/local_job.h"
 
 #define TRIALS 300
@@ -16,24 +16,6 @@ struct volume {
     corelane_view view;
     void *memory;
 };
-
-/* The element at `place` in C order. */
-static char *element(const corelane_view *view, int64_t place, int64_t position[]) {
-    char *at = view->data;
-    for (int axis = view->ndim - 1; axis >= 0; axis--) {
-        position[axis] = place % view->shape[axis];
-        place /= view->shape[axis];
-        at += position[axis] * view->strides[axis];
-    }
-    return at;
-}
-
-static double value_at(const corelane_view *view, int64_t place) {
-    int64_t position[CORELANE_MAX_DIMS];
-    double value;
-    cast_row(view->dtype, element(view, place, position), CORELANE_FLOAT64, &value, 1);
-    return value;
-}
 
 /* Any type and axis order, with some axes reversed and sometimes gaps. About `density` of the
  * values are from 1 to 100, and the others 0. */
@@ -52,11 +34,9 @@ static struct volume random_volume(uint64_t *seed, int ndim, const int64_t *shap
     }
     require((made.memory = malloc((size_t)stride)));
     view->data = (char *)made.memory + offset;
-    for (int64_t place = 0, position[CORELANE_MAX_DIMS]; place < corelane_view_count(view);
-         place++) {
-        double value =
-            random_between(seed, 0, 1) < density ? 1 + (double)random_below(seed, 100) : 0;
-        cast_row(CORELANE_FLOAT64, &value, view->dtype, element(view, place, position), 1);
+    for (int64_t place = 0; place < corelane_view_count(view); place++) {
+        bool is_set = random_between(seed, 0, 1) < density;
+        set_value_at(view, place, is_set ? 1 + (double)random_below(seed, 100) : 0);
     }
     return made;
 }
@@ -97,9 +77,9 @@ static int64_t padded_from(const char *mode, int64_t at, int64_t length) {
 
 static void expect_padded(const corelane_view *in, const corelane_box *box, const char *mode,
                           const corelane_view *out) {
-    for (int64_t place = 0, position[CORELANE_MAX_DIMS]; place < corelane_view_count(out);
+    for (int64_t place = 0, position[CORELANE_MAX_DIMS] = {0}; place < corelane_view_count(out);
          place++) {
-        element(out, place, position);
+        position_of(out, place, position);
         int64_t source = 0;
         for (int axis = 0; axis < in->ndim && source >= 0; axis++) {
             int64_t begin = max_i64(box->begin[axis], 0);
@@ -188,13 +168,13 @@ static void bounds_are_the_extremes_of_the_values_above_the_threshold(void **sta
     (void)state;
     uint64_t seed = 2;
     for (int trial = 0; trial < TRIALS; trial++) {
-        int64_t shape[CORELANE_MAX_DIMS], position[CORELANE_MAX_DIMS];
+        int64_t shape[CORELANE_MAX_DIMS], position[CORELANE_MAX_DIMS] = {0};
         int ndim = trial_shape(&seed, trial, shape);
         struct volume in = random_volume(&seed, ndim, shape, trial ? 0.02 / (1 + trial % 9) : 2e-5);
         double threshold = trial % 2 ? 0 : 30.5;
         corelane_box expected = {0};
         for (int64_t place = 0; place < corelane_view_count(&in.view) / shape[0]; place++) {
-            element(&in.view, place, position);
+            position_of(&in.view, place, position);
             for (int axis = 1; axis < ndim && passes(&in.view, 0, place, threshold); axis++) {
                 if (expected.end[axis] == 0 || position[axis] < expected.begin[axis])
                     expected.begin[axis] = position[axis];

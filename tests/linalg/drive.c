@@ -6,6 +6,7 @@
 #include "kernels/step.h"
 #include "kernels/threads.h"
 #include "proto/writer.h"
+#include "tests/support/elements.h"
 
 #define MAX_BLOCKS 256
 #define MAX_THREADS 6
@@ -16,10 +17,9 @@ static corelane_threads *pools[MAX_THREADS + 1];
 static msgpack_zone *zone;
 static uint64_t value_seed = 1;
 
-/* Exactly `bytes`, so that a sanitizer sees any access beyond. Every float in it starts as NaN. */
 static void *allocate(size_t bytes) {
-    require(block_count < MAX_BLOCKS && posix_memalign(&blocks[block_count], 64, bytes) == 0);
-    return memset(blocks[block_count++], 0xff, bytes);
+    require(block_count < MAX_BLOCKS);
+    return blocks[block_count++] = allocate_nans(bytes);
 }
 
 int release_all(void **state) {
@@ -33,10 +33,6 @@ int release_all(void **state) {
         pools[i] = NULL;
     }
     return 0;
-}
-
-static struct matrices element(const corelane_view *view, int64_t place) {
-    return matrix_at(view, 0, view, 0, place);
 }
 
 corelane_view array_of(corelane_dtype dtype, int ndim, const int64_t *shape, const double *values) {
@@ -74,7 +70,7 @@ corelane_view array_scattered(const corelane_view *view, uint64_t *seed) {
     }
     out.data = (char *)allocate(stride) + offset;
     for (int64_t i = 0; i < count; i++)
-        memcpy(element(&out, i).data, element(view, i).data, real_bytes(view->dtype));
+        memcpy(element_at(&out, i), element_at(view, i), real_bytes(view->dtype));
     return out;
 }
 
@@ -101,9 +97,7 @@ int64_t item_count(const corelane_view *view, int rank) {
 
 void assert_values(const corelane_view *view, const double *expected) {
     for (int64_t i = 0; i < corelane_view_count(view); i++)
-        assert_near(view->dtype == CORELANE_INT32 ? ((const int32_t *)view->data)[i]
-                                                  : matrix_get(view->dtype, element(view, i), 0, 0),
-                    expected[i], 0);
+        assert_near(value_at(view, i), expected[i], 0);
 }
 
 corelane_status job_run(struct job *job, const corelane_operation *op, const corelane_view *a,

@@ -80,7 +80,7 @@ static void large_products_are_right_in_any_layout(void **state) {
             check_shape(&seed, 1, sizes[i][0], sizes[i][1], sizes[i][2]);
 }
 
-static void own_kernels_give_the_same_bytes_at_any_layout(void **state) {
+static void own_kernels_give_the_same_bytes_however_they_are_shared_out(void **state) {
     (void)state;
     static const int64_t sizes[][4] = {{3000, 5, 7, 3}, {70, 33, 33, 33}, {1, 9000, 20, 37},
                                        {9001, 7, 7, 7}, {30001, 1, 9, 1}, {9001, 2, 70, 1}};
@@ -159,7 +159,8 @@ int run_bmm_tests(void) {
     const struct CMUnitTest bmm[] = {
         cmocka_unit_test_teardown(small_products_are_right_in_any_layout, release_all),
         cmocka_unit_test_teardown(large_products_are_right_in_any_layout, release_all),
-        cmocka_unit_test_teardown(own_kernels_give_the_same_bytes_at_any_layout, release_all),
+        cmocka_unit_test_teardown(own_kernels_give_the_same_bytes_however_they_are_shared_out,
+                                  release_all),
         cmocka_unit_test_teardown(one_large_product_can_be_dealt_out, release_all),
         cmocka_unit_test_teardown(broadcasting_makes_no_expanded_copy, release_all),
         cmocka_unit_test_teardown(empty_axes_give_empty_results_or_zeros, release_all),

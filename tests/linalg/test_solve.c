@@ -117,7 +117,7 @@ static void large_systems_are_solved_in_any_layout(void **state) {
             check_shape(&seed, sizes[i][0], sizes[i][1], sizes[i][2]);
 }
 
-static void small_systems_give_the_same_bytes_at_any_layout(void **state) {
+static void small_systems_give_the_same_bytes_however_they_are_shared_out(void **state) {
     (void)state;
     corelane_view a = array_of(F32, SHAPE(500, 23, 23), NULL);
     corelane_view b = array_of(F32, SHAPE(500, 23, 2), NULL);
@@ -247,7 +247,8 @@ int run_solve_tests(void) {
     const struct CMUnitTest solve[] = {
         cmocka_unit_test_teardown(small_systems_are_solved_in_any_layout, release_all),
         cmocka_unit_test_teardown(large_systems_are_solved_in_any_layout, release_all),
-        cmocka_unit_test_teardown(small_systems_give_the_same_bytes_at_any_layout, release_all),
+        cmocka_unit_test_teardown(small_systems_give_the_same_bytes_however_they_are_shared_out,
+                                  release_all),
         cmocka_unit_test_teardown(shared_matrix_is_dealt_out_only_if_the_sides_outweigh_it,
                                   release_all),
         cmocka_unit_test_teardown(bad_systems_are_named_or_left_as_nan, release_all),

@@ -5,7 +5,7 @@
 #include "kernels/pointwise/pass.h"
 #include "kernels/pointwise/rows.h"
 #include "kernels/threads.h"
-#include "tests/support/check.h"
+#include "tests/support/elements.h"
 
 #define CONSTANT_COUNT 16
 
@@ -14,15 +14,6 @@ struct array {
     char *memory;
     int64_t bytes;
 };
-
-static char *element(const corelane_view *view, int64_t index) {
-    char *at = view->data;
-    for (int axis = view->ndim - 1; axis >= 0; axis--) {
-        at += index % view->shape[axis] * view->strides[axis];
-        index /= view->shape[axis];
-    }
-    return at;
-}
 
 static void fill(struct array *array, uint64_t *random) {
     size_t size = corelane_dtype_size(array->view.dtype);
@@ -152,7 +143,7 @@ static corelane_view packed_copy(const corelane_view *from) {
     corelane_view view = packed_like(from, from->dtype);
     size_t size = corelane_dtype_size(from->dtype);
     for (int64_t i = 0, count = corelane_view_count(from); i < count; i++)
-        memcpy((char *)view.data + (size_t)i * size, element(from, i), size);
+        memcpy((char *)view.data + (size_t)i * size, element_at(from, i), size);
     return view;
 }
 

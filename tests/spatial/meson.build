@@ -1,14 +1,13 @@
-test(
-  'spatial_engines',
-  executable(
-    'test_engines',
-    'test_engines.c',
+foreach name : ['resample', 'warp']
+  program = executable(
+    'test_' + name,
+    'test_' + name + '.c',
+    'drive.c',
     link_args: '-Wl,--wrap=threads_for_cost',
     dependencies: [kernels, support],
-  ),
-  suite: 'spatial',
-  timeout: 120,
-)
+  )
+  test('spatial_' + name, program, suite: 'spatial', timeout: 120)
+endforeach
 test(
   'spatial_zoom',
   executable('test_zoom', 'test_zoom.c', dependencies: [corelane, support]),
