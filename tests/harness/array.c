@@ -1,5 +1,4 @@
 #include <math.h>
-#include <string.h>
 
 #include "kernels/array/best.h"
 #include "tests/harness/harness.h"
@@ -13,10 +12,6 @@ static double *whole_numbers(int64_t count, bool has_specials) {
     return numbers;
 }
 
-static double *copy_of(const double *numbers, int64_t count) {
-    return memcpy(harness_array(CORELANE_FLOAT64, count), numbers, (size_t)count * sizeof(double));
-}
-
 HARNESS_CHECK(array_best_places_match_their_twin) {
     for (int64_t count = 0; count <= 33; count++)
         for (int variant = 0; variant < 4; variant++) {
@@ -24,7 +19,8 @@ HARNESS_CHECK(array_best_places_match_their_twin) {
             struct candidates row = {whole_numbers(count, true), count,
                                      variant & 1 ? whole_numbers(count, false) : NULL, -4, 0.25};
             double *best = whole_numbers(count, true), *places = whole_numbers(count, false);
-            double *expected = copy_of(best, count), *expected_places = copy_of(places, count);
+            double *expected = harness_copy(best, CORELANE_FLOAT64, count);
+            double *expected_places = harness_copy(places, CORELANE_FLOAT64, count);
             best_kernels_plain.keep(expected, expected_places, &row, variant & 2);
             best_kernels_for(isa)->keep(best, places, &row, variant & 2);
             harness_expect_same(best, expected, CORELANE_FLOAT64, count);

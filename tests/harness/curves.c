@@ -36,9 +36,7 @@ HARNESS_CHECK(bias_fields_match_their_twin) {
         struct bias_row row = random_row(1 + (int)count % BIAS_MAX_DEGREE, first + count + 1);
         harness_case("%" PRId64 " of degree %d", count, row.degree);
         float *actual = harness_random_array(CORELANE_FLOAT32, count, -9, 9);
-        float *expected = harness_array(CORELANE_FLOAT32, count);
-        for (int64_t i = 0; i < count; i++)
-            expected[i] = actual[i];
+        float *expected = harness_copy(actual, CORELANE_FLOAT32, count);
         curve_kernels_plain.bias(&row, first, expected, count);
         curve_kernels_for(isa)->bias(&row, first, actual, count);
         harness_expect_near(actual, expected, CORELANE_FLOAT32, count, 0, 2e-5);

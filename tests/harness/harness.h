@@ -59,6 +59,7 @@ uint64_t *harness_random(void);
 void *harness_array(corelane_dtype dtype, int64_t count);
 void *harness_scratch(size_t bytes);
 void *harness_random_array(corelane_dtype dtype, int64_t count, double low, double high);
+void *harness_copy(const void *array, corelane_dtype dtype, int64_t count);
 
 /* One element of an array of any type. */
 double harness_get(const void *array, corelane_dtype dtype, int64_t index);

@@ -46,10 +46,6 @@ HARNESS_CHECK(intensity_histograms_match_their_twins) {
     assert_int_equal(memcmp(actual, expected, sizeof actual), 0);
 }
 
-static void *duplicate(const void *array, corelane_dtype dtype, int64_t count) {
-    return memcpy(harness_array(dtype, count), array, (size_t)count * corelane_dtype_size(dtype));
-}
-
 HARNESS_CHECK(intensity_masked_values_match_their_twins) {
     static const int64_t run_lengths[] = {1, 7, 40};
     for (size_t run = 0; run < COUNT_OF(run_lengths); run++)
@@ -75,11 +71,11 @@ HARNESS_CHECK(intensity_marks_match_their_twins) {
             void *values = harness_random_array(dtype, count, -2, 2);
             void *wanted = harness_random_array(dtype, 1, -2, 2);
             uint8_t *expected = harness_random_array(CORELANE_UINT8, count, 0, 1.3);
-            uint8_t *actual = duplicate(expected, CORELANE_UINT8, count);
+            uint8_t *actual = harness_copy(expected, CORELANE_UINT8, count);
             scan_kernels_plain.mark(values, size, wanted, expected, count);
             scan_kernels_for(isa)->mark(values, size, wanted, actual, count);
             harness_expect_same(actual, expected, CORELANE_UINT8, count);
-            void *replaced = duplicate(values, dtype, count);
+            void *replaced = harness_copy(values, dtype, count);
             scan_kernels_plain.replace(values, size, wanted, expected, count);
             scan_kernels_for(isa)->replace(replaced, size, wanted, expected, count);
             harness_expect_same(replaced, values, dtype, count);
@@ -94,7 +90,7 @@ HARNESS_CHECK(intensity_argmax_matches_its_twin) {
             void *best = harness_random_array(dtype, count, -2, 2);
             harness_add_specials(values, dtype, 3 * count);
             harness_add_specials(best, dtype, count);
-            void *our_best = duplicate(best, dtype, count);
+            void *our_best = harness_copy(best, dtype, count);
             int32_t *expected = harness_array(CORELANE_INT32, count);
             int32_t *actual = harness_array(CORELANE_INT32, count);
             int64_t stride = count * (int64_t)corelane_dtype_size(dtype);
@@ -121,6 +117,7 @@ HARNESS_BENCH(intensity) {
     values = harness_random_array(CORELANE_FLOAT32, COUNT, -9, 9);
     HARNESS_TIME(COUNT, "elements", scan->count_digits(values, COUNT, DIGIT_BITS, bins));
     harness_case("masked values");
+    values = harness_random_array(CORELANE_FLOAT32, COUNT, -9, 9);
     uint32_t *kept = harness_array(CORELANE_UINT32, COUNT);
     HARNESS_TIME(COUNT, "elements", scan->keep_where(values, values, COUNT, kept));
 }

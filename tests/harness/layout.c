@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "kernels/layout/folds.h"
 #include "kernels/layout/marks.h"
 #include "tests/harness/harness.h"
@@ -11,7 +9,7 @@ static void check_marks(enum isa isa, corelane_dtype dtype, int64_t count, struc
     if (dtype >= CORELANE_FLOAT32)
         harness_add_specials(values, dtype, count);
     uint8_t *expected = harness_random_array(CORELANE_UINT8, count, 0, 1.2);
-    uint8_t *actual = memcpy(harness_array(CORELANE_UINT8, count), expected, (size_t)count);
+    uint8_t *actual = harness_copy(expected, CORELANE_UINT8, count);
     marks_kernels_plain.mark(dtype, values, count, test, expected);
     marks_kernels_for(isa)->mark(dtype, values, count, test, actual);
     harness_expect_same(actual, expected, CORELANE_UINT8, count);
@@ -32,7 +30,7 @@ HARNESS_CHECK(mark_counts_match_their_twin) {
         harness_case("%" PRId64 " marks", count);
         uint8_t *marks = harness_random_array(CORELANE_UINT8, count, count % 2 ? 0 : 1, 1.9);
         int64_t *expected = harness_random_array(CORELANE_INT64, count, 0, 99);
-        int64_t *actual = memcpy(harness_array(CORELANE_INT64, count), expected, (size_t)count * 8);
+        int64_t *actual = harness_copy(expected, CORELANE_INT64, count);
         marks_kernels_plain.add(marks, count, expected);
         marks_kernels_for(isa)->add(marks, count, actual);
         harness_expect_same(actual, expected, CORELANE_INT64, count);

@@ -1,6 +1,5 @@
 /* The dense kernels against their plain twins, in both types. */
 #include <math.h>
-#include <string.h>
 
 #include "kernels/linalg/dense.h"
 #include "kernels/linalg/large.h"
@@ -21,7 +20,7 @@ static struct matrices random_matrices(corelane_dtype dtype, int64_t count, int6
 }
 
 static struct matrices duplicate(corelane_dtype dtype, struct matrices x, int64_t count) {
-    x.data = memcpy(harness_array(dtype, count), x.data, count * real_bytes(dtype));
+    x.data = harness_copy(x.data, dtype, count);
     return x;
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "proto/clock.h"
-#include "tests/harness/arrays.h"
+#include "tests/harness/guarded.h"
 #include "tests/harness/harness.h"
 
 #define MAX_ENTRIES 256
@@ -48,22 +48,22 @@ uint64_t *harness_random(void) {
 
 static void run_once(const struct run *run, enum placement placement) {
     random_state = seed;
-    arrays_restart(placement);
+    guarded_restart(placement);
     run->entry->function(run->isa);
-    arrays_release();
+    guarded_release();
 }
 
 static void run_check(void **state) {
     for (enum placement placement = 0; placement < PLACEMENT_COUNT; placement++)
         run_once(*state, placement);
-    arrays_restart(PLACE_AT_END);
+    guarded_restart(PLACE_AT_END);
 }
 
 /* A fault at a guard page has no message of ours, so this says which case it was. */
 static int name_unfinished_case(void **state) {
     (void)state;
-    if (*arrays_case_name())
-        print_error("stopped in case: %s (--seed %" PRIu64 ")\n", arrays_case_name(), seed);
+    if (*guarded_case_name())
+        print_error("stopped in case: %s (--seed %" PRIu64 ")\n", guarded_case_name(), seed);
     return 0;
 }
 
@@ -99,7 +99,7 @@ static void print_timing(const struct harness_timer *timer) {
     if (bench.run.isa == ISA_PLAIN)
         *plain_ns = timer->best_ns;
     printf("%-18s %-34s %-8s %12.1f ns %7.1fx %9.3f G%s/s\n", bench.run.entry->name,
-           arrays_case_name(), isa_name(bench.run.isa), timer->best_ns, *plain_ns / timer->best_ns,
+           guarded_case_name(), isa_name(bench.run.isa), timer->best_ns, *plain_ns / timer->best_ns,
            timer->work / timer->best_ns, timer->work_unit);
 }
 

@@ -1,5 +1,5 @@
 harness_sources = files(
-  'arrays.c',
+  'guarded.c',
   'main.c',
   # One file for each family.
   'array.c',

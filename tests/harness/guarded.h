@@ -4,9 +4,9 @@
 enum placement { PLACE_AT_END, PLACE_AT_START, PLACE_OFF_LINE, PLACEMENT_COUNT };
 
 /* Forgets all arrays unchecked, and says where the next ones go. */
-void arrays_restart(enum placement placement);
+void guarded_restart(enum placement placement);
 
 /* Ends the last case. */
-void arrays_release(void);
+void guarded_release(void);
 
-const char *arrays_case_name(void);
+const char *guarded_case_name(void);

@@ -1,5 +1,5 @@
 /* Arrays between guard pages: making, filling and comparing them. */
-#include "tests/harness/arrays.h"
+#include "tests/harness/guarded.h"
 
 #include <float.h>
 #include <math.h>
@@ -66,13 +66,13 @@ static void *allocate(int64_t bytes, int64_t alignment) {
     return array;
 }
 
-void arrays_restart(enum placement next) {
+void guarded_restart(enum placement next) {
     placement = next;
     slots_used = 0;
     case_name[0] = '\0';
 }
 
-void arrays_release(void) {
+void guarded_release(void) {
     uint8_t untouched[MARGIN_BYTES];
     memset(untouched, FILL_BYTE, sizeof untouched);
     for (int i = 0; i < slots_used; i++) {
@@ -86,12 +86,12 @@ void arrays_release(void) {
     slots_used = 0;
 }
 
-const char *arrays_case_name(void) {
+const char *guarded_case_name(void) {
     return case_name;
 }
 
 void harness_case(const char *format, ...) {
-    arrays_release();
+    guarded_release();
     va_list args;
     va_start(args, format);
     vsnprintf(case_name, sizeof case_name, format, args);
@@ -101,6 +101,10 @@ void harness_case(const char *format, ...) {
 void *harness_array(corelane_dtype dtype, int64_t count) {
     int64_t size = corelane_dtype_size(dtype);
     return allocate(count * size, size);
+}
+
+void *harness_copy(const void *array, corelane_dtype dtype, int64_t count) {
+    return memcpy(harness_array(dtype, count), array, (size_t)count * corelane_dtype_size(dtype));
 }
 
 void *harness_scratch(size_t bytes) {
