@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -203,8 +204,9 @@ int count_files(const char *folder, const char *reference) {
         const char *name = entry->d_name;
         if (!strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, ".corelane"))
             continue;
-        const char *path = format("%s/%s", folder, name),
-                   *twin = reference ? format("%s/%s", reference, name) : NULL;
+        char path[PATH_MAX]; /* not kept, since tests call this in a loop while they wait */
+        require(snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path);
+        const char *twin = reference ? format("%s/%s", reference, name) : NULL;
         struct stat status;
         if (stat(path, &status) != 0)
             continue;

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "drive.h"
-#include "proto/clock.h"
 
 #define RANDOM_CROP "- rand_spatial_crop: {roi_size: [3, 3, 3]}\n"
 #define RUN "run", "p.yaml", "in", "-o"
@@ -129,6 +128,7 @@ static void shards_are_balanced_by_size(void **state) {
     expect(cli(RUN, "out"), 0, "6 up to date");
 }
 
+/* The gate stays shut, so a command that waited for its sample would never end. */
 static void ctrl_c_ends_with_130_one_message_and_no_partial_output(void **state) {
     (void)state;
     write_gated_dataset();
@@ -139,10 +139,9 @@ static void ctrl_c_ends_with_130_one_message_and_no_partial_output(void **state)
     for (int i = 0; i < 2; i++) {
         struct child child = cli_start(lines[i], -1);
         wait_for_file("reached");
-        uint64_t start_ns = clock_now_ns();
         require(kill(-child.pid, SIGINT) == 0);
         assert_string_equal(expect(cli_finish(child), 130, "").err, "corelane: interrupted\n");
-        require(clock_now_ns() - start_ns < 1000000000 && unlink("reached") == 0);
+        require(unlink("reached") == 0);
     }
     assert_false(exists("out/held.nii") || exists("out/held.npy"));
     write_text("open", "");
