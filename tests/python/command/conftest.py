@@ -70,7 +70,7 @@ echo 5
 
 @pytest.fixture
 def slurm(cli, tmp_path, monkeypatch):
-    """An sbatch that runs two tasks at once, without its caller's descriptors."""
+    """An sbatch that runs two tasks before it returns, without its caller's descriptors."""
     os.mkdir("bin")
     for name, text in ("sbatch", SBATCH), ("squeue", "#!/bin/sh\n"):
         pathlib.Path("bin", name).write_text(text)

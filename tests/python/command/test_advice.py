@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from messages import refusal
 
 import corelane
 from corelane import Pipeline
@@ -21,12 +22,6 @@ def run(pool, steps, sample, **options):
     """`steps` is a whole pipeline if it has several lines, and else the inside of a list."""
     text = steps if "\n" in steps else f"[{steps}]"
     return pool.submit(Pipeline.parse(text), sample, **options).result()
-
-
-def refusal(call, *args, **options):
-    with pytest.raises(corelane.Error) as caught:
-        call(*args, **options)
-    return str(caught.value)
 
 
 # ---- Pictures ----

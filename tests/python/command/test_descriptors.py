@@ -95,3 +95,4 @@ def test_the_library_refuses_a_pipe_and_a_closed_descriptor_by_name(pool):
 def test_a_plug_in_may_come_through_a_descriptor(cli, build):
     with open(build / "tests" / "cli" / "libgate.so", "rb") as file:
         cli("ops", "test.gate", "--plugin", "/dev/stdin", stdin=file)
+    assert "Counts the elements." in cli.out

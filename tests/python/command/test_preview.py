@@ -40,4 +40,5 @@ def test_draws_share_their_black_and_white_and_wrap_into_rows(cli, pool):
 def test_the_number_of_draws_has_a_limit(cli, scans):
     scans("a.npy")
     pathlib.Path("p.yaml").write_text("[]")
-    cli("preview", "p.yaml", "a.npy", "-o", "out.png", "--draws", "36", status=2)
+    message = cli("preview", "p.yaml", "a.npy", "-o", "out.png", "--draws", "36", status=2)
+    assert "--draws takes a whole number from 1 to 35" in message

@@ -4,18 +4,13 @@ import pathlib
 
 import numpy as np
 import pytest
+from messages import refusal
 
 import corelane
 from corelane import Pipeline
 
 PICTURE = np.zeros((1, 1, 2), np.uint8)
 LINES = "first\\n" + "later\\n" * 500
-
-
-def refusal(call, *args, **options):
-    with pytest.raises(corelane.Error) as caught:
-        call(*args, **options)
-    return str(caught.value)
 
 
 @pytest.mark.parametrize(

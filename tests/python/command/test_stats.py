@@ -73,7 +73,7 @@ def odd(cli, pool, rng):
     pathlib.Path("images/8.nii").write_bytes(b"damaged")
 
 
-def test_spreads_outliers_and_labels_off_their_grid(stats, odd):
+def test_the_report_gives_spreads_and_names_each_odd_case(stats, odd):
     found = stats(*PAIRED, status=1)
     image = found["keys"]["image"]
     assert (found["samples"], image["samples"], image["dtypes"]) == (12, 11, {"float32": 11})
