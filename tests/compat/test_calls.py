@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
-FOLDERS = ["cli", "client", "proto", "python", "worker"]
+FOLDERS = ["cli", "client", "proto", "python", "scheduler", "worker"]
 
 
 def sources_by_object(build, folder):
