@@ -8,23 +8,28 @@ static const corelane_port outputs[] = {
     {"result", "Has the broadcast shape, and the condition's affine."}, {NULL}};
 
 struct choice {
-    corelane_dtype dtype;
+    corelane_dtype dtype, number_dtype;
     bool has_read_number;
 };
 
+/* Reads it as an integer, since a double cannot tell 2^63 from the greatest int64. */
 static corelane_status read_number(const corelane_work *block, void *partial, corelane_error *err) {
     (void)err;
-    cast_row(block->inputs[0]->dtype, block->inputs[0]->data, CORELANE_FLOAT64, partial, 1);
+    cast_row(block->inputs[0]->dtype, block->inputs[0]->data, CORELANE_INT64, partial, 1);
     return CORELANE_OK;
 }
 
 static corelane_status check_number(corelane_step *step, const void *total, corelane_error *err) {
     const struct choice *choice = step->state;
-    double number = *(const double *)total;
-    if (dtype_holds(choice->dtype, number))
+    int64_t number = *(const int64_t *)total;
+    bool is_negative = number < 0 && choice->number_dtype != CORELANE_UINT64;
+    bool is_beyond_int64 = number < 0 && !is_negative;
+    if (!is_beyond_int64 && dtype_holds(choice->dtype, (double)number))
         return CORELANE_OK;
-    return fail(err, CORELANE_INVALID, "%.0f does not fit in %s; cast the array to a wider type",
-                number, corelane_dtype_name(choice->dtype));
+    return fail(err, CORELANE_INVALID,
+                "%s%" PRIu64 " does not fit in %s; cast the array to a wider type",
+                is_negative ? "-" : "", is_negative ? -(uint64_t)number : (uint64_t)number,
+                corelane_dtype_name(choice->dtype));
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
@@ -36,10 +41,11 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     if (!may_wrap || choice->has_read_number || step->is_estimate)
         return corelane_step_where(step, choice->dtype, err);
     choice->has_read_number = true;
+    choice->number_dtype = number->dtype;
     corelane_survey survey = {sizeof survey,
                               {number},
                               .flags = CORELANE_SURVEY_ONE_BLOCK,
-                              .total_bytes = sizeof(double),
+                              .total_bytes = sizeof(int64_t),
                               .partial = read_number,
                               .finish = check_number};
     return corelane_step_survey(step, &survey, err);

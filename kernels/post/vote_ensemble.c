@@ -70,6 +70,18 @@ static corelane_status run(const corelane_work *work, corelane_error *err) {
                 classes->integer - 1);
 }
 
+static corelane_dtype result_dtype(const corelane_step *step) {
+    const struct ensemble *ensemble = step->state;
+    const corelane_arg *classes = step->args[NUM_CLASSES];
+    corelane_dtype first = ensemble->first_dtype;
+    if (!classes->is_set)
+        return first;
+    if (ensemble->channels > 1)
+        return dtype_widened(first, (double)ensemble->channels - 1);
+    /* The winner is one of the predictions' values, so their common type holds it. */
+    return dtype_holds(first, (double)classes->integer - 1) ? first : step->inputs[0]->dtype;
+}
+
 static corelane_status plan_vote(corelane_step *step, corelane_error *err) {
     struct ensemble *ensemble = step->state;
     const corelane_view *in = step->inputs[0];
@@ -83,11 +95,8 @@ static corelane_status plan_vote(corelane_step *step, corelane_error *err) {
         return fail_memory(err);
     for (int64_t model = 0; model < ensemble->models; model++)
         ones[model] = 1;
-    corelane_dtype first = ensemble->first_dtype;
-    double highest = gives_classes ? (double)step->args[NUM_CLASSES]->integer - 1 : 1;
-    return ensemble_plan_stencil(step, dtype_holds(first, highest) ? first : in->dtype,
-                                 gives_classes ? 1 : ensemble->channels, CORELANE_KIND_LABEL, run,
-                                 err);
+    return ensemble_plan_stencil(step, result_dtype(step), gives_classes ? 1 : ensemble->channels,
+                                 CORELANE_KIND_LABEL, run, err);
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
@@ -98,8 +107,7 @@ const corelane_operation op_vote_ensemble = {
     .size = sizeof(corelane_operation),
     .name = "vote_ensemble",
     .help = "Gives what most of several models' labels say. The result has the first one's type, "
-            "if that "
-            "holds every class." ENSEMBLE_HELP,
+            "if that holds every class." ENSEMBLE_HELP,
     .kind = CORELANE_OP_OPERANDS,
     .flags = CORELANE_OPERATION_MANY_INPUTS,
     .inputs = ensemble_inputs,

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from compare import ALL_TYPES, FLOAT_TYPES, assert_same, random_array, random_shape, strided
+from compare import ALL_TYPES, FLOAT_TYPES, INTEGER_TYPES, assert_same, random_array, random_shape, strided
 
 from corelane import InvalidError, Pipeline
 
@@ -78,7 +78,7 @@ def test_a_function_of_two_arrays_is_numpys(pool, rng, name):
 
 @pytest.mark.parametrize("name", ["minimum", "maximum", "power", "less", "equal"])
 def test_a_plain_number_keeps_the_arrays_type_as_in_numpy(pool, rng, name):
-    for dtype in set(ALL_TYPES) - {"float16", "bool"}:
+    for dtype in INTEGER_TYPES + FLOAT_TYPES:
         x = awkward(rng, (50,), dtype)
         for number in 3, 0.1:
             assert_ulps(pool.submit(name, x, number).result(), getattr(np, name)(x, number), 2)
@@ -115,6 +115,14 @@ def test_where_refuses_a_number_that_would_wrap(pool, rng):
     for sides in (x, -1), (256, x), (x, pool.submit("sum", [200, 200])), (np.uint64([1]), -1):
         with pytest.raises(InvalidError, match=r"\d does not fit in uint"):
             pool.submit("where", x > 9, *sides).result()
+
+
+def test_where_is_exact_at_the_ends_of_int64(pool):
+    for number in -(2**63), np.uint64(2**63 - 1):
+        assert pool.submit("where", False, np.int64([1]), number).result().tolist() == [number]
+    for dtype, number in ("int64", 2**63), ("int8", 2**64 - 1), ("uint64", -(2**63)):
+        with pytest.raises(InvalidError, match=f" {number} does not fit in {dtype}"):
+            pool.submit("where", False, np.ones(1, dtype), number).result()
 
 
 @pytest.mark.parametrize("name", ["concatenate", "stack"])
