@@ -1,13 +1,20 @@
 """Random inputs, and comparisons that check shape and type as well as values."""
 
+import collections
+
 import numpy as np
 import torch
 from monai.data import MetaTensor
+from scipy import stats
 from scipy.spatial.transform import Rotation
 
 INTEGER_TYPES = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 FLOAT_TYPES = ["float32", "float64"]
 ALL_TYPES = ["bool", *INTEGER_TYPES, "float16", *FLOAT_TYPES]
+
+
+def pick(rng, *values):
+    return values[rng.integers(len(values))]
 
 
 def random_shape(rng, ndim, low=1, high=12):
@@ -52,6 +59,15 @@ def meta(values, affine=None):
     return MetaTensor(tensor, affine=None if affine is None else torch.tensor(np.array(affine)))
 
 
+def labelled_scan(rng, oblique):
+    """An image and its label as MetaTensors, with a margin of background."""
+    label = np.zeros((1, 14, 13, 12), np.uint8)
+    label[:, 3:10, 4:11, 2:9] = rng.choice([0, 1, 2, 4], (7, 7, 7))
+    affine = random_affine(rng, oblique)
+    image = rng.standard_normal(label.shape, np.float32)
+    return {"image": meta(image, affine), "label": meta(label, affine)}
+
+
 def to_numpy(values):
     return np.asarray(values.detach().numpy() if isinstance(values, torch.Tensor) else values)
 
@@ -81,3 +97,11 @@ def assert_same_affine(ours, theirs, tolerance=1e-4):
     ours, theirs = getattr(ours, "affine", ours), getattr(theirs, "affine", theirs)
     assert ours is not None
     np.testing.assert_allclose(to_numpy(ours), to_numpy(theirs), rtol=0, atol=tolerance)
+
+
+def assert_same_shares(ours, theirs):
+    """The same outcomes occur, and a chi-squared test cannot tell their rates apart."""
+    ours, theirs = collections.Counter(ours), collections.Counter(theirs)
+    assert ours.keys() == theirs.keys()
+    assert len(ours) > 1
+    assert stats.chi2_contingency([[ours[key], theirs[key]] for key in ours]).pvalue > 1e-3

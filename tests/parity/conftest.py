@@ -10,3 +10,11 @@ pytest.register_assert_rewrite("batches", "compare")
 
 # The peers' idle OpenMP threads spin, on the cores that the pool's workers are pinned to.
 torch.set_num_threads(1)
+
+
+@pytest.fixture
+def two_torch_threads():
+    """For a test of the host's threads, which would prove nothing with one."""
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)

@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from compare import ALL_TYPES, FLOAT_TYPES, INTEGER_TYPES, assert_same, random_array, random_shape, strided
+from compare import (
+    ALL_TYPES,
+    FLOAT_TYPES,
+    INTEGER_TYPES,
+    assert_same,
+    random_array,
+    random_shape,
+    strided,
+)
 
 from corelane import InvalidError, Pipeline
 

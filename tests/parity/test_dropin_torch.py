@@ -4,13 +4,11 @@ import collections
 import copy
 import itertools
 import os
-import pathlib
 import pickle
 import random
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import numpy as np
@@ -18,6 +16,7 @@ import pytest
 import torch
 from batches import assert_alike
 from torch.utils import data
+from waiting import assert_ctrl_c_ends, has_ended, wait_until
 
 import corelane
 from corelane.torch import DataLoader
@@ -267,27 +266,13 @@ def test_a_crash_of_an_iterable_dataset_is_an_error():
         list(DataLoader(Streamed(make, 5), num_workers=1))
 
 
-def is_alive(pid):
-    try:
-        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-def assert_ends(pid):
-    deadline = time.monotonic() + 10
-    while is_alive(pid):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def test_a_hang_ends_at_the_timeout_with_its_worker():
     dataset = Numbered(lambda i: time.sleep(600) if i else os.getpid(), 2)
     batches = iter(DataLoader(dataset, num_workers=1, timeout=1.5))
     pid = next(batches).item()
     with pytest.raises(RuntimeError, match=r"timed out after 1\.5 seconds, waiting for item 1"):
         next(batches)
-    assert_ends(pid)
+    wait_until(lambda: has_ended(pid))
 
 
 def test_ctrl_c_leaves_a_pass_that_goes_on_and_a_dropped_pass_ends_its_workers(tmp_path):
@@ -298,13 +283,11 @@ def test_ctrl_c_leaves_a_pass_that_goes_on_and_a_dropped_pass_ends_its_workers(t
 
     batches = iter(DataLoader(Numbered(make, 9), num_workers=1))
     pid = next(batches)[1].item()
-    with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-        next(batches)
+    assert_ctrl_c_ends(batches.__next__)
     (tmp_path / "go").touch()
     assert next(batches)[0].item() == 1
     del batches
-    assert_ends(pid)
+    wait_until(lambda: has_ended(pid))
 
 
 # ---- Cores ----

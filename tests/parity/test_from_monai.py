@@ -6,7 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 import torch
-from compare import assert_close, assert_same_affine, meta, random_affine
+from compare import assert_close, assert_same_affine, labelled_scan
 from monai import transforms as mt
 from PIL import Image
 
@@ -69,11 +69,7 @@ PINNED_RANDOM = [
 
 @pytest.fixture
 def sample(rng):
-    label = np.zeros((1, 14, 13, 12), np.uint8)
-    label[:, 3:10, 4:11, 2:9] = rng.choice([0, 1, 2, 4], (7, 7, 7))
-    affine = random_affine(rng)
-    image = rng.standard_normal(label.shape, np.float32)
-    return {"image": meta(image, affine), "label": meta(label, affine)}
+    return labelled_scan(rng, oblique=True)
 
 
 def assert_converts(pool, compose, sample):

@@ -1,6 +1,5 @@
 """Flips, turns, crops and pads against MONAI and torchvision, and the laws of their draws."""
 
-import collections
 import warnings
 
 import monai.transforms as mt
@@ -11,13 +10,13 @@ from compare import (
     ALL_TYPES,
     assert_same,
     assert_same_affine,
+    assert_same_shares,
     meta,
     random_affine,
     random_array,
     random_shape,
     strided,
 )
-from scipy import stats
 from torchvision.transforms import v2
 
 import corelane
@@ -154,14 +153,7 @@ def outcome(array):
 
 
 def assert_same_distribution(ours, theirs):
-    """The same outcomes occur, and a chi-squared test cannot tell their rates apart."""
-    ours, theirs = (
-        collections.Counter(map(outcome, ours)),
-        collections.Counter(map(outcome, theirs)),
-    )
-    assert ours.keys() == theirs.keys()
-    assert len(ours) > 1
-    assert stats.chi2_contingency([[ours[k], theirs[k]] for k in ours]).pvalue > 1e-4
+    assert_same_shares(map(outcome, ours), map(outcome, theirs))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,12 @@ import json
 import numpy as np
 import pytest
 import torch
-from compare import assert_close, assert_same, assert_same_affine, meta, random_affine
+from compare import (
+    assert_close,
+    assert_same,
+    assert_same_affine,
+    labelled_scan,
+)
 from monai import transforms as mt
 
 import corelane
@@ -33,11 +38,7 @@ TWINS = [
 
 @pytest.fixture
 def sample(rng):
-    label = np.zeros((1, 14, 13, 12), np.uint8)
-    label[:, 3:10, 4:11, 2:9] = rng.choice([0, 1, 2, 4], (7, 7, 7))
-    affine = random_affine(rng, oblique=False)
-    image = rng.standard_normal(label.shape, np.float32)
-    return {"image": meta(image, affine), "label": meta(label, affine)}
+    return labelled_scan(rng, oblique=False)
 
 
 def test_a_random_chain_is_sampled_once_as_in_monai(pool, rng, sample):

@@ -17,8 +17,7 @@ ITEMS = [
 ]
 
 
-def test_batches_are_those_of_a_stock_loader_that_runs_beside_ours():
-    threads = torch.get_num_threads()
+def test_batches_are_those_of_a_stock_loader_that_runs_beside_ours(two_torch_threads):
     stock = torch.utils.data.DataLoader(ITEMS, batch_size=3, num_workers=1)
     with corelane.DataLoader(ITEMS, batch_size=3, cache="memory") as loader:
         assert len(loader) == len(stock)
@@ -28,7 +27,7 @@ def test_batches_are_those_of_a_stock_loader_that_runs_beside_ours():
                 for key in theirs:
                     assert isinstance(ours[key], torch.Tensor)
                     assert_same(ours[key], theirs[key])
-    assert torch.get_num_threads() == threads
+    assert torch.get_num_threads() == 2
 
 
 @pytest.mark.parametrize("drop_last", [False, True])

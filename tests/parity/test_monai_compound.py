@@ -1,13 +1,10 @@
 """OneOf, SomeOf and RandomOrder give each of MONAI's results as often as MONAI does."""
 
-import collections
-
 import numpy as np
 import pytest
-from compare import assert_close, meta, to_numpy
+from compare import assert_close, assert_same_shares, meta, to_numpy
 from monai import transforms as mt
 from monai_walk import parameters, save
-from scipy import stats
 
 import corelane
 from corelane import Pipeline
@@ -39,11 +36,9 @@ def assert_same_outcomes(pool, transform, sample):
         return to_numpy(result["image"] if isinstance(result, dict) else result).item()
 
     pipeline = Pipeline.from_monai(transform, strict=True)
-    ours = collections.Counter(map(outcome, pool.map(pipeline, [sample] * DRAWS, seed=1)))
+    ours = pool.map(pipeline, [sample] * DRAWS, seed=1)
     transform.set_random_state(1)
-    theirs = collections.Counter(outcome(transform(sample)) for _ in range(DRAWS))
-    assert ours.keys() == theirs.keys()
-    assert stats.chi2_contingency([[ours[key], theirs[key]] for key in ours]).pvalue > 1e-4
+    assert_same_shares(map(outcome, ours), (outcome(transform(sample)) for _ in range(DRAWS)))
 
 
 @pytest.mark.parametrize(("kind", "settings"), CASES)

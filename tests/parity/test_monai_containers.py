@@ -65,16 +65,3 @@ def test_a_wrapped_torchvision_transform_keeps_the_container(rng):
 def test_keys_of_different_types_combine_as_in_monai(rng, transform, dtypes):
     arrays = [rng.integers(0, 2, (1, 5, 6)).astype(dtype) for dtype in dtypes]
     assert_like_monai(transform, dict(zip("ab", arrays, strict=True)))
-
-
-def test_a_vote_widens_a_type_that_cannot_hold_the_classes(pool):
-    narrow, wide = np.zeros((1, 2, 2), np.uint8), np.full((1, 2, 2), 300, np.int16)
-    assert (pool.submit("vote_ensemble", narrow, wide, wide, num_classes=301).result() == 300).all()
-
-
-@pytest.mark.parametrize(("dtype", "count"), [("bool", 3), ("uint8", 300)])
-def test_a_one_hot_vote_gives_a_class_that_the_predictions_type_cannot_hold(pool, dtype, count):
-    """MONAI casts the winner back to that type, and so loses it."""
-    one_hot = np.eye(count, dtype=dtype)
-    winners = pool.submit("vote_ensemble", one_hot, one_hot, num_classes=count).result()
-    assert winners.tolist() == [list(range(count))]

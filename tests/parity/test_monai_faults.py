@@ -5,7 +5,13 @@ import copy
 import nibabel
 import numpy as np
 import pytest
-from compare import assert_close, assert_same, assert_same_affine, meta, random_affine
+from compare import (
+    assert_close,
+    assert_same,
+    assert_same_affine,
+    labelled_scan,
+    meta,
+)
 from monai import transforms as mt
 from monai.data import NibabelReader
 from PIL import Image
@@ -22,11 +28,7 @@ INDICES = {"fg_indices_key": "label_fg_indices", "bg_indices_key": "label_bg_ind
 
 @pytest.fixture
 def sample(rng):
-    label = np.zeros((1, 14, 13, 12), np.uint8)
-    label[:, 3:10, 4:11, 2:9] = rng.choice([0, 1, 2, 4], (7, 7, 7))
-    affine = random_affine(rng, oblique=False)
-    image = rng.standard_normal(label.shape, np.float32)
-    return {"image": meta(image, affine), "label": meta(label, affine)}
+    return labelled_scan(rng, oblique=False)
 
 
 def write(folder, arrays, suffix=".nii"):

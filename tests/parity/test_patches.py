@@ -1,7 +1,5 @@
 """Padding by statistics, grids of patches, and the random crops, flips and rotations."""
 
-import collections
-
 import monai.transforms as mt
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ from compare import (
     assert_close,
     assert_same,
     assert_same_affine,
+    assert_same_shares,
     meta,
     random_array,
     random_shape,
@@ -34,13 +33,6 @@ def draws(pool, transform, sample, count):
     return [
         [p for each in side for p in (each if isinstance(each, list) else [each])] for side in sides
     ]
-
-
-def assert_same_shares(ours, theirs):
-    counts = collections.Counter(ours), collections.Counter(theirs)
-    assert counts[0].keys() == counts[1].keys()
-    table = [[each[outcome] for outcome in counts[0]] for each in counts]
-    assert stats.chi2_contingency(table).pvalue > 1e-3
 
 
 @pytest.mark.parametrize("mode", ["mean", "median", "minimum", "maximum"])

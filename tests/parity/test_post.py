@@ -9,6 +9,7 @@ from compare import (
     assert_same,
     assert_same_affine,
     meta,
+    pick,
     random_affine,
     random_shape,
     strided,
@@ -95,10 +96,6 @@ def assert_converts_alike(pool, transform, ours, theirs):
     result = pool.submit(Pipeline.from_monai(transform, strict=True), ours).result()
     assert_same(result, to_numpy(transform(theirs)).astype(ours.dtype))
     assert_same_affine(result, ours)
-
-
-def pick(rng, *values):
-    return values[rng.integers(len(values))]
 
 
 @pytest.fixture

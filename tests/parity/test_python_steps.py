@@ -67,13 +67,14 @@ def test_draws_of_pytorch_and_monai_are_the_same_for_any_number_of_workers():
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_a_worker_has_its_lanes_threads_even_after_the_host_has_used_openmp(threads):
+def test_a_worker_has_its_lanes_threads_even_after_the_host_has_used_openmp(
+    two_torch_threads, threads
+):
     def work():
         total = (torch.ones(2000, 2000) + 1).sum().item()
         return total, torch.get_num_threads(), os.environ["OMP_NUM_THREADS"]
 
-    before = torch.get_num_threads()
     work_in_the_host = (torch.ones(2000, 2000) + 1).sum().item()
     with corelane.Pool(1, threads, oversubscribe=True) as pool:
         assert pool.submit(work).result(timeout=60) == (work_in_the_host, threads, str(threads))
-    assert torch.get_num_threads() == before
+    assert torch.get_num_threads() == 2

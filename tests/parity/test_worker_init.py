@@ -34,7 +34,7 @@ def surroundings(workers, init):
     return list(zip(*loader, strict=True))
 
 
-def test_workers_get_cores_of_their_own_and_the_host_keeps_its_settings():
+def test_workers_get_cores_of_their_own_and_the_host_keeps_its_settings(two_torch_threads):
     before = Surroundings()[0]
     cpus, threads, _ = surroundings(2, pickle.loads(pickle.dumps(corelane.worker_init())))
     assert cpus[0].isdisjoint(cpus[1])

@@ -6,13 +6,13 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
+from compare import ALL_TYPES, assert_same, pick
 from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, TransposeCodec, ZstdCodec
 
 import corelane
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
 
-DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 COMPRESSORS_2 = [
     None,
     numcodecs.Blosc("lz4", shuffle=1),
@@ -31,31 +31,23 @@ COMPRESSORS_3 = [
 TURNED = np.array([[0, -0.7, 0.1, 5], [0.8, 0, 0, -6], [0, 0.2, 2.5, 7], [0, 0, 0, 1]])
 
 
-def pick(rng, choices):
-    return choices[rng.integers(len(choices))]
-
-
-def assert_same(ours, theirs):
-    np.testing.assert_array_equal(np.asarray(ours), np.asarray(theirs), strict=True)
-
-
 def random_store(rng, path):
     """Part of it is never written."""
-    ndim, dtype = rng.integers(2, 5), np.dtype(pick(rng, DTYPES))
+    ndim, dtype = rng.integers(2, 5), np.dtype(pick(rng, *ALL_TYPES))
     shape, chunks = rng.integers(1, 15, ndim).tolist(), rng.integers(3, 10, ndim).tolist()
     if rng.random() < 0.4:
-        dtype = dtype.newbyteorder(pick(rng, "<>"))
+        dtype = dtype.newbyteorder(pick(rng, "<", ">"))
         options = {
-            "compressors": pick(rng, COMPRESSORS_2),
-            "order": pick(rng, "CF"),
+            "compressors": pick(rng, *COMPRESSORS_2),
+            "order": pick(rng, "C", "F"),
             "zarr_format": 2,
         }
     else:
         options = {
-            "compressors": pick(rng, COMPRESSORS_3),
-            "serializer": BytesCodec(endian=pick(rng, ["little", "big"])),
+            "compressors": pick(rng, *COMPRESSORS_3),
+            "serializer": BytesCodec(endian=pick(rng, "little", "big")),
             "filters": [TransposeCodec(order=rng.permutation(ndim).tolist())][: rng.integers(2)],
-            "shards": pick(rng, [None, tuple((rng.integers(1, 4, ndim) * chunks).tolist())]),
+            "shards": pick(rng, None, tuple((rng.integers(1, 4, ndim) * chunks).tolist())),
         }
     array = zarr.create_array(
         path, shape=shape, chunks=chunks, dtype=dtype, fill_value=1, **options
@@ -168,7 +160,7 @@ def test_an_ome_store_has_the_specifications_axes_and_scale(pool, rng, tmp_path,
         pool.save(np.zeros(3), path)
 
 
-def test_real_arrays(pool, data):
+def test_real_arrays_read_as_in_zarr_python(pool, data):
     photos = [path.parent for path in data.glob("zarr/v2_photo_blosc.zarr/*/.zarray")]
     paths = [path for path in data.glob("zarr/v[23]_*") if "photo" not in path.name or not photos]
     assert len(paths + photos) >= 12
@@ -192,7 +184,9 @@ def test_real_arrays(pool, data):
         ("synthetic_v04.ome.zarr", "0", "zyx", [1, 1, 1]),
     ],
 )
-def test_real_images(pool, data, name, array, axes, spacing):
+def test_real_images_have_their_axes_in_our_order_and_their_spacing(
+    pool, data, name, array, axes, spacing
+):
     path = data / "zarr" / name
     stored = zarr.open_array(path / array, mode="r")[...]
     stored = np.einsum(f"{axes}->{''.join(a for a in 'tcxyz' if a in axes)}", stored)

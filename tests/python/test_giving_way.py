@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from waiting import wait_until
 
 import corelane
 
@@ -145,10 +146,8 @@ def test_a_job_may_take_the_whole_budget_from_an_idle_loader(tmp_path, cache, po
         batches = iter(loader)
         assert checked_numbers(next(batches)) == [0, 1]
         job = pool.submit("spatial_pad", np.ones((1, 1), np.uint8), spatial_size=32 * MIB)
-        deadline = time.monotonic() + 30
-        while polls and not job.done():
-            assert time.monotonic() < deadline
-            time.sleep(0.001)
+        if polls:
+            wait_until(job.done)
         assert job.result().sum() == 1
         del job
         assert numbers_in(batches) == list(range(2, 12))

@@ -13,19 +13,12 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 VOLUME = np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4)
 HALVE = {"scale_intensity_range": {"a_min": 0, "a_max": 2, "b_min": 0, "b_max": 1}}
-CACHES = [None, "memory", "folder"]
 BESIDE = {"target": [0, 1, 0], "age": [63.0], "box": [[0, 0, 1, 2, 2, 3], [1, 1, 1, 2, 3, 4]]}
 
 
-@pytest.fixture
-def load(pool, tmp_path):
-    def make(items, pipeline, *args, cache=None, **options):
-        cache = tmp_path / "cache" if cache == "folder" else cache
-        return corelane.DataLoader(
-            items, pipeline, *args, cache=cache, pool=pool, output="numpy", **options
-        )
-
-    return make
+@pytest.fixture(params=[None, "memory", "folder"])
+def cache(request, tmp_path):
+    return tmp_path / "cache" if request.param == "folder" else request.param
 
 
 def test_a_key_that_starts_with_a_dot_is_like_any_other(pool):
@@ -37,7 +30,6 @@ def test_a_key_that_starts_with_a_dot_is_like_any_other(pool):
     }
 
 
-@pytest.mark.parametrize("cache", CACHES)
 @pytest.mark.parametrize("key", [".a", ".", "0.npy", ".pos_neg_index"])
 def test_a_loader_delivers_a_key_of_any_name(load, cache, key):
     crop = {"spatial_size": [2, 3, 4], "label_key": key}
@@ -82,7 +74,6 @@ def test_a_declared_plain_key_is_untouched_at_any_rank_and_gets_no_warning(pool)
     assert {key: array.tolist() for key, array in sample.items()} == values
 
 
-@pytest.mark.parametrize("cache", CACHES)
 def test_a_loader_neither_casts_plain_keys_nor_warns_of_keys_that_no_step_meets(load, cache):
     item = {"image": VOLUME.astype(np.int16), "prior": VOLUME.astype(np.int16), "age": [63.0]}
     with load([item], Pipeline(plain=["prior"]), cache=cache) as loader:
@@ -99,7 +90,6 @@ def test_the_cast_to_float32_is_among_a_loaders_steps_only_if_it_has_work(load, 
     assert ("float_volumes" in names) == (dtype == "int16")
 
 
-@pytest.mark.parametrize("cache", CACHES)
 @pytest.mark.parametrize("steps", [[HALVE, "rand_flip"], ["rand_flip", HALVE]], ids=["in", "after"])
 def test_a_loader_gives_a_warning_once(load, cache, steps, tmp_path):
     items = [{"image": tmp_path / f"{i}.npy", "age": [60.0 + i]} for i in range(4)]
@@ -128,7 +118,6 @@ def test_text_under_a_plain_key_comes_back_from_a_job(pool, tmp_path):
         pool.submit("flip", future["subject"])
 
 
-@pytest.mark.parametrize("cache", CACHES)
 def test_each_row_of_a_batch_has_its_own_items_text(load, cache):
     items = [{"image": VOLUME * 0 + i, "label": VOLUME, "subject": f"s{i}"} for i in range(7)]
     items[3]["image"] = "absent.npy"

@@ -7,36 +7,16 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import numpy as np
 import pytest
+from numbered_items import numbers, volumes
+from waiting import assert_ctrl_c_ends
 
 import corelane
 
 NOISE = corelane.Pipeline([{"rand_gaussian_noise": {"prob": 1.0}}])
-
-
-def volumes(count, shape=(1, 12, 10, 11)):
-    return [{"image": np.full(shape, i, np.int16), "number": i} for i in range(count)]
-
-
-@pytest.fixture
-def load(pool):
-    loaders = []
-
-    def make(*args, **options):
-        loaders.append(corelane.DataLoader(*args, pool=pool, output="numpy", **options))
-        return loaders[-1]
-
-    yield make
-    for loader in loaders:
-        loader.close()
-
-
-def numbers(batches):
-    return [batch["number"].tolist() for batch in batches]
 
 
 def test_volumes_become_float32_and_labels_and_numbers_keep_their_kind(load):
@@ -206,25 +186,16 @@ def test_stats_say_whether_the_loop_waits_and_on_which_step(load):
     assert hungry.stats()["slowest_step"] == "gaussian_smooth"
     fed = load(volumes(4))
     for _ in fed:
-        time.sleep(0.1)
+        time.sleep(0.1 + 20 * fed.stats()["wait_seconds"])  # however slow the machine is
     assert not fed.stats()["is_waiting"]
 
 
 def test_ctrl_c_interrupts_a_wait_and_the_pass_goes_on():
     with corelane.DataLoader(volumes(4), num_workers=1, output="numpy") as loader:
         worker, batches = loader.pool.status()["workers"][0]["pid"], iter(loader)
-        sent = []
-
-        def interrupt():
-            sent.append(time.monotonic())
-            os.kill(os.getpid(), signal.SIGINT)
-
         os.kill(worker, signal.SIGSTOP)
         try:
-            with pytest.raises(KeyboardInterrupt):
-                threading.Timer(0.1, interrupt).start()
-                next(batches)
-            assert time.monotonic() - sent[0] < 0.2
+            assert_ctrl_c_ends(batches.__next__)
         finally:
             os.kill(worker, signal.SIGCONT)
         assert numbers(batches) == [[0], [1], [2], [3]]
@@ -286,3 +257,38 @@ def test_the_c_example_feeds_three_epochs_from_its_cache(build, tmp_path):
     *epochs, stats = subprocess.check_output([build / "examples/loader", *files]).splitlines()
     assert [b"12 patches" in line for line in epochs] == [True] * 3
     assert json.loads(stats)["cache"]["hits"] == 6
+
+
+# ---- Optional keys ----
+
+
+def partly_labelled():
+    items = volumes(6)
+    for i in 2, 3, 4:
+        items[i] = {"label": np.full((1, 12, 10, 11), 10 + i, np.uint8), **items[i], "who": f"s{i}"}
+    return items
+
+
+@pytest.mark.parametrize("cache", [None, "memory", "folder"])
+def test_a_batch_has_the_keys_that_its_items_have(load, tmp_path, cache):
+    pipeline = corelane.Pipeline([{"center_spatial_crop": [8, 8, 8]}], plain=["who"])
+    cache = tmp_path if cache == "folder" else cache
+    loader = load(partly_labelled(), pipeline, 2, unequal="list", cache=cache)
+    for _ in range(2):
+        none, both, one = loader
+        assert list(none) == ["image", "number"]
+        assert np.array_equal(
+            both["label"], np.full((1, 8, 8, 8, 2), [12, 13]).transpose(4, 0, 1, 2, 3)
+        )
+        assert both["who"] == ["s2", "s3"]
+        assert np.array_equal(one["label"][0], np.full((1, 8, 8, 8), 14))
+        assert (one["label"][1], one["who"]) == (None, ["s4", None])
+        assert one.meta["label"]["index"] == [4, None]
+        assert one["image"][:, 0, 0, 0, 0].tolist() == [4, 5]
+
+
+def test_a_key_that_some_rows_lack_is_not_stacked_or_dropped(load):
+    batches = iter(load(partly_labelled()[1:], corelane.Pipeline(plain=["who"]), 2))
+    with pytest.raises(corelane.InvalidError, match=r"'label': item 0 lacks it.*unequal"):
+        next(batches)
+    assert next(batches)["label"].shape == (2, 1, 12, 10, 11)

@@ -1,70 +1,15 @@
-"""Items that differ in their keys, and orders that come from the caller."""
+"""Orders that come from the caller: samplers and weights."""
 
 import collections
 import itertools
 
 import numpy as np
 import pytest
+from numbered_items import numbers, volumes
 
 import corelane
 
 NOISE = corelane.Pipeline([{"rand_gaussian_noise": {"prob": 1.0, "keys": "image"}}])
-
-
-def volumes(count):
-    return [{"image": np.full((1, 12, 10, 11), i, np.int16), "number": i} for i in range(count)]
-
-
-@pytest.fixture
-def load(pool):
-    loaders = []
-
-    def make(*args, **options):
-        loaders.append(corelane.DataLoader(*args, pool=pool, output="numpy", **options))
-        return loaders[-1]
-
-    yield make
-    for loader in loaders:
-        loader.close()
-
-
-def numbers(batches):
-    return [batch["number"].tolist() for batch in batches]
-
-
-# ---- Optional keys ----
-
-
-def partly_labelled():
-    items = volumes(6)
-    for i in 2, 3, 4:
-        items[i] = {"label": np.full((1, 12, 10, 11), 10 + i, np.uint8), **items[i], "who": f"s{i}"}
-    return items
-
-
-@pytest.mark.parametrize("cache", [None, "memory", "folder"])
-def test_a_batch_has_the_keys_that_its_items_have(load, tmp_path, cache):
-    pipeline = corelane.Pipeline([{"center_spatial_crop": [8, 8, 8]}], plain=["who"])
-    cache = tmp_path if cache == "folder" else cache
-    loader = load(partly_labelled(), pipeline, 2, unequal="list", cache=cache)
-    for _ in range(2):
-        none, both, one = loader
-        assert list(none) == ["image", "number"]
-        assert np.array_equal(
-            both["label"], np.full((1, 8, 8, 8, 2), [12, 13]).transpose(4, 0, 1, 2, 3)
-        )
-        assert both["who"] == ["s2", "s3"]
-        assert np.array_equal(one["label"][0], np.full((1, 8, 8, 8), 14))
-        assert (one["label"][1], one["who"]) == (None, ["s4", None])
-        assert one.meta["label"]["index"] == [4, None]
-        assert one["image"][:, 0, 0, 0, 0].tolist() == [4, 5]
-
-
-def test_a_key_that_some_rows_lack_is_not_stacked_or_dropped(load):
-    batches = iter(load(partly_labelled()[1:], corelane.Pipeline(plain=["who"]), 2))
-    with pytest.raises(corelane.InvalidError, match=r"'label': item 0 lacks it.*unequal"):
-        next(batches)
-    assert next(batches)["label"].shape == (2, 1, 12, 10, 11)
 
 
 # ---- Samplers ----

@@ -29,8 +29,7 @@ def test_a_chain_with_a_survey_uses_every_worker_and_gives_one_workers_bytes(tmp
         assert np.array_equal(future.result(), expected) and future.stats().parts == 2
         assert pool.status()["memory"]["tensor_bytes"] == 2 * volume.nbytes  # the state has gone
         assert all(step["seconds"] > 0 for step in pool.counters()["steps"])
-    events = json.loads((tmp_path / "trace.json").read_text())
-    events = events["traceEvents"] if isinstance(events, dict) else events
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     slices = [(e["args"]["phase"], e["args"]["part"]) for e in events if e["ph"] == "X"]
     assert slices == [(phase, part) for phase in range(3) for part in range(2)]
 

@@ -5,17 +5,16 @@ import os
 import pathlib
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from waiting import assert_ctrl_c_ends, wait_until
 
 import corelane
 
 ONE = np.ones(1, np.float32)
 LARGE = 300 << 20
-SOON = 2  # seconds: far below what the slow job takes, and safe on a loaded machine
 
 
 def slow_job(pool, **options):
@@ -28,25 +27,6 @@ def slow_job(pool, **options):
 def lone():
     with corelane.Pool(workers=1, threads_per_worker=1, queue_limit=8, max_attempts=1) as pool:
         yield pool
-
-
-def seconds_to_notice_ctrl_c(wait):
-    sent = []
-
-    def press():
-        sent.append(time.monotonic())
-        os.kill(os.getpid(), signal.SIGINT)
-
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.1, press)  # which can only run if waiting releases the GIL
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
-            wait()
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, previous)
-    return time.monotonic() - sent[0]
 
 
 def test_a_future_is_the_next_jobs_input(pool):
@@ -120,7 +100,7 @@ def test_a_wrong_option_is_refused_by_name(options):
 
 
 def test_a_layout_that_is_cut_back_gives_a_warning():
-    with pytest.warns(corelane.PoolWarning), corelane.Pool(workers=1000) as pool:
+    with pytest.warns(corelane.PoolWarning, match="1000"), corelane.Pool(workers=1000) as pool:
         assert pool.workers == len(pool.plan()["workers"]) <= os.cpu_count()
 
 
@@ -145,8 +125,7 @@ def test_a_job_past_its_time_limit_fails(lone):
 
 def test_higher_priorities_run_first(lone):
     gate = slow_job(lone)
-    while lone.status()["workers"][0]["state"] != "busy":
-        time.sleep(0.001)
+    wait_until(lambda: lone.status()["workers"][0]["state"] == "busy")
     large = np.eye(400)
     futures = {lone.submit("bmm", large, large, priority=rank): rank for rank in (0, 5, -3, 2)}
     gate.cancel()
@@ -155,12 +134,13 @@ def test_higher_priorities_run_first(lone):
 
 def test_ctrl_c_ends_every_kind_of_wait(lone):
     gate = slow_job(lone)
-    assert seconds_to_notice_ctrl_c(gate.result) < SOON
-    assert seconds_to_notice_ctrl_c(lambda: list(lone.as_completed([gate]))) < SOON
+    assert_ctrl_c_ends(gate.result)
+    assert_ctrl_c_ends(lambda: list(lone.as_completed([gate])))
     with pytest.raises(corelane.BusyError):
         for _ in range(8):
             lone.submit("sigmoid", gate, block=False)
-    assert seconds_to_notice_ctrl_c(lambda: lone.submit("sigmoid", ONE)) < SOON
+    assert_ctrl_c_ends(lambda: lone.submit("sigmoid", ONE))
+    assert not gate.done()
     gate.cancel()
     assert lone.submit("add", ONE, ONE).result() == 2
 
@@ -174,8 +154,9 @@ def crowded():
 
 
 def test_ctrl_c_ends_a_wait_for_memory(crowded):
-    assert seconds_to_notice_ctrl_c(lambda: crowded.empty(LARGE, np.uint8)) < SOON
-    assert seconds_to_notice_ctrl_c(lambda: crowded.submit("flip", np.empty(LARGE, "u1"))) < SOON
+    assert_ctrl_c_ends(lambda: crowded.empty(LARGE, np.uint8))
+    assert_ctrl_c_ends(lambda: crowded.submit("flip", np.empty(LARGE, "u1")))
+    assert crowded.status()["clients"][0]["finished"] == 0
     assert crowded.array([1, 2]).tolist() == [1, 2]
 
 

@@ -15,7 +15,8 @@ SETTINGS = (
     | spatial.SETTINGS
 )
 
-# They need more than a sample, so test_post_monai.py and test_warps.py try their settings.
+# They need more than a sample, so test_ensembles.py, test_invertd_and_saveimaged.py and
+# test_warps.py try their settings.
 TRIED_APART = {"ApplyTransformToPoints", "Invert", "MeanEnsemble", "SaveImage", "VoteEnsemble"}
 # test_monai_items.py, test_monai_compound.py and test_intensity_fields.py try these.
 TRIED_APART |= {"ConcatItems", "CopyItems", "DeleteItems", "FromMetaTensor", "SelectItems"}

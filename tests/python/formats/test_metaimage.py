@@ -17,7 +17,7 @@ def header(*lines, sizes="2 3 4", kind="UCHAR", data="LOCAL"):
     return "\n".join([start, *lines, f"ElementDataFile = {data}\n"])
 
 
-def test_case_28_each_triple_is_the_direction_of_one_axis(pool, write):
+def test_each_triple_is_the_direction_of_one_axis(pool, write):
     for matrix, spacing, offset in [
         ("TransformMatrix", "ElementSpacing", "Offset"),
         ("Rotation", "ElementSize", "Position"),
@@ -29,7 +29,7 @@ def test_case_28_each_triple_is_the_direction_of_one_axis(pool, write):
         assert_array_equal(volume.affine[:3], [[0, 3, 0, -1], [-2, 0, 0, -2], [0, 0, 4, 3]])
 
 
-def test_case_29_the_data_follows_the_last_line_or_is_in_another_file(write, crops_match):
+def test_the_data_follows_the_last_line_or_is_in_another_file(write, crops_match):
     expected, plain = VALUES.T[None], VALUES.tobytes()
     packed = header("CompressedData = True")
     crops_match(write("a.mha", packed, zlib.compress(plain)), expected)
@@ -41,7 +41,7 @@ def test_case_29_the_data_follows_the_last_line_or_is_in_another_file(write, cro
     crops_match(write("unnamed", "Comment = a\n", header("BinaryData = False"), text), expected)
 
 
-def test_case_30_channels_are_interleaved_and_a_fourth_axis_is_volumes(pool, write, crops_match):
+def test_channels_are_interleaved_and_a_fourth_axis_is_volumes(pool, write, crops_match):
     values = np.arange(-24, 24).astype(">i4")
     for order in "BinaryDataByteOrderMSB = True", "ElementByteOrderMSB = True":
         text = header("ElementNumberOfChannels = 4", order, sizes="2 3 2", kind="LONG")

@@ -27,14 +27,14 @@ def header(*lines, sizes="2 3 4", kind="uchar", encoding="raw"):
         ("space dimension: 3", (-1, -1)),
     ],
 )
-def test_case_24_each_direction_is_a_column_of_the_affine(pool, write, space, signs):
+def test_each_direction_is_a_column_of_the_affine(pool, write, space, signs):
     volume = pool.load(write("a.nrrd", header(space, DIRECTIONS), VALUES))
     assert_array_equal(volume, VALUES.T[None], strict=True)
     rows = np.array([[0, 3, 0, 1], [2, 0, 0, 2], [0, 0, 4, 3], [0, 0, 0, 1]])
     assert_array_equal(volume.affine, np.diag([*signs, 1, 1]) @ rows)
 
 
-def test_case_24_bare_spacings_count_as_lps_and_no_geometry_gives_no_affine(pool, write):
+def test_bare_spacings_count_as_lps_and_no_geometry_gives_no_affine(pool, write):
     def affine(*lines):
         return pool.load(write("a.nrrd", header(*lines), VALUES)).affine
 
@@ -44,7 +44,7 @@ def test_case_24_bare_spacings_count_as_lps_and_no_geometry_gives_no_affine(pool
     assert affine() is None
 
 
-def test_case_24_microns_are_never_called_millimetres(pool, write, tmp_path):
+def test_microns_are_never_called_millimetres(pool, write, tmp_path):
     units = 'space units: "microns" "um" "mm"'
     source = write("a.nrrd", header("space: LPS", DIRECTIONS, units), VALUES)
     in_microns = pool.load(source)
@@ -57,7 +57,7 @@ def test_case_24_microns_are_never_called_millimetres(pool, write, tmp_path):
 
 
 @pytest.mark.parametrize("place", range(4))
-def test_case_25_the_axis_with_no_direction_holds_the_channels(write, crops_match, rng, place):
+def test_the_axis_with_no_direction_holds_the_channels(write, crops_match, rng, place):
     expected = rng.integers(0, 999, (3, 4, 5, 6)).astype("i2")
     stored = np.moveaxis(expected, 0, place)
     directions = ["(1,0,0)", "(0,1,0)", "(0,0,1)"]
@@ -83,7 +83,7 @@ def test_a_slice_in_space_gets_its_normal_as_a_third_axis(pool, write):
     assert_array_equal(image.affine[:3], [[0, 0, 1, 5], [2, 0, 0, 6], [0, 3, 0, 7]])
 
 
-def test_case_26_lines_are_skipped_before_unpacking_and_bytes_after(write, crops_match):
+def test_lines_are_skipped_before_unpacking_and_bytes_after(write, crops_match):
     expected, plain = VALUES.T[None], VALUES.tobytes()
     write("sub/a.raw", b"one\ntwo\n", gzip.compress(b"xyz" + plain))
     lines = "data file: a.raw", "line skip: 2", "byte skip: 3"
@@ -93,13 +93,13 @@ def test_case_26_lines_are_skipped_before_unpacking_and_bytes_after(write, crops
     crops_match(write("c.nrrd", header("byte skip: -1"), b"more", plain), expected)
 
 
-def test_case_26_the_data_file_counts_as_an_input(pool, write):
+def test_the_data_file_counts_as_an_input(pool, write):
     paths = [write("a.nhdr", header("data file: a.raw")), write("a.raw", VALUES)]
     listed = pool.submit("list_files", paths=[str(paths[0])]).result().tobytes()
     assert listed.split(b"\0")[:-2] == [bytes(path) for path in paths]
 
 
-def test_case_27_every_spelling_and_encoding_loads(write, crops_match):
+def test_every_spelling_and_encoding_loads(write, crops_match):
     values = (VALUES.astype("u2") * 1000).astype(">u2")
     encodings = {
         "gz": gzip.compress(values.tobytes()),

@@ -26,7 +26,7 @@ def stack(planes=PLANES, **first):
     return tiff_bytes(page(planes[0], **first), *map(page, planes[1:]))
 
 
-def test_case_31_pages_are_slices_and_samples_are_channels(pool, write, crops_match, refused):
+def test_pages_are_slices_and_samples_are_channels(pool, write, crops_match, refused):
     crops_match(write("a.tif", stack(PLANES[:3])), PLANES[:3].T[None])
     rgb = PLANES[:3].transpose(1, 2, 0)
     crops_match(write("a.tif", tiff_bytes(page(rgb, photometric=2))), PLANES[:3])
@@ -40,7 +40,7 @@ def test_case_31_pages_are_slices_and_samples_are_channels(pool, write, crops_ma
         refused(path, "page 2 has another size or type")
 
 
-def test_case_32_imagej_has_its_channels_fastest_and_its_own_voxel_size(pool, write, crops_match):
+def test_imagej_has_its_channels_fastest_and_its_own_voxel_size(pool, write, crops_match):
     text = "ImageJ=1.53\nimages=6\nchannels=2\nslices=3\nspacing=2\nunit=micron\n"
     tags = {"description": text, "x_resolution": 4, "y_resolution": 4}
     in_a_row = page(PLANES[0], blocks=[PLANES.tobytes()], strip_bytes=20, **tags)
@@ -62,7 +62,7 @@ def test_a_calibrated_plane_is_a_picture_whose_affine_follows_its_axes(pool, wri
     assert_array_equal(upright.affine[:2], [[0.25, 0, 0, 0], [0, -0.5, 0, 1.5]])
 
 
-def test_case_33_ome_says_which_page_is_which_plane(pool, write, crops_match):
+def test_ome_says_which_page_is_which_plane(pool, write, crops_match):
     sizes = (
         f'{SIZES} PhysicalSizeX=".5" PhysicalSizeY="250" PhysicalSizeYUnit="nm" PhysicalSizeZ="2"'
     )
@@ -147,7 +147,7 @@ def tiles(planes, predicts=False):
 TILED = {"tile_width": 16, "tile_height": 16, "planar": 2, "compression": 8}
 
 
-def test_case_34_edge_tiles_are_cropped_and_the_last_strip_is_short(write, crops_match, rng):
+def test_edge_tiles_are_cropped_and_the_last_strip_is_short(write, crops_match, rng):
     planes = rng.integers(-(2**15), 2**15, (2, 20, 20), "i2")
     tiled = page(planes.T, blocks=list(tiles(planes, True)), predictor=2, **TILED)
     crops_match(write("a.tif", tiff_bytes(tiled, order=">")), planes)
@@ -160,7 +160,7 @@ def test_case_34_edge_tiles_are_cropped_and_the_last_strip_is_short(write, crops
 
 
 @pytest.mark.parametrize("bits", [1, 4, 12])
-def test_case_34_rows_of_few_bits_are_padded_to_bytes(write, crops_match, rng, bits):
+def test_rows_of_few_bits_are_padded_to_bytes(write, crops_match, rng, bits):
     values = rng.integers(0, 2**bits, (5, 7), "u1" if bits < 8 else "u2")
     digits = values[..., None] >> np.arange(bits)[::-1] & 1
     packed = {"bits": bits, "blocks": [np.packbits(digits.reshape(5, -1), axis=1).tobytes()]}

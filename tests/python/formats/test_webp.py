@@ -12,7 +12,7 @@ def extended(flags, *chunks):
     return b"RIFF" + struct.pack("<I", len(body)) + body
 
 
-def test_case_39_grey_has_three_channels_and_alpha_is_not_multiplied_in(pool, write, refused):
+def test_grey_has_three_channels_and_alpha_is_not_multiplied_in(pool, write, refused):
     for file, colour in (GREY, [77, 77, 77]), (FAINT, [200, 100, 50, 10]):
         assert pool.load(write("a.webp", file)).tolist() == [[[part] * 3] * 2 for part in colour]
     refused(write("a.webp", extended(2, b"ANIM\6\0\0\0", bytes(6))), "an animation")

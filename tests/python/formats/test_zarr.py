@@ -105,7 +105,7 @@ def test_an_unreadable_chunk_is_never_the_fill_value(pool, store, make, cause):
         (v3([1], [1], "bool", fill_value=True, attributes={"mean": float("nan")}), np.True_),
     ],
 )
-def test_fill_values(pool, store, metadata, expected):
+def test_every_spelling_of_a_fill_value_is_read_exactly(pool, store, metadata, expected):
     loaded = pool.load(store({"zarr.json" if "codecs" in metadata else ".zarray": metadata}))
     np.testing.assert_array_equal(np.asarray(loaded), np.array([expected]), strict=True)
 
@@ -127,7 +127,7 @@ def test_fill_values(pool, store, metadata, expected):
         ("zarr.json", v3([2, 3], [1, 1], chunk_key_encoding="v2"), "1.2"),
     ],
 )
-def test_chunk_keys(pool, store, name, metadata, key):
+def test_a_chunk_is_found_under_each_encoding_of_its_key(pool, store, name, metadata, key):
     assert pool.load(store({name: metadata, key: [9]})).tolist() == [[0, 0, 0], [0, 0, 9]]
 
 

@@ -21,24 +21,19 @@ def quiet_crashes():
 
 @pytest.fixture(scope="module")
 def pool():
-    """Not the session's, which must stay without Python workers."""
+    """Not the session's, whose Python workers may have been forked before `quiet_crashes`."""
     with corelane.Pool(workers=min(2, len(os.sched_getaffinity(0))), threads_per_worker=1) as pool:
         yield pool
 
 
 @pytest.fixture
-def load(pool):
-    loaders = []
+def load(load):
+    """Takes steps in place of a pipeline."""
 
     def make(items, steps, *args, plain=(), **options):
-        pipeline = corelane.Pipeline(steps, plain=plain)
-        options = {"pool": pool, "output": "numpy", **options}
-        loaders.append(corelane.DataLoader(items, pipeline, *args, **options))
-        return loaders[-1]
+        return load(items, corelane.Pipeline(steps, plain=plain), *args, **options)
 
-    yield make
-    for loader in loaders:
-        loader.close()
+    return make
 
 
 @pytest.fixture

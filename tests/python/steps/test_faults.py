@@ -2,13 +2,13 @@
 
 import ctypes
 import os
-import pathlib
 import signal
 import threading
 import time
 
 import numpy as np
 import pytest
+from waiting import has_ended, wait_until
 
 import corelane
 
@@ -95,13 +95,6 @@ def test_a_template_that_is_killed_fails_its_jobs_and_the_pool_forks_another():
         assert pool.submit(os.getppid).result() != template
 
 
-def is_alive(pid):
-    try:
-        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
 STUCK = """
     import os, time
     import corelane
@@ -125,11 +118,8 @@ def test_a_program_that_is_stopped_leaves_nothing(program, number):
     assert (
         errors.count("KeyboardInterrupt") == errors.count("Traceback") == (number == signal.SIGINT)
     )
-    deadline = time.monotonic() + 10
-    while any(map(is_alive, pids)) and time.monotonic() < deadline:
-        time.sleep(0.01)
     assert len(pids) == 5
-    assert not any(map(is_alive, pids))
+    wait_until(lambda: all(map(has_ended, pids)))
 
 
 def test_a_worker_keeps_the_users_descriptors_and_output_is_written_once(program):

@@ -77,7 +77,7 @@ def test_any_change_to_what_a_step_reaches_changes_it(change):
     assert digest_of(SOURCE.replace(*change)) != digest_of(SOURCE)
 
 
-def test_comments_places_and_unused_names_do_not():
+def test_comments_places_and_unused_names_do_not_change_it():
     assert digest_of("\n# moved\n" + SOURCE.replace("unused = 1", "unused = 2")) == digest_of(
         SOURCE
     )

@@ -1,20 +1,20 @@
 """Python steps in corelane.DataLoader."""
 
+import functools
 import multiprocessing
 import os
 import random
 import threading
 import time
 
+import numbered_items
 import numpy as np
 import pytest
 
 import corelane
 from corelane import cacheable
 
-
-def volumes(count, shape=(1, 12, 10, 11)):
-    return [{"image": np.full(shape, i, np.float32), "number": i} for i in range(count)]
+volumes = functools.partial(numbered_items.volumes, dtype=np.float32)
 
 
 def listed(loader):
