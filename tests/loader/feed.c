@@ -178,3 +178,15 @@ int64_t pool_number(corelane_pool *pool, const char *path) {
     assert_ok(corelane_pool_report(pool, CORELANE_REPORT_STATUS, &json, &err));
     return number_in(json, path);
 }
+
+int open_pool(void **state) {
+    *state = pool_of(1, 0);
+    for (int index = 0; index < FIXTURE_ITEMS; index++)
+        write_item(*state, index, 0);
+    return 0;
+}
+
+int close_pool(void **state) {
+    corelane_pool_close(*state);
+    return 0;
+}

@@ -25,6 +25,11 @@ void write_item(corelane_pool *pool, int index, float offset);
 corelane_loader *loader_of(corelane_pool *pool, const char *steps, int item_count,
                            corelane_loader_options options);
 
+/* A group's fixture: a pool of one worker as the state, and the files of this many items. */
+#define FIXTURE_ITEMS 6
+int open_pool(void **state);
+int close_pool(void **state);
+
 struct epoch {
     int batch_count, row_count;
     uint64_t digests[MAX_BATCHES]; /* of all of a batch's bytes and affines */

@@ -99,16 +99,6 @@ static void a_pushed_loader_sees_a_folder_that_changed_between_epochs(void **sta
     corelane_loader_close(loader);
 }
 
-static int open_pool(void **state) {
-    *state = pool_of(1, 0);
-    return 0;
-}
-
-static int close_pool(void **state) {
-    corelane_pool_close(*state);
-    return 0;
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_loader_goes_on_after_a_batch_with_too_many_keys),

@@ -3,18 +3,17 @@
 
 #include "tests/loader/feed.h"
 
-#define ITEMS 6
 #define SHUFFLED OPTIONS(.shuffle = true, .seed = 7)
 
 static void a_rank_that_is_set_late_gives_that_ranks_batches(void **state) {
     corelane_pool *pool = *state;
-    corelane_loader *late = loader_of(pool, TRAINING_STEPS, ITEMS, SHUFFLED);
+    corelane_loader *late = loader_of(pool, TRAINING_STEPS, FIXTURE_ITEMS, SHUFFLED);
     corelane_loader *early =
-        loader_of(pool, TRAINING_STEPS, ITEMS,
+        loader_of(pool, TRAINING_STEPS, FIXTURE_ITEMS,
                   OPTIONS(.shuffle = true, .seed = 7, .rank = 1, .world_size = 2));
     take_some(late, 1);
     assert_fails(corelane_loader_set_rank(late, 2, 2, &err), CORELANE_INVALID, "no rank 2");
-    assert_int_equal(corelane_loader_length(late), ITEMS);
+    assert_int_equal(corelane_loader_length(late), FIXTURE_ITEMS);
     assert_ok(corelane_loader_set_rank(late, 1, 2, &err));
     assert_same_batches(take_some(late, 1), take_some(early, 1));
     assert_ok(corelane_loader_set_rank(late, 1, 2, &err)); /* which changes nothing */
@@ -72,18 +71,6 @@ static void a_pool_takes_the_share_of_the_rank_that_the_program_knows(void **sta
     assert_int_equal(number_in(plan, "share.index"), 1);
     rank.local_rank = 2;
     assert_fails(corelane_plan(&options, NULL, &plan, &err), CORELANE_INVALID, "no local rank 2");
-}
-
-static int open_pool(void **state) {
-    *state = pool_of(1, 0);
-    for (int index = 0; index < ITEMS; index++)
-        write_item(*state, index, 0);
-    return 0;
-}
-
-static int close_pool(void **state) {
-    corelane_pool_close(*state);
-    return 0;
 }
 
 int main(void) {

@@ -63,18 +63,6 @@ static void values_are_pushed_with_their_batch_and_not_cached(void **state) {
     corelane_loader_close(loader);
 }
 
-static int open_pool(void **state) {
-    *state = pool_of(1, 0);
-    for (int index = 0; index < 4; index++)
-        write_item(*state, index, 0);
-    return 0;
-}
-
-static int close_pool(void **state) {
-    corelane_pool_close(*state);
-    return 0;
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pushed_batches_come_in_turn_until_their_end_is_pushed),
