@@ -1,10 +1,13 @@
 os_sources = files('common/common.c', 'common/folders.c')
 os_dependencies = [threads]
-os_sources += is_darwin ? files('darwin/system.c') : files('linux/cgroups.c', 'linux/system.c')
+if is_darwin
+  os_sources += files('darwin/system.c')
+else
+  os_sources += files('linux/cgroups.c', 'linux/system.c', 'linux/waiting.c')
+endif
 if back_end == 'linux'
   os_sources += files(
     'linux/cpus.c', 'linux/descriptors.c', 'linux/memory.c', 'linux/process.c', 'linux/reports.c',
-    'linux/waiting.c',
   )
 else
   os_sources += files(

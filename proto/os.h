@@ -121,7 +121,7 @@ bool os_process_has_ended(const struct os_process *process);
  * does. A parent that has ended already is missed, so a child must also notice that its socket
  * closes. Children that it forks do not inherit this. The portable back end, whose files
  * all have names, then calls `clean_up` in a short-lived child. It may be NULL. */
-void os_die_with_parent(void (*clean_up)(void));
+bool os_die_with_parent(void (*clean_up)(void));
 
 struct os_process_info {
     pid_t parent;

@@ -25,6 +25,7 @@ struct python_process {
     struct os_process system; /* as `watch` holds it */
     struct watch *watch;      /* NULL until it has been forked */
     int progress_descriptor;
+    int its_socket; /* -1 once its template has it, or never will */
     bool is_ready, was_stopped;
     bool is_visible; /* its id means the same to us as to its template */
     bool has_lost_template;
@@ -32,8 +33,15 @@ struct python_process {
     uint64_t probed_ns, probed_cpu_ns;
 };
 
+static void close_its_socket(struct python_process *process) {
+    if (process->its_socket >= 0)
+        close(process->its_socket);
+    process->its_socket = -1;
+}
+
 static void on_closed(uv_handle_t *handle) {
     struct python_process *process = handle->data;
+    close_its_socket(process);
     close(process->progress_descriptor);
     free(process);
 }
@@ -64,8 +72,10 @@ static void on_exit_seen(void *owner) {
 }
 
 void python_process_lose_template(struct python_process *process) {
-    if (process)
-        process->has_lost_template = true;
+    if (!process)
+        return;
+    process->has_lost_template = true;
+    close_its_socket(process);
 }
 
 void python_process_exited(struct python_process *process, const struct fork_news *news) {
@@ -129,6 +139,7 @@ bool python_process_forked(struct python_process *process, const struct fork_new
                        true);
         return false;
     }
+    close_its_socket(process);
     process->system = system;
     process->is_visible = is_visible;
     process->watch = watch_process(process->timer.loop, system, on_exit_seen, process);
@@ -177,7 +188,8 @@ corelane_status python_process_open(struct links *links, const struct action *fo
                                        .client = fork->client,
                                        .place = fork->place,
                                        .system.descriptor = -1,
-                                       .progress_descriptor = progress};
+                                       .progress_descriptor = progress,
+                                       .its_socket = sockets[1]};
     uv_timer_init(links->loop, &process->timer);
     process->timer.data = process;
     process->link = link_open(links, sockets[0], &link_handlers, process);

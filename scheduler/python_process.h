@@ -18,7 +18,8 @@ struct python_process_handlers {
 };
 
 /* Prepares for the worker that an ACTION_FORK asks for. `*socket` is that worker's end, which the
- * caller passes on and closes. */
+ * caller passes on. It stays open until the template answers, since macOS may shut down a socket
+ * that is open only in a message. */
 corelane_status python_process_open(struct links *links, const struct action *fork,
                                     const struct python_process_handlers *handlers, void *owner,
                                     struct python_process **opened, int *socket,

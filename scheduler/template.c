@@ -1,7 +1,6 @@
 #include "scheduler/template.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "scheduler/core/alloc.h"
 
@@ -83,7 +82,6 @@ corelane_status template_fork(struct template *template, const struct action *fo
     template->live_count++;
     link_send(template->link, &(struct message){MESSAGE_FORK, .fork.index = fork->place.index},
               socket);
-    close(socket);
     return CORELANE_OK;
 }
 

@@ -1,5 +1,7 @@
 """Fixtures for every Python test. Run them with `./dev pytest`."""
 
+import functools
+import json
 import os
 import pathlib
 import signal
@@ -14,6 +16,27 @@ ROOT = pathlib.Path(__file__).resolve().parent.parent
 
 # A shell's background jobs start with Ctrl-C ignored, and tests that press it would wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@functools.cache
+def build_is_portable():
+    return json.loads(corelane._native.plan(1, (0, 0, 0, 0)))["back_end"] == "portable"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_linux_back_end(feature): the portable one lacks that")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs_linux_back_end"):
+        if build_is_portable():
+            pytest.skip(f"the portable back end lacks {mark.args[0]}")
+
+
+@pytest.fixture(scope="session")
+def is_portable():
+    """For a test that expects something else of the portable back end."""
+    return build_is_portable()
 
 
 @pytest.fixture(scope="session")

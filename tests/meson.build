@@ -11,7 +11,7 @@ support = declare_dependency(
     'support',
     'support/check.c',
     include_directories: root_include,
-    dependencies: cmocka,
+    dependencies: [cmocka, os],
   ),
   include_directories: root_include,
   dependencies: [cmocka, libm],

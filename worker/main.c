@@ -140,7 +140,10 @@ static corelane_status serve(struct worker *worker, corelane_error *err) {
 
 int main(void) {
     /* If the coordinator has died already, the first read says so. */
-    os_die_with_parent(leftovers_remove_own);
+    if (!os_die_with_parent(leftovers_remove_own)) {
+        perror("cannot start the thread that watches the coordinator");
+        return 1;
+    }
     signal(SIGXFSZ, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
     static struct worker worker;

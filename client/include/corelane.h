@@ -119,7 +119,8 @@ CORELANE_API int corelane_pool_threads(const corelane_pool *pool);
  * ones are kept. */
 CORELANE_API bool corelane_pool_warning(corelane_pool *pool, char *text, size_t text_bytes);
 
-/* A descriptor that is readable when corelane_pool_next may have a job. The pool owns it. */
+/* A descriptor that is readable when corelane_pool_next may have a job. The pool owns it. With the
+ * portable back end it takes a thread, the only one that the library starts in your program. */
 CORELANE_API corelane_status corelane_pool_descriptor(corelane_pool *pool, int *descriptor,
                                                       corelane_error *err);
 

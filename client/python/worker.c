@@ -81,7 +81,8 @@ corelane_status corelane_python_worker_open(int socket, corelane_python_worker *
     made->channel = (struct channel){socket, .takes_descriptors = true};
     made->mappings.keeps_descriptors = true;
     made->supply = (struct supply){&made->channel, &made->mappings};
-    os_die_with_parent(NULL);
+    if (!os_die_with_parent(NULL))
+        return fail_errno(err, CORELANE_SYSTEM, "cannot start the thread that watches its parent");
     os_heap_keep(KEPT_HEAP_BYTES);
     return set_up(made, threads, err);
 }

@@ -25,13 +25,37 @@ bool os_socket_peer(int socket, pid_t *pid, uid_t *user) {
     return getpeereid(socket, user, &group) == 0;
 }
 
+static uint64_t ticks_to_ns(uint64_t ticks) {
+    mach_timebase_info_data_t tick = {1, 1};
+    mach_timebase_info(&tick);
+    return ticks * tick.numer / tick.denom;
+}
+
+static bool read_usage(pid_t pid, struct rusage_info_v4 *usage) {
+    return proc_pid_rusage(pid, RUSAGE_INFO_V4, (rusage_info_t *)usage) == 0;
+}
+
 bool os_process_cpu_ns(pid_t pid, uint64_t *ns) {
-    struct rusage_info_v0 usage;
-    mach_timebase_info_data_t tick;
-    if (proc_pid_rusage(pid, RUSAGE_INFO_V0, (rusage_info_t *)&usage) != 0 ||
-        mach_timebase_info(&tick) != KERN_SUCCESS)
+    struct rusage_info_v4 usage;
+    if (!read_usage(pid, &usage))
         return false;
-    *ns = (usage.ri_user_time + usage.ri_system_time) * tick.numer / tick.denom;
+    *ns = ticks_to_ns(usage.ri_user_time + usage.ri_system_time);
+    return true;
+}
+
+/* This and the next take all threads together, which errs towards one Python job at a time. */
+bool os_process_is_asleep(pid_t pid) {
+    struct proc_taskinfo task;
+    return proc_pidinfo(pid, PROC_PIDTASKINFO, 0, &task, sizeof task) == sizeof task &&
+           task.pti_numrunning == 0;
+}
+
+bool os_thread_queued_ns(uint64_t *ns) {
+    struct rusage_info_v4 usage;
+    if (!read_usage(getpid(), &usage))
+        return false;
+    uint64_t running = usage.ri_user_time + usage.ri_system_time;
+    *ns = ticks_to_ns(usage.ri_runnable_time > running ? usage.ri_runnable_time - running : 0);
     return true;
 }
 

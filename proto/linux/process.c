@@ -32,7 +32,8 @@ bool os_process_has_ended(const struct os_process *process) {
     return pid_is_gone(process->pid);
 }
 
-void os_die_with_parent(void (*clean_up)(void)) {
+bool os_die_with_parent(void (*clean_up)(void)) {
     (void)clean_up;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return true;
 }

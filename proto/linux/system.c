@@ -1,4 +1,4 @@
-/* Linux's answers to what POSIX cannot ask. Both back ends use this file and cgroups.c. */
+/* Linux's answers to what POSIX cannot ask. Both back ends use this, cgroups.c and waiting.c. */
 #include <errno.h>
 #include <link.h>
 #include <sched.h>

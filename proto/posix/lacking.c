@@ -5,6 +5,7 @@
 #include "proto/os.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 static bool is_lacking(void) {
     errno = ENOTSUP;
@@ -71,14 +72,6 @@ uint64_t os_process_memory_bytes(pid_t pid) {
     return 0;
 }
 
-bool os_process_is_asleep(pid_t pid) {
-    return false;
-}
-
-bool os_thread_queued_ns(uint64_t *ns) {
-    return is_lacking();
-}
-
 bool os_processor_model(char *model, size_t model_bytes) {
     return is_lacking();
 }
@@ -110,3 +103,4 @@ bool os_unnamed_link(int descriptor, const char *path) {
 bool os_exchange_names(const char *one, const char *other) {
     return is_lacking();
 }
+/* NOLINTEND(misc-unused-parameters) */

@@ -47,10 +47,9 @@ static void *watch_parent(void *argument) {
     return NULL;
 }
 
-void os_die_with_parent(void (*clean_up)(void)) {
+bool os_die_with_parent(void (*clean_up)(void)) {
     static struct parent_watch watch;
     watch = (struct parent_watch){getppid(), clean_up};
     pthread_t thread;
-    if (background_thread_start(&thread, watch_parent, &watch))
-        pthread_detach(thread);
+    return background_thread_start(&thread, watch_parent, &watch) && pthread_detach(thread) == 0;
 }

@@ -9,6 +9,8 @@ import re
 import sys
 
 _IS_LINUX = sys.platform == "linux"
+# macOS may shut down a socket that its sender closes before the receiver has it.
+LOSES_SOCKETS_IN_FLIGHT = not _IS_LINUX
 
 
 def allowed_cpus() -> set[int]:

@@ -30,7 +30,7 @@ from ._inputs import (
     with_channels_first,
 )
 from ._pipeline import Pipeline
-from ._pool_base import PoolBase
+from ._pool_base import PoolBase, Report
 from ._results import ResultForm
 from ._text import texts_of
 from ._values import (
@@ -53,8 +53,6 @@ from ._values import (
 if TYPE_CHECKING:
     from ._python_group import PythonGroups
 
-# By corelane_report.
-_PLAN, _OPERATIONS, _WORKER, _COUNTERS, _STATUS = range(1, 6)
 # These take their arrays as one list too, as in NumPy.
 _JOINS = frozenset({"concatenate", "stack"})
 
@@ -344,23 +342,23 @@ class Pool(PoolBase):
 
     def plan(self) -> Any:
         """Each worker's CPUs and threads, as `corelane plan --json` prints them."""
-        return self._report(_PLAN)
+        return self._report(Report.PLAN)
 
     def operations(self) -> Any:
         """Every operation, with its parameters and help."""
-        return self._report(_OPERATIONS)
+        return self._report(Report.OPERATIONS)
 
     def worker_info(self) -> Any:
         """The workers' instruction set and BLAS."""
-        return self._report(_WORKER)
+        return self._report(Report.WORKER)
 
     def counters(self) -> Any:
         """Time, queue wait, bytes and retries by step, and each worker's use, so far."""
-        return self._report(_COUNTERS)
+        return self._report(Report.COUNTERS)
 
     def status(self) -> Any:
         """The coordinator now: lanes, clients, queues and memory."""
-        return self._report(_STATUS)
+        return self._report(Report.STATUS)
 
     def _report(self, report: int) -> Any:
         return json.loads(self._handle.report(report))

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import enum
 import warnings
 import weakref
 from typing import Any, ClassVar
 
 from . import _native
 from ._errors import PoolWarning
+
+
+class Report(enum.IntEnum):
+    """corelane_report"""
+
+    PLAN = 1
+    OPERATIONS = 2
+    WORKER = 3
+    COUNTERS = 4
+    STATUS = 5
 
 
 class PoolBase:

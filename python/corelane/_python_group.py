@@ -20,7 +20,7 @@ from ._future import Future
 from ._inputs import File, as_tensor
 from ._packing import LARGE_BYTES, Packed, Reduction
 from ._pipeline import Pipeline
-from ._pool_base import PoolBase
+from ._pool_base import PoolBase, Report
 from ._python_worker import Program, ProgramKind, lent_array, lent_result
 from ._results import ResultForm
 from ._samples import OBJECTS_KEY
@@ -80,6 +80,8 @@ class PythonWorkers:
         try:
             with socket:
                 self.group = self._handle.open_group(socket.fileno(), self.count, stateful)
+                if _os.LOSES_SOCKETS_IN_FLIGHT:
+                    self._handle.report(Report.STATUS)  # answered once the socket has arrived
         except BaseException:
             _template.expect_end(self.template)
             raise

@@ -28,6 +28,14 @@ static struct threads threads_of(pid_t pid) {
     return threads;
 }
 
+/* With the portable back end, a worker's second thread only watches its parent. */
+static struct threads computing_threads_of(pid_t worker) {
+    struct threads threads = threads_of(worker);
+    if (is_portable_build())
+        threads.ids[1] = threads.ids[--threads.count];
+    return threads;
+}
+
 static double process_seconds(pid_t pid) {
     clockid_t clock;
     struct timespec used;
@@ -76,7 +84,7 @@ static void check_placement(corelane_pool *pool) {
         assert_int_equal(CPU_COUNT(&common), 0);
         CPU_OR(&taken, &taken, &own);
         CPU_AND(&own, json_array_size(cpus) ? &own : &allowed, &allowed);
-        struct threads threads = threads_of(worker_pid(pool, lane));
+        struct threads threads = computing_threads_of(worker_pid(pool, lane));
         assert_int_equal(threads.count, json_at(planned, "threads"));
         for (int i = 0; i < threads.count; i++) {
             require(sched_getaffinity(threads.ids[i], sizeof actual, &actual) == 0);
@@ -135,7 +143,7 @@ static void one_granted_core_is_all_that_is_used(void **state) {
     corelane_job *job = submit(pool, "bmm", a, a, NO_PARAMS);
     double run_seconds = (double)stats_of(job).run_ns / 1e9;
     require(pool_seconds(pids, 2) - before < 1.1 * run_seconds + 0.01);
-    assert_int_equal(threads_of(pids[1]).count, 1);
+    assert_int_equal(computing_threads_of(pids[1]).count, 1);
     corelane_job_release(job);
     corelane_tensor_release(a);
     corelane_pool_close(pool);
@@ -146,7 +154,7 @@ static void one_large_product_works_every_thread_and_an_idle_pool_works_none(voi
     corelane_pool *pool = open_pool(.workers = 1);
     corelane_tensor *a = random_tensor(pool, 1, SHAPE(2000, 2000));
     pid_t pids[] = {(pid_t)status_at(pool, "pid"), worker_pid(pool, 0)};
-    struct threads threads = threads_of(pids[1]);
+    struct threads threads = computing_threads_of(pids[1]);
     while (process_seconds(pids[1]) < 0.25 * threads.count)
         corelane_tensor_release(take_result(submit(pool, "bmm", a, a, NO_PARAMS)));
     double total = 0;

@@ -94,6 +94,7 @@ static void a_failed_write_is_a_clean_error(void **state) {
 
 static void a_failed_bind_is_one_warning(void **state) {
     (void)state;
+    needs_linux_back_end("pinning");
     char *text;
     corelane_pool_options options = {sizeof options, 2, 1, .oversubscribe = true};
     require(corelane_plan(&options, NULL, &text, NULL) == CORELANE_OK);

@@ -73,13 +73,16 @@ static void a_released_block_is_reused_and_given_back_when_the_pool_closes(void 
     corelane_tensor_release(second);
     assert_int_equal(resident_bytes(place, 8 * MIB), 8 * MIB);
     corelane_pool_close(pool);
-    assert_int_equal(resident_bytes(place, 8 * MIB), 0);
+    int64_t left_bytes = resident_bytes(place, 8 * MIB);
     assert_int_equal(((const uint8_t *)corelane_tensor_data(kept))[MIB - 1], 1);
     corelane_tensor_release(kept);
+    needs_linux_back_end("a way to give pages back");
+    assert_int_equal(left_bytes, 0);
 }
 
 static void a_result_of_256_mib_needs_nothing_of_dev_shm(void **state) {
     (void)state;
+    needs_linux_back_end("shared memory outside /dev/shm");
     corelane_pool *pool = open_pool(.memory_bytes = 512 * MIB);
     corelane_tensor *result = take_result(submit_sized(pool, 256 * MIB, 0));
     assert_int_equal(((const uint8_t *)corelane_tensor_data(result))[256 * MIB - 1], 1);

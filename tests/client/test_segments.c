@@ -33,7 +33,7 @@ static struct mapped segments_of(pid_t pid) {
     struct mapped mapped = {0};
     for (char line[512], *end; fgets(line, sizeof line, maps);) {
         int64_t low = strtoll(line, &end, 16), high = strtoll(end + 1, NULL, 16);
-        if (strstr(line, "/memfd:corelane")) {
+        if (strstr(line, is_portable_build() ? "/dev/shm/corelane-" : "/memfd:corelane")) {
             mapped.bytes += high - low;
             mapped.count++;
         }

@@ -1,7 +1,11 @@
-/* The calls on other processes, tried on a grandchild, which is not ours to wait for. */
+/* Either back end of os.h. Calls on other processes are tried on a grandchild, which is not ours to
+ * wait for. */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -69,6 +73,7 @@ static bool becomes_readable(int descriptor) {
 }
 
 static void a_process_is_killed_and_awaited_through_its_descriptor(void **state) {
+    needs_linux_back_end("descriptors for processes");
     struct os_process process = os_process_open(((struct family *)*state)->grandchild);
     if (process.descriptor < 0)
         skip();
@@ -100,6 +105,7 @@ static void a_process_dies_with_its_parent(void **state) {
 }
 
 static void pinning_another_process_reaches_all_its_threads(void **state) {
+    needs_linux_back_end("pinning");
     const struct family *family = *state;
     struct os_set allowed, only = {{0}}, first_thread, second_thread;
     require(os_allowed_cpus(0, &allowed));
@@ -121,12 +127,87 @@ static void a_process_shows_its_parent_and_its_cpu_time(void **state) {
     const struct family *family = *state;
     struct os_process_info info;
     uint64_t busy_ns, waiting_ns;
-    require(os_process_info(family->grandchild, &info));
     require(os_process_cpu_ns(family->grandchild, &busy_ns));
     require(os_process_cpu_ns(family->child, &waiting_ns));
-    assert_int_equal(info.parent, family->child);
     assert_true(busy_ns >= BUSY_NS);
     assert_true(waiting_ns < busy_ns);
+    needs_linux_back_end("reports on processes");
+    require(os_process_info(family->grandchild, &info));
+    assert_int_equal(info.parent, family->child);
+}
+
+static bool is_readable(int descriptor) {
+    return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, 0) == 1;
+}
+
+static void a_notifier_is_readable_just_while_its_socket_is_or_its_flag_is_raised(void **state) {
+    (void)state;
+    int ends[2];
+    struct os_notifier notifier;
+    require(os_socket_pair(ends) && os_notifier_open(&notifier, ends[0]));
+    for (int round = 0; round < 50; round++) {
+        char byte = 0;
+        bool is_raised = round % 2;
+        require(!is_readable(notifier.descriptor) && write(ends[1], &byte, 1) == 1);
+        require(becomes_readable(notifier.descriptor));
+        os_notifier_set(&notifier, false);
+        require(is_readable(notifier.descriptor) && read(ends[0], &byte, 1) == 1);
+        os_notifier_set(&notifier, is_raised);
+        assert_int_equal(is_readable(notifier.descriptor), is_raised);
+        os_notifier_set(&notifier, false);
+    }
+    shutdown(ends[0], SHUT_RDWR);
+    os_notifier_close(&notifier);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+/* The child closes every descriptor that the witness could use, forks, and exits. */
+static void a_fork_witness_outwaits_a_daemon(void **state) {
+    (void)state;
+    int gate[2];
+    require(pipe(gate) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+    struct os_fork_witness witness = os_fork_witness_open();
+    pid_t child = fork();
+    if (child == 0) {
+        os_fork_witness_close(&witness);
+        dup2(gate[0], STDIN_FILENO);
+        os_close_from(STDERR_FILENO + 1);
+        _exit(fork() == 0 && read(STDIN_FILENO, &(char){0}, 1) != 0);
+    }
+    os_fork_witness_arm(&witness);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    assert_false(os_fork_witness_is_gone(&witness));
+    close(gate[1]);
+    require(wait(NULL) > 0 && prctl(PR_SET_CHILD_SUBREAPER, 0) == 0);
+    assert_true(os_fork_witness_is_gone(&witness));
+    os_fork_witness_close(&witness);
+    close(gate[0]);
+}
+
+static void private_memory_keeps_its_contents_as_it_grows_and_shrinks(void **state) {
+    (void)state;
+    const size_t sizes[] = {100000, 300000, 70000, 70001, 500000};
+    char *base = NULL;
+    size_t bytes = 0;
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; bytes = sizes[i++]) {
+        require((base = os_private_resize(base, bytes, sizes[i])));
+        for (size_t at = 0; at < bytes && at < sizes[i]; at++)
+            require(base[at] == (char)(at % 101 + i));
+        for (size_t at = 0; at < sizes[i]; at++)
+            base[at] = (char)(at % 101 + i + 1);
+    }
+    munmap(base, bytes);
+}
+
+static void every_descriptor_is_close_on_exec(void **state) {
+    (void)state;
+    int made[] = {-1, -1, -1, -1, os_socket_open(), os_shared_create(1), os_memory_file("test")};
+    require(os_socket_pair(&made[0]) && os_pipe_open(&made[2], true));
+    for (size_t i = 0; i < sizeof made / sizeof *made; i++) {
+        assert_int_equal(fcntl(made[i], F_GETFD), FD_CLOEXEC);
+        close(made[i]);
+    }
 }
 
 #define family_test(name) cmocka_unit_test_setup_teardown(name, start_family, end_family)
@@ -138,6 +219,10 @@ int main(void) {
         family_test(a_process_dies_with_its_parent),
         family_test(pinning_another_process_reaches_all_its_threads),
         family_test(a_process_shows_its_parent_and_its_cpu_time),
+        cmocka_unit_test(a_notifier_is_readable_just_while_its_socket_is_or_its_flag_is_raised),
+        cmocka_unit_test(a_fork_witness_outwaits_a_daemon),
+        cmocka_unit_test(private_memory_keeps_its_contents_as_it_grows_and_shrinks),
+        cmocka_unit_test(every_descriptor_is_close_on_exec),
     };
     return cmocka_run_group_tests_name("os", tests, NULL, NULL);
 }

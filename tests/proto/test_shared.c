@@ -18,6 +18,7 @@ static corelane_status add_whole(struct mappings *mappings, uint32_t segment, ui
 
 static void a_segment_cannot_be_resized(void **state) {
     (void)state;
+    needs_linux_back_end("seals");
     int descriptor;
     assert_ok(segment_create(UNIT, &descriptor, &err));
     assert_int_equal(ftruncate(descriptor, 0), -1);
@@ -27,6 +28,7 @@ static void a_segment_cannot_be_resized(void **state) {
 
 static void discarding_clears_just_that_block_in_every_mapping(void **state) {
     (void)state;
+    needs_linux_back_end("a way to give pages back");
     int descriptor;
     struct mappings writer = {0}, reader = {0};
     assert_ok(segment_create(3 * UNIT, &descriptor, &err));

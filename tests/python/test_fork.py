@@ -112,14 +112,15 @@ def test_an_array_is_held_for_a_daemon_that_left_its_parent_and_closed_descripto
         overwrite_free_memory(own)
 
 
-def test_a_child_that_calls_exec_holds_nothing(own):
+def test_a_child_that_calls_exec_holds_nothing(own, is_portable):
     kept = own.empty(MIB, np.uint8)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(["cat"], preexec_fn=lambda: None, **pipes) as child:
         child.stdin.write(b"x")
         assert child.stdout.read(1) == b"x"
         del kept
-        assert held_mib(own) == 0
+        assert held_mib(own) == (1 if is_portable else 0)  # it is found gone only when it ends
+    assert held_mib(own) == 0
 
 
 def test_caches_work_ahead_and_later_arrays_are_not_held(own):

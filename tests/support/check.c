@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/os.h"
+
 void fail_test_at(const char *file, int line, const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -94,4 +96,15 @@ const char *data_path(const char *name) {
         abort();
     }
     return join_path(folder, name);
+}
+
+bool is_portable_build(void) {
+    return strcmp(os_back_end(), "portable") == 0;
+}
+
+void needs_linux_back_end(const char *feature) {
+    if (!is_portable_build())
+        return;
+    print_message("the portable back end lacks %s\n", feature);
+    skip();
 }

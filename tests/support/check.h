@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -43,3 +44,8 @@ double random_between(uint64_t *state, double low, double high);
  * data_path skips the test when that data is absent. */
 const char *temp_path(const char *name);
 const char *data_path(const char *name);
+
+/* Whether this build has the portable back end. The second call skips the test if so, and takes
+ * what the test needs and that back end lacks. */
+bool is_portable_build(void);
+void needs_linux_back_end(const char *feature);

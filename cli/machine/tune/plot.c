@@ -30,7 +30,7 @@ static struct figure figure_cpu(double cores) {
 }
 
 static struct figure figure_memory(double bytes) {
-    return figure_bytes((uint64_t)bytes);
+    return bytes > 0 ? figure_bytes((uint64_t)bytes) : (struct figure){"unknown"};
 }
 
 static const struct measure {

@@ -34,7 +34,7 @@ def replay(command, tmp_path):
     return judge
 
 
-def test_this_machine_passes_and_its_record_is_a_baseline(command, cpus, tmp_path):
+def test_this_machine_passes_and_its_record_is_a_baseline(command, cpus, tmp_path, is_portable):
     """A fault that the installed OpenBLAS really has fails this test too."""
     path = tmp_path / "record.json"
     path.write_text(json.dumps({**json.loads(RECORD.read_text()), "timings": {}}))
@@ -43,6 +43,7 @@ def test_this_machine_passes_and_its_record_is_a_baseline(command, cpus, tmp_pat
     command("doctor", "--save", path, "--python", sys.executable, "--cpus", cpus[0], env=kernel)
     record = json.loads(path.read_text())
     assert "forced_kernel" in named(record, "note")
+    assert ("no_pinning" in named(record, "note")) == is_portable
     assert record["results"] == dict.fromkeys(["bmm", "solve", "zoom", "sigmoid"], True)
     assert os.path.isfile(record["worker"]["blas"]["path"])
     numpy = record["python"]["numpy"]

@@ -17,7 +17,7 @@ with corelane.Pool(1, memory="1G") as pool:
         array = pool.empty(mib << 20, np.uint8)
         array[-1] = 3
         assert pool.submit("add", array[-1:], array[-1:]).result() == 6
-    maps = [line.split()[0].split("-") for line in open("/proc/self/maps") if "corelane (" in line]
+    maps = [line.split()[0].split("-") for line in open("/proc/self/maps") if " rw-s " in line]
     print(sum(int(high, 16) - int(low, 16) for low, high in maps) >> 20)
 """
     assert 410 <= int(python(script, ulimit="-v 4194304")) <= 2048

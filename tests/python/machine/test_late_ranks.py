@@ -46,7 +46,7 @@ def cpus_of(loader):
     return [cpu for worker in loader.pool.plan()["workers"] for cpu in worker["cpus"]]
 
 
-def test_ranks_that_come_late_divide_the_items_cores_and_memory(become, cpus):
+def test_ranks_that_come_late_divide_the_items_cores_and_memory(become, cpus, is_portable):
     with load() as lone, load() as first, load() as second:
         whole = lone.pool.plan()["memory"]["bytes"]
         assert len(first) == 10 and "workers=" in repr(first.pool)
@@ -54,7 +54,8 @@ def test_ranks_that_come_late_divide_the_items_cores_and_memory(become, cpus):
         assert (len(first), indices(first)) == (5, [0, 2, 4, 6, 8])
         become(1)
         assert (indices(second), len(second)) == ([1, 3, 5, 7, 9], 5)
-        assert max(cpus_of(first)) < min(cpus_of(second))
+        assert first.pool.plan()["cores"] + second.pool.plan()["cores"] == len(cpus)
+        assert is_portable or max(cpus_of(first)) < min(cpus_of(second))
         for loader in first, second:
             assert loader.pool.plan()["memory"]["bytes"] == whole // 2
 

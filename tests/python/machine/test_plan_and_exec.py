@@ -13,6 +13,7 @@ def bound(plan):
     return sorted(cpu for worker in plan["workers"] for cpu in worker["cpus"])
 
 
+@pytest.mark.needs_linux_back_end("pinning")
 def test_plan_covers_the_mask_and_names_it_as_the_limit(command, cpus):
     assert bound(command.json("plan")) == cpus
     plan = command.json("plan", cpus=cpus[-1:])
@@ -20,6 +21,7 @@ def test_plan_covers_the_mask_and_names_it_as_the_limit(command, cpus):
     assert f"allows only CPU {cpus[-1]}" in command.messages
 
 
+@pytest.mark.needs_linux_back_end("pinning")
 def test_local_ranks_split_the_mask_unless_the_launcher_has(command, cpus):
     def rank(index, **options):
         variables = {"LOCAL_RANK": str(index), "LOCAL_WORLD_SIZE": "2", "TORCHELASTIC_RUN_ID": "x"}
@@ -70,11 +72,21 @@ def run_inside(command, *options):
     return mask, int(threads)
 
 
+@pytest.mark.needs_linux_back_end("pinning")
 def test_exec_binds_shares_apart_with_threads_to_match(command, cpus):
     parts = [run_inside(command, "--share", f"{index}/2") for index in range(2)]
     assert sorted(parts[0][0] + parts[1][0]) == cpus
     assert all(threads == len(mask) for mask, threads in parts)
     assert run_inside(command, "--cpus", cpus[-1]) == (cpus[-1:], 1)
+
+
+def test_a_build_says_just_if_it_cannot_pin(command, cpus, is_portable):
+    plan = command.json("plan", "--cpus", cpus[-1])
+    assert (plan["cores"], plan["pinned"]) == (1, not is_portable)
+    assert ("cannot pin" in command.messages) == is_portable
+    assert ("cannot pin" in command("plan")) == is_portable and not command.messages
+    assert run_inside(command, "--cpus", cpus[-1]) == (cpus if is_portable else cpus[-1:], 1)
+    assert ("cannot pin" in command.messages) == is_portable
 
 
 def test_exec_with_a_count_sets_threads_and_binds_nothing(command, cpus):

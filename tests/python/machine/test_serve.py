@@ -84,7 +84,7 @@ def workers_stopped(pool):
 
 def shared_files(pid):
     lines = pathlib.Path(f"/proc/{pid}/maps").read_text().splitlines()
-    return {line.split()[4] for line in lines if "memfd:" in line}
+    return {line.split()[4] for line in lines if " rw-s " in line}
 
 
 def test_only_this_user_can_open_the_socket_and_sigterm_removes_it(server):
@@ -249,10 +249,10 @@ def test_the_server_outlives_the_reader_of_its_messages(server, client):
     server.assert_serves(client)
 
 
-def test_a_guests_python_workers_run_on_the_servers_lanes_and_leave_with_it(server):
+def test_a_guests_python_workers_run_on_the_servers_lanes_and_leave_with_it(server, is_portable):
     with corelane.Pool(socket=server.path) as pool:
         cpus = sorted(pool.submit(os.sched_getaffinity, 0).result())
-        assert cpus in [lane["cpus"] for lane in pool.plan()["workers"]]
+        assert is_portable or cpus in [lane["cpus"] for lane in pool.plan()["workers"]]
         pool.submit(time.sleep, 1000)
         wait_until(lambda: any(each["busy"] for each in server.status()["python_workers"]))
     wait_until(lambda: not server.status()["python_workers"])

@@ -27,7 +27,9 @@ def write_profile(path, **members):
     return path
 
 
-def test_every_layout_is_measured_and_the_choice_is_saved(command, cpus, work, tmp_path):
+def test_every_layout_is_measured_and_the_choice_is_saved(
+    command, cpus, work, tmp_path, is_portable
+):
     profile, plot = tmp_path / "profile.json", tmp_path / "plot.svg"
     two = "--cpus", f"{cpus[0]},{cpus[1]}"
     outputs = "--format", "nii.gz", "--save", profile, "--plot", plot
@@ -42,7 +44,7 @@ def test_every_layout_is_measured_and_the_choice_is_saved(command, cpus, work, t
     for layout in layouts:
         assert 0 < layout["latency_seconds"] <= layout["latency_p95_seconds"]
         assert layout["cpu_cores"] > 0
-        assert layout["memory_bytes"] > 4 * 60**3
+        assert layout["memory_bytes"] == 0 if is_portable else layout["memory_bytes"] > 4 * 60**3
     rates, chosen = [layout["jobs_per_second"] for layout in layouts], layouts[result["chosen"]]
     assert rates[result["fastest"]] == max(rates)
     assert chosen["jobs_per_second"] >= 0.97 * max(rates)
@@ -77,6 +79,7 @@ def test_only_an_earlier_profile_or_plot_is_replaced(command, work, tmp_path):
         command("tune", *work, *QUICK, "--cores", 1, "--save", one, "--plot", other)
 
 
+@pytest.mark.needs_linux_back_end("reports on idle CPUs")
 def test_a_busy_machine_gets_a_warning(command, work):
     cpu = min(os.sched_getaffinity(0))
     command.start("exec", "--cpus", cpu, "sh", "-c", "while :; do :; done")

@@ -161,7 +161,7 @@ def most_at_once(spans):
     return max(sum(begin <= at < end for begin, end in spans) for at, _ in spans)
 
 
-def test_ten_workers_that_compute_run_no_more_threads_than_there_are_cores(load, pool):
+def test_ten_workers_that_compute_run_no_more_threads_than_there_are_cores(load, pool, is_portable):
     def compute(sample):
         began, until = time.monotonic(), time.process_time() + 0.01
         while time.process_time() < until:
@@ -176,7 +176,7 @@ def test_ten_workers_that_compute_run_no_more_threads_than_there_are_cores(load,
     facts = np.concatenate([batch["facts"] for batch in load(range(40), [compute], num_workers=10)])
     assert most_at_once(facts[:, :2]) <= pool.workers
     assert (facts[:, 2] == 1).all()
-    assert (facts[:, 3] == len(pool.plan()["workers"][0]["cpus"])).all()
+    assert is_portable or (facts[:, 3] == len(pool.plan()["workers"][0]["cpus"])).all()
 
 
 def test_workers_that_wait_all_run_at_once(load):
