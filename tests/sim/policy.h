@@ -12,6 +12,7 @@
 /* Gives the pool's owner. Closing is a test's teardown. */
 struct sim_client *open_pool(uint32_t lanes, uint64_t budget_bytes);
 int close_pool(void **state);
+#define POOL_TEST(name) cmocka_unit_test_teardown(name, close_pool)
 
 /* Gives the core a history for this kind of job. */
 void teach(struct sim_client *client, struct sim_job kind);

@@ -208,28 +208,20 @@ static void the_results_of_a_guest_that_left_are_not_discarded(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(eight_jobs_of_100_mib_run_two_at_a_time_in_256_mib, close_pool),
-        cmocka_unit_test_teardown(many_lanes_do_not_fill_the_budget_with_graphs_that_cannot_go_on,
-                                  close_pool),
-        cmocka_unit_test_teardown(graphs_run_side_by_side_when_tensors_hold_most_of_the_budget,
-                                  close_pool),
-        cmocka_unit_test_teardown(a_job_that_can_never_fit_is_refused_with_both_figures,
-                                  close_pool),
-        cmocka_unit_test_teardown(
-            a_job_that_can_never_fit_is_refused_while_another_waits_for_memory, close_pool),
-        cmocka_unit_test_teardown(small_jobs_do_not_starve_a_large_one, close_pool),
-        cmocka_unit_test_teardown(a_stalled_job_waits_for_as_long_as_its_caller_does_not,
-                                  close_pool),
-        cmocka_unit_test_teardown(
-            waiting_for_a_job_that_cannot_fit_fails_it_and_names_what_holds_the_memory, close_pool),
-        cmocka_unit_test_teardown(an_awaited_job_that_fits_passes_a_stalled_one, close_pool),
-        cmocka_unit_test_teardown(
-            the_largest_cache_gives_up_what_it_used_last_and_no_more_than_is_needed, close_pool),
-        cmocka_unit_test_teardown(a_cache_is_kept_from_a_job_that_would_not_fit_without_it,
-                                  close_pool),
-        cmocka_unit_test_teardown(a_client_with_work_ahead_is_told_how_much_to_give_up, close_pool),
-        cmocka_unit_test_teardown(a_stalled_guest_leaves_room_for_the_others, close_pool),
-        cmocka_unit_test_teardown(the_results_of_a_guest_that_left_are_not_discarded, close_pool),
+        POOL_TEST(eight_jobs_of_100_mib_run_two_at_a_time_in_256_mib),
+        POOL_TEST(many_lanes_do_not_fill_the_budget_with_graphs_that_cannot_go_on),
+        POOL_TEST(graphs_run_side_by_side_when_tensors_hold_most_of_the_budget),
+        POOL_TEST(a_job_that_can_never_fit_is_refused_with_both_figures),
+        POOL_TEST(a_job_that_can_never_fit_is_refused_while_another_waits_for_memory),
+        POOL_TEST(small_jobs_do_not_starve_a_large_one),
+        POOL_TEST(a_stalled_job_waits_for_as_long_as_its_caller_does_not),
+        POOL_TEST(waiting_for_a_job_that_cannot_fit_fails_it_and_names_what_holds_the_memory),
+        POOL_TEST(an_awaited_job_that_fits_passes_a_stalled_one),
+        POOL_TEST(the_largest_cache_gives_up_what_it_used_last_and_no_more_than_is_needed),
+        POOL_TEST(a_cache_is_kept_from_a_job_that_would_not_fit_without_it),
+        POOL_TEST(a_client_with_work_ahead_is_told_how_much_to_give_up),
+        POOL_TEST(a_stalled_guest_leaves_room_for_the_others),
+        POOL_TEST(the_results_of_a_guest_that_left_are_not_discarded),
     };
     return cmocka_run_group_tests_name("budget", tests, NULL, NULL);
 }

@@ -183,8 +183,6 @@ static void a_long_name_is_cut_between_characters_and_the_figures_stay(void **st
     }
 }
 
-#define POOL_TEST(name) cmocka_unit_test_teardown(name, close_pool)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(a_job_that_is_granted_its_memory_runs_once),

@@ -144,16 +144,16 @@ static void closing_a_group_ends_its_jobs_and_frees_the_lane(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(workers_are_spread_over_the_lanes, close_pool),
-        cmocka_unit_test_teardown(jobs_that_compute_take_turns_with_the_lanes_own, close_pool),
-        cmocka_unit_test_teardown(jobs_that_are_known_to_wait_run_all_at_once, close_pool),
-        cmocka_unit_test_teardown(a_job_that_is_found_asleep_lends_its_lane, close_pool),
-        cmocka_unit_test_teardown(a_stage_stays_on_the_lane_that_wrote_its_input, close_pool),
-        cmocka_unit_test_teardown(pinned_jobs_run_in_order_and_hold_up_no_others, close_pool),
-        cmocka_unit_test_teardown(a_crash_is_retried_unless_the_workers_have_state, close_pool),
-        cmocka_unit_test_teardown(a_result_waits_in_its_worker_for_memory, close_pool),
-        cmocka_unit_test_teardown(cancelling_a_job_cancels_its_stages, close_pool),
-        cmocka_unit_test_teardown(closing_a_group_ends_its_jobs_and_frees_the_lane, close_pool),
+        POOL_TEST(workers_are_spread_over_the_lanes),
+        POOL_TEST(jobs_that_compute_take_turns_with_the_lanes_own),
+        POOL_TEST(jobs_that_are_known_to_wait_run_all_at_once),
+        POOL_TEST(a_job_that_is_found_asleep_lends_its_lane),
+        POOL_TEST(a_stage_stays_on_the_lane_that_wrote_its_input),
+        POOL_TEST(pinned_jobs_run_in_order_and_hold_up_no_others),
+        POOL_TEST(a_crash_is_retried_unless_the_workers_have_state),
+        POOL_TEST(a_result_waits_in_its_worker_for_memory),
+        POOL_TEST(cancelling_a_job_cancels_its_stages),
+        POOL_TEST(closing_a_group_ends_its_jobs_and_frees_the_lane),
     };
     return cmocka_run_group_tests_name("python", tests, NULL, NULL);
 }

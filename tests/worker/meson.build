@@ -18,7 +18,7 @@ worker_jobs = declare_dependency(
   dependencies: local_job,
 )
 
-foreach name : ['bind', 'phases', 'plan', 'pull', 'regions']
+foreach name : ['bad_plans', 'bind', 'phases', 'plan', 'pull', 'regions']
   test(
     'worker_' + name,
     executable('test_worker_' + name, 'test_' + name + '.c', dependencies: worker_jobs),

@@ -170,7 +170,7 @@ static bool try_through_files(uint64_t number) {
     return true;
 }
 
-static void so_it_is_from_file_to_file_in_little_memory(void **state) {
+static void a_region_is_that_part_of_the_whole_from_file_to_file_in_little_memory(void **state) {
     uint64_t count = seed_count ? seed_count / 10 + 1 : 60, compared = 0, windows = 0, spills = 0;
     for (uint64_t number = first_seed; number < first_seed + count; number++) {
         compared += try_through_files(number);
@@ -188,7 +188,7 @@ int main(int argc, char **argv) {
     seed_count = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
     const struct CMUnitTest tests[] = {
         JOBS_TEST(a_region_is_that_part_of_the_whole_at_any_tile_size_and_split),
-        JOBS_TEST(so_it_is_from_file_to_file_in_little_memory),
+        JOBS_TEST(a_region_is_that_part_of_the_whole_from_file_to_file_in_little_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,9 +6,9 @@ import re
 import shlex
 import shutil
 import subprocess
-import time
 
 import pytest
+from waiting import wait_until
 
 P1, P2 = "p1/t1.npy", "p2/t1.npy"
 
@@ -141,13 +141,6 @@ def test_an_atlas_that_was_written_beside_another_image_is_replaced_with_a_warni
     assert "warning: replacing out/atlas.npy," in run(P2)
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
 def test_of_two_runs_at_once_the_later_fails_that_sample(cli, scans, outputs, build, tmp_path):
     scans(P1, P2, shape=(1, 7, 2, 2))  # the gate holds these until the file "open" exists
     gate = f"- test.gate: {{inputs: [image], output: n, folder: '{tmp_path}'}}\n"
@@ -157,9 +150,9 @@ def test_of_two_runs_at_once_the_later_fails_that_sample(cli, scans, outputs, bu
     log = pathlib.Path("second.log")
     with log.open("w") as messages, subprocess.Popen([*words, P1]) as first:
         try:
-            wait_for(pathlib.Path("reached").exists)
+            wait_until(pathlib.Path("reached").exists)
             second = subprocess.Popen([*words, P2], stderr=messages)
-            wait_for(lambda: "another run is writing" in log.read_text())
+            wait_until(lambda: "another run is writing" in log.read_text())
         finally:
             pathlib.Path("open").touch()
         assert (first.wait(60), second.wait(60)) == (0, 1)
