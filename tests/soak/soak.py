@@ -1,10 +1,12 @@
 """Mixed jobs, loaders and kills on one pool, for a long time. Run it with `./dev soak [MINUTES]`.
 
 Every result is checked, against NumPy or against the same work on a pool that nobody harms. It
-fails on a wrong result, or if memory or descriptors are higher at the end than after the warm-up.
+fails on a wrong result, or if memory, descriptors, processes or files are more at the end than
+after the warm-up.
 """
 
 import argparse
+import base64
 import collections
 import contextlib
 import ctypes
@@ -20,6 +22,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 
+import dicom_files
 import numpy as np
 
 import corelane
@@ -28,7 +31,10 @@ BUDGET = 512 << 20
 KILL_EVERY_SECONDS = 0.5
 EPOCHS = 4
 WINDOWS = 5
+PR_SET_CHILD_SUBREAPER = 36
 ALLOWED_GROWTH_KIB = 2048
+SUFFIXES = [".nii.gz", ".nrrd", ".nhdr", ".mha", ".tif", ".ome.tif", ".zarr", ".ome.zarr"]
+RED_WEBP = "UklGRhwAAABXRUJQVlA4TA8AAAAvAkAAAAcQ/Y/+ByKi/wEA"
 
 TRAINING = [
     {"spacing": {"pixdim": [1.5, 1.5, 2.0]}},
@@ -53,10 +59,30 @@ def make_scans(pool: corelane.Pool, folder: pathlib.Path) -> list[dict[str, str]
     items = []
     for i in range(10):
         image = rng.integers(-300, 400, (1, 80 + i, 70, 60), dtype=np.int16)
-        items.append({key: str(folder / f"{key}_{i}.nii.gz") for key in ("image", "label")})
+        suffix = SUFFIXES[i % len(SUFFIXES)]
+        items.append({key: str(folder / f"{key}_{i}{suffix}") for key in ("image", "label")})
         pool.save(image, items[-1]["image"], affine=np.eye(4))
         pool.save((image > 300).astype(np.uint8), items[-1]["label"], affine=np.eye(4))
     return items
+
+
+def make_series(folder: pathlib.Path) -> tuple[list[pathlib.Path], np.ndarray]:
+    """Three DICOM series of the same volume: plain, run-length coded, and as lossless JPEG."""
+    slices = np.random.default_rng(0).integers(0, 4096, (20, 40, 48), np.uint16)
+    encoders = {
+        dicom_files.EXPLICIT: np.ndarray.tobytes,
+        dicom_files.RLE: lambda pixels: [b"", dicom_files.rle(pixels.tobytes(), 2)],
+        dicom_files.JPEG_LOSSLESS: lambda pixels: [
+            b"",
+            dicom_files.lossless_jpeg(pixels.tolist(), 16),
+        ],
+    }
+    series = [folder / f"series_{number}" for number in range(len(encoders))]
+    for path, (syntax, encode) in zip(series, encoders.items(), strict=True):
+        for z, pixels in enumerate(slices):
+            image = dicom_files.image(pixels, z, PixelData=encode(pixels))
+            dicom_files.write(path / f"{z}.dcm", image, syntax)
+    return series, slices.T[None]
 
 
 def open_loader(
@@ -79,6 +105,8 @@ class Work:
 
     def __init__(self, pool: corelane.Pool, folder: pathlib.Path) -> None:
         self.pool, self.folder, self.rng = pool, folder, np.random.default_rng(1)
+        self.series, self.series_volume = make_series(folder)
+        (folder / "red.webp").write_bytes(base64.b64decode(RED_WEBP))
         with corelane.Pool(1) as clean:
             self.items = make_scans(clean, folder)
             self.epochs = {}
@@ -119,9 +147,21 @@ class Work:
         return np.array_equal(futures[-1].result(), x[:, ::-1])
 
     def files(self) -> bool:
-        x, path = self.floats(1, 50, 40, 30), self.folder / "saved.nii.gz"
+        x, path = self.floats(1, 70, 50, 30), self.folder / f"saved{self.rng.choice(SUFFIXES)}"
         self.pool.save(x, path)
-        return np.array_equal(self.pool.load(path), x)
+        crop = self.pool.submit("spatial_crop", path, roi_start=[5, 9, 2], roi_end=[69, 30, 21])
+        is_crop_right = np.array_equal(crop.result(), x[:, 5:69, 9:30, 2:21])
+        return is_crop_right and np.array_equal(self.pool.load(path), x)
+
+    def dicom(self) -> bool:
+        return all(np.array_equal(self.pool.load(path), self.series_volume) for path in self.series)
+
+    def pictures(self) -> bool:
+        x, path = self.rng.integers(0, 256, (3, 90, 120), np.uint8), self.folder / "saved.png"
+        self.pool.save(x, path)
+        decoded = self.pool.submit("decode", np.fromfile(path, np.uint8)).result()
+        red = self.pool.load(self.folder / "red.webp")
+        return np.array_equal(decoded, x) and np.all(red.T == [255, 0, 0])
 
     def lasting_epoch(self) -> bool:
         epoch = int(self.rng.integers(EPOCHS))
@@ -149,9 +189,9 @@ class Work:
             return all(a == b for a, b in zip(expected, digests(loader, 0), strict=False))
 
     def kinds(self) -> list[Callable[[], bool]]:
-        jobs = [self.graph, self.linear_algebra, self.tiny_jobs, self.cancelled_jobs, self.files]
         return [
-            *jobs,
+            *(self.graph, self.linear_algebra, self.tiny_jobs, self.cancelled_jobs),
+            *(self.files, self.dicom, self.pictures),
             self.python_graph,
             self.lasting_epoch,
             self.abandoned_epoch,
@@ -170,12 +210,31 @@ def kill_workers(pool: corelane.Pool, stop: threading.Event, counts: collections
                 counts["kills"] += 1
 
 
-def measure(pool: corelane.Pool) -> dict[str, int]:
+def parents() -> dict[int, int]:
+    """Of every process on the machine, also of one that has ended and was never reaped."""
+    found = {}
+    for path in pathlib.Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            found[int(path.name)] = int((path / "stat").read_text().rpartition(")")[2].split()[1])
+    return found
+
+
+def measure(pool: corelane.Pool, folder: pathlib.Path) -> dict[str, int]:
     ctypes.CDLL(None).malloc_trim(0)  # or the host's figure is mostly this script's freed arrays
     status = pool.status()
     pids = {"host": os.getpid(), "coordinator": status["pid"]}
     pids["worker"] = status["workers"][-1]["pid"]
-    sizes = {"tensors KiB": status["memory"]["tensor_bytes"] >> 10}
+    parent_of, family = parents(), [os.getpid()]
+    for member in family:
+        family += [pid for pid, parent in parent_of.items() if parent == member]
+    for worker in status["python_workers"]:
+        if worker["pid"] in parent_of:
+            pids["template"] = parent_of[worker["pid"]]
+    sizes = {
+        "processes": len(family),
+        "files": sum(len(files) for _, _, files in os.walk(folder)),
+        "tensors KiB": status["memory"]["tensor_bytes"] >> 10,
+    }
     for name, pid in pids.items():
         with contextlib.suppress(OSError, IndexError):
             text = pathlib.Path(f"/proc/{pid}/status").read_text()
@@ -187,7 +246,7 @@ def measure(pool: corelane.Pool) -> dict[str, int]:
 def has_grown(samples: list[dict[str, int]]) -> bool:
     """Prints the median of each fifth of the run. The first fifth is the warm-up."""
     grown = False
-    for name in samples[0]:
+    for name in dict.fromkeys(name for sample in samples for name in sample):
         values = [sample[name] for sample in samples if name in sample]
         medians = [int(np.median(window)) for window in np.array_split(values, WINDOWS)]
         print(f"{name:24}", *(f"{median:8}" for median in medians))
@@ -205,7 +264,7 @@ def soak(pool: corelane.Pool, work: Work, seconds: float) -> bool:
         for kind in work.kinds():
             counts["right" if kind() else f"wrong in {kind.__name__}"] += 1
         if elapsed >= len(samples) * seconds / 200:
-            samples.append(measure(pool))
+            samples.append(measure(pool, work.folder))
     stop.set()
     killer.join()
     peak = pool.status()["memory"]["peak_bytes"]
@@ -217,6 +276,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("minutes", nargs="?", type=float, default=20)
     seconds = 60 * parser.parse_args().minutes
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # so that orphans still count as ours
     warnings.filterwarnings("ignore", "(Python )?worker .* died of signal 9")
     options = {"memory": BUDGET, "max_attempts": 100, "oversubscribe": True}
     with tempfile.TemporaryDirectory() as folder, corelane.Pool(3, 1, **options) as pool:
