@@ -3,6 +3,7 @@
 A line that goes or changes is a break. A new line is a new promise.
 """
 
+import importlib
 import inspect
 import json
 import pathlib
@@ -10,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import types
 from collections.abc import Iterator
 
 import corelane
@@ -105,22 +107,42 @@ def _parameters(name: str, function: object) -> Iterator[str]:
             yield f"{name}({where}{param.replace(annotation=param.empty)})"
 
 
-def python(build: pathlib.Path) -> Iterator[str]:
-    """The package's names, and each function's parameters with their places and defaults."""
-    for name in corelane.__all__:
-        value = getattr(corelane, name)
-        yield name
+def _names(module: types.ModuleType, prefix: str = "") -> Iterator[str]:
+    """A module's names, and each function's parameters with their places and defaults."""
+    for name in module.__all__:
+        value = getattr(module, name)
+        yield prefix + name
+        if not getattr(value, "__module__", "corelane").startswith("corelane"):
+            continue
         members = vars(value) if inspect.isclass(value) else {"": value}
         for member in members:
             if not member.startswith("_") or (member == "__init__" and name not in OURS_TO_MAKE):
                 found = getattr(value, member, value)
-                full = f"{name}.{member}".removesuffix(".__init__").rstrip(".")
+                full = f"{prefix}{name}.{member}".removesuffix(".__init__").rstrip(".")
                 yield full
                 if inspect.isfunction(found) or inspect.ismethod(found):
                     yield from _parameters(full, found)
 
 
-LISTS = {f"{lines.__name__}.txt": lines for lines in (symbols, layouts, operations, python)}
+def python(build: pathlib.Path) -> Iterator[str]:
+    return _names(corelane)
+
+
+def drop_ins(build: pathlib.Path) -> Iterator[str]:
+    """These need PyTorch and MONAI. A class inherits the rest from its original."""
+    for library in "torch", "monai":
+        module = importlib.import_module(f"corelane.{library}")
+        yield from _names(module, f"{library}.")
+        for name in module.__all__:
+            bases = getattr(module, name).__mro__
+            original = next(base for base in bases if not base.__module__.startswith("corelane"))
+            package = original.__module__.partition(".")[0]
+            yield f"{library}.{name} is a {package} {original.__name__}"
+
+
+LISTS = {
+    f"{lines.__name__}.txt": lines for lines in (symbols, layouts, operations, python, drop_ins)
+}
 
 if __name__ == "__main__":
     for file, lines in LISTS.items():

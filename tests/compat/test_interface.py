@@ -8,6 +8,8 @@ import pytest
 
 @pytest.mark.parametrize("file", interface.LISTS)
 def test_the_interface_is_the_committed_one(build, file):
+    if file == "drop_ins.txt":
+        pytest.importorskip("monai")
     promised = set((interface.HERE / file).read_text().splitlines())
     found = set(interface.LISTS[file](build))
     assert sorted(promised - found) == [], "released programs rely on these"

@@ -13,21 +13,32 @@ SAMPLES = pathlib.Path(__file__).parent / "samples"
 ITEMS = [np.arange(6, dtype=np.int16).reshape(1, 2, 3) + 10 * i for i in range(6)]
 
 
+def rest_of_the_epoch(pool, sample, **options):
+    """Each sample was saved after the first batch of epoch 2, with seed 7."""
+    with corelane.DataLoader(ITEMS, batch_size=2, pool=pool, output="numpy", **options) as loader:
+        loader.load_state_dict(json.loads((SAMPLES / sample).read_text()))
+        return [batch.meta["image"]["index"] for batch in loader]
+
+
+def random_bits(stream, place):
+    """NumPy's Philox steps its counter before it draws."""
+    return int(np.random.Philox(counter=(2 << 64) + place - 1, key=(stream << 64) + 7).random_raw())
+
+
 def test_a_version_1_state_gives_the_rest_of_its_epoch(pool):
-    """It was saved after the first batch of epoch 2, with seed 7."""
-    options = {"batch_size": 2, "shuffle": True, "pool": pool, "output": "numpy"}
-    with corelane.DataLoader(ITEMS, **options) as loader:
-        loader.load_state_dict(json.loads((SAMPLES / "loader_state_v1.json").read_text()))
-        rest = [batch.meta["image"]["index"] for batch in loader]
     order = list(range(6))
-    for i in range(6):
-        # An inside-out Fisher-Yates shuffle. NumPy's Philox steps its counter before it draws.
-        counter = (2 << 64) + i - 1
-        other = (
-            int(np.random.Philox(counter=counter, key=(1 << 64) + 7).random_raw()) * (i + 1) >> 64
-        )
+    for i in range(6):  # an inside-out Fisher-Yates shuffle
+        other = random_bits(1, i) * (i + 1) >> 64
         order[i], order[other] = order[other], i
+    rest = rest_of_the_epoch(pool, "loader_state_v1.json", shuffle=True)
     assert rest == [order[2:4], order[4:6]]
+
+
+def test_a_version_1_state_with_weights_gives_the_rest_of_its_draws(pool):
+    weights = [1, 2, 3, 4, 5, 6]
+    points = [random_bits(3, place) / 2**64 * sum(weights) for place in range(2, 8)]
+    rest = rest_of_the_epoch(pool, "loader_state_v1_weights.json", weights=weights, epoch_length=8)
+    assert rest == np.searchsorted(np.cumsum(weights), points).reshape(3, 2).tolist()
 
 
 def test_a_version_1_cache_folder_is_read(pool, tmp_path):
