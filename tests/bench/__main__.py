@@ -2,7 +2,7 @@
 
 import argparse
 import json
-import os
+import pathlib
 import subprocess
 import sys
 import time
@@ -10,8 +10,9 @@ from typing import Any
 
 import corelane
 
-from . import MODULES, page
+from . import MODULES, page, wheel
 from .native import BUILD
+from .table import table_process
 
 SAVED = BUILD / "bench"
 MIN_PAIRS = 9
@@ -32,6 +33,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--write", action="store_true", help="write the page from every row's latest result"
     )
+    parser.add_argument(
+        "--wheel", type=pathlib.Path, help="set this wheel beside build/ on the headline rows"
+    )
     arguments = parser.parse_args()
     for row in arguments.rows:
         if row.partition(":")[0] not in MODULES:
@@ -42,20 +46,10 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_table(module: str, prefixes: list[str], cores: str, pairs: int) -> bool:
-    cpus = sorted(os.sched_getaffinity(0))
     with corelane.Pool() as pool:
         count = 1 if cores == "one" else pool.threads
-    variables = dict.fromkeys(
-        ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(count)
-    )
-    # Idle OpenMP threads spin for 200 ms. This spans the gaps between a peer's calls just as well.
-    variables["KMP_BLOCKTIME"] = "10"
-    command = [sys.executable, "-m", "bench.table", module, cores, str(count), str(pairs)]
-    return not subprocess.call(
-        [*command, str(SAVED), *prefixes],
-        env=os.environ | variables,
-        preexec_fn=lambda: os.sched_setaffinity(0, cpus[-1:] if cores == "one" else cpus),
-    )
+    words = ["bench.table", module, cores, str(count), str(pairs), str(SAVED), *prefixes]
+    return not table_process(words, count).wait()
 
 
 def saved_rows() -> list[dict[str, Any]]:
@@ -68,6 +62,8 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.list:
         return subprocess.call([sys.executable, "-m", "bench.table", "--list", *MODULES])
+    if arguments.wheel:
+        return 0 if wheel.compare(arguments.wheel, arguments.pairs) else 1
     is_everything = not (arguments.rows or arguments.cores or arguments.write)
     SAVED.mkdir(exist_ok=True)
     if is_everything:

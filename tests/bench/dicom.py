@@ -73,9 +73,7 @@ def convert(bench: Bench) -> None:
     if shutil.which("pigz"):
         settings |= {"dcm2niix with pigz": "y", "dcm2niix piped to pigz": "o"}
     out = {name: bench.folder / f"out{i}" for i, name in enumerate([OURS, *settings])}
-    lines = {
-        OURS: [bench.build / "cli" / "corelane", "convert", series, "-o", out[OURS] / "ct.nii.gz"]
-    }
+    lines = {OURS: [bench.command, "convert", series, "-o", out[OURS] / "ct.nii.gz"]}
     lines |= {name: [*peer, way, "-o", out[name], series] for name, way in settings.items()}
     works = {name: partial(subprocess.check_output, line) for name, line in lines.items()}
     times = bench.race({n: partial(into_empty, out[n], works[n]) for n in works}, check_conversions)
@@ -116,7 +114,7 @@ def many_files(bench: Bench) -> None:
                 first.with_name(str(index)).hardlink_to(first)
 
     def find(count: int) -> Timed:
-        line = [bench.build / "cli" / "corelane", "info", "--json", bench.folder / str(count)]
+        line = [bench.command, "info", "--json", bench.folder / str(count)]
         start = time.perf_counter()
         listing = subprocess.check_output(line)
         seconds = time.perf_counter() - start

@@ -25,7 +25,7 @@ WITHIN_A_TENTH = 0.9
 
 
 def tune(bench: Bench, *words: Any) -> list[dict[str, Any]]:
-    line = [bench.build / "cli" / "corelane", "tune", "--json", *map(str, words)]
+    line = [bench.command, "tune", "--json", *map(str, words)]
     layouts: list[dict[str, Any]] = json.loads(subprocess.check_output(line))["layouts"]
     return sorted(layouts, key=lambda layout: not layout["default"])
 

@@ -33,7 +33,10 @@ class Timed(NamedTuple):
 
 @dataclasses.dataclass
 class Result:
-    """One line of a table. Times are medians; `ratios` has the peer's time over ours, by pair."""
+    """One line of a table. `ratios` has the peer's time over ours, for each pair of turns.
+
+    The two times are those of the median pair, so they agree with `ratio`.
+    """
 
     name: str
     cores: int
@@ -47,7 +50,7 @@ class Result:
 
     @property
     def ratio(self) -> float:
-        return statistics.median(self.ratios)
+        return statistics.median_low(self.ratios)
 
     @property
     def is_missed(self) -> bool:
@@ -55,12 +58,13 @@ class Result:
 
 
 class Bench:
-    """What a row works with: `cores`, `build`, an empty `folder`, and the methods below."""
+    """What a row works with: `cores`, `build`, `command`, an empty `folder` and the methods."""
 
     def __init__(self, cores: int, pairs: int, folder: pathlib.Path) -> None:
         self.cores = cores
         self.pairs = pairs
         self.build = BUILD
+        self.command = BUILD / "cli" / "corelane"
         self.folder = folder
         self.results: list[Result] = []
 
@@ -84,12 +88,12 @@ class Bench:
         A contender returns its output, or a Timed. An untimed round comes first, in which
         `check(first contender's output, each other's output)` must not raise.
         """
-        first_seconds = _first_round(contenders, check)
+        first_seconds = first_round(contenders, check)
         times: dict[str, list[float]] = {name: [] for name in contenders}
         order = list(contenders)
         for _ in range(self.pairs):
             for name in order:
-                times[name].append(_sample(contenders[name], first_seconds[name]))
+                times[name].append(sample(contenders[name], first_seconds[name]))
             order.reverse()
         return dict(times)
 
@@ -112,16 +116,17 @@ class Bench:
         further cells by heading. `cores` is for a line that used fewer than the process has.
         """
         cores = cores or self.cores
-        seconds = statistics.median(ours)
+        seconds, peer, peer_seconds, ratios = statistics.median(ours), None, None, []
+        if peers:
+            peer = min(peers, key=lambda name: statistics.median(peers[name]))
+            ratios = pair_ratios(peers[peer], ours)
+            median_pair = ratios.index(statistics.median_low(ratios))
+            seconds, peer_seconds = ours[median_pair], peers[peer][median_pair]
         cells = dict(columns or {})
         if work is not None:
             settle()
             limit_seconds, limit = limits.least_time(work, cores)
             cells = {"Share of the limit": f"{limit_seconds / seconds:.0%} of {limit}", **cells}
-        peer, peer_seconds, ratios = None, None, []
-        if peers:
-            peer_seconds, peer = min((statistics.median(t), key) for key, t in peers.items())
-            ratios = pair_ratios(peers[peer], ours)
         self.results.append(
             Result(name, cores, seconds, peer, peer_seconds, ratios, at_least, per, cells)
         )
@@ -161,7 +166,7 @@ def _call(contender: Contender) -> Timed:
     return output if isinstance(output, Timed) else Timed(seconds, output)
 
 
-def _first_round(
+def first_round(
     contenders: Mapping[str, Contender], check: Callable[[Any, Any], None] | None
 ) -> dict[str, float]:
     """Checks the outputs, and gives how long a call takes once the first has paid for set-up."""
@@ -184,7 +189,8 @@ def _first_round(
     return seconds
 
 
-def _sample(contender: Contender, expected_seconds: float) -> float:
+def sample(contender: Contender, expected_seconds: float) -> float:
+    """The seconds of one turn."""
     settle()
     gc.disable()
     try:

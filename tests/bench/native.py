@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import corelane
-
-BUILD = pathlib.Path(corelane.__file__).parents[2]
+BUILD = pathlib.Path(__file__).resolve().parents[2] / "build"
 
 
 @functools.cache

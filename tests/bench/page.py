@@ -1,5 +1,6 @@
 """Writes docs/performance.md and its chart."""
 
+import dataclasses
 import importlib.metadata
 import inspect
 import itertools
@@ -13,27 +14,42 @@ import corelane
 
 from . import limits
 from .cells import cells_of, markdown_table, number
+from .headlines import HEADLINES
 from .measure import Result
 
 DOCS = pathlib.Path(__file__).resolve().parents[2] / "docs"
 
+Row = dict[str, Any]
+
 INTRODUCTION = """\
 # Performance
+
+Each row below is a whole task, on [a small virtual machine](#the-machine). The speed-up is the
+median of {pairs} pairs of turns, and the two figures beside it are those of that pair. The link
+in each row leads to its method. The rest of the page has every other measurement, including those
+where corelane is slower.
+
+{headlines}
+
+## Method
 
 `./dev bench` measured every figure here and wrote this page. `./dev bench --list` names the rows,
 and `./dev bench kernels:zoom` measures only some.
 
-![Each row's speed over its peer](performance.svg)
-
-## Method
-
 corelane and its peers take turns on the same cores, after their outputs have been compared. A turn
-starts only when the last one's threads have stopped spinning. The speed-up is the median of
-{pairs} pairs, with the lowest and highest in brackets. Where there are several peers, the fastest
-is shown. A row's limit is the longest of three times, measured at its own size: to write its
-output, to read its input, and to do its arithmetic at the peak rate of fused multiply-adds (FMA).
+starts only when the last one's threads have stopped spinning. A speed-up has the lowest and highest
+of its pairs in brackets. Where there are several peers, the fastest is shown. Unless a table says
+otherwise, a peer has one thread for each core, set by `OMP_NUM_THREADS`, `MKL_NUM_THREADS` and
+`OPENBLAS_NUM_THREADS`. Its idle threads spin for 10 ms (`KMP_BLOCKTIME`).
 
-{verdict}"""
+A row's limit is the longest of three times, measured at its own size: to write its output, to read
+its input, and to do its arithmetic at the peak rate of fused multiply-adds (FMA).
+
+## Targets
+
+{verdict}
+
+![Each row's speed over its peer](performance.svg)"""
 
 
 def machine_section() -> str:
@@ -42,7 +58,7 @@ def machine_section() -> str:
     model = re.search(r"model name\s*: (.*)", pathlib.Path("/proc/cpuinfo").read_text())
     peers = ", ".join(
         f"{name} {importlib.metadata.version(name)}"
-        for name in ["torch", "torchvision", "MONAI", "NumPy"]
+        for name in ["torch", "torchvision", "MONAI", "NumPy", "Pillow", "SimpleITK", "zarr"]
     )
     facts = {
         "Processor": f"{model[1] if model else platform.machine()}, {cores} cores",
@@ -60,10 +76,12 @@ def machine_section() -> str:
 def verdict(results: list[Result]) -> str:
     targeted = [result for result in results if result.at_least is not None]
     missed = [result for result in targeted if result.is_missed]
-    text = f"{len(targeted) - len(missed)} of the {len(targeted)} targets below are met."
+    text = f"{len(targeted) - len(missed)} of the {len(targeted)} targets on this page are met."
     lines = [
         f"- {result.name}, on {cores_text(result.cores)}: "
         f"{number(result.ratio)}× for {result.at_least:g}×"
+        + ", which lies within its range"
+        * (max(result.ratios) >= (result.at_least or 0))
         for result in missed
     ]
     return f"{text} These are not:\n\n" + "\n".join(lines) if missed else text
@@ -104,23 +122,56 @@ def draw_chart(results: list[Result], path: pathlib.Path) -> None:
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
-def write(rows: list[dict[str, Any]]) -> pathlib.Path:
-    """`rows` are what table.py saved, in the page's order."""
+def heading_of(row: Row) -> str:
+    return str(row["text"]).partition("\n")[0].rstrip(".")
+
+
+def headline_table(rows: list[Row]) -> tuple[str, list[Result]]:
+    """Also gives the results that it shows."""
+    lines, shown = [], []
+    for headline in HEADLINES:
+        measured = [row for row in rows if (row["module"], row["row"]) == headline[:2]]
+        if not measured:
+            continue
+        shown.append(measured[-1]["results"][0])
+        anchor = re.sub(r"[^\w -]", "", heading_of(measured[-1]).lower()).replace(" ", "-")
+        cells = cells_of(
+            dataclasses.replace(shown[-1], name=f"[{headline.work}](#{anchor})", columns={})
+        )
+        lines.append(cells | {"The peer's settings": headline.peer_settings})
+    return markdown_table(lines), shown
+
+
+def section(rows: list[Row], headlined: list[Result]) -> str:
+    """One module's text and table. A headline's figures stand only at the top of the page."""
+    results = [result for row in rows for result in row["results"]]
+    names = [result.name for result in results]
+    results.sort(key=lambda result: names.index(result.name))
+    lines = []
+    for result in results:
+        cells = cells_of(result)
+        if result in headlined:
+            cells |= dict.fromkeys(["corelane", "Peer", "Target"], "")
+            cells["Speed-up (range)"] = "[at the top](#performance)"
+        lines.append(cells)
+    introduction = inspect.cleandoc(rows[0]["text"]).partition("\n")[2]
+    return f"## {heading_of(rows[0])}\n{introduction}\n\n{markdown_table(lines)}"
+
+
+def write(saved: list[Row]) -> pathlib.Path:
+    """`saved` are the rows that table.py saved, in the page's order."""
+    rows = [row | {"results": [Result(**one) for one in row["results"]]} for row in saved]
+    rows = [row for row in rows if row["results"]]  # the others lacked their peer
     if not rows:
         raise SystemExit("nothing has been measured with enough pairs")
-    sections, everything = [machine_section()], []
-    for text, group in itertools.groupby(rows, key=lambda row: row["text"]):
-        results = [Result(**result) for row in group for result in row["results"]]
-        names = [result.name for result in results]
-        results.sort(key=lambda result: names.index(result.name))
-        heading, _, introduction = inspect.cleandoc(text).partition("\n")
-        table = markdown_table([cells_of(result) for result in results])
-        sections.append(f"## {heading.rstrip('.')}\n{introduction}\n\n{table}")
-        everything += results
-    pairs = min(row["pairs"] for row in rows)
-    opening = INTRODUCTION.format(pairs=pairs, verdict=verdict(everything))
-    DOCS.mkdir(exist_ok=True)
+    everything = [result for row in rows for result in row["results"]]
+    headlines, headlined = headline_table(rows)
+    opening = INTRODUCTION.format(
+        pairs=min(row["pairs"] for row in rows), headlines=headlines, verdict=verdict(everything)
+    )
+    tables = itertools.groupby(rows, key=lambda row: row["module"])
+    sections = [section(list(group), headlined) for _, group in tables]
     draw_chart(everything, DOCS / "performance.svg")
     path = DOCS / "performance.md"
-    path.write_text("\n\n".join([opening, *sections]) + "\n")
+    path.write_text("\n\n".join([opening, machine_section(), *sections]) + "\n")
     return path

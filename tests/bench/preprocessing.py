@@ -40,7 +40,7 @@ Pair = tuple[str, str]
 
 
 def our_command(bench: Bench, *words: Any) -> list[Any]:
-    return [bench.build / "cli" / "corelane", "run", "--quiet", *words]
+    return [bench.command, "run", "--quiet", *words]
 
 
 def make_pairs(bench: Bench) -> tuple[str, list[Pair]]:

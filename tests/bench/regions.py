@@ -149,7 +149,7 @@ def stream(name: str, suffix: str, first: str, at_least: float | None, bench: Be
     write_scan(source, (1024, 1024, 1024), np.float32)
     if suffix:
         plain, source = source, source.with_name(source.name + suffix)
-        subprocess.check_output([bench.build / "cli" / "corelane", "convert", plain, "-o", source])
+        subprocess.check_output([bench.command, "convert", plain, "-o", source])
         plain.unlink()
     pipeline.write_text(f"- {first}\n- spacing: 1.5\n- normalize_intensity\n")
 

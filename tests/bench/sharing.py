@@ -77,7 +77,7 @@ def four_programs(bench: Bench) -> None:
     # The harness shortens OpenMP's spinning, which a plain process does not.
     plain = {name: value for name, value in os.environ.items() if name != "KMP_BLOCKTIME"}
     with contextlib.ExitStack() as stack:
-        command = bench.build / "cli" / "corelane", "serve", "--quiet", "--json"
+        command = bench.command, "serve", "--quiet", "--json"
         server = stack.enter_context(started(*command, "--socket", bench.folder / "socket"))
         teams = {}
         for name, where in ("corelane", json.loads(read_line(server))["socket"]), ("PyTorch", ""):

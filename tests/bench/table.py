@@ -3,17 +3,37 @@
 import dataclasses
 import importlib
 import json
+import os
 import pathlib
+import subprocess
 import sys
 import tempfile
 import traceback
 import types
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import corelane
 
 from .cells import cells_of
 from .measure import Bench
+
+
+def table_process(
+    words: list[str], cores: int, variables: Mapping[str, str] | None = None, **options: Any
+) -> subprocess.Popen[str]:
+    """Starts `python -m WORDS` for that many cores, with the peers' thread counts set to match."""
+    cpus = sorted(os.sched_getaffinity(0))
+    counts = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
+    # Idle OpenMP threads spin for 200 ms. This spans the gaps between a peer's calls just as well.
+    threads = dict.fromkeys(counts, str(cores)) | {"KMP_BLOCKTIME": "10"}
+    return subprocess.Popen(
+        [sys.executable, "-m", *words],
+        env={**os.environ, **threads, **(variables or {})},
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus[-1:] if cores == 1 else cpus),
+        **options,
+    )
 
 
 def measure_row(module: types.ModuleType, name: str, cores: int, pairs: int) -> dict[str, object]:
@@ -24,6 +44,7 @@ def measure_row(module: types.ModuleType, name: str, cores: int, pairs: int) -> 
         print(" | ".join(cell for cell in cells_of(result).values() if cell), flush=True)
     return {
         "module": module.__name__.removeprefix("bench."),
+        "row": name,
         "text": module.__doc__,
         "place": [list(module.ROWS).index(name), cores],
         "pairs": pairs,
