@@ -2,8 +2,8 @@
 
 A process loads one library of each name, so a bundled libyaml under its usual name would also be
 given to other packages, or theirs to us. The names are made as `auditwheel repair` makes them.
-That command cannot do the job: it leaves zlib, expat and libstdc++ to the system, and
-conda-forge's GDCM needs a newer libstdc++ than a manylinux_2_28 system has.
+That command cannot do the job: it serves no archive, and it leaves zlib, expat and libstdc++ to the
+system, which a bare container lacks.
 """
 
 import hashlib

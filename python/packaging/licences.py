@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import backend
 
-# Code that is compiled into ours from headers.
-HEADERS = ["include/dlpack/dlpack.h", "include/xxhash.h"]
-FROM_DEBIAN = {"libcsv-dev": "LGPL-2.1-or-later", "librandom123-dev": "BSD-3-Clause"}
-# conda-forge's GDCM includes CharLS but not its notice, so Debian's copy of that is used.
-CHARLS_NOTICE = pathlib.Path("/usr/share/doc/libcharls2/copyright")
+# Code that becomes part of our own binaries.
+BUILT_IN = ["include/dlpack/dlpack.h", "include/xxhash.h", "lib/libopenjp2.a"]
+FROM_DEBIAN = {
+    "libcsv-dev": "LGPL-2.1-or-later",
+    "libgdcm-dev": "BSD-3-Clause",
+    "librandom123-dev": "BSD-3-Clause",
+}
 # The notices of libcsv and of GCC's libraries refer to these texts without holding them.
 COMMON_TEXTS = ["GPL-3", "LGPL-2.1"]
 
@@ -48,7 +50,7 @@ def _debian_packages() -> Iterator[Package]:
 
 
 def collect(environment: pathlib.Path, libraries: list[pathlib.Path], folder: pathlib.Path) -> None:
-    files = {str(path.relative_to(environment.resolve())) for path in libraries} | set(HEADERS)
+    files = {str(path.relative_to(environment.resolve())) for path in libraries} | set(BUILT_IN)
     index = [
         "corelane's own licence is in LICENSE. It comes with the packages below, whose licences",
         "are in the folders of their names. Each one's source is available from its distributor.",
@@ -60,7 +62,6 @@ def collect(environment: pathlib.Path, libraries: list[pathlib.Path], folder: pa
         for text in package.texts:
             copy = shutil.copytree if text.is_dir() else shutil.copyfile
             copy(text, folder / package.name / text.name)
-    shutil.copyfile(CHARLS_NOTICE, folder / "gdcm/CharLS")
     index += ["", "This software is based in part on the work of the Independent JPEG Group."]
     for name in COMMON_TEXTS:
         shutil.copyfile(f"/usr/share/common-licenses/{name}", folder / name)

@@ -15,6 +15,7 @@ import tempfile
 
 import backend
 import bundle
+import gdcm
 import licences
 
 ENVIRONMENT = pathlib.Path(sys.prefix)
@@ -55,31 +56,30 @@ def write_archive(prefix: pathlib.Path, folder: pathlib.Path) -> None:
         archive.add(prefix, name, filter=without_owner)
 
 
-def check_glibc(site: pathlib.Path) -> None:
-    """Every other library is bundled, so the version of glibc alone decides the wheel's tag."""
-    for binary in bundle.binaries(site):
-        command = ["x86_64-conda-linux-gnu-readelf", "--version-info", binary]
-        listing = subprocess.check_output(command, text=True)
-        for version in re.findall(r"Name: GLIBC_(\S+)", listing):
-            known = re.fullmatch(r"2\.(\d+)(\.\d+)?", version)
-            if not known or int(known[1]) > GLIBC_MINOR:
-                sys.exit(f"{binary.name} needs GLIBC_{version}, which glibc 2.{GLIBC_MINOR} lacks")
+def check_tag(wheel: pathlib.Path) -> None:
+    """auditwheel names the oldest system whose libraries have every symbol that the wheel needs."""
+    verdict = subprocess.check_output(["auditwheel", "show", wheel], text=True)
+    oldest = re.search(r'platform\s+tag:\s+"manylinux_2_(\d+)_', verdict)
+    if not oldest or int(oldest[1]) > GLIBC_MINOR:
+        sys.exit(f"the wheel would not run on manylinux_2_{GLIBC_MINOR}:\n{verdict}")
 
 
 def main(destination: pathlib.Path) -> None:
     borrow_from_debian()
     select_compiler()
+    gdcm.install(ENVIRONMENT)
     with tempfile.TemporaryDirectory() as work:
         site, finished = pathlib.Path(work, "site"), pathlib.Path(work, "finished")
         prefix = site / "corelane/prefix"
-        backend.install(site, ["-Dauto_features=enabled", f"-Dgdcm_roots={ENVIRONMENT}"])
+        options = ["-Dauto_features=enabled", f"-Dgdcm_roots={ENVIRONMENT}"]
+        options += [f"-Dcpp_link_args={os.environ['LDFLAGS']} {gdcm.LINK_FLAGS}"]
+        backend.install(site, options)
         bundled = bundle.add_libraries(site, ENVIRONMENT / "lib", prefix / "lib/corelane/bundled")
         licences.collect(ENVIRONMENT, bundled, prefix / "share/licenses/corelane")
-        check_glibc(site)
 
         finished.mkdir()
         write_archive(prefix, finished)
-        backend.write_wheel(site, finished, f"manylinux_2_{GLIBC_MINOR}_x86_64")
+        check_tag(backend.write_wheel(site, finished, f"manylinux_2_{GLIBC_MINOR}_x86_64"))
         destination.mkdir(exist_ok=True)
         for path in sorted(finished.iterdir()):
             size = path.stat().st_size
