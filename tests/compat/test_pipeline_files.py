@@ -37,3 +37,21 @@ def test_a_second_release_pipeline_gives_what_its_sections_say(pool, read):
         "marks": [[1, 1]],
         "box": [[1, 0, 2, 2]],
     }
+
+
+@pytest.mark.parametrize(
+    ("source", "library", "expected"),
+    [
+        ("python", "numpy", [[-9, 8, 7], [-6, -5, 4], [-3, -2, -1]]),  # flip, dict, flip
+        ("monai", "monai", [[-7, -8], [-4, 5]]),  # flip, negate, crop to what is negative
+        ("torchvision", "torchvision", [[5]]),  # abs, then the centre
+    ],
+)
+def test_a_second_release_pickle_keeps_its_python_steps(pool, source, library, expected):
+    """Such a pickle names the package's private classes, which must therefore stay."""
+    pytest.importorskip(library)
+    pipeline = pickle.loads((SAMPLES / f"pipeline_v2_{source}.pickle").read_bytes())
+    image = np.float32([[[-1, -2, -3], [4, -5, -6], [7, 8, -9]]])
+    if library != "numpy":
+        image = pytest.importorskip("torch").from_numpy(image)
+    assert pool.submit(pipeline, {"image": image}).result()["image"].tolist() == [expected]
