@@ -63,7 +63,7 @@ def main() -> int:
     if arguments.list:
         return subprocess.call([sys.executable, "-m", "bench.table", "--list", *MODULES])
     if arguments.wheel:
-        return 0 if wheel.compare(arguments.wheel, arguments.pairs) else 1
+        return 0 if wheel.compare(arguments.wheel, arguments.rows, arguments.pairs) else 1
     is_everything = not (arguments.rows or arguments.cores or arguments.write)
     SAVED.mkdir(exist_ok=True)
     if is_everything:

@@ -76,7 +76,7 @@ def side(headline: Headline, cores: int, site: pathlib.Path | None) -> Iterator[
         yield turn
 
 
-def compare(wheel: pathlib.Path, pairs: int) -> bool:
+def compare(wheel: pathlib.Path, prefixes: list[str], pairs: int) -> bool:
     """Prints a table. False if the wheel was the slower in every pair of some row."""
     with corelane.Pool() as pool:
         bench = Bench(pool.threads, pairs, BUILD)
@@ -84,6 +84,8 @@ def compare(wheel: pathlib.Path, pairs: int) -> bool:
         install = ["pip", "install", "--quiet", "--no-deps", "--no-index", "--target", folder]
         subprocess.run([sys.executable, "-m", *install, wheel], check=True)
         for headline in HEADLINES:
+            if not f"{headline.table}:{headline.row}".startswith(tuple(prefixes or [""])):
+                continue
             module = importlib.import_module(f"bench.{headline.table}")
             cores = bench.cores if "all" in getattr(module, "CORES", ["all"]) else 1
             with (
