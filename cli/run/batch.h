@@ -52,6 +52,9 @@ struct batch {
         bool is_spatial; /* a scan or a picture, not a plain array */
     } * keys;
     size_t key_count;
+    /* No keys were chosen. A step may make more keys from one sample than from another, so each job
+     * also lists the outputs that have no file. */
+    bool wants_every_key;
     int patch_count; /* of the first plan; 0 unless a step cuts patches */
 
     struct item *items;

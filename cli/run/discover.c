@@ -138,6 +138,22 @@ static int choose_keys(struct batch *batch, const char *list) {
     return status;
 }
 
+/* A job computes every key that it lists, and a shared file has no output. So a last step drops it.
+ * The pipeline's text stays as the user wrote it, and with it the records for resuming. */
+static int drop_shared_keys(struct batch *batch) {
+    const struct dataset *dataset = &batch->work.dataset;
+    for (size_t i = 0; i < dataset->key_count; i++) {
+        corelane_param key = corelane_text("keys", dataset->keys[i].name);
+        corelane_error err;
+        if (dataset->keys[i].is_shared && batch->keys[i].dtype &&
+            corelane_pipeline_append(batch->work.pipeline, "delete_items", &key, 1, &err)) {
+            print_error("%s", err.message);
+            return EXIT_USAGE;
+        }
+    }
+    return EXIT_DONE;
+}
+
 static bool is_misspelt_in(const struct batch *batch, const json_t *labels, const char *key) {
     struct nearest nearest = {.word = key};
     for (size_t i = 0; i < json_array_size(labels); i++) {
@@ -210,6 +226,7 @@ int batch_discover(struct batch *batch, corelane_pool *pool) {
     count_patches(batch, pool);
     warn_of_blended_labels(batch);
     const char *list = arguments_value(batch->arguments, "keys") ?: only;
-    status = list ? choose_keys(batch, list) : EXIT_DONE;
+    batch->wants_every_key = !list;
+    status = list ? choose_keys(batch, list) : drop_shared_keys(batch);
     return status == EXIT_DONE ? pictures_check(batch, pool, sample) : status;
 }

@@ -55,15 +55,6 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
     execution->is_stopping |= batch->fails_fast;
 }
 
-/* A step may make more keys from one sample than from another. Where every key is wanted, a job
- * lists those that have no destination, so that none is lost in silence. */
-static bool wants_every_key(const struct batch *batch) {
-    bool is_wanted = !arguments_has(batch->arguments, "keys");
-    for (size_t i = 0; i < batch->key_count; i++)
-        is_wanted &= batch->keys[i].is_written || !batch->keys[i].dtype;
-    return is_wanted;
-}
-
 static corelane_status submit(struct execution *execution, struct flight *flight,
                               corelane_error *err) {
     const struct batch *batch = execution->batch;
@@ -82,7 +73,7 @@ static corelane_status submit(struct execution *execution, struct flight *flight
         .destinations = destinations,
         .destination_count = outputs.count,
         .context = flight,
-        .only_destinations = !wants_every_key(batch),
+        .only_destinations = !batch->wants_every_key,
         .more = true,
         .dry_run = batch->is_dry_run,
     };

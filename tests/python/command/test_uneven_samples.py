@@ -47,3 +47,22 @@ def test_a_further_key_is_not_lost_in_silence(cli):
     first, second = cli.items(*words, status=1)
     assert first["status"] == "done" and "also gives the key 'image_2'" in second["error"]
     assert files(cli.items(*words, "--keys", "image_1"))[1] == ["out/b_image_1.npy"]
+
+
+@pytest.mark.parametrize("flags, status", [([], "done"), (["--dry-run"], "planned")])
+def test_a_further_key_is_named_beside_a_shared_file(cli, scans, flags, status):
+    scans("atlas.npy")
+    os.remove("in/c.npy")
+    pathlib.Path("keys.yaml").write_text("[split_dim: {keys: [image], dim: 0}]")
+    words = "keys.yaml", "--input", "image=in", "--input", "atlas=atlas.npy", "-o", "out"
+    first, second = cli.items(*words, *flags, status=1)
+    assert first["status"] == status and "also gives the key 'image_2'" in second["error"]
+    assert [output["key"] for output in first["outputs"]] == ["image", "image_0", "image_1"]
+
+
+def test_a_shared_file_is_not_computed_as_an_output(cli, scans):
+    scans("atlas.npy")
+    pathlib.Path("flip.yaml").write_text("[flip: 0]")
+    words = "flip.yaml", "--input", "image=in", "--input", "atlas=atlas.npy", "-o", "out"
+    for item in cli.items(*words, "--dry-run"):
+        assert {each["key"] for each in item["plan"]["passes"]} == {"image"}
