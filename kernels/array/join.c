@@ -3,7 +3,7 @@
 #include "kernels/layout/dims.h"
 
 const corelane_port join_inputs[] = {{"arrays", "Any number of arrays."}, {NULL}};
-const corelane_port join_outputs[] = {{"result", "They all, in their order."}, {NULL}};
+const corelane_port join_outputs[] = {{"result", "The inputs, joined in their order."}, {NULL}};
 const corelane_arg_info join_params[] = {
     {"axis", CORELANE_ARG_INTEGER, "0",
      "The result's axis along which they follow each other. -1 is the last.", NULL, DIM_RANGE},

@@ -12,7 +12,7 @@ enum { AXIS, KEEPDIMS, DDOF };
               "The axes to reduce, where -1 is the last. Default: all.", NULL,                     \
               CORELANE_ARG_BARE | DIM_RANGE},                                                      \
     [KEEPDIMS] = {"keepdims", CORELANE_ARG_BOOL, "false",                                          \
-                  "They stay, with length 1. Over axis 0 alone, the affine then stays too."}
+                  "Keeps the reduced axes, with length 1. If only axis 0 is reduced, the affine is then kept too."}
 // clang-format on
 
 const corelane_port reduction_inputs[] = {{"a", "Any array."}, {NULL}};

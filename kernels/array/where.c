@@ -1,8 +1,8 @@
 #include "kernels/array/elementwise.h"
 
 static const corelane_port inputs[] = {{"condition", "Usually bool, from a comparison."},
-                                       {"x", "For where it holds."},
-                                       {"y", "For elsewhere."},
+                                       {"x", "The values to take where the condition is true."},
+                                       {"y", "The values to take where it is false."},
                                        {NULL}};
 static const corelane_port outputs[] = {
     {"result", "Has the broadcast shape, and the condition's affine."}, {NULL}};

@@ -4,8 +4,8 @@ enum { REQUIRE_UINT8, KEEP_ALPHA };
 
 static const corelane_arg_info params[] = {
     [REQUIRE_UINT8] = {"require_uint8", CORELANE_ARG_BOOL, "false",
-                       "Refuses any other type, which Pillow would cut down to 8 bits, and a "
-                       "label, such as the indices of a palette."},
+                       "Refuses any type but uint8, since Pillow would cut it down to 8 bits. Also "
+                       "refuses a label, such as the indices of a palette."},
     [KEEP_ALPHA] = {"keep_alpha", CORELANE_ARG_BOOL, "false",
                     "A fourth channel stays, as it does in a tensor under torchvision."},
     {NULL},

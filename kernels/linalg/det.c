@@ -11,8 +11,8 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_det = {
     .size = sizeof(corelane_operation),
     .name = "det",
-    .help = "Gives the determinant, by LU with partial pivoting. That of a matrix that holds NaN "
-            "is NaN." PROBLEM_HELP,
+    .help = "Gives the determinant, by LU with partial pivoting. A matrix that holds NaN gives "
+            "NaN." PROBLEM_HELP,
     .kind = CORELANE_OP_OPERANDS,
     .flags = CORELANE_OPERATION_FLOATS,
     .inputs = inputs,

@@ -10,7 +10,8 @@ static const corelane_port outputs[] = {
     {NULL}};
 static const corelane_arg_info params[] = {
     [LOWER] = {"lower", CORELANE_ARG_BOOL, "false", "Reads the lower triangle, and not the upper."},
-    [UNIT_DIAGONAL] = {"unit_diagonal", CORELANE_ARG_BOOL, "false", "Takes the diagonal for 1."},
+    [UNIT_DIAGONAL] = {"unit_diagonal", CORELANE_ARG_BOOL, "false",
+                       "Treats the diagonal as all 1."},
     [VECTOR] = VECTOR_PARAM,
     [ON_SINGULAR] = ON_SINGULAR_PARAM,
     {NULL}};

@@ -10,7 +10,7 @@ static const corelane_arg_info params[] = {
     [NUM_OPS] = {"num_ops", CORELANE_ARG_INTEGER, "2", "How many changes to make.", NULL,
                  CORELANE_ARG_BARE | CORELANE_ARG_RANGE, 0, MAX_EDITS},
     [MAGNITUDE] = {"magnitude", CORELANE_ARG_INTEGER, "9",
-                   "Which of the magnitudes they have, from 0.", NULL, CORELANE_ARG_RANGE, 0,
+                   "The magnitude of every change, counted from 0.", NULL, CORELANE_ARG_RANGE, 0,
                    1 << 16},
     {NULL},
 };

@@ -17,9 +17,9 @@ static const corelane_arg_info params[] = {
                "The bounds of its height over its width.", NULL, CORELANE_ARG_POSITIVE},
     [VALUE] = {"value", CORELANE_ARG_NUMBERS, "0",
                "What fills it: one value, or one for each channel."},
-    [NOISE] =
-        {"noise", CORELANE_ARG_BOOL, "false",
-         "Fills it with standard normal noise instead, as torchvision's value \"random\" does."},
+    [NOISE] = {"noise", CORELANE_ARG_BOOL, "false",
+               "Fills the box with standard normal noise instead, as torchvision's value "
+               "\"random\" does."},
     {NULL},
 };
 

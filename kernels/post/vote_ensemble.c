@@ -106,7 +106,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_vote_ensemble = {
     .size = sizeof(corelane_operation),
     .name = "vote_ensemble",
-    .help = "Gives what most of several models' labels say. The result has the first one's type, "
+    .help = "Takes the majority of several models' labels. The result has the first one's type, "
             "if that holds every class, and else a wider one." ENSEMBLE_HELP,
     .kind = CORELANE_OP_OPERANDS,
     .flags = CORELANE_OPERATION_MANY_INPUTS,

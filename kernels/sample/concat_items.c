@@ -3,7 +3,7 @@
 enum { DIM };
 
 static const corelane_port inputs[] = {{"items", "Any number of arrays."}, {NULL}};
-static const corelane_port outputs[] = {{"output", "They all, end to end."}, {NULL}};
+static const corelane_port outputs[] = {{"output", "The inputs, joined end to end."}, {NULL}};
 static const corelane_arg_info params[] = {
     [DIM] = {"dim", CORELANE_ARG_INTEGER, "0", "The axis to join along. " DIM_HELP, NULL,
              DIM_RANGE},

@@ -16,8 +16,9 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
 const corelane_operation op_copy_items = {
     .size = sizeof(corelane_operation),
     .name = "copy_items",
-    .help = "Puts each of its keys under a new key too, which later steps can change by itself. "
-            "Nothing is copied until it is delivered.",
+    .help =
+        "Gives each of its keys a copy under a new key, which later steps can change separately. "
+        "Nothing is copied until it is delivered.",
     .kind = CORELANE_OP_INTENSITY,
     .params = params,
     .plan = plan,

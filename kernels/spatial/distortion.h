@@ -11,8 +11,7 @@ enum { DISTORTION_CELLS = REGRID_SHARED, DISTORTION_SHARED };
 #define DISTORTION_SHARED_PARAMS(fallback)                                                         \
     REGRID_SHARED_PARAMS("border"),                                                                \
     {"num_cells", CORELANE_ARG_INTEGERS, fallback,                                                 \
-     "How many cells to cut an axis into, for all spatial axes or for each. What is left over is " \
-     "one more.", NULL, CORELANE_ARG_RANGE, 1, DISTORTION_MAX_CELLS}
+     "How many cells to cut an axis into, for all spatial axes or for each. What is left over makes one more cell.", NULL, CORELANE_ARG_RANGE, 1, DISTORTION_MAX_CELLS}
 // clang-format on
 
 /* Gives how far one cell of one axis reaches in the input, as a multiple of its own length. */

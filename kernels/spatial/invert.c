@@ -11,7 +11,8 @@ static const corelane_arg_info params[] = {
                   "The image that the network saw, as its pipeline left it, or its way back.", NULL,
                   CORELANE_ARG_BARE | CORELANE_ARG_PER_KEY | CORELANE_ARG_WAY_BACK},
     [MODE] = {"mode", CORELANE_ARG_CHOICE, "\"nearest\"",
-              "How values are sampled. Scores want one of the three linear modes, which are one. "
+              "How values are sampled. For scores, use any of the three linear modes, which are "
+              "the same. "
               "Labels use nearest.",
               "nearest|linear|bilinear|trilinear", CORELANE_ARG_PER_KEY},
     [DTYPE] = DTYPE_PARAM,

@@ -10,7 +10,7 @@ enum { REGRID_MODE, REGRID_PADDING, REGRID_DTYPE, REGRID_BLEND_LABELS, REGRID_SH
 // clang-format off
 #define REGRID_SHARED_PARAMS(padding)                                                              \
     {"mode", CORELANE_ARG_CHOICE, "\"linear\"",                                                    \
-     "How values are sampled. The three linear modes are one, and the splines are SciPy's. "       \
+     "How values are sampled. The three linear modes are the same, and the splines are SciPy's. "       \
      "Labels use nearest, which takes the higher index when a position is halfway, unless vote "   \
      "is named for them: that takes the value with the most linear weight.",                       \
      "nearest|linear|bilinear|trilinear|bicubic|spline2|spline3|spline4|spline5|vote",             \

@@ -40,7 +40,8 @@ enum {
     {"mode",                                                                                       \
      CORELANE_ARG_CHOICE,                                                                          \
      "\"area\"",                                                                                   \
-     "How values are sampled. The three linear modes are one, and bicubic works on any number of " \
+     "How values are sampled. The three linear modes are the same, and bicubic works on any "      \
+     "number of "                                                                                  \
      "axes. Labels use nearest-exact.",                                                            \
      MODE_CHOICES,                                                                                 \
      CORELANE_ARG_PER_KEY},                                                                        \
