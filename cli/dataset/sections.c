@@ -46,9 +46,10 @@ char *sections_text(const json_t *sections) {
     return text;
 }
 
+static const char *const followers[] = {"points", "boxes"};
+
 static enum key_role find_role(const json_t *sections, const char *key,
                                int (*compare)(const char *, const char *), const char **spelling) {
-    static const char *const followers[] = {"points", "boxes"};
     const json_t *plain = json_object_get(sections, "plain"), *image;
     for (size_t i = 0; i < json_array_size(plain); i++)
         if (compare(*spelling = json_string_value(json_array_get(plain, i)), key) == 0)
@@ -70,4 +71,16 @@ enum key_role sections_role(const json_t *sections, const char *key) {
 enum key_role sections_role_of_title(const json_t *sections, const char *title,
                                      const char **spelling) {
     return find_role(sections, title, strcasecmp, spelling);
+}
+
+bool sections_has_follower(const json_t *sections, const char *key) {
+    const char *follower;
+    const json_t *image;
+    for (size_t i = 0; i < COUNT_OF(followers); i++) {
+        json_object_foreach(json_object_get(sections, followers[i]), follower, image) {
+            if (strcmp(json_string_value(image), key) == 0)
+                return true;
+        }
+    }
+    return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* From corelane_pipeline_text's line, and back to a text that parses, for the caller to free. A
  * number that JSON lacks, such as .inf, survives the two. */
@@ -21,3 +22,6 @@ enum key_role sections_role(const json_t *sections, const char *key);
  * receives the key as the pipeline has it. */
 enum key_role sections_role_of_title(const json_t *sections, const char *title,
                                      const char **spelling);
+
+/* Whether points or boxes follow the image under `key`. */
+bool sections_has_follower(const json_t *sections, const char *key);

@@ -138,14 +138,16 @@ static int choose_keys(struct batch *batch, const char *list) {
     return status;
 }
 
-/* A job computes every key that it lists, and a shared file has no output. So a last step drops it.
- * The pipeline's text stays as the user wrote it, and with it the records for resuming. */
+/* A job computes every key that it lists, and a shared file has no output. So a last step drops it,
+ * unless points or boxes follow it. The pipeline's text stays as the user wrote it, and with it the
+ * records for resuming. */
 static int drop_shared_keys(struct batch *batch) {
     const struct dataset *dataset = &batch->work.dataset;
     for (size_t i = 0; i < dataset->key_count; i++) {
         corelane_param key = corelane_text("keys", dataset->keys[i].name);
         corelane_error err;
         if (dataset->keys[i].is_shared && batch->keys[i].dtype &&
+            !sections_has_follower(batch->work.sections, dataset->keys[i].name) &&
             corelane_pipeline_append(batch->work.pipeline, "delete_items", &key, 1, &err)) {
             print_error("%s", err.message);
             return EXIT_USAGE;

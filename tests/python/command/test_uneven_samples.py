@@ -3,6 +3,7 @@
 import os
 import pathlib
 
+import numpy as np
 import pytest
 
 COUNTS = {"a": 2, "b": 3, "c": 1}
@@ -66,3 +67,14 @@ def test_a_shared_file_is_not_computed_as_an_output(cli, scans):
     words = "flip.yaml", "--input", "image=in", "--input", "atlas=atlas.npy", "-o", "out"
     for item in cli.items(*words, "--dry-run"):
         assert {each["key"] for each in item["plan"]["passes"]} == {"image"}
+
+
+def test_points_may_follow_a_shared_file(cli, scans):
+    scans("atlas.npy", shape=(1, 10, 10))
+    os.mkdir("tips")
+    for name in COUNTS:
+        np.save(f"tips/{name}.npy", np.float32([[2, 3]]))
+    pathlib.Path("flip.yaml").write_text("{points: {tips: atlas}, steps: [flip: 0]}")
+    inputs = "--input", "image=in", "--input", "tips=tips", "--input", "atlas=atlas.npy"
+    cli("run", "flip.yaml", *inputs, "-o", "out")
+    assert np.load("out/tips/a.npy").tolist() == [[7, 3]]
