@@ -8,6 +8,7 @@
 
 #include "kernels/io/monai_readers.h"
 #include "kernels/io/source.h"
+#include "kernels/io/suffix.h"
 
 /* Enough of a file's contents to tell the formats apart, and a whole NIfTI-2 header. */
 #define FORMAT_HEAD_BYTES 544
@@ -16,20 +17,6 @@
 struct file_head {
     uint8_t data[FORMAT_HEAD_BYTES];
     size_t bytes;
-};
-
-enum suffix_role {
-    SUFFIX_WHOLE,  /* the file holds all of a tensor */
-    SUFFIX_HEADER, /* its elements are in a file of the same stem, which has a SUFFIX_DATA */
-    SUFFIX_DATA,
-};
-
-struct format_suffix {
-    const char *text; /* in lower case, with its dot */
-    enum suffix_role role;
-    /* An output's elements go to a file of its stem with one of these suffixes; or they are NULL.
-     */
-    const char *written_data[2];
 };
 
 struct reader;      /* see reader.h */
@@ -110,9 +97,6 @@ extern const struct format *const format_table[];
 
 /* The longest of the known suffixes that the path ends in, and its format; or NULL. */
 const struct format_suffix *format_find_suffix(const char *path, const struct format **format);
-
-/* For a path whose suffix has `role`, finds the other file of the pair on disk. */
-bool format_find_partner(const char *path, enum suffix_role role, char partner[PATH_MAX]);
 
 /* Both give the format, with its module loaded, or an error that says what the file is and what
  * would be accepted. */

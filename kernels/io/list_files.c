@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "kernels/io/list_output.h"
-#include "kernels/io/reader.h"
+#include "kernels/io/reader_open.h"
 #include "proto/writer.h"
 
 static void add_path(void *list, const char *path) {

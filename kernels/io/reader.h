@@ -80,12 +80,6 @@ struct reader {
     void *state;
 };
 
-/* Both read the header. Close the reader whether or not they succeed. */
-corelane_status reader_open(struct reader *reader, const char *path,
-                            const struct read_options *options, corelane_error *err);
-corelane_status reader_open_bytes(struct reader *reader, const char *name, const void *data,
-                                  size_t bytes, const struct read_options *options,
-                                  corelane_error *err);
 void reader_close(struct reader *reader);
 
 /* The tensor over the stored array, with no data. */
@@ -116,6 +110,9 @@ corelane_status reader_peek(const struct reader *reader, void *to, size_t bytes,
  * gzip. Then it goes on from the last read, or starts again if `offset` lies before its end. */
 corelane_status reader_read_contents(struct reader *reader, int64_t offset, void *to, size_t bytes,
                                      corelane_error *err);
+
+/* The error for a folder that stands where a file must. */
+corelane_status reader_refuse_folder(corelane_error *err);
 
 /* Moves the input from a pair's header to the file that holds the elements. */
 corelane_status reader_open_data_file(struct reader *reader, corelane_error *err);

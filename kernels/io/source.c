@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernels/io/monai_axes.h"
+#include "kernels/io/reader_open.h"
 #include "kernels/io/stack.h"
 
 #define SOURCE_MAX_PATHS 4096

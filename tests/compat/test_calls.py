@@ -10,8 +10,6 @@ import pytest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 FOLDERS = ["cli", "client", "kernels", "proto", "python", "scheduler", "worker"]
-# The reader reaches a format only through this table of descriptors, and formats call the reader.
-DISPATCH_TABLES = {"format_table"}
 
 
 def sources_by_object(build, folder):
@@ -38,7 +36,7 @@ def uses_by_source(build, folder):
         else:
             homes[symbol].add(source)
     return {
-        source: {home for symbol in symbols - DISPATCH_TABLES for home in homes[symbol]} - {source}
+        source: {home for symbol in symbols for home in homes[symbol]} - {source}
         for source, symbols in needs.items()
     }
 

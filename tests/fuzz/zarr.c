@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "kernels/io/reader.h"
+#include "kernels/io/reader_open.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A worker's memory budget refuses larger ones. */
