@@ -151,7 +151,10 @@ corelane_status job_take_done(corelane_pool *pool, const struct done *done, core
     keep_stats(job, done);
     if (!job->is_block) {
         counters_add(&pool->counters, outcome.status, done, &job->results, &job->stats);
-        trace_add(&pool->trace, job->title, outcome.status, done, &job->results);
+        corelane_error warning;
+        if (trace_add(&pool->trace, job->title, outcome.status, done, &job->results, &warning) !=
+            CORELANE_OK)
+            pool_add_warning(pool, warning.message);
     }
     if (job->earlier)
         add_stage_stats(&job->stats, &job->earlier->stats);

@@ -52,6 +52,10 @@ bool corelane_pool_warning(corelane_pool *pool, char *text, size_t text_bytes) {
         return false;
     if (pool->warnings_taken == pool->warnings_added)
         pool_take_news(pool);
+    /* A short trace would otherwise be written only at the close, which can give no warning. */
+    corelane_error warning;
+    if (trace_flush(&pool->trace, &warning) != CORELANE_OK)
+        pool_add_warning(pool, warning.message);
     bool has_one = pool->warnings_taken < pool->warnings_added;
     if (has_one)
         snprintf(text, text_bytes, "%s",

@@ -27,6 +27,21 @@ static bool write_out(struct trace *trace) {
     return is_whole;
 }
 
+static void end_file(struct trace *trace) {
+    close(trace->file);
+    writer_free(&trace->unwritten);
+    trace->is_open = false;
+}
+
+corelane_status trace_flush(struct trace *trace, corelane_error *err) {
+    if (!trace->is_open || write_out(trace))
+        return CORELANE_OK;
+    corelane_status status =
+        fail_errno(err, CORELANE_IO, "the trace is cut short, because it cannot be written");
+    end_file(trace);
+    return status;
+}
+
 static int add_bytes(const char *bytes, size_t size, void *writer) {
     writer_add(writer, bytes, size);
     return 0;
@@ -86,8 +101,9 @@ static int track_of(struct trace *trace, const struct part_time *part) {
     return track;
 }
 
-void trace_add(struct trace *trace, const char *title, corelane_status status,
-               const struct done *done, const struct manifest *results) {
+corelane_status trace_add(struct trace *trace, const char *title, corelane_status status,
+                          const struct done *done, const struct manifest *results,
+                          corelane_error *err) {
     for (size_t i = 0; trace->is_open && i < done->part_count; i++) {
         const struct part_time *part = &done->parts[i];
         int track = track_of(trace, part);
@@ -109,8 +125,7 @@ void trace_add(struct trace *trace, const char *title, corelane_status status,
                             "attempts", (int)done->attempts, "queue_us",
                             microseconds(done->received_ns, part->start_ns), "steps_us", steps));
     }
-    if (trace->unwritten.size >= WRITE_BYTES)
-        write_out(trace);
+    return trace->unwritten.size >= WRITE_BYTES ? trace_flush(trace, err) : CORELANE_OK;
 }
 
 void trace_close(struct trace *trace, const char *worth_replacing) {
@@ -124,7 +139,5 @@ void trace_close(struct trace *trace, const char *worth_replacing) {
                             json_message(worth_replacing)));
     writer_add(&trace->unwritten, "\n]}\n", 4);
     write_out(trace);
-    close(trace->file);
-    writer_free(&trace->unwritten);
-    trace->is_open = false;
+    end_file(trace);
 }

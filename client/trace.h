@@ -15,7 +15,10 @@ struct trace {
 
 corelane_status trace_open(struct trace *trace, const char *path, int lane_count,
                            corelane_error *err);
-void trace_add(struct trace *trace, const char *title, corelane_status status,
-               const struct done *done, const struct manifest *results);
+/* These two fail at most once, since a failure to write ends the trace. */
+corelane_status trace_add(struct trace *trace, const char *title, corelane_status status,
+                          const struct done *done, const struct manifest *results,
+                          corelane_error *err);
+corelane_status trace_flush(struct trace *trace, corelane_error *err);
 /* Ends with a mark that names the Python step `worth_replacing`, unless that is NULL. */
 void trace_close(struct trace *trace, const char *worth_replacing);

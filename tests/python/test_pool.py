@@ -1,5 +1,6 @@
 """Pools and futures: results, failures, waiting and options."""
 
+import contextlib
 import json
 import os
 import pathlib
@@ -240,6 +241,30 @@ def test_a_forked_child_gets_an_error_and_leaves_the_pool_alone(lone):
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
     assert lone.submit("add", ONE, ONE).result() == 2
+
+
+def descriptor_of(path):
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):  # the listing's own is closed
+            if os.path.samestat(os.fstat(descriptor), path.stat()):
+                return descriptor
+    raise LookupError(path)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("job_count", [1, 500])  # 500 fill the trace's buffer
+def test_a_trace_whose_disk_fills_gives_one_warning_and_fails_no_job(tmp_path, job_count):
+    def run():
+        with corelane.Pool(workers=1, trace=tmp_path / "trace.json") as pool:
+            with open("/dev/full", "wb") as full:
+                os.dup2(full.fileno(), descriptor_of(tmp_path / "trace.json"), inheritable=False)
+            return [
+                job.result() for job in [pool.submit("add", ONE, ONE) for _ in range(job_count)]
+            ]
+
+    with pytest.warns(corelane.PoolWarning, match="trace is cut short.*No space") as caught:
+        assert run() == [2] * job_count
+    assert sum("trace" in str(warning.message) for warning in caught) == 1
 
 
 def test_statistics_counters_and_the_trace_tell_of_each_job(tmp_path):
