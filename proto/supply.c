@@ -3,11 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-void supply_free(struct supply *supply) {
-    writer_free(&supply->parked);
-    writer_free(&supply->postponed);
-}
-
 corelane_status supply_follow(struct supply *supply, const struct message *message,
                               corelane_error *err) {
     const struct segment_notice *notice = &message->segment;

@@ -4,7 +4,8 @@
 
 #include "proto/message.h"
 
-/* Starts as zero, with `channel` and `mappings` set. It owns neither. */
+/* Starts as zero, with `channel` and `mappings` set. It owns neither. It lasts until the worker
+ * exits, so nothing frees its buffers. */
 struct supply {
     struct channel *channel;
     struct mappings *mappings;
@@ -12,8 +13,6 @@ struct supply {
     struct writer parked; /* the channel's earlier buffer, which that job's dispatch points into */
     struct writer postponed; /* dispatches that came before the answer */
 };
-
-void supply_free(struct supply *supply);
 
 /* Carries out SEGMENT, UNMAP or DROP_SEGMENT. Any other message is an error. */
 corelane_status supply_follow(struct supply *supply, const struct message *message,

@@ -29,7 +29,8 @@ static int connect_pair(void **state) {
 
 static int close_pair(void **state) {
     (void)state;
-    supply_free(&supply);
+    writer_free(&supply.parked);
+    writer_free(&supply.postponed);
     mappings_free(&mappings);
     channel_close(&coordinator);
     channel_close(&worker);

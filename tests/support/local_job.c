@@ -275,7 +275,8 @@ corelane_status local_job_run(struct local_job *job, corelane_error *err) {
     channel_close(&channel);
     pthread_join(thread, NULL);
     channel_close(&grantor.channel);
-    supply_free(&supply);
+    writer_free(&supply.parked);
+    writer_free(&supply.postponed);
     return status;
 }
 
