@@ -121,7 +121,11 @@ CORELANE_API int64_t corelane_loader_waiting(corelane_loader *loader);
 CORELANE_API int64_t corelane_loader_length(corelane_loader *loader);
 
 /* Waits for the next batch. After an epoch's last it returns CORELANE_EMPTY once, and moves on to
- * the next epoch. A failed item fails its batch, and the call after that gives the next one. */
+ * the next epoch. A failed item fails its batch, and the call after that gives the next one.
+ *
+ * It can outlast `timeout_ms`. For a cache, and for batches made ahead of their epoch, the loader
+ * watches the items' files for changes. If a new or changed file may name others, as a .mhd header
+ * does, the call waits with no limit for a worker to list them. */
 CORELANE_API corelane_status corelane_loader_next(corelane_loader *loader, int timeout_ms,
                                                   corelane_batch **batch, corelane_error *err);
 

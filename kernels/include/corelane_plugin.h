@@ -376,7 +376,7 @@ typedef struct corelane_whole {
     bool always_runs;
     /* Surveys have told it all that it needs. `run` gets no input, so none has to fit in memory. */
     bool reads_no_input;
-    /* None of these three may depend on the step's `thread_count`. */
+    /* Neither `extent` nor any of these three may depend on the step's `thread_count`. */
     int32_t phase_count; /* default 1 */
     /* Optional. The number of units in a phase, in place of `extent`. */
     int64_t (*phase_extent)(const void *context, int32_t phase);
