@@ -266,9 +266,15 @@ def test_a_crash_of_an_iterable_dataset_is_an_error():
         list(DataLoader(Streamed(make, 5), num_workers=1))
 
 
-def test_a_hang_ends_at_the_timeout_with_its_worker():
-    dataset = Numbered(lambda i: time.sleep(600) if i else os.getpid(), 2)
-    batches = iter(DataLoader(dataset, num_workers=1, timeout=1.5))
+def test_a_hang_ends_at_the_timeout_with_its_worker(tmp_path):
+    def make(i):
+        if i == 1:
+            (tmp_path / "hung").touch()
+            time.sleep(600)
+        return os.getpid()
+
+    batches = iter(DataLoader(Numbered(make, 2), num_workers=1, timeout=1.5))
+    wait_until((tmp_path / "hung").exists)  # so item 0 is made before any timeout runs
     pid = next(batches).item()
     with pytest.raises(RuntimeError, match=r"timed out after 1\.5 seconds, waiting for item 1"):
         next(batches)

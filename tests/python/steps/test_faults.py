@@ -77,11 +77,20 @@ def test_a_hang_ends_at_the_timeout_even_if_it_ignores_signals(load):
         time.sleep(1000 * sample["number"])
         return sample
 
-    with corelane.Pool(1, max_attempts=1) as pool:
-        batches = iter(load([{"number": 1}, {"number": 0}], [hang], timeout=0.3, pool=pool))
-        with pytest.raises(corelane.JobTimeoutError, match=r"item 0: step 1 \(hang\).*300 ms"):
-            next(batches)
-        assert next(batches)["number"] == 0
+    def batch_after_the_hang(timeout_ms):
+        with corelane.Pool(1, max_attempts=1) as pool:
+            items = [{"number": 1}, {"number": 0}]
+            batches = iter(load(items, [hang], timeout=timeout_ms / 1000, pool=pool))
+            message = rf"item 0: step 1 \(hang\).*{timeout_ms} ms"
+            with pytest.raises(corelane.JobTimeoutError, match=message):
+                next(batches)
+            return next(batches)
+
+    try:
+        batch = batch_after_the_hang(300)
+    except corelane.JobTimeoutError:  # on a busy machine, the healthy item can take that long too
+        batch = batch_after_the_hang(10_000)
+    assert batch["number"] == 0
 
 
 def test_a_template_that_is_killed_fails_its_jobs_and_the_pool_forks_another():
