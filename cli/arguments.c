@@ -153,16 +153,17 @@ static int refuse_flag(const struct command *command, const char *word) {
 }
 
 /* getopt_long's tables for a command. */
-struct tables {
+struct getopt_tables {
     struct option *options;
     char *letters;
 };
 
-static struct tables tables_make(const struct command *command) {
+static struct getopt_tables tables_make(const struct command *command) {
     size_t count = 0, length = 2;
     while (command_flag_at(command, count))
         count++;
-    struct tables tables = {allocate(count + 1, sizeof(struct option)), allocate(count + 2, 2)};
+    struct getopt_tables tables = {allocate(count + 1, sizeof(struct option)),
+                                   allocate(count + 2, 2)};
     tables.letters[0] = command->ends_at_operand ? '+' : '-';
     tables.letters[1] = ':';
     for (size_t i = 0; i < count; i++) {
@@ -196,7 +197,8 @@ static bool is_truth_value(const char *word) {
     return word && (strcasecmp(word, "true") == 0 || strcasecmp(word, "false") == 0);
 }
 
-static int read_words(struct arguments *arguments, struct tables tables, int argc, char **argv) {
+static int read_words(struct arguments *arguments, struct getopt_tables tables, int argc,
+                      char **argv) {
     const struct command *command = arguments->command;
     optind = 0;
     for (;;) {
@@ -238,7 +240,7 @@ int arguments_parse(const struct command *command, int argc, char **argv,
         .pool = {.size = sizeof arguments->pool, .plugins = arguments->plugins},
         .operands = allocate((size_t)argc, sizeof *arguments->operands),
     };
-    struct tables tables = tables_make(command);
+    struct getopt_tables tables = tables_make(command);
     int status = read_words(arguments, tables, argc, argv);
     read_plain_reserved(arguments);
     free(tables.options);

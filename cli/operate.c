@@ -20,7 +20,7 @@
 
 enum { MAX_FILES = FORM_MAX_INPUTS + 1 }; /* above the most inputs, or outputs, that a form has */
 
-struct request {
+struct operation_request {
     struct parameters parameters[ROLE_SAVE + 1];
     const char *input_paths[MAX_FILES + 1], *output_paths[MAX_FILES];
     size_t input_count, output_count;
@@ -29,7 +29,7 @@ struct request {
 };
 
 static int read_flags(const struct form *form, const struct arguments *arguments,
-                      struct request *request) {
+                      struct operation_request *request) {
     for (; request->input_count < arguments->operand_count && request->input_count < MAX_FILES;
          request->input_count++)
         request->input_paths[request->input_count] = arguments->operands[request->input_count];
@@ -67,7 +67,7 @@ static int read_flags(const struct form *form, const struct arguments *arguments
     return EXIT_DONE;
 }
 
-static int check_outputs(const struct request *request) {
+static int check_outputs(const struct operation_request *request) {
     for (size_t i = 0; i < request->output_count; i++) {
         for (size_t j = 0; j < i; j++) {
             if (path_is_same(request->output_paths[i], request->output_paths[j])) {
@@ -103,7 +103,7 @@ static bool has_series_below(corelane_pool *pool, const char *path) {
 }
 
 static int check_inputs(corelane_pool *pool, const struct form *form,
-                        const struct request *request) {
+                        const struct operation_request *request) {
     for (size_t i = 0; i < request->input_count; i++) {
         const char *path = request->input_paths[i];
         corelane_error err;
@@ -132,7 +132,7 @@ static int check_inputs(corelane_pool *pool, const struct form *form,
     return EXIT_DONE;
 }
 
-static bool open_files(struct request *request, bool is_label, corelane_error *err) {
+static bool open_files(struct operation_request *request, bool is_label, corelane_error *err) {
     const struct parameters *load = &request->parameters[ROLE_LOAD];
     const struct parameters *save = &request->parameters[ROLE_SAVE];
     for (size_t i = 0; i < request->input_count; i++) {
@@ -148,15 +148,16 @@ static bool open_files(struct request *request, bool is_label, corelane_error *e
     return true;
 }
 
-static void respell(const struct request *request, char *message) {
+static void respell(const struct operation_request *request, char *message) {
     for (size_t i = 0; i < request->input_count; i++)
         path_respell(message, request->input_paths[i]);
     for (size_t i = 0; i < request->output_count; i++)
         path_respell(message, request->output_paths[i]);
 }
 
-static int run_job(corelane_pool *pool, const struct form *form, const struct request *request,
-                   corelane_job_options options, corelane_job **job) {
+static int run_job(corelane_pool *pool, const struct form *form,
+                   const struct operation_request *request, corelane_job_options options,
+                   corelane_job **job) {
     const struct parameters *step = &request->parameters[ROLE_STEP];
     corelane_named sample = {"image", request->inputs[0]};
     corelane_error err;
@@ -183,7 +184,8 @@ static int run_job(corelane_pool *pool, const struct form *form, const struct re
 /* Resampling gives float32 by default, which no picture format holds. From one picture to another
  * it keeps the input's type instead. */
 static void keep_picture_type(corelane_pool *pool, const struct form *form,
-                              const struct arguments *arguments, struct request *request) {
+                              const struct arguments *arguments,
+                              struct operation_request *request) {
     if (strcmp(member_text(form->operation, "kind"), "spatial") != 0 ||
         !catalogue_find(json_object_get(form->operation, "parameters"), "dtype") ||
         arguments_has(arguments, "dtype") || !path_is_picture(request->output_paths[0]) ||
@@ -200,7 +202,7 @@ static void keep_picture_type(corelane_pool *pool, const struct form *form,
 }
 
 /* The file that one of a job's outputs goes to, for the caller to free. */
-static char *output_file(const struct request *request, corelane_job *job, size_t index) {
+static char *output_file(const struct operation_request *request, corelane_job *job, size_t index) {
     const char *key = "", *path = request->output_paths[0];
     int patch = -1;
     corelane_job_output_at(job, index, &key, &patch, NULL, NULL);
@@ -211,7 +213,7 @@ static char *output_file(const struct request *request, corelane_job *job, size_
 }
 
 /* Only a plan tells whether the files will be numbered patches. */
-static int protect_inputs(const struct request *request, corelane_job *plan) {
+static int protect_inputs(const struct operation_request *request, corelane_job *plan) {
     int status = EXIT_DONE;
     for (size_t i = 0; i < corelane_job_output_count(plan); i++) {
         char *file = output_file(request, plan, i);
@@ -228,7 +230,7 @@ static int protect_inputs(const struct request *request, corelane_job *plan) {
 }
 
 /* The user named these files, so they are replaced, but not without a word. */
-static void note_replaced(const struct request *request, corelane_job *plan) {
+static void note_replaced(const struct operation_request *request, corelane_job *plan) {
     for (size_t i = 0; i < corelane_job_output_count(plan); i++) {
         char *file = output_file(request, plan, i);
         if (access(file, F_OK) == 0)
@@ -237,7 +239,7 @@ static void note_replaced(const struct request *request, corelane_job *plan) {
     }
 }
 
-static void print_outputs(const struct request *request, const corelane_job *plan,
+static void print_outputs(const struct operation_request *request, const corelane_job *plan,
                           corelane_job *job) {
     json_t *outputs = json_array();
     for (size_t i = 0; i < corelane_job_output_count(job); i++) {
@@ -259,7 +261,7 @@ static void print_outputs(const struct request *request, const corelane_job *pla
 
 static int run_form(corelane_pool *pool, const struct form *form,
                     const struct arguments *arguments) {
-    struct request request = {0};
+    struct operation_request request = {0};
     corelane_job *plan = NULL, *job = NULL;
     corelane_error err;
     int status = read_flags(form, arguments, &request);

@@ -11,11 +11,11 @@
 
 enum { BAR_COLUMNS = 24 };
 
-struct progress progress_start(size_t total) {
+struct progress_meter progress_start(size_t total) {
     const char *terminal = getenv("TERM");
     bool is_terminal = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
     double now = now_seconds();
-    return (struct progress){total, now, now + (is_terminal ? 0 : 1), is_terminal};
+    return (struct progress_meter){total, now, now + (is_terminal ? 0 : 1), is_terminal};
 }
 
 /* A line that wrapped could not be drawn over. */
@@ -32,7 +32,7 @@ static void show_bar(double fraction, const char *figures) {
     free(line);
 }
 
-void progress_update(struct progress *progress, size_t ended, size_t failed) {
+void progress_update(struct progress_meter *progress, size_t ended, size_t failed) {
     double now = now_seconds(), elapsed = now - progress->start_seconds;
     if (now < progress->next_seconds || output_is_quiet() || progress->total == 0)
         return;

@@ -4,13 +4,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct progress {
+struct progress_meter {
     size_t total;
     double start_seconds, next_seconds;
     bool is_terminal;
 };
 
-struct progress progress_start(size_t total);
+struct progress_meter progress_start(size_t total);
 
 /* Cheap enough to call for every sample. `ended` includes `failed`. */
-void progress_update(struct progress *progress, size_t ended, size_t failed);
+void progress_update(struct progress_meter *progress, size_t ended, size_t failed);

@@ -14,7 +14,7 @@
 /* Waking a sleeping thread costs some tens of microseconds. */
 #define MIN_PARALLEL_NS 100e3
 
-struct helper {
+struct helper_thread {
     corelane_threads *pool;
     pthread_t thread;
     int index;
@@ -35,7 +35,7 @@ struct corelane_threads {
     int64_t task_count;
     atomic_bool is_stopping;
     int count;
-    struct helper helpers[THREADS_MAX];
+    struct helper_thread helpers[THREADS_MAX];
 };
 
 static void relax(void) {
@@ -70,7 +70,7 @@ static void run_tasks(corelane_threads *pool, int thread) {
 
 /* A helper that wakes late finds the round closed, so the caller never waits for a sleeper. */
 static void *helper_main(void *argument) {
-    const struct helper *helper = argument;
+    const struct helper_thread *helper = argument;
     corelane_threads *pool = helper->pool;
     for (unsigned seen = 0;;) {
         signal_wait_change(&pool->round, seen);
@@ -129,8 +129,8 @@ corelane_status threads_create(int count, const int *cpus, corelane_threads **th
         return fail_memory(err);
     *pool = (corelane_threads){.count = 1};
     for (; pool->count < count; pool->count++) {
-        struct helper *helper = &pool->helpers[pool->count];
-        *helper = (struct helper){.pool = pool, .index = pool->count};
+        struct helper_thread *helper = &pool->helpers[pool->count];
+        *helper = (struct helper_thread){.pool = pool, .index = pool->count};
         int error = pthread_create(&helper->thread, NULL, helper_main, helper);
         if (error != 0) {
             int number = pool->count + 1;

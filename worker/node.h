@@ -31,7 +31,7 @@ struct pad {
 
 /* A step's parameters, as its function gets them. A node's inputs are first the step's `port_count`
  * inputs, and then the tensors of those parameters that have one. */
-struct arguments {
+struct step_arguments {
     corelane_arg *args;
     const corelane_arg **list;
     int count, port_count;
@@ -40,13 +40,13 @@ struct arguments {
 
 struct stencil_call {
     corelane_stencil stencil;
-    struct arguments arguments;
+    struct step_arguments arguments;
 };
 
 /* What the outputs of a whole step share. */
 struct whole_call {
     corelane_whole whole;
-    struct arguments arguments;
+    struct step_arguments arguments;
     struct node *outputs[CORELANE_MAX_PORTS]; /* NULL where one is not wanted */
     bool has_run;
 };
@@ -88,7 +88,7 @@ struct store {
 };
 
 /* What a dry walk through a stretch's tiles asks of a node. */
-struct tally {
+struct node_tally {
     int64_t requests;
     corelane_box box; /* around them all */
     double cost_ns;   /* of its own work */
@@ -135,7 +135,7 @@ struct node {
     /* The schedule's. */
     bool is_wanted_later, is_behind_change;
     struct store store;
-    struct tally tally;
+    struct node_tally tally;
 };
 
 /* Starts as zero, but for the zone, which holds the nodes. */

@@ -7,7 +7,7 @@
 #include "worker/provenance.h"
 
 /* It lasts as long as the job, since a later patch may read an output that a whole step wrote. */
-struct placement {
+struct placed_output {
     struct output output;
     struct maker maker;
     bool is_in_block; /* the job's, at the offset that its own `block` has so far */
@@ -54,7 +54,7 @@ static corelane_status refuse_destination(const struct endpoint *destination,
 }
 
 static corelane_status place_in_memory(struct outputs *outputs, bool is_split,
-                                       struct placement *placement, corelane_error *err) {
+                                       struct placed_output *placement, corelane_error *err) {
     struct output *output = &placement->output;
     uint64_t bytes = (uint64_t)view_bytes(&output->view),
              padded = round_up(bytes, SCRATCH_ALIGNMENT);
@@ -114,7 +114,7 @@ static corelane_status check_data_file(const struct endpoints *endpoints, const 
 
 static corelane_status place_in_file(const struct outputs *outputs, const char *path,
                                      const corelane_arg *const *args, const struct value *value,
-                                     struct placement *placement, struct demand *demand,
+                                     struct placed_output *placement, struct demand *demand,
                                      corelane_error *err) {
     struct job_scope *scope = outputs->scope;
     msgpack_zone *zone = scope->graph.zone;
@@ -149,7 +149,7 @@ static corelane_status describe(struct outputs *outputs, const struct value *val
 }
 
 static void add_placement(struct delivery *delivery, const struct value *value,
-                          struct placement **placement, struct demand **demand) {
+                          struct placed_output **placement, struct demand **demand) {
     *placement = &delivery->placements[delivery->count];
     *demand = &delivery->demands[delivery->count++];
     (*placement)->maker = maker_of_save(value->name, value->shown.facts.path);
@@ -163,7 +163,7 @@ static corelane_status place(struct outputs *outputs, const struct sample *sampl
                              bool is_split, struct delivery *delivery, corelane_error *err) {
     if (!destination && outputs->scope->task.only_destinations)
         return CORELANE_OK;
-    struct placement *placement;
+    struct placed_output *placement;
     struct demand *demand;
     add_placement(delivery, value, &placement, &demand);
     struct output *output = &placement->output;
@@ -202,7 +202,7 @@ static corelane_status check_saved(const struct endpoints *endpoints, const stru
 
 static corelane_status place_saved(struct outputs *outputs, const struct saved_value *saved,
                                    struct delivery *delivery, corelane_error *err) {
-    struct placement *placement;
+    struct placed_output *placement;
     struct demand *demand;
     add_placement(delivery, saved->value, &placement, &demand);
     placement->output = (struct output){saved->value->key, saved->patch};
@@ -246,7 +246,7 @@ corelane_status outputs_place(struct outputs *outputs, const struct sample *samp
         count++;
     *delivery =
         (struct delivery){zone_alloc(outputs->scope->graph.zone, count, sizeof(struct demand)),
-                          zone_alloc(outputs->scope->zone, count, sizeof(struct placement))};
+                          zone_alloc(outputs->scope->zone, count, sizeof(struct placed_output))};
     if (!delivery->demands || !delivery->placements)
         return fail_memory(err);
     TRY(check_patch_count(outputs, sample, err));

@@ -21,7 +21,7 @@ struct outputs {
 /* Those of one sample or patch, each with the demand that fills it. */
 struct delivery {
     struct demand *demands;
-    struct placement *placements;
+    struct placed_output *placements;
     size_t count;
 };
 

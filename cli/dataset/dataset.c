@@ -47,16 +47,17 @@ bool dataset_slot(struct dataset *dataset, const char *name, struct key_slot *sl
 
 void dataset_add(struct dataset *dataset, struct key_slot slot, char *path) {
     dataset->inputs = grow(dataset->inputs, dataset->input_count, sizeof *dataset->inputs);
-    dataset->inputs[dataset->input_count++] = (struct input){path_trim(path), slot};
+    dataset->inputs[dataset->input_count++] = (struct sample_input){path_trim(path), slot};
 }
 
 static int compare_inputs(const void *one, const void *other) {
-    struct key_slot a = ((const struct input *)one)->slot, b = ((const struct input *)other)->slot;
+    struct key_slot a = ((const struct sample_input *)one)->slot,
+                    b = ((const struct sample_input *)other)->slot;
     return a.key != b.key ? a.key - b.key : a.channel - b.channel;
 }
 
 bool dataset_end_sample(struct dataset *dataset, corelane_error *err) {
-    const struct sample *last =
+    const struct dataset_sample *last =
         dataset->sample_count ? &dataset->samples[dataset->sample_count - 1] : NULL;
     size_t first = last ? last->first + last->count : 0, count = dataset->input_count - first;
     if (count == 0)
@@ -65,7 +66,7 @@ bool dataset_end_sample(struct dataset *dataset, corelane_error *err) {
         return refuse(err, "a sample has at most %d files", DATASET_MAX_SAMPLE_FILES);
     if (dataset->input_count > DATASET_MAX_FILES)
         return refuse(err, "a run has at most %d files", DATASET_MAX_FILES);
-    struct input *inputs = dataset->inputs + first;
+    struct sample_input *inputs = dataset->inputs + first;
     qsort(inputs, count, sizeof *inputs, compare_inputs);
     for (size_t i = 1; i < count; i++) {
         struct key_slot before = inputs[i - 1].slot, slot = inputs[i].slot;
@@ -77,7 +78,8 @@ bool dataset_end_sample(struct dataset *dataset, corelane_error *err) {
                 name, name, name);
     }
     dataset->samples = grow(dataset->samples, dataset->sample_count, sizeof *dataset->samples);
-    dataset->samples[dataset->sample_count++] = (struct sample){(uint32_t)first, (uint32_t)count};
+    dataset->samples[dataset->sample_count++] =
+        (struct dataset_sample){(uint32_t)first, (uint32_t)count};
     return true;
 }
 
@@ -123,7 +125,7 @@ bool dataset_set_root(struct dataset *dataset, const char *current, const char *
     free(root);
     bool is_valid = true;
     for (size_t i = 0; is_valid && i < dataset->input_count; i++) {
-        const struct input *input = &dataset->inputs[i];
+        const struct sample_input *input = &dataset->inputs[i];
         char *normal = path_normal(current, input->path);
         const char *below = path_below(dataset->root, normal);
         if (names_outputs(&dataset->keys[input->slot.key]) && (!below || strcmp(below, ".") == 0))
@@ -134,8 +136,9 @@ bool dataset_set_root(struct dataset *dataset, const char *current, const char *
     return is_valid;
 }
 
-const struct input *dataset_lead(const struct dataset *dataset, size_t sample) {
-    const struct input *inputs = dataset->inputs + dataset->samples[sample].first, *lead = NULL;
+const struct sample_input *dataset_lead(const struct dataset *dataset, size_t sample) {
+    const struct sample_input *inputs = dataset->inputs + dataset->samples[sample].first,
+                              *lead = NULL;
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         const struct dataset_key *key = &dataset->keys[inputs[i].slot.key];
         if (!key->is_shared && strcmp(key->name, "image") == 0)

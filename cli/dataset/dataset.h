@@ -23,14 +23,14 @@ struct key_slot {
     int32_t channel; /* -1 for a key with one file */
 };
 
-struct input {
+struct sample_input {
     char *path;
     struct key_slot slot;
     char *others; /* NULL, or the files that it names, up to an empty string; see parts.h */
 };
 
 /* A run of inputs, in order of key and channel. */
-struct sample {
+struct dataset_sample {
     uint32_t first, count;
     char
         *plain; /* what a manifest has under the pipeline's plain keys, as a JSON object; or NULL */
@@ -41,9 +41,9 @@ struct dataset {
     const char *prediction_key;
     struct dataset_key keys[DATASET_MAX_KEYS];
     size_t key_count;
-    struct input *inputs;
+    struct sample_input *inputs;
     size_t input_count;
-    struct sample *samples;
+    struct dataset_sample *samples;
     size_t sample_count;
     char *root; /* by default the inputs' common folder; absolute, and NULL until one is covered */
 };
@@ -71,7 +71,7 @@ int dataset_find_key(const struct dataset *dataset, const char *name);
 
 /* The sample's first file that is neither shared nor a prediction, and of the key "image" if it has
  * that. */
-const struct input *dataset_lead(const struct dataset *dataset, size_t sample);
+const struct sample_input *dataset_lead(const struct dataset *dataset, size_t sample);
 
 /* An input's path below the root, for the caller to free. `current` is the working folder. */
 char *dataset_relative(const struct dataset *dataset, const char *current, const char *path);

@@ -120,8 +120,8 @@ void filter_samples(struct filter *filter, struct dataset *dataset, size_t first
     dataset->input_count = dataset->samples[first].first;
     dataset->sample_count = first;
     for (size_t i = first; i < end; i++) {
-        struct sample sample = dataset->samples[i];
-        struct input *inputs = dataset->inputs + sample.first;
+        struct dataset_sample sample = dataset->samples[i];
+        struct sample_input *inputs = dataset->inputs + sample.first;
         struct filter_marks marks = {0};
         for (size_t j = 0; j < sample.count; j++) {
             const char *path = inputs[j].path;

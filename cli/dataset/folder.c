@@ -17,7 +17,7 @@
 
 enum { MAX_SNIFFED = 32 };
 
-struct walk {
+struct folder_walk {
     const char *root;
     struct filter *filter;
     bool has_excluded_folder;
@@ -104,7 +104,7 @@ char *listing_path(const char *folder, const char *name) {
     return *name ? path_join(folder, name) : path_trim(text_copy(folder));
 }
 
-static struct filter_marks find_marks(const struct walk *walk, const char *name) {
+static struct filter_marks find_marks(const struct folder_walk *walk, const char *name) {
     struct filter_marks marks = {0};
     char *path = path_join(walk->root, name);
     filter_mark(walk->filter, path, path + strlen(path) - strlen(name), &marks);
@@ -112,7 +112,7 @@ static struct filter_marks find_marks(const struct walk *walk, const char *name)
     return marks;
 }
 
-static void note_file(struct walk *walk, char *name) {
+static void note_file(struct folder_walk *walk, char *name) {
     enum file_kind kind = path_kind(name);
     if (kind == FILE_FOREIGN && !filter_keeps(walk->filter, find_marks(walk, name)))
         kind = FILE_OTHER; /* not wanted, so not worth a warning */
@@ -126,7 +126,7 @@ static void note_file(struct walk *walk, char *name) {
 }
 
 /* A link back to a folder above would otherwise list its files for ever. */
-static bool is_closed(struct walk *walk, DIR *folder, size_t depth) {
+static bool is_closed(struct folder_walk *walk, DIR *folder, size_t depth) {
     struct stat *self = &walk->closed[depth + 1];
     if (fstat(dirfd(folder), self) != 0)
         return false;
@@ -143,7 +143,7 @@ static bool is_folder(DIR *parent, const struct dirent *entry) {
     return fstatat(dirfd(parent), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool walk_folder(struct walk *walk, const char *relative, size_t depth) {
+static bool walk_folder(struct folder_walk *walk, const char *relative, size_t depth) {
     char *path = *relative ? path_join(walk->root, relative) : text_copy(walk->root);
     DIR *folder = depth <= FOLDER_MAX_DEPTH ? opendir(path) : NULL;
     int problem = folder ? 0 : depth <= FOLDER_MAX_DEPTH ? errno : ELOOP;
@@ -198,7 +198,7 @@ static int compare_names(const void *one, const void *other) {
 /* ---- Series ---- */
 
 /* Where there are no other inputs, files of no known kind may be slices without a signature. */
-static void choose_folders(struct walk *walk) {
+static void choose_folders(struct folder_walk *walk) {
     bool has_others =
         walk->listing->count > 0 || (walk->strays.count > 0 && !walk->with_slices.count);
     for (size_t i = 0; !has_others && i < walk->with_unknown.count; i++)
@@ -214,8 +214,8 @@ struct series_seen {
     char *pixelless, *split; /* the start of a warning about each */
 };
 
-static void add_entries(struct walk *walk, const struct listing_rules *rules, const char *folder,
-                        const json_t *entries, struct series_seen *seen) {
+static void add_entries(struct folder_walk *walk, const struct listing_rules *rules,
+                        const char *folder, const json_t *entries, struct series_seen *seen) {
     size_t chosen_count = 0;
     for (size_t i = 0; i < json_array_size(entries); i++)
         chosen_count += series_is_chosen(json_array_get(entries, i), rules->series);
@@ -242,7 +242,7 @@ static void add_entries(struct walk *walk, const struct listing_rules *rules, co
 }
 
 /* Makes each series a stray. A folder that cannot be listed stays whole, and fails as a sample. */
-static void find_series(struct walk *walk, const struct listing_rules *rules) {
+static void find_series(struct folder_walk *walk, const struct listing_rules *rules) {
     struct series_seen seen = {json_object()};
     bool is_wanted = walk->listing->count == 0 || walk->filter->count > 0;
     for (size_t i = 0; i < walk->with_slices.count && !is_interrupted(); i++) {
@@ -271,7 +271,7 @@ static void find_series(struct walk *walk, const struct listing_rules *rules) {
 
 bool folder_find_slices(const char *folder, struct listing *folders, corelane_error *err) {
     struct listing others = {0};
-    struct walk walk = {folder, &(struct filter){0}, .listing = &others, .err = err};
+    struct folder_walk walk = {folder, &(struct filter){0}, .listing = &others, .err = err};
     bool is_valid = walk_folder(&walk, "", 0);
     choose_folders(&walk);
     *folders = walk.with_slices;
@@ -285,7 +285,7 @@ bool folder_find_slices(const char *folder, struct listing *folders, corelane_er
 
 /* A pattern that chooses among the primary files, such as a subject's folder, means only those,
  * unless it ends in the stray's own suffix. */
-static bool is_named(const struct walk *walk, const bool *has_primary, const char *name) {
+static bool is_named(const struct folder_walk *walk, const bool *has_primary, const char *name) {
     char *path = listing_path(walk->root, name);
     const char *tail = *name ? path + strlen(path) - strlen(name) : path;
     bool is_found = false;
@@ -302,7 +302,7 @@ static bool is_named(const struct walk *walk, const bool *has_primary, const cha
 }
 
 /* Whether the filter keeps any primary file. `has_primary` is set for each pattern that has one. */
-static bool keeps_primary(const struct walk *walk, bool *has_primary) {
+static bool keeps_primary(const struct folder_walk *walk, bool *has_primary) {
     bool is_kept = false;
     for (size_t i = 0; i < walk->listing->count; i++) {
         const char *name = walk->listing->names[i];
@@ -317,7 +317,7 @@ static bool keeps_primary(const struct walk *walk, bool *has_primary) {
     return is_kept;
 }
 
-static void settle_strays(struct walk *walk) {
+static void settle_strays(struct folder_walk *walk) {
     bool *has_primary = allocate(walk->filter->count, sizeof *has_primary);
     bool are_strays = walk->strays.count > 0 && keeps_primary(walk, has_primary);
     struct listing unnamed = {0};
@@ -359,7 +359,8 @@ static char *name_formats(void) {
 
 bool listing_read(const char *folder, const struct listing_rules *rules, struct listing *listing,
                   corelane_error *err) {
-    struct walk walk = {.root = folder, .filter = rules->filter, .listing = listing, .err = err};
+    struct folder_walk walk = {
+        .root = folder, .filter = rules->filter, .listing = listing, .err = err};
     *listing = (struct listing){0};
     if (rules->skip && stat(rules->skip, &walk.closed[0]) != 0)
         walk.closed[0] = (struct stat){0};

@@ -18,7 +18,7 @@
 
 enum { MAX_LABEL_LOOKS = 16 };
 
-struct gather {
+struct dataset_gather {
     const struct gather_request *request;
     struct listing_rules rules;
     struct dataset *dataset;
@@ -57,7 +57,7 @@ static void turn_backslashes(char *path, size_t folder_length) {
             *letter = *letter == '\\' ? '/' : *letter;
 }
 
-static bool add_manifest(struct gather *gather, const char *path) {
+static bool add_manifest(struct dataset_gather *gather, const char *path) {
     struct dataset *dataset = gather->dataset;
     size_t bytes, first_input = dataset->input_count, first_sample = dataset->sample_count;
     bool has_name = path_descriptor(path) < 0;
@@ -67,12 +67,12 @@ static bool add_manifest(struct gather *gather, const char *path) {
     if (!text)
         return false;
     char *folder = has_name ? path_folder(path) : text_copy(".");
-    struct manifest manifest = {path,
-                                folder,
-                                arguments_value(gather->request->arguments, "section"),
-                                dataset,
-                                gather->request->sections,
-                                folder_is_source};
+    struct dataset_manifest manifest = {path,
+                                        folder,
+                                        arguments_value(gather->request->arguments, "section"),
+                                        dataset,
+                                        gather->request->sections,
+                                        folder_is_source};
     json_t *nnunet = nnunet_parse(text, bytes);
     bool is_valid = nnunet ? nnunet_add(&manifest, nnunet, gather->err)
                            : manifest_parse(&manifest, text, bytes, gather->err);
@@ -110,7 +110,7 @@ static void respell_keys(struct dataset *dataset, const char *pipeline_text) {
 /* ---- Files and folders ---- */
 
 /* Takes `path`. Its tail, for the filter, starts at `tail_at`. */
-static bool add_lone_file(struct gather *gather, char *path, size_t tail_at) {
+static bool add_lone_file(struct dataset_gather *gather, char *path, size_t tail_at) {
     struct key_slot slot = {0};
     if (!filter_keeps_file(gather->rules.filter, path, path + tail_at)) {
         free(path);
@@ -139,7 +139,7 @@ static void advise_on_layout(const char *folder) {
 }
 
 /* Where there are several inputs, patterns see a folder's own name too. */
-static bool add_folder(struct gather *gather, const char *path) {
+static bool add_folder(struct dataset_gather *gather, const char *path) {
     char *joined = path_join(path, "");
     size_t end = strlen(joined), start = end;
     if (gather->has_several && end > 1)
@@ -160,7 +160,7 @@ static bool add_folder(struct gather *gather, const char *path) {
     return is_valid;
 }
 
-static bool add_operand(struct gather *gather, const char *path) {
+static bool add_operand(struct dataset_gather *gather, const char *path) {
     struct stat status;
     bool exists = stat(path, &status) == 0, is_folder = exists && S_ISDIR(status.st_mode);
     int problem = errno;
@@ -189,7 +189,7 @@ static char *tidy_line(char *line) {
 }
 
 /* Each line is an operand. With zero bytes between them instead, names may hold anything. */
-static bool add_listed(struct gather *gather, const char *list) {
+static bool add_listed(struct dataset_gather *gather, const char *list) {
     size_t bytes, line = 1, count = 0;
     char *text = read_file(list, &bytes, gather->err);
     if (!text)
@@ -252,7 +252,7 @@ static void warn_of_unmarked_labels(const struct dataset *dataset, corelane_pool
 
 /* ---- The whole ---- */
 
-static bool add_samples(struct gather *gather) {
+static bool add_samples(struct dataset_gather *gather) {
     const struct arguments *arguments = gather->request->arguments;
     bool is_valid = !arguments_has(arguments, "input") ||
                     pairs_add(arguments, &gather->rules, gather->request->sections,
@@ -269,7 +269,7 @@ static bool add_samples(struct gather *gather) {
            refuse(gather->err, "--include and --exclude leave no input");
 }
 
-static bool add_inputs(struct gather *gather) {
+static bool add_inputs(struct dataset_gather *gather) {
     const struct arguments *arguments = gather->request->arguments;
     const char *root = arguments_value(arguments, "root");
     bool has_keyed = arguments_has(arguments, "input");
@@ -294,7 +294,7 @@ bool gather_samples(const struct gather_request *request, struct dataset *datase
                     corelane_error *err) {
     struct filter filter = filter_make(request->arguments);
     char *series = series_choice(request->sections, "image");
-    struct gather gather = {
+    struct dataset_gather gather = {
         request, {request->skip, &filter, request->pool, series}, dataset, .err = err};
     gather.has_several =
         request->operand_count > 1 || arguments_has(request->arguments, "files-from");

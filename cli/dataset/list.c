@@ -20,8 +20,8 @@ static bool holds_files(const json_t *value) {
     return is_file(value);
 }
 
-static bool holds_folders(const struct manifest *manifest, const char *key, const json_t *value,
-                          bool has_image_file) {
+static bool holds_folders(const struct dataset_manifest *manifest, const char *key,
+                          const json_t *value, bool has_image_file) {
     const char *text = json_string_value(json_is_array(value) ? json_array_get(value, 0) : value);
     return text && manifest_is_folder(manifest, key, text, has_image_file);
 }
@@ -37,7 +37,7 @@ static bool has_image_file(json_t *item) {
 }
 
 /* A value is one path, or a list of them that stack as channels. */
-static bool add_value(const struct manifest *manifest, const char *key, const json_t *value,
+static bool add_value(const struct dataset_manifest *manifest, const char *key, const json_t *value,
                       corelane_error *err) {
     struct key_slot slot;
     if (!manifest_slot(manifest, key, &slot, err))
@@ -66,7 +66,7 @@ static json_t *with_integers(json_t *value) {
     return json_incref(value);
 }
 
-static bool add_member(const struct manifest *manifest, const char *place, const char *key,
+static bool add_member(const struct dataset_manifest *manifest, const char *place, const char *key,
                        json_t *value, bool has_image, json_t *plain, corelane_error *err) {
     const char *text = json_string_value(value), *spelling;
     enum key_role role = sections_role_of_title(manifest->pipeline, key, &spelling);
@@ -86,7 +86,7 @@ static bool add_member(const struct manifest *manifest, const char *place, const
     return true;
 }
 
-static bool add_item(const struct manifest *manifest, const char *place, json_t *item,
+static bool add_item(const struct dataset_manifest *manifest, const char *place, json_t *item,
                      corelane_error *err) {
     if (!json_is_object(item))
         return add_value(manifest, "image", item, err) &&
@@ -103,8 +103,8 @@ static bool add_item(const struct manifest *manifest, const char *place, json_t 
     return manifest_end_sample(manifest, plain, err);
 }
 
-static bool add_list(const struct manifest *manifest, const char *section, const json_t *list,
-                     corelane_error *err) {
+static bool add_list(const struct dataset_manifest *manifest, const char *section,
+                     const json_t *list, corelane_error *err) {
     bool is_valid = true;
     for (size_t i = 0; is_valid && i < json_array_size(list); i++) {
         char *place = text_format("%s[%zu]", text_excerpt(section).text, i);
@@ -117,7 +117,7 @@ static bool add_list(const struct manifest *manifest, const char *section, const
 }
 
 /* Folders count only in a list's first sample, since each look at one costs system calls. */
-static bool is_section(const struct manifest *manifest, const json_t *list) {
+static bool is_section(const struct dataset_manifest *manifest, const json_t *list) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *key;
         json_t *item = json_array_get(list, i), *value;
@@ -131,7 +131,8 @@ static bool is_section(const struct manifest *manifest, const json_t *list) {
     return false;
 }
 
-static bool add_sections(const struct manifest *manifest, json_t *object, corelane_error *err) {
+static bool add_sections(const struct dataset_manifest *manifest, json_t *object,
+                         corelane_error *err) {
     const char *name;
     json_t *list;
     char *names = NULL;
@@ -199,8 +200,8 @@ static const char *explain(const char *text, const json_error_t *problem) {
 }
 
 /* Reads the value at `*next`, and moves past it and any blanks. NULL after a failure. */
-static json_t *read_value(const struct manifest *manifest, const char *text, const char **next,
-                          corelane_error *err) {
+static json_t *read_value(const struct dataset_manifest *manifest, const char *text,
+                          const char **next, corelane_error *err) {
     json_error_t problem;
     json_t *value = json_loads(*next,
                                JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL |
@@ -219,7 +220,8 @@ static json_t *read_value(const struct manifest *manifest, const char *text, con
 }
 
 /* Several values in a row, as in JSON Lines, make a list. */
-static json_t *read_values(const struct manifest *manifest, const char *text, corelane_error *err) {
+static json_t *read_values(const struct dataset_manifest *manifest, const char *text,
+                           corelane_error *err) {
     const char *next = text;
     json_t *values = json_array(), *value;
     do {
@@ -236,7 +238,7 @@ static json_t *read_values(const struct manifest *manifest, const char *text, co
     return value;
 }
 
-bool list_parse(const struct manifest *manifest, char *text, corelane_error *err) {
+bool list_parse(const struct dataset_manifest *manifest, char *text, corelane_error *err) {
     list_blank_non_numbers(text);
     json_t *root = read_values(manifest, text, err);
     bool is_valid;

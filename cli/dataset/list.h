@@ -4,7 +4,7 @@
 #include "manifest.h"
 
 /* Adds the samples. It changes `text`, which is UTF-8. */
-bool list_parse(const struct manifest *manifest, char *text, corelane_error *err);
+bool list_parse(const struct dataset_manifest *manifest, char *text, corelane_error *err);
 
 /* Python writes a missing number as NaN, which JSON lacks. This makes it, and the infinities, an
  * empty string of the same width, so that columns in messages stay right. */

@@ -15,7 +15,7 @@ bool manifest_is_file(const char *value) {
     return kind != FILE_OTHER && kind != FILE_MANIFEST;
 }
 
-bool manifest_is_folder(const struct manifest *manifest, const char *key, const char *value,
+bool manifest_is_folder(const struct dataset_manifest *manifest, const char *key, const char *value,
                         bool has_image_file) {
     if (!manifest->is_source_folder || !*value ||
         (has_image_file && !(dataset_sounds_like_label(key) && strchr(value, '/'))))
@@ -26,7 +26,7 @@ bool manifest_is_folder(const struct manifest *manifest, const char *key, const 
     return is_source;
 }
 
-bool manifest_slot(const struct manifest *manifest, const char *name, struct key_slot *slot,
+bool manifest_slot(const struct dataset_manifest *manifest, const char *name, struct key_slot *slot,
                    corelane_error *err) {
     char *lower = text_copy(name);
     for (char *letter = lower; *letter; letter++)
@@ -36,7 +36,8 @@ bool manifest_slot(const struct manifest *manifest, const char *name, struct key
     return is_valid;
 }
 
-bool manifest_end_sample(const struct manifest *manifest, json_t *plain, corelane_error *err) {
+bool manifest_end_sample(const struct dataset_manifest *manifest, json_t *plain,
+                         corelane_error *err) {
     struct dataset *dataset = manifest->dataset;
     bool is_valid = dataset_end_sample(dataset, err);
     if (is_valid && json_object_size(plain) > 0)

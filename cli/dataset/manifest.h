@@ -6,7 +6,7 @@
 
 #define MANIFEST_MAX_BYTES ((size_t)1 << 30)
 
-struct manifest {
+struct dataset_manifest {
     const char *name;    /* for messages */
     const char *folder;  /* what relative paths start from */
     const char *section; /* the one list of a JSON object to read; NULL for all */
@@ -27,12 +27,13 @@ bool manifest_is_file(const char *value);
 
 /* Whether a value with no known suffix names a folder that is one tensor. Beside an image's file,
  * such a folder more likely says where that came from, so then it counts only as a label. */
-bool manifest_is_folder(const struct manifest *manifest, const char *key, const char *value,
+bool manifest_is_folder(const struct dataset_manifest *manifest, const char *key, const char *value,
                         bool has_image_file);
 
 /* As dataset_slot, with the key in lower case. */
-bool manifest_slot(const struct manifest *manifest, const char *name, struct key_slot *slot,
+bool manifest_slot(const struct dataset_manifest *manifest, const char *name, struct key_slot *slot,
                    corelane_error *err);
 
 /* Takes `plain`, an object of the sample's plain values. */
-bool manifest_end_sample(const struct manifest *manifest, json_t *plain, corelane_error *err);
+bool manifest_end_sample(const struct dataset_manifest *manifest, json_t *plain,
+                         corelane_error *err);

@@ -8,7 +8,7 @@
 #include "table.h"
 #include "text.h"
 
-bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t count,
+bool manifest_parse(const struct dataset_manifest *manifest, const char *bytes, size_t count,
                     corelane_error *err) {
     if (count > MANIFEST_MAX_BYTES)
         return refuse(err, "%s: a manifest is at most 1 GiB", manifest->name);

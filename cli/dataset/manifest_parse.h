@@ -5,5 +5,5 @@
 
 /* Adds the samples in `bytes`, whose content decides the format. Keys are put in lower case.
  * It touches no file itself. After a failure the dataset may only be freed. */
-bool manifest_parse(const struct manifest *manifest, const char *bytes, size_t count,
+bool manifest_parse(const struct dataset_manifest *manifest, const char *bytes, size_t count,
                     corelane_error *err);

@@ -16,7 +16,7 @@ enum { CHANNEL_DIGITS = 4 };
 
 /* The files of one section. */
 struct cases {
-    const struct manifest *manifest;
+    const struct dataset_manifest *manifest;
     const char *ending;
     size_t channel_count; /* that dataset.json names */
     char *images, *labels;
@@ -45,8 +45,8 @@ json_t *nnunet_parse(const char *text, size_t bytes) {
     return NULL;
 }
 
-static bool add_file(const struct manifest *manifest, const char *key, int channel, char *path,
-                     corelane_error *err) {
+static bool add_file(const struct dataset_manifest *manifest, const char *key, int channel,
+                     char *path, corelane_error *err) {
     struct key_slot slot = {0};
     bool is_valid = dataset_slot(manifest->dataset, key, &slot, err);
     slot.channel = channel;
@@ -128,7 +128,7 @@ static bool add_case(const struct cases *cases, const struct image *first, size_
     return is_valid && dataset_end_sample(cases->manifest->dataset, err);
 }
 
-static bool add_section(const struct manifest *manifest, const json_t *description,
+static bool add_section(const struct dataset_manifest *manifest, const json_t *description,
                         bool is_training, corelane_error *err) {
     const json_t *channels =
         json_object_get(description, "channel_names") ?: json_object_get(description, "modality");
@@ -157,7 +157,8 @@ static bool add_section(const struct manifest *manifest, const json_t *descripti
 
 /* ---- Cases that dataset.json lists ---- */
 
-static bool add_listed(const struct manifest *manifest, json_t *listed, corelane_error *err) {
+static bool add_listed(const struct dataset_manifest *manifest, json_t *listed,
+                       corelane_error *err) {
     const char *name;
     const json_t *entry;
     json_object_foreach(listed, name, entry) {
@@ -180,7 +181,7 @@ static bool add_listed(const struct manifest *manifest, json_t *listed, corelane
     return true;
 }
 
-bool nnunet_add(const struct manifest *manifest, json_t *description, corelane_error *err) {
+bool nnunet_add(const struct dataset_manifest *manifest, json_t *description, corelane_error *err) {
     const char *section = manifest->section;
     bool has_training = !section || strcmp(section, "training") == 0;
     bool has_test = !section || strcmp(section, "test") == 0;

@@ -9,4 +9,4 @@
 json_t *nnunet_parse(const char *text, size_t bytes);
 
 /* Adds the cases of the manifest's section, "training" or "test", or else of both. */
-bool nnunet_add(const struct manifest *manifest, json_t *description, corelane_error *err);
+bool nnunet_add(const struct dataset_manifest *manifest, json_t *description, corelane_error *err);

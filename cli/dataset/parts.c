@@ -11,7 +11,7 @@
 enum { MAX_ASKED_PATHS = 256 };
 
 /* Returns where the next input's list starts. */
-static const char *take_list(struct input *input, const char *path, const char *list) {
+static const char *take_list(struct sample_input *input, const char *path, const char *list) {
     const char *end = list;
     size_t bytes = 0;
     for (; *end; end += strlen(end) + 1)
@@ -22,7 +22,7 @@ static const char *take_list(struct input *input, const char *path, const char *
     return end + 1;
 }
 
-static corelane_status ask(corelane_pool *pool, struct input *const *inputs,
+static corelane_status ask(corelane_pool *pool, struct sample_input *const *inputs,
                            const corelane_param *paths, size_t count, corelane_error *err) {
     corelane_param list = corelane_list("paths", paths, count);
     corelane_job *job = NULL;
@@ -53,11 +53,11 @@ int parts_learn(struct dataset *dataset, const char *current, corelane_pool *poo
     corelane_error err;
     corelane_status status = CORELANE_OK;
     for (size_t next = 0; status == CORELANE_OK && next < dataset->input_count;) {
-        struct input *inputs[MAX_ASKED_PATHS];
+        struct sample_input *inputs[MAX_ASKED_PATHS];
         corelane_param paths[MAX_ASKED_PATHS];
         size_t count = 0;
         for (; next < dataset->input_count && count < MAX_ASKED_PATHS; next++) {
-            struct input *input = &dataset->inputs[next];
+            struct sample_input *input = &dataset->inputs[next];
             if (suffix_find(input->path)->is_self_contained || path_is_folder(input->path))
                 continue;
             inputs[count] = input;
@@ -70,7 +70,8 @@ int parts_learn(struct dataset *dataset, const char *current, corelane_pool *poo
     return status == CORELANE_OK ? EXIT_DONE : pool_failure(&err);
 }
 
-void parts_visit(const struct input *input, const char *skip, os_file_fn *visit, void *context) {
+void parts_visit(const struct sample_input *input, const char *skip, os_file_fn *visit,
+                 void *context) {
     struct stat status;
     bool exists = stat(input->path, &status) == 0; /* FOLDER/#SERIES has only others */
     if (exists && S_ISDIR(status.st_mode)) {

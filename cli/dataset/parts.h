@@ -10,4 +10,5 @@ int parts_learn(struct dataset *dataset, const char *current, corelane_pool *poo
 
 /* Visits the input's own file and then its others, with "" as their name. For a folder it visits
  * the files below it, in no fixed order and without those in `skip`, which may be NULL. */
-void parts_visit(const struct input *input, const char *skip, os_file_fn *visit, void *context);
+void parts_visit(const struct sample_input *input, const char *skip, os_file_fn *visit,
+                 void *context);

@@ -11,24 +11,24 @@
 
 enum { MAX_COLUMNS = 16384 }; /* a spreadsheet's limit */
 
-struct row {
+struct table_row {
     char **cells;
     size_t count;
     size_t line; /* where it starts, from 1 */
 };
 
-struct table {
-    const struct manifest *manifest;
+struct table_parser {
+    const struct dataset_manifest *manifest;
     corelane_error *err;
     const char *text;
     unsigned char delimiter;
     bool takes_folders; /* no cell names a file, so the header is above the first folder */
 
-    struct row row;
-    bool (*visit)(struct table *table); /* false ends the scan */
+    struct table_row row;
+    bool (*visit)(struct table_parser *table); /* false ends the scan */
     bool is_stopped, has_failed;
 
-    struct row header;
+    struct table_row header;
     size_t first_file_count; /* in the first row that names any */
     bool *is_key;            /* these two have MAX_COLUMNS entries */
     struct key_slot *slots;
@@ -36,7 +36,7 @@ struct table {
 };
 
 #define refuse_row(table, ...) (refuse_row_at(table, __VA_ARGS__), false)
-__attribute__((format(printf, 2, 3))) static void refuse_row_at(struct table *table,
+__attribute__((format(printf, 2, 3))) static void refuse_row_at(struct table_parser *table,
                                                                 const char *format, ...) {
     va_list values;
     va_start(values, format);
@@ -47,25 +47,25 @@ __attribute__((format(printf, 2, 3))) static void refuse_row_at(struct table *ta
     table->has_failed = table->is_stopped = true;
 }
 
-static void row_clear(struct row *row) {
+static void row_clear(struct table_row *row) {
     while (row->count > 0)
         free(row->cells[--row->count]);
     free(row->cells);
     row->cells = NULL;
 }
 
-static const char *cell(const struct row *row, size_t column) {
+static const char *cell(const struct table_row *row, size_t column) {
     return column < row->count ? row->cells[column] : "";
 }
 
-static size_t count_cells(const struct row *row, bool only_files) {
+static size_t count_cells(const struct table_row *row, bool only_files) {
     size_t count = 0;
     for (size_t column = 0; column < row->count; column++)
         count += only_files ? manifest_is_file(row->cells[column]) : row->cells[column][0] != '\0';
     return count;
 }
 
-static size_t count_folders(const struct table *table) {
+static size_t count_folders(const struct table_parser *table) {
     size_t count = 0;
     for (size_t column = 0; column < table->row.count; column++)
         count += manifest_is_folder(table->manifest, "", table->row.cells[column], false);
@@ -86,7 +86,7 @@ static size_t blank_length(const char *text, size_t bytes, bool at_end) {
 }
 
 static void on_cell(void *data, size_t bytes, void *context) {
-    struct table *table = context;
+    struct table_parser *table = context;
     const char *text = bytes ? data : "";
     if (table->is_stopped)
         return;
@@ -98,14 +98,14 @@ static void on_cell(void *data, size_t bytes, void *context) {
         text += length;
     for (size_t length; (length = blank_length(text, bytes, true));)
         bytes -= length;
-    struct row *row = &table->row;
+    struct table_row *row = &table->row;
     row->cells = grow(row->cells, row->count, sizeof *row->cells);
     row->cells[row->count++] = memcpy(allocate(bytes + 1, 1), text, bytes);
 }
 
 static void on_row(int terminator, void *context) {
     (void)terminator;
-    struct table *table = context;
+    struct table_parser *table = context;
     const char *first = cell(&table->row, 0);
     bool is_comment = first[0] == '#' && (first[1] == ' ' || manifest_is_file(first));
     if (!table->is_stopped && count_cells(&table->row, false) && !is_comment)
@@ -114,7 +114,7 @@ static void on_row(int terminator, void *context) {
     table->row.line = 0;
 }
 
-static bool scan(struct table *table, bool (*visit)(struct table *)) {
+static bool scan(struct table_parser *table, bool (*visit)(struct table_parser *)) {
     struct csv_parser parser;
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
     csv_set_delim(&parser, table->delimiter);
@@ -144,7 +144,7 @@ static bool is_image_title(const char *title) {
            (!title[5] || (title[5] == '.' && isdigit((unsigned char)title[6])));
 }
 
-static bool has_image_title(const struct row *row) {
+static bool has_image_title(const struct table_row *row) {
     for (size_t column = 0; column < row->count; column++)
         if (is_image_title(row->cells[column]))
             return true;
@@ -152,11 +152,11 @@ static bool has_image_title(const struct row *row) {
 }
 
 /* A row with a column "image" is surely the header. Otherwise the last of the widest is. */
-static size_t header_rank(const struct row *row) {
+static size_t header_rank(const struct table_row *row) {
     return count_cells(row, false) + (has_image_title(row) ? MAX_COLUMNS : 0);
 }
 
-static bool find_header(struct table *table) {
+static bool find_header(struct table_parser *table) {
     table->first_file_count = count_cells(&table->row, true);
     if (!table->first_file_count && table->takes_folders && !has_image_title(&table->row))
         table->first_file_count = count_folders(table);
@@ -165,12 +165,12 @@ static bool find_header(struct table *table) {
     if (header_rank(&table->row) >= header_rank(&table->header)) {
         row_clear(&table->header);
         table->header = table->row;
-        table->row = (struct row){0};
+        table->row = (struct table_row){0};
     }
     return true;
 }
 
-static bool read_header(struct table *table, unsigned char delimiter) {
+static bool read_header(struct table_parser *table, unsigned char delimiter) {
     row_clear(&table->header);
     table->header.line = table->first_file_count = 0;
     table->delimiter = delimiter;
@@ -178,7 +178,7 @@ static bool read_header(struct table *table, unsigned char delimiter) {
 }
 
 /* The right delimiter finds the most columns in the header, and then the most files below it. */
-static unsigned char choose_delimiter(struct table *table) {
+static unsigned char choose_delimiter(struct table_parser *table) {
     unsigned char best = ',';
     size_t best_score = 0;
     for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
@@ -194,12 +194,12 @@ static unsigned char choose_delimiter(struct table *table) {
 }
 
 /* The pipeline's spelling of a column that it lists as plain; else NULL. */
-static const char *plain_key(const struct table *table, size_t column) {
+static const char *plain_key(const struct table_parser *table, size_t column) {
     const char *title = cell(&table->header, column), *key;
     return sections_role_of_title(table->manifest->pipeline, title, &key) == KEY_PLAIN ? key : NULL;
 }
 
-static bool has_image_file(const struct table *table) {
+static bool has_image_file(const struct table_parser *table) {
     for (size_t column = 0; column < table->row.count; column++)
         if (manifest_is_file(table->row.cells[column]) &&
             !dataset_sounds_like_label(cell(&table->header, column)))
@@ -207,7 +207,7 @@ static bool has_image_file(const struct table *table) {
     return false;
 }
 
-static bool find_keys(struct table *table) {
+static bool find_keys(struct table_parser *table) {
     bool is_sample = table->row.line > table->header.line, has_image = has_image_file(table);
     for (size_t column = 0; column < table->row.count; column++) {
         const char *heading = cell(&table->header, column), *key;
@@ -237,7 +237,7 @@ static bool find_keys(struct table *table) {
 
 /* Totals, remarks and repeated headers are not samples. A row that may be one is kept, so that it
  * fails by name. */
-static bool is_sample(const struct table *table) {
+static bool is_sample(const struct table_parser *table) {
     if (count_cells(&table->row, true) || count_folders(table))
         return true;
     bool is_header = true;
@@ -254,7 +254,7 @@ static bool is_sample(const struct table *table) {
     return false;
 }
 
-static bool add_row(struct table *table) {
+static bool add_row(struct table_parser *table) {
     if (table->row.line <= table->header.line || !is_sample(table))
         return true;
     struct dataset *dataset = table->manifest->dataset;
@@ -280,12 +280,12 @@ static bool add_row(struct table *table) {
            refuse_row(table, "%s", cause.message);
 }
 
-bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err) {
-    struct table table = {.manifest = manifest,
-                          .err = err,
-                          .text = text,
-                          .is_key = allocate(MAX_COLUMNS, sizeof(bool)),
-                          .slots = allocate(MAX_COLUMNS, sizeof(struct key_slot))};
+bool table_parse(const struct dataset_manifest *manifest, const char *text, corelane_error *err) {
+    struct table_parser table = {.manifest = manifest,
+                                 .err = err,
+                                 .text = text,
+                                 .is_key = allocate(MAX_COLUMNS, sizeof(bool)),
+                                 .slots = allocate(MAX_COLUMNS, sizeof(struct key_slot))};
     bool is_valid = read_header(&table, choose_delimiter(&table));
     if (is_valid && !table.first_file_count) {
         table.takes_folders = true;

@@ -5,4 +5,4 @@
 #include "manifest.h"
 
 /* Adds the samples. `text` is UTF-8. */
-bool table_parse(const struct manifest *manifest, const char *text, corelane_error *err);
+bool table_parse(const struct dataset_manifest *manifest, const char *text, corelane_error *err);

@@ -141,8 +141,8 @@ corelane_status work_submit_keys(const struct work *work, const corelane_pipelin
                                  corelane_job_options *options, corelane_job **job,
                                  corelane_error *err) {
     const struct dataset *dataset = &work->dataset;
-    const struct input *input = dataset->inputs + dataset->samples[sample].first;
-    const struct input *end = input + dataset->samples[sample].count;
+    const struct sample_input *input = dataset->inputs + dataset->samples[sample].first;
+    const struct sample_input *end = input + dataset->samples[sample].count;
     corelane_named keys[DATASET_MAX_KEYS];
     size_t key_count = 0;
     corelane_status status = CORELANE_OK;
@@ -178,7 +178,7 @@ bool work_plan(const struct work *work, const corelane_pipeline *pipeline, size_
 }
 
 void work_respell(const struct work *work, size_t sample, char *message) {
-    struct sample files = work->dataset.samples[sample];
+    struct dataset_sample files = work->dataset.samples[sample];
     for (size_t i = files.first; i < files.first + files.count; i++)
         path_respell(message, work->dataset.inputs[i].path);
 }

@@ -14,18 +14,18 @@
 #include "text.h"
 
 /* Rates are since `before`, or since the server started if that is NULL. */
-struct interval {
+struct status_pair {
     const json_t *before, *now;
 };
 
-static double busy_share(struct interval interval, const json_t *before, const json_t *now) {
+static double busy_share(struct status_pair interval, const json_t *before, const json_t *now) {
     double seconds =
         member_number(interval.now, "seconds") - member_number(interval.before, "seconds");
     double busy = member_number(now, "busy_seconds") - member_number(before, "busy_seconds");
     return seconds > 0 ? fmax(busy / seconds, 0) : 0;
 }
 
-static void print_lanes(struct interval interval) {
+static void print_lanes(struct status_pair interval) {
     printf("\n%4s %8s %7s %-10s %6s %5s %10s %8s  %s\n", "lane", "pid", "threads", "state",
            "client", "use", "jobs", "restarts", "cpus");
     foreach (lane, interval.now, "workers") {
@@ -53,7 +53,7 @@ static const json_t *find_client(const json_t *status, const json_t *wanted) {
     return NULL;
 }
 
-static void print_clients(struct interval interval) {
+static void print_clients(struct status_pair interval) {
     size_t lanes = json_array_size(json_object_get(interval.now, "workers"));
     if (json_array_size(json_object_get(interval.now, "clients")) == 0) {
         puts("\nNo client is connected.");
@@ -75,7 +75,7 @@ static void print_clients(struct interval interval) {
     }
 }
 
-static void print_status(const char *path, struct interval interval) {
+static void print_status(const char *path, struct status_pair interval) {
     const json_t *memory = json_object_get(interval.now, "memory");
     print_line("Server: %s, pid %" PRId64 ", up %s", path, member_integer(interval.now, "pid"),
                figure_seconds(member_number(interval.now, "seconds")).text);
@@ -111,7 +111,7 @@ static int show(corelane_pool *pool, const char *path, bool as_json, double seco
         } else {
             if (seconds > 0)
                 fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" : before ? "\n" : "", stdout);
-            print_status(path, (struct interval){before, now});
+            print_status(path, (struct status_pair){before, now});
         }
         json_decref(before);
         before = now;

@@ -6,8 +6,9 @@
 #include "member.h"
 #include "text.h"
 
-void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, const char *error) {
-    struct item *item = &batch->items[sample];
+void batch_settle(struct batch *batch, size_t sample, enum item_outcome outcome,
+                  const char *error) {
+    struct batch_item *item = &batch->items[sample];
     batch->counts[item->outcome]--;
     batch->counts[outcome]++;
     item->outcome = (uint8_t)outcome;

@@ -7,7 +7,7 @@
 #include "dataset/work.h"
 #include "describe.h"
 
-enum outcome {
+enum item_outcome {
     OUTCOME_PENDING,
     OUTCOME_DONE,
     OUTCOME_UP_TO_DATE,
@@ -17,7 +17,7 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
-struct item {
+struct batch_item {
     union {
         char *error;                 /* if it failed */
         struct description *planned; /* if it was planned: one for each output file */
@@ -57,7 +57,7 @@ struct batch {
     bool wants_every_key;
     int patch_count; /* of the first plan; 0 unless a step cuts patches */
 
-    struct item *items;
+    struct batch_item *items;
     size_t counts[OUTCOME_COUNT];
     struct resume *resume;
 
@@ -70,7 +70,7 @@ struct batch {
 };
 
 /* Settles a pending sample. `error` goes with OUTCOME_FAILED and is copied. */
-void batch_settle(struct batch *batch, size_t sample, enum outcome outcome, const char *error);
+void batch_settle(struct batch *batch, size_t sample, enum item_outcome outcome, const char *error);
 
 /* Takes the number of a sample's patches from its job, which has ended well. */
 void batch_count_patches(struct batch *batch, size_t sample, corelane_job *job);

@@ -50,7 +50,7 @@ static bool probe(struct batch *batch, corelane_pool *pool, size_t sample, corel
 /* The part of a message that speaks of the pipeline alone. NULL if a file is at fault. */
 static const char *pipeline_fault(const struct dataset *dataset, size_t sample,
                                   const corelane_error *err) {
-    const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+    const struct sample_input *inputs = dataset->inputs + dataset->samples[sample].first;
     const char *cause = err->message;
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         size_t length = strlen(inputs[i].path);
@@ -89,7 +89,7 @@ static int find_plan(struct batch *batch, corelane_pool *pool, size_t *sample) {
 }
 
 static bool has_input(const struct dataset *dataset, size_t sample, size_t key) {
-    const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+    const struct sample_input *inputs = dataset->inputs + dataset->samples[sample].first;
     for (size_t i = 0; i < dataset->samples[sample].count; i++)
         if ((size_t)inputs[i].slot.key == key)
             return true;

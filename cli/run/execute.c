@@ -22,7 +22,7 @@ enum { LONG_RUN_S = 10 };
 struct flight {
     corelane_job *job;
     size_t sample;
-    struct lease lease;
+    struct claim_terms lease;
 };
 
 struct execution {
@@ -44,7 +44,7 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
         execution->is_stopping = true;
         return;
     }
-    struct outputs outputs = outputs_for_patches(batch, sample, 0);
+    struct output_files outputs = outputs_for_patches(batch, sample, 0);
     for (size_t i = 0; i < outputs.count; i++)
         path_respell(err->message, outputs.files[i].path);
     outputs_free(&outputs);
@@ -58,7 +58,7 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
 static corelane_status submit(struct execution *execution, struct flight *flight,
                               corelane_error *err) {
     const struct batch *batch = execution->batch;
-    struct outputs outputs = outputs_for_patches(batch, flight->sample, 0);
+    struct output_files outputs = outputs_for_patches(batch, flight->sample, 0);
     corelane_named *destinations = allocate(outputs.count, sizeof *destinations);
     corelane_status status = CORELANE_OK;
     for (size_t i = 0; status == CORELANE_OK && i < outputs.count; i++) {
@@ -117,7 +117,7 @@ static void start(struct execution *execution, size_t sample) {
 
 static struct description *describe_outputs(const struct batch *batch,
                                             const struct flight *flight) {
-    struct outputs outputs = outputs_list(batch, flight->sample);
+    struct output_files outputs = outputs_list(batch, flight->sample);
     struct description *planned = allocate(outputs.count, sizeof *planned);
     for (size_t i = 0; i < corelane_job_output_count(flight->job); i++) {
         const char *key;
@@ -165,7 +165,7 @@ static void keep_plan(struct batch *batch, const struct flight *flight, uint64_t
 }
 
 static void keep_warnings(struct batch *batch, const struct flight *flight) {
-    struct item *item = &batch->items[flight->sample];
+    struct batch_item *item = &batch->items[flight->sample];
     corelane_error warning;
     for (size_t i = 0; pool_job_warning(flight->job, i, &warning); i++) {
         work_respell(&batch->work, flight->sample, warning.message);
@@ -188,7 +188,7 @@ static bool has_known_keys(const struct batch *batch, corelane_job *job, corelan
 
 static void finish(struct execution *execution, struct flight *flight) {
     struct batch *batch = execution->batch;
-    struct item *item = &batch->items[flight->sample];
+    struct batch_item *item = &batch->items[flight->sample];
     corelane_error err;
     corelane_job_stats stats = {.size = sizeof stats};
     bool is_done = corelane_job_wait(flight->job, 0, &err) == CORELANE_OK &&
@@ -244,7 +244,7 @@ static void collect(struct execution *execution) {
 static int drive(struct execution *execution) {
     struct batch *batch = execution->batch;
     size_t total = batch->counts[OUTCOME_PENDING], sample_count = batch->work.dataset.sample_count;
-    struct progress progress = progress_start(total);
+    struct progress_meter progress = progress_start(total);
     bool has_waited = false;
     while (batch->counts[OUTCOME_PENDING] && may_go_on(execution)) {
         for (; execution->idle_count && execution->next < sample_count && may_go_on(execution);

@@ -50,7 +50,7 @@ static char *output_name(const struct batch *batch, const char *input,
     return name;
 }
 
-static void add_output(const struct batch *batch, struct outputs *outputs,
+static void add_output(const struct batch *batch, struct output_files *outputs,
                        const struct result_key *key, const char *input, int patch_count) {
     char *name = output_name(batch, input, key);
     char *path = path_join(batch->folder, name);
@@ -59,17 +59,17 @@ static void add_output(const struct batch *batch, struct outputs *outputs,
         char *file = path_of_patch(path, patch);
         outputs->files = grow(outputs->files, outputs->count, sizeof *outputs->files);
         outputs->files[outputs->count++] =
-            (struct output){key->name, patch, file, file + folder_length, input};
+            (struct output_file){key->name, patch, file, file + folder_length, input};
     }
     free(path);
     free(name);
 }
 
-struct outputs outputs_for_patches(const struct batch *batch, size_t sample, int patch_count) {
+struct output_files outputs_for_patches(const struct batch *batch, size_t sample, int patch_count) {
     const struct dataset *dataset = &batch->work.dataset;
-    const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+    const struct sample_input *inputs = dataset->inputs + dataset->samples[sample].first;
     const char *lead = dataset_lead(dataset, sample)->path;
-    struct outputs outputs = {0};
+    struct output_files outputs = {0};
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         const struct result_key *key = &batch->keys[inputs[i].slot.key];
         if (key->is_written && (i == 0 || inputs[i - 1].slot.key != inputs[i].slot.key))
@@ -87,11 +87,11 @@ struct outputs outputs_for_patches(const struct batch *batch, size_t sample, int
     return outputs;
 }
 
-struct outputs outputs_list(const struct batch *batch, size_t sample) {
+struct output_files outputs_list(const struct batch *batch, size_t sample) {
     return outputs_for_patches(batch, sample, batch->items[sample].patch_count);
 }
 
-void outputs_free(struct outputs *outputs) {
+void outputs_free(struct output_files *outputs) {
     for (size_t i = 0; i < outputs->count; i++)
         free(outputs->files[i].path);
     free(outputs->files);
@@ -172,11 +172,11 @@ static bool overwrites_input(const struct dataset *dataset, struct marks *inputs
 
 static bool collide(const struct batch *batch, struct mark one, struct mark other) {
     const struct dataset *dataset = &batch->work.dataset;
-    struct outputs first = outputs_list(batch, one.owner),
-                   second = outputs_list(batch, other.owner);
+    struct output_files first = outputs_list(batch, one.owner),
+                        second = outputs_list(batch, other.owner);
     if (one.file >= first.count || other.file >= second.count)
         abort(); /* the marks were made from these same lists */
-    const struct output *a = &first.files[one.file], *b = &second.files[other.file];
+    const struct output_file *a = &first.files[one.file], *b = &second.files[other.file];
     bool is_same = strcmp(a->name, b->name) == 0;
     if (is_same && one.owner != other.owner && a->key == b->key && !strcmp(a->lead, b->lead))
         print_error("two outputs would both be written to %s, since %s is among the inputs twice; "
@@ -223,9 +223,9 @@ int outputs_check(const struct batch *batch) {
     bool is_clear = !writes_into_store(batch);
     for (size_t sample = 0; is_clear && sample < dataset->sample_count && !is_interrupted();
          sample++) {
-        struct outputs outputs = outputs_list(batch, sample);
+        struct output_files outputs = outputs_list(batch, sample);
         for (size_t i = 0; is_clear && i < outputs.count; i++) {
-            const struct output *file = &outputs.files[i];
+            const struct output_file *file = &outputs.files[i];
             marks_add(&names, XXH3_64bits(file->name, strlen(file->name)), sample, i);
             is_clear = !overwrites_input(dataset, &inputs, file->path);
         }

@@ -3,8 +3,8 @@
 
 #include "batch.h"
 
-struct outputs {
-    struct output {
+struct output_files {
+    struct output_file {
         const char *key;
         int patch; /* -1 for none */
         char *path;
@@ -16,11 +16,11 @@ struct outputs {
 };
 
 /* The files that a sample writes. */
-struct outputs outputs_list(const struct batch *batch, size_t sample);
+struct output_files outputs_list(const struct batch *batch, size_t sample);
 
 /* The same if it has this many patches. 0 gives its job's destinations, which patches number. */
-struct outputs outputs_for_patches(const struct batch *batch, size_t sample, int patch_count);
-void outputs_free(struct outputs *outputs);
+struct output_files outputs_for_patches(const struct batch *batch, size_t sample, int patch_count);
+void outputs_free(struct output_files *outputs);
 
 /* Refuses two outputs with one name, and an output that is an input or lies inside one. Returns
  * an exit status. */

@@ -20,9 +20,9 @@ static const char *const outcome_names[OUTCOME_ELSEWHERE] = {
 /* ---- JSON ---- */
 
 static json_t *json_inputs(const struct dataset *dataset, size_t sample) {
-    const struct input *input = dataset->inputs + dataset->samples[sample].first;
+    const struct sample_input *input = dataset->inputs + dataset->samples[sample].first;
     json_t *keys = json_object();
-    for (const struct input *end = input + dataset->samples[sample].count; input < end;) {
+    for (const struct sample_input *end = input + dataset->samples[sample].count; input < end;) {
         struct key_slot slot = input->slot;
         json_t *value = slot.channel < 0 ? json_from_text(input++->path) : json_array();
         for (; input < end && input->slot.key == slot.key; input++)
@@ -33,8 +33,8 @@ static json_t *json_inputs(const struct dataset *dataset, size_t sample) {
 }
 
 static json_t *json_item(const struct batch *batch, size_t sample) {
-    const struct item *item = &batch->items[sample];
-    struct outputs outputs = outputs_list(batch, sample);
+    const struct batch_item *item = &batch->items[sample];
+    struct output_files outputs = outputs_list(batch, sample);
     json_t *files = json_array();
     for (size_t i = 0; i < outputs.count; i++) {
         const char *path = outputs.files[i].path;
@@ -117,14 +117,14 @@ static void merge_step(json_t *steps, json_t *step) {
     json_array_append(steps, step);
 }
 
-static void merge_item(struct batch *batch, size_t sample, enum outcome outcome,
+static void merge_item(struct batch *batch, size_t sample, enum item_outcome outcome,
                        const json_t *entry) {
-    struct item *item = &batch->items[sample];
+    struct batch_item *item = &batch->items[sample];
     batch_settle(batch, sample, outcome, member_text(entry, "error"));
     item->warnings = json_incref(json_object_get(entry, "warnings"));
     item->seconds = (float)member_number(entry, "seconds");
     item->attempts = (uint16_t)member_integer(entry, "attempts");
-    struct outputs destinations = outputs_for_patches(batch, sample, 0);
+    struct output_files destinations = outputs_for_patches(batch, sample, 0);
     if (batch->patch_count > 0 && destinations.count > 0)
         item->patch_count =
             (int32_t)(json_array_size(json_object_get(entry, "outputs")) / destinations.count);
@@ -147,7 +147,7 @@ void report_merge(struct batch *batch, const json_t *report) {
         json_decref(inputs);
         for (int outcome = OUTCOME_DONE; is_ours && outcome <= OUTCOME_FAILED; outcome++)
             if (strcmp(member_text(entry, "status"), outcome_names[outcome]) == 0)
-                merge_item(batch, sample, (enum outcome)outcome, entry);
+                merge_item(batch, sample, (enum item_outcome)outcome, entry);
     }
     if (!batch->counters)
         batch->counters = json_pack("{s[]}", "steps");
@@ -172,7 +172,7 @@ static size_t print_warnings(const struct batch *batch) {
 
 static void print_failures(const struct batch *batch) {
     for (size_t sample = 0; sample < batch->work.dataset.sample_count; sample++) {
-        const struct item *item = &batch->items[sample];
+        const struct batch_item *item = &batch->items[sample];
         if (item->outcome != OUTCOME_FAILED)
             continue;
         const char *path = dataset_lead(&batch->work.dataset, sample)->path;
@@ -185,10 +185,10 @@ static void print_failures(const struct batch *batch) {
 
 static void print_plan(const struct batch *batch) {
     for (size_t sample = 0; sample < batch->work.dataset.sample_count; sample++) {
-        const struct item *item = &batch->items[sample];
+        const struct batch_item *item = &batch->items[sample];
         if (item->outcome != OUTCOME_PLANNED && item->outcome != OUTCOME_UP_TO_DATE)
             continue;
-        struct outputs outputs = outputs_list(batch, sample);
+        struct output_files outputs = outputs_list(batch, sample);
         for (size_t i = 0; i < outputs.count; i++) {
             char *text = item->outcome == OUTCOME_PLANNED ? describe_tensor(&item->planned[i])
                                                           : text_copy("up to date");

@@ -59,7 +59,7 @@ static void see_file(void *context, const char *name, const struct stat *status)
 }
 
 /* Returns the time of the last change to any of its files, or -1 if it is missing. */
-static time_t mix_parts(XXH128_hash_t *hash, const struct input *input, const char *skip) {
+static time_t mix_parts(XXH128_hash_t *hash, const struct sample_input *input, const char *skip) {
     struct files_seen seen = {hash, .newest = -1};
     parts_visit(input, skip, see_file, &seen);
     if (seen.sum.low64 || seen.sum.high64)
@@ -68,7 +68,7 @@ static time_t mix_parts(XXH128_hash_t *hash, const struct input *input, const ch
 }
 
 static time_t mix_file(XXH128_hash_t *hash, const char *path) {
-    return mix_parts(hash, &(struct input){(char *)path}, NULL);
+    return mix_parts(hash, &(struct sample_input){(char *)path}, NULL);
 }
 
 static XXH128_hash_t hash_recipe(const struct batch *batch) {
@@ -95,7 +95,7 @@ static XXH128_hash_t hash_recipe(const struct batch *batch) {
 
 static XXH128_hash_t hash_inputs(const struct resume *resume, size_t sample) {
     const struct dataset *dataset = &resume->batch->work.dataset;
-    const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+    const struct sample_input *inputs = dataset->inputs + dataset->samples[sample].first;
     XXH128_hash_t hash = resume->recipe;
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         char *normal = path_normal(resume->batch->work.current, inputs[i].path);
@@ -120,7 +120,7 @@ static void mix_data_files(XXH128_hash_t *hash, const char *output) {
 }
 
 /* Returns when the newest output changed, or -1 if one is missing. */
-static time_t hash_outputs(const struct outputs *outputs, XXH128_hash_t *hash) {
+static time_t hash_outputs(const struct output_files *outputs, XXH128_hash_t *hash) {
     time_t newest = 0;
     *hash = (XXH128_hash_t){0};
     for (size_t i = 0; i < outputs->count; i++) {
@@ -141,7 +141,7 @@ static XXH128_hash_t make_record(XXH128_hash_t inputs, XXH128_hash_t outputs) {
 
 /* ---- Records ---- */
 
-static void record_finished(struct resume *resume, const struct outputs *outputs,
+static void record_finished(struct resume *resume, const struct output_files *outputs,
                             XXH128_hash_t record) {
     origins_add(&resume->origins, outputs, true);
     records_add_finished(resume->records, record);
@@ -154,7 +154,7 @@ size_t resume_refresh(struct resume *resume) {
 }
 
 static bool is_recorded(struct resume *resume, size_t sample, int patch_count) {
-    struct outputs outputs = outputs_for_patches(resume->batch, sample, patch_count);
+    struct output_files outputs = outputs_for_patches(resume->batch, sample, patch_count);
     XXH128_hash_t record;
     int version = 0;
     if (hash_outputs(&outputs, &record) >= 0) {
@@ -172,7 +172,7 @@ static bool is_recorded(struct resume *resume, size_t sample, int patch_count) {
 
 /* How many of a sample's patches exist, without a gap. */
 static int count_patch_files(const struct batch *batch, size_t sample) {
-    struct outputs destinations = outputs_for_patches(batch, sample, 0);
+    struct output_files destinations = outputs_for_patches(batch, sample, 0);
     int count = 0;
     for (bool exists = batch->patch_count > 0 && destinations.count > 0; exists; count += exists) {
         char *path = path_of_patch(destinations.files[0].path, count);
@@ -201,7 +201,7 @@ int resume_check(struct resume *resume) {
 
 /* False only if another run holds one. Where the file system has no locks, runs may repeat each
  * other's work, and each file is still whole. */
-static bool set_locks(const struct resume *resume, const struct outputs *outputs, short type) {
+static bool set_locks(const struct resume *resume, const struct output_files *outputs, short type) {
     for (size_t i = 0; i < outputs->count; i++) {
         const char *name = outputs->files[i].name;
         struct flock range = {.l_type = type,
@@ -214,7 +214,7 @@ static bool set_locks(const struct resume *resume, const struct outputs *outputs
     return true;
 }
 
-static bool is_done_elsewhere(struct resume *resume, const struct outputs *outputs,
+static bool is_done_elsewhere(struct resume *resume, const struct output_files *outputs,
                               XXH128_hash_t inputs) {
     XXH128_hash_t written;
     if (!origins_is_recent(&resume->origins, hash_outputs(outputs, &written)))
@@ -225,11 +225,12 @@ static bool is_done_elsewhere(struct resume *resume, const struct outputs *outpu
     return records_finished_version(resume->records, record) > 0;
 }
 
-enum claim resume_claim(struct resume *resume, size_t sample, struct lease *lease,
+enum claim resume_claim(struct resume *resume, size_t sample, struct claim_terms *lease,
                         corelane_error *err) {
-    struct outputs outputs = outputs_list(resume->batch, sample);
+    struct output_files outputs = outputs_list(resume->batch, sample);
     enum claim claim = CLAIM_TAKEN;
-    *lease = (struct lease){hash_inputs(resume, sample), resume->batch->items[sample].patch_count};
+    *lease =
+        (struct claim_terms){hash_inputs(resume, sample), resume->batch->items[sample].patch_count};
     if (!set_locks(resume, &outputs, F_WRLCK))
         claim = CLAIM_BUSY;
     else if (!resume->batch->is_forced && is_done_elsewhere(resume, &outputs, lease->inputs))
@@ -246,8 +247,9 @@ enum claim resume_claim(struct resume *resume, size_t sample, struct lease *leas
     return claim;
 }
 
-void resume_release(struct resume *resume, size_t sample, const struct lease *lease, bool is_done) {
-    struct outputs outputs = outputs_list(resume->batch, sample);
+void resume_release(struct resume *resume, size_t sample, const struct claim_terms *lease,
+                    bool is_done) {
+    struct output_files outputs = outputs_list(resume->batch, sample);
     XXH128_hash_t written;
     if (is_done && hash_outputs(&outputs, &written) >= 0)
         record_finished(resume, &outputs, make_record(lease->inputs, written));

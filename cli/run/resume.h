@@ -34,13 +34,14 @@ enum claim {
 };
 
 /* What a claim was made on. */
-struct lease {
+struct claim_terms {
     XXH128_hash_t inputs; /* their state before the work */
     int patch_count;      /* whose files are locked */
 };
 
-enum claim resume_claim(struct resume *resume, size_t sample, struct lease *lease,
+enum claim resume_claim(struct resume *resume, size_t sample, struct claim_terms *lease,
                         corelane_error *err);
 
 /* If the sample `is_done`, this first records it as finished. */
-void resume_release(struct resume *resume, size_t sample, const struct lease *lease, bool is_done);
+void resume_release(struct resume *resume, size_t sample, const struct claim_terms *lease,
+                    bool is_done);

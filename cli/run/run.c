@@ -23,13 +23,13 @@
 enum { MAX_TASKS = 100000 };
 
 /* How the samples are spread over processes. */
-struct spread {
+struct sharding {
     int32_t shard_index, shard_count; /* by --shard */
     int64_t task_count;               /* by --slurm */
 };
 
 static int read_flags(const struct arguments *arguments, struct batch *batch,
-                      struct spread *spread) {
+                      struct sharding *spread) {
     const char *timeout = arguments_value(arguments, "timeout");
     const char *shard = arguments_value(arguments, "shard"),
                *slurm = arguments_value(arguments, "slurm");
@@ -96,7 +96,7 @@ static int check_work(struct batch *batch, size_t operand_count) {
     return status == EXIT_DONE ? outputs_check(batch) : status;
 }
 
-static void find_pending(struct batch *batch, struct spread spread) {
+static void find_pending(struct batch *batch, struct sharding spread) {
     const struct dataset *dataset = &batch->work.dataset;
     uint32_t *shards = spread.shard_count
                            ? shard_assign(dataset, (uint32_t)spread.shard_count, batch->folder)
@@ -121,7 +121,7 @@ static int run_on_slurm(struct batch *batch, uint32_t task_count) {
     return is_ready ? slurm_execute(batch, task_count) : pool_failure(&err);
 }
 
-static int run_batch(struct batch *batch, struct spread spread) {
+static int run_batch(struct batch *batch, struct sharding spread) {
     find_pending(batch, spread);
     int status = resume_check(batch->resume);
     if (status == EXIT_DONE)
@@ -139,7 +139,7 @@ static int run_batch(struct batch *batch, struct spread spread) {
 static int run_dataset(const struct arguments *arguments, const char *prediction_key) {
     struct batch batch = {arguments, .work.dataset.prediction_key = prediction_key,
                           .start_seconds = now_seconds()};
-    struct spread spread = {0};
+    struct sharding spread = {0};
     int status = read_flags(arguments, &batch, &spread);
     if (status == EXIT_DONE)
         status = check_work(&batch, arguments->operand_count -

@@ -23,7 +23,7 @@
 
 enum { MAX_REPLY_BYTES = 4096 };
 
-struct array {
+struct job_array {
     struct batch *batch;
     uint32_t task_count;
     uint32_t *shards; /* of each sample */
@@ -103,7 +103,7 @@ static void put_word(FILE *script, const char *word) {
 }
 
 /* Each task runs this same command on its shard. */
-static char *make_script(const struct array *array, const char *program) {
+static char *make_script(const struct job_array *array, const char *program) {
     const struct arguments *arguments = array->batch->arguments;
     char *text = NULL;
     size_t bytes;
@@ -138,7 +138,7 @@ static char *make_script(const struct array *array, const char *program) {
     return text;
 }
 
-static char *make_task_list(const struct array *array) {
+static char *make_task_list(const struct job_array *array) {
     char *list = text_copy("--array=");
     for (uint32_t task = 0; task < array->task_count; task++) {
         if (!array->is_wanted[task])
@@ -165,7 +165,7 @@ static char *make_log_option(const char *folder) {
     return option;
 }
 
-static bool submit(struct array *array, const char *script) {
+static bool submit(struct job_array *array, const char *script) {
     const struct arguments *arguments = array->batch->arguments;
     const char **words = allocate(arguments->trailing_count + 8, sizeof *words), **next = words;
     char *tasks = make_task_list(array), *log = make_log_option(array->folder);
@@ -199,7 +199,7 @@ static bool submit(struct array *array, const char *script) {
 }
 
 /* A controller that does not answer has not said that the job is over. */
-static bool is_in_queue(const struct array *array) {
+static bool is_in_queue(const struct job_array *array) {
     char *job = text_format("--jobs=%llu", array->job), reply[MAX_REPLY_BYTES];
     const char *words[] = {"squeue", "--noheader",   "--all", "--format=task %i",
                            job,      array->cluster, NULL};
@@ -209,7 +209,7 @@ static bool is_in_queue(const struct array *array) {
                         : *reply && !strstr(reply, "Invalid job id");
 }
 
-static void cancel(const struct array *array) {
+static void cancel(const struct job_array *array) {
     char *job = text_format("%llu", array->job), reply[MAX_REPLY_BYTES];
     const char *words[] = {"scancel", job, array->cluster, NULL};
     call(words, "", true, reply);
@@ -220,9 +220,9 @@ static void cancel(const struct array *array) {
 
 /* Progress is read from the records that the tasks write. The controller is asked less and less
  * often, since it serves the whole cluster. */
-static void follow(const struct array *array, size_t records_before) {
+static void follow(const struct job_array *array, size_t records_before) {
     struct batch *batch = array->batch;
-    struct progress progress = progress_start(batch->counts[OUTCOME_PENDING]);
+    struct progress_meter progress = progress_start(batch->counts[OUTCOME_PENDING]);
     double next_count = 0, next_query = 0;
     size_t done = 0;
     while (!is_interrupted()) {
@@ -243,7 +243,7 @@ static void follow(const struct array *array, size_t records_before) {
 }
 
 /* Slurm may kill a task before it reports, so the records have the last word. */
-static void settle(const struct array *array) {
+static void settle(const struct job_array *array) {
     struct batch *batch = array->batch;
     for (uint32_t task = 0; task < array->task_count; task++) {
         char *path = text_format("%s/%llu_%u.json", array->folder, array->job, task);
@@ -271,7 +271,7 @@ static void settle(const struct array *array) {
     free(missing);
 }
 
-static int run_array(struct array *array) {
+static int run_array(struct job_array *array) {
     char *program = os_program_path();
     char *script = program && path_make_folders(array->folder) ? make_script(array, program) : NULL;
     if (!script)
@@ -294,7 +294,7 @@ int slurm_execute(struct batch *batch, uint32_t task_count) {
     if (batch->counts[OUTCOME_PENDING] == 0 || is_interrupted())
         return EXIT_DONE;
     char *folder = path_join(batch->folder, ".corelane/slurm");
-    struct array array = {
+    struct job_array array = {
         batch, task_count, shard_assign(&batch->work.dataset, task_count, batch->folder),
         allocate(task_count, sizeof(bool)), path_join(batch->work.current, folder)};
     for (size_t sample = 0; sample < batch->work.dataset.sample_count; sample++)

@@ -17,7 +17,7 @@
 #define USUAL_RATIO 1.25
 
 /* One key's scans, without those of the samples that failed. */
-struct column {
+struct key_scans {
     const struct study *study;
     size_t key, count;
     const struct scan **scans;
@@ -34,7 +34,7 @@ static json_t *json_number(double value) {
 }
 
 /* Takes the two values. */
-static void add_outlier(const struct column *column, const struct scan *scan, const char *what,
+static void add_outlier(const struct key_scans *column, const struct scan *scan, const char *what,
                         json_t *value, json_t *usual) {
     const char *key = column->study->work.dataset.keys[column->key].name;
     json_array_append_new(column->outliers,
@@ -46,7 +46,7 @@ static void add_outlier(const struct column *column, const struct scan *scan, co
 /* ---- Numbers ---- */
 
 /* Sizes are compared by their ratios, and anything else by differences. */
-static void find_outliers(const struct column *column, const char *what, bool is_size,
+static void find_outliers(const struct key_scans *column, const char *what, bool is_size,
                           double least_distance) {
     double median = quantile(column->numbers, column->count, 0.5, true);
     double *distances = allocate(column->count + 1, sizeof *distances);
@@ -63,13 +63,13 @@ static void find_outliers(const struct column *column, const char *what, bool is
 }
 
 /* A file that states no unit is taken to have the usual one. */
-static double usual_spacing(const struct column *column, const struct scan *scan, int axis) {
+static double usual_spacing(const struct key_scans *column, const struct scan *scan, int axis) {
     double ratio = scan->millimetres > 0 ? scan->millimetres / column->millimetres : 1;
     return scan->geometry.spacing[axis] * ratio;
 }
 
 /* The spread of the lengths or the spacings along each spatial axis. */
-static json_t *describe_axes(const struct column *column, bool is_spacing) {
+static json_t *describe_axes(const struct key_scans *column, bool is_spacing) {
     static const char *const names[] = {"min", "median", "max"};
     json_t *spread = json_pack("{s[] s[] s[]}", names[0], names[1], names[2]);
     for (int axis = 0; axis < CORELANE_MAX_DIMS; axis++) {
@@ -114,7 +114,7 @@ static struct figure kind_of(const struct scan *scan, enum kind kind) {
 }
 
 /* How many scans there are of each kind. With `what`, the rare kinds are outliers. */
-static json_t *count_kinds(const struct column *column, enum kind kind, const char *what) {
+static json_t *count_kinds(const struct key_scans *column, enum kind kind, const char *what) {
     json_t *counts = json_object();
     struct figure usual = {""};
     for (size_t i = 0; i < column->count; i++) {
@@ -135,7 +135,7 @@ static json_t *count_kinds(const struct column *column, enum kind kind, const ch
 }
 
 /* The commonest unit that the files state. */
-static double choose_unit(const struct column *column) {
+static double choose_unit(const struct key_scans *column) {
     json_t *counts = json_object();
     double usual = 0;
     int64_t most = 0;
@@ -154,7 +154,7 @@ static double choose_unit(const struct column *column) {
 }
 
 /* A step takes its lengths in each file's own unit, so every file in another one is named. */
-static void find_other_units(const struct column *column) {
+static void find_other_units(const struct key_scans *column) {
     for (size_t i = 0; column->outliers && i < column->count; i++) {
         const struct scan *scan = column->scans[i];
         if (scan->millimetres > 0 && scan->millimetres != column->millimetres)
@@ -169,7 +169,7 @@ static const struct summary *summary_of(const struct scan *scan, size_t channel)
     return channel < scan->channel_count ? &scan->summaries[channel] : NULL;
 }
 
-static void find_odd_intensities(const struct column *column, size_t channel) {
+static void find_odd_intensities(const struct key_scans *column, size_t channel) {
     char *mean = text_format("mean of channel %zu", channel);
     char *non_finite = text_format("values of channel %zu that are not finite", channel);
     for (size_t i = 0; i < column->count; i++) {
@@ -188,7 +188,7 @@ static void find_odd_intensities(const struct column *column, size_t channel) {
     free(non_finite);
 }
 
-static json_t *describe_channel(const struct column *column, size_t channel) {
+static json_t *describe_channel(const struct key_scans *column, size_t channel) {
     const struct study *study = column->study;
     double count = 0, mean = 0, squares = 0, low = NAN, high = NAN;
     for (size_t i = 0; i < column->count; i++) {
@@ -219,7 +219,7 @@ static json_t *describe_channel(const struct column *column, size_t channel) {
 
 /* ---- Labels ---- */
 
-static json_t *describe_classes(const struct column *column) {
+static json_t *describe_classes(const struct key_scans *column) {
     const struct study_key *key = &column->study->keys[column->key];
     json_t *classes = json_array();
     for (size_t channel = 0; channel < key->channel_count; channel++) {
@@ -255,13 +255,13 @@ static bool has_images(const struct study *study) {
     return false;
 }
 
-static json_t *describe_key(struct column column) {
+static json_t *describe_key(struct key_scans column) {
     const struct study *study = column.study;
     const struct study_key *key = &study->keys[column.key];
     json_t *facts = json_pack("{ss sI}", "kind", key->is_label ? "label" : "image", "samples",
                               (json_int_t)column.count);
     /* A label's grid is its image's, or else it is named as being off that. */
-    struct column grid = column;
+    struct key_scans grid = column;
     grid.millimetres = choose_unit(&column);
     grid.outliers = key->is_label && has_images(study) ? NULL : column.outliers;
     json_object_set_new(facts, "dtypes", count_kinds(&column, KIND_TYPE, NULL));
@@ -305,9 +305,9 @@ static json_t *list_faults(const struct study *study, bool is_off_grid) {
 json_t *findings_make(const struct study *study) {
     const struct dataset *dataset = &study->work.dataset;
     json_t *keys = json_object();
-    struct column column = {study, .scans = allocate(dataset->sample_count, sizeof(struct scan *)),
-                            .numbers = allocate(dataset->sample_count, sizeof(double)),
-                            .outliers = json_array()};
+    struct key_scans column = {
+        study, .scans = allocate(dataset->sample_count, sizeof(struct scan *)),
+        .numbers = allocate(dataset->sample_count, sizeof(double)), .outliers = json_array()};
     for (; column.key < dataset->key_count; column.key++) {
         column.count = 0;
         for (size_t i = 0; i < dataset->sample_count; i++)

@@ -15,7 +15,7 @@ enum { FLIGHTS_PER_WORKER = 4 };
 /* In voxels. It only chooses among a sample's images; workers judge whether a label is off grid. */
 #define SAME_GRID_TOLERANCE 0.05
 
-enum pass {
+enum study_pass {
     PASS_HEADERS,
     PASS_COUNTS,
     PASS_REFINE, /* counts again inside the bins that hold the percentiles */
@@ -93,7 +93,7 @@ static struct table_key table_key(const char *table, size_t key) {
 }
 
 /* Adds a step for the key, and the bits of the keys that it reads. */
-static void add_step(const struct study *study, size_t sample, size_t key, enum pass pass,
+static void add_step(const struct study *study, size_t sample, size_t key, enum study_pass pass,
                      json_t *steps, json_t *tables, uint64_t *keys) {
     const struct scan *scan = study_scan(study, sample, key);
     json_t *settings =
@@ -112,7 +112,7 @@ static void add_step(const struct study *study, size_t sample, size_t key, enum 
     *keys |= (uint64_t)1 << key | (scan->mask >= 0 ? (uint64_t)1 << scan->mask : 0);
 }
 
-static bool is_counted(const struct study *study, size_t sample, size_t key, enum pass pass) {
+static bool is_counted(const struct study *study, size_t sample, size_t key, enum study_pass pass) {
     const struct scan *scan = study_scan(study, sample, key);
     if (pass == PASS_REFINE)
         return needs_refining(study, scan, key);
@@ -121,7 +121,7 @@ static bool is_counted(const struct study *study, size_t sample, size_t key, enu
 }
 
 /* `*job` stays NULL if the sample has nothing to do in this pass. */
-static corelane_status submit_pass(const struct study *study, size_t sample, enum pass pass,
+static corelane_status submit_pass(const struct study *study, size_t sample, enum study_pass pass,
                                    corelane_job **job, corelane_error *err) {
     if (pass == PASS_HEADERS)
         return submit(study, sample, ALL_KEYS, json_array(), job, err);
@@ -251,7 +251,7 @@ static corelane_view find_table(corelane_job *job, const char *table, size_t key
     return view;
 }
 
-static void take_counts(struct study *study, size_t sample, size_t key, enum pass pass,
+static void take_counts(struct study *study, size_t sample, size_t key, enum study_pass pass,
                         corelane_job *job) {
     struct scan *scan = study_scan(study, sample, key);
     struct study_key *totals = &study->keys[key];
@@ -283,7 +283,7 @@ static void take_counts(struct study *study, size_t sample, size_t key, enum pas
 
 /* ---- Passes ---- */
 
-static void take_job(struct study *study, enum pass pass, corelane_job *job) {
+static void take_job(struct study *study, enum study_pass pass, corelane_job *job) {
     size_t sample = (size_t)((struct study_sample *)corelane_job_context(job) - study->samples);
     corelane_error err;
     bool is_done = corelane_job_wait(job, -1, &err) == CORELANE_OK;
@@ -297,10 +297,10 @@ static void take_job(struct study *study, enum pass pass, corelane_job *job) {
     corelane_job_release(job);
 }
 
-static int run_pass(struct study *study, enum pass pass) {
+static int run_pass(struct study *study, enum study_pass pass) {
     size_t total = study->work.dataset.sample_count, next = 0, flying = 0;
     size_t most = (size_t)corelane_pool_workers(study->pool) * FLIGHTS_PER_WORKER;
-    struct progress progress = progress_start(total);
+    struct progress_meter progress = progress_start(total);
     corelane_status status = CORELANE_OK;
     corelane_error err;
     while (status == CORELANE_OK && (next < total || flying > 0) && !is_interrupted()) {
@@ -331,7 +331,7 @@ static void start_study(struct study *study) {
         study->has_labels |= study->keys[key].is_label;
     }
     for (size_t sample = 0; sample < dataset->sample_count; sample++) {
-        const struct input *inputs = dataset->inputs + dataset->samples[sample].first;
+        const struct sample_input *inputs = dataset->inputs + dataset->samples[sample].first;
         for (size_t i = dataset->samples[sample].count; i-- > 0;)
             *study_scan(study, sample, (size_t)inputs[i].slot.key) =
                 (struct scan){inputs[i].path, .mask = -1};

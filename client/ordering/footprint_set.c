@@ -24,17 +24,17 @@ struct footprint_grid {
 };
 
 /* Where a footprint lies along one coordinate. It may wrap round the period. */
-struct interval {
+struct wrapping_interval {
     int64_t start, length;
 };
 
-static struct interval project(const struct footprint *footprint, int64_t period) {
+static struct wrapping_interval project(const struct footprint *footprint, int64_t period) {
     if (period == 0)
-        return (struct interval){footprint->start, footprint_span_bytes(footprint)};
+        return (struct wrapping_interval){footprint->start, footprint_span_bytes(footprint)};
     int64_t length = footprint->run_bytes;
     for (int i = 0; i < footprint->axis_count; i++)
         length += footprint->axes[i].stride % period * (footprint->axes[i].length - 1);
-    return (struct interval){footprint->start % period, min_i64(length, period)};
+    return (struct wrapping_interval){footprint->start % period, min_i64(length, period)};
 }
 
 static int count_coordinates(const struct grid_shape *shape) {
@@ -108,7 +108,7 @@ static bool move_to_grid(struct set_member *member) {
     member->cell = 0;
     for (int i = 0; i < COORDINATES && i <= footprint->axis_count; i++) {
         shape.periods[i] = i == 0 ? 0 : footprint->axes[i - 1].stride;
-        struct interval interval = project(footprint, shape.periods[i]);
+        struct wrapping_interval interval = project(footprint, shape.periods[i]);
         lengths[i] = interval.length;
         shape.cell_bits[i] = 64 - __builtin_clzll((uint64_t)(interval.length - 1) | 1);
         member->cell = add_to_cell(member->cell, interval.start >> shape.cell_bits[i]);
@@ -189,7 +189,7 @@ static struct cell_range find_cells(const struct footprint_grid *grid, int coord
                                     const struct footprint *footprint) {
     int64_t period = grid->shape.periods[coordinate];
     int bits = grid->shape.cell_bits[coordinate];
-    struct interval interval = project(footprint, period);
+    struct wrapping_interval interval = project(footprint, period);
     int64_t low = interval.start - grid->longest[coordinate] + 1;
     int64_t high = interval.start + interval.length - 1;
     if (period == 0) {

@@ -144,16 +144,16 @@ void ledger_drop(struct ledger *ledger, struct job_accesses *job) {
 
 /* ---- Searching ---- */
 
-struct search {
+struct ledger_search {
     struct ledger *ledger;
     struct access *access;
     /* The newest write that covers the access. Reads before that one are behind it already. */
     uint64_t covering_id;
-    void (*found)(struct search *search, struct access *earlier);
+    void (*found)(struct ledger_search *search, struct access *earlier);
 };
 
 static void visit_access(struct set_member *member, void *context) {
-    struct search *search = context;
+    struct ledger_search *search = context;
     struct access *earlier = (struct access *)member;
     const struct job_accesses *job = earlier->job;
     if (job->failure && job->id <= job->failure->seen_id) {
@@ -167,8 +167,8 @@ static void visit_access(struct set_member *member, void *context) {
 }
 
 static void find_conflicts(struct ledger *ledger, struct access *access,
-                           void (*found)(struct search *search, struct access *earlier)) {
-    struct search search = {ledger, access, 0, found};
+                           void (*found)(struct ledger_search *search, struct access *earlier)) {
+    struct ledger_search search = {ledger, access, 0, found};
     struct resource *resource = access->resource;
     const struct footprint *footprint = &access->member.footprint;
     if (!footprint_set_is_empty(&resource->writes))
@@ -177,11 +177,11 @@ static void find_conflicts(struct ledger *ledger, struct access *access,
         footprint_set_find(&resource->reads, footprint, search.covering_id, visit_access, &search);
 }
 
-static bool is_covered(const struct search *search, const struct access *earlier) {
+static bool is_covered(const struct ledger_search *search, const struct access *earlier) {
     return footprint_covers(&search->access->member.footprint, &earlier->member.footprint);
 }
 
-static void list_job(struct search *search, struct access *earlier) {
+static void list_job(struct ledger_search *search, struct access *earlier) {
     struct ledger *ledger = search->ledger;
     struct access *access = search->access;
     if (access->writes && !access->covers_another)
@@ -219,7 +219,7 @@ corelane_status ledger_find_predecessors(struct ledger *ledger, struct job_acces
     return ledger->found.failed ? fail_memory(err) : CORELANE_OK;
 }
 
-static void withdraw_if_covered(struct search *search, struct access *earlier) {
+static void withdraw_if_covered(struct ledger_search *search, struct access *earlier) {
     if (is_covered(search, earlier))
         withdraw_member(&earlier->member, search->ledger);
 }
@@ -287,12 +287,12 @@ void ledger_find_writers(struct ledger *ledger, struct resource *block,
 }
 
 struct failure_search {
-    struct search search;
+    struct ledger_search search;
     uint64_t first_id;
     corelane_error first;
 };
 
-static void note_failure(struct search *search, struct access *earlier) {
+static void note_failure(struct ledger_search *search, struct access *earlier) {
     struct failure_search *found = (struct failure_search *)search;
     struct failure *failure = earlier->job->failure;
     if (!failure)

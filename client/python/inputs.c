@@ -11,7 +11,7 @@
 /* Below this, a copy costs less than a mapping and its faults. */
 #define MIN_MAPPED_BYTES ((uint64_t)4 << 20)
 
-struct opener {
+struct input_opener {
     struct python_inputs *inputs;
     const struct dispatch *dispatch;
     struct mappings *mappings;
@@ -97,7 +97,7 @@ static corelane_status copy_inline(corelane_view view, struct span bytes, corela
 }
 
 /* Takes the input's tensor over. */
-static corelane_status add(const struct opener *opener, corelane_python_input input,
+static corelane_status add(const struct input_opener *opener, corelane_python_input input,
                            const struct provenance *provenance, corelane_error *err) {
     struct python_inputs *inputs = opener->inputs;
     struct notes_start start = {0};
@@ -115,8 +115,9 @@ static corelane_status add(const struct opener *opener, corelane_python_input in
     return fail_memory(err);
 }
 
-static corelane_status add_sample(const struct opener *opener, const struct dependency *dependency,
-                                  uint32_t source, corelane_error *err) {
+static corelane_status add_sample(const struct input_opener *opener,
+                                  const struct dependency *dependency, uint32_t source,
+                                  corelane_error *err) {
     struct manifest manifest = {0};
     TRY(codec_read(dependency->manifest, opener->zone, manifest_fields, &manifest, err));
     for (size_t i = 0; i < manifest.output_count; i++) {
@@ -137,8 +138,8 @@ static corelane_status add_sample(const struct opener *opener, const struct depe
     return CORELANE_OK;
 }
 
-static corelane_status add_ref(const struct opener *opener, const struct ref *ref, uint32_t source,
-                               corelane_error *err) {
+static corelane_status add_ref(const struct input_opener *opener, const struct ref *ref,
+                               uint32_t source, corelane_error *err) {
     corelane_python_input input = {ref->key ?: "", source, -1};
     if (ref->kind == REF_INLINE) {
         TRY(copy_inline(ref->view, ref->bytes, &input.tensor, err));
@@ -158,7 +159,7 @@ static corelane_status add_ref(const struct opener *opener, const struct ref *re
 corelane_status python_inputs_open(struct python_inputs *inputs, const struct task *task,
                                    const struct dispatch *dispatch, struct mappings *mappings,
                                    msgpack_zone *zone, corelane_error *err) {
-    const struct opener opener = {inputs, dispatch, mappings, zone};
+    const struct input_opener opener = {inputs, dispatch, mappings, zone};
     for (uint32_t i = 0; i < task->input_count; i++)
         TRY(add_ref(&opener, &task->inputs[i], i, err));
     return CORELANE_OK;

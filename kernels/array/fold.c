@@ -26,7 +26,7 @@ struct totals {
 };
 
 /* Up to ROW_LENGTH elements along a walk's last axis. */
-struct row {
+struct fold_row {
     int64_t offsets[2], length;
 };
 
@@ -42,8 +42,8 @@ static int64_t count_rows(const struct walk *walk, int64_t width) {
     return count;
 }
 
-static struct row find_row(const struct walk *walk, int64_t width, int64_t number) {
-    struct row row = {{0}, min_i64(width, last_axis(walk)->length)};
+static struct fold_row find_row(const struct walk *walk, int64_t width, int64_t number) {
+    struct fold_row row = {{0}, min_i64(width, last_axis(walk)->length)};
     for (int axis = walk->ndim - 1; number > 0; axis--, width = 1) {
         const struct walk_axis *along = &walk->axes[axis];
         int64_t count = (along->length + width - 1) / width, index = number % count * width;
@@ -186,8 +186,8 @@ static void halve_to_one(const struct fold *fold, struct totals *totals, int64_t
 
 /* Combines a block's rows, or with `means` their squared deviations. Returns how many elements each
  * output had in it. */
-static int64_t sweep(const struct fold *fold, struct row tile, int64_t block, const double *means,
-                     struct totals *totals) {
+static int64_t sweep(const struct fold *fold, struct fold_row tile, int64_t block,
+                     const double *means, struct totals *totals) {
     const struct math_kernels *math = math_kernels_for(isa_current());
     const struct walk_axis *along = last_axis(fold->is_along ? &fold->reduced : &fold->kept);
     int64_t width = fold->is_along ? min_i64(along->length, ROW_LENGTH) : tile.length, count = 0;
@@ -199,7 +199,7 @@ static int64_t sweep(const struct fold *fold, struct row tile, int64_t block, co
     if (!is_lone)
         clear(fold, totals, max_i64(width, 1));
     for (int64_t i = begin; i < end; i++) {
-        struct row row = find_row(&fold->reduced, row_width(fold), i);
+        struct fold_row row = find_row(&fold->reduced, row_width(fold), i);
         int64_t length = fold->is_along ? row.length : width;
         const char *data = fold->in + tile.offsets[INPUT] + row.offsets[INPUT];
         const void *values = load(fold, data, along->steps[INPUT], length, &room);
@@ -224,7 +224,7 @@ static int64_t sweep(const struct fold *fold, struct row tile, int64_t block, co
 
 /* ---- Blocks and tiles ---- */
 
-static void write_tile(const struct fold *fold, struct row tile, struct totals *totals) {
+static void write_tile(const struct fold *fold, struct fold_row tile, struct totals *totals) {
     double divisor = fmax((double)fold->count - fold->ddof, 0);
     const double *values =
         fold->kind == REDUCE_SUM || fold->kind == REDUCE_MIN || fold->kind == REDUCE_MAX
@@ -247,7 +247,7 @@ static void write_tile(const struct fold *fold, struct row tile, struct totals *
 void fold_block(const struct fold *fold, int64_t task) {
     struct partial alone,
         *partial = fold->blocks > 1 ? (struct partial *)fold->partials + task : &alone;
-    struct row tile = find_row(&fold->kept, tile_width(fold), task % fold->tiles);
+    struct fold_row tile = find_row(&fold->kept, tile_width(fold), task % fold->tiles);
     int64_t block = task / fold->tiles;
     partial->count = sweep(fold, tile, block, NULL, &partial->totals);
     if (reduce_finds_spread(fold->kind)) {
@@ -277,7 +277,7 @@ static void merge_squares(struct partial *total, const struct partial *next, int
 
 void fold_merge(const struct fold *fold, int64_t number) {
     const struct partial *partials = (const struct partial *)fold->partials + number;
-    struct row tile = find_row(&fold->kept, tile_width(fold), number);
+    struct fold_row tile = find_row(&fold->kept, tile_width(fold), number);
     struct partial total = partials[0];
     for (int64_t block = 1; block < fold->blocks; block++) {
         const struct partial *next = &partials[block * fold->tiles];

@@ -8,7 +8,7 @@
 #define BLOCKS_PER_TASK 16
 #define CHANNEL_COST_NS 0.1
 
-union element {
+union label_number {
     int64_t whole;
     double real;
 };
@@ -69,7 +69,7 @@ void label_block_read(struct label_block *block, const struct flat *flat, int64_
 }
 
 static void mark_bits(const struct label_block *block, double label, uint8_t *marks) {
-    union element wanted;
+    union label_number wanted;
     cast_row(CORELANE_FLOAT64, &label, block->dtype, &wanted, 1);
     int size = (int)corelane_dtype_size(block->dtype);
     scan_kernels_for(isa_current())->mark(block->values, size, &wanted, marks, block->count);

@@ -12,7 +12,7 @@
 #define INFINITY_DIGIT 0x7f80
 
 /* How the order of digits follows from the order of values. */
-enum order { ORDER_RISING, ORDER_FALLING, ORDER_SIGNED, ORDER_FLOAT };
+enum digit_order { ORDER_RISING, ORDER_FALLING, ORDER_SIGNED, ORDER_FLOAT };
 
 static bool has_one_digit(corelane_dtype dtype) {
     return dtype <= CORELANE_UINT16;
@@ -48,14 +48,14 @@ static void add_bins(const void *measures, void *total, const void *partial) {
         ((int64_t *)total)[i] += ((const int64_t *)partial)[i];
 }
 
-static uint32_t digit_in_place(enum order order, uint32_t place) {
+static uint32_t digit_in_place(enum digit_order order, uint32_t place) {
     if (order == ORDER_FALLING || (order == ORDER_FLOAT && place < SIGN_DIGIT))
         return DIGIT_COUNT - 1 - place;
     return order == ORDER_RISING ? place : place ^ SIGN_DIGIT;
 }
 
 /* The digit of the value that has `rank` others before it. Makes that its rank within the bin. */
-static uint32_t find_digit(const int64_t *bins, enum order order, int64_t *rank) {
+static uint32_t find_digit(const int64_t *bins, enum digit_order order, int64_t *rank) {
     enum { GROUP = 64 };
     uint32_t place = 0;
     /* The places of a group are adjacent bins in every order, so they sum quickly. */

@@ -5,11 +5,11 @@
 
 #define FOLD_COLUMNS 32
 
-enum fold { FOLD_SUM, FOLD_MINIMUM, FOLD_MAXIMUM };
+enum fold_kind { FOLD_SUM, FOLD_MINIMUM, FOLD_MAXIMUM };
 
 struct fold_kernels {
     /* Each of the `count` rows, of which there is at least one, and `out` have FOLD_COLUMNS values.
      * A NaN in a column is its result. */
-    void (*fold)(enum fold fold, const double *rows, int64_t count, double *out);
+    void (*fold)(enum fold_kind fold, const double *rows, int64_t count, double *out);
 };
 ISA_DECLARE(fold_kernels)

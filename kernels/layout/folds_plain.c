@@ -2,7 +2,7 @@
 
 #include "kernels/layout/folds.h"
 
-static void fold_rows(enum fold fold, const double *rows, int64_t count, double *out) {
+static void fold_rows(enum fold_kind fold, const double *rows, int64_t count, double *out) {
     for (int column = 0; column < FOLD_COLUMNS; column++) {
         double result = rows[column];
         for (int64_t row = 1; row < count; row++) {

@@ -3,14 +3,14 @@
 
 enum { VECTORS = FOLD_COLUMNS / F64_LANES };
 
-SIMD_INLINE vf64 fold_pair(enum fold fold, vf64 result, vf64 value) {
+SIMD_INLINE vf64 fold_pair(enum fold_kind fold, vf64 result, vf64 value) {
     if (fold == FOLD_SUM)
         return result + value;
     vf64 extreme = fold == FOLD_MINIMUM ? vf64_min(value, result) : vf64_max(value, result);
     return vf64_select(value >= -__builtin_inf(), extreme, value);
 }
 
-SIMD_INLINE void fold_by(enum fold fold, const double *rows, int64_t count, double *out) {
+SIMD_INLINE void fold_by(enum fold_kind fold, const double *rows, int64_t count, double *out) {
     vf64 results[VECTORS];
     memcpy(results, rows, sizeof results);
     for (int64_t row = 1; row < count; row++)
@@ -20,7 +20,7 @@ SIMD_INLINE void fold_by(enum fold fold, const double *rows, int64_t count, doub
     memcpy(out, results, sizeof results);
 }
 
-static void fold_rows(enum fold fold, const double *rows, int64_t count, double *out) {
+static void fold_rows(enum fold_kind fold, const double *rows, int64_t count, double *out) {
     if (fold == FOLD_SUM)
         fold_by(FOLD_SUM, rows, count, out);
     else if (fold == FOLD_MINIMUM)

@@ -43,13 +43,13 @@ static const corelane_arg_info params[] = {
     {NULL},
 };
 
-struct centre {
+struct class_centre {
     int64_t class_id, rank, place;
 };
 
-struct centres {
+struct class_centres {
     struct census census;
-    struct centre *drawn;
+    struct class_centre *drawn;
     int64_t found_count;
 };
 
@@ -84,7 +84,7 @@ static int64_t draw_rank(corelane_step *step, int64_t total) {
 }
 
 static corelane_status draw_centres(corelane_step *step, corelane_error *err) {
-    struct centres *centres = step->state;
+    struct class_centres *centres = step->state;
     const struct census *census = &centres->census;
     int64_t count = step->args[NUM_SAMPLES]->integer, missing = -1;
     double *ratios = corelane_step_memory(step, (size_t)census->classes * sizeof *ratios), sum = 0;
@@ -101,7 +101,7 @@ static corelane_status draw_centres(corelane_step *step, corelane_error *err) {
                     step->args[LABEL_KEY]->text);
     if (missing >= 0 && step->args[WARN]->flag)
         step_warn(step, "class %" PRId64 " has no position to centre a patch on", missing);
-    for (struct centre *centre = centres->drawn; centre < centres->drawn + count; centre++) {
+    for (struct class_centre *centre = centres->drawn; centre < centres->drawn + count; centre++) {
         centre->class_id = draw_weighted(step, ratios, census->classes);
         centre->rank = draw_rank(step, census_total(census, centre->class_id));
     }
@@ -109,7 +109,7 @@ static corelane_status draw_centres(corelane_step *step, corelane_error *err) {
 }
 
 static corelane_status plan(corelane_step *step, corelane_error *err) {
-    struct centres *centres = step->state;
+    struct class_centres *centres = step->state;
     int64_t count = step->args[NUM_SAMPLES]->integer;
     bool has_place = step->patch >= 0 && !step->is_estimate;
     corelane_box box;
@@ -129,7 +129,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
         centres->drawn[centres->found_count++].place = centres->census.place;
     if (centres->found_count == count)
         return corelane_step_patches(step, (int32_t)count, err);
-    const struct centre *next = &centres->drawn[centres->found_count];
+    const struct class_centre *next = &centres->drawn[centres->found_count];
     return census_find(step, next->class_id, next->rank, err);
 }
 
@@ -148,6 +148,6 @@ const corelane_operation op_rand_crop_by_label_classes = {
     .flags = CORELANE_OPERATION_ONE_GRID | CORELANE_OPERATION_SURVEYS | CORELANE_OPERATION_RANDOM,
     .params = params,
     .plan = plan,
-    .state_bytes = sizeof(struct centres),
+    .state_bytes = sizeof(struct class_centres),
     .attach = attach,
 };

@@ -42,9 +42,9 @@ static double median(const double *column, int64_t count, double *spare) {
 
 static void measure(corelane_edge edge, corelane_dtype dtype, double *table, int64_t count,
                     int64_t columns, double *results) {
-    enum fold fold = edge == CORELANE_EDGE_MEAN      ? FOLD_SUM
-                     : edge == CORELANE_EDGE_MINIMUM ? FOLD_MINIMUM
-                                                     : FOLD_MAXIMUM;
+    enum fold_kind fold = edge == CORELANE_EDGE_MEAN      ? FOLD_SUM
+                          : edge == CORELANE_EDGE_MINIMUM ? FOLD_MINIMUM
+                                                          : FOLD_MAXIMUM;
     if (edge != CORELANE_EDGE_MEDIAN)
         fold_kernels_for(isa_current())->fold(fold, table, count, results);
     for (int64_t i = 0; i < columns; i++) {

@@ -41,8 +41,8 @@ corelane_status batch_check_sides(const corelane_view *a, const corelane_view *b
                 b->shape[b->ndim - 1] == rows ? "; set vector to true if b holds vectors" : "");
 }
 
-corelane_status batch_init(struct batch *batch, const corelane_view *a, const corelane_view *b,
-                           int b_rank, corelane_error *err) {
+corelane_status batch_init(struct matrix_batch *batch, const corelane_view *a,
+                           const corelane_view *b, int b_rank, corelane_error *err) {
     int a_ndim = a->ndim - 2, b_ndim = b->ndim - b_rank;
     batch->ndim = a_ndim > b_ndim ? a_ndim : b_ndim;
     batch->operand_count = 0;
@@ -65,7 +65,7 @@ corelane_status batch_init(struct batch *batch, const corelane_view *a, const co
     return CORELANE_OK;
 }
 
-void batch_add(struct batch *batch, const corelane_view *view, int rank) {
+void batch_add(struct matrix_batch *batch, const corelane_view *view, int rank) {
     CHECK(batch->operand_count < BATCH_MAX_OPERANDS);
     struct batch_operand *operand = &batch->operands[batch->operand_count++];
     *operand = (struct batch_operand){0};
@@ -100,13 +100,13 @@ static void move_last(int64_t *values, int count, int index) {
     values[count - 1] = moved;
 }
 
-static void walk_last(struct batch *batch, int axis) {
+static void walk_last(struct matrix_batch *batch, int axis) {
     move_last(batch->shape, batch->ndim, axis);
     for (int i = 0; i < batch->operand_count; i++)
         move_last(batch->operands[i].strides, batch->ndim, axis);
 }
 
-static bool joins_next(const struct batch *batch, int axis) {
+static bool joins_next(const struct matrix_batch *batch, int axis) {
     bool joins = true;
     for (int i = 0; i < batch->operand_count; i++) {
         const int64_t *strides = batch->operands[i].strides;
@@ -115,7 +115,7 @@ static bool joins_next(const struct batch *batch, int axis) {
     return joins;
 }
 
-void batch_simplify(struct batch *batch) {
+void batch_simplify(struct matrix_batch *batch) {
     for (int axis = batch->ndim - 1; axis >= 0; axis--) {
         if (batch->shape[axis] != 1 && (axis == batch->ndim - 1 || !joins_next(batch, axis)))
             continue;
@@ -133,7 +133,7 @@ void batch_simplify(struct batch *batch) {
     walk_last(batch, longest);
 }
 
-bool batch_prefer_repeats(struct batch *batch, int operand) {
+bool batch_prefer_repeats(struct matrix_batch *batch, int operand) {
     int best = -1;
     for (int axis = 0; axis < batch->ndim; axis++)
         if (batch->operands[operand].strides[axis] == 0 && batch->shape[axis] > 1 &&
@@ -144,7 +144,8 @@ bool batch_prefer_repeats(struct batch *batch, int operand) {
     return best >= 0;
 }
 
-int64_t batch_run(const struct batch *batch, int64_t item, int64_t end, struct matrices *runs) {
+int64_t batch_run(const struct matrix_batch *batch, int64_t item, int64_t end,
+                  struct matrices *runs) {
     int64_t index[CORELANE_MAX_DIMS] = {0}, rest = item;
     int last = batch->ndim - 1;
     for (int axis = last; axis > 0; axis--) {
@@ -162,14 +163,14 @@ int64_t batch_run(const struct batch *batch, int64_t item, int64_t end, struct m
     return min_i64(end - item, batch->shape[last] - index[last]);
 }
 
-int64_t batch_offset(const struct batch *batch, int operand, int64_t item) {
+int64_t batch_offset(const struct matrix_batch *batch, int operand, int64_t item) {
     int64_t offset = 0;
     for (int axis = batch->ndim - 1; axis >= 0; item /= batch->shape[axis--])
         offset += item % batch->shape[axis] * batch->operands[operand].strides[axis];
     return offset;
 }
 
-bool batch_is_first_use(const struct batch *batch, int operand, int64_t item) {
+bool batch_is_first_use(const struct matrix_batch *batch, int operand, int64_t item) {
     for (int axis = batch->ndim - 1; axis >= 0; item /= batch->shape[axis--])
         if (batch->operands[operand].strides[axis] == 0 && item % batch->shape[axis] != 0)
             return false;

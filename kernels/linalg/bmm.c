@@ -12,7 +12,7 @@
 enum { A, B, C };
 
 struct bmm {
-    struct batch batch;
+    struct matrix_batch batch;
     struct product product; /* the sizes and strides of one item */
     struct product_method method;
     bool cuts_columns;
@@ -50,7 +50,7 @@ static void transpose_column(struct bmm *work) {
 
 /* Products that share their b are one taller product, if its rows would be evenly spaced. */
 static void stack_rows(struct bmm *work) {
-    struct batch batch = work->batch;
+    struct matrix_batch batch = work->batch;
     if (!batch_prefer_repeats(&batch, B))
         return;
     int last = batch.ndim - 1;
@@ -69,14 +69,14 @@ static void stack_rows(struct bmm *work) {
     work->product.m *= length;
 }
 
-static bool repeats(const struct batch *batch, int operand) {
-    struct batch copy = *batch;
+static bool repeats(const struct matrix_batch *batch, int operand) {
+    struct matrix_batch copy = *batch;
     return batch_prefer_repeats(&copy, operand);
 }
 
 /* Settles everything that depends on shapes and strides alone. The output has elements. */
 static void arrange(struct bmm *work, const corelane_view *c, int64_t k) {
-    struct batch *batch = &work->batch;
+    struct matrix_batch *batch = &work->batch;
     struct product *p = &work->product;
     *p = (struct product){.dtype = c->dtype,
                           .count = 1,

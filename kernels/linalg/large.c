@@ -12,13 +12,13 @@
 #include "kernels/linalg/product.h"
 
 /* One problem's scratch. What its kind does not use is empty. */
-struct workspace {
+struct problem_scratch {
     struct matrices a, values, x, u, vt, weights;
     char *work;
     size_t bytes;
 };
 
-static struct matrices take(struct workspace *space, char *scratch, corelane_dtype dtype,
+static struct matrices take(struct problem_scratch *space, char *scratch, corelane_dtype dtype,
                             int64_t rows, int64_t columns) {
     struct matrices taken =
         matrices_dense(dtype, scratch ? scratch + space->bytes : NULL, rows, max_i64(columns, 1));
@@ -44,8 +44,8 @@ static int64_t work_bytes(const struct problems *p) {
     return 0;
 }
 
-static struct workspace lay_out(const struct problems *p, char *scratch) {
-    struct workspace space = {0};
+static struct problem_scratch lay_out(const struct problems *p, char *scratch) {
+    struct problem_scratch space = {0};
     bool is_fit = p->kind == PROBLEM_LSTSQ;
     bool copies_a = p->kind != PROBLEM_CHOLESKY && p->kind != PROBLEM_DET;
     int64_t rank = is_fit ? min_i64(p->m, p->n) : 0;
@@ -87,7 +87,8 @@ static void keep_triangle(const struct problems *p, struct matrices a) {
 }
 
 /* By our own LU, since the library's multiplies by each pivot's reciprocal, which can overflow. */
-static enum solve_status find_determinant(const struct problems *p, const struct workspace *space) {
+static enum solve_status find_determinant(const struct problems *p,
+                                          const struct problem_scratch *space) {
     struct determinant product = {1};
     if (p->n > 0) {
         struct lu lu =
@@ -101,7 +102,8 @@ static enum solve_status find_determinant(const struct problems *p, const struct
     return SOLVE_DONE;
 }
 
-static enum solve_status solve_triangle(const struct problems *p, const struct workspace *space) {
+static enum solve_status solve_triangle(const struct problems *p,
+                                        const struct problem_scratch *space) {
     double least = INFINITY;
     for (int64_t i = 0; i < p->n; i++)
         least = fmin(least, fabs(matrix_get(p->dtype, space->a, i, i)));
@@ -121,8 +123,9 @@ static enum solve_status solve_triangle(const struct problems *p, const struct w
     return SOLVE_DONE;
 }
 
-static void multiply(const struct problems *p, const struct workspace *space, struct matrices a,
-                     struct matrices b, struct matrices c, int64_t m, int64_t terms) {
+static void multiply(const struct problems *p, const struct problem_scratch *space,
+                     struct matrices a, struct matrices b, struct matrices c, int64_t m,
+                     int64_t terms) {
     struct product product = {p->dtype, PRODUCT_SETS, 1, m, p->k, terms, a, b, c};
     struct product_method method = product_choose(&product);
     CHECK(method.scratch_bytes <= PRODUCT_MAX_SCRATCH_BYTES);
@@ -138,7 +141,7 @@ static void divide_column(corelane_dtype dtype, struct matrices x, int64_t rows,
 /* x = v (u / s)' b, over the singular values s that count. u and v are each divided by the root of
  * s, since u / s overflows for a subnormal s. */
 static enum solve_status fit_least_squares(const struct problems *p,
-                                           const struct workspace *space) {
+                                           const struct problem_scratch *space) {
     int64_t most = min_i64(p->m, p->n), rank = 0;
     if (most > 0 && !lapack_svd(p->dtype, p->m, p->n, space->a, space->u, space->values.data,
                                 space->vt, space->work))
@@ -160,7 +163,8 @@ static enum solve_status fit_least_squares(const struct problems *p,
     return SOLVE_DONE;
 }
 
-static enum solve_status find_eigenvalues(const struct problems *p, const struct workspace *space) {
+static enum solve_status find_eigenvalues(const struct problems *p,
+                                          const struct problem_scratch *space) {
     if (!lapack_eigh(p->dtype, p->n, space->a, p->extra.data != NULL, p->x.data, space->work))
         return SOLVE_SINGULAR;
     if (p->extra.data)
@@ -168,7 +172,7 @@ static enum solve_status find_eigenvalues(const struct problems *p, const struct
     return SOLVE_DONE;
 }
 
-static enum solve_status solve_one(const struct problems *p, const struct workspace *space) {
+static enum solve_status solve_one(const struct problems *p, const struct problem_scratch *space) {
     if (p->kind == PROBLEM_CHOLESKY)
         return cholesky_factor(&(struct cholesky){p->dtype, p->n, p->a, p->x, space->work});
     if (p->kind == PROBLEM_DET)
@@ -194,7 +198,7 @@ static void give_up(const struct problems *p) {
 
 void large_solve(const struct problems *problems, void *scratch) {
     CHECK(scratch);
-    struct workspace space = lay_out(problems, scratch);
+    struct problem_scratch space = lay_out(problems, scratch);
     for (int64_t item = 0; item < problems->count; item++) {
         struct problems one = problems_from(problems, item, 1);
         *one.status = solve_one(&one, &space);

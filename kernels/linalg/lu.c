@@ -168,14 +168,14 @@ static void run_update(const struct lu *lu, int64_t first, int64_t begin, int64_
     corelane_parallel(threads, tasks, update_task, &update);
 }
 
-struct load {
+struct lu_load {
     const struct lu *lu;
     struct matrices a;
     int64_t begin;
 };
 
 static void load_task(void *context, int64_t index, int thread) {
-    const struct load *load = context;
+    const struct lu_load *load = context;
     const struct lu *lu = load->lu;
     (void)thread;
     int64_t first = (load->begin + index) * LOAD_ROWS, rows = min_i64(LOAD_ROWS, lu->n - first);
@@ -201,7 +201,7 @@ int64_t lu_phase_extent(int64_t n, int32_t phase) {
 void lu_run_phase(const struct lu *lu, struct matrices a, int32_t phase, int64_t begin, int64_t end,
                   corelane_threads *threads) {
     if (phase == PHASE_LOAD)
-        corelane_parallel(threads, end - begin, load_task, &(struct load){lu, a, begin});
+        corelane_parallel(threads, end - begin, load_task, &(struct lu_load){lu, a, begin});
     else if (phase == PHASE_FIRST_PANEL)
         factor_panel(lu, 0, 0);
     else

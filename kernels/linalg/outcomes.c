@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-void outcomes_report(struct first_failure *failure, const struct batch *batch, int operand,
+void outcomes_report(struct first_failure *failure, const struct matrix_batch *batch, int operand,
                      int64_t item, int64_t count, struct matrices to, const int32_t *statuses) {
     int32_t any = 0;
     for (int64_t i = 0; i < count; i++)

@@ -18,7 +18,7 @@ struct first_failure {
 /* Passes on the statuses of `count` items of a run, and writes them to `to` if that has data. The
  * batch's `operand` is that output. It has strides even with no data, since they give the places.
  */
-void outcomes_report(struct first_failure *failure, const struct batch *batch, int operand,
+void outcomes_report(struct first_failure *failure, const struct matrix_batch *batch, int operand,
                      int64_t item, int64_t count, struct matrices to, const int32_t *statuses);
 
 /* SOLVE_DONE if none has failed. */

@@ -20,7 +20,7 @@ enum { A, B, X, EXTRA, STATUS };
 /* A unit of work is one strip of the columns of one problem's b. */
 struct problem_work {
     struct problem_step step;
-    struct batch batch;
+    struct matrix_batch batch;
     bool uses_lanes;
     int64_t strips, strip_columns;
     size_t scratch_bytes; /* for each thread */
@@ -48,7 +48,7 @@ static int rank_of_extra(const struct problems *p) {
 }
 
 static void join_vectors(struct problem_work *work) {
-    struct batch joined = work->batch;
+    struct matrix_batch joined = work->batch;
     if (work->step.problems.k != 1 || !batch_prefer_repeats(&joined, STATUS) ||
         batch_run_length(&joined) < SHARED_MIN_VECTORS)
         return;
@@ -86,7 +86,7 @@ static corelane_status prepare(struct problem_work *work, const corelane_view *c
                                const corelane_view *const *outputs, corelane_error *err) {
     const struct problem_step *step = &work->step;
     struct problems *p = &work->step.problems;
-    struct batch *batch = &work->batch;
+    struct matrix_batch *batch = &work->batch;
     const corelane_view *a = inputs[A], *b = has_sides(p) ? inputs[B] : a, *x = outputs[0];
     const corelane_view *status = step->on_singular ? outputs[1 + step->has_extra] : NULL;
     int b_rank = rank_of_b(step, b);
@@ -237,7 +237,7 @@ static corelane_status declare_outputs(corelane_step *step, const struct problem
     const struct problems *p = &problem->problems;
     const corelane_view *a = step->inputs[A], *b = has_sides(p) ? step->inputs[B] : a;
     int b_rank = rank_of_b(problem, b), leading = a->ndim - 2;
-    struct batch batch;
+    struct matrix_batch batch;
     TRY(batch_init(&batch, a, b, b_rank, err));
     const int64_t item[] = {p->n, b->shape[b->ndim - 1]};
     TRY(batch_output(step, 0, p->dtype, batch.ndim, batch.shape, rank_of_x(p, b_rank), item,

@@ -24,7 +24,7 @@ enum { OUT_X, OUT_LU, OUT_PIVOTS, OUT_STATUS };
 enum { A, B, X, LU, PIVOTS, STATUS };
 
 struct solve {
-    struct batch batch;
+    struct matrix_batch batch;
     corelane_dtype dtype;
     int64_t n, k;
     bool uses_lanes;
@@ -50,7 +50,7 @@ static corelane_status gather_operands(struct solve *work, const corelane_work *
                                        corelane_error *err) {
     const corelane_view *a = given->inputs[A], *b = given->inputs[B], *x = given->outputs[OUT_X];
     const corelane_view *status = given->outputs[OUT_STATUS];
-    struct batch *batch = &work->batch;
+    struct matrix_batch *batch = &work->batch;
     int b_rank = rank_of_b(given);
     work->dtype = a->dtype;
     work->n = a->shape[a->ndim - 1];
@@ -84,7 +84,7 @@ static bool is_for_lanes(const struct solve *work, int64_t repeats) {
 
 /* Only `shares_threads` and the sizes of the scratch depend on the threads. */
 static void choose_method(struct solve *work, int threads) {
-    struct batch repeating = work->batch;
+    struct matrix_batch repeating = work->batch;
     int64_t repeats = batch_prefer_repeats(&repeating, A) ? batch_run_length(&repeating) : 1;
     double n = (double)work->n, k = (double)work->k, size = (double)real_bytes(work->dtype);
     work->uses_lanes = is_for_lanes(work, repeats);
@@ -336,7 +336,7 @@ static corelane_status run(const corelane_work *given, corelane_error *err) {
 corelane_status solve_describe(corelane_step *step, const corelane_work *planned,
                                corelane_whole *whole, corelane_error *err) {
     struct solve work = {0};
-    const struct batch *batch = &work.batch;
+    const struct matrix_batch *batch = &work.batch;
     TRY(gather_operands(&work, planned, err));
     *whole = (corelane_whole){sizeof *whole, run};
     if (batch->count == 0 || work.n == 0)
@@ -367,7 +367,7 @@ static corelane_status plan(corelane_step *step, corelane_error *err) {
     const corelane_work planned = {sizeof planned, .args = step->args, .inputs = step->inputs,
                                    .outputs = (const corelane_view *const *)out};
     int b_rank = rank_of_b(&planned), leading = a->ndim - 2;
-    struct batch batch;
+    struct matrix_batch batch;
     TRY(batch_check_types(a, b, err));
     TRY(batch_check_square(a, err));
     TRY(batch_check_sides(a, b, b_rank, err));

@@ -9,7 +9,7 @@
 #define BLEND_SLACK 2e-4
 
 struct border {
-    struct placement placement;
+    struct pixel_placement placement;
     enum border_rule rule;
     float fills[]; /* for each channel */
 };
@@ -50,7 +50,7 @@ static float share_inside(const struct border *border, int64_t y, int64_t x) {
 
 /* The columns of row y that lie from `margin` to n - 1 - margin along both of the picture's axes.
  */
-static void find_columns(const struct placement *placement, int64_t y, double margin,
+static void find_columns(const struct pixel_placement *placement, int64_t y, double margin,
                          const corelane_box *box, int64_t columns[2]) {
     double first = (double)box->begin[2], end = (double)box->end[2];
     for (int axis = 0; axis < 2; axis++) {
@@ -108,7 +108,7 @@ static corelane_status run(const corelane_work *work, corelane_error *err) {
     return CORELANE_OK;
 }
 
-corelane_status border_plan(corelane_step *step, const struct placement *placement,
+corelane_status border_plan(corelane_step *step, const struct pixel_placement *placement,
                             enum border_rule rule, const corelane_arg *fill, corelane_dtype dtype,
                             corelane_error *err) {
     int64_t channels = step->inputs[0]->shape[0];

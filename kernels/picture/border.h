@@ -4,7 +4,7 @@
 #include "kernels/params.h"
 
 /* Where an output pixel lies in the picture, as [row, column] = matrix * (row, column, 1). */
-struct placement {
+struct pixel_placement {
     double matrix[2][3];
     int64_t shape[2]; /* of the picture */
 };
@@ -25,6 +25,6 @@ corelane_status border_check_fill(const corelane_step *step, const corelane_arg 
                                   corelane_error *err);
 
 /* A whole plan. Input 0 is the result of a map with this placement. */
-corelane_status border_plan(corelane_step *step, const struct placement *placement,
+corelane_status border_plan(corelane_step *step, const struct pixel_placement *placement,
                             enum border_rule rule, const corelane_arg *fill, corelane_dtype dtype,
                             corelane_error *err);

@@ -73,7 +73,7 @@ struct picture_measures {
 struct edit_state {
     int next, phase;      /* the edit in hand, and how many results it has given */
     corelane_dtype dtype; /* before it */
-    struct placement placement;
+    struct pixel_placement placement;
     enum border_rule rule;
     bool is_measured;
     struct picture_measures measures;

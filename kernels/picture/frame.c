@@ -28,7 +28,7 @@ corelane_status frame_plan(corelane_step *step, const corelane_box *frame, const
     if (box_count(&map.window, map.ndim) == 0)
         return fail(err, CORELANE_INVALID, "the padding crops away all of the shape %s",
                     shape_text(in->ndim, in->shape).text);
-    struct placement *placement = step->state;
+    struct pixel_placement *placement = step->state;
     for (int axis = 1; axis <= 2; axis++) {
         corelane_map_crop(&map, axis, part->begin[axis], box_length(part, axis));
         placement->matrix[axis - 1][axis - 1] = 1;

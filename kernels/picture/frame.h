@@ -21,8 +21,8 @@ corelane_status frame_check(corelane_step *step, corelane_error *err);
 /* The padded picture, in the indices of input 0. */
 corelane_box frame_box(const corelane_step *step);
 
-/* A whole plan, whose state is a `struct placement`: in round 0 it takes `part` of `frame`, and a
- * further round may call `frame_plan_fill`. */
+/* A whole plan, whose state is a `struct pixel_placement`: in round 0 it takes `part` of `frame`,
+ * and a further round may call `frame_plan_fill`. */
 corelane_status frame_plan(corelane_step *step, const corelane_box *frame, const corelane_box *part,
                            corelane_error *err);
 corelane_status frame_plan_fill(corelane_step *step, corelane_error *err);

@@ -16,7 +16,7 @@ const corelane_operation op_pad = {
     .help = "Pads each side of a picture, as torchvision's Pad does.",
     .kind = CORELANE_OP_SPATIAL,
     .params = params,
-    .state_bytes = sizeof(struct placement),
+    .state_bytes = sizeof(struct pixel_placement),
     .check = frame_check,
     .plan = plan,
 };

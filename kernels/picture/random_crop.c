@@ -42,7 +42,7 @@ const corelane_operation op_random_crop = {
     .kind = CORELANE_OP_SPATIAL,
     .flags = CORELANE_OPERATION_RANDOM | CORELANE_OPERATION_ONE_GRID,
     .params = params,
-    .state_bytes = sizeof(struct placement),
+    .state_bytes = sizeof(struct pixel_placement),
     .check = frame_check,
     .plan = plan,
 };

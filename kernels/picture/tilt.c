@@ -64,7 +64,7 @@ static bool suits_fixed_point(const struct edge_map *map, const double size[2]) 
 }
 
 /* Returns whether every pixel lands on one of the picture's. */
-static bool place(const struct edge_map *map, bool is_fixed, struct placement *placement) {
+static bool place(const struct edge_map *map, bool is_fixed, struct pixel_placement *placement) {
     bool is_whole = true;
     for (int axis = 0; axis < 2; axis++) {
         const double entries[] = {map->at[!axis][1], map->at[!axis][0],

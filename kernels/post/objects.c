@@ -117,7 +117,7 @@ static void join_rows(struct label_runs *runs, int64_t row, int64_t earlier, int
 }
 
 /* The earlier rows that hold neighbours of a row's elements. */
-struct neighbours {
+struct neighbour_rows {
     int count;
     struct neighbour {
         int steps[ROW_AXIS];
@@ -125,8 +125,8 @@ struct neighbours {
     } rows[13];
 };
 
-static struct neighbours list_neighbours(const struct volume *volume, int64_t connectivity) {
-    struct neighbours list = {0};
+static struct neighbour_rows list_neighbours(const struct volume *volume, int64_t connectivity) {
+    struct neighbour_rows list = {0};
     /* Of the 27 rows around a row, in order, it is itself the one after the first 13. */
     for (int place = 0; place < (int)COUNT_OF(list.rows); place++) {
         struct neighbour row = {{place / 9 - 1, place / 3 % 3 - 1, place % 3 - 1}};
@@ -186,7 +186,7 @@ static void measure(struct objects *objects) {
 void objects_connect(struct objects *objects, const corelane_arg *connectivity) {
     struct label_runs *runs = &objects->runs;
     const struct volume *volume = &runs->volume;
-    struct neighbours neighbours =
+    struct neighbour_rows neighbours =
         list_neighbours(volume, connectivity->is_set ? connectivity->integer : VOLUME_AXES);
     for (uint32_t i = 0; i < runs->count; i++)
         runs->items[i].object = i;

@@ -301,7 +301,7 @@ static void sample_interpolant(const struct points *points, const struct input_r
 }
 
 /* The bits of one element for each lane. `high` is 0 unless they have 8 bytes. */
-struct values {
+struct element_bits {
     vu32 low, high;
 };
 
@@ -319,26 +319,26 @@ struct values {
 
 /* The two neighbours along X of each point in one row. */
 SIMD_INLINE void load_pairs(const char *row, const int32_t *offsets, int size,
-                            struct values pair[2]) {
+                            struct element_bits pair[2]) {
     if (size <= 2) {
         vu32 both = size == 1 ? __builtin_convertvector(GATHER(uint16_t, L, row, offsets), vu32)
                               : GATHER(uint32_t, L, row, offsets);
-        pair[0] = (struct values){both & ((1U << 8 * size) - 1)};
-        pair[1] = (struct values){both >> 8 * size};
+        pair[0] = (struct element_bits){both & ((1U << 8 * size) - 1)};
+        pair[1] = (struct element_bits){both >> 8 * size};
         return;
     }
     for (int side = 0; side < size / 4; side++, row += 8) {
         vf32 a = (vf32)GATHER(double, L / 2, row, offsets),
              b = (vf32)GATHER(double, L / 2, row, offsets + L / 2);
-        pair[side] = (struct values){(vu32)vf32_evens(a, b), (vu32)vf32_odds(a, b)};
+        pair[side] = (struct element_bits){(vu32)vf32_evens(a, b), (vu32)vf32_odds(a, b)};
     }
     if (size == 4) {
-        pair[1] = (struct values){pair[0].high};
+        pair[1] = (struct element_bits){pair[0].high};
         pair[0].high = (vu32){0};
     }
 }
 
-SIMD_INLINE void store_values(char *to, int size, struct values values) {
+SIMD_INLINE void store_values(char *to, int size, struct element_bits values) {
     if (size == 1) {
         vi32_store_u8(to, (vi32)values.low);
     } else if (size == 2) {
@@ -352,7 +352,7 @@ SIMD_INLINE void store_values(char *to, int size, struct values values) {
     }
 }
 
-SIMD_INLINE vi32 are_equal(struct values a, struct values b) {
+SIMD_INLINE vi32 are_equal(struct element_bits a, struct element_bits b) {
     return ((a.low ^ b.low) | (a.high ^ b.high)) == 0;
 }
 
@@ -361,9 +361,9 @@ SIMD_INLINE vi32 whole_weight(const float *weights) {
     return (vi32)(vf32_load(weights) * (1 << VOTE_BITS) + 0x1p23F) & 0xffff;
 }
 
-SIMD_INLINE struct values count_votes(const struct points *points, int64_t i,
-                                      const struct values values[8]) {
-    struct values winner = {0};
+SIMD_INLINE struct element_bits count_votes(const struct points *points, int64_t i,
+                                            const struct element_bits values[8]) {
+    struct element_bits winner = {0};
     vi32 weights[8], most = vi32_splat(1 << 3 * VOTE_BITS);
 #pragma GCC unroll 8
     for (int k = 0; k < 8; k++) {
@@ -394,13 +394,13 @@ SIMD_INLINE void vote_points(int size, const struct points *points, struct input
                              int count) {
     const char *ahead = opaque(in.first + in.ahead_bytes);
     for (int64_t i = 0; i < count; i += L) {
-        struct values values[8];
+        struct element_bits values[8];
         vi32 is_clear = vi32_splat(-1);
         for (int lane = 0; lane < L; lane += 2)
             __builtin_prefetch(ahead + points->offsets[i + lane]);
 #pragma GCC unroll 4
         for (int64_t row = 0; row < 4; row++) {
-            struct values *pair = values + 2 * row;
+            struct element_bits *pair = values + 2 * row;
             load_pairs(opaque(in.first + row / 2 * in.plane_stride + row % 2 * in.row_stride),
                        (const int32_t *)opaque((const char *)(points->offsets + i)), size, pair);
             is_clear &= are_equal(pair[0], values[0]) & are_equal(pair[1], values[0]);
@@ -408,7 +408,7 @@ SIMD_INLINE void vote_points(int size, const struct points *points, struct input
         vf32 inside = vf32_splat(1);
         for (int axis = 0; axis < 3; axis++)
             inside *= vf32_load(points->low[axis] + i) + vf32_load(points->high[axis] + i);
-        is_clear &= (inside > 0.75F) | are_equal(values[0], (struct values){0});
+        is_clear &= (inside > 0.75F) | are_equal(values[0], (struct element_bits){0});
         store_values(out + i * size, size,
                      vec_any(~is_clear) ? count_votes(points, i, values) : values[0]);
     }

@@ -10,7 +10,7 @@
 
 /* The inputs of one output. The functions that find them also write their weights, unless the place
  * for those is NULL. */
-struct footprint {
+struct tap_span {
     int64_t first, count;
 };
 
@@ -102,10 +102,10 @@ struct interval fold_interval(struct interval indices, int64_t length, corelane_
                              turns && last_copy % 2 != 0 ? length : max_i64(a, b) + 1};
 }
 
-static struct footprint single(int64_t index, float *weights) {
+static struct tap_span single(int64_t index, float *weights) {
     if (weights)
         weights[0] = 1;
-    return (struct footprint){index, 1};
+    return (struct tap_span){index, 1};
 }
 
 /* Keys' kernel, with slope `a` at 1. */
@@ -124,7 +124,7 @@ static float scaled_position(const struct axis_map *map, int64_t k) {
     return fmaf((float)n / (float)m, (float)k + 0.5F, -0.5F);
 }
 
-static struct footprint linear_span(float x, int64_t n, float *weights) {
+static struct tap_span linear_span(float x, int64_t n, float *weights) {
     x = (float)at_least(x, 0);
     int64_t first = clamp_index((int64_t)x, n);
     if (first == n - 1)
@@ -133,12 +133,12 @@ static struct footprint linear_span(float x, int64_t n, float *weights) {
         weights[1] = x - (float)first;
         weights[0] = 1 - weights[1];
     }
-    return (struct footprint){first, 2};
+    return (struct tap_span){first, 2};
 }
 
-static struct footprint cubic_span(float x, int64_t n, float *weights) {
+static struct tap_span cubic_span(float x, int64_t n, float *weights) {
     int64_t whole = (int64_t)floorf(x), first = clamp_index(whole - 1, n);
-    struct footprint span = {first, clamp_index(whole + 2, n) - first + 1};
+    struct tap_span span = {first, clamp_index(whole + 2, n) - first + 1};
     if (!weights)
         return span;
     memset(weights, 0, (size_t)span.count * sizeof *weights);
@@ -147,21 +147,21 @@ static struct footprint cubic_span(float x, int64_t n, float *weights) {
     return span;
 }
 
-static struct footprint area_span(int64_t k, int64_t n, int64_t m, float *weights) {
+static struct tap_span area_span(int64_t k, int64_t n, int64_t m, float *weights) {
     int64_t first = k * n / m, count = ((k + 1) * n + m - 1) / m - first;
     for (int64_t t = 0; weights && t < count; t++)
         weights[t] = 1 / (float)count;
-    return (struct footprint){first, count};
+    return (struct tap_span){first, count};
 }
 
 /* As in Pillow and PyTorch, the filter is cut at the ends and its cubic has a gentler slope. */
-static struct footprint antialiased_span(const struct axis_map *map, int64_t k, float *weights) {
+static struct tap_span antialiased_span(const struct axis_map *map, int64_t k, float *weights) {
     double step = axis_map_step(map), centre = step * ((double)k + 0.5);
     double radius = filter_radius(map), shrink = 1 / at_least(step, 1), sum = 0;
     int64_t first = max_i64((int64_t)(centre - radius + 0.5), 0);
     int64_t count = min_i64((int64_t)(centre + radius + 0.5), map->in_length) - first;
     if (!weights)
-        return (struct footprint){first, count};
+        return (struct tap_span){first, count};
     for (int64_t t = 0; t < count; t++) {
         double x = ((double)(first + t) + 0.5 - centre) * shrink;
         weights[t] = (float)(map->filter == CORELANE_FILTER_CUBIC ? cubic(x, -0.5) : 1 - fabs(x));
@@ -170,19 +170,19 @@ static struct footprint antialiased_span(const struct axis_map *map, int64_t k, 
     double scale = 1 / sum;
     for (int64_t t = 0; t < count; t++)
         weights[t] = (float)(weights[t] * scale);
-    return (struct footprint){first, count};
+    return (struct tap_span){first, count};
 }
 
-static struct footprint scaled_span(const struct axis_map *map, int64_t k, float *weights);
+static struct tap_span scaled_span(const struct axis_map *map, int64_t k, float *weights);
 
 /* The two coarse elements are elements of the input, and those between them get no weight. */
-static struct footprint coarse_span(const struct axis_map *map, int64_t k, float *weights) {
+static struct tap_span coarse_span(const struct axis_map *map, int64_t k, float *weights) {
     const struct axis_map shrink = {map->in_length, .filter = CORELANE_FILTER_NEAREST_EXACT,
                                     .scaled_length = map->coarse_length};
     const struct axis_map enlarge = {map->coarse_length, .filter = CORELANE_FILTER_LINEAR,
                                      .scaled_length = map->scaled_length};
     float pair[2] = {0};
-    struct footprint coarse = scaled_span(&enlarge, k, pair);
+    struct tap_span coarse = scaled_span(&enlarge, k, pair);
     int64_t first = scaled_span(&shrink, coarse.first, NULL).first;
     int64_t count = scaled_span(&shrink, coarse.first + coarse.count - 1, NULL).first - first + 1;
     if (weights) {
@@ -190,14 +190,14 @@ static struct footprint coarse_span(const struct axis_map *map, int64_t k, float
         weights[0] = pair[0];
         weights[count - 1] += pair[1];
     }
-    return (struct footprint){first, count};
+    return (struct tap_span){first, count};
 }
 
 /* For element k of the stretched input, or -1 for padding. */
-static struct footprint scaled_span(const struct axis_map *map, int64_t k, float *weights) {
+static struct tap_span scaled_span(const struct axis_map *map, int64_t k, float *weights) {
     int64_t n = map->in_length, m = map->scaled_length;
     if (k < 0)
-        return (struct footprint){0, 0};
+        return (struct tap_span){0, 0};
     if (map->coarse_length)
         return coarse_span(map, k, weights);
     if (n == m)
@@ -219,7 +219,7 @@ static double position_of(const struct axis_map *map, int64_t j) {
     return map->offset + (double)j * map->step + POSITION_NOISE;
 }
 
-static struct footprint positioned_span(const struct axis_map *map, int64_t j, float *weights) {
+static struct tap_span positioned_span(const struct axis_map *map, int64_t j, float *weights) {
     double x = position_of(map, j), n = (double)map->in_length;
     if (map->edge == CORELANE_EDGE_SYMMETRIC)
         x = fabs(remainder(x + 0.5, 2 * n)) - 0.5;
@@ -230,7 +230,7 @@ static struct footprint positioned_span(const struct axis_map *map, int64_t j, f
         x = floor(x + 0.5);
     int64_t first = (int64_t)floor(x);
     double fraction = x - (double)first;
-    struct footprint span = {max_i64(first, 0), 0};
+    struct tap_span span = {max_i64(first, 0), 0};
     if (first >= 0 && first < map->in_length)
         weights[span.count++] = (float)(1 - fraction);
     if (first + 1 < map->in_length && fraction > 2 * POSITION_NOISE)
@@ -255,9 +255,9 @@ static struct interval interpolant_indices(const struct axis_map *map, int64_t j
 }
 
 /* The interpolant's weights, spread over the elements that make each of its coefficients. */
-static struct footprint interpolant_span(const struct axis_map *map,
-                                         const struct interpolant_table *table, int64_t j,
-                                         float *weights) {
+static struct tap_span interpolant_span(const struct axis_map *map,
+                                        const struct interpolant_table *table, int64_t j,
+                                        float *weights) {
     double own[INTERPOLANT_MAX_TAPS] = {1};
     int taps = map->gives_coefficients ? 1 : table->interpolant.taps;
     if (!map->gives_coefficients)
@@ -265,7 +265,7 @@ static struct footprint interpolant_span(const struct axis_map *map,
     struct interval indices = interpolant_indices(map, j);
     struct interval inputs = fold_interval(indices, map->in_length, map->edge);
     if (map->edge == CORELANE_EDGE_CONSTANT && (indices.end <= 0 || indices.begin >= inputs.end))
-        return (struct footprint){0, 0};
+        return (struct tap_span){0, 0};
     memset(weights, 0, (size_t)(inputs.end - inputs.begin) * sizeof *weights);
     for (int64_t i = indices.begin; i < indices.end; i++) {
         double sum = 0;
@@ -277,16 +277,16 @@ static struct footprint interpolant_span(const struct axis_map *map,
         if (index >= 0)
             weights[index - inputs.begin] += (float)sum;
     }
-    return (struct footprint){inputs.begin, inputs.end - inputs.begin};
+    return (struct tap_span){inputs.begin, inputs.end - inputs.begin};
 }
 
-static struct footprint span_of(const struct axis_map *map, const struct interpolant_table *table,
-                                int64_t j, float *weights) {
+static struct tap_span span_of(const struct axis_map *map, const struct interpolant_table *table,
+                               int64_t j, float *weights) {
     if (map->scaled_length)
         return scaled_span(map, fold_index(j + map->shift, map->scaled_length, map->edge), weights);
     double x = position_of(map, j);
     if (map->is_cut && (x < -CUT_TOLERANCE || x > (double)(map->in_length - 1) + CUT_TOLERANCE))
-        return (struct footprint){0, 0};
+        return (struct tap_span){0, 0};
     return follows_interpolant(map) ? interpolant_span(map, table, j, weights)
                                     : positioned_span(map, j, weights);
 }
@@ -325,8 +325,8 @@ static void fill_gaussian(const struct axis_map *map, double *half) {
         half[i] /= sum;
 }
 
-static struct footprint blur_span(const struct axis_map *map, struct footprint sharp,
-                                  const float *from, const double *half, float *weights) {
+static struct tap_span blur_span(const struct axis_map *map, struct tap_span sharp,
+                                 const float *from, const double *half, float *weights) {
     int64_t radius = axis_map_blur_radius(map), end = sharp.first + sharp.count;
     int64_t first = max_i64(sharp.first - radius, 0), last = min_i64(end + radius, map->in_length);
     for (int64_t i = first; i < last; i++) {
@@ -340,13 +340,13 @@ static struct footprint blur_span(const struct axis_map *map, struct footprint s
             if (i < 0 || i >= map->in_length)
                 weights[fold_index(i, map->in_length, map->blur_edge) - first] +=
                     (float)(from[k - sharp.first] * half[llabs(i - k)]);
-    return (struct footprint){first, last - first};
+    return (struct tap_span){first, last - first};
 }
 
 static struct interval scaled_reach(const struct axis_map *map, struct interval outputs) {
     struct interval shifted = {outputs.begin + map->shift, outputs.end + map->shift};
     struct interval stretched = fold_interval(shifted, map->scaled_length, map->edge);
-    struct footprint last = scaled_span(map, stretched.end - 1, NULL);
+    struct tap_span last = scaled_span(map, stretched.end - 1, NULL);
     return (struct interval){scaled_span(map, stretched.begin, NULL).first,
                              last.first + last.count};
 }
@@ -439,7 +439,7 @@ void taps_build(struct taps *taps, const struct axis_map *map, struct interval o
     }
     for (int64_t j = 0; j < taps->length; j++) {
         float *weights = taps->weights + j * taps->stride, *sharp = is_blurred ? spare : weights;
-        struct footprint span = span_of(map, &table, outputs.begin + j, sharp);
+        struct tap_span span = span_of(map, &table, outputs.begin + j, sharp);
         if (is_blurred && span.count)
             span = blur_span(map, span, sharp, half, weights);
         CHECK(span.count <= taps->stride);

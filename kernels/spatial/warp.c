@@ -34,16 +34,17 @@ bool warper_takes(const struct warper *warper, const struct spatial_task *task) 
 }
 
 /* The rows that are displaced at once. A straight warp has a band of rows in all planes. */
-struct block {
+struct row_block {
     int64_t planes, rows;
     int64_t row_floats, plane_floats; /* with room for a run's last vector */
     size_t bytes;
 };
 
-static struct block block_of(const struct warper *warper, const struct row_plan *plan) {
+static struct row_block block_of(const struct warper *warper, const struct row_plan *plan) {
     if (!warper->bend.displace)
-        return (struct block){plan->shape[Z], BAND_ROWS};
-    struct block block = {.row_floats = (int64_t)round_up((uint64_t)plan->shape[X], POINTS_STEP)};
+        return (struct row_block){plan->shape[Z], BAND_ROWS};
+    struct row_block block = {.row_floats =
+                                  (int64_t)round_up((uint64_t)plan->shape[X], POINTS_STEP)};
     int64_t rows = max_i64(BLOCK_POINTS / block.row_floats, 1);
     block.rows = min_i64(min_i64(rows, BENT_BAND_ROWS), plan->shape[Y]);
     block.planes = min_i64(rows / block.rows, plan->shape[Z]);
@@ -136,7 +137,7 @@ fetch_pairs(size_t size, int planes, struct gathering gathering, char *out) {
 struct warp_job {
     const struct warper *warper;
     struct row_plan rows;
-    struct block block;
+    struct row_block block;
     struct run run;     /* the longest, without its starts */
     struct bends bends; /* without its displacements */
     struct line_steps steps[SPATIAL_MAX_AXES];
@@ -220,7 +221,7 @@ static void cut_off(const struct warper *warper, const struct run *run, size_t s
 static void warp_row(const struct warp_job *job, const char *in, int64_t z, int64_t y,
                      const float *displacements, struct workspace *space, char *out) {
     const int64_t *first = job->rows.first;
-    const struct block *block = &job->block;
+    const struct row_block *block = &job->block;
     int64_t size = job->rows.order.is_exact ? job->size : (int64_t)sizeof(float);
     struct run run = job->run;
     for (int64_t x = 0; x < job->rows.shape[X]; x += run.count) {
@@ -256,7 +257,7 @@ static void warp_row(const struct warp_job *job, const char *in, int64_t z, int6
 }
 
 static void displace_block(const struct warp_job *job, const struct slab *part, char *memory) {
-    const struct block *block = &job->block;
+    const struct row_block *block = &job->block;
     const int64_t begins[] = {part->z_begin, part->y_begin, 0};
     const int64_t ends[] = {part->z_end, part->y_end, job->rows.shape[X]};
     const int64_t steps[] = {block->plane_floats, block->row_floats, 1};

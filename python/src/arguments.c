@@ -7,7 +7,7 @@ struct arena_block {
     max_align_t items[];
 };
 
-void *arena_array(struct arena *arena, Py_ssize_t count, size_t item_bytes) {
+void *arena_array(struct argument_arena *arena, Py_ssize_t count, size_t item_bytes) {
     if (count < 0) /* the length of the wrong type, which has raised */
         return NULL;
     struct arena_block *block = PyMem_Calloc(1, sizeof *block + (size_t)count * item_bytes);
@@ -18,7 +18,7 @@ void *arena_array(struct arena *arena, Py_ssize_t count, size_t item_bytes) {
     return block->items;
 }
 
-void arena_free(struct arena *arena) {
+void arena_free(struct argument_arena *arena) {
     while (arena->blocks) {
         struct arena_block *next = arena->blocks->next;
         PyMem_Free(arena->blocks);
@@ -36,7 +36,7 @@ static const char *text_from(PyObject *object) {
 }
 
 /* The package bounds the nesting, and so the recursion. */
-static bool param_from(struct arena *arena, const char *name, PyObject *value,
+static bool param_from(struct argument_arena *arena, const char *name, PyObject *value,
                        corelane_param *param) {
     if (value == Py_None) {
         *param = (corelane_param){.name = name};
@@ -62,7 +62,8 @@ static bool param_from(struct arena *arena, const char *name, PyObject *value,
     return !PyErr_Occurred();
 }
 
-bool params_from(struct arena *arena, PyObject *dict, corelane_param **params, size_t *count) {
+bool params_from(struct argument_arena *arena, PyObject *dict, corelane_param **params,
+                 size_t *count) {
     *count = 0;
     *params = arena_array(arena, PyDict_Size(dict), sizeof **params);
     if (!*params)
@@ -76,7 +77,7 @@ bool params_from(struct arena *arena, PyObject *dict, corelane_param **params, s
     return true;
 }
 
-bool paths_from(struct arena *arena, PyObject *list, const char ***paths, size_t *count) {
+bool paths_from(struct argument_arena *arena, PyObject *list, const char ***paths, size_t *count) {
     Py_ssize_t length = PyList_Size(list);
     *paths = arena_array(arena, length, sizeof **paths);
     if (!*paths)
@@ -95,7 +96,7 @@ static corelane_tensor *tensor_from(struct module_state *state, PyObject *object
     return NULL;
 }
 
-bool tensors_from(struct arena *arena, struct module_state *state, PyObject *list,
+bool tensors_from(struct argument_arena *arena, struct module_state *state, PyObject *list,
                   corelane_tensor ***tensors, size_t *count) {
     Py_ssize_t length = PyList_Size(list);
     *tensors = arena_array(arena, length, sizeof **tensors);
@@ -110,7 +111,7 @@ bool tensors_from(struct arena *arena, struct module_state *state, PyObject *lis
     return true;
 }
 
-bool jobs_from(struct arena *arena, struct module_state *state, PyObject *list,
+bool jobs_from(struct argument_arena *arena, struct module_state *state, PyObject *list,
                corelane_job ***jobs, size_t *count) {
     Py_ssize_t length = PyList_Size(list);
     *jobs = arena_array(arena, length, sizeof(corelane_job *));
@@ -128,7 +129,7 @@ bool jobs_from(struct arena *arena, struct module_state *state, PyObject *list,
     return true;
 }
 
-bool named_from(struct arena *arena, struct module_state *state, PyObject *dict,
+bool named_from(struct argument_arena *arena, struct module_state *state, PyObject *dict,
                 corelane_named **named, size_t *count) {
     *count = 0;
     *named = arena_array(arena, PyDict_Size(dict), sizeof **named);

@@ -5,25 +5,26 @@
 
 /* Memory for the C forms of one call's arguments. They point into the Python objects, which must
  * outlive them and which no other thread may see. Starts zeroed. */
-struct arena {
+struct argument_arena {
     struct arena_block *blocks;
 };
 /* Zeroed. */
-void *arena_array(struct arena *arena, Py_ssize_t count, size_t item_bytes);
-void arena_free(struct arena *arena);
+void *arena_array(struct argument_arena *arena, Py_ssize_t count, size_t item_bytes);
+void arena_free(struct argument_arena *arena);
 
 /* From a dict of None, bool, int, float, str and lists of those. */
-bool params_from(struct arena *arena, PyObject *dict, corelane_param **params, size_t *count);
+bool params_from(struct argument_arena *arena, PyObject *dict, corelane_param **params,
+                 size_t *count);
 /* From a list of bytes. */
-bool paths_from(struct arena *arena, PyObject *list, const char ***paths, size_t *count);
+bool paths_from(struct argument_arena *arena, PyObject *list, const char ***paths, size_t *count);
 /* From a list of Tensors. */
-bool tensors_from(struct arena *arena, struct module_state *state, PyObject *list,
+bool tensors_from(struct argument_arena *arena, struct module_state *state, PyObject *list,
                   corelane_tensor ***tensors, size_t *count);
 /* From a list of Jobs. */
-bool jobs_from(struct arena *arena, struct module_state *state, PyObject *list,
+bool jobs_from(struct argument_arena *arena, struct module_state *state, PyObject *list,
                corelane_job ***jobs, size_t *count);
 /* From a dict of Tensors, whose keys are str or None. */
-bool named_from(struct arena *arena, struct module_state *state, PyObject *dict,
+bool named_from(struct argument_arena *arena, struct module_state *state, PyObject *dict,
                 corelane_named **named, size_t *count);
 
 /* Sets the view's axes from the bytes of 64-bit integers. */

@@ -7,8 +7,8 @@
 
 #define STILL_FORKING UINT64_MAX
 
-struct child {
-    struct child *next;
+struct forked_child {
+    struct forked_child *next;
     uint64_t number; /* of the fork, from 1. It sees the tensors that were made before that ended */
     pthread_t forker;
     struct os_fork_witness witness;
@@ -18,12 +18,12 @@ struct child {
     } * held;
 };
 
-static bool is_gone(const struct child *child) {
+static bool is_gone(const struct forked_child *child) {
     return child->number != STILL_FORKING && os_fork_witness_is_gone(&child->witness);
 }
 
-static void forget(struct child **link) {
-    struct child *child = *link;
+static void forget(struct forked_child **link) {
+    struct forked_child *child = *link;
     *link = child->next;
     for (struct held *held; (held = child->held); free(held)) {
         child->held = held->next;
@@ -34,7 +34,7 @@ static void forget(struct child **link) {
 }
 
 static void forget_gone(struct module_state *state, bool only_if_holding) {
-    for (struct child **link = &state->children; *link;) {
+    for (struct forked_child **link = &state->children; *link;) {
         if (((*link)->held || !only_if_holding) && is_gone(*link))
             forget(link);
         else
@@ -47,7 +47,7 @@ void children_review(struct module_state *state) {
 }
 
 void children_hold(struct module_state *state, const struct tensor_object *tensor) {
-    for (struct child **link = &state->children, *child; (child = *link);) {
+    for (struct forked_child **link = &state->children, *child; (child = *link);) {
         bool can_see = child->number > tensor->forks_before;
         if (can_see && is_gone(child)) {
             forget(link);
@@ -69,7 +69,7 @@ void children_hold(struct module_state *state, const struct tensor_object *tenso
 PyObject *fork_held_count(PyObject *module, PyObject *Py_UNUSED(args)) {
     const struct module_state *state = PyModule_GetState(module);
     size_t count = 0;
-    for (const struct child *child = state->children; child; child = child->next)
+    for (const struct forked_child *child = state->children; child; child = child->next)
         for (const struct held *held = child->held; held; held = held->next)
             count++;
     return PyLong_FromSize_t(count);
@@ -80,17 +80,18 @@ PyObject *fork_before(PyObject *module, PyObject *Py_UNUSED(args)) {
     forget_gone(state, false);
     if (state->pools_opened == 0)
         return Py_NewRef(Py_None);
-    struct child *child = malloc(sizeof *child);
+    struct forked_child *child = malloc(sizeof *child);
     if (!child)
         return PyErr_NoMemory();
-    *child = (struct child){state->children, STILL_FORKING, pthread_self(), os_fork_witness_open()};
+    *child = (struct forked_child){state->children, STILL_FORKING, pthread_self(),
+                                   os_fork_witness_open()};
     state->children = child;
     return Py_NewRef(Py_None);
 }
 
 PyObject *fork_after_in_parent(PyObject *module, PyObject *Py_UNUSED(args)) {
     struct module_state *state = PyModule_GetState(module);
-    for (struct child *child = state->children; child; child = child->next) {
+    for (struct forked_child *child = state->children; child; child = child->next) {
         if (child->number != STILL_FORKING || !pthread_equal(child->forker, pthread_self()))
             continue;
         child->number = ++state->forks;

@@ -31,7 +31,7 @@ struct submission {
 };
 
 /* From (group, pinned, max attempts, program, Tensor of functions or None, title, [Job]). */
-static bool submission_set_python(struct submission *work, struct arena *arena,
+static bool submission_set_python(struct submission *work, struct argument_arena *arena,
                                   struct module_state *state, PyObject *tuple) {
     corelane_python_work *python = &work->python;
     unsigned long long group;
@@ -47,7 +47,7 @@ static bool submission_set_python(struct submission *work, struct arena *arena,
     return jobs_from(arena, state, jobs, &work->jobs, &work->job_count);
 }
 
-static bool submission_set_work(struct submission *work, struct arena *arena,
+static bool submission_set_work(struct submission *work, struct argument_arena *arena,
                                 struct module_state *state, PyObject *what, PyObject *inputs,
                                 PyObject *params) {
     if (Py_TYPE(what) == state->pipeline_type)
@@ -118,7 +118,7 @@ PyObject *job_submit(PyObject *self, PyObject *args) {
     if (!job)
         return NULL;
     job->pool_id = ((struct pool_object *)self)->id;
-    struct arena arena = {0};
+    struct argument_arena arena = {0};
     corelane_named *named = NULL;
     bool is_ready = submission_set_work(&work, &arena, state, what, inputs, params) &&
                     (!python || submission_set_python(&work, &arena, state, python)) &&

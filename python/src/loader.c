@@ -130,7 +130,7 @@ static bool loader_is_open(const struct loader_object *self) {
 
 /* append(dict of Tensors) */
 static PyObject *loader_append(struct loader_object *self, PyObject *item) {
-    struct arena arena = {0};
+    struct argument_arena arena = {0};
     corelane_named *named;
     size_t count;
     corelane_error err;
@@ -143,7 +143,7 @@ static PyObject *loader_append(struct loader_object *self, PyObject *item) {
 }
 
 /* From an item's number, or a tuple of a number and a dict of Tensors. */
-static bool pick_from(struct arena *arena, struct module_state *state, PyObject *given,
+static bool pick_from(struct argument_arena *arena, struct module_state *state, PyObject *given,
                       corelane_pick *pick) {
     if (!PyTuple_Check(given)) {
         *pick = (corelane_pick){.item = PyLong_AsLongLong(given)};
@@ -166,7 +166,7 @@ static PyObject *loader_push(struct loader_object *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!", &PyList_Type, &list) || !loader_is_open(self))
         return NULL;
     struct module_state *state = state_of((PyObject *)self);
-    struct arena arena = {0};
+    struct argument_arena arena = {0};
     Py_ssize_t count = PyList_Size(list);
     corelane_pick *picks = arena_array(&arena, count, sizeof *picks);
     bool is_pushed = picks != NULL;

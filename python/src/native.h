@@ -21,7 +21,7 @@ struct module_state {
     PyTypeObject *template_type, *worker_type;
     void *regions; /* a search tree of the tensors whose memory Python can see, by address */
     uint64_t pools_opened, forks;
-    struct child *children; /* forked, and not known to be gone */
+    struct forked_child *children; /* forked, and not known to be gone */
 };
 
 struct pool_object {

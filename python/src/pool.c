@@ -56,7 +56,7 @@ static PyObject *pool_new(PyTypeObject *type, PyObject *args, PyObject *keywords
     if (profile && corelane_profile_apply(profile, &options, &err) != CORELANE_OK)
         return raise_error(&err);
 
-    struct arena arena = {0};
+    struct argument_arena arena = {0};
     const char **plugins;
     PyObject *self = NULL;
     if (paths_from(&arena, plugin_list, &plugins, &options.plugin_count)) {

@@ -180,7 +180,7 @@ PyObject *tensor_file(PyObject *module, PyObject *args) {
     int is_label;
     if (!PyArg_ParseTuple(args, "OOp", &path_list, &param_dict, &is_label))
         return NULL;
-    struct arena arena = {0};
+    struct argument_arena arena = {0};
     const char **paths;
     corelane_param *params;
     size_t path_count, param_count;

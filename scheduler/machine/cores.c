@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static corelane_status mark_cpu(struct planner *planner, long id, corelane_error *err) {
+static corelane_status mark_cpu(struct layout_planner *planner, long id, corelane_error *err) {
     for (int i = 0; i < planner->set.count; i++)
         if (planner->set.slots[i].cpu->id == id) {
             planner->set.slots[i].lane = 0;
@@ -28,7 +28,7 @@ static long parse_cpu(const char **at) {
     return id;
 }
 
-static corelane_status keep_list(struct planner *planner, corelane_error *err) {
+static corelane_status keep_list(struct layout_planner *planner, corelane_error *err) {
     const char *at = planner->request->cpus;
     do {
         long first = parse_cpu(&at), last = first;
@@ -54,7 +54,7 @@ static int dealt_before(int count, int index, int shares) {
 }
 
 /* Each kind of core is cut on its own, so that no share is left with only slow ones. */
-static void keep_share(struct planner *planner) {
+static void keep_share(struct layout_planner *planner) {
     struct cpu_range *set = &planner->set;
     int index = planner->share_index, shares = planner->share_count, total = set->count;
     if (shares > total) {
@@ -77,7 +77,7 @@ static void keep_share(struct planner *planner) {
                   planner->share_index, planner->share_count, total, planner->share_source);
 }
 
-static void keep_rank(struct planner *planner, int cpuset_count) {
+static void keep_rank(struct layout_planner *planner, int cpuset_count) {
     const struct ranks *ranks = &planner->machine->ranks;
     planner->share_index = ranks->index;
     planner->share_count = ranks->count;
@@ -96,7 +96,7 @@ static void keep_rank(struct planner *planner, int cpuset_count) {
 }
 
 /* Returns how many CPUs the cpuset allows. */
-static int keep_allowed(struct planner *planner) {
+static int keep_allowed(struct layout_planner *planner) {
     const struct machine *machine = planner->machine;
     int in_cpuset = 0;
     for (int i = 0; i < machine->cpu_count; i++) {
@@ -121,7 +121,7 @@ static int keep_allowed(struct planner *planner) {
 }
 
 /* Programs that share the CPUs share these allowances too. */
-static void apply_allowances(struct planner *planner) {
+static void apply_allowances(struct layout_planner *planner) {
     const struct limits *limits = &planner->machine->limits;
     int shares = planner->share_count, before = planner->cores;
     char among[40] = "";
@@ -139,7 +139,7 @@ static void apply_allowances(struct planner *planner) {
     planner->has_quota = planner->cores < before;
 }
 
-corelane_status grant_cores(struct planner *planner, corelane_error *err) {
+corelane_status grant_cores(struct layout_planner *planner, corelane_error *err) {
     const struct layout_request *request = planner->request;
     planner->set.slots = calloc(planner->machine->cpu_count, sizeof *planner->set.slots);
     if (!planner->set.slots)

@@ -4,4 +4,4 @@
 #include "scheduler/machine/planner.h"
 
 /* Fills the planner's set, its number of cores and its share. */
-corelane_status grant_cores(struct planner *planner, corelane_error *err);
+corelane_status grant_cores(struct layout_planner *planner, corelane_error *err);

@@ -47,7 +47,7 @@ static corelane_status check_request(const struct layout_request *request, corel
 
 /* The caller keeps the first CPUs, which are fast ones and siblings of each other. Threads that
  * were asked for by number come before it. */
-static void leave_spare_cores(struct planner *planner) {
+static void leave_spare_cores(struct layout_planner *planner) {
     const struct layout_request *request = planner->request;
     int asked = max_int(request->workers, 1) * max_int(request->threads_per_worker, 1);
     int spare = min_int(request->spare_cores, planner->cores - max_int(asked, request->cores));
@@ -62,7 +62,7 @@ static void leave_spare_cores(struct planner *planner) {
                   "%d of %d cores are left to the calling program", spare, planner->cores);
 }
 
-static void apply_core_count(struct planner *planner) {
+static void apply_core_count(struct layout_planner *planner) {
     int cores = planner->request->cores;
     if (cores > planner->cores && planner->request->oversubscribe)
         planner->why.name = NULL;
@@ -73,7 +73,7 @@ static void apply_core_count(struct planner *planner) {
         planner_limit(planner, cores, "cores", "a limit of %d was asked for", cores);
 }
 
-static struct shape cut_back(struct planner *planner, struct shape asked) {
+static struct shape cut_back(struct layout_planner *planner, struct shape asked) {
     int cores = planner->cores, threads = max_int(asked.threads, 1);
     int workers = min_int(max_int(asked.workers, 1), cores);
     planner_warn(planner,
@@ -84,7 +84,7 @@ static struct shape cut_back(struct planner *planner, struct shape asked) {
     return (struct shape){workers, 0, threads};
 }
 
-static struct shape choose_shape(struct planner *planner) {
+static struct shape choose_shape(struct layout_planner *planner) {
     const struct layout_request *request = planner->request;
     struct shape shape = {request->workers, request->threads_per_worker, MAX_THREADS_PER_WORKER};
     int asked = max_int(shape.workers, 1) * max_int(shape.threads, 1);
@@ -116,7 +116,7 @@ static void narrow_set(struct cpu_range *set, int count) {
 }
 
 /* A worker's threads get equal parts of a job, so slow cores would hold back its fast ones. */
-static void keep_kinds_apart(struct planner *planner, struct shape *shape) {
+static void keep_kinds_apart(struct layout_planner *planner, struct shape *shape) {
     struct cpu_range *set = &planner->set;
     int kinds = range_count_groups(*set, LEVEL_KIND);
     if (shape->workers >= kinds || planner->request->threads_per_worker)
@@ -134,7 +134,7 @@ static void keep_kinds_apart(struct planner *planner, struct shape *shape) {
 }
 
 /* Gives the slots their lanes and returns how many there are. */
-static int place(struct planner *planner, struct shape shape) {
+static int place(struct layout_planner *planner, struct shape shape) {
     int lanes = 0;
     if (shape.workers && shape.threads) {
         place_exactly(planner->set, shape.workers, shape.threads, &lanes);
@@ -193,7 +193,7 @@ static corelane_status add_lanes(struct layout *layout, int count, corelane_erro
 
 /* Lanes are listed by their first CPU, those on a second sibling last, so that a pool that is not
  * full works on whole fast cores. */
-static corelane_status make_pinned_lanes(struct planner *planner, struct shape shape,
+static corelane_status make_pinned_lanes(struct layout_planner *planner, struct shape shape,
                                          struct layout *layout, corelane_error *err) {
     int count = place(planner, shape);
     if (count > MAX_WORKERS)
@@ -219,7 +219,7 @@ static corelane_status make_pinned_lanes(struct planner *planner, struct shape s
 
 /* The system places these lanes. In a set that we own they stay inside it, each in a part of its
  * own unless there are more threads than CPUs. */
-static corelane_status make_floating_lanes(struct planner *planner, struct shape shape,
+static corelane_status make_floating_lanes(struct layout_planner *planner, struct shape shape,
                                            struct layout *layout, corelane_error *err) {
     CHECK(shape.workers || shape.threads);
     int cores = planner->cores;
@@ -243,7 +243,7 @@ static corelane_status make_floating_lanes(struct planner *planner, struct shape
     return CORELANE_OK;
 }
 
-static corelane_status make_lanes(struct planner *planner, struct layout *layout,
+static corelane_status make_lanes(struct layout_planner *planner, struct layout *layout,
                                   corelane_error *err) {
     leave_spare_cores(planner);
     apply_core_count(planner);
@@ -266,7 +266,8 @@ corelane_status layout_plan_for(const struct machine *machine, const struct layo
                                 struct layout *layout, corelane_error *err) {
     *layout = (struct layout){0};
     TRY(check_request(request, err));
-    struct planner planner = {.machine = machine, .request = request, .warnings = json_array()};
+    struct layout_planner planner = {
+        .machine = machine, .request = request, .warnings = json_array()};
     corelane_status status = planner.warnings ? grant_cores(&planner, err) : fail_memory(err);
     if (status == CORELANE_OK)
         status = grant_memory(&planner, err);

@@ -29,7 +29,7 @@ static struct bound find_common_bound(const struct machine *machine) {
 }
 
 /* The other half is for the calling program and the file cache. */
-static void take_half(struct planner *planner, struct bound bound) {
+static void take_half(struct layout_planner *planner, struct bound bound) {
     struct cause *why = &planner->memory_why;
     planner->memory_bytes = bound.bytes / 2 / planner->share_count;
     why->name = bound.name;
@@ -52,7 +52,7 @@ static uint64_t fit_in_address_space(const struct limits *limits) {
 }
 
 /* A ulimit holds for each process, so ranks do not divide it. */
-static void keep_within_ulimit(struct planner *planner, uint64_t bytes, char option,
+static void keep_within_ulimit(struct layout_planner *planner, uint64_t bytes, char option,
                                uint64_t limit_bytes) {
     struct cause *why = &planner->memory_why;
     if (!limit_bytes || bytes >= planner->memory_bytes)
@@ -63,7 +63,7 @@ static void keep_within_ulimit(struct planner *planner, uint64_t bytes, char opt
              bytes_text(limit_bytes).text);
 }
 
-static void take_as_asked(struct planner *planner, struct bound bound) {
+static void take_as_asked(struct layout_planner *planner, struct bound bound) {
     uint64_t address_bytes = planner->machine->limits.address_bytes;
     if (address_bytes && address_bytes < bound.bytes)
         bound = (struct bound){address_bytes, .owner = "the `ulimit -v` of"};
@@ -75,7 +75,7 @@ static void take_as_asked(struct planner *planner, struct bound bound) {
                      bytes_text(bound.bytes).text);
 }
 
-corelane_status grant_memory(struct planner *planner, corelane_error *err) {
+corelane_status grant_memory(struct layout_planner *planner, corelane_error *err) {
     const struct limits *limits = &planner->machine->limits;
     struct bound bound = find_common_bound(planner->machine);
     if (planner->request->memory_bytes) {

@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void planner_limit(struct planner *planner, int cores, const char *name, const char *format, ...) {
+void planner_limit(struct layout_planner *planner, int cores, const char *name, const char *format,
+                   ...) {
     if (planner->why.name && cores >= planner->cores)
         return;
     planner->cores = cores;
@@ -14,7 +15,7 @@ void planner_limit(struct planner *planner, int cores, const char *name, const c
     va_end(arguments);
 }
 
-void planner_warn(struct planner *planner, const char *format, ...) {
+void planner_warn(struct layout_planner *planner, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     json_array_append_new(planner->warnings, json_vsprintf(format, arguments));

@@ -22,7 +22,7 @@ struct cause {
     char reason[160]; /* for people */
 };
 
-struct planner {
+struct layout_planner {
     const struct machine *machine;
     const struct layout_request *request;
     struct cpu_range set;
@@ -41,10 +41,10 @@ struct planner {
 void range_keep_marked(struct cpu_range *set);
 
 /* Lowers the budget to `cores`, if that is lower, and records why. */
-__attribute__((format(printf, 4, 5))) void planner_limit(struct planner *planner, int cores,
+__attribute__((format(printf, 4, 5))) void planner_limit(struct layout_planner *planner, int cores,
                                                          const char *name, const char *format, ...);
-__attribute__((format(printf, 2, 3))) void planner_warn(struct planner *planner, const char *format,
-                                                        ...);
+__attribute__((format(printf, 2, 3))) void planner_warn(struct layout_planner *planner,
+                                                        const char *format, ...);
 
 static inline int min_int(int a, int b) {
     return a < b ? a : b;

@@ -38,7 +38,7 @@ static json_t *describe_topology(const struct machine *machine) {
                      (json_int_t)machine->memory_bytes);
 }
 
-static json_t *describe_share(const struct planner *planner) {
+static json_t *describe_share(const struct layout_planner *planner) {
     if (planner->share_count == 1)
         return json_null();
     return json_pack("{si si}", "index", planner->share_index, "count", planner->share_count);
@@ -52,7 +52,7 @@ static json_t *describe_quota(const struct limits *limits) {
                      json_string(limits->quota_cgroup));
 }
 
-json_t *report_json(const struct planner *planner, const struct layout *layout) {
+json_t *report_json(const struct layout_planner *planner, const struct layout *layout) {
     json_t *memory =
         json_pack("{sI ss ss}", "bytes", (json_int_t)planner->memory_bytes, "limited_by",
                   planner->memory_why.name, "reason", planner->memory_why.reason);

@@ -4,4 +4,4 @@
 #include "scheduler/machine/planner.h"
 
 /* NULL if memory ran out. */
-json_t *report_json(const struct planner *planner, const struct layout *layout);
+json_t *report_json(const struct layout_planner *planner, const struct layout *layout);

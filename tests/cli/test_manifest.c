@@ -8,12 +8,12 @@
 /* Each sample as "key=path key=path;", or the error. */
 static const char *parse_bytes(const char *bytes, size_t count, const char *section) {
     struct dataset dataset = {0};
-    struct manifest manifest = {"m", "d", section, &dataset};
+    struct dataset_manifest manifest = {"m", "d", section, &dataset};
     corelane_error err;
     const char *text = "";
     bool is_valid = manifest_parse(&manifest, bytes, count, &err);
     for (size_t i = 0; is_valid && i < dataset.sample_count; i++) {
-        const struct input *inputs = dataset.inputs + dataset.samples[i].first;
+        const struct sample_input *inputs = dataset.inputs + dataset.samples[i].first;
         for (size_t j = 0; j < dataset.samples[i].count; j++)
             text = format("%s%s%s=%s", text, j ? " " : "", dataset.keys[inputs[j].slot.key].name,
                           inputs[j].path);

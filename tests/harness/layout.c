@@ -59,8 +59,8 @@ HARNESS_CHECK(folds_match_their_twin) {
             harness_add_specials(rows, CORELANE_FLOAT64, count * FOLD_COLUMNS);
         double *expected = harness_array(CORELANE_FLOAT64, FOLD_COLUMNS);
         double *actual = harness_array(CORELANE_FLOAT64, FOLD_COLUMNS);
-        fold_kernels_plain.fold((enum fold)(count % 3), rows, count, expected);
-        fold_kernels_for(isa)->fold((enum fold)(count % 3), rows, count, actual);
+        fold_kernels_plain.fold((enum fold_kind)(count % 3), rows, count, expected);
+        fold_kernels_for(isa)->fold((enum fold_kind)(count % 3), rows, count, actual);
         harness_expect_same(actual, expected, CORELANE_FLOAT64, FOLD_COLUMNS);
     }
 }

@@ -120,8 +120,8 @@ corelane_status call_prepare(struct call *call, struct job_scope *scope,
     maker->account = site->index < task->end_step ? maker->account : ACCOUNT_SAVE;
     corelane_arg *args = (corelane_arg *)(maker + 1);
     const corelane_arg **list = (const corelane_arg **)(args + params);
-    call->arguments = (struct arguments){args, list, step->param_count, step->input_count,
-                                         (const corelane_view **)(list + params)};
+    call->arguments = (struct step_arguments){args, list, step->param_count, step->input_count,
+                                              (const corelane_view **)(list + params)};
     call->written = step;
     call->maker = maker;
     if (find_operands(call, site, err) != CORELANE_OK)

@@ -18,7 +18,7 @@ struct call {
     struct step_call step;
     const struct step *written;
     const struct maker *maker;
-    struct arguments arguments;
+    struct step_arguments arguments;
     /* The operands, and then the tensors of the parameters that have one. */
     const struct value *inputs[MAX_KEYS + CORELANE_MAX_ARGS];
     int input_count;

@@ -124,7 +124,7 @@ static corelane_status call_whole(struct puller *puller, const struct demand *de
                                   corelane_error *err) {
     const struct node *node = demand->node;
     const struct whole_call *call = node->whole;
-    const struct arguments *arguments = &call->arguments;
+    const struct step_arguments *arguments = &call->arguments;
     corelane_view made[CORELANE_MAX_PORTS];
     corelane_box boxes[CORELANE_MAX_PORTS];
     const corelane_view *inputs[CORELANE_MAX_PORTS + 1] = {0},

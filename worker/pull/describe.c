@@ -2,7 +2,7 @@
 
 #include "worker/pull/keeping.h"
 
-struct contents {
+struct plan_summary {
     const struct maker *steps[MAX_STEPS + 1]; /* by their place in the task */
     json_t *files;
     int64_t whole_file_bytes;
@@ -14,13 +14,13 @@ static json_t *text_or_null(const char *text) {
     return string ? string : json_null();
 }
 
-static void add_maker(struct contents *contents, const struct maker *maker) {
+static void add_maker(struct plan_summary *contents, const struct maker *maker) {
     for (; maker; maker = maker->merged)
         if (maker->account >= ACCOUNT_STEPS)
             contents->steps[maker->account - ACCOUNT_STEPS] = maker;
 }
 
-static void add_node(struct contents *contents, const struct node *node, bool is_filled_here) {
+static void add_node(struct plan_summary *contents, const struct node *node, bool is_filled_here) {
     if (!is_filled_here && node->store.kind != STORE_NONE && node->store.kind != STORE_WINDOW)
         return;
     add_maker(contents, node->maker);
@@ -33,7 +33,7 @@ static void add_node(struct contents *contents, const struct node *node, bool is
         add_node(contents, node->inputs[i], false);
 }
 
-static json_t *describe_steps(const struct contents *contents, size_t first_step) {
+static json_t *describe_steps(const struct plan_summary *contents, size_t first_step) {
     json_t *steps = json_array();
     for (size_t i = 0; i < COUNT_OF(contents->steps); i++)
         if (contents->steps[i])
@@ -52,7 +52,7 @@ static json_t *describe_lengths(const int64_t *lengths, int ndim) {
 
 static json_t *describe(const struct demand *demand, size_t first_step) {
     static const char *const goals[] = {"deliver", "save", "survey", "keep", "spill", "whole"};
-    struct contents contents = {.files = json_array()};
+    struct plan_summary contents = {.files = json_array()};
     int count, ndim = demand_ndim(demand);
     struct node *const *inputs = demand_inputs(demand, &count);
     if (demand->goal >= GOAL_KEEP)

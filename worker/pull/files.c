@@ -13,7 +13,7 @@ static struct interval places_of(const corelane_view *view, const corelane_box *
 }
 
 static void tally_order(const struct puller *puller, struct node *node, const corelane_box *box) {
-    struct tally *tally = &node->tally;
+    struct node_tally *tally = &node->tally;
     struct interval places = places_of(&node->view, box);
     tally->goes_back |= places.begin < tally->furthest;
     tally->furthest = max_i64(tally->furthest, places.end);

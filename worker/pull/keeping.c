@@ -99,7 +99,7 @@ static void start_keeping(const struct schedule *schedule, struct node *node) {
 /* A sequential source gets a window if one demand reads it nearly in order. Otherwise it is kept,
  * in scratch or on disk. */
 static bool review_sequential(const struct schedule *schedule, struct node *node) {
-    const struct tally *tally = &node->tally;
+    const struct node_tally *tally = &node->tally;
     struct store *store = &node->store;
     bool is_read_once = !tally->has_several_readers && !is_shared_by_patches(schedule, node);
     if (is_read_once && !tally->goes_back && store->kind != STORE_WINDOW)

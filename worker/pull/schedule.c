@@ -75,7 +75,7 @@ static corelane_status tally_all(struct schedule *schedule, struct demand *deman
     schedule->count = 0;
     schedule->cost_ns = 0;
     for (struct node *node = schedule->graph->newest; node; node = node->older) {
-        node->tally = (struct tally){0};
+        node->tally = (struct node_tally){0};
         if (node->store.fill)
             node->store.fill->is_planned = false;
     }

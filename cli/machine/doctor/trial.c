@@ -62,7 +62,7 @@ static bool sigmoid_is_right(const float *result, int64_t index) {
     return fabs(result[index] * (1 + exp(-(double)sweep(index))) - 1) < 1e-5;
 }
 
-struct operand {
+struct trial_operand {
     int ndim;
     int64_t shape[4];
     float (*value)(int64_t index);
@@ -70,7 +70,7 @@ struct operand {
 
 static const struct recipe {
     const char *name;
-    struct operand operands[2];
+    struct trial_operand operands[2];
     int64_t result_count; /* for each item of the batch */
     bool (*is_right)(const float *result, int64_t index);
 } recipes[TRIAL_KINDS] = {
@@ -98,7 +98,7 @@ int trial_make(corelane_pool *pool, enum trial_kind kind, struct trial *trial) {
     *trial = (struct trial){kind, pool};
     trial->flop = 2.0 * batch_of(trial) * SIDE * SIDE * SIDE;
     for (int i = 0; i < 2 && recipes[kind].operands[i].ndim; i++) {
-        struct operand operand = recipes[kind].operands[i];
+        struct trial_operand operand = recipes[kind].operands[i];
         operand.shape[0] = batch_of(trial);
         corelane_error err;
         if (corelane_tensor_create(pool, CORELANE_FLOAT32, operand.ndim, operand.shape,

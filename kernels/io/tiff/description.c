@@ -11,14 +11,14 @@
 /* A TIFF's resolution has the precision of float32. */
 #define SPACING_TOLERANCE 1e-5
 
-int64_t description_planes(const struct description *description) {
+int64_t description_planes(const struct tiff_description *description) {
     int64_t planes = 1;
     for (int axis = 0; axis < STACK_AXES; axis++)
         planes *= min_i64(description->lengths[axis], TIFF_MAX_PAGES + 1);
     return planes;
 }
 
-double description_unit(struct description *description, const char *name) {
+double description_unit(struct tiff_description *description, const char *name) {
     double millimetres = unit_millimetres(name);
     if (millimetres == 0 && *name && strncmp(name, "pixel", 5) != 0)
         snprintf(description->unknown_unit, sizeof description->unknown_unit, "%s", name);
@@ -47,7 +47,7 @@ static bool read_own_affine(const char *text, const double spacing[3], double af
     return true;
 }
 
-bool description_find_affine(const char *text, const struct description *description,
+bool description_find_affine(const char *text, const struct tiff_description *description,
                              double affine[4][4]) {
     double spacing[3];
     bool has_any = false;

@@ -19,7 +19,7 @@ struct page_facts {
     double resolution[2];           /* across and down, in pixels for each unit; 0 if not stated */
 };
 
-struct description {
+struct tiff_description {
     enum { DESCRIBED_BY_NONE, DESCRIBED_BY_SHAPE, DESCRIBED_BY_IMAGEJ, DESCRIBED_BY_OME } kind;
     int64_t lengths[STACK_AXES];       /* in pages, so C does not count a page's samples */
     enum stack_axis order[STACK_AXES]; /* of the pages, fastest first */
@@ -31,13 +31,13 @@ struct description {
 };
 
 /* The number of planes, or more than TIFF_MAX_PAGES. */
-int64_t description_planes(const struct description *description);
+int64_t description_planes(const struct tiff_description *description);
 
 /* The millimetres in the unit; or 0, and then the description keeps a name that is not for pixels.
  */
-double description_unit(struct description *description, const char *name);
+double description_unit(struct tiff_description *description, const char *name);
 
 /* Gives the affine of X, Y and Z: that which we wrote, unless another program has changed the voxel
  * size since, or else the voxel size alone. False if the description has no voxel size. */
-bool description_find_affine(const char *text, const struct description *description,
+bool description_find_affine(const char *text, const struct tiff_description *description,
                              double affine[4][4]);

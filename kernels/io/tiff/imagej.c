@@ -39,7 +39,7 @@ static corelane_status read_number(const char *text, const char *key, bool is_co
 }
 
 static corelane_status read_sizes(const char *text, const struct page_facts *pages,
-                                  struct description *description, corelane_error *err) {
+                                  struct tiff_description *description, corelane_error *err) {
     double *spacing = description->spacing;
     struct imagej_value unit = find_value(text, "unit");
     TRY(read_number(text, "spacing", false, &spacing[2], err));
@@ -64,7 +64,7 @@ static corelane_status read_sizes(const char *text, const struct page_facts *pag
 }
 
 /* ImageJ itself always has "czt", fastest first, but other writers state theirs. */
-static corelane_status read_order(const char *text, struct description *description,
+static corelane_status read_order(const char *text, struct tiff_description *description,
                                   corelane_error *err) {
     struct imagej_value value = find_value(text, "order");
     const char *order = *value.text ? value.text : "czt";
@@ -79,7 +79,7 @@ static corelane_status read_order(const char *text, struct description *descript
 }
 
 corelane_status imagej_read(const char *text, const struct page_facts *pages,
-                            struct description *description, corelane_error *err) {
+                            struct tiff_description *description, corelane_error *err) {
     double images = 0, channels = 1, slices = 0, frames = 1;
     TRY(read_number(text, "images", true, &images, err));
     TRY(read_number(text, "channels", true, &channels, err));
@@ -95,7 +95,7 @@ corelane_status imagej_read(const char *text, const struct page_facts *pages,
             err, CORELANE_FORMAT,
             "the ImageJ description has %g images, but %g channels, %g slices and %g frames",
             images, channels, slices, frames);
-    *description = (struct description){
+    *description = (struct tiff_description){
         DESCRIBED_BY_IMAGEJ,
         {(int64_t)slices, (int64_t)channels, (int64_t)frames},
     };

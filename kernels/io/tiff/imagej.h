@@ -4,4 +4,4 @@
 #include "kernels/io/tiff/description.h"
 
 corelane_status imagej_read(const char *text, const struct page_facts *pages,
-                            struct description *description, corelane_error *err);
+                            struct tiff_description *description, corelane_error *err);

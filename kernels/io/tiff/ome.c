@@ -11,7 +11,7 @@
 struct ome_parser {
     XML_Parser xml;
     const struct page_facts *pages;
-    struct description *description;
+    struct tiff_description *description;
     bool has_pixels, is_in_uuid;
     char own_uuid[UUID_BYTES], uuid[UUID_BYTES];
     corelane_status status;
@@ -44,8 +44,8 @@ static corelane_status fail_other_files(corelane_error *err) {
 }
 
 /* All three take the unit of the first that is stated. */
-static corelane_status read_voxel_size(const char **attributes, struct description *description,
-                                       corelane_error *err) {
+static corelane_status read_voxel_size(const char **attributes,
+                                       struct tiff_description *description, corelane_error *err) {
     const char *first_unit = NULL;
     for (int axis = 0; axis < 3; axis++) {
         char name[] = "PhysicalSizeX", unit_key[] = "PhysicalSizeXUnit", *end;
@@ -72,9 +72,9 @@ static corelane_status read_voxel_size(const char **attributes, struct descripti
 static corelane_status read_pixels(struct ome_parser *parser, const char **attributes,
                                    corelane_error *err) {
     const struct page_facts *pages = parser->pages;
-    struct description *description = parser->description;
+    struct tiff_description *description = parser->description;
     int64_t width = 0, height = 0, *lengths = description->lengths;
-    *description = (struct description){DESCRIBED_BY_OME, {1, 1, 1}};
+    *description = (struct tiff_description){DESCRIBED_BY_OME, {1, 1, 1}};
     TRY(read_count(attributes, "SizeX", 1, &width, err));
     TRY(read_count(attributes, "SizeY", 1, &height, err));
     TRY(read_count(attributes, "SizeZ", 1, &lengths[STACK_Z], err));
@@ -104,7 +104,7 @@ static corelane_status read_pixels(struct ome_parser *parser, const char **attri
 
 static corelane_status read_tiff_data(struct ome_parser *parser, const char **attributes,
                                       corelane_error *err) {
-    struct description *description = parser->description;
+    struct tiff_description *description = parser->description;
     int64_t planes = description_planes(description), plane = 0, directory = 0;
     int64_t count = attribute(attributes, "IFD") ? 1 : parser->pages->count;
     TRY(read_count(attributes, "IFD", 0, &directory, err));
@@ -200,7 +200,7 @@ static void refuse_doctype(void *context, const char *name, const char *system, 
 }
 
 corelane_status ome_read(const char *text, const struct page_facts *pages,
-                         struct description *description, corelane_error *err) {
+                         struct tiff_description *description, corelane_error *err) {
     struct ome_parser parser = {XML_ParserCreate(NULL), pages, description, .err = err};
     if (!parser.xml)
         return fail_memory(err);

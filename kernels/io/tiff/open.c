@@ -24,7 +24,7 @@ struct tiff_opening {
     struct directory *directories;
     int64_t directory_count, page_count; /* the second leaves out the reduced ones */
     const char *text; /* the first page's description, while the handle stays on that page */
-    struct description description;
+    struct tiff_description description;
 };
 
 /* ---- The pages ---- */
@@ -112,7 +112,7 @@ static corelane_status check_page(const struct directory *directory, int64_t num
 }
 
 static corelane_status place_planes(struct tiff_opening *opening, corelane_error *err) {
-    const struct description *description = &opening->description;
+    const struct tiff_description *description = &opening->description;
     const int64_t *lengths = description->lengths;
     struct tiff_stack *stack = opening->stack;
     int64_t planes = description_planes(description), step = 0;
@@ -268,7 +268,7 @@ static void set_affine(struct reader *reader, const struct tiff_stack *stack, do
 }
 
 static void warn_of_sizes(const struct tiff_opening *opening, bool is_volume) {
-    const struct description *description = &opening->description;
+    const struct tiff_description *description = &opening->description;
     const struct reader *reader = opening->reader;
     for (int axis = 0; axis < 2 + is_volume; axis++)
         if (description->spacing[axis] == 0)
@@ -288,7 +288,7 @@ static corelane_status read_description(struct tiff_opening *opening, const doub
     if (!opening->reader->monai_reader)
         TIFFGetField(opening->handle->tiff, TIFFTAG_IMAGEDESCRIPTION, &text);
     opening->text = text;
-    opening->description = (struct description){
+    opening->description = (struct tiff_description){
         DESCRIBED_BY_NONE, {opening->page_count, 1, 1}, {STACK_Z, STACK_C, STACK_T}};
     struct page_facts facts = {page->width,
                                page->height,

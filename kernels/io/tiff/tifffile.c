@@ -24,7 +24,7 @@ static bool pages_follow_letters(const json_t *shape, const char *letters, size_
 }
 
 static corelane_status read_shape(const json_t *root, const struct page_facts *pages,
-                                  struct description *description, corelane_error *err) {
+                                  struct tiff_description *description, corelane_error *err) {
     const json_t *shape = json_object_get(root, "shape");
     const char *letters = json_string_value(json_object_get(root, "axes"));
     size_t count = json_array_size(shape);
@@ -32,7 +32,7 @@ static corelane_status read_shape(const json_t *root, const struct page_facts *p
     double in_page = 1, planes = 1, page = (double)pages->width * (double)pages->height;
     while (count > 0 && in_page < page * (double)pages->samples)
         in_page *= json_number_value(json_array_get(shape, --count));
-    struct description found = {DESCRIBED_BY_SHAPE, {1, 1, 1}};
+    struct tiff_description found = {DESCRIBED_BY_SHAPE, {1, 1, 1}};
     bool follows_letters = !letters || pages_follow_letters(shape, letters, count, pages);
     int placed = 0;
     bool is_ambiguous = false;
@@ -77,7 +77,7 @@ static corelane_status read_shape(const json_t *root, const struct page_facts *p
 }
 
 corelane_status tifffile_read(const char *text, const struct page_facts *pages,
-                              struct description *description, corelane_error *err) {
+                              struct tiff_description *description, corelane_error *err) {
     json_t *root = json_loads(text, 0, NULL);
     corelane_status status = root ? read_shape(root, pages, description, err) : CORELANE_OK;
     json_decref(root);

@@ -5,4 +5,4 @@
 
 /* Leaves the description as it is if the text is no such JSON, or does not fit the pages. */
 corelane_status tifffile_read(const char *text, const struct page_facts *pages,
-                              struct description *description, corelane_error *err);
+                              struct tiff_description *description, corelane_error *err);
