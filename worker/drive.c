@@ -18,7 +18,7 @@ struct patch_loop {
 static corelane_status drive_sample(struct driver *driver, struct planner *planner,
                                     corelane_error *err);
 
-/* ---- One stretch ---- */
+/* ---- One leg ---- */
 
 static bool is_first_patch(const struct driver *driver) {
     for (const struct patch_loop *loop = driver->patches; loop; loop = loop->outer)
@@ -103,7 +103,7 @@ static bool asks_for_phases(struct driver *driver) {
     return driver->phased_needs.has_phases;
 }
 
-/* ---- What a stretch ends with ---- */
+/* ---- What a leg ends with ---- */
 
 static corelane_status pull_survey(struct driver *driver, struct planner *planner,
                                    corelane_error *err) {

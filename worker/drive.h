@@ -1,4 +1,4 @@
-/* Takes a bound job to its outputs: plans a stretch, pulls what that ends with, and plans on. */
+/* Takes a bound job to its outputs: plans a leg, pulls what that ends with, and plans on. */
 #pragma once
 
 #include <jansson.h>

@@ -66,8 +66,8 @@ struct store {
         STORE_SPILL,  /* bricks in a file that has no name */
         STORE_WINDOW  /* only the last elements that were read from a sequential source */
     } kind;
-    bool is_whole;  /* later stretches of the job will ask for other boxes */
-    bool is_filled; /* by an earlier stretch */
+    bool is_whole;  /* later legs of the job will ask for other boxes */
+    bool is_filled; /* by an earlier leg */
     bool has_piece;
     corelane_box box;
     struct piece piece;
@@ -87,7 +87,7 @@ struct store {
     };
 };
 
-/* What a dry walk through a stretch's tiles asks of a node. */
+/* What a dry walk through a leg's tiles asks of a node. */
 struct node_tally {
     int64_t requests;
     corelane_box box; /* around them all */

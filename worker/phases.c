@@ -171,7 +171,7 @@ static struct node **list_for_nodes(const struct graph *graph) {
     return zone_alloc(graph->zone, graph->newest->number + 1, sizeof(struct node *));
 }
 
-/* ---- What a stretch ends with ---- */
+/* ---- What a leg ends with ---- */
 
 static corelane_status finish_survey(struct phase_driver *driver, struct planner *planner,
                                      const struct survey_run *run, corelane_error *err) {

@@ -102,7 +102,7 @@ static struct extent *find_fit(struct arena *arena, enum extent_state state, uin
 }
 
 /* A run is free extents that lie side by side, warm and cold in turn. It is vacant if it is a whole
- * mapped stretch. Returns the start of one with at least `bytes`. This looks at every free extent.
+ * mapped range. Returns the start of one with at least `bytes`. This looks at every free extent.
  */
 static struct extent *find_run(const struct arena *arena, uint64_t bytes, bool must_be_vacant) {
     for (int state = EXTENT_WARM; state <= EXTENT_COLD; state++) {

@@ -35,7 +35,7 @@ struct extent *arena_shrink(struct arena *arena, struct extent *extent, uint64_t
 /* Marks up to `bytes` of warm space cold and returns it, for its pages to be given back. */
 struct block arena_cool(struct arena *arena, uint64_t bytes);
 
-/* The first extent of a mapped stretch that has no block in use, or NULL. */
+/* The first extent of a mapped range that has no block in use, or NULL. */
 struct extent *arena_find_vacant(const struct arena *arena);
 
 /* A cold extent of at least half the size of the largest, or NULL. */

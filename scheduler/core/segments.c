@@ -38,7 +38,7 @@ static void unmap(struct core *core, struct extent *extent, uint64_t bytes) {
     core_emit(core, ACTION_UNMAP)->block = block;
 }
 
-/* None of these stretches could hold the block in hand, and the new segment takes their place. */
+/* None of these ranges could hold the block in hand, and the new segment takes their place. */
 static void unmap_vacant(struct core *core, struct arena *arena) {
     for (struct extent *extent; (extent = arena_find_vacant(arena));) {
         for (struct extent *next; extent; extent = next) {

@@ -130,7 +130,7 @@ static bool is_in_use(const struct node *node) {
     return store->is_filled || (store->fill && store->fill->is_listed);
 }
 
-/* What a later stretch wants, it finds in the nearest stores. */
+/* What a later leg wants, it finds in the nearest stores. */
 static void mark_wanted(const struct schedule *schedule) {
     for (struct node *node = schedule->graph->newest; node; node = node->older) {
         if (node->store.kind && !is_in_use(node))

@@ -1,4 +1,4 @@
-/* Orders the work of one stretch of a job, and finds its memory, without touching data.
+/* Orders the work of one leg of a job, and finds its memory, without touching data.
  *
  * It walks the tiles of every demand with a dry puller. A node that those would compute much more
  * than once is kept instead: in scratch if it fits, and else on disk. Filling each store is one

@@ -13,7 +13,7 @@ struct survey_run {
     int64_t block_lengths[CORELANE_MAX_DIMS];
     corelane_threads *threads;
     /* The total, and then room for partial results. They lie at the bottom of the demand's stack,
-     * so the total can be read until the next stretch of the job runs. */
+     * so the total can be read until the next leg of the job runs. */
     char *total;
     int64_t partial_count;
 
