@@ -44,7 +44,7 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
         execution->is_stopping = true;
         return;
     }
-    struct output_files outputs = outputs_for_patches(batch, sample, 0);
+    struct sample_outputs outputs = outputs_for_patches(batch, sample, 0);
     for (size_t i = 0; i < outputs.count; i++)
         path_respell(err->message, outputs.files[i].path);
     outputs_free(&outputs);
@@ -58,7 +58,7 @@ static void fail_sample(struct execution *execution, size_t sample, corelane_err
 static corelane_status submit(struct execution *execution, struct flight *flight,
                               corelane_error *err) {
     const struct batch *batch = execution->batch;
-    struct output_files outputs = outputs_for_patches(batch, flight->sample, 0);
+    struct sample_outputs outputs = outputs_for_patches(batch, flight->sample, 0);
     corelane_named *destinations = allocate(outputs.count, sizeof *destinations);
     corelane_status status = CORELANE_OK;
     for (size_t i = 0; status == CORELANE_OK && i < outputs.count; i++) {
@@ -117,7 +117,7 @@ static void start(struct execution *execution, size_t sample) {
 
 static struct description *describe_outputs(const struct batch *batch,
                                             const struct flight *flight) {
-    struct output_files outputs = outputs_list(batch, flight->sample);
+    struct sample_outputs outputs = outputs_list(batch, flight->sample);
     struct description *planned = allocate(outputs.count, sizeof *planned);
     for (size_t i = 0; i < corelane_job_output_count(flight->job); i++) {
         const char *key;

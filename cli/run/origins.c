@@ -46,7 +46,7 @@ static char *way_to(const struct origins *origins, const char *input) {
     return way;
 }
 
-static uint64_t hash_lead(const struct origins *origins, const struct output_file *file) {
+static uint64_t hash_lead(const struct origins *origins, const struct sample_output *file) {
     if (file->lead == file->input)
         return 0;
     char *way = way_to(origins, file->lead);
@@ -56,14 +56,14 @@ static uint64_t hash_lead(const struct origins *origins, const struct output_fil
 }
 
 /* One atlas gives another output beside each image. */
-static bool has_other_lead(const struct origins *origins, const struct output_file *file,
+static bool has_other_lead(const struct origins *origins, const struct sample_output *file,
                            const struct origin *origin) {
     return origin->lead && origin->lead != hash_lead(origins, file);
 }
 
 /* A file that is not as its record has it was put there by something else. An input that is gone,
  * but whose size and time ours has, was probably moved, though nothing proves it. */
-static enum occupant compare_origin(const struct origins *origins, const struct output_file *file,
+static enum occupant compare_origin(const struct origins *origins, const struct sample_output *file,
                                     const struct origin *origin, uint64_t stamp) {
     char *recorded = path_normal(origins->folder, origin->input);
     char *ours = path_normal(origins->batch->work.current, file->input);
@@ -80,7 +80,7 @@ static enum occupant compare_origin(const struct origins *origins, const struct 
     return occupant;
 }
 
-static enum occupant find_occupant(struct origins *origins, const struct output_file *file) {
+static enum occupant find_occupant(struct origins *origins, const struct sample_output *file) {
     struct file_state state = file_state(file->path);
     if (!state.stamp)
         return OCCUPANT_NONE;
@@ -95,7 +95,7 @@ static enum occupant find_occupant(struct origins *origins, const struct output_
 }
 
 /* A wider root helps only if the other input lies outside the present one. */
-static void describe_clash(struct origins *origins, const struct output_file *file,
+static void describe_clash(struct origins *origins, const struct sample_output *file,
                            corelane_error *err) {
     const struct work *work = &origins->batch->work;
     char *other = path_normal(origins->folder, records_origin(origins->records, file->name)->input);
@@ -136,8 +136,8 @@ int origins_check(struct origins *origins) {
          sample++) {
         if (batch->items[sample].outcome != OUTCOME_PENDING)
             continue;
-        struct output_files outputs = outputs_list(batch, sample);
-        for (const struct output_file *file = outputs.files; file < outputs.files + outputs.count;
+        struct sample_outputs outputs = outputs_list(batch, sample);
+        for (const struct sample_output *file = outputs.files; file < outputs.files + outputs.count;
              file++) {
             enum occupant occupant = find_occupant(origins, file);
             if (counts[occupant]++ > 0)
@@ -159,7 +159,7 @@ int origins_check(struct origins *origins) {
     return counts[OCCUPANT_OTHER] ? EXIT_USAGE : EXIT_DONE;
 }
 
-bool origins_allow(struct origins *origins, const struct output_files *outputs,
+bool origins_allow(struct origins *origins, const struct sample_outputs *outputs,
                    corelane_error *err) {
     for (size_t i = 0; i < outputs->count; i++) {
         /* A forced run looks too, so that its own record outranks the newest. */
@@ -176,8 +176,8 @@ bool origins_allow(struct origins *origins, const struct output_files *outputs,
     return true;
 }
 
-void origins_add(struct origins *origins, const struct output_files *outputs, bool is_written) {
-    for (const struct output_file *file = outputs->files; file < outputs->files + outputs->count;
+void origins_add(struct origins *origins, const struct sample_outputs *outputs, bool is_written) {
+    for (const struct sample_output *file = outputs->files; file < outputs->files + outputs->count;
          file++) {
         uint64_t stamp = file_state(file->path).stamp;
         if (stamp && !is_written)

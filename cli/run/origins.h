@@ -17,12 +17,12 @@ struct origins {
 int origins_check(struct origins *origins);
 
 /* The same for one sample whose outputs are locked, since another run may have written them. */
-bool origins_allow(struct origins *origins, const struct output_files *outputs,
+bool origins_allow(struct origins *origins, const struct sample_outputs *outputs,
                    corelane_error *err);
 
 /* Adds records that name these outputs' inputs. Before the work, it does so for those that do not
  * exist yet, which then have an owner however the run ends. */
-void origins_add(struct origins *origins, const struct output_files *outputs, bool is_written);
+void origins_add(struct origins *origins, const struct sample_outputs *outputs, bool is_written);
 
 /* Whether a file that changed at this time may have changed since the run started. */
 bool origins_is_recent(const struct origins *origins, time_t changed);

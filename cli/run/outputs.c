@@ -50,7 +50,7 @@ static char *output_name(const struct batch *batch, const char *input,
     return name;
 }
 
-static void add_output(const struct batch *batch, struct output_files *outputs,
+static void add_output(const struct batch *batch, struct sample_outputs *outputs,
                        const struct result_key *key, const char *input, int patch_count) {
     char *name = output_name(batch, input, key);
     char *path = path_join(batch->folder, name);
@@ -59,17 +59,18 @@ static void add_output(const struct batch *batch, struct output_files *outputs,
         char *file = path_of_patch(path, patch);
         outputs->files = grow(outputs->files, outputs->count, sizeof *outputs->files);
         outputs->files[outputs->count++] =
-            (struct output_file){key->name, patch, file, file + folder_length, input};
+            (struct sample_output){key->name, patch, file, file + folder_length, input};
     }
     free(path);
     free(name);
 }
 
-struct output_files outputs_for_patches(const struct batch *batch, size_t sample, int patch_count) {
+struct sample_outputs outputs_for_patches(const struct batch *batch, size_t sample,
+                                          int patch_count) {
     const struct dataset *dataset = &batch->work.dataset;
     const struct sample_input *inputs = dataset->inputs + dataset->samples[sample].first;
     const char *lead = dataset_lead(dataset, sample)->path;
-    struct output_files outputs = {0};
+    struct sample_outputs outputs = {0};
     for (size_t i = 0; i < dataset->samples[sample].count; i++) {
         const struct result_key *key = &batch->keys[inputs[i].slot.key];
         if (key->is_written && (i == 0 || inputs[i - 1].slot.key != inputs[i].slot.key))
@@ -87,11 +88,11 @@ struct output_files outputs_for_patches(const struct batch *batch, size_t sample
     return outputs;
 }
 
-struct output_files outputs_list(const struct batch *batch, size_t sample) {
+struct sample_outputs outputs_list(const struct batch *batch, size_t sample) {
     return outputs_for_patches(batch, sample, batch->items[sample].patch_count);
 }
 
-void outputs_free(struct output_files *outputs) {
+void outputs_free(struct sample_outputs *outputs) {
     for (size_t i = 0; i < outputs->count; i++)
         free(outputs->files[i].path);
     free(outputs->files);
@@ -100,23 +101,24 @@ void outputs_free(struct output_files *outputs) {
 /* ---- Clashes ---- */
 
 /* Sorted hashes find candidates without keeping every name; the names then decide. */
-struct mark {
+struct output_mark {
     uint64_t hash;
     uint32_t owner, file;
 };
 
 struct marks {
-    struct mark *items;
+    struct output_mark *items;
     size_t count;
 };
 
 static void marks_add(struct marks *marks, uint64_t hash, size_t owner, size_t file) {
     marks->items = grow(marks->items, marks->count, sizeof *marks->items);
-    marks->items[marks->count++] = (struct mark){hash, (uint32_t)owner, (uint32_t)file};
+    marks->items[marks->count++] = (struct output_mark){hash, (uint32_t)owner, (uint32_t)file};
 }
 
 static int compare_marks(const void *one, const void *other) {
-    uint64_t first = ((const struct mark *)one)->hash, second = ((const struct mark *)other)->hash;
+    uint64_t first = ((const struct output_mark *)one)->hash,
+             second = ((const struct output_mark *)other)->hash;
     return (first > second) - (first < second);
 }
 
@@ -151,7 +153,7 @@ static void mark_input(struct marks *marks, const struct dataset *dataset, size_
 
 static bool overwrites_input(const struct dataset *dataset, struct marks *inputs,
                              const char *path) {
-    struct mark wanted;
+    struct output_mark wanted;
     if (!hash_identity(path, &wanted.hash))
         return false;
     /* A first run has no outputs yet, and so need not look at its inputs. */
@@ -160,7 +162,7 @@ static bool overwrites_input(const struct dataset *dataset, struct marks *inputs
         if (i + 1 == dataset->input_count)
             marks_sort(inputs);
     }
-    const struct mark *found =
+    const struct output_mark *found =
         inputs->items ? bsearch(&wanted, inputs->items, inputs->count, sizeof wanted, compare_marks)
                       : NULL;
     if (!found || !path_is_within(dataset->inputs[found->owner].path, path))
@@ -170,13 +172,13 @@ static bool overwrites_input(const struct dataset *dataset, struct marks *inputs
     return true;
 }
 
-static bool collide(const struct batch *batch, struct mark one, struct mark other) {
+static bool collide(const struct batch *batch, struct output_mark one, struct output_mark other) {
     const struct dataset *dataset = &batch->work.dataset;
-    struct output_files first = outputs_list(batch, one.owner),
-                        second = outputs_list(batch, other.owner);
+    struct sample_outputs first = outputs_list(batch, one.owner),
+                          second = outputs_list(batch, other.owner);
     if (one.file >= first.count || other.file >= second.count)
         abort(); /* the marks were made from these same lists */
-    const struct output_file *a = &first.files[one.file], *b = &second.files[other.file];
+    const struct sample_output *a = &first.files[one.file], *b = &second.files[other.file];
     bool is_same = strcmp(a->name, b->name) == 0;
     if (is_same && one.owner != other.owner && a->key == b->key && !strcmp(a->lead, b->lead))
         print_error("two outputs would both be written to %s, since %s is among the inputs twice; "
@@ -223,9 +225,9 @@ int outputs_check(const struct batch *batch) {
     bool is_clear = !writes_into_store(batch);
     for (size_t sample = 0; is_clear && sample < dataset->sample_count && !is_interrupted();
          sample++) {
-        struct output_files outputs = outputs_list(batch, sample);
+        struct sample_outputs outputs = outputs_list(batch, sample);
         for (size_t i = 0; is_clear && i < outputs.count; i++) {
-            const struct output_file *file = &outputs.files[i];
+            const struct sample_output *file = &outputs.files[i];
             marks_add(&names, XXH3_64bits(file->name, strlen(file->name)), sample, i);
             is_clear = !overwrites_input(dataset, &inputs, file->path);
         }

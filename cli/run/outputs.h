@@ -3,8 +3,8 @@
 
 #include "batch.h"
 
-struct output_files {
-    struct output_file {
+struct sample_outputs {
+    struct sample_output {
         const char *key;
         int patch; /* -1 for none */
         char *path;
@@ -16,11 +16,12 @@ struct output_files {
 };
 
 /* The files that a sample writes. */
-struct output_files outputs_list(const struct batch *batch, size_t sample);
+struct sample_outputs outputs_list(const struct batch *batch, size_t sample);
 
 /* The same if it has this many patches. 0 gives its job's destinations, which patches number. */
-struct output_files outputs_for_patches(const struct batch *batch, size_t sample, int patch_count);
-void outputs_free(struct output_files *outputs);
+struct sample_outputs outputs_for_patches(const struct batch *batch, size_t sample,
+                                          int patch_count);
+void outputs_free(struct sample_outputs *outputs);
 
 /* Refuses two outputs with one name, and an output that is an input or lies inside one. Returns
  * an exit status. */

@@ -78,10 +78,10 @@ static char *advise_step(const struct batch *batch, corelane_pool *pool, size_t 
 }
 
 int pictures_check(const struct batch *batch, corelane_pool *pool, size_t sample) {
-    struct output_files outputs = outputs_for_patches(batch, sample, 0);
+    struct sample_outputs outputs = outputs_for_patches(batch, sample, 0);
     int status = EXIT_DONE;
     for (size_t i = 0; status == EXIT_DONE && i < outputs.count; i++) {
-        const struct output_file *file = &outputs.files[i];
+        const struct sample_output *file = &outputs.files[i];
         const struct result_key *key = batch_find_key(batch, file->key);
         if (!path_is_picture(file->path) ||
             (key->dtype != CORELANE_FLOAT16 && key->dtype != CORELANE_FLOAT32 &&

@@ -34,7 +34,7 @@ static json_t *json_inputs(const struct dataset *dataset, size_t sample) {
 
 static json_t *json_item(const struct batch *batch, size_t sample) {
     const struct batch_item *item = &batch->items[sample];
-    struct output_files outputs = outputs_list(batch, sample);
+    struct sample_outputs outputs = outputs_list(batch, sample);
     json_t *files = json_array();
     for (size_t i = 0; i < outputs.count; i++) {
         const char *path = outputs.files[i].path;
@@ -124,7 +124,7 @@ static void merge_item(struct batch *batch, size_t sample, enum item_outcome out
     item->warnings = json_incref(json_object_get(entry, "warnings"));
     item->seconds = (float)member_number(entry, "seconds");
     item->attempts = (uint16_t)member_integer(entry, "attempts");
-    struct output_files destinations = outputs_for_patches(batch, sample, 0);
+    struct sample_outputs destinations = outputs_for_patches(batch, sample, 0);
     if (batch->patch_count > 0 && destinations.count > 0)
         item->patch_count =
             (int32_t)(json_array_size(json_object_get(entry, "outputs")) / destinations.count);
@@ -188,7 +188,7 @@ static void print_plan(const struct batch *batch) {
         const struct batch_item *item = &batch->items[sample];
         if (item->outcome != OUTCOME_PLANNED && item->outcome != OUTCOME_UP_TO_DATE)
             continue;
-        struct output_files outputs = outputs_list(batch, sample);
+        struct sample_outputs outputs = outputs_list(batch, sample);
         for (size_t i = 0; i < outputs.count; i++) {
             char *text = item->outcome == OUTCOME_PLANNED ? describe_tensor(&item->planned[i])
                                                           : text_copy("up to date");

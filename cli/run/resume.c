@@ -120,7 +120,7 @@ static void mix_data_files(XXH128_hash_t *hash, const char *output) {
 }
 
 /* Returns when the newest output changed, or -1 if one is missing. */
-static time_t hash_outputs(const struct output_files *outputs, XXH128_hash_t *hash) {
+static time_t hash_outputs(const struct sample_outputs *outputs, XXH128_hash_t *hash) {
     time_t newest = 0;
     *hash = (XXH128_hash_t){0};
     for (size_t i = 0; i < outputs->count; i++) {
@@ -141,7 +141,7 @@ static XXH128_hash_t make_record(XXH128_hash_t inputs, XXH128_hash_t outputs) {
 
 /* ---- Records ---- */
 
-static void record_finished(struct resume *resume, const struct output_files *outputs,
+static void record_finished(struct resume *resume, const struct sample_outputs *outputs,
                             XXH128_hash_t record) {
     origins_add(&resume->origins, outputs, true);
     records_add_finished(resume->records, record);
@@ -154,7 +154,7 @@ size_t resume_refresh(struct resume *resume) {
 }
 
 static bool is_recorded(struct resume *resume, size_t sample, int patch_count) {
-    struct output_files outputs = outputs_for_patches(resume->batch, sample, patch_count);
+    struct sample_outputs outputs = outputs_for_patches(resume->batch, sample, patch_count);
     XXH128_hash_t record;
     int version = 0;
     if (hash_outputs(&outputs, &record) >= 0) {
@@ -172,7 +172,7 @@ static bool is_recorded(struct resume *resume, size_t sample, int patch_count) {
 
 /* How many of a sample's patches exist, without a gap. */
 static int count_patch_files(const struct batch *batch, size_t sample) {
-    struct output_files destinations = outputs_for_patches(batch, sample, 0);
+    struct sample_outputs destinations = outputs_for_patches(batch, sample, 0);
     int count = 0;
     for (bool exists = batch->patch_count > 0 && destinations.count > 0; exists; count += exists) {
         char *path = path_of_patch(destinations.files[0].path, count);
@@ -201,7 +201,8 @@ int resume_check(struct resume *resume) {
 
 /* False only if another run holds one. Where the file system has no locks, runs may repeat each
  * other's work, and each file is still whole. */
-static bool set_locks(const struct resume *resume, const struct output_files *outputs, short type) {
+static bool set_locks(const struct resume *resume, const struct sample_outputs *outputs,
+                      short type) {
     for (size_t i = 0; i < outputs->count; i++) {
         const char *name = outputs->files[i].name;
         struct flock range = {.l_type = type,
@@ -214,7 +215,7 @@ static bool set_locks(const struct resume *resume, const struct output_files *ou
     return true;
 }
 
-static bool is_done_elsewhere(struct resume *resume, const struct output_files *outputs,
+static bool is_done_elsewhere(struct resume *resume, const struct sample_outputs *outputs,
                               XXH128_hash_t inputs) {
     XXH128_hash_t written;
     if (!origins_is_recent(&resume->origins, hash_outputs(outputs, &written)))
@@ -227,7 +228,7 @@ static bool is_done_elsewhere(struct resume *resume, const struct output_files *
 
 enum claim resume_claim(struct resume *resume, size_t sample, struct claim_terms *lease,
                         corelane_error *err) {
-    struct output_files outputs = outputs_list(resume->batch, sample);
+    struct sample_outputs outputs = outputs_list(resume->batch, sample);
     enum claim claim = CLAIM_TAKEN;
     *lease =
         (struct claim_terms){hash_inputs(resume, sample), resume->batch->items[sample].patch_count};
@@ -249,7 +250,7 @@ enum claim resume_claim(struct resume *resume, size_t sample, struct claim_terms
 
 void resume_release(struct resume *resume, size_t sample, const struct claim_terms *lease,
                     bool is_done) {
-    struct output_files outputs = outputs_list(resume->batch, sample);
+    struct sample_outputs outputs = outputs_list(resume->batch, sample);
     XXH128_hash_t written;
     if (is_done && hash_outputs(&outputs, &written) >= 0)
         record_finished(resume, &outputs, make_record(lease->inputs, written));

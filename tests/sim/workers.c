@@ -164,8 +164,8 @@ static struct result plan(const struct order *order) {
 
 static happening finish_order, finish_survey;
 
-/* Surveys cut a job's time into equal stretches. */
-static void run_stretch(struct worker *worker, struct order *order) {
+/* Surveys cut a job's time into equal legs. */
+static void run_leg(struct worker *worker, struct order *order) {
     const struct sim_job *job = order->job;
     uint32_t phases = order->dispatch.phase > 0 ? job->phases : 1;
     world_after(job->run_ns / order->dispatch.parts / phases / (job->surveys + 1),
@@ -189,7 +189,7 @@ static void finish_survey(void *subject, uint64_t life) {
     order->surveys_done++;
     order->result.needs = needs_so_far(order);
     if (suffices(&order->dispatch, &order->result.needs)) {
-        run_stretch(worker, order);
+        run_leg(worker, order);
         return;
     }
     worker->sent = worker->finished;
@@ -203,7 +203,7 @@ static void take_grant(struct worker *worker, const struct grant *grant) {
     if (grant->is_granted) {
         set_scratch(worker, grant->scratch_bytes);
         order->result.needs = (struct needs){.parts = 1}; /* the core has to remember them */
-        run_stretch(worker, order);
+        run_leg(worker, order);
     } else {
         order->result.outcome = (struct outcome){CORELANE_AGAIN, order->job->step};
         world_after(PLAN_NS, finish_order, worker, worker->life);
@@ -228,7 +228,7 @@ static void start_order(struct worker *worker) {
     if (asks)
         world_after(PLAN_NS, finish_order, worker, worker->life);
     else
-        run_stretch(worker, order);
+        run_leg(worker, order);
 }
 
 static void finish_order(void *subject, uint64_t life) {

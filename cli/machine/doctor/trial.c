@@ -68,7 +68,7 @@ struct trial_operand {
     float (*value)(int64_t index);
 };
 
-static const struct recipe {
+static const struct trial_recipe {
     const char *name;
     struct trial_operand operands[2];
     int64_t result_count; /* for each item of the batch */
@@ -130,7 +130,7 @@ static int run(const struct trial *trial, corelane_job **job) {
 }
 
 int trial_check(const struct trial *trial, bool *is_right) {
-    const struct recipe *recipe = &recipes[trial->kind];
+    const struct trial_recipe *recipe = &recipes[trial->kind];
     corelane_job *job = NULL;
     corelane_tensor *result = NULL;
     int status = run(trial, &job);
