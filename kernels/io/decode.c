@@ -1,5 +1,5 @@
 /* Decoding is loading, from bytes in memory. The worker opens them where it opens a job's files
- * (worker/bind/endpoints.c), so later steps treat them as a file, and this step has nothing left to
+ * (worker/bind/decode.c), so later steps treat them as a file, and this step has nothing left to
  * do. */
 #include "kernels/io/load.h"
 

@@ -56,7 +56,7 @@ static corelane_status describe_images(struct reader *reader, struct dicom *dico
     const struct read_options *options = &reader->options;
     struct dicom_volume *volume = &dicom->volume;
     TRY(dicom_volume_stack(volume, err));
-    dicom_volume_warn_of_contrasts(volume, reader);
+    dicom_volume_warn_of_mixtures(volume, reader);
     const struct dicom_file *file = volume->frames[0]->file;
     dicom->rule = (struct value_rule){
         .inverts = options->inverts_monochrome1 && !options->is_label,

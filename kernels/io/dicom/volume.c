@@ -32,8 +32,6 @@ static void sort_frames(struct dicom_frame **frames, int64_t count,
 /* NULL if they can be slices of one volume. */
 static const char *find_difference(const struct dicom_frame *a, const struct dicom_frame *b) {
     const struct dicom_file *one = a->file, *other = b->file;
-    if (patients_differ(one->patient, other->patient))
-        return "the patient's name or identifier";
     if (one->height != other->height || one->width != other->width)
         return "size";
     for (int i = 0; i < 6; i++)
@@ -377,8 +375,7 @@ corelane_status dicom_volume_stack(struct dicom_volume *volume, corelane_error *
     return find_step(volume, err);
 }
 
-void dicom_volume_warn_of_contrasts(const struct dicom_volume *volume,
-                                    const struct reader *reader) {
+static void warn_of_contrasts(const struct dicom_volume *volume, const struct reader *reader) {
     static const struct {
         enum repeat_key key;
         const char *name;
@@ -400,6 +397,24 @@ void dicom_volume_warn_of_contrasts(const struct dicom_volume *volume,
             break;
         }
     }
+}
+
+/* It is no error, because some anonymisers give each file a patient of its own. */
+static void warn_of_patients(const struct dicom_volume *volume, const struct reader *reader) {
+    for (int64_t at = 1; at < volume->count; at++) {
+        const struct dicom_file *first = volume->frames[0]->file, *file = volume->frames[at]->file;
+        if (patients_differ(first->patient, file->patient)) {
+            warnings_add(reader->options.warnings, reader->path,
+                         "%s and %s are in one series, but name different patients", first->name,
+                         file->name);
+            return;
+        }
+    }
+}
+
+void dicom_volume_warn_of_mixtures(const struct dicom_volume *volume, const struct reader *reader) {
+    warn_of_contrasts(volume, reader);
+    warn_of_patients(volume, reader);
 }
 
 void dicom_volume_set_affine(const struct dicom_volume *volume, corelane_view *view) {

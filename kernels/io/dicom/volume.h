@@ -28,8 +28,9 @@ corelane_status dicom_volume_gather(struct dicom_volume *volume, const struct se
 /* Sorts gathered frames into slices and repeats, and sets the rest. */
 corelane_status dicom_volume_stack(struct dicom_volume *volume, corelane_error *err);
 
-/* Warns if the slices of one stacked repeat are far apart in their echo time or b-value. */
-void dicom_volume_warn_of_contrasts(const struct dicom_volume *volume, const struct reader *reader);
+/* Warns if the slices of one stacked repeat are far apart in their echo time or b-value, or if the
+ * files name different patients. */
+void dicom_volume_warn_of_mixtures(const struct dicom_volume *volume, const struct reader *reader);
 
 /* The third step of a lone slice. */
 void dicom_volume_step_by_tags(struct dicom_volume *volume);

@@ -129,13 +129,13 @@ def test_one_stack_never_mixes_echoes_or_contrasts_unnoticed(pool, tmp_path):
         assert firsts(pool.load(write_all(key, values))) == [[0, 1, 2]]
 
 
-def test_two_patients_under_one_series_uid_are_refused_without_naming_either(pool, tmp_path):
+def test_two_patients_under_one_series_uid_are_warned_of_without_naming_either(pool, tmp_path):
     stack(tmp_path, [0, 1])
     for tags in {"PatientID": "MRN-5528"}, {"PatientName": "Panza^Sancho"}:
         write(tmp_path / "I2", image(flat(2), 2, **tags))
-        assert refusal(pool, tmp_path).endswith(
-            "I0 and I2 differ in the patient's name or identifier, so the series is not one stack"
-        )
+        warning = ": I0 and I2 are in one series, but name different patients$"
+        with pytest.warns(corelane.PoolWarning, match=warning):
+            assert firsts(pool.load(tmp_path)) == [[0, 1, 2]]
     write(tmp_path / "I2", image(flat(2), 2, PatientID="", PatientName="Quixote^Alonso^^^"))
     assert firsts(pool.load(tmp_path)) == [[0, 1, 2]]
 
