@@ -21,3 +21,6 @@ void *map_pages(int descriptor, uint64_t offset, size_t bytes, int flags);
 /* These know a process only by its number, so it is gone only once its parent has reaped it. */
 bool pid_signal(pid_t pid, int signal);
 bool pid_is_gone(pid_t pid);
+
+/* Also true of a zombie that may never be reaped. Each system answers this in its own way. */
+bool pid_has_ended(pid_t pid);

@@ -43,6 +43,11 @@ bool os_process_cpu_ns(pid_t pid, uint64_t *ns) {
     return true;
 }
 
+/* launchd reaps every orphan. */
+bool pid_has_ended(pid_t pid) {
+    return pid_is_gone(pid);
+}
+
 /* This and the next take all threads together, which errs towards one Python job at a time. */
 bool os_process_is_asleep(pid_t pid) {
     struct proc_taskinfo task;

@@ -29,7 +29,7 @@ bool os_process_signal(const struct os_process *process, int signal) {
 bool os_process_has_ended(const struct os_process *process) {
     if (process->descriptor >= 0)
         return poll(&(struct pollfd){process->descriptor, POLLIN, 0}, 1, 0) > 0;
-    return pid_is_gone(process->pid);
+    return pid_has_ended(process->pid);
 }
 
 bool os_die_with_parent(void (*clean_up)(void)) {

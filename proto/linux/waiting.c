@@ -1,10 +1,11 @@
-/* Whether a process waits or computes. These are read often, so they avoid stdio. */
+/* Whether a process waits, computes or has ended. These are read often, so they avoid stdio. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/common/common.h"
 #include "proto/os.h"
 
 static bool read_start(const char *path, char *text, size_t bytes) {
@@ -17,11 +18,31 @@ static bool read_start(const char *path, char *text, size_t bytes) {
     return count > 0;
 }
 
-bool os_process_is_asleep(pid_t pid) {
-    char path[64], text[128];
+/* The columns from the state on, or NULL. The name before them may hold anything. */
+static const char *read_state(pid_t pid, char *text, size_t bytes) {
+    char path[64];
     snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    const char *name_end = read_start(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    return name_end && strlen(name_end) > 2 && name_end[2] != 'R';
+    const char *name_end = read_start(path, text, bytes) ? strrchr(text, ')') : NULL;
+    return name_end && strlen(name_end) > 2 ? name_end + 2 : NULL;
+}
+
+bool os_process_is_asleep(pid_t pid) {
+    char text[128];
+    const char *state = read_state(pid, text, sizeof text);
+    return state && *state != 'R';
+}
+
+/* In a container, orphans go to its first process, which may be the user's program and reap none.
+ * The state is only the main thread's, so the others must have ended too. */
+bool pid_has_ended(pid_t pid) {
+    enum { STATE = 3, THREAD_COUNT = 20 }; /* as proc(5) numbers the columns */
+    char text[512];
+    const char *at = read_state(pid, text, sizeof text);
+    if (!at || *at != 'Z')
+        return pid_is_gone(pid);
+    for (int column = STATE; at && column < THREAD_COUNT; column++)
+        at = strchr(at + 1, ' ');
+    return at && strtol(at, NULL, 10) <= 1;
 }
 
 bool os_thread_queued_ns(uint64_t *ns) {

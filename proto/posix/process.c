@@ -18,7 +18,7 @@ bool os_process_signal(const struct os_process *process, int signal) {
 }
 
 bool os_process_has_ended(const struct os_process *process) {
-    return pid_is_gone(process->pid);
+    return pid_has_ended(process->pid);
 }
 
 /* An orphan gets another parent. */

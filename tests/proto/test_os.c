@@ -96,6 +96,20 @@ static void a_process_without_a_descriptor_is_found_ended_once_reaped(void **sta
     assert_true(os_process_has_ended(&process));
 }
 
+static void a_process_without_a_descriptor_is_found_ended_though_nobody_reaps_it(void **state) {
+    const struct family *family = *state;
+    struct os_process process = {family->grandchild, -1};
+    siginfo_t stopped;
+    require(kill(family->child, SIGSTOP) == 0);
+    require(waitid(P_PID, (id_t)family->child, &stopped, WSTOPPED) == 0);
+    require(os_process_signal(&process, SIGKILL));
+    for (int ms = 0; ms < PATIENCE_MS && !os_process_has_ended(&process); ms++)
+        poll(NULL, 0, 1);
+    bool has_ended = os_process_has_ended(&process), is_zombie = os_process_signal(&process, 0);
+    require(kill(family->child, SIGCONT) == 0);
+    assert_true(has_ended && is_zombie);
+}
+
 static void a_process_dies_with_its_parent(void **state) {
     const struct family *family = *state;
     char byte;
@@ -216,6 +230,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         family_test(a_process_is_killed_and_awaited_through_its_descriptor),
         family_test(a_process_without_a_descriptor_is_found_ended_once_reaped),
+        family_test(a_process_without_a_descriptor_is_found_ended_though_nobody_reaps_it),
         family_test(a_process_dies_with_its_parent),
         family_test(pinning_another_process_reaches_all_its_threads),
         family_test(a_process_shows_its_parent_and_its_cpu_time),
