@@ -7,6 +7,9 @@
 #include "dataset/work.h"
 #include "describe.h"
 
+/* A run adds this operation to the user's steps, to keep a shared file out of the outputs. */
+#define DROPPING_STEP "delete_items"
+
 enum item_outcome {
     OUTCOME_PENDING,
     OUTCOME_DONE,

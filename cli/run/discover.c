@@ -139,21 +139,17 @@ static int choose_keys(struct batch *batch, const char *list) {
 }
 
 /* A job computes every key that it lists, and a shared file has no output. So a last step drops it,
- * unless points or boxes follow it. The pipeline's text stays as the user wrote it, and with it the
- * records for resuming. */
-static int drop_shared_keys(struct batch *batch) {
+ * unless points or boxes follow it or the pipeline is full. That only saves work. The pipeline's
+ * text stays as the user wrote it, and with it the records for resuming. */
+static void drop_shared_keys(struct batch *batch) {
     const struct dataset *dataset = &batch->work.dataset;
     for (size_t i = 0; i < dataset->key_count; i++) {
         corelane_param key = corelane_text("keys", dataset->keys[i].name);
-        corelane_error err;
+        corelane_error ignored;
         if (dataset->keys[i].is_shared && batch->keys[i].dtype &&
-            !sections_has_follower(batch->work.sections, dataset->keys[i].name) &&
-            corelane_pipeline_append(batch->work.pipeline, "delete_items", &key, 1, &err)) {
-            print_error("%s", err.message);
-            return EXIT_USAGE;
-        }
+            !sections_has_follower(batch->work.sections, dataset->keys[i].name))
+            corelane_pipeline_append(batch->work.pipeline, DROPPING_STEP, &key, 1, &ignored);
     }
-    return EXIT_DONE;
 }
 
 static bool is_misspelt_in(const struct batch *batch, const json_t *labels, const char *key) {
@@ -229,6 +225,9 @@ int batch_discover(struct batch *batch, corelane_pool *pool) {
     warn_of_blended_labels(batch);
     const char *list = arguments_value(batch->arguments, "keys") ?: only;
     batch->wants_every_key = !list;
-    status = list ? choose_keys(batch, list) : drop_shared_keys(batch);
+    if (list)
+        status = choose_keys(batch, list);
+    else
+        drop_shared_keys(batch);
     return status == EXIT_DONE ? pictures_check(batch, pool, sample) : status;
 }

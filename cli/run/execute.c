@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "member.h"
 #include "output.h"
 #include "outputs.h"
 #include "passes.h"
@@ -284,6 +285,17 @@ static void announce(const struct batch *batch, const corelane_pool *pool) {
     free(text);
 }
 
+/* The report lists only the operations that the user asked for. */
+static json_t *fetch_counters(const struct batch *batch, corelane_pool *pool) {
+    json_t *counters = pool_report(pool, CORELANE_REPORT_COUNTERS);
+    json_t *steps = json_object_get(counters, "steps");
+    bool is_users = strstr(batch->work.pipeline_text, "{\"" DROPPING_STEP "\": ");
+    for (size_t i = json_array_size(steps); !is_users && i-- > 0;)
+        if (strcmp(member_text(json_array_get(steps, i), "name"), DROPPING_STEP) == 0)
+            json_array_remove(steps, i);
+    return counters;
+}
+
 int batch_execute(struct batch *batch) {
     struct execution execution = {batch};
     corelane_pool_options options = batch->pool_options;
@@ -304,7 +316,7 @@ int batch_execute(struct batch *batch) {
 
     status = drive(&execution);
     if (status == EXIT_DONE && !batch->is_dry_run && !is_interrupted())
-        batch->counters = pool_report(execution.pool, CORELANE_REPORT_COUNTERS);
+        batch->counters = fetch_counters(batch, execution.pool);
     pool_close(execution.pool);
     for (size_t i = 0; i < execution.flight_count; i++)
         corelane_job_release(execution.flights[i].job);

@@ -1,5 +1,6 @@
 """`split_dim` makes as many patches or keys as a sample has slices, so samples differ."""
 
+import json
 import os
 import pathlib
 
@@ -67,6 +68,23 @@ def test_a_shared_file_is_not_computed_as_an_output(cli, scans):
     words = "flip.yaml", "--input", "image=in", "--input", "atlas=atlas.npy", "-o", "out"
     for item in cli.items(*words, "--dry-run"):
         assert {each["key"] for each in item["plan"]["passes"]} == {"image"}
+
+
+@pytest.mark.parametrize(
+    "steps, names",
+    [
+        ("flip: 0", {"flip"}),
+        ("flip: 0, delete_items: other", {"flip", "delete_items"}),
+        (", ".join(["flip: 0"] * 1024), {"flip"}),
+    ],
+    ids=["one step", "the user's own deletion", "the most steps"],
+)
+def test_a_shared_file_adds_no_step_to_the_users(cli, scans, outputs, steps, names):
+    scans("atlas.npy")
+    pathlib.Path("p.yaml").write_text(f"[{steps}]")
+    cli("run", "p.yaml", "--input", "image=in", "--input", "atlas=atlas.npy", "-o", "out", "--json")
+    assert {step["name"] for step in json.loads(cli.out)["steps"]} == names | {"load", "save"}
+    assert len(outputs()) == len(COUNTS)
 
 
 def test_points_may_follow_a_shared_file(cli, scans):
