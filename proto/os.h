@@ -81,7 +81,7 @@ void os_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64
 /* Shared memory with no name, which can only be mapped. Where the system allows it, nobody can
  * change its size, so that a peer cannot cause SIGBUS. */
 int os_shared_create(uint64_t bytes);
-/* Maps a part of it to read and write, and keeps that out of core dumps. munmap undoes it. */
+/* Maps a part of it to read and write, out of core dumps if it can. munmap undoes it. */
 void *os_shared_map(int descriptor, uint64_t offset, uint64_t bytes);
 /* These give whole pages of it back to the system, in every process, and their contents are lost.
  * Where the system lacks that, pages go back only when all of it is unmapped and closed. */
@@ -95,9 +95,9 @@ void *os_private_resize(void *base, size_t old_bytes, size_t bytes);
 /* Asks malloc to keep up to this much freed memory for reuse, however large the pieces. */
 void os_heap_keep(int bytes);
 
-/* If the heap has grown much since it ended at `*end`, its free pieces were too small for what
- * came. Then this gives back their pages, but for that many bytes at its top. `*end` starts as 0.
- */
+/* A heap that has grown much since the last call has free pieces that are too small to be reused.
+ * This gives their pages back, except for `kept_bytes` at the top. `*end` starts as 0, and keeps
+ * where the heap ended. */
 void os_heap_drop_outgrown(uintptr_t *end, int kept_bytes);
 
 /* ---- Processes ---- */
@@ -117,10 +117,10 @@ bool os_process_signal(const struct os_process *process, int signal);
 /* Does not wait. Without a descriptor, a process may count as ended only once it is reaped. */
 bool os_process_has_ended(const struct os_process *process);
 
-/* Has this process killed soon after its parent ends, or even when just the thread that forked it
- * does. A parent that has ended already is missed, so a child must also notice that its socket
- * closes. Children that it forks do not inherit this. The portable back end, whose files
- * all have names, then calls `clean_up` in a short-lived child. It may be NULL. */
+/* Has this process killed soon after its parent ends. On Linux, the end of the thread that forked
+ * it is enough. A parent that has ended already is missed, so a child must also notice that its
+ * socket closes. Children that it forks do not inherit this. After such a kill, the portable back
+ * end calls `clean_up`, unless it is NULL, in a short-lived child. */
 bool os_die_with_parent(void (*clean_up)(void));
 
 struct os_process_info {
@@ -184,8 +184,8 @@ int os_socket_accept(int listener);
 bool os_socket_pair(int ends[2]);
 bool os_pipe_open(int ends[2], bool may_block);
 
-/* Like sendmsg and recvmsg, but with no SIGPIPE. A send that may not block needs a socket that does
- * not, and fails with EAGAIN while that is full. */
+/* Like sendmsg and recvmsg, but with no SIGPIPE. To send without blocking, the socket must
+ * also be in non-blocking mode. That fails with EAGAIN while the socket is full. */
 ssize_t os_socket_send(int socket, const struct msghdr *message, bool may_block);
 ssize_t os_socket_receive(int socket, struct msghdr *message, bool may_block);
 

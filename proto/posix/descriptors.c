@@ -56,7 +56,7 @@ bool os_pipe_open(int ends[2], bool may_block) {
 
 ssize_t os_socket_send(int socket, const struct msghdr *message, bool may_block) {
     ssize_t sent = sendmsg(socket, message, MSG_NOSIGNAL | (may_block ? 0 : MSG_DONTWAIT));
-    /* That is how macOS says that the socket has no room for a descriptor just now. */
+    /* This is how macOS says that the socket has no room for a descriptor just now. */
     if (sent < 0 && errno == EMSGSIZE && message->msg_control)
         errno = EAGAIN;
     return sent;

@@ -10,14 +10,19 @@
 #include "proto/common/common.h"
 #include "proto/os.h"
 
-#define MAX_NAME_TRIES 256
+#define FIXED_NAMES 4
+#define MAX_NAME_TRIES 64
 #define NAME_BYTES 32 /* the most that macOS takes, with the end */
 
 /* The name lasts for two calls. All of a user's programs try the same names, and remove each one
  * that they try, so a name whose maker was killed between the two goes with the next segment. That
- * does a live maker no harm, since it has its descriptor and nobody else ever opens the name. */
+ * does a live maker no harm, since it has its descriptor and nobody else ever opens the name.
+ * Random names follow, in case another user has taken the fixed ones. */
 static int open_and_unlink(void) {
-    for (unsigned number = 0; number < MAX_NAME_TRIES; number++) {
+    for (unsigned tries = 0; tries < MAX_NAME_TRIES; tries++) {
+        unsigned number = tries;
+        if (tries >= FIXED_NAMES && getentropy(&number, sizeof number) != 0)
+            return -1;
         char name[NAME_BYTES];
         snprintf(name, sizeof name, "/corelane-%x-%x", (unsigned)geteuid(), number);
         int descriptor = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
