@@ -114,7 +114,7 @@ struct os_process os_process_open(pid_t pid);
 void os_process_close(struct os_process *process);
 /* Fails with ESRCH once the process is gone. */
 bool os_process_signal(const struct os_process *process, int signal);
-/* Does not wait. Without a descriptor, a process may count as ended only once it is reaped. */
+/* Does not wait. A process has ended even if its parent has not reaped it yet. */
 bool os_process_has_ended(const struct os_process *process);
 
 /* Has this process killed soon after its parent ends. On Linux, the end of the thread that forked

@@ -6,6 +6,7 @@
 #include <mach/mach_time.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/sysctl.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -43,9 +44,12 @@ bool os_process_cpu_ns(pid_t pid, uint64_t *ns) {
     return true;
 }
 
-/* launchd reaps every orphan. */
 bool pid_has_ended(pid_t pid) {
-    return pid_is_gone(pid);
+    int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, pid};
+    struct kinfo_proc process = {0};
+    return pid_is_gone(pid) ||
+           (sysctl(name, 4, &process, &(size_t){sizeof process}, NULL, 0) == 0 &&
+            process.kp_proc.p_stat == SZOMB);
 }
 
 /* This and the next take all threads together, which errs towards one Python job at a time. */

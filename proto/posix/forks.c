@@ -85,7 +85,8 @@ bool os_fork_witness_is_gone(const struct os_fork_witness *handle) {
     if (!witness || witness->covers_us)
         return false;
     for (size_t i = 0; i < witness->roll->count; i++)
-        if (i == ROLL_PLACES || witness->roll->pids[i] == 0 || !pid_is_gone(witness->roll->pids[i]))
+        if (i == ROLL_PLACES || witness->roll->pids[i] == 0 ||
+            !pid_has_ended(witness->roll->pids[i]))
             return false;
     return true;
 }

@@ -193,8 +193,9 @@ static void a_fork_witness_outwaits_a_daemon(void **state) {
     assert_int_equal(waitpid(child, NULL, 0), child);
     assert_false(os_fork_witness_is_gone(&witness));
     close(gate[1]);
-    require(wait(NULL) > 0 && prctl(PR_SET_CHILD_SUBREAPER, 0) == 0);
+    require(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0);
     assert_true(os_fork_witness_is_gone(&witness));
+    require(wait(NULL) > 0 && prctl(PR_SET_CHILD_SUBREAPER, 0) == 0);
     os_fork_witness_close(&witness);
     close(gate[0]);
 }
