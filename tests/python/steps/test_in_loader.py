@@ -166,9 +166,12 @@ def test_ten_workers_that_compute_run_no_more_threads_than_there_are_cores(load,
         began, until = time.monotonic(), time.process_time() + 0.01
         while time.process_time() < until:
             np.ones((200, 200)) @ np.ones((200, 200))
+        tasks = os.listdir("/proc/self/task")
+        if is_portable:
+            del tasks[1]  # it wakes four times a second, to see whether its parent lives
         threads = [
             open(f"/proc/self/task/{task}/stat").read().rpartition(")")[2].split()[0]  # noqa: SIM115
-            for task in os.listdir("/proc/self/task")
+            for task in tasks
         ]
         facts = [began, time.monotonic(), threads.count("R"), len(os.sched_getaffinity(0))]
         return {"facts": np.array(facts)}
