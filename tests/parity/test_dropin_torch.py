@@ -299,7 +299,7 @@ def test_ctrl_c_leaves_a_pass_that_goes_on_and_a_dropped_pass_ends_its_workers(t
 # ---- Cores ----
 
 
-def test_ten_workers_on_two_cores_compute_two_at_a_time():
+def test_ten_workers_on_two_cores_compute_two_at_a_time(is_portable):
     script = """if True:
         import os, time, torch
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
@@ -316,7 +316,7 @@ def test_ten_workers_on_two_cores_compute_two_at_a_time():
         print(max(threads for _, _, threads in spans))
     """
     at_once, threads = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
-    assert 1 <= at_once <= 2 and threads == 1
+    assert 1 <= at_once <= 2 and threads == 1 + is_portable  # one watches the parent
 
 
 # ---- Pinned memory ----

@@ -34,6 +34,7 @@ def surroundings(workers, init):
     return list(zip(*loader, strict=True))
 
 
+@pytest.mark.needs_linux_back_end("pinning")
 def test_workers_get_cores_of_their_own_and_the_host_keeps_its_settings(two_torch_threads):
     before = Surroundings()[0]
     cpus, threads, _ = surroundings(2, pickle.loads(pickle.dumps(corelane.worker_init())))
