@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -27,12 +28,7 @@ void leftovers_forget(void) {
         own->used_bytes = 0;
 }
 
-void leftovers_remove_own(void) {
-    if (own)
-        leftovers_remove(own);
-}
-
-static void remove_if_abandoned(const char *path) {
+static void remove_if_abandoned(const char *path, bool waits_for_lock) {
     const char *slash = strrchr(path, '/');
     if (fnmatch(".corelane-*.part", slash ? slash + 1 : path, 0) != 0)
         return;
@@ -40,7 +36,8 @@ static void remove_if_abandoned(const char *path) {
     if (file < 0)
         return;
     struct stat opened, named;
-    bool has_writer = flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    int lock = waits_for_lock ? LOCK_EX : LOCK_EX | LOCK_NB;
+    bool has_writer = flock(file, lock) != 0 && errno == EWOULDBLOCK;
     if (!has_writer && fstat(file, &opened) == 0 && lstat(path, &named) == 0 &&
         opened.st_ino == named.st_ino)
         unlink(path);
@@ -48,10 +45,21 @@ static void remove_if_abandoned(const char *path) {
 }
 
 /* The worker may have died in the middle of a path. */
-void leftovers_remove(const struct leftovers *list) {
+static void remove_listed(const struct leftovers *list, bool waits_for_locks) {
     size_t bytes = list->used_bytes < sizeof list->paths ? list->used_bytes : sizeof list->paths;
     const char *end = list->paths + bytes;
     for (const char *path = list->paths, *path_end;
          (path_end = memchr(path, '\0', (size_t)(end - path))); path = path_end + 1)
-        remove_if_abandoned(path);
+        remove_if_abandoned(path, waits_for_locks);
+}
+
+void leftovers_remove(const struct leftovers *list) {
+    remove_listed(list, false);
+}
+
+/* The child is an orphan as soon as the worker's threads begin to exit, which may be before the
+ * last of them has closed its files. */
+void leftovers_remove_own(void) {
+    if (own)
+        remove_listed(own, true);
 }

@@ -26,7 +26,7 @@ void leftovers_keep_in(struct leftovers *list);
 void leftovers_note(const char *path);
 /* Call it between jobs. */
 void leftovers_forget(void);
-/* For a forked child, once the worker is dead. */
+/* For a forked child, once the worker is dying. It waits for each file's lock. */
 void leftovers_remove_own(void);
 
 /* Removes the listed files that have a hidden output's name and that no live writer has locked. */

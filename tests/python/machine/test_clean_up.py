@@ -6,9 +6,9 @@ import pathlib
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
+from waiting import has_ended, wait_until
 
 # The output takes many seconds, and is small on disk.
 HOST = """
@@ -20,20 +20,6 @@ with corelane.Pool(1, 1, max_attempts=1) as pool:
     job = pool.submit("resize", image, spatial_size=[4000] * 3, mode="nearest", out=sys.argv[1])
     print(type(job.exception()).__name__)
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def is_running(pid):
-    try:
-        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2][1] != "Z"
-    except OSError:
-        return False
 
 
 def writes_in(pid, folder):
@@ -56,4 +42,4 @@ def test_a_kill_leaves_no_process_file_or_shared_memory(command, tmp_path, victi
     assert ending == {"host": "", "coordinator": "ClosedError", "worker": "CrashedError"}[victim]
     shared = [line for line in maps if " rw-s " in line]
     assert shared and all(line.endswith("(deleted)") for line in shared)
-    wait_until(lambda: not any(map(is_running, pids.values())) and not any(tmp_path.iterdir()))
+    wait_until(lambda: all(map(has_ended, pids.values())) and not any(tmp_path.iterdir()))

@@ -14,6 +14,7 @@ import time
 
 import numpy as np
 import pytest
+from waiting import wait_until
 
 import corelane
 
@@ -61,13 +62,6 @@ def hog(server):
         assert process.stdout.readline() == b"queued\n"
         yield process
         process.kill()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @contextlib.contextmanager
