@@ -11,8 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     json_decref(formats);
     struct dataset dataset = {0};
     json_t *pipeline = json_pack("{s[s] s{ss}}", "plain", "case", "boxes", "box", "image");
-    struct manifest manifest = {"manifest", "/data", size % 4 == 0 ? "training" : NULL, &dataset,
-                                pipeline};
+    struct dataset_manifest manifest = {"manifest", "/data", size % 4 == 0 ? "training" : NULL,
+                                        &dataset, pipeline};
     corelane_error err = {0};
     if (manifest_parse(&manifest, (const char *)data, size, &err))
         for (size_t i = 0; i < dataset.sample_count; i++)

@@ -176,7 +176,7 @@ def test_real_scans_and_their_slices_give_monais_result(pool, data, scan):
             },
             r"max_spatial_size is \(2, 2\), but spatial_size is \(3, 3\)",
         ),
-        ({"rand_gaussian_sharpen": {"alpha": 3}}, "alpha has 1 values"),
+        ({"rand_gaussian_sharpen": {"alpha": 3}}, r"alpha must be \[low, high\], but has 1 values"),
         ({"squeeze_dim": 1}, r"axis 1 must have one element, but the shape is \(2, 8, 7\)"),
         ({"transpose": [0, 1, -2]}, "the axis 1 twice"),
         ({"transpose": [0, 1]}, "indices has 2 values"),
