@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/integers.h"
+
 static struct leftovers *own;
 
 void leftovers_keep_in(struct leftovers *list) {
@@ -46,7 +48,7 @@ static void remove_if_abandoned(const char *path, bool waits_for_lock) {
 
 /* The worker may have died in the middle of a path. */
 static void remove_listed(const struct leftovers *list, bool waits_for_locks) {
-    size_t bytes = list->used_bytes < sizeof list->paths ? list->used_bytes : sizeof list->paths;
+    size_t bytes = min_u64(list->used_bytes, sizeof list->paths);
     const char *end = list->paths + bytes;
     for (const char *path = list->paths, *path_end;
          (path_end = memchr(path, '\0', (size_t)(end - path))); path = path_end + 1)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "proto/common/common.h"
+#include "proto/integers.h"
 #include "proto/os.h"
 
 bool os_allowed_cpus(pid_t pid, struct os_set *cpus) {
@@ -64,7 +65,7 @@ bool os_thread_queued_ns(uint64_t *ns) {
     if (!read_usage(getpid(), &usage))
         return false;
     uint64_t running = usage.ri_user_time + usage.ri_system_time;
-    *ns = ticks_to_ns(usage.ri_runnable_time > running ? usage.ri_runnable_time - running : 0);
+    *ns = ticks_to_ns(minus_u64(usage.ri_runnable_time, running));
     return true;
 }
 

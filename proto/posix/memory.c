@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "proto/common/common.h"
+#include "proto/integers.h"
 #include "proto/os.h"
 
 #define FIXED_NAMES 4
@@ -60,7 +61,7 @@ void *os_shared_map(int descriptor, uint64_t offset, uint64_t bytes) {
 }
 
 void *os_private_resize(void *base, size_t old_bytes, size_t bytes) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), kept = (bytes + page - 1) / page * page;
+    size_t kept = round_up(bytes, (uint64_t)sysconf(_SC_PAGESIZE));
     if (base && bytes <= old_bytes)
         return kept >= old_bytes || munmap((char *)base + kept, old_bytes - kept) == 0 ? base
                                                                                        : NULL;
