@@ -14,6 +14,7 @@
 #include "path.h"
 #include "pool.h"
 #include "sections.h"
+#include "text.h"
 
 /* Whether the pipeline's `load` is only for some keys. */
 static bool narrows_load(const corelane_pipeline *pipeline) {
@@ -128,6 +129,14 @@ void work_free(struct work *work) {
     dataset_free(&work->dataset);
     arguments_free(&work->arguments);
     free(work->current);
+}
+
+/* In the pipeline's text, a step is an object whose one member is named after its operation. */
+bool work_has_step(const struct work *work, const char *operation) {
+    char *opening = text_format("{\"%s\": ", operation);
+    bool is_found = strstr(work->pipeline_text, opening) != NULL;
+    free(opening);
+    return is_found;
 }
 
 corelane_status work_submit(const struct work *work, const corelane_pipeline *pipeline,

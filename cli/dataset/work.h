@@ -46,6 +46,9 @@ int work_gather(const struct arguments *given, size_t operand_count, const char 
 int work_gather_inputs(const struct arguments *given, corelane_pool *pool, struct work *work);
 void work_free(struct work *work);
 
+/* Whether the user's pipeline has a step of this operation, inside a group or not. */
+bool work_has_step(const struct work *work, const char *operation);
+
 /* Submits one sample. Its random draws follow from its name, so they stay the same however the
  * dataset is ordered, sharded or resumed. */
 corelane_status work_submit(const struct work *work, const corelane_pipeline *pipeline,

@@ -289,7 +289,7 @@ static void announce(const struct batch *batch, const corelane_pool *pool) {
 static json_t *fetch_counters(const struct batch *batch, corelane_pool *pool) {
     json_t *counters = pool_report(pool, CORELANE_REPORT_COUNTERS);
     json_t *steps = json_object_get(counters, "steps");
-    bool is_users = strstr(batch->work.pipeline_text, "{\"" DROPPING_STEP "\": ");
+    bool is_users = work_has_step(&batch->work, DROPPING_STEP);
     for (size_t i = json_array_size(steps); !is_users && i-- > 0;)
         if (strcmp(member_text(json_array_get(steps, i), "name"), DROPPING_STEP) == 0)
             json_array_remove(steps, i);

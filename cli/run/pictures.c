@@ -17,10 +17,8 @@ static bool has_only_spatial_steps(const struct batch *batch, corelane_pool *poo
     bool is_spatial = catalogue != NULL;
     for (size_t i = 0; is_spatial && i < json_array_size(catalogue); i++) {
         const json_t *operation = json_array_get(catalogue, i);
-        char *step = text_format("{\"%s\": ", member_text(operation, "name"));
         is_spatial = strcmp(member_text(operation, "kind"), "spatial") == 0 ||
-                     !strstr(batch->work.pipeline_text, step);
-        free(step);
+                     !work_has_step(&batch->work, member_text(operation, "name"));
     }
     json_decref(catalogue);
     return is_spatial;

@@ -1,5 +1,6 @@
 #include "tables.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,28 +85,28 @@ static void print_classes(const json_t *classes) {
     bool has_channels = false;
     for (size_t i = 0; i < json_array_size(classes); i++) {
         const json_t *class = json_array_get(classes, i);
-        json_int_t channel = json_integer_value(json_object_get(class, "channel"));
-        totals[channel] += json_number_value(json_object_get(class, "voxels"));
+        int64_t channel = member_integer(class, "channel");
+        totals[channel] += member_number(class, "voxels");
         has_channels |= channel > 0;
     }
     printf("    %s%7s %14s %9s %8s\n", has_channels ? "channel " : "", "class", "voxels", "share",
            "samples");
     for (size_t i = 0; i < json_array_size(classes) && i < MAX_CLASSES; i++) {
         const json_t *class = json_array_get(classes, i);
-        json_int_t channel = json_integer_value(json_object_get(class, "channel"));
+        int64_t channel = member_integer(class, "channel");
         printf("    ");
         if (has_channels)
-            printf("%7lld ", channel);
+            printf("%7" PRId64 " ", channel);
         printf("%7s %14s %8.3f%% %8s\n", member_figure(class, "value").text,
                member_figure(class, "voxels").text,
-               100 * json_number_value(json_object_get(class, "voxels")) / totals[channel],
+               100 * member_number(class, "voxels") / totals[channel],
                member_figure(class, "samples").text);
     }
     print_rest(classes, MAX_CLASSES);
 }
 
 static void print_key(const char *name, json_t *facts) {
-    size_t count = (size_t)json_integer_value(json_object_get(facts, "samples"));
+    size_t count = (size_t)member_integer(facts, "samples");
     print_line("%s: %zu %s%s", name, count, member_text(facts, "kind"), plural(count));
     if (count == 0)
         return;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/carve.h"
 #include "kernels/linalg/blocked_cholesky.h"
 #include "kernels/linalg/dense.h"
 #include "kernels/linalg/determinant.h"
@@ -20,10 +21,9 @@ struct problem_scratch {
 
 static struct matrices take(struct problem_scratch *space, char *scratch, corelane_dtype dtype,
                             int64_t rows, int64_t columns) {
-    struct matrices taken =
-        matrices_dense(dtype, scratch ? scratch + space->bytes : NULL, rows, max_i64(columns, 1));
-    space->bytes += round_up(taken.item, 64);
-    return taken;
+    columns = max_i64(columns, 1);
+    char *data = carve(scratch, &space->bytes, rows * columns * real_bytes(dtype));
+    return matrices_dense(dtype, data, rows, columns);
 }
 
 static int64_t work_bytes(const struct problems *p) {
