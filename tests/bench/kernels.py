@@ -3,7 +3,8 @@
 One float32 job from Python, from submit to result, with its inputs in shared memory and the pool
 warm. The pool is one worker with a thread on each core. The peer is the faster of PyTorch and
 NumPy, with a preallocated output where it takes one; for zoom it is `interpolate` as users call it.
-The sigmoid rows give the time inside the worker.
+The sigmoid rows give the time inside the worker. That includes a few microseconds to decode, plan
+and answer the job, which is most of the time of the smallest rows.
 
 The last two columns come from the same rounds: the speed-up over a worker with one thread, which
 should never be under 0.95×, and the time on a default pool, whose one-thread workers split the job.
