@@ -1,6 +1,7 @@
 """Runs each module in a process of its own, and gathers the results."""
 
 import argparse
+import importlib
 import json
 import pathlib
 import subprocess
@@ -11,11 +12,7 @@ from typing import Any
 import corelane
 
 from . import MODULES, page, wheel
-from .native import BUILD
-from .table import table_process
-
-SAVED = BUILD / "bench"
-MIN_PAIRS = 9
+from .table import MIN_PAIRS, SAVED, core_choices, saved_path, table_process
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -48,14 +45,22 @@ def parse_arguments() -> argparse.Namespace:
 def run_table(module: str, prefixes: list[str], cores: str, pairs: int) -> bool:
     with corelane.Pool() as pool:
         count = 1 if cores == "one" else pool.threads
-    words = ["bench.table", module, cores, str(count), str(pairs), str(SAVED), *prefixes]
+    words = ["bench.table", module, cores, str(count), str(pairs), *prefixes]
     return not table_process(words, count).wait()
 
 
 def saved_rows() -> list[dict[str, Any]]:
-    rows = [json.loads(path.read_text()) for path in SAVED.glob("*.json")]
-    rows = [row for row in rows if row["module"] in MODULES and row["pairs"] >= MIN_PAIRS]
-    return sorted(rows, key=lambda row: (MODULES.index(row["module"]), row["place"]))
+    """Every row's latest result, in the page's order."""
+    modules = {table: importlib.import_module(f"bench.{table}") for table in MODULES}
+    paths = [
+        saved_path(table, row, which)
+        for table, module in modules.items()
+        for row in module.ROWS
+        for which in core_choices(module)
+    ]
+    if missing := [path.stem for path in paths if not path.exists()]:
+        sys.exit(f"The page is left as it is, since these have no result: {', '.join(missing)}")
+    return [json.loads(path.read_text()) for path in paths]
 
 
 def main() -> int:
@@ -66,9 +71,6 @@ def main() -> int:
         return 0 if wheel.compare(arguments.wheel, arguments.rows, arguments.pairs) else 1
     is_everything = not (arguments.rows or arguments.cores or arguments.write)
     SAVED.mkdir(exist_ok=True)
-    if is_everything:
-        for path in SAVED.glob("*.json"):
-            path.unlink()
     chosen: dict[str, list[str]] = {}
     for row in arguments.rows or ([] if arguments.write else MODULES):
         module, _, prefix = row.partition(":")

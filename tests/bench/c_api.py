@@ -5,14 +5,13 @@ core, and waits for the result. The coordinator splits the job among the workers
 what corelane gains from more workers against what OpenBLAS gains from as many cores.
 """
 
-import statistics
 from functools import partial
 
 import numpy as np
 
 from . import workloads
 from .cells import number
-from .measure import OURS, Bench, Contender, Timed, pair_ratios
+from .measure import OURS, Bench, Contender, Timed, median_pair, pair_ratios
 from .native import Session
 from .workloads import OPENBLAS
 
@@ -52,13 +51,14 @@ def bmm(bench: Bench) -> None:
 
     # Scaled to take as long as we do on one core, the peer's time over ours is the ratio of gains.
     our_gains, their_gains = pair_ratios(ours_one, ours), pair_ratios(theirs_one, theirs)
-    gains = [number(statistics.median(values)) for values in (our_gains, their_gains)]
+    scaled = pair_ratios(ours_one, their_gains)
+    pair = median_pair(pair_ratios(scaled, ours))
     bench.record(
         f"{workload.name}, the gain over one core",
         ours,
-        {"at OpenBLAS's gain": pair_ratios(ours_one, their_gains)},
+        {"at OpenBLAS's gain": scaled},
         at_least=0.9,
-        columns={"Gain": f"{gains[0]}×; OpenBLAS {gains[1]}×"},
+        columns={"Gain": f"{number(our_gains[pair])}×; OpenBLAS {number(their_gains[pair])}×"},
     )
 
 

@@ -13,7 +13,6 @@ import multiprocessing
 import pathlib
 import shutil
 import subprocess
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -68,7 +67,7 @@ def check_conversions(ours: pathlib.Path, theirs: pathlib.Path) -> None:
 
 def convert(bench: Bench) -> None:
     kind = write_series([series := bench.folder / "ct"], 400, dicom_files.EXPLICIT)
-    peer = [pathlib.Path(sys.executable).with_name("dcm2niix"), "-1", "-b", "n", "-f", "ct", "-z"]
+    peer = [peers.DCM2NIIX, "-1", "-b", "n", "-f", "ct", "-z"]
     settings = {"dcm2niix": "i"}
     if shutil.which("pigz"):
         settings |= {"dcm2niix with pigz": "y", "dcm2niix piped to pigz": "o"}

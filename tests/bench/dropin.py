@@ -3,13 +3,14 @@
 Both sides run one program: the same dataset and arguments, with `DataLoader` from PyTorch or MONAI
 or from `corelane.torch` or `corelane.monai`. A turn is one whole epoch, in a loop that does nothing
 else, so it includes forking the workers. The peer has the best of its worker counts, unless the row
-names one. Before the race, both must give the same batches; for the brain tumours that is without
-the random steps.
+names one. corelane has as many, or one for each core where the peer is fastest with none. Before
+the race, both must give the same batches; for the brain tumours that is without the random steps.
 
 The last two columns give corelane's figure, then the peer's with as many workers. The first batch
 is that of a new process's first epoch. Memory is the whole program's peak while the loop pauses in
 its second epoch and the queues fill: the PSS of all processes, and shared memory. Ours is also
-given for the tenth epoch.
+given for the tenth epoch. The targets are a first batch at most 1 s later than the peer's, and at
+most 1.2 times the peer's memory.
 """
 
 import collections
@@ -140,8 +141,10 @@ def race(bench: Bench, program: Program, checked: Any = None) -> None:
     shared_pool().close()  # or the next row would count its memory
     second, tenth, peers = (f"{size / 2**20:,.0f}" for size in our_sizes + their_sizes)
     columns = {
-        "First batch": f"{duration(our_first)}; {duration(their_first)}",
-        "Memory": f"{second}, then {tenth}; {peers} MiB",
+        "First batch": f"{duration(our_first)}; {duration(their_first)}"
+        + ", **over 1 s later**" * (our_first > their_first + 1),
+        "Memory": f"{second}, then {tenth}; {peers} MiB"
+        + ", **over 1.2 times**" * (max(our_sizes) > 1.2 * their_sizes[0]),
     }
     per = len(program.dataset), program.unit
     bench.record(

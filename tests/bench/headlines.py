@@ -17,7 +17,7 @@ HEADLINES = [
         "preprocessing",
         "scans",
         "Preprocessing CT scans with their labels, from file to file",
-        "a warm process on each core, float32, gzip level 1",
+        "a warm process on each core, float32, gzip level 1; SimpleITK has its own line below",
     ),
     Headline(
         "dicom",

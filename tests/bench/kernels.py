@@ -1,8 +1,9 @@
 """Kernels.
 
-One float32 job from Python, from submit to result, with its inputs in shared memory and the pool
-warm. The pool is one worker with a thread on each core. The peer is the faster of PyTorch and
-NumPy, with a preallocated output where it takes one; for zoom it is `interpolate` as users call it.
+One job from Python, from submit to result, with its inputs in shared memory and the pool warm. It
+is float32 unless the row names a type. The pool is one worker with a thread on each core. The peer
+is the faster of PyTorch and NumPy, with a preallocated output where it takes one; for zoom it is
+`interpolate` as users call it. "Plain OpenBLAS" is a C loop over the library's own threaded calls.
 The sigmoid rows give the time inside the worker. That includes a few microseconds to decode, plan
 and answer the job, which is most of the time of the smallest rows.
 

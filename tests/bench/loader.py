@@ -3,6 +3,7 @@
 Rates are at steady state: a loop that does nothing else takes the batches that were made ahead,
 and is timed over the next ones. The peer has the best of its worker counts, and never starts an
 epoch anew. Before the race, each side's steps without the random ones must give the other's output.
+torchvision decodes with `decode_image`, which is its fastest way.
 
 The last three columns give corelane's figure, then the peer's. The first batch counts from making
 the dataset, so it includes copying arrays to corelane's pool and filling MONAI's cache. Waits are
@@ -264,7 +265,6 @@ def photo_work(bench: Bench) -> Work:
         {"to_dtype": {"dtype": "float32", "scale": True}},
         {"normalize": {"mean": MEAN, "std": STD}},
     ]
-    # Decoding to tensors of bytes is torchvision's fastest way, ahead of Pillow's images.
     their_finish = [v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD, inplace=True)]
     dataset = datasets.ImageFolder(
         bench.folder,

@@ -120,8 +120,8 @@ class Bench:
         if peers:
             peer = min(peers, key=lambda name: statistics.median(peers[name]))
             ratios = pair_ratios(peers[peer], ours)
-            median_pair = ratios.index(statistics.median_low(ratios))
-            seconds, peer_seconds = ours[median_pair], peers[peer][median_pair]
+            pair = median_pair(ratios)
+            seconds, peer_seconds = ours[pair], peers[peer][pair]
         cells = dict(columns or {})
         if work is not None:
             settle()
@@ -134,6 +134,10 @@ class Bench:
 
 def pair_ratios(above: Times, below: Times) -> list[float]:
     return [a / b for a, b in zip(above, below, strict=True)]
+
+
+def median_pair(ratios: list[float]) -> int:
+    return ratios.index(statistics.median_low(ratios))
 
 
 def agree(tolerance: float) -> Callable[[Any, Any], None]:

@@ -8,6 +8,8 @@ import os
 import pathlib
 import platform
 import re
+import subprocess
+from collections.abc import Iterable
 from typing import Any
 
 import corelane
@@ -16,10 +18,16 @@ from . import limits
 from .cells import cells_of, markdown_table, number
 from .headlines import HEADLINES
 from .measure import Result
+from .preprocessing_peers import DCM2NIIX
 
 DOCS = pathlib.Path(__file__).resolve().parents[2] / "docs"
 
 Row = dict[str, Any]
+
+PEERS = [
+    *["torch", "torchvision", "MONAI", "NumPy", "Pillow", "SimpleITK", "zarr", "pydicom"],
+    *["scikit-image", "batchgeneratorsv2"],
+]
 
 INTRODUCTION = """\
 # Performance
@@ -37,10 +45,13 @@ where corelane is slower.
 and `./dev bench kernels:zoom` measures only some.
 
 corelane and its peers take turns on the same cores, after their outputs have been compared. A turn
-starts only when the last one's threads have stopped spinning. A speed-up has the lowest and highest
-of its pairs in brackets. Where there are several peers, the fastest is shown. Unless a table says
-otherwise, a peer has one thread for each core, set by `OMP_NUM_THREADS`, `MKL_NUM_THREADS` and
-`OPENBLAS_NUM_THREADS`. Its idle threads spin for 10 ms (`KMP_BLOCKTIME`).
+starts only when the last one's threads have stopped spinning. Every line shows its own median pair,
+so one job can have two different times beside two peers. A speed-up has the lowest and highest of
+its pairs in brackets. Where several peers race for one line, the fastest is shown.
+
+Unless a table says otherwise, a peer has one thread for each core, set by `OMP_NUM_THREADS`,
+`MKL_NUM_THREADS` and `OPENBLAS_NUM_THREADS`. A peer that runs several worker processes, as a
+`DataLoader` does, has one thread in each. Idle threads spin for 10 ms (`KMP_BLOCKTIME`).
 
 A row's limit is the longest of three times, measured at its own size: to write its output, to read
 its input, and to do its arithmetic at the peak rate of fused multiply-adds (FMA).
@@ -49,26 +60,24 @@ its input, and to do its arithmetic at the peak rate of fused multiply-adds (FMA
 
 {verdict}
 
-![Each row's speed over its peer](performance.svg)"""
+![The speed-up of each row that has a target](performance.svg)"""
 
 
 def machine_section() -> str:
     with corelane.Pool() as pool:
         cores, worker = pool.threads, pool.worker_info()
     model = re.search(r"model name\s*: (.*)", pathlib.Path("/proc/cpuinfo").read_text())
-    peers = ", ".join(
-        f"{name} {importlib.metadata.version(name)}"
-        for name in ["torch", "torchvision", "MONAI", "NumPy", "Pillow", "SimpleITK", "zarr"]
-    )
+    peers = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PEERS)
+    dcm2niix = subprocess.run([DCM2NIIX, "--version"], capture_output=True, text=True).stdout
     facts = {
         "Processor": f"{model[1] if model else platform.machine()}, {cores} cores",
         "corelane": corelane.__version__,
         "Instruction set": worker["isa"],
         "BLAS": "{name} {version}, {kernel} kernel".format(**worker["blas"]),
-        "Peers": f"{peers}, Python {platform.python_version()}",
+        "Peers": f"{peers}, dcm2niix {dcm2niix.split()[-1]}, Python {platform.python_version()}",
     }
     facts |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
-    listed = "\n".join(f"- {name}: {value}" for name, value in facts.items())
+    listed = bullets(f"{name}: {value}" for name, value in facts.items())
     table = markdown_table([limits.summary(count) for count in sorted({1, cores})])
     return f"## The machine\n\n{listed}\n\n{table}"
 
@@ -76,15 +85,29 @@ def machine_section() -> str:
 def verdict(results: list[Result]) -> str:
     targeted = [result for result in results if result.at_least is not None]
     missed = [result for result in targeted if result.is_missed]
-    text = f"{len(targeted) - len(missed)} of the {len(targeted)} targets on this page are met."
+    text = f"Of the {len(targeted)} speed-ups that have a target, {len(missed)} miss it."
     lines = [
-        f"- {result.name}, on {cores_text(result.cores)}: "
-        f"{number(result.ratio)}× for {result.at_least:g}×"
-        + ", which lies within its range"
-        * (max(result.ratios) >= (result.at_least or 0))
+        f"{title_of(result)}: {number(result.ratio)}× for {result.at_least:g}×"
+        + ", which lies within its range" * (max(result.ratios) >= (result.at_least or 0))
         for result in missed
     ]
-    return f"{text} These are not:\n\n" + "\n".join(lines) if missed else text
+    # The other columns mark a missed target in bold.
+    others = [
+        f'{title_of(result)}, under "{heading}": {cell.replace("**", "")}'
+        for result in results
+        for heading, cell in result.columns.items()
+        if "**" in cell
+    ]
+    parts = [text, bullets(lines), "Other columns miss these:" * bool(others), bullets(others)]
+    return "\n\n".join(part for part in parts if part)
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def title_of(result: Result) -> str:
+    return f"{result.name}, on {cores_text(result.cores)}"
 
 
 def cores_text(count: int) -> str:
@@ -122,8 +145,12 @@ def draw_chart(results: list[Result], path: pathlib.Path) -> None:
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
+def text_of(row: Row) -> str:
+    return inspect.getdoc(importlib.import_module(f"bench.{row['module']}")) or ""
+
+
 def heading_of(row: Row) -> str:
-    return str(row["text"]).partition("\n")[0].rstrip(".")
+    return text_of(row).partition("\n")[0].rstrip(".")
 
 
 def headline_table(rows: list[Row]) -> tuple[str, list[Result]]:
@@ -151,10 +178,10 @@ def section(rows: list[Row], headlined: list[Result]) -> str:
     for result in results:
         cells = cells_of(result)
         if result in headlined:
-            cells |= dict.fromkeys(["corelane", "Peer", "Target"], "")
+            cells |= {"corelane": "", "Peer": result.peer or "", "Target": ""}
             cells["Speed-up (range)"] = "[at the top](#performance)"
         lines.append(cells)
-    introduction = inspect.cleandoc(rows[0]["text"]).partition("\n")[2]
+    introduction = text_of(rows[0]).partition("\n")[2]
     return f"## {heading_of(rows[0])}\n{introduction}\n\n{markdown_table(lines)}"
 
 
@@ -162,8 +189,6 @@ def write(saved: list[Row]) -> pathlib.Path:
     """`saved` are the rows that table.py saved, in the page's order."""
     rows = [row | {"results": [Result(**one) for one in row["results"]]} for row in saved]
     rows = [row for row in rows if row["results"]]  # the others lacked their peer
-    if not rows:
-        raise SystemExit("nothing has been measured with enough pairs")
     everything = [result for row in rows for result in row["results"]]
     headlines, headlined = headline_table(rows)
     opening = INTRODUCTION.format(

@@ -3,8 +3,12 @@
 The first row is torchvision's reference recipe for classification, in one program with either
 import: `RandomResizedCrop(176)`, a flip, `TrivialAugmentWide`, `ToDtype`, `Normalize` and
 `RandomErasing(0.1)` on an `ImageFolder`. A turn is a whole epoch, and the peer has the best of its
-worker counts. The rows beside DALI are at steady state, and need an environment that has it (see
-development.md). Before each race, both sides must give the same picture without the random steps.
+worker counts. Before each race, both sides must give the same picture without the random steps.
+
+The rows beside DALI 1.53 are at steady state, and need [an environment](development.md#benchmarks)
+that has it. DALI runs on the CPU with a thread on each core, and decodes only the crop, as corelane
+does. In the last row corelane also has `draft`, which decodes a large picture at a reduced size.
+DALI decodes at the full size.
 """
 
 import contextlib

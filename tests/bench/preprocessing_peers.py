@@ -9,6 +9,8 @@ import pathlib
 import sys
 from typing import Any
 
+DCM2NIIX = pathlib.Path(sys.executable).with_name("dcm2niix")
+
 KEYS = ("image", "label")
 SPACING = (1.5, 1.5, 2.0)
 WINDOW = (-175, 250)

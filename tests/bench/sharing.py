@@ -4,7 +4,8 @@ Four Python programs multiply batches of four 384×384 float32 matrices at the s
 set beside one such program alone. corelane's join one `corelane serve`. PyTorch's are plain
 processes with its default of one thread for each core. A program's share is its part of all the
 products, as a multiple of an equal part. The table gives the least and greatest over all rounds,
-and in the median round of half a second.
+and in the median round of half a second. The last line is PyTorch's alone: the rate of its four
+processes stands in corelane's column.
 """
 
 import contextlib

@@ -108,7 +108,8 @@ def race(bench: Bench, name: str, ours: Stores, theirs: Mapping[str, Stores]) ->
         peer = stack.enter_context(peer_feed(theirs[layout], workers, threads))
         feed = stack.enter_context(Feed(our_loader, 2 * cores + 2, 24 * cores))
         assert feed.batch["image"].shape == peer.batch["image"].shape
-        peer_name = f"zarr-python in PyTorch's DataLoader, {layout}, {workers} workers"
+        settings = f"{layout}, {workers} workers of {threads} thread{'s' * (threads > 1)}"
+        peer_name = f"zarr-python in PyTorch's DataLoader, {settings}"
         times = bench.race({OURS: feed, peer_name: peer}, None)
     bench.record(name, times.pop(OURS), times, at_least=2, per=(BATCH, "patches"))
 

@@ -18,6 +18,10 @@ import corelane
 
 from .cells import cells_of
 from .measure import Bench
+from .native import BUILD
+
+SAVED = BUILD / "bench"
+MIN_PAIRS = 9  # a row with fewer is only a quick look, and is not saved
 
 
 def table_process(
@@ -36,6 +40,14 @@ def table_process(
     )
 
 
+def core_choices(module: types.ModuleType) -> tuple[str, ...]:
+    return getattr(module, "CORES", ("one", "all"))
+
+
+def saved_path(table: str, row: str, which: str) -> pathlib.Path:
+    return SAVED / f"{table}-{row}-{which}.json"
+
+
 def measure_row(module: types.ModuleType, name: str, cores: int, pairs: int) -> dict[str, object]:
     with tempfile.TemporaryDirectory(prefix="corelane-bench-") as folder:
         bench = Bench(cores, pairs, pathlib.Path(folder))
@@ -45,8 +57,6 @@ def measure_row(module: types.ModuleType, name: str, cores: int, pairs: int) -> 
     return {
         "module": module.__name__.removeprefix("bench."),
         "row": name,
-        "text": module.__doc__,
-        "place": [list(module.ROWS).index(name), cores],
         "pairs": pairs,
         "results": [dataclasses.asdict(result) for result in bench.results],
     }
@@ -58,9 +68,9 @@ def main() -> int:
             for name in importlib.import_module(f"bench.{table}").ROWS:
                 print(f"{table}:{name}")
         return 0
-    table, which, cores, pairs, saved, *prefixes = sys.argv[1:]
+    table, which, cores, pairs, *prefixes = sys.argv[1:]
     module = importlib.import_module(f"bench.{table}")
-    if which not in getattr(module, "CORES", ("one", "all")):
+    if which not in core_choices(module):
         return 0
     if which == "one":  # the pool would point out that it has been confined to one CPU
         warnings.simplefilter("ignore", corelane.PoolWarning)
@@ -69,13 +79,17 @@ def main() -> int:
         sys.exit(f"{table} has no such row; its rows are {', '.join(module.ROWS)}")
     status = 0
     for name in names:
-        path = pathlib.Path(saved, f"{table}-{name}-{which}.json")
-        path.unlink(missing_ok=True)
+        path, is_saved = saved_path(table, name, which), int(pairs) >= MIN_PAIRS
+        if is_saved:
+            path.unlink(missing_ok=True)
         try:
-            path.write_text(json.dumps(measure_row(module, name, int(cores), int(pairs))))
+            row = measure_row(module, name, int(cores), int(pairs))
         except Exception:
             print(f"{table}:{name} failed:\n{traceback.format_exc()}", file=sys.stderr)
             status = 1
+            continue
+        if is_saved:
+            path.write_text(json.dumps(row))
     return status
 
 

@@ -2,8 +2,9 @@
 
 A network's scores go back to the CT that they were made from, and the label is then cleaned. The
 scores are in memory for both sides, and MONAI resamples in float32, which is its faster setting.
-Ours has a worker on each core, among which the first row's job is split.
-Each class is an ellipsoid in noise, so the label has stray voxels as well as organs.
+For the scores, corelane has a worker on each core, among which the job is split. For the components
+it has one worker with a thread on each core. Each class is an ellipsoid in noise, so the label has
+stray voxels as well as organs.
 """
 
 from typing import Any

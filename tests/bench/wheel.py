@@ -20,7 +20,7 @@ from .cells import cells_of, markdown_table
 from .headlines import HEADLINES, Headline
 from .measure import OURS, Bench, Contender, Timed, first_round, sample
 from .native import BUILD
-from .table import table_process
+from .table import core_choices, table_process
 
 # ---- In each build's process ----
 
@@ -87,7 +87,7 @@ def compare(wheel: pathlib.Path, prefixes: list[str], pairs: int) -> bool:
             if not f"{headline.table}:{headline.row}".startswith(tuple(prefixes or [""])):
                 continue
             module = importlib.import_module(f"bench.{headline.table}")
-            cores = bench.cores if "all" in getattr(module, "CORES", ["all"]) else 1
+            cores = bench.cores if "all" in core_choices(module) else 1
             with (
                 side(headline, cores, pathlib.Path(folder)) as ours,
                 side(headline, cores, None) as source,
