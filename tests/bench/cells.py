@@ -11,6 +11,10 @@ def number(value: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:#.3g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" + "s" * (count != 1)
+
+
 def duration(seconds: float) -> str:
     for unit, size in [("s", 1), ("ms", 1e-3), ("µs", 1e-6)]:
         if seconds >= size:

@@ -2,14 +2,16 @@
 
 Both sides run one program: the same dataset and arguments, with `DataLoader` from PyTorch or MONAI
 or from `corelane.torch` or `corelane.monai`. A turn is one whole epoch, in a loop that does nothing
-else, so it includes forking the workers. The peer has the best of its worker counts, unless the row
-names one. corelane has as many, or one for each core where the peer is fastest with none. Before
-the race, both must give the same batches; for the brain tumours that is without the random steps.
+else, so it includes forking the workers. The peer has the best of its worker counts, but the items
+that wait always get 16 workers. corelane has as many, or one for each core where the peer is
+fastest with none. Before they are timed, both must give the same batches; for the brain tumours
+that is without the random steps. Those scans are synthetic, with the shape and type of the Medical
+Segmentation Decathlon's. That program leaves `Spacingd` at its default of float64.
 
 The last two columns give corelane's figure, then the peer's with as many workers. The first batch
 is that of a new process's first epoch. Memory is the whole program's peak while the loop pauses in
-its second epoch and the queues fill: the PSS of all processes, and shared memory. Ours is also
-given for the tenth epoch. The targets are a first batch at most 1 s later than the peer's, and at
+its second epoch and the queues fill: the PSS of all processes, and shared memory. Our later figure
+is that of the tenth epoch. The targets are a first batch at most 1 s later than the peer's, and at
 most 1.2 times the peer's memory.
 """
 
@@ -36,7 +38,7 @@ import corelane.monai
 import corelane.torch
 from corelane._shared_pool import shared_pool
 
-from .cells import duration
+from .cells import counted, duration
 from .loader import kilobytes_in
 from .measure import OURS, Bench, agree, family
 
@@ -136,15 +138,15 @@ def race(bench: Bench, program: Program, checked: Any = None) -> None:
     their_first, their_sizes = in_new_process(lambda: footprint(program.loader(False, count), [2]))
     our_first, our_sizes = in_new_process(lambda: footprint(ours, [2, 10]))
     assert_same_batch(*(program.loader(each, bench.cores, checked) for each in (True, False)))
-    peer = f"{program.peer}, {workers} workers"
+    peer = f"{program.peer}, {counted(workers, 'worker')}"
     times = bench.race({OURS: lambda: run_epoch(ours), peer: lambda: run_epoch(theirs)}, None)
     shared_pool().close()  # or the next row would count its memory
     second, tenth, peers = (f"{size / 2**20:,.0f}" for size in our_sizes + their_sizes)
     columns = {
         "First batch": f"{duration(our_first)}; {duration(their_first)}"
         + ", **over 1 s later**" * (our_first > their_first + 1),
-        "Memory": f"{second}, then {tenth}; {peers} MiB"
-        + ", **over 1.2 times**" * (max(our_sizes) > 1.2 * their_sizes[0]),
+        "Memory": f"{second} MiB, later {tenth}; the peer's {peers}"
+        + ", **ours over 1.2 times that**" * (max(our_sizes) > 1.2 * their_sizes[0]),
     }
     per = len(program.dataset), program.unit
     bench.record(

@@ -34,19 +34,19 @@ HEADLINES = [
     Headline(
         "dropin",
         "brains",
-        "MONAI's brain-tumour training, with only the import changed",
+        "Loading for MONAI's brain-tumour training, with only the import changed",
         "the same program, with its best number of workers",
     ),
     Headline(
         "pictures",
         "image_folder",
-        "torchvision's training recipe, with only the import changed",
+        "Loading by torchvision's training recipe, with only the import changed",
         "the same program, with its best number of workers",
     ),
     Headline(
         "dropin",
         "small",
-        "A dataset that is all Python, with only the import changed",
+        "Loading a dataset that is all Python, with only the import changed",
         "the same program, with its best number of workers",
     ),
     Headline(

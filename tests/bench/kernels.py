@@ -9,6 +9,7 @@ and answer the job, which is most of the time of the smallest rows.
 
 The last two columns come from the same rounds: the speed-up over a worker with one thread, which
 should never be under 0.95×, and the time on a default pool, whose one-thread workers split the job.
+The two largest products lack those columns, and have only the peers that their lines name.
 """
 
 import contextlib

@@ -2,8 +2,12 @@
 
 Rates are at steady state: a loop that does nothing else takes the batches that were made ahead,
 and is timed over the next ones. The peer has the best of its worker counts, and never starts an
-epoch anew. Before the race, each side's steps without the random ones must give the other's output.
+epoch anew. Before they are timed, both sides must give the same output without the random steps.
 torchvision decodes with `decode_image`, which is its fastest way.
+
+The inputs are synthetic. The CT scans are phantoms, and the JPEGs are noise with the spectrum and
+file size of photographs. In the last row the peer is corelane itself, on the better of two layouts
+that fit the cores.
 
 The last three columns give corelane's figure, then the peer's. The first batch counts from making
 the dataset, so it includes copying arrays to corelane's pool and filling MONAI's cache. Waits are
@@ -34,7 +38,7 @@ from torchvision.transforms import v2
 
 import corelane
 
-from .cells import duration
+from .cells import counted, duration
 from .measure import OURS, Bench, Timed, agree, family, settle
 
 CORES = ("all",)
@@ -124,7 +128,7 @@ def best_worker_count(work: Work, cores: int) -> int:
 def race(bench: Bench, work: Work, at_least: float) -> None:
     workers = best_worker_count(work, bench.cores)
     work.forget()
-    peer = f"{work.peer_name}, {workers} workers"
+    peer = f"{work.peer_name}, {counted(workers, 'worker')}"
     with work.peer_feed(bench.cores, workers) as theirs, work.our_feed(bench.cores) as ours:
         images = [batch["image"] for batch in (ours.batch, as_dict(theirs.batch))]
         assert len({(tuple(image.shape), image.dtype) for image in images}) == 1
@@ -300,7 +304,10 @@ def patches(bench: Bench) -> None:
 
 def too_many_workers(bench: Bench) -> None:
     work, cores = zoom_work(), bench.cores
-    layouts = {f"{cores // n} workers of {n} threads": (cores // n, n) for n in sorted({1, cores})}
+    layouts = {
+        f"{counted(cores // n, 'worker')} of {counted(n, 'thread')}": (cores // n, n)
+        for n in sorted({1, cores})
+    }
     with contextlib.ExitStack() as stack:
         feeds = {
             name: stack.enter_context(

@@ -15,7 +15,7 @@ from typing import Any
 import corelane
 
 from . import limits
-from .cells import cells_of, markdown_table, number
+from .cells import cells_of, counted, markdown_table, number
 from .headlines import HEADLINES
 from .measure import Result
 from .preprocessing_peers import DCM2NIIX
@@ -32,10 +32,13 @@ PEERS = [
 INTRODUCTION = """\
 # Performance
 
-Each row below is a whole task, on [a small virtual machine](#the-machine). The speed-up is the
-median of {pairs} pairs of turns, and the two figures beside it are those of that pair. The link
-in each row leads to its method. The rest of the page has every other measurement, including those
-where corelane is slower.
+Each row below is a whole task, on [a small virtual machine](#the-machine). The peer is the program
+that you would otherwise use. Both sides are timed {pairs} times, one after the other, and the row
+shows the pair of timings with the median speed-up. A target is the least speed-up that the project
+asks of itself.
+
+The link in each row leads to its method. The rest of the page has every other measurement,
+including those where corelane is slower.
 
 {headlines}
 
@@ -45,16 +48,21 @@ where corelane is slower.
 and `./dev bench kernels:zoom` measures only some.
 
 corelane and its peers take turns on the same cores, after their outputs have been compared. A turn
-starts only when the last one's threads have stopped spinning. Every line shows its own median pair,
-so one job can have two different times beside two peers. A speed-up has the lowest and highest of
-its pairs in brackets. Where several peers race for one line, the fastest is shown.
+is one timed call. A call that takes under 15 ms is repeated, and the turn is the median of those
+calls. A turn starts only when the last one's threads have stopped spinning. In a round, every side
+has one turn. A speed-up has the lowest and highest of its rounds in brackets. Where a line has
+several peers, the fastest is shown.
+
+The machine is shared, and its speed drifts from minute to minute. Compare figures only within a
+line: the same job can have quite different times in two lines.
 
 Unless a table says otherwise, a peer has one thread for each core, set by `OMP_NUM_THREADS`,
 `MKL_NUM_THREADS` and `OPENBLAS_NUM_THREADS`. A peer that runs several worker processes, as a
 `DataLoader` does, has one thread in each. Idle threads spin for 10 ms (`KMP_BLOCKTIME`).
 
 A row's limit is the longest of three times, measured at its own size: to write its output, to read
-its input, and to do its arithmetic at the peak rate of fused multiply-adds (FMA).
+its input, and to do its arithmetic at the peak rate of fused multiply-adds (FMA). Each table
+measures these rates anew.
 
 ## Targets
 
@@ -87,8 +95,8 @@ def verdict(results: list[Result]) -> str:
     missed = [result for result in targeted if result.is_missed]
     text = f"Of the {len(targeted)} speed-ups that have a target, {len(missed)} miss it."
     lines = [
-        f"{title_of(result)}: {number(result.ratio)}× for {result.at_least:g}×"
-        + ", which lies within its range" * (max(result.ratios) >= (result.at_least or 0))
+        f"{title_of(result)}: {number(result.ratio)}×, against a target of {result.at_least:g}×"
+        + " that lies within its range" * (max(result.ratios) >= (result.at_least or 0))
         for result in missed
     ]
     # The other columns mark a missed target in bold.
@@ -107,11 +115,7 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def title_of(result: Result) -> str:
-    return f"{result.name}, on {cores_text(result.cores)}"
-
-
-def cores_text(count: int) -> str:
-    return "1 core" if count == 1 else f"{count} cores"
+    return f"{result.name}, on {counted(result.cores, 'core')}"
 
 
 def draw_chart(results: list[Result], path: pathlib.Path) -> None:
@@ -128,7 +132,8 @@ def draw_chart(results: list[Result], path: pathlib.Path) -> None:
     for place, count in enumerate(counts):
         group = [result for result in results if result.cores == count]
         ys = [names.index(result.name) - 0.4 + height * (place + 0.5) for result in group]
-        bars = axes.barh(ys, [r.ratio - 1 for r in group], height, left=1, label=cores_text(count))
+        lengths = [result.ratio - 1 for result in group]
+        bars = axes.barh(ys, lengths, height, left=1, label=counted(count, "core"))
         axes.bar_label(bars, [f"{number(r.ratio)}×" for r in group], padding=3, fontsize=7)
         targets = [result.at_least for result in group]
         axes.plot(targets, ys, "k|", label="target" if count == counts[-1] else None)

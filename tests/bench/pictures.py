@@ -2,8 +2,9 @@
 
 The first row is torchvision's reference recipe for classification, in one program with either
 import: `RandomResizedCrop(176)`, a flip, `TrivialAugmentWide`, `ToDtype`, `Normalize` and
-`RandomErasing(0.1)` on an `ImageFolder`. A turn is a whole epoch, and the peer has the best of its
-worker counts. Before each race, both sides must give the same picture without the random steps.
+`RandomErasing(0.1)` on an `ImageFolder`, which torchvision reads with Pillow. A turn is a whole
+epoch, and the peer has the best of its worker counts. Before they are timed, both sides must give
+the same picture without the random steps. The JPEGs are noise with the spectrum of photographs.
 
 The rows beside DALI 1.53 are at steady state, and need [an environment](development.md#benchmarks)
 that has it. DALI runs on the CPU with a thread on each core, and decodes only the crop, as corelane
@@ -27,6 +28,7 @@ import corelane
 import corelane.torch
 from corelane._shared_pool import shared_pool
 
+from .cells import counted
 from .dropin import run_epoch
 from .loader import MEAN, STD, Feed, first_sample, write_photo
 from .measure import OURS, Bench, Contender, Timed, agree
@@ -68,7 +70,7 @@ def image_folder(bench: Bench) -> None:
     assert not ours.python_steps
     modules = corelane.torch, torch.utils.data
     agree(1e-6)(*(next(iter(module.DataLoader(evaluation, 4)))[0] for module in modules))
-    peer = f"torchvision, {workers} workers"
+    peer = f"torchvision, {counted(workers, 'worker')}"
     times = bench.race({OURS: lambda: run_epoch(ours), peer: lambda: run_epoch(theirs)}, None)
     shared_pool().close()
     name = "torchvision's training recipe on 500×375 JPEGs, with only the import changed"

@@ -3,9 +3,13 @@
 `corelane run examples/pipelines/ct.yaml` reads an image and its label, reorients, resamples,
 windows and crops them, and writes `.nii.gz`. Its time is the whole command's, start-up included.
 The peers run one process a core with one thread each, already started and warm, in float32, with
-gzip level 1. The pairs are the real scans in `CORELANE_TEST_DATA`, or phantoms where that is
-absent. Peak memory adds up the resident peaks of all of a contender's processes. The large volume
-is run once, for its memory. The small files are in `/dev/shm` if it has room.
+gzip level 1. A pair is an image with its label. The pairs are the real scans in
+`CORELANE_TEST_DATA`, or phantoms where that is absent, and each is used once for each core. Peak
+memory adds up the resident peaks of all of one side's processes. The large volume is synthetic, and
+is run once, for its memory.
+
+The last row measures what each file costs. It only flips `.npy` files of 8³ values, which are in
+`/dev/shm` if that has room.
 """
 
 import contextlib

@@ -1,13 +1,16 @@
 """Only what is asked for.
 
-A chain computes just the part of each step that its output needs, a tile at a time. The first rows
-set a chain beside MONAI, and beside the least that its last steps could cost. MONAI resamples in
-float32. The bytes read are those that the worker's system calls returned.
+A chain computes just the part of each step that its output needs, a tile at a time. A chain that
+ends in a crop is set beside the same work on a volume of the crop's size, which is the least that
+it could cost, or beside the chain without its crop. The resize and argmax run as one job, beside
+the same steps as two jobs that hold all the scores. MONAI resamples in float32. Scratch is the
+memory that a job needs besides its input and output. The bytes read are those that the worker's
+system calls returned.
 
 The last rows are the whole of `corelane run` on a float32 file of 1024³, which is in the page
 cache: a flip, `spacing` from 0.8 × 0.8 × 1 mm to 1.5 mm, and `normalize_intensity`. With
-`--memory 256M` it must write the same bytes as with 16G. The turn exchanges the file's fastest and
-slowest axes.
+`--memory 256M` it must write the same bytes as with 16G. In the last row, a rotation that exchanges
+the file's fastest and slowest axes takes the place of the flip.
 """
 
 import filecmp
@@ -173,6 +176,10 @@ ROWS = {
     "stream_plain": partial(stream, "a 4 GiB `.nii`", "", "flip", 0.5),
     "stream_gzip": partial(stream, "the same from and to `.nii.gz`", ".gz", "flip", None),
     "stream_turned": partial(
-        stream, "the `.nii` with a turn for the flip", "", "rotate90: {spatial_axes: [0, 2]}", None
+        stream,
+        "the `.nii` with a rotation for the flip",
+        "",
+        "rotate90: {spatial_axes: [0, 2]}",
+        None,
     ),
 }

@@ -27,6 +27,7 @@ from zarr.codecs import BloscCodec
 
 import corelane
 
+from .cells import counted
 from .loader import Feed, endless
 from .measure import OURS, Bench, agree
 from .preprocessing import DATA
@@ -108,7 +109,7 @@ def race(bench: Bench, name: str, ours: Stores, theirs: Mapping[str, Stores]) ->
         peer = stack.enter_context(peer_feed(theirs[layout], workers, threads))
         feed = stack.enter_context(Feed(our_loader, 2 * cores + 2, 24 * cores))
         assert feed.batch["image"].shape == peer.batch["image"].shape
-        settings = f"{layout}, {workers} workers of {threads} thread{'s' * (threads > 1)}"
+        settings = f"{layout}, {counted(workers, 'worker')} of {counted(threads, 'thread')}"
         peer_name = f"zarr-python in PyTorch's DataLoader, {settings}"
         times = bench.race({OURS: feed, peer_name: peer}, None)
     bench.record(name, times.pop(OURS), times, at_least=2, per=(BATCH, "patches"))
