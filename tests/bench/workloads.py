@@ -11,6 +11,7 @@ from torch.nn.functional import interpolate
 import corelane
 
 from . import native
+from .cells import counted
 from .limits import Work
 from .measure import Contender, Timed, agree
 
@@ -142,7 +143,7 @@ def solve(batch: int, n: int, columns: int) -> Workload:
             assert (residual / scale).max() < 2e-5, f"backward error {(residual / scale).max()}"
 
     return Workload(
-        f"solve {_count(batch)} {n}×{n}, {columns} column{'s' * (columns > 1)}",
+        f"solve {_count(batch)} {n}×{n}, {counted(columns, 'column')}",
         "solve",
         [a, b],
         {
